@@ -1,0 +1,37 @@
+# Compiler settings, and the one way in which a folder of src/ joins the library.
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes
+                    -Wmissing-prototypes -Wundef -Werror)
+# Kernels say where they fuse; left to the compiler, a loop and its tail could round differently.
+add_compile_options(-ffp-contract=off -fno-math-errno)
+if(UTTER_SANITIZE)
+    add_compile_options(-fsanitize=${UTTER_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${UTTER_SANITIZE})
+endif()
+
+# utter_folder(NAME SOURCES file... [USES target...] [PACKAGES pkg-config-name...])
+#
+# Makes the archive utter_NAME, which tests link to reach internal functions. The global
+# properties UTTER_FOLDERS and UTTER_PACKAGES collect what the installed libraries are made of.
+function(utter_folder name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PACKAGES")
+    add_library(utter_${name} STATIC ${arg_SOURCES})
+    target_include_directories(utter_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include
+                                                    ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(utter_${name} PUBLIC ${arg_USES})
+    foreach(package IN LISTS arg_PACKAGES)
+        pkg_check_modules(${package} REQUIRED IMPORTED_TARGET GLOBAL ${package})
+        target_link_libraries(utter_${name} PUBLIC PkgConfig::${package})
+    endforeach()
+    set_property(GLOBAL APPEND PROPERTY UTTER_FOLDERS utter_${name})
+    set_property(GLOBAL APPEND PROPERTY UTTER_PACKAGES ${arg_PACKAGES})
+endfunction()

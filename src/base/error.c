@@ -1,0 +1,33 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Thread_local char message[ERROR_MESSAGE_BYTES];
+
+void error_set(const char *format, ...)
+{
+    char line[ERROR_MESSAGE_BYTES];
+    va_list args;
+    va_start(args, format);
+    const int wanted = vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+
+    size_t length = strlen(line);
+    if (wanted >= (int)sizeof line) { /* Cut short: drop what may be part of a character. */
+        while (length > 0 && (line[length - 1] & 0xC0) == 0x80)
+            length--;
+        if (length > 0) length--;
+    }
+    for (size_t i = 0; i < length; i++) {
+        const unsigned char c = (unsigned char)line[i];
+        message[i] = c < 0x20 || c == 0x7F ? '?' : line[i];
+    }
+    message[length] = '\0';
+}
+
+const char *utter_last_error(void)
+{
+    return message;
+}

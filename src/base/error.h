@@ -1,0 +1,28 @@
+/* Failures: a status for the program, and one line for the person, kept per thread. */
+#ifndef UTTER_BASE_ERROR_H
+#define UTTER_BASE_ERROR_H
+
+#include "utter.h"
+
+#define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
+
+enum { ERROR_MESSAGE_BYTES = 1024 };
+
+/* Sets the message: the cause, then "; " and the remedy, with no capital or full stop. Control
+ * characters become '?', so that quoted input stays on one line. Arguments may point into the
+ * current message. */
+void error_set(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* return fail(UTTER_EINVAL, "..."). A macro, so that analysers see the status. */
+#define fail(status, ...) (error_set(__VA_ARGS__), (status))
+
+#define fail_memory() fail(UTTER_ENOMEM, "out of memory; close other programs and try again")
+
+/* Passes a failure up. Only for functions that hold nothing to release. */
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        const utter_status try_status = (call);                                                    \
+        if (try_status != UTTER_OK) return try_status;                                             \
+    } while (0)
+
+#endif

@@ -1,0 +1,15 @@
+/* Text to IPA through espeak-ng, which is opened at run time. Any thread may call these. */
+#ifndef UTTER_TEXT_PHONEMES_H
+#define UTTER_TEXT_PHONEMES_H
+
+#include "base/buffer.h"
+
+/* Checks that espeak-ng is installed and has this voice, such as "en-us". */
+utter_status phonemes_check_voice(const char *voice);
+
+/* Appends the IPA of valid UTF-8 text: words apart, stress marks before vowels, no ties. A clause
+ * ends with its mark, one of ". ? ! , : ;", and a space if more follows. What stands between "[["
+ * and "]]" is taken as IPA already. */
+utter_status phonemes_from_text(const char *voice, const char *text, buffer *ipa);
+
+#endif

@@ -1,0 +1,121 @@
+#include "support/support.h"
+
+#include <ftw.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void fail_test_at(const char *file, int line, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vprint_error(format, args);
+    va_end(args);
+    print_error("\n");
+    _fail(file, line);
+    abort();
+}
+
+void assert_fails_at(const char *file, int line, utter_status got, utter_status want,
+                     const char *words)
+{
+    if (got != want || !strstr(utter_last_error(), words))
+        fail_test_at(file, line, "wanted status %d with \"%s\", got %d with \"%s\"", want, words,
+                     got, got == UTTER_OK ? "" : utter_last_error());
+}
+
+void skip_program(const char *reason)
+{
+    printf("skipped: %s\n", reason);
+    exit(77);
+}
+
+static char *scratch_folder;
+static pid_t scratch_owner; /* A forked child must not remove the folder. */
+static buffer scratch_paths;
+
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)
+{
+    (void)info, (void)type, (void)walk;
+    return remove(path);
+}
+
+static void remove_scratch(void)
+{
+    if (getpid() == scratch_owner) nftw(scratch_folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *scratch_path(const char *format, ...)
+{
+    if (!scratch_folder) {
+        const char *parent = getenv("TMPDIR");
+        scratch_folder = string_printf("%s/utter-test-XXXXXX", parent ? parent : "/tmp");
+        require(scratch_folder && mkdtemp(scratch_folder));
+        scratch_owner = getpid();
+        atexit(remove_scratch);
+    }
+    char name[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(name, sizeof name, format, args);
+    va_end(args);
+
+    char *path = string_printf("%s/%s", scratch_folder, name);
+    require(path);
+    assert_ok(buffer_append(&scratch_paths, &path, sizeof path));
+    return path;
+}
+
+void write_file(const char *path, const void *bytes, size_t size)
+{
+    FILE *file = fopen(path, "wb");
+    if (!file) fail_test("cannot create %s", path);
+    require(size == 0 || fwrite(bytes, 1, size, file) == size);
+    require(fclose(file) == 0);
+}
+
+buffer read_file(const char *path)
+{
+    FILE *file = fopen(path, "rb");
+    if (!file) fail_test("cannot open %s", path);
+    buffer contents = { 0 };
+    char block[65536];
+    size_t size;
+    do {
+        size = fread(block, 1, sizeof block, file);
+        assert_ok(buffer_append(&contents, block, size));
+    } while (size == sizeof block);
+    fclose(file);
+    return contents;
+}
+
+uint64_t test_random(uint64_t *state)
+{
+    uint64_t z = *state += 0x9E3779B97F4A7C15u;
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9u;
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EBu;
+    return z ^ (z >> 31);
+}
+
+int test_random_between(uint64_t *state, int low, int high)
+{
+    return low + (int)(test_random(state) % (uint64_t)(high - low + 1));
+}
+
+float test_random_float(uint64_t *state)
+{
+    return (float)(test_random(state) >> 40) * 0x1p-23f - 1;
+}
+
+double snr_db(const float *want, const float *got, size_t count)
+{
+    double signal = 0, error = 0;
+    for (size_t i = 0; i < count; i++) {
+        const double difference = (double)got[i] - want[i];
+        signal += (double)want[i] * want[i];
+        error += difference * difference;
+    }
+    return 10 * log10(signal / error);
+}
