@@ -8,7 +8,7 @@
 typedef enum {
     SPLIT_PROSE, /* cleaned, unwrapped and cut at sentences; an over-long one at clauses or words */
     SPLIT_LINES, /* a piece a line, for phonemes; an over-long line is cut at words */
-    SPLIT_NONE,  /* one piece, unchanged but for a byte-order mark and white space at its ends */
+    SPLIT_NONE,  /* one piece, unchanged but for a BOM, line ends and white space at its ends */
 } split_mode;
 
 /* What came between a piece and the one before it, from weakest to strongest. */
@@ -32,7 +32,8 @@ utter_status splitter_write(splitter *s, const char *bytes, size_t size);
 /* Marks the end of the text. Fails with UTTER_EEMPTY if it was empty or only white space. */
 utter_status splitter_end(splitter *s);
 
-/* Takes the next complete piece. Text with nothing to pronounce ("?!", "* * *") gives no piece. */
+/* Takes the next complete piece. Text with nothing to pronounce ("?!", "* * *") gives no piece.
+ * Fails with UTTER_ELIMIT on phonemes between "[[" and "]]" that no piece can hold. */
 utter_status splitter_next(splitter *s, text_piece *piece);
 
 #endif

@@ -1,0 +1,229 @@
+#include "text/espeak.h"
+
+#include <dlfcn.h>
+#include <locale.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
+
+enum { TEXT_UTF8 = 1, PHONEMES_IPA = 2, VOICE_BYTES = 40 };
+
+/* The first fields of the library's description of a voice. */
+typedef struct {
+    const char *name;
+    const char *languages; /* a priority byte, then the main language */
+    const char *file;      /* such as "gmw/en-US" */
+} voice_entry;
+
+/* Its call that prepares output is left out: up to 1.51 that opens an audio device in every mode.
+ */
+static struct {
+    void (*find_data)(const char *path);
+    int (*initialize)(void *error_context);
+    const char *(*info)(const char **data_path);
+    const voice_entry **(*list_voices)(const void *filter);
+    int (*set_voice)(const char *name);
+    const char *(*to_phonemes)(const char **text, int text_mode, int phoneme_mode);
+} api;
+
+static const struct {
+    const char *name;
+    void *pointer;
+} symbols[] = {
+    { "espeak_ng_InitializePath", &api.find_data },
+    { "espeak_ng_Initialize", &api.initialize },
+    { "espeak_Info", &api.info },
+    { "espeak_ListVoices", &api.list_voices },
+    { "espeak_ng_SetVoiceByName", &api.set_voice },
+    { "espeak_TextToPhonemes", &api.to_phonemes },
+};
+
+#ifdef __APPLE__
+#define INSTALL "install it with 'brew install espeak-ng'"
+static const char *const library_names[] = { "libespeak-ng.1.dylib",
+                                             "/opt/homebrew/lib/libespeak-ng.1.dylib",
+                                             "/usr/local/lib/libespeak-ng.1.dylib",
+                                             "/opt/local/lib/libespeak-ng.1.dylib" };
+#else
+#define INSTALL "install the espeak-ng package"
+static const char *const library_names[] = { "libespeak-ng.so.1" };
+#endif
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static locale_t plain_locale, callers_locale;
+static const voice_entry **voices; /* NULL until the library is ready; it is never closed */
+static char selected[VOICE_BYTES];
+
+static utter_status open_library(void **library)
+{
+    const char *chosen = getenv("UTTER_ESPEAK_LIBRARY");
+    if (chosen && *chosen) {
+        *library = dlopen(chosen, RTLD_NOW | RTLD_LOCAL);
+        if (*library) return UTTER_OK;
+        return fail(
+            UTTER_EUNSUPPORTED,
+            "cannot load espeak-ng (%s); correct UTTER_ESPEAK_LIBRARY, or unset it and " INSTALL,
+            dlerror());
+    }
+    for (size_t i = 0; i < COUNT_OF(library_names); i++) {
+        *library = dlopen(library_names[i], RTLD_NOW | RTLD_LOCAL);
+        if (*library) return UTTER_OK;
+    }
+    return fail(UTTER_EUNSUPPORTED,
+                "cannot load espeak-ng, which turns text into phonemes (%s); " INSTALL
+                ", or set UTTER_ESPEAK_LIBRARY to its library",
+                dlerror());
+}
+
+static utter_status bind_symbols(void *library)
+{
+    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
+        void *address = dlsym(library, symbols[i].name);
+        if (!address)
+            return fail(UTTER_EUNSUPPORTED,
+                        "the library taken for espeak-ng has no %s; "
+                        "check UTTER_ESPEAK_LIBRARY, or " INSTALL,
+                        symbols[i].name);
+        memcpy(symbols[i].pointer, &address, sizeof address);
+    }
+    return UTTER_OK;
+}
+
+static const char *data_path(void)
+{
+    const char *path = "";
+    api.info(&path);
+    return path;
+}
+
+static utter_status initialize(void)
+{
+    char *hosts_locale = strdup(setlocale(LC_CTYPE, NULL)); /* The library sets its own. */
+    if (!hosts_locale) return fail_memory();
+    api.find_data(NULL);
+    const int status = api.initialize(NULL);
+    setlocale(LC_CTYPE, hosts_locale);
+    free(hosts_locale);
+
+    if (status != 0)
+        return fail(UTTER_EUNSUPPORTED,
+                    "espeak-ng's data in %s is missing or from another version; "
+                    "reinstall espeak-ng, or set ESPEAK_DATA_PATH to its espeak-ng-data folder",
+                    data_path());
+    voices = api.list_voices(NULL);
+    return voices ? UTTER_OK : fail_memory();
+}
+
+static utter_status start(void)
+{
+    void *library;
+    TRY(open_library(&library));
+    const utter_status status = bind_symbols(library);
+    if (status == UTTER_OK) return initialize();
+    dlclose(library);
+    return status;
+}
+
+/* The library would take any name as a path, or as a program to run for an MBROLA voice. So it is
+ * given only the files of its own list of languages. */
+static const voice_entry *find_voice(const char *name)
+{
+    const voice_entry *by_language = NULL;
+    for (const voice_entry **v = voices; *v; v++) {
+        const char *slash = strrchr((*v)->file, '/');
+        if (strcasecmp(name, slash ? slash + 1 : (*v)->file) == 0) return *v;
+        if (!by_language && strcasecmp(name, (*v)->languages + 1) == 0) by_language = *v;
+    }
+    return by_language;
+}
+
+/* Reads which dictionary a voice uses, if not its language's, and how many bytes it must have. */
+static utter_status read_voice_file(const voice_entry *voice, char *dictionary, long *least)
+{
+    char *path = string_printf("%s/lang/%s", data_path(), voice->file);
+    if (!path) return fail_memory();
+    FILE *file = fopen(path, "r");
+    free(path);
+    if (!file) return UTTER_OK;
+    for (char line[256], number[16]; fgets(line, sizeof line, file);) {
+        if (sscanf(line, "dictionary %39s", dictionary) == 1) continue;
+        if (sscanf(line, "dict_min %15s", number) == 1) *least = strtol(number, NULL, 10);
+    }
+    fclose(file);
+    return UTTER_OK;
+}
+
+/* Without its whole dictionary, the library prints a warning and reports success. */
+static utter_status check_dictionary(const voice_entry *voice)
+{
+    const char *language = voice->languages + 1;
+    char dictionary[VOICE_BYTES];
+    snprintf(dictionary, sizeof dictionary, "%.*s", (int)strcspn(language, "-"), language);
+    long least = 1;
+    TRY(read_voice_file(voice, dictionary, &least));
+
+    char *path = string_printf("%s/%s_dict", data_path(), dictionary);
+    if (!path) return fail_memory();
+    struct stat file;
+    utter_status status = UTTER_OK;
+    if (stat(path, &file) != 0 || file.st_size < least)
+        status = fail(UTTER_EUNSUPPORTED,
+                      "espeak-ng's dictionary %s is missing or incomplete; "
+                      "install an espeak-ng that has all of it",
+                      path);
+    free(path);
+    return status;
+}
+
+static utter_status select_voice(const char *name)
+{
+    if (!voices) TRY(start());
+    if (*selected && strcmp(name, selected) == 0) return UTTER_OK;
+
+    const voice_entry *voice = find_voice(name);
+    if (!voice)
+        return fail(UTTER_ENOTFOUND,
+                    "espeak-ng has no voice '%s'; "
+                    "'espeak-ng --voices' lists them, and a newer version may have it",
+                    name);
+    TRY(check_dictionary(voice));
+    *selected = '\0';
+    if (api.set_voice(voice->file) != 0)
+        return fail(UTTER_EUNSUPPORTED, "espeak-ng cannot load its voice '%s'; reinstall it", name);
+    snprintf(selected, sizeof selected, "%s", name);
+    return UTTER_OK;
+}
+
+utter_status espeak_acquire(const char *voice)
+{
+    pthread_mutex_lock(&lock);
+    /* The library passes bytes of UTF-8 to <ctype.h>, so the host's locale must not reach it. */
+    if (!plain_locale) plain_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain_locale) {
+        pthread_mutex_unlock(&lock);
+        return fail_memory();
+    }
+    callers_locale = uselocale(plain_locale);
+    const utter_status status = select_voice(voice);
+    if (status != UTTER_OK) espeak_release();
+    return status;
+}
+
+void espeak_release(void)
+{
+    uselocale(callers_locale);
+    pthread_mutex_unlock(&lock);
+}
+
+const char *espeak_clause(const char **text)
+{
+    const char *ipa = api.to_phonemes(text, TEXT_UTF8, PHONEMES_IPA);
+    if (!ipa) *text = NULL;
+    return ipa ? ipa : "";
+}

@@ -1,0 +1,31 @@
+/* A queue that takes bytes, however they are divided, and gives code points. It checks the UTF-8,
+ * drops a byte-order mark and makes every line end '\n'. */
+#ifndef UTTER_TEXT_INTAKE_H
+#define UTTER_TEXT_INTAKE_H
+
+#include "text/unicode.h"
+
+/* Starts zeroed. */
+typedef struct {
+    buffer text; /* checked UTF-8, unread from `read` on */
+    size_t read;
+    uint8_t partial[U8_MAX_LENGTH]; /* a code point whose last bytes have not come */
+    int partial_size;
+    UChar32 previous; /* 0 at the start */
+    size_t line_breaks;
+    bool has_text;       /* other than white space */
+    const char *refusal; /* once set, every write fails */
+} intake;
+
+/* On failure, what came before the fault can still be read. */
+utter_status intake_write(intake *in, const char *bytes, size_t size);
+
+/* Fails if the text stops inside a code point, or was only white space. */
+utter_status intake_end(intake *in);
+
+/* The next code point, or 0 if all have been read. */
+UChar32 intake_next(intake *in);
+
+void intake_free(intake *in);
+
+#endif
