@@ -1,0 +1,39 @@
+/* Samples to bytes. WAV and raw PCM are written here, since libsndfile cannot send WAV down a
+ * pipe; the compressed formats are libsndfile's. */
+#ifndef UTTER_AUDIO_ENCODER_H
+#define UTTER_AUDIO_ENCODER_H
+
+#include <math.h>
+
+#include "audio/destination.h"
+
+enum { ENCODER_BLOCK = 4096 }; /* the most samples in one write */
+
+typedef struct {
+    destination to;
+    utter_format format;
+    utter_sample_format sample_format;
+    uint32_t rate;
+} encoding;
+
+/* Each takes 1 to ENCODER_BLOCK samples at a time, and sends nothing before the first. */
+utter_status pcm_write(encoding *e, const float *samples, size_t count);
+utter_status pcm_finish(encoding *e);
+
+typedef struct compressor compressor;
+
+/* The encoding must outlive the compressor. Free *out even on failure. */
+utter_status compressor_open(encoding *e, compressor **out);
+utter_status compressor_write(compressor *c, const float *samples, size_t count);
+utter_status compressor_finish(compressor *c);
+
+/* Accepts NULL, and sends nothing. */
+void compressor_free(compressor *c);
+
+static inline int16_t sample_to_s16(float sample)
+{
+    const float scaled = sample * 32768;
+    return (int16_t)lrintf(scaled > 32767 ? 32767 : scaled > -32768 ? scaled : -32768);
+}
+
+#endif

@@ -1,0 +1,16 @@
+/* The audio formats: their extensions, and the rates and samples that each can hold. */
+#ifndef UTTER_AUDIO_FORMAT_H
+#define UTTER_AUDIO_FORMAT_H
+
+#include "audio/encoder.h"
+
+enum { LOWEST_RATE = 8000, HIGHEST_RATE = 192000 };
+
+/* Settles the format, sample format and rate of an encoding whose destination is set. The path is
+ * "" for a sink. */
+utter_status format_choose(encoding *e, const char *path, uint32_t input_rate,
+                           const utter_writer_options *options);
+
+bool format_is_compressed(utter_format format);
+
+#endif

@@ -1,0 +1,150 @@
+/* utter_writer: samples -> resampler -> encoder -> destination. */
+#include <soxr.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "audio/format.h"
+#include "base/options.h"
+
+struct utter_writer {
+    encoding encoding;
+    soxr_t resampler;       /* NULL if the rates agree */
+    compressor *compressor; /* NULL for WAV and PCM */
+    bool finished;
+    utter_status failure; /* Once bytes are lost, no later call may succeed. */
+    char message[ERROR_MESSAGE_BYTES];
+};
+
+static utter_status check_resampler(soxr_error_t error)
+{
+    if (!error) return UTTER_OK;
+    return fail(UTTER_ENOMEM, "resampling failed (%s); close other programs and try again", error);
+}
+
+static utter_status start(utter_writer *w, const char *path, uint32_t rate,
+                          const utter_writer_options *given)
+{
+    utter_writer_options options;
+    TRY(options_read(&options, sizeof options, given, "utter_writer_options"));
+    if (!w->encoding.to.sink) TRY(output_file_open(path, &w->encoding.to.file));
+    TRY(format_choose(&w->encoding, path, rate, &options));
+
+    if (w->encoding.rate != rate) { /* The defaults: floats, high quality, one thread. */
+        soxr_error_t error;
+        w->resampler = soxr_create(rate, w->encoding.rate, 1, &error, NULL, NULL, NULL);
+        TRY(check_resampler(error));
+    }
+    if (!format_is_compressed(w->encoding.format)) return UTTER_OK;
+    return compressor_open(&w->encoding, &w->compressor);
+}
+
+static utter_status open_writer(destination to, const char *path, uint32_t rate,
+                                const utter_writer_options *options, utter_writer **out)
+{
+    if (out) *out = NULL;
+    if (!out || !path)
+        return fail(UTTER_EINVAL, "a writer's path, sink or result is NULL; pass a valid pointer");
+    utter_writer *w = calloc(1, sizeof *w);
+    if (!w) return fail_memory();
+    w->encoding.to = to;
+
+    const utter_status status = start(w, path, rate, options);
+    if (status == UTTER_OK)
+        *out = w;
+    else
+        utter_writer_free(w);
+    return status;
+}
+
+utter_status utter_writer_open_file(const char *path, uint32_t sample_rate,
+                                    const utter_writer_options *options, utter_writer **out)
+{
+    return open_writer((destination){ 0 }, path, sample_rate, options, out);
+}
+
+utter_status utter_writer_open_sink(utter_sink_fn sink, void *user, uint32_t sample_rate,
+                                    const utter_writer_options *options, utter_writer **out)
+{
+    const destination to = { .sink = sink, .user = user };
+    return open_writer(to, sink ? "" : NULL, sample_rate, options, out);
+}
+
+static utter_status encode(utter_writer *w, const float *samples, size_t count)
+{
+    if (count == 0) return UTTER_OK;
+    return w->compressor ? compressor_write(w->compressor, samples, count)
+                         : pcm_write(&w->encoding, samples, count);
+}
+
+/* NULL samples end the input, and bring out what the resampler holds. */
+static utter_status resample(utter_writer *w, const float *samples, size_t count)
+{
+    float block[ENCODER_BLOCK];
+    size_t used, made;
+    do {
+        TRY(check_resampler(
+            soxr_process(w->resampler, samples, count, &used, block, COUNT_OF(block), &made)));
+        TRY(encode(w, block, made));
+        if (samples) samples += used;
+        count -= used;
+    } while (count > 0 || made > 0);
+    return UTTER_OK;
+}
+
+static utter_status write_samples(utter_writer *w, const float *samples, size_t count)
+{
+    if (!samples && count) return fail(UTTER_EINVAL, "the samples are NULL; pass a valid pointer");
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(samples[i]))
+            return fail(UTTER_EINVAL, "a sample is infinite or not a number; write -1 to 1");
+
+    for (size_t done = 0; done < count; done += ENCODER_BLOCK) {
+        const size_t part = MIN(count - done, ENCODER_BLOCK);
+        TRY(w->resampler ? resample(w, samples + done, part) : encode(w, samples + done, part));
+    }
+    return UTTER_OK;
+}
+
+static utter_status finish(utter_writer *w)
+{
+    w->finished = true;
+    if (w->resampler) TRY(resample(w, NULL, 0));
+    TRY(w->compressor ? compressor_finish(w->compressor) : pcm_finish(&w->encoding));
+    return w->encoding.to.file ? output_file_commit(w->encoding.to.file) : UTTER_OK;
+}
+
+static utter_status check_usable(const utter_writer *w)
+{
+    if (!w) return fail(UTTER_EINVAL, "the writer is NULL; open one first");
+    if (w->failure != UTTER_OK) return fail(w->failure, "%s", w->message);
+    if (w->finished) return fail(UTTER_EINVAL, "the writer is already finished; open another");
+    return UTTER_OK;
+}
+
+static utter_status remember(utter_writer *w, utter_status status)
+{
+    w->failure = status;
+    if (status != UTTER_OK) snprintf(w->message, sizeof w->message, "%s", utter_last_error());
+    return status;
+}
+
+utter_status utter_writer_write(utter_writer *writer, const float *samples, size_t count)
+{
+    TRY(check_usable(writer));
+    return remember(writer, write_samples(writer, samples, count));
+}
+
+utter_status utter_writer_finish(utter_writer *writer)
+{
+    TRY(check_usable(writer));
+    return remember(writer, finish(writer));
+}
+
+void utter_writer_free(utter_writer *writer)
+{
+    if (!writer) return;
+    compressor_free(writer->compressor);
+    if (writer->resampler) soxr_delete(writer->resampler);
+    output_file_free(writer->encoding.to.file);
+    free(writer);
+}
