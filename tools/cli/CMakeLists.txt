@@ -1,0 +1,21 @@
+option(UTTER_SPEAKER "Let the command play sound, if PortAudio is installed" ON)
+
+add_executable(utter_cli
+    bench.c input.c main.c measures.c models.c options.c pull.c say.c settings.c signals.c
+    terminal.c)
+set_target_properties(utter_cli PROPERTIES OUTPUT_NAME utter
+                                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
+target_link_libraries(utter_cli PRIVATE utter_static PkgConfig::jansson)
+
+if(UTTER_SPEAKER)
+    pkg_check_modules(portaudio IMPORTED_TARGET portaudio-2.0)
+endif()
+if(TARGET PkgConfig::portaudio)
+    target_sources(utter_cli PRIVATE speaker.c)
+    target_link_libraries(utter_cli PRIVATE PkgConfig::portaudio)
+else()
+    target_sources(utter_cli PRIVATE no_speaker.c)
+endif()
+
+install(TARGETS utter_cli)

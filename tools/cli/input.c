@@ -1,0 +1,80 @@
+#include "input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "signals.h"
+#include "terminal.h"
+
+static int cannot_read(const input *in, int error)
+{
+    return failure("cannot read %s: %s", in->name, strerror(error));
+}
+
+static int use_words(input *in, const request *r)
+{
+    if (r->text_file) return misuse("there is both a text and -f; give one of them");
+    in->words = r->words;
+    for (char *const *word = r->words; *word; word++)
+        if ((*word)[strspn(*word, " \t\r\n")]) return DONE;
+    return failure("the text is empty; give some words to speak");
+}
+
+int input_open(input *in, const request *r)
+{
+    *in = (input){ .fd = STDIN_FILENO, .name = "the standard input" };
+    if (r->words[0]) return use_words(in, r);
+    if (r->text_file && strcmp(r->text_file, "-") != 0) {
+        in->name = r->text_file;
+        in->fd = open(r->text_file, O_RDONLY | O_CLOEXEC);
+    }
+    struct stat info;
+    if (in->fd < 0 || fstat(in->fd, &info) != 0) return cannot_read(in, errno);
+    if (S_ISDIR(info.st_mode)) return cannot_read(in, EISDIR);
+    in->size = S_ISREG(info.st_mode) ? (uint64_t)info.st_size : 0;
+    in->is_typed = isatty(in->fd);
+    return DONE;
+}
+
+/* The words in turn, with a space between them. */
+static const char *next_word(input *in)
+{
+    while (*in->words && !**in->words)
+        in->words++;
+    if (!*in->words) return "";
+    const char *text = in->space_is_next ? " " : *in->words++;
+    in->space_is_next = !in->space_is_next;
+    return text;
+}
+
+static int read_block(input *in, size_t *size)
+{
+    while (!signal_is_waiting()) {
+        /* Timed, since a signal may come just before the wait, or go to another thread. */
+        if (poll(&(struct pollfd){ .fd = in->fd, .events = POLLIN }, 1, 100) <= 0) continue;
+        const ssize_t count = read(in->fd, in->block, sizeof in->block);
+        if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
+        if (count < 0) return cannot_read(in, errno);
+        *size = (size_t)count;
+        in->done += *size;
+        return DONE;
+    }
+    return FAILED;
+}
+
+int input_read(input *in, const char **text, size_t *size)
+{
+    *text = in->words ? next_word(in) : in->block;
+    if (!in->words) return read_block(in, size);
+    *size = strlen(*text);
+    return DONE;
+}
+
+void input_close(input *in)
+{
+    if (in->fd > STDIN_FILENO) close(in->fd);
+}

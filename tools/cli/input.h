@@ -1,0 +1,24 @@
+/* The text: the command's words, a file or stdin, a block at a time. */
+#ifndef UTTER_CLI_INPUT_H
+#define UTTER_CLI_INPUT_H
+
+#include "command.h"
+
+typedef struct {
+    char *const *words; /* those not yet read, or NULL for a file */
+    bool space_is_next;
+    int fd;
+    const char *name;
+    bool is_typed;       /* on a terminal */
+    uint64_t done, size; /* bytes; the size is 0 unless it is a regular file */
+    char block[4096];
+} input;
+
+/* With no words and no -f, the text is stdin. */
+int input_open(input *in, const request *r);
+
+/* Waits for text. *size is 0 at the end. Fails with no message if a signal is waiting. */
+int input_read(input *in, const char **text, size_t *size);
+void input_close(input *in);
+
+#endif

@@ -1,0 +1,65 @@
+/* utter: picks a command and runs it. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "options.h"
+#include "signals.h"
+#include "terminal.h"
+
+static const command *const commands[] = {
+    &say_command,
+    &pull_command,
+    &models_command,
+    &bench_command,
+};
+
+static int print_commands(void)
+{
+    printf("Usage: utter COMMAND [OPTION]...\n"
+           "Runs speech models from the files that their makers publish.\n\nCommands:\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    printf(
+        "\nTry:  utter say \"Hello, world.\" -o hello.wav\n"
+        "`utter COMMAND --help` lists a command's options, and `utter --version` the version.\n");
+    return DONE;
+}
+
+static int print_version(void)
+{
+    printf("utter %s (cpu: %s)\n", utter_version(), utter_cpu_level());
+    return DONE;
+}
+
+static int run_command(const command *c, int argc, char **argv)
+{
+    request r;
+    TRY(options_parse(c, argc, argv, &r));
+    if (r.help) return options_print_help(c);
+    progress_allow(!r.quiet);
+    return c->run(&r);
+}
+
+static int run(int argc, char **argv)
+{
+    if (argc < 2) return misuse("no command given; see `utter --help`");
+    const char *name = argv[1];
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0) return print_commands();
+    if (strcmp(name, "--version") == 0) return print_version();
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(name, commands[i]->name) == 0)
+            return run_command(commands[i], argc - 1, argv + 1);
+    return misuse("\"%s\" is not a command; see `utter --help`", name);
+}
+
+int main(int argc, char **argv)
+{
+    terminal_start();
+    signals_start();
+    const int status = run(argc, argv);
+    progress_clear();
+    if (status == DONE && (fflush(stdout) != 0 || ferror(stdout)))
+        return failure("cannot write the standard output: %s", strerror(errno));
+    return status;
+}

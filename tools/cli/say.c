@@ -1,0 +1,142 @@
+/* utter say: text -> stream -> writer. */
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "input.h"
+#include "measures.h"
+#include "signals.h"
+#include "speaker.h"
+#include "terminal.h"
+
+#define STDOUT_PATH "/dev/fd/1"
+
+typedef struct {
+    const request *request;
+    const char *path; /* NULL for the speaker */
+    input input;
+    utter_model *model;
+    utter_stream *stream;
+    utter_writer *writer;
+    measures measures;
+} job;
+
+/* Finds a wrong extension, folder or format now, rather than after a download. */
+static int try_output(const request *r, const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && S_ISFIFO(info.st_mode))
+        path = "/dev/null"; /* Closing a FIFO would end its reader's input. */
+    utter_writer *writer;
+    signals_defer(NULL);
+    const utter_status status = utter_writer_open_file(path, 48000, &r->writer_options, &writer);
+    utter_writer_free(writer);
+    signals_resume();
+    return check(status);
+}
+
+static int choose_output(job *j)
+{
+    const request *r = j->request;
+    const bool to_stdout = !r->output || strcmp(r->output, "-") == 0;
+    if (!to_stdout || !isatty(STDOUT_FILENO)) {
+        j->path = to_stdout ? STDOUT_PATH : r->output;
+        return try_output(r, j->path);
+    }
+    if (r->output || r->writer_options.format || r->writer_options.sample_format)
+        return misuse("a terminal cannot show audio; write a file with -o, or use a pipe");
+    return speaker_find();
+}
+
+static int open_output(job *j)
+{
+    const utter_writer_options *options = &j->request->writer_options;
+    const uint32_t rate = utter_model_sample_rate(j->model);
+    if (!j->path) return speaker_open(rate, options->output_rate, &j->writer);
+
+    /* Only a file needs clearing up. A signal must not wait for a pipe, which may be stalled. */
+    struct stat info;
+    if (stat(j->path, &info) != 0 || S_ISREG(info.st_mode)) signals_defer(j->stream);
+    return check(utter_writer_open_file(j->path, rate, options, &j->writer));
+}
+
+static int give_text(job *j)
+{
+    const char *text;
+    size_t size;
+    TRY(input_read(&j->input, &text, &size));
+    if (j->measures.text_given_at == 0) j->measures.text_given_at = now();
+    return check(size ? utter_stream_write(j->stream, text, size) : utter_stream_end(j->stream));
+}
+
+static void show_progress(const job *j)
+{
+    const input *in = &j->input;
+    if (in->is_typed || now() - j->measures.text_given_at < 0.25) return;
+    const long seconds = (long)audio_seconds(j->model, &j->measures);
+    const uint64_t behind = sizeof in->block / 2; /* The last block is still being spoken. */
+    if (in->size > 4 * sizeof in->block && in->done > behind && in->done <= in->size)
+        progress_show("%ld:%02ld of speech, %d%% of the text", seconds / 60, seconds % 60,
+                      (int)(100 * (in->done - behind) / in->size));
+    else
+        progress_show("%ld:%02ld of speech", seconds / 60, seconds % 60);
+}
+
+static int speak(job *j)
+{
+    if (j->input.is_typed && !j->request->quiet) note("type the text, and Ctrl-D to end it");
+    for (;;) {
+        float samples[4096];
+        size_t count;
+        const utter_status status =
+            utter_stream_read(j->stream, samples, COUNT_OF(samples), &count);
+        if (signal_is_waiting()) return FAILED;
+        if (status == UTTER_NEED_TEXT) {
+            TRY(give_text(j));
+            continue;
+        }
+        TRY(check(status));
+        if (count == 0) return check(utter_writer_finish(j->writer));
+        count_samples(&j->measures, count);
+        TRY(check(utter_writer_write(j->writer, samples, count)));
+        show_progress(j);
+    }
+}
+
+static int run_job(job *j)
+{
+    const request *r = j->request;
+    TRY(input_open(&j->input, r));
+    TRY(choose_output(j));
+    TRY(load_model(r, &j->model, &j->measures));
+    TRY(check(utter_stream_open(j->model, &r->speak_options, &j->stream)));
+    TRY(open_output(j));
+    TRY(speak(j));
+    j->measures.seconds = now() - j->measures.text_given_at;
+    j->measures.seed = utter_stream_seed(j->stream);
+    return r->json ? print_json(r, j->model, &j->measures) : DONE;
+}
+
+static int say(const request *r)
+{
+    job j = { .request = r };
+    const int status = run_job(&j);
+    utter_writer_free(j.writer);
+    signals_resume();
+    speaker_close();
+    utter_stream_free(j.stream);
+    utter_model_close(j.model);
+    input_close(&j.input);
+    return status;
+}
+
+const command say_command = {
+    .name = "say",
+    .arguments = "[TEXT... | -f FILE] [OPTION]...",
+    .summary = "speak a text to a file, a pipe or the speaker",
+    .details = "Speaks the text, a file, or stdin as it arrives. With no -o, a terminal plays\n"
+               "the sound and a pipe gets WAV. The default model is " UTTER_DEFAULT_MODEL ";\n"
+               "a model is downloaded the first time that it is used.\n",
+    .takes = TAKES_MODEL | TAKES_SPEECH | TAKES_OUTPUT,
+    .run = say,
+};

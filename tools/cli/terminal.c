@@ -1,0 +1,123 @@
+#include "terminal.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "measures.h"
+
+enum { LINE_BYTES = 2048, BAR_WIDTH = 20 };
+
+static int real_stderr = STDERR_FILENO, nowhere = -1;
+static bool progress_allowed;
+static atomic_bool progress_shown;
+
+void terminal_start(void)
+{
+    /* If a standard descriptor came closed, the next file opened would take its place. One that
+     * is open in the wrong direction holds the place and still fails when used. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+
+    const int copy = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0) return;
+    real_stderr = copy;
+    nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+}
+
+void hide_chatter(bool hide)
+{
+    if (nowhere >= 0) dup2(hide ? nowhere : real_stderr, STDERR_FILENO);
+}
+
+static void put(const char *text)
+{
+    const ssize_t written = write(real_stderr, text, strlen(text));
+    (void)written; /* There is nowhere left to report a failure. */
+}
+
+/* Names and values are the user's, and must not break the line or drive the terminal. */
+static void format_line(char line[LINE_BYTES], const char *format, va_list args)
+{
+    vsnprintf(line, LINE_BYTES, format, args);
+    for (char *c = line; *c; c++)
+        if ((unsigned char)*c < 0x20 || *c == 0x7F) *c = '?';
+}
+
+void note(const char *format, ...)
+{
+    char line[LINE_BYTES];
+    va_list args;
+    va_start(args, format);
+    format_line(line, format, args);
+    va_end(args);
+    progress_clear();
+    dprintf(real_stderr, "utter: %s\n", line);
+}
+
+void note_from_signal(const char *message)
+{
+    progress_clear();
+    put("utter: ");
+    put(message);
+    put("\n");
+}
+
+void progress_allow(bool allow)
+{
+    progress_allowed = allow && isatty(real_stderr);
+}
+
+/* A line that wraps cannot be redrawn. No character has more columns than bytes. */
+static void cut_to_window(char *line)
+{
+    struct winsize window;
+    if (ioctl(real_stderr, TIOCGWINSZ, &window) != 0 || window.ws_col == 0) window.ws_col = 80;
+    size_t end = strnlen(line, window.ws_col - 1u);
+    while (end > 0 && (line[end] & 0xC0) == 0x80)
+        end--;
+    line[end] = '\0';
+}
+
+void progress_show(const char *format, ...)
+{
+    static double drawn_at;
+    if (!progress_allowed || (progress_shown && now() - drawn_at < 0.1)) return;
+    drawn_at = now();
+
+    char line[LINE_BYTES];
+    va_list args;
+    va_start(args, format);
+    format_line(line, format, args);
+    va_end(args);
+    cut_to_window(line);
+    progress_shown = true;
+    dprintf(real_stderr, "\r%s\033[K", line);
+}
+
+void progress_clear(void)
+{
+    if (atomic_exchange(&progress_shown, false)) put("\r\033[K");
+}
+
+int progress_of_download(void *user, const char *file, uint64_t done, uint64_t total)
+{
+    (void)user;
+    const char *slash = strrchr(file, '/'), *name = slash ? slash + 1 : file;
+    if (done == total) {
+        progress_clear();
+    } else if (done > total) {
+        progress_show("%.1f MB  %s", (double)done / 1e6, name);
+    } else {
+        char bar[BAR_WIDTH + 1] = "";
+        const double share = (double)done / (double)total;
+        memset(bar, '#', (size_t)(share * BAR_WIDTH));
+        progress_show("[%-*s] %2d%% of %.1f MB  %s", BAR_WIDTH, bar, (int)(100 * share),
+                      (double)total / 1e6, name);
+    }
+    return 0;
+}

@@ -1,0 +1,40 @@
+/* All that goes to stderr: one line for an error, and on a terminal one line of progress. */
+#ifndef UTTER_CLI_TERMINAL_H
+#define UTTER_CLI_TERMINAL_H
+
+#include "command.h"
+
+#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
+
+void terminal_start(void);
+
+/* Prints "utter: " and the message, on one line. */
+void note(const char *format, ...) PRINTF_LIKE;
+
+/* The same, safe in a signal handler and while a library's chatter is hidden. */
+void note_from_signal(const char *message);
+
+#define failure(...) (note(__VA_ARGS__), FAILED)
+#define misuse(...) (note(__VA_ARGS__), MISUSED)
+
+/* Turns the library's status into ours. */
+static inline int check(utter_status status)
+{
+    if (status == UTTER_OK) return DONE;
+    note("%s", utter_last_error());
+    return status == UTTER_EINVAL ? MISUSED : FAILED;
+}
+
+/* Sends what other libraries print to stderr nowhere, or lets it through again. */
+void hide_chatter(bool hide);
+
+void progress_allow(bool allow);
+
+/* Replaces the progress line, at most ten times a second. */
+void progress_show(const char *format, ...) PRINTF_LIKE;
+void progress_clear(void);
+
+/* A utter_progress_fn. */
+int progress_of_download(void *user, const char *file, uint64_t done, uint64_t total);
+
+#endif
