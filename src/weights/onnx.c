@@ -1,0 +1,279 @@
+/* Reads the main graph's tensors and nodes. Subgraphs are skipped, so nothing here recurses.
+ *
+ * PyTorch's exporter loses names. A weight that it computes, as under weight norm, becomes
+ * "onnx::Conv_8168", and of several equal tensors one is kept and the rest become Identity nodes.
+ * Both are undone once the whole graph is read. */
+#include "weights/onnx.h"
+
+#include <string.h>
+
+#include "weights/protobuf.h"
+
+/* From onnx.proto. */
+enum {
+    MODEL_IR_VERSION = PROTO_KEY(1, WIRE_VARINT),
+    MODEL_GRAPH = PROTO_KEY(7, WIRE_BYTES),
+    MODEL_OPSET = PROTO_KEY(8, WIRE_BYTES),
+
+    GRAPH_NODE = PROTO_KEY(1, WIRE_BYTES),
+    GRAPH_INITIALIZER = PROTO_KEY(5, WIRE_BYTES),
+
+    NODE_INPUT = PROTO_KEY(1, WIRE_BYTES),
+    NODE_OUTPUT = PROTO_KEY(2, WIRE_BYTES),
+    NODE_NAME = PROTO_KEY(3, WIRE_BYTES),
+    NODE_OP = PROTO_KEY(4, WIRE_BYTES),
+    NODE_ATTRIBUTE = PROTO_KEY(5, WIRE_BYTES),
+
+    ATTRIBUTE_NAME = PROTO_KEY(1, WIRE_BYTES),
+    ATTRIBUTE_TENSOR = PROTO_KEY(5, WIRE_BYTES),
+    ATTRIBUTE_INT = PROTO_KEY(8, WIRE_VARINT),
+    ATTRIBUTE_INTS = PROTO_KEY(8, WIRE_BYTES),
+
+    TENSOR_DIM = PROTO_KEY(1, WIRE_VARINT),
+    TENSOR_DIMS = PROTO_KEY(1, WIRE_BYTES),
+    TENSOR_TYPE = PROTO_KEY(2, WIRE_VARINT),
+    TENSOR_FLOAT = PROTO_KEY(4, WIRE_FIXED32),
+    TENSOR_FLOATS = PROTO_KEY(4, WIRE_BYTES),
+    TENSOR_INT32 = PROTO_KEY(5, WIRE_VARINT),
+    TENSOR_INT32S = PROTO_KEY(5, WIRE_BYTES),
+    TENSOR_NAME = PROTO_KEY(8, WIRE_BYTES),
+    TENSOR_RAW = PROTO_KEY(9, WIRE_BYTES),
+    TENSOR_EXTERNAL = PROTO_KEY(13, WIRE_BYTES),
+    TENSOR_LOCATION = PROTO_KEY(14, WIRE_VARINT),
+};
+enum { TYPE_FLOAT = 1, TYPE_FLOAT16 = 10, TYPE_BFLOAT16 = 16 };
+
+typedef struct {
+    const char *weight, *bias;
+    cursor node_name;
+    int stride, dilation;
+} convolution;
+
+typedef struct {
+    weight_table *table;
+    buffer convolutions;
+} reader;
+
+/* The graph as a whole fits in the file, so a fault inside it is damage and not a cut. */
+static utter_status check_message(const cursor *message, const char *kind)
+{
+    return message->fault ? fail_damaged("%s is malformed", kind) : UTTER_OK;
+}
+
+static bool holds(cursor bytes, const char *text)
+{
+    return bytes.left == strlen(text) && memcmp(bytes.at, text, bytes.left) == 0;
+}
+
+static weight_type type_from(uint64_t code)
+{
+    switch (code) {
+    case TYPE_FLOAT: return WEIGHT_F32;
+    case TYPE_FLOAT16: return WEIGHT_F16;
+    case TYPE_BFLOAT16: return WEIGHT_BF16;
+    default: return WEIGHT_OTHER;
+    }
+}
+
+static utter_status read_dims(cursor dims, weight *w)
+{
+    while (dims.left)
+        TRY(weight_add_axis(w, proto_varint(&dims)));
+    return check_message(&dims, "a shape");
+}
+
+/* `name`, if given, replaces the tensor's own. */
+static utter_status read_tensor(weight_table *table, cursor message, const char *name)
+{
+    weight w = { .name = "" };
+    size_t size = 0, runs = 0;
+    bool external = false, varints = false;
+    for (proto_field f; proto_next(&message, &f);) {
+        switch (f.key) {
+        case TENSOR_DIM:
+        case TENSOR_DIMS: TRY(read_dims(f.bytes, &w)); break;
+        case TENSOR_TYPE: w.type = type_from(f.number); break;
+        case TENSOR_NAME: TRY(table_name(table, f.bytes, &w.name)); break;
+        case TENSOR_FLOAT:
+        case TENSOR_FLOATS:
+        case TENSOR_RAW: w.data = f.bytes.at, size = f.bytes.left, runs++; break;
+        case TENSOR_INT32:
+        case TENSOR_INT32S: varints = true; break;
+        case TENSOR_EXTERNAL: external = true; break;
+        case TENSOR_LOCATION: external |= f.number != 0; break;
+        default: break;
+        }
+    }
+    TRY(check_message(&message, "a tensor"));
+    if (name) w.name = name;
+    if (external)
+        return fail(UTTER_EUNSUPPORTED,
+                    "tensor \"%s\" is external data, kept in another file; export the model as one "
+                    "file",
+                    w.name);
+    if (varints || runs > 1) w.type = WEIGHT_OTHER; /* The values are not one plain run. */
+    return table_add(table, w, size);
+}
+
+/* The value of a node's attribute: a tensor's message, or integers (the first, if they are not
+ * packed). Its `at` is NULL if there is none. */
+static utter_status find_attribute(cursor node, const char *name, cursor *found)
+{
+    *found = (cursor){ 0 };
+    for (proto_field attribute; proto_next(&node, &attribute);) {
+        if (attribute.key != NODE_ATTRIBUTE) continue;
+        bool named = false;
+        cursor value = { 0 };
+        for (proto_field f; proto_next(&attribute.bytes, &f);) {
+            if (f.key == ATTRIBUTE_NAME) named = holds(f.bytes, name);
+            const bool is_value =
+                f.key == ATTRIBUTE_TENSOR || f.key == ATTRIBUTE_INT || f.key == ATTRIBUTE_INTS;
+            if (is_value && !value.at) value = f.bytes;
+        }
+        TRY(check_message(&attribute.bytes, "an attribute"));
+        if (named) *found = value;
+    }
+    return UTTER_OK;
+}
+
+static utter_status read_constant(weight_table *table, cursor node, const char *name)
+{
+    cursor tensor;
+    TRY(find_attribute(node, "value", &tensor));
+    return tensor.at ? read_tensor(table, tensor, name) : UTTER_OK;
+}
+
+static utter_status read_step(cursor node, const char *name, int *step)
+{
+    cursor values;
+    TRY(find_attribute(node, name, &values));
+    const uint64_t value = values.at ? proto_varint(&values) : 1;
+    if (values.fault || value < 1 || value > WEIGHT_MAX_STEP)
+        return fail_damaged("a convolution's %s are not between 1 and %d", name, WEIGHT_MAX_STEP);
+    *step = (int)value;
+    return UTTER_OK;
+}
+
+static utter_status read_convolution(reader *r, cursor message, const weight_node *node,
+                                     cursor name)
+{
+    convolution c = { .weight = node->inputs[1], .bias = node->inputs[2], .node_name = name };
+    TRY(read_step(message, "strides", &c.stride));
+    TRY(read_step(message, "dilations", &c.dilation));
+    return buffer_append(&r->convolutions, &c, sizeof c);
+}
+
+static utter_status read_node(reader *r, const cursor message)
+{
+    weight_node node = { .op = "", .inputs = { "", "", "" }, .output = "" };
+    cursor fields = message, name = { 0 };
+    size_t inputs = 0, outputs = 0, ops = 0;
+    for (proto_field f; proto_next(&fields, &f);) {
+        if (f.key == NODE_INPUT && inputs < COUNT_OF(node.inputs))
+            TRY(table_name(r->table, f.bytes, &node.inputs[inputs++]));
+        if (f.key == NODE_OUTPUT && outputs++ == 0)
+            TRY(table_name(r->table, f.bytes, &node.output));
+        if (f.key == NODE_OP && ops++ == 0) TRY(table_name(r->table, f.bytes, &node.op));
+        if (f.key == NODE_NAME) name = f.bytes;
+    }
+    TRY(check_message(&fields, "a node"));
+
+    if (strcmp(node.op, "Constant") == 0) TRY(read_constant(r->table, message, node.output));
+    if (strcmp(node.op, "Conv") == 0 || strcmp(node.op, "ConvTranspose") == 0)
+        TRY(read_convolution(r, message, &node, name));
+    return table_add_node(r->table, &node);
+}
+
+static utter_status read_graph(reader *r, cursor graph)
+{
+    for (proto_field f; proto_next(&graph, &f);) {
+        if (f.key == GRAPH_NODE) TRY(read_node(r, f.bytes));
+        if (f.key == GRAPH_INITIALIZER) TRY(read_tensor(r->table, f.bytes, NULL));
+    }
+    TRY(check_message(&graph, "the graph"));
+    return table_sort(r->table);
+}
+
+static utter_status name_identities(weight_table *table)
+{
+    const weight_node *nodes = (const weight_node *)table->nodes.data;
+    for (size_t i = 0; i < table->nodes.size / sizeof *nodes; i++) {
+        if (strcmp(nodes[i].op, "Identity") != 0) continue;
+        const weight *w = table_find(table, nodes[i].inputs[0]);
+        if (w) TRY(table_alias(table, *w, nodes[i].output));
+    }
+    return table_sort(table);
+}
+
+/* The layer's PyTorch name and a separator, from a bias "dec.ups.0.bias" or a node named
+ * "/dec/ups.0/ConvTranspose". The bias comes first, because old exports only number their nodes. */
+static cursor layer_path(const convolution *c)
+{
+    if (string_ends_with(c->bias, ".bias"))
+        return (cursor){ .at = (const uint8_t *)c->bias, .left = strlen(c->bias) - strlen("bias") };
+
+    cursor path = c->node_name;
+    if (cursor_byte(&path) != '/') return (cursor){ 0 };
+    while (path.left > 0 && path.at[path.left - 1] != '/')
+        path.left--;
+    return path;
+}
+
+static utter_status name_convolution(weight_table *table, const convolution *c)
+{
+    weight *w = table_find(table, c->weight);
+    if (!w) return UTTER_OK;
+    if (w->rank == 3) w->stride = c->stride, w->dilation = c->dilation;
+
+    static const char last[] = "weight";
+    uint8_t text[WEIGHT_MAX_NAME + 1];
+    const cursor path = layer_path(c);
+    if (path.left == 0 || path.left + sizeof last > sizeof text) return UTTER_OK;
+    for (size_t i = 0; i < path.left; i++)
+        text[i] = path.at[i] == '/' ? '.' : path.at[i];
+    memcpy(text + path.left, last, sizeof last);
+
+    const char *name;
+    TRY(table_name(table, (cursor){ .at = text, .left = path.left + strlen(last) }, &name));
+    return table_alias(table, *w, name);
+}
+
+static utter_status restore_names(reader *r)
+{
+    TRY(name_identities(r->table));
+    const convolution *convolutions = (const convolution *)r->convolutions.data;
+    for (size_t i = 0; i < r->convolutions.size / sizeof *convolutions; i++)
+        TRY(name_convolution(r->table, &convolutions[i]));
+    return table_sort(r->table);
+}
+
+/* Every model has an operator set, written after the graph, so a cut between fields shows too. */
+static utter_status find_graph(cursor file, cursor *graph)
+{
+    size_t graphs = 0, opsets = 0;
+    for (proto_field f; proto_next(&file, &f);) {
+        if (f.key == MODEL_GRAPH) *graph = f.bytes, graphs++;
+        if (f.key == MODEL_OPSET) opsets++;
+    }
+    if (file.fault == CURSOR_INVALID || graphs > 1)
+        return fail_damaged("%s", "the model is malformed");
+    return file.fault || !graphs || !opsets ? fail_cut_off() : UTTER_OK;
+}
+
+/* ONNX has no magic number, but writers put fields in order and the version is the first. */
+bool onnx_recognise(cursor file)
+{
+    return cursor_byte(&file) == MODEL_IR_VERSION;
+}
+
+utter_status onnx_read(cursor file, weight_table *table)
+{
+    cursor graph = { 0 };
+    TRY(find_graph(file, &graph));
+
+    reader r = { .table = table };
+    utter_status status = read_graph(&r, graph);
+    if (status == UTTER_OK) status = restore_names(&r);
+    buffer_free(&r.convolutions);
+    return status;
+}

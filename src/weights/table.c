@@ -1,0 +1,130 @@
+#include "weights/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define fail_limit(what, limit)                                                                    \
+    fail(UTTER_ELIMIT, what "; use a model within that limit", (int)(limit))
+
+/* Blocks never move, so names can be handed out while more arrive. */
+struct name_block {
+    name_block *previous;
+    size_t used;
+    char text[32768];
+};
+
+void table_free(weight_table *table)
+{
+    while (table->names) {
+        name_block *block = table->names;
+        table->names = block->previous;
+        free(block);
+    }
+    buffer_free(&table->tensors);
+    buffer_free(&table->nodes);
+}
+
+utter_status table_name(weight_table *table, cursor bytes, const char **name)
+{
+    const size_t length = bytes.left;
+    if (length > WEIGHT_MAX_NAME) return fail_limit("a name has over %d bytes", WEIGHT_MAX_NAME);
+    if (memchr(bytes.at, 0, length)) return fail_damaged("%s", "a name holds a zero byte");
+
+    name_block *block = table->names;
+    if (!block || length >= sizeof block->text - block->used) {
+        block = calloc(1, sizeof *block);
+        if (!block) return fail_memory();
+        block->previous = table->names;
+        table->names = block;
+    }
+    *name = memcpy(block->text + block->used, bytes.at, length);
+    block->used += length + 1;
+    return UTTER_OK;
+}
+
+size_t weight_type_size(weight_type type)
+{
+    static const size_t sizes[] = { [WEIGHT_F32] = 4, [WEIGHT_F16] = 2, [WEIGHT_BF16] = 2 };
+    return sizes[type];
+}
+
+utter_status weight_add_axis(weight *w, uint64_t length)
+{
+    if (w->rank == WEIGHT_MAX_RANK) return fail_limit("a tensor has over %d axes", WEIGHT_MAX_RANK);
+    if (length > INT32_MAX) return fail_damaged("%s", "a tensor has an impossible shape");
+    w->shape[w->rank++] = (int64_t)length;
+    return UTTER_OK;
+}
+
+static size_t tensor_count(const weight_table *table)
+{
+    return table->tensors.size / sizeof(weight);
+}
+
+utter_status table_add(weight_table *table, weight w, size_t size)
+{
+    if (tensor_count(table) >= WEIGHT_MAX_TENSORS)
+        return fail_limit("the file has over %d tensors", WEIGHT_MAX_TENSORS);
+    if (!*w.name) return fail_damaged("%s", "a tensor has no name");
+
+    bool overflow = false;
+    w.count = 1;
+    for (int i = 0; i < w.rank; i++)
+        overflow |= __builtin_mul_overflow(w.count, w.shape[i], &w.count);
+    if (overflow || w.count > SIZE_MAX / sizeof(float))
+        return fail_damaged("tensor \"%s\" has an impossible shape", w.name);
+
+    const size_t needed = w.count * weight_type_size(w.type);
+    if (w.type != WEIGHT_OTHER && size != needed)
+        return fail_damaged("tensor \"%s\" has %zu bytes where its shape needs %zu", w.name, size,
+                            needed);
+    return buffer_append(&table->tensors, &w, sizeof w);
+}
+
+utter_status table_alias(weight_table *table, weight w, const char *name)
+{
+    if (!*name || table_find(table, name)) return UTTER_OK;
+    w.name = name;
+    return buffer_append(&table->tensors, &w, sizeof w);
+}
+
+utter_status table_add_node(weight_table *table, const weight_node *node)
+{
+    if (table->nodes.size / sizeof *node >= WEIGHT_MAX_NODES)
+        return fail_limit("the file has over %d nodes", WEIGHT_MAX_NODES);
+    return buffer_append(&table->nodes, node, sizeof *node);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const weight *)a)->name, ((const weight *)b)->name);
+}
+
+/* A layer that runs twice gives its weight the same alias twice. */
+static bool same_tensor(const weight *a, const weight *b)
+{
+    return a->data && a->data == b->data && a->stride == b->stride && a->dilation == b->dilation;
+}
+
+utter_status table_sort(weight_table *table)
+{
+    weight *tensors = (weight *)table->tensors.data;
+    const size_t count = tensor_count(table);
+    if (count == table->sorted) return UTTER_OK;
+
+    qsort(tensors, count, sizeof *tensors, compare_names);
+    for (size_t i = 1; i < count; i++) {
+        const weight *a = &tensors[i - 1], *b = &tensors[i];
+        if (compare_names(a, b) == 0 && !same_tensor(a, b))
+            return fail_damaged("two tensors are named \"%s\"", a->name);
+    }
+    table->sorted = count;
+    return UTTER_OK;
+}
+
+weight *table_find(const weight_table *table, const char *name)
+{
+    if (table->sorted == 0) return NULL;
+    const weight key = { .name = name };
+    return bsearch(&key, table->tensors.data, table->sorted, sizeof key, compare_names);
+}

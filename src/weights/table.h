@@ -1,0 +1,48 @@
+/* What a reader fills: tensors by name, nodes, and the names themselves. The checks that every
+ * format needs are made here. Messages leave out the path, which weights_open() puts in front. */
+#ifndef UTTER_WEIGHTS_TABLE_H
+#define UTTER_WEIGHTS_TABLE_H
+
+#include "base/buffer.h"
+#include "weights/cursor.h"
+#include "weights/weights.h"
+
+#define fail_cut_off() fail(UTTER_EFORMAT, "the file is cut off; download it again")
+#define fail_damaged(format, ...)                                                                  \
+    fail(UTTER_EFORMAT, "the file is damaged (" format "); download it again", __VA_ARGS__)
+
+typedef struct name_block name_block;
+
+/* Starts zeroed. */
+typedef struct {
+    buffer tensors; /* of weight */
+    size_t sorted;  /* how many of them table_find() sees */
+    buffer nodes;   /* of weight_node */
+    name_block *names;
+} weight_table;
+
+void table_free(weight_table *table);
+
+/* Copies the bytes as a string that lasts as long as the table. */
+utter_status table_name(weight_table *table, cursor bytes, const char **name);
+
+/* Bytes per value; 0 for WEIGHT_OTHER. */
+size_t weight_type_size(weight_type type);
+
+utter_status weight_add_axis(weight *w, uint64_t length);
+
+/* Adds a tensor whose data has `size` bytes, and works out its count. */
+utter_status table_add(weight_table *table, weight w, size_t size);
+
+/* Adds another name for a tensor, unless table_find() knows that name. */
+utter_status table_alias(weight_table *table, weight w, const char *name);
+
+utter_status table_add_node(weight_table *table, const weight_node *node);
+
+/* Lets table_find() see all that was added, and refuses two tensors of one name. */
+utter_status table_sort(weight_table *table);
+
+/* NULL if there is none. The pointer lasts until the next addition. */
+weight *table_find(const weight_table *table, const char *name);
+
+#endif
