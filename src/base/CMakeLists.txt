@@ -1,1 +1,2 @@
-utter_folder(base SOURCES buffer.c error.c options.c USES Threads::Threads m)
+utter_folder(base SOURCES arena.c buffer.c cores.c error.c options.c pool.c random.c
+             USES Threads::Threads m)

@@ -1,0 +1,22 @@
+utter_folder(cpu SOURCES attention.c conv.c cpu.c levels.c pack.c rows.c kernels/generic.c
+             USES utter_graph)
+
+# Instruction-set flags apply to these objects only, which run after a check of the CPU.
+function(kernel_level name source)
+    add_library(kernels_${name} OBJECT kernels/${source})
+    target_link_libraries(kernels_${name} PRIVATE utter_base)
+    target_compile_definitions(kernels_${name} PRIVATE KERNELS_INIT=kernels_init_${name})
+    target_compile_options(kernels_${name} PRIVATE ${ARGN})
+    target_sources(utter_cpu PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    set(avx512 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+    kernel_level(avx2 vector_level.c -mavx2 -mfma)
+    kernel_level(avx512 vector_level.c ${avx512})
+    kernel_level(avx512_vnni vector_level.c ${avx512} -mavx512vnni)
+    kernel_level(avx512_bf16 vector_level.c ${avx512} -mavx512vnni -mavx512bf16)
+    kernel_level(amx amx.c ${avx512} -mamx-tile -mamx-bf16)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+    kernel_level(neon vector_level.c)
+endif()

@@ -1,0 +1,146 @@
+/* Convolutions and linear layers. A task converts the input rows that it needs into its thread's
+ * scratch, with the activation and the padding, and multiplies them while they are in cache. */
+#include <string.h>
+
+#include "backends/cpu/pack.h"
+
+/* Converted rows should stay near L1, but a task needs enough rows to repay its pass over the
+ * weights. With fewer than that, threads divide the weights instead. */
+enum { OPERAND_BYTES = 24 << 10, FEWEST_ROWS = 4 * ROW_UNIT, MOST_ROWS = 32 * ROW_UNIT };
+
+/* Below this many multiply-adds a second thread costs more than it saves. */
+enum { WORK_PER_TASK = 1 << 17 };
+
+/* Rows here are the product's: a transposed convolution has one for each `up` rows of output.
+ * A strided one deals its input rows out to `down` planes, in each of which they are adjacent. */
+typedef struct {
+    const cpu_backend *cpu;
+    const job *job;
+    const packed_conv *packed;
+    op_reach reach;
+    int rows, row_parts;
+    int phase_tiles, tiles, tile_parts; /* a tile is TILE_COLUMNS outputs of one phase */
+    int plane_rows;
+    size_t block_stride;
+    scratch scratch;
+} convolution;
+
+static void zero_rows(operand x, int rows, int blocks)
+{
+    for (int b = 0; b < blocks; b++)
+        memset(x.words + b * x.block_stride, 0, (size_t)rows * BLOCK_WORDS * sizeof(word));
+    memset(x.scales, 0, rows * sizeof(float));
+}
+
+/* Converts every down-th input row from `start` to before `end`; those outside the piece are 0. */
+static void convert_plane(const convolution *c, operand x, int64_t start, int64_t end)
+{
+    const tensor *op = c->job->op;
+    const view *in = &c->job->in[0];
+    const int down = c->reach.down, blocks = c->packed->blocks;
+    const int rows = (int)DIV_UP(MAX(0, end - start), down);
+    const int before = (int)MIN(rows, DIV_UP(MAX(0, -start), down));
+    const int inside = (int)MIN(rows, DIV_UP(MAX(0, in->length - start), down)) - before;
+
+    if (before) zero_rows(x, before, blocks);
+    if (inside)
+        c->cpu->kernels.convert[op->conv.layer.type](
+            operand_at(x, before), view_row(in, start + before * down), in->stride * down, inside,
+            op->conv.layer.shape.inputs, op->conv.slope);
+    if (before + inside < rows)
+        zero_rows(operand_at(x, before + inside), rows - before - inside, blocks);
+}
+
+static void multiply_phase(const convolution *c, operand x, int64_t first, int rows, int index,
+                           int column, int end_column)
+{
+    const job *j = c->job;
+    const packed_phase *phase = &c->packed->phases[index];
+    const int up = c->reach.up, down = c->reach.down;
+    const int64_t row = first * up + index;
+
+    int tap_rows[CONV_MAX_TAPS];
+    for (int k = 0; k < phase->taps; k++)
+        tap_rows[k] = phase->tap_rows[k] % down * c->plane_rows + phase->tap_rows[k] / down;
+
+    product p = {
+        .x = x,
+        .tap_rows = tap_rows,
+        .taps = phase->taps,
+        .blocks = c->packed->blocks,
+        .weights = phase->weights + column / PANEL * panel_words(phase->taps, c->packed->blocks),
+        .weight_scales = phase->scales + column,
+        .bias = c->packed->bias + column,
+        .scale = j->op->conv.scale,
+        .out = view_row(&j->out, row) + column,
+        .out_stride = j->out.stride * up,
+        .rows = rows,
+        .columns = MIN(end_column, j->op->channels) - column,
+    };
+    for (int i = 0; i < 2; i++)
+        if (j->op->in[i + 1])
+            p.add[i] = (addend){ view_row(&j->in[i + 1], row) + column, j->in[i + 1].stride * up };
+
+    const kernels *k = &c->cpu->kernels;
+    (c->packed->narrow ? k->multiply_narrow : k->multiply[j->op->conv.layer.type])(&p);
+}
+
+static void run_task(void *context, int task, int thread)
+{
+    const convolution *c = context;
+    const int row_part = task % c->row_parts, tile_part = task / c->row_parts;
+    const int row = part_start(c->rows, ROW_UNIT, c->row_parts, row_part);
+    const int rows = part_start(c->rows, ROW_UNIT, c->row_parts, row_part + 1) - row;
+    const int64_t first = c->job->first / c->reach.up + row;
+
+    word *words = (word *)scratch_of(&c->scratch, thread);
+    const operand x = { words, c->block_stride, &words[c->packed->blocks * c->block_stride].f32 };
+    const int64_t start = first * c->reach.down - c->reach.left;
+    const int64_t end = (first + rows - 1) * c->reach.down + c->reach.right + 1;
+    for (int plane = 0; plane < c->reach.down; plane++)
+        convert_plane(c, operand_at(x, plane * c->plane_rows), start + plane, end);
+
+    const int end_tile = part_start(c->tiles, 1, c->tile_parts, tile_part + 1);
+    for (int tile = part_start(c->tiles, 1, c->tile_parts, tile_part); tile < end_tile;) {
+        const int phase = tile / c->phase_tiles, from = tile % c->phase_tiles;
+        const int to = MIN(c->phase_tiles, from + end_tile - tile);
+        multiply_phase(c, x, first, rows, phase, from * TILE_COLUMNS, to * TILE_COLUMNS);
+        tile += to - from;
+    }
+}
+
+static void divide_work(convolution *c)
+{
+    const conv_shape *s = &c->job->op->conv.layer.shape;
+    const double work = (double)c->rows * s->inputs * s->taps * c->phase_tiles * TILE_COLUMNS;
+    const int threads = (int)MAX(1, MIN(c->cpu->threads, work / WORK_PER_TASK));
+    const int row_bytes = c->reach.down * c->packed->blocks * CACHE_LINE;
+    const int most_rows = MIN(MOST_ROWS, MAX(2 * FEWEST_ROWS, OPERAND_BYTES / row_bytes));
+
+    c->row_parts = DIV_UP(c->rows, most_rows);
+    c->tile_parts = 1;
+    if (c->rows >= threads * FEWEST_ROWS || c->tiles < threads)
+        c->row_parts = MIN(ROUND_UP(c->row_parts, threads), DIV_UP(c->rows, ROW_UNIT));
+    else
+        c->tile_parts = threads;
+}
+
+utter_status cpu_conv(cpu_backend *cpu, const job *j)
+{
+    convolution c = { .cpu = cpu, .job = j, .packed = j->op->conv.layer.packed };
+    c.reach = j->op->reach;
+    c.rows = j->rows / c.reach.up;
+    c.phase_tiles = DIV_UP(j->op->channels, TILE_COLUMNS);
+    c.tiles = c.phase_tiles * c.reach.up;
+    divide_work(&c);
+
+    const int task_rows = DIV_UP(DIV_UP(c.rows, ROW_UNIT), c.row_parts) * ROW_UNIT;
+    c.plane_rows = task_rows + (c.reach.left + c.reach.right) / c.reach.down;
+    /* An odd number of lines spreads the blocks of a row over the sets of the cache. */
+    const size_t lines = (size_t)c.plane_rows * c.reach.down | 1;
+    c.block_stride = lines * BLOCK_WORDS;
+    const size_t words = c.packed->blocks * c.block_stride + lines + ROW_SLACK * BLOCK_WORDS;
+    TRY(cpu_scratch(cpu, 0, words * sizeof(word), &c.scratch));
+    cpu_finish_job(cpu, j, c.row_parts * c.tile_parts, run_task, &c);
+    return UTTER_OK;
+}

@@ -1,0 +1,149 @@
+#include "backends/cpu/cpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/cpu/pack.h"
+
+static void *alloc_lines(backend *b, size_t bytes)
+{
+    (void)b;
+    return aligned_alloc(CACHE_LINE, ROUND_UP(MAX(bytes, 1), CACHE_LINE));
+}
+
+static void release(backend *b, void *memory)
+{
+    (void)b;
+    free(memory);
+}
+
+static void copy(backend *b, void *to, const void *from, size_t bytes, copy_direction direction)
+{
+    (void)b, (void)direction;
+    memmove(to, from, bytes);
+}
+
+static utter_status load_conv(backend *b, conv_layer *layer, type_set allowed, const float *weight,
+                              const float *bias)
+{
+    return pack_conv((cpu_backend *)b, layer, allowed, weight, bias);
+}
+
+static utter_status load_values(backend *b, const float *values, size_t count, const float **out)
+{
+    float *held = arena_alloc(&((cpu_backend *)b)->weights, count * sizeof *values);
+    if (!held) return fail_memory();
+    *out = memcpy(held, values, count * sizeof *values);
+    return UTTER_OK;
+}
+
+/* A thread's share of the few tensors that are alive at once should fit in its L2. Wide layers
+ * have large weights, and need enough rows to repay fetching them. */
+static int tile_rows(const backend *b, int channels)
+{
+    enum { TENSOR_BYTES = 96 << 10, FEWEST_ROWS = 8 * ROW_UNIT };
+    const int fitting = TENSOR_BYTES / (int)sizeof(float) / channels / ROW_UNIT * ROW_UNIT;
+    return ((const cpu_backend *)b)->threads * MAX(fitting, FEWEST_ROWS);
+}
+
+utter_status cpu_scratch(cpu_backend *cpu, size_t shared_bytes, size_t private_bytes, scratch *out)
+{
+    shared_bytes = ROUND_UP(shared_bytes, CACHE_LINE);
+    private_bytes = ROUND_UP(private_bytes, CACHE_LINE);
+    const size_t bytes = shared_bytes + cpu->threads * private_bytes;
+    if (bytes > cpu->scratch_capacity) {
+        char *larger = alloc_lines(NULL, bytes + bytes / 4);
+        if (!larger) return fail_memory();
+        free(cpu->scratch);
+        cpu->scratch = larger;
+        cpu->scratch_capacity = bytes + bytes / 4;
+    }
+    /* Spread to the full capacity, so that a thread's part stays where its cache has it. */
+    const size_t share = (cpu->scratch_capacity - shared_bytes) / cpu->threads;
+    *out = (scratch){ cpu->scratch, cpu->scratch + shared_bytes, share / CACHE_LINE * CACHE_LINE };
+    return UTTER_OK;
+}
+
+typedef struct {
+    const job *job;
+    int tasks;
+    pool_task run;
+    void *context;
+} last_loop;
+
+static void move(const transfer *t)
+{
+    if (t->bytes) memcpy(t->to, t->from, t->bytes);
+}
+
+/* History goes before the first rows and comes from the last: their threads have it in cache. */
+static void run_with_transfers(void *context, int task, int thread)
+{
+    const last_loop *loop = context;
+    if (task == 0) move(&loop->job->restore);
+    if (loop->run) loop->run(loop->context, task, thread);
+    for (int i = 0; task == loop->tasks - 1 && i < OP_MAX_INPUTS; i++)
+        move(&loop->job->save[i]);
+}
+
+void cpu_finish_job(cpu_backend *cpu, const job *j, int tasks, pool_task run, void *context)
+{
+    pool_for(cpu->pool, tasks, run_with_transfers, &(last_loop){ j, tasks, run, context });
+}
+
+static utter_status run_job(cpu_backend *cpu, const job *j)
+{
+    if (j->rows == 0)
+        cpu_finish_job(cpu, j, 1, NULL, NULL);
+    else if (j->op->op == OP_CONV)
+        return cpu_conv(cpu, j);
+    else if (j->op->op == OP_ATTENTION)
+        return cpu_attention(cpu, j);
+    else
+        cpu_row_op(cpu, j);
+    return UTTER_OK;
+}
+
+static utter_status run(backend *b, const job *jobs, int count, const atomic_bool *cancel)
+{
+    cpu_backend *cpu = (cpu_backend *)b;
+    utter_status status = UTTER_OK;
+    pool_enter(cpu->pool);
+    for (int i = 0; i < count && status == UTTER_OK; i++)
+        status = cancel && *cancel ? fail(UTTER_ECANCELLED, "cancelled") : run_job(cpu, &jobs[i]);
+    pool_leave(cpu->pool);
+    return status;
+}
+
+static void close_backend(backend *b)
+{
+    cpu_backend *cpu = (cpu_backend *)b;
+    pool_free(cpu->pool);
+    arena_free(&cpu->weights);
+    free(cpu->scratch);
+    free(cpu);
+}
+
+utter_status cpu_backend_open(int threads, backend **out)
+{
+    *out = NULL;
+    cpu_backend *cpu = calloc(1, sizeof *cpu);
+    if (!cpu) return fail_memory();
+    cpu->threads = threads;
+    cpu->interface = (backend){ .load_conv = load_conv,
+                                .load_values = load_values,
+                                .alloc = alloc_lines,
+                                .release = release,
+                                .copy = copy,
+                                .tile_rows = tile_rows,
+                                .run = run,
+                                .close = close_backend };
+
+    utter_status status = cpu_level_choose(&cpu->level, &cpu->kernels);
+    if (status == UTTER_OK) status = pool_new(threads, &cpu->pool);
+    if (status == UTTER_OK)
+        *out = &cpu->interface;
+    else
+        close_backend(&cpu->interface);
+    return status;
+}

@@ -1,0 +1,199 @@
+/* The definition of every kernel, and what runs on a CPU that has nothing better. */
+#include <math.h>
+
+#include "backends/cpu/kernels/kernels.h"
+
+static float leaky(float x, float slope)
+{
+    return x < 0 ? x * slope : x;
+}
+
+static word *word_of(operand x, int row, int index)
+{
+    return &x.words[index / BLOCK_WORDS * x.block_stride + row * BLOCK_WORDS + index % BLOCK_WORDS];
+}
+
+static float channel_or_zero(const float *row, int channel, int channels, float slope)
+{
+    return channel < channels ? leaky(row[channel], slope) : 0;
+}
+
+static void convert_f32(operand to, const float *from, size_t stride, int rows, int channels,
+                        float slope)
+{
+    for (int r = 0; r < rows; r++, from += stride)
+        for (int c = 0; c < ROUND_UP(channels, BLOCK_WORDS); c++)
+            word_of(to, r, c)->f32 = channel_or_zero(from, c, channels, slope);
+}
+
+/* The channel in the low half of a row's i-th word. */
+static int low_channel(int i)
+{
+    return i + i / BLOCK_WORDS * BLOCK_WORDS;
+}
+
+static void convert_bf16(operand to, const float *from, size_t stride, int rows, int channels,
+                         float slope)
+{
+    for (int r = 0; r < rows; r++, from += stride) {
+        for (int i = 0; i < ROUND_UP(channels, 2 * BLOCK_WORDS) / 2; i++) {
+            const float low = channel_or_zero(from, low_channel(i), channels, slope);
+            const float high = channel_or_zero(from, low_channel(i) + BLOCK_WORDS, channels, slope);
+            word_of(to, r, i)->bits = bf16_from_f32(low) | bf16_from_f32(high) << 16;
+        }
+    }
+}
+
+static void convert_q16(operand to, const float *from, size_t stride, int rows, int channels,
+                        float slope)
+{
+    for (int r = 0; r < rows; r++, from += stride) {
+        float squares = Q16_FLOOR;
+        for (int c = 0; c < channels; c++)
+            squares += leaky(from[c], slope) * leaky(from[c], slope);
+        to.scales[r] = sqrtf(squares) / Q16_NORM;
+
+        for (int i = 0; i < ROUND_UP(channels, 2 * BLOCK_WORDS) / 2; i++) {
+            for (int half = 0; half < 2; half++) {
+                const int c = low_channel(i) + half * BLOCK_WORDS;
+                const float x = channel_or_zero(from, c, channels, slope);
+                word_of(to, r, i)->q16[half] = (int16_t)lrintf(x / to.scales[r]);
+            }
+        }
+    }
+}
+
+/* Each of these adds one tap of one row to the sums of one panel. */
+typedef void tap_fn(float sums[PANEL], const product *p, int row, const word *w);
+
+static void tap_f32(float sums[restrict PANEL], const product *p, int row, const word *w)
+{
+    for (int i = 0; i < p->blocks * BLOCK_WORDS; i++, w += PANEL) {
+        const float x = word_of(p->x, row, i)->f32;
+        for (int c = 0; c < PANEL; c++)
+            sums[c] += x * w[c].f32;
+    }
+}
+
+static void tap_bf16(float sums[restrict PANEL], const product *p, int row, const word *w)
+{
+    for (int i = 0; i < p->blocks * BLOCK_WORDS; i++, w += PANEL) {
+        const uint32_t x = word_of(p->x, row, i)->bits;
+        for (int c = 0; c < PANEL; c++)
+            sums[c] += f32_from_bf16(x) * f32_from_bf16(w[c].bits) +
+                       f32_from_bf16(x >> 16) * f32_from_bf16(w[c].bits >> 16);
+    }
+}
+
+static void tap_q16(float sums[restrict PANEL], const product *p, int row, const word *w)
+{
+    int32_t dots[PANEL] = { 0 };
+    for (int i = 0; i < p->blocks * BLOCK_WORDS; i++, w += PANEL) {
+        const word x = *word_of(p->x, row, i);
+        for (int c = 0; c < PANEL; c++)
+            dots[c] += x.q16[0] * w[c].q16[0] + x.q16[1] * w[c].q16[1];
+    }
+    for (int c = 0; c < PANEL; c++)
+        sums[c] += (float)dots[c] * p->x.scales[row];
+}
+
+static inline void multiply(const product *p, tap_fn *add_tap, const float *weight_scales)
+{
+    for (int column = 0; column < p->columns; column += PANEL) {
+        const word *panel = p->weights + column / PANEL * panel_words(p->taps, p->blocks);
+        for (int r = 0; r < p->rows; r++) {
+            float sums[PANEL] = { 0 };
+            for (int k = 0; k < p->taps; k++)
+                add_tap(sums, p, r + p->tap_rows[k], panel + panel_words(k, p->blocks));
+            for (int c = column; c < MIN(column + PANEL, p->columns); c++)
+                product_store(p, r, c, sums[c - column] * (weight_scales ? weight_scales[c] : 1));
+        }
+    }
+}
+
+static void multiply_f32(const product *p)
+{
+    multiply(p, tap_f32, NULL);
+}
+
+static void multiply_bf16(const product *p)
+{
+    multiply(p, tap_bf16, NULL);
+}
+
+static void multiply_q16(const product *p)
+{
+    multiply(p, tap_q16, p->weight_scales);
+}
+
+static void multiply_narrow(const product *p)
+{
+    for (int r = 0; r < p->rows; r++) {
+        const word *w = p->weights;
+        for (int c = 0; c < p->columns; c++) {
+            float sum = 0;
+            for (int k = 0; k < p->taps; k++)
+                for (int i = 0; i < p->blocks * BLOCK_WORDS; i++)
+                    sum += word_of(p->x, r + p->tap_rows[k], i)->f32 * w++->f32;
+            product_store(p, r, c, sum);
+        }
+    }
+}
+
+static void activate(float *out, const float *x, size_t n, activation f)
+{
+    for (size_t i = 0; i < n; i++) {
+        switch (f.kind) {
+        case ACT_NONE: out[i] = x[i]; break;
+        case ACT_LEAKY: out[i] = leaky(x[i], f.slope); break;
+        case ACT_TANH: out[i] = tanhf(x[i]); break;
+        case ACT_GELU: out[i] = 0.5f * x[i] * (1 + erff(x[i] * (float)M_SQRT1_2)); break;
+        case ACT_GATED_TANH: out[i] = tanhf(x[i]) / (1 + expf(-x[n + i])); break;
+        }
+    }
+}
+
+static void softmax(float *x, size_t n, float scale)
+{
+    float top = -INFINITY, total = 0;
+    for (size_t i = 0; i < n; i++)
+        top = MAX(top, x[i]);
+    for (size_t i = 0; i < n; i++) {
+        x[i] = expf((x[i] - top) * scale);
+        total += x[i];
+    }
+    for (size_t i = 0; i < n; i++)
+        x[i] /= total;
+}
+
+static void layer_norm(float *out, const float *x, size_t n, const norm_layer *layer)
+{
+    float total = 0, squares = 0;
+    for (size_t i = 0; i < n; i++)
+        total += x[i];
+    const float mean = total / (float)n;
+    for (size_t i = 0; i < n; i++)
+        squares += (x[i] - mean) * (x[i] - mean);
+    const float scale = 1 / sqrtf(squares / (float)n + layer->epsilon);
+    for (size_t i = 0; i < n; i++)
+        out[i] = (x[i] - mean) * scale * layer->gain[i] + layer->bias[i];
+}
+
+static void multiply_add(float *sum, const float *a, const float *b, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        sum[i] += a[i] * b[i];
+}
+
+void kernels_init_generic(kernels *k)
+{
+    *k = (kernels){
+        .convert = { convert_f32, convert_q16, convert_bf16 },
+        .multiply = { multiply_f32, multiply_q16, multiply_bf16 },
+        .multiply_narrow = multiply_narrow,
+        .activate = activate,
+        .softmax = softmax,
+        .layer_norm = layer_norm,
+        .multiply_add = multiply_add,
+    };
+}

@@ -1,0 +1,127 @@
+/* The kernel table. generic.c defines every entry in plain C; the other levels are only faster.
+ *
+ * Products work on 32-bit words, each one f32 or two 16-bit numbers. A block is 16 words: 16 f32
+ * channels, or 32 narrow ones with channel i in the low half of word i and channel i + 16 in its
+ * high half (so converting needs no shuffle). The layouts are the same at every level:
+ *
+ *     activations   [block][row][16 words]
+ *     weights       [panel of 16 outputs][tap][block][word][16 outputs]
+ *
+ * Rows lie a cache line apart whatever the width, so a tap is a constant offset. Channels are
+ * padded with zeros to whole blocks, and outputs to a pair of panels. */
+#ifndef UTTER_CPU_KERNELS_H
+#define UTTER_CPU_KERNELS_H
+
+#include "graph/graph.h"
+
+enum {
+    BLOCK_WORDS = 16,
+    PANEL = 16,
+    TILE_COLUMNS = 2 * PANEL,
+    ROW_SLACK = 32, /* A product may read, and ignore, this many rows past its activations. */
+};
+
+/* A q16 row, and each tap of a q16 output, is scaled to this L2 norm. By Cauchy-Schwarz their dot
+ * product then fits in 32 bits. The floor, added to the squared norm, keeps a zero row finite. */
+#define Q16_NORM 32760.0f
+#define Q16_FLOOR 1e-30f
+
+typedef union {
+    float f32;
+    uint32_t bits;
+    int16_t q16[2];
+} word;
+
+static inline int block_channels(number_type type)
+{
+    return type == TYPE_F32 ? BLOCK_WORDS : 2 * BLOCK_WORDS;
+}
+
+/* Activations in a product's own type. */
+typedef struct {
+    word *words;
+    size_t block_stride; /* in words */
+    float *scales;       /* q16 only: what 1 stands for, by row */
+} operand;
+
+static inline operand operand_at(operand x, int row)
+{
+    return (operand){ x.words + row * BLOCK_WORDS, x.block_stride, x.scales + row };
+}
+
+typedef struct {
+    const float *data; /* NULL for none */
+    size_t stride;
+} addend;
+
+/* out[r][c] = scale * (sum over taps k of x[r + tap_rows[k]] . w[c][k] + bias[c] + addends) */
+typedef struct {
+    operand x;
+    const int *tap_rows;
+    int taps, blocks;
+    const word *weights;
+    const float *weight_scales; /* q16 only; like the bias, padded as the panels are */
+    const float *bias;
+    addend add[2];
+    float scale;
+    float *out;
+    size_t out_stride;
+    int rows, columns;
+} product;
+
+static inline size_t panel_words(int taps, int blocks)
+{
+    return (size_t)taps * blocks * BLOCK_WORDS * PANEL;
+}
+
+/* Applies a leaky ReLU, and converts. */
+typedef void convert_fn(operand to, const float *from, size_t stride, int rows, int channels,
+                        float slope);
+typedef void multiply_fn(const product *p);
+
+/* Arrays need only float alignment, and nothing past their end is touched. `out` may be an input.
+ * No result depends on where in a call its row falls. */
+typedef struct {
+    convert_fn *convert[TYPE_COUNT];
+    multiply_fn *multiply[TYPE_COUNT];
+    /* For one or two outputs, in f32, with weights [output][tap][block][word]. */
+    multiply_fn *multiply_narrow;
+
+    /* n results. A gate reads 2n inputs. */
+    void (*activate)(float *out, const float *x, size_t n, activation f);
+    /* In place: the softmax of scale * x, for a positive scale. */
+    void (*softmax)(float *x, size_t n, float scale);
+    void (*layer_norm)(float *out, const float *x, size_t n, const norm_layer *layer);
+    /* sum += a * b */
+    void (*multiply_add)(float *sum, const float *a, const float *b, size_t n);
+} kernels;
+
+void kernels_init_generic(kernels *k);
+void kernels_init_avx2(kernels *k);
+void kernels_init_avx512(kernels *k);
+void kernels_init_avx512_vnni(kernels *k);
+void kernels_init_avx512_bf16(kernels *k);
+void kernels_init_amx(kernels *k);
+void kernels_init_neon(kernels *k);
+
+/* Round to nearest, ties away from zero: one add, where ties to even takes three operations. */
+static inline uint32_t bf16_from_f32(float x)
+{
+    return ((word){ .f32 = x }.bits + 0x8000) >> 16;
+}
+
+static inline float f32_from_bf16(uint32_t bits)
+{
+    return (word){ .bits = bits << 16 }.f32;
+}
+
+/* The last step of a product, for one output. */
+static inline void product_store(const product *p, int row, int column, float sum)
+{
+    sum += p->bias[column];
+    for (int i = 0; i < 2; i++)
+        if (p->add[i].data) sum += p->add[i].data[row * p->add[i].stride + column];
+    p->out[row * p->out_stride + column] = sum * p->scale;
+}
+
+#endif

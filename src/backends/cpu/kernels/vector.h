@@ -1,0 +1,153 @@
+/* One vector type and a dozen primitives, for the instruction set that the including file is
+ * compiled for. Arithmetic, shifts and comparisons are the compiler's own vector operators. */
+#ifndef UTTER_CPU_VECTOR_H
+#define UTTER_CPU_VECTOR_H
+
+#include <string.h>
+
+#include "backends/cpu/kernels/kernels.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+
+#if defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX2__)
+#define LANES 8
+#elif defined(__aarch64__)
+#define LANES 4
+#endif
+
+typedef float vf __attribute__((vector_size(4 * LANES)));
+typedef int32_t vi __attribute__((vector_size(4 * LANES)));
+typedef uint32_t vu __attribute__((vector_size(4 * LANES)));
+
+/* Each level defines
+ *   TILE_VECTORS, TILE_ROWS    the registers that hold a product's sums
+ *   vfma(a, b, c)              a * b + c, rounded once
+ *   vmax, vmin                 which give b if b is NaN
+ *   vsum, vtop                 the sum and the largest of the lanes
+ *   dot_q16(sums, x, w)        adds the products of both halves of each lane */
+#if defined(__AVX512F__)
+#include <immintrin.h>
+
+enum { TILE_VECTORS = 2, TILE_ROWS = 12 };
+#define vfma _mm512_fmadd_ps
+#define vmax _mm512_max_ps
+#define vmin _mm512_min_ps
+#define vsum _mm512_reduce_add_ps
+#define vtop _mm512_reduce_max_ps
+
+INLINE vi dot_q16(vi sums, vi x, vi w)
+{
+#ifdef __AVX512VNNI__
+    return (vi)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)x, (__m512i)w);
+#else
+    return sums + (vi)_mm512_madd_epi16((__m512i)x, (__m512i)w);
+#endif
+}
+
+#elif defined(__AVX2__)
+#include <immintrin.h>
+
+enum { TILE_VECTORS = 2, TILE_ROWS = 6 };
+#define vfma _mm256_fmadd_ps
+#define vmax _mm256_max_ps
+#define vmin _mm256_min_ps
+
+INLINE float vsum(vf v)
+{
+    __m128 x = _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);
+    x += _mm_movehl_ps(x, x);
+    return x[0] + x[1];
+}
+
+INLINE float vtop(vf v)
+{
+    __m128 x = _mm_max_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
+    x = _mm_max_ps(x, _mm_movehl_ps(x, x));
+    return MAX(x[0], x[1]);
+}
+
+INLINE vi dot_q16(vi sums, vi x, vi w)
+{
+    return sums + (vi)_mm256_madd_epi16((__m256i)x, (__m256i)w);
+}
+
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+
+enum { TILE_VECTORS = 4, TILE_ROWS = 4 };
+#define vfma(a, b, c) vfmaq_f32(c, a, b)
+#define vmax vmaxq_f32
+#define vmin vminq_f32
+#define vsum vaddvq_f32
+#define vtop vmaxvq_f32
+
+/* x is one word in every lane. Splitting w is shared by all the rows of a tile. */
+INLINE vi dot_q16(vi sums, vi x, vi w)
+{
+    const int16x4_t pair = vget_low_s16(vreinterpretq_s16_s32(x));
+    return vmlal_lane_s16(vmlal_lane_s16(sums, vmovn_s32(w), pair, 0), vshrn_n_s32(w, 16), pair, 1);
+}
+#endif
+
+INLINE vf dot_bf16(vf sums, vu x, vu w)
+{
+#ifdef __AVX512BF16__
+    return _mm512_dpbf16_ps(sums, (__m512bh)x, (__m512bh)w);
+#else
+    sums = vfma((vf)(x << 16), (vf)(w << 16), sums);
+    return vfma((vf)(x & 0xFFFF0000), (vf)(w & 0xFFFF0000), sums);
+#endif
+}
+
+INLINE vf splat(float x)
+{
+    return x - (vf){ 0 }; /* Unlike adding, subtracting zero changes nothing, so it is free. */
+}
+
+INLINE vf load(const void *from)
+{
+    vf v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void store(void *to, vf v)
+{
+    memcpy(to, &v, sizeof v);
+}
+
+/* For the end of an array: `left` is how many elements remain, and may be 0 or less. */
+INLINE vf load_some(const float *from, ptrdiff_t left, float filler)
+{
+    if (__builtin_expect(left >= LANES, 1)) return load(from);
+    float lanes[LANES];
+    for (int i = 0; i < LANES; i++)
+        lanes[i] = i < left ? from[i] : filler;
+    return load(lanes);
+}
+
+INLINE void store_some(float *to, ptrdiff_t left, vf v)
+{
+    if (__builtin_expect(left >= LANES, 1)) {
+        store(to, v);
+        return;
+    }
+    float lanes[LANES];
+    store(lanes, v);
+    for (int i = 0; i < left; i++)
+        to[i] = lanes[i];
+}
+
+/* The slope is from 0 to 1. */
+INLINE vf leaky(vf x, float slope)
+{
+    return vmax(x * slope, x);
+}
+
+/* Adding this to a float of size below 2^22 rounds it to an integer, held in the low bits. */
+#define ROUNDER 0x1.8p23f
+
+#endif

@@ -1,0 +1,152 @@
+/* The matrix kernel, in vectors. A tile of sums stays in registers while activations are broadcast
+ * and weights are read in the order in which they are packed. `type` and `rows` are constants
+ * wherever these functions are inlined, so all their small loops unroll. */
+#include "backends/cpu/kernels/vector.h"
+
+enum { TILE_WIDTH = TILE_VECTORS * LANES };
+
+#define FOR_TILE(rows)                                                                             \
+    UNROLL                                                                                         \
+    for (int r = 0; r < (rows); r++)                                                               \
+        UNROLL                                                                                     \
+    for (int v = 0; v < TILE_VECTORS; v++)
+
+/* q16 sums one tap in integers; the other types sum straight into floats. */
+typedef struct {
+    vf sums[TILE_ROWS][TILE_VECTORS];
+    vi dots[TILE_ROWS][TILE_VECTORS];
+} tile;
+
+/* Weights that a later tile will need, fetched a few lines for each block of this one. */
+typedef struct {
+    const char *next;
+    int lines;
+} prefetcher;
+
+INLINE void add_block(number_type type, int rows, tile *t, const word *x, const word *w,
+                      size_t panel_stride)
+{
+    _Pragma("GCC unroll 2") for (int i = 0; i < BLOCK_WORDS; i++)
+    {
+        vf weights[TILE_VECTORS];
+        UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++)
+            weights[v] = load(w + v * LANES / PANEL * panel_stride + i * PANEL + v * LANES % PANEL);
+        FOR_TILE(rows)
+        {
+            const word one = x[r * BLOCK_WORDS + i];
+            const vu all = one.bits + (vu){ 0 };
+            if (type == TYPE_F32) t->sums[r][v] = vfma(splat(one.f32), weights[v], t->sums[r][v]);
+            if (type == TYPE_BF16) t->sums[r][v] = dot_bf16(t->sums[r][v], all, (vu)weights[v]);
+            if (type == TYPE_Q16) t->dots[r][v] = dot_q16(t->dots[r][v], (vi)all, (vi)weights[v]);
+        }
+    }
+}
+
+INLINE void store_tile(int rows, tile *t, const product *p, int row, int column)
+{
+    if (p->columns - column < TILE_WIDTH) {
+        float sums[TILE_ROWS][TILE_WIDTH];
+        FOR_TILE(rows) store(&sums[r][v * LANES], t->sums[r][v]);
+        for (int r = 0; r < rows; r++)
+            for (int c = column; c < p->columns; c++)
+                product_store(p, row + r, c, sums[r][c - column]);
+        return;
+    }
+    FOR_TILE(rows) t->sums[r][v] += load(p->bias + column + v * LANES);
+    UNROLL
+    for (int i = 0; i < 2; i++) {
+        if (!p->add[i].data) continue;
+        const size_t stride = p->add[i].stride;
+        const float *add = p->add[i].data + row * stride + column;
+        FOR_TILE(rows) t->sums[r][v] += load(add + r * stride + v * LANES);
+    }
+    const float scale = p->scale;
+    const size_t stride = p->out_stride;
+    float *out = p->out + row * stride + column;
+    FOR_TILE(rows) store(out + r * stride + v * LANES, t->sums[r][v] * scale);
+}
+
+INLINE void multiply_tile(number_type type, int rows, const product *p, int row, int column,
+                          prefetcher *ahead)
+{
+    const size_t panel_stride = panel_words(p->taps, p->blocks);
+    const word *w = p->weights + column / PANEL * panel_stride;
+    tile t;
+    FOR_TILE(rows) t.sums[r][v] = (vf){ 0 };
+
+    for (int k = 0; k < p->taps; k++) {
+        const operand x = operand_at(p->x, row + p->tap_rows[k]);
+        if (type == TYPE_Q16) FOR_TILE(rows) t.dots[r][v] = (vi){ 0 };
+        for (int b = 0; b < p->blocks; b++, w += BLOCK_WORDS * PANEL) {
+            for (int i = 0; i < ahead->lines; i++, ahead->next += CACHE_LINE)
+                __builtin_prefetch(ahead->next, 0, 2);
+            add_block(type, rows, &t, x.words + b * x.block_stride, w, panel_stride);
+        }
+        if (type == TYPE_Q16) FOR_TILE(rows)
+        t.sums[r][v] =
+            vfma(__builtin_convertvector(t.dots[r][v], vf), splat(x.scales[r]), t.sums[r][v]);
+    }
+    if (type == TYPE_Q16)
+        FOR_TILE(rows) t.sums[r][v] *= load(p->weight_scales + column + v * LANES);
+    store_tile(rows, &t, p, row, column);
+}
+
+INLINE void multiply(number_type type, int tall, const product *p)
+{
+    const size_t panel_stride = panel_words(p->taps, p->blocks);
+    const int lines = DIV_UP(TILE_WIDTH, DIV_UP(p->rows, tall));
+    for (int column = 0; column < p->columns; column += TILE_WIDTH) {
+        const int next = column + TILE_WIDTH;
+        prefetcher ahead = { (const char *)(p->weights + next / PANEL * panel_stride),
+                             next < p->columns ? lines : 0 };
+        int row = 0;
+        for (; row + tall <= p->rows; row += tall)
+            multiply_tile(type, tall, p, row, column, &ahead);
+        for (; tall > 4 && row + 4 <= p->rows; row += 4)
+            multiply_tile(type, 4, p, row, column, &ahead);
+        for (; row < p->rows; row++)
+            multiply_tile(type, 1, p, row, column, &ahead);
+    }
+}
+
+static void multiply_f32(const product *p)
+{
+    multiply(TYPE_F32, TILE_ROWS, p);
+}
+
+static void multiply_q16(const product *p)
+{
+    multiply(TYPE_Q16, TILE_ROWS, p);
+}
+
+static void multiply_bf16(const product *p)
+{
+    multiply(TYPE_BF16, TILE_ROWS, p);
+}
+
+INLINE void narrow_rows(int rows, const product *p, int row, int column)
+{
+    const word *w = p->weights + (size_t)column * p->taps * p->blocks * BLOCK_WORDS;
+    vf sums[4] = { 0 };
+    for (int k = 0; k < p->taps; k++) {
+        const word *x = operand_at(p->x, row + p->tap_rows[k]).words;
+        for (int b = 0; b < p->blocks; b++, w += BLOCK_WORDS, x += p->x.block_stride)
+            for (int i = 0; i < BLOCK_WORDS; i += LANES)
+                for (int r = 0; r < rows; r++)
+                    sums[r] = vfma(load(x + r * BLOCK_WORDS + i), load(w + i), sums[r]);
+    }
+    for (int r = 0; r < rows; r++)
+        product_store(p, row + r, column, vsum(sums[r]));
+}
+
+static void multiply_narrow(const product *p)
+{
+    for (int column = 0; column < p->columns; column++) {
+        int row = 0;
+        for (; row + 4 <= p->rows; row += 4)
+            narrow_rows(4, p, row, column);
+        for (; row < p->rows; row++)
+            narrow_rows(1, p, row, column);
+    }
+}

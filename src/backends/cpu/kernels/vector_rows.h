@@ -1,0 +1,129 @@
+/* Activations, softmax and norms, in vectors. */
+#include <math.h>
+
+#include "backends/cpu/kernels/vector.h"
+
+/* e^x = power * (1 + rest), where power is a power of two. Kept apart so that tanh can subtract 1
+ * without losing small values. The clamp keeps the power a normal number. */
+typedef struct {
+    vf power, rest;
+} exponential;
+
+INLINE exponential exp_parts(vf x)
+{
+    x = vmin(splat(87), vmax(splat(-87), x));
+    const vf rounded = vfma(x, splat((float)M_LOG2E), splat(ROUNDER)), n = rounded - ROUNDER;
+    /* ln 2 in two parts, so that n times the first is exact. Then |r| <= ln 2 / 2. */
+    const vf r = vfma(n, splat(-0x1.7f7d1cp-20f), vfma(n, splat(-0x1.62e4p-1f), x));
+
+    static const float taylor[] = { 1.f / 720, 1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1 };
+    vf series = splat(1.f / 5040); /* The next term is below 6e-9. */
+    UNROLL
+    for (int i = 0; i < (int)COUNT_OF(taylor); i++)
+        series = vfma(series, r, splat(taylor[i]));
+    return (exponential){ (vf)(((vu)rounded + 127) << 23), series * r };
+}
+
+INLINE vf vexp(vf x)
+{
+    const exponential e = exp_parts(x);
+    return vfma(e.power, e.rest, e.power);
+}
+
+INLINE vf vabs(vf x)
+{
+    return (vf)((vu)x & 0x7FFFFFFF);
+}
+
+INLINE vf with_sign_of(vf x, vf size)
+{
+    return (vf)((vu)vabs(size) | ((vu)x & 0x80000000));
+}
+
+/* tanh(x) / divisor, in one division. With m = e^(-2|x|) - 1, tanh|x| = -m / (m + 2). */
+INLINE vf tanh_over(vf x, vf divisor)
+{
+    const exponential e = exp_parts(vabs(x) * -2);
+    const vf m = vfma(e.power, e.rest, e.power - 1);
+    return with_sign_of(x, m / ((m + 2) * divisor));
+}
+
+/* erfc by Abramowitz and Stegun 7.1.26, to 1.5e-7. */
+INLINE vf gelu(vf x)
+{
+    static const float terms[] = { -1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f };
+    const vf z = vabs(x) * (float)M_SQRT1_2, t = 1 / vfma(z, splat(0.3275911f), splat(1));
+    vf series = splat(1.061405429f);
+    UNROLL
+    for (int i = 0; i < (int)COUNT_OF(terms); i++)
+        series = vfma(series, t, splat(terms[i]));
+    const vf erfc = series * t * vexp(-z * z);
+    return vfma(vabs(x) * -0.5f, erfc, vmax(splat(0), x));
+}
+
+/* Runs over an array a vector at a time; `left` elements remain from element i. */
+#define FOR_VECTORS(n)                                                                             \
+    for (ptrdiff_t i = 0, left = (ptrdiff_t)(n); left > 0; i += LANES, left -= LANES)
+
+static void activate(float *out, const float *x, size_t n, activation f)
+{
+    FOR_VECTORS(n)
+    {
+        vf v = load_some(x + i, left, 0);
+        switch (f.kind) {
+        case ACT_NONE: break;
+        case ACT_LEAKY: v = leaky(v, f.slope); break;
+        case ACT_TANH: v = tanh_over(v, splat(1)); break;
+        case ACT_GELU: v = gelu(v); break;
+        case ACT_GATED_TANH: v = tanh_over(v, 1 + vexp(-load_some(x + n + i, left, 0))); break;
+        }
+        store_some(out + i, left, v);
+    }
+}
+
+/* Weights below e^-40 of the largest become 0: they change no sum, and denormals would slow the
+ * product that follows. */
+static void softmax(float *x, size_t n, float scale)
+{
+    vf tops = splat(-INFINITY), totals = { 0 };
+    FOR_VECTORS(n) tops = vmax(tops, load_some(x + i, left, -INFINITY));
+    const float top = vtop(tops);
+    FOR_VECTORS(n)
+    {
+        const vf below = (load_some(x + i, left, -INFINITY) - top) * scale;
+        const vf e = (vf)((vi)vexp(below) & ~(below < -40));
+        store_some(x + i, left, e);
+        totals += e;
+    }
+    const float share = 1 / vsum(totals);
+    FOR_VECTORS(n) store_some(x + i, left, load_some(x + i, left, 0) * share);
+}
+
+static void layer_norm(float *out, const float *x, size_t n, const norm_layer *layer)
+{
+    vf totals = { 0 }, squares = { 0 };
+    FOR_VECTORS(n) totals += load_some(x + i, left, 0);
+    const float mean = vsum(totals) / (float)n;
+    FOR_VECTORS(n)
+    {
+        const vf centred = load_some(x + i, left, mean) - mean;
+        squares = vfma(centred, centred, squares);
+    }
+    const float scale = 1 / sqrtf(vsum(squares) / (float)n + layer->epsilon);
+    FOR_VECTORS(n)
+    {
+        const vf gain = load_some(layer->gain + i, left, 0);
+        const vf bias = load_some(layer->bias + i, left, 0);
+        store_some(out + i, left, vfma((load_some(x + i, left, 0) - mean) * scale, gain, bias));
+    }
+}
+
+static void multiply_add(float *sum, const float *a, const float *b, size_t n)
+{
+    FOR_VECTORS(n)
+    {
+        const vf before = load_some(sum + i, left, 0);
+        store_some(sum + i, left,
+                   vfma(load_some(a + i, left, 0), load_some(b + i, left, 0), before));
+    }
+}

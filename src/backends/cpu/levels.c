@@ -1,0 +1,113 @@
+#include "backends/cpu/levels.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool always(void)
+{
+    return true;
+}
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#ifdef __linux__
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
+/* These also check that the system saves the registers. */
+#define HAS(feature) __builtin_cpu_supports(feature)
+
+static bool has_avx2(void)
+{
+    return HAS("avx2") && HAS("fma");
+}
+
+static bool has_avx512(void)
+{
+    return HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
+}
+
+static bool has_vnni(void)
+{
+    return HAS("avx512vnni");
+}
+
+static bool has_bf16(void)
+{
+    return HAS("avx512bf16");
+}
+
+static bool has_amx(void)
+{
+#ifdef __linux__
+    enum { AMX_BF16_AND_TILE = 1 << 22 | 1 << 24, REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
+           (d & AMX_BF16_AND_TILE) == AMX_BF16_AND_TILE &&
+           syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+#else
+    return false;
+#endif
+}
+#endif
+
+#define F32_FIRST                                                                                  \
+    {                                                                                              \
+        TYPE_F32, TYPE_Q16, TYPE_BF16                                                              \
+    }
+#define Q16_FIRST                                                                                  \
+    {                                                                                              \
+        TYPE_Q16, TYPE_F32, TYPE_BF16                                                              \
+    }
+#define BF16_FIRST                                                                                 \
+    {                                                                                              \
+        TYPE_BF16, TYPE_Q16, TYPE_F32                                                              \
+    }
+
+static const cpu_level LEVELS[] = {
+    { "generic", "generic", always, kernels_init_generic, F32_FIRST },
+#if defined(__x86_64__)
+    { "avx2", "avx2", has_avx2, kernels_init_avx2, Q16_FIRST },
+    { "avx512", "avx512", has_avx512, kernels_init_avx512, Q16_FIRST },
+    { "avx512", "avx512+vnni", has_vnni, kernels_init_avx512_vnni, Q16_FIRST },
+    { "avx512", "avx512+bf16", has_bf16, kernels_init_avx512_bf16, Q16_FIRST },
+    { "amx", "amx", has_amx, kernels_init_amx, BF16_FIRST },
+#elif defined(__aarch64__)
+    { "neon", "neon", always, kernels_init_neon, F32_FIRST },
+#endif
+};
+
+const cpu_level *cpu_level_at(int index)
+{
+    if (index >= (int)COUNT_OF(LEVELS)) return NULL;
+    for (int i = 0; i <= index; i++)
+        if (!LEVELS[i].supported()) return NULL;
+    return &LEVELS[index];
+}
+
+utter_status cpu_level_choose(const cpu_level **level, kernels *k)
+{
+    const char *cap = getenv("UTTER_CPU");
+    int allowed = cap && *cap ? 0 : (int)COUNT_OF(LEVELS);
+    for (int i = 0; cap && i < (int)COUNT_OF(LEVELS); i++)
+        if (strcmp(cap, LEVELS[i].name) == 0) allowed = i + 1;
+
+    for (int i = 0; i == 0 || (i < allowed && LEVELS[i].supported()); i++) {
+        *level = &LEVELS[i];
+        LEVELS[i].init(k);
+    }
+    if (allowed) return UTTER_OK;
+    return fail(UTTER_EINVAL,
+                "UTTER_CPU=%s is no kernel level of this architecture; use generic, or avx2, "
+                "avx512 or amx on x86, or neon on Arm",
+                cap);
+}
+
+const char *utter_cpu_level(void)
+{
+    const cpu_level *level;
+    kernels k;
+    cpu_level_choose(&level, &k);
+    return level->name;
+}

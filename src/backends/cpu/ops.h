@@ -1,0 +1,52 @@
+/* What the files of the CPU back end share. */
+#ifndef UTTER_CPU_OPS_H
+#define UTTER_CPU_OPS_H
+
+#include "backends/cpu/levels.h"
+#include "base/arena.h"
+#include "base/pool.h"
+#include "graph/backend.h"
+
+typedef struct {
+    backend interface; /* first, so that the two pointers convert */
+    const cpu_level *level;
+    kernels kernels;
+    arena weights;
+    pool *pool;
+    int threads;
+
+    /* These belong to whoever has entered the pool. */
+    char *scratch;
+    size_t scratch_capacity;
+} cpu_backend;
+
+/* Memory for one op: a part that all its tasks see, and a part for each thread. */
+typedef struct {
+    char *shared, *private;
+    size_t private_bytes;
+} scratch;
+
+utter_status cpu_scratch(cpu_backend *cpu, size_t shared_bytes, size_t private_bytes, scratch *out);
+
+static inline char *scratch_of(const scratch *s, int thread)
+{
+    return s->private + thread * s->private_bytes;
+}
+
+/* pool_for() for a job's last loop, which also does its transfers. */
+void cpu_finish_job(cpu_backend *cpu, const job *j, int tasks, pool_task run, void *context);
+
+/* The start of the i-th of `parts` nearly equal parts of `count`, a multiple of `unit`. */
+static inline int part_start(int count, int unit, int parts, int i)
+{
+    return (int)MIN(count, (int64_t)DIV_UP(count, unit) * i / parts * unit);
+}
+
+/* Every level's tile height divides this. */
+enum { ROW_UNIT = 12 };
+
+utter_status cpu_conv(cpu_backend *cpu, const job *j);
+utter_status cpu_attention(cpu_backend *cpu, const job *j);
+void cpu_row_op(cpu_backend *cpu, const job *j);
+
+#endif

@@ -1,0 +1,156 @@
+#include "backends/cpu/pack.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { NARROW_OUTPUTS = 2 };
+
+/* The weights of one phase: that of output o, input i and tap k is at
+ * first[o * output_step + i * input_step + k * tap_step]. */
+typedef struct {
+    const cpu_backend *cpu;
+    const conv_layer *layer;
+    const packed_conv *packed;
+    const packed_phase *phase;
+    const float *first;
+    size_t output_step, input_step, tap_step;
+    scratch scratch;
+} packing;
+
+/* Copies one output's weights as [tap][input], padded to whole blocks. Training leaves denormals
+ * in dead channels, which would slow some CPUs a hundredfold. */
+static void gather_output(const packing *p, int output, int padded_inputs, float *rows)
+{
+    const int inputs = p->layer->shape.inputs;
+    for (int k = 0; k < p->phase->taps; k++, rows += padded_inputs) {
+        const float *w = p->first + output * p->output_step + k * p->tap_step;
+        for (int i = 0; i < inputs; i++)
+            rows[i] = w[i * p->input_step];
+        for (int i = 0; i < inputs; i++)
+            rows[i] = fabsf(rows[i]) < 1e-20f ? 0 : rows[i];
+        memset(rows + inputs, 0, (padded_inputs - inputs) * sizeof *rows);
+    }
+}
+
+/* One scale serves all the taps of an output, so that the kernel applies it once. */
+static float q16_scale(const float *rows, int taps, int padded_inputs)
+{
+    float largest = 0;
+    for (int k = 0; k < taps; k++) {
+        float lanes[BLOCK_WORDS] = { 0 }, squares = 0;
+        for (int i = 0; i < padded_inputs; i += BLOCK_WORDS, rows += BLOCK_WORDS)
+            for (int lane = 0; lane < BLOCK_WORDS; lane++)
+                lanes[lane] += rows[lane] * rows[lane];
+        for (int lane = 0; lane < BLOCK_WORDS; lane++)
+            squares += lanes[lane];
+        largest = MAX(largest, squares);
+    }
+    return sqrtf(largest + Q16_FLOOR) / Q16_NORM;
+}
+
+static uint32_t q16_from_f32(float x)
+{
+    return (word){ .f32 = x + 0x1.8p23f }.bits & 0xFFFF; /* The sum's last bits are x rounded. */
+}
+
+static void encode_block(number_type type, const float *restrict x, float factor, word *restrict to)
+{
+    const float *high = x + BLOCK_WORDS;
+    for (int i = 0; type == TYPE_F32 && i < BLOCK_WORDS; i++)
+        to[i].f32 = x[i];
+    for (int i = 0; type == TYPE_BF16 && i < BLOCK_WORDS; i++)
+        to[i].bits = bf16_from_f32(x[i]) | bf16_from_f32(high[i]) << 16;
+    for (int i = 0; type == TYPE_Q16 && i < BLOCK_WORDS; i++)
+        to[i].bits = q16_from_f32(x[i] * factor) | q16_from_f32(high[i] * factor) << 16;
+}
+
+static void pack_panel(void *context, int panel, int thread)
+{
+    const packing *p = context;
+    const number_type type = p->layer->type;
+    const int taps = p->phase->taps, blocks = p->packed->blocks, width = block_channels(type);
+    const size_t output_words = (size_t)taps * blocks * BLOCK_WORDS;
+    float *rows = (float *)scratch_of(&p->scratch, thread);
+
+    for (int o = panel * PANEL; o < MIN((panel + 1) * PANEL, p->layer->shape.outputs); o++) {
+        gather_output(p, o, blocks * width, rows);
+        const float scale = type == TYPE_Q16 ? q16_scale(rows, taps, blocks * width) : 1;
+        p->phase->scales[o] = scale;
+
+        const int step = p->packed->narrow ? 1 : PANEL;
+        word *to = p->phase->weights + (o - o % step) * output_words + o % step;
+        for (int b = 0; b < taps * blocks; b++) {
+            word block[BLOCK_WORDS];
+            encode_block(type, rows + b * width, 1 / scale, block);
+            for (int i = 0; i < BLOCK_WORDS; i++, to += step)
+                *to = block[i];
+        }
+    }
+}
+
+/* Finds which taps a phase has, where they lie in the source and which rows they read. */
+static void describe_phase(const conv_shape *s, int index, packed_phase *phase, packing *p)
+{
+    if (!s->transposed) {
+        phase->taps = s->taps;
+        for (int k = 0; k < s->taps; k++)
+            phase->tap_rows[k] = k * s->dilation;
+        p->output_step = (size_t)s->inputs * s->taps;
+        p->input_step = s->taps;
+        p->tap_step = 1;
+        return;
+    }
+    const int first_tap = (index + s->pad_left) % s->stride;
+    for (int k = first_tap; k < s->taps; k += s->stride)
+        phase->tap_rows[phase->taps++] = (index + s->pad_left - k) / s->stride + conv_reach(s).left;
+    p->first += first_tap;
+    p->output_step = s->taps;
+    p->input_step = (size_t)s->outputs * s->taps;
+    p->tap_step = s->stride;
+}
+
+static utter_status pack_phase(cpu_backend *cpu, const conv_layer *layer, packed_conv *packed,
+                               int index, const float *weight)
+{
+    packed_phase *phase = &packed->phases[index];
+    packing p = { cpu, layer, packed, phase, .first = weight };
+    describe_phase(&layer->shape, index, phase, &p);
+
+    const int outputs = layer->shape.outputs, columns = ROUND_UP(outputs, TILE_COLUMNS);
+    const size_t output_words = (size_t)phase->taps * packed->blocks * BLOCK_WORDS;
+    phase->weights = arena_alloc(&cpu->weights, columns * output_words * sizeof(word));
+    phase->scales = arena_alloc(&cpu->weights, columns * sizeof(float));
+    if (!phase->weights || !phase->scales) return fail_memory();
+    TRY(cpu_scratch(cpu, 0, 2 * output_words * sizeof(float) + 1, &p.scratch));
+    pool_for(cpu->pool, DIV_UP(outputs, PANEL), pack_panel, &p);
+    return UTTER_OK;
+}
+
+static number_type fastest_type(const cpu_backend *cpu, type_set allowed)
+{
+    int i = 0;
+    while (i < TYPE_COUNT - 1 && !(allowed & TYPE_BIT(cpu->level->fastest[i])))
+        i++;
+    return cpu->level->fastest[i];
+}
+
+utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, const float *weight,
+                       const float *bias)
+{
+    const conv_shape *s = &layer->shape;
+    const int phases = s->transposed ? s->stride : 1;
+    packed_conv *packed =
+        arena_alloc(&cpu->weights, sizeof *packed + phases * sizeof(packed_phase));
+    float *biases = arena_alloc(&cpu->weights, ROUND_UP(s->outputs, TILE_COLUMNS) * sizeof(float));
+    if (!packed || !biases) return fail_memory();
+    if (bias) memcpy(biases, bias, s->outputs * sizeof(float));
+
+    packed->bias = biases;
+    packed->narrow = s->outputs <= NARROW_OUTPUTS;
+    layer->type = packed->narrow ? TYPE_F32 : fastest_type(cpu, allowed);
+    packed->blocks = DIV_UP(s->inputs, block_channels(layer->type));
+    layer->packed = packed;
+    for (int i = 0; i < phases; i++)
+        TRY(pack_phase(cpu, layer, packed, i, weight));
+    return UTTER_OK;
+}

@@ -1,0 +1,26 @@
+/* A convolution's weights in the order in which the kernels read them. */
+#ifndef UTTER_CPU_PACK_H
+#define UTTER_CPU_PACK_H
+
+#include "backends/cpu/ops.h"
+
+/* A transposed convolution is one ordinary convolution for each phase, that is, for each of the
+ * `stride` output rows that an input row gives. An ordinary convolution has one phase. */
+typedef struct {
+    int taps;
+    int tap_rows[CONV_MAX_TAPS]; /* input rows, from the first that the op reaches */
+    word *weights;
+    float *scales;
+} packed_phase;
+
+typedef struct {
+    bool narrow; /* for multiply_narrow */
+    int blocks;
+    float *bias;
+    packed_phase phases[];
+} packed_conv;
+
+utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, const float *weight,
+                       const float *bias);
+
+#endif

@@ -1,0 +1,88 @@
+/* The light ops, which are done a row at a time. */
+#include <string.h>
+
+#include "backends/cpu/ops.h"
+
+/* Below this many values a second thread costs more than it saves. */
+enum { VALUES_PER_TASK = 4096 };
+
+typedef struct {
+    const kernels *kernels;
+    const job *job;
+    int parts;
+} row_op;
+
+static void embed(const embedding_layer *layer, const float *id_bits, float *out)
+{
+    int32_t id;
+    memcpy(&id, id_bits, sizeof id);
+    if (id >= 0 && id < layer->entries)
+        memcpy(out, layer->table + (size_t)id * layer->channels, layer->channels * sizeof *out);
+    else
+        memset(out, 0, layer->channels * sizeof *out);
+}
+
+static void depthwise(const kernels *k, const job *j, int64_t row, float *out)
+{
+    const depthwise_layer *layer = &j->op->depthwise;
+    const size_t channels = j->op->channels;
+    memcpy(out, layer->bias, channels * sizeof *out);
+    for (int tap = 0; tap < layer->taps; tap++) {
+        const int64_t from = row - j->op->reach.left + tap * layer->dilation;
+        if (from >= 0 && from < j->in[0].length)
+            k->multiply_add(out, view_row(&j->in[0], from), layer->weight + tap * channels,
+                            channels);
+    }
+}
+
+static void add(float *restrict out, const float *a, const float *b, int channels)
+{
+    for (int c = 0; c < channels; c++)
+        out[c] = a[c] + b[c];
+}
+
+static void concat(const job *j, int64_t row, float *out)
+{
+    for (int i = 0; i < 2; out += j->op->in[i++]->channels)
+        memcpy(out, view_row(&j->in[i], row), j->op->in[i]->channels * sizeof *out);
+}
+
+static void run_task(void *context, int task, int thread)
+{
+    (void)thread;
+    const row_op *o = context;
+    const kernels *k = o->kernels;
+    const job *j = o->job;
+    const tensor *op = j->op;
+    const int64_t first = j->first + part_start(j->rows, ROW_UNIT, o->parts, task);
+    const int64_t end = j->first + part_start(j->rows, ROW_UNIT, o->parts, task + 1);
+
+    if (op->op == OP_ACTIVATE && j->in[0].stride == j->out.stride) { /* All rows are one array. */
+        k->activate(view_row(&j->out, first), view_row(&j->in[0], first),
+                    (size_t)(end - first) * op->channels, op->activation);
+        return;
+    }
+    for (int64_t row = first; row < end; row++) {
+        float *out = view_row(&j->out, row);
+        const float *x = view_row(&j->in[0], row);
+        switch (op->op) {
+        case OP_EMBED: embed(&op->embedding, x, out); break;
+        case OP_DEPTHWISE: depthwise(k, j, row, out); break;
+        case OP_LAYER_NORM: k->layer_norm(out, x, op->channels, &op->norm); break;
+        case OP_ACTIVATE: k->activate(out, x, op->channels, op->activation); break;
+        case OP_ADD: add(out, x, view_row(&j->in[1], row), op->channels); break;
+        case OP_CONCAT: concat(j, row, out); break;
+        case OP_INPUT:
+        case OP_COLUMNS:
+        case OP_CONV:
+        case OP_ATTENTION: break; /* Never here; listed so that a new op gives a warning. */
+        }
+    }
+}
+
+void cpu_row_op(cpu_backend *cpu, const job *j)
+{
+    const int64_t worthwhile = (int64_t)j->rows * j->op->channels / VALUES_PER_TASK;
+    row_op o = { &cpu->kernels, j, (int)MAX(1, MIN(cpu->threads, worthwhile)) };
+    cpu_finish_job(cpu, j, o.parts, run_task, &o);
+}

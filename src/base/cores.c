@@ -1,0 +1,99 @@
+#include "base/cores.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/common.h"
+#include "base/error.h"
+
+/* The two numbers that start a small file; 0 for each that is not there, as for the word "max". */
+typedef struct {
+    long first, second;
+} numbers;
+
+PRINTF_LIKE(1, 2) static numbers read_numbers(const char *format, ...)
+{
+    char path[PATH_MAX], line[64] = "", *rest;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(path, sizeof path, format, args);
+    va_end(args);
+
+    FILE *file = fopen(path, "re");
+    if (!file) return (numbers){ 0 };
+    if (!fgets(line, sizeof line, file)) line[0] = '\0';
+    fclose(file);
+    const long first = strtol(line, &rest, 10);
+    return (numbers){ first, strtol(rest, NULL, 10) };
+}
+
+/* `controllers` is empty for version 2, and also names the mount point for version 1. */
+static int group_quota(const char *root, const char *controllers, const char *group)
+{
+    numbers limit; /* microseconds: quota, period */
+    if (*controllers) {
+        const char *form = "%s/sys/fs/cgroup/%s%s/cpu.cfs_%s_us";
+        limit.first = read_numbers(form, root, controllers, group, "quota").first;
+        limit.second = read_numbers(form, root, controllers, group, "period").first;
+    } else {
+        limit = read_numbers("%s/sys/fs/cgroup%s/cpu.max", root, group);
+    }
+    if (limit.first <= 0 || limit.second <= 0) return INT_MAX;
+    return (int)MIN(DIV_UP(limit.first, limit.second), INT_MAX);
+}
+
+int cores_in_quota(const char *root)
+{
+    char line[PATH_MAX];
+    snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
+    FILE *file = fopen(line, "re");
+    if (!file) return INT_MAX;
+
+    int cores = INT_MAX;
+    while (fgets(line, sizeof line, file)) { /* id:controllers:/path/of/group */
+        char *rest = line;
+        strsep(&rest, ":");
+        const char *controllers = strsep(&rest, ":");
+        char *group = strsep(&rest, "\n");
+        if (!group || (*controllers && !strstr(controllers, "cpu"))) continue;
+        for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+            *end = '\0';
+            const int quota = group_quota(root, controllers, group);
+            cores = MIN(cores, quota);
+        }
+    }
+    fclose(file);
+    return cores;
+}
+
+/* Hardware threads of one core share its multipliers, so they count once. */
+static int cores_in_affinity(void)
+{
+#ifdef __linux__
+    cpu_set_t allowed, cores;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+        CPU_ZERO(&cores);
+        for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+            if (!CPU_ISSET(cpu, &allowed)) continue;
+            char path[96];
+            snprintf(path, sizeof path,
+                     "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
+            const long first_sibling = access(path, R_OK) ? cpu : read_numbers("%s", path).first;
+            CPU_SET(first_sibling, &cores);
+        }
+        return CPU_COUNT(&cores);
+    }
+#endif
+    return (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+int cores_available(void)
+{
+    const int affinity = cores_in_affinity(), quota = cores_in_quota("");
+    return MAX(1, MIN(affinity, quota));
+}

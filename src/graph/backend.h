@@ -1,0 +1,64 @@
+/* What a back end provides: memory, weights in its own form, and the running of jobs.
+ * Only the back end may read or write through a pointer to its memory. */
+#ifndef UTTER_GRAPH_BACKEND_H
+#define UTTER_GRAPH_BACKEND_H
+
+#include <stdatomic.h>
+
+#include "graph/graph.h"
+
+/* The part of a tensor that is in memory. Rows are counted from the start of the piece. */
+typedef struct {
+    float *data; /* row `first` */
+    int64_t first;
+    int64_t length; /* of the whole tensor; an op pads beyond it, and before row 0 */
+    size_t stride;  /* floats from row to row; 0 if one row stands for all */
+} view;
+
+static inline float *view_row(const view *v, int64_t row)
+{
+    return v->data + (size_t)(row - v->first) * v->stride;
+}
+
+typedef struct {
+    void *to;
+    const void *from;
+    size_t bytes;
+} transfer;
+
+/* One op on some rows. The transfers carry history between steps. They touch nothing that the op
+ * writes, and write nothing that it reads, so they may run beside it. */
+typedef struct {
+    const tensor *op;
+    int64_t first;
+    int rows; /* may be 0 */
+    view out, in[OP_MAX_INPUTS];
+    transfer restore, save[OP_MAX_INPUTS];
+} job;
+
+typedef enum { COPY_IN, COPY_OUT, COPY_WITHIN } copy_direction;
+
+typedef struct backend backend;
+
+/* Weights are loaded by one thread, and last until close(). Any thread may call the rest. */
+struct backend {
+    /* Sets layer->type to the fastest of those allowed, and layer->packed. bias may be NULL. */
+    utter_status (*load_conv)(backend *b, conv_layer *layer, type_set allowed, const float *weight,
+                              const float *bias);
+    utter_status (*load_values)(backend *b, const float *values, size_t count, const float **out);
+
+    void *(*alloc)(backend *b, size_t bytes);  /* NULL when out of memory */
+    void (*release)(backend *b, void *memory); /* Accepts NULL. */
+    /* The two ranges may overlap. */
+    void (*copy)(backend *b, void *to, const void *from, size_t bytes, copy_direction direction);
+
+    /* The best number of rows in a step, for ops whose widest tensor has this many channels. */
+    int (*tile_rows)(const backend *b, int channels);
+
+    /* Runs jobs in order. It stops early with UTTER_ECANCELLED if `cancel` is given and set. */
+    utter_status (*run)(backend *b, const job *jobs, int count, const atomic_bool *cancel);
+
+    void (*close)(backend *b);
+};
+
+#endif

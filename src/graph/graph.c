@@ -1,0 +1,205 @@
+#include "graph/graph.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/buffer.h"
+
+struct graph {
+    buffer tensors, outputs; /* of pointers */
+    utter_status status;
+    char message[ERROR_MESSAGE_BYTES];
+};
+
+static const op_reach ROW_BY_ROW = { .up = 1, .down = 1 };
+
+/* What ops return after a failure. */
+static const tensor NOTHING = { .owner = &NOTHING };
+
+static tensor_list list_of(const buffer *b)
+{
+    return (tensor_list){ (const tensor *const *)b->data, (int)(b->size / sizeof(void *)) };
+}
+
+tensor_list graph_tensors(const graph *g)
+{
+    return list_of(&g->tensors);
+}
+
+tensor_list graph_outputs(const graph *g)
+{
+    return list_of(&g->outputs);
+}
+
+graph *graph_new(void)
+{
+    return calloc(1, sizeof(graph));
+}
+
+void graph_free(graph *g)
+{
+    if (!g) return;
+    const tensor_list all = graph_tensors(g);
+    for (int i = 0; i < all.count; i++)
+        free((void *)all.items[i]);
+    buffer_free(&g->tensors);
+    buffer_free(&g->outputs);
+    free(g);
+}
+
+void graph_fail(graph *g, utter_status status)
+{
+    if (g->status != UTTER_OK || status == UTTER_OK) return;
+    g->status = status;
+    snprintf(g->message, sizeof g->message, "%s", utter_last_error());
+}
+
+bool graph_failed(const graph *g)
+{
+    return g->status != UTTER_OK;
+}
+
+utter_status graph_status(const graph *g)
+{
+    return g->status == UTTER_OK ? UTTER_OK : fail(g->status, "%s", g->message);
+}
+
+/* Channel counts come from model files, so a mismatch is bad input and not our own mistake. */
+static void expect(graph *g, bool fits, const char *op)
+{
+    if (!fits && !graph_failed(g))
+        graph_fail(g, fail(UTTER_EFORMAT,
+                           "the model's layers do not fit together at %s (op %d); check that its "
+                           "files are of a supported model",
+                           op, graph_tensors(g).count));
+}
+
+static const tensor *record(graph *g, tensor description)
+{
+    if (graph_failed(g)) return &NOTHING;
+    tensor *t = malloc(sizeof *t);
+    if (!t || buffer_append(&g->tensors, &t, sizeof(void *)) != UTTER_OK) {
+        free(t);
+        graph_fail(g, fail_memory());
+        return &NOTHING;
+    }
+    *t = description;
+    t->index = graph_tensors(g).count - 1;
+    if (!t->owner) t->owner = t;
+    if (!t->reach.up) t->reach = ROW_BY_ROW;
+    if (t->in[0]) t->single = t->in[0]->single;
+    return t;
+}
+
+op_reach conv_reach(const conv_shape *s)
+{
+    if (s->transposed)
+        return (op_reach){ .up = s->stride,
+                           .down = 1,
+                           .left = (s->taps - 1 - s->pad_left) / s->stride,
+                           .right = (s->stride - 1 + s->pad_left) / s->stride };
+    const int span = (s->taps - 1) * s->dilation;
+    return (op_reach){ .up = 1,
+                       .down = s->stride,
+                       .left = s->pad_left,
+                       .right = span - s->pad_left,
+                       .slack = s->pad_left + s->pad_right - span - 1 + s->stride };
+}
+
+op_reach reach_of(const tensor *t, int input)
+{
+    return input == 0 ? t->reach : ROW_BY_ROW;
+}
+
+const tensor *op_input(graph *g, int channels)
+{
+    return record(g, (tensor){ .op = OP_INPUT, .channels = channels });
+}
+
+const tensor *op_input_row(graph *g, int channels)
+{
+    return record(g, (tensor){ .op = OP_INPUT, .channels = channels, .single = true });
+}
+
+void graph_output(graph *g, const tensor *x)
+{
+    expect(g, x->owner == x, "an output");
+    if (!graph_failed(g)) graph_fail(g, buffer_append(&g->outputs, &x, sizeof(void *)));
+}
+
+const tensor *op_columns(graph *g, const tensor *x, int first, int count)
+{
+    expect(g, first >= 0 && count > 0 && first + count <= x->channels, "a split");
+    return record(g, (tensor){ .op = OP_COLUMNS,
+                               .channels = count,
+                               .single = x->single,
+                               .owner = x->owner,
+                               .column = x->column + first });
+}
+
+const tensor *op_embed(graph *g, const embedding_layer *layer, const tensor *ids)
+{
+    expect(g, ids->channels == 1, "an embedding");
+    return record(g, (tensor){ OP_EMBED, layer->channels, { ids }, .embedding = *layer });
+}
+
+const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_extras extras)
+{
+    /* A leaky ReLU is free while the input is converted; the others need a pass of their own. */
+    const bool leaky = extras.before.kind == ACT_LEAKY;
+    if (!leaky && extras.before.kind != ACT_NONE) x = op_activate(g, extras.before, x);
+
+    const int outputs = layer->shape.outputs;
+    expect(g, x->channels == layer->shape.inputs, "a convolution");
+    expect(g, !extras.add || extras.add->channels == outputs, "a residual");
+    expect(g, !extras.add_too || extras.add_too->channels == outputs, "a residual");
+    if (graph_failed(g)) return &NOTHING;
+    return record(g, (tensor){ OP_CONV,
+                               outputs,
+                               { x, extras.add, extras.add_too },
+                               conv_reach(&layer->shape),
+                               .conv = { *layer, leaky ? extras.before.slope : 1,
+                                         extras.scale != 0 ? extras.scale : 1 } });
+}
+
+const tensor *op_depthwise(graph *g, const depthwise_layer *layer, const tensor *x)
+{
+    expect(g, layer->taps % 2 == 1, "a depthwise convolution");
+    const int side = layer->taps / 2 * layer->dilation;
+    const op_reach reach = { .up = 1, .down = 1, .left = side, .right = side };
+    return record(g, (tensor){ OP_DEPTHWISE, x->channels, { x }, reach, .depthwise = *layer });
+}
+
+const tensor *op_layer_norm(graph *g, const norm_layer *layer, const tensor *x)
+{
+    return record(g, (tensor){ OP_LAYER_NORM, x->channels, { x }, .norm = *layer });
+}
+
+const tensor *op_activate(graph *g, activation f, const tensor *x)
+{
+    const int parts = f.kind == ACT_GATED_TANH ? 2 : 1;
+    expect(g, x->channels % parts == 0, "a gate");
+    return record(g, (tensor){ OP_ACTIVATE, x->channels / parts, { x }, .activation = f });
+}
+
+const tensor *op_add(graph *g, const tensor *a, const tensor *b)
+{
+    expect(g, a->channels == b->channels, "a sum");
+    return record(g, (tensor){ .op = OP_ADD, .channels = a->channels, .in = { a, b } });
+}
+
+const tensor *op_concat(graph *g, const tensor *a, const tensor *b)
+{
+    const int channels = a->channels + b->channels;
+    return record(g, (tensor){ .op = OP_CONCAT, .channels = channels, .in = { a, b } });
+}
+
+const tensor *op_attention(graph *g, const attention_layer *layer, const tensor *q, const tensor *k,
+                           const tensor *v)
+{
+    expect(g, k->channels == q->channels && v->channels == q->channels, "attention");
+    expect(g, layer->heads > 0 && q->channels % layer->heads == 0, "attention");
+    const op_reach whole = { .up = 1, .down = 1, .whole = true };
+    return record(g,
+                  (tensor){ OP_ATTENTION, q->channels, { q, k, v }, whole, .attention = *layer });
+}

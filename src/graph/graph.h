@@ -1,0 +1,190 @@
+/* The op list, and the graph that records it.
+ *
+ * A tensor is [rows][channels] of f32, a row to a time step. A graph fixes the channels and leaves
+ * the rows free, so it is recorded once, when the model loads, and all requests share it.
+ *
+ * Recording never needs checking: the first failure sticks to the graph, later ops do nothing, and
+ * graph_status() reports it. */
+#ifndef UTTER_GRAPH_GRAPH_H
+#define UTTER_GRAPH_GRAPH_H
+
+#include "base/common.h"
+#include "base/error.h"
+
+enum { OP_MAX_INPUTS = 3, CONV_MAX_TAPS = 32 };
+
+/* ---- What ops take --------------------------------------------------------------------------- */
+
+/* The type in which a product multiplies. It always sums in f32. */
+typedef enum { TYPE_F32, TYPE_Q16, TYPE_BF16, TYPE_COUNT } number_type;
+typedef unsigned type_set;
+#define TYPE_BIT(type) (1u << (type))
+
+typedef enum {
+    ACT_NONE,
+    ACT_LEAKY, /* x, times the slope where negative; the slope is from 0 (ReLU) to 1 */
+    ACT_TANH,
+    ACT_GELU,       /* the exact form, with erf */
+    ACT_GATED_TANH, /* tanh(first half) * sigmoid(second half), which halves the channels */
+} activation_kind;
+
+typedef struct {
+    activation_kind kind;
+    float slope;
+} activation;
+
+#define LEAKY(s) ((activation){ ACT_LEAKY, (s) })
+#define ACTIVATION(kind) ((activation){ (kind), 0 })
+
+/* With x zero outside its rows, and weights in PyTorch's order:
+ *   ordinary    y[t][o] = sum of w[o][i][k] * x[t * stride + k * dilation - pad_left][i]
+ *   transposed  y[t * stride + k - pad_left][o] += w[i][o][k] * x[t][i], for stride * rows rows
+ * A linear layer is the ordinary form with one tap. */
+typedef struct {
+    int inputs, outputs, taps;
+    int stride, dilation;
+    int pad_left, pad_right;
+    bool transposed;
+} conv_shape;
+
+typedef struct {
+    conv_shape shape;
+    number_type type;
+    const void *packed; /* weight and bias, in the back end's own form */
+} conv_layer;
+
+/* The other layers are plain f32 arrays in the back end's memory. */
+typedef struct {
+    const float *weight, *bias; /* [taps][channels], [channels] */
+    int taps, dilation;         /* An odd number of taps, padded to keep the length. */
+} depthwise_layer;
+
+typedef struct {
+    const float *gain, *bias; /* [channels] */
+    float epsilon;
+} norm_layer;
+
+typedef struct {
+    const float *table; /* [entries][channels] */
+    int entries, channels;
+} embedding_layer;
+
+/* softmax(q . k / sqrt(D)) v over all rows, in heads of D consecutive channels. A key j within
+ * `window` of the query i also has row j - i + window of each table added to its k and v
+ * (Shaw et al. 2018). */
+typedef struct {
+    int heads, window;
+    const float *relative_keys, *relative_values; /* [2 * window + 1][D] */
+} attention_layer;
+
+/* ---- Tensors --------------------------------------------------------------------------------- */
+
+typedef enum {
+    OP_INPUT,
+    OP_COLUMNS,
+    OP_EMBED,
+    OP_CONV,
+    OP_DEPTHWISE,
+    OP_LAYER_NORM,
+    OP_ACTIVATE,
+    OP_ADD,
+    OP_CONCAT,
+    OP_ATTENTION,
+} op_kind;
+
+/* Which rows of its first input an op reads; of the others it reads its own rows. Output comes in
+ * groups of `up` rows. Group g reads rows g * down - left to g * down + right, and an input of n
+ * rows gives (n + slack) / down groups. */
+typedef struct {
+    int up, down, left, right, slack;
+    bool whole; /* It needs the whole piece at once. */
+} op_reach;
+
+typedef struct tensor tensor;
+
+/* y = scale * (conv(before(x)) + add + add_too). Zero fields are left out. */
+typedef struct {
+    activation before;
+    const tensor *add, *add_too;
+    float scale;
+} conv_extras;
+
+struct tensor {
+    op_kind op;
+    int channels;
+    const tensor *in[OP_MAX_INPUTS]; /* Unused ones are NULL. */
+    op_reach reach;
+    bool single; /* It has one row, which an op with many rows applies to them all. */
+
+    const tensor *owner; /* The tensor whose memory this is: itself, unless OP_COLUMNS. */
+    int column;          /* where it starts in the owner's rows */
+    int index;           /* in the order of recording */
+
+    union {
+        struct {
+            conv_layer layer;
+            float slope; /* of the leaky ReLU on the input: 1 for none */
+            float scale;
+        } conv;
+        depthwise_layer depthwise;
+        norm_layer norm;
+        embedding_layer embedding;
+        attention_layer attention;
+        activation activation;
+    };
+};
+
+/* ---- Recording ------------------------------------------------------------------------------- */
+
+typedef struct graph graph;
+
+graph *graph_new(void);    /* NULL when out of memory */
+void graph_free(graph *g); /* Accepts NULL. */
+
+/* Keeps the first failure, whose message must just have been set. */
+void graph_fail(graph *g, utter_status status);
+bool graph_failed(const graph *g);
+
+/* The first failure, with its message set again. */
+utter_status graph_status(const graph *g);
+
+/* Inputs and outputs are numbered in the order of recording. An id is an int32 in one channel. */
+const tensor *op_input(graph *g, int channels);
+const tensor *op_input_row(graph *g, int channels);
+void graph_output(graph *g, const tensor *x);
+
+/* Some of x's channels, with no copy. */
+const tensor *op_columns(graph *g, const tensor *x, int first, int count);
+
+/* An id outside the table gives a row of zeros. */
+const tensor *op_embed(graph *g, const embedding_layer *layer, const tensor *ids);
+const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_extras extras);
+const tensor *op_depthwise(graph *g, const depthwise_layer *layer, const tensor *x);
+const tensor *op_layer_norm(graph *g, const norm_layer *layer, const tensor *x);
+const tensor *op_activate(graph *g, activation f, const tensor *x);
+const tensor *op_add(graph *g, const tensor *a, const tensor *b);
+const tensor *op_concat(graph *g, const tensor *a, const tensor *b); /* side by side */
+const tensor *op_attention(graph *g, const attention_layer *layer, const tensor *q, const tensor *k,
+                           const tensor *v);
+
+/* ---- Reading a recorded graph ---------------------------------------------------------------- */
+
+typedef struct {
+    const tensor *const *items;
+    int count;
+} tensor_list;
+
+tensor_list graph_tensors(const graph *g);
+tensor_list graph_outputs(const graph *g);
+
+op_reach conv_reach(const conv_shape *shape);
+
+/* The reach of any op on any of its inputs. */
+op_reach reach_of(const tensor *t, int input);
+
+static inline bool is_broadcast(const tensor *t, int input)
+{
+    return t->in[input]->single && !t->single;
+}
+
+#endif

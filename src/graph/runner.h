@@ -1,0 +1,36 @@
+/* Runs a graph for one request, streamed or whole.
+ *
+ * Rows are made on demand, a tile at a time, and each tensor keeps only those that some op has yet
+ * to read. So memory does not grow with the length of a piece, and the result is the same, bit for
+ * bit, however it is read. A graph with several outputs, or with an op that needs the whole piece,
+ * runs in one step at the first read. */
+#ifndef UTTER_GRAPH_RUNNER_H
+#define UTTER_GRAPH_RUNNER_H
+
+#include "graph/backend.h"
+
+#define ROWS_UNKNOWN (INT64_MAX / 4096)
+
+/* Where an input's rows come from: an array, or else a function that is asked for them in order. */
+typedef struct {
+    int64_t rows; /* With ROWS_UNKNOWN, the input ends when `read` lowers *count. */
+    const void *data;
+    utter_status (*read)(void *user, int64_t first, int *count, float *rows);
+    void *user;
+} source;
+
+typedef struct runner runner;
+
+/* The graph and back end must outlive the runner. `cancel` may be NULL. */
+utter_status runner_new(const graph *g, backend *b, const atomic_bool *cancel, runner **out);
+void runner_free(runner *r); /* Accepts NULL. */
+
+/* Starts a piece, with one source for each input. An eager piece begins with short tiles, which
+ * brings the first rows sooner at some cost in speed. */
+utter_status runner_start(runner *r, const source *inputs, bool eager);
+
+/* Copies the next rows of an output. *count is less than `wanted` only at the end. After a failure
+ * the piece is lost, but another may be started. */
+utter_status runner_read(runner *r, int output, float *rows, size_t wanted, size_t *count);
+
+#endif

@@ -1,0 +1,129 @@
+#include "graph/track.h"
+
+/* The first row of an input that an op reads once its own rows up to `done` exist. */
+static int64_t first_read(const track *reader, int input, int64_t done)
+{
+    if (done >= reader->length) return ROWS_UNKNOWN;
+    if (is_broadcast(reader->tensor, input)) return 0;
+    const op_reach reach = reach_of(reader->tensor, input);
+    return MAX(0, done / reach.up * reach.down - reach.left);
+}
+
+/* Grows a store, keeping its first bytes. A little slack saves regrowing for each longer step. */
+static utter_status store_reserve(backend *b, store *s, size_t bytes, size_t preserved)
+{
+    if (s->data && bytes <= s->capacity) return UTTER_OK;
+    const size_t capacity = bytes + bytes / 4;
+    char *data = b->alloc(b, capacity);
+    if (!data) return fail_memory();
+    if (preserved) b->copy(b, data, s->data, preserved, COPY_WITHIN);
+    b->release(b, s->data);
+    *s = (store){ data, capacity };
+    return UTTER_OK;
+}
+
+utter_status queue_make_room(runner *r, track *queue, int64_t end)
+{
+    int64_t keep = queue->is_output ? queue->delivered : queue->done;
+    for (int i = queue->tensor->index + 1; i <= queue->last_reader; i++) {
+        const track *reader = &r->tracks[i];
+        for (int input = 0; reader->stage != NO_STAGE && input < OP_MAX_INPUTS; input++)
+            if (input_track(r, reader->tensor, input) == queue)
+                keep = MIN(keep, first_read(reader, input, reader->done));
+    }
+    const size_t kept = bytes_in(queue, queue->done - keep);
+    if (kept && keep > queue->first)
+        r->backend->copy(r->backend, queue->held.data,
+                         queue->held.data + bytes_in(queue, keep - queue->first), kept,
+                         COPY_WITHIN);
+    queue->first = keep;
+    return store_reserve(r->backend, &queue->held, bytes_in(queue, end - keep), kept);
+}
+
+static bool in_step(const track *t, int stage)
+{
+    return t->stage == stage && t->tensor->op != OP_INPUT;
+}
+
+static void find_rows_to_keep(runner *r, int stage)
+{
+    for (track *t = r->tracks; t < r->tracks + r->count; t++) {
+        if (!in_step(t, stage)) continue;
+        t->keep = t->goal;
+        for (int input = 0; input < OP_MAX_INPUTS; input++) {
+            track *from = input_track(r, t->tensor, input);
+            if (from && !from->queued) from->keep = MIN(from->keep, first_read(t, input, t->goal));
+        }
+    }
+}
+
+/* Sets the window of each tensor of the stage, and makes room for what it will carry over. */
+static utter_status place_tensors(runner *r, int stage)
+{
+    int count = 0;
+    for (track *t = r->tracks; t < r->tracks + r->count; t++) {
+        if (!in_step(t, stage)) continue;
+        if (t->queued) {
+            TRY(queue_make_room(r, t, t->goal));
+            continue;
+        }
+        if (t->keep < t->goal)
+            TRY(store_reserve(r->backend, &t->held, bytes_in(t, t->goal - t->keep),
+                              bytes_in(t, t->done - t->first)));
+        r->blocks[count++] = (block){ .bytes = bytes_in(t, t->goal - t->first),
+                                      .born = t->tensor->index,
+                                      .dies = t->last_reader };
+    }
+    TRY(store_reserve(r->backend, &r->arena, layout_blocks(r->blocks, count), 0));
+    for (int i = 0; i < count; i++)
+        r->tracks[r->blocks[i].born].window = r->arena.data + r->blocks[i].offset;
+    return UTTER_OK;
+}
+
+static view view_of(const runner *r, const tensor *t, bool broadcast)
+{
+    const track *owner = &r->tracks[t->owner->index];
+    float *rows = (float *)(owner->queued ? owner->held.data : owner->window);
+    return (view){ .data = rows ? rows + t->column : NULL,
+                   .first = owner->first,
+                   .length = owner->length,
+                   .stride = broadcast ? 0 : (size_t)t->owner->channels };
+}
+
+/* A tensor's history is restored beside the op that makes it, and saved beside its last reader. */
+static job job_for(const runner *r, const track *t)
+{
+    const tensor *op = t->tensor;
+    job j = { op, t->done, (int)(t->goal - t->done), .out = view_of(r, op, false) };
+    if (!t->queued)
+        j.restore = (transfer){ t->window, t->held.data, bytes_in(t, t->done - t->first) };
+
+    for (int input = 0; input < OP_MAX_INPUTS; input++) {
+        const track *from = input_track(r, op, input);
+        if (!from) continue;
+        j.in[input] = view_of(r, op->in[input], is_broadcast(op, input));
+        if (!from->queued && from->last_reader == op->index)
+            j.save[input] = (transfer){ from->held.data,
+                                        from->window + bytes_in(from, from->keep - from->first),
+                                        bytes_in(from, from->goal - from->keep) };
+    }
+    return j;
+}
+
+utter_status step_run(runner *r, int stage)
+{
+    find_rows_to_keep(r, stage);
+    TRY(place_tensors(r, stage));
+
+    int count = 0;
+    for (const track *t = r->tracks; t < r->tracks + r->count; t++)
+        if (in_step(t, stage)) r->jobs[count++] = job_for(r, t);
+    TRY(r->backend->run(r->backend, r->jobs, count, r->cancel));
+
+    for (track *t = r->tracks; t < r->tracks + r->count; t++) {
+        if (!in_step(t, stage)) continue;
+        t->done = t->goal;
+        if (!t->queued) t->first = t->keep;
+    }
+    return UTTER_OK;
+}

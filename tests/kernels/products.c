@@ -1,0 +1,255 @@
+/* The conversions and the matrix kernels. */
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "kernels/check.h"
+
+/* One channel of a block, without its scale; `step` is the distance between the block's words. */
+static double decode(number_type type, const word *block, size_t step, int channel)
+{
+    const word w = block[channel % BLOCK_WORDS * step];
+    const int half = channel / BLOCK_WORDS;
+    return type == TYPE_F32   ? w.f32
+           : type == TYPE_Q16 ? (float)w.q16[half]
+                              : f32_from_bf16(w.bits >> (16 * half));
+}
+
+static double activation_at(number_type type, operand x, int row, int channel)
+{
+    const int width = block_channels(type);
+    const word *block = operand_at(x, row).words + channel / width * x.block_stride;
+    return decode(type, block, 1, channel % width) * (type == TYPE_Q16 ? x.scales[row] : 1);
+}
+
+static operand new_operand(checker *c, int rows, int blocks, int slack)
+{
+    const size_t block_stride = (size_t)rows * BLOCK_WORDS;
+    return (operand){ (word *)guarded_floats(c, blocks * block_stride + slack * BLOCK_WORDS, 1),
+                      block_stride, guarded_floats(c, rows, 1) };
+}
+
+static void check_converted_row(checker *c, number_type type, operand got, operand defined, int row,
+                                const float *x, int channels, float slope)
+{
+    double squares = Q16_FLOOR;
+    for (int i = 0; i < channels; i++)
+        squares += pow(x[i] < 0 ? x[i] * slope : x[i], 2);
+    const double step = sqrt(squares) / Q16_NORM;
+    if (type == TYPE_Q16)
+        check_close(c, got.scales[row], step, step * (channels + 4) * FLT_EPSILON, "q16 scale");
+
+    for (int i = 0; i < ROUND_UP(channels, block_channels(type)); i++) {
+        const float want = i >= channels ? 0 : x[i] < 0 ? x[i] * slope : x[i];
+        /* Half a step, and for q16 the rounding of a product that may reach 2^15. */
+        const double bound = type == TYPE_F32    ? 0
+                             : type == TYPE_BF16 ? fabsf(want) / 256
+                                                 : 0.51 * step;
+        const double value = activation_at(type, got, row, i);
+        check_close(c, value, want, bound, "convert %s, %d channels", TYPE_NAMES[type], channels);
+        check_close(c, value, activation_at(type, defined, row, i),
+                    type == TYPE_Q16 ? 2 * bound : 0, "convert %s against C, %d channels",
+                    TYPE_NAMES[type], channels);
+    }
+}
+
+void check_convert(checker *c, number_type type)
+{
+    static const float sizes[] = { 1, 1e-6f, 1e6f, 0, 1e-25f }, slopes[] = { 1, 0.1f, 0 };
+    for (int channels = 1; channels <= 100; channels++, free_arrays()) {
+        const int rows = random_between(c, 1, 35), stride = channels + random_between(c, 0, 3);
+        const int blocks = DIV_UP(channels, block_channels(type));
+        const float slope = slopes[channels % COUNT_OF(slopes)];
+        float *x =
+            guarded_floats(c, (rows - 1) * stride + channels, sizes[channels % COUNT_OF(sizes)]);
+        x[channels / 2] *= 1e4f; /* One channel takes the whole of a row's range. */
+
+        const operand got = new_operand(c, rows, blocks, 0),
+                      defined = new_operand(c, rows, blocks, 0);
+        c->tested->convert[type](got, x, stride, rows, channels, slope);
+        c->definition->convert[type](defined, x, stride, rows, channels, slope);
+        for (int r = 0; r < rows; r++)
+            check_converted_row(c, type, got, defined, r, x + r * stride, channels, slope);
+    }
+}
+
+typedef struct {
+    number_type type;
+    bool narrow;
+    product p;
+    int tap_rows[CONV_MAX_TAPS];
+} problem;
+
+/* Weights for one tap of one output. For q16 they copy a row of x, so that the dot product of the
+ * two is as large as the format allows. */
+static void fill_tap(const problem *q, word *to, size_t step, int row)
+{
+    for (int b = 0; b < q->p.blocks; b++)
+        for (int i = 0; i < BLOCK_WORDS; i++, to += step)
+            *to = operand_at(q->p.x, row).words[b * q->p.x.block_stride + i];
+}
+
+static const word *weights_of(const problem *q, int column, int tap)
+{
+    const product *p = &q->p;
+    if (q->narrow) return p->weights + ((size_t)column * p->taps + tap) * p->blocks * BLOCK_WORDS;
+    return p->weights + panel_words(column / PANEL * p->taps + tap, p->blocks) + column % PANEL;
+}
+
+static void make_problem(checker *c, problem *q, int rows, int columns, int taps, int blocks)
+{
+    const int dilation = random_between(c, 1, 3), input_rows = rows + (taps - 1) * dilation;
+    const int channels = blocks * block_channels(q->type);
+    const int padded = q->narrow ? columns : ROUND_UP(columns, TILE_COLUMNS);
+    for (int k = 0; k < taps; k++)
+        q->tap_rows[k] = k * dilation;
+    q->p = (product){
+        .x = new_operand(c, input_rows, blocks, ROW_SLACK),
+        .tap_rows = q->tap_rows,
+        .taps = taps,
+        .blocks = blocks,
+        .weights = (word *)guarded_floats(c, (size_t)padded * taps * blocks * BLOCK_WORDS, 0),
+        .weight_scales = guarded_floats(c, padded, 1e-4f),
+        .bias = guarded_floats(c, padded, 1),
+        .scale = 1,
+        .out = guarded_floats(c, (size_t)rows * columns, 1),
+        .out_stride = columns,
+        .rows = rows,
+        .columns = columns,
+    };
+    c->definition->convert[q->type](q->p.x, guarded_floats(c, (size_t)input_rows * channels, 1),
+                                    channels, input_rows, channels, 1);
+    for (int o = 0; o < columns; o++)
+        for (int k = 0; k < taps; k++)
+            fill_tap(q, (word *)weights_of(q, o, k), q->narrow ? 1 : PANEL,
+                     random_between(c, 0, input_rows - 1));
+}
+
+/* The result in double precision, and the sum of its terms' sizes. */
+static double expected(const problem *q, int row, int column, double *size)
+{
+    const product *p = &q->p;
+    const int width = block_channels(q->type);
+    const size_t step = q->narrow ? 1 : PANEL;
+    const double scale = q->type == TYPE_Q16 ? p->weight_scales[column] : 1;
+    double sum = p->bias[column];
+    *size = fabs(sum);
+    for (int k = 0; k < p->taps; k++) {
+        const word *w = weights_of(q, column, k);
+        for (int i = 0; i < p->blocks * width; i++) {
+            const double term =
+                activation_at(q->type, p->x, row + p->tap_rows[k], i) * scale *
+                decode(q->type, w + i / width * BLOCK_WORDS * step, step, i % width);
+            sum += term;
+            *size += fabs(term);
+        }
+    }
+    for (int i = 0; i < 2; i++) {
+        const double term = p->add[i].data ? p->add[i].data[row * p->add[i].stride + column] : 0;
+        sum += term;
+        *size += fabs(term);
+    }
+    return sum * p->scale;
+}
+
+static multiply_fn *kernel_for(const kernels *k, const problem *q)
+{
+    return q->narrow ? k->multiply_narrow : k->multiply[q->type];
+}
+
+/* A row computed alone has the very bits that it has in company. */
+static void check_row_alone(checker *c, const problem *q, int row)
+{
+    product alone = q->p;
+    alone.x = operand_at(alone.x, row);
+    alone.rows = 1;
+    alone.out = guarded_floats(c, alone.columns, 1);
+    for (int i = 0; i < 2; i++)
+        if (alone.add[i].data) alone.add[i].data += row * alone.add[i].stride;
+    kernel_for(c->tested, q)(&alone);
+    for (int o = 0; o < alone.columns; o++)
+        check_close(c, alone.out[o], q->p.out[row * q->p.out_stride + o], 0, "%s row alone",
+                    TYPE_NAMES[q->type]);
+}
+
+static void check_problem(checker *c, const problem *q)
+{
+    const product *p = &q->p;
+    product defined = *p;
+    defined.out = guarded_floats(c, p->rows * p->out_stride, 1);
+    kernel_for(c->tested, q)(p);
+    kernel_for(c->definition, q)(&defined);
+
+    const int terms = p->taps * p->blocks * block_channels(q->type) + 6;
+    for (int i = 0; i < p->rows * p->columns; i++) {
+        double size;
+        const double want = expected(q, i / p->columns, i % p->columns, &size);
+        const double bound = terms * FLT_EPSILON * size; /* It holds for any order of summing. */
+        check_close(c, p->out[i], want, bound, "multiply %s, %d x %d", TYPE_NAMES[q->type], p->rows,
+                    p->columns);
+        check_close(c, p->out[i], defined.out[i], 2 * bound, "multiply %s against C",
+                    TYPE_NAMES[q->type]);
+    }
+    check_row_alone(c, q, random_between(c, 0, p->rows - 1));
+}
+
+void check_multiply(checker *c, number_type type, bool narrow)
+{
+    /* Every number of rows up to two of the tallest tile, and of columns up to two tiles. */
+    for (int i = 1; i <= 2 * 67; i++, free_arrays()) {
+        const int rows = i <= 67 ? i : random_between(c, 1, 13);
+        const int columns = narrow ? 1 + i % 2 : i <= 67 ? 32 + i % 3 : i - 67;
+        problem q = { .type = type, .narrow = narrow };
+        make_problem(c, &q, rows, columns, random_between(c, 1, 3), random_between(c, 1, 2));
+        if (i % 3) q.p.add[0] = (addend){ guarded_floats(c, rows * columns, 1), columns };
+        if (i % 4 < 2) q.p.add[1] = (addend){ guarded_floats(c, columns, 1), 0 };
+        q.p.scale = i % 5 ? 1 : 1.0f / 3;
+        check_problem(c, &q);
+    }
+}
+
+typedef struct {
+    const kernels *kernels;
+    const problem *problem;
+    const float *input;
+} timing;
+
+static void run_multiply(const void *context)
+{
+    const timing *t = context;
+    kernel_for(t->kernels, t->problem)(&t->problem->p);
+}
+
+static void run_convert(const void *context)
+{
+    const timing *t = context;
+    const product *p = &t->problem->p;
+    t->kernels->convert[t->problem->type](p->x, t->input, p->columns, p->rows, p->columns, 0.1f);
+}
+
+void time_multiply(checker *c, number_type type)
+{
+    static const struct {
+        int channels, taps, rows;
+    } shapes[] = { { 32, 3, 384 }, { 32, 7, 384 }, { 64, 5, 192 }, { 128, 5, 96 }, { 256, 5, 96 } };
+    char name[64];
+    for (size_t i = 0; i < COUNT_OF(shapes); i++, free_arrays()) {
+        const int channels = shapes[i].channels, taps = shapes[i].taps, rows = shapes[i].rows;
+        problem q = { .type = type };
+        make_problem(c, &q, rows, channels, taps, channels / block_channels(type));
+        const timing t = { c->tested, &q, guarded_floats(c, rows * channels, 1) };
+        q.p.add[0] = (addend){ t.input, channels };
+
+        snprintf(name, sizeof name, "multiply %s %dch k%d", TYPE_NAMES[type], channels, taps);
+        report_time(c, name, "GFLOP/s", 2.0 * rows * channels * channels * taps, run_multiply, &t);
+        snprintf(name, sizeof name, "convert %s %dch", TYPE_NAMES[type], channels);
+        if (i % 3 == 0) report_time(c, name, "Gvalue/s", rows * channels, run_convert, &t);
+    }
+    if (type != TYPE_F32) return;
+    problem q = { .type = type, .narrow = true };
+    make_problem(c, &q, 384, 1, 7, 2);
+    report_time(c, "multiply_narrow 32ch k7", "GFLOP/s", 2.0 * 384 * 32 * 7, run_multiply,
+                &(timing){ c->tested, &q, NULL });
+    free_arrays();
+}

@@ -1,0 +1,155 @@
+/* Activations, softmax, the norm and multiply_add. */
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "kernels/check.h"
+
+enum { LONGEST = 70 }; /* every tail, four times, at the widest level */
+
+static const char *const ACTIVATION_NAMES[] = { "none", "leaky", "tanh", "gelu", "gated tanh" };
+
+static double activated(activation f, const float *x, size_t n, size_t i)
+{
+    const double value = x[i];
+    switch (f.kind) {
+    case ACT_LEAKY: return value < 0 ? value * f.slope : value;
+    case ACT_TANH: return tanh(value);
+    case ACT_GELU: return value / 2 * (1 + erf(value / sqrt(2)));
+    case ACT_GATED_TANH: return tanh(value) / (1 + exp(-(double)x[n + i]));
+    default: return value;
+    }
+}
+
+static void check_activate(checker *c, activation f, size_t n, float size)
+{
+    float *x = guarded_floats(c, f.kind == ACT_GATED_TANH ? 2 * n : n, size);
+    float *got = guarded_floats(c, n, 1), *defined = guarded_floats(c, n, 1);
+    c->tested->activate(got, x, n, f);
+    c->definition->activate(defined, x, n, f);
+    for (size_t i = 0; i < n; i++) {
+        const double want = activated(f, x, n, i);
+        /* GELU is x times a probability whose error is absolute. The others keep their digits. */
+        const double bound = 4 * FLT_EPSILON * fabs(f.kind == ACT_GELU ? x[i] : want) + 2 * FLT_MIN;
+        check_close(c, got[i], want, bound, "%s(%g)", ACTIVATION_NAMES[f.kind], x[i]);
+        check_close(c, got[i], defined[i], 2 * bound, "%s against C", ACTIVATION_NAMES[f.kind]);
+    }
+    if (n == 0) return;
+    x[n - 1] = NAN;
+    c->tested->activate(got, x, n, f);
+    check_close(c, !!isnan(got[n - 1]), 1, 0, "%s keeps NaN", ACTIVATION_NAMES[f.kind]);
+}
+
+static void check_softmax(checker *c, size_t n, float size)
+{
+    const float scale = 0.25f, *x = guarded_floats(c, n, size);
+    float *got = memcpy(guarded_floats(c, n, 1), x, n * sizeof *x);
+    float *defined = memcpy(guarded_floats(c, n, 1), x, n * sizeof *x);
+    c->tested->softmax(got, n, scale);
+    c->definition->softmax(defined, n, scale);
+
+    double top = -INFINITY, total = 0;
+    for (size_t i = 0; i < n; i++)
+        top = fmax(top, x[i]);
+    for (size_t i = 0; i < n; i++)
+        total += exp((x[i] - top) * scale);
+    for (size_t i = 0; i < n; i++) {
+        const double below = (top - x[i]) * scale, want = exp(-below) / total;
+        const double bound = ((double)n + 4 + below) * FLT_EPSILON * want + exp(-40);
+        check_close(c, got[i], want, bound, "softmax, n=%zu", n);
+        check_close(c, got[i], defined[i], 2 * bound, "softmax against C, n=%zu", n);
+    }
+}
+
+static void check_layer_norm(checker *c, size_t n, float size)
+{
+    const norm_layer layer = { guarded_floats(c, n, 1), guarded_floats(c, n, 1), 1e-5f };
+    float *x = guarded_floats(c, n, size), *got = guarded_floats(c, n, 1);
+    float *defined = guarded_floats(c, n, 1);
+    double mean = 0, variance = 0;
+    for (size_t i = 0; i < n; i++)
+        mean += (x[i] += 2 * size) / (double)n;
+    for (size_t i = 0; i < n; i++)
+        variance += pow(x[i] - mean, 2) / (double)n;
+    c->tested->layer_norm(got, x, n, &layer);
+    c->definition->layer_norm(defined, x, n, &layer);
+
+    const double deviation = sqrt(variance + layer.epsilon);
+    const double bound = ((double)n + 4) * FLT_EPSILON * (3 * size / deviation + 1);
+    for (size_t i = 0; i < n; i++) {
+        const double want = (x[i] - mean) / deviation * layer.gain[i] + layer.bias[i];
+        check_close(c, got[i], want, bound, "layer_norm, n=%zu", n);
+        check_close(c, got[i], defined[i], 2 * bound, "layer_norm against C, n=%zu", n);
+    }
+}
+
+static void check_multiply_add(checker *c, size_t n)
+{
+    const float *a = guarded_floats(c, n, 1), *b = guarded_floats(c, n, 1);
+    const float *before = guarded_floats(c, n, 1);
+    float *got = memcpy(guarded_floats(c, n, 1), before, n * sizeof *got);
+    c->tested->multiply_add(got, a, b, n);
+    for (size_t i = 0; i < n; i++)
+        check_close(c, got[i], before[i] + (double)a[i] * b[i], 2 * FLT_EPSILON, "multiply_add");
+}
+
+void check_rows(checker *c)
+{
+    static const float sizes[] = { 1e-4f, 1, 8, 300 };
+    for (size_t n = 0; n <= LONGEST; n++) {
+        for (const float *size = sizes; size < sizes + COUNT_OF(sizes); size++) {
+            for (activation_kind kind = ACT_NONE; kind <= ACT_GATED_TANH; kind++, free_arrays())
+                check_activate(c, (activation){ kind, 0.1f }, n, *size);
+            if (n == 0) continue;
+            check_softmax(c, n, *size);
+            check_layer_norm(c, n, *size);
+            check_multiply_add(c, n);
+            free_arrays();
+        }
+    }
+}
+
+enum { TIMED = 768 };
+
+typedef struct {
+    const kernels *kernels;
+    float *out;
+    const float *x;
+    activation f;
+} timing;
+
+static void run_activate(const void *context)
+{
+    const timing *t = context;
+    t->kernels->activate(t->out, t->x, TIMED, t->f);
+}
+
+static void run_softmax(const void *context)
+{
+    const timing *t = context;
+    t->kernels->softmax(t->out, TIMED, 1);
+}
+
+static void run_layer_norm(const void *context)
+{
+    const timing *t = context;
+    t->kernels->layer_norm(t->out, t->x, TIMED, &(norm_layer){ t->x, t->x, 1e-5f });
+}
+
+static void run_multiply_add(const void *context)
+{
+    const timing *t = context;
+    t->kernels->multiply_add(t->out, t->x, t->x, TIMED);
+}
+
+void time_rows(checker *c)
+{
+    timing t = { c->tested, guarded_floats(c, TIMED, 1), guarded_floats(c, 2 * TIMED, 4),
+                 LEAKY(0.1f) };
+    for (; t.f.kind <= ACT_GATED_TANH; t.f.kind++)
+        report_time(c, ACTIVATION_NAMES[t.f.kind], "Gvalue/s", TIMED, run_activate, &t);
+    report_time(c, "softmax", "Gvalue/s", TIMED, run_softmax, &t);
+    report_time(c, "layer_norm", "Gvalue/s", TIMED, run_layer_norm, &t);
+    report_time(c, "multiply_add", "Gvalue/s", TIMED, run_multiply_add, &t);
+    free_arrays();
+}
