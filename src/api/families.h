@@ -1,0 +1,9 @@
+/* The table of model families. */
+#ifndef UTTER_API_FAMILIES_H
+#define UTTER_API_FAMILIES_H
+
+#include "models/family.h"
+
+extern const family *const FAMILIES[]; /* ends with NULL */
+
+#endif

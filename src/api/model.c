@@ -1,0 +1,118 @@
+#include "api/model.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/locate.h"
+#include "backends/cpu/cpu.h"
+#include "base/cores.h"
+#include "base/options.h"
+
+/* The ops of a small voice are too short to keep more threads busy. */
+enum { DEFAULT_THREAD_LIMIT = 8 };
+
+const char *utter_version(void)
+{
+    return UTTER_VERSION;
+}
+
+utter_status utter_pull(const char *name, utter_progress_fn progress, void *user)
+{
+    model_files files;
+    const utter_status status =
+        model_files_locate(&files, name ? name : UTTER_DEFAULT_MODEL, NULL,
+                           &(hub_options){ progress, user, .refresh = true });
+    model_files_free(&files);
+    return status;
+}
+
+static utter_status check_options(const utter_model_options *o)
+{
+    if (o->threads > UTTER_MAX_THREADS)
+        return fail(UTTER_EINVAL, "%u threads are too many; ask for at most %d", o->threads,
+                    UTTER_MAX_THREADS);
+    if (o->precision > UTTER_PRECISION_Q4 || o->flags)
+        return fail(UTTER_EINVAL, "utter %s does not know that precision or flag; see utter.h",
+                    UTTER_VERSION);
+    if (o->device && strcmp(o->device, "cpu") != 0)
+        return fail(UTTER_EUNSUPPORTED, "this build has no device \"%s\"; use cpu", o->device);
+    return UTTER_OK;
+}
+
+static utter_status describe_precision(utter_model *m)
+{
+    static const char *const names[TYPE_COUNT] = { "f32", "q16", "bf16" };
+    for (int type = 0; type < TYPE_COUNT; type++)
+        if (m->speech->types & TYPE_BIT(type))
+            TRY(buffer_printf(&m->precision, "%s%s", m->precision.size ? "+" : "", names[type]));
+    return UTTER_OK;
+}
+
+static utter_status load(utter_model *m, const char *name, const utter_model_options *o)
+{
+    const int cores = o->threads ? 0 : cores_available();
+    m->threads = o->threads ? o->threads : (uint32_t)MIN(cores, DEFAULT_THREAD_LIMIT);
+    TRY(cpu_backend_open((int)m->threads, &m->backend));
+
+    model_files files;
+    utter_status status =
+        model_files_locate(&files, name, o->parts, &(hub_options){ o->progress, o->user, false });
+    m->family = files.family;
+    if (status == UTTER_OK)
+        status = m->family->open(files.paths, m->backend, o->precision, &m->speech);
+    model_files_free(&files);
+    return status == UTTER_OK ? describe_precision(m) : status;
+}
+
+utter_status utter_model_open(const char *name, const utter_model_options *options,
+                              utter_model **out)
+{
+    if (!out) return fail_null("utter_model_open");
+    *out = NULL;
+    utter_model_options o;
+    TRY(options_read(&o, sizeof o, options, "utter_model_options"));
+    TRY(check_options(&o));
+
+    utter_model *m = calloc(1, sizeof *m);
+    if (!m) return fail_memory();
+    const utter_status status = load(m, name ? name : UTTER_DEFAULT_MODEL, &o);
+    if (status == UTTER_OK)
+        *out = m;
+    else
+        utter_model_close(m);
+    return status;
+}
+
+void utter_model_close(utter_model *model)
+{
+    if (!model) return;
+    if (model->speech) model->family->close(model->speech);
+    if (model->backend) model->backend->close(model->backend);
+    buffer_free(&model->precision);
+    free(model);
+}
+
+const char *utter_model_family(const utter_model *model)
+{
+    return model->family->name;
+}
+
+uint32_t utter_model_sample_rate(const utter_model *model)
+{
+    return model->speech->sample_rate;
+}
+
+uint32_t utter_model_threads(const utter_model *model)
+{
+    return model->threads;
+}
+
+const char *utter_model_precision(const utter_model *model)
+{
+    return buffer_text(&model->precision);
+}
+
+const char *utter_model_voice_at(const utter_model *model, size_t index)
+{
+    return index < (size_t)model->speech->voice_count ? model->speech->voices[index] : NULL;
+}

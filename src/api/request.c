@@ -1,0 +1,95 @@
+#include "api/request.h"
+
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
+
+#include "base/options.h"
+#include "base/random.h"
+
+/* The decimal mark is a point, whatever the host program's locale. NaN if it is no number. */
+static utter_status parse_number(const char *text, double *value)
+{
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) return fail_memory();
+    char *end;
+    *value = strtod_l(text, &end, plain);
+    if (end == text || *end) *value = NAN;
+    freelocale(plain);
+    return UTTER_OK;
+}
+
+static utter_status refuse_setting(const family *f, const char *key, size_t length)
+{
+    buffer known = { 0 };
+    for (const utter_setting *s = f->settings; s->name; s++)
+        buffer_printf(&known, "%s%s", known.size ? ", " : "", s->name);
+    error_set("%s models have no setting \"%.*s\"; use one of %s", f->name, (int)MIN(length, 64),
+              key, buffer_text(&known));
+    buffer_free(&known);
+    return UTTER_EINVAL;
+}
+
+static utter_status apply_setting(speech_request *request, const family *f, const char *assignment)
+{
+    const size_t length = strcspn(assignment, "=");
+    const utter_setting *s = f->settings;
+    while (s->name && (strlen(s->name) != length || memcmp(s->name, assignment, length) != 0))
+        s++;
+    if (!s->name) return refuse_setting(f, assignment, length);
+
+    double *value = &request->settings[s - f->settings];
+    TRY(parse_number(assignment[length] ? assignment + length + 1 : "", value));
+    if (*value >= s->min && *value <= s->max) return UTTER_OK;
+    return fail(UTTER_EINVAL, "\"%.64s\" is not a valid setting; give %s=X, with X from %g to %g",
+                assignment, s->name, s->min, s->max);
+}
+
+/* Names come first, since many speakers are named by numbers that are not their indices. */
+static utter_status find_voice(const speech_model *m, const char *voice, int *index)
+{
+    for (*index = 0; *index < m->voice_count; ++*index)
+        if (strcmp(m->voices[*index], voice) == 0) return UTTER_OK;
+
+    const size_t digits = strspn(voice, "0123456789");
+    *index = digits > 0 && digits < 9 && !voice[digits] ? (int)strtol(voice, NULL, 10) : -1;
+    if (*index >= 0 && *index < MAX(1, m->voice_count)) return UTTER_OK;
+    if (m->voice_count == 0)
+        return fail(UTTER_ENOTFOUND,
+                    "this model has one voice, and none named \"%.64s\"; leave the voice out, or "
+                    "choose another model",
+                    voice);
+    return fail(
+        UTTER_ENOTFOUND,
+        "this model has no voice \"%.64s\"; give a name such as \"%.64s\", or a number from "
+        "0 to %d",
+        voice, m->voices[0], m->voice_count - 1);
+}
+
+utter_status request_from_options(speech_request *request, const utter_model *model,
+                                  const utter_speak_options *options)
+{
+    utter_speak_options o;
+    TRY(options_read(&o, sizeof o, options, "utter_speak_options"));
+    if (o.flags & ~(uint64_t)(UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES | UTTER_SPEAK_SEEDED))
+        return fail(UTTER_EINVAL, "utter %s does not know that flag; see utter.h", UTTER_VERSION);
+    if (o.speed != 0 && !(o.speed >= 0.25f && o.speed <= 4))
+        return fail(UTTER_EINVAL, "the speed %g is out of range; give one from 0.25 to 4", o.speed);
+
+    *request = (speech_request){
+        .voice = model->speech->default_voice,
+        .speed = o.speed != 0 ? o.speed : 1,
+        .seed = o.seed || o.flags & UTTER_SPEAK_SEEDED ? o.seed : random_seed(),
+        .raw = o.flags & UTTER_SPEAK_RAW,
+        .phonemes = o.flags & UTTER_SPEAK_PHONEMES,
+    };
+    for (int i = 0; i < MAX_SETTINGS; i++)
+        request->settings[i] = NAN;
+    for (const char *const *s = o.settings; s && *s; s++)
+        TRY(apply_setting(request, model->family, *s));
+    return o.voice ? find_voice(model->speech, o.voice, &request->voice) : UTTER_OK;
+}

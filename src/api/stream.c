@@ -1,0 +1,189 @@
+/* The pipeline that every voice shares: text, pieces, the model, pauses and level. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/request.h"
+#include "text/sentences.h"
+
+/* A read returns no more than this, so that sound starts early whatever its capacity. */
+enum { FIRST_READ = 2048, LONGEST_READ = 32768 };
+
+struct utter_stream {
+    const utter_model *model;
+    speech_request request;
+    speech_state *state;
+    splitter *splitter;
+    atomic_bool cancelled;
+
+    bool text_ended, in_piece;
+    size_t silence;   /* samples owed before the piece */
+    uint64_t samples; /* so far */
+
+    utter_status failure;
+    char message[ERROR_MESSAGE_BYTES];
+};
+
+/* Keeps the first failure, so that a broken stream can never look finished. */
+static utter_status remember(utter_stream *s, utter_status status)
+{
+    if (s->failure != UTTER_OK) return fail(s->failure, "%s", s->message);
+    if (status == UTTER_OK || status == UTTER_NEED_TEXT) return status;
+    snprintf(s->message, sizeof s->message, "%s", utter_last_error());
+    return s->failure = status;
+}
+
+static utter_status prepare(utter_stream *s, const utter_speak_options *options)
+{
+    const speech_model *m = s->model->speech;
+    speech_request *r = &s->request;
+    TRY(request_from_options(r, s->model, options));
+    r->cancel = &s->cancelled;
+    const split_mode mode = r->raw ? SPLIT_NONE : r->phonemes ? SPLIT_LINES : SPLIT_PROSE;
+    TRY(splitter_new(mode, m->locale, r->raw ? m->longest_raw_piece : m->longest_piece,
+                     &s->splitter));
+    return s->model->family->begin(m, r, &s->state);
+}
+
+utter_status utter_stream_open(const utter_model *model, const utter_speak_options *options,
+                               utter_stream **out)
+{
+    if (out) *out = NULL;
+    if (!model || !out) return fail_null("utter_stream_open");
+    utter_stream *s = calloc(1, sizeof *s);
+    if (!s) return fail_memory();
+    s->model = model;
+    const utter_status status = prepare(s, options);
+    if (status == UTTER_OK)
+        *out = s;
+    else
+        utter_stream_free(s);
+    return status;
+}
+
+utter_status utter_stream_write(utter_stream *stream, const char *text, size_t bytes)
+{
+    if (!stream || (!text && bytes)) return fail_null("utter_stream_write");
+    TRY(remember(stream, UTTER_OK));
+    if (stream->text_ended)
+        return fail(UTTER_EINVAL, "this stream's text has ended; open another for more");
+    return bytes ? remember(stream, splitter_write(stream->splitter, text, bytes)) : UTTER_OK;
+}
+
+utter_status utter_stream_end(utter_stream *stream)
+{
+    if (!stream) return fail_null("utter_stream_end");
+    TRY(remember(stream, UTTER_OK));
+    if (stream->text_ended) return UTTER_OK;
+    stream->text_ended = true;
+    return remember(stream, splitter_end(stream->splitter));
+}
+
+utter_status utter_speak(const utter_model *model, const char *text,
+                         const utter_speak_options *options, utter_stream **out)
+{
+    if (out) *out = NULL;
+    if (!model || !text || !out) return fail_null("utter_speak");
+    TRY(utter_stream_open(model, options, out));
+    utter_status status = utter_stream_write(*out, text, strlen(text));
+    if (status == UTTER_OK) status = utter_stream_end(*out);
+    if (status != UTTER_OK) {
+        utter_stream_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+/* A pause goes before a piece, when its strength is known. Models leave a little silence at both
+ * ends of a piece themselves. */
+static size_t pause_before(const utter_stream *s, text_gap gap)
+{
+    static const float times[] = { [GAP_SENTENCE] = 1, [GAP_PARAGRAPH] = 3, [GAP_SECTION] = 7 };
+    const float sentence =
+        setting_or(&s->request, SETTING_SENTENCE_SILENCE, 0.2f / s->request.speed);
+    return (size_t)lrintf(times[gap] * sentence * (float)s->model->speech->sample_rate);
+}
+
+/* Peaks above the knee bend smoothly towards full scale, instead of clipping. */
+static void set_level(float *samples, size_t count, float gain)
+{
+    const float knee = 0.9f, room = 1 - knee;
+    for (size_t i = 0; i < count; i++) {
+        const float x = samples[i] * gain, over = fabsf(x) - knee;
+        samples[i] = over > 0 ? copysignf(knee + room * over / (over + room), x) : x;
+    }
+}
+
+static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, size_t *count)
+{
+    TRY(s->model->family->read(s->state, samples, wanted, count));
+    s->in_piece = *count == wanted;
+    if (!s->request.raw)
+        set_level(samples, *count,
+                  s->model->speech->gain * setting_or(&s->request, SETTING_VOLUME, 1));
+    return UTTER_OK;
+}
+
+static utter_status read_some(utter_stream *s, float *samples, size_t wanted, size_t *count)
+{
+    while (*count == 0) {
+        if (s->cancelled) return fail(UTTER_ECANCELLED, "cancelled");
+        if (s->silence) {
+            *count = MIN(wanted, s->silence);
+            s->silence -= *count;
+            memset(samples, 0, *count * sizeof *samples);
+        } else if (s->in_piece) {
+            TRY(read_piece(s, samples, wanted, count));
+        } else {
+            text_piece piece;
+            TRY(splitter_next(s->splitter, &piece));
+            if (piece.text) {
+                TRY(s->model->family->say(s->state, piece.text));
+                s->silence = s->samples ? pause_before(s, piece.gap) : 0;
+                s->in_piece = true;
+            } else if (!s->text_ended) {
+                return UTTER_NEED_TEXT;
+            } else if (s->samples == 0) { /* Nothing to pronounce: still make a valid sound file. */
+                s->silence = s->model->speech->sample_rate / 10;
+            } else {
+                break;
+            }
+        }
+    }
+    return UTTER_OK;
+}
+
+utter_status utter_stream_read(utter_stream *stream, float *samples, size_t capacity, size_t *count)
+{
+    if (count) *count = 0;
+    if (!stream || !samples || !count) return fail_null("utter_stream_read");
+    if (capacity == 0)
+        return fail(UTTER_EINVAL, "there is no room for samples; give a capacity above 0");
+    TRY(remember(stream, UTTER_OK));
+
+    const size_t most = MIN(MAX(FIRST_READ, stream->samples), LONGEST_READ);
+    size_t made = 0;
+    TRY(remember(stream, read_some(stream, samples, MIN(capacity, most), &made)));
+    stream->samples += made;
+    *count = made;
+    return UTTER_OK;
+}
+
+uint64_t utter_stream_seed(const utter_stream *stream)
+{
+    return stream->request.seed;
+}
+
+void utter_stream_cancel(utter_stream *stream)
+{
+    if (stream) stream->cancelled = true;
+}
+
+void utter_stream_free(utter_stream *stream)
+{
+    if (!stream) return;
+    if (stream->state) stream->model->family->end(stream->state);
+    splitter_free(stream->splitter);
+    free(stream);
+}

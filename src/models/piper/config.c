@@ -1,0 +1,167 @@
+#include "models/piper/config.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    MAX_JSON_BYTES = 16 << 20,
+    MAX_SPEAKERS = 1 << 16,
+    MAX_IDS_PER_SYMBOL = 4,
+    MAX_CLUSTER = 32
+};
+
+#define fail_field(path, field)                                                                    \
+    fail(UTTER_EFORMAT, "%s has no valid \"%s\"; use the .onnx.json published with the voice",     \
+         path, field)
+
+utter_status json_file_read(const char *path, json_t **out)
+{
+    *out = NULL;
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return fail(errno == ENOENT ? UTTER_ENOTFOUND : UTTER_EIO,
+                    "cannot open %s (%s); check the path", path, strerror(errno));
+    struct stat info;
+    if (fstat(fileno(file), &info) != 0 || info.st_size > MAX_JSON_BYTES) {
+        fclose(file);
+        return fail(UTTER_ELIMIT, "%s is over %d MiB, too large for settings; check the path", path,
+                    MAX_JSON_BYTES >> 20);
+    }
+    char start[3];
+    if (fread(start, 1, 3, file) != 3 || memcmp(start, "\xEF\xBB\xBF", 3) != 0)
+        fseek(file, 0, SEEK_SET);
+
+    json_error_t error;
+    *out = json_loadf(file, JSON_REJECT_DUPLICATES, &error);
+    fclose(file);
+    if (*out) return UTTER_OK;
+    return fail(UTTER_EFORMAT, "%s is not UTF-8 JSON (line %d: %s); download it again", path,
+                error.line, error.text);
+}
+
+static json_t *field(const json_t *root, const char *section, const char *key)
+{
+    return json_object_get(section ? json_object_get(root, section) : root, key);
+}
+
+static bool is_integer_in(const json_t *value, int low, int high)
+{
+    return json_is_integer(value) && json_integer_value(value) >= low &&
+           json_integer_value(value) <= high;
+}
+
+static utter_status read_scale(const piper_config *c, const char *path, const char *key,
+                               float *scale)
+{
+    const json_t *value = field(c->root, "inference", key);
+    if (!value) return UTTER_OK;
+    if (!json_is_number(value) || json_number_value(value) < 0 || json_number_value(value) > 100)
+        return fail_field(path, key);
+    *scale = (float)json_number_value(value);
+    return UTTER_OK;
+}
+
+static utter_status read_front_end(piper_config *c, const char *path)
+{
+    const char *type = json_string_value(field(c->root, NULL, "phoneme_type"));
+    /* Some voices were saved with the name of the maker's enum member. */
+    if (!type || strcmp(type, "espeak") == 0 || strcmp(type, "PhonemeType.ESPEAK") == 0) {
+        c->espeak_voice = json_string_value(field(c->root, "espeak", "voice"));
+        if (!c->espeak_voice) return fail_field(path, "espeak.voice");
+    } else if (strcmp(type, "text") != 0) {
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s needs the \"%s\" front end, which utter lacks; choose a voice that uses "
+                    "espeak",
+                    path, type);
+    }
+    c->locale = json_string_value(field(c->root, "language", "code"));
+    if (!c->locale) c->locale = c->espeak_voice ? c->espeak_voice : "";
+    return UTTER_OK;
+}
+
+static utter_status read_symbols(piper_config *c, const char *path)
+{
+    c->symbol_ids = field(c->root, NULL, "phoneme_id_map");
+    for (const char *mark = "^_$"; *mark; mark++)
+        if (!json_object_getn(c->symbol_ids, mark, 1)) return fail_field(path, "phoneme_id_map");
+
+    const char *symbol;
+    const json_t *ids, *id;
+    size_t i;
+    json_object_foreach(c->symbol_ids, symbol, ids) {
+        if (json_array_size(ids) < 1 || json_array_size(ids) > MAX_IDS_PER_SYMBOL)
+            return fail_field(path, "phoneme_id_map");
+        json_array_foreach(ids, i, id) {
+            if (!is_integer_in(id, 0, INT32_MAX)) return fail_field(path, "phoneme_id_map");
+            c->largest_id = MAX(c->largest_id, (int)json_integer_value(id));
+        }
+    }
+    return UTTER_OK;
+}
+
+static utter_status read_clusters(piper_config *c, const char *path)
+{
+    c->clusters = json_object();
+    if (!c->clusters) return fail_memory();
+    const json_t *cluster, *member;
+    size_t i, k;
+    json_array_foreach(field(c->root, NULL, "vowel_clusters"), i, cluster) {
+        char joined[MAX_CLUSTER];
+        size_t size = 0;
+        json_array_foreach(cluster, k, member) {
+            const size_t more = json_string_length(member);
+            if (more == 0 || size + more > sizeof joined) return fail_field(path, "vowel_clusters");
+            memcpy(joined + size, json_string_value(member), more);
+            size += more;
+        }
+        if (json_object_setn_new(c->clusters, joined, size, json_true())) return fail_memory();
+        c->longest_cluster = MAX(c->longest_cluster, size);
+    }
+    return UTTER_OK;
+}
+
+static utter_status read_speakers(piper_config *c, const char *path)
+{
+    const json_t *count = field(c->root, NULL, "num_speakers");
+    if (!is_integer_in(count, 0, MAX_SPEAKERS)) return fail_field(path, "num_speakers");
+    c->speakers = MAX(1, (int)json_integer_value(count));
+    if (c->speakers == 1) return UTTER_OK;
+
+    const json_t *index = field(c->root, NULL, "default_speaker_id");
+    if (index && !is_integer_in(index, 0, c->speakers - 1))
+        return fail_field(path, "default_speaker_id");
+    c->default_speaker = (int)json_integer_value(index);
+
+    c->speaker_ids = field(c->root, NULL, "speaker_id_map");
+    const char *speaker;
+    json_object_foreach(c->speaker_ids, speaker, index)
+        if (!is_integer_in(index, 0, c->speakers - 1)) return fail_field(path, "speaker_id_map");
+    return UTTER_OK;
+}
+
+utter_status piper_config_read(piper_config *c, const char *path)
+{
+    *c = (piper_config){ .noise_scale = 0.667f, .noise_w = 0.8f, .length_scale = 1 };
+    TRY(json_file_read(path, &c->root));
+
+    const json_t *rate = field(c->root, "audio", "sample_rate");
+    if (!is_integer_in(rate, 8000, 192000)) return fail_field(path, "audio.sample_rate");
+    c->sample_rate = (int)json_integer_value(rate);
+
+    TRY(read_scale(c, path, "noise_scale", &c->noise_scale));
+    TRY(read_scale(c, path, "noise_w", &c->noise_w));
+    TRY(read_scale(c, path, "length_scale", &c->length_scale));
+    if (c->length_scale == 0) return fail_field(path, "length_scale");
+    TRY(read_front_end(c, path));
+    TRY(read_symbols(c, path));
+    TRY(read_clusters(c, path));
+    return read_speakers(c, path);
+}
+
+void piper_config_free(piper_config *c)
+{
+    json_decref(c->clusters);
+    json_decref(c->root);
+}

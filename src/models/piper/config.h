@@ -1,0 +1,32 @@
+/* A voice's .onnx.json file. */
+#ifndef UTTER_PIPER_CONFIG_H
+#define UTTER_PIPER_CONFIG_H
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+
+typedef struct {
+    json_t *root; /* owns the strings and tables below */
+    int sample_rate;
+    const char *espeak_voice; /* NULL if the symbols are the text's own letters */
+    const char *locale;
+    float noise_scale, noise_w, length_scale;
+
+    json_t *symbol_ids;     /* symbol -> array of ids */
+    json_t *clusters;       /* the set of runs of code points that are one symbol */
+    size_t longest_cluster; /* in bytes */
+    int largest_id;
+
+    int speakers, default_speaker;
+    json_t *speaker_ids; /* name -> index; may be NULL */
+} piper_config;
+
+/* Call piper_config_free() whether or not it succeeds. */
+utter_status piper_config_read(piper_config *c, const char *path);
+void piper_config_free(piper_config *c);
+
+/* Parses a JSON file, which may start with a byte-order mark. */
+utter_status json_file_read(const char *path, json_t **out);
+
+#endif

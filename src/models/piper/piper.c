@@ -1,0 +1,260 @@
+#include "models/piper/piper.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/random.h"
+#include "models/piper/catalogue.h"
+#include "models/piper/symbols.h"
+#include "models/piper/utterance.h"
+#include "text/phonemes.h"
+#include "text/unicode.h"
+
+/* The voices were trained on single sentences, and attention costs the square of the length.
+ * Digits can spell many more symbols than they have characters, so both are limited. */
+enum { PIECE_CHARACTERS = 400, PIECE_SYMBOLS = 600, RAW_SYMBOLS = 4000 };
+
+enum { PART_MODEL, PART_CONFIG };
+static const char *const PARTS[] = { "model", "config", NULL };
+
+enum { NOISE_SCALE = SHARED_SETTING_COUNT, NOISE_W, LENGTH_SCALE };
+static const utter_setting SETTINGS[] = {
+    SHARED_SETTINGS,
+    { "noise_scale", "variation in the sound (default: the voice's, usually 0.667)", 0, 2 },
+    { "noise_w", "variation in the timing (default: the voice's, usually 0.8)", 0, 2 },
+    { "length_scale", "length of each sound (default: the voice's, usually 1)", 0.1, 10 },
+    { 0 },
+};
+
+typedef struct {
+    speech_model shared; /* first, so that the two pointers convert */
+    piper_config config;
+    vits vits;
+} piper;
+
+/* ---- Opening --------------------------------------------------------------------------------- */
+
+static bool is_main_file(const char *file)
+{
+    return string_ends_with(file, ".onnx");
+}
+
+static char *config_file(const char *main_file, int part)
+{
+    (void)part;
+    return string_printf("%s.%s", main_file, strrchr(main_file, '.')[1] == 'O' ? "JSON" : "json");
+}
+
+/* An error in the flow moves the phase of all that follows, so `auto` keeps bf16 out of it. */
+static utter_status types_for(utter_precision precision, vits_types *types)
+{
+    const type_set f32 = TYPE_BIT(TYPE_F32), q16 = TYPE_BIT(TYPE_Q16), bf16 = TYPE_BIT(TYPE_BF16);
+    switch (precision) {
+    case UTTER_PRECISION_AUTO: *types = (vits_types){ f32 | q16, f32 | q16 | bf16 }; break;
+    case UTTER_PRECISION_F32: *types = (vits_types){ f32, f32 }; break;
+    case UTTER_PRECISION_Q16: *types = (vits_types){ q16, q16 }; break;
+    case UTTER_PRECISION_BF16: *types = (vits_types){ bf16, bf16 }; break;
+    default:
+        return fail(UTTER_EUNSUPPORTED, "Piper voices have no 8-bit or 4-bit form; use the "
+                                        "precision auto, f32, q16 or bf16");
+    }
+    return UTTER_OK;
+}
+
+/* A speaker that the file does not name goes by its number. */
+static utter_status name_speakers(piper *p)
+{
+    if (p->config.speakers == 1) return UTTER_OK;
+    char **names = p->shared.voices = calloc(p->config.speakers, sizeof *names);
+    if (!names) return fail_memory();
+    p->shared.voice_count = p->config.speakers;
+
+    const char *name;
+    const json_t *index;
+    json_object_foreach(p->config.speaker_ids, name, index) {
+        char **slot = &names[json_integer_value(index)];
+        if (!*slot && !(*slot = strdup(name))) return fail_memory();
+    }
+    for (int i = 0; i < p->config.speakers; i++)
+        if (!names[i] && !(names[i] = string_printf("%d", i))) return fail_memory();
+    return UTTER_OK;
+}
+
+static utter_status load(piper *p, const weight_file *file, const char *config_path, backend *b,
+                         vits_types types)
+{
+    const piper_config *c = &p->config;
+    TRY(vits_load(&p->vits, file, b, types));
+    if (access(config_path, F_OK) != 0)
+        return fail(UTTER_ENOTFOUND,
+                    "the voice's settings, %s, are missing; put the file there, or name it as the "
+                    "part config=PATH",
+                    config_path);
+    TRY(piper_config_read(&p->config, config_path));
+    if (c->largest_id >= p->vits.symbols || c->speakers != p->vits.speakers)
+        return fail(UTTER_EFORMAT,
+                    "%s has symbols or speakers that differ from those of %s; use the .onnx.json "
+                    "published with the voice",
+                    config_path, weights_path(file));
+
+    p->shared = (speech_model){ .sample_rate = c->sample_rate,
+                                .locale = c->locale,
+                                .default_voice = c->default_speaker,
+                                .longest_piece = PIECE_CHARACTERS,
+                                .longest_raw_piece = RAW_SYMBOLS,
+                                .gain = 1,
+                                .types = p->vits.types };
+    /* Starts espeak-ng now, to spare the first request. Only one that needs it may fail. */
+    if (c->espeak_voice) phonemes_check_voice(c->espeak_voice);
+    return name_speakers(p);
+}
+
+static void close_model(speech_model *model)
+{
+    piper *p = (piper *)model;
+    for (int i = 0; i < model->voice_count; i++)
+        free(model->voices[i]);
+    free(model->voices);
+    piper_config_free(&p->config);
+    vits_free(&p->vits);
+    free(p);
+}
+
+static utter_status open_model(char *const *paths, backend *b, utter_precision precision,
+                               speech_model **out)
+{
+    vits_types types;
+    weight_file *file;
+    TRY(types_for(precision, &types));
+    TRY(weights_open(paths[PART_MODEL], &file));
+    piper *p = calloc(1, sizeof *p);
+    const utter_status status = p ? load(p, file, paths[PART_CONFIG], b, types) : fail_memory();
+    weights_close(file);
+    if (status == UTTER_OK)
+        *out = &p->shared;
+    else if (p)
+        close_model(&p->shared);
+    return status;
+}
+
+/* ---- Speaking -------------------------------------------------------------------------------- */
+
+struct speech_state {
+    const piper *model;
+    const speech_request *request;
+    utterance utterance;
+    uint64_t runs; /* of the model so far; each has its own noise */
+    bool speaking;
+
+    buffer ipa, symbols, ids;
+    const char *rest; /* of the symbols: what is not yet spoken */
+};
+
+static void draw_noise(void *user, noise_stage stage, size_t first, size_t count, float *values)
+{
+    const speech_state *s = user;
+    random_normal(random_key(s->request->seed, s->runs, stage), first, count, values);
+}
+
+static bool needs_espeak(const piper *p, const speech_request *request)
+{
+    return p->config.espeak_voice && !request->phonemes;
+}
+
+static void end(speech_state *s)
+{
+    utterance_free(&s->utterance);
+    buffer_free(&s->ipa);
+    buffer_free(&s->symbols);
+    buffer_free(&s->ids);
+    free(s);
+}
+
+static utter_status begin(const speech_model *model, const speech_request *request,
+                          speech_state **out)
+{
+    const piper *p = (const piper *)model;
+    if (needs_espeak(p, request)) TRY(phonemes_check_voice(p->config.espeak_voice));
+    speech_state *s = malloc(sizeof *s);
+    if (!s) return fail_memory();
+    *s = (speech_state){ .model = p, .request = request, .rest = "" };
+    const utter_status status = utterance_init(&s->utterance, &p->vits, request->cancel);
+    if (status == UTTER_OK)
+        *out = s;
+    else
+        end(s);
+    return status;
+}
+
+static utter_status say(speech_state *s, const char *text)
+{
+    buffer_set_size(&s->ipa, 0);
+    buffer_set_size(&s->symbols, 0);
+    if (needs_espeak(s->model, s->request)) {
+        TRY(phonemes_from_text(s->model->config.espeak_voice, text, &s->ipa));
+        text = buffer_text(&s->ipa);
+    }
+    TRY(unicode_decompose(text, &s->symbols));
+    s->rest = buffer_text(&s->symbols);
+    return UTTER_OK;
+}
+
+static utter_status start_run(speech_state *s)
+{
+    const piper_config *c = &s->model->config;
+    const speech_request *r = s->request;
+    TRY(piper_ids(c, &s->rest, r->raw ? RAW_SYMBOLS : PIECE_SYMBOLS, &s->ids));
+    if (r->raw && *s->rest)
+        return fail(UTTER_ELIMIT,
+                    "raw text is spoken in one piece, of at most %d phonemes; shorten "
+                    "it, or let utter split it",
+                    RAW_SYMBOLS);
+    if (s->ids.size == 0) return UTTER_OK;
+
+    const utterance_options options = {
+        .speaker = r->voice,
+        .noise_scale = setting_or(r, NOISE_SCALE, c->noise_scale),
+        .noise_w = setting_or(r, NOISE_W, c->noise_w),
+        .length_scale = setting_or(r, LENGTH_SCALE, c->length_scale) / r->speed,
+        .eager = s->runs == 0,
+        .draw = draw_noise,
+        .user = s,
+    };
+    s->runs++;
+    s->speaking = true;
+    return utterance_start(&s->utterance, (const int32_t *)s->ids.data,
+                           (int)(s->ids.size / sizeof(int32_t)), &options);
+}
+
+static utter_status read_samples(speech_state *s, float *samples, size_t wanted, size_t *count)
+{
+    *count = 0;
+    while (*count < wanted && (s->speaking || *s->rest)) {
+        if (!s->speaking) {
+            TRY(start_run(s));
+            continue;
+        }
+        size_t more;
+        TRY(utterance_read(&s->utterance, samples + *count, wanted - *count, &more));
+        *count += more;
+        s->speaking = *count == wanted;
+    }
+    return UTTER_OK;
+}
+
+const family PIPER_FAMILY = {
+    .name = "piper",
+    .settings = SETTINGS,
+    .parts = PARTS,
+    .is_main_file = is_main_file,
+    .part_file = config_file,
+    .find_name = piper_find_name,
+    .list = piper_list,
+    .open = open_model,
+    .close = close_model,
+    .begin = begin,
+    .say = say,
+    .read = read_samples,
+    .end = end,
+};

@@ -1,0 +1,57 @@
+#include "models/piper/symbols.h"
+
+#include <string.h>
+
+#include "text/unicode.h"
+
+static utter_status append_ids(buffer *ids, const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const int32_t id = (int32_t)json_integer_value(json_array_get(list, i));
+        TRY(buffer_append(ids, &id, sizeof id));
+    }
+    return UTTER_OK;
+}
+
+/* The longest vowel cluster that starts here, or else one code point. */
+static size_t symbol_length(const piper_config *c, const char *text)
+{
+    const size_t first = utf8_length(*text);
+    for (size_t size = strnlen(text, c->longest_cluster); size > first; size--)
+        if (json_object_getn(c->clusters, text, size)) return size;
+    return first;
+}
+
+utter_status piper_ids(const piper_config *c, const char **text, int limit, buffer *ids)
+{
+    const json_t *pad = json_object_get(c->symbol_ids, "_");
+    buffer_set_size(ids, 0);
+    TRY(append_ids(ids, json_object_get(c->symbol_ids, "^")));
+    TRY(append_ids(ids, pad));
+    const size_t bare = ids->size;
+
+    const char *at = *text, *after_space = NULL;
+    size_t size_at_space = 0;
+    for (int symbols = 0; *at && symbols < limit;) {
+        const size_t length = symbol_length(c, at);
+        if (*at == ' ') {
+            after_space = at + 1;
+            size_at_space = ids->size;
+        }
+        const json_t *known = json_object_getn(c->symbol_ids, at, length);
+        at += length;
+        if (!known) continue;
+        TRY(append_ids(ids, known));
+        TRY(append_ids(ids, pad));
+        symbols++;
+    }
+    if (*at && after_space) {
+        at = after_space;
+        buffer_set_size(ids, size_at_space);
+    }
+    *text = at;
+
+    if (ids->size > bare) return append_ids(ids, json_object_get(c->symbol_ids, "$"));
+    buffer_set_size(ids, 0);
+    return UTTER_OK;
+}

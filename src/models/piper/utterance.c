@@ -1,0 +1,152 @@
+#include "models/piper/utterance.h"
+
+#include <math.h>
+
+#include "models/piper/spline.h"
+
+enum { MAX_FRAMES_PER_ID = 4096 }; /* 47 s: no sound lasts that long at any allowed speed */
+
+#define fail_not_finite()                                                                          \
+    fail(UTTER_EFORMAT, "the voice gives values that are not numbers; its file may be damaged, "   \
+                        "so download it again")
+
+/* The arrays that only the duration predictor needs. */
+typedef struct {
+    int count;
+    float *condition, *splines, *noise, *z[2];
+} duration_work;
+
+utter_status utterance_init(utterance *u, const vits *model, const atomic_bool *cancel)
+{
+    *u = (utterance){ .model = model };
+    TRY(runner_new(model->encoder, model->backend, cancel, &u->encoder));
+    for (int i = 0; i < VITS_SPLINE_FLOWS; i++)
+        TRY(runner_new(model->splines[i], model->backend, cancel, &u->splines[i]));
+    return runner_new(model->synthesis, model->backend, cancel, &u->synthesis);
+}
+
+void utterance_free(utterance *u)
+{
+    runner_free(u->encoder);
+    for (int i = 0; i < VITS_SPLINE_FLOWS; i++)
+        runner_free(u->splines[i]);
+    runner_free(u->synthesis);
+    buffer_free(&u->memory);
+}
+
+static utter_status allocate(utterance *u, duration_work *w)
+{
+    const size_t ids = w->count, latent = u->model->latent_channels;
+    const size_t condition = u->model->condition_channels;
+    const size_t per_id = 2 * latent + condition + SPLINE_PARAMETERS + 5;
+    TRY(buffer_reserve(&u->memory, (latent + ids * per_id) * sizeof(float)));
+    u->deviations = (float *)u->memory.data;
+    u->prior = u->deviations + latent;
+    w->condition = u->prior + ids * 2 * latent;
+    w->splines = w->condition + ids * condition;
+    w->noise = w->splines + ids * SPLINE_PARAMETERS;
+    w->z[0] = w->noise + ids * 2;
+    w->z[1] = w->z[0] + ids;
+    u->frames = (int32_t *)(w->z[1] + ids);
+    return UTTER_OK;
+}
+
+static utter_status encode(utterance *u, const int32_t *ids, const duration_work *w)
+{
+    const source inputs[] = { { w->count, .data = ids }, { 1, .data = &u->options.speaker } };
+    size_t rows;
+    TRY(runner_start(u->encoder, inputs, false));
+    TRY(runner_read(u->encoder, VITS_ENCODER_PRIOR, u->prior, w->count, &rows));
+    return runner_read(u->encoder, VITS_ENCODER_CONDITION, w->condition, w->count, &rows);
+}
+
+/* Each flow reads one channel of the noise and bends the other, and they take turns. */
+static utter_status predict_log_frames(utterance *u, const duration_work *w)
+{
+    const vits *v = u->model;
+    u->options.draw(u->options.user, NOISE_DURATIONS, 0, 2 * (size_t)w->count, w->noise);
+    for (int i = 0; i < 2 * w->count; i++)
+        w->z[i % 2][i / 2] = w->noise[i] * u->options.noise_w;
+
+    const float scale = 1 / sqrtf((float)v->condition_channels);
+    for (int flow = 0; flow < VITS_SPLINE_FLOWS; flow++) {
+        float *bent = w->z[flow % 2];
+        const source inputs[] = { { w->count, .data = w->z[1 - flow % 2] },
+                                  { w->count, .data = w->condition } };
+        size_t rows;
+        TRY(runner_start(u->splines[flow], inputs, false));
+        TRY(runner_read(u->splines[flow], 0, w->splines, w->count, &rows));
+        for (int t = 0; t < w->count; t++)
+            bent[t] = spline_invert(w->splines + t * SPLINE_PARAMETERS, scale, bent[t]);
+    }
+
+    u->log_frames = w->z[(VITS_SPLINE_FLOWS - 1) % 2];
+    for (int t = 0; t < w->count; t++)
+        u->log_frames[t] = (u->log_frames[t] - v->log_frames_shift) * v->log_frames_scale;
+    return UTTER_OK;
+}
+
+static utter_status count_frames(utterance *u, int count, int64_t *total)
+{
+    *total = 0;
+    for (int t = 0; t < count; t++) {
+        const float frames = ceilf(expf(u->log_frames[t]) * u->options.length_scale);
+        if (isnan(frames)) return fail_not_finite();
+        if (frames > MAX_FRAMES_PER_ID)
+            return fail(UTTER_ELIMIT,
+                        "the voice holds one sound for more than %d frames; lower noise_w or "
+                        "length_scale",
+                        MAX_FRAMES_PER_ID);
+        u->frames[t] = (int32_t)frames;
+        *total += u->frames[t];
+    }
+    return UTTER_OK;
+}
+
+/* The source of the flow's input: each id's Gaussian, sampled once for each of its frames. */
+static utter_status sample_prior(void *user, int64_t first, int *count, float *z)
+{
+    utterance *u = user;
+    const size_t channels = u->model->latent_channels;
+    u->options.draw(u->options.user, NOISE_PRIOR, first * channels, *count * channels, z);
+    for (int row = 0; row < *count; row++, z += channels, u->frames_left--) {
+        while (u->frames_left == 0) {
+            u->frames_left = u->frames[++u->id];
+            const float *logs = u->prior + (2 * u->id + 1) * channels;
+            for (size_t c = 0; c < channels; c++)
+                u->deviations[c] = expf(logs[c]) * u->options.noise_scale;
+        }
+        const float *means = u->prior + 2 * u->id * channels;
+        for (size_t c = 0; c < channels; c++)
+            z[c] = means[c] + z[c] * u->deviations[c];
+    }
+    return UTTER_OK;
+}
+
+utter_status utterance_start(utterance *u, const int32_t *ids, int count,
+                             const utterance_options *options)
+{
+    u->options = *options;
+    u->id = -1;
+    u->frames_left = 0;
+
+    duration_work work = { .count = count };
+    int64_t frames;
+    TRY(allocate(u, &work));
+    TRY(encode(u, ids, &work));
+    TRY(predict_log_frames(u, &work));
+    TRY(count_frames(u, count, &frames));
+
+    const source inputs[] = { { frames, .read = sample_prior, .user = u },
+                              { 1, .data = &u->options.speaker } };
+    return runner_start(u->synthesis, inputs, options->eager);
+}
+
+utter_status utterance_read(utterance *u, float *samples, size_t wanted, size_t *count)
+{
+    TRY(runner_read(u->synthesis, 0, samples, wanted, count));
+    int strays = 0;
+    for (size_t i = 0; i < *count; i++)
+        strays |= isnan(samples[i]);
+    return strays ? fail_not_finite() : UTTER_OK;
+}

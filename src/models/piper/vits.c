@@ -1,0 +1,265 @@
+#include "models/piper/vits.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "models/piper/spline.h"
+#include "nn/hifigan.h"
+
+enum { COUPLING_FLOWS = 4, WAVENET_LAYERS = 4, SEPARABLE_LAYERS = 3, MAX_WINDOW = 64 };
+
+static const tensor *layer_norm(net *n, name layer, const tensor *x)
+{
+    return nn_layer_norm(n, child(layer, "gamma"), child(layer, "beta"), x, 1e-5f);
+}
+
+/* The speaker's vector [1][512], or NULL for a voice with one speaker. */
+static const tensor *speaker_vector(net *n, vits *v)
+{
+    const tensor *id = op_input_row(n->graph, 1);
+    v->speakers = 1;
+    if (!net_has(n, named("emb_g.weight"))) return NULL;
+    return nn_embed(n, named("emb_g.weight"), id, 1, &v->speakers);
+}
+
+/* A speaker's share of a layer: one row, and so in f32 at no cost. */
+static const tensor *speaker_bias(net *n, name layer, const tensor *speaker)
+{
+    if (!speaker) return NULL;
+    const type_set allowed = n->allowed;
+    n->allowed = TYPE_BIT(TYPE_F32);
+    const tensor *bias = nn_conv(n, layer, speaker, ANY_WIDTH);
+    n->allowed = allowed;
+    return bias;
+}
+
+/* ---- Text encoder ---------------------------------------------------------------------------- */
+
+/* The exporter renames the table of one-speaker voices; it is whatever the ids index. */
+static name symbol_table(const net *n)
+{
+    const weight_node *gather = weights_consumer(n->file, "Gather", "input");
+    return named("%s", gather ? gather->inputs[0] : "enc_p.emb.weight");
+}
+
+static const tensor *self_attention(net *n, name layer, const tensor *x)
+{
+    int shape[3] = { 1, 0, 0 }; /* [1][2 * window + 1][D] */
+    attention_layer a = { 0 };
+    const float *keys = net_read(n, child(layer, "emb_rel_k"), 3, shape);
+    const size_t count = (size_t)shape[1] * shape[2];
+    a.relative_keys = net_load(n, keys, count);
+    a.relative_values = net_load(n, net_read(n, child(layer, "emb_rel_v"), 3, shape), count);
+    a.window = shape[1] / 2;
+    if (keys && shape[1] % 2 && a.window <= MAX_WINDOW && x->channels % shape[2] == 0)
+        a.heads = x->channels / shape[2];
+
+    const tensor *q = nn_conv(n, child(layer, "conv_q"), x, x->channels);
+    const tensor *k = nn_conv(n, child(layer, "conv_k"), x, x->channels);
+    const tensor *v = nn_conv(n, child(layer, "conv_v"), x, x->channels);
+    return op_attention(n->graph, &a, q, k, v);
+}
+
+static const tensor *encoder_layer(net *n, int i, const tensor *x)
+{
+    const name attention = named("enc_p.encoder.attn_layers.%d", i);
+    const name ffn = named("enc_p.encoder.ffn_layers.%d", i);
+
+    const tensor *attended = self_attention(n, attention, x);
+    x = nn_conv(n, child(attention, "conv_o"), attended, x->channels, .add = x);
+    x = layer_norm(n, named("enc_p.encoder.norm_layers_1.%d", i), x);
+
+    const tensor *hidden = nn_conv(n, child(ffn, "conv_1"), x, ANY_WIDTH); /* [T][4H] */
+    x = nn_conv(n, child(ffn, "conv_2"), hidden, x->channels, .before = LEAKY(0), .add = x);
+    return layer_norm(n, named("enc_p.encoder.norm_layers_2.%d", i), x);
+}
+
+/* ---- Stochastic duration predictor ----------------------------------------------------------- */
+
+/* The paper's dilated, depth-separable convolutions. */
+static const tensor *separable_stack(net *n, name stack, const tensor *x)
+{
+    const activation gelu = ACTIVATION(ACT_GELU);
+    for (int i = 0, dilation = 1; i < SEPARABLE_LAYERS; i++, dilation *= 3) {
+        const tensor *y = nn_depthwise(n, child(stack, "convs_sep.%d", i), x, dilation);
+        y = layer_norm(n, child(stack, "norms_1.%d", i), y);
+        y = nn_conv(n, child(stack, "convs_1x1.%d", i), y, x->channels, .before = gelu);
+        y = layer_norm(n, child(stack, "norms_2.%d", i), y);
+        x = op_add(n->graph, x, op_activate(n->graph, gelu, y));
+    }
+    return x;
+}
+
+static void record_encoder(net *n, vits *v)
+{
+    const name table = symbol_table(n);
+    const weight *w = weights_find(n->file, table.text);
+    const tensor *ids = op_input(n->graph, 1);
+    const tensor *x = nn_embed(n, table, ids, w ? sqrtf((float)w->shape[1]) : 1, &v->symbols);
+    for (int i = 0; i == 0 || net_has(n, named("enc_p.encoder.norm_layers_1.%d.gamma", i)); i++)
+        x = encoder_layer(n, i, x);
+
+    const tensor *prior = nn_conv(n, named("enc_p.proj"), x, ANY_WIDTH);
+    if (prior->channels % 4) net_refuse(n, "has a prior that does not split into halves");
+    v->latent_channels = prior->channels / 2;
+    graph_output(n->graph, prior);
+
+    const tensor *speaker = speaker_bias(n, named("dp.cond"), speaker_vector(n, v));
+    x = separable_stack(n, named("dp.convs"),
+                        nn_conv(n, named("dp.pre"), x, ANY_WIDTH, .add = speaker));
+    x = nn_conv(n, named("dp.proj"), x, ANY_WIDTH);
+    v->condition_channels = x->channels;
+    graph_output(n->graph, x);
+}
+
+static void record_spline_flow(net *n, const vits *v, name flow)
+{
+    const tensor *z0 = op_input(n->graph, 1);
+    const tensor *condition = op_input(n->graph, v->condition_channels);
+    const tensor *x = nn_conv(n, child(flow, "pre"), z0, condition->channels, .add = condition);
+    x = separable_stack(n, child(flow, "convs"), x);
+    graph_output(n->graph, nn_conv(n, child(flow, "proj"), x, SPLINE_PARAMETERS));
+}
+
+/* The last step is (z - m) * exp(-logs). The exporter folds logs into a nameless constant: the
+ * whole factor, or else the exponent. */
+static void read_duration_affine(net *n, vits *v)
+{
+    const float *shift = net_read(n, named("dp.flows.0.m"), 2, (int[]){ 2, 1 });
+    v->log_frames_shift = shift ? shift[0] : 0;
+
+    const weight_node *sub = weights_consumer(n->file, "Sub", "dp.flows.0.m");
+    const weight_node *mul = sub ? weights_consumer(n->file, "Mul", sub->output) : NULL;
+    if (!mul) {
+        net_refuse(n, "has no scale for its durations");
+        return;
+    }
+    const char *factor = mul->inputs[strcmp(mul->inputs[0], sub->output) == 0];
+    const weight_node *exp = weights_producer(n->file, "Exp", factor);
+    const weight_node *neg = exp ? weights_producer(n->file, "Neg", exp->inputs[0]) : NULL;
+    const char *stored = neg ? neg->inputs[0] : exp ? exp->inputs[0] : factor;
+    const float *value = net_read(n, named("%s", stored), 2, (int[]){ 2, 1 });
+    if (value) v->log_frames_scale = exp ? expf(neg ? -value[0] : value[0]) : value[0];
+}
+
+/* ---- Coupling flows and decoder -------------------------------------------------------------- */
+
+static const tensor *wavenet(net *n, name layers, const tensor *h, const tensor *speaker)
+{
+    const int width = h->channels;
+    const tensor *biases = speaker_bias(n, child(layers, "cond_layer"), speaker), *skip = NULL;
+    for (int i = 0; i < WAVENET_LAYERS; i++) {
+        const tensor *bias = biases ? op_columns(n->graph, biases, i * 2 * width, 2 * width) : NULL;
+        const tensor *gates =
+            nn_conv(n, child(layers, "in_layers.%d", i), h, 2 * width, .add = bias);
+        const tensor *x = op_activate(n->graph, ACTIVATION(ACT_GATED_TANH), gates);
+
+        /* The outputs are the residual and then the skip; the last layer has only the skip. */
+        const int residuals = i < WAVENET_LAYERS - 1 ? width : 0;
+        const conv_weights w = net_read_conv(n, child(layers, "res_skip_layers.%d", i), width,
+                                             (conv_form){ .outputs = residuals + width });
+        if (residuals)
+            h = net_apply_conv(n, conv_outputs(w, 0, width), x, (conv_extras){ .add = h });
+        skip =
+            net_apply_conv(n, conv_outputs(w, residuals, width), x, (conv_extras){ .add = skip });
+    }
+    return skip;
+}
+
+/* Reverses the order of `count` runs of `size` values. */
+static void reverse(float *values, size_t count, size_t size)
+{
+    for (size_t i = 0; i < count / 2; i++) {
+        float *a = values + i * size, *b = values + (count - 1 - i) * size;
+        for (size_t k = 0; k < size; k++) {
+            const float swapped = a[k];
+            a[k] = b[k];
+            b[k] = swapped;
+        }
+    }
+}
+
+/* Returns b - post(wavenet(pre(a))). The minus goes into the weights, and so does the reversal of
+ * the channels that the maker's code makes before each flow. */
+static const tensor *coupling(net *n, name flow, const tensor *a, const tensor *b, bool reversed,
+                              const tensor *speaker)
+{
+    const conv_weights pre = net_read_conv(n, child(flow, "pre"), a->channels, (conv_form){ 0 });
+    for (int o = 0; reversed && o < pre.shape.outputs; o++)
+        reverse(conv_outputs(pre, o, 1).weight, pre.shape.inputs, pre.shape.taps);
+    const tensor *h = net_apply_conv(n, pre, a, (conv_extras){ 0 });
+
+    h = wavenet(n, child(flow, "enc"), h, speaker);
+
+    const conv_weights post =
+        net_read_conv(n, child(flow, "post"), h->channels, (conv_form){ .outputs = b->channels });
+    const size_t outputs = post.shape.outputs, row = (size_t)post.shape.inputs * post.shape.taps;
+    for (size_t i = 0; i < outputs * row; i++)
+        post.weight[i] = -post.weight[i];
+    for (size_t o = 0; o < outputs; o++)
+        post.bias[o] = -post.bias[o];
+    if (reversed) {
+        reverse(post.weight, outputs, row);
+        reverse(post.bias, outputs, 1);
+    }
+    return net_apply_conv(n, post, h, (conv_extras){ .add = b });
+}
+
+static void record_synthesis(net *n, vits *v, vits_types types)
+{
+    const int half = v->latent_channels / 2;
+    const tensor *z = op_input(n->graph, v->latent_channels);
+    const tensor *speaker = speaker_vector(n, v);
+    const tensor *low = op_columns(n->graph, z, 0, half),
+                 *high = op_columns(n->graph, z, half, half);
+
+    n->allowed = types.flow;
+    for (int i = COUPLING_FLOWS - 1; i >= 0; i--) {
+        const name flow = named("flow.flows.%d", 2 * i);
+        if (i % 2)
+            low = coupling(n, flow, high, low, true, speaker);
+        else
+            high = coupling(n, flow, low, high, false, speaker);
+    }
+
+    n->allowed = types.decoder;
+    z = op_concat(n->graph, low, high);
+    graph_output(n->graph,
+                 nn_hifigan(n, named("dec"), z, speaker_bias(n, named("dec.cond"), speaker)));
+}
+
+static utter_status record_all(net *n, vits *v, vits_types types)
+{
+    TRY(net_begin(n, &v->encoder));
+    record_encoder(n, v);
+    read_duration_affine(n, v);
+    TRY(graph_status(n->graph));
+
+    for (int i = 0; i < VITS_SPLINE_FLOWS; i++) { /* flows.7, 5 and 3; the maker skips flows.1 */
+        TRY(net_begin(n, &v->splines[i]));
+        record_spline_flow(n, v, named("dp.flows.%d", 7 - 2 * i));
+        TRY(graph_status(n->graph));
+    }
+
+    TRY(net_begin(n, &v->synthesis));
+    record_synthesis(n, v, types);
+    return graph_status(n->graph);
+}
+
+utter_status vits_load(vits *v, const weight_file *file, backend *b, vits_types types)
+{
+    *v = (vits){ .backend = b };
+    net n = { .file = file, .backend = b, .allowed = TYPE_BIT(TYPE_F32) };
+    const utter_status status = record_all(&n, v, types);
+    v->types = n.used;
+    net_finish(&n);
+    return status;
+}
+
+void vits_free(vits *v)
+{
+    graph_free(v->encoder);
+    for (int i = 0; i < VITS_SPLINE_FLOWS; i++)
+        graph_free(v->splines[i]);
+    graph_free(v->synthesis);
+}

@@ -1,0 +1,38 @@
+/* VITS (Kim et al. 2021), as Piper trains and exports it.
+ *
+ *   ids [T] ─ text encoder ─┬─▶ mean and log deviation of the prior [T][2H]
+ *                           └─▶ condition [T][H] ─ three spline flows on noise ─▶ frames per id
+ *   a sample of the prior, repeated [F][H] ─ coupling flows ─ HiFi-GAN ─▶ samples [256 F]
+ *
+ * The first two lines run whole and in f32, since they decide the durations. The last streams. */
+#ifndef UTTER_PIPER_VITS_H
+#define UTTER_PIPER_VITS_H
+
+#include "graph/backend.h"
+#include "weights/weights.h"
+
+enum { VITS_SPLINE_FLOWS = 3, VITS_ENCODER_PRIOR = 0, VITS_ENCODER_CONDITION = 1 };
+
+typedef struct {
+    backend *backend;
+    /* The speaker is an id in one row, which a voice with one speaker ignores. */
+    graph *encoder;                    /* ids, speaker -> prior, condition */
+    graph *splines[VITS_SPLINE_FLOWS]; /* z0 [T][1], condition -> a spline for each id */
+    graph *synthesis;                  /* z [F][H], speaker -> samples */
+
+    int symbols, speakers;
+    int latent_channels, condition_channels;
+    float log_frames_shift, log_frames_scale;
+    type_set types;
+} vits;
+
+/* The types that the two heavy stages may use. */
+typedef struct {
+    type_set flow, decoder;
+} vits_types;
+
+/* Call vits_free() whether or not it succeeds. */
+utter_status vits_load(vits *v, const weight_file *file, backend *b, vits_types types);
+void vits_free(vits *v);
+
+#endif

@@ -1,0 +1,47 @@
+#include "nn/hifigan.h"
+
+enum { BLOCKS = 3, MAX_SAMPLES_PER_FRAME = 4096, MAX_STAGES = 8 };
+
+#define SLOPE LEAKY(0.1f)
+
+/* One residual block. Its last convolution also adds `sum`, the blocks before it, and scales. */
+static const tensor *residual_block(net *n, name block, const tensor *x, const tensor *sum,
+                                    float scale)
+{
+    const bool paired = net_has(n, child(block, "convs1.0.weight")); /* the paper's first kind */
+    const int layers = paired ? 3 : 2, width = x->channels;
+    for (int i = 0; i < layers; i++) {
+        const bool last = i == layers - 1;
+        const tensor *y =
+            paired ? nn_conv(n, child(block, "convs1.%d", i), x, width, .before = SLOPE) : x;
+        x = nn_conv(n, child(block, paired ? "convs2.%d" : "convs.%d", i), y, width,
+                    .before = SLOPE, .add = x, .add_too = last ? sum : NULL,
+                    .scale = last ? scale : 1);
+    }
+    return x;
+}
+
+const tensor *nn_hifigan(net *n, name prefix, const tensor *x, const tensor *condition)
+{
+    x = nn_conv(n, child(prefix, "conv_pre"), x, ANY_WIDTH, .add = condition);
+
+    int samples_per_frame = 1;
+    for (int stage = 0; stage == 0 || net_has(n, child(prefix, "ups.%d.weight", stage)); stage++) {
+        x = nn_conv(n, child(prefix, "ups.%d", stage), x, ANY_WIDTH, .transposed = true,
+                    .before = SLOPE);
+        samples_per_frame *= x->reach.up;
+        if (samples_per_frame > MAX_SAMPLES_PER_FRAME || stage == MAX_STAGES)
+            net_refuse(n, "has too many samples in a frame");
+
+        const tensor *mean = NULL;
+        for (int i = 0; i < BLOCKS; i++)
+            mean = residual_block(n, child(prefix, "resblocks.%d", stage * BLOCKS + i), x, mean,
+                                  i == BLOCKS - 1 ? 1.0f / BLOCKS : 1);
+        x = mean;
+    }
+
+    /* The authors left PyTorch's default slope here. */
+    const name post = child(prefix, "conv_post");
+    x = nn_conv(n, post, x, 1, .no_bias = !net_has(n, child(post, "bias")), .before = LEAKY(0.01f));
+    return op_activate(n->graph, ACTIVATION(ACT_TANH), x);
+}

@@ -1,0 +1,89 @@
+/* Layers by name. Each call finds a layer's tensors in the model file, checks their shapes, loads
+ * them into the back end and records the op, so a model is written once, as its forward pass.
+ * Failures stick to the graph; after one, calls do nothing. */
+#ifndef UTTER_NN_NET_H
+#define UTTER_NN_NET_H
+
+#include "base/buffer.h"
+#include "graph/backend.h"
+#include "weights/weights.h"
+
+/* A tensor's name, or the start of it, passed by value. */
+typedef struct {
+    char text[WEIGHT_MAX_NAME];
+} name;
+
+name named(const char *format, ...) PRINTF_LIKE(1, 2);
+name child(name parent, const char *format, ...) PRINTF_LIKE(2, 3); /* joined by a dot */
+
+typedef struct {
+    const weight_file *file;
+    backend *backend;
+    graph *graph;
+    type_set allowed; /* for the products that are recorded next */
+    type_set used;
+    buffer values, bias; /* the tensors last read */
+} net;
+
+/* Frees the buffers; the graphs and weights live on. */
+void net_finish(net *n);
+
+/* Starts recording a new graph. */
+utter_status net_begin(net *n, graph **out);
+
+bool net_has(const net *n, name tensor_name);
+
+/* Marks the file as unusable. The reason follows the file's name. */
+void net_refuse(net *n, const char *reason, ...) PRINTF_LIKE(2, 3);
+
+/* Reads a tensor into memory that the next read reuses; NULL on failure. Sizes of 0 in `shape`
+ * accept any, and are filled in. */
+float *net_read(net *n, name tensor_name, int rank, int *shape);
+
+/* Hands values to the back end; NULL on failure. */
+const float *net_load(net *n, const float *values, size_t count);
+
+/* ---- Convolutions ---------------------------------------------------------------------------- */
+
+/* Zero fields mean a length-keeping convolution with a bias and any number of outputs. Strides and
+ * dilations come from the file. */
+typedef struct {
+    int outputs;
+    bool transposed, no_bias;
+} conv_form;
+
+/* A convolution on its way to the back end. A model may edit it, to fold a constant step into it.
+ * After a failure it is empty. The next read reuses its memory. */
+typedef struct {
+    conv_shape shape;
+    float *weight, *bias;
+} conv_weights;
+
+conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form);
+conv_weights conv_outputs(conv_weights w, int first, int count); /* of an ordinary convolution */
+const tensor *net_apply_conv(net *n, conv_weights w, const tensor *x, conv_extras extras);
+
+/* Both steps: the number of outputs, then any other fields, as in nn_conv(n, l, x, 192, .add = x)
+ */
+#define nn_conv(n, layer, x, ...) nn_conv_with(n, layer, x, (conv_call){ .outputs = __VA_ARGS__ })
+enum { ANY_WIDTH = 0 };
+
+typedef struct {
+    int outputs;
+    bool transposed, no_bias;
+    activation before;
+    const tensor *add, *add_too;
+    float scale;
+} conv_call;
+
+const tensor *nn_conv_with(net *n, name layer, const tensor *x, conv_call call);
+
+/* ---- Other layers ---------------------------------------------------------------------------- */
+
+const tensor *nn_depthwise(net *n, name layer, const tensor *x, int dilation);
+const tensor *nn_layer_norm(net *n, name gain, name bias, const tensor *x, float epsilon);
+
+/* Rows of a table [entries][channels], times `scale`. */
+const tensor *nn_embed(net *n, name table, const tensor *ids, float scale, int *entries);
+
+#endif
