@@ -14,7 +14,8 @@ typedef struct {
 bool hub_is_repo_name(const char *text);
 
 /* The local path of a file on a repository's main branch, for the caller to free. A cached file
- * needs no network. */
+ * needs no network, and offline mode overrides `refresh`. `options` may be NULL. On failure *path
+ * is NULL. Threads and processes may call this at once. */
 utter_status hub_fetch(const char *repo, const char *file, const hub_options *options, char **path);
 
 /* Appends the repository's file names to `names`, sorted, each ended by a zero byte. */

@@ -1,0 +1,243 @@
+#include "hub/cache.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "hub/environment.h"
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
+
+utter_status hub_cache_locate(hub_cache *cache, const char *repo)
+{
+    const int owner = (int)strcspn(repo, "/");
+    char name[PATH_MAX];
+    TRY(path_printf(name, "models--%.*s--%s", owner, repo, repo + owner + 1));
+    TRY(hub_cache_folder(cache->root));
+    TRY(path_printf(cache->folder, "%s/%s", cache->root, name));
+    return path_printf(cache->locks, "%s/.locks/%s", cache->root, name);
+}
+
+utter_status hub_cache_blob_path(const hub_cache *cache, const hub_file *file, char path[PATH_MAX])
+{
+    return path_printf(path, "%s/blobs/%s", cache->folder, file->etag);
+}
+
+static utter_status snapshot_path(const hub_cache *cache, const char *commit, const char *name,
+                                  char path[PATH_MAX])
+{
+    return path_printf(path, "%s/snapshots/%s/%s", cache->folder, commit, name);
+}
+
+utter_status hub_cache_link_path(const hub_cache *cache, const hub_file *file, char path[PATH_MAX])
+{
+    return snapshot_path(cache, file->commit, file->name, path);
+}
+
+/* ---- Reading --------------------------------------------------------------------------------- */
+
+static bool read_ref(const hub_cache *cache, const char *ref, char commit[SHA1_DIGITS + 1])
+{
+    char path[PATH_MAX];
+    if (path_printf(path, "%s/refs/%s", cache->folder, ref) != UTTER_OK) return false;
+    read_short_file(path, commit, SHA1_DIGITS + 1);
+    return hub_is_commit(commit);
+}
+
+static bool ref_is(const hub_cache *cache, const char *ref, const char *commit)
+{
+    char found[SHA1_DIGITS + 1];
+    return read_ref(cache, ref, found) && strcmp(found, commit) == 0;
+}
+
+bool hub_cache_main_is(const hub_cache *cache, const char *commit)
+{
+    return ref_is(cache, "main", commit);
+}
+
+/* A snapshot that no ref names is taken to be an earlier state of main. */
+static bool is_on_main(const hub_cache *cache, const buffer *refs, const char *commit)
+{
+    if (hub_cache_main_is(cache, commit)) return true;
+    for (const char *ref = NULL; (ref = next_name(refs, ref));)
+        if (strcmp(ref, "main") != 0 && ref_is(cache, ref, commit)) return false;
+    return true;
+}
+
+static utter_status list_main_snapshots(const hub_cache *cache, buffer *commits)
+{
+    char refs_path[PATH_MAX], snapshots_path[PATH_MAX];
+    TRY(path_printf(refs_path, "%s/refs", cache->folder));
+    TRY(path_printf(snapshots_path, "%s/snapshots", cache->folder));
+    DIR *snapshots = opendir(snapshots_path);
+    if (!snapshots) return errno == ENOMEM ? fail_memory() : UTTER_OK;
+
+    buffer refs = { 0 };
+    utter_status status = list_files(refs_path, &refs);
+    for (const struct dirent *entry; status == UTTER_OK && (entry = readdir(snapshots));)
+        if (hub_is_commit(entry->d_name) && is_on_main(cache, &refs, entry->d_name))
+            status = buffer_append(commits, entry->d_name, SHA1_DIGITS + 1);
+    buffer_free(&refs);
+    closedir(snapshots);
+    return status;
+}
+
+/* Whether a file is there, and when it was linked. */
+static bool is_present(const char *path, struct timespec *linked)
+{
+    struct stat info;
+    if (file_size(path) < 0 || lstat(path, &info) != 0) return false;
+    *linked = info.st_mtim;
+    return true;
+}
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+static utter_status find_newest(const hub_cache *cache, const buffer *commits, const char *name,
+                                char path[PATH_MAX])
+{
+    struct timespec newest = { 0 }, linked;
+    for (const char *commit = NULL; (commit = next_name(commits, commit));) {
+        char candidate[PATH_MAX];
+        TRY(snapshot_path(cache, commit, name, candidate));
+        if (is_present(candidate, &linked) && (!path[0] || is_later(linked, newest))) {
+            memcpy(path, candidate, strlen(candidate) + 1);
+            newest = linked;
+        }
+    }
+    return UTTER_OK;
+}
+
+utter_status hub_cache_find(const hub_cache *cache, const char *name, char path[PATH_MAX])
+{
+    char commit[SHA1_DIGITS + 1];
+    if (read_ref(cache, "main", commit)) {
+        TRY(snapshot_path(cache, commit, name, path));
+        if (file_size(path) >= 0) return UTTER_OK;
+    }
+    path[0] = '\0';
+    buffer commits = { 0 };
+    utter_status status = list_main_snapshots(cache, &commits);
+    if (status == UTTER_OK) status = find_newest(cache, &commits, name, path);
+    buffer_free(&commits);
+    return status;
+}
+
+utter_status hub_cache_list(const hub_cache *cache, buffer *names)
+{
+    buffer commits = { 0 };
+    utter_status status = list_main_snapshots(cache, &commits);
+    for (const char *commit = NULL; status == UTTER_OK && (commit = next_name(&commits, commit));) {
+        char folder[PATH_MAX];
+        status = snapshot_path(cache, commit, "", folder);
+        if (status == UTTER_OK) status = list_files(folder, names);
+    }
+    buffer_free(&commits);
+    return status;
+}
+
+/* ---- Writing --------------------------------------------------------------------------------- */
+
+/* Some versions of the hub's client delete a lock file as they let go of it. */
+static bool still_has_name(int fd, const char *path)
+{
+    struct stat held, named;
+    return fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino;
+}
+
+utter_status hub_cache_try_lock(const hub_cache *cache, const hub_file *file, int *lock)
+{
+    *lock = -1;
+    char path[PATH_MAX];
+    TRY(path_printf(path, "%s/%s.lock", cache->locks, file->etag));
+    TRY(make_parent_folders(path));
+    const int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (fd < 0) return fail_cache_write(path);
+
+    fchmod(fd, 0664); /* For a cache that a group shares; only the file's owner succeeds. */
+    const int error = flock(fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+    if (!error && still_has_name(fd, path)) {
+        *lock = fd;
+        return UTTER_OK;
+    }
+    close(fd);
+    if (!error || error == EWOULDBLOCK || error == EINTR) return UTTER_OK;
+    return fail(UTTER_EIO, "cannot lock %s: %s; set HF_HUB_CACHE to a folder on a local disk", path,
+                strerror(error));
+}
+
+void hub_cache_unlock(int lock)
+{
+    flock(lock, LOCK_UN); /* Closing is not enough if the program has forked. */
+    close(lock);
+}
+
+/* A free name that the file's lock guards, away from the folders that readers scan. */
+static utter_status prepare_draft(const hub_cache *cache, const hub_file *file,
+                                  char draft[PATH_MAX])
+{
+    TRY(path_printf(draft, "%s/blobs/%s.draft", cache->folder, file->etag));
+    unlink(draft);
+    return make_parent_folders(draft);
+}
+
+static utter_status publish_draft(const char *draft, const char *path)
+{
+    utter_status status = make_parent_folders(path);
+    if (status == UTTER_OK && rename(draft, path) != 0) status = fail_cache_write(path);
+    if (status != UTTER_OK) unlink(draft);
+    return status;
+}
+
+void hub_cache_tag(const hub_cache *cache)
+{
+    static const char signature[] = "Signature: 8a477f597d28d172789f06886806bc55\n";
+    char path[PATH_MAX];
+    if (path_printf(path, "%s/CACHEDIR.TAG", cache->root) != UTTER_OK) return;
+    const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0) return;
+    if (!write_all_at(fd, 0, signature, strlen(signature))) unlink(path);
+    close(fd);
+}
+
+utter_status hub_cache_link(const hub_cache *cache, const hub_file *file)
+{
+    char path[PATH_MAX], draft[PATH_MAX], target[PATH_MAX];
+    char up[3 * HUB_MAX_FILE_NAME] = "", *end = up;
+    for (const char *c = file->name; *c; c++)
+        if (*c == '/') end = stpcpy(end, "../");
+    TRY(path_printf(target, "%s../../blobs/%s", up, file->etag));
+    TRY(hub_cache_link_path(cache, file, path));
+    TRY(prepare_draft(cache, file, draft));
+
+    if (symlink(target, draft) == 0) return publish_draft(draft, path);
+    if (errno != EPERM && errno != ENOTSUP) return fail_cache_write(path);
+    return fail(UTTER_EIO, "the disk of %s has no symbolic links; set HF_HUB_CACHE to another",
+                cache->root);
+}
+
+utter_status hub_cache_set_main(const hub_cache *cache, const hub_file *file)
+{
+    if (hub_cache_main_is(cache, file->commit)) return UTTER_OK;
+    char path[PATH_MAX], draft[PATH_MAX];
+    TRY(path_printf(path, "%s/refs/main", cache->folder));
+    TRY(prepare_draft(cache, file, draft));
+    const int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0) return fail_cache_write(path);
+
+    const bool written = write_all_at(fd, 0, file->commit, SHA1_DIGITS) && fsync(fd) == 0;
+    const utter_status status = written ? publish_draft(draft, path) : fail_cache_write(path);
+    if (!written) unlink(draft);
+    close(fd);
+    return status;
+}

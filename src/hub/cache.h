@@ -1,0 +1,50 @@
+/* The cache that the hub's own client keeps. Nothing here uses the network.
+ *
+ *     models--OWNER--REPO/blobs/ETAG              the bytes, or a link to a store of them
+ *                         blobs/ETAG.incomplete   a download so far
+ *                         snapshots/COMMIT/FILE   a relative link to the blob
+ *                         refs/main               the commit, with no line end
+ *     .locks/models--OWNER--REPO/ETAG.lock        flock() is held to write the blob or link it */
+#ifndef UTTER_HUB_CACHE_H
+#define UTTER_HUB_CACHE_H
+
+#include "hub/files.h"
+#include "hub/names.h"
+
+/* One repository's place in the cache, which need not exist yet. */
+typedef struct {
+    char root[PATH_MAX], folder[PATH_MAX], locks[PATH_MAX];
+} hub_cache;
+
+/* One version of a file. */
+typedef struct {
+    const char *repo, *name;
+    char commit[SHA1_DIGITS + 1], etag[SHA256_DIGITS + 1];
+    uint64_t size;
+} hub_file;
+
+utter_status hub_cache_locate(hub_cache *cache, const char *repo);
+
+/* The path of the file in main's snapshot, or else in the snapshot that got it last, leaving out
+ * those of other branches and tags. It is empty if there is none. */
+utter_status hub_cache_find(const hub_cache *cache, const char *name, char path[PATH_MAX]);
+
+/* Appends the names in those snapshots, unsorted and with repeats. */
+utter_status hub_cache_list(const hub_cache *cache, buffer *names);
+
+utter_status hub_cache_blob_path(const hub_cache *cache, const hub_file *file, char path[PATH_MAX]);
+utter_status hub_cache_link_path(const hub_cache *cache, const hub_file *file, char path[PATH_MAX]);
+bool hub_cache_main_is(const hub_cache *cache, const char *commit);
+
+/* Does not wait: *lock is -1 if another thread or process has it. */
+utter_status hub_cache_try_lock(const hub_cache *cache, const hub_file *file, int *lock);
+void hub_cache_unlock(int lock);
+
+/* Tells backup programs to skip the cache, if that can be done. */
+void hub_cache_tag(const hub_cache *cache);
+
+/* These two need the file's lock. Readers see the old state or the new. */
+utter_status hub_cache_link(const hub_cache *cache, const hub_file *file);
+utter_status hub_cache_set_main(const hub_cache *cache, const hub_file *file);
+
+#endif

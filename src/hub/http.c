@@ -1,0 +1,332 @@
+/* A request is made of attempts, and an attempt of one exchange for each redirect. Redirects are
+ * followed here and not by curl, since each decides anew whether the token goes along. */
+#include "hub/http.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <time.h>
+
+#include "hub/environment.h"
+#include "hub/failures.h"
+#include "hub/url.h"
+
+enum { CONNECT_SECONDS = 10, MAX_REDIRECTS = 10, MAX_RETRIES = 3, FIRST_PAUSE_MS = 200 };
+
+struct http_client {
+    CURL *curl;
+    hub_url endpoint;
+    struct curl_slist *authorization; /* NULL without a token */
+
+    http_request *request;
+    hub_url url;
+    char *headers[HTTP_HEADER_COUNT];
+    uint64_t offset;      /* of the body's next byte */
+    bool may_retry;       /* The attempt failed in a way that may pass. */
+    bool in_body;         /* The exchange has given a byte of its body. */
+    utter_status stopped; /* why a callback ended the exchange */
+    double heard, told;   /* when the server last sent anything, and waiting() was last due */
+};
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static long reply_code(const http_client *c)
+{
+    long code = 0;
+    curl_easy_getinfo(c->curl, CURLINFO_RESPONSE_CODE, &code);
+    return code;
+}
+
+static void forget_headers(http_client *c, http_header_name first)
+{
+    for (int i = first; i < HTTP_HEADER_COUNT; i++) {
+        free(c->headers[i]);
+        c->headers[i] = NULL;
+    }
+}
+
+const char *http_header(const http_client *client, http_header_name name)
+{
+    return client->headers[name];
+}
+
+/* ---- curl's callbacks ------------------------------------------------------------------------ */
+
+static char *copy_trimmed(const char *start, const char *end)
+{
+    while (start < end && (unsigned char)start[0] <= ' ')
+        start++;
+    while (start < end && (unsigned char)end[-1] <= ' ')
+        end--;
+    return strndup(start, (size_t)(end - start));
+}
+
+static size_t on_header(char *line, size_t one, size_t size, void *user)
+{
+    static const char *const names[HTTP_HEADER_COUNT] = {
+        [HTTP_X_REPO_COMMIT] = "X-Repo-Commit:",
+        [HTTP_X_LINKED_ETAG] = "X-Linked-Etag:",
+        [HTTP_X_LINKED_SIZE] = "X-Linked-Size:",
+        [HTTP_ETAG] = "ETag:",
+        [HTTP_CONTENT_LENGTH] = "Content-Length:",
+        [HTTP_CONTENT_RANGE] = "Content-Range:",
+        [HTTP_LOCATION] = "Location:",
+        [HTTP_X_ERROR_CODE] = "X-Error-Code:",
+    };
+    (void)one;
+    http_client *c = user;
+    c->heard = seconds_now();
+    for (int i = 0; i < HTTP_HEADER_COUNT; i++) {
+        const size_t length = strlen(names[i]);
+        if (c->headers[i] || size < length || strncasecmp(line, names[i], length) != 0) continue;
+        c->headers[i] = copy_trimmed(line + length, line + size);
+        if (!c->headers[i]) c->stopped = fail_memory();
+    }
+    return c->stopped == UTTER_OK ? size : 0;
+}
+
+/* The server cannot give the rest, so the next attempt asks for the whole. */
+static utter_status fail_range(http_client *c)
+{
+    c->offset = 0;
+    c->may_retry = true;
+    return fail(UTTER_ENETWORK, "%s sent the wrong part of %s; check HF_ENDPOINT and any proxy",
+                c->url.origin, c->request->subject);
+}
+
+/* A server is free to ignore Range and send everything. */
+static utter_status start_body(http_client *c, long code)
+{
+    c->in_body = true;
+    if (code == 200) {
+        c->offset = 0;
+        return UTTER_OK;
+    }
+    char expected[32];
+    const int length = snprintf(expected, sizeof expected, "bytes %" PRIu64 "-", c->offset);
+    const char *range = c->headers[HTTP_CONTENT_RANGE];
+    if (!range || strncasecmp(range, expected, (size_t)length) != 0) return fail_range(c);
+    c->request->resumed |= c->offset > 0;
+    return UTTER_OK;
+}
+
+static utter_status take_body(http_client *c, long code, const char *bytes, size_t size)
+{
+    const http_request *r = c->request;
+    if (!c->in_body) TRY(start_body(c, code));
+    if (r->size && size > r->size - c->offset)
+        return fail(UTTER_ENETWORK,
+                    "%s sent more of %s than it announced; check HF_ENDPOINT and any proxy",
+                    c->url.origin, r->subject);
+    TRY(r->receive(r->user, c->offset, bytes, size));
+    c->offset += size;
+    return UTTER_OK;
+}
+
+static size_t on_body(char *bytes, size_t one, size_t size, void *user)
+{
+    (void)one;
+    http_client *c = user;
+    const long code = reply_code(c);
+    if (code != 200 && code != 206) return 0; /* An error page is of no use, and may be endless. */
+    c->stopped = take_body(c, code, bytes, size);
+    c->heard = c->told = seconds_now();
+    return c->stopped == UTTER_OK ? size : 0;
+}
+
+static utter_status tell_waiting(const http_client *c)
+{
+    return c->request->waiting ? c->request->waiting(c->request->user) : UTTER_OK;
+}
+
+static int on_tick(void *user, curl_off_t down_total, curl_off_t down, curl_off_t up_total,
+                   curl_off_t up)
+{
+    (void)down_total, (void)down, (void)up_total, (void)up;
+    http_client *c = user;
+    const double now = seconds_now();
+    const long patience = c->request->receive ? hub_body_timeout() : hub_head_timeout();
+    if (c->stopped != UTTER_OK) return 1;
+    if (now - c->heard >= (double)patience) {
+        c->may_retry = c->request->size > 0; /* Only then has the hub answered before. */
+        c->stopped = fail_transfer(c->request->subject, c->url.origin, CURLE_OPERATION_TIMEDOUT);
+    } else if (now - c->told >= 0.5) {
+        c->told = now;
+        c->stopped = tell_waiting(c);
+    }
+    return c->stopped != UTTER_OK;
+}
+
+/* ---- Requests -------------------------------------------------------------------------------- */
+
+static struct curl_slist *authorization(const http_client *c)
+{
+    return hub_url_same_origin(&c->url, &c->endpoint) ? c->authorization : NULL;
+}
+
+static CURLcode exchange(http_client *c)
+{
+    char range[32];
+    snprintf(range, sizeof range, "%" PRIu64 "-", c->offset);
+    forget_headers(c, HTTP_ETAG);
+    c->in_body = false;
+    c->stopped = UTTER_OK;
+    c->heard = seconds_now();
+
+    CURLcode result = curl_easy_setopt(c->curl, CURLOPT_URL, c->url.text);
+    if (!result) result = curl_easy_setopt(c->curl, CURLOPT_RANGE, c->offset ? range : NULL);
+    curl_easy_setopt(c->curl, c->request->receive ? CURLOPT_HTTPGET : CURLOPT_NOBODY, 1L);
+    curl_easy_setopt(c->curl, CURLOPT_HTTPHEADER, authorization(c));
+    if (!result) result = curl_easy_perform(c->curl);
+    /* on_body() declined an error page; the status code says the rest. */
+    return result == CURLE_WRITE_ERROR && !c->in_body && reply_code(c) ? CURLE_OK : result;
+}
+
+static utter_status follow_redirect(http_client *c)
+{
+    const utter_status status = hub_url_move(&c->url, c->headers[HTTP_LOCATION]);
+    if (status == UTTER_ENOMEM) return status;
+    if (status == UTTER_OK &&
+        (hub_url_is_https(&c->url) || hub_url_same_origin(&c->url, &c->endpoint)))
+        return UTTER_OK;
+    return fail(UTTER_ENETWORK,
+                "%s redirects %s to an address that is not HTTPS; check HF_ENDPOINT and any proxy",
+                c->endpoint.origin, c->request->subject);
+}
+
+static utter_status fail_exchange(http_client *c, CURLcode result)
+{
+    /* With a known size the hub has just answered, so the network may be back in a moment. */
+    c->may_retry = transfer_broke(result) ||
+                   (c->request->size > 0 && result != CURLE_PEER_FAILED_VERIFICATION);
+    return fail_transfer(c->request->subject, c->url.origin, result);
+}
+
+static utter_status judge_reply(http_client *c, long code)
+{
+    const http_request *r = c->request;
+    if (code == 200 || code == 206)
+        return c->offset < r->size ? fail_exchange(c, CURLE_PARTIAL_FILE) : UTTER_OK;
+    if (code == 416) return fail_range(c);
+    c->may_retry = code >= 500;
+    return fail_refusal(r->subject, c->url.origin, code, c->headers[HTTP_X_ERROR_CODE],
+                        authorization(c) != NULL);
+}
+
+static utter_status attempt(http_client *c)
+{
+    const http_request *r = c->request;
+    c->may_retry = false;
+    forget_headers(c, HTTP_X_REPO_COMMIT);
+    TRY(hub_url_join(&c->url, c->endpoint.text, r->path));
+    for (int redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+        const CURLcode result = exchange(c);
+        TRY(c->stopped);
+        if (result != CURLE_OK) return fail_exchange(c, result);
+
+        const long code = reply_code(c);
+        if (code / 100 != 3 || !c->headers[HTTP_LOCATION]) return judge_reply(c, code);
+        /* The hub has described a large file; the store that holds it knows no more. */
+        if (!r->receive && c->headers[HTTP_X_LINKED_SIZE]) return UTTER_OK;
+        TRY(follow_redirect(c));
+    }
+    return fail_transfer(r->subject, c->endpoint.origin, CURLE_TOO_MANY_REDIRECTS);
+}
+
+utter_status http_perform(http_client *client, http_request *request)
+{
+    client->request = request;
+    client->offset = request->from;
+    client->told = seconds_now();
+    uint64_t furthest = request->from;
+    for (int retries = 0;; retries++) {
+        const utter_status status = attempt(client);
+        if (!request->size) client->offset = 0;
+        const bool gained = client->offset > furthest;
+        if (gained) { /* A poor line may break often and still get there. */
+            furthest = client->offset;
+            retries = 0;
+        }
+        if (status != UTTER_ENETWORK || !client->may_retry || retries == MAX_RETRIES) return status;
+        if (request->size && client->offset == request->size)
+            return UTTER_OK; /* Nothing was lost. */
+        TRY(tell_waiting(client));
+        if (!gained) poll(NULL, 0, FIRST_PAUSE_MS << retries);
+    }
+}
+
+/* ---- Clients --------------------------------------------------------------------------------- */
+
+static void start_curl(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT); /* If it fails, so does curl_easy_init(). */
+}
+
+static utter_status set_up_curl(http_client *c)
+{
+    c->curl = curl_easy_init();
+    const char *certificates = hub_certificates();
+    if (!c->curl || curl_easy_setopt(c->curl, CURLOPT_USERAGENT, "utter/" UTTER_VERSION) ||
+        (certificates && curl_easy_setopt(c->curl, CURLOPT_CAINFO, certificates)))
+        return fail_memory();
+    curl_easy_setopt(c->curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(c->curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(c->curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl_easy_setopt(c->curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(c->curl, CURLOPT_HEADERDATA, c);
+    curl_easy_setopt(c->curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(c->curl, CURLOPT_WRITEDATA, c);
+    curl_easy_setopt(c->curl, CURLOPT_XFERINFOFUNCTION, on_tick);
+    curl_easy_setopt(c->curl, CURLOPT_XFERINFODATA, c);
+    curl_easy_setopt(c->curl, CURLOPT_NOPROGRESS, 0L);
+    return UTTER_OK;
+}
+
+static utter_status read_environment(http_client *c)
+{
+    const utter_status status = hub_url_move(&c->endpoint, hub_endpoint());
+    if (status == UTTER_EFORMAT)
+        return fail(UTTER_EINVAL,
+                    "HF_ENDPOINT is not a web address; write it like https://huggingface.co");
+    TRY(status);
+
+    char token[HUB_TOKEN_BYTES], header[HUB_TOKEN_BYTES + 32];
+    TRY(hub_token(token));
+    if (!token[0]) return UTTER_OK;
+    snprintf(header, sizeof header, "Authorization: Bearer %s", token);
+    c->authorization = curl_slist_append(NULL, header);
+    return c->authorization ? UTTER_OK : fail_memory();
+}
+
+utter_status http_open(http_client **out)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_curl);
+
+    http_client *c = calloc(1, sizeof *c);
+    utter_status status = c ? read_environment(c) : fail_memory();
+    if (status == UTTER_OK) status = set_up_curl(c);
+    if (status != UTTER_OK) http_close(c);
+    *out = status == UTTER_OK ? c : NULL;
+    return status;
+}
+
+void http_close(http_client *client)
+{
+    if (!client) return;
+    curl_easy_cleanup(client->curl);
+    curl_slist_free_all(client->authorization);
+    forget_headers(client, HTTP_X_REPO_COMMIT);
+    hub_url_free(&client->endpoint);
+    hub_url_free(&client->url);
+    free(client);
+}

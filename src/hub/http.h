@@ -1,0 +1,47 @@
+/* Requests to the hub's endpoint, with its token, redirects, time-outs and retries. */
+#ifndef UTTER_HUB_HTTP_H
+#define UTTER_HUB_HTTP_H
+
+#include "base/buffer.h"
+
+typedef struct http_client http_client;
+
+typedef enum {
+    HTTP_X_REPO_COMMIT, /* The hub's own three keep their first value through redirects. */
+    HTTP_X_LINKED_ETAG,
+    HTTP_X_LINKED_SIZE,
+    HTTP_ETAG, /* The rest belong to the last reply. */
+    HTTP_CONTENT_LENGTH,
+    HTTP_CONTENT_RANGE,
+    HTTP_LOCATION,
+    HTTP_X_ERROR_CODE,
+    HTTP_HEADER_COUNT,
+} http_header_name;
+
+typedef struct {
+    const char *path;    /* below the endpoint, not yet escaped */
+    const char *subject; /* what messages call it */
+
+    /* Takes the body; NULL asks for headers only. The offset steps back if a transfer restarts. */
+    utter_status (*receive)(void *user, uint64_t offset, const char *bytes, size_t size);
+    /* Called while waiting, about once a second; a failure ends the request. May be NULL. */
+    utter_status (*waiting)(void *user);
+    void *user;
+
+    uint64_t size; /* of the whole body, which can then be resumed; 0 if unknown */
+    uint64_t from; /* bytes that the caller already has */
+    bool resumed;  /* set if a reply began past the first byte */
+} http_request;
+
+/* The first call initialises curl. */
+utter_status http_open(http_client **out);
+
+/* Accepts NULL. */
+void http_close(http_client *client);
+
+utter_status http_perform(http_client *client, http_request *request);
+
+/* NULL if the last request's reply had none. */
+const char *http_header(const http_client *client, http_header_name name);
+
+#endif
