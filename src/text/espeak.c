@@ -12,7 +12,13 @@
 #include <xlocale.h>
 #endif
 
-enum { TEXT_UTF8 = 1, PHONEMES_IPA = 2, VOICE_BYTES = 40 };
+enum {
+    TEXT_UTF8 = 1,
+    PHONEMES_IPA = 2,
+    VOICE_BYTES = 40,
+    PROBE_BYTES = 256,
+    STACK_BYTES = 1 << 15
+};
 
 /* The first fields of the library's description of a voice. */
 typedef struct {
@@ -59,6 +65,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static locale_t plain_locale, callers_locale;
 static const voice_entry **voices; /* NULL until the library is ready; it is never closed */
 static char selected[VOICE_BYTES];
+static char probed[PROBE_BYTES]; /* what the selected voice first made of the probe */
 
 static utter_status open_library(void **library)
 {
@@ -143,6 +150,14 @@ static const voice_entry *find_voice(const char *name)
     return by_language;
 }
 
+/* The Mandarin voice of 1.51 turns characters into pinyin and then reads that as English. */
+static const char *working_name(const char *name)
+{
+    const char *path;
+    const bool broken = strcasecmp(name, "cmn") == 0 && strncmp(api.info(&path), "1.51", 4) == 0;
+    return broken ? "cmn-latn-pinyin" : name;
+}
+
 /* Reads which dictionary a voice uses, if not its language's, and how many bytes it must have. */
 static utter_status read_voice_file(const voice_entry *voice, char *dictionary, long *least)
 {
@@ -181,12 +196,31 @@ static utter_status check_dictionary(const voice_entry *voice)
     return status;
 }
 
+/* After some changes of language, 1.51 stays with the other language's sounds. Selecting the voice
+ * mends that, but takes long and leaks memory, so a few words are read to see if it is needed.
+ * They also use up what it expects from the last text, such as a past tense after "had". */
+static void probe(char *result)
+{
+    const char *text = "14 57 38 radio era the the the ";
+    snprintf(result, PROBE_BYTES, "%s", espeak_clause(&text));
+    while (text)
+        espeak_clause(&text);
+}
+
+static bool is_still_selected(const char *name)
+{
+    if (!*selected || strcmp(name, selected) != 0) return false;
+    char now[PROBE_BYTES];
+    probe(now);
+    return strcmp(now, probed) == 0;
+}
+
 static utter_status select_voice(const char *name)
 {
     if (!voices) TRY(start());
-    if (*selected && strcmp(name, selected) == 0) return UTTER_OK;
+    if (is_still_selected(name)) return UTTER_OK;
 
-    const voice_entry *voice = find_voice(name);
+    const voice_entry *voice = find_voice(working_name(name));
     if (!voice)
         return fail(UTTER_ENOTFOUND,
                     "espeak-ng has no voice '%s'; "
@@ -197,6 +231,7 @@ static utter_status select_voice(const char *name)
     if (api.set_voice(voice->file) != 0)
         return fail(UTTER_EUNSUPPORTED, "espeak-ng cannot load its voice '%s'; reinstall it", name);
     snprintf(selected, sizeof selected, "%s", name);
+    probe(probed);
     return UTTER_OK;
 }
 
@@ -221,8 +256,17 @@ void espeak_release(void)
     pthread_mutex_unlock(&lock);
 }
 
+/* On a word of symbols, such as ",*" in Hindi, 1.51 writes through a pointer that it never set,
+ * unless the stack holds zeros there. */
+__attribute__((noinline, no_sanitize("address"))) static void clear_stack(void)
+{
+    char below[STACK_BYTES] = { 0 };
+    __asm__ volatile("" : : "r"(below) : "memory");
+}
+
 const char *espeak_clause(const char **text)
 {
+    clear_stack();
     const char *ipa = api.to_phonemes(text, TEXT_UTF8, PHONEMES_IPA);
     if (!ipa) *text = NULL;
     return ipa ? ipa : "";

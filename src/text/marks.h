@@ -15,6 +15,12 @@ static inline bool mark_is_closer(UChar32 c)
     return u_getIntPropertyValue(c, UCHAR_SENTENCE_BREAK) == U_SB_CLOSE;
 }
 
+/* Symbols that are read as words. */
+static inline bool mark_is_spoken(UChar32 c)
+{
+    return unicode_is(c, U_GC_S_MASK) || unicode_among(c, U"#%&*/@\\§¶‰");
+}
+
 /* Chinese and Japanese, which put no space after a word or a mark. */
 bool mark_needs_no_space(UChar32 c);
 

@@ -1,5 +1,5 @@
-/* Cuts text into passages that espeak-ng can take. Its buffers have fixed sizes: past them it drops
- * words without notice, or overruns its stack. */
+/* Cuts legible text into passages that espeak-ng can take. Its buffers have fixed sizes: past them
+ * it drops words without notice, or overruns its stack. */
 #ifndef UTTER_TEXT_PASSAGE_H
 #define UTTER_TEXT_PASSAGE_H
 

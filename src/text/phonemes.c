@@ -3,6 +3,7 @@
 #include "text/phonemes.h"
 
 #include "text/espeak.h"
+#include "text/legible.h"
 #include "text/marks.h"
 #include "text/passage.h"
 
@@ -35,13 +36,19 @@ static utter_status add_mark(transcript *t, char mark)
 /* Leaves out changes of language, such as "(fr)". */
 static utter_status add_clause(transcript *t, const char *ipa)
 {
-    while (*ipa) {
-        const size_t size = strcspn(ipa, "( ");
-        TRY(add_sounds(t, ipa, size));
-        ipa += size;
-        if (*ipa == ' ') t->spaced = true;
-        if (*ipa == '(') ipa += strcspn(ipa, ")");
-        if (*ipa) ipa++;
+    for (size_t size; *ipa; ipa += size) {
+        size = 1;
+        if (*ipa == ' ') {
+            t->spaced = true;
+        } else if (*ipa == '(') {
+            size = strcspn(ipa, ")");
+            size += ipa[size] != '\0';
+        } else if (strncmp(ipa, "??", 2) == 0) { /* what older versions write for German "ur" */
+            TRY(add_sounds(t, "ʊɐ", strlen("ʊɐ")));
+            size = 2;
+        } else {
+            TRY(add_sounds(t, ipa, 1));
+        }
     }
     return UTTER_OK;
 }
@@ -78,7 +85,8 @@ static utter_status add_passage(transcript *t, const buffer *passage)
     return status;
 }
 
-static utter_status add_words(transcript *t, const char *voice, const char *text, const char *end)
+static utter_status add_passages(transcript *t, const char *voice, const char *text,
+                                 const char *end)
 {
     buffer passage = { 0 };
     utter_status status = UTTER_OK;
@@ -91,6 +99,16 @@ static utter_status add_words(transcript *t, const char *voice, const char *text
         if (text < end) t->spaced = true;
     }
     buffer_free(&passage);
+    return status;
+}
+
+static utter_status add_words(transcript *t, const char *voice, const char *text, const char *end)
+{
+    buffer legible = { 0 };
+    utter_status status = legible_append(voice, text, end, &legible);
+    if (status == UTTER_OK && legible.size)
+        status = add_passages(t, voice, legible.data, legible.data + legible.size);
+    buffer_free(&legible);
     return status;
 }
 
@@ -144,7 +162,6 @@ utter_status phonemes_check_voice(const char *voice)
 
 utter_status phonemes_from_text(const char *voice, const char *text, buffer *ipa)
 {
-    TRY(phonemes_check_voice(voice));
     transcript t = { .ipa = ipa, .start = ipa->size };
     const utter_status status = add_text(&t, voice, text);
     if (status != UTTER_OK)

@@ -9,7 +9,8 @@ utter_status phonemes_check_voice(const char *voice);
 
 /* Appends the IPA of valid UTF-8 text: words apart, stress marks before vowels, no ties. A clause
  * ends with its mark, one of ". ? ! , : ;", and a space if more follows. What stands between "[["
- * and "]]" is taken as IPA already. */
+ * and "]]" is taken as IPA already. Letters of a script other than the voice's own are read by
+ * their Latin spelling. */
 utter_status phonemes_from_text(const char *voice, const char *text, buffer *ipa);
 
 #endif
