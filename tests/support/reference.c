@@ -1,0 +1,34 @@
+#include "support/reference.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "support/support.h"
+
+/* Before each stage's values, as tests/reference/fixtures.py writes it. */
+typedef struct {
+    char name[16];
+    uint32_t rows, columns;
+} stage_header;
+
+static buffer kept_files; /* Pointers, so that leak checkers see the files as in use. */
+
+reference reference_stage(const char *voice, const char *run, const char *stage)
+{
+    char path[4096];
+    snprintf(path, sizeof path, "%s/data/piper/%s.%s.stages", TESTS_DIR, voice, run);
+    const buffer file = read_file(path);
+    assert_ok(buffer_append(&kept_files, &file.data, sizeof file.data));
+
+    stage_header header;
+    for (size_t at = 0; file.size - at >= sizeof header;) {
+        memcpy(&header, file.data + at, sizeof header);
+        at += sizeof header;
+        const size_t count = (size_t)header.rows * header.columns;
+        require(count <= (file.size - at) / sizeof(float));
+        if (strncmp(header.name, stage, sizeof header.name) == 0)
+            return (reference){ header.rows, header.columns, count, (float *)(file.data + at) };
+        at += count * sizeof(float);
+    }
+    fail_test("%s has no stage \"%s\"", path, stage);
+}

@@ -1,0 +1,305 @@
+/* Sound ONNX files: encodings, values, restored names, nodes and memory. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/onnx_writer.h"
+#include "support/support.h"
+#include "weights/weights.h"
+
+static const float six[] = { 1, -2, 0.5f, 3e38f, -1e-40f, 0 };
+
+static weight_file *open_graph(buffer *graph)
+{
+    const char *path = scratch_path("model.onnx");
+    onnx_save(path, graph);
+    weight_file *file;
+    assert_ok(weights_open(path, &file));
+    assert_string_equal(weights_path(file), path);
+    return file;
+}
+
+static const weight *find(const weight_file *file, const char *name)
+{
+    const weight *w = weights_find(file, name);
+    if (!w) fail_test("no tensor \"%s\"", name);
+    return w;
+}
+
+static weight_file *open_vector(int type, const void *data, size_t count)
+{
+    const size_t size = count * (type == ONNX_FLOAT ? 4 : 2);
+    buffer graph = { 0 };
+    onnx_add_tensor(&graph,
+                    &(onnx_tensor){ "v", type, 1, { (int64_t)count }, .data = data, .size = size });
+    return open_graph(&graph);
+}
+
+static utter_status read_vector(int type, const void *data, size_t count, float *values)
+{
+    weight_file *file = open_vector(type, data, count);
+    const utter_status status = weights_read(file, find(file, "v"), values);
+    weights_close(file);
+    return status;
+}
+
+/* A [1, 1, 1] tensor, known by its value. */
+static void add_marked(buffer *graph, const char *name, float mark)
+{
+    onnx_add_tensor(graph,
+                    &(onnx_tensor){ name, ONNX_FLOAT, 3, { 1, 1, 1 }, .data = &mark, .size = 4 });
+}
+
+static void assert_marked(const weight_file *file, const char *name, float mark, int stride,
+                          int dilation)
+{
+    const weight *w = find(file, name);
+    float value;
+    require(w->count == 1);
+    assert_ok(weights_read(file, w, &value));
+    assert_true(value == mark);
+    assert_string_equal(w->name, name);
+    assert_int_equal(w->stride, stride);
+    assert_int_equal(w->dilation, dilation);
+}
+
+static void every_encoding_and_alignment_reads_the_same(void **state)
+{
+    (void)state;
+    for (int form = 0; form < 16; form++) {
+        const char *name = &"name"[form >> 2]; /* Its length shifts the data. */
+        onnx_tensor tensor = { name, ONNX_FLOAT, 2, { 2, 3 }, .data = six, .size = sizeof six };
+        tensor.packed_dims = form & 1;
+        tensor.float_data = form & 2;
+        buffer graph = { 0 };
+        onnx_add_tensor(&graph, &tensor);
+        weight_file *file = open_graph(&graph);
+
+        const weight *w = find(file, name);
+        require(w->type == WEIGHT_F32 && w->rank == 2 && w->count == 6);
+        require(w->shape[0] == 2 && w->shape[1] == 3);
+        float values[6];
+        assert_ok(weights_read(file, w, values));
+        assert_memory_equal(values, six, sizeof six);
+        assert_null(weights_find(file, "other"));
+        weights_close(file);
+    }
+}
+
+static void scalars_and_empty_tensors_have_counts(void **state)
+{
+    (void)state;
+    buffer graph = { 0 };
+    onnx_add_tensor(&graph, &(onnx_tensor){ "scalar", ONNX_FLOAT, .data = six, .size = 4 });
+    onnx_add_tensor(&graph, &(onnx_tensor){ "empty", ONNX_FLOAT, 2, .dims = { 3, 0 } });
+    weight_file *file = open_graph(&graph);
+    assert_marked(file, "scalar", 1, 0, 0);
+    assert_int_equal(find(file, "empty")->count, 0);
+    assert_ok(weights_read(file, find(file, "empty"), NULL));
+    weights_close(file);
+}
+
+/* Every finite value of a 16-bit type, against the definition in IEEE 754. */
+static void check_16_bits(int type, int fraction_bits)
+{
+    const int top = (1 << (15 - fraction_bits)) - 1, one = 1 << fraction_bits;
+    static uint16_t stored[65536];
+    static float want[65536], got[65536];
+    size_t count = 0;
+    for (int bits = 0; bits < 65536; bits++) {
+        const int exponent = (bits & 0x7FFF) >> fraction_bits, fraction = bits % one;
+        if (exponent == top) continue;
+        const double size =
+            ldexp(fraction + (exponent ? one : 0), MAX(exponent, 1) - top / 2 - fraction_bits);
+        want[count] = (float)(bits >> 15 ? -size : size);
+        stored[count++] = (uint16_t)bits;
+    }
+    assert_ok(read_vector(type, stored, count, got));
+    assert_memory_equal(got, want, count * sizeof *got);
+}
+
+static void all_16_bit_values_convert_exactly(void **state)
+{
+    (void)state;
+    check_16_bits(ONNX_FLOAT16, 10);
+    check_16_bits(ONNX_BFLOAT16, 7);
+}
+
+static void nan_and_infinity_are_refused_at_any_place(void **state)
+{
+    (void)state;
+    enum { COUNT = 21 };
+    static const struct {
+        int type;
+        uint32_t bits;
+    } cases[] = {
+        { ONNX_FLOAT, 0x7F800000 }, { ONNX_FLOAT, 0xFFC00001 }, { ONNX_FLOAT16, 0xFC00 },
+        { ONNX_FLOAT16, 0x7FFF },   { ONNX_BFLOAT16, 0x7F80 },  { ONNX_BFLOAT16, 0xFFC1 },
+    };
+    for (size_t c = 0; c < COUNT_OF(cases); c++) {
+        const size_t width = cases[c].type == ONNX_FLOAT ? 4 : 2;
+        for (size_t i = 0; i < COUNT; i++) {
+            uint8_t stored[COUNT * 4] = { 0 };
+            float values[COUNT];
+            memcpy(stored + i * width, &cases[c].bits, width);
+            assert_fails(read_vector(cases[c].type, stored, COUNT, values), UTTER_EFORMAT,
+                         "model.onnx: tensor \"v\" holds NaN or infinity");
+        }
+    }
+}
+
+static void other_storage_has_a_shape_but_no_values(void **state)
+{
+    (void)state;
+    onnx_tensor tensors[] = {
+        { "integers", ONNX_INT64, 1, { 2 }, .data = six, .size = 16 },
+        { "varints", ONNX_FLOAT16, 1, .dims = { 2 } },
+        { "two runs", ONNX_FLOAT, 1, { 2 }, .data = six, .size = 4, .float_data = true },
+    };
+    put_bytes(&tensors[1].extra, 5, "\1\2", 2);
+    put_bytes(&tensors[2].extra, 4, six, 4);
+    for (size_t i = 0; i < COUNT_OF(tensors); i++) {
+        buffer graph = { 0 };
+        onnx_add_tensor(&graph, &tensors[i]);
+        buffer_free(&tensors[i].extra);
+        weight_file *file = open_graph(&graph);
+        const weight *w = find(file, tensors[i].name);
+        require(w->type == WEIGHT_OTHER && w->count == 2);
+        float values[2];
+        assert_fails(weights_read(file, w, values), UTTER_EUNSUPPORTED, tensors[i].name);
+        weights_close(file);
+    }
+}
+
+static void convolutions_get_their_names_back(void **state)
+{
+    (void)state;
+    static const onnx_node nodes[] = {
+        { "Conv", "/wrong/Conv", "a", { "x", "w1", "flows.6.in.bias" }, .dilation = 3 },
+        { "ConvTranspose", "/dec/ups.0/ConvTranspose", "b", { "x", "w2", "b2" }, .stride = 8 },
+        { "Conv", "/dec/conv_post/Conv", "c", .inputs = { "x", "w3" } },
+        { "Conv", "/dec/conv_post/Conv_1", "d", .inputs = { "x", "w3" } },
+        { "Conv", "Conv_7", "e", { "x", "kept.weight", "kept.bias" }, .stride = 2, .dilation = 5 },
+        { "Conv", "Conv_8", "f", .inputs = { "x", "w5", "kept.bias" } },
+        { "Conv", "/computed/Conv", "g", .inputs = { "x", "a" } },
+        { "Conv", "/Conv", "h", .inputs = { "x", "w5" } },
+    };
+    static const char *const stored[] = { "w1", "w2", "w3", "kept.weight", "w5" };
+    buffer graph = { 0 };
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        onnx_add_node(&graph, &nodes[i]);
+    for (size_t i = 0; i < COUNT_OF(stored); i++)
+        add_marked(&graph, stored[i], (float)i + 1);
+
+    weight_file *file = open_graph(&graph);
+    assert_marked(file, "flows.6.in.weight", 1, 1, 3);
+    assert_marked(file, "w1", 1, 1, 3);
+    assert_marked(file, "dec.ups.0.weight", 2, 8, 1);
+    assert_marked(file, "dec.conv_post.weight", 3, 1, 1);
+    assert_marked(file, "kept.weight", 4, 2, 5);
+    assert_null(weights_find(file, "wrong.weight"));
+    assert_null(weights_find(file, "computed.weight"));
+    assert_null(weights_find(file, "weight"));
+    weights_close(file);
+}
+
+static void identities_and_constants_are_tensors(void **state)
+{
+    (void)state;
+    const onnx_tensor value = { NULL, ONNX_FLOAT, .data = &six[1], .size = 4 };
+    const onnx_node nodes[] = {
+        { "Identity", .output = "copy", .inputs = { "first" } },
+        { "Identity", .output = "computed", .inputs = { "x" } },
+        { "Constant", .output = "constant", .value = &value },
+        { "Conv", .inputs = { "x", "first", "one.bias" }, .dilation = 2 },
+        { "Conv", .inputs = { "x", "copy", "two.bias" }, .dilation = 6 },
+    };
+    buffer graph = { 0 };
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        onnx_add_node(&graph, &nodes[i]);
+    add_marked(&graph, "first", 7);
+
+    weight_file *file = open_graph(&graph);
+    assert_marked(file, "one.weight", 7, 1, 2);
+    assert_marked(file, "two.weight", 7, 1, 6);
+    assert_marked(file, "constant", -2, 0, 0);
+    assert_null(weights_find(file, "computed"));
+    weights_close(file);
+}
+
+static void nodes_are_found_by_op_and_name(void **state)
+{
+    (void)state;
+    buffer graph = { 0 };
+    onnx_add_node(&graph, &(onnx_node){ "Shape", .output = "1", .inputs = { "input" } });
+    onnx_add_node(&graph, &(onnx_node){ "Gather", .output = "2", .inputs = { "table", "input" } });
+    onnx_add_node(&graph, &(onnx_node){ "Slice", .output = "3", .inputs = { "a", "b", "c", "d" } });
+    weight_file *file = open_graph(&graph);
+
+    const weight_node *gather = weights_consumer(file, "Gather", "input");
+    require(gather);
+    assert_string_equal(gather->inputs[0], "table");
+    assert_string_equal(gather->inputs[2], "");
+    assert_ptr_equal(weights_producer(file, "Gather", "2"), gather);
+    assert_non_null(weights_consumer(file, "Slice", "c"));
+    assert_null(weights_producer(file, "Gather", "1"));
+    assert_null(weights_consumer(file, "Gather", "2"));
+    assert_null(weights_consumer(file, "Gather", ""));
+    weights_close(file);
+}
+
+/* How much of the mapping that holds `address` is in this process's memory. */
+static long resident_kb(const void *address)
+{
+    FILE *maps = fopen("/proc/self/smaps", "r");
+    if (!maps) return -1;
+    long kb = -1;
+    bool inside = false;
+    for (char line[4096], *end; fgets(line, sizeof line, maps);) {
+        const uintptr_t start = strtoull(line, &end, 16), at = (uintptr_t)address;
+        if (*end == '-') inside = start <= at && at < strtoull(end + 1, NULL, 16);
+        if (inside && strncmp(line, "Rss:", 4) == 0) kb = strtol(line + 4, NULL, 10);
+    }
+    fclose(maps);
+    return kb;
+}
+
+static void a_large_tensor_is_read_whole_and_given_back(void **state)
+{
+    (void)state;
+    enum { COUNT = (2 << 20) + 5 };
+    static float stored[COUNT], values[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        stored[i] = (float)i;
+    weight_file *file = open_vector(ONNX_FLOAT, stored, COUNT);
+    const weight *w = find(file, "v");
+    for (int pass = 0; pass < 2; pass++) {
+        memset(values, 0, sizeof values);
+        assert_ok(weights_read(file, w, values));
+        assert_memory_equal(values, stored, sizeof stored);
+    }
+    const long kb = resident_kb(w->data);
+    weights_close(file);
+    if (kb < 0) {
+        print_message("this system does not say which pages are resident\n");
+        skip();
+    }
+    assert_int_equal(kb, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_encoding_and_alignment_reads_the_same),
+        cmocka_unit_test(scalars_and_empty_tensors_have_counts),
+        cmocka_unit_test(all_16_bit_values_convert_exactly),
+        cmocka_unit_test(nan_and_infinity_are_refused_at_any_place),
+        cmocka_unit_test(other_storage_has_a_shape_but_no_values),
+        cmocka_unit_test(convolutions_get_their_names_back),
+        cmocka_unit_test(identities_and_constants_are_tensors),
+        cmocka_unit_test(nodes_are_found_by_op_and_name),
+        cmocka_unit_test(a_large_tensor_is_read_whole_and_given_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
