@@ -5,7 +5,7 @@ add_executable(utter_cli
     terminal.c)
 set_target_properties(utter_cli PROPERTIES OUTPUT_NAME utter
                                            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson)
 target_link_libraries(utter_cli PRIVATE utter_static PkgConfig::jansson)
 
 if(UTTER_SPEAKER)
