@@ -35,6 +35,9 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/src/api/CMakeLists.txt AND NOT UTTER_KERNELS_ONL
     endif()
 endif()
 
+if(PROJECT_IS_TOP_LEVEL)
+    add_subdirectory(bench)
+endif()
 if(UTTER_TESTS)
     add_subdirectory(tests)
 endif()

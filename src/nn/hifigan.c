@@ -21,12 +21,20 @@ static const tensor *residual_block(net *n, name block, const tensor *x, const t
     return x;
 }
 
+/* By its blocks, so that missing upsampling weights are reported as such. */
+static bool has_stage(const net *n, name prefix, int stage)
+{
+    const name block = child(prefix, "resblocks.%d", stage * BLOCKS);
+    return net_has(n, child(block, "convs.0.weight")) ||
+           net_has(n, child(block, "convs1.0.weight"));
+}
+
 const tensor *nn_hifigan(net *n, name prefix, const tensor *x, const tensor *condition)
 {
     x = nn_conv(n, child(prefix, "conv_pre"), x, ANY_WIDTH, .add = condition);
 
     int samples_per_frame = 1;
-    for (int stage = 0; stage == 0 || net_has(n, child(prefix, "ups.%d.weight", stage)); stage++) {
+    for (int stage = 0; stage == 0 || has_stage(n, prefix, stage); stage++) {
         x = nn_conv(n, child(prefix, "ups.%d", stage), x, ANY_WIDTH, .transposed = true,
                     .before = SLOPE);
         samples_per_frame *= x->reach.up;

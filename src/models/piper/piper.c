@@ -62,7 +62,7 @@ static utter_status types_for(utter_precision precision, vits_types *types)
     return UTTER_OK;
 }
 
-/* A speaker that the file does not name goes by its number. */
+/* Names may be numbers, so a speaker that the file does not name cannot go by its bare index. */
 static utter_status name_speakers(piper *p)
 {
     if (p->config.speakers == 1) return UTTER_OK;
@@ -77,7 +77,7 @@ static utter_status name_speakers(piper *p)
         if (!*slot && !(*slot = strdup(name))) return fail_memory();
     }
     for (int i = 0; i < p->config.speakers; i++)
-        if (!names[i] && !(names[i] = string_printf("%d", i))) return fail_memory();
+        if (!names[i] && !(names[i] = string_printf("speaker-%d", i))) return fail_memory();
     return UTTER_OK;
 }
 
@@ -105,8 +105,10 @@ static utter_status load(piper *p, const weight_file *file, const char *config_p
                                 .longest_raw_piece = RAW_SYMBOLS,
                                 .gain = 1,
                                 .types = p->vits.types };
-    /* Starts espeak-ng now, to spare the first request. Only one that needs it may fail. */
-    if (c->espeak_voice) phonemes_check_voice(c->espeak_voice);
+    /* Starts espeak-ng now, to spare the first request. Its absence fails only those that need it.
+     */
+    if (c->espeak_voice && phonemes_check_voice(c->espeak_voice) == UTTER_ENOMEM)
+        return UTTER_ENOMEM;
     return name_speakers(p);
 }
 

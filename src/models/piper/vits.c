@@ -60,6 +60,13 @@ static const tensor *self_attention(net *n, name layer, const tensor *x)
     return op_attention(n->graph, &a, q, k, v);
 }
 
+/* By either of two tensors, so that one missing is an error and not a shorter encoder. */
+static bool has_encoder_layer(const net *n, int i)
+{
+    return net_has(n, named("enc_p.encoder.attn_layers.%d.conv_q.weight", i)) ||
+           net_has(n, named("enc_p.encoder.ffn_layers.%d.conv_1.weight", i));
+}
+
 static const tensor *encoder_layer(net *n, int i, const tensor *x)
 {
     const name attention = named("enc_p.encoder.attn_layers.%d", i);
@@ -96,7 +103,7 @@ static void record_encoder(net *n, vits *v)
     const weight *w = weights_find(n->file, table.text);
     const tensor *ids = op_input(n->graph, 1);
     const tensor *x = nn_embed(n, table, ids, w ? sqrtf((float)w->shape[1]) : 1, &v->symbols);
-    for (int i = 0; i == 0 || net_has(n, named("enc_p.encoder.norm_layers_1.%d.gamma", i)); i++)
+    for (int i = 0; i == 0 || has_encoder_layer(n, i); i++)
         x = encoder_layer(n, i, x);
 
     const tensor *prior = nn_conv(n, named("enc_p.proj"), x, ANY_WIDTH);

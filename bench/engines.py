@@ -1,0 +1,113 @@
+"""utter and the Piper package behind one interface, for the benchmarks."""
+
+import ctypes
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
+
+Samples = NDArray[np.float32]
+
+BUILD = Path(os.environ.get("UTTER_BUILD", Path(__file__).resolve().parent.parent / "build"))
+PRECISIONS = ["auto", "f32", "bf16", "q16"]
+
+
+class Engine(Protocol):
+    rate: int
+
+    def speak(self, text: str) -> Iterator[Samples]:
+        """Gives audio as soon as there is any, with no silence added."""
+
+
+def voice_path(name: str) -> Path:
+    """The .onnx file of a published voice, with its .json beside it."""
+    if Path(name).exists():
+        return Path(name)
+    locale, speaker, quality = name.split("-")
+    file = f"{locale.split('_')[0]}/{locale}/{speaker}/{quality}/{name}.onnx"
+    hf_hub_download("rhasspy/piper-voices", file + ".json")
+    return Path(hf_hub_download("rhasspy/piper-voices", file))
+
+
+class ModelOptions(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_uint32) for name in ("size", "threads", "precision"))
+
+
+class SpeakOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_uint32),
+        ("speed", ctypes.c_float),
+        ("seed", ctypes.c_uint64),
+        ("voice", ctypes.c_char_p),
+        ("settings", ctypes.POINTER(ctypes.c_char_p)),
+    )
+
+
+class Utter:
+    def __init__(self, voice: Path, threads: int, precision: str = "auto") -> None:
+        self.library = ctypes.CDLL(str(BUILD / "libutter.so"))
+        self.library.utter_last_error.restype = ctypes.c_char_p
+        self.library.utter_model_precision.restype = ctypes.c_char_p
+        self.model = ctypes.c_void_p()
+        self.seed = 0
+        options = ModelOptions(ctypes.sizeof(ModelOptions), threads, PRECISIONS.index(precision))
+        self.call("utter_model_open", bytes(voice), ctypes.byref(options), ctypes.byref(self.model))
+        self.rate: int = self.library.utter_model_sample_rate(self.model)
+        self.types: str = self.library.utter_model_precision(self.model).decode()
+
+    def call(self, function: str, *arguments: object) -> None:
+        if getattr(self.library, function)(*arguments):
+            raise RuntimeError(self.library.utter_last_error().decode())
+
+    def speak(self, text: str) -> Iterator[Samples]:
+        self.seed += 1
+        settings = (ctypes.c_char_p * 2)(b"sentence_silence=0", None)
+        options = SpeakOptions(ctypes.sizeof(SpeakOptions), 0, self.seed, None, settings)
+        stream, count = ctypes.c_void_p(), ctypes.c_size_t()
+        self.call(
+            "utter_speak", self.model, text.encode(), ctypes.byref(options), ctypes.byref(stream)
+        )
+        try:
+            while True:
+                block = np.empty(32768, np.float32)
+                capacity = ctypes.c_size_t(len(block))
+                self.call("utter_stream_read", stream, block.ctypes, capacity, ctypes.byref(count))
+                if count.value == 0:
+                    return
+                yield block[: count.value]
+        finally:
+            self.library.utter_stream_free(stream)
+
+
+class Piper:
+    """The maker's package, with onnxruntime at its best settings for the thread count."""
+
+    def __init__(self, voice: Path, threads: int) -> None:
+        import onnxruntime
+        from piper import PiperConfig, PiperVoice
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.inter_op_num_threads = 1
+        options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        session = onnxruntime.InferenceSession(voice, options, providers=["CPUExecutionProvider"])
+        config = json.loads(Path(f"{voice}.json").read_text(encoding="utf-8"))
+        self.voice = PiperVoice(session=session, config=PiperConfig.from_dict(config))
+        self.rate: int = self.voice.config.sample_rate
+
+    def speak(self, text: str) -> Iterator[Samples]:
+        for chunk in self.voice.synthesize(text):
+            yield chunk.audio_float_array
+
+    def ids(self, text: str) -> list[list[int]]:
+        return [self.voice.phonemes_to_ids(sentence) for sentence in self.voice.phonemize(text)]
+
+    def run(self, sentences: list[list[int]]) -> Iterator[Samples]:
+        """onnxruntime alone, without the front end or the change of level."""
+        for ids in sentences:
+            yield self.voice.phoneme_ids_to_audio(ids)

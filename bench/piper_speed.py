@@ -1,0 +1,136 @@
+"""Times utter beside onnxruntime and the Piper package, taking turns on the same cores."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import onnx
+from engines import BUILD, Piper, Samples, Utter, voice_path
+
+PARAGRAPH = Path(__file__).with_name("paragraph.txt").read_text(encoding="utf-8")
+TWENTY_WORDS = (
+    "When the last train had gone, the porter swept the platform, locked the gate and walked "
+    "slowly home through snow."
+)
+FRAME = 256  # samples
+
+Speech = Callable[[], Iterator[Samples]]
+
+
+def times_real_time(speech: Speech, rate: int) -> float:
+    start = time.perf_counter()
+    samples = sum(len(block) for block in speech())
+    return samples / rate / (time.perf_counter() - start)
+
+
+def first_audio_ms(speech: Speech) -> float:
+    start = time.perf_counter()
+    next(speech())
+    return (time.perf_counter() - start) * 1e3
+
+
+def medians(measures: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """The first round warms up. A pause before each turn lets idle threads stop spinning."""
+    results: dict[str, list[float]] = {name: [] for name in measures}
+    for _ in range(rounds + 1):
+        for name, measure in measures.items():
+            time.sleep(0.2)
+            results[name].append(measure())
+    return {name: statistics.median(values[1:]) for name, values in results.items()}
+
+
+def gflop_per_second(voice: Path, ids: int, frames: int, rate: int) -> tuple[float, float]:
+    """Work in the file's convolutions for a second of audio: per id, and per frame."""
+    graph = onnx.load(voice).graph
+    weights = {tensor.name: tensor.dims for tensor in graph.initializer}
+    per_id = per_frame = 0
+    rows = 1  # for each frame
+    for node in graph.node:
+        if node.op_type not in ("Conv", "ConvTranspose"):
+            continue
+        first, second, taps = weights[node.input[1]]
+        if node.name.startswith(("/enc_p", "/dp")):
+            per_id += 2 * first * second * taps
+        else:
+            per_frame += 2 * first * second * taps * rows
+            rows *= next(a.ints[0] for a in node.attribute if a.name == "strides")
+    seconds = frames * FRAME / rate
+    return per_id * ids / seconds / 1e9, per_frame * frames / seconds / 1e9
+
+
+def report_speed(voice: Path, threads: int, rounds: int, precisions: list[str]) -> None:
+    piper = Piper(voice, threads)
+    ours = {name: Utter(voice, threads, name) for name in precisions}
+    ids = piper.ids(PARAGRAPH)
+    speech: dict[str, Speech] = {"onnxruntime": partial(piper.run, ids)}
+    speech |= {name: partial(engine.speak, PARAGRAPH) for name, engine in ours.items()}
+    speed = medians({k: partial(times_real_time, s, piper.rate) for k, s in speech.items()}, rounds)
+
+    speech = {"onnxruntime": partial(piper.speak, TWENTY_WORDS)}
+    speech |= {name: partial(engine.speak, TWENTY_WORDS) for name, engine in ours.items()}
+    first = medians({name: partial(first_audio_ms, s) for name, s in speech.items()}, rounds)
+
+    peak = json.loads(subprocess.check_output([BUILD / "bench" / "peak", str(threads)]))
+    frames = sum(len(block) for block in piper.run(ids)) // FRAME
+    encoder, synthesis = gflop_per_second(voice, sum(map(len, ids)), frames, piper.rate)
+    print(f"limit: {peak} GFLOP/s; work: {encoder:.2f} + {synthesis:.2f} GFLOP a second of audio\n")
+    print("| Engine | Types | Times real time | Ratio | Share of the limit | First audio |")
+    print("|---|---|---|---|---|---|")
+    for name in speed:
+        label, types = (f"utter {name}", ours[name].types) if name in ours else (name, "f32")
+        limit = peak["f32" if types == "f32" else "16-bit"]
+        share = f"{speed[name] * (encoder / peak['f32'] + synthesis / limit):.0%}" if limit else ""
+        ratio = speed[name] / speed["onnxruntime"]
+        print(
+            f"| {label} | {types} | {speed[name]:.1f} | {ratio:.2f} | {share} "
+            f"| {first[name]:.0f} ms ({first[name] / first['onnxruntime']:.2f}) |"
+        )
+
+
+def peak_megabytes(command: list[str], text: str) -> float:
+    """By GNU time, since a child of this process would start with our own high-water mark."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        timed = ["time", "--format=%M", f"--output={report.name}", *command]
+        subprocess.run(timed, input=text.encode(), stdout=subprocess.DEVNULL, check=True)
+        return int(report.read()) * 1024 / 1e6
+
+
+def report_memory(voice: Path, threads: int) -> None:
+    ours = [str(BUILD / "utter"), "say", "-m", str(voice), "--threads", str(threads)]
+    theirs = [sys.executable, "-m", "piper", "-m", str(voice), "--output-raw"]
+    print("\n| Command | Speech | Peak memory |\n|---|---|---|")
+    for name, command, length, paragraphs in (
+        ("piper", theirs, "a minute", 2),
+        ("utter", ours, "a minute", 2),
+        ("utter", ours, "an hour", 120),
+    ):
+        megabytes = peak_megabytes(command, "\n".join([PARAGRAPH] * paragraphs))
+        print(f"| {name} | {length} | {megabytes:.0f} MB |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("voice", nargs="?", default="en_US-ljspeech-medium")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--precisions", nargs="+", default=["auto", "f32"])
+    parser.add_argument("--memory", action="store_true", help="also measure peak memory")
+    args = parser.parse_args()
+
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    voice = voice_path(args.voice)
+    report_speed(voice, args.threads, args.rounds, args.precisions)
+    if args.memory:
+        report_memory(voice, args.threads)
+
+
+if __name__ == "__main__":
+    main()

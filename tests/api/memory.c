@@ -1,0 +1,140 @@
+/* Fails the Nth allocation, mapping or thread start of our own code, and counts what a long text
+ * allocates. The linker sends our calls of those functions here. Leaks show under a sanitizer. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "support/speech.h"
+#include "support/tiny_voice.h"
+
+static long calls, failing_call;
+static size_t largest_request;
+
+static bool refuses(size_t size)
+{
+    largest_request = MAX(largest_request, size);
+    if (++calls != failing_call) return false;
+    errno = ENOMEM;
+    return true;
+}
+
+#define WRAP(type, name, failure, size, parameters, arguments)                                     \
+    type __real_##name parameters; /* NOLINT(bugprone-macro-parentheses) */                        \
+    type __wrap_##name parameters; /* NOLINT(bugprone-macro-parentheses) */                        \
+    type __wrap_##name parameters                                                                  \
+    {                                                                                              \
+        return refuses(size) ? (failure) : __real_##name arguments;                                \
+    }
+
+WRAP(void *, malloc, NULL, size, (size_t size), (size))
+WRAP(void *, calloc, NULL, (n * size), (size_t n, size_t size), (n, size))
+WRAP(void *, realloc, NULL, size, (void *old, size_t size), (old, size))
+WRAP(void *, aligned_alloc, NULL, size, (size_t alignment, size_t size), (alignment, size))
+WRAP(char *, strdup, NULL, 0, (const char *text), (text))
+WRAP(void *, mmap64, MAP_FAILED, size,
+     (void *at, size_t size, int use, int flags, int fd, off_t from),
+     (at, size, use, flags, fd, from))
+WRAP(int, pthread_create, EAGAIN, 0,
+     (pthread_t * id, const pthread_attr_t *how, void *(*run)(void *), void *with),
+     (id, how, run, with))
+
+static const char *voice;
+
+/* Returns the sum of the samples in *sum. */
+static utter_status say_hello(const utter_model *model, double *sum)
+{
+    utter_speak_options options = UTTER_SPEAK_OPTIONS_INIT;
+    options.seed = 1;
+    options.speed = 4;
+    utter_stream *stream;
+    TRY(utter_speak(model, "Hi. Oh.", &options, &stream));
+    float samples[4096];
+    size_t count;
+    utter_status status;
+    *sum = 0;
+    while ((status = utter_stream_read(stream, samples, COUNT_OF(samples), &count)) == UTTER_OK &&
+           count)
+        for (size_t i = 0; i < count; i++)
+            *sum += samples[i];
+    utter_stream_free(stream);
+    return status;
+}
+
+static void opening_survives_every_failure(void **state)
+{
+    (void)state;
+    utter_model_options options = UTTER_MODEL_OPTIONS_INIT;
+    options.threads = 2;
+    for (long n = 1;; n++) {
+        utter_model *model;
+        calls = 0;
+        failing_call = n;
+        const utter_status status = utter_model_open(voice, &options, &model);
+        failing_call = 0;
+        utter_model_close(model);
+        if (calls < n) {
+            require(status == UTTER_OK && n > 100);
+            return;
+        }
+        if (status != UTTER_ENOMEM)
+            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
+    }
+}
+
+static void speaking_survives_every_failure(void **state)
+{
+    (void)state;
+    utter_model *model = open_model(voice, 1, UTTER_PRECISION_AUTO);
+    double want, got;
+    assert_ok(say_hello(model, &want));
+    for (long n = 1;; n++) {
+        calls = 0;
+        failing_call = n;
+        const utter_status status = say_hello(model, &got);
+        failing_call = 0;
+        if (calls < n) {
+            require(status == UTTER_OK && got == want && n > 20);
+            break;
+        }
+        if (status != UTTER_ENOMEM)
+            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
+    }
+    utter_model_close(model);
+}
+
+/* Once it has met each sentence, a stream asks for nothing more than a few lines of text. */
+static void memory_does_not_grow_with_the_text(void **state)
+{
+    (void)state;
+    utter_model *model = open_model(voice, 2, UTTER_PRECISION_AUTO);
+    utter_speak_options options = UTTER_SPEAK_OPTIONS_INIT;
+    options.settings = (const char *[]){ "noise_w=0", NULL };
+    utter_stream *stream;
+    assert_ok(utter_stream_open(model, &options, &stream));
+    for (int line = 0; line < 100; line++) {
+        if (line == 5) largest_request = 0;
+        static const char text[] = "Keep rowing. Yes.\n";
+        float samples[4096];
+        size_t count;
+        assert_ok(utter_stream_write(stream, text, sizeof text - 1));
+        utter_status status;
+        while ((status = utter_stream_read(stream, samples, COUNT_OF(samples), &count)) == UTTER_OK)
+            require(count > 0);
+        assert_int_equal(status, UTTER_NEED_TEXT);
+    }
+    assert_in_range(largest_request, 0, 512);
+    utter_stream_free(stream);
+    utter_model_close(model);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(opening_survives_every_failure),
+        cmocka_unit_test(speaking_survives_every_failure),
+        cmocka_unit_test(memory_does_not_grow_with_the_text),
+    };
+    voice = tiny_voice("speakers");
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

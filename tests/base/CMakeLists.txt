@@ -1,0 +1,2 @@
+utter_test(base.basics SOURCES basics.c)
+utter_test(base.threads SOURCES threads.c)

@@ -1,0 +1,251 @@
+#include "graph/twin.h"
+
+#include <math.h>
+
+#include "backends/cpu/cpu.h"
+
+#define FOR_EACH(y)                                                                                \
+    for (int t = 0; t < (y).rows; t++)                                                             \
+        for (int c = 0; c < (y).channels; c++)
+#define AT(x, t, c) (x).values[(size_t)(t) * (x).channels + (c)]
+
+rig rig_open(uint64_t seed, int threads, number_type type)
+{
+    rig r = { .graph = graph_new(), .random = seed, .allowed = TYPE_BIT(type) };
+    require(r.graph);
+    assert_ok(cpu_backend_open(threads, &r.backend));
+    return r;
+}
+
+void rig_close(rig *r)
+{
+    graph_free(r->graph);
+    r->backend->close(r->backend);
+    arena_free(&r->memory);
+}
+
+static float *floats(rig *r, size_t count, double size)
+{
+    float *values = arena_alloc(&r->memory, count * sizeof *values);
+    require(values);
+    for (size_t i = 0; size != 0 && i < count; i++)
+        values[i] = (float)(test_random_float(&r->random) * size);
+    return values;
+}
+
+static const float *on_device(rig *r, const float *values, size_t count)
+{
+    const float *loaded;
+    assert_ok(r->backend->load_values(r->backend, values, count, &loaded));
+    return loaded;
+}
+
+float *rig_run(rig *r, twin x, bool eager, size_t chunk)
+{
+    if (graph_outputs(r->graph).count == 0) graph_output(r->graph, x.tensor);
+    runner *run;
+    assert_ok(runner_new(r->graph, r->backend, NULL, &run));
+    assert_ok(runner_start(run, r->inputs, eager));
+    float *got = floats(r, (x.rows + chunk) * x.channels, 0);
+    size_t rows = 0;
+    for (size_t count = chunk; count == chunk; rows += count) {
+        require(rows <= (size_t)x.rows);
+        assert_ok(runner_read(run, 0, got + rows * x.channels, chunk, &count));
+    }
+    assert_int_equal(rows, x.rows);
+    runner_free(run);
+    return got;
+}
+
+static twin result(rig *r, const tensor *t, int rows)
+{
+    assert_ok(graph_status(r->graph));
+    return (twin){ t, rows, t->channels, floats(r, (size_t)rows * t->channels, 0) };
+}
+
+/* Zero outside the rows, and the same in all of them for a single row. */
+static double padded(twin x, int t, int c)
+{
+    return x.tensor->single ? AT(x, 0, c) : t >= 0 && t < x.rows ? AT(x, t, c) : 0;
+}
+
+static twin input(rig *r, const tensor *t, int rows)
+{
+    const twin x = { t, rows, t->channels, floats(r, (size_t)rows * t->channels, 1) };
+    r->inputs[r->input_count++] = (source){ rows, .data = x.values };
+    return x;
+}
+
+twin twin_input(rig *r, int rows, int channels)
+{
+    return input(r, op_input(r->graph, channels), rows);
+}
+
+twin twin_input_row(rig *r, int channels)
+{
+    return input(r, op_input_row(r->graph, channels), 1);
+}
+
+twin twin_embed(rig *r, int rows, int entries, int channels)
+{
+    const float *table = floats(r, entries * channels, 1);
+    int32_t *ids = (int32_t *)floats(r, rows, 0);
+    for (int t = 0; t < rows; t++)
+        ids[t] = test_random_between(&r->random, -1, entries);
+    r->inputs[r->input_count++] = (source){ rows, .data = ids };
+
+    const embedding_layer layer = { on_device(r, table, entries * channels), entries, channels };
+    const twin y = result(r, op_embed(r->graph, &layer, op_input(r->graph, 1)), rows);
+    FOR_EACH(y)
+        AT(y, t, c) = ids[t] >= 0 && ids[t] < entries ? table[ids[t] * channels + c] : 0;
+    return y;
+}
+
+twin twin_columns(rig *r, twin x, int first, int count)
+{
+    const twin y = result(r, op_columns(r->graph, x.tensor, first, count), x.rows);
+    FOR_EACH(y)
+        AT(y, t, c) = AT(x, t, first + c);
+    return y;
+}
+
+static double convolved(twin x, const conv_shape *s, const float *w, float slope, int t, int o)
+{
+    double sum = 0;
+    for (int k = 0; k < s->taps; k++) {
+        const int spread = t + s->pad_left - k; /* = the input's row times the stride */
+        if (s->transposed && spread % s->stride) continue;
+        const int from =
+            s->transposed ? spread / s->stride : t * s->stride + k * s->dilation - s->pad_left;
+        for (int i = 0; from >= 0 && from < x.rows && i < s->inputs; i++) {
+            const double value = AT(x, from, i);
+            const int pair = s->transposed ? i * s->outputs + o : o * s->inputs + i;
+            sum += (value < 0 ? value * slope : value) * w[pair * s->taps + k];
+        }
+    }
+    return sum;
+}
+
+twin twin_conv(rig *r, twin x, conv_shape s, float slope, const twin *add, const twin *add_too,
+               float scale)
+{
+    s.inputs = x.channels;
+    const float *w =
+        floats(r, (size_t)s.inputs * s.outputs * s.taps, sqrt(3.0 / s.inputs / s.taps));
+    const float *bias = floats(r, s.outputs, 0.5);
+    conv_layer layer = { .shape = s };
+    assert_ok(r->backend->load_conv(r->backend, &layer, r->allowed, w, bias));
+
+    const conv_extras extras = { LEAKY(slope), add ? add->tensor : NULL,
+                                 add_too ? add_too->tensor : NULL, scale };
+    const int room = x.rows + s.pad_left + s.pad_right - (s.taps - 1) * s.dilation - 1;
+    const int rows = s.transposed ? x.rows * s.stride : room < 0 ? 0 : room / s.stride + 1;
+    const twin y = result(r, op_conv(r->graph, &layer, x.tensor, extras), rows);
+    FOR_EACH(y) {
+        const double added =
+            (add ? padded(*add, t, c) : 0) + (add_too ? padded(*add_too, t, c) : 0);
+        AT(y, t, c) = (float)(scale * (convolved(x, &s, w, slope, t, c) + bias[c] + added));
+    }
+    return y;
+}
+
+twin twin_depthwise(rig *r, twin x, int taps, int dilation)
+{
+    const float *w = floats(r, taps * x.channels, 1), *bias = floats(r, x.channels, 1);
+    const depthwise_layer layer = { on_device(r, w, taps * x.channels),
+                                    on_device(r, bias, x.channels), taps, dilation };
+    const twin y = result(r, op_depthwise(r->graph, &layer, x.tensor), x.rows);
+    FOR_EACH(y) {
+        double sum = bias[c];
+        for (int k = 0; k < taps; k++)
+            sum += w[k * x.channels + c] * padded(x, t + (k - taps / 2) * dilation, c);
+        AT(y, t, c) = (float)sum;
+    }
+    return y;
+}
+
+twin twin_layer_norm(rig *r, twin x)
+{
+    const float *gain = floats(r, x.channels, 1), *bias = floats(r, x.channels, 1);
+    const norm_layer layer = { on_device(r, gain, x.channels), on_device(r, bias, x.channels),
+                               0.01f };
+    const twin y = result(r, op_layer_norm(r->graph, &layer, x.tensor), x.rows);
+    for (int t = 0; t < x.rows; t++) {
+        double mean = 0, variance = 0;
+        for (int c = 0; c < x.channels; c++)
+            mean += (double)AT(x, t, c) / x.channels;
+        for (int c = 0; c < x.channels; c++)
+            variance += pow(AT(x, t, c) - mean, 2) / x.channels;
+        for (int c = 0; c < x.channels; c++)
+            AT(y, t, c) =
+                (float)((AT(x, t, c) - mean) / sqrt(variance + layer.epsilon) * gain[c] + bias[c]);
+    }
+    return y;
+}
+
+twin twin_tanh(rig *r, twin x)
+{
+    const twin y = result(r, op_activate(r->graph, ACTIVATION(ACT_TANH), x.tensor), x.rows);
+    FOR_EACH(y)
+        AT(y, t, c) = tanhf(AT(x, t, c));
+    return y;
+}
+
+twin twin_gate(rig *r, twin x)
+{
+    const twin y = result(r, op_activate(r->graph, ACTIVATION(ACT_GATED_TANH), x.tensor), x.rows);
+    FOR_EACH(y)
+        AT(y, t, c) = tanhf(AT(x, t, c)) / (1 + expf(-AT(x, t, y.channels + c)));
+    return y;
+}
+
+twin twin_add(rig *r, twin a, twin b)
+{
+    const twin y = result(r, op_add(r->graph, a.tensor, b.tensor), a.rows);
+    FOR_EACH(y)
+        AT(y, t, c) = (float)(AT(a, t, c) + padded(b, t, c));
+    return y;
+}
+
+twin twin_concat(rig *r, twin a, twin b)
+{
+    const twin y = result(r, op_concat(r->graph, a.tensor, b.tensor), a.rows);
+    FOR_EACH(y)
+        AT(y, t, c) = c < a.channels ? AT(a, t, c) : (float)padded(b, t, c - a.channels);
+    return y;
+}
+
+/* Channel c of row j, as query i sees it. */
+static double relative(twin x, const float *table, int window, int depth, int i, int j, int c)
+{
+    const bool near = j - i >= -window && j - i <= window;
+    return AT(x, j, c) + (near ? table[(j - i + window) * depth + c % depth] : 0.0);
+}
+
+twin twin_attention(rig *r, twin q, twin k, twin v, int heads, int window)
+{
+    const int depth = q.channels / heads, size = (2 * window + 1) * depth;
+    const float *keys = floats(r, size, 2), *values = floats(r, size, 2);
+    const attention_layer layer = { heads, window, on_device(r, keys, size),
+                                    on_device(r, values, size) };
+    const twin y = result(r, op_attention(r->graph, &layer, q.tensor, k.tensor, v.tensor), q.rows);
+    float *weights = floats(r, q.rows, 0);
+
+    for (int task = 0; task < q.rows * heads; task++) {
+        const int i = task / heads, first = task % heads * depth;
+        double total = 0;
+        for (int j = 0; j < q.rows; j++) {
+            double score = 0;
+            for (int c = first; c < first + depth; c++)
+                score += AT(q, i, c) * relative(k, keys, window, depth, i, j, c);
+            total += weights[j] = (float)exp(score / sqrt(depth));
+        }
+        for (int c = first; c < first + depth; c++) {
+            double sum = 0;
+            for (int j = 0; j < q.rows; j++)
+                sum += weights[j] * relative(v, values, window, depth, i, j, c);
+            AT(y, i, c) = (float)(sum / total);
+        }
+    }
+    return y;
+}

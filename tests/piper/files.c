@@ -1,0 +1,232 @@
+/* A voice's two files: what the settings mean, and what is refused. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/speech.h"
+#include "support/tiny_voice.h"
+
+#include "models/piper/symbols.h"
+#include "weights/weights.h"
+
+static json_t *read_config(const char *voice)
+{
+    json_t *root;
+    tiny_voice(voice);
+    assert_ok(json_file_read(scratch_path("%s.onnx.json", voice), &root));
+    return root;
+}
+
+/* Saves the "speakers" settings with these fields in place of their own; null removes one. */
+static const char *config_with(const char *fields)
+{
+    json_t *root = read_config("speakers"), *changes = json_loads(fields, 0, NULL), *value;
+    require(changes);
+    const char *key, *path = scratch_path("changed.json");
+    json_object_foreach(changes, key, value)
+        require((json_is_null(value) ? json_object_del(root, key)
+                                     : json_object_set(root, key, value)) == 0);
+    require(json_dump_file(root, path, 0) == 0);
+    json_decref(changes);
+    json_decref(root);
+    return path;
+}
+
+static utter_status open_parts(const char *weights, const char *config, utter_model **model)
+{
+    char *part = string_printf("config=%s", config);
+    utter_model_options options = UTTER_MODEL_OPTIONS_INIT;
+    options.threads = 1;
+    options.parts = (const char *[]){ part, NULL };
+    const utter_status status = utter_model_open(weights, &options, model);
+    free(part);
+    return status;
+}
+
+static void expect_ids(const piper_config *c, const char **text, int limit, const char *want)
+{
+    buffer ids = { 0 }, printed = { 0 };
+    assert_ok(piper_ids(c, text, limit, &ids));
+    for (size_t i = 0; i < ids.size / sizeof(int32_t); i++)
+        assert_ok(buffer_printf(&printed, "%d", ((int32_t *)ids.data)[i]));
+    assert_string_equal(buffer_text(&printed), want);
+    buffer_free(&ids);
+    buffer_free(&printed);
+}
+
+static void symbols_become_ids(void **state)
+{
+    (void)state;
+    piper_config c;
+    assert_ok(piper_config_read(
+        &c, config_with("{\"vowel_clusters\": [[\"a\", \"ɪ\"], [\"a\", \"ɪ\", \"ə\"]],"
+                        " \"phoneme_id_map\": {\"_\": [0], \"^\": [1], \"$\": [2], \" \": [3],"
+                        " \"a\": [4], \"ɪ\": [5], \"aɪ\": [6], \"aɪə\": [7], \"x\": [8, 9]}}")));
+    expect_ids(&c, &(const char *){ "ɪa x" }, 99, "105040308902");
+    expect_ids(&c, &(const char *){ "a音ɪ" }, 99, "1040502"); /* An unknown symbol takes no pad. */
+    expect_ids(&c, &(const char *){ "aɪaɪəa" }, 99, "106070402");
+    expect_ids(&c, &(const char *){ "音" }, 99, "");
+
+    const char *rest = "aa aaaaa a";
+    expect_ids(&c, &rest, 4, "1040402");
+    expect_ids(&c, &rest, 4, "10404040402");
+    expect_ids(&c, &rest, 4, "104030402");
+    assert_string_equal(rest, "");
+    piper_config_free(&c);
+}
+
+static void bad_settings_are_named(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        { "{\"audio\": null}", "sample_rate" },
+        { "{\"audio\": {\"sample_rate\": 0}}", "sample_rate" },
+        { "{\"espeak\": {\"voice\": 3}}", "espeak.voice" },
+        { "{\"inference\": {\"noise_w\": -1}}", "noise_w" },
+        { "{\"inference\": {\"length_scale\": 0}}", "length_scale" },
+        { "{\"phoneme_id_map\": []}", "phoneme_id_map" },
+        { "{\"phoneme_id_map\": {\"_\": [0], \"^\": [-1], \"$\": [2]}}", "phoneme_id_map" },
+        { "{\"phoneme_id_map\": {\"_\": [0], \"^\": 1, \"$\": [2]}}", "phoneme_id_map" },
+        { "{\"phoneme_id_map\": {\"_\": [0], \"^\": [70], \"$\": [2]}}", "differ" },
+        { "{\"vowel_clusters\": [[1, 2]]}", "vowel_clusters" },
+        { "{\"num_speakers\": 4}", "differ" },
+        { "{\"num_speakers\": 1}", "differ" },
+        { "{\"num_speakers\": 4000000000}", "num_speakers" },
+        { "{\"default_speaker_id\": 3}", "default_speaker_id" },
+        { "{\"speaker_id_map\": {\"ash\": 3}}", "speaker_id_map" },
+    };
+    const char *voice = tiny_voice("speakers");
+    utter_model *model;
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_fails(open_parts(voice, config_with(cases[i][0]), &model), UTTER_EFORMAT,
+                     cases[i][1]);
+    assert_fails(open_parts(voice, config_with("{\"phoneme_type\": \"pinyin\"}"), &model),
+                 UTTER_EUNSUPPORTED, "pinyin");
+    assert_fails(open_parts(voice, voice, &model), UTTER_EFORMAT, "JSON");
+    assert_fails(open_parts(voice, scratch_path("none.json"), &model), UTTER_ENOTFOUND,
+                 "config=PATH");
+}
+
+static clip speak_with_config(const char *config, const char *text, const char *voice, int flags)
+{
+    utter_model *model;
+    assert_ok(open_parts(tiny_voice("speakers"), config, &model));
+    utter_speak_options options = UTTER_SPEAK_OPTIONS_INIT;
+    options.seed = 1;
+    options.voice = voice;
+    options.flags = flags;
+    const clip speech = speak(model, text, &options);
+    utter_model_close(model);
+    return speech;
+}
+
+static void optional_settings_take_effect(void **state)
+{
+    (void)state;
+    const int ipa = UTTER_SPEAK_PHONEMES;
+    const clip want = speak_with_config(config_with("{}"), "cafe", "cedar", ipa);
+
+    buffer saved = { 0 }, plain = read_file(config_with("{}"));
+    assert_ok(buffer_printf(&saved, "\xEF\xBB\xBF\r\n%s\r\n\r\n", plain.data));
+    write_file(scratch_path("windows.json"), saved.data, saved.size);
+    buffer_free(&saved);
+    buffer_free(&plain);
+
+    clip same[5];
+    same[0] = speak_with_config(scratch_path("windows.json"), "cafe", "cedar", ipa);
+    same[1] = speak_with_config(config_with("{\"default_speaker_id\": 2}"), "cafe", NULL, ipa);
+    same[2] = speak_with_config(config_with("{\"speaker_id_map\": null}"), "cafe", "2", ipa);
+    same[3] = speak_with_config(config_with("{\"speaker_id_map\": {\"0\": 2}}"), "cafe", "0", ipa);
+    /* Letters as symbols: the accent comes apart, and this voice has no id for it. */
+    same[4] = speak_with_config(config_with("{\"phoneme_type\": \"text\", \"espeak\": null}"),
+                                "café", "cedar", 0);
+    for (size_t i = 0; i < COUNT_OF(same); i++) {
+        if (!clips_equal(want, same[i])) fail_test("case %zu differs", i);
+        free(same[i].samples);
+    }
+    free(want.samples);
+}
+
+/* Renames the tensor wherever it is named, which keeps the file sound. */
+static const char *voice_without(const char *tensor_name)
+{
+    buffer file = read_file(tiny_voice("speakers"));
+    const size_t length = strlen(tensor_name);
+    char *found = memmem(file.data, file.size, tensor_name, length);
+    require(found);
+    for (; found; found = memmem(file.data, file.size, tensor_name, length))
+        *found = '#';
+    const char *path = scratch_path("lacking.onnx");
+    write_file(path, file.data, file.size);
+    buffer_free(&file);
+    return path;
+}
+
+static void missing_tensors_are_named(void **state)
+{
+    (void)state;
+    static const char *const names[] = {
+        "enc_p.encoder.attn_layers.0.emb_rel_v",
+        "enc_p.encoder.norm_layers_1.1.gamma",
+        "enc_p.encoder.attn_layers.1.conv_q",
+        "enc_p.encoder.ffn_layers.1.conv_1",
+        "enc_p.proj.bias",
+        "dp.cond.bias",
+        "dp.flows.0.m",
+        "dp.flows.3.convs.convs_sep.2.bias",
+        "flow.flows.0.post.bias",
+        "dec.ups.2.bias",
+        "dec.conv_post.weight",
+    };
+    const char *config = config_with("{}");
+    utter_model *model;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_fails(open_parts(voice_without(names[i]), config, &model), UTTER_EFORMAT,
+                     "no tensor");
+}
+
+/* Most changes fall on weights, and make them huge or not numbers. */
+static void damaged_voices_fail_or_give_finite_sound(void **state)
+{
+    (void)state;
+    const char *config = config_with("{}"), *path = scratch_path("damaged.onnx");
+    int spoken = 0, refused = 0;
+    for (uint64_t seed = 1; seed <= 60; seed++) {
+        uint64_t random = seed;
+        buffer file = read_file(tiny_voice("speakers"));
+        for (int i = 0; i < 4; i++)
+            file.data[test_random(&random) % file.size] =
+                (char)test_random_between(&random, 100, 127);
+        write_file(path, file.data, file.size);
+        buffer_free(&file);
+
+        utter_model *model;
+        utter_stream *stream = NULL;
+        clip speech = { 0 };
+        utter_speak_options options = UTTER_SPEAK_OPTIONS_INIT;
+        options.seed = 1;
+        options.flags = UTTER_SPEAK_PHONEMES;
+        utter_status status = open_parts(path, config, &model);
+        if (status == UTTER_OK) status = utter_speak(model, "a", &options, &stream);
+        if (status == UTTER_OK) status = read_stream(stream, 4096, &speech);
+        require(status == UTTER_OK || status == UTTER_EFORMAT || status == UTTER_ELIMIT);
+        for (size_t i = 0; i < speech.count; i++)
+            require(speech.samples[i] >= -1 && speech.samples[i] <= 1);
+        *(status == UTTER_OK ? &spoken : &refused) += 1;
+        free(speech.samples);
+        utter_stream_free(stream);
+        utter_model_close(model);
+    }
+    require(spoken > 0 && refused > 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(symbols_become_ids),
+        cmocka_unit_test(bad_settings_are_named),
+        cmocka_unit_test(optional_settings_take_effect),
+        cmocka_unit_test(missing_tensors_are_named),
+        cmocka_unit_test(damaged_voices_fail_or_give_finite_sound),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

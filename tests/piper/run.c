@@ -1,0 +1,53 @@
+#include "piper/run.h"
+
+#include <stdlib.h>
+
+#include "backends/cpu/cpu.h"
+
+vits load_vits(const char *path, vits_types types)
+{
+    backend *b;
+    weight_file *file;
+    vits v;
+    assert_ok(cpu_backend_open(2, &b));
+    assert_ok(weights_open(path, &file));
+    assert_ok(vits_load(&v, file, b, types));
+    weights_close(file);
+    return v;
+}
+
+void close_vits(vits *v)
+{
+    vits_free(v);
+    v->backend->close(v->backend);
+}
+
+clip run_like_reference(utterance *u, const vits *v, const char *voice, const char *run,
+                        utterance_options options)
+{
+    const reference stored = reference_stage(voice, run, "ids");
+    const float *scales = reference_stage(voice, run, "scales").values;
+    options.noise_scale = scales[0];
+    options.length_scale = scales[1];
+    options.noise_w = scales[2];
+    int32_t ids[128];
+    require(stored.count <= COUNT_OF(ids));
+    for (size_t i = 0; i < stored.count; i++)
+        ids[i] = (int32_t)stored.values[i];
+
+    enum { MOST_SAMPLES = 1 << 20 };
+    clip speech = { malloc(MOST_SAMPLES * sizeof(float)), 0 };
+    require(speech.samples);
+    assert_ok(utterance_init(u, v, NULL));
+    assert_ok(utterance_start(u, ids, (int)stored.count, &options));
+    assert_ok(utterance_read(u, speech.samples, MOST_SAMPLES, &speech.count));
+    return speech;
+}
+
+bool durations_equal(const utterance *u, const char *voice, const char *run)
+{
+    const reference want = reference_stage(voice, run, "durations");
+    for (size_t i = 0; i < want.count; i++)
+        if (u->frames[i] != (int32_t)want.values[i]) return false;
+    return true;
+}

@@ -1,0 +1,22 @@
+/* Runs a VITS model as a stored reference run was made. */
+#ifndef UTTER_TESTS_PIPER_RUN_H
+#define UTTER_TESTS_PIPER_RUN_H
+
+#include "support/reference.h"
+#include "support/speech.h"
+
+#include "models/piper/utterance.h"
+
+#define ALL_F32 ((vits_types){ TYPE_BIT(TYPE_F32), TYPE_BIT(TYPE_F32) })
+
+vits load_vits(const char *path, vits_types types);
+void close_vits(vits *v);
+
+/* Takes the ids and scales from the reference, and the rest from `options`. `u` is left as the run
+ * ended, for the caller to inspect and free. */
+clip run_like_reference(utterance *u, const vits *v, const char *voice, const char *run,
+                        utterance_options options);
+
+bool durations_equal(const utterance *u, const char *voice, const char *run);
+
+#endif
