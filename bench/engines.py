@@ -94,6 +94,8 @@ class Piper:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.inter_op_num_threads = 1
+        options.enable_mem_pattern = False  # Every sentence has another shape.
+        options.add_session_config_entry("session.dynamic_block_base", "4")
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
         session = onnxruntime.InferenceSession(voice, options, providers=["CPUExecutionProvider"])
         config = json.loads(Path(f"{voice}.json").read_text(encoding="utf-8"))

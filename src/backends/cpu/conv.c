@@ -4,9 +4,10 @@
 
 #include "backends/cpu/pack.h"
 
-/* Converted rows should stay near L1, but a task needs enough rows to repay its pass over the
- * weights. With fewer than that, threads divide the weights instead. */
-enum { OPERAND_BYTES = 24 << 10, FEWEST_ROWS = 4 * ROW_UNIT, MOST_ROWS = 32 * ROW_UNIT };
+/* Small tasks keep the converted rows in L1, and let a thread that is ahead help one that is behind.
+ * But a task needs enough rows to repay its pass over the weights: with fewer than that, threads
+ * divide the weights instead. */
+enum { OPERAND_BYTES = 12 << 10, FEWEST_ROWS = 4 * ROW_UNIT, MOST_ROWS = 16 * ROW_UNIT };
 
 /* Below this many multiply-adds a second thread costs more than it saves. */
 enum { WORK_PER_TASK = 1 << 17 };
@@ -115,7 +116,7 @@ static void divide_work(convolution *c)
     const double work = (double)c->rows * s->inputs * s->taps * c->phase_tiles * TILE_COLUMNS;
     const int threads = (int)MAX(1, MIN(c->cpu->threads, work / WORK_PER_TASK));
     const int row_bytes = c->reach.down * c->packed->blocks * CACHE_LINE;
-    const int most_rows = MIN(MOST_ROWS, MAX(2 * FEWEST_ROWS, OPERAND_BYTES / row_bytes));
+    const int most_rows = MIN(MOST_ROWS, MAX(FEWEST_ROWS, OPERAND_BYTES / row_bytes));
 
     c->row_parts = DIV_UP(c->rows, most_rows);
     c->tile_parts = 1;

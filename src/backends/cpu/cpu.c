@@ -37,11 +37,11 @@ static utter_status load_values(backend *b, const float *values, size_t count, c
     return UTTER_OK;
 }
 
-/* A thread's share of the few tensors that are alive at once should fit in its L2. Wide layers
+/* A thread's share of the few tensors that are alive at once should stay near its L2. Wide layers
  * have large weights, and need enough rows to repay fetching them. */
 static int tile_rows(const backend *b, int channels)
 {
-    enum { TENSOR_BYTES = 96 << 10, FEWEST_ROWS = 8 * ROW_UNIT };
+    enum { TENSOR_BYTES = 256 << 10, FEWEST_ROWS = 8 * ROW_UNIT };
     const int fitting = TENSOR_BYTES / (int)sizeof(float) / channels / ROW_UNIT * ROW_UNIT;
     return ((const cpu_backend *)b)->threads * MAX(fitting, FEWEST_ROWS);
 }

@@ -1,5 +1,6 @@
 #include "backends/cpu/levels.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,31 +53,38 @@ static bool has_amx(void)
 }
 #endif
 
-#define F32_FIRST                                                                                  \
-    {                                                                                              \
-        TYPE_F32, TYPE_Q16, TYPE_BF16                                                              \
-    }
-#define Q16_FIRST                                                                                  \
-    {                                                                                              \
-        TYPE_Q16, TYPE_F32, TYPE_BF16                                                              \
-    }
-#define BF16_FIRST                                                                                 \
-    {                                                                                              \
-        TYPE_BF16, TYPE_Q16, TYPE_F32                                                              \
-    }
-
+/* q16 pays for its scales at every tap, which only narrow layers notice. */
 static const cpu_level LEVELS[] = {
-    { "generic", "generic", always, kernels_init_generic, F32_FIRST },
+    { "generic", "generic", always, kernels_init_generic, false, 0 },
 #if defined(__x86_64__)
-    { "avx2", "avx2", has_avx2, kernels_init_avx2, Q16_FIRST },
-    { "avx512", "avx512", has_avx512, kernels_init_avx512, Q16_FIRST },
-    { "avx512", "avx512+vnni", has_vnni, kernels_init_avx512_vnni, Q16_FIRST },
-    { "avx512", "avx512+bf16", has_bf16, kernels_init_avx512_bf16, Q16_FIRST },
-    { "amx", "amx", has_amx, kernels_init_amx, BF16_FIRST },
+    { "avx2", "avx2", has_avx2, kernels_init_avx2, true, 0 },
+    { "avx512", "avx512", has_avx512, kernels_init_avx512, true, 0 },
+    { "avx512", "avx512+vnni", has_vnni, kernels_init_avx512_vnni, true, 0 },
+    { "avx512", "avx512+bf16", has_bf16, kernels_init_avx512_bf16, true, 64 },
+    { "amx", "amx", has_amx, kernels_init_amx, true, INT_MAX },
 #elif defined(__aarch64__)
-    { "neon", "neon", always, kernels_init_neon, F32_FIRST },
+    { "neon", "neon", always, kernels_init_neon, false, 0 },
 #endif
 };
+
+/* Intel's vector bf16 instruction runs at half the rate of its int16 one; its tile unit does not. */
+static bool bf16_is_slow(const cpu_level *level)
+{
+#if defined(__x86_64__)
+    return __builtin_cpu_is("intel") && level->init != kernels_init_amx;
+#else
+    return !level->bf16_inputs;
+#endif
+}
+
+number_type cpu_fastest_type(const cpu_level *level, type_set allowed, int inputs)
+{
+    if (allowed & TYPE_BIT(TYPE_BF16) && inputs <= level->bf16_inputs && !bf16_is_slow(level))
+        return TYPE_BF16;
+    if (allowed & TYPE_BIT(TYPE_Q16) && (level->fast_q16 || !(allowed & TYPE_BIT(TYPE_F32))))
+        return TYPE_Q16;
+    return allowed & TYPE_BIT(TYPE_F32) ? TYPE_F32 : TYPE_BF16;
+}
 
 const cpu_level *cpu_level_at(int index)
 {

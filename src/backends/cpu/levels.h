@@ -9,12 +9,16 @@ typedef struct {
     const char *variant; /* the name with the extensions that this entry adds */
     bool (*supported)(void);
     void (*init)(kernels *k);        /* overwrites entries of the level before */
-    number_type fastest[TYPE_COUNT]; /* the types, best first */
+    bool fast_q16; /* whether it beats f32 */
+ int bf16_inputs; /* bf16 beats both in layers with up to so many inputs */
 } cpu_level;
 
 /* The levels of this architecture from generic upwards, each needing the one before; NULL past
  * the last that this machine runs. */
 const cpu_level *cpu_level_at(int index);
+
+/* The fastest of the allowed types, for a layer with so many inputs. */
+number_type cpu_fastest_type(const cpu_level *level, type_set allowed, int inputs);
 
 /* The highest level that UTTER_CPU allows, with its kernels. If that variable names no level, the
  * result is an error and the generic level. */

@@ -126,14 +126,6 @@ static utter_status pack_phase(cpu_backend *cpu, const conv_layer *layer, packed
     return UTTER_OK;
 }
 
-static number_type fastest_type(const cpu_backend *cpu, type_set allowed)
-{
-    int i = 0;
-    while (i < TYPE_COUNT - 1 && !(allowed & TYPE_BIT(cpu->level->fastest[i])))
-        i++;
-    return cpu->level->fastest[i];
-}
-
 utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, const float *weight,
                        const float *bias)
 {
@@ -147,7 +139,7 @@ utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, co
 
     packed->bias = biases;
     packed->narrow = s->outputs <= NARROW_OUTPUTS;
-    layer->type = packed->narrow ? TYPE_F32 : fastest_type(cpu, allowed);
+    layer->type = packed->narrow ? TYPE_F32 : cpu_fastest_type(cpu->level, allowed, s->inputs);
     packed->blocks = DIV_UP(s->inputs, block_channels(layer->type));
     layer->packed = packed;
     for (int i = 0; i < phases; i++)

@@ -15,6 +15,9 @@
  * Digits can spell many more symbols than they have characters, so both are limited. */
 enum { PIECE_CHARACTERS = 400, PIECE_SYMBOLS = 600, RAW_SYMBOLS = 4000 };
 
+/* Piper scales each sentence to full scale, which a stream cannot. The voices peak at 0.3 to 0.6. */
+#define GAIN 1.5f
+
 enum { PART_MODEL, PART_CONFIG };
 static const char *const PARTS[] = { "model", "config", NULL };
 
@@ -103,7 +106,7 @@ static utter_status load(piper *p, const weight_file *file, const char *config_p
                                 .default_voice = c->default_speaker,
                                 .longest_piece = PIECE_CHARACTERS,
                                 .longest_raw_piece = RAW_SYMBOLS,
-                                .gain = 1,
+                                .gain = GAIN,
                                 .types = p->vits.types };
     /* Starts espeak-ng now, to spare the first request. Its absence fails only those that need it.
      */
