@@ -50,7 +50,7 @@ static void check_softmax(checker *c, size_t n, float size)
 
     double top = -INFINITY, total = 0;
     for (size_t i = 0; i < n; i++)
-        top = fmax(top, x[i]);
+        top = MAX(top, x[i]);
     for (size_t i = 0; i < n; i++)
         total += exp((x[i] - top) * scale);
     for (size_t i = 0; i < n; i++) {

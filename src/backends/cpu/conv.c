@@ -4,9 +4,9 @@
 
 #include "backends/cpu/pack.h"
 
-/* Small tasks keep the converted rows in L1, and let a thread that is ahead help one that is behind.
- * But a task needs enough rows to repay its pass over the weights: with fewer than that, threads
- * divide the weights instead. */
+/* Small tasks keep the converted rows in L1, and let a thread that is ahead help one that is
+ * behind. But a task needs enough rows to repay its pass over the weights: with fewer than that,
+ * threads divide the weights instead. */
 enum { OPERAND_BYTES = 12 << 10, FEWEST_ROWS = 4 * ROW_UNIT, MOST_ROWS = 16 * ROW_UNIT };
 
 /* Below this many multiply-adds a second thread costs more than it saves. */

@@ -67,7 +67,7 @@ static const cpu_level LEVELS[] = {
 #endif
 };
 
-/* Intel's vector bf16 instruction runs at half the rate of its int16 one; its tile unit does not. */
+/* On Intel's cores bf16 is fast on the tile unit only. */
 static bool bf16_is_slow(const cpu_level *level)
 {
 #if defined(__x86_64__)

@@ -8,9 +8,9 @@ typedef struct {
     const char *name;
     const char *variant; /* the name with the extensions that this entry adds */
     bool (*supported)(void);
-    void (*init)(kernels *k);        /* overwrites entries of the level before */
-    bool fast_q16; /* whether it beats f32 */
- int bf16_inputs; /* bf16 beats both in layers with up to so many inputs */
+    void (*init)(kernels *k); /* overwrites entries of the level before */
+    bool fast_q16;            /* whether it beats f32 */
+    int bf16_inputs;          /* bf16 beats both in layers with up to so many inputs */
 } cpu_level;
 
 /* The levels of this architecture from generic upwards, each needing the one before; NULL past

@@ -15,7 +15,7 @@
  * Digits can spell many more symbols than they have characters, so both are limited. */
 enum { PIECE_CHARACTERS = 400, PIECE_SYMBOLS = 600, RAW_SYMBOLS = 4000 };
 
-/* Piper scales each sentence to full scale, which a stream cannot. The voices peak at 0.3 to 0.6. */
+/* Piper scales each sentence to full scale, which a stream cannot. Voices peak at 0.3 to 0.6. */
 #define GAIN 1.5f
 
 enum { PART_MODEL, PART_CONFIG };

@@ -32,8 +32,7 @@ INLINE void add_block(number_type type, int rows, tile *t, const word *x, const 
         UNROLL
         for (int v = 0; v < TILE_VECTORS; v++)
             weights[v] = load(w + v * LANES / PANEL * panel_stride + i * PANEL + v * LANES % PANEL);
-        FOR_TILE(rows)
-        {
+        FOR_TILE(rows) {
             const word one = x[r * BLOCK_WORDS + i];
             const vu all = one.bits + (vu){ 0 };
             if (type == TYPE_F32) t->sums[r][v] = vfma(splat(one.f32), weights[v], t->sums[r][v]);
@@ -47,24 +46,28 @@ INLINE void store_tile(int rows, tile *t, const product *p, int row, int column)
 {
     if (p->columns - column < TILE_WIDTH) {
         float sums[TILE_ROWS][TILE_WIDTH];
-        FOR_TILE(rows) store(&sums[r][v * LANES], t->sums[r][v]);
+        FOR_TILE(rows)
+            store(&sums[r][v * LANES], t->sums[r][v]);
         for (int r = 0; r < rows; r++)
             for (int c = column; c < p->columns; c++)
                 product_store(p, row + r, c, sums[r][c - column]);
         return;
     }
-    FOR_TILE(rows) t->sums[r][v] += load(p->bias + column + v * LANES);
+    FOR_TILE(rows)
+        t->sums[r][v] += load(p->bias + column + v * LANES);
     UNROLL
     for (int i = 0; i < 2; i++) {
         if (!p->add[i].data) continue;
         const size_t stride = p->add[i].stride;
         const float *add = p->add[i].data + row * stride + column;
-        FOR_TILE(rows) t->sums[r][v] += load(add + r * stride + v * LANES);
+        FOR_TILE(rows)
+            t->sums[r][v] += load(add + r * stride + v * LANES);
     }
     const float scale = p->scale;
     const size_t stride = p->out_stride;
     float *out = p->out + row * stride + column;
-    FOR_TILE(rows) store(out + r * stride + v * LANES, t->sums[r][v] * scale);
+    FOR_TILE(rows)
+        store(out + r * stride + v * LANES, t->sums[r][v] * scale);
 }
 
 INLINE void multiply_tile(number_type type, int rows, const product *p, int row, int column,
@@ -73,22 +76,27 @@ INLINE void multiply_tile(number_type type, int rows, const product *p, int row,
     const size_t panel_stride = panel_words(p->taps, p->blocks);
     const word *w = p->weights + column / PANEL * panel_stride;
     tile t;
-    FOR_TILE(rows) t.sums[r][v] = (vf){ 0 };
+    FOR_TILE(rows)
+        t.sums[r][v] = (vf){ 0 };
 
     for (int k = 0; k < p->taps; k++) {
         const operand x = operand_at(p->x, row + p->tap_rows[k]);
-        if (type == TYPE_Q16) FOR_TILE(rows) t.dots[r][v] = (vi){ 0 };
+        if (type == TYPE_Q16)
+            FOR_TILE(rows)
+                t.dots[r][v] = (vi){ 0 };
         for (int b = 0; b < p->blocks; b++, w += BLOCK_WORDS * PANEL) {
             for (int i = 0; i < ahead->lines; i++, ahead->next += CACHE_LINE)
                 __builtin_prefetch(ahead->next, 0, 2);
             add_block(type, rows, &t, x.words + b * x.block_stride, w, panel_stride);
         }
-        if (type == TYPE_Q16) FOR_TILE(rows)
-        t.sums[r][v] =
-            vfma(__builtin_convertvector(t.dots[r][v], vf), splat(x.scales[r]), t.sums[r][v]);
+        if (type == TYPE_Q16)
+            FOR_TILE(rows)
+                t.sums[r][v] = vfma(__builtin_convertvector(t.dots[r][v], vf), splat(x.scales[r]),
+                                    t.sums[r][v]);
     }
     if (type == TYPE_Q16)
-        FOR_TILE(rows) t.sums[r][v] *= load(p->weight_scales + column + v * LANES);
+        FOR_TILE(rows)
+            t.sums[r][v] *= load(p->weight_scales + column + v * LANES);
     store_tile(rows, &t, p, row, column);
 }
 

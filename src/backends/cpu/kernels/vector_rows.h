@@ -67,8 +67,7 @@ INLINE vf gelu(vf x)
 
 static void activate(float *out, const float *x, size_t n, activation f)
 {
-    FOR_VECTORS(n)
-    {
+    FOR_VECTORS(n) {
         vf v = load_some(x + i, left, 0);
         switch (f.kind) {
         case ACT_NONE: break;
@@ -86,32 +85,32 @@ static void activate(float *out, const float *x, size_t n, activation f)
 static void softmax(float *x, size_t n, float scale)
 {
     vf tops = splat(-INFINITY), totals = { 0 };
-    FOR_VECTORS(n) tops = vmax(tops, load_some(x + i, left, -INFINITY));
-    const float top = vtop(tops);
     FOR_VECTORS(n)
-    {
+        tops = vmax(tops, load_some(x + i, left, -INFINITY));
+    const float top = vtop(tops);
+    FOR_VECTORS(n) {
         const vf below = (load_some(x + i, left, -INFINITY) - top) * scale;
         const vf e = (vf)((vi)vexp(below) & ~(below < -40));
         store_some(x + i, left, e);
         totals += e;
     }
     const float share = 1 / vsum(totals);
-    FOR_VECTORS(n) store_some(x + i, left, load_some(x + i, left, 0) * share);
+    FOR_VECTORS(n)
+        store_some(x + i, left, load_some(x + i, left, 0) * share);
 }
 
 static void layer_norm(float *out, const float *x, size_t n, const norm_layer *layer)
 {
     vf totals = { 0 }, squares = { 0 };
-    FOR_VECTORS(n) totals += load_some(x + i, left, 0);
-    const float mean = vsum(totals) / (float)n;
     FOR_VECTORS(n)
-    {
+        totals += load_some(x + i, left, 0);
+    const float mean = vsum(totals) / (float)n;
+    FOR_VECTORS(n) {
         const vf centred = load_some(x + i, left, mean) - mean;
         squares = vfma(centred, centred, squares);
     }
     const float scale = 1 / sqrtf(vsum(squares) / (float)n + layer->epsilon);
-    FOR_VECTORS(n)
-    {
+    FOR_VECTORS(n) {
         const vf gain = load_some(layer->gain + i, left, 0);
         const vf bias = load_some(layer->bias + i, left, 0);
         store_some(out + i, left, vfma((load_some(x + i, left, 0) - mean) * scale, gain, bias));
@@ -120,8 +119,7 @@ static void layer_norm(float *out, const float *x, size_t n, const norm_layer *l
 
 static void multiply_add(float *sum, const float *a, const float *b, size_t n)
 {
-    FOR_VECTORS(n)
-    {
+    FOR_VECTORS(n) {
         const vf before = load_some(sum + i, left, 0);
         store_some(sum + i, left,
                    vfma(load_some(a + i, left, 0), load_some(b + i, left, 0), before));
