@@ -1,0 +1,46 @@
+/* From logits to the next token. In order: the repetition penalty, the temperature, top-k, a
+ * softmax, top-p, and a draw. Among equal logits the lower id ranks first. */
+#ifndef UTTER_NN_SAMPLER_H
+#define UTTER_NN_SAMPLER_H
+
+#include "base/common.h"
+#include "base/error.h"
+
+typedef struct {
+    float temperature;    /* 0 is greedy */
+    size_t top_k;         /* 0 keeps all */
+    float top_p;          /* Keeps the fewest likeliest ids that reach this mass; 1 keeps all. */
+    float repeat_penalty; /* Divides a recent id's logit if positive, else multiplies; 1 is none. */
+    size_t repeat_window; /* how many of the last ids count as recent; 0 is none */
+} sampler_settings;
+
+typedef struct {
+    int32_t id;
+    float probability;
+} candidate;
+
+/* At least one id, with probabilities that are above 0 and sum to 1. They come likeliest first if
+ * top-k or top-p is in use, and otherwise by id. */
+typedef struct {
+    const candidate *at;
+    size_t count;
+} distribution;
+
+/* Holds working memory, so it serves one thread at a time. It keeps nothing between calls, so
+ * several sequences may share it. */
+typedef struct sampler sampler;
+
+/* For rows of `vocabulary` logits. Checks the settings. No other call allocates. */
+utter_status sampler_create(size_t vocabulary, const sampler_settings *settings, sampler **out);
+void sampler_free(sampler *s); /* Accepts NULL. */
+
+/* What a draw would choose from, valid until the sampler's next call. `history` holds the ids so
+ * far, oldest first; those outside the vocabulary are ignored. A logit of -INFINITY bans its id.
+ * Fails if a logit is NaN or +INFINITY, or if every id is banned. */
+utter_status sampler_filter(sampler *s, const float *logits, const int32_t *history,
+                            size_t history_count, distribution *out);
+
+/* A function of its arguments alone. `key` is from random_key(), and `index` counts the draws. */
+int32_t sampler_draw(distribution d, uint64_t key, uint64_t index);
+
+#endif
