@@ -1,1 +1,4 @@
-utter_folder(weights SOURCES onnx.c protobuf.c table.c values.c weights.c USES utter_base)
+utter_folder(weights
+    SOURCES gguf.c mapping.c metadata.c onnx.c protobuf.c safetensors.c table.c values.c weights.c
+    USES utter_base
+    PACKAGES jansson)

@@ -60,11 +60,6 @@ static utter_status check_message(const cursor *message, const char *kind)
     return message->fault ? fail_damaged("%s is malformed", kind) : UTTER_OK;
 }
 
-static bool holds(cursor bytes, const char *text)
-{
-    return bytes.left == strlen(text) && memcmp(bytes.at, text, bytes.left) == 0;
-}
-
 static weight_type type_from(uint64_t code)
 {
     switch (code) {
@@ -125,7 +120,7 @@ static utter_status find_attribute(cursor node, const char *name, cursor *found)
         bool named = false;
         cursor value = { 0 };
         for (proto_field f; proto_next(&attribute.bytes, &f);) {
-            if (f.key == ATTRIBUTE_NAME) named = holds(f.bytes, name);
+            if (f.key == ATTRIBUTE_NAME) named = cursor_holds(f.bytes, name);
             const bool is_value =
                 f.key == ATTRIBUTE_TENSOR || f.key == ATTRIBUTE_INT || f.key == ATTRIBUTE_INTS;
             if (is_value && !value.at) value = f.bytes;

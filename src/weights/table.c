@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define fail_limit(what, limit)                                                                    \
-    fail(UTTER_ELIMIT, what "; use a model within that limit", (int)(limit))
+#include "weights/values.h"
 
 /* Blocks never move, so names can be handed out while more arrive. */
 struct name_block {
@@ -42,17 +41,27 @@ utter_status table_name(weight_table *table, cursor bytes, const char **name)
     return UTTER_OK;
 }
 
-size_t weight_type_size(weight_type type)
-{
-    static const size_t sizes[] = { [WEIGHT_F32] = 4, [WEIGHT_F16] = 2, [WEIGHT_BF16] = 2 };
-    return sizes[type];
-}
-
 utter_status weight_add_axis(weight *w, uint64_t length)
 {
     if (w->rank == WEIGHT_MAX_RANK) return fail_limit("a tensor has over %d axes", WEIGHT_MAX_RANK);
     if (length > INT32_MAX) return fail_damaged("%s", "a tensor has an impossible shape");
     w->shape[w->rank++] = (int64_t)length;
+    return UTTER_OK;
+}
+
+utter_status weight_measure(weight *w, size_t *size)
+{
+    bool overflow = false;
+    w->count = 1;
+    for (int i = 0; i < w->rank; i++)
+        overflow |= __builtin_mul_overflow(w->count, w->shape[i], &w->count);
+    if (overflow || w->count > SIZE_MAX / sizeof(float))
+        return fail_damaged("tensor \"%s\" has an impossible shape", w->name);
+
+    const size_t last = w->rank ? (size_t)w->shape[w->rank - 1] : 1;
+    if (last % values_per_block(w->type) != 0)
+        return fail_damaged("the rows of tensor \"%s\" are not whole blocks", w->name);
+    *size = values_bytes(w->type, w->count);
     return UTTER_OK;
 }
 
@@ -67,14 +76,8 @@ utter_status table_add(weight_table *table, weight w, size_t size)
         return fail_limit("the file has over %d tensors", WEIGHT_MAX_TENSORS);
     if (!*w.name) return fail_damaged("%s", "a tensor has no name");
 
-    bool overflow = false;
-    w.count = 1;
-    for (int i = 0; i < w.rank; i++)
-        overflow |= __builtin_mul_overflow(w.count, w.shape[i], &w.count);
-    if (overflow || w.count > SIZE_MAX / sizeof(float))
-        return fail_damaged("tensor \"%s\" has an impossible shape", w.name);
-
-    const size_t needed = w.count * weight_type_size(w.type);
+    size_t needed;
+    TRY(weight_measure(&w, &needed));
     if (w.type != WEIGHT_OTHER && size != needed)
         return fail_damaged("tensor \"%s\" has %zu bytes where its shape needs %zu", w.name, size,
                             needed);

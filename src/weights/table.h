@@ -10,6 +10,8 @@
 #define fail_cut_off() fail(UTTER_EFORMAT, "the file is cut off; download it again")
 #define fail_damaged(format, ...)                                                                  \
     fail(UTTER_EFORMAT, "the file is damaged (" format "); download it again", __VA_ARGS__)
+#define fail_limit(what, limit)                                                                    \
+    fail(UTTER_ELIMIT, what "; use a model within that limit", (int)(limit))
 
 typedef struct name_block name_block;
 
@@ -26,10 +28,10 @@ void table_free(weight_table *table);
 /* Copies the bytes as a string that lasts as long as the table. */
 utter_status table_name(weight_table *table, cursor bytes, const char **name);
 
-/* Bytes per value; 0 for WEIGHT_OTHER. */
-size_t weight_type_size(weight_type type);
-
 utter_status weight_add_axis(weight *w, uint64_t length);
+
+/* Works out w->count from the shape, and the bytes that the data needs: 0 for WEIGHT_OTHER. */
+utter_status weight_measure(weight *w, size_t *size);
 
 /* Adds a tensor whose data has `size` bytes, and works out its count. */
 utter_status table_add(weight_table *table, weight w, size_t size);

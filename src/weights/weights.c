@@ -1,32 +1,22 @@
-/* Maps a model file and hands it to the reader for its format. */
+/* Maps a model's files and hands each to the reader for its format. */
 #include "weights/weights.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "weights/gguf.h"
+#include "weights/mapping.h"
 #include "weights/onnx.h"
+#include "weights/safetensors.h"
 #include "weights/values.h"
-
-/* One fault may map this much around the byte that was touched. A multiple of any page size. */
-enum { FAULT_SPAN = 2 << 20 };
 
 struct weight_file {
     char *path;
-    uint8_t *bytes;
-    size_t size;
+    buffer mappings; /* of mapping */
     weight_table table;
-};
-
-static const struct {
-    bool (*recognise)(cursor file);
-    utter_status (*read)(cursor file, weight_table *table);
-} formats[] = {
-    { onnx_recognise, onnx_read },
+    bool is_gguf;
+    metadata metadata;
 };
 
 /* What people get in place of a model, by its first bytes. */
@@ -36,94 +26,60 @@ static const struct {
     { "{", "this is JSON, not a model's weights; name the model file itself" },
     { "<", "this is a web page, not a model; download the file itself, not the page about it" },
     { "version https://git-lfs", "this is a Git LFS pointer, not a model; run \"git lfs pull\"" },
+    { "lmgg", "this is a GGML file, from before GGUF; convert the model again" },
+    { "tjgg", "this is a GGJT file, from before GGUF; convert the model again" },
 };
-
-static bool skip_text(cursor *c, const char *text)
-{
-    const size_t length = strlen(text);
-    if (c->left < length || memcmp(c->at, text, length) != 0) return false;
-    cursor_take(c, length);
-    return true;
-}
 
 static utter_status refuse_unknown(cursor file)
 {
     file.left = MIN(file.left, 1024);
-    skip_text(&file, "\xEF\xBB\xBF");
+    cursor_skip(&file, "\xEF\xBB\xBF");
     while (file.left && *file.at <= ' ')
         cursor_byte(&file);
     for (size_t i = 0; i < COUNT_OF(mistakes); i++)
-        if (skip_text(&file, mistakes[i].start))
+        if (cursor_skip(&file, mistakes[i].start))
             return fail(UTTER_EFORMAT, "%s", mistakes[i].message);
-    return fail(UTTER_EFORMAT, "this is not an ONNX model; check the path, or download it again");
+    return fail(UTTER_EFORMAT, "this is not an ONNX model, nor a safetensors, GGUF or PyTorch "
+                               "file; check the path, or download it again");
 }
 
-static utter_status fail_system(void)
+static utter_status map_file(weight_file *file, const char *path, cursor *whole)
 {
-    if (errno == ENOMEM) return fail_memory();
-    if (errno == ENOENT || errno == ENOTDIR)
-        return fail(UTTER_ENOTFOUND, "no such file; check the path");
-    return fail(UTTER_EIO, "cannot read the file (%s); check the path and its permissions",
-                strerror(errno));
-}
-
-static utter_status map_descriptor(weight_file *file, int descriptor)
-{
-    struct stat info;
-    if (fstat(descriptor, &info) != 0) return fail_system();
-    if (S_ISDIR(info.st_mode))
-        return fail(UTTER_EFORMAT, "this is a folder; name the model file inside it");
-    if (!S_ISREG(info.st_mode))
-        return fail(UTTER_EFORMAT, "this is a pipe or device; save the model as a file");
-    if (info.st_size == 0) return fail(UTTER_EFORMAT, "the file is empty; download it again");
-
-    void *bytes = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (bytes == MAP_FAILED) return fail_system();
-    file->bytes = bytes;
-    file->size = (size_t)info.st_size;
-    return UTTER_OK;
-}
-
-static utter_status map_file(weight_file *file, const char *path)
-{
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A FIFO would wait. */
-    if (descriptor < 0) return fail_system();
-    const utter_status status = map_descriptor(file, descriptor);
-    close(descriptor);
+    mapping mapped = { 0 };
+    TRY(mapping_open(&mapped, path));
+    *whole = (cursor){ .at = mapped.bytes, .left = mapped.size };
+    const utter_status status = buffer_append(&file->mappings, &mapped, sizeof mapped);
+    if (status != UTTER_OK) mapping_close(&mapped);
     return status;
-}
-
-/* Pages come back from the file if they are touched again, so dropping too many is harmless. */
-static void release_pages(const weight_file *file, const uint8_t *bytes, size_t size)
-{
-    const uintptr_t base = (uintptr_t)file->bytes, at = (uintptr_t)bytes;
-    const size_t start = MAX(at - at % FAULT_SPAN, base) - base;
-    const size_t end = MIN(ROUND_UP(at + size, FAULT_SPAN) - base, file->size);
-    madvise(file->bytes + start, end - start, MADV_DONTNEED);
 }
 
 static utter_status load(weight_file *file, const char *path)
 {
     file->path = strdup(path);
     if (!file->path) return fail_memory();
-    TRY(map_file(file, path));
+    cursor whole;
+    TRY(map_file(file, path, &whole));
 
-    const cursor whole = { .at = file->bytes, .left = file->size };
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i].recognise(whole)) return formats[i].read(whole, &file->table);
-    return refuse_unknown(whole);
+    /* safetensors starts with a length, which can look like the start of any other format. */
+    if (safetensors_recognise(whole, path)) return safetensors_read(whole, &file->table);
+    if (onnx_recognise(whole)) return onnx_read(whole, &file->table);
+    file->is_gguf = gguf_recognise(whole);
+    return file->is_gguf ? gguf_read(whole, &file->table, &file->metadata) : refuse_unknown(whole);
 }
 
 utter_status weights_open(const char *path, weight_file **out)
 {
     *out = NULL;
     weight_file *file = calloc(1, sizeof *file);
-    const utter_status status = file ? load(file, path) : fail_memory();
+    utter_status status = file ? load(file, path) : fail_memory();
+    if (status == UTTER_OK) status = table_sort(&file->table);
     if (status != UTTER_OK) {
         weights_close(file);
         return fail(status, "%s: %s", path, utter_last_error());
     }
-    release_pages(file, file->bytes, file->size);
+    const mapping *mappings = (const mapping *)file->mappings.data;
+    for (size_t i = 0; i < file->mappings.size / sizeof *mappings; i++)
+        mapping_release(&mappings[i], mappings[i].bytes, mappings[i].size);
     *out = file;
     return UTTER_OK;
 }
@@ -131,8 +87,12 @@ utter_status weights_open(const char *path, weight_file **out)
 void weights_close(weight_file *file)
 {
     if (!file) return;
+    metadata_free(&file->metadata);
     table_free(&file->table);
-    if (file->bytes) munmap(file->bytes, file->size);
+    const mapping *mappings = (const mapping *)file->mappings.data;
+    for (size_t i = 0; i < file->mappings.size / sizeof *mappings; i++)
+        mapping_close(&mappings[i]);
+    buffer_free(&file->mappings);
     free(file->path);
     free(file);
 }
@@ -147,27 +107,128 @@ const weight *weights_find(const weight_file *file, const char *name)
     return table_find(&file->table, name);
 }
 
-utter_status weights_read(const weight_file *file, const weight *w, float *values)
+void weights_release(const weight_file *file, const void *data, size_t bytes)
 {
-    const size_t width = weight_type_size(w->type);
-    if (width == 0)
-        return fail(UTTER_EUNSUPPORTED,
-                    "%s: tensor \"%s\" is not stored as plain f32, f16 or bf16; use a model that "
-                    "is not quantised",
-                    file->path, w->name);
+    const mapping *mappings = (const mapping *)file->mappings.data;
+    for (size_t i = 0; i < file->mappings.size / sizeof *mappings; i++)
+        mapping_release(&mappings[i], data, bytes);
+}
 
-    const size_t block = FAULT_SPAN / width;
-    for (size_t done = 0; done < w->count; done += block) {
-        const uint8_t *stored = (const uint8_t *)w->data + done * width;
-        const size_t count = MIN(block, w->count - done);
-        const bool finite = values_to_f32(w->type, stored, count, values + done);
-        release_pages(file, stored, count * width);
+static utter_status check_readable(const weight_file *file, const weight *w)
+{
+    if (w->type != WEIGHT_OTHER) return UTTER_OK;
+    if (w->stored_as)
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s: tensor \"%s\" is stored as %s, which utter does not read; use another "
+                    "file of this model, such as its F16 or Q8_0 one",
+                    file->path, w->name, w->stored_as);
+    return fail(UTTER_EUNSUPPORTED,
+                "%s: tensor \"%s\" is not stored as plain f32, f16 or bf16; use a model that is "
+                "not quantised",
+                file->path, w->name);
+}
+
+/* A span that is given back too soon is only mapped again, so pages go when a read leaves a span or
+ * ends the tensor. The span before goes too, in case a slower thread has touched it since. */
+static void release_passed(const weight_file *file, const weight *w, size_t from, size_t to)
+{
+    const uintptr_t base = (uintptr_t)w->data;
+    const bool left_span = (base + from) / FAULT_SPAN != (base + to) / FAULT_SPAN;
+    if (!left_span && to < values_bytes(w->type, w->count)) return;
+    from -= MIN(from, FAULT_SPAN);
+    weights_release(file, (const uint8_t *)w->data + from, to - from);
+}
+
+static utter_status read_values(const weight_file *file, const weight *w, size_t first,
+                                size_t count, float *values)
+{
+    const size_t most = FAULT_SPAN / sizeof(float); /* whole blocks of any type */
+    for (size_t done = 0; done < count; done += most) {
+        const size_t run = MIN(most, count - done), from = values_bytes(w->type, first + done);
+        const bool finite =
+            values_to_f32(w->type, (const uint8_t *)w->data + from, run, values + done);
+        release_passed(file, w, from, from + values_bytes(w->type, run));
         if (!finite)
             return fail(UTTER_EFORMAT,
                         "%s: tensor \"%s\" holds NaN or infinity; download the file again",
                         file->path, w->name);
     }
     return UTTER_OK;
+}
+
+utter_status weights_read(const weight_file *file, const weight *w, float *values)
+{
+    TRY(check_readable(file, w));
+    return read_values(file, w, 0, w->count, values);
+}
+
+static int64_t row_count(const weight *w)
+{
+    return w->rank ? w->shape[0] : 1;
+}
+
+static size_t row_length(const weight *w)
+{
+    return w->count ? w->count / (size_t)row_count(w) : 0;
+}
+
+size_t weight_row_bytes(const weight *w)
+{
+    return values_bytes(w->type, row_length(w));
+}
+
+utter_status weights_read_rows(const weight_file *file, const weight *w, int64_t first,
+                               int64_t count, float *values)
+{
+    TRY(check_readable(file, w));
+    const bool inside = first >= 0 && count >= 0 && count <= row_count(w) - first;
+    const size_t start = (size_t)first * row_length(w), length = (size_t)count * row_length(w);
+    const size_t block = values_per_block(w->type); /* A quantised vector's rows are less. */
+    if (!inside || start % block != 0 || length % block != 0)
+        return fail(UTTER_EINVAL,
+                    "%s: tensor \"%s\" has no run of %" PRId64 " rows from row %" PRId64
+                    "; check that the file belongs to this model",
+                    file->path, w->name, count, first);
+    return read_values(file, w, start, length, values);
+}
+
+bool weights_is_gguf(const weight_file *file)
+{
+    return file->is_gguf;
+}
+
+bool weights_number(const weight_file *file, const char *key, double *value)
+{
+    return metadata_number(&file->metadata, key, value);
+}
+
+const char *weights_string(const weight_file *file, const char *key)
+{
+    return metadata_string(&file->metadata, key);
+}
+
+size_t weights_array_length(const weight_file *file, const char *key)
+{
+    return metadata_length(&file->metadata, key);
+}
+
+static utter_status fail_list(const weight_file *file, const char *key, const char *items)
+{
+    return fail(UTTER_EFORMAT,
+                "%s: \"%s\" is missing or is not a list of %s; convert the model again", file->path,
+                key, items);
+}
+
+utter_status weights_strings(const weight_file *file, const char *key, weight_text *items)
+{
+    return metadata_strings(&file->metadata, key, items) ? UTTER_OK
+                                                         : fail_list(file, key, "strings");
+}
+
+utter_status weights_integers(const weight_file *file, const char *key, int32_t *items)
+{
+    return metadata_integers(&file->metadata, key, items) ? UTTER_OK
+                                                          : fail_list(file, key, "32-bit integers");
 }
 
 static bool reads(const weight_node *node, const char *name)

@@ -10,10 +10,30 @@ enum {
     WEIGHT_MAX_NAME = 256, /* bytes */
     WEIGHT_MAX_TENSORS = 65536,
     WEIGHT_MAX_NODES = 262144,
-    WEIGHT_MAX_STEP = 65536, /* of a stride or dilation */
+    WEIGHT_MAX_STEP = 65536,       /* of a stride or dilation */
+    WEIGHT_MAX_HEADER = 100000000, /* bytes of a header, index or pickle */
+    WEIGHT_MAX_KEYS = 65536,       /* of GGUF metadata */
+    WEIGHT_MAX_NESTING = 64,
+    WEIGHT_MAX_SHARDS = 1024,
 };
 
-typedef enum { WEIGHT_OTHER, WEIGHT_F32, WEIGHT_F16, WEIGHT_BF16 } weight_type;
+/* The quantised types are GGUF's blocks, which run along the last axis and divide it. */
+typedef enum {
+    WEIGHT_OTHER,
+    WEIGHT_F32,
+    WEIGHT_F16,
+    WEIGHT_BF16,
+    WEIGHT_Q8_0, /* an f16 scale and 32 int8 */
+    WEIGHT_Q4_0, /* an f16 scale and 16 bytes; byte i holds values i (low) and i + 16, plus 8 */
+    WEIGHT_Q4_1,
+    WEIGHT_Q5_0,
+    WEIGHT_Q5_1,
+    WEIGHT_Q2_K,
+    WEIGHT_Q3_K,
+    WEIGHT_Q4_K,
+    WEIGHT_Q5_K,
+    WEIGHT_Q6_K,
+} weight_type;
 
 typedef struct {
     const char *name;
@@ -23,11 +43,13 @@ typedef struct {
     size_t count;                   /* product of the shape, checked against the data's size */
     const void *data;               /* little-endian, with no alignment */
     int stride, dilation;           /* of a 1-D convolution's weight; 0 if the file does not say */
+    const char *stored_as;          /* what a WEIGHT_OTHER is, such as "IQ4_NL"; may be NULL */
 } weight;
 
 typedef struct weight_file weight_file;
 
-/* Maps and checks a file. Every message names the path. On failure *out is NULL. */
+/* Maps and checks an ONNX, safetensors, GGUF or PyTorch file, or every shard that a *.index.json
+ * lists. Every message names the path. On failure *out is NULL. Threads may share an open file. */
 utter_status weights_open(const char *path, weight_file **out);
 void weights_close(weight_file *file); /* Accepts NULL. */
 
@@ -40,6 +62,38 @@ const weight *weights_find(const weight_file *file, const char *name);
 /* Copies w->count values as f32 and refuses NaN and infinity. The file's pages are then given back,
  * so that loading never holds a model twice. */
 utter_status weights_read(const weight_file *file, const weight *w, float *values);
+
+/* As weights_read(), for `count` rows from `first` along axis 0. Pages are given back as the rows
+ * pass them, so small runs are cheap. */
+utter_status weights_read_rows(const weight_file *file, const weight *w, int64_t first,
+                               int64_t count, float *values);
+
+/* The stored size of one step along axis 0; 0 for WEIGHT_OTHER. */
+size_t weight_row_bytes(const weight *w);
+
+/* Gives back the pages around data that the caller has read itself. The data stays readable. */
+void weights_release(const weight_file *file, const void *data, size_t bytes);
+
+/* Only GGUF has metadata: in other files every key is absent. */
+bool weights_is_gguf(const weight_file *file);
+
+/* Any integer, float or bool, which may be NaN. False, leaving *value alone, if there is none. */
+bool weights_number(const weight_file *file, const char *key, double *value);
+
+/* NULL if there is none. It lasts as long as the file. */
+const char *weights_string(const weight_file *file, const char *key);
+
+/* Bytes in the file, with no zero after them. They need not be UTF-8. */
+typedef struct {
+    const char *data;
+    size_t size;
+} weight_text;
+
+/* 0 if there is no such array. The other two fill that many items, and fail if the array is absent
+ * or holds something else. */
+size_t weights_array_length(const weight_file *file, const char *key);
+utter_status weights_strings(const weight_file *file, const char *key, weight_text *items);
+utter_status weights_integers(const weight_file *file, const char *key, int32_t *items);
 
 /* A step of the computation, in formats that store one. It is never run: it leads to tensors whose
  * names the exporter lost. Inputs and outputs are names, which weights_find() may know. */

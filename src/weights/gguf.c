@@ -1,0 +1,139 @@
+/* The file is a magic number, a version, two counts, the metadata, a description of each tensor and
+ * then, aligned, their data in the same order. */
+#include "weights/gguf.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { DEFAULT_ALIGNMENT = 32, MAX_ALIGNMENT = 1 << 30 };
+
+/* By ggml's codes. The gaps are types that it has withdrawn. */
+static const struct {
+    const char *name;
+    weight_type type;
+} types[] = {
+    [0] = { "F32", WEIGHT_F32 },        [1] = { "F16", WEIGHT_F16 },
+    [2] = { "Q4_0", WEIGHT_Q4_0 },      [3] = { "Q4_1", WEIGHT_Q4_1 },
+    [6] = { "Q5_0", WEIGHT_Q5_0 },      [7] = { "Q5_1", WEIGHT_Q5_1 },
+    [8] = { "Q8_0", WEIGHT_Q8_0 },      [9] = { "Q8_1", WEIGHT_OTHER },
+    [10] = { "Q2_K", WEIGHT_Q2_K },     [11] = { "Q3_K", WEIGHT_Q3_K },
+    [12] = { "Q4_K", WEIGHT_Q4_K },     [13] = { "Q5_K", WEIGHT_Q5_K },
+    [14] = { "Q6_K", WEIGHT_Q6_K },     [15] = { "Q8_K", WEIGHT_OTHER },
+    [16] = { "IQ2_XXS", WEIGHT_OTHER }, [17] = { "IQ2_XS", WEIGHT_OTHER },
+    [18] = { "IQ3_XXS", WEIGHT_OTHER }, [19] = { "IQ1_S", WEIGHT_OTHER },
+    [20] = { "IQ4_NL", WEIGHT_OTHER },  [21] = { "IQ3_S", WEIGHT_OTHER },
+    [22] = { "IQ2_S", WEIGHT_OTHER },   [23] = { "IQ4_XS", WEIGHT_OTHER },
+    [24] = { "I8", WEIGHT_OTHER },      [25] = { "I16", WEIGHT_OTHER },
+    [26] = { "I32", WEIGHT_OTHER },     [27] = { "I64", WEIGHT_OTHER },
+    [28] = { "F64", WEIGHT_OTHER },     [29] = { "IQ1_M", WEIGHT_OTHER },
+    [30] = { "BF16", WEIGHT_BF16 },     [34] = { "TQ1_0", WEIGHT_OTHER },
+    [35] = { "TQ2_0", WEIGHT_OTHER },   [39] = { "MXFP4", WEIGHT_OTHER },
+    [40] = { "NVFP4", WEIGHT_OTHER },   [41] = { "Q1_0", WEIGHT_OTHER },
+};
+
+typedef struct {
+    cursor name, lengths; /* of the axes, last first, in 8 bytes each */
+    uint64_t type, offset;
+} description;
+
+static description next_description(cursor *header)
+{
+    description d = { .name = gguf_string(header) };
+    d.lengths = cursor_take(header, 8 * cursor_number(header, 4));
+    d.type = cursor_number(header, 4);
+    d.offset = cursor_number(header, 8);
+    return d;
+}
+
+static utter_status read_type(weight_table *table, uint64_t code, weight *w)
+{
+    if (code < COUNT_OF(types) && types[code].name) {
+        w->type = types[code].type;
+        w->stored_as = types[code].name;
+        return UTTER_OK;
+    }
+    char name[32];
+    snprintf(name, sizeof name, "type %" PRIu64, code);
+    return table_name(table, cursor_of(name), &w->stored_as);
+}
+
+static utter_status read_shape(cursor lengths, weight *w)
+{
+    for (; lengths.left; lengths.left -= 8) {
+        cursor last = { .at = lengths.at + lengths.left - 8, .left = 8 };
+        TRY(weight_add_axis(w, cursor_number(&last, 8)));
+    }
+    return UTTER_OK;
+}
+
+/* *end is where the tensor before this one ends in `data`. */
+static utter_status read_tensor(weight_table *table, description d, cursor data, size_t alignment,
+                                size_t *end)
+{
+    weight w = { 0 };
+    size_t size;
+    TRY(table_name(table, d.name, &w.name));
+    TRY(read_type(table, d.type, &w));
+    TRY(read_shape(d.lengths, &w));
+    TRY(weight_measure(&w, &size));
+    if (d.offset % alignment != 0) return fail_damaged("tensor \"%s\" is not aligned", w.name);
+    if (d.offset < *end) return fail_damaged("tensor \"%s\" overlaps another", w.name);
+
+    cursor_take(&data, d.offset);
+    w.data = cursor_take(&data, size).at;
+    if (data.fault) return fail_cut_off();
+    *end = d.offset + size;
+    return table_add(table, w, size);
+}
+
+static utter_status check_version(uint64_t version)
+{
+    if (version == 2 || version == 3) return UTTER_OK;
+    if (version == 1)
+        return fail(UTTER_EUNSUPPORTED, "this is GGUF version 1; convert the model again");
+    if (version == 2 << 24 || version == 3 << 24)
+        return fail(UTTER_EUNSUPPORTED, "this GGUF is big-endian; use a little-endian one");
+    return fail(UTTER_EUNSUPPORTED, "this is GGUF version %" PRIu64 "; use version 2 or 3",
+                version);
+}
+
+static utter_status read_alignment(const metadata *keys, size_t *alignment)
+{
+    double stated = DEFAULT_ALIGNMENT;
+    metadata_number(keys, "general.alignment", &stated);
+    for (*alignment = 1; *alignment <= MAX_ALIGNMENT; *alignment *= 2)
+        if ((double)*alignment == stated) return UTTER_OK;
+    return fail_damaged("its alignment is %g", stated);
+}
+
+bool gguf_recognise(cursor file)
+{
+    return cursor_has_magic(file, "GGUF");
+}
+
+utter_status gguf_read(cursor file, weight_table *table, metadata *keys)
+{
+    cursor header = { .at = file.at, .left = MIN(file.left, WEIGHT_MAX_HEADER) };
+    cursor_take(&header, 4);
+    const uint64_t version = cursor_number(&header, 4), tensors = cursor_number(&header, 8);
+    const uint64_t key_count = cursor_number(&header, 8);
+    if (header.fault) return fail_cut_off();
+    TRY(check_version(version));
+    if (tensors > WEIGHT_MAX_TENSORS)
+        return fail_limit("the file has over %d tensors", WEIGHT_MAX_TENSORS);
+    TRY(metadata_read(keys, &header, key_count, table));
+
+    cursor descriptions = header;
+    for (size_t i = 0; i < tensors; i++)
+        next_description(&header);
+    if (header.fault && file.left > WEIGHT_MAX_HEADER)
+        return fail_limit("the header has over %d bytes", WEIGHT_MAX_HEADER);
+    if (header.fault) return fail_cut_off();
+
+    size_t alignment, end = 0;
+    TRY(read_alignment(keys, &alignment));
+    cursor_take(&file, ROUND_UP((size_t)(header.at - file.at), alignment));
+    for (size_t i = 0; i < tensors; i++)
+        TRY(read_tensor(table, next_description(&descriptions), file, alignment, &end));
+    return UTTER_OK;
+}

@@ -1,0 +1,23 @@
+/* A file mapped for reading. Messages leave out the path. */
+#ifndef UTTER_WEIGHTS_MAPPING_H
+#define UTTER_WEIGHTS_MAPPING_H
+
+#include "base/common.h"
+#include "base/error.h"
+
+/* One fault may map this much around the byte that was touched. A multiple of any page size. */
+enum { FAULT_SPAN = 2 << 20 };
+
+typedef struct {
+    uint8_t *bytes;
+    size_t size; /* never 0 */
+} mapping;
+
+utter_status mapping_open(mapping *file, const char *path);
+void mapping_close(const mapping *file);
+
+/* Drops every span that the data touches; does nothing if the data starts outside the file. Pages
+ * come back from the file if they are touched again, so dropping too many is harmless. */
+void mapping_release(const mapping *file, const void *data, size_t size);
+
+#endif

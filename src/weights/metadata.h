@@ -1,0 +1,29 @@
+/* GGUF's keys and values. */
+#ifndef UTTER_WEIGHTS_METADATA_H
+#define UTTER_WEIGHTS_METADATA_H
+
+#include "weights/table.h"
+
+/* Starts zeroed. */
+typedef struct {
+    buffer entries; /* sorted by key */
+} metadata;
+
+/* Reads `count` entries, whose keys `table` keeps. Running out of bytes is left as the cursor's
+ * fault. */
+utter_status metadata_read(metadata *m, cursor *header, uint64_t count, weight_table *table);
+void metadata_free(metadata *m);
+
+/* As in weights.h. Each gives false, NULL or 0 if the key is absent or holds something else. */
+bool metadata_number(const metadata *m, const char *key, double *value);
+const char *metadata_string(const metadata *m, const char *key);
+size_t metadata_length(const metadata *m, const char *key);
+bool metadata_strings(const metadata *m, const char *key, weight_text *items);
+bool metadata_integers(const metadata *m, const char *key, int32_t *items);
+
+static inline cursor gguf_string(cursor *c)
+{
+    return cursor_take(c, cursor_number(c, 8));
+}
+
+#endif
