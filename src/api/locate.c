@@ -37,12 +37,21 @@ static utter_status take_file(location *at, const char *file)
 }
 
 /* `names` has the files of a folder or repository, each ended by a zero byte. */
+static const family *family_of_files(const buffer *names)
+{
+    for (const family *const *f = FAMILIES; *f; f++)
+        for (size_t i = 0; i < names->size; i += strlen(names->data + i) + 1)
+            if ((*f)->is_main_file(names->data + i)) return *f;
+    return NULL;
+}
+
 static utter_status take_only_model(location *at, const char *place, const buffer *names)
 {
+    const family *f = family_of_files(names);
     const char *found = NULL;
-    for (size_t i = 0; i < names->size; i += strlen(names->data + i) + 1) {
+    for (size_t i = 0; f && i < names->size; i += strlen(names->data + i) + 1) {
         const char *file = names->data + i;
-        if (!family_of_file(file)) continue;
+        if (!f->is_main_file(file)) continue;
         if (found)
             return fail(UTTER_EINVAL, "%s holds several models; name one, such as %s%s%s", place,
                         at->repo ? place : "", at->repo ? "/" : "", found);
@@ -73,12 +82,11 @@ static utter_status locate_in_repo(location *at, const hub_options *hub)
 {
     buffer names = { 0 };
     utter_status status = hub->refresh ? UTTER_OK : hub_list_cached(at->repo, &names);
-    if (status == UTTER_OK) status = take_only_model(at, at->repo, &names);
-    if (status == UTTER_ENOTFOUND) {
+    if (status == UTTER_OK && !family_of_files(&names)) {
         buffer_set_size(&names, 0);
         status = hub_list(at->repo, &names);
-        if (status == UTTER_OK) status = take_only_model(at, at->repo, &names);
     }
+    if (status == UTTER_OK) status = take_only_model(at, at->repo, &names);
     buffer_free(&names);
     return status;
 }

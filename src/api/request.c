@@ -49,14 +49,16 @@ static utter_status apply_setting(speech_request *request, const family *f, cons
                 assignment, s->name, s->min, s->max);
 }
 
-/* Names come first, since many speakers are named by numbers that are not their indices. */
+/* Many speakers are named by numbers that are not their indices. Names win, and "#" forces an
+ * index. */
 static utter_status find_voice(const speech_model *m, const char *voice, int *index)
 {
     for (*index = 0; *index < m->voice_count; ++*index)
         if (strcmp(m->voices[*index], voice) == 0) return UTTER_OK;
 
-    const size_t digits = strspn(voice, "0123456789");
-    *index = digits > 0 && digits < 9 && !voice[digits] ? (int)strtol(voice, NULL, 10) : -1;
+    const char *number = voice + (*voice == '#');
+    const size_t digits = strspn(number, "0123456789");
+    *index = digits > 0 && digits < 9 && !number[digits] ? (int)strtol(number, NULL, 10) : -1;
     if (*index >= 0 && *index < MAX(1, m->voice_count)) return UTTER_OK;
     if (m->voice_count == 0)
         return fail(UTTER_ENOTFOUND,

@@ -17,7 +17,7 @@ struct utter_stream {
     splitter *splitter;
     atomic_bool cancelled;
 
-    bool text_ended, in_piece;
+    bool text_ended, had_piece, in_piece;
     size_t silence;   /* samples owed before the piece */
     uint64_t samples; /* so far */
 
@@ -119,9 +119,9 @@ static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, s
 {
     TRY(s->model->family->read(s->state, samples, wanted, count));
     s->in_piece = *count == wanted;
-    if (!s->request.raw)
-        set_level(samples, *count,
-                  s->model->speech->gain * setting_or(&s->request, SETTING_VOLUME, 1));
+    const float volume = setting_or(&s->request, SETTING_VOLUME, 1);
+    if (!s->request.raw || volume != 1)
+        set_level(samples, *count, (s->request.raw ? 1 : s->model->speech->gain) * volume);
     return UTTER_OK;
 }
 
@@ -141,9 +141,13 @@ static utter_status read_some(utter_stream *s, float *samples, size_t wanted, si
             if (piece.text) {
                 TRY(s->model->family->say(s->state, piece.text));
                 s->silence = s->samples ? pause_before(s, piece.gap) : 0;
-                s->in_piece = true;
+                s->had_piece = s->in_piece = true;
             } else if (!s->text_ended) {
                 return UTTER_NEED_TEXT;
+            } else if (s->samples == 0 && s->had_piece) {
+                return fail(
+                    UTTER_EFORMAT,
+                    "this voice has none of the text's symbols; choose a voice for its language");
             } else if (s->samples == 0) { /* Nothing to pronounce: still make a valid sound file. */
                 s->silence = s->model->speech->sample_rate / 10;
             } else {

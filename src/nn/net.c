@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Far above any published model, and low enough that sizes and positions cannot overflow. */
-enum { MAX_DIMENSION = 1 << 20, MAX_DILATION = 1024 };
+enum { MAX_DIMENSION = 1 << 20, MAX_CONV_WIDTH = 1 << 15, MAX_DILATION = 1024 };
 
 name named(const char *format, ...)
 {
@@ -113,6 +113,8 @@ conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form)
                      MAX(1, w->stride),
                      MAX(1, w->dilation),
                      .transposed = form.transposed };
+    if (s.outputs > MAX_CONV_WIDTH)
+        net_refuse(n, "has more than %d channels in %s", MAX_CONV_WIDTH, layer.text);
     const bool bounded = s.taps <= CONV_MAX_TAPS && s.dilation <= MAX_DILATION;
     const int padding = !bounded ? 0 : s.transposed ? s.taps - s.stride : (s.taps - 1) * s.dilation;
     if (!bounded || padding < 0 || padding % 2 || (s.transposed ? s.dilation : s.stride) != 1)

@@ -106,3 +106,11 @@ utter_status unicode_append_composed(buffer *points, UChar32 c)
     }
     return compose_tail(nfc, points, count);
 }
+
+size_t unicode_lower(const char *text, char lower[4])
+{
+    const UChar32 c = u_tolower(unicode_next(&text));
+    size_t size = 0;
+    U8_APPEND_UNSAFE(lower, size, c);
+    return size;
+}

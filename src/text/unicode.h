@@ -44,6 +44,9 @@ static inline bool unicode_among(UChar32 c, const uint_least32_t *set)
     return *set != 0;
 }
 
+/* Writes the lower case of the code point that starts the text, and returns its bytes. */
+size_t unicode_lower(const char *text, char lower[4]);
+
 /* Bytes in the code point that starts with this byte. */
 static inline size_t utf8_length(char first)
 {

@@ -137,6 +137,12 @@ static void nothing_to_say(void **state)
     assert_fails(utter_speak(model, "caf\xE9 noir", NULL, &stream), UTTER_EFORMAT, "UTF-8");
     assert_null(stream);
 
+    clip none = { 0 };
+    assert_ok(utter_speak(model, "你好", SEEDED(.flags = UTTER_SPEAK_PHONEMES), &stream));
+    assert_fails(read_stream(stream, 4096, &none), UTTER_EFORMAT, "none of the text's symbols");
+    utter_stream_free(stream);
+    free(none.samples);
+
     const clip silence = speak(model, "?! …", NULL);
     assert_in_range(silence.count, 1, RATE / 2);
     for (size_t i = 0; i < silence.count; i++)
@@ -165,6 +171,10 @@ static void volume_scales_and_never_clips(void **state)
         limited += fabsf(quiet.samples[i]) * 80 > 1;
     }
     require(limited > 0);
+
+    const clip raw =
+        speak(model, "Hi.", SEEDED(.flags = UTTER_SPEAK_RAW, SETTINGS("volume=0.375")));
+    expect_same(twice, raw); /* Raw speech takes a volume, but not the voice's gain of 1.5. */
     free(quiet.samples);
     free(twice.samples);
     free(loud.samples);

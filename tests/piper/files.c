@@ -2,11 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/onnx_writer.h"
 #include "support/speech.h"
 #include "support/tiny_voice.h"
 
 #include "models/piper/symbols.h"
-#include "weights/weights.h"
+#include "nn/net.h"
 
 static json_t *read_config(const char *voice)
 {
@@ -86,10 +87,9 @@ static void bad_settings_are_named(void **state)
         { "{\"phoneme_id_map\": []}", "phoneme_id_map" },
         { "{\"phoneme_id_map\": {\"_\": [0], \"^\": [-1], \"$\": [2]}}", "phoneme_id_map" },
         { "{\"phoneme_id_map\": {\"_\": [0], \"^\": 1, \"$\": [2]}}", "phoneme_id_map" },
-        { "{\"phoneme_id_map\": {\"_\": [0], \"^\": [70], \"$\": [2]}}", "differ" },
+        { "{\"phoneme_id_map\": {\"_\": [0], \"^\": [70], \"$\": [2]}}", "lacks" },
         { "{\"vowel_clusters\": [[1, 2]]}", "vowel_clusters" },
-        { "{\"num_speakers\": 4}", "differ" },
-        { "{\"num_speakers\": 1}", "differ" },
+        { "{\"num_speakers\": 4}", "lacks" },
         { "{\"num_speakers\": 4000000000}", "num_speakers" },
         { "{\"default_speaker_id\": 3}", "default_speaker_id" },
         { "{\"speaker_id_map\": {\"ash\": 3}}", "speaker_id_map" },
@@ -131,14 +131,16 @@ static void optional_settings_take_effect(void **state)
     buffer_free(&saved);
     buffer_free(&plain);
 
-    clip same[5];
+    clip same[6];
     same[0] = speak_with_config(scratch_path("windows.json"), "cafe", "cedar", ipa);
     same[1] = speak_with_config(config_with("{\"default_speaker_id\": 2}"), "cafe", NULL, ipa);
     same[2] = speak_with_config(config_with("{\"speaker_id_map\": null}"), "cafe", "2", ipa);
     same[3] = speak_with_config(config_with("{\"speaker_id_map\": {\"0\": 2}}"), "cafe", "0", ipa);
-    /* Letters as symbols: the accent comes apart, and this voice has no id for it. */
-    same[4] = speak_with_config(config_with("{\"phoneme_type\": \"text\", \"espeak\": null}"),
-                                "café", "cedar", 0);
+    same[5] = speak_with_config(config_with("{\"speaker_id_map\": {\"2\": 0}}"), "cafe", "#2", ipa);
+    /* Letters as symbols: this voice has no capitals, and no id for the accent. */
+    same[4] =
+        speak_with_config(config_with("{\"phoneme_type\": \"PhonemeType.TEXT\", \"espeak\": null}"),
+                          "CaFÉ", "cedar", 0);
     for (size_t i = 0; i < COUNT_OF(same); i++) {
         if (!clips_equal(want, same[i])) fail_test("case %zu differs", i);
         free(same[i].samples);
@@ -170,6 +172,7 @@ static void missing_tensors_are_named(void **state)
         "enc_p.encoder.attn_layers.1.conv_q",
         "enc_p.encoder.ffn_layers.1.conv_1",
         "enc_p.proj.bias",
+        "emb_g.weight",
         "dp.cond.bias",
         "dp.flows.0.m",
         "dp.flows.3.convs.convs_sep.2.bias",
@@ -182,6 +185,36 @@ static void missing_tensors_are_named(void **state)
     for (size_t i = 0; i < COUNT_OF(names); i++)
         assert_fails(open_parts(voice_without(names[i]), config, &model), UTTER_EFORMAT,
                      "no tensor");
+}
+
+/* Identity nodes give the first layer the names of many more. */
+static void aliases_cannot_make_a_huge_model(void **state)
+{
+    (void)state;
+    static const char *const tensors[] = {
+        "attn_layers.%d.emb_rel_k",     "attn_layers.%d.emb_rel_v",
+        "attn_layers.%d.conv_q.weight", "attn_layers.%d.conv_q.bias",
+        "attn_layers.%d.conv_k.weight", "attn_layers.%d.conv_k.bias",
+        "attn_layers.%d.conv_v.weight", "attn_layers.%d.conv_v.bias",
+        "attn_layers.%d.conv_o.weight", "attn_layers.%d.conv_o.bias",
+        "ffn_layers.%d.conv_1.weight",  "ffn_layers.%d.conv_1.bias",
+        "ffn_layers.%d.conv_2.weight",  "ffn_layers.%d.conv_2.bias",
+        "norm_layers_1.%d.gamma",       "norm_layers_1.%d.beta",
+        "norm_layers_2.%d.gamma",       "norm_layers_2.%d.beta",
+    };
+    buffer nodes = tiny_voice_graph("speakers");
+    for (int layer = 2; layer < 40; layer++) {
+        for (size_t i = 0; i < COUNT_OF(tensors); i++) {
+            const name from = child(named("enc_p.encoder"), tensors[i], 0);
+            const name to = child(named("enc_p.encoder"), tensors[i], layer);
+            onnx_add_node(&nodes,
+                          &(onnx_node){ "Identity", .output = to.text, .inputs = { from.text } });
+        }
+    }
+    onnx_save(scratch_path("deep.onnx"), &nodes);
+    utter_model *model;
+    assert_fails(open_parts(scratch_path("deep.onnx"), config_with("{}"), &model), UTTER_EFORMAT,
+                 "more than 24");
 }
 
 /* Most changes fall on weights, and make them huge or not numbers. */
@@ -226,6 +259,7 @@ int main(void)
         cmocka_unit_test(bad_settings_are_named),
         cmocka_unit_test(optional_settings_take_effect),
         cmocka_unit_test(missing_tensors_are_named),
+        cmocka_unit_test(aliases_cannot_make_a_huge_model),
         cmocka_unit_test(damaged_voices_fail_or_give_finite_sound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -114,6 +114,16 @@ static buffer read_fixture(const char *name, const char *extension)
     return read_file(path);
 }
 
+buffer tiny_voice_graph(const char *name)
+{
+    buffer manifest = read_fixture(name, "manifest");
+    builder b = { 0 };
+    for (char *rest = manifest.data; (b.line = strsep(&rest, "\r\n"));)
+        if (*b.line) add_line(&b);
+    buffer_free(&manifest);
+    return b.graph;
+}
+
 const char *tiny_voice(const char *name)
 {
     const char *path = scratch_path("%s.onnx", name);
@@ -123,11 +133,7 @@ const char *tiny_voice(const char *name)
     write_file(scratch_path("%s.onnx.json", name), config.data, config.size);
     buffer_free(&config);
 
-    buffer manifest = read_fixture(name, "manifest");
-    builder b = { 0 };
-    for (char *rest = manifest.data; (b.line = strsep(&rest, "\r\n"));)
-        if (*b.line) add_line(&b);
-    onnx_save(path, &b.graph);
-    buffer_free(&manifest);
+    buffer graph = tiny_voice_graph(name);
+    onnx_save(path, &graph);
     return path;
 }

@@ -8,8 +8,13 @@
 #ifndef UTTER_TESTS_TINY_VOICE_H
 #define UTTER_TESTS_TINY_VOICE_H
 
+#include "base/buffer.h"
+
 /* Writes NAME.onnx and NAME.onnx.json to the scratch folder, unless NAME.onnx is there already,
  * and returns the path of the first. */
 const char *tiny_voice(const char *name);
+
+/* Its ONNX graph, for a test to add to and to save. */
+buffer tiny_voice_graph(const char *name);
 
 #endif

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 enum {
@@ -66,11 +67,11 @@ static utter_status read_scale(const piper_config *c, const char *path, const ch
 static utter_status read_front_end(piper_config *c, const char *path)
 {
     const char *type = json_string_value(field(c->root, NULL, "phoneme_type"));
-    /* Some voices were saved with the name of the maker's enum member. */
-    if (!type || strcmp(type, "espeak") == 0 || strcmp(type, "PhonemeType.ESPEAK") == 0) {
+    if (type && strrchr(type, '.')) type = strrchr(type, '.') + 1; /* as in "PhonemeType.TEXT" */
+    if (!type || strcasecmp(type, "espeak") == 0) {
         c->espeak_voice = json_string_value(field(c->root, "espeak", "voice"));
         if (!c->espeak_voice) return fail_field(path, "espeak.voice");
-    } else if (strcmp(type, "text") != 0) {
+    } else if (strcasecmp(type, "text") != 0) {
         return fail(UTTER_EUNSUPPORTED,
                     "%s needs the \"%s\" front end, which utter lacks; choose a voice that uses "
                     "espeak",

@@ -95,9 +95,9 @@ static utter_status load(piper *p, const weight_file *file, const char *config_p
                     "part config=PATH",
                     config_path);
     TRY(piper_config_read(&p->config, config_path));
-    if (c->largest_id >= p->vits.symbols || c->speakers != p->vits.speakers)
+    if (c->largest_id >= p->vits.symbols || c->speakers > p->vits.speakers)
         return fail(UTTER_EFORMAT,
-                    "%s has symbols or speakers that differ from those of %s; use the .onnx.json "
+                    "%s has symbols or speakers that %s lacks; use the .onnx.json "
                     "published with the voice",
                     config_path, weights_path(file));
 

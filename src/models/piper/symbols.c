@@ -22,6 +22,15 @@ static size_t symbol_length(const piper_config *c, const char *text)
     return first;
 }
 
+/* Voices that read letters were mostly trained on lower case alone. */
+static const json_t *find_symbol(const piper_config *c, const char *symbol, size_t length)
+{
+    const json_t *ids = json_object_getn(c->symbol_ids, symbol, length);
+    if (ids || c->espeak_voice) return ids;
+    char lower[4];
+    return json_object_getn(c->symbol_ids, lower, unicode_lower(symbol, lower));
+}
+
 utter_status piper_ids(const piper_config *c, const char **text, int limit, buffer *ids)
 {
     const json_t *pad = json_object_get(c->symbol_ids, "_");
@@ -38,7 +47,7 @@ utter_status piper_ids(const piper_config *c, const char **text, int limit, buff
             after_space = at + 1;
             size_at_space = ids->size;
         }
-        const json_t *known = json_object_getn(c->symbol_ids, at, length);
+        const json_t *known = find_symbol(c, at, length);
         at += length;
         if (!known) continue;
         TRY(append_ids(ids, known));

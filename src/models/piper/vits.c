@@ -6,7 +6,10 @@
 #include "models/piper/spline.h"
 #include "nn/hifigan.h"
 
-enum { COUPLING_FLOWS = 4, WAVENET_LAYERS = 4, SEPARABLE_LAYERS = 3, MAX_WINDOW = 64 };
+enum { COUPLING_FLOWS = 4, WAVENET_LAYERS = 4, SEPARABLE_LAYERS = 3 };
+
+/* A file can give one tensor any number of names, so its size does not bound the model. */
+enum { MAX_ENCODER_LAYERS = 24, MAX_WINDOW = 64 };
 
 static const tensor *layer_norm(net *n, name layer, const tensor *x)
 {
@@ -18,7 +21,8 @@ static const tensor *speaker_vector(net *n, vits *v)
 {
     const tensor *id = op_input_row(n->graph, 1);
     v->speakers = 1;
-    if (!net_has(n, named("emb_g.weight"))) return NULL;
+    if (!net_has(n, named("emb_g.weight")) && !weights_consumer(n->file, "Conv", "dec.cond.bias"))
+        return NULL;
     return nn_embed(n, named("emb_g.weight"), id, 1, &v->speakers);
 }
 
@@ -103,14 +107,18 @@ static void record_encoder(net *n, vits *v)
     const weight *w = weights_find(n->file, table.text);
     const tensor *ids = op_input(n->graph, 1);
     const tensor *x = nn_embed(n, table, ids, w ? sqrtf((float)w->shape[1]) : 1, &v->symbols);
-    for (int i = 0; i == 0 || has_encoder_layer(n, i); i++)
+    for (int i = 0; i == 0 || has_encoder_layer(n, i); i++) {
+        if (i == MAX_ENCODER_LAYERS) net_refuse(n, "has more than %d encoder layers", i);
         x = encoder_layer(n, i, x);
+    }
 
     const tensor *prior = nn_conv(n, named("enc_p.proj"), x, ANY_WIDTH);
     if (prior->channels % 4) net_refuse(n, "has a prior that does not split into halves");
     v->latent_channels = prior->channels / 2;
     graph_output(n->graph, prior);
 
+    if (net_has(n, named("dp.conv_1.weight")))
+        net_refuse(n, "has the deterministic duration predictor, which Piper's voices do not use");
     const tensor *speaker = speaker_bias(n, named("dp.cond"), speaker_vector(n, v));
     x = separable_stack(n, named("dp.convs"),
                         nn_conv(n, named("dp.pre"), x, ANY_WIDTH, .add = speaker));
