@@ -1,0 +1,26 @@
+/* Weights in 8 and 4 bits: blocks of 32 along a row, each with a step. These are GGUF's Q8_0 and
+ * Q4_0, so such a file runs with exactly its own values. */
+#ifndef UTTER_GRAPH_BLOCKS_H
+#define UTTER_GRAPH_BLOCKS_H
+
+#include "base/half.h"
+
+enum { BLOCK_VALUES = 32 };
+
+/* Value i is codes[i] * step. */
+typedef struct {
+    uint16_t step; /* a half */
+    int8_t codes[BLOCK_VALUES];
+} q8_block;
+
+/* Value i is (code - 8) * step, with codes i and i + 16 in the low and high bits of byte i. */
+typedef struct {
+    uint16_t step;
+    uint8_t codes[BLOCK_VALUES / 2];
+} q4_block;
+
+/* Both take 32 finite values for each block. They give false if a step is too large for a half. */
+bool q8_from_f32(q8_block *to, const float *values, size_t blocks);
+bool q4_from_f32(q4_block *to, const float *values, size_t blocks);
+
+#endif
