@@ -1,1 +1,1 @@
-utter_folder(nn SOURCES hifigan.c net.c USES utter_graph utter_weights)
+utter_folder(nn SOURCES hifigan.c net.c sampler.c USES utter_graph utter_weights)
