@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { DEFAULT_ALIGNMENT = 32, MAX_ALIGNMENT = 1 << 30 };
+enum { MAX_ALIGNMENT = 1 << 30 };
 
 /* By ggml's codes. The gaps are types that it has withdrawn. */
 static const struct {
@@ -30,6 +30,14 @@ static const struct {
     [35] = { "TQ2_0", WEIGHT_OTHER },   [39] = { "MXFP4", WEIGHT_OTHER },
     [40] = { "NVFP4", WEIGHT_OTHER },   [41] = { "Q1_0", WEIGHT_OTHER },
 };
+
+uint32_t gguf_type_code(weight_type type)
+{
+    uint32_t code = 0;
+    while (types[code].type != type)
+        code++;
+    return code;
+}
 
 typedef struct {
     cursor name, lengths; /* of the axes, last first, in 8 bytes each */
@@ -99,8 +107,8 @@ static utter_status check_version(uint64_t version)
 
 static utter_status read_alignment(const metadata *keys, size_t *alignment)
 {
-    double stated = DEFAULT_ALIGNMENT;
-    metadata_number(keys, "general.alignment", &stated);
+    double stated = GGUF_ALIGNMENT;
+    metadata_number(keys, GGUF_ALIGNMENT_KEY, &stated);
     for (*alignment = 1; *alignment <= MAX_ALIGNMENT; *alignment *= 2)
         if ((double)*alignment == stated) return UTTER_OK;
     return fail_damaged("its alignment is %g", stated);

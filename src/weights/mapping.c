@@ -47,11 +47,10 @@ void mapping_close(const mapping *file)
     if (file->bytes) munmap(file->bytes, file->size);
 }
 
-void mapping_release(const mapping *file, const void *data, size_t size)
+void mapping_release(const mapping *file, uintptr_t from, size_t size)
 {
-    const uintptr_t base = (uintptr_t)file->bytes, at = (uintptr_t)data;
-    if (at < base || at - base >= file->size) return;
-    const size_t start = MAX(at - at % FAULT_SPAN, base) - base;
-    const size_t end = MIN(ROUND_UP(at + MIN(size, file->size), FAULT_SPAN) - base, file->size);
-    madvise(file->bytes + start, end - start, MADV_DONTNEED);
+    const uintptr_t base = (uintptr_t)file->bytes;
+    const uintptr_t start = MAX(from - from % FAULT_SPAN, base);
+    const uintptr_t end = MIN(ROUND_UP(from + size, FAULT_SPAN), base + file->size);
+    if (start < end) madvise(file->bytes + (start - base), end - start, MADV_DONTNEED);
 }

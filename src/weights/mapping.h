@@ -16,8 +16,8 @@ typedef struct {
 utter_status mapping_open(mapping *file, const char *path);
 void mapping_close(const mapping *file);
 
-/* Drops every span that the data touches; does nothing if the data starts outside the file. Pages
- * come back from the file if they are touched again, so dropping too many is harmless. */
-void mapping_release(const mapping *file, const void *data, size_t size);
+/* Drops the file's pages in every span that a range of addresses touches. Pages come back from the
+ * file if they are touched again, so dropping too many is harmless. */
+void mapping_release(const mapping *file, uintptr_t from, size_t size);
 
 #endif

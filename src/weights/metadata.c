@@ -3,11 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* In the order of GGUF's codes. */
-enum { U8, I8, U16, I16, U32, I32, F32, BOOL, STRING, ARRAY, U64, I64, F64, TYPE_COUNT };
+#include "weights/values.h"
 
 /* Of a string or an array, the least. */
-static const uint8_t sizes[TYPE_COUNT] = { 1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8 };
+static const uint8_t sizes[META_TYPES] = { 1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8 };
 
 typedef struct {
     const char *key;
@@ -24,13 +23,13 @@ static utter_status skip_value(cursor *c, uint64_t type)
     } runs[WEIGHT_MAX_NESTING + 1] = { { type, 1 } };
     for (int depth = 0; depth >= 0 && !c->fault;) {
         struct run *run = &runs[depth];
-        if (run->type >= TYPE_COUNT) return fail_damaged("a value has type %" PRIu64, run->type);
+        if (run->type >= META_TYPES) return fail_damaged("a value has type %" PRIu64, run->type);
         if (run->count > c->left / sizes[run->type]) {
             cursor_fail(c, CURSOR_SHORT);
-        } else if (run->count == 0 || (run->type != STRING && run->type != ARRAY)) {
+        } else if (run->count == 0 || (run->type != META_STRING && run->type != META_ARRAY)) {
             cursor_take(c, run->count * sizes[run->type]);
             depth--;
-        } else if (run->type == STRING) {
+        } else if (run->type == META_STRING) {
             gguf_string(c);
             run->count--;
         } else {
@@ -51,7 +50,7 @@ static utter_status read_entry(metadata *m, cursor *header, weight_table *table)
     e.type = cursor_number(header, 4);
     e.value = *header;
     TRY(skip_value(header, e.type));
-    if (e.type == STRING) {
+    if (e.type == META_STRING) {
         const cursor text = gguf_string(&e.value);
         e.text = strndup((const char *)text.at, text.left);
         if (!e.text) return fail_memory();
@@ -99,7 +98,7 @@ static const entry *find(const metadata *m, const char *key)
 
 static bool is_number(uint64_t type)
 {
-    return type != STRING && type != ARRAY;
+    return type != META_STRING && type != META_ARRAY;
 }
 
 static double read_number(cursor *c, uint64_t type)
@@ -110,13 +109,13 @@ static double read_number(cursor *c, uint64_t type)
         double f64;
     } number = { cursor_number(c, sizes[type]) };
     switch (type) {
-    case I8: return (int8_t)number.bits;
-    case I16: return (int16_t)number.bits;
-    case I32: return (int32_t)number.bits;
-    case I64: return (double)(int64_t)number.bits;
-    case F32: return number.f32;
-    case F64: return number.f64;
-    case BOOL: return number.bits != 0;
+    case META_I8: return (int8_t)number.bits;
+    case META_I16: return (int16_t)number.bits;
+    case META_I32: return (int32_t)number.bits;
+    case META_I64: return (double)(int64_t)number.bits;
+    case META_F32: return number.f32;
+    case META_F64: return number.f64;
+    case META_BOOL: return number.bits != 0;
     default: return (double)number.bits;
     }
 }
@@ -146,7 +145,7 @@ typedef struct {
 static list find_list(const metadata *m, const char *key)
 {
     const entry *e = find(m, key);
-    if (!e || e->type != ARRAY) return (list){ .type = ARRAY };
+    if (!e || e->type != META_ARRAY) return (list){ .type = META_ARRAY };
     list found = { .items = e->value };
     found.type = cursor_number(&found.items, 4);
     found.length = cursor_number(&found.items, 8);
@@ -161,7 +160,7 @@ size_t metadata_length(const metadata *m, const char *key)
 bool metadata_strings(const metadata *m, const char *key, weight_text *items)
 {
     list found = find_list(m, key);
-    if (found.type != STRING) return false;
+    if (found.type != META_STRING) return false;
     for (size_t i = 0; i < found.length; i++) {
         const cursor text = gguf_string(&found.items);
         items[i] = (weight_text){ (const char *)text.at, text.left };
@@ -172,11 +171,17 @@ bool metadata_strings(const metadata *m, const char *key, weight_text *items)
 bool metadata_integers(const metadata *m, const char *key, int32_t *items)
 {
     list found = find_list(m, key);
-    if (!is_number(found.type) || found.type == F32 || found.type == F64) return false;
+    if (!is_number(found.type) || found.type == META_F32 || found.type == META_F64) return false;
     for (size_t i = 0; i < found.length; i++) {
         const double value = read_number(&found.items, found.type);
         if (value < INT32_MIN || value > INT32_MAX) return false;
         items[i] = (int32_t)value;
     }
     return true;
+}
+
+bool metadata_floats(const metadata *m, const char *key, float *items)
+{
+    const list found = find_list(m, key);
+    return found.type == META_F32 && values_to_f32(WEIGHT_F32, found.items.at, found.length, items);
 }

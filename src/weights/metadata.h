@@ -4,6 +4,24 @@
 
 #include "weights/table.h"
 
+/* In the order of GGUF's codes. */
+typedef enum {
+    META_U8,
+    META_I8,
+    META_U16,
+    META_I16,
+    META_U32,
+    META_I32,
+    META_F32,
+    META_BOOL,
+    META_STRING,
+    META_ARRAY,
+    META_U64,
+    META_I64,
+    META_F64,
+    META_TYPES,
+} metadata_type;
+
 /* Starts zeroed. */
 typedef struct {
     buffer entries; /* sorted by key */
@@ -20,6 +38,7 @@ const char *metadata_string(const metadata *m, const char *key);
 size_t metadata_length(const metadata *m, const char *key);
 bool metadata_strings(const metadata *m, const char *key, weight_text *items);
 bool metadata_integers(const metadata *m, const char *key, int32_t *items);
+bool metadata_floats(const metadata *m, const char *key, float *items);
 
 static inline cursor gguf_string(cursor *c)
 {

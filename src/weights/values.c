@@ -4,9 +4,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/half.h"
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are read in the CPU's byte order");
 
-enum { F32_EXPONENT = 0x7F800000, F16_EXPONENT = 0x7C00, F16_MAGNITUDE = 0x7FFF };
+enum { F32_EXPONENT = 0x7F800000 };
 
 static uint32_t load_f32(const uint8_t *stored, size_t i)
 {
@@ -15,7 +17,7 @@ static uint32_t load_f32(const uint8_t *stored, size_t i)
     return bits;
 }
 
-static uint32_t load_16_bits(const uint8_t *stored, size_t i)
+static uint16_t load_16_bits(const uint8_t *stored, size_t i)
 {
     uint16_t bits;
     memcpy(&bits, stored + i * sizeof bits, sizeof bits);
@@ -24,22 +26,12 @@ static uint32_t load_16_bits(const uint8_t *stored, size_t i)
 
 static uint32_t load_bf16(const uint8_t *stored, size_t i)
 {
-    return load_16_bits(stored, i) << 16;
+    return (uint32_t)load_16_bits(stored, i) << 16;
 }
 
-/* Subnormals go through an integer, which keeps them even where the CPU flushes them to zero. */
 static uint32_t load_f16(const uint8_t *stored, size_t i)
 {
-    const uint32_t half = load_16_bits(stored, i), magnitude = half & F16_MAGNITUDE;
-    const float small = (float)(int32_t)magnitude * 0x1p-24f;
-    uint32_t subnormal;
-    memcpy(&subnormal, &small, sizeof subnormal);
-
-    const uint32_t normal = (magnitude << 13) + ((127 - 15) << 23);
-    const uint32_t is_subnormal = -(uint32_t)((half & F16_EXPONENT) == 0);
-    const uint32_t is_special = -(uint32_t)(magnitude >= F16_EXPONENT);
-    return (half ^ magnitude) << 16 | (subnormal & is_subnormal) | (normal & ~is_subnormal) |
-           (F32_EXPONENT & is_special);
+    return (float_bits){ float_from_half(load_16_bits(stored, i)) }.bits;
 }
 
 static inline bool convert(uint32_t (*load)(const uint8_t *, size_t),
@@ -56,10 +48,7 @@ static inline bool convert(uint32_t (*load)(const uint8_t *, size_t),
 
 static float half_at(const uint8_t *stored)
 {
-    const uint32_t bits = load_f16(stored, 0);
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return float_from_half(load_16_bits(stored, 0));
 }
 
 /* GGUF packs small numbers in planes: `run` bytes hold `run` numbers in their lowest `bits` bits,

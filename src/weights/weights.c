@@ -9,6 +9,7 @@
 #include "weights/mapping.h"
 #include "weights/onnx.h"
 #include "weights/safetensors.h"
+#include "weights/trail.h"
 #include "weights/values.h"
 
 struct weight_file {
@@ -79,7 +80,7 @@ utter_status weights_open(const char *path, weight_file **out)
     }
     const mapping *mappings = (const mapping *)file->mappings.data;
     for (size_t i = 0; i < file->mappings.size / sizeof *mappings; i++)
-        mapping_release(&mappings[i], mappings[i].bytes, mappings[i].size);
+        mapping_release(&mappings[i], (uintptr_t)mappings[i].bytes, mappings[i].size);
     *out = file;
     return UTTER_OK;
 }
@@ -107,11 +108,16 @@ const weight *weights_find(const weight_file *file, const char *name)
     return table_find(&file->table, name);
 }
 
-void weights_release(const weight_file *file, const void *data, size_t bytes)
+static void release(const weight_file *file, uintptr_t from, size_t size)
 {
     const mapping *mappings = (const mapping *)file->mappings.data;
     for (size_t i = 0; i < file->mappings.size / sizeof *mappings; i++)
-        mapping_release(&mappings[i], data, bytes);
+        mapping_release(&mappings[i], from, size);
+}
+
+void weights_release(const weight_file *file, const void *data, size_t bytes)
+{
+    release(file, (uintptr_t)data, bytes);
 }
 
 static utter_status check_readable(const weight_file *file, const weight *w)
@@ -128,15 +134,12 @@ static utter_status check_readable(const weight_file *file, const weight *w)
                 file->path, w->name);
 }
 
-/* A span that is given back too soon is only mapped again, so pages go when a read leaves a span or
- * ends the tensor. The span before goes too, in case a slower thread has touched it since. */
-static void release_passed(const weight_file *file, const weight *w, size_t from, size_t to)
+static void release_in_time(const weight_file *file, const void *data, size_t size)
 {
-    const uintptr_t base = (uintptr_t)w->data;
-    const bool left_span = (base + from) / FAULT_SPAN != (base + to) / FAULT_SPAN;
-    if (!left_span && to < values_bytes(w->type, w->count)) return;
-    from -= MIN(from, FAULT_SPAN);
-    weights_release(file, (const uint8_t *)w->data + from, to - from);
+    static _Thread_local trail touched;
+    if (!trail_add(&touched, data, size)) return;
+    release(file, touched.from, touched.to - touched.from);
+    touched = (trail){ 0 };
 }
 
 static utter_status read_values(const weight_file *file, const weight *w, size_t first,
@@ -144,10 +147,10 @@ static utter_status read_values(const weight_file *file, const weight *w, size_t
 {
     const size_t most = FAULT_SPAN / sizeof(float); /* whole blocks of any type */
     for (size_t done = 0; done < count; done += most) {
-        const size_t run = MIN(most, count - done), from = values_bytes(w->type, first + done);
-        const bool finite =
-            values_to_f32(w->type, (const uint8_t *)w->data + from, run, values + done);
-        release_passed(file, w, from, from + values_bytes(w->type, run));
+        const size_t run = MIN(most, count - done);
+        const uint8_t *stored = (const uint8_t *)w->data + values_bytes(w->type, first + done);
+        const bool finite = values_to_f32(w->type, stored, run, values + done);
+        release_in_time(file, stored, values_bytes(w->type, run));
         if (!finite)
             return fail(UTTER_EFORMAT,
                         "%s: tensor \"%s\" holds NaN or infinity; download the file again",
@@ -159,7 +162,9 @@ static utter_status read_values(const weight_file *file, const weight *w, size_t
 utter_status weights_read(const weight_file *file, const weight *w, float *values)
 {
     TRY(check_readable(file, w));
-    return read_values(file, w, 0, w->count, values);
+    const utter_status status = read_values(file, w, 0, w->count, values);
+    weights_release(file, w->data, values_bytes(w->type, w->count));
+    return status;
 }
 
 static int64_t row_count(const weight *w)
@@ -229,6 +234,12 @@ utter_status weights_integers(const weight_file *file, const char *key, int32_t 
 {
     return metadata_integers(&file->metadata, key, items) ? UTTER_OK
                                                           : fail_list(file, key, "32-bit integers");
+}
+
+utter_status weights_floats(const weight_file *file, const char *key, float *items)
+{
+    return metadata_floats(&file->metadata, key, items) ? UTTER_OK
+                                                        : fail_list(file, key, "finite floats");
 }
 
 static bool reads(const weight_node *node, const char *name)

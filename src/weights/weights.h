@@ -63,8 +63,9 @@ const weight *weights_find(const weight_file *file, const char *name);
  * so that loading never holds a model twice. */
 utter_status weights_read(const weight_file *file, const weight *w, float *values);
 
-/* As weights_read(), for `count` rows from `first` along axis 0. Pages are given back as the rows
- * pass them, so small runs are cheap. */
+/* As weights_read(), for `count` rows from `first` along axis 0. Whatever the order, a thread holds
+ * about 8 MB of the file at most, and 4 MB if its rows follow each other. It gives pages back with
+ * one system call for every 512 KB read, or for every four 2 MB spans touched. */
 utter_status weights_read_rows(const weight_file *file, const weight *w, int64_t first,
                                int64_t count, float *values);
 
@@ -89,11 +90,12 @@ typedef struct {
     size_t size;
 } weight_text;
 
-/* 0 if there is no such array. The other two fill that many items, and fail if the array is absent
+/* 0 if there is no such array. The others fill that many items, and fail if the array is absent
  * or holds something else. */
 size_t weights_array_length(const weight_file *file, const char *key);
 utter_status weights_strings(const weight_file *file, const char *key, weight_text *items);
 utter_status weights_integers(const weight_file *file, const char *key, int32_t *items);
+utter_status weights_floats(const weight_file *file, const char *key, float *items);
 
 /* A step of the computation, in formats that store one. It is never run: it leads to tensors whose
  * names the exporter lost. Inputs and outputs are names, which weights_find() may know. */
