@@ -1,0 +1,12 @@
+/* Where words end, for no merge crosses from one to the next. This is GPT-2's pattern:
+ *
+ *     's|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+ */
+#ifndef UTTER_TEXT_BPE_SPLIT_H
+#define UTTER_TEXT_BPE_SPLIT_H
+
+#include "text/bpe.h"
+
+/* The bytes in the first word of a text that is valid UTF-8 and not empty. */
+size_t bpe_word_size(bpe_string text);
+
+#endif
