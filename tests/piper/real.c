@@ -43,8 +43,8 @@ static clip run_noisy(vits_types types)
 
 static void compare_with_onnxruntime(clip got, const char *run)
 {
-    assert_int_equal(got.count, reference_stage(VOICE, run, "length").values[0]);
-    const reference want = reference_stage(VOICE, run, "some_audio");
+    assert_int_equal(got.count, piper_stage(VOICE, run, "length").values[0]);
+    const reference want = piper_stage(VOICE, run, "some_audio");
     float *some = malloc(want.count * sizeof *some);
     require(some);
     for (size_t i = 0; i < want.count; i++)

@@ -25,8 +25,8 @@ void close_vits(vits *v)
 clip run_like_reference(utterance *u, const vits *v, const char *voice, const char *run,
                         utterance_options options)
 {
-    const reference stored = reference_stage(voice, run, "ids");
-    const float *scales = reference_stage(voice, run, "scales").values;
+    const reference stored = piper_stage(voice, run, "ids");
+    const float *scales = piper_stage(voice, run, "scales").values;
     options.noise_scale = scales[0];
     options.length_scale = scales[1];
     options.noise_w = scales[2];
@@ -46,7 +46,7 @@ clip run_like_reference(utterance *u, const vits *v, const char *voice, const ch
 
 bool durations_equal(const utterance *u, const char *voice, const char *run)
 {
-    const reference want = reference_stage(voice, run, "durations");
+    const reference want = piper_stage(voice, run, "durations");
     for (size_t i = 0; i < want.count; i++)
         if (u->frames[i] != (int32_t)want.values[i]) return false;
     return true;

@@ -15,8 +15,8 @@ static const char *const VOICES[] = { "medium", "high", "speakers" };
 
 static void draw_stored(void *voice, noise_stage stage, size_t first, size_t count, float *values)
 {
-    const reference noise = reference_stage(
-        voice, "noisy", stage == NOISE_DURATIONS ? "duration_noise" : "prior_noise");
+    const reference noise =
+        piper_stage(voice, "noisy", stage == NOISE_DURATIONS ? "duration_noise" : "prior_noise");
     for (size_t i = 0; i < count; i++) /* A quiet or wrong run may be longer than the noisy one. */
         values[i] = noise.values[(first + i) % noise.count];
 }
@@ -34,21 +34,21 @@ static bool is_close(reference want, const float *got, size_t stride)
 static const char *first_difference(const vits *v, const char *voice, const char *run)
 {
     const utterance_options options = {
-        .speaker = (int32_t)reference_stage(voice, run, "speaker").values[0],
+        .speaker = (int32_t)piper_stage(voice, run, "speaker").values[0],
         .draw = draw_stored,
         .user = (void *)voice,
     };
     utterance u;
     const clip got = run_like_reference(&u, v, voice, run, options);
-    const reference audio = reference_stage(voice, run, "audio");
+    const reference audio = piper_stage(voice, run, "audio");
     const size_t latent = v->latent_channels;
 
     const char *stage = "none";
-    if (!is_close(reference_stage(voice, run, "m"), u.prior, 2 * latent))
+    if (!is_close(piper_stage(voice, run, "m"), u.prior, 2 * latent))
         stage = "m";
-    else if (!is_close(reference_stage(voice, run, "logs"), u.prior + latent, 2 * latent))
+    else if (!is_close(piper_stage(voice, run, "logs"), u.prior + latent, 2 * latent))
         stage = "logs";
-    else if (!is_close(reference_stage(voice, run, "logw"), u.log_frames, 1))
+    else if (!is_close(piper_stage(voice, run, "logw"), u.log_frames, 1))
         stage = "logw";
     else if (!durations_equal(&u, voice, run))
         stage = "durations";
@@ -108,15 +108,15 @@ static void public_interface_matches(void **state)
     static const char *const phonemes[] = { "tˈɛst", "hˈaɪ", "ɡˈoʊ!" };
     for (size_t k = 0; k < COUNT_OF(VOICES); k++) {
         utter_model *model = open_model(tiny_voice(VOICES[k]), 2, UTTER_PRECISION_F32);
-        const size_t speaker = (size_t)reference_stage(VOICES[k], "quiet", "speaker").values[0];
+        const size_t speaker = (size_t)piper_stage(VOICES[k], "quiet", "speaker").values[0];
         utter_speak_options options = UTTER_SPEAK_OPTIONS_INIT;
         options.flags = UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES;
         options.settings = (const char *[]){ "noise_scale=0", "noise_w=0", NULL };
-        options.speed = 1 / reference_stage(VOICES[k], "quiet", "scales").values[1];
+        options.speed = 1 / piper_stage(VOICES[k], "quiet", "scales").values[1];
         options.voice = utter_model_voice_at(model, speaker);
 
         const clip got = speak(model, phonemes[k], &options);
-        const reference want = reference_stage(VOICES[k], "quiet", "audio");
+        const reference want = piper_stage(VOICES[k], "quiet", "audio");
         assert_int_equal(got.count, want.count);
         require(snr_db(want.values, got.samples, got.count) >= LEAST_DB);
         free(got.samples);

@@ -13,10 +13,10 @@ typedef struct {
 
 static buffer kept_files; /* Pointers, so that leak checkers see the files as in use. */
 
-reference reference_stage(const char *voice, const char *run, const char *stage)
+reference reference_stage(const char *folder, const char *name, const char *stage)
 {
     char path[4096];
-    snprintf(path, sizeof path, "%s/data/piper/%s.%s.stages", TESTS_DIR, voice, run);
+    snprintf(path, sizeof path, "%s/data/%s/%s.stages", TESTS_DIR, folder, name);
     const buffer file = read_file(path);
     assert_ok(buffer_append(&kept_files, &file.data, sizeof file.data));
 
@@ -31,4 +31,11 @@ reference reference_stage(const char *voice, const char *run, const char *stage)
         at += count * sizeof(float);
     }
     fail_test("%s has no stage \"%s\"", path, stage);
+}
+
+reference piper_stage(const char *voice, const char *run, const char *stage)
+{
+    char name[256];
+    snprintf(name, sizeof name, "%s.%s", voice, run);
+    return reference_stage("piper", name, stage);
 }

@@ -35,7 +35,7 @@ static void lost_names_are_found(void **state)
         const weight_node *sub = weights_consumer(file, "Sub", "dp.flows.0.m");
         require(gather && sub);
         assert_int_equal(find(file, gather->inputs[0])->shape[1],
-                         reference_stage(voices[v].name, "quiet", "x").columns);
+                         piper_stage(voices[v].name, "quiet", "x").columns);
 
         const weight_node *mul = weights_consumer(file, "Mul", sub->output);
         require(mul);
@@ -51,8 +51,8 @@ static void the_weights_are_those_of_the_reference(void **state)
 {
     (void)state;
     for (size_t v = 0; v < COUNT_OF(voices); v++) {
-        const reference x = reference_stage(voices[v].name, "noisy", "x");
-        const reference m = reference_stage(voices[v].name, "noisy", "m");
+        const reference x = piper_stage(voices[v].name, "noisy", "x");
+        const reference m = piper_stage(voices[v].name, "noisy", "m");
         weight_file *file;
         assert_ok(weights_open(tiny_voice(voices[v].name), &file));
         const weight *w = find(file, "enc_p.proj.weight"), *b = find(file, "enc_p.proj.bias");
