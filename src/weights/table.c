@@ -19,6 +19,10 @@ void table_free(weight_table *table)
         table->names = block->previous;
         free(block);
     }
+    uint8_t **copies = (uint8_t **)table->copies.data;
+    for (size_t i = 0; i < table->copies.size / sizeof *copies; i++)
+        free(copies[i]);
+    buffer_free(&table->copies);
     buffer_free(&table->tensors);
     buffer_free(&table->nodes);
 }
@@ -39,6 +43,19 @@ utter_status table_name(weight_table *table, cursor bytes, const char **name)
     *name = memcpy(block->text + block->used, bytes.at, length);
     block->used += length + 1;
     return UTTER_OK;
+}
+
+utter_status table_copy(weight_table *table, uint64_t size, uint8_t **room)
+{
+    if (size > WEIGHT_MAX_GROWTH * table->file_bytes + WEIGHT_SPARE_BYTES - table->copy_bytes)
+        return fail(UTTER_ELIMIT,
+                    "the checkpoint expands to over %d times its size; convert it to safetensors",
+                    WEIGHT_MAX_GROWTH);
+    TRY(buffer_reserve(&table->copies, sizeof *room));
+    *room = malloc(size);
+    if (!*room) return fail_memory();
+    table->copy_bytes += size;
+    return buffer_append(&table->copies, room, sizeof *room);
 }
 
 utter_status weight_add_axis(weight *w, uint64_t length)

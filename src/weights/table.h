@@ -21,12 +21,19 @@ typedef struct {
     size_t sorted;  /* how many of them table_find() sees */
     buffer nodes;   /* of weight_node */
     name_block *names;
+    buffer copies;     /* of pointers */
+    size_t file_bytes; /* of all files so far, which the caller counts */
+    size_t copy_bytes;
 } weight_table;
 
 void table_free(weight_table *table);
 
 /* Copies the bytes as a string that lasts as long as the table. */
 utter_status table_name(weight_table *table, cursor bytes, const char **name);
+
+/* Room, as lasting as the table, for data that cannot be used where it lies. A small file cannot
+ * claim much of it. */
+utter_status table_copy(weight_table *table, uint64_t size, uint8_t **room);
 
 utter_status weight_add_axis(weight *w, uint64_t length);
 

@@ -9,6 +9,8 @@
 #include "weights/mapping.h"
 #include "weights/onnx.h"
 #include "weights/safetensors.h"
+#include "weights/shards.h"
+#include "weights/torch.h"
 #include "weights/trail.h"
 #include "weights/values.h"
 
@@ -33,6 +35,11 @@ static const struct {
 
 static utter_status refuse_unknown(cursor file)
 {
+    cursor tar = file;
+    cursor_take(&tar, 257);
+    if (cursor_skip(&tar, "ustar"))
+        return fail(UTTER_EFORMAT, "this is a tar file; unpack it, or if it is an early PyTorch "
+                                   "checkpoint, load and save it again with a newer PyTorch");
     file.left = MIN(file.left, 1024);
     cursor_skip(&file, "\xEF\xBB\xBF");
     while (file.left && *file.at <= ' ')
@@ -44,45 +51,81 @@ static utter_status refuse_unknown(cursor file)
                                "file; check the path, or download it again");
 }
 
-static utter_status map_file(weight_file *file, const char *path, cursor *whole)
+static utter_status map_file(weight_file *file, const char *path, mapping *mapped)
 {
-    mapping mapped = { 0 };
-    TRY(mapping_open(&mapped, path));
-    *whole = (cursor){ .at = mapped.bytes, .left = mapped.size };
-    const utter_status status = buffer_append(&file->mappings, &mapped, sizeof mapped);
-    if (status != UTTER_OK) mapping_close(&mapped);
-    return status;
+    TRY(buffer_reserve(&file->mappings, sizeof *mapped));
+    TRY(mapping_open(mapped, path));
+    file->table.file_bytes += mapped->size;
+    return buffer_append(&file->mappings, mapped, sizeof *mapped);
 }
 
-static utter_status load(weight_file *file, const char *path)
+static utter_status read_format(weight_file *file, const mapping *mapped, const char *path,
+                                bool is_shard)
+{
+    const cursor whole = mapping_cursor(mapped);
+    /* safetensors starts with a length, which can look like the start of any other format. */
+    if (safetensors_recognise(whole, path)) return safetensors_read(whole, &file->table);
+    if (torch_recognise(whole)) return torch_read(mapped, &file->table);
+    file->is_gguf = gguf_recognise(whole);
+    if (!file->is_gguf && !onnx_recognise(whole)) return refuse_unknown(whole);
+    if (is_shard)
+        return fail(UTTER_EFORMAT, "a shard must be a safetensors or PyTorch file; name this file "
+                                   "itself, not the index");
+    return file->is_gguf ? gguf_read(whole, &file->table, &file->metadata)
+                         : onnx_read(whole, &file->table);
+}
+
+static utter_status load_file(weight_file *file, const char *path, bool is_shard)
+{
+    mapping mapped = { 0 };
+    TRY(map_file(file, path, &mapped));
+    TRY(read_format(file, &mapped, path, is_shard));
+    mapping_release(&mapped, (uintptr_t)mapped.bytes, mapped.size);
+    return UTTER_OK;
+}
+
+/* Links are not resolved: in the hub's cache each file is a link into a folder of hashes. */
+static utter_status load_shard(weight_file *file, const char *name)
+{
+    const char *slash = strrchr(file->path, '/');
+    char *path =
+        string_printf("%.*s%s", slash ? (int)(slash + 1 - file->path) : 0, file->path, name);
+    const utter_status status = path ? load_file(file, path, true) : fail_memory();
+    free(path);
+    return status == UTTER_OK ? status : fail(status, "shard %s: %s", name, utter_last_error());
+}
+
+/* The index stays empty unless the path is one. */
+static utter_status load(weight_file *file, const char *path, shard_index *index)
 {
     file->path = strdup(path);
     if (!file->path) return fail_memory();
-    cursor whole;
-    TRY(map_file(file, path, &whole));
-
-    /* safetensors starts with a length, which can look like the start of any other format. */
-    if (safetensors_recognise(whole, path)) return safetensors_read(whole, &file->table);
-    if (onnx_recognise(whole)) return onnx_read(whole, &file->table);
-    file->is_gguf = gguf_recognise(whole);
-    return file->is_gguf ? gguf_read(whole, &file->table, &file->metadata) : refuse_unknown(whole);
+    TRY(shards_recognise(path) ? shards_read(index, path) : load_file(file, path, false));
+    for (size_t at = 0; at < index->files.size; at += strlen(index->files.data + at) + 1)
+        TRY(load_shard(file, index->files.data + at));
+    TRY(table_sort(&file->table));
+    return shards_check(index, &file->table);
 }
 
 utter_status weights_open(const char *path, weight_file **out)
 {
-    *out = NULL;
     weight_file *file = calloc(1, sizeof *file);
-    utter_status status = file ? load(file, path) : fail_memory();
-    if (status == UTTER_OK) status = table_sort(&file->table);
-    if (status != UTTER_OK) {
-        weights_close(file);
-        return fail(status, "%s: %s", path, utter_last_error());
-    }
-    const mapping *mappings = (const mapping *)file->mappings.data;
-    for (size_t i = 0; i < file->mappings.size / sizeof *mappings; i++)
-        mapping_release(&mappings[i], (uintptr_t)mappings[i].bytes, mappings[i].size);
-    *out = file;
-    return UTTER_OK;
+    shard_index index = { 0 };
+    const utter_status status = file ? load(file, path, &index) : fail_memory();
+    shards_free(&index);
+    *out = status == UTTER_OK ? file : NULL;
+    if (*out) return UTTER_OK;
+    weights_close(file);
+    return fail(status, "%s: %s", path, utter_last_error());
+}
+
+utter_status weights_shard_names(const char *index_path, buffer *names)
+{
+    shard_index index = { 0 };
+    utter_status status = shards_read(&index, index_path);
+    if (status == UTTER_OK) status = buffer_append(names, index.files.data, index.files.size);
+    shards_free(&index);
+    return status == UTTER_OK ? status : fail(status, "%s: %s", index_path, utter_last_error());
 }
 
 void weights_close(weight_file *file)

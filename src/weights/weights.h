@@ -2,8 +2,7 @@
 #ifndef UTTER_WEIGHTS_WEIGHTS_H
 #define UTTER_WEIGHTS_WEIGHTS_H
 
-#include "base/common.h"
-#include "base/error.h"
+#include "base/buffer.h"
 
 enum {
     WEIGHT_MAX_RANK = 8,
@@ -15,6 +14,11 @@ enum {
     WEIGHT_MAX_KEYS = 65536,       /* of GGUF metadata */
     WEIGHT_MAX_NESTING = 64,
     WEIGHT_MAX_SHARDS = 1024,
+    WEIGHT_MAX_PICKLE_STEPS = 4000000,
+    WEIGHT_MAX_PICKLE_STACK = 65536,
+    /* Compressed and strided tensors are copied: up to this many times the file, plus this much. */
+    WEIGHT_MAX_GROWTH = 4,
+    WEIGHT_SPARE_BYTES = 64 << 20,
 };
 
 /* The quantised types are GGUF's blocks, which run along the last axis and divide it. */
@@ -53,10 +57,16 @@ typedef struct weight_file weight_file;
 utter_status weights_open(const char *path, weight_file **out);
 void weights_close(weight_file *file); /* Accepts NULL. */
 
+/* Appends the distinct files that an index lists, each ended by a zero byte. They are plain names,
+ * which weights_open() looks for in the folder of `index_path` as it is spelled. */
+utter_status weights_shard_names(const char *index_path, buffer *names);
+
 const char *weights_path(const weight_file *file);
 
 /* NULL if there is no such tensor. In an ONNX file a convolution's weight also answers to its
- * PyTorch name, and the output of a Constant, or of an Identity of a tensor, is a tensor too. */
+ * PyTorch name, and the output of a Constant, or of an Identity of a tensor, is a tensor too. In a
+ * PyTorch file, dots join the keys and list positions that lead to a tensor, as in "model.0.bias",
+ * and a tensor that was saved by itself is "tensor". */
 const weight *weights_find(const weight_file *file, const char *name);
 
 /* Copies w->count values as f32 and refuses NaN and infinity. The file's pages are then given back,
