@@ -3,6 +3,18 @@ add_library(tiny_voice STATIC ../support/onnx_writer.c ../support/reference.c
                               ../support/tiny_voice.c)
 target_link_libraries(tiny_voice PUBLIC test_support)
 
-foreach(name onnx refusals voices)
-    utter_test(weights.${name} SOURCES ${name}.c USES tiny_voice utter_weights)
+# The same for safetensors and PyTorch files.
+add_library(checkpoint_writer STATIC ../support/checkpoint_writer.c)
+target_link_libraries(checkpoint_writer PUBLIC test_support utter_weights)
+
+add_library(weight_files STATIC files.c)
+target_link_libraries(weight_files PUBLIC checkpoint_writer tiny_voice)
+
+foreach(name damage headers numbers onnx refusals samples shards torch voices writer)
+    utter_test(weights.${name} SOURCES ${name}.c USES weight_files)
 endforeach()
+
+if(CMAKE_SYSTEM_NAME STREQUAL Linux) # for the linker's --wrap
+    utter_test(weights.pages SOURCES pages.c USES weight_files Threads::Threads)
+    target_link_options(test_weights_pages PRIVATE LINKER:--wrap=madvise)
+endif()

@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "support/onnx_writer.h"
-#include "support/support.h"
-#include "weights/weights.h"
+#include "weights/files.h"
 
 static const float six[] = { 1, -2, 0.5f, 3e38f, -1e-40f, 0 };
 
@@ -18,13 +17,6 @@ static weight_file *open_graph(buffer *graph)
     assert_ok(weights_open(path, &file));
     assert_string_equal(weights_path(file), path);
     return file;
-}
-
-static const weight *find(const weight_file *file, const char *name)
-{
-    const weight *w = weights_find(file, name);
-    if (!w) fail_test("no tensor \"%s\"", name);
-    return w;
 }
 
 static weight_file *open_vector(int type, const void *data, size_t count)
@@ -39,7 +31,7 @@ static weight_file *open_vector(int type, const void *data, size_t count)
 static utter_status read_vector(int type, const void *data, size_t count, float *values)
 {
     weight_file *file = open_vector(type, data, count);
-    const utter_status status = weights_read(file, find(file, "v"), values);
+    const utter_status status = weights_read(file, must_find(file, "v"), values);
     weights_close(file);
     return status;
 }
@@ -54,7 +46,7 @@ static void add_marked(buffer *graph, const char *name, float mark)
 static void assert_marked(const weight_file *file, const char *name, float mark, int stride,
                           int dilation)
 {
-    const weight *w = find(file, name);
+    const weight *w = must_find(file, name);
     float value;
     require(w->count == 1);
     assert_ok(weights_read(file, w, &value));
@@ -76,7 +68,7 @@ static void every_encoding_and_alignment_reads_the_same(void **state)
         onnx_add_tensor(&graph, &tensor);
         weight_file *file = open_graph(&graph);
 
-        const weight *w = find(file, name);
+        const weight *w = must_find(file, name);
         require(w->type == WEIGHT_F32 && w->rank == 2 && w->count == 6);
         require(w->shape[0] == 2 && w->shape[1] == 3);
         float values[6];
@@ -95,8 +87,8 @@ static void scalars_and_empty_tensors_have_counts(void **state)
     onnx_add_tensor(&graph, &(onnx_tensor){ "empty", ONNX_FLOAT, 2, .dims = { 3, 0 } });
     weight_file *file = open_graph(&graph);
     assert_marked(file, "scalar", 1, 0, 0);
-    assert_int_equal(find(file, "empty")->count, 0);
-    assert_ok(weights_read(file, find(file, "empty"), NULL));
+    assert_int_equal(must_find(file, "empty")->count, 0);
+    assert_ok(weights_read(file, must_find(file, "empty"), NULL));
     weights_close(file);
 }
 
@@ -164,7 +156,7 @@ static void other_storage_has_a_shape_but_no_values(void **state)
         onnx_add_tensor(&graph, &tensors[i]);
         buffer_free(&tensors[i].extra);
         weight_file *file = open_graph(&graph);
-        const weight *w = find(file, tensors[i].name);
+        const weight *w = must_find(file, tensors[i].name);
         require(w->type == WEIGHT_OTHER && w->count == 2);
         float values[2];
         assert_fails(weights_read(file, w, values), UTTER_EUNSUPPORTED, tensors[i].name);
@@ -249,22 +241,6 @@ static void nodes_are_found_by_op_and_name(void **state)
     weights_close(file);
 }
 
-/* How much of the mapping that holds `address` is in this process's memory. */
-static long resident_kb(const void *address)
-{
-    FILE *maps = fopen("/proc/self/smaps", "r");
-    if (!maps) return -1;
-    long kb = -1;
-    bool inside = false;
-    for (char line[4096], *end; fgets(line, sizeof line, maps);) {
-        const uintptr_t start = strtoull(line, &end, 16), at = (uintptr_t)address;
-        if (*end == '-') inside = start <= at && at < strtoull(end + 1, NULL, 16);
-        if (inside && strncmp(line, "Rss:", 4) == 0) kb = strtol(line + 4, NULL, 10);
-    }
-    fclose(maps);
-    return kb;
-}
-
 static void a_large_tensor_is_read_whole_and_given_back(void **state)
 {
     (void)state;
@@ -273,19 +249,14 @@ static void a_large_tensor_is_read_whole_and_given_back(void **state)
     for (size_t i = 0; i < COUNT; i++)
         stored[i] = (float)i;
     weight_file *file = open_vector(ONNX_FLOAT, stored, COUNT);
-    const weight *w = find(file, "v");
+    const weight *w = must_find(file, "v");
     for (int pass = 0; pass < 2; pass++) {
         memset(values, 0, sizeof values);
         assert_ok(weights_read(file, w, values));
         assert_memory_equal(values, stored, sizeof stored);
     }
-    const long kb = resident_kb(w->data);
+    assert_int_equal(resident_kb(w->data), 0);
     weights_close(file);
-    if (kb < 0) {
-        print_message("this system does not say which pages are resident\n");
-        skip();
-    }
-    assert_int_equal(kb, 0);
 }
 
 int main(void)

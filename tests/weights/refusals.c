@@ -5,8 +5,7 @@
 #include <sys/stat.h>
 
 #include "support/onnx_writer.h"
-#include "support/support.h"
-#include "weights/weights.h"
+#include "weights/files.h"
 
 static const float six[] = { 1, 2, 3, 4, 5, 6 };
 static const onnx_tensor sound = { "w", ONNX_FLOAT, 3, { 1, 2, 3 }, .data = six, .size = 24 };
@@ -247,13 +246,6 @@ static utter_status try_node_count(int count)
     for (int i = 0; i < count; i++)
         put_bytes(&graph, 1, "", 0);
     return try_graph(&graph);
-}
-
-static void check_limit(utter_status (*attempt)(int), int limit, const char *words)
-{
-    for (int below = 2; below >= 0; below--)
-        assert_ok(attempt(limit - below));
-    assert_fails(attempt(limit + 1), UTTER_ELIMIT, words);
 }
 
 static void limits_are_exact(void **state)
