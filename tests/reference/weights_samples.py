@@ -5,7 +5,7 @@ Usage: python tests/reference/weights_samples.py
 Beside them, NAME.stages holds the values that those libraries give for each tensor.
 """
 
-import io
+import math
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -44,8 +44,8 @@ def write_expected(name: str, tensors: Tensors) -> None:
     """Each as a matrix whose rows are the steps along axis 0."""
     stages = {}
     for key, tensor in tensors.items():
-        values = torch.atleast_1d(tensor.detach().float()).unsqueeze(-1).flatten(1)
-        stages[key] = values.numpy()
+        values = np.atleast_1d(tensor.detach().float().numpy())
+        stages[key] = values.reshape(len(values), math.prod(values.shape[1:]))
     write_stages(OUTPUT / f"{name}.stages", stages)
 
 
@@ -116,9 +116,7 @@ def write_nested() -> None:
     write_expected("bare", {"tensor": bare})
 
     torch.save(layers, OUTPUT / "module.pth")
-    legacy = io.BytesIO()
-    torch.save({}, legacy, _use_new_zipfile_serialization=False)
-    (OUTPUT / "legacy.pth").write_bytes(legacy.getvalue())
+    torch.save({}, OUTPUT / "legacy.pth", _use_new_zipfile_serialization=False)
 
 
 def finish(writer: gguf.GGUFWriter) -> None:

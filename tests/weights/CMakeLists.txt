@@ -17,4 +17,9 @@ endforeach()
 if(CMAKE_SYSTEM_NAME STREQUAL Linux) # for the linker's --wrap
     utter_test(weights.pages SOURCES pages.c USES weight_files Threads::Threads)
     target_link_options(test_weights_pages PRIVATE LINKER:--wrap=madvise)
+
+    utter_test(weights.memory SOURCES memory.c USES weight_files)
+    foreach(function malloc calloc realloc strdup strndup)
+        target_link_options(test_weights_memory PRIVATE LINKER:--wrap=${function})
+    endforeach()
 endif()

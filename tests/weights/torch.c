@@ -119,7 +119,7 @@ static void a_small_file_cannot_claim_much_memory(void **state)
     assert_fails(try_pickle(&code), UTTER_ELIMIT, "expands");
 
     const int64_t length = 68 * MEGABYTE;
-    buffer zeros = { calloc(length, sizeof(float)), length * sizeof(float), 0 };
+    buffer zeros = { calloc(4 * length, 1), 4 * length, 0 };
     require(zeros.data);
     pickle_put_tensor(&code, &(torch_tensor){ "FloatStorage", 0, length, .rank = 0 });
     repeat(&code, ".", 1);
