@@ -99,6 +99,7 @@ static utter_status flush(composer *co)
 {
     point *p = (point *)co->points.data;
     size_t count = co->points.size / sizeof *p;
+    if (count == 0) return UTTER_OK;
     order_marks(p, count);
     count = combine(co->nfc, p, count);
     for (size_t i = 0; i < count; i++)

@@ -20,7 +20,7 @@ class Generator:
 
     def bits(self, count: int) -> NDArray[np.uint64]:
         steps = np.arange(1, count + 1, dtype=np.uint64)
-        z = np.uint64(self.state) + steps * np.uint64(self.GAMMA)
+        z: NDArray[np.uint64] = np.uint64(self.state) + steps * np.uint64(self.GAMMA)
         self.state = (self.state + count * self.GAMMA) % 2**64
         z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

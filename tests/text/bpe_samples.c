@@ -25,18 +25,20 @@ static void draw_text(uint64_t *random, reference pieces, reference ranges, buff
 {
     buffer_set_size(text, 0);
     for (int left = test_random_between(random, 0, 24); left > 0; left--) {
-        float single[] = { 0, -1 };
-        const float *piece = single;
+        float single;
+        const float *piece = &single;
+        size_t length = 1;
         if (test_random_between(random, 0, 3)) {
             piece = draw_row(random, pieces);
+            length = pieces.columns;
         } else {
             const float *range = draw_row(random, ranges);
-            single[0] = (float)test_random_between(random, (int)range[0], (int)range[1]);
+            single = (float)test_random_between(random, (int)range[0], (int)range[1]);
         }
         int copies = test_random_between(random, 0, 7) ? 1 : test_random_between(random, 2, 30);
         while (copies--)
-            for (const float *c = piece; *c >= 0; c++)
-                assert_ok(unicode_append(text, (UChar32)*c));
+            for (size_t i = 0; i < length && piece[i] >= 0; i++)
+                assert_ok(unicode_append(text, (UChar32)piece[i]));
     }
 }
 
