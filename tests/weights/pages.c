@@ -2,13 +2,14 @@
  * madvise() here, where what is resident is at its peak. */
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "support/checkpoint_writer.h"
 #include "weights/files.h"
 
 enum { ROWS = 8192, LENGTH = 1024, SPAN_KB = 2048, THREADS = 2 }; /* 32 MB */
+enum { MOST_PARTS = 512 }; /* of 64 KB, which is what one fault maps where pages are small */
 
 static weight_file *file;
 static const weight *w;
@@ -28,17 +29,19 @@ int __wrap_madvise(void *at, size_t size, int advice)
 /* Each row holds its own number. The file is seen as `parts` tensors, of which "0" is the first. */
 static void open_rows(checkpoint_saver *save, int parts)
 {
-    static const char *const names[] = { "0", "1", "2", "3", "4", "5", "6", "7" };
     float *values = malloc(sizeof(float[ROWS][LENGTH]));
     require(values);
     for (int row = 0; row < ROWS; row++)
         for (int i = 0; i < LENGTH; i++)
             values[row * LENGTH + i] = (float)row;
-    checkpoint_tensor tensors[8];
-    for (int i = 0; i < parts; i++)
+    static checkpoint_tensor tensors[MOST_PARTS];
+    static char names[MOST_PARTS][16];
+    for (int i = 0; i < parts; i++) {
+        snprintf(names[i], sizeof names[i], "%d", i);
         tensors[i] = (checkpoint_tensor){
             names[i], WEIGHT_F32, 2, { ROWS / parts, LENGTH }, values + ROWS / parts * LENGTH * i
         };
+    }
     const char *path = scratch_path("rows%d", parts);
     save(path, tensors, (size_t)parts);
     free(values);
@@ -98,7 +101,7 @@ static void no_order_of_rows_holds_much(void **state)
 static void a_torch_file_is_used_in_place(void **state)
 {
     (void)state;
-    open_rows(checkpoint_save_torch, 8);
+    open_rows(checkpoint_save_torch, MOST_PARTS);
     assert_in_range(peak_kb, 1, 3 * SPAN_KB); /* the pickle, the list of members and one member */
     assert_int_equal(resident_kb(w->data), 0);
     require(((const uint8_t *)w->data)[3] == 0 && resident_kb(w->data) > 0);

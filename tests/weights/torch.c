@@ -216,6 +216,25 @@ static void other_zip_files_are_named(void **state)
                  "two tensors are named \"pair.0\"");
 }
 
+/* The pickle and the list of members agree on a size that the file does not have. */
+static void a_member_stays_inside_the_file(void **state)
+{
+    (void)state;
+    const uint32_t sizes[] = { 4000, 4000 }; /* packed and expanded, 26 bytes before the name */
+    torch_tensor t = sound;
+    t.length = 1000;
+    assert_fails(try_tensor(t), UTTER_EFORMAT, "wrong size");
+
+    buffer file = read_file(path);
+    const char *list = memmem(file.data, file.size, "PK\1\2", 4);
+    require(list);
+    char *name = memmem(list, file.size - (size_t)(list - file.data), "archive/data/0", 14);
+    require(name);
+    memcpy(name - 26, sizes, sizeof sizes);
+    assert_fails(try_contents(path, file.data, file.size), UTTER_EFORMAT, "runs past the end");
+    buffer_free(&file);
+}
+
 /* Deflate stores random values as they are, so only the checksum can tell. */
 static void a_compressed_member_is_tested(void **state)
 {
@@ -239,6 +258,7 @@ int main(void)
         cmocka_unit_test(limits_are_exact),
         cmocka_unit_test(shared_values_cannot_make_the_walk_endless),
         cmocka_unit_test(other_zip_files_are_named),
+        cmocka_unit_test(a_member_stays_inside_the_file),
         cmocka_unit_test(a_compressed_member_is_tested),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
