@@ -41,7 +41,7 @@ static utter_status check_options(const utter_model_options *o)
 
 static utter_status describe_precision(utter_model *m)
 {
-    static const char *const names[TYPE_COUNT] = { "f32", "q16", "bf16" };
+    static const char *const names[TYPE_COUNT] = { "f32", "q16", "bf16", "q8", "q4" };
     for (int type = 0; type < TYPE_COUNT; type++)
         if (m->speech->types & TYPE_BIT(type))
             TRY(buffer_printf(&m->precision, "%s%s", m->precision.size ? "+" : "", names[type]));

@@ -26,6 +26,38 @@ typedef struct {
     size_t bytes;
 } transfer;
 
+/* Keys and values that last from run to run: for each slot, heads x depth of both at each position.
+ */
+typedef struct kv_cache kv_cache;
+
+typedef struct {
+    int slots, heads, depth;
+} cache_shape;
+
+/* Sequences may share a run, and so a pass over the weights. Their rows lie one after the other,
+ * and attention keeps them apart. */
+typedef struct {
+    int rows;
+    kv_cache *cache; /* It must have room for past + rows positions. */
+    int past;        /* positions before these rows; any later ones are overwritten */
+    const kv_cache *context;
+    int context_rows; /* at least 1, where there is a context */
+} sequence;
+
+typedef struct {
+    const sequence *items;
+    int count; /* 0 means one sequence, with no cache */
+} sequence_list;
+
+/* A linear layer's weights, fetched a row at a time and by several threads at once. */
+typedef struct {
+    const void *user;
+    utter_status (*read)(const void *user, int row, float *values);
+    /* If not NULL, a row as blocks of the layer's one allowed type, which are then used unchanged.
+     */
+    const void *(*blocks)(const void *user, int row);
+} row_source;
+
 /* One op on some rows. The transfers carry history between steps. They touch nothing that the op
  * writes, and write nothing that it reads, so they may run beside it. */
 typedef struct {
@@ -34,6 +66,7 @@ typedef struct {
     int rows; /* may be 0 */
     view out, in[OP_MAX_INPUTS];
     transfer restore, save[OP_MAX_INPUTS];
+    sequence_list sequences;
 } job;
 
 typedef enum { COPY_IN, COPY_OUT, COPY_WITHIN } copy_direction;
@@ -45,12 +78,20 @@ struct backend {
     /* Sets layer->type to the fastest of those allowed, and layer->packed. bias may be NULL. */
     utter_status (*load_conv)(backend *b, conv_layer *layer, type_set allowed, const float *weight,
                               const float *bias);
+    /* The same for one tap. Q8 or Q4 may be allowed, but only alone. */
+    utter_status (*load_linear)(backend *b, conv_layer *layer, type_set allowed,
+                                const row_source *weight, const float *bias);
     utter_status (*load_values)(backend *b, const float *values, size_t count, const float **out);
 
     void *(*alloc)(backend *b, size_t bytes);  /* NULL when out of memory */
     void (*release)(backend *b, void *memory); /* Accepts NULL. */
     /* The two ranges may overlap. */
     void (*copy)(backend *b, void *to, const void *from, size_t bytes, copy_direction direction);
+
+    /* A cache starts empty, and keeps its contents as it grows. */
+    utter_status (*cache_new)(backend *b, cache_shape shape, kv_cache **out);
+    utter_status (*cache_reserve)(backend *b, kv_cache *cache, int positions);
+    void (*cache_free)(backend *b, kv_cache *cache); /* Accepts NULL. */
 
     /* The best number of rows in a step, for ops whose widest tensor has this many channels. */
     int (*tile_rows)(const backend *b, int channels);

@@ -12,6 +12,7 @@ struct graph {
 };
 
 static const op_reach ROW_BY_ROW = { .up = 1, .down = 1 };
+static const op_reach WHOLE = { .up = 1, .down = 1, .whole = true };
 
 /* What ops return after a failure. */
 static const tensor NOTHING = { .owner = &NOTHING };
@@ -146,7 +147,7 @@ const tensor *op_embed(graph *g, const embedding_layer *layer, const tensor *ids
 const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_extras extras)
 {
     /* A leaky ReLU is free while the input is converted; the others need a pass of their own. */
-    const bool leaky = extras.before.kind == ACT_LEAKY;
+    const bool leaky = extras.before.kind == ACT_LEAKY && !extras.before.gated;
     if (!leaky && extras.before.kind != ACT_NONE) x = op_activate(g, extras.before, x);
 
     const int outputs = layer->shape.outputs;
@@ -172,12 +173,13 @@ const tensor *op_depthwise(graph *g, const depthwise_layer *layer, const tensor 
 
 const tensor *op_layer_norm(graph *g, const norm_layer *layer, const tensor *x)
 {
+    expect(g, layer->width > 0 && x->channels % layer->width == 0, "a norm");
     return record(g, (tensor){ OP_LAYER_NORM, x->channels, { x }, .norm = *layer });
 }
 
 const tensor *op_activate(graph *g, activation f, const tensor *x)
 {
-    const int parts = f.kind == ACT_GATED_TANH ? 2 : 1;
+    const int parts = activation_parts(f);
     expect(g, x->channels % parts == 0, "a gate");
     return record(g, (tensor){ OP_ACTIVATE, x->channels / parts, { x }, .activation = f });
 }
@@ -194,12 +196,32 @@ const tensor *op_concat(graph *g, const tensor *a, const tensor *b)
     return record(g, (tensor){ .op = OP_CONCAT, .channels = channels, .in = { a, b } });
 }
 
+const tensor *op_rotate(graph *g, const tensor *x, int depth, const tensor *turns)
+{
+    expect(g, depth > 0 && x->channels % depth == 0, "a rotation");
+    expect(g, turns->channels % 2 == 0 && turns->channels <= depth, "a rotation");
+    return record(g, (tensor){ OP_ROTATE, x->channels, { x, turns }, .head_depth = depth });
+}
+
+static bool are_heads(const tensor *k, const tensor *v, int depth)
+{
+    return depth > 0 && depth <= ATTENTION_MAX_DEPTH && k->channels >= depth &&
+           k->channels % depth == 0 && v->channels == k->channels;
+}
+
 const tensor *op_attention(graph *g, const attention_layer *layer, const tensor *q, const tensor *k,
                            const tensor *v)
 {
-    expect(g, k->channels == q->channels && v->channels == q->channels, "attention");
-    expect(g, layer->heads > 0 && q->channels % layer->heads == 0, "attention");
-    const op_reach whole = { .up = 1, .down = 1, .whole = true };
+    expect(g, are_heads(q, q, layer->depth), "attention");
+    expect(g, !k || (are_heads(k, v, layer->depth) && q->channels % k->channels == 0), "attention");
+    expect(g, layer->relative_window <= RELATIVE_MAX_WINDOW, "attention");
     return record(g,
-                  (tensor){ OP_ATTENTION, q->channels, { q, k, v }, whole, .attention = *layer });
+                  (tensor){ OP_ATTENTION, q->channels, { q, k, v }, WHOLE, .attention = *layer });
+}
+
+void op_remember(graph *g, int slot, int depth, const tensor *k, const tensor *v)
+{
+    expect(g, are_heads(k, v, depth), "attention");
+    const attention_layer layer = { depth, .keys = KEYS_IN_CACHE, .slot = slot };
+    graph_output(g, record(g, (tensor){ OP_REMEMBER, 1, { k, v }, WHOLE, .attention = layer }));
 }

@@ -11,30 +11,51 @@
 #include "base/common.h"
 #include "base/error.h"
 
-enum { OP_MAX_INPUTS = 3, CONV_MAX_TAPS = 32 };
+enum {
+    OP_MAX_INPUTS = 3,
+    CONV_MAX_TAPS = 32,
+    ATTENTION_MAX_DEPTH = 1024,
+    RELATIVE_MAX_WINDOW = 31
+};
 
 /* ---- What ops take --------------------------------------------------------------------------- */
 
-/* The type in which a product multiplies. It always sums in f32. */
-typedef enum { TYPE_F32, TYPE_Q16, TYPE_BF16, TYPE_COUNT } number_type;
+/* The type in which a product multiplies. It always sums in f32. Q8 and Q4 are the weights of
+ * blocks.h, for linear layers only; the activations that meet them are q16. */
+typedef enum { TYPE_F32, TYPE_Q16, TYPE_BF16, TYPE_Q8, TYPE_Q4, TYPE_COUNT } number_type;
 typedef unsigned type_set;
 #define TYPE_BIT(type) (1u << (type))
+
+static inline bool is_blocked(number_type type)
+{
+    return type == TYPE_Q8 || type == TYPE_Q4;
+}
 
 typedef enum {
     ACT_NONE,
     ACT_LEAKY, /* x, times the slope where negative; the slope is from 0 (ReLU) to 1 */
     ACT_TANH,
     ACT_GELU,       /* the exact form, with erf */
+    ACT_GELU_TANH,  /* its approximation by tanh */
+    ACT_SILU,       /* x * sigmoid(x) */
     ACT_GATED_TANH, /* tanh(first half) * sigmoid(second half), which halves the channels */
 } activation_kind;
 
 typedef struct {
     activation_kind kind;
     float slope;
+    bool gated; /* f(first half) * second half, as in SwiGLU */
 } activation;
 
-#define LEAKY(s) ((activation){ ACT_LEAKY, (s) })
-#define ACTIVATION(kind) ((activation){ (kind), 0 })
+#define LEAKY(s) ((activation){ ACT_LEAKY, (s), false })
+#define ACTIVATION(kind) ((activation){ (kind), 0, false })
+#define GATED(kind) ((activation){ (kind), 0, true })
+
+/* Inputs for each output. */
+static inline int activation_parts(activation f)
+{
+    return f.gated || f.kind == ACT_GATED_TANH ? 2 : 1;
+}
 
 /* With x zero outside its rows, and weights in PyTorch's order:
  *   ordinary    y[t][o] = sum of w[o][i][k] * x[t * stride + k * dilation - pad_left][i]
@@ -59,9 +80,12 @@ typedef struct {
     int taps, dilation;         /* An odd number of taps, padded to keep the length. */
 } depthwise_layer;
 
+/* Each run of `width` channels is normalised on its own, with the same gain and bias. */
 typedef struct {
-    const float *gain, *bias; /* [channels] */
+    const float *gain, *bias; /* [width]; the bias may be NULL */
     float epsilon;
+    int width;
+    bool rms; /* The mean is not taken out. */
 } norm_layer;
 
 typedef struct {
@@ -69,12 +93,27 @@ typedef struct {
     int entries, channels;
 } embedding_layer;
 
-/* softmax(q . k / sqrt(D)) v over all rows, in heads of D consecutive channels. A key j within
- * `window` of the query i also has row j - i + window of each table added to its k and v
- * (Shaw et al. 2018). */
+/* Where a sequence (see backend.h) finds its keys and values. */
+typedef enum {
+    KEYS_OF_ROWS,    /* its rows in this run */
+    KEYS_IN_CACHE,   /* its cache, to which those are added */
+    KEYS_OF_CONTEXT, /* its context, which op_remember() has filled */
+} key_source;
+
+/* softmax(scale * q . k) v, in heads of `depth` consecutive channels. If there are fewer heads of
+ * keys than of queries, each serves a run of them. Masks go by order in the sequence. */
 typedef struct {
-    int heads, window;
-    const float *relative_keys, *relative_values; /* [2 * window + 1][D] */
+    int depth;
+    float scale;
+    key_source keys;
+    int slot; /* in the cache or context */
+    bool causal;
+    int window; /* If not 0, query i sees key j only if |i - j| <= window. */
+
+    /* If given, a key j within relative_window of the query i has row j - i + relative_window of
+     * each table added to its k and v (Shaw et al. 2018). Only for KEYS_OF_ROWS with no mask. */
+    const float *relative_keys, *relative_values; /* [2 * relative_window + 1][depth] */
+    int relative_window;
 } attention_layer;
 
 /* ---- Tensors --------------------------------------------------------------------------------- */
@@ -89,7 +128,9 @@ typedef enum {
     OP_ACTIVATE,
     OP_ADD,
     OP_CONCAT,
+    OP_ROTATE,
     OP_ATTENTION,
+    OP_REMEMBER,
 } op_kind;
 
 /* Which rows of its first input an op reads; of the others it reads its own rows. Output comes in
@@ -131,6 +172,7 @@ struct tensor {
         embedding_layer embedding;
         attention_layer attention;
         activation activation;
+        int head_depth; /* of OP_ROTATE */
     };
 };
 
@@ -164,8 +206,18 @@ const tensor *op_layer_norm(graph *g, const norm_layer *layer, const tensor *x);
 const tensor *op_activate(graph *g, activation f, const tensor *x);
 const tensor *op_add(graph *g, const tensor *a, const tensor *b);
 const tensor *op_concat(graph *g, const tensor *a, const tensor *b); /* side by side */
+
+/* Rotary positions. A row of `turns` holds n cosines and then n sines, which turn channel i of
+ * each head towards channel i + n. The head's other channels are copied. */
+const tensor *op_rotate(graph *g, const tensor *x, int depth, const tensor *turns);
+
+/* With KEYS_OF_CONTEXT, k and v are NULL. */
 const tensor *op_attention(graph *g, const attention_layer *layer, const tensor *q, const tensor *k,
                            const tensor *v);
+
+/* Adds keys and values to a slot of each sequence's cache. It is an output of the graph, one
+ * channel of zeros, so that it runs when any output is read. */
+void op_remember(graph *g, int slot, int depth, const tensor *k, const tensor *v);
 
 /* ---- Reading a recorded graph ---------------------------------------------------------------- */
 

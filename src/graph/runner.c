@@ -123,6 +123,7 @@ static utter_status spread_lengths(runner *r)
 utter_status runner_start(runner *r, const source *inputs, bool eager)
 {
     r->eager = eager;
+    r->sequences = (sequence_list){ 0 };
     for (track *t = r->tracks; t < r->tracks + r->count; t++) {
         t->first = t->done = t->delivered = 0;
         if (t->tensor->op != OP_INPUT) continue;
@@ -130,6 +131,11 @@ utter_status runner_start(runner *r, const source *inputs, bool eager)
         t->length = t->source.rows;
     }
     return spread_lengths(r);
+}
+
+void runner_set_sequences(runner *r, sequence_list sequences)
+{
+    r->sequences = sequences;
 }
 
 /* ---- Making rows on demand ------------------------------------------------------------------- */

@@ -29,6 +29,9 @@ void runner_free(runner *r); /* Accepts NULL. */
  * brings the first rows sooner at some cost in speed. */
 utter_status runner_start(runner *r, const source *inputs, bool eager);
 
+/* Divides the rows of the piece just started. The list must last until the piece has been read. */
+void runner_set_sequences(runner *r, sequence_list sequences);
+
 /* Copies the next rows of an output. *count is less than `wanted` only at the end. After a failure
  * the piece is lost, but another may be started. */
 utter_status runner_read(runner *r, int output, float *rows, size_t wanted, size_t *count);

@@ -45,6 +45,7 @@ struct runner {
     int count;
     track *tracks; /* by tensor index */
     bool whole, eager;
+    sequence_list sequences;
 
     store arena;
     buffer staging; /* rows on their way from a source */

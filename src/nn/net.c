@@ -55,11 +55,16 @@ void net_refuse(net *n, const char *reason, ...)
                               weights_path(n->file), text));
 }
 
-static const weight *find(net *n, name tensor_name, int rank, int *shape)
+const weight *net_find(net *n, name tensor_name, int rank, int *shape)
 {
     const weight *w = weights_find(n->file, tensor_name.text);
     if (!w)
         net_refuse(n, "has no tensor %s", tensor_name.text);
+    else if (w->type == WEIGHT_OTHER && w->stored_as)
+        graph_fail(n->graph, fail(UTTER_EUNSUPPORTED,
+                                  "%s stores %s as %s, a type that utter cannot read; use a file "
+                                  "in F16, Q8_0, Q4_0 or a K type",
+                                  weights_path(n->file), tensor_name.text, w->stored_as));
     else if (w->rank != rank)
         net_refuse(n, "has %d axes in %s, where %d are needed", w->rank, tensor_name.text, rank);
     for (int i = 0; w && i < rank && !graph_failed(n->graph); i++) {
@@ -84,7 +89,7 @@ static float *read_into(net *n, buffer *b, const weight *w)
 
 float *net_read(net *n, name tensor_name, int rank, int *shape)
 {
-    return read_into(n, &n->values, find(n, tensor_name, rank, shape));
+    return read_into(n, &n->values, net_find(n, tensor_name, rank, shape));
 }
 
 const float *net_load(net *n, const float *values, size_t count)
@@ -94,7 +99,7 @@ const float *net_load(net *n, const float *values, size_t count)
     return loaded;
 }
 
-static const float *load_vector(net *n, name tensor_name, int count)
+const float *net_load_vector(net *n, name tensor_name, int count)
 {
     return net_load(n, net_read(n, tensor_name, 1, &(int){ count }), count);
 }
@@ -104,7 +109,7 @@ conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form)
     int dims[3] = { 0 };
     dims[form.transposed] = form.outputs;
     dims[!form.transposed] = inputs;
-    const weight *w = find(n, child(layer, "weight"), 3, dims);
+    const weight *w = net_find(n, child(layer, "weight"), 3, dims);
     if (!w) return (conv_weights){ 0 };
 
     conv_shape s = { inputs,
@@ -124,7 +129,7 @@ conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form)
 
     conv_weights result = { s, read_into(n, &n->values, w), NULL };
     if (!form.no_bias)
-        result.bias = read_into(n, &n->bias, find(n, child(layer, "bias"), 1, &s.outputs));
+        result.bias = read_into(n, &n->bias, net_find(n, child(layer, "bias"), 1, &s.outputs));
     return graph_failed(n->graph) ? (conv_weights){ 0 } : result;
 }
 
@@ -156,7 +161,7 @@ const tensor *nn_conv_with(net *n, name layer, const tensor *x, conv_call c)
 
 const tensor *nn_depthwise(net *n, name layer, const tensor *x, int dilation)
 {
-    depthwise_layer d = { .bias = load_vector(n, child(layer, "bias"), x->channels),
+    depthwise_layer d = { .bias = net_load_vector(n, child(layer, "bias"), x->channels),
                           .dilation = dilation };
     int dims[3] = { x->channels, 1, 0 };
     const float *by_channel = net_read(n, child(layer, "weight"), 3, dims);
@@ -174,8 +179,8 @@ const tensor *nn_depthwise(net *n, name layer, const tensor *x, int dilation)
 
 const tensor *nn_layer_norm(net *n, name gain, name bias, const tensor *x, float epsilon)
 {
-    norm_layer layer = { .gain = load_vector(n, gain, x->channels), .epsilon = epsilon };
-    layer.bias = load_vector(n, bias, x->channels);
+    norm_layer layer = { net_load_vector(n, gain, x->channels), NULL, epsilon, x->channels, false };
+    layer.bias = net_load_vector(n, bias, x->channels);
     return op_layer_norm(n->graph, &layer, x);
 }
 

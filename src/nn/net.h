@@ -21,6 +21,7 @@ typedef struct {
     backend *backend;
     graph *graph;
     type_set allowed; /* for the products that are recorded next */
+    bool keep_blocks; /* A matrix that is stored in blocks stays so, whatever is allowed. */
     type_set used;
     buffer values, bias; /* the tensors last read */
 } net;
@@ -36,12 +37,15 @@ bool net_has(const net *n, name tensor_name);
 /* Marks the file as unusable. The reason follows the file's name. */
 void net_refuse(net *n, const char *reason, ...) PRINTF_LIKE(2, 3);
 
-/* Reads a tensor into memory that the next read reuses; NULL on failure. Sizes of 0 in `shape`
- * accept any, and are filled in. */
+/* A tensor of this shape; NULL on failure. Sizes of 0 accept any, and are filled in. */
+const weight *net_find(net *n, name tensor_name, int rank, int *shape);
+
+/* Reads it too, into memory that the next read reuses. */
 float *net_read(net *n, name tensor_name, int rank, int *shape);
 
 /* Hands values to the back end; NULL on failure. */
 const float *net_load(net *n, const float *values, size_t count);
+const float *net_load_vector(net *n, name tensor_name, int count);
 
 /* ---- Convolutions ---------------------------------------------------------------------------- */
 

@@ -1,10 +1,15 @@
 /* Each op against its formula, over random shapes. */
+#include <math.h>
+
 #include "graph/twin.h"
 
 #define DRAW(low, high) test_random_between(&r->random, low, high)
 
-/* By the type's digits: f32 has 24, bf16 8, and q16 15 less half the logarithm of the width. */
-static const double LEAST_DB[TYPE_COUNT] = { [TYPE_F32] = 110, [TYPE_Q16] = 66, [TYPE_BF16] = 42 };
+/* By the type's digits: f32 has 24, bf16 8, and q16 15 less half the logarithm of the width.
+ * Rounding evenly spread weights to n bits leaves 6n dB, less a little for q4's missing code. */
+static const double LEAST_DB[TYPE_COUNT] = {
+    [TYPE_F32] = 110, [TYPE_Q16] = 66, [TYPE_BF16] = 42, [TYPE_Q8] = 46, [TYPE_Q4] = 21
+};
 
 static void check(twin (*build)(rig *), int cases, number_type type)
 {
@@ -59,9 +64,10 @@ static void convolutions(void **state)
 {
     (void)state;
     for (number_type type = 0; type < TYPE_COUNT; type++) {
+        check(linear, 9, type);
+        if (is_blocked(type)) continue;
         check(ordinary, 120, type);
         check(transposed, 40, type);
-        check(linear, 9, type);
     }
 }
 
@@ -83,17 +89,33 @@ static void row_ops(void **state)
 
 static twin relative_attention(rig *r)
 {
-    const int heads = DRAW(1, 3), width = heads * DRAW(1, 40);
+    const int depth = DRAW(1, 40), width = depth * DRAW(1, 3);
     const twin x = twin_input(r, DRAW(0, 2) ? DRAW(1, 12) : DRAW(13, 110), 3 * width);
     const twin q = twin_columns(r, x, 0, width), k = twin_columns(r, x, width, width);
     const twin v = twin_columns(r, x, 2 * width, width);
-    return twin_attention(r, q, k, v, heads, DRAW(0, 5));
+    const int window = DRAW(0, 3) ? DRAW(1, 5) : RELATIVE_MAX_WINDOW;
+    return twin_attention(
+        r, q, k, v, (attention_layer){ depth, 1 / sqrtf((float)depth), .relative_window = window });
+}
+
+/* Grouped heads, turned in part, under each mask, and across several pages of keys. */
+static twin masked_attention(rig *r)
+{
+    const int depth = DRAW(2, 90), narrow = depth * DRAW(1, 2), wide = narrow * DRAW(1, 5);
+    const int rows = DRAW(0, 1) ? DRAW(1, 12) : DRAW(13, 200);
+    const twin turns = twin_input(r, rows, 2 * DRAW(1, depth / 2));
+    const twin x = twin_rotate(r, twin_input(r, rows, wide + narrow), depth, turns);
+    attention_layer layer = { depth, 0.3f, .causal = DRAW(0, 1) };
+    layer.window = DRAW(0, 1) ? DRAW(1, 70) : 0;
+    const twin q = twin_columns(r, x, 0, wide), k = twin_columns(r, x, wide, narrow);
+    return twin_attention(r, q, k, twin_input(r, rows, narrow), layer);
 }
 
 static void attention(void **state)
 {
     (void)state;
     check(relative_attention, 40, TYPE_F32);
+    check(masked_attention, 50, TYPE_F32);
 }
 
 static void first_failure_sticks(void **state)

@@ -1,6 +1,8 @@
 #include "graph/twin.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "backends/cpu/cpu.h"
 
@@ -126,6 +128,18 @@ static double convolved(twin x, const conv_shape *s, const float *w, float slope
     return sum;
 }
 
+typedef struct {
+    const float *values;
+    int inputs;
+} matrix;
+
+static utter_status read_row(const void *user, int row, float *values)
+{
+    const matrix *m = user;
+    memcpy(values, m->values + (size_t)row * m->inputs, m->inputs * sizeof *values);
+    return UTTER_OK;
+}
+
 twin twin_conv(rig *r, twin x, conv_shape s, float slope, const twin *add, const twin *add_too,
                float scale)
 {
@@ -134,7 +148,11 @@ twin twin_conv(rig *r, twin x, conv_shape s, float slope, const twin *add, const
         floats(r, (size_t)s.inputs * s.outputs * s.taps, sqrt(3.0 / s.inputs / s.taps));
     const float *bias = floats(r, s.outputs, 0.5);
     conv_layer layer = { .shape = s };
-    assert_ok(r->backend->load_conv(r->backend, &layer, r->allowed, w, bias));
+    const row_source by_row = { &(matrix){ w, s.inputs }, read_row, NULL };
+    if (s.taps == 1 && !s.transposed)
+        assert_ok(r->backend->load_linear(r->backend, &layer, r->allowed, &by_row, bias));
+    else
+        assert_ok(r->backend->load_conv(r->backend, &layer, r->allowed, w, bias));
 
     const conv_extras extras = { LEAKY(slope), add ? add->tensor : NULL,
                                  add_too ? add_too->tensor : NULL, scale };
@@ -168,7 +186,7 @@ twin twin_layer_norm(rig *r, twin x)
 {
     const float *gain = floats(r, x.channels, 1), *bias = floats(r, x.channels, 1);
     const norm_layer layer = { on_device(r, gain, x.channels), on_device(r, bias, x.channels),
-                               0.01f };
+                               0.01f, x.channels, false };
     const twin y = result(r, op_layer_norm(r->graph, &layer, x.tensor), x.rows);
     for (int t = 0; t < x.rows; t++) {
         double mean = 0, variance = 0;
@@ -215,36 +233,56 @@ twin twin_concat(rig *r, twin a, twin b)
     return y;
 }
 
-/* Channel c of row j, as query i sees it. */
-static double relative(twin x, const float *table, int window, int depth, int i, int j, int c)
+twin twin_rotate(rig *r, twin x, int depth, twin turns)
 {
-    const bool near = j - i >= -window && j - i <= window;
-    return AT(x, j, c) + (near ? table[(j - i + window) * depth + c % depth] : 0.0);
+    const twin y = result(r, op_rotate(r->graph, x.tensor, depth, turns.tensor), x.rows);
+    const int pairs = turns.channels / 2;
+    FOR_EACH(y) {
+        const int i = c % depth;
+        const double cosine = AT(turns, t, i % pairs), sine = AT(turns, t, pairs + i % pairs);
+        AT(y, t, c) = (float)(i < pairs       ? AT(x, t, c) * cosine - AT(x, t, c + pairs) * sine
+                              : i < 2 * pairs ? AT(x, t, c) * cosine + AT(x, t, c - pairs) * sine
+                                              : AT(x, t, c));
+    }
+    return y;
 }
 
-twin twin_attention(rig *r, twin q, twin k, twin v, int heads, int window)
+/* Channel c of row j, as query i sees it. */
+static double relative(twin x, const float *table, const attention_layer *a, int i, int j, int c)
 {
-    const int depth = q.channels / heads, size = (2 * window + 1) * depth;
-    const float *keys = floats(r, size, 2), *values = floats(r, size, 2);
-    const attention_layer layer = { heads, window, on_device(r, keys, size),
-                                    on_device(r, values, size) };
-    const twin y = result(r, op_attention(r->graph, &layer, q.tensor, k.tensor, v.tensor), q.rows);
+    const bool near = table && abs(j - i) <= a->relative_window;
+    return AT(x, j, c) +
+           (near ? table[(j - i + a->relative_window) * a->depth + c % a->depth] : 0.0);
+}
+
+twin twin_attention(rig *r, twin q, twin k, twin v, attention_layer a)
+{
+    const int depth = a.depth, heads = q.channels / depth, group = q.channels / k.channels;
+    const int size = (2 * a.relative_window + 1) * depth;
+    const float *keys = NULL, *values = NULL;
+    if (a.relative_window) {
+        a.relative_keys = on_device(r, keys = floats(r, size, 2), size);
+        a.relative_values = on_device(r, values = floats(r, size, 2), size);
+    }
+    const twin y = result(r, op_attention(r->graph, &a, q.tensor, k.tensor, v.tensor), q.rows);
     float *weights = floats(r, q.rows, 0);
 
     for (int task = 0; task < q.rows * heads; task++) {
-        const int i = task / heads, first = task % heads * depth;
+        const int i = task / heads, own = task % heads * depth,
+                  shared = task % heads / group * depth;
         double total = 0;
         for (int j = 0; j < q.rows; j++) {
             double score = 0;
-            for (int c = first; c < first + depth; c++)
-                score += AT(q, i, c) * relative(k, keys, window, depth, i, j, c);
-            total += weights[j] = (float)exp(score / sqrt(depth));
+            for (int c = 0; c < depth; c++)
+                score += AT(q, i, own + c) * relative(k, keys, &a, i, j, shared + c);
+            const bool hidden = (a.causal && j > i) || (a.window && abs(i - j) > a.window);
+            total += weights[j] = hidden ? 0 : (float)exp(score * a.scale);
         }
-        for (int c = first; c < first + depth; c++) {
+        for (int c = 0; c < depth; c++) {
             double sum = 0;
             for (int j = 0; j < q.rows; j++)
-                sum += weights[j] * relative(v, values, window, depth, i, j, c);
-            AT(y, i, c) = (float)(sum / total);
+                sum += weights[j] * relative(v, values, &a, i, j, shared + c);
+            AT(y, i, own + c) = (float)(sum / total);
         }
     }
     return y;

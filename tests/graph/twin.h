@@ -43,6 +43,8 @@ twin twin_tanh(rig *r, twin x);
 twin twin_gate(rig *r, twin x);
 twin twin_add(rig *r, twin a, twin b);
 twin twin_concat(rig *r, twin a, twin b);
-twin twin_attention(rig *r, twin q, twin k, twin v, int heads, int window);
+twin twin_rotate(rig *r, twin x, int depth, twin turns);
+/* Draws relative tables if the layer has a window for them. */
+twin twin_attention(rig *r, twin q, twin k, twin v, attention_layer layer);
 
 #endif

@@ -11,7 +11,7 @@
 
 #include "backends/cpu/levels.h"
 
-const char *const TYPE_NAMES[TYPE_COUNT] = { "f32", "q16", "bf16" };
+const char *const TYPE_NAMES[TYPE_COUNT] = { "f32", "q16", "bf16", "q8", "q4" };
 
 void check_close(checker *c, double got, double want, double bound, const char *format, ...)
 {
@@ -88,7 +88,7 @@ static int check_level(const char *level, const kernels *tested, bool timed)
     kernels_init_generic(&definition);
     checker c = { level, tested, &definition, .random = 1 };
     for (number_type type = 0; type < TYPE_COUNT; type++) {
-        check_convert(&c, type);
+        if (!is_blocked(type)) check_convert(&c, type);
         check_multiply(&c, type, false);
         if (timed) time_multiply(&c, type);
     }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "backends/cpu/pack.h"
+#include "graph/blocks.h"
 #include "kernels/check.h"
 
 /* One channel of a block, without its scale; `step` is the distance between the block's words. */
@@ -79,6 +81,7 @@ typedef struct {
     bool narrow;
     product p;
     int tap_rows[CONV_MAX_TAPS];
+    float *coded; /* of q8 and q4: the weights' values, [output][input] */
 } problem;
 
 /* Weights for one tap of one output. For q16 they copy a row of x, so that the dot product of the
@@ -97,11 +100,34 @@ static const word *weights_of(const problem *q, int column, int tap)
     return p->weights + panel_words(column / PANEL * p->taps + tap, p->blocks) + column % PANEL;
 }
 
+/* Any codes, with steps of either sign from subnormal halves up. Every third block has only the
+ * lowest code, which gives the largest sums. */
+static void fill_coded(checker *c, problem *q, int output)
+{
+    const int blocks = q->p.blocks, lowest = q->type == TYPE_Q8 ? -128 : -8;
+    word *tile = (word *)q->p.weights + output / TILE_COLUMNS * tile_words(q->type, 1, blocks);
+    for (int b = 0; b < blocks; b++, tile += coded_block_words(q->type)) {
+        const uint16_t step = (uint16_t)(random_between(c, 0, 0x3000) | (output % 2) << 15);
+        q8_block eight = { step, { 0 } };
+        q4_block four = { step, { 0 } };
+        for (int i = 0; i < BLOCK_VALUES; i++) {
+            const int code = (output + b) % 3 ? random_between(c, lowest, -lowest - 1) : lowest;
+            eight.codes[i] = (int8_t)code;
+            four.codes[i % 16] |= (uint8_t)(((code + 8) & 15) << (i / 16 * 4));
+            q->coded[(output * blocks + b) * BLOCK_VALUES + i] =
+                (float)code * float_from_half(step);
+        }
+        pack_coded_output(q->type, tile, output % TILE_COLUMNS,
+                          q->type == TYPE_Q8 ? (void *)&eight : &four, 1);
+    }
+}
+
 static void make_problem(checker *c, problem *q, int rows, int columns, int taps, int blocks)
 {
     const int dilation = random_between(c, 1, 3), input_rows = rows + (taps - 1) * dilation;
     const int channels = blocks * block_channels(q->type);
     const int padded = q->narrow ? columns : ROUND_UP(columns, TILE_COLUMNS);
+    const size_t words = padded * tile_words(q->type, taps, blocks) / TILE_COLUMNS;
     for (int k = 0; k < taps; k++)
         q->tap_rows[k] = k * dilation;
     q->p = (product){
@@ -109,7 +135,7 @@ static void make_problem(checker *c, problem *q, int rows, int columns, int taps
         .tap_rows = q->tap_rows,
         .taps = taps,
         .blocks = blocks,
-        .weights = (word *)guarded_floats(c, (size_t)padded * taps * blocks * BLOCK_WORDS, 0),
+        .weights = (word *)guarded_floats(c, words, 0),
         .weight_scales = guarded_floats(c, padded, 1e-4f),
         .bias = guarded_floats(c, padded, 1),
         .scale = 1,
@@ -118,29 +144,39 @@ static void make_problem(checker *c, problem *q, int rows, int columns, int taps
         .rows = rows,
         .columns = columns,
     };
-    c->definition->convert[q->type](q->p.x, guarded_floats(c, (size_t)input_rows * channels, 1),
-                                    channels, input_rows, channels, 1);
-    for (int o = 0; o < columns; o++)
+    c->definition->convert[operand_type(q->type)](
+        q->p.x, guarded_floats(c, (size_t)input_rows * channels, 1), channels, input_rows, channels,
+        1);
+    if (is_blocked(q->type)) q->coded = guarded_floats(c, (size_t)columns * channels, 0);
+    for (int o = 0; q->coded && o < columns; o++)
+        fill_coded(c, q, o);
+    for (int o = 0; !q->coded && o < columns; o++)
         for (int k = 0; k < taps; k++)
             fill_tap(q, (word *)weights_of(q, o, k), q->narrow ? 1 : PANEL,
                      random_between(c, 0, input_rows - 1));
+}
+
+static double weight_at(const problem *q, int column, int tap, int input)
+{
+    const int width = block_channels(q->type);
+    if (q->coded) return q->coded[column * q->p.blocks * width + input];
+    const size_t step = q->narrow ? 1 : PANEL;
+    const word *block = weights_of(q, column, tap) + input / width * BLOCK_WORDS * step;
+    return decode(q->type, block, step, input % width) *
+           (q->type == TYPE_Q16 ? q->p.weight_scales[column] : 1);
 }
 
 /* The result in double precision, and the sum of its terms' sizes. */
 static double expected(const problem *q, int row, int column, double *size)
 {
     const product *p = &q->p;
-    const int width = block_channels(q->type);
-    const size_t step = q->narrow ? 1 : PANEL;
-    const double scale = q->type == TYPE_Q16 ? p->weight_scales[column] : 1;
     double sum = p->bias[column];
     *size = fabs(sum);
     for (int k = 0; k < p->taps; k++) {
-        const word *w = weights_of(q, column, k);
-        for (int i = 0; i < p->blocks * width; i++) {
+        for (int i = 0; i < p->blocks * block_channels(q->type); i++) {
             const double term =
-                activation_at(q->type, p->x, row + p->tap_rows[k], i) * scale *
-                decode(q->type, w + i / width * BLOCK_WORDS * step, step, i % width);
+                activation_at(operand_type(q->type), p->x, row + p->tap_rows[k], i) *
+                weight_at(q, column, k, i);
             sum += term;
             *size += fabs(term);
         }
@@ -201,7 +237,8 @@ void check_multiply(checker *c, number_type type, bool narrow)
         const int rows = i <= 67 ? i : random_between(c, 1, 13);
         const int columns = narrow ? 1 + i % 2 : i <= 67 ? 32 + i % 3 : i - 67;
         problem q = { .type = type, .narrow = narrow };
-        make_problem(c, &q, rows, columns, random_between(c, 1, 3), random_between(c, 1, 2));
+        const int taps = is_blocked(type) ? 1 : random_between(c, 1, 3);
+        make_problem(c, &q, rows, columns, taps, random_between(c, 1, 2));
         if (i % 3) q.p.add[0] = (addend){ guarded_floats(c, rows * columns, 1), columns };
         if (i % 4 < 2) q.p.add[1] = (addend){ guarded_floats(c, columns, 1), 0 };
         q.p.scale = i % 5 ? 1 : 1.0f / 3;
@@ -228,8 +265,28 @@ static void run_convert(const void *context)
     t->kernels->convert[t->problem->type](p->x, t->input, p->columns, p->rows, p->columns, 0.1f);
 }
 
+/* With the weights in cache, so this is the kernel's own limit and not the memory's. */
+static void time_coded(checker *c, number_type type)
+{
+    enum { INPUTS = 1024, OUTPUTS = 256 };
+    static const int row_counts[] = { 1, 2, 4, 16, 48 };
+    for (const int *rows = row_counts; rows < row_counts + COUNT_OF(row_counts); rows++) {
+        problem q = { .type = type };
+        make_problem(c, &q, *rows, OUTPUTS, 1, INPUTS / BLOCK_VALUES);
+        char name[64];
+        snprintf(name, sizeof name, "multiply %s %d rows", TYPE_NAMES[type], *rows);
+        report_time(c, name, "GFLOP/s", 2.0 * *rows * INPUTS * OUTPUTS, run_multiply,
+                    &(timing){ c->tested, &q, NULL });
+        free_arrays();
+    }
+}
+
 void time_multiply(checker *c, number_type type)
 {
+    if (is_blocked(type)) {
+        time_coded(c, type);
+        return;
+    }
     static const struct {
         int channels, taps, rows;
     } shapes[] = { { 32, 3, 384 }, { 32, 7, 384 }, { 64, 5, 192 }, { 128, 5, 96 }, { 256, 5, 96 } };

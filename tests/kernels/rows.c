@@ -7,7 +7,8 @@
 
 enum { LONGEST = 70 }; /* every tail, four times, at the widest level */
 
-static const char *const ACTIVATION_NAMES[] = { "none", "leaky", "tanh", "gelu", "gated tanh" };
+static const char *const ACTIVATION_NAMES[] = { "none",         "leaky", "tanh",      "gelu",
+                                                "gelu by tanh", "silu",  "gated tanh" };
 
 static double activated(activation f, const float *x, size_t n, size_t i)
 {
@@ -16,6 +17,9 @@ static double activated(activation f, const float *x, size_t n, size_t i)
     case ACT_LEAKY: return value < 0 ? value * f.slope : value;
     case ACT_TANH: return tanh(value);
     case ACT_GELU: return value / 2 * (1 + erf(value / sqrt(2)));
+    case ACT_GELU_TANH:
+        return value / 2 * (1 + tanh(sqrt(2 / M_PI) * (value + 0.044715 * pow(value, 3))));
+    case ACT_SILU: return value / (1 + exp(-value));
     case ACT_GATED_TANH: return tanh(value) / (1 + exp(-(double)x[n + i]));
     default: return value;
     }
@@ -23,14 +27,15 @@ static double activated(activation f, const float *x, size_t n, size_t i)
 
 static void check_activate(checker *c, activation f, size_t n, float size)
 {
-    float *x = guarded_floats(c, f.kind == ACT_GATED_TANH ? 2 * n : n, size);
+    float *x = guarded_floats(c, activation_parts(f) * n, size);
     float *got = guarded_floats(c, n, 1), *defined = guarded_floats(c, n, 1);
     c->tested->activate(got, x, n, f);
     c->definition->activate(defined, x, n, f);
     for (size_t i = 0; i < n; i++) {
-        const double want = activated(f, x, n, i);
-        /* GELU is x times a probability whose error is absolute. The others keep their digits. */
-        const double bound = 4 * FLT_EPSILON * fabs(f.kind == ACT_GELU ? x[i] : want) + 2 * FLT_MIN;
+        const double gate = f.gated ? x[n + i] : 1, want = activated(f, x, n, i) * gate;
+        /* Three are x times a probability whose error is absolute. The others keep their digits. */
+        const bool weighted = f.kind >= ACT_GELU && f.kind <= ACT_SILU;
+        const double bound = 4 * FLT_EPSILON * fabs(weighted ? x[i] * gate : want) + 2 * FLT_MIN;
         check_close(c, got[i], want, bound, "%s(%g)", ACTIVATION_NAMES[f.kind], x[i]);
         check_close(c, got[i], defined[i], 2 * bound, "%s against C", ACTIVATION_NAMES[f.kind]);
     }
@@ -61,23 +66,25 @@ static void check_softmax(checker *c, size_t n, float size)
     }
 }
 
-static void check_layer_norm(checker *c, size_t n, float size)
+static void check_layer_norm(checker *c, size_t n, float size, bool rms)
 {
-    const norm_layer layer = { guarded_floats(c, n, 1), guarded_floats(c, n, 1), 1e-5f };
+    const norm_layer layer = { guarded_floats(c, n, 1), rms ? NULL : guarded_floats(c, n, 1), 1e-5f,
+                               (int)n, rms };
     float *x = guarded_floats(c, n, size), *got = guarded_floats(c, n, 1);
     float *defined = guarded_floats(c, n, 1);
     double mean = 0, variance = 0;
     for (size_t i = 0; i < n; i++)
         mean += (x[i] += 2 * size) / (double)n;
+    if (rms) mean = 0;
     for (size_t i = 0; i < n; i++)
         variance += pow(x[i] - mean, 2) / (double)n;
-    c->tested->layer_norm(got, x, n, &layer);
-    c->definition->layer_norm(defined, x, n, &layer);
+    c->tested->layer_norm(got, x, &layer);
+    c->definition->layer_norm(defined, x, &layer);
 
     const double deviation = sqrt(variance + layer.epsilon);
     const double bound = ((double)n + 4) * FLT_EPSILON * (3 * size / deviation + 1);
     for (size_t i = 0; i < n; i++) {
-        const double want = (x[i] - mean) / deviation * layer.gain[i] + layer.bias[i];
+        const double want = (x[i] - mean) / deviation * layer.gain[i] + (rms ? 0 : layer.bias[i]);
         check_close(c, got[i], want, bound, "layer_norm, n=%zu", n);
         check_close(c, got[i], defined[i], 2 * bound, "layer_norm against C, n=%zu", n);
     }
@@ -99,10 +106,15 @@ void check_rows(checker *c)
     for (size_t n = 0; n <= LONGEST; n++) {
         for (const float *size = sizes; size < sizes + COUNT_OF(sizes); size++) {
             for (activation_kind kind = ACT_NONE; kind <= ACT_GATED_TANH; kind++, free_arrays())
-                check_activate(c, (activation){ kind, 0.1f }, n, *size);
+                check_activate(c, (activation){ kind, 0.1f, false }, n, *size);
+            check_activate(c, GATED(ACT_SILU), n, *size);
+            check_activate(c, GATED(ACT_GELU), n, *size);
+            free_arrays();
             if (n == 0) continue;
             check_softmax(c, n, *size);
-            check_layer_norm(c, n, *size);
+            check_layer_norm(c, n, *size, false);
+            free_arrays();
+            check_layer_norm(c, n, *size, true);
             check_multiply_add(c, n);
             free_arrays();
         }
@@ -133,7 +145,7 @@ static void run_softmax(const void *context)
 static void run_layer_norm(const void *context)
 {
     const timing *t = context;
-    t->kernels->layer_norm(t->out, t->x, TIMED, &(norm_layer){ t->x, t->x, 1e-5f });
+    t->kernels->layer_norm(t->out, t->x, &(norm_layer){ t->x, t->x, 1e-5f, TIMED, false });
 }
 
 static void run_multiply_add(const void *context)

@@ -1,4 +1,5 @@
-utter_folder(cpu SOURCES attention.c conv.c cpu.c levels.c pack.c rows.c kernels/generic.c
+utter_folder(cpu SOURCES attention.c cache.c conv.c cpu.c levels.c pack.c pack_coded.c rows.c
+                         kernels/generic.c
              USES utter_graph)
 
 # Instruction-set flags apply to these objects only, which run after a check of the CPU.
@@ -12,7 +13,7 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     set(avx512 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-    kernel_level(avx2 vector_level.c -mavx2 -mfma)
+    kernel_level(avx2 vector_level.c -mavx2 -mfma -mf16c)
     kernel_level(avx512 vector_level.c ${avx512})
     kernel_level(avx512_vnni vector_level.c ${avx512} -mavx512vnni)
     kernel_level(avx512_bf16 vector_level.c ${avx512} -mavx512vnni -mavx512bf16)

@@ -1,123 +1,235 @@
-/* Attention as two f32 products, with the keys and then the values packed as weights. The relative
- * tables ride along as extra keys and values. A task holds the scores of a few queries only. */
-#include <math.h>
+/* Attention as two f32 products against pages of keys and values. A task takes one head of keys and
+ * a few dozen queries, and holds the scores of those only.
+ *
+ * A key that a query may not see gets the weight 0, which changes no sum. So a row's result does
+ * not depend on which other rows share its task, or on how a sequence was divided into runs. */
 #include <string.h>
 
-#include "backends/cpu/ops.h"
+#include "backends/cpu/cache.h"
 
 enum { QUERIES = 4 * ROW_UNIT };
 
+/* One sequence of a job. */
 typedef struct {
-    const cpu_backend *cpu;
+    const kernels *kernels;
     const job *job;
     const attention_layer *layer;
-    int depth;   /* channels in a head */
-    int length;  /* rows */
-    int entries; /* rows, and those of a relative table */
-    int query_parts;
-    size_t head_words; /* of packed keys, and of packed values */
+    const kv_cache *cache; /* NULL if the pages are in the shared scratch */
+    const view *keys, *values;
+    int heads, group; /* heads of keys, and heads of queries for each */
+    int first, rows;  /* in the job */
+    int past, length; /* in positions */
+    int pages;
+    int task_rows, row_parts;
+    size_t score_stride;
     scratch scratch;
 } attention;
 
-static int padded(int count)
+typedef struct {
+    int first, end;
+} range;
+
+/* In the scratch, the page of the relative tables follows those of the last head. */
+static word *page_of(const attention *a, int head, int page)
 {
-    return ROUND_UP(count, TILE_COLUMNS);
+    const size_t words = page_words(a->layer->depth);
+    if (!a->cache) return (word *)a->scratch.shared + ((size_t)head * a->pages + page) * words;
+    word *const *sheets = (word *const *)a->cache->sheets.data;
+    return sheets[page] + ((size_t)a->layer->slot * a->heads + head) * words;
 }
 
-/* The shared scratch: a bias of zeros, then each head's keys and values. */
-static word *packed_head(const attention *a, int head, bool values)
-{
-    const int zeros = padded(MAX(a->entries, a->depth));
-    return (word *)a->scratch.shared + zeros + (2 * head + values) * a->head_words;
-}
-
-static void pack_head(void *context, int task, int thread)
+static void write_head(void *context, int head, int thread)
 {
     (void)thread;
     const attention *a = context;
-    const int head = task / 2, values = task % 2;
-    const float *table = values ? a->layer->relative_values : a->layer->relative_keys;
-    const size_t panel = panel_words(1, DIV_UP(values ? a->entries : a->depth, BLOCK_WORDS));
-    word *to = memset(packed_head(a, head, values), 0, a->head_words * sizeof(word));
+    const int depth = a->layer->depth;
+    if (!a->cache) memset(page_of(a, head, 0), 0, a->pages * page_words(depth) * sizeof(word));
+    for (int r = 0, at = a->past; r < a->rows; r++, at++)
+        page_write(page_of(a, head, at / PAGE_ROWS), depth, at % PAGE_ROWS,
+                   view_row(a->keys, a->first + r) + head * depth,
+                   view_row(a->values, a->first + r) + head * depth);
+}
 
-    for (int e = 0; e < a->entries; e++) {
-        const float *row = e < a->length ? view_row(&a->job->in[1 + values], e) + head * a->depth
-                                         : table + (e - a->length) * a->depth;
-        for (int c = 0; values && c < a->depth; c += PANEL)
-            memcpy(&to[c / PANEL * panel + e * PANEL], row + c,
-                   MIN(PANEL, a->depth - c) * sizeof(float));
-        for (int c = 0; !values && c < a->depth; c++)
-            to[e / PANEL * panel + c * PANEL + e % PANEL].f32 = row[c];
+static void write_relative_page(const attention *a)
+{
+    const attention_layer *l = a->layer;
+    word *page = memset(page_of(a, a->heads, 0), 0, page_words(l->depth) * sizeof(word));
+    for (int i = 0; i <= 2 * l->relative_window; i++)
+        page_write(page, l->depth, i, l->relative_keys + i * l->depth,
+                   l->relative_values + i * l->depth);
+}
+
+static range visible_keys(const attention *a, int query)
+{
+    const int window = a->layer->window ? a->layer->window : a->length;
+    if (a->layer->keys == KEYS_OF_CONTEXT) return (range){ 0, a->length };
+    return (range){ MAX(0, query - window),
+                    a->layer->causal ? query + 1 : MIN(a->length, query + window + 1) };
+}
+
+/* Turns a query's scores into weights, over a span of whole pages. The page after them comes in as
+ * its products with the relative keys, and leaves as the weights of the relative values. */
+static void weigh(const attention *a, int query, range span, float *scores)
+{
+    const range seen = visible_keys(a, query);
+    const int window = a->layer->relative_window, nearest = query - window;
+    const bool relative = a->layer->relative_keys;
+    float *extra = scores + span.end;
+    for (int key = MAX(0, nearest); relative && key <= MIN(seen.end - 1, query + window); key++)
+        scores[key] += extra[key - nearest];
+
+    a->kernels->softmax(scores + seen.first, seen.end - seen.first, a->layer->scale);
+    memset(scores + span.first, 0, (seen.first - span.first) * sizeof *scores);
+    memset(scores + seen.end, 0, (span.end - seen.end) * sizeof *scores);
+    for (int key = nearest; relative && key <= query + window; key++)
+        extra[key - nearest] = key >= 0 && key < seen.end ? scores[key] : 0;
+}
+
+/* A task's own memory. Its rows go by head of the group, and then by query. */
+typedef struct {
+    view scores, sums;
+    operand x;
+    int rows;
+} workspace;
+
+static size_t operand_words(int depth, int rows)
+{
+    return ((size_t)DIV_UP(MAX(depth, PAGE_ROWS), BLOCK_WORDS) * (rows | 1) + ROW_SLACK) *
+           BLOCK_WORDS;
+}
+
+static workspace workspace_of(const attention *a, int thread, int rows)
+{
+    const size_t sum_stride = ROUND_UP(a->layer->depth, TILE_COLUMNS);
+    float *scores = (float *)scratch_of(&a->scratch, thread);
+    float *sums = scores + rows * a->score_stride;
+    return (workspace){ { scores, .stride = a->score_stride },
+                        { sums, .stride = sum_stride },
+                        { (word *)(sums + rows * sum_stride), (rows | 1) * BLOCK_WORDS, sums },
+                        rows };
+}
+
+/* out = x . weights, or out += that. Columns come in whole tiles. */
+static void multiply(const attention *a, const workspace *w, int inputs, const word *weights,
+                     view out, int columns, bool add)
+{
+    static const float NO_BIAS[ATTENTION_MAX_DEPTH];
+    a->kernels->multiply[TYPE_F32](&(product){ .x = w->x,
+                                               .tap_rows = &(int){ 0 },
+                                               .taps = 1,
+                                               .blocks = DIV_UP(inputs, BLOCK_WORDS),
+                                               .weights = weights,
+                                               .bias = NO_BIAS,
+                                               .add = { { add ? out.data : NULL, out.stride } },
+                                               .scale = 1,
+                                               .out = out.data,
+                                               .out_stride = out.stride,
+                                               .rows = w->rows,
+                                               .columns = ROUND_UP(columns, TILE_COLUMNS) });
+}
+
+/* The page of a key; past the span, that of the relative tables. */
+static const word *page_at(const attention *a, int head, range span, int key)
+{
+    return key < span.end ? page_of(a, head, key / PAGE_ROWS) : page_of(a, a->heads, 0);
+}
+
+/* From the queries in w->x, of which there are `rows` for each head, to w->sums. */
+static void attend_pages(const attention *a, const workspace *w, int head, int query, int rows)
+{
+    const int depth = a->layer->depth, end = visible_keys(a, query + rows - 1).end;
+    const range span = { visible_keys(a, query).first / PAGE_ROWS * PAGE_ROWS,
+                         ROUND_UP(end, PAGE_ROWS) };
+    const int pages_end = span.end + (a->layer->relative_keys ? PAGE_ROWS : 0);
+    const size_t stride = w->scores.stride;
+
+    for (int key = span.first; key < pages_end; key += PAGE_ROWS)
+        multiply(a, w, depth, page_at(a, head, span, key),
+                 (view){ w->scores.data + key, .stride = stride },
+                 key < end ? MIN(PAGE_ROWS, end - key) : PAGE_ROWS, false);
+    for (int r = 0; r < w->rows; r++)
+        weigh(a, query + r % rows, span, view_row(&w->scores, r));
+    for (int key = span.first; key < pages_end; key += PAGE_ROWS) {
+        a->kernels->convert[TYPE_F32](w->x, w->scores.data + key, stride, w->rows, PAGE_ROWS, 1);
+        multiply(a, w, PAGE_ROWS, page_at(a, head, span, key) + key_words(depth), w->sums, depth,
+                 key > span.first);
     }
-}
-
-/* out = x . weights */
-static void multiply(const attention *a, word *converted, const view *x, int rows, int inputs,
-                     const word *weights, const view *out, int outputs)
-{
-    const kernels *k = &a->cpu->kernels;
-    const product p = { .x = { converted, (QUERIES + 1) * BLOCK_WORDS, &converted->f32 },
-                        .tap_rows = &(int){ 0 },
-                        .taps = 1,
-                        .blocks = DIV_UP(inputs, BLOCK_WORDS),
-                        .weights = weights,
-                        .bias = (const float *)a->scratch.shared,
-                        .scale = 1,
-                        .out = out->data,
-                        .out_stride = out->stride,
-                        .rows = rows,
-                        .columns = outputs };
-    k->convert[TYPE_F32](p.x, x->data, x->stride, rows, inputs, 1);
-    k->multiply[TYPE_F32](&p);
-}
-
-/* Turns a query's scores into weights. The entries past the keys go in as its products with the
- * relative keys, and come out as the weights of the relative values. */
-static void weigh(const attention *a, int query, float *scores)
-{
-    const int window = a->layer->window, nearest = query - window;
-    float *relative = scores + a->length;
-    for (int key = MAX(0, nearest); key <= MIN(a->length - 1, query + window); key++)
-        scores[key] += relative[key - nearest];
-    a->cpu->kernels.softmax(scores, a->length, 1 / sqrtf((float)a->depth));
-    for (int key = nearest; key <= query + window; key++)
-        relative[key - nearest] = key >= 0 && key < a->length ? scores[key] : 0;
 }
 
 static void attend(void *context, int task, int thread)
 {
     const attention *a = context;
-    const int head = task / a->query_parts, first = task % a->query_parts * QUERIES;
-    const int rows = MIN(QUERIES, a->length - first);
-    const job *j = a->job;
+    const int depth = a->layer->depth, head = task / a->row_parts, column = head * a->group * depth;
+    const int row = task % a->row_parts * a->task_rows, rows = MIN(a->task_rows, a->rows - row);
+    const workspace w = workspace_of(a, thread, rows * a->group);
+    const view *q = &a->job->in[0], *out = &a->job->out;
+    if (a->keys && a->row_parts == 1) write_head(context, head, thread);
 
-    const view scores = { (float *)scratch_of(&a->scratch, thread), .stride = padded(a->entries) };
-    word *converted = (word *)view_row(&scores, QUERIES);
-    const view q = { view_row(&j->in[0], first) + head * a->depth, .stride = j->in[0].stride };
-    const view out = { view_row(&j->out, first) + head * a->depth, .stride = j->out.stride };
+    for (int g = 0; g < a->group; g++)
+        a->kernels->convert[TYPE_F32](operand_at(w.x, g * rows),
+                                      view_row(q, a->first + row) + column + g * depth, q->stride,
+                                      rows, depth, 1);
+    attend_pages(a, &w, head, a->past + row, rows);
+    for (int r = 0; r < w.rows; r++)
+        memcpy(view_row(out, a->first + row + r % rows) + column + r / rows * depth,
+               view_row(&w.sums, r), depth * sizeof(float));
+}
 
-    multiply(a, converted, &q, rows, a->depth, packed_head(a, head, false), &scores,
-             padded(a->entries));
-    for (int r = 0; r < rows; r++)
-        weigh(a, first + r, view_row(&scores, r));
-    multiply(a, converted, &scores, rows, a->entries, packed_head(a, head, true), &out, a->depth);
+static attention describe(cpu_backend *cpu, const job *j, const sequence *s, int first)
+{
+    const attention_layer *layer = &j->op->attention;
+    attention a = { &cpu->kernels, j, layer, .first = first, .rows = s->rows };
+    if (layer->keys == KEYS_OF_CONTEXT) {
+        a.cache = s->context;
+        a.length = s->context_rows;
+        a.heads = a.cache->shape.heads;
+    } else {
+        const int input = j->op->op == OP_REMEMBER ? 0 : 1;
+        a.keys = &j->in[input];
+        a.values = &j->in[input + 1];
+        a.cache = layer->keys == KEYS_IN_CACHE ? s->cache : NULL;
+        a.past = a.cache ? s->past : 0;
+        a.length = a.past + a.rows;
+        a.heads = j->op->in[input]->channels / layer->depth;
+    }
+    a.pages = DIV_UP(a.length, PAGE_ROWS);
+    return a;
+}
+
+static utter_status run_sequence(cpu_backend *cpu, attention *a)
+{
+    const int depth = a->layer->depth;
+    a->group = a->job->op->channels / depth / a->heads;
+    a->task_rows = MIN(a->rows, DIV_UP(QUERIES, a->group));
+    a->row_parts = DIV_UP(a->rows, a->task_rows);
+    /* An odd number of lines spreads the rows over the sets of the CPU's cache. */
+    a->score_stride = (size_t)(a->pages + 1) * PAGE_ROWS + BLOCK_WORDS;
+
+    const int rows = a->task_rows * a->group;
+    const size_t shared = a->cache ? 0 : ((size_t)a->heads * a->pages + 1) * page_words(depth);
+    const size_t private =
+        rows * (a->score_stride + ROUND_UP(depth, TILE_COLUMNS)) + operand_words(depth, rows);
+    TRY(cpu_scratch(cpu, shared * sizeof(word), private * sizeof(word), &a->scratch));
+
+    if (a->layer->relative_keys) write_relative_page(a);
+    /* A head with one task writes its own keys, which saves a decoding step a barrier. */
+    if (a->keys && a->row_parts > 1) pool_for(cpu->pool, a->heads, write_head, a);
+    pool_for(cpu->pool, a->heads * a->row_parts, attend, a);
+    return UTTER_OK;
 }
 
 utter_status cpu_attention(cpu_backend *cpu, const job *j)
 {
-    attention a = { .cpu = cpu, .job = j, .layer = &j->op->attention, .length = j->rows };
-    const int heads = a.layer->heads;
-    a.depth = j->op->channels / heads;
-    a.entries = a.length + 2 * a.layer->window + 1;
-    a.query_parts = DIV_UP(a.length, QUERIES);
-    a.head_words = (size_t)padded(a.entries) * padded(a.depth);
-
-    const size_t widest = padded(MAX(a.entries, a.depth));
-    const size_t shared = widest + 2 * heads * a.head_words;
-    const size_t private = (2 * QUERIES + 1) * widest + ROW_SLACK * BLOCK_WORDS;
-    TRY(cpu_scratch(cpu, shared * sizeof(word), private * sizeof(word), &a.scratch));
-    memset(a.scratch.shared, 0, widest * sizeof(float));
-    pool_for(cpu->pool, 2 * heads, pack_head, &a);
-    cpu_finish_job(cpu, j, heads * a.query_parts, attend, &a);
-    return UTTER_OK;
+    const sequence alone = { .rows = j->rows };
+    const sequence *s = j->sequences.count ? j->sequences.items : &alone;
+    for (int first = 0; first < j->rows; first += s++->rows) {
+        if (s->rows == 0) continue;
+        attention a = describe(cpu, j, s, first);
+        if (j->op->op == OP_REMEMBER)
+            pool_for(cpu->pool, a.heads, write_head, &a);
+        else
+            TRY(run_sequence(cpu, &a));
+    }
+    if (j->op->op == OP_REMEMBER) memset(view_row(&j->out, 0), 0, j->rows * sizeof(float));
+    return UTTER_OK; /* A graph that runs whole has no history to transfer. */
 }

@@ -45,7 +45,7 @@ static void convert_plane(const convolution *c, operand x, int64_t start, int64_
 
     if (before) zero_rows(x, before, blocks);
     if (inside)
-        c->cpu->kernels.convert[op->conv.layer.type](
+        c->cpu->kernels.convert[operand_type(op->conv.layer.type)](
             operand_at(x, before), view_row(in, start + before * down), in->stride * down, inside,
             op->conv.layer.shape.inputs, op->conv.slope);
     if (before + inside < rows)
@@ -59,6 +59,7 @@ static void multiply_phase(const convolution *c, operand x, int64_t first, int r
     const packed_phase *phase = &c->packed->phases[index];
     const int up = c->reach.up, down = c->reach.down;
     const int64_t row = first * up + index;
+    const number_type type = j->op->conv.layer.type;
 
     int tap_rows[CONV_MAX_TAPS];
     for (int k = 0; k < phase->taps; k++)
@@ -69,7 +70,8 @@ static void multiply_phase(const convolution *c, operand x, int64_t first, int r
         .tap_rows = tap_rows,
         .taps = phase->taps,
         .blocks = c->packed->blocks,
-        .weights = phase->weights + column / PANEL * panel_words(phase->taps, c->packed->blocks),
+        .weights = phase->weights +
+                   column / TILE_COLUMNS * tile_words(type, phase->taps, c->packed->blocks),
         .weight_scales = phase->scales + column,
         .bias = c->packed->bias + column,
         .scale = j->op->conv.scale,
@@ -83,7 +85,7 @@ static void multiply_phase(const convolution *c, operand x, int64_t first, int r
             p.add[i] = (addend){ view_row(&j->in[i + 1], row) + column, j->in[i + 1].stride * up };
 
     const kernels *k = &c->cpu->kernels;
-    (c->packed->narrow ? k->multiply_narrow : k->multiply[j->op->conv.layer.type])(&p);
+    (c->packed->narrow ? k->multiply_narrow : k->multiply[type])(&p);
 }
 
 static void run_task(void *context, int task, int thread)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/cpu/cache.h"
 #include "backends/cpu/pack.h"
 
 static void *alloc_lines(backend *b, size_t bytes)
@@ -27,6 +28,12 @@ static utter_status load_conv(backend *b, conv_layer *layer, type_set allowed, c
                               const float *bias)
 {
     return pack_conv((cpu_backend *)b, layer, allowed, weight, bias);
+}
+
+static utter_status load_linear(backend *b, conv_layer *layer, type_set allowed,
+                                const row_source *weight, const float *bias)
+{
+    return pack_linear((cpu_backend *)b, layer, allowed, weight, bias);
 }
 
 static utter_status load_values(backend *b, const float *values, size_t count, const float **out)
@@ -97,7 +104,7 @@ static utter_status run_job(cpu_backend *cpu, const job *j)
         cpu_finish_job(cpu, j, 1, NULL, NULL);
     else if (j->op->op == OP_CONV)
         return cpu_conv(cpu, j);
-    else if (j->op->op == OP_ATTENTION)
+    else if (j->op->op == OP_ATTENTION || j->op->op == OP_REMEMBER)
         return cpu_attention(cpu, j);
     else
         cpu_row_op(cpu, j);
@@ -131,10 +138,14 @@ utter_status cpu_backend_open(int threads, backend **out)
     if (!cpu) return fail_memory();
     cpu->threads = threads;
     cpu->interface = (backend){ .load_conv = load_conv,
+                                .load_linear = load_linear,
                                 .load_values = load_values,
                                 .alloc = alloc_lines,
                                 .release = release,
                                 .copy = copy,
+                                .cache_new = cache_new,
+                                .cache_reserve = cache_reserve,
+                                .cache_free = cache_free,
                                 .tile_rows = tile_rows,
                                 .run = run,
                                 .close = close_backend };

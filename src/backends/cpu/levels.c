@@ -21,7 +21,7 @@ static bool always(void)
 
 static bool has_avx2(void)
 {
-    return HAS("avx2") && HAS("fma");
+    return HAS("avx2") && HAS("fma"); /* Every such CPU has F16C too. */
 }
 
 static bool has_avx512(void)
@@ -79,6 +79,8 @@ static bool bf16_is_slow(const cpu_level *level)
 
 number_type cpu_fastest_type(const cpu_level *level, type_set allowed, int inputs)
 {
+    if (allowed & TYPE_BIT(TYPE_Q4)) return TYPE_Q4;
+    if (allowed & TYPE_BIT(TYPE_Q8)) return TYPE_Q8;
     if (allowed & TYPE_BIT(TYPE_BF16) && inputs <= level->bf16_inputs && !bf16_is_slow(level))
         return TYPE_BF16;
     if (allowed & TYPE_BIT(TYPE_Q16) && (level->fast_q16 || !(allowed & TYPE_BIT(TYPE_F32))))

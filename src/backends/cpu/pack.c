@@ -3,33 +3,37 @@
 #include <math.h>
 #include <string.h>
 
-enum { NARROW_OUTPUTS = 2 };
+#include "graph/blocks.h"
 
-/* The weights of one phase: that of output o, input i and tap k is at
- * first[o * output_step + i * input_step + k * tap_step]. */
+enum { NARROW_OUTPUTS = 2, NO_OUTPUT = -1 };
+
+/* The weights of one phase. They come from `rows` if it is given; otherwise that of output o, input
+ * i and tap k is at first[o * output_step + i * input_step + k * tap_step]. */
 typedef struct {
-    const cpu_backend *cpu;
     const conv_layer *layer;
     const packed_conv *packed;
     const packed_phase *phase;
+    const row_source *rows;
     const float *first;
     size_t output_step, input_step, tap_step;
     scratch scratch;
+    atomic_int failed; /* an output, or NO_OUTPUT */
 } packing;
 
 /* Copies one output's weights as [tap][input], padded to whole blocks. Training leaves denormals
  * in dead channels, which would slow some CPUs a hundredfold. */
-static void gather_output(const packing *p, int output, int padded_inputs, float *rows)
+static utter_status gather_output(const packing *p, int output, int padded_inputs, float *rows)
 {
     const int inputs = p->layer->shape.inputs;
+    if (p->rows) TRY(p->rows->read(p->rows->user, output, rows));
     for (int k = 0; k < p->phase->taps; k++, rows += padded_inputs) {
-        const float *w = p->first + output * p->output_step + k * p->tap_step;
-        for (int i = 0; i < inputs; i++)
-            rows[i] = w[i * p->input_step];
+        for (int i = 0; !p->rows && i < inputs; i++)
+            rows[i] = p->first[output * p->output_step + i * p->input_step + k * p->tap_step];
         for (int i = 0; i < inputs; i++)
             rows[i] = fabsf(rows[i]) < 1e-20f ? 0 : rows[i];
         memset(rows + inputs, 0, (padded_inputs - inputs) * sizeof *rows);
     }
+    return UTTER_OK;
 }
 
 /* One scale serves all the taps of an output, so that the kernel applies it once. */
@@ -64,28 +68,54 @@ static void encode_block(number_type type, const float *restrict x, float factor
         to[i].bits = q16_from_f32(x[i] * factor) | q16_from_f32(high[i] * factor) << 16;
 }
 
-static void pack_panel(void *context, int panel, int thread)
+static utter_status pack_words(const packing *p, int o, float *rows)
 {
-    const packing *p = context;
     const number_type type = p->layer->type;
     const int taps = p->phase->taps, blocks = p->packed->blocks, width = block_channels(type);
-    const size_t output_words = (size_t)taps * blocks * BLOCK_WORDS;
-    float *rows = (float *)scratch_of(&p->scratch, thread);
+    TRY(gather_output(p, o, blocks * width, rows));
+    const float scale = type == TYPE_Q16 ? q16_scale(rows, taps, blocks * width) : 1;
+    p->phase->scales[o] = scale;
 
-    for (int o = panel * PANEL; o < MIN((panel + 1) * PANEL, p->layer->shape.outputs); o++) {
-        gather_output(p, o, blocks * width, rows);
-        const float scale = type == TYPE_Q16 ? q16_scale(rows, taps, blocks * width) : 1;
-        p->phase->scales[o] = scale;
-
-        const int step = p->packed->narrow ? 1 : PANEL;
-        word *to = p->phase->weights + (o - o % step) * output_words + o % step;
-        for (int b = 0; b < taps * blocks; b++) {
-            word block[BLOCK_WORDS];
-            encode_block(type, rows + b * width, 1 / scale, block);
-            for (int i = 0; i < BLOCK_WORDS; i++, to += step)
-                *to = block[i];
-        }
+    const int step = p->packed->narrow ? 1 : PANEL;
+    word *to = p->phase->weights + (size_t)(o - o % step) * taps * blocks * BLOCK_WORDS + o % step;
+    for (int b = 0; b < taps * blocks; b++) {
+        word block[BLOCK_WORDS];
+        encode_block(type, rows + b * width, 1 / scale, block);
+        for (int i = 0; i < BLOCK_WORDS; i++, to += step)
+            *to = block[i];
     }
+    return UTTER_OK;
+}
+
+static utter_status pack_codes(const packing *p, int o, float *row)
+{
+    const number_type type = p->layer->type;
+    const int count = p->packed->blocks;
+    void *made = row + count * BLOCK_VALUES;
+    if (!p->rows->blocks) {
+        TRY(gather_output(p, o, count * BLOCK_VALUES, row));
+        /* A step that overflows is caught below. */
+        (void)(type == TYPE_Q8 ? q8_from_f32(made, row, count) : q4_from_f32(made, row, count));
+    }
+    const void *blocks = p->rows->blocks ? p->rows->blocks(p->rows->user, o) : made;
+    word *tile = p->phase->weights + o / TILE_COLUMNS * tile_words(type, 1, count);
+    if (pack_coded_output(type, tile, o % TILE_COLUMNS, blocks, count)) return UTTER_OK;
+    return fail(UTTER_EFORMAT, "the model has weights that are not numbers, or are too large for "
+                               "8 bits; get its files again");
+}
+
+static utter_status pack_output(const packing *p, int output, int thread)
+{
+    float *rows = (float *)scratch_of(&p->scratch, thread);
+    return is_blocked(p->layer->type) ? pack_codes(p, output, rows) : pack_words(p, output, rows);
+}
+
+static void pack_tile(void *context, int tile, int thread)
+{
+    packing *p = context;
+    const int end = MIN((tile + 1) * TILE_COLUMNS, p->layer->shape.outputs);
+    for (int o = tile * TILE_COLUMNS; o < end && p->failed == NO_OUTPUT; o++)
+        if (pack_output(p, o, thread) != UTTER_OK) p->failed = o;
 }
 
 /* Finds which taps a phase has, where they lie in the source and which rows they read. */
@@ -109,25 +139,28 @@ static void describe_phase(const conv_shape *s, int index, packed_phase *phase, 
     p->tap_step = s->stride;
 }
 
-static utter_status pack_phase(cpu_backend *cpu, const conv_layer *layer, packed_conv *packed,
-                               int index, const float *weight)
+static utter_status pack_phase(cpu_backend *cpu, packed_phase *phase, int index, packing *p)
 {
-    packed_phase *phase = &packed->phases[index];
-    packing p = { cpu, layer, packed, phase, .first = weight };
-    describe_phase(&layer->shape, index, phase, &p);
+    const number_type type = p->layer->type;
+    p->phase = phase;
+    describe_phase(&p->layer->shape, index, phase, p);
 
-    const int outputs = layer->shape.outputs, columns = ROUND_UP(outputs, TILE_COLUMNS);
-    const size_t output_words = (size_t)phase->taps * packed->blocks * BLOCK_WORDS;
-    phase->weights = arena_alloc(&cpu->weights, columns * output_words * sizeof(word));
-    phase->scales = arena_alloc(&cpu->weights, columns * sizeof(float));
+    const int tiles = DIV_UP(p->layer->shape.outputs, TILE_COLUMNS), blocks = p->packed->blocks;
+    phase->weights =
+        arena_alloc(&cpu->weights, tiles * tile_words(type, phase->taps, blocks) * sizeof(word));
+    phase->scales = arena_alloc(&cpu->weights, tiles * sizeof(float[TILE_COLUMNS]));
     if (!phase->weights || !phase->scales) return fail_memory();
-    TRY(cpu_scratch(cpu, 0, 2 * output_words * sizeof(float) + 1, &p.scratch));
-    pool_for(cpu->pool, DIV_UP(outputs, PANEL), pack_panel, &p);
-    return UTTER_OK;
+
+    /* An output's values, and as much again for their blocks. */
+    const size_t values = (size_t)phase->taps * blocks * block_channels(type);
+    TRY(cpu_scratch(cpu, 0, 2 * values * sizeof(float) + 1, &p->scratch));
+    pool_for(cpu->pool, tiles, pack_tile, p);
+    /* A message stays with its thread, so this one meets the failure again. */
+    return p->failed == NO_OUTPUT ? UTTER_OK : pack_output(p, p->failed, 0);
 }
 
-utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, const float *weight,
-                       const float *bias)
+static utter_status pack(cpu_backend *cpu, conv_layer *layer, type_set allowed,
+                         const row_source *rows, const float *weight, const float *bias)
 {
     const conv_shape *s = &layer->shape;
     const int phases = s->transposed ? s->stride : 1;
@@ -142,7 +175,21 @@ utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, co
     layer->type = packed->narrow ? TYPE_F32 : cpu_fastest_type(cpu->level, allowed, s->inputs);
     packed->blocks = DIV_UP(s->inputs, block_channels(layer->type));
     layer->packed = packed;
-    for (int i = 0; i < phases; i++)
-        TRY(pack_phase(cpu, layer, packed, i, weight));
+    for (int i = 0; i < phases; i++) {
+        packing p = { layer, packed, .rows = rows, .first = weight, .failed = NO_OUTPUT };
+        TRY(pack_phase(cpu, &packed->phases[i], i, &p));
+    }
     return UTTER_OK;
+}
+
+utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, const float *weight,
+                       const float *bias)
+{
+    return pack(cpu, layer, allowed, NULL, weight, bias);
+}
+
+utter_status pack_linear(cpu_backend *cpu, conv_layer *layer, type_set allowed,
+                         const row_source *weight, const float *bias)
+{
+    return pack(cpu, layer, allowed, weight, NULL, bias);
 }

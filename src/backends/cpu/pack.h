@@ -22,5 +22,11 @@ typedef struct {
 
 utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, const float *weight,
                        const float *bias);
+utter_status pack_linear(cpu_backend *cpu, conv_layer *layer, type_set allowed,
+                         const row_source *weight, const float *bias);
+
+/* Puts one output's q8 or q4 blocks, which need no alignment, in their places in a tile. False if
+ * a step is not finite. */
+bool pack_coded_output(number_type type, word *tile, int column, const void *blocks, int count);
 
 #endif

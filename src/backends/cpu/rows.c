@@ -35,6 +35,26 @@ static void depthwise(const kernels *k, const job *j, int64_t row, float *out)
     }
 }
 
+static void norm(const kernels *k, const tensor *op, const float *x, float *out)
+{
+    for (int c = 0; c < op->channels; c += op->norm.width)
+        k->layer_norm(out + c, x + c, &op->norm);
+}
+
+static void rotate(const tensor *op, const float *x, const float *turns, float *restrict out)
+{
+    const int pairs = op->in[1]->channels / 2;
+    const float *cosines = turns, *sines = turns + pairs;
+    memcpy(out, x, op->channels * sizeof *out);
+    for (int head = 0; head < op->channels; head += op->head_depth) {
+        const float *a = x + head, *b = a + pairs;
+        for (int i = 0; i < pairs; i++)
+            out[head + i] = a[i] * cosines[i] - b[i] * sines[i];
+        for (int i = 0; i < pairs; i++)
+            out[head + pairs + i] = b[i] * cosines[i] + a[i] * sines[i];
+    }
+}
+
 static void add(float *restrict out, const float *a, const float *b, int channels)
 {
     for (int c = 0; c < channels; c++)
@@ -68,14 +88,16 @@ static void run_task(void *context, int task, int thread)
         switch (op->op) {
         case OP_EMBED: embed(&op->embedding, x, out); break;
         case OP_DEPTHWISE: depthwise(k, j, row, out); break;
-        case OP_LAYER_NORM: k->layer_norm(out, x, op->channels, &op->norm); break;
+        case OP_LAYER_NORM: norm(k, op, x, out); break;
         case OP_ACTIVATE: k->activate(out, x, op->channels, op->activation); break;
         case OP_ADD: add(out, x, view_row(&j->in[1], row), op->channels); break;
         case OP_CONCAT: concat(j, row, out); break;
+        case OP_ROTATE: rotate(op, x, view_row(&j->in[1], row), out); break;
         case OP_INPUT:
         case OP_COLUMNS:
         case OP_CONV:
-        case OP_ATTENTION: break; /* Never here; listed so that a new op gives a warning. */
+        case OP_ATTENTION:
+        case OP_REMEMBER: break; /* Never here; listed so that a new op gives a warning. */
         }
     }
 }

@@ -9,7 +9,7 @@
 enum { COUPLING_FLOWS = 4, WAVENET_LAYERS = 4, SEPARABLE_LAYERS = 3 };
 
 /* A file can give one tensor any number of names, so its size does not bound the model. */
-enum { MAX_ENCODER_LAYERS = 24, MAX_WINDOW = 64 };
+enum { MAX_ENCODER_LAYERS = 24 };
 
 static const tensor *layer_norm(net *n, name layer, const tensor *x)
 {
@@ -54,9 +54,9 @@ static const tensor *self_attention(net *n, name layer, const tensor *x)
     const size_t count = (size_t)shape[1] * shape[2];
     a.relative_keys = net_load(n, keys, count);
     a.relative_values = net_load(n, net_read(n, child(layer, "emb_rel_v"), 3, shape), count);
-    a.window = shape[1] / 2;
-    if (keys && shape[1] % 2 && a.window <= MAX_WINDOW && x->channels % shape[2] == 0)
-        a.heads = x->channels / shape[2];
+    a.relative_window = shape[1] / 2;
+    a.depth = shape[1] % 2 ? shape[2] : 0; /* The op refuses 0. */
+    a.scale = 1 / sqrtf((float)a.depth);
 
     const tensor *q = nn_conv(n, child(layer, "conv_q"), x, x->channels);
     const tensor *k = nn_conv(n, child(layer, "conv_k"), x, x->channels);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "backends/cpu/kernels/kernels.h"
+#include "base/half.h"
 
 static float leaky(float x, float slope)
 {
@@ -126,6 +127,47 @@ static void multiply_q16(const product *p)
     multiply(p, tap_q16, p->weight_scales);
 }
 
+static inline void add_coded_block(int bits, float sums[restrict TILE_COLUMNS], const word *x,
+                                   const word *w)
+{
+    const int per_half = 16 / bits;
+    int32_t dots[TILE_COLUMNS] = { 0 };
+    for (int i = 0; i < BLOCK_WORDS; i++) {
+        const word *line = w + STEP_WORDS + i / per_half * TILE_COLUMNS;
+        const int above = 16 - bits * (i % per_half + 1);
+        for (int c = 0; c < TILE_COLUMNS; c++)
+            dots[c] += x[i].q16[0] * ((int32_t)(line[c].bits << (16 + above)) >> (32 - bits)) +
+                       x[i].q16[1] * ((int32_t)(line[c].bits << above) >> (32 - bits));
+    }
+    for (int c = 0; c < TILE_COLUMNS; c++)
+        sums[c] += (float)dots[c] * float_from_half((uint16_t)w[c / 2].q16[c % 2]);
+}
+
+static inline void multiply_coded(number_type type, const product *p)
+{
+    for (int column = 0; column < p->columns; column += TILE_COLUMNS) {
+        const word *tile = p->weights + column / TILE_COLUMNS * tile_words(type, 1, p->blocks);
+        for (int r = 0; r < p->rows; r++) {
+            float sums[TILE_COLUMNS] = { 0 };
+            for (int b = 0; b < p->blocks; b++)
+                add_coded_block(code_bits(type), sums, word_of(p->x, r, b * BLOCK_WORDS),
+                                tile + b * coded_block_words(type));
+            for (int c = column; c < MIN(column + TILE_COLUMNS, p->columns); c++)
+                product_store(p, r, c, sums[c - column] * p->x.scales[r]);
+        }
+    }
+}
+
+static void multiply_q8(const product *p)
+{
+    multiply_coded(TYPE_Q8, p);
+}
+
+static void multiply_q4(const product *p)
+{
+    multiply_coded(TYPE_Q4, p);
+}
+
 static void multiply_narrow(const product *p)
 {
     for (int r = 0; r < p->rows; r++) {
@@ -143,13 +185,17 @@ static void multiply_narrow(const product *p)
 static void activate(float *out, const float *x, size_t n, activation f)
 {
     for (size_t i = 0; i < n; i++) {
+        float v = x[i];
         switch (f.kind) {
-        case ACT_NONE: out[i] = x[i]; break;
-        case ACT_LEAKY: out[i] = leaky(x[i], f.slope); break;
-        case ACT_TANH: out[i] = tanhf(x[i]); break;
-        case ACT_GELU: out[i] = 0.5f * x[i] * (1 + erff(x[i] * (float)M_SQRT1_2)); break;
-        case ACT_GATED_TANH: out[i] = tanhf(x[i]) / (1 + expf(-x[n + i])); break;
+        case ACT_NONE: break;
+        case ACT_LEAKY: v = leaky(v, f.slope); break;
+        case ACT_TANH: v = tanhf(v); break;
+        case ACT_GELU: v *= 0.5f * (1 + erff(v * (float)M_SQRT1_2)); break;
+        case ACT_GELU_TANH: v *= 0.5f * (1 + tanhf(v * (GELU_LINEAR + GELU_CUBIC * v * v))); break;
+        case ACT_SILU: v /= 1 + expf(-v); break;
+        case ACT_GATED_TANH: v = tanhf(v) / (1 + expf(-x[n + i])); break;
         }
+        out[i] = f.gated ? v * x[n + i] : v;
     }
 }
 
@@ -166,17 +212,18 @@ static void softmax(float *x, size_t n, float scale)
         x[i] /= total;
 }
 
-static void layer_norm(float *out, const float *x, size_t n, const norm_layer *layer)
+static void layer_norm(float *out, const float *x, const norm_layer *layer)
 {
+    const size_t n = layer->width;
     float total = 0, squares = 0;
-    for (size_t i = 0; i < n; i++)
+    for (size_t i = 0; !layer->rms && i < n; i++)
         total += x[i];
     const float mean = total / (float)n;
     for (size_t i = 0; i < n; i++)
         squares += (x[i] - mean) * (x[i] - mean);
     const float scale = 1 / sqrtf(squares / (float)n + layer->epsilon);
     for (size_t i = 0; i < n; i++)
-        out[i] = (x[i] - mean) * scale * layer->gain[i] + layer->bias[i];
+        out[i] = (x[i] - mean) * scale * layer->gain[i] + (layer->bias ? layer->bias[i] : 0);
 }
 
 static void multiply_add(float *sum, const float *a, const float *b, size_t n)
@@ -189,7 +236,7 @@ void kernels_init_generic(kernels *k)
 {
     *k = (kernels){
         .convert = { convert_f32, convert_q16, convert_bf16 },
-        .multiply = { multiply_f32, multiply_q16, multiply_bf16 },
+        .multiply = { multiply_f32, multiply_q16, multiply_bf16, multiply_q8, multiply_q4 },
         .multiply_narrow = multiply_narrow,
         .activate = activate,
         .softmax = softmax,

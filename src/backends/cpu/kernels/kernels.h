@@ -8,7 +8,14 @@
  *     weights       [panel of 16 outputs][tap][block][word][16 outputs]
  *
  * Rows lie a cache line apart whatever the width, so a tap is a constant offset. Channels are
- * padded with zeros to whole blocks, and outputs to a pair of panels. */
+ * padded with zeros to whole blocks, and outputs to a pair of panels.
+ *
+ * Weights in 8 or 4 bits have one tap, and lie in one stream for each pair of panels:
+ *
+ *     [tile of 32 outputs][block]{ [32 steps, as halves] [line][32 outputs] }
+ *
+ * Each half of an output's word holds 2 or 4 signed codes, lowest bits first, which meet the same
+ * half of 2 or 4 successive words of activations. So shifts alone widen them to q16. */
 #ifndef UTTER_CPU_KERNELS_H
 #define UTTER_CPU_KERNELS_H
 
@@ -26,6 +33,10 @@ enum {
 #define Q16_NORM 32760.0f
 #define Q16_FLOOR 1e-30f
 
+/* ACT_GELU_TANH takes the tanh of GELU_LINEAR x + GELU_CUBIC x^3. */
+#define GELU_LINEAR 0.7978845608f
+#define GELU_CUBIC (0.044715f * GELU_LINEAR)
+
 typedef union {
     float f32;
     uint32_t bits;
@@ -35,6 +46,24 @@ typedef union {
 static inline int block_channels(number_type type)
 {
     return type == TYPE_F32 ? BLOCK_WORDS : 2 * BLOCK_WORDS;
+}
+
+static inline number_type operand_type(number_type type)
+{
+    return is_blocked(type) ? TYPE_Q16 : type;
+}
+
+static inline int code_bits(number_type type)
+{
+    return type == TYPE_Q8 ? 8 : 4;
+}
+
+enum { STEP_WORDS = TILE_COLUMNS / 2 };
+
+/* Of one block of one tile. An output has as many words in it as a code has bits. */
+static inline size_t coded_block_words(number_type type)
+{
+    return STEP_WORDS + (size_t)code_bits(type) * TILE_COLUMNS;
 }
 
 /* Activations in a product's own type. */
@@ -74,6 +103,11 @@ static inline size_t panel_words(int taps, int blocks)
     return (size_t)taps * blocks * BLOCK_WORDS * PANEL;
 }
 
+static inline size_t tile_words(number_type type, int taps, int blocks)
+{
+    return is_blocked(type) ? blocks * coded_block_words(type) : 2 * panel_words(taps, blocks);
+}
+
 /* Applies a leaky ReLU, and converts. */
 typedef void convert_fn(operand to, const float *from, size_t stride, int rows, int channels,
                         float slope);
@@ -82,7 +116,7 @@ typedef void multiply_fn(const product *p);
 /* Arrays need only float alignment, and nothing past their end is touched. `out` may be an input.
  * No result depends on where in a call its row falls. */
 typedef struct {
-    convert_fn *convert[TYPE_COUNT];
+    convert_fn *convert[TYPE_BF16 + 1]; /* by operand_type() */
     multiply_fn *multiply[TYPE_COUNT];
     /* For one or two outputs, in f32, with weights [output][tap][block][word]. */
     multiply_fn *multiply_narrow;
@@ -91,7 +125,7 @@ typedef struct {
     void (*activate)(float *out, const float *x, size_t n, activation f);
     /* In place: the softmax of scale * x, for a positive scale. */
     void (*softmax)(float *x, size_t n, float scale);
-    void (*layer_norm)(float *out, const float *x, size_t n, const norm_layer *layer);
+    void (*layer_norm)(float *out, const float *x, const norm_layer *layer); /* one run */
     /* sum += a * b */
     void (*multiply_add)(float *sum, const float *a, const float *b, size_t n);
 } kernels;

@@ -21,12 +21,15 @@
 typedef float vf __attribute__((vector_size(4 * LANES)));
 typedef int32_t vi __attribute__((vector_size(4 * LANES)));
 typedef uint32_t vu __attribute__((vector_size(4 * LANES)));
+typedef int16_t vi16 __attribute__((vector_size(4 * LANES)));
+typedef uint16_t vu16 __attribute__((vector_size(4 * LANES)));
 
 /* Each level defines
  *   TILE_VECTORS, TILE_ROWS    the registers that hold a product's sums
  *   vfma(a, b, c)              a * b + c, rounded once
  *   vmax, vmin                 which give b if b is NaN
  *   vsum, vtop                 the sum and the largest of the lanes
+ *   load_halves(from)          LANES half-precision numbers, as floats
  *   dot_q16(sums, x, w)        adds the products of both halves of each lane */
 #if defined(__AVX512F__)
 #include <immintrin.h>
@@ -37,6 +40,7 @@ enum { TILE_VECTORS = 2, TILE_ROWS = 12 };
 #define vmin _mm512_min_ps
 #define vsum _mm512_reduce_add_ps
 #define vtop _mm512_reduce_max_ps
+#define load_halves(from) _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(from)))
 
 INLINE vi dot_q16(vi sums, vi x, vi w)
 {
@@ -54,6 +58,7 @@ enum { TILE_VECTORS = 2, TILE_ROWS = 6 };
 #define vfma _mm256_fmadd_ps
 #define vmax _mm256_max_ps
 #define vmin _mm256_min_ps
+#define load_halves(from) _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from)))
 
 INLINE float vsum(vf v)
 {
@@ -83,6 +88,7 @@ enum { TILE_VECTORS = 4, TILE_ROWS = 4 };
 #define vmin vminq_f32
 #define vsum vaddvq_f32
 #define vtop vmaxvq_f32
+#define load_halves(from) vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const void *)(from))))
 
 /* x is one word in every lane. Splitting w is shared by all the rows of a tile. */
 INLINE vi dot_q16(vi sums, vi x, vi w)

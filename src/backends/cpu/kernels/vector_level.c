@@ -1,4 +1,5 @@
 /* Compiled once for each vector level, with its flags and with KERNELS_INIT naming the function. */
+#include "backends/cpu/kernels/vector_coded.h"
 #include "backends/cpu/kernels/vector_convert.h"
 #include "backends/cpu/kernels/vector_multiply.h"
 #include "backends/cpu/kernels/vector_rows.h"
@@ -7,7 +8,7 @@ void KERNELS_INIT(kernels *k)
 {
     *k = (kernels){
         .convert = { convert_f32, convert_q16, convert_bf16 },
-        .multiply = { multiply_f32, multiply_q16, multiply_bf16 },
+        .multiply = { multiply_f32, multiply_q16, multiply_bf16, multiply_q8, multiply_q4 },
         .multiply_narrow = multiply_narrow,
         .activate = activate,
         .softmax = softmax,

@@ -1,27 +1,6 @@
-/* The matrix kernel, in vectors. A tile of sums stays in registers while activations are broadcast
- * and weights are read in the order in which they are packed. `type` and `rows` are constants
- * wherever these functions are inlined, so all their small loops unroll. */
-#include "backends/cpu/kernels/vector.h"
-
-enum { TILE_WIDTH = TILE_VECTORS * LANES };
-
-#define FOR_TILE(rows)                                                                             \
-    UNROLL                                                                                         \
-    for (int r = 0; r < (rows); r++)                                                               \
-        UNROLL                                                                                     \
-    for (int v = 0; v < TILE_VECTORS; v++)
-
-/* q16 sums one tap in integers; the other types sum straight into floats. */
-typedef struct {
-    vf sums[TILE_ROWS][TILE_VECTORS];
-    vi dots[TILE_ROWS][TILE_VECTORS];
-} tile;
-
-/* Weights that a later tile will need, fetched a few lines for each block of this one. */
-typedef struct {
-    const char *next;
-    int lines;
-} prefetcher;
+/* The matrix kernel, in vectors. Activations are broadcast, and weights are read in the order in
+ * which they are packed. `type` is a constant wherever these functions are inlined. */
+#include "backends/cpu/kernels/vector_tile.h"
 
 INLINE void add_block(number_type type, int rows, tile *t, const word *x, const word *w,
                       size_t panel_stride)
@@ -42,34 +21,6 @@ INLINE void add_block(number_type type, int rows, tile *t, const word *x, const 
     }
 }
 
-INLINE void store_tile(int rows, tile *t, const product *p, int row, int column)
-{
-    if (p->columns - column < TILE_WIDTH) {
-        float sums[TILE_ROWS][TILE_WIDTH];
-        FOR_TILE(rows)
-            store(&sums[r][v * LANES], t->sums[r][v]);
-        for (int r = 0; r < rows; r++)
-            for (int c = column; c < p->columns; c++)
-                product_store(p, row + r, c, sums[r][c - column]);
-        return;
-    }
-    FOR_TILE(rows)
-        t->sums[r][v] += load(p->bias + column + v * LANES);
-    UNROLL
-    for (int i = 0; i < 2; i++) {
-        if (!p->add[i].data) continue;
-        const size_t stride = p->add[i].stride;
-        const float *add = p->add[i].data + row * stride + column;
-        FOR_TILE(rows)
-            t->sums[r][v] += load(add + r * stride + v * LANES);
-    }
-    const float scale = p->scale;
-    const size_t stride = p->out_stride;
-    float *out = p->out + row * stride + column;
-    FOR_TILE(rows)
-        store(out + r * stride + v * LANES, t->sums[r][v] * scale);
-}
-
 INLINE void multiply_tile(number_type type, int rows, const product *p, int row, int column,
                           prefetcher *ahead)
 {
@@ -85,8 +36,7 @@ INLINE void multiply_tile(number_type type, int rows, const product *p, int row,
             FOR_TILE(rows)
                 t.dots[r][v] = (vi){ 0 };
         for (int b = 0; b < p->blocks; b++, w += BLOCK_WORDS * PANEL) {
-            for (int i = 0; i < ahead->lines; i++, ahead->next += CACHE_LINE)
-                __builtin_prefetch(ahead->next, 0, 2);
+            prefetch_lines(ahead);
             add_block(type, rows, &t, x.words + b * x.block_stride, w, panel_stride);
         }
         if (type == TYPE_Q16)

@@ -61,6 +61,17 @@ INLINE vf gelu(vf x)
     return vfma(vabs(x) * -0.5f, erfc, vmax(splat(0), x));
 }
 
+/* x * sigmoid(y). Since 1 + tanh(u) = 2 sigmoid(2u), it gives that form of GELU too. */
+INLINE vf times_sigmoid(vf x, vf y)
+{
+    return x / (1 + vexp(-y));
+}
+
+INLINE vf gelu_tanh(vf x)
+{
+    return times_sigmoid(x, x * vfma(x * x, splat(2 * GELU_CUBIC), splat(2 * GELU_LINEAR)));
+}
+
 /* Runs over an array a vector at a time; `left` elements remain from element i. */
 #define FOR_VECTORS(n)                                                                             \
     for (ptrdiff_t i = 0, left = (ptrdiff_t)(n); left > 0; i += LANES, left -= LANES)
@@ -74,9 +85,11 @@ static void activate(float *out, const float *x, size_t n, activation f)
         case ACT_LEAKY: v = leaky(v, f.slope); break;
         case ACT_TANH: v = tanh_over(v, splat(1)); break;
         case ACT_GELU: v = gelu(v); break;
+        case ACT_GELU_TANH: v = gelu_tanh(v); break;
+        case ACT_SILU: v = times_sigmoid(v, v); break;
         case ACT_GATED_TANH: v = tanh_over(v, 1 + vexp(-load_some(x + n + i, left, 0))); break;
         }
-        store_some(out + i, left, v);
+        store_some(out + i, left, f.gated ? v * load_some(x + n + i, left, 0) : v);
     }
 }
 
@@ -99,10 +112,11 @@ static void softmax(float *x, size_t n, float scale)
         store_some(x + i, left, load_some(x + i, left, 0) * share);
 }
 
-static void layer_norm(float *out, const float *x, size_t n, const norm_layer *layer)
+static void layer_norm(float *out, const float *x, const norm_layer *layer)
 {
+    const size_t n = layer->width;
     vf totals = { 0 }, squares = { 0 };
-    FOR_VECTORS(n)
+    FOR_VECTORS(layer->rms ? 0 : n)
         totals += load_some(x + i, left, 0);
     const float mean = vsum(totals) / (float)n;
     FOR_VECTORS(n) {
@@ -112,7 +126,7 @@ static void layer_norm(float *out, const float *x, size_t n, const norm_layer *l
     const float scale = 1 / sqrtf(vsum(squares) / (float)n + layer->epsilon);
     FOR_VECTORS(n) {
         const vf gain = load_some(layer->gain + i, left, 0);
-        const vf bias = load_some(layer->bias + i, left, 0);
+        const vf bias = layer->bias ? load_some(layer->bias + i, left, 0) : splat(0);
         store_some(out + i, left, vfma((load_some(x + i, left, 0) - mean) * scale, gain, bias));
     }
 }

@@ -1,0 +1,37 @@
+/* Keys and values, kept as the f32 weights of attention's two products.
+ *
+ * A page holds 64 positions of one head: its keys as 64 outputs of `depth` inputs, then its values
+ * as `depth` outputs of 64 inputs. A sheet holds those positions for every slot and head, so a
+ * cache grows by a sheet and never moves. What has not been written is zero. */
+#ifndef UTTER_CPU_CACHE_H
+#define UTTER_CPU_CACHE_H
+
+#include "backends/cpu/ops.h"
+
+enum { PAGE_ROWS = 64 };
+
+struct kv_cache {
+    cache_shape shape;
+    buffer sheets; /* of word pointers */
+    arena memory;
+};
+
+static inline size_t key_words(int depth)
+{
+    return (size_t)PAGE_ROWS * ROUND_UP(depth, BLOCK_WORDS);
+}
+
+static inline size_t page_words(int depth)
+{
+    return key_words(depth) + (size_t)PAGE_ROWS * ROUND_UP(depth, TILE_COLUMNS);
+}
+
+/* Writes a position's key and value, of `depth` floats each. */
+void page_write(word *page, int depth, int position, const float *key, const float *value);
+
+/* As in backend.h. */
+utter_status cache_new(backend *b, cache_shape shape, kv_cache **out);
+utter_status cache_reserve(backend *b, kv_cache *cache, int positions);
+void cache_free(backend *b, kv_cache *cache);
+
+#endif

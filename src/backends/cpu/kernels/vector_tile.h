@@ -1,0 +1,62 @@
+/* A tile of a product's sums, which stays in registers. `rows` is a constant wherever these
+ * functions are inlined, so all their small loops unroll. */
+#ifndef UTTER_CPU_VECTOR_TILE_H
+#define UTTER_CPU_VECTOR_TILE_H
+
+#include "backends/cpu/kernels/vector.h"
+
+enum { TILE_WIDTH = TILE_VECTORS * LANES };
+
+#define FOR_TILE(rows)                                                                             \
+    UNROLL                                                                                         \
+    for (int r = 0; r < (rows); r++)                                                               \
+        UNROLL                                                                                     \
+    for (int v = 0; v < TILE_VECTORS; v++)
+
+/* The integer types sum a tap or a block in `dots`; the others sum straight into floats. */
+typedef struct {
+    vf sums[TILE_ROWS][TILE_VECTORS];
+    vi dots[TILE_ROWS][TILE_VECTORS];
+} tile;
+
+/* Weights that a later tile will need, fetched a few lines for each block of this one. */
+typedef struct {
+    const char *next;
+    int lines;
+} prefetcher;
+
+INLINE void prefetch_lines(prefetcher *ahead)
+{
+    for (int i = 0; i < ahead->lines; i++, ahead->next += CACHE_LINE)
+        __builtin_prefetch(ahead->next, 0, 2);
+}
+
+INLINE void store_tile(int rows, tile *t, const product *p, int row, int column)
+{
+    if (p->columns - column < TILE_WIDTH) {
+        float sums[TILE_ROWS][TILE_WIDTH];
+        FOR_TILE(rows)
+            store(&sums[r][v * LANES], t->sums[r][v]);
+        for (int r = 0; r < rows; r++)
+            for (int c = column; c < p->columns; c++)
+                product_store(p, row + r, c, sums[r][c - column]);
+        return;
+    }
+    FOR_TILE(rows)
+        t->sums[r][v] += load(p->bias + column + v * LANES);
+    UNROLL
+    for (int i = 0; i < 2; i++) {
+        if (!p->add[i].data) continue;
+        const size_t stride = p->add[i].stride;
+        const float *add = p->add[i].data + row * stride + column;
+        FOR_TILE(rows)
+            t->sums[r][v] += load(add + r * stride + v * LANES);
+    }
+    const float scale = p->scale;
+    const size_t stride = p->out_stride;
+    float *out = p->out + row * stride + column;
+    FOR_TILE(rows)
+        store(out + r * stride + v * LANES, t->sums[r][v] * scale);
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* From the blocks of graph/blocks.h to the layout that kernels.h describes. */
+#include <string.h>
+
+#include "backends/cpu/pack.h"
+#include "graph/blocks.h"
+
+/* Codes 2j and 2j + 1 of each half of the block. */
+static uint32_t q8_line(const uint8_t *codes, int j)
+{
+    uint16_t low, high;
+    memcpy(&low, codes + 2 * j, sizeof low);
+    memcpy(&high, codes + 2 * j + BLOCK_VALUES / 2, sizeof high);
+    return low | (uint32_t)high << 16;
+}
+
+/* Swaps the bits under a mask with those `shift` places above. */
+static uint32_t swap_bits(uint32_t x, uint32_t mask, int shift)
+{
+    const uint32_t differ = (x ^ x >> shift) & mask;
+    return x ^ differ ^ differ << shift;
+}
+
+/* Codes 4j to 4j + 3 of each half, which the block holds alternately and with 8 added. */
+static uint32_t q4_line(const uint8_t *codes, int j)
+{
+    uint32_t x;
+    memcpy(&x, codes + 4 * j, sizeof x);
+    return swap_bits(swap_bits(x, 0x00F000F0, 4), 0x0000FF00, 8) ^ 0x88888888;
+}
+
+bool pack_coded_output(number_type type, word *tile, int column, const void *blocks, int count)
+{
+    const uint8_t *from = blocks;
+    bool finite = true;
+    for (int b = 0; b < count; b++, tile += coded_block_words(type)) {
+        uint16_t step;
+        memcpy(&step, from, sizeof step);
+        finite &= half_is_finite(step);
+        tile[column / 2].q16[column % 2] = (int16_t)step;
+
+        word *to = tile + STEP_WORDS + column;
+        for (int j = 0; type == TYPE_Q8 && j < 8; j++)
+            to[j * TILE_COLUMNS].bits = q8_line(from + sizeof step, j);
+        for (int j = 0; type == TYPE_Q4 && j < 4; j++)
+            to[j * TILE_COLUMNS].bits = q4_line(from + sizeof step, j);
+        from += type == TYPE_Q8 ? sizeof(q8_block) : sizeof(q4_block);
+    }
+    return finite;
+}
