@@ -1,1 +1,2 @@
-utter_folder(nn SOURCES hifigan.c net.c sampler.c USES utter_graph utter_weights)
+utter_folder(nn SOURCES hifigan.c linear.c net.c sampler.c transformer.c transformer_pass.c
+             USES utter_graph utter_weights)

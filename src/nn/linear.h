@@ -1,0 +1,42 @@
+/* Linear layers. Their weights go from the file to the back end a row at a time, so a large one is
+ * never held as floats, and rows may be picked and joined on the way. */
+#ifndef UTTER_NN_LINEAR_H
+#define UTTER_NN_LINEAR_H
+
+#include "nn/net.h"
+
+enum { MATRIX_MAX_PARTS = 3 };
+
+/* Row i of a part is stored row first + i / run * period + i % run. */
+typedef struct {
+    const weight *weight, *bias; /* The bias may be NULL. */
+    int rows, first, run, period;
+} matrix_part;
+
+/* After a failure it has no parts. */
+typedef struct {
+    const weight_file *file;
+    int inputs, outputs;
+    matrix_part parts[MATRIX_MAX_PARTS];
+    int part_count;
+    const float *centre; /* [inputs], taken from every row; may be NULL */
+} matrix;
+
+/* LAYER.weight, of [outputs][inputs], and LAYER.bias. Any number of outputs matches 0. */
+matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased);
+
+/* Of a matrix from net_matrix(): `runs` runs of `run` rows, which start `period` apart. */
+matrix matrix_pick(matrix m, int first, int runs, int run, int period);
+
+/* The rows of a, and then those of b. */
+matrix matrix_stack(matrix a, matrix b);
+
+bool matrix_is_quantised(const matrix *m);
+utter_status matrix_read_row(const matrix *m, int row, float *values);
+
+/* Zeros where there is none. */
+utter_status matrix_read_bias(const matrix *m, float *values);
+
+const tensor *nn_linear(net *n, matrix m, const tensor *x, conv_extras extras);
+
+#endif

@@ -1,0 +1,86 @@
+/* Running a recorded transformer. */
+#include <math.h>
+
+#include "nn/transformer.h"
+
+utter_status transformer_pass_init(transformer_pass *p, const transformer *t,
+                                   const atomic_bool *cancel)
+{
+    *p = (transformer_pass){ .model = t, .cancel = cancel };
+    return runner_new(t->body, t->backend, cancel, &p->body);
+}
+
+void transformer_pass_free(transformer_pass *p)
+{
+    runner_free(p->body);
+    buffer_free(&p->turns);
+}
+
+utter_status transformer_cache(const transformer *t, kv_cache **out)
+{
+    const transformer_shape *s = &t->shape;
+    return t->backend->cache_new(t->backend, (cache_shape){ s->layers, s->key_heads, s->depth },
+                                 out);
+}
+
+static utter_status fill_context(runner *r, const float *x, const sequence *s)
+{
+    TRY(runner_start(r, &(source){ s->rows, .data = x }, false));
+    runner_set_sequences(r, (sequence_list){ s, 1 });
+    return runner_read(r, 0, &(float){ 0 }, 1, &(size_t){ 0 });
+}
+
+utter_status transformer_context(transformer_pass *p, const float *x, int rows, kv_cache **out)
+{
+    const transformer_shape *s = &p->model->shape;
+    backend *b = p->model->backend;
+    TRY(b->cache_new(b, (cache_shape){ s->layers, s->context_heads, s->depth }, out));
+
+    runner *r = NULL;
+    utter_status status = b->cache_reserve(b, *out, rows);
+    if (status == UTTER_OK) status = runner_new(p->model->context, b, p->cancel, &r);
+    if (status == UTTER_OK) status = fill_context(r, x, &(sequence){ rows, .cache = *out });
+    runner_free(r);
+    if (status != UTTER_OK) {
+        b->cache_free(b, *out);
+        *out = NULL;
+    }
+    return status;
+}
+
+/* The angle is rounded to f32 where the makers' code rounds it, which shows at late positions. */
+static utter_status append_turns(transformer_pass *p, int32_t position)
+{
+    const transformer_shape *s = &p->model->shape;
+    const int pairs = s->rotary / 2;
+    TRY(buffer_reserve(&p->turns, s->rotary * sizeof(float)));
+    float *row = (float *)(p->turns.data + p->turns.size);
+    for (int i = 0; i < pairs; i++) {
+        const float angle = (float)position * (1 / powf(s->rotary_base, (float)i / (float)pairs));
+        row[i] = cosf(angle);
+        row[pairs + i] = sinf(angle);
+    }
+    buffer_set_size(&p->turns, p->turns.size + s->rotary * sizeof(float));
+    return UTTER_OK;
+}
+
+utter_status transformer_run(transformer_pass *p, sequence *sequences, int count, const float *x,
+                             const int32_t *positions, float *out)
+{
+    backend *b = p->model->backend;
+    int rows = 0;
+    buffer_set_size(&p->turns, 0);
+    for (const sequence *s = sequences; s < sequences + count; rows += s++->rows) {
+        if (s->cache) TRY(b->cache_reserve(b, s->cache, s->past + s->rows));
+        for (int i = 0; p->model->shape.rotary && i < s->rows; i++)
+            TRY(append_turns(p, positions ? positions[rows + i] : s->past + i));
+    }
+
+    const source inputs[] = { { rows, .data = x }, { rows, .data = p->turns.data } };
+    TRY(runner_start(p->body, inputs, false));
+    runner_set_sequences(p->body, (sequence_list){ sequences, count });
+    TRY(runner_read(p->body, 0, out, rows, &(size_t){ 0 }));
+    for (sequence *s = sequences; s < sequences + count; s++)
+        if (s->cache) s->past += s->rows;
+    return UTTER_OK;
+}
