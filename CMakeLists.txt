@@ -26,7 +26,7 @@ if(UTTER_KERNELS_ONLY)
 endif()
 
 find_package(PkgConfig REQUIRED)
-foreach(folder hub weights audio text nn models/piper api)
+foreach(folder hub weights audio text nn models/neox models/piper api)
     add_subdirectory(src/${folder})
 endforeach()
 include(cmake/Libraries.cmake)

@@ -1,12 +1,12 @@
-/* utter: speech from the files that model makers publish.
+/* utter: speech and text from the files that model makers publish.
  *
  * This header is the whole public interface, and its manual.
  *
  * Errors.   A call that can fail returns a utter_status. utter_last_error() then gives the calling
  *           thread one line with the cause and the remedy. The library never prints, exits or
  *           aborts on bad input.
- * Threads.  A model is read-only once open, and threads may share it. A stream or a writer belongs
- *           to one thread at a time.
+ * Threads.  A model is read-only once open, and threads may share it. A stream, a completion or a
+ *           writer belongs to one thread at a time.
  * Strings.  All are UTF-8. The library copies what it needs before a call returns.
  * Options.  Start from the struct's _INIT macro; a NULL pointer means all defaults, as does a zero
  *           field. Fields are only ever appended. A shorter struct is read as if zero-filled, and a
@@ -72,7 +72,7 @@ UTTER_API utter_status utter_pull(const char *name, utter_progress_fn progress, 
 
 typedef struct {
     const char *name;     /* as utter_model_open() takes it */
-    const char *family;   /* "piper" */
+    const char *family;   /* "piper" or "neox" */
     const char *language; /* "en_US" */
     uint64_t bytes;       /* size of its files */
     uint32_t voices;      /* 0 if unknown */
@@ -94,6 +94,7 @@ typedef struct {
     const char *name;
     const char *help; /* one line, which also tells the default */
     double min, max;
+    int whole; /* 1 if it takes whole numbers only */
 } utter_setting;
 
 /* The families and their settings, by index; NULL past the last. Valid for ever. */
@@ -117,11 +118,15 @@ typedef enum {
 
 #define UTTER_MAX_THREADS 256
 
+/* No key in a GPT-NeoX GGUF file gives the order of its query, key and value rows. utter tells it
+ * by the converter's age, which is wrong for a few weeks of 2024. These override that. */
+enum { UTTER_QKV_INTERLEAVED = 1, UTTER_QKV_GROUPED = 2 };
+
 typedef struct {
     uint32_t size;              /* sizeof(utter_model_options) as the caller compiled it */
     uint32_t threads;           /* 0: the cores that affinity and cgroups allow, at most 8 */
     uint32_t precision;         /* a utter_precision */
-    uint32_t flags;             /* none yet */
+    uint32_t flags;             /* at most one UTTER_QKV_* */
     const char *device;         /* "cpu" */
     const char *const *parts;   /* "NAME=PATH" replaces one of the model's files; ends with NULL */
     utter_progress_fn progress; /* hears of downloads */
@@ -133,15 +138,21 @@ typedef struct {
     }
 
 /* Opens a model by short name, hub "owner/repo", folder or file, and downloads what the cache
- * lacks. A NULL name means UTTER_DEFAULT_MODEL. On failure *out is NULL. */
+ * lacks. A NULL name means UTTER_DEFAULT_MODEL. On failure *out is NULL. A text model keeps its
+ * file mapped: while it is open, replace that file only by renaming. */
 UTTER_API utter_status utter_model_open(const char *name, const utter_model_options *options,
                                         utter_model **out);
 
 /* Accepts NULL. Free the model's streams first. */
 UTTER_API void utter_model_close(utter_model *model);
 
+enum { UTTER_CAN_SPEAK = 1, UTTER_CAN_COMPLETE = 2 };
+
+/* UTTER_CAN_* bits. Asking a model for anything else gives UTTER_EUNSUPPORTED. */
+UTTER_API uint32_t utter_model_abilities(const utter_model *model);
+
 UTTER_API const char *utter_model_family(const utter_model *model);
-UTTER_API uint32_t utter_model_sample_rate(const utter_model *model);
+UTTER_API uint32_t utter_model_sample_rate(const utter_model *model); /* 0 if it makes no sound */
 UTTER_API uint32_t utter_model_threads(const utter_model *model);
 
 /* The number types that the model's products use here, such as "f32+q16+bf16". */
@@ -199,6 +210,92 @@ UTTER_API void utter_stream_cancel(utter_stream *stream);
 
 /* Accepts NULL. */
 UTTER_API void utter_stream_free(utter_stream *stream);
+
+/* ---- Text models ----------------------------------------------------------------------------- */
+
+/* The most tokens that the model can attend to, and the number of its ids; 0 for other models. */
+UTTER_API uint32_t utter_model_context_length(const utter_model *model);
+UTTER_API uint32_t utter_model_vocabulary_size(const utter_model *model);
+
+enum { UTTER_TEXT_PLAIN = 1 }; /* The names of special tokens are ordinary text. */
+
+/* Sets *count to the number of tokens in the text, and writes the first `capacity` of them. */
+UTTER_API utter_status utter_tokenize(const utter_model *model, const char *text, size_t bytes,
+                                      uint32_t flags, int32_t *ids, size_t capacity, size_t *count);
+
+/* A token's bytes, which may be part of a character and have no terminator. They last as long as
+ * the model. An id with no text has none. */
+UTTER_API const char *utter_token_bytes(const utter_model *model, int32_t id, size_t *bytes);
+
+/* Writes count - 1 values: the natural logarithm of the probability of each token after the first,
+ * given those before it. `count` is from 2 to the context length. */
+UTTER_API utter_status utter_score(const utter_model *model, const int32_t *ids, size_t count,
+                                   float *log_probabilities);
+
+/* A text that the caller and the model write in turns. Its cache is kept from turn to turn. */
+typedef struct utter_completion utter_completion;
+
+enum { UTTER_COMPLETE_SEEDED = 4 }; /* Use the seed even if it is 0. */
+
+typedef struct {
+    uint32_t size;               /* sizeof(utter_complete_options) as the caller compiled it */
+    uint32_t flags;              /* UTTER_TEXT_PLAIN, UTTER_COMPLETE_SEEDED */
+    uint64_t seed;               /* 0 picks one */
+    const char *const *settings; /* "KEY=VALUE", see utter_setting_at(); ends with NULL */
+    const char *const *stops;    /* up to 64 texts of 256 bytes that end a turn; ends with NULL */
+} utter_complete_options;
+#define UTTER_COMPLETE_OPTIONS_INIT                                                                \
+    {                                                                                              \
+        sizeof(utter_complete_options), 0, 0, NULL, NULL                                           \
+    }
+
+typedef enum {
+    UTTER_TURN_OPEN = 0, /* It has not ended. */
+    UTTER_TURN_END_TOKEN = 1,
+    UTTER_TURN_STOP_TEXT = 2, /* The stop text is not returned, but stays in the context. */
+    UTTER_TURN_MAX_TOKENS = 3,
+    UTTER_TURN_CONTEXT_FULL = 4,
+} utter_turn_end;
+
+/* The model must outlive the completion. On failure *out is NULL. */
+UTTER_API utter_status utter_completion_open(const utter_model *model,
+                                             const utter_complete_options *options,
+                                             utter_completion **out);
+
+/* Adds the caller's text and starts the model's turn. The first text may not be empty. One that
+ * does not fit the context is refused with UTTER_ELIMIT, and changes nothing. */
+UTTER_API utter_status utter_completion_write(utter_completion *completion, const char *text,
+                                              size_t bytes);
+
+/* Gives the model's next text: whole characters, with a terminator, valid until the next call.
+ * UTTER_OK with *bytes == 0 ends the turn. After a failure, every later call fails alike. */
+UTTER_API utter_status utter_completion_read(utter_completion *completion, const char **text,
+                                             size_t *bytes);
+
+/* Totals over all turns. Fields are only appended; it is valid until the completion is freed. */
+typedef struct {
+    uint64_t seed;
+    uint32_t prompt_tokens, new_tokens;
+    double prompt_seconds; /* reading the caller's text, up to the first choice of each turn */
+    double new_seconds;    /* the later steps */
+    uint32_t new_steps;    /* those that new_seconds covers */
+    uint32_t turn_end;     /* a utter_turn_end, of the latest turn */
+} utter_completion_facts;
+
+UTTER_API const utter_completion_facts *utter_completion_report(const utter_completion *completion);
+
+/* Makes reads return UTTER_ECANCELLED. Safe from another thread and from a signal handler. */
+UTTER_API void utter_completion_cancel(utter_completion *completion);
+
+/* Accepts NULL. */
+UTTER_API void utter_completion_free(utter_completion *completion);
+
+/* ---- Converting ------------------------------------------------------------------------------ */
+
+/* Writes a model, with all that it needs, as one GGUF file at options->precision. The file gets its
+ * name only when it is complete. */
+UTTER_API utter_status utter_convert(const char *name, const utter_model_options *options,
+                                     const char *path);
 
 /* ---- Writing audio --------------------------------------------------------------------------- */
 

@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "models/neox/neox.h"
 #include "models/piper/piper.h"
 
 const family *const FAMILIES[] = {
+    &NEOX_FAMILY,
     &PIPER_FAMILY,
     NULL,
 };

@@ -5,10 +5,11 @@
 
 #include "api/locate.h"
 #include "backends/cpu/cpu.h"
-#include "base/cores.h"
+#include "base/machine.h"
 #include "base/options.h"
 
-/* The ops of a small voice are too short to keep more threads busy. */
+/* The ops of a small voice are too short to keep more threads busy, and this many fill the memory
+ * bus of a desktop when decoding. */
 enum { DEFAULT_THREAD_LIMIT = 8 };
 
 const char *utter_version(void)
@@ -26,12 +27,13 @@ utter_status utter_pull(const char *name, utter_progress_fn progress, void *user
     return status;
 }
 
-static utter_status check_options(const utter_model_options *o)
+utter_status model_options_read(utter_model_options *o, const utter_model_options *theirs)
 {
+    TRY(options_read(o, sizeof *o, theirs, "utter_model_options"));
     if (o->threads > UTTER_MAX_THREADS)
         return fail(UTTER_EINVAL, "%u threads are too many; ask for at most %d", o->threads,
                     UTTER_MAX_THREADS);
-    if (o->precision > UTTER_PRECISION_Q4 || o->flags)
+    if (o->precision > UTTER_PRECISION_Q4 || o->flags > UTTER_QKV_GROUPED)
         return fail(UTTER_EINVAL, "utter %s does not know that precision or flag; see utter.h",
                     UTTER_VERSION);
     if (o->device && strcmp(o->device, "cpu") != 0)
@@ -42,8 +44,9 @@ static utter_status check_options(const utter_model_options *o)
 static utter_status describe_precision(utter_model *m)
 {
     static const char *const names[TYPE_COUNT] = { "f32", "q16", "bf16", "q8", "q4" };
+    const type_set used = m->speech ? m->speech->types : m->text->types;
     for (int type = 0; type < TYPE_COUNT; type++)
-        if (m->speech->types & TYPE_BIT(type))
+        if (used & TYPE_BIT(type))
             TRY(buffer_printf(&m->precision, "%s%s", m->precision.size ? "+" : "", names[type]));
     return UTTER_OK;
 }
@@ -58,8 +61,10 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
     utter_status status =
         model_files_locate(&files, name, o->parts, &(hub_options){ o->progress, o->user, false });
     m->family = files.family;
+    const model_source from = { files.paths, m->backend, o->precision, o->flags };
     if (status == UTTER_OK)
-        status = m->family->open(files.paths, m->backend, o->precision, &m->speech);
+        status = m->family->speech ? m->family->speech->open(&from, &m->speech)
+                                   : m->family->text->open(&from, &m->text);
     model_files_free(&files);
     return status == UTTER_OK ? describe_precision(m) : status;
 }
@@ -70,8 +75,7 @@ utter_status utter_model_open(const char *name, const utter_model_options *optio
     if (!out) return fail_null("utter_model_open");
     *out = NULL;
     utter_model_options o;
-    TRY(options_read(&o, sizeof o, options, "utter_model_options"));
-    TRY(check_options(&o));
+    TRY(model_options_read(&o, options));
 
     utter_model *m = calloc(1, sizeof *m);
     if (!m) return fail_memory();
@@ -86,10 +90,25 @@ utter_status utter_model_open(const char *name, const utter_model_options *optio
 void utter_model_close(utter_model *model)
 {
     if (!model) return;
-    if (model->speech) model->family->close(model->speech);
+    if (model->speech) model->family->speech->close(model->speech);
+    if (model->text) model->family->text->close(model->text);
     if (model->backend) model->backend->close(model->backend);
     buffer_free(&model->precision);
     free(model);
+}
+
+uint32_t utter_model_abilities(const utter_model *model)
+{
+    return model->speech ? UTTER_CAN_SPEAK : UTTER_CAN_COMPLETE;
+}
+
+utter_status model_require(const utter_model *model, uint32_t ability)
+{
+    if (utter_model_abilities(model) & ability) return UTTER_OK;
+    const bool speech = ability == UTTER_CAN_SPEAK;
+    return fail(UTTER_EUNSUPPORTED, "%s models do not %s; choose one such as %s",
+                model->family->name, speech ? "speak" : "work on text",
+                speech ? UTTER_DEFAULT_MODEL : "pythia-160m");
 }
 
 const char *utter_model_family(const utter_model *model)
@@ -99,7 +118,7 @@ const char *utter_model_family(const utter_model *model)
 
 uint32_t utter_model_sample_rate(const utter_model *model)
 {
-    return model->speech->sample_rate;
+    return model->speech ? model->speech->sample_rate : 0;
 }
 
 uint32_t utter_model_threads(const utter_model *model)
@@ -114,5 +133,6 @@ const char *utter_model_precision(const utter_model *model)
 
 const char *utter_model_voice_at(const utter_model *model, size_t index)
 {
-    return index < (size_t)model->speech->voice_count ? model->speech->voices[index] : NULL;
+    const speech_model *m = model->speech;
+    return m && index < (size_t)m->voice_count ? m->voices[index] : NULL;
 }

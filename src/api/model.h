@@ -6,12 +6,22 @@
 
 struct utter_model {
     const family *family;
-    speech_model *speech;
+    speech_model *speech; /* One of these two is NULL. */
+    text_model *text;
     backend *backend;
     uint32_t threads;
     buffer precision;
 };
 
 #define fail_null(function) fail(UTTER_EINVAL, function "() got a null pointer; see utter.h")
+
+#define fail_flag()                                                                                \
+    fail(UTTER_EINVAL, "utter %s does not know that flag; see utter.h", UTTER_VERSION)
+
+/* Copies and checks the caller's options. */
+utter_status model_options_read(utter_model_options *o, const utter_model_options *theirs);
+
+/* Fails unless the model has this UTTER_CAN_* bit. */
+utter_status model_require(const utter_model *model, uint32_t ability);
 
 #endif

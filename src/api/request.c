@@ -34,7 +34,7 @@ static utter_status refuse_setting(const family *f, const char *key, size_t leng
     return UTTER_EINVAL;
 }
 
-static utter_status apply_setting(speech_request *request, const family *f, const char *assignment)
+static utter_status apply_setting(setting_values *values, const family *f, const char *assignment)
 {
     const size_t length = strcspn(assignment, "=");
     const utter_setting *s = f->settings;
@@ -42,11 +42,22 @@ static utter_status apply_setting(speech_request *request, const family *f, cons
         s++;
     if (!s->name) return refuse_setting(f, assignment, length);
 
-    double *value = &request->settings[s - f->settings];
+    double *value = &values->at[s - f->settings];
     TRY(parse_number(assignment[length] ? assignment + length + 1 : "", value));
-    if (*value >= s->min && *value <= s->max) return UTTER_OK;
-    return fail(UTTER_EINVAL, "\"%.64s\" is not a valid setting; give %s=X, with X from %g to %g",
-                assignment, s->name, s->min, s->max);
+    if (*value >= s->min && *value <= s->max && (!s->whole || *value == floor(*value)))
+        return UTTER_OK;
+    return fail(UTTER_EINVAL,
+                "\"%.64s\" is not a valid setting; give %s=X, with X %sfrom %.10g to %.10g",
+                assignment, s->name, s->whole ? "a whole number " : "", s->min, s->max);
+}
+
+utter_status settings_read(setting_values *values, const family *f, const char *const *assignments)
+{
+    for (int i = 0; i < MAX_SETTINGS; i++)
+        values->at[i] = NAN;
+    for (; assignments && *assignments; assignments++)
+        TRY(apply_setting(values, f, *assignments));
+    return UTTER_OK;
 }
 
 /* Many speakers are named by numbers that are not their indices. Names win, and "#" forces an
@@ -78,7 +89,7 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
     utter_speak_options o;
     TRY(options_read(&o, sizeof o, options, "utter_speak_options"));
     if (o.flags & ~(uint64_t)(UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES | UTTER_SPEAK_SEEDED))
-        return fail(UTTER_EINVAL, "utter %s does not know that flag; see utter.h", UTTER_VERSION);
+        return fail_flag();
     if (o.speed != 0 && !(o.speed >= 0.25f && o.speed <= 4))
         return fail(UTTER_EINVAL, "the speed %g is out of range; give one from 0.25 to 4", o.speed);
 
@@ -89,9 +100,6 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
         .raw = o.flags & UTTER_SPEAK_RAW,
         .phonemes = o.flags & UTTER_SPEAK_PHONEMES,
     };
-    for (int i = 0; i < MAX_SETTINGS; i++)
-        request->settings[i] = NAN;
-    for (const char *const *s = o.settings; s && *s; s++)
-        TRY(apply_setting(request, model->family, *s));
+    TRY(settings_read(&request->settings, model->family, o.settings));
     return o.voice ? find_voice(model->speech, o.voice, &request->voice) : UTTER_OK;
 }

@@ -4,6 +4,9 @@
 
 #include "api/model.h"
 
+/* `assignments` is NULL, or a list of "KEY=VALUE". */
+utter_status settings_read(setting_values *values, const family *f, const char *const *assignments);
+
 utter_status request_from_options(speech_request *request, const utter_model *model,
                                   const utter_speak_options *options);
 

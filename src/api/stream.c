@@ -1,6 +1,5 @@
 /* The pipeline that every voice shares: text, pieces, the model, pauses and level. */
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,19 +19,8 @@ struct utter_stream {
     bool text_ended, had_piece, in_piece;
     size_t silence;   /* samples owed before the piece */
     uint64_t samples; /* so far */
-
-    utter_status failure;
-    char message[ERROR_MESSAGE_BYTES];
+    first_failure failure;
 };
-
-/* Keeps the first failure, so that a broken stream can never look finished. */
-static utter_status remember(utter_stream *s, utter_status status)
-{
-    if (s->failure != UTTER_OK) return fail(s->failure, "%s", s->message);
-    if (status == UTTER_OK || status == UTTER_NEED_TEXT) return status;
-    snprintf(s->message, sizeof s->message, "%s", utter_last_error());
-    return s->failure = status;
-}
 
 static utter_status prepare(utter_stream *s, const utter_speak_options *options)
 {
@@ -43,7 +31,7 @@ static utter_status prepare(utter_stream *s, const utter_speak_options *options)
     const split_mode mode = r->raw ? SPLIT_NONE : r->phonemes ? SPLIT_LINES : SPLIT_PROSE;
     TRY(splitter_new(mode, m->locale, r->raw ? m->longest_raw_piece : m->longest_piece,
                      &s->splitter));
-    return s->model->family->begin(m, r, &s->state);
+    return s->model->family->speech->begin(m, r, &s->state);
 }
 
 utter_status utter_stream_open(const utter_model *model, const utter_speak_options *options,
@@ -51,6 +39,7 @@ utter_status utter_stream_open(const utter_model *model, const utter_speak_optio
 {
     if (out) *out = NULL;
     if (!model || !out) return fail_null("utter_stream_open");
+    TRY(model_require(model, UTTER_CAN_SPEAK));
     utter_stream *s = calloc(1, sizeof *s);
     if (!s) return fail_memory();
     s->model = model;
@@ -65,19 +54,20 @@ utter_status utter_stream_open(const utter_model *model, const utter_speak_optio
 utter_status utter_stream_write(utter_stream *stream, const char *text, size_t bytes)
 {
     if (!stream || (!text && bytes)) return fail_null("utter_stream_write");
-    TRY(remember(stream, UTTER_OK));
+    TRY(kept_failure(&stream->failure));
     if (stream->text_ended)
         return fail(UTTER_EINVAL, "this stream's text has ended; open another for more");
-    return bytes ? remember(stream, splitter_write(stream->splitter, text, bytes)) : UTTER_OK;
+    return bytes ? keep_failure(&stream->failure, splitter_write(stream->splitter, text, bytes))
+                 : UTTER_OK;
 }
 
 utter_status utter_stream_end(utter_stream *stream)
 {
     if (!stream) return fail_null("utter_stream_end");
-    TRY(remember(stream, UTTER_OK));
+    TRY(kept_failure(&stream->failure));
     if (stream->text_ended) return UTTER_OK;
     stream->text_ended = true;
-    return remember(stream, splitter_end(stream->splitter));
+    return keep_failure(&stream->failure, splitter_end(stream->splitter));
 }
 
 utter_status utter_speak(const utter_model *model, const char *text,
@@ -101,7 +91,7 @@ static size_t pause_before(const utter_stream *s, text_gap gap)
 {
     static const float times[] = { [GAP_SENTENCE] = 1, [GAP_PARAGRAPH] = 3, [GAP_SECTION] = 7 };
     const float sentence =
-        setting_or(&s->request, SETTING_SENTENCE_SILENCE, 0.2f / s->request.speed);
+        (float)setting_or(&s->request.settings, SETTING_SENTENCE_SILENCE, 0.2f / s->request.speed);
     return (size_t)lrintf(times[gap] * sentence * (float)s->model->speech->sample_rate);
 }
 
@@ -117,9 +107,9 @@ static void set_level(float *samples, size_t count, float gain)
 
 static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, size_t *count)
 {
-    TRY(s->model->family->read(s->state, samples, wanted, count));
+    TRY(s->model->family->speech->read(s->state, samples, wanted, count));
     s->in_piece = *count == wanted;
-    const float volume = setting_or(&s->request, SETTING_VOLUME, 1);
+    const float volume = (float)setting_or(&s->request.settings, SETTING_VOLUME, 1);
     if (!s->request.raw || volume != 1)
         set_level(samples, *count, (s->request.raw ? 1 : s->model->speech->gain) * volume);
     return UTTER_OK;
@@ -139,7 +129,7 @@ static utter_status read_some(utter_stream *s, float *samples, size_t wanted, si
             text_piece piece;
             TRY(splitter_next(s->splitter, &piece));
             if (piece.text) {
-                TRY(s->model->family->say(s->state, piece.text));
+                TRY(s->model->family->speech->say(s->state, piece.text));
                 s->silence = s->samples ? pause_before(s, piece.gap) : 0;
                 s->had_piece = s->in_piece = true;
             } else if (!s->text_ended) {
@@ -164,11 +154,11 @@ utter_status utter_stream_read(utter_stream *stream, float *samples, size_t capa
     if (!stream || !samples || !count) return fail_null("utter_stream_read");
     if (capacity == 0)
         return fail(UTTER_EINVAL, "there is no room for samples; give a capacity above 0");
-    TRY(remember(stream, UTTER_OK));
+    TRY(kept_failure(&stream->failure));
 
     const size_t most = MIN(MAX(FIRST_READ, stream->samples), LONGEST_READ);
     size_t made = 0;
-    TRY(remember(stream, read_some(stream, samples, MIN(capacity, most), &made)));
+    TRY(keep_failure(&stream->failure, read_some(stream, samples, MIN(capacity, most), &made)));
     stream->samples += made;
     *count = made;
     return UTTER_OK;
@@ -187,7 +177,7 @@ void utter_stream_cancel(utter_stream *stream)
 void utter_stream_free(utter_stream *stream)
 {
     if (!stream) return;
-    if (stream->state) stream->model->family->end(stream->state);
+    if (stream->state) stream->model->family->speech->end(stream->state);
     splitter_free(stream->splitter);
     free(stream);
 }

@@ -1,6 +1,5 @@
 /* utter_writer: samples -> resampler -> encoder -> destination. */
 #include <soxr.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "audio/format.h"
@@ -11,8 +10,7 @@ struct utter_writer {
     soxr_t resampler;       /* NULL if the rates agree */
     compressor *compressor; /* NULL for WAV and PCM */
     bool finished;
-    utter_status failure; /* Once bytes are lost, no later call may succeed. */
-    char message[ERROR_MESSAGE_BYTES];
+    first_failure failure; /* Once bytes are lost, no later call may succeed. */
 };
 
 static utter_status check_resampler(soxr_error_t error)
@@ -116,28 +114,21 @@ static utter_status finish(utter_writer *w)
 static utter_status check_usable(const utter_writer *w)
 {
     if (!w) return fail(UTTER_EINVAL, "the writer is NULL; open one first");
-    if (w->failure != UTTER_OK) return fail(w->failure, "%s", w->message);
+    TRY(kept_failure(&w->failure));
     if (w->finished) return fail(UTTER_EINVAL, "the writer is already finished; open another");
     return UTTER_OK;
-}
-
-static utter_status remember(utter_writer *w, utter_status status)
-{
-    w->failure = status;
-    if (status != UTTER_OK) snprintf(w->message, sizeof w->message, "%s", utter_last_error());
-    return status;
 }
 
 utter_status utter_writer_write(utter_writer *writer, const float *samples, size_t count)
 {
     TRY(check_usable(writer));
-    return remember(writer, write_samples(writer, samples, count));
+    return keep_failure(&writer->failure, write_samples(writer, samples, count));
 }
 
 utter_status utter_writer_finish(utter_writer *writer)
 {
     TRY(check_usable(writer));
-    return remember(writer, finish(writer));
+    return keep_failure(&writer->failure, finish(writer));
 }
 
 void utter_writer_free(utter_writer *writer)

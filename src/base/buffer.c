@@ -78,3 +78,20 @@ bool string_ends_with(const char *text, const char *ending)
     const size_t length = strlen(text), tail = strlen(ending);
     return length >= tail && strcasecmp(text + length - tail, ending) == 0;
 }
+
+const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *path_beside(const char *path, const char *file)
+{
+    return string_printf("%.*s%s", (int)(base_name(path) - path), path, file);
+}
+
+const char *next_name(const buffer *names, const char *name)
+{
+    const size_t at = name ? (size_t)(name - names->data) + strlen(name) + 1 : 0;
+    return at < names->size ? names->data + at : NULL;
+}

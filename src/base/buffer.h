@@ -11,6 +11,12 @@ typedef struct {
     size_t size, capacity;
 } buffer;
 
+/* Someone else's bytes. No zero follows them, and they need not be UTF-8. */
+typedef struct {
+    const char *data;
+    size_t size;
+} byte_string;
+
 /* Makes room for `more` bytes after the data, in amortised constant time. */
 utter_status buffer_reserve(buffer *b, size_t more);
 utter_status buffer_append(buffer *b, const void *bytes, size_t size);
@@ -26,10 +32,20 @@ static inline const char *buffer_text(const buffer *b)
     return b->data ? b->data : "";
 }
 
+/* A list of names is a buffer in which a zero byte ends each. Gives the name after `name`, the
+ * first after NULL, and NULL after the last. */
+const char *next_name(const buffer *names, const char *name);
+
 /* A new string for the caller to free, or NULL when out of memory. */
 char *string_printf(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Ignores the case of ASCII letters. */
 bool string_ends_with(const char *text, const char *ending);
+
+/* The part of a path after its last slash. */
+const char *base_name(const char *path);
+
+/* The path of `file` in the same folder as `path`, as from string_printf(). */
+char *path_beside(const char *path, const char *file);
 
 #endif

@@ -31,3 +31,15 @@ const char *utter_last_error(void)
 {
     return message;
 }
+
+utter_status keep_failure(first_failure *f, utter_status status)
+{
+    if (f->status != UTTER_OK || status == UTTER_OK || status == UTTER_NEED_TEXT) return status;
+    snprintf(f->message, sizeof f->message, "%s", utter_last_error());
+    return f->status = status;
+}
+
+utter_status kept_failure(const first_failure *f)
+{
+    return f->status == UTTER_OK ? UTTER_OK : fail(f->status, "%s", f->message);
+}

@@ -25,4 +25,16 @@ void error_set(const char *format, ...) PRINTF_LIKE(1, 2);
         if (try_status != UTTER_OK) return try_status;                                             \
     } while (0)
 
+/* The first failure of an object, so that a broken one can never look finished. Starts zeroed. */
+typedef struct {
+    utter_status status;
+    char message[ERROR_MESSAGE_BYTES];
+} first_failure;
+
+/* Returns `status`. If that is a failure, its message must just have been set. */
+utter_status keep_failure(first_failure *f, utter_status status);
+
+/* The failure, with its message set again; UTTER_OK if there was none. */
+utter_status kept_failure(const first_failure *f);
+
 #endif

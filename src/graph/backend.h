@@ -75,6 +75,8 @@ typedef struct backend backend;
 
 /* Weights are loaded by one thread, and last until close(). Any thread may call the rest. */
 struct backend {
+    int64_t memory; /* bytes; a model that needs more is refused before it loads */
+
     /* Sets layer->type to the fastest of those allowed, and layer->packed. bias may be NULL. */
     utter_status (*load_conv)(backend *b, conv_layer *layer, type_set allowed, const float *weight,
                               const float *bias);

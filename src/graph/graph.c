@@ -1,14 +1,12 @@
 #include "graph/graph.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/buffer.h"
 
 struct graph {
     buffer tensors, outputs; /* of pointers */
-    utter_status status;
-    char message[ERROR_MESSAGE_BYTES];
+    first_failure failure;
 };
 
 static const op_reach ROW_BY_ROW = { .up = 1, .down = 1 };
@@ -50,19 +48,17 @@ void graph_free(graph *g)
 
 void graph_fail(graph *g, utter_status status)
 {
-    if (g->status != UTTER_OK || status == UTTER_OK) return;
-    g->status = status;
-    snprintf(g->message, sizeof g->message, "%s", utter_last_error());
+    keep_failure(&g->failure, status);
 }
 
 bool graph_failed(const graph *g)
 {
-    return g->status != UTTER_OK;
+    return g->failure.status != UTTER_OK;
 }
 
 utter_status graph_status(const graph *g)
 {
-    return g->status == UTTER_OK ? UTTER_OK : fail(g->status, "%s", g->message);
+    return kept_failure(&g->failure);
 }
 
 /* Channel counts come from model files, so a mismatch is bad input and not our own mistake. */

@@ -69,12 +69,6 @@ int64_t file_size(const char *path)
     return stat(path, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : -1;
 }
 
-const char *next_name(const buffer *names, const char *name)
-{
-    const size_t at = name ? (size_t)(name - names->data) + strlen(name) + 1 : 0;
-    return at < names->size ? names->data + at : NULL;
-}
-
 /* Lists whatever is at `path`. Names leave out the first `root` bytes of their paths. */
 static utter_status list_below(buffer *path, size_t root, buffer *names)
 {

@@ -23,10 +23,6 @@ void read_short_file(const char *path, char *text, size_t capacity);
 /* Follows links, and gives -1 for anything but a file. */
 int64_t file_size(const char *path);
 
-/* A list of names is a buffer in which a zero byte ends each. Gives the name after `name`, the
- * first after NULL, and NULL after the last. */
-const char *next_name(const buffer *names, const char *name);
-
 /* Appends the files below a folder, relative to it. A missing folder has none, a link to a file
  * counts, and a link to a folder is not followed. */
 utter_status list_files(const char *folder, buffer *names);

@@ -2,20 +2,44 @@
 #ifndef UTTER_MODELS_FAMILY_H
 #define UTTER_MODELS_FAMILY_H
 
+#include <math.h>
+
 #include "graph/backend.h"
 #include "hub/hub.h"
+#include "text/bpe.h"
+#include "weights/gguf_writer.h"
 
 enum { MAX_PARTS = 8, MAX_SETTINGS = 16 };
 
-/* The settings that the shared pipeline applies. They start every speech family's table. */
-enum { SETTING_VOLUME, SETTING_SENTENCE_SILENCE, SHARED_SETTING_COUNT };
-#define SHARED_SETTINGS                                                                            \
-    { "volume", "gain on the finished speech (default 1)", 0, 10 },                                \
+typedef struct {
+    /* By the family's list of parts. A GGUF file holds them all, so the later ones are then NULL,
+     * unless the user has replaced them. */
+    char *const *paths;
+    backend *backend; /* NULL when converting */
+    utter_precision precision;
+    uint32_t flags; /* of utter_model_options */
+} model_source;
+
+typedef struct {
+    double at[MAX_SETTINGS]; /* by the family's table; NaN where not given */
+} setting_values;
+
+static inline double setting_or(const setting_values *values, int index, double fallback)
+{
+    return isnan(values->at[index]) ? fallback : values->at[index];
+}
+
+/* ---- Speech ---------------------------------------------------------------------------------- */
+
+/* The settings that api/stream.c applies. They start every speech family's table. */
+enum { SETTING_VOLUME, SETTING_SENTENCE_SILENCE, SPEECH_SETTING_COUNT };
+#define SPEECH_SETTINGS                                                                            \
+    { "volume", "gain on the finished speech (default 1)", 0, 10, false },                         \
     {                                                                                              \
-        "sentence_silence", "seconds added between sentences (default 0.2)", 0, 10                 \
+        "sentence_silence", "seconds added between sentences (default 0.2)", 0, 10, false          \
     }
 
-/* The start of every family's own model struct. */
+/* The start of every speech family's own model struct, which is read-only once open. */
 typedef struct {
     uint32_t sample_rate;
     const char *locale; /* of the text, such as "en_US"; "" if unknown */
@@ -31,43 +55,99 @@ typedef struct {
     float speed;
     uint64_t seed;
     bool raw, phonemes;
-    double settings[MAX_SETTINGS]; /* by the family's table; NaN where not given */
+    setting_values settings;
     const atomic_bool *cancel;
 } speech_request;
-
-static inline float setting_or(const speech_request *request, int index, float fallback)
-{
-    const double value = request->settings[index];
-    return value == value ? (float)value : fallback;
-}
 
 typedef struct speech_state speech_state; /* of one request; each family has its own */
 
 typedef struct {
-    const char *name;
-    const utter_setting *settings; /* ends with a NULL name */
-
-    /* ---- Files. A model is a main file, which is its first part, and others that lie by it. */
-    const char *const *parts; /* ends with NULL */
-    bool (*is_main_file)(const char *file);
-    /* The file of a later part, for the caller to free; NULL when out of memory. */
-    char *(*part_file)(const char *main_file, int part);
-    /* Sets *repo and *main_file, for the caller to free, if the short name is of this family. */
-    utter_status (*find_name)(const char *name, const char **repo, char **main_file);
-    utter_status (*list)(uint32_t flags, utter_model_entry_fn each, void *user);
-
-    /* ---- The model. It is read-only once open. */
-    utter_status (*open)(char *const *paths, backend *b, utter_precision precision,
-                         speech_model **out);
+    utter_status (*open)(const model_source *from, speech_model **out);
     void (*close)(speech_model *model);
 
-    /* ---- A request, which outlives its state. say() starts a piece of text, and read() gives its
-     * samples: fewer than `wanted` only at its end. */
+    /* A request outlives its state. say() starts a piece of text, and read() gives its samples:
+     * fewer than `wanted` only at its end. */
     utter_status (*begin)(const speech_model *model, const speech_request *request,
                           speech_state **out);
     utter_status (*say)(speech_state *state, const char *text);
     utter_status (*read)(speech_state *state, float *samples, size_t wanted, size_t *count);
     void (*end)(speech_state *state);
+} speech_family;
+
+/* ---- Text ------------------------------------------------------------------------------------ */
+
+enum { MAX_CONTEXT = 1 << 20 };
+
+/* The settings that api/completion.c applies, which are every text family's table. */
+enum {
+    SETTING_TEMPERATURE,
+    SETTING_TOP_K,
+    SETTING_TOP_P,
+    SETTING_REPETITION_PENALTY,
+    SETTING_REPEAT_LAST_N,
+    SETTING_MAX_TOKENS,
+    SETTING_MIN_TOKENS,
+    SETTING_BATCH_SIZE,
+};
+/* clang-format off */
+#define TEXT_SETTINGS                                                                              \
+    { "temperature", "0 always takes the likeliest token (default 0.8)", 0, 100, false },          \
+    { "top_k", "choose among this many tokens; 0 is all (default 40)", 0, BPE_MAX_TOKENS, true },  \
+    { "top_p", "choose among the likeliest tokens of this mass (default 1)", 0, 1, false },        \
+    { "repetition_penalty", "divides recent tokens' logits (default 1)", 0.01, 100, false },       \
+    { "repeat_last_n", "how many tokens count as recent (default 64)", 0, MAX_CONTEXT, true },     \
+    { "max_tokens", "most new tokens in a turn (default 200)", 0, MAX_CONTEXT, true },             \
+    { "min_tokens", "no end token before this many (default 0)", 0, MAX_CONTEXT, true },           \
+    { "batch_size", "prompt tokens in one pass (default 240)", 1, MAX_CONTEXT, true }
+/* clang-format on */
+
+/* The start of every text family's own model struct, which is read-only once open. */
+typedef struct {
+    const bpe *tokenizer;
+    int context, vocabulary; /* The last ids may be unknown to the tokenizer. */
+    int32_t end_tokens[2];   /* -1 for none */
+    type_set types;
+} text_model;
+
+typedef struct text_state text_state; /* of one sequence; each family has its own */
+
+typedef struct {
+    utter_status (*open)(const model_source *from, text_model **out);
+    void (*close)(text_model *model);
+
+    /* feed() adds valid ids, which must fit the context, and gives the logits that follow the last
+     * `wanted` of them: [wanted][vocabulary]. `cancel` may be NULL. */
+    utter_status (*begin)(const text_model *model, const atomic_bool *cancel, text_state **out);
+    utter_status (*feed)(text_state *state, const int32_t *ids, int count, int wanted,
+                         float *logits);
+    void (*end)(text_state *state);
+} text_family;
+
+/* ---- The family ------------------------------------------------------------------------------ */
+
+typedef struct {
+    const char *name;
+    const utter_setting *settings; /* ends with a NULL name */
+
+    /* A model is a main file, which is its first part, and others that lie by it. The family of a
+     * main file is known by one of the next three, each of which may be NULL. */
+    const char *extension;
+    const char *model_type;   /* in the config.json beside it */
+    const char *architecture; /* in a GGUF file */
+    const char *const *parts; /* ends with NULL */
+    /* The file of a later part, for the caller to free; NULL when out of memory. */
+    char *(*part_file)(const char *main_file, int part);
+
+    /* If the short name is of this family, sets *repo, and *main_file unless the repository holds
+     * one model. The caller frees both. */
+    utter_status (*find_name)(const char *name, char **repo, char **main_file);
+    utter_status (*list)(uint32_t flags, utter_model_entry_fn each, void *user);
+
+    /* Declares the model's keys and tensors, and finishes the file. */
+    utter_status (*convert)(const model_source *from, gguf_writer *out);
+
+    const speech_family *speech; /* One of these two is NULL. */
+    const text_family *text;
 } family;
 
 #endif

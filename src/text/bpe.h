@@ -14,11 +14,6 @@ enum {
 
 typedef struct bpe bpe;
 
-typedef struct {
-    const char *data;
-    size_t size;
-} bpe_string;
-
 /* Token types, numbered as model files store them. Any other number counts as ordinary. */
 enum {
     BPE_ORDINARY = 1,
@@ -30,10 +25,10 @@ enum {
 /* A tokenizer as flat lists. Ordinary tokens are either all in the byte-mapped alphabet (a space
  * is "Ġ") or all raw bytes; special and added ones are plain text. */
 typedef struct {
-    const bpe_string *tokens; /* by id */
-    const int32_t *types;     /* by id. If NULL, tokens of the form <|name|> are special. */
+    const byte_string *tokens; /* by id */
+    const int32_t *types;      /* by id. If NULL, tokens of the form <|name|> are special. */
     size_t token_count;
-    const bpe_string *merges; /* "left right" in the byte-mapped alphabet, first merge first */
+    const byte_string *merges; /* "left right" in the byte-mapped alphabet, first merge first */
     size_t merge_count;
     bool nfc; /* Text is composed before it is split. */
 } bpe_lists;

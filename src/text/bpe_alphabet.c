@@ -26,14 +26,14 @@ static uint8_t byte_of(UChar32 letter)
     return (uint8_t)(letter >= FOR_DELETE ? letter - FOR_DELETE + DELETE : letter);
 }
 
-utter_status alphabet_spell(bpe_string bytes, buffer *spelling)
+utter_status alphabet_spell(byte_string bytes, buffer *spelling)
 {
     for (size_t i = 0; i < bytes.size; i++)
         TRY(unicode_append(spelling, letter_of((uint8_t)bytes.data[i])));
     return UTTER_OK;
 }
 
-bool alphabet_read(bpe_string spelling, char *bytes, size_t *size)
+bool alphabet_read(byte_string spelling, char *bytes, size_t *size)
 {
     *size = 0;
     for (size_t at = 0; at < spelling.size;) {

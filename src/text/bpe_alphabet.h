@@ -6,9 +6,9 @@
 #include "text/bpe.h"
 
 /* Appends at most two bytes of UTF-8 for each byte. */
-utter_status alphabet_spell(bpe_string bytes, buffer *spelling);
+utter_status alphabet_spell(byte_string bytes, buffer *spelling);
 
 /* The reverse, into room for spelling.size bytes. False if anything is outside the alphabet. */
-bool alphabet_read(bpe_string spelling, char *bytes, size_t *size);
+bool alphabet_read(byte_string spelling, char *bytes, size_t *size);
 
 #endif

@@ -24,7 +24,7 @@ typedef struct {
     buffer *out;
 } composer;
 
-size_t bpe_valid_size(bpe_string text)
+size_t bpe_valid_size(byte_string text)
 {
     for (size_t at = 0; at < text.size;) {
         const size_t start = at;
@@ -136,7 +136,7 @@ static utter_status compose(composer *co, const char *at, const char *end)
     return flush(co);
 }
 
-utter_status bpe_compose(bpe_string text, buffer *out)
+utter_status bpe_compose(byte_string text, buffer *out)
 {
     UErrorCode error = U_ZERO_ERROR;
     composer co = { .nfc = unorm2_getNFCInstance(&error), .out = out };

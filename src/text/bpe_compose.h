@@ -6,9 +6,9 @@
 #include "text/bpe.h"
 
 /* How many bytes at the start of the text are whole, valid characters. */
-size_t bpe_valid_size(bpe_string text);
+size_t bpe_valid_size(byte_string text);
 
 /* Appends the composed form of valid UTF-8. */
-utter_status bpe_compose(bpe_string text, buffer *out);
+utter_status bpe_compose(byte_string text, buffer *out);
 
 #endif

@@ -12,44 +12,44 @@ typedef struct {
     buffer composed, scratch;
 } encoder;
 
-typedef utter_status (*stage)(encoder *e, bpe_string text);
+typedef utter_status (*stage)(encoder *e, byte_string text);
 
 /* Takes the set's tokens, leftmost and then longest first. */
-static utter_status cut_out(encoder *e, const whole_tokens *set, bpe_string text, stage next)
+static utter_status cut_out(encoder *e, const whole_tokens *set, byte_string text, stage next)
 {
     size_t start = 0;
     for (size_t at = 0; at < text.size;) {
         const whole_token *token = NULL;
         if (set->starts_with[(uint8_t)text.data[at]])
-            token = whole_tokens_match(set, (bpe_string){ text.data + at, text.size - at });
+            token = whole_tokens_match(set, (byte_string){ text.data + at, text.size - at });
         if (!token) {
             at++;
             continue;
         }
-        TRY(next(e, (bpe_string){ text.data + start, at - start }));
+        TRY(next(e, (byte_string){ text.data + start, at - start }));
         TRY(buffer_append(e->ids, &token->id, sizeof token->id));
         start = at += token->text.size;
     }
-    return next(e, (bpe_string){ text.data + start, text.size - start });
+    return next(e, (byte_string){ text.data + start, text.size - start });
 }
 
-static utter_status encode_words(encoder *e, bpe_string text)
+static utter_status encode_words(encoder *e, byte_string text)
 {
     while (text.size) {
         const size_t size = bpe_word_size(text);
-        TRY(bpe_merge_word(e->b, (bpe_string){ text.data, size }, &e->scratch, e->ids));
+        TRY(bpe_merge_word(e->b, (byte_string){ text.data, size }, &e->scratch, e->ids));
         text.data += size;
         text.size -= size;
     }
     return UTTER_OK;
 }
 
-static utter_status encode_plain(encoder *e, bpe_string text)
+static utter_status encode_plain(encoder *e, byte_string text)
 {
     if (e->b->nfc) {
         buffer_set_size(&e->composed, 0);
         TRY(bpe_compose(text, &e->composed));
-        text = (bpe_string){ buffer_text(&e->composed), e->composed.size };
+        text = (byte_string){ buffer_text(&e->composed), e->composed.size };
     }
     return cut_out(e, &e->b->added, text, encode_words);
 }
@@ -60,7 +60,7 @@ utter_status bpe_encode(const bpe *b, const char *text, size_t size, bool allow_
     if (size == 0) return UTTER_OK;
     if (size > BPE_MAX_TEXT)
         return fail(UTTER_ELIMIT, "the text is over %d MiB; split it", BPE_MAX_TEXT >> 20);
-    const bpe_string all = { text, size };
+    const byte_string all = { text, size };
     const size_t valid = bpe_valid_size(all);
     if (valid < size)
         return fail(UTTER_EFORMAT,

@@ -19,13 +19,13 @@
 /* The strings point into the JSON tree. */
 typedef struct {
     bpe_lists lists;
-    bpe_string *tokens, *merges;
+    byte_string *tokens, *merges;
     int32_t *types;
 } reader;
 
-static bpe_string string_of(const json_t *value)
+static byte_string string_of(const json_t *value)
 {
-    return (bpe_string){ json_string_value(value), json_string_length(value) };
+    return (byte_string){ json_string_value(value), json_string_length(value) };
 }
 
 static bool is_absent(const json_t *value)
@@ -101,10 +101,10 @@ static utter_status count_id(reader *r, const json_t *id)
 }
 
 /* An added token may repeat an entry of the vocabulary. */
-static utter_status set_token(reader *r, const json_t *number, bpe_string text, int32_t type)
+static utter_status set_token(reader *r, const json_t *number, byte_string text, int32_t type)
 {
     const size_t id = (size_t)json_integer_value(number);
-    const bpe_string old = r->tokens[id];
+    const byte_string old = r->tokens[id];
     if (old.data && (old.size != text.size || memcmp(old.data, text.data, text.size) != 0))
         return fail_damaged("two tokens have the id %zu", id);
     r->tokens[id] = text;
@@ -112,7 +112,7 @@ static utter_status set_token(reader *r, const json_t *number, bpe_string text, 
     return UTTER_OK;
 }
 
-static bool is_ascii(bpe_string text)
+static bool is_ascii(byte_string text)
 {
     for (size_t i = 0; i < text.size; i++)
         if (text.data[i] & 0x80) return false;
@@ -121,7 +121,7 @@ static bool is_ascii(bpe_string text)
 
 static utter_status read_added(reader *r, const json_t *token)
 {
-    const bpe_string text = string_of(json_object_get(token, "content"));
+    const byte_string text = string_of(json_object_get(token, "content"));
     if (!text.size) return fail_field("content");
     TRY(check_off(token, (const char *[]){ "single_word", "lstrip", "rstrip", NULL }));
 
@@ -153,7 +153,7 @@ static utter_status read_tokens(reader *r, json_t *vocabulary, const json_t *add
     r->lists.types = r->types = calloc(r->lists.token_count + 1, sizeof *r->types);
     if (!r->tokens || !r->types) return fail_memory();
     json_object_foreach(vocabulary, text, id)
-        TRY(set_token(r, id, (bpe_string){ text, strlen(text) }, BPE_ORDINARY));
+        TRY(set_token(r, id, (byte_string){ text, strlen(text) }, BPE_ORDINARY));
     json_array_foreach(added, i, token)
         TRY(read_added(r, token));
     return UTTER_OK;

@@ -10,7 +10,7 @@
     fail(UTTER_EFORMAT, "the tokenizer is damaged (" kind " %zu " fault "); download it again",    \
          index)
 
-static bool looks_special(bpe_string token)
+static bool looks_special(byte_string token)
 {
     return token.size > 4 && memcmp(token.data, "<|", 2) == 0 &&
            memcmp(token.data + token.size - 2, "|>", 2) == 0;
@@ -38,7 +38,7 @@ static bool is_raw(const bpe_lists *lists)
 }
 
 /* Cutting a token out must leave whole characters, and composed text must be able to hold it. */
-static utter_status check_whole(bpe_string token, size_t id, bool composed, buffer *scratch)
+static utter_status check_whole(byte_string token, size_t id, bool composed, buffer *scratch)
 {
     if (token.size > BPE_MAX_ADDED_BYTES)
         return fail(UTTER_ELIMIT, "added token %zu is over %d bytes; use a model within that limit",
@@ -56,7 +56,7 @@ static utter_status check_whole(bpe_string token, size_t id, bool composed, buff
 static utter_status add_tokens(bpe *b, const bpe_lists *lists, bool raw, buffer *scratch)
 {
     for (size_t id = 0; id < lists->token_count; id++) {
-        const bpe_string token = lists->tokens[id];
+        const byte_string token = lists->tokens[id];
         char *bytes = vocabulary_next_bytes(b);
         int32_t type = type_of(lists, id);
         size_t size = 0;
@@ -76,12 +76,12 @@ static utter_status add_tokens(bpe *b, const bpe_lists *lists, bool raw, buffer 
     return vocabulary_index(b);
 }
 
-static utter_status add_merge(bpe *b, bpe_string merge, size_t rank, buffer *scratch)
+static utter_status add_merge(bpe *b, byte_string merge, size_t rank, buffer *scratch)
 {
     const char *space = merge.size ? memchr(merge.data, ' ', merge.size) : NULL;
     if (!space) return fail_entry("merge", rank, "is not a pair");
-    const bpe_string left = { merge.data, (size_t)(space - merge.data) };
-    const bpe_string right = { space + 1, merge.size - left.size - 1 };
+    const byte_string left = { merge.data, (size_t)(space - merge.data) };
+    const byte_string right = { space + 1, merge.size - left.size - 1 };
 
     buffer_set_size(scratch, 0);
     TRY(buffer_reserve(scratch, merge.size));
@@ -89,7 +89,7 @@ static utter_status add_merge(bpe *b, bpe_string merge, size_t rank, buffer *scr
     if (!alphabet_read(left, scratch->data, &left_size) ||
         !alphabet_read(right, scratch->data + left_size, &right_size))
         return fail_entry("merge", rank, "is not in the byte-level alphabet");
-    if (!vocabulary_add_merge(b, (bpe_string){ scratch->data, left_size + right_size }, left_size))
+    if (!vocabulary_add_merge(b, (byte_string){ scratch->data, left_size + right_size }, left_size))
         return fail_entry("merge", rank, "needs a token that is missing");
     return UTTER_OK;
 }
@@ -152,7 +152,7 @@ static utter_status write_token(const bpe *b, size_t id, buffer *out)
 {
     const int32_t type = padded_type(b, id);
     if (type == BPE_UNUSED) return buffer_printf(out, "[PAD%zu]", id);
-    const bpe_string token = vocabulary_token(b, (int32_t)id);
+    const byte_string token = vocabulary_token(b, (int32_t)id);
     if (type == BPE_ORDINARY) return alphabet_spell(token, out);
     return buffer_append(out, token.data, token.size);
 }
@@ -171,17 +171,17 @@ utter_status bpe_to_lists(const bpe *b, size_t least_count, bpe_lists *lists, bu
         return fail(UTTER_ELIMIT, "the vocabulary is over %d tokens; use a model within that limit",
                     BPE_MAX_TOKENS);
     const size_t tokens = MAX(b->token_count, least_count), count = tokens + b->merge_count;
-    const size_t text_start = count * sizeof(bpe_string) + tokens * sizeof(int32_t);
+    const size_t text_start = count * sizeof(byte_string) + tokens * sizeof(int32_t);
     TRY(buffer_reserve(storage, text_start));
     buffer_set_size(storage, text_start);
     for (size_t i = 0; i < count; i++) {
         const size_t start = storage->size;
         TRY(i < tokens ? write_token(b, i, storage) : write_merge(b, i - tokens, storage));
-        ((bpe_string *)storage->data)[i].size = storage->size - start;
+        ((byte_string *)storage->data)[i].size = storage->size - start;
     }
 
     /* Only now has the storage stopped moving. */
-    bpe_string *strings = (bpe_string *)storage->data;
+    byte_string *strings = (byte_string *)storage->data;
     int32_t *types = (int32_t *)(strings + count);
     const char *text = storage->data + text_start;
     for (size_t i = 0; i < count; text += strings[i++].size)

@@ -63,7 +63,7 @@ static void join(merger *m, int32_t at, bpe_merge merge)
     offer(m, at);
 }
 
-utter_status bpe_merge_word(const bpe *b, bpe_string word, buffer *scratch, buffer *ids)
+utter_status bpe_merge_word(const bpe *b, byte_string word, buffer *scratch, buffer *ids)
 {
     /* The heap starts with under one pair a byte, and each join adds at most one more. */
     const size_t most_pairs = 2 * word.size;

@@ -6,6 +6,6 @@
 #include "text/bpe.h"
 
 /* Appends to `ids`. `scratch` starts zeroed, and may serve word after word. */
-utter_status bpe_merge_word(const bpe *b, bpe_string word, buffer *scratch, buffer *ids);
+utter_status bpe_merge_word(const bpe *b, byte_string word, buffer *scratch, buffer *ids);
 
 #endif

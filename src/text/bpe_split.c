@@ -15,7 +15,7 @@ static kind next_kind(const char **at)
     return u_isUWhiteSpace(c) ? SPACE : OTHER;
 }
 
-static size_t contraction_size(bpe_string text)
+static size_t contraction_size(byte_string text)
 {
     static const char *const contractions[] = { "'s", "'t", "'re", "'ve", "'m", "'ll", "'d" };
     if (text.data[0] != '\'') return 0;
@@ -26,7 +26,7 @@ static size_t contraction_size(bpe_string text)
     return 0;
 }
 
-size_t bpe_word_size(bpe_string text)
+size_t bpe_word_size(byte_string text)
 {
     const size_t contraction = contraction_size(text);
     if (contraction) return contraction;

@@ -7,6 +7,6 @@
 #include "text/bpe.h"
 
 /* The bytes in the first word of a text that is valid UTF-8 and not empty. */
-size_t bpe_word_size(bpe_string text);
+size_t bpe_word_size(byte_string text);
 
 #endif

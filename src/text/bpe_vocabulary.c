@@ -23,7 +23,7 @@ static uint64_t mix(uint64_t hash, uint64_t value)
 }
 
 /* The slot that holds the ordinary token with these bytes, or the empty one where it belongs. */
-static int32_t *token_slot(const bpe *b, bpe_string bytes)
+static int32_t *token_slot(const bpe *b, byte_string bytes)
 {
     uint64_t hash = b->salt;
     for (size_t i = 0; i < bytes.size; i++)
@@ -31,7 +31,7 @@ static int32_t *token_slot(const bpe *b, bpe_string bytes)
     for (;; hash++) {
         int32_t *slot = &b->id_by_bytes.slots[hash & b->id_by_bytes.mask];
         if (*slot == NO_TOKEN) return slot;
-        const bpe_string token = vocabulary_token(b, *slot);
+        const byte_string token = vocabulary_token(b, *slot);
         if (token.size == bytes.size && memcmp(token.data, bytes.data, bytes.size) == 0)
             return slot;
     }
@@ -108,7 +108,7 @@ static utter_status gather_whole(const bpe *b, int32_t type, whole_tokens *set)
 
     for (int32_t id = 0; (size_t)id < b->token_count; id++) {
         if (b->types[id] != type) continue;
-        const bpe_string text = vocabulary_token(b, id);
+        const byte_string text = vocabulary_token(b, id);
         set->at[set->count++] = (whole_token){ text, id };
         set->starts_with[(uint8_t)text.data[0]] = true;
     }
@@ -122,7 +122,7 @@ static size_t first_from(const whole_tokens *set, size_t low, size_t high, size_
 {
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
-        const bpe_string text = set->at[middle].text;
+        const byte_string text = set->at[middle].text;
         if (text.size > depth && (uint8_t)text.data[depth] >= least)
             high = middle;
         else
@@ -131,7 +131,7 @@ static size_t first_from(const whole_tokens *set, size_t low, size_t high, size_
     return low;
 }
 
-const whole_token *whole_tokens_match(const whole_tokens *set, bpe_string text)
+const whole_token *whole_tokens_match(const whole_tokens *set, byte_string text)
 {
     const whole_token *longest = NULL;
     size_t low = 0, high = set->count;
@@ -144,7 +144,7 @@ const whole_token *whole_tokens_match(const whole_tokens *set, bpe_string text)
     return longest;
 }
 
-static int32_t find_whole(const bpe *b, bpe_string text)
+static int32_t find_whole(const bpe *b, byte_string text)
 {
     const whole_token *token = whole_tokens_match(&b->special, text);
     if (!token || token->text.size < text.size) token = whole_tokens_match(&b->added, text);
@@ -153,7 +153,7 @@ static int32_t find_whole(const bpe *b, bpe_string text)
 
 /* Pythia has both an ordinary and an added token for two spaces, and its merges mean the first.
  * But a word that was added to a vocabulary which already had it keeps its place in the merges. */
-static int32_t find_for_merging(const bpe *b, bpe_string bytes)
+static int32_t find_for_merging(const bpe *b, byte_string bytes)
 {
     const int32_t id = *token_slot(b, bytes);
     return id != NO_TOKEN ? id : find_whole(b, bytes);
@@ -166,15 +166,15 @@ utter_status vocabulary_index(bpe *b)
     for (int32_t id = (int32_t)b->token_count; id-- > 0;) /* Of two equal tokens, the first wins. */
         if (b->types[id] == BPE_ORDINARY) *token_slot(b, vocabulary_token(b, id)) = id;
     for (size_t i = 0; i < COUNT_OF(b->id_by_byte); i++)
-        b->id_by_byte[i] = find_for_merging(b, (bpe_string){ &(char){ (char)i }, 1 });
+        b->id_by_byte[i] = find_for_merging(b, (byte_string){ &(char){ (char)i }, 1 });
     return UTTER_OK;
 }
 
-bool vocabulary_add_merge(bpe *b, bpe_string joined, size_t left_size)
+bool vocabulary_add_merge(bpe *b, byte_string joined, size_t left_size)
 {
     const bpe_merge m = {
-        find_for_merging(b, (bpe_string){ joined.data, left_size }),
-        find_for_merging(b, (bpe_string){ joined.data + left_size, joined.size - left_size }),
+        find_for_merging(b, (byte_string){ joined.data, left_size }),
+        find_for_merging(b, (byte_string){ joined.data + left_size, joined.size - left_size }),
         find_for_merging(b, joined),
     };
     if (m.left == NO_TOKEN || m.right == NO_TOKEN || m.joined == NO_TOKEN) return false;
@@ -185,9 +185,9 @@ bool vocabulary_add_merge(bpe *b, bpe_string joined, size_t left_size)
     return true;
 }
 
-bpe_string vocabulary_token(const bpe *b, int32_t id)
+byte_string vocabulary_token(const bpe *b, int32_t id)
 {
-    return (bpe_string){ b->bytes + b->starts[id], b->starts[id + 1] - b->starts[id] };
+    return (byte_string){ b->bytes + b->starts[id], b->starts[id + 1] - b->starts[id] };
 }
 
 int32_t vocabulary_rank(const bpe *b, int32_t left, int32_t right)
@@ -202,8 +202,8 @@ size_t bpe_size(const bpe *b)
 
 const char *bpe_token_bytes(const bpe *b, int32_t id, size_t *size)
 {
-    const bpe_string token =
-        (size_t)id < b->token_count ? vocabulary_token(b, id) : (bpe_string){ "", 0 };
+    const byte_string token =
+        (size_t)id < b->token_count ? vocabulary_token(b, id) : (byte_string){ "", 0 };
     *size = token.size;
     return token.data;
 }
@@ -215,7 +215,7 @@ bool bpe_is_special(const bpe *b, int32_t id)
 
 int32_t bpe_find(const bpe *b, const char *text, size_t size)
 {
-    const bpe_string bytes = { text, size };
+    const byte_string bytes = { text, size };
     const int32_t id = find_whole(b, bytes); /* first, as in bpe_encode() */
     return id != NO_TOKEN ? id : *token_slot(b, bytes);
 }

@@ -17,7 +17,7 @@ typedef struct {
 } index_table;
 
 typedef struct {
-    bpe_string text;
+    byte_string text;
     int32_t id;
 } whole_token;
 
@@ -53,14 +53,14 @@ void vocabulary_add_token(bpe *b, int32_t type, size_t size);
 utter_status vocabulary_index(bpe *b);
 
 /* Joins the first `left_size` bytes to the rest. False if any of the three is not a token. */
-bool vocabulary_add_merge(bpe *b, bpe_string joined, size_t left_size);
+bool vocabulary_add_merge(bpe *b, byte_string joined, size_t left_size);
 
-bpe_string vocabulary_token(const bpe *b, int32_t id);
+byte_string vocabulary_token(const bpe *b, int32_t id);
 
 /* An index into b->merges, or NO_MERGE. */
 int32_t vocabulary_rank(const bpe *b, int32_t left, int32_t right);
 
 /* The longest token that starts the text, or NULL. */
-const whole_token *whole_tokens_match(const whole_tokens *set, bpe_string text);
+const whole_token *whole_tokens_match(const whole_tokens *set, byte_string text);
 
 #endif

@@ -27,8 +27,7 @@ struct gguf_writer {
     buffer sources;
     uint64_t data_size;
     buffer pending; /* for the sink */
-    utter_status status;
-    char message[ERROR_MESSAGE_BYTES]; /* The thread's own may change before the finish. */
+    first_failure failure;
 };
 
 gguf_writer *gguf_writer_new(gguf_sink sink, void *user)
@@ -49,16 +48,9 @@ void gguf_writer_free(gguf_writer *w)
     free(w);
 }
 
-static void keep_failure(gguf_writer *w, utter_status status)
-{
-    if (status == UTTER_OK || w->status != UTTER_OK) return;
-    w->status = status;
-    snprintf(w->message, sizeof w->message, "%s", utter_last_error());
-}
-
 static void put(gguf_writer *w, buffer *to, const void *bytes, size_t size)
 {
-    if (w->status == UTTER_OK) keep_failure(w, buffer_append(to, bytes, size));
+    if (w->failure.status == UTTER_OK) keep_failure(&w->failure, buffer_append(to, bytes, size));
 }
 
 static void put_number(gguf_writer *w, buffer *to, uint64_t value, size_t size)
@@ -88,7 +80,7 @@ static utter_status check_key(const gguf_writer *w, const char *key)
 
 static void put_key(gguf_writer *w, const char *key, metadata_type type)
 {
-    if (w->status == UTTER_OK) keep_failure(w, check_key(w, key));
+    if (w->failure.status == UTTER_OK) keep_failure(&w->failure, check_key(w, key));
     put(w, &w->key_places, &w->keys.size, sizeof w->keys.size);
     put_text(w, &w->keys, key, strlen(key));
     put_number(w, &w->keys, type, 4);
@@ -125,7 +117,7 @@ void gguf_put_string(gguf_writer *w, const char *key, const char *value)
     put_text(w, &w->keys, value, strlen(value));
 }
 
-void gguf_put_strings(gguf_writer *w, const char *key, const weight_text *items, size_t count)
+void gguf_put_strings(gguf_writer *w, const char *key, const byte_string *items, size_t count)
 {
     put_list_key(w, key, META_STRING, count);
     for (size_t i = 0; i < count; i++)
@@ -170,8 +162,8 @@ void gguf_put_tensor(gguf_writer *w, const weight *form, gguf_row_reader read, c
 {
     weight t = *form;
     size_t size = 0;
-    keep_failure(w, check_tensor(w, &t, &size));
-    if (w->status != UTTER_OK) return;
+    keep_failure(&w->failure, check_tensor(w, &t, &size));
+    if (w->failure.status != UTTER_OK) return;
 
     source s = { .type = t.type, .rows = t.rank > 1 ? t.shape[0] : 1, .read = read, .user = user };
     s.length = t.count / (size_t)s.rows;
@@ -224,8 +216,8 @@ static bool encode(weight_type type, const float *values, size_t count, void *st
 
 static void flush(gguf_writer *w)
 {
-    if (w->status != UTTER_OK || w->pending.size == 0) return;
-    keep_failure(w, w->sink(w->user, w->pending.data, w->pending.size));
+    if (w->failure.status != UTTER_OK || w->pending.size == 0) return;
+    keep_failure(&w->failure, w->sink(w->user, w->pending.data, w->pending.size));
     buffer_set_size(&w->pending, 0);
 }
 
@@ -263,9 +255,9 @@ static utter_status write_row(gguf_writer *w, const source *s, int64_t row, floa
 static void write_tensor(gguf_writer *w, const source *s)
 {
     float *values = calloc(s->length, 2 * sizeof *values);
-    if (!values) keep_failure(w, fail_memory());
-    for (int64_t row = 0; values && row < s->rows && w->status == UTTER_OK; row++) {
-        keep_failure(w, write_row(w, s, row, values));
+    if (!values) keep_failure(&w->failure, fail_memory());
+    for (int64_t row = 0; values && row < s->rows && w->failure.status == UTTER_OK; row++) {
+        keep_failure(&w->failure, write_row(w, s, row, values));
         if (w->pending.size >= SINK_BYTES) flush(w);
     }
     free(values);
@@ -276,8 +268,8 @@ utter_status gguf_writer_finish(gguf_writer *w)
 {
     write_header(w);
     const source *sources = (const source *)w->sources.data;
-    for (size_t i = 0; i < w->sources.size / sizeof *sources && w->status == UTTER_OK; i++)
+    for (size_t i = 0; i < w->sources.size / sizeof *sources && w->failure.status == UTTER_OK; i++)
         write_tensor(w, &sources[i]);
     flush(w);
-    return w->status == UTTER_OK ? UTTER_OK : fail(w->status, "%s", w->message);
+    return kept_failure(&w->failure);
 }

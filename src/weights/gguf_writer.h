@@ -19,7 +19,7 @@ void gguf_put_u32(gguf_writer *w, const char *key, uint32_t value);
 void gguf_put_f32(gguf_writer *w, const char *key, float value);
 void gguf_put_bool(gguf_writer *w, const char *key, bool value);
 void gguf_put_string(gguf_writer *w, const char *key, const char *value);
-void gguf_put_strings(gguf_writer *w, const char *key, const weight_text *items, size_t count);
+void gguf_put_strings(gguf_writer *w, const char *key, const byte_string *items, size_t count);
 void gguf_put_integers(gguf_writer *w, const char *key, const int32_t *items, size_t count);
 void gguf_put_floats(gguf_writer *w, const char *key, const float *items, size_t count);
 

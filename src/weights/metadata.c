@@ -157,13 +157,13 @@ size_t metadata_length(const metadata *m, const char *key)
     return find_list(m, key).length;
 }
 
-bool metadata_strings(const metadata *m, const char *key, weight_text *items)
+bool metadata_strings(const metadata *m, const char *key, byte_string *items)
 {
     list found = find_list(m, key);
     if (found.type != META_STRING) return false;
     for (size_t i = 0; i < found.length; i++) {
         const cursor text = gguf_string(&found.items);
-        items[i] = (weight_text){ (const char *)text.at, text.left };
+        items[i] = (byte_string){ (const char *)text.at, text.left };
     }
     return true;
 }

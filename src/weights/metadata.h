@@ -36,7 +36,7 @@ void metadata_free(metadata *m);
 bool metadata_number(const metadata *m, const char *key, double *value);
 const char *metadata_string(const metadata *m, const char *key);
 size_t metadata_length(const metadata *m, const char *key);
-bool metadata_strings(const metadata *m, const char *key, weight_text *items);
+bool metadata_strings(const metadata *m, const char *key, byte_string *items);
 bool metadata_integers(const metadata *m, const char *key, int32_t *items);
 bool metadata_floats(const metadata *m, const char *key, float *items);
 

@@ -267,7 +267,7 @@ static utter_status fail_list(const weight_file *file, const char *key, const ch
                 key, items);
 }
 
-utter_status weights_strings(const weight_file *file, const char *key, weight_text *items)
+utter_status weights_strings(const weight_file *file, const char *key, byte_string *items)
 {
     return metadata_strings(&file->metadata, key, items) ? UTTER_OK
                                                          : fail_list(file, key, "strings");

@@ -94,16 +94,10 @@ bool weights_number(const weight_file *file, const char *key, double *value);
 /* NULL if there is none. It lasts as long as the file. */
 const char *weights_string(const weight_file *file, const char *key);
 
-/* Bytes in the file, with no zero after them. They need not be UTF-8. */
-typedef struct {
-    const char *data;
-    size_t size;
-} weight_text;
-
 /* 0 if there is no such array. The others fill that many items, and fail if the array is absent
- * or holds something else. */
+ * or holds something else. Strings point into the file. */
 size_t weights_array_length(const weight_file *file, const char *key);
-utter_status weights_strings(const weight_file *file, const char *key, weight_text *items);
+utter_status weights_strings(const weight_file *file, const char *key, byte_string *items);
 utter_status weights_integers(const weight_file *file, const char *key, int32_t *items);
 utter_status weights_floats(const weight_file *file, const char *key, float *items);
 

@@ -64,7 +64,7 @@ static void files_and_folders(void **state)
     assert_int_equal(rate_of(scratch_path("voix été/b.onnx")), 22050);
 
     assert_fails(utter_model_open(scratch_path("voix été/b.onnx.json"), NULL, &m), UTTER_EFORMAT,
-                 ".onnx file");
+                 ".onnx");
     assert_fails(utter_model_open(scratch_path("none.onnx"), NULL, &m), UTTER_ENOTFOUND,
                  "check the path");
     assert_fails(utter_model_open("voices/none.onnx", NULL, &m), UTTER_ENOTFOUND, "check the path");
@@ -109,7 +109,9 @@ static void only_pull_looks_for_a_newer_version(void **state)
 
 static void describe(void *list, const utter_model_entry *e)
 {
-    assert_ok(buffer_printf(list, "%s %s %u %u;", e->name, e->language, e->voices, e->downloaded));
+    if (strcmp(e->family, "piper") == 0)
+        assert_ok(
+            buffer_printf(list, "%s %s %u %u;", e->name, e->language, e->voices, e->downloaded));
     require(e->bytes > 0);
 }
 

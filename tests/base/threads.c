@@ -12,7 +12,7 @@
 
 #include "support/support.h"
 
-#include "base/cores.h"
+#include "base/machine.h"
 #include "base/pool.h"
 
 enum { THREADS = 3, MOST_TASKS = 20 };
@@ -127,6 +127,11 @@ static void quota_of_cgroup_2(void **state)
     assert_int_equal(cores_in_quota(root), 3);
     put(root, "/sys/fs/cgroup/cpu.max", "10000 100000\n"); /* as a container sees its own */
     assert_int_equal(cores_in_quota(root), 1);
+
+    put(root, "/sys/fs/cgroup/pods/one/memory.max", "max\n");
+    assert_int_equal(memory_in_quota(root), INT64_MAX);
+    put(root, "/sys/fs/cgroup/pods/memory.max", "6000000000\n");
+    assert_int_equal(memory_in_quota(root), 6000000000);
 }
 
 static void quota_of_cgroup_1(void **state)
@@ -139,6 +144,8 @@ static void quota_of_cgroup_1(void **state)
     assert_int_equal(cores_in_quota(root), INT_MAX);
     put(root, "/sys/fs/cgroup/cpu,cpuacct/box/cpu.cfs_quota_us", "200000\n");
     assert_int_equal(cores_in_quota(root), 4);
+    put(root, "/sys/fs/cgroup/memory/box/memory.limit_in_bytes", "4096\n");
+    assert_int_equal(memory_in_quota(root), 4096);
 }
 
 #ifdef __linux__

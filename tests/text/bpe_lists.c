@@ -17,7 +17,7 @@ static bpe *load_tiny(void)
     return b;
 }
 
-static void assert_text(bpe_string got, const char *want)
+static void assert_text(byte_string got, const char *want)
 {
     assert_int_equal(got.size, strlen(want));
     assert_memory_equal(got.data, want, got.size);
@@ -64,7 +64,7 @@ static void reads_every_form(void **state)
     bpe_lists mapped;
     buffer storage = { 0 };
     assert_ok(bpe_to_lists(tiny, 0, &mapped, &storage));
-    bpe_string raw[TINY_SIZE];
+    byte_string raw[TINY_SIZE];
     for (int32_t id = 0; id < TINY_SIZE; id++)
         raw[id].data = bpe_token_bytes(tiny, id, &raw[id].size);
 
@@ -95,7 +95,7 @@ static void reads_every_form(void **state)
 static void composes_only_if_asked(void **state)
 {
     (void)state;
-    const bpe_string tokens[] = { STRING("e"), STRING("\xCC"), STRING("\x81"), STRING("é") };
+    const byte_string tokens[] = { STRING("e"), STRING("\xCC"), STRING("\x81"), STRING("é") };
     const int32_t types[] = { 0, 6, -1, BPE_ADDED };
     for (int nfc = 0; nfc < 2; nfc++) {
         bpe *b;
@@ -111,9 +111,9 @@ static void composes_only_if_asked(void **state)
     }
 }
 
-static utter_status try_lists(bpe_string token, int32_t type, bpe_string merge)
+static utter_status try_lists(byte_string token, int32_t type, byte_string merge)
 {
-    const bpe_string tokens[] = { STRING("a"), STRING("aa"), token };
+    const byte_string tokens[] = { STRING("a"), STRING("aa"), token };
     const int32_t types[] = { BPE_ORDINARY, BPE_ORDINARY, type };
     bpe *b;
     const utter_status status =
@@ -127,7 +127,7 @@ static void refuses_damaged_lists(void **state)
 {
     (void)state;
     static const struct {
-        bpe_string token, merge;
+        byte_string token, merge;
         int32_t type;
         utter_status status;
         const char *words;
@@ -148,12 +148,12 @@ static void refuses_damaged_lists(void **state)
                      cases[i].words);
 
     static const char zeros[BPE_MAX_ADDED_BYTES + 1];
-    const bpe_string merge = STRING("a a");
-    assert_ok(try_lists((bpe_string){ zeros, sizeof zeros - 1 }, BPE_ADDED, merge));
-    assert_fails(try_lists((bpe_string){ zeros, sizeof zeros }, BPE_ADDED, merge), UTTER_ELIMIT,
+    const byte_string merge = STRING("a a");
+    assert_ok(try_lists((byte_string){ zeros, sizeof zeros - 1 }, BPE_ADDED, merge));
+    assert_fails(try_lists((byte_string){ zeros, sizeof zeros }, BPE_ADDED, merge), UTTER_ELIMIT,
                  "256 bytes");
 
-    static bpe_string many[BPE_MAX_TOKENS + 1];
+    static byte_string many[BPE_MAX_TOKENS + 1];
     bpe *b;
     bpe_lists lists = { .tokens = many };
     assert_fails(bpe_from_lists(&lists, &b), UTTER_EFORMAT, "no tokens");

@@ -24,7 +24,7 @@ static long loads, refusals;
 static void read_everything(const weight_table *table, const metadata *keys)
 {
     static float values[ROOM];
-    static weight_text texts[ROOM];
+    static byte_string texts[ROOM];
     static int32_t integers[ROOM];
     const weight *tensors = (const weight *)table->tensors.data;
     for (const weight *w = tensors; w < tensors + table->sorted; w++)

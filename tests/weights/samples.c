@@ -137,7 +137,7 @@ static void check_numbers(const weight_file *file)
 
 static void check_lists(const weight_file *file)
 {
-    weight_text texts[3];
+    byte_string texts[3];
     int32_t integers[2];
     float floats[2];
     assert_int_equal(weights_array_length(file, "strings"), 3);

@@ -71,7 +71,7 @@ static void the_bytes_are_those_of_the_gguf_package(void **state)
     gguf_put_u32(w, "u32", UINT32_MAX);
     gguf_put_f32(w, "f32", 0.1f);
     gguf_put_bool(w, "bool", true);
-    gguf_put_strings(w, "strings", (weight_text[]){ { "é", 2 }, { "", 0 }, { "a bc", 3 } }, 3);
+    gguf_put_strings(w, "strings", (byte_string[]){ { "é", 2 }, { "", 0 }, { "a bc", 3 } }, 3);
     gguf_put_tensor(w, &(weight){ "F16", WEIGHT_F16, 3, .shape = { 3, 2, 7 } }, copy_row, &rows[1]);
     gguf_put_tensor(w, &(weight){ "BF16", WEIGHT_BF16, 2, .shape = { 4, 9 } }, copy_row, &rows[2]);
     gguf_put_integers(w, "integers", (int32_t[]){ -1, 7 }, 2);

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/cache.h"
 #include "backends/cpu/pack.h"
+#include "base/machine.h"
 
 static void *alloc_lines(backend *b, size_t bytes)
 {
@@ -137,7 +138,8 @@ utter_status cpu_backend_open(int threads, backend **out)
     cpu_backend *cpu = calloc(1, sizeof *cpu);
     if (!cpu) return fail_memory();
     cpu->threads = threads;
-    cpu->interface = (backend){ .load_conv = load_conv,
+    cpu->interface = (backend){ .memory = memory_available(),
+                                .load_conv = load_conv,
                                 .load_linear = load_linear,
                                 .load_values = load_values,
                                 .alloc = alloc_lines,

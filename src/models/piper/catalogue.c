@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "hub/hub.h"
-#include "models/piper/config.h"
+#include "weights/json_file.h"
 
 #define REPO "rhasspy/piper-voices"
 
@@ -26,20 +26,14 @@ static bool parse_name(const char *name, voice_name *v)
 }
 
 /* A name spells its own path, so finding a voice needs no index and no network. */
-utter_status piper_find_name(const char *name, const char **repo, char **main_file)
+utter_status piper_find_name(const char *name, char **repo, char **main_file)
 {
     voice_name v;
     if (!parse_name(name, &v)) return UTTER_OK;
-    *repo = REPO;
+    *repo = strdup(REPO);
     *main_file =
         string_printf("%s/%s/%s/%s/%s.onnx", v.language, v.locale, v.speaker, v.quality, name);
-    return *main_file ? UTTER_OK : fail_memory();
-}
-
-static const char *base_name(const char *file)
-{
-    const char *slash = strrchr(file, '/');
-    return slash ? slash + 1 : file;
+    return *repo && *main_file ? UTTER_OK : fail_memory();
 }
 
 /* Sets found[name] to the size of each voice that has both its files in the cache. */

@@ -4,7 +4,7 @@
 
 #include "utter.h"
 
-utter_status piper_find_name(const char *name, const char **repo, char **main_file);
+utter_status piper_find_name(const char *name, char **repo, char **main_file);
 utter_status piper_list(uint32_t flags, utter_model_entry_fn each, void *user);
 
 #endif

@@ -2,9 +2,8 @@
 #ifndef UTTER_PIPER_CONFIG_H
 #define UTTER_PIPER_CONFIG_H
 
-#include <jansson.h>
-
 #include "base/buffer.h"
+#include "weights/json_file.h"
 
 typedef struct {
     json_t *root; /* owns the strings and tables below */
@@ -25,8 +24,5 @@ typedef struct {
 /* Call piper_config_free() whether or not it succeeds. */
 utter_status piper_config_read(piper_config *c, const char *path);
 void piper_config_free(piper_config *c);
-
-/* Parses a JSON file, which may start with a byte-order mark. */
-utter_status json_file_read(const char *path, json_t **out);
 
 #endif

@@ -21,12 +21,12 @@ enum { PIECE_CHARACTERS = 400, PIECE_SYMBOLS = 600, RAW_SYMBOLS = 4000 };
 enum { PART_MODEL, PART_CONFIG };
 static const char *const PARTS[] = { "model", "config", NULL };
 
-enum { NOISE_SCALE = SHARED_SETTING_COUNT, NOISE_W, LENGTH_SCALE };
+enum { NOISE_SCALE = SPEECH_SETTING_COUNT, NOISE_W, LENGTH_SCALE };
 static const utter_setting SETTINGS[] = {
-    SHARED_SETTINGS,
-    { "noise_scale", "variation in the sound (default: the voice's, usually 0.667)", 0, 2 },
-    { "noise_w", "variation in the timing (default: the voice's, usually 0.8)", 0, 2 },
-    { "length_scale", "length of each sound (default: the voice's, usually 1)", 0.1, 10 },
+    SPEECH_SETTINGS,
+    { "noise_scale", "variation in the sound (default: the voice's, usually 0.667)", 0, 2, false },
+    { "noise_w", "variation in the timing (default: the voice's, usually 0.8)", 0, 2, false },
+    { "length_scale", "length of each sound (default: the voice's, usually 1)", 0.1, 10, false },
     { 0 },
 };
 
@@ -37,11 +37,6 @@ typedef struct {
 } piper;
 
 /* ---- Opening --------------------------------------------------------------------------------- */
-
-static bool is_main_file(const char *file)
-{
-    return string_ends_with(file, ".onnx");
-}
 
 static char *config_file(const char *main_file, int part)
 {
@@ -126,15 +121,15 @@ static void close_model(speech_model *model)
     free(p);
 }
 
-static utter_status open_model(char *const *paths, backend *b, utter_precision precision,
-                               speech_model **out)
+static utter_status open_model(const model_source *from, speech_model **out)
 {
     vits_types types;
     weight_file *file;
-    TRY(types_for(precision, &types));
-    TRY(weights_open(paths[PART_MODEL], &file));
+    TRY(types_for(from->precision, &types));
+    TRY(weights_open(from->paths[PART_MODEL], &file));
     piper *p = calloc(1, sizeof *p);
-    const utter_status status = p ? load(p, file, paths[PART_CONFIG], b, types) : fail_memory();
+    const utter_status status =
+        p ? load(p, file, from->paths[PART_CONFIG], from->backend, types) : fail_memory();
     weights_close(file);
     if (status == UTTER_OK)
         *out = &p->shared;
@@ -219,9 +214,9 @@ static utter_status start_run(speech_state *s)
 
     const utterance_options options = {
         .speaker = r->voice,
-        .noise_scale = setting_or(r, NOISE_SCALE, c->noise_scale),
-        .noise_w = setting_or(r, NOISE_W, c->noise_w),
-        .length_scale = setting_or(r, LENGTH_SCALE, c->length_scale) / r->speed,
+        .noise_scale = (float)setting_or(&r->settings, NOISE_SCALE, c->noise_scale),
+        .noise_w = (float)setting_or(&r->settings, NOISE_W, c->noise_w),
+        .length_scale = (float)setting_or(&r->settings, LENGTH_SCALE, c->length_scale) / r->speed,
         .eager = s->runs == 0,
         .draw = draw_noise,
         .user = s,
@@ -252,14 +247,9 @@ const family PIPER_FAMILY = {
     .name = "piper",
     .settings = SETTINGS,
     .parts = PARTS,
-    .is_main_file = is_main_file,
+    .extension = ".onnx",
     .part_file = config_file,
     .find_name = piper_find_name,
     .list = piper_list,
-    .open = open_model,
-    .close = close_model,
-    .begin = begin,
-    .say = say,
-    .read = read_samples,
-    .end = end,
+    .speech = &(const speech_family){ open_model, close_model, begin, say, read_samples, end },
 };

@@ -1,4 +1,4 @@
-#include "base/cores.h"
+#include "base/machine.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -32,8 +32,11 @@ PRINTF_LIKE(1, 2) static numbers read_numbers(const char *format, ...)
     return (numbers){ first, strtol(rest, NULL, 10) };
 }
 
-/* `controllers` is empty for version 2, and also names the mount point for version 1. */
-static int group_quota(const char *root, const char *controllers, const char *group)
+/* One group's limit, which is not positive if there is none. `controllers` is empty for version 2,
+ * and also names the mount point for version 1. */
+typedef long group_limit(const char *root, const char *controllers, const char *group);
+
+static long group_cores(const char *root, const char *controllers, const char *group)
 {
     numbers limit; /* microseconds: quota, period */
     if (*controllers) {
@@ -43,32 +46,48 @@ static int group_quota(const char *root, const char *controllers, const char *gr
     } else {
         limit = read_numbers("%s/sys/fs/cgroup%s/cpu.max", root, group);
     }
-    if (limit.first <= 0 || limit.second <= 0) return INT_MAX;
-    return (int)MIN(DIV_UP(limit.first, limit.second), INT_MAX);
+    return limit.first > 0 && limit.second > 0 ? DIV_UP(limit.first, limit.second) : 0;
 }
 
-int cores_in_quota(const char *root)
+static long group_memory(const char *root, const char *controllers, const char *group)
+{
+    const char *file = *controllers ? "limit_in_bytes" : "max";
+    return read_numbers("%s/sys/fs/cgroup/%s%s/memory.%s", root, controllers, group, file).first;
+}
+
+static int64_t tightest(const char *root, const char *controller, group_limit *limit_of)
 {
     char line[PATH_MAX];
     snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
     FILE *file = fopen(line, "re");
-    if (!file) return INT_MAX;
+    if (!file) return INT64_MAX;
 
-    int cores = INT_MAX;
+    int64_t least = INT64_MAX;
     while (fgets(line, sizeof line, file)) { /* id:controllers:/path/of/group */
         char *rest = line;
         strsep(&rest, ":");
         const char *controllers = strsep(&rest, ":");
         char *group = strsep(&rest, "\n");
-        if (!group || (*controllers && !strstr(controllers, "cpu"))) continue;
+        if (!group || (*controllers && !strstr(controllers, controller))) continue;
         for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
             *end = '\0';
-            const int quota = group_quota(root, controllers, group);
-            cores = MIN(cores, quota);
+            const long limit = limit_of(root, controllers, group);
+            if (limit > 0) least = MIN(least, limit);
         }
     }
     fclose(file);
-    return cores;
+    return least;
+}
+
+int cores_in_quota(const char *root)
+{
+    const int64_t cores = tightest(root, "cpu", group_cores);
+    return (int)MIN(cores, INT_MAX);
+}
+
+int64_t memory_in_quota(const char *root)
+{
+    return tightest(root, "memory", group_memory);
 }
 
 /* Hardware threads of one core share its multipliers, so they count once. */
@@ -96,4 +115,11 @@ int cores_available(void)
 {
     const int affinity = cores_in_affinity(), quota = cores_in_quota("");
     return MAX(1, MIN(affinity, quota));
+}
+
+int64_t memory_available(void)
+{
+    const int64_t physical = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    const int64_t quota = memory_in_quota("");
+    return MIN(physical, quota);
 }

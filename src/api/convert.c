@@ -1,0 +1,42 @@
+#include "api/identify.h"
+#include "api/locate.h"
+#include "api/model.h"
+#include "audio/output_file.h"
+
+static utter_status append(void *file, const void *bytes, size_t size)
+{
+    return output_file_append(file, bytes, size);
+}
+
+static utter_status write_model(const model_files *files, const utter_model_options *o,
+                                output_file *file)
+{
+    gguf_writer *writer = gguf_writer_new(append, file);
+    if (!writer) return fail_memory();
+    gguf_put_string(writer, "general.architecture", files->family->architecture);
+    gguf_put_u32(writer, FORMAT_VERSION_KEY, FORMAT_VERSION);
+    const utter_status status = files->family->convert(
+        &(model_source){ files->paths, NULL, o->precision, o->flags }, writer);
+    gguf_writer_free(writer);
+    return status == UTTER_OK ? output_file_commit(file) : status;
+}
+
+utter_status utter_convert(const char *name, const utter_model_options *options, const char *path)
+{
+    if (!name || !path) return fail_null("utter_convert");
+    utter_model_options o;
+    TRY(model_options_read(&o, options));
+
+    output_file *file; /* first, so that a wrong path costs no download */
+    TRY(output_file_open(path, &file));
+    model_files files;
+    utter_status status =
+        model_files_locate(&files, name, o.parts, &(hub_options){ o.progress, o.user, false });
+    if (status == UTTER_OK && !files.family->convert)
+        status = fail(UTTER_EUNSUPPORTED, "%s models cannot be converted; use their own files",
+                      files.family->name);
+    if (status == UTTER_OK) status = write_model(&files, &o, file);
+    model_files_free(&files);
+    output_file_free(file);
+    return status;
+}

@@ -1,0 +1,2 @@
+utter_folder(neox SOURCES catalogue.c checkpoint.c config.c convert.c neox.c
+             USES utter_hub utter_nn utter_text PACKAGES jansson)

@@ -1,0 +1,133 @@
+#include "models/neox/checkpoint.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "text/bpe_gguf.h"
+
+#define END_OF_TEXT "<|endoftext|>"
+
+static const transformer_names HUB_NAMES = {
+    .layers = "gpt_neox.layers",
+    .final_norm = "gpt_neox.final_layer_norm",
+    .attention_norm = "input_layernorm",
+    .qkv = "attention.query_key_value",
+    .interleaved = true,
+    .attention_out = "attention.dense",
+    .mlp_norm = "post_attention_layernorm",
+    .up = "mlp.dense_h_to_4h",
+    .down = "mlp.dense_4h_to_h",
+};
+
+const transformer_names NEOX_GGUF_NAMES = {
+    .layers = "blk",
+    .final_norm = "output_norm",
+    .attention_norm = "attn_norm",
+    .qkv = "attn_qkv",
+    .attention_out = "attn_output",
+    .mlp_norm = "ffn_norm",
+    .up = "ffn_up",
+    .down = "ffn_down",
+};
+
+/* llama.cpp's converter began to group the rows within weeks of adding this key. */
+static transformer_names names_in(const weight_file *file, uint32_t flags)
+{
+    transformer_names names = HUB_NAMES;
+    if (weights_is_gguf(file)) {
+        names = NEOX_GGUF_NAMES;
+        names.interleaved = !weights_string(file, "tokenizer.ggml.pre");
+    }
+    if (flags) names.interleaved = flags & UTTER_QKV_INTERLEAVED;
+    return names;
+}
+
+static void find_ends(neox_checkpoint *c, net *n)
+{
+    const bool gguf = weights_is_gguf(c->file);
+    const int width = c->config.shape.width;
+    c->embeddings =
+        net_matrix(n, named(gguf ? "token_embd" : "gpt_neox.embed_in"), 0, width, false);
+
+    const name output = named(gguf                                  ? "output"
+                              : net_has(n, named("lm_head.weight")) ? "lm_head"
+                                                                    : "embed_out");
+    const bool tied = c->config.tied && !net_has(n, child(output, "weight"));
+    c->output = tied ? c->embeddings : net_matrix(n, output, c->embeddings.outputs, width, false);
+    if (c->embeddings.outputs > BPE_MAX_TOKENS) net_refuse(n, "has over %d tokens", BPE_MAX_TOKENS);
+}
+
+static utter_status read_ends(neox_checkpoint *c)
+{
+    net n = { .file = c->file };
+    graph *failures;
+    TRY(net_begin(&n, &failures));
+    find_ends(c, &n);
+    const utter_status status = graph_status(failures);
+    graph_free(failures);
+    return status;
+}
+
+static utter_status read_centre(neox_checkpoint *c)
+{
+    const size_t count = weights_array_length(c->file, NEOX_KEY_CENTRE);
+    if (count == 0) return UTTER_OK;
+    if (count != (size_t)c->output.inputs)
+        return fail(UTTER_EFORMAT, "%s has a damaged " NEOX_KEY_CENTRE "; convert the model again",
+                    weights_path(c->file));
+    c->centre = malloc(count * sizeof *c->centre);
+    return c->centre ? weights_floats(c->file, NEOX_KEY_CENTRE, c->centre) : fail_memory();
+}
+
+/* A config's end token counts only if it is special: transformers' default, 2, is "!" here. */
+static utter_status read_tokenizer(neox_checkpoint *c, const char *path)
+{
+    TRY(path ? bpe_from_json(path, &c->tokenizer) : bpe_from_gguf(c->file, true, &c->tokenizer));
+    if (bpe_size(c->tokenizer) > (size_t)c->embeddings.outputs)
+        return fail(UTTER_EFORMAT,
+                    "the tokenizer has %zu tokens, but %s has only %d; use the one published with "
+                    "the model",
+                    bpe_size(c->tokenizer), weights_path(c->file), c->embeddings.outputs);
+    c->end_of_text = bpe_find(c->tokenizer, END_OF_TEXT, strlen(END_OF_TEXT));
+    if (!bpe_is_special(c->tokenizer, c->config.end_token)) c->config.end_token = c->end_of_text;
+    return UTTER_OK;
+}
+
+utter_status neox_checkpoint_open(neox_checkpoint *c, const model_source *from)
+{
+    *c = (neox_checkpoint){ 0 };
+    TRY(weights_open(from->paths[NEOX_PART_MODEL], &c->file));
+    const char *config = from->paths[NEOX_PART_CONFIG];
+    TRY(config ? neox_config_from_json(&c->config, config)
+               : neox_config_from_gguf(&c->config, c->file));
+    c->names = names_in(c->file, from->flags);
+    TRY(read_ends(c));
+    TRY(read_centre(c));
+    return read_tokenizer(c, from->paths[NEOX_PART_TOKENIZER]);
+}
+
+void neox_checkpoint_close(neox_checkpoint *c)
+{
+    bpe_free(c->tokenizer);
+    weights_close(c->file);
+    free(c->centre);
+}
+
+/* Any centre gives the same logits, so the mean of a sample will do. */
+utter_status neox_checkpoint_centre(neox_checkpoint *c)
+{
+    enum { SAMPLE = 1024 };
+    if (c->centre || matrix_is_quantised(&c->output)) return UTTER_OK;
+    const int width = c->output.inputs, rows = MIN(SAMPLE, c->output.outputs);
+    c->centre = calloc(2, width * sizeof *c->centre);
+    if (!c->centre) return fail_memory();
+
+    float *row = c->centre + width;
+    for (int i = 0; i < rows; i++) {
+        TRY(matrix_read_row(&c->output, i * (c->output.outputs / rows), row));
+        for (int k = 0; k < width; k++)
+            c->centre[k] += row[k] / (float)rows;
+    }
+    c->output.centre = c->centre;
+    return UTTER_OK;
+}

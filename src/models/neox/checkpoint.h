@@ -1,0 +1,34 @@
+/* A GPT-NeoX model's files in either layout, open and checked against each other. */
+#ifndef UTTER_NEOX_CHECKPOINT_H
+#define UTTER_NEOX_CHECKPOINT_H
+
+#include "models/family.h"
+#include "models/neox/config.h"
+
+enum { NEOX_PART_MODEL, NEOX_PART_CONFIG, NEOX_PART_TOKENIZER };
+
+#define NEOX_KEY_CENTRE "utter.output_centre"
+
+typedef struct {
+    weight_file *file;
+    neox_config config;
+    transformer_names names;
+    matrix embeddings, output; /* [vocabulary][width] */
+    bpe *tokenizer;
+    int32_t end_of_text; /* -1 for none */
+
+    /* [width], or NULL. The maker's output matrix is `output` with this added to every row. */
+    float *centre;
+} neox_checkpoint;
+
+extern const transformer_names NEOX_GGUF_NAMES;
+
+/* Call neox_checkpoint_close() in any case. */
+utter_status neox_checkpoint_open(neox_checkpoint *c, const model_source *from);
+void neox_checkpoint_close(neox_checkpoint *c);
+
+/* The rows of Pythia's output matrix share a part many times larger than their differences. Taking
+ * it out before rounding halves the error of 8 bits. Does nothing if they are already rounded. */
+utter_status neox_checkpoint_centre(neox_checkpoint *c);
+
+#endif
