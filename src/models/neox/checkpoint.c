@@ -55,6 +55,10 @@ static void find_ends(neox_checkpoint *c, net *n)
     const bool tied = c->config.tied && !net_has(n, child(output, "weight"));
     c->output = tied ? c->embeddings : net_matrix(n, output, c->embeddings.outputs, width, false);
     if (c->embeddings.outputs > BPE_MAX_TOKENS) net_refuse(n, "has over %d tokens", BPE_MAX_TOKENS);
+
+    const int layers = c->config.shape.layers;
+    if (net_has(n, named("%s.%d.%s.weight", c->names.layers, layers, c->names.qkv)))
+        net_refuse(n, "has more layers than the %d of its settings", layers);
 }
 
 static utter_status read_ends(neox_checkpoint *c)

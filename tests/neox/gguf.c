@@ -1,0 +1,294 @@
+/* GGUF files: ours, those of llama.cpp's first converter, and damaged ones. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "neox/run.h"
+
+#include "nn/net.h"
+
+#define NAME "parallel"
+#define SAMPLE TESTS_DIR "/data/neox/format-1.gguf" /* NAME, converted at q4 */
+
+static const char *converted(const char *tiny, utter_precision precision)
+{
+    const char *path = scratch_path("%s-%d.gguf", tiny, precision);
+    assert_ok(utter_convert(tiny_checkpoint("neox", tiny), OPTIONS(.precision = precision), path));
+    return path;
+}
+
+static void assert_tokenizes(const utter_model *model)
+{
+    const utter_model *models[] = { model, open_text_model(tiny_checkpoint("neox", NAME), 0) };
+    buffer text = read_file(TESTS_DIR "/data/neox/prose.txt");
+    assert_ok(buffer_printf(&text, "cafe\u0301 <|endoftext|> \u65E5"));
+    int32_t ids[2][1024] = { { 0 } };
+    for (int i = 0; i < 2; i++)
+        assert_ok(utter_tokenize(models[i], text.data, text.size, 0, ids[i], 1024, &(size_t){ 0 }));
+    assert_memory_equal(ids[0], ids[1], sizeof ids[0]);
+    utter_model_close((utter_model *)models[1]);
+    buffer_free(&text);
+}
+
+static void converted_models_match(void **state)
+{
+    (void)state;
+    for (const char *const *tiny = LIST("parallel", "sequential", "wide"); *tiny; tiny++) {
+        utter_model *model =
+            open_text_model(converted(*tiny, UTTER_PRECISION_F32), UTTER_PRECISION_F32);
+        assert_tokenizes(model);
+        assert_int_equal(utter_model_context_length(model), 160);
+        require(logit_error(model, *tiny) < LOGIT_TOLERANCE);
+        for (uint32_t precision = 0; precision <= UTTER_PRECISION_Q4; precision++)
+            require(logit_divergence(open_text_model(converted(*tiny, precision), 0), *tiny) <
+                    (precision == UTTER_PRECISION_Q4 ? 0.5 : 0.01));
+    }
+}
+
+/* A file's own codes are used as they are, so only the 16-bit activations differ from f32. */
+static void quantised_files_run_as_they_are(void **state)
+{
+    (void)state;
+    const char *path = converted(NAME, UTTER_PRECISION_Q4), *again = scratch_path("again.gguf");
+    assert_ok(utter_convert(path, NULL, again));
+    int count;
+    int32_t *ids = stage_ids(NAME, "ids", &count);
+    utter_model *exact = open_text_model(path, UTTER_PRECISION_F32);
+    float *want = all_logits(exact, ids, count, count);
+    for (int i = 0; i < 2; i++) {
+        utter_model *model = open_text_model(i ? again : path, UTTER_PRECISION_AUTO);
+        assert_string_equal(utter_model_precision(model), "q8+q4");
+        float *got = all_logits(model, ids, count, count);
+        require(snr_db(want, got, (size_t)count * utter_model_vocabulary_size(model)) > 55);
+        free(got);
+        utter_model_close(model);
+    }
+    free(want);
+    free(ids);
+    utter_model_close(exact);
+}
+
+static void format_1_keeps_opening(void **state)
+{
+    (void)state;
+    utter_model *model = open_text_model(SAMPLE, UTTER_PRECISION_AUTO);
+    assert_tokenizes(model);
+    require(logit_divergence(model, NAME) < 0.05);
+}
+
+/* ---- The 2023 layout ------------------------------------------------------------------------- */
+
+static utter_status append(void *file, const void *bytes, size_t size)
+{
+    return buffer_append(file, bytes, size);
+}
+
+static const weight_file *original;
+
+static utter_status read_stored(const void *w, int64_t row, float *values)
+{
+    return ((const weight *)w)->rank == 1 ? weights_read(original, w, values)
+                                          : weights_read_rows(original, w, row, 1, values);
+}
+
+static void copy_tensor(gguf_writer *out, name to, name from)
+{
+    const weight *w = weights_find(original, from.text);
+    require(w);
+    weight form = *w;
+    form.name = to.text;
+    gguf_put_tensor(out, &form, read_stored, w);
+}
+
+static void copy_tensors(gguf_writer *out)
+{
+    static const char *const parts[][2] = {
+        { "attn_norm", "input_layernorm" },   { "attn_qkv", "attention.query_key_value" },
+        { "attn_output", "attention.dense" }, { "ffn_norm", "post_attention_layernorm" },
+        { "ffn_up", "mlp.dense_h_to_4h" },    { "ffn_down", "mlp.dense_4h_to_h" },
+    };
+    copy_tensor(out, named("token_embd.weight"), named("gpt_neox.embed_in.weight"));
+    copy_tensor(out, named("output.weight"), named("embed_out.weight"));
+    for (const char *const *kind = LIST("weight", "bias"); *kind; kind++) {
+        copy_tensor(out, named("output_norm.%s", *kind),
+                    named("gpt_neox.final_layer_norm.%s", *kind));
+        for (int i = 0; i < 12; i++)
+            copy_tensor(out, named("blk.%d.%s.%s", i / 6, parts[i % 6][0], *kind),
+                        named("gpt_neox.layers.%d.%s.%s", i / 6, parts[i % 6][1], *kind));
+    }
+}
+
+/* Raw bytes, with no types and without the runs of spaces. */
+static void put_old_tokenizer(gguf_writer *out, const bpe *tokenizer)
+{
+    enum { TOKENS = 295 };
+    byte_string tokens[TOKENS];
+    for (int32_t id = 0; id < TOKENS; id++)
+        tokens[id].data = bpe_token_bytes(tokenizer, id, &tokens[id].size);
+    bpe_lists lists;
+    buffer storage = { 0 };
+    assert_ok(bpe_to_lists(tokenizer, 0, &lists, &storage));
+    gguf_put_string(out, "tokenizer.ggml.model", "gpt2");
+    gguf_put_strings(out, "tokenizer.ggml.tokens", tokens, TOKENS);
+    gguf_put_strings(out, "tokenizer.ggml.merges", lists.merges, lists.merge_count);
+    buffer_free(&storage);
+}
+
+/* With the maker's interleaved rows. `key` may add a string. */
+static const char *old_file(const char *architecture, const char *key, const char *value)
+{
+    weight_file *file;
+    bpe *tokenizer;
+    assert_ok(weights_open(
+        scratch_path("%s/model.safetensors", base_name(tiny_checkpoint("neox", NAME))), &file));
+    assert_ok(bpe_from_json(TESTS_DIR "/data/neox/tokenizer.json", &tokenizer));
+    original = file;
+
+    buffer bytes = { 0 };
+    gguf_writer *out = gguf_writer_new(append, &bytes);
+    gguf_put_string(out, "general.architecture", architecture);
+    if (key) gguf_put_string(out, key, value);
+    gguf_put_u32(out, "gptneox.context_length", 160);
+    gguf_put_u32(out, "gptneox.embedding_length", 128);
+    gguf_put_u32(out, "gptneox.block_count", 2);
+    gguf_put_u32(out, "gptneox.feed_forward_length", 192);
+    gguf_put_u32(out, "gptneox.rope.dimension_count", 16);
+    gguf_put_u32(out, "gptneox.attention.head_count", 2);
+    gguf_put_bool(out, "gptneox.use_parallel_residual", true);
+    gguf_put_f32(out, "gptneox.attention.layer_norm_epsilon", 1e-5f);
+    put_old_tokenizer(out, tokenizer);
+    copy_tensors(out);
+    assert_ok(gguf_writer_finish(out));
+    bytes.data[4] = 2; /* the version */
+
+    const char *path = scratch_path("old.GGUF");
+    write_file(path, bytes.data, bytes.size);
+    gguf_writer_free(out);
+    buffer_free(&bytes);
+    bpe_free(tokenizer);
+    weights_close(file);
+    return path;
+}
+
+static double error_with(const char *path, uint32_t flags)
+{
+    utter_model *model;
+    assert_ok(
+        utter_model_open(path, OPTIONS(.precision = UTTER_PRECISION_F32, .flags = flags), &model));
+    assert_tokenizes(model);
+    return logit_error(model, NAME);
+}
+
+static void both_orders_of_rows_open(void **state)
+{
+    (void)state;
+    require(error_with(old_file("gptneox", "utter.activation", "gelu"), 0) < LOGIT_TOLERANCE);
+    const double tanh_form = error_with(old_file("gptneox", NULL, NULL), 0);
+    require(tanh_form > LOGIT_TOLERANCE && tanh_form < 0.01);
+    require(error_with(old_file("gptneox", NULL, NULL), UTTER_QKV_GROUPED) > 1);
+
+    const char *between = old_file("gptneox", "tokenizer.ggml.pre", "mpt");
+    require(error_with(between, 0) > 1);
+    require(error_with(between, UTTER_QKV_INTERLEAVED) == tanh_form);
+}
+
+/* ---- Refusals -------------------------------------------------------------------------------- */
+
+/* The sample, with the 32-bit number that lies `skip` bytes after `text` changed. */
+static const char *patched(const char *text, size_t skip, uint32_t value)
+{
+    buffer bytes = read_file(SAMPLE);
+    char *at = memmem(bytes.data, bytes.size, text, strlen(text));
+    require(at);
+    memcpy(at + strlen(text) + skip, &value, sizeof value);
+    const char *path = scratch_path("patched.gguf");
+    write_file(path, bytes.data, bytes.size);
+    buffer_free(&bytes);
+    return path;
+}
+
+static void what_is_unknown_is_named(void **state)
+{
+    (void)state;
+    enum { TYPE_OF_MATRIX = 4 + 2 * 8, IQ4_NL = 20 };
+    utter_model *m;
+    assert_fails(utter_model_open(old_file("llama", NULL, NULL), NULL, &m), UTTER_EUNSUPPORTED,
+                 "architecture \"llama\"");
+    assert_fails(utter_model_open(old_file("gptneox", "tokenizer.ggml.pre", "qwen2"), NULL, &m),
+                 UTTER_EUNSUPPORTED, "qwen2");
+    assert_fails(
+        utter_model_open(old_file("gptneox", "gptneox.rope.scaling.type", "yarn"), NULL, &m),
+        UTTER_EUNSUPPORTED, "yarn");
+    assert_fails(utter_model_open(patched("blk.1.ffn_up.weight", TYPE_OF_MATRIX, IQ4_NL), NULL, &m),
+                 UTTER_EUNSUPPORTED, "IQ4_NL");
+    require(utter_model_open(patched("blk.1.ffn_up.weight", TYPE_OF_MATRIX, 999), NULL, &m) !=
+            UTTER_OK);
+    require(strstr(utter_last_error(), "type"));
+    assert_fails(utter_model_open(patched("utter.format_version", 4, 2), NULL, &m),
+                 UTTER_EUNSUPPORTED, "later utter");
+    assert_fails(utter_model_open(SAMPLE, OPTIONS(.flags = 3), &m), UTTER_EINVAL, "flag");
+}
+
+static void extreme_keys_do_no_harm(void **state)
+{
+    (void)state;
+    static const uint32_t values[] = { 0, 1, 3, 128, 1 << 20, INT32_MAX, UINT32_MAX };
+    for (const char *const *key =
+             LIST("block_count", "embedding_length", "head_count", "feed_forward_length",
+                  "context_length", "dimension_count", "epsilon", "freq_base", "eos_token_id");
+         *key; key++) {
+        for (size_t i = 0; i < COUNT_OF(values); i++) {
+            utter_model *model;
+            const utter_status status =
+                utter_model_open(patched(*key, 4, values[i]), OPTIONS(.threads = 1), &model);
+            require(status == UTTER_OK || status == UTTER_EFORMAT);
+            if (model) assert_ok(utter_score(model, (int32_t[]){ 7, 8 }, 2, &(float){ 0 }));
+            utter_model_close(model);
+        }
+    }
+}
+
+/* Every byte of the header and near the end, where the checks differ, and a sample of the rest. */
+static void a_file_cut_anywhere_is_refused(void **state)
+{
+    (void)state;
+    enum { HEADER = 9000, TAIL = 200, STEP = 997 };
+    buffer bytes = read_file(SAMPLE);
+    const char *path = scratch_path("cut.gguf"), *result = scratch_path("never.gguf");
+    write_file(path, bytes.data, bytes.size);
+    for (off_t size = (off_t)bytes.size - 1; size >= 0; size--) {
+        if (size > HEADER && size < (off_t)bytes.size - TAIL && size % STEP) continue;
+        require(truncate(path, size) == 0);
+        utter_model *model;
+        assert_fails(utter_model_open(path, OPTIONS(.threads = 1), &model), UTTER_EFORMAT, path);
+        if (size % STEP) continue;
+        assert_fails(utter_convert(path, NULL, result), UTTER_EFORMAT, path);
+        require(access(result, F_OK) != 0);
+    }
+    buffer_free(&bytes);
+}
+
+static void a_failed_conversion_leaves_nothing(void **state)
+{
+    (void)state;
+    const char *result = scratch_path("failed.gguf");
+    assert_fails(utter_convert(edited_checkpoint(NAME, "192", "200"), NULL, result), UTTER_EFORMAT,
+                 "dense_h_to_4h");
+    require(access(result, F_OK) != 0);
+    assert_fails(utter_convert(SAMPLE, NULL, "/dev/full"), UTTER_EIO, "/dev/full");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(converted_models_match),
+        cmocka_unit_test(quantised_files_run_as_they_are),
+        cmocka_unit_test(format_1_keeps_opening),
+        cmocka_unit_test(both_orders_of_rows_open),
+        cmocka_unit_test(what_is_unknown_is_named),
+        cmocka_unit_test(extreme_keys_do_no_harm),
+        cmocka_unit_test(a_file_cut_anywhere_is_refused),
+        cmocka_unit_test(a_failed_conversion_leaves_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

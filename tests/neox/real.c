@@ -1,0 +1,122 @@
+/* A published Pythia against transformers, and its fast precisions against f32. Built once for each
+ * MODEL; tests/reference/neox_real.py made the references. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "neox/run.h"
+
+#define F32_MOST_KL 0.001
+#define FAST_MOST_KL 0.01
+
+static utter_model *exact;
+static int32_t *ids;
+static float *exact_logits;
+static int count, vocabulary;
+
+/* The reference keeps the likeliest tokens, and lumps the rest together. */
+static double divergence_from_transformers(const float *logits)
+{
+    const reference top = reference_stage("neox", MODEL, "top_ids");
+    const float *p = reference_stage("neox", MODEL, "top_logprobs").values;
+    const float *p_rest = reference_stage("neox", MODEL, "rest_logprob").values;
+    double *q = calloc(vocabulary, sizeof *q), sum = 0;
+    require(q);
+    for (int t = 0; t < count; t++) {
+        log_softmax(q, logits + (size_t)t * vocabulary, vocabulary);
+        double rest = 1;
+        for (size_t i = t * top.columns; i < (t + 1) * top.columns; i++) {
+            const double got = q[(int)top.values[i]];
+            sum += exp((double)p[i]) * (p[i] - got);
+            rest -= exp(got);
+        }
+        sum += exp((double)p_rest[t]) * (p_rest[t] - log(rest));
+    }
+    free(q);
+    return sum / count;
+}
+
+static void f32_matches_transformers(void **state)
+{
+    (void)state;
+    const double kl = divergence_from_transformers(exact_logits);
+    print_message("f32: mean KL %.1e over %d tokens\n", kl, count);
+    require(kl < F32_MOST_KL);
+}
+
+static void greedy_text_matches(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 3; i++) {
+        char prompt_stage[16], greedy_stage[16];
+        snprintf(prompt_stage, sizeof prompt_stage, "prompt%d", i);
+        snprintf(greedy_stage, sizeof greedy_stage, "greedy%d", i);
+        buffer prompt = stage_text(exact, MODEL, prompt_stage),
+               want = stage_text(exact, MODEL, greedy_stage);
+        utter_completion *c;
+        assert_ok(utter_completion_open(
+            exact, COMPLETING(.settings = LIST("temperature=0", "max_tokens=32")), &c));
+        assert_string_equal(take_turn(c, prompt.data), want.data);
+        utter_completion_free(c);
+        buffer_free(&prompt);
+        buffer_free(&want);
+    }
+}
+
+/* Against our f32 over the whole vocabulary, and against transformers. */
+static double fast_divergence(const char *path, utter_precision precision, const char *label)
+{
+    utter_model *model = open_text_model(path, precision);
+    float *logits = all_logits(model, ids, count, count);
+    double whole = 0;
+    for (size_t at = 0; at < (size_t)count * vocabulary; at += vocabulary)
+        whole += divergence(exact_logits + at, logits + at, vocabulary) / count;
+    const double lumped = divergence_from_transformers(logits);
+    print_message("%s (%s): mean KL %.1e, and %.1e from transformers\n", label,
+                  utter_model_precision(model), whole, lumped);
+    free(logits);
+    utter_model_close(model);
+    require(isfinite(lumped));
+    return MAX(whole, lumped);
+}
+
+static void fast_precisions_keep_the_rule(void **state)
+{
+    (void)state;
+    require(fast_divergence(MODEL, UTTER_PRECISION_AUTO, "auto") < FAST_MOST_KL);
+    require(fast_divergence(MODEL, UTTER_PRECISION_Q8, "q8") < FAST_MOST_KL);
+    require(fast_divergence(MODEL, UTTER_PRECISION_Q16, "q16") < FAST_MOST_KL);
+    require(fast_divergence(MODEL, UTTER_PRECISION_BF16, "bf16") < FAST_MOST_KL);
+    fast_divergence(MODEL, UTTER_PRECISION_Q4, "q4"); /* for the record: it has no bound */
+
+    const char *file = scratch_path("converted.gguf");
+    assert_ok(utter_convert(MODEL, NULL, file));
+    require(fast_divergence(file, UTTER_PRECISION_AUTO, "converted") < FAST_MOST_KL);
+}
+
+static int run_exact(void **state)
+{
+    (void)state;
+    ids = stage_ids(MODEL, "ids", &count);
+    vocabulary = (int)utter_model_vocabulary_size(exact);
+    exact_logits = all_logits(exact, ids, count, count);
+    return 0;
+}
+
+int main(void)
+{
+    const utter_status status =
+        utter_model_open(MODEL, OPTIONS(.precision = UTTER_PRECISION_F32), &exact);
+    if (status == UTTER_ENETWORK || status == UTTER_ENOTFOUND) skip_program(utter_last_error());
+    assert_ok(status);
+
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(f32_matches_transformers),
+        cmocka_unit_test(greedy_text_matches),
+        cmocka_unit_test(fast_precisions_keep_the_rule),
+    };
+    const int failures = cmocka_run_group_tests(tests, run_exact, NULL);
+    free(exact_logits);
+    free(ids);
+    utter_model_close(exact);
+    return failures;
+}

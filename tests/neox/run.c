@@ -1,0 +1,146 @@
+#include "neox/run.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+utter_model *open_text_model(const char *path, utter_precision precision)
+{
+    utter_model *model;
+    assert_ok(utter_model_open(path, OPTIONS(.threads = 2, .precision = precision), &model));
+    return model;
+}
+
+int32_t *stage_ids(const char *name, const char *stage, int *count)
+{
+    const reference stored = reference_stage("neox", name, stage);
+    int32_t *ids = calloc(stored.count, sizeof *ids);
+    require(ids);
+    for (size_t i = 0; i < stored.count; i++)
+        ids[i] = (int32_t)stored.values[i];
+    *count = (int)stored.count;
+    return ids;
+}
+
+buffer stage_text(const utter_model *model, const char *name, const char *stage)
+{
+    const reference ids = reference_stage("neox", name, stage);
+    buffer text = { 0 };
+    bpe_stream characters = { 0 };
+    for (size_t i = 0, size; i < ids.count; i++) {
+        const char *bytes = utter_token_bytes(model, (int32_t)ids.values[i], &size);
+        assert_ok(bpe_stream_add(&characters, bytes, size, &text));
+    }
+    assert_ok(bpe_stream_end(&characters, &text));
+    return text;
+}
+
+float *all_logits(const utter_model *model, const int32_t *ids, int count, int step)
+{
+    const size_t vocabulary = utter_model_vocabulary_size(model);
+    const text_family *f = model->family->text;
+    float *logits = calloc(count * vocabulary, sizeof *logits);
+    text_state *state;
+    require(logits);
+    assert_ok(f->begin(model->text, NULL, &state));
+    for (int at = 0; at < count; at += step) {
+        const int rows = MIN(step, count - at);
+        assert_ok(f->feed(state, ids + at, rows, rows, logits + at * vocabulary));
+    }
+    f->end(state);
+    return logits;
+}
+
+void log_softmax(double *out, const float *logits, int count)
+{
+    double largest = logits[0], sum = 0;
+    for (int i = 0; i < count; i++)
+        largest = MAX(largest, logits[i]);
+    for (int i = 0; i < count; i++)
+        sum += exp(logits[i] - largest);
+    const double total = largest + log(sum);
+    for (int i = 0; i < count; i++)
+        out[i] = logits[i] - total;
+}
+
+double divergence(const float *want, const float *got, int count)
+{
+    double *p = calloc(2, count * sizeof *p), sum = 0;
+    require(p);
+    log_softmax(p, want, count);
+    log_softmax(p + count, got, count);
+    for (int i = 0; i < count; i++)
+        sum += exp(p[i]) * (p[i] - p[count + i]);
+    free(p);
+    require(isfinite(sum));
+    return sum;
+}
+
+static double compare(utter_model *model, const char *name, bool by_divergence)
+{
+    const reference want = reference_stage("neox", name, "logits");
+    const reference positions = reference_stage("neox", name, "positions");
+    assert_int_equal(utter_model_vocabulary_size(model), want.columns);
+    int count;
+    int32_t *ids = stage_ids(name, "ids", &count);
+    float *logits = all_logits(model, ids, count, count);
+
+    double worst = 0, mean = 0;
+    for (size_t row = 0; row < want.rows; row++) {
+        const float *got = logits + (size_t)positions.values[row] * want.columns;
+        const float *wanted = want.values + row * want.columns;
+        mean += divergence(wanted, got, (int)want.columns) / (double)want.rows;
+        for (size_t i = 0; i < want.columns; i++)
+            worst = MAX(worst, fabsf(got[i] - wanted[i]));
+    }
+    free(logits);
+    free(ids);
+    utter_model_close(model);
+    return by_divergence ? mean : worst;
+}
+
+double logit_error(utter_model *model, const char *name)
+{
+    return compare(model, name, false);
+}
+
+double logit_divergence(utter_model *model, const char *name)
+{
+    return compare(model, name, true);
+}
+
+const char *take_turn(utter_completion *completion, const char *text)
+{
+    static buffer turn;
+    buffer_set_size(&turn, 0);
+    assert_ok(utter_completion_write(completion, text, strlen(text)));
+    for (size_t size = 1; size;) {
+        const char *piece;
+        assert_ok(utter_completion_read(completion, &piece, &size));
+        require(piece[size] == '\0');
+        assert_ok(buffer_append(&turn, piece, size));
+    }
+    return buffer_text(&turn);
+}
+
+const char *edited_checkpoint(const char *name, const char *from, const char *to)
+{
+    static int copies;
+    tiny_checkpoint("neox", name);
+    const char *folder = scratch_path("edited-%d", ++copies);
+    require(mkdir(folder, 0777) == 0);
+    for (const char *const *file = LIST("model.safetensors", "tokenizer.json"); *file; file++)
+        require(symlink(scratch_path("neox-%s/%s", name, *file),
+                        scratch_path("edited-%d/%s", copies, *file)) == 0);
+
+    buffer config = read_file(scratch_path("neox-%s/config.json", name)), edited = { 0 };
+    const char *at = strstr(config.data, from);
+    require(at);
+    assert_ok(buffer_printf(&edited, "%.*s%s%s", (int)(at - config.data), config.data, to,
+                            at + strlen(from)));
+    write_file(scratch_path("edited-%d/config.json", copies), edited.data, edited.size);
+    buffer_free(&config);
+    buffer_free(&edited);
+    return folder;
+}

@@ -1,0 +1,40 @@
+/* Running text models, and comparing them with the stored stages. */
+#ifndef UTTER_TESTS_NEOX_RUN_H
+#define UTTER_TESTS_NEOX_RUN_H
+
+#include "support/reference.h"
+#include "support/support.h"
+#include "support/tiny_checkpoint.h"
+
+#include "api/model.h"
+
+#define LOGIT_TOLERANCE 1e-4
+
+#define OPTIONS(...) (&(utter_model_options){ .size = sizeof(utter_model_options), __VA_ARGS__ })
+#define COMPLETING(...)                                                                            \
+    (&(utter_complete_options){ .size = sizeof(utter_complete_options), __VA_ARGS__ })
+#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+utter_model *open_text_model(const char *path, utter_precision precision);
+
+/* These three give memory for the caller to free. */
+int32_t *stage_ids(const char *name, const char *stage, int *count);
+float *all_logits(const utter_model *model, const int32_t *ids, int count,
+                  int step); /* [count][V] */
+buffer stage_text(const utter_model *model, const char *name, const char *stage);
+
+/* Both compare with the stage "logits" of a tiny model, and close the model. The first gives the
+ * largest difference, and the second the mean KL divergence from the stage. */
+double logit_error(utter_model *model, const char *name);
+double logit_divergence(utter_model *model, const char *name);
+
+void log_softmax(double *out, const float *logits, int count);
+double divergence(const float *want, const float *got, int count); /* of their softmaxes */
+
+/* Writes the text and reads to the end of the turn. The result lasts until the next call. */
+const char *take_turn(utter_completion *completion, const char *text);
+
+/* A copy of a tiny model, with the first `from` in its config.json changed to `to`. */
+const char *edited_checkpoint(const char *name, const char *from, const char *to);
+
+#endif
