@@ -1,2 +1,3 @@
-utter_folder(nn SOURCES hifigan.c linear.c net.c sampler.c transformer.c transformer_pass.c
+utter_folder(nn SOURCES hifigan.c linear.c net.c net_gguf.c sampler.c transformer.c
+                        transformer_pass.c
              USES utter_graph utter_weights)

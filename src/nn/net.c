@@ -1,5 +1,6 @@
 #include "nn/net.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -75,7 +76,23 @@ const weight *net_find(net *n, name tensor_name, int rank, int *shape)
         else
             shape[i] = (int)size;
     }
+    if (n->found && !graph_failed(n->graph)) {
+        const found_tensor found = { tensor_name, n->file, w, .type = WEIGHT_F32 };
+        graph_fail(n->graph, buffer_append(n->found, &found, sizeof found));
+    }
     return graph_failed(n->graph) ? NULL : w;
+}
+
+static found_tensor *last_found(const net *n)
+{
+    if (!n->found || graph_failed(n->graph)) return NULL;
+    return (found_tensor *)(n->found->data + n->found->size) - 1;
+}
+
+void net_rename_found(net *n, name proper_name)
+{
+    found_tensor *found = last_found(n);
+    if (found) found->name = proper_name;
 }
 
 static float *read_into(net *n, buffer *b, const weight *w)
@@ -95,13 +112,26 @@ float *net_read(net *n, name tensor_name, int rank, int *shape)
 const float *net_load(net *n, const float *values, size_t count)
 {
     const float *loaded = NULL;
-    if (values) graph_fail(n->graph, n->backend->load_values(n->backend, values, count, &loaded));
+    if (values && n->backend)
+        graph_fail(n->graph, n->backend->load_values(n->backend, values, count, &loaded));
     return loaded;
 }
 
 const float *net_load_vector(net *n, name tensor_name, int count)
 {
     return net_load(n, net_read(n, tensor_name, 1, &(int){ count }), count);
+}
+
+/* A stride or dilation. GGUF must state it, since a lost key would otherwise change the sound. */
+static int conv_step(net *n, const weight *w, const char *kind, int stated)
+{
+    if (!weights_is_gguf(n->file) || w->shape[2] == 1) return MAX(1, stated);
+    const name key = named("%s.%s", w->name, kind);
+    double step = 0;
+    weights_number(n->file, key.text, &step);
+    if (step >= 1 && step <= WEIGHT_MAX_STEP && step == floor(step)) return (int)step;
+    net_refuse(n, "has no valid key %s", key.text);
+    return 1;
 }
 
 conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form)
@@ -112,12 +142,12 @@ conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form)
     const weight *w = net_find(n, child(layer, "weight"), 3, dims);
     if (!w) return (conv_weights){ 0 };
 
-    conv_shape s = { inputs,
-                     dims[form.transposed],
-                     dims[2],
-                     MAX(1, w->stride),
-                     MAX(1, w->dilation),
-                     .transposed = form.transposed };
+    conv_shape s = { inputs, dims[form.transposed], dims[2], .transposed = form.transposed };
+    s.stride = conv_step(n, w, NET_KEY_STRIDE, w->stride);
+    s.dilation = conv_step(n, w, NET_KEY_DILATION, w->dilation);
+    found_tensor *found = last_found(n);
+    if (found && s.taps > 1) found->stride = s.stride, found->dilation = s.dilation;
+
     if (s.outputs > MAX_CONV_WIDTH)
         net_refuse(n, "has more than %d channels in %s", MAX_CONV_WIDTH, layer.text);
     const bool bounded = s.taps <= CONV_MAX_TAPS && s.dilation <= MAX_DILATION;
@@ -145,7 +175,7 @@ conv_weights conv_outputs(conv_weights w, int first, int count)
 const tensor *net_apply_conv(net *n, conv_weights w, const tensor *x, conv_extras extras)
 {
     conv_layer layer = { .shape = w.shape };
-    if (!graph_failed(n->graph))
+    if (n->backend && !graph_failed(n->graph))
         graph_fail(n->graph,
                    n->backend->load_conv(n->backend, &layer, n->allowed, w.weight, w.bias));
     n->used |= TYPE_BIT(layer.type);

@@ -16,14 +16,28 @@ typedef struct {
 name named(const char *format, ...) PRINTF_LIKE(1, 2);
 name child(name parent, const char *format, ...) PRINTF_LIKE(2, 3); /* joined by a dot */
 
+/* A tensor that the forward pass asked for, as net_gguf.h will write it. */
+typedef struct {
+    name name;
+    const weight_file *file;
+    const weight *weight;
+    weight_type type;     /* starts as F32 */
+    int stride, dilation; /* of a convolution with several taps; otherwise 0 */
+} found_tensor;
+
+/* In a GGUF file, those two are the keys "TENSOR.stride" and "TENSOR.dilation". */
+#define NET_KEY_STRIDE "stride"
+#define NET_KEY_DILATION "dilation"
+
 typedef struct {
     const weight_file *file;
-    backend *backend;
+    backend *backend; /* If NULL, this header's layers load nothing, and the graph cannot run. */
     graph *graph;
     type_set allowed; /* for the products that are recorded next */
     bool keep_blocks; /* A matrix that is stored in blocks stays so, whatever is allowed. */
     type_set used;
     buffer values, bias; /* the tensors last read */
+    buffer *found;       /* If not NULL, it gets a found_tensor each time that one is found. */
 } net;
 
 /* Frees the buffers; the graphs and weights live on. */
@@ -40,10 +54,13 @@ void net_refuse(net *n, const char *reason, ...) PRINTF_LIKE(2, 3);
 /* A tensor of this shape; NULL on failure. Sizes of 0 accept any, and are filled in. */
 const weight *net_find(net *n, name tensor_name, int rank, int *shape);
 
+/* Lists the tensor last found under another name, for one that the file has misnamed. */
+void net_rename_found(net *n, name proper_name);
+
 /* Reads it too, into memory that the next read reuses. */
 float *net_read(net *n, name tensor_name, int rank, int *shape);
 
-/* Hands values to the back end; NULL on failure. */
+/* Hands values to the back end; NULL on failure, or if there is none. */
 const float *net_load(net *n, const float *values, size_t count);
 const float *net_load_vector(net *n, name tensor_name, int count);
 

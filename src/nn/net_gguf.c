@@ -1,0 +1,31 @@
+#include "nn/net_gguf.h"
+
+#include <string.h>
+
+static utter_status read_row(const void *user, int64_t row, float *values)
+{
+    const found_tensor *t = user;
+    return t->weight->rank == 1 ? weights_read(t->file, t->weight, values)
+                                : weights_read_rows(t->file, t->weight, row, 1, values);
+}
+
+static bool is_repeat(const found_tensor *found, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (strcmp(found[i].name.text, found[index].name.text) == 0) return true;
+    return false;
+}
+
+void net_put_tensors(gguf_writer *out, const found_tensor *found, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (is_repeat(found, i)) continue;
+        const found_tensor *t = &found[i];
+        weight form = *t->weight;
+        form.name = t->name.text;
+        form.type = t->type;
+        gguf_put_tensor(out, &form, read_row, t);
+        if (t->stride) gguf_put_u32(out, child(t->name, NET_KEY_STRIDE).text, t->stride);
+        if (t->dilation) gguf_put_u32(out, child(t->name, NET_KEY_DILATION).text, t->dilation);
+    }
+}
