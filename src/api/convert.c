@@ -32,9 +32,6 @@ utter_status utter_convert(const char *name, const utter_model_options *options,
     model_files files;
     utter_status status =
         model_files_locate(&files, name, o.parts, &(hub_options){ o.progress, o.user, false });
-    if (status == UTTER_OK && !files.family->convert)
-        status = fail(UTTER_EUNSUPPORTED, "%s models cannot be converted; use their own files",
-                      files.family->name);
     if (status == UTTER_OK) status = write_model(&files, &o, file);
     model_files_free(&files);
     output_file_free(file);

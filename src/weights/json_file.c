@@ -7,6 +7,12 @@
 
 enum { MAX_JSON_BYTES = 16 << 20 };
 
+/* Jansson leaves the text empty after some failed allocations. */
+static bool is_out_of_memory(const json_error_t *error)
+{
+    return !*error->text || json_error_code(error) == json_error_out_of_memory;
+}
+
 utter_status json_file_read(const char *path, json_t **out)
 {
     *out = NULL;
@@ -28,7 +34,24 @@ utter_status json_file_read(const char *path, json_t **out)
     *out = json_loadf(file, JSON_REJECT_DUPLICATES, &error);
     fclose(file);
     if (*out) return UTTER_OK;
-    if (!*error.text || json_error_code(&error) == json_error_out_of_memory) return fail_memory();
+    if (is_out_of_memory(&error)) return fail_memory();
     return fail(UTTER_EFORMAT, "%s is not UTF-8 JSON (line %d: %s); download it again", path,
                 error.line, error.text);
+}
+
+utter_status json_key_read(const weight_file *file, const char *key, json_t **out)
+{
+    *out = NULL;
+    const char *path = weights_path(file), *text = weights_string(file, key);
+    if (!text) return fail(UTTER_EFORMAT, "%s has no key %s; convert the model again", path, key);
+    if (strlen(text) > MAX_JSON_BYTES)
+        return fail(UTTER_ELIMIT, "%s has over %d MiB in %s; convert the model again", path,
+                    MAX_JSON_BYTES >> 20, key);
+
+    json_error_t error;
+    *out = json_loads(text, JSON_REJECT_DUPLICATES, &error);
+    if (*out) return UTTER_OK;
+    if (is_out_of_memory(&error)) return fail_memory();
+    return fail(UTTER_EFORMAT, "%s has no JSON in %s (%s); convert the model again", path, key,
+                error.text);
 }

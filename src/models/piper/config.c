@@ -1,7 +1,11 @@
 #include "models/piper/config.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
+
+#define KEY_CONFIG "piper.config"
 
 enum { MAX_SPEAKERS = 1 << 16, MAX_IDS_PER_SYMBOL = 4, MAX_CLUSTER = 32 };
 
@@ -109,10 +113,11 @@ static utter_status read_speakers(piper_config *c, const char *path)
     return UTTER_OK;
 }
 
-utter_status piper_config_read(piper_config *c, const char *path)
+static utter_status read_fields(piper_config *c, const char *path)
 {
-    *c = (piper_config){ .noise_scale = 0.667f, .noise_w = 0.8f, .length_scale = 1 };
-    TRY(json_file_read(path, &c->root));
+    c->noise_scale = 0.667f;
+    c->noise_w = 0.8f;
+    c->length_scale = 1;
 
     const json_t *rate = field(c->root, "audio", "sample_rate");
     if (!is_integer_in(rate, 8000, 192000)) return fail_field(path, "audio.sample_rate");
@@ -126,6 +131,45 @@ utter_status piper_config_read(piper_config *c, const char *path)
     TRY(read_symbols(c, path));
     TRY(read_clusters(c, path));
     return read_speakers(c, path);
+}
+
+utter_status piper_config_read(piper_config *c, const char *path)
+{
+    *c = (piper_config){ 0 };
+    if (access(path, F_OK) != 0)
+        return fail(UTTER_ENOTFOUND,
+                    "the voice's settings, %s, are missing; put the file there, or name it as the "
+                    "part config=PATH",
+                    path);
+    TRY(json_file_read(path, &c->root));
+    return read_fields(c, path);
+}
+
+static utter_status read_from_gguf(piper_config *c, const weight_file *file)
+{
+    *c = (piper_config){ 0 };
+    TRY(json_key_read(file, KEY_CONFIG, &c->root));
+    return read_fields(c, weights_path(file));
+}
+
+utter_status piper_config_load(piper_config *c, const char *path, const weight_file *file,
+                               const vits *model)
+{
+    TRY(path ? piper_config_read(c, path) : read_from_gguf(c, file));
+    if (c->largest_id < model->symbols && c->speakers <= model->speakers) return UTTER_OK;
+    return fail(UTTER_EFORMAT,
+                "%s has symbols or speakers that %s lacks; use the .onnx.json published with the "
+                "voice",
+                path ? path : "the key " KEY_CONFIG, weights_path(file));
+}
+
+utter_status piper_config_to_gguf(const piper_config *c, gguf_writer *out)
+{
+    char *text = json_dumps(c->root, JSON_COMPACT);
+    if (!text) return fail_memory();
+    gguf_put_string(out, KEY_CONFIG, text);
+    free(text);
+    return UTTER_OK;
 }
 
 void piper_config_free(piper_config *c)

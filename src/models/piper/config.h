@@ -2,7 +2,8 @@
 #ifndef UTTER_PIPER_CONFIG_H
 #define UTTER_PIPER_CONFIG_H
 
-#include "base/buffer.h"
+#include "models/piper/vits.h"
+#include "weights/gguf_writer.h"
 #include "weights/json_file.h"
 
 typedef struct {
@@ -24,5 +25,11 @@ typedef struct {
 /* Call piper_config_free() whether or not it succeeds. */
 utter_status piper_config_read(piper_config *c, const char *path);
 void piper_config_free(piper_config *c);
+
+/* The same, checked against the model that `file` holds. A NULL path means the file's own copy. */
+utter_status piper_config_load(piper_config *c, const char *path, const weight_file *file,
+                               const vits *model);
+
+utter_status piper_config_to_gguf(const piper_config *c, gguf_writer *out);
 
 #endif

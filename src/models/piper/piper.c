@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/random.h"
 #include "models/piper/catalogue.h"
+#include "models/piper/convert.h"
 #include "models/piper/symbols.h"
 #include "models/piper/utterance.h"
 #include "text/phonemes.h"
@@ -18,7 +18,6 @@ enum { PIECE_CHARACTERS = 400, PIECE_SYMBOLS = 600, RAW_SYMBOLS = 4000 };
 /* Piper scales each sentence to full scale, which a stream cannot. Voices peak at 0.3 to 0.6. */
 #define GAIN 1.5f
 
-enum { PART_MODEL, PART_CONFIG };
 static const char *const PARTS[] = { "model", "config", NULL };
 
 enum { NOISE_SCALE = SPEECH_SETTING_COUNT, NOISE_W, LENGTH_SCALE };
@@ -42,22 +41,6 @@ static char *config_file(const char *main_file, int part)
 {
     (void)part;
     return string_printf("%s.%s", main_file, strrchr(main_file, '.')[1] == 'O' ? "JSON" : "json");
-}
-
-/* An error in the flow moves the phase of all that follows, so `auto` keeps bf16 out of it. */
-static utter_status types_for(utter_precision precision, vits_types *types)
-{
-    const type_set f32 = TYPE_BIT(TYPE_F32), q16 = TYPE_BIT(TYPE_Q16), bf16 = TYPE_BIT(TYPE_BF16);
-    switch (precision) {
-    case UTTER_PRECISION_AUTO: *types = (vits_types){ f32 | q16, f32 | q16 | bf16 }; break;
-    case UTTER_PRECISION_F32: *types = (vits_types){ f32, f32 }; break;
-    case UTTER_PRECISION_Q16: *types = (vits_types){ q16, q16 }; break;
-    case UTTER_PRECISION_BF16: *types = (vits_types){ bf16, bf16 }; break;
-    default:
-        return fail(UTTER_EUNSUPPORTED, "Piper voices have no 8-bit or 4-bit form; use the "
-                                        "precision auto, f32, q16 or bf16");
-    }
-    return UTTER_OK;
 }
 
 /* Names may be numbers, so a speaker that the file does not name cannot go by its bare index. */
@@ -84,17 +67,7 @@ static utter_status load(piper *p, const weight_file *file, const char *config_p
 {
     const piper_config *c = &p->config;
     TRY(vits_load(&p->vits, file, b, types));
-    if (access(config_path, F_OK) != 0)
-        return fail(UTTER_ENOTFOUND,
-                    "the voice's settings, %s, are missing; put the file there, or name it as the "
-                    "part config=PATH",
-                    config_path);
-    TRY(piper_config_read(&p->config, config_path));
-    if (c->largest_id >= p->vits.symbols || c->speakers > p->vits.speakers)
-        return fail(UTTER_EFORMAT,
-                    "%s has symbols or speakers that %s lacks; use the .onnx.json "
-                    "published with the voice",
-                    config_path, weights_path(file));
+    TRY(piper_config_load(&p->config, config_path, file, &p->vits));
 
     p->shared = (speech_model){ .sample_rate = c->sample_rate,
                                 .locale = c->locale,
@@ -125,11 +98,11 @@ static utter_status open_model(const model_source *from, speech_model **out)
 {
     vits_types types;
     weight_file *file;
-    TRY(types_for(from->precision, &types));
-    TRY(weights_open(from->paths[PART_MODEL], &file));
+    TRY(vits_types_for(from->precision, &types));
+    TRY(weights_open(from->paths[PIPER_PART_MODEL], &file));
     piper *p = calloc(1, sizeof *p);
     const utter_status status =
-        p ? load(p, file, from->paths[PART_CONFIG], from->backend, types) : fail_memory();
+        p ? load(p, file, from->paths[PIPER_PART_CONFIG], from->backend, types) : fail_memory();
     weights_close(file);
     if (status == UTTER_OK)
         *out = &p->shared;
@@ -248,8 +221,10 @@ const family PIPER_FAMILY = {
     .settings = SETTINGS,
     .parts = PARTS,
     .extension = ".onnx",
+    .architecture = "piper",
     .part_file = config_file,
     .find_name = piper_find_name,
     .list = piper_list,
+    .convert = piper_convert,
     .speech = &(const speech_family){ open_model, close_model, begin, say, read_samples, end },
 };

@@ -1,8 +1,11 @@
-/* Piper's voices: espeak-ng phonemes into VITS, from the published .onnx and .onnx.json. */
+/* Piper's voices: espeak-ng phonemes into VITS, from the published .onnx and .onnx.json, or from
+ * a GGUF file that holds both. */
 #ifndef UTTER_PIPER_PIPER_H
 #define UTTER_PIPER_PIPER_H
 
 #include "models/family.h"
+
+enum { PIPER_PART_MODEL, PIPER_PART_CONFIG };
 
 extern const family PIPER_FAMILY;
 

@@ -1,5 +1,6 @@
 #include "models/piper/vits.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -21,8 +22,7 @@ static const tensor *speaker_vector(net *n, vits *v)
 {
     const tensor *id = op_input_row(n->graph, 1);
     v->speakers = 1;
-    if (!net_has(n, named("emb_g.weight")) && !weights_consumer(n->file, "Conv", "dec.cond.bias"))
-        return NULL;
+    if (!net_has(n, named("emb_g.weight")) && !net_has(n, named("dec.cond.bias"))) return NULL;
     return nn_embed(n, named("emb_g.weight"), id, 1, &v->speakers);
 }
 
@@ -40,10 +40,15 @@ static const tensor *speaker_bias(net *n, name layer, const tensor *speaker)
 /* ---- Text encoder ---------------------------------------------------------------------------- */
 
 /* The exporter renames the table of one-speaker voices; it is whatever the ids index. */
-static name symbol_table(const net *n)
+static const tensor *embed_symbols(net *n, vits *v, const tensor *ids)
 {
+    const name proper = named("enc_p.emb.weight");
     const weight_node *gather = weights_consumer(n->file, "Gather", "input");
-    return named("%s", gather ? gather->inputs[0] : "enc_p.emb.weight");
+    const name table = gather ? named("%s", gather->inputs[0]) : proper;
+    const weight *w = weights_find(n->file, table.text);
+    const tensor *x = nn_embed(n, table, ids, w ? sqrtf((float)w->shape[1]) : 1, &v->symbols);
+    net_rename_found(n, proper);
+    return x;
 }
 
 static const tensor *self_attention(net *n, name layer, const tensor *x)
@@ -103,10 +108,7 @@ static const tensor *separable_stack(net *n, name stack, const tensor *x)
 
 static void record_encoder(net *n, vits *v)
 {
-    const name table = symbol_table(n);
-    const weight *w = weights_find(n->file, table.text);
-    const tensor *ids = op_input(n->graph, 1);
-    const tensor *x = nn_embed(n, table, ids, w ? sqrtf((float)w->shape[1]) : 1, &v->symbols);
+    const tensor *x = embed_symbols(n, v, op_input(n->graph, 1));
     for (int i = 0; i == 0 || has_encoder_layer(n, i); i++) {
         if (i == MAX_ENCODER_LAYERS) net_refuse(n, "has more than %d encoder layers", i);
         x = encoder_layer(n, i, x);
@@ -136,25 +138,38 @@ static void record_spline_flow(net *n, const vits *v, name flow)
     graph_output(n->graph, nn_conv(n, child(flow, "proj"), x, SPLINE_PARAMETERS));
 }
 
-/* The last step is (z - m) * exp(-logs). The exporter folds logs into a nameless constant: the
- * whole factor, or else the exponent. */
+/* exp(-logs), or NaN. The exporter folds logs into a nameless constant: the whole factor, or else
+ * the exponent. */
+static float exported_duration_scale(const net *n)
+{
+    const weight_node *sub = weights_consumer(n->file, "Sub", "dp.flows.0.m");
+    const weight_node *mul = sub ? weights_consumer(n->file, "Mul", sub->output) : NULL;
+    if (!mul) return NAN;
+    const char *factor = mul->inputs[strcmp(mul->inputs[0], sub->output) == 0];
+    const weight_node *exp = weights_producer(n->file, "Exp", factor);
+    const weight_node *neg = exp ? weights_producer(n->file, "Neg", exp->inputs[0]) : NULL;
+    const char *stored = neg ? neg->inputs[0] : exp ? exp->inputs[0] : factor;
+    const weight *w = weights_find(n->file, stored);
+    if (!w || w->count != 2) return NAN;
+
+    float value[2] = { NAN };
+    graph_fail(n->graph, weights_read(n->file, w, value));
+    return exp ? expf(neg ? -value[0] : value[0]) : value[0];
+}
+
+/* The last step is (z - m) * exp(-logs). */
 static void read_duration_affine(net *n, vits *v)
 {
     const float *shift = net_read(n, named("dp.flows.0.m"), 2, (int[]){ 2, 1 });
     v->log_frames_shift = shift ? shift[0] : 0;
 
-    const weight_node *sub = weights_consumer(n->file, "Sub", "dp.flows.0.m");
-    const weight_node *mul = sub ? weights_consumer(n->file, "Mul", sub->output) : NULL;
-    if (!mul) {
+    double scale;
+    if (!weights_number(n->file, VITS_KEY_DURATION_SCALE, &scale))
+        scale = exported_duration_scale(n);
+    if (fabs(scale) <= FLT_MAX)
+        v->log_frames_scale = (float)scale;
+    else
         net_refuse(n, "has no scale for its durations");
-        return;
-    }
-    const char *factor = mul->inputs[strcmp(mul->inputs[0], sub->output) == 0];
-    const weight_node *exp = weights_producer(n->file, "Exp", factor);
-    const weight_node *neg = exp ? weights_producer(n->file, "Neg", exp->inputs[0]) : NULL;
-    const char *stored = neg ? neg->inputs[0] : exp ? exp->inputs[0] : factor;
-    const float *value = net_read(n, named("%s", stored), 2, (int[]){ 2, 1 });
-    if (value) v->log_frames_scale = exp ? expf(neg ? -value[0] : value[0]) : value[0];
 }
 
 /* ---- Coupling flows and decoder -------------------------------------------------------------- */
@@ -261,14 +276,40 @@ static utter_status record_all(net *n, vits *v, vits_types types)
     return graph_status(n->graph);
 }
 
-utter_status vits_load(vits *v, const weight_file *file, backend *b, vits_types types)
+/* An error in the flow moves the phase of all that follows, so `auto` keeps bf16 out of it. */
+utter_status vits_types_for(utter_precision precision, vits_types *types)
 {
-    *v = (vits){ .backend = b };
-    net n = { .file = file, .backend = b, .allowed = TYPE_BIT(TYPE_F32) };
+    const type_set f32 = TYPE_BIT(TYPE_F32), q16 = TYPE_BIT(TYPE_Q16), bf16 = TYPE_BIT(TYPE_BF16);
+    switch (precision) {
+    case UTTER_PRECISION_AUTO: *types = (vits_types){ f32 | q16, f32 | q16 | bf16 }; break;
+    case UTTER_PRECISION_F32: *types = (vits_types){ f32, f32 }; break;
+    case UTTER_PRECISION_Q16: *types = (vits_types){ q16, q16 }; break;
+    case UTTER_PRECISION_BF16: *types = (vits_types){ bf16, bf16 }; break;
+    default:
+        return fail(UTTER_EUNSUPPORTED, "Piper voices have no 8-bit or 4-bit form; use the "
+                                        "precision auto, f32, q16 or bf16");
+    }
+    return UTTER_OK;
+}
+
+static utter_status load(vits *v, net n, vits_types types)
+{
+    *v = (vits){ .backend = n.backend };
+    n.allowed = TYPE_BIT(TYPE_F32);
     const utter_status status = record_all(&n, v, types);
     v->types = n.used;
     net_finish(&n);
     return status;
+}
+
+utter_status vits_load(vits *v, const weight_file *file, backend *b, vits_types types)
+{
+    return load(v, (net){ .file = file, .backend = b }, types);
+}
+
+utter_status vits_survey(vits *v, const weight_file *file, buffer *found)
+{
+    return load(v, (net){ .file = file, .found = found }, (vits_types){ 0 });
 }
 
 void vits_free(vits *v)

@@ -13,6 +13,9 @@
 
 enum { VITS_SPLINE_FLOWS = 3, VITS_ENCODER_PRIOR = 0, VITS_ENCODER_CONDITION = 1 };
 
+/* In a GGUF file: exp(-dp.flows.0.logs[0]), since some exports keep no more than that. */
+#define VITS_KEY_DURATION_SCALE "piper.duration_scale"
+
 typedef struct {
     backend *backend;
     /* The speaker is an id in one row, which a voice with one speaker ignores. */
@@ -31,8 +34,13 @@ typedef struct {
     type_set flow, decoder;
 } vits_types;
 
+utter_status vits_types_for(utter_precision precision, vits_types *types);
+
 /* Call vits_free() whether or not it succeeds. */
 utter_status vits_load(vits *v, const weight_file *file, backend *b, vits_types types);
 void vits_free(vits *v);
+
+/* The same with no back end: it checks the model, and lists each found_tensor of nn/net.h. */
+utter_status vits_survey(vits *v, const weight_file *file, buffer *found);
 
 #endif

@@ -1,0 +1,52 @@
+#include "models/piper/convert.h"
+
+#include <string.h>
+
+#include "models/piper/config.h"
+#include "models/piper/piper.h"
+#include "nn/net_gguf.h"
+
+/* Only the flow's and the decoder's kernels lose bits, so the durations never change. `auto` is
+ * F16, which is as small as BF16 and closer, but it does not round a BF16 file again. */
+static weight_type stored_type(const found_tensor *t, utter_precision precision)
+{
+    const char *text = t->name.text;
+    const bool synthesis = strstr(text, "flow.") == text || strstr(text, "dec.") == text;
+    if (!synthesis || t->weight->rank != 3 || precision == UTTER_PRECISION_F32) return WEIGHT_F32;
+    const bool kept = precision == UTTER_PRECISION_AUTO && t->weight->type == WEIGHT_BF16;
+    return kept || precision == UTTER_PRECISION_BF16 ? WEIGHT_BF16 : WEIGHT_F16;
+}
+
+static utter_status write_voice(gguf_writer *out, const vits *v, const piper_config *config,
+                                const buffer *list, utter_precision precision)
+{
+    TRY(piper_config_to_gguf(config, out));
+    gguf_put_f32(out, VITS_KEY_DURATION_SCALE, v->log_frames_scale);
+
+    found_tensor *found = (found_tensor *)list->data;
+    const size_t count = list->size / sizeof *found;
+    for (size_t i = 0; i < count; i++)
+        found[i].type = stored_type(&found[i], precision);
+    net_put_tensors(out, found, count);
+    return gguf_writer_finish(out);
+}
+
+utter_status piper_convert(const model_source *from, gguf_writer *out)
+{
+    weight_file *file;
+    TRY(vits_types_for(from->precision, &(vits_types){ 0 }));
+    TRY(weights_open(from->paths[PIPER_PART_MODEL], &file));
+
+    vits v;
+    piper_config config = { 0 };
+    buffer found = { 0 };
+    utter_status status = vits_survey(&v, file, &found);
+    if (status == UTTER_OK)
+        status = piper_config_load(&config, from->paths[PIPER_PART_CONFIG], file, &v);
+    if (status == UTTER_OK) status = write_voice(out, &v, &config, &found, from->precision);
+    buffer_free(&found);
+    piper_config_free(&config);
+    vits_free(&v);
+    weights_close(file);
+    return status;
+}
