@@ -29,9 +29,9 @@ static void draw_uniform(void *user, noise_stage stage, size_t first, size_t cou
         values[i] = test_random_float(&state) * (stage == NOISE_DURATIONS ? 3 : 1.75f);
 }
 
-static clip run_noisy(vits_types types)
+static clip run_noisy(const char *path, vits_types types)
 {
-    vits v = load_vits(files.paths[0], types);
+    vits v = load_vits(path, types);
     utterance u;
     const clip speech =
         run_like_reference(&u, &v, VOICE, "noisy", (utterance_options){ .draw = draw_uniform });
@@ -87,10 +87,25 @@ static void with_injected_noise(void **state)
 {
     (void)state;
     const type_set q16 = TYPE_BIT(TYPE_Q16), bf16 = TYPE_BIT(TYPE_BF16);
-    const clip f32 = run_noisy(ALL_F32);
+    const clip f32 = run_noisy(files.paths[0], ALL_F32);
     compare_with_onnxruntime(f32, "noisy");
-    compare_with_f32(f32, run_noisy((vits_types){ q16, q16 }), "noisy, q16 decoder");
-    compare_with_f32(f32, run_noisy((vits_types){ q16, bf16 }), "noisy, bf16 decoder");
+    compare_with_f32(f32, run_noisy(files.paths[0], (vits_types){ q16, q16 }),
+                     "noisy, q16 decoder");
+    compare_with_f32(f32, run_noisy(files.paths[0], (vits_types){ q16, bf16 }),
+                     "noisy, bf16 decoder");
+    free(f32.samples);
+}
+
+/* The file's rounding adds to that of each mix that may run it. */
+static void converted_at_auto(void **state)
+{
+    (void)state;
+    const type_set q16 = TYPE_BIT(TYPE_Q16), bf16 = TYPE_BIT(TYPE_BF16);
+    const char *path = scratch_path("voice.gguf");
+    assert_ok(convert_voice(voice_name(), UTTER_PRECISION_AUTO, NULL, path));
+    const clip f32 = run_noisy(files.paths[0], ALL_F32);
+    compare_with_f32(f32, run_noisy(path, (vits_types){ q16, q16 }), "converted, q16 decoder");
+    compare_with_f32(f32, run_noisy(path, (vits_types){ q16, bf16 }), "converted, bf16 decoder");
     free(f32.samples);
 }
 
@@ -103,6 +118,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(without_noise),
         cmocka_unit_test(with_injected_noise),
+        cmocka_unit_test(converted_at_auto),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,15 @@
 
 #include "backends/cpu/cpu.h"
 
+utter_status convert_voice(const char *from, utter_precision precision, const char *part,
+                           const char *to)
+{
+    utter_model_options options = UTTER_MODEL_OPTIONS_INIT;
+    options.precision = precision;
+    options.parts = (const char *[]){ part, NULL };
+    return utter_convert(from, &options, to);
+}
+
 vits load_vits(const char *path, vits_types types)
 {
     backend *b;
@@ -42,6 +51,14 @@ clip run_like_reference(utterance *u, const vits *v, const char *voice, const ch
     assert_ok(utterance_start(u, ids, (int)stored.count, &options));
     assert_ok(utterance_read(u, speech.samples, MOST_SAMPLES, &speech.count));
     return speech;
+}
+
+void draw_stored(void *voice, noise_stage stage, size_t first, size_t count, float *values)
+{
+    const reference noise =
+        piper_stage(voice, "noisy", stage == NOISE_DURATIONS ? "duration_noise" : "prior_noise");
+    for (size_t i = 0; i < count; i++) /* A quiet or wrong run may be longer than the noisy one. */
+        values[i] = noise.values[(first + i) % noise.count];
 }
 
 bool durations_equal(const utterance *u, const char *voice, const char *run)

@@ -9,6 +9,10 @@
 
 #define ALL_F32 ((vits_types){ TYPE_BIT(TYPE_F32), TYPE_BIT(TYPE_F32) })
 
+/* utter_convert() at this precision, with one replaced part or NULL. */
+utter_status convert_voice(const char *from, utter_precision precision, const char *part,
+                           const char *to);
+
 vits load_vits(const char *path, vits_types types);
 void close_vits(vits *v);
 
@@ -16,6 +20,9 @@ void close_vits(vits *v);
  * ended, for the caller to inspect and free. */
 clip run_like_reference(utterance *u, const vits *v, const char *voice, const char *run,
                         utterance_options options);
+
+/* The noise of a tiny voice's "noisy" run; `voice` is its name. */
+void draw_stored(void *voice, noise_stage stage, size_t first, size_t count, float *values);
 
 bool durations_equal(const utterance *u, const char *voice, const char *run);
 

@@ -13,14 +13,6 @@
 
 static const char *const VOICES[] = { "medium", "high", "speakers" };
 
-static void draw_stored(void *voice, noise_stage stage, size_t first, size_t count, float *values)
-{
-    const reference noise =
-        piper_stage(voice, "noisy", stage == NOISE_DURATIONS ? "duration_noise" : "prior_noise");
-    for (size_t i = 0; i < count; i++) /* A quiet or wrong run may be longer than the noisy one. */
-        values[i] = noise.values[(first + i) % noise.count];
-}
-
 static bool is_close(reference want, const float *got, size_t stride)
 {
     float rows[4096];
