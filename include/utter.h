@@ -118,15 +118,19 @@ typedef enum {
 
 #define UTTER_MAX_THREADS 256
 
-/* No key in a GPT-NeoX GGUF file gives the order of its query, key and value rows. utter tells it
- * by the converter's age, which is wrong for a few weeks of 2024. These override that. */
-enum { UTTER_QKV_INTERLEAVED = 1, UTTER_QKV_GROUPED = 2 };
+enum {
+    /* No key in a GPT-NeoX GGUF file gives the order of its query, key and value rows. utter tells
+     * it by the converter's age, which is wrong for a few weeks of 2024. One of these overrides. */
+    UTTER_QKV_INTERLEAVED = 1,
+    UTTER_QKV_GROUPED = 2,
+    UTTER_TOKENIZER_ONLY = 4, /* Opens a text model without loading or downloading its weights. */
+};
 
 typedef struct {
     uint32_t size;              /* sizeof(utter_model_options) as the caller compiled it */
     uint32_t threads;           /* 0: the cores that affinity and cgroups allow, at most 8 */
     uint32_t precision;         /* a utter_precision */
-    uint32_t flags;             /* at most one UTTER_QKV_* */
+    uint32_t flags;             /* UTTER_QKV_*, UTTER_TOKENIZER_ONLY */
     const char *device;         /* "cpu" */
     const char *const *parts;   /* "NAME=PATH" replaces one of the model's files; ends with NULL */
     utter_progress_fn progress; /* hears of downloads */
@@ -146,7 +150,7 @@ UTTER_API utter_status utter_model_open(const char *name, const utter_model_opti
 /* Accepts NULL. Free the model's streams first. */
 UTTER_API void utter_model_close(utter_model *model);
 
-enum { UTTER_CAN_SPEAK = 1, UTTER_CAN_COMPLETE = 2 };
+enum { UTTER_CAN_SPEAK = 1, UTTER_CAN_COMPLETE = 2, UTTER_CAN_TOKENIZE = 4 };
 
 /* UTTER_CAN_* bits. Asking a model for anything else gives UTTER_EUNSUPPORTED. */
 UTTER_API uint32_t utter_model_abilities(const utter_model *model);
@@ -213,7 +217,8 @@ UTTER_API void utter_stream_free(utter_stream *stream);
 
 /* ---- Text models ----------------------------------------------------------------------------- */
 
-/* The most tokens that the model can attend to, and the number of its ids; 0 for other models. */
+/* The most tokens that the model can attend to, and the number of its ids; 0 for a model that
+ * cannot complete. */
 UTTER_API uint32_t utter_model_context_length(const utter_model *model);
 UTTER_API uint32_t utter_model_vocabulary_size(const utter_model *model);
 

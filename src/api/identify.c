@@ -36,22 +36,26 @@ int file_preference(const char *file)
     return kind == FILE_OF_FAMILY ? 2 : kind == FILE_GGUF;
 }
 
+static const char *name_in(const family *f, bool gguf)
+{
+    return gguf ? f->architecture : f->model_type;
+}
+
 static utter_status find_family(const char *path, bool gguf, const char *wanted, const family **out)
 {
     const char *key = gguf ? "architecture" : "model_type";
     if (!wanted) return fail(UTTER_EFORMAT, "%s names no %s; check that it is a model", path, key);
+    for (const family *const *f = FAMILIES; (*out = *f); f++)
+        if (name_in(*f, gguf) && strcmp(name_in(*f, gguf), wanted) == 0) return UTTER_OK;
 
     buffer known = { 0 };
-    for (const family *const *f = FAMILIES; *f && !*out; f++) {
-        const char *name = gguf ? (*f)->architecture : (*f)->model_type;
-        if (name && strcmp(name, wanted) == 0) *out = *f;
-        if (name) buffer_printf(&known, "%s%s", known.size ? " or " : "", name);
-    }
-    if (!*out)
-        error_set("%s has the %s \"%.64s\", which utter cannot run; use a model that is %s", path,
-                  key, wanted, buffer_text(&known));
+    for (const family *const *f = FAMILIES; *f; f++)
+        if (name_in(*f, gguf))
+            buffer_printf(&known, "%s%s", known.size ? " or " : "", name_in(*f, gguf));
+    error_set("%s has the %s \"%.64s\", which utter cannot run; use a model that is %s", path, key,
+              wanted, buffer_text(&known));
     buffer_free(&known);
-    return *out ? UTTER_OK : UTTER_EUNSUPPORTED;
+    return UTTER_EUNSUPPORTED;
 }
 
 utter_status family_of_config(const char *path, const family **out)

@@ -13,6 +13,7 @@
 typedef struct {
     char *repo, *file;
     const hub_options *hub;
+    bool light;
 } location;
 
 #define SEE_LIST "`utter models` lists the names"
@@ -202,8 +203,10 @@ static utter_status gather(model_files *files, const location *at, const char *c
     TRY(identify(files, at, replacements));
     for (; replacements && *replacements; replacements++)
         TRY(replace_part(files, *replacements));
-    if (!files->paths[0]) TRY(fetch_main_file(at, &files->paths[0]));
-    if (file_kind_of(at->file) == FILE_GGUF) return UTTER_OK;
+    const file_kind kind = file_kind_of(at->file);
+    if (kind == FILE_GGUF) return UTTER_OK;
+    if (!files->paths[0] && !(at->light && kind == FILE_CHECKPOINT))
+        TRY(fetch_main_file(at, &files->paths[0]));
 
     const family *f = files->family;
     for (int i = 1; f->parts[i]; i++)
@@ -211,11 +214,10 @@ static utter_status gather(model_files *files, const location *at, const char *c
     return UTTER_OK;
 }
 
-utter_status model_files_locate(model_files *files, const char *name,
-                                const char *const *replacements, const hub_options *hub)
+static utter_status find_files(model_files *files, const char *name,
+                               const char *const *replacements, location at)
 {
     *files = (model_files){ 0 };
-    location at = { .hub = hub };
     utter_status status = locate(&at, name);
     if (status == UTTER_OK) status = gather(files, &at, replacements);
     if (status == UTTER_ENOTFOUND && at.repo && !strchr(name, '/'))
@@ -223,6 +225,18 @@ utter_status model_files_locate(model_files *files, const char *name,
     free(at.repo);
     free(at.file);
     return status;
+}
+
+utter_status model_files_locate(model_files *files, const char *name,
+                                const char *const *replacements, const hub_options *hub)
+{
+    return find_files(files, name, replacements, (location){ .hub = hub });
+}
+
+utter_status model_files_locate_light(model_files *files, const char *name,
+                                      const char *const *replacements, const hub_options *hub)
+{
+    return find_files(files, name, replacements, (location){ .hub = hub, .light = true });
 }
 
 void model_files_free(model_files *files)

@@ -13,6 +13,10 @@ typedef struct {
  * hub. `replacements` is NULL or a list of "PART=PATH". Call model_files_free() in any case. */
 utter_status model_files_locate(model_files *files, const char *name,
                                 const char *const *replacements, const hub_options *hub);
+/* The same, but a checkpoint's weights are left out: its first path is NULL. */
+utter_status model_files_locate_light(model_files *files, const char *name,
+                                      const char *const *replacements, const hub_options *hub);
+
 void model_files_free(model_files *files);
 
 #endif

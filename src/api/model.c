@@ -33,7 +33,7 @@ utter_status model_options_read(utter_model_options *o, const utter_model_option
     if (o->threads > UTTER_MAX_THREADS)
         return fail(UTTER_EINVAL, "%u threads are too many; ask for at most %d", o->threads,
                     UTTER_MAX_THREADS);
-    if (o->precision > UTTER_PRECISION_Q4 || o->flags > UTTER_QKV_GROUPED)
+    if (o->precision > UTTER_PRECISION_Q4 || (o->flags & ~UTTER_TOKENIZER_ONLY) > UTTER_QKV_GROUPED)
         return fail(UTTER_EINVAL, "utter %s does not know that precision or flag; see utter.h",
                     UTTER_VERSION);
     if (o->device && strcmp(o->device, "cpu") != 0)
@@ -58,8 +58,10 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
     TRY(cpu_backend_open((int)m->threads, &m->backend));
 
     model_files files;
-    utter_status status =
-        model_files_locate(&files, name, o->parts, &(hub_options){ o->progress, o->user, false });
+    const hub_options hub = { o->progress, o->user, false };
+    utter_status status = o->flags & UTTER_TOKENIZER_ONLY
+                              ? model_files_locate_light(&files, name, o->parts, &hub)
+                              : model_files_locate(&files, name, o->parts, &hub);
     m->family = files.family;
     const model_source from = { files.paths, m->backend, o->precision, o->flags };
     if (status == UTTER_OK)
@@ -99,13 +101,17 @@ void utter_model_close(utter_model *model)
 
 uint32_t utter_model_abilities(const utter_model *model)
 {
-    return model->speech ? UTTER_CAN_SPEAK : UTTER_CAN_COMPLETE;
+    if (model->speech) return UTTER_CAN_SPEAK;
+    return UTTER_CAN_TOKENIZE | (model->text->context ? UTTER_CAN_COMPLETE : 0);
 }
 
 utter_status model_require(const utter_model *model, uint32_t ability)
 {
     if (utter_model_abilities(model) & ability) return UTTER_OK;
     const bool speech = ability == UTTER_CAN_SPEAK;
+    if (model->text && !speech)
+        return fail(UTTER_EUNSUPPORTED,
+                    "the model has no weights; open it without UTTER_TOKENIZER_ONLY");
     return fail(UTTER_EUNSUPPORTED, "%s models do not %s; choose one such as %s",
                 model->family->name, speech ? "speak" : "work on text",
                 speech ? UTTER_DEFAULT_MODEL : "pythia-160m");

@@ -24,7 +24,7 @@ utter_status utter_tokenize(const utter_model *model, const char *text, size_t b
     if (!model || (!text && bytes) || (!ids && capacity) || !count)
         return fail_null("utter_tokenize");
     if (flags & ~(uint32_t)UTTER_TEXT_PLAIN) return fail_flag();
-    TRY(model_require(model, UTTER_CAN_COMPLETE));
+    TRY(model_require(model, UTTER_CAN_TOKENIZE));
 
     buffer all = { 0 };
     const utter_status status =

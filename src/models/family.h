@@ -104,7 +104,7 @@ enum {
 /* The start of every text family's own model struct, which is read-only once open. */
 typedef struct {
     const bpe *tokenizer;
-    int context, vocabulary; /* The last ids may be unknown to the tokenizer. */
+    int context, vocabulary; /* 0 if there is only a tokenizer, which may lack the last ids */
     int32_t end_tokens[2];   /* -1 for none */
     type_set types;
 } text_model;

@@ -2,7 +2,7 @@ utter_test(api.streams SOURCES streams.c USES speech_support)
 utter_test(api.models SOURCES models.c USES speech_support mock_hub)
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux) # for the linker's --wrap
-    utter_test(api.memory SOURCES memory.c USES speech_support)
+    utter_test(api.memory SOURCES memory.c USES speech_support tiny_checkpoint)
     foreach(function malloc calloc realloc aligned_alloc strdup mmap64 pthread_create)
         target_link_options(test_api_memory PRIVATE LINKER:--wrap=${function})
     endforeach()

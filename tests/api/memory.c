@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "support/speech.h"
+#include "support/tiny_checkpoint.h"
 #include "support/tiny_voice.h"
 
 static long calls, failing_call;
@@ -103,6 +105,53 @@ static void speaking_survives_every_failure(void **state)
     utter_model_close(model);
 }
 
+static utter_status complete_and_score(const utter_model *model)
+{
+    utter_complete_options options = UTTER_COMPLETE_OPTIONS_INIT;
+    options.seed = 1;
+    options.settings = (const char *[]){ "max_tokens=3", NULL };
+    options.stops = (const char *[]){ "never", NULL };
+    utter_completion *completion;
+    TRY(utter_completion_open(model, &options, &completion));
+    const char *text = "The cafe\u0301  <|endoftext|>";
+    size_t size = strlen(text);
+    utter_status status = utter_completion_write(completion, text, size);
+    while (status == UTTER_OK && size)
+        status = utter_completion_read(completion, &text, &size);
+    utter_completion_free(completion);
+    return status == UTTER_OK ? utter_score(model, (int32_t[]){ 7, 8 }, 2, &(float){ 0 }) : status;
+}
+
+static utter_status convert_and_use(const char *folder, const char *file)
+{
+    utter_model_options options = UTTER_MODEL_OPTIONS_INIT;
+    options.threads = 1;
+    utter_model *model;
+    TRY(utter_convert(folder, NULL, file));
+    TRY(utter_model_open(file, &options, &model));
+    const utter_status status = complete_and_score(model);
+    utter_model_close(model);
+    return status;
+}
+
+static void text_models_survive_every_failure(void **state)
+{
+    (void)state;
+    const char *folder = tiny_checkpoint("neox", "parallel"), *file = scratch_path("tiny.gguf");
+    for (long n = 1;; n++) {
+        calls = 0;
+        failing_call = n;
+        const utter_status status = convert_and_use(folder, file);
+        failing_call = 0;
+        if (calls < n) {
+            require(status == UTTER_OK && n > 100);
+            return;
+        }
+        if (status != UTTER_ENOMEM)
+            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
+    }
+}
+
 /* Once it has met each sentence, a stream asks for nothing more than a few lines of text. */
 static void memory_does_not_grow_with_the_text(void **state)
 {
@@ -133,6 +182,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(opening_survives_every_failure),
         cmocka_unit_test(speaking_survives_every_failure),
+        cmocka_unit_test(text_models_survive_every_failure),
         cmocka_unit_test(memory_does_not_grow_with_the_text),
     };
     voice = tiny_voice("speakers");

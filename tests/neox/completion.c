@@ -246,7 +246,8 @@ static void wrong_options_are_refused(void **state)
 
     utter_stream *stream;
     assert_fails(utter_speak(model, "Hi.", NULL, &stream), UTTER_EUNSUPPORTED, "do not speak");
-    require(utter_model_abilities(model) == UTTER_CAN_COMPLETE && !utter_model_sample_rate(model));
+    require(utter_model_abilities(model) == (UTTER_CAN_COMPLETE | UTTER_CAN_TOKENIZE) &&
+            !utter_model_sample_rate(model));
     assert_null(utter_model_voice_at(model, 0));
 }
 

@@ -246,7 +246,14 @@ static void shards_download_and_then_open_offline(void **state)
     mock_hub_add(hub, "someone/llama", "config.json", "{\"model_type\": \"llama\"}", 23, false);
 
     assert_refused("someone/llama", UTTER_EUNSUPPORTED, "gpt_neox");
-    require(mock_hub_count(hub).bytes < 2000);
+    utter_model *model;
+    size_t count;
+    assert_ok(utter_model_open("pythia-14m", OPTIONS(.flags = UTTER_TOKENIZER_ONLY), &model));
+    assert_ok(utter_tokenize(model, "<|padding|>", 11, 0, NULL, 0, &count));
+    assert_fails(utter_score(model, (int32_t[]){ 7, 8 }, 2, &(float){ 0 }), UTTER_EUNSUPPORTED,
+                 "no weights");
+    utter_model_close(model);
+    require(count == 1 && mock_hub_count(hub).bytes < 20000); /* Neither fetched a shard. */
     assert_refused("pythia-70m-none", UTTER_ENOTFOUND, "utter models");
     assert_refused("pythia-7", UTTER_ENOTFOUND, "utter models");
     assert_right("pythia-70m-deduped");

@@ -74,6 +74,10 @@ static void format_1_keeps_opening(void **state)
     utter_model *model = open_text_model(SAMPLE, UTTER_PRECISION_AUTO);
     assert_tokenizes(model);
     require(logit_divergence(model, NAME) < 0.05);
+
+    assert_ok(utter_model_open(SAMPLE, OPTIONS(.flags = UTTER_TOKENIZER_ONLY), &model));
+    assert_tokenizes(model);
+    utter_model_close(model);
 }
 
 /* ---- The 2023 layout ------------------------------------------------------------------------- */

@@ -40,7 +40,7 @@ static bool has(const buffer *names, const char *wanted)
     return false;
 }
 
-/* The tokenizer is fetched last, so with it the weights are whole. */
+/* An index is taken to stand for its shards. */
 static utter_status is_downloaded(const char *name, uint32_t *downloaded)
 {
     char *repo = string_printf(OWNER "%s", name);

@@ -38,7 +38,8 @@ static transformer_names names_in(const weight_file *file, uint32_t flags)
         names = NEOX_GGUF_NAMES;
         names.interleaved = !weights_string(file, "tokenizer.ggml.pre");
     }
-    if (flags) names.interleaved = flags & UTTER_QKV_INTERLEAVED;
+    if (flags & (UTTER_QKV_INTERLEAVED | UTTER_QKV_GROUPED))
+        names.interleaved = flags & UTTER_QKV_INTERLEAVED;
     return names;
 }
 
@@ -83,10 +84,17 @@ static utter_status read_centre(neox_checkpoint *c)
     return c->centre ? weights_floats(c->file, NEOX_KEY_CENTRE, c->centre) : fail_memory();
 }
 
-/* A config's end token counts only if it is special: transformers' default, 2, is "!" here. */
-static utter_status read_tokenizer(neox_checkpoint *c, const char *path)
+utter_status neox_checkpoint_open_tokenizer(neox_checkpoint *c, const model_source *from)
 {
-    TRY(path ? bpe_from_json(path, &c->tokenizer) : bpe_from_gguf(c->file, true, &c->tokenizer));
+    const char *path = from->paths[NEOX_PART_TOKENIZER];
+    if (path) return bpe_from_json(path, &c->tokenizer);
+    if (!c->file) TRY(weights_open(from->paths[NEOX_PART_MODEL], &c->file));
+    return bpe_from_gguf(c->file, true, &c->tokenizer);
+}
+
+/* A config's end token counts only if it is special: transformers' default, 2, is "!" here. */
+static utter_status fit_tokenizer(neox_checkpoint *c)
+{
     if (bpe_size(c->tokenizer) > (size_t)c->embeddings.outputs)
         return fail(UTTER_EFORMAT,
                     "the tokenizer has %zu tokens, but %s has only %d; use the one published with "
@@ -99,7 +107,6 @@ static utter_status read_tokenizer(neox_checkpoint *c, const char *path)
 
 utter_status neox_checkpoint_open(neox_checkpoint *c, const model_source *from)
 {
-    *c = (neox_checkpoint){ 0 };
     TRY(weights_open(from->paths[NEOX_PART_MODEL], &c->file));
     const char *config = from->paths[NEOX_PART_CONFIG];
     TRY(config ? neox_config_from_json(&c->config, config)
@@ -107,7 +114,8 @@ utter_status neox_checkpoint_open(neox_checkpoint *c, const model_source *from)
     c->names = names_in(c->file, from->flags);
     TRY(read_ends(c));
     TRY(read_centre(c));
-    return read_tokenizer(c, from->paths[NEOX_PART_TOKENIZER]);
+    TRY(neox_checkpoint_open_tokenizer(c, from));
+    return fit_tokenizer(c);
 }
 
 void neox_checkpoint_close(neox_checkpoint *c)

@@ -23,8 +23,9 @@ typedef struct {
 
 extern const transformer_names NEOX_GGUF_NAMES;
 
-/* Call neox_checkpoint_close() in any case. */
+/* *c starts zeroed. Call neox_checkpoint_close() in any case. */
 utter_status neox_checkpoint_open(neox_checkpoint *c, const model_source *from);
+utter_status neox_checkpoint_open_tokenizer(neox_checkpoint *c, const model_source *from);
 void neox_checkpoint_close(neox_checkpoint *c);
 
 /* The rows of Pythia's output matrix share a part many times larger than their differences. Taking

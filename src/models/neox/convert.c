@@ -134,7 +134,7 @@ static utter_status convert(neox_checkpoint *model, utter_precision precision, g
 
 utter_status neox_convert(const model_source *from, gguf_writer *out)
 {
-    neox_checkpoint model;
+    neox_checkpoint model = { 0 };
     utter_status status = neox_checkpoint_open(&model, from);
     if (status == UTTER_OK) status = convert(&model, from->precision, out);
     neox_checkpoint_close(&model);

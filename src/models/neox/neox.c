@@ -90,8 +90,7 @@ static utter_status load(neox *m, const model_source *from)
     net n = { .file = c->file, .backend = from->backend };
     const utter_status status = record(m, &n, types);
     net_finish(&n);
-    m->shared = (text_model){ .tokenizer = c->tokenizer,
-                              .context = c->config.context,
+    m->shared = (text_model){ .context = c->config.context,
                               .vocabulary = c->output.outputs,
                               .end_tokens = { c->end_of_text, c->config.end_token },
                               .types = n.used };
@@ -111,7 +110,10 @@ static utter_status open_model(const model_source *from, text_model **out)
 {
     neox *m = calloc(1, sizeof *m);
     if (!m) return fail_memory();
-    const utter_status status = load(m, from);
+    const utter_status status = from->flags & UTTER_TOKENIZER_ONLY
+                                    ? neox_checkpoint_open_tokenizer(&m->checkpoint, from)
+                                    : load(m, from);
+    m->shared.tokenizer = m->checkpoint.tokenizer;
     if (status == UTTER_OK)
         *out = &m->shared;
     else
