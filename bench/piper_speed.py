@@ -1,19 +1,16 @@
 """Times utter beside onnxruntime and the Piper package, taking turns on the same cores."""
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import onnx
-from engines import BUILD, Piper, Samples, Utter, voice_path
+from library import BUILD
+from measures import machine_limits, medians, peak_megabytes, use_cores
+from piper_engines import Piper, Samples, Utter, voice_path
 
 PARAGRAPH = Path(__file__).with_name("paragraph.txt").read_text(encoding="utf-8")
 TWENTY_WORDS = (
@@ -35,16 +32,6 @@ def first_audio_ms(speech: Speech) -> float:
     start = time.perf_counter()
     next(speech())
     return (time.perf_counter() - start) * 1e3
-
-
-def medians(measures: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """The first round warms up. A pause before each turn lets idle threads stop spinning."""
-    results: dict[str, list[float]] = {name: [] for name in measures}
-    for _ in range(rounds + 1):
-        for name, measure in measures.items():
-            time.sleep(0.2)
-            results[name].append(measure())
-    return {name: statistics.median(values[1:]) for name, values in results.items()}
 
 
 def gflop_per_second(voice: Path, ids: int, frames: int, rate: int) -> tuple[float, float]:
@@ -78,10 +65,10 @@ def report_speed(voice: Path, threads: int, rounds: int, precisions: list[str]) 
     speech |= {name: partial(engine.speak, TWENTY_WORDS) for name, engine in ours.items()}
     first = medians({name: partial(first_audio_ms, s) for name, s in speech.items()}, rounds)
 
-    peak = json.loads(subprocess.check_output([BUILD / "bench" / "peak", str(threads)]))
+    peak = machine_limits(threads)
     frames = sum(len(block) for block in piper.run(ids)) // FRAME
     encoder, synthesis = gflop_per_second(voice, sum(map(len, ids)), frames, piper.rate)
-    print(f"limit: {peak} GFLOP/s; work: {encoder:.2f} + {synthesis:.2f} GFLOP a second of audio\n")
+    print(f"limits: {peak}; work: {encoder:.2f} + {synthesis:.2f} GFLOP a second of audio\n")
     print("| Engine | Types | Times real time | Ratio | Share of the limit | First audio |")
     print("|---|---|---|---|---|---|")
     for name in speed:
@@ -93,14 +80,6 @@ def report_speed(voice: Path, threads: int, rounds: int, precisions: list[str]) 
             f"| {label} | {types} | {speed[name]:.1f} | {ratio:.2f} | {share} "
             f"| {first[name]:.0f} ms ({first[name] / first['onnxruntime']:.2f}) |"
         )
-
-
-def peak_megabytes(command: list[str], text: str) -> float:
-    """By GNU time, since a child of this process would start with our own high-water mark."""
-    with tempfile.NamedTemporaryFile("r") as report:
-        timed = ["time", "--format=%M", f"--output={report.name}", *command]
-        subprocess.run(timed, input=text.encode(), stdout=subprocess.DEVNULL, check=True)
-        return int(report.read()) * 1024 / 1e6
 
 
 def report_memory(voice: Path, threads: int) -> None:
@@ -125,7 +104,7 @@ def main() -> None:
     parser.add_argument("--memory", action="store_true", help="also measure peak memory")
     args = parser.parse_args()
 
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    use_cores(args.threads)
     voice = voice_path(args.voice)
     report_speed(voice, args.threads, args.rounds, args.precisions)
     if args.memory:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jiwer
 import numpy as np
-from engines import Engine, Piper, Utter, voice_path
+from piper_engines import Engine, Piper, Utter, voice_path
 from scipy.signal import resample_poly
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 

@@ -2,19 +2,16 @@
 
 import ctypes
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 from huggingface_hub import hf_hub_download
+from library import Model
 from numpy.typing import NDArray
 
 Samples = NDArray[np.float32]
-
-BUILD = Path(os.environ.get("UTTER_BUILD", Path(__file__).resolve().parent.parent / "build"))
-PRECISIONS = ["auto", "f32", "bf16", "q16"]
 
 
 class Engine(Protocol):
@@ -34,10 +31,6 @@ def voice_path(name: str) -> Path:
     return Path(hf_hub_download("rhasspy/piper-voices", file))
 
 
-class ModelOptions(ctypes.Structure):
-    _fields_ = tuple((name, ctypes.c_uint32) for name in ("size", "threads", "precision"))
-
-
 class SpeakOptions(ctypes.Structure):
     _fields_ = (
         ("size", ctypes.c_uint32),
@@ -48,21 +41,11 @@ class SpeakOptions(ctypes.Structure):
     )
 
 
-class Utter:
+class Utter(Model):
     def __init__(self, voice: Path, threads: int, precision: str = "auto") -> None:
-        self.library = ctypes.CDLL(str(BUILD / "libutter.so"))
-        self.library.utter_last_error.restype = ctypes.c_char_p
-        self.library.utter_model_precision.restype = ctypes.c_char_p
-        self.model = ctypes.c_void_p()
-        self.seed = 0
-        options = ModelOptions(ctypes.sizeof(ModelOptions), threads, PRECISIONS.index(precision))
-        self.call("utter_model_open", bytes(voice), ctypes.byref(options), ctypes.byref(self.model))
+        super().__init__(voice, threads, precision)
         self.rate: int = self.library.utter_model_sample_rate(self.model)
-        self.types: str = self.library.utter_model_precision(self.model).decode()
-
-    def call(self, function: str, *arguments: object) -> None:
-        if getattr(self.library, function)(*arguments):
-            raise RuntimeError(self.library.utter_last_error().decode())
+        self.seed = 0
 
     def speak(self, text: str) -> Iterator[Samples]:
         self.seed += 1
