@@ -129,7 +129,8 @@ void neox_checkpoint_close(neox_checkpoint *c)
 utter_status neox_checkpoint_centre(neox_checkpoint *c)
 {
     enum { SAMPLE = 1024 };
-    if (c->centre || matrix_is_quantised(&c->output)) return UTTER_OK;
+    const weight_type stored = c->output.parts[0].weight->type;
+    if (c->centre || stored == WEIGHT_Q8_0 || stored == WEIGHT_Q4_0) return UTTER_OK;
     const int width = c->output.inputs, rows = MIN(SAMPLE, c->output.outputs);
     c->centre = calloc(2, width * sizeof *c->centre);
     if (!c->centre) return fail_memory();

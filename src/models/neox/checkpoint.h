@@ -29,7 +29,7 @@ utter_status neox_checkpoint_open_tokenizer(neox_checkpoint *c, const model_sour
 void neox_checkpoint_close(neox_checkpoint *c);
 
 /* The rows of Pythia's output matrix share a part many times larger than their differences. Taking
- * it out before rounding halves the error of 8 bits. Does nothing if they are already rounded. */
+ * it out before rounding halves the error of 8 bits. Blocks that run unchanged are left alone. */
 utter_status neox_checkpoint_centre(neox_checkpoint *c);
 
 #endif
