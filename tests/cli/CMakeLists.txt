@@ -1,8 +1,14 @@
-add_library(test_shell STATIC shell.c voices.c)
+add_library(test_shell STATIC measures.c shell.c voices.c)
 target_compile_definitions(test_shell PRIVATE COMMAND_DIR="$<TARGET_FILE_DIR:utter_cli>")
-target_link_libraries(test_shell PUBLIC test_decoded tiny_voice mock_hub)
+target_link_libraries(test_shell PUBLIC test_decoded tiny_voice mock_hub PkgConfig::jansson)
 add_dependencies(test_shell utter_cli)
 
-utter_test(cli.say SOURCES say.c USES test_shell PkgConfig::jansson)
+add_library(test_text_models STATIC text_models.c)
+target_link_libraries(test_text_models PUBLIC test_shell tiny_checkpoint utter_api)
+
+utter_test(cli.say SOURCES say.c USES test_shell)
 utter_test(cli.failures SOURCES failures.c USES test_shell)
-utter_test(cli.models SOURCES models.c USES test_shell)
+utter_test(cli.models SOURCES models.c USES test_text_models)
+foreach(name complete interactive text_commands text_failures)
+    utter_test(cli.${name} SOURCES ${name}.c USES test_text_models)
+endforeach()

@@ -8,6 +8,7 @@
 
 #include "audio/decoded.h"
 #include "cli/shell.h"
+#include "cli/text_models.h"
 #include "cli/voices.h"
 #include "support/mock_hub.h"
 
@@ -27,6 +28,16 @@ static void publish(mock_hub *hub, const char *file, const char *local)
         snprintf(path, sizeof path, "%s%s", local, config ? ".json" : "");
         buffer bytes = read_file(path);
         mock_hub_add(hub, REPO, name, bytes.data, bytes.size, !config);
+        buffer_free(&bytes);
+    }
+}
+
+static void publish_text_model(mock_hub *hub)
+{
+    static const char *const files[] = { "model.safetensors", "config.json", "tokenizer.json" };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        buffer bytes = read_file(path_in(getenv("PARALLEL"), files[i]));
+        mock_hub_add(hub, "EleutherAI/pythia-70m", files[i], bytes.data, bytes.size, i == 0);
         buffer_free(&bytes);
     }
 }
@@ -81,14 +92,6 @@ static void a_bad_download_gives_no_model(void **state)
     assert_one_line(run("utter models --downloaded"), 0, "no model is downloaded");
 }
 
-/* Appends what has been drawn on a terminal since the last call. */
-static void read_screen(int terminal, buffer *screen)
-{
-    char block[4096];
-    for (ssize_t size; (size = read(terminal, block, sizeof block)) > 0;)
-        assert_ok(buffer_append(screen, block, (size_t)size));
-}
-
 static void a_terminal_shows_a_download_until_it_is_stopped(void **state)
 {
     const int terminal = open_terminal(), held = open(ptsname(terminal), O_RDWR | O_NOCTTY);
@@ -100,10 +103,7 @@ static void a_terminal_shows_a_download_until_it_is_stopped(void **state)
     mock_hub_behave(*state,
                     (mock_hub_behaviour){ .breaks = 1, .break_after = 9000, .stalls = true });
     process *p = start("exec utter pull " UTTER_DEFAULT_MODEL " 2> %s", ptsname(terminal));
-    for (int i = 0; i < 2000 && !strstr(buffer_text(&screen), "% of"); i++) {
-        usleep(10000);
-        read_screen(terminal, &screen);
-    }
+    await_screen(terminal, &screen, "% of");
     kill(p->pid, SIGINT);
     assert_int_equal(finish(p)->signal, SIGINT);
     read_screen(terminal, &screen);
@@ -114,15 +114,38 @@ static void a_terminal_shows_a_download_until_it_is_stopped(void **state)
     run_ok("utter say Hello. -o a.wav");
 }
 
+static void a_stopped_conversion_keeps_the_old_file(void **state)
+{
+    static const int signals[] = { SIGINT, SIGTERM };
+    publish_text_model(*state);
+    write_file("a.gguf", "old", 3);
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        const int terminal = open_terminal(), held = open(ptsname(terminal), O_RDWR | O_NOCTTY);
+        buffer screen = { 0 };
+        mock_hub_behave(*state,
+                        (mock_hub_behaviour){ .breaks = 1, .break_after = 9000, .stalls = true });
+        process *p = start("exec utter convert pythia-70m -o a.gguf 2> %s", ptsname(terminal));
+        await_screen(terminal, &screen, "% of");
+        kill(p->pid, signals[i]);
+        assert_int_equal(finish(p)->signal, signals[i]);
+        assert_string_equal(run_ok("ls -A && cat a.gguf")->output.data, "a.gguf\nold");
+        close(held), close(terminal), buffer_free(&screen);
+    }
+    run_ok("utter convert pythia-70m -o a.gguf && utter convert \"$PARALLEL\" -o - | cmp - a.gguf");
+}
+
 static void models_lists_and_filters(void **state)
 {
     run_ok("utter pull " OTHER);
 #define ROWS " > list && tail -n +2 list | tr -s ' '"
-    assert_string_equal(run_ok("utter models" ROWS)->output.data,
+    assert_string_equal(run_ok("utter models piper" ROWS)->output.data,
                         OTHER " piper en_GB 3 21 MB downloaded\n" UTTER_DEFAULT_MODEL
                               " piper en_US 1 63 MB\n");
     assert_string_equal(run_ok("utter models EN_us" ROWS)->output.data,
                         UTTER_DEFAULT_MODEL " piper en_US 1 63 MB\n");
+    const process *p = run_ok("utter models" ROWS);
+    assert_contains(&p->output, "\npythia-1.4b neox en - 2.8 GB\n");
+    assert_contains(&p->output, "\npythia-70m neox en - 141 MB\n" OTHER " piper");
     assert_one_line(run("utter models klingon"), 0, "no model matches \"klingon\"");
 
     mock_hub_behave(*state, (mock_hub_behaviour){ 0 });
@@ -133,11 +156,13 @@ static void models_lists_and_filters(void **state)
 
 static void models_falls_back_to_the_cache(void **state)
 {
-    run_ok("utter pull " OTHER);
+    publish_text_model(*state);
+    run_ok("utter pull pythia-70m " OTHER);
     mock_hub_unplug(*state);
     const process *p = run("utter models");
     assert_one_line(p, 0, "only downloaded models");
-    assert_contains(&p->output, OTHER);
+    assert_string_equal(run_ok("utter models" ROWS " | cut -d ' ' -f 1")->output.data,
+                        "pythia-70m\n" OTHER "\n");
 }
 
 static void models_describes_one(void **state)
@@ -147,6 +172,11 @@ static void models_describes_one(void **state)
     static const char *const words[] = { "16000 Hz", "0  ash\n", "2  cedar\n", "noise_w=" };
     for (size_t i = 0; i < COUNT_OF(words); i++)
         assert_contains(&p->output, words[i]);
+
+    p = run_ok("utter models -m \"$PARALLEL\"");
+    assert_contains(&p->output, "context      160 tokens\nvocabulary   320 tokens\n");
+    assert_contains(&p->output, "top_k=");
+    assert_null(strstr(p->output.data, "voices"));
 }
 
 static void help_and_version(void **state)
@@ -154,10 +184,16 @@ static void help_and_version(void **state)
     (void)state;
     assert_string_equal(run_ok("UTTER_CPU=generic utter --version")->output.data,
                         "utter " UTTER_VERSION " (cpu: generic)\n");
+#define FAMILIES " --help > help && sed -n 's/^Settings of \\([a-z]*\\) .*/\\1/p' help"
     assert_contains(&run_ok("utter say --help")->output, "length_scale=");
+    assert_string_equal(run_ok("utter say" FAMILIES)->output.data, "piper\n");
+    assert_string_equal(run_ok("utter complete" FAMILIES)->output.data, "neox\n");
+    assert_string_equal(run_ok("utter bench" FAMILIES)->output.data, "neox\npiper\n");
+    assert_string_equal(run_ok("utter tokenize" FAMILIES)->output.data, "");
 
     /* Each command is listed, and each of its options is in the manual. */
-    static const char *const commands[] = { "say", "pull", "models", "bench" };
+    static const char *const commands[] = { "say",     "complete", "tokenize", "perplexity",
+                                            "convert", "pull",     "models",   "bench" };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         run_ok("utter --help | grep '^  %s '", commands[i]);
         run_ok("utter %s -h > help && grep -o -e '--[a-z-]*' help > options && for option in "
@@ -170,11 +206,13 @@ static void help_and_version(void **state)
 int main(void)
 {
     export_voices();
+    export_text_models();
     const struct CMUnitTest tests[] = {
         hub_test(say_downloads_the_default_model_once),
         hub_test(pulled_models_work_without_a_network),
         hub_test(a_bad_download_gives_no_model),
         hub_test(a_terminal_shows_a_download_until_it_is_stopped),
+        hub_test(a_stopped_conversion_keeps_the_old_file),
         hub_test(models_lists_and_filters),
         hub_test(models_falls_back_to_the_cache),
         shell_test(models_describes_one),

@@ -1,5 +1,4 @@
 /* utter say and bench, when all goes well. */
-#include <jansson.h>
 #include <math.h>
 #include <sndfile.h>
 #include <stdlib.h>
@@ -7,6 +6,7 @@
 #include <unistd.h>
 
 #include "audio/decoded.h"
+#include "cli/measures.h"
 #include "cli/shell.h"
 #include "cli/voices.h"
 
@@ -126,28 +126,6 @@ static void paths_need_not_be_ascii(void **state)
     run_ok("utter say -m 'voix été/声.onnx' --part 'config=voix été/設定' --seed 7 "
            "-f 'voix été/文.txt' -o 'voix été/音声/ö.wav' && cmp want.wav 'voix été/音声/ö.wav'");
     assert_one_line(run(SAY "Hello. -o 'voix été/無/a.wav'"), 1, "voix été/無/a.wav");
-}
-
-static json_t *parse_measures(const process *p)
-{
-    assert_ptr_equal(strchr(p->errors.data, '\n'), p->errors.data + p->errors.size - 1);
-    json_t *measures = json_loads(p->errors.data, JSON_DECODE_INT_AS_REAL, NULL);
-    if (!measures) fail_test("not JSON: %s", p->errors.data);
-    return measures;
-}
-
-static double number(const json_t *measures, const char *key)
-{
-    const json_t *value = json_object_get(measures, key);
-    require(json_is_number(value));
-    return json_number_value(value);
-}
-
-static const char *string(const json_t *measures, const char *key)
-{
-    const char *value = json_string_value(json_object_get(measures, key));
-    require(value);
-    return value;
 }
 
 static void json_describes_the_run(void **state)

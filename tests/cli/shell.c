@@ -37,6 +37,28 @@ int open_terminal(void)
     return terminal;
 }
 
+void read_screen(int terminal, buffer *screen)
+{
+    char block[4096];
+    for (ssize_t size; (size = read(terminal, block, sizeof block)) > 0;)
+        assert_ok(buffer_append(screen, block, (size_t)size));
+}
+
+void await_screen(int terminal, buffer *screen, const char *words)
+{
+    for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms += 5) {
+        read_screen(terminal, screen);
+        if (strstr(buffer_text(screen), words)) return;
+        usleep(5000);
+    }
+    assert_contains(screen, words);
+}
+
+void type_text(int fd, const char *text)
+{
+    require(write(fd, text, strlen(text)) == (ssize_t)strlen(text));
+}
+
 static void open_pipe(int ends[2])
 {
     require(pipe(ends) == 0);

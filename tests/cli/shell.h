@@ -21,6 +21,13 @@ int enter_fresh_folder(void **state);
 /* Our end of a new terminal, whose path ptsname() gives. Reads from it do not wait. */
 int open_terminal(void);
 
+/* Appends what has been drawn on a terminal since the last call: now, or until it has the words. */
+void read_screen(int terminal, buffer *screen);
+void await_screen(int terminal, buffer *screen, const char *words);
+
+/* To a terminal or a pipe. */
+void type_text(int fd, const char *text);
+
 /* There is one process at a time, valid until the next starts. Begin the command with "exec" to
  * send it signals. */
 process *start(const char *format, ...) PRINTF_LIKE(1, 2);

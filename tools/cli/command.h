@@ -18,7 +18,7 @@ enum { DONE = 0, FAILED = 1, MISUSED = 2 };
         if (try_status != DONE) return try_status;                                                 \
     } while (0)
 
-enum { MOST_REPEATS = 64 };
+enum { MOST_REPEATS = 64, SETTING_BYTES = 64 };
 
 /* The values of an option that may be repeated; ends with NULL. */
 typedef const char *value_list[MOST_REPEATS + 1];
@@ -30,23 +30,32 @@ typedef struct {
 
 /* The command line. */
 typedef struct {
-    char *const *words; /* what is not an option; ends with NULL */
-    const char *model, *text_file, *output;
-    value_list parts, settings;
+    char *const *words; /* what is not an option, or else the prompt; ends with NULL */
+    const char *model, *prompt, *text_file, *token_test_file, *output;
+    value_list parts, settings, stops;
+    char spelled_settings[MOST_REPEATS][SETTING_BYTES]; /* for options such as --temp */
     optional_seed seed;
-    bool help, quiet, json, raw, phonemes, downloaded;
+    uint32_t context;
+    bool help, quiet, json, raw, phonemes, downloaded, interactive, plain;
     utter_model_options model_options;
     utter_speak_options speak_options;
     utter_writer_options writer_options;
+    utter_complete_options complete_options;
 } request;
 
 /* Groups of options. */
 enum {
-    TAKES_BASICS = 1, /* every command does */
-    TAKES_MODEL = 2,
-    TAKES_SPEECH = 4,
-    TAKES_OUTPUT = 8,
-    TAKES_LISTING = 16,
+    TAKES_BASICS = 1 << 0, /* every command does */
+    TAKES_MODEL = 1 << 1,
+    TAKES_TEXT_MODEL = 1 << 2,
+    TAKES_TEXT = 1 << 3,
+    TAKES_SPEECH = 1 << 4,
+    TAKES_AUDIO_OUTPUT = 1 << 5,
+    TAKES_TOKENS = 1 << 6,
+    TAKES_COMPLETION = 1 << 7,
+    TAKES_SCORING = 1 << 8,
+    TAKES_MODEL_OUTPUT = 1 << 9,
+    TAKES_LISTING = 1 << 10,
 };
 
 typedef struct {
@@ -54,9 +63,11 @@ typedef struct {
     const char *summary; /* for the list of commands */
     const char *details; /* for its own --help */
     unsigned takes;
+    uint32_t settings_of; /* UTTER_CAN_* bits: the families whose settings --set takes */
     int (*run)(const request *r);
 } command;
 
-extern const command say_command, pull_command, models_command, bench_command;
+extern const command say_command, complete_command, tokenize_command, perplexity_command,
+    convert_command, pull_command, models_command, bench_command;
 
 #endif

@@ -15,22 +15,12 @@ static int cannot_read(const input *in, int error)
     return failure("cannot read %s: %s", in->name, strerror(error));
 }
 
-static int use_words(input *in, const request *r)
-{
-    if (r->text_file) return misuse("there is both a text and -f; give one of them");
-    in->words = r->words;
-    for (char *const *word = r->words; *word; word++)
-        if ((*word)[strspn(*word, " \t\r\n")]) return DONE;
-    return failure("the text is empty; give some words to speak");
-}
-
-int input_open(input *in, const request *r)
+int input_open_file(input *in, const char *path)
 {
     *in = (input){ .fd = STDIN_FILENO, .name = "the standard input" };
-    if (r->words[0]) return use_words(in, r);
-    if (r->text_file && strcmp(r->text_file, "-") != 0) {
-        in->name = r->text_file;
-        in->fd = open(r->text_file, O_RDONLY | O_CLOEXEC);
+    if (strcmp(path, "-") != 0) {
+        in->name = path;
+        in->fd = open(path, O_RDONLY | O_CLOEXEC);
     }
     struct stat info;
     if (in->fd < 0 || fstat(in->fd, &info) != 0) return cannot_read(in, errno);
@@ -38,6 +28,13 @@ int input_open(input *in, const request *r)
     in->size = S_ISREG(info.st_mode) ? (uint64_t)info.st_size : 0;
     in->is_typed = isatty(in->fd);
     return DONE;
+}
+
+int input_open(input *in, const request *r)
+{
+    if (!r->words[0]) return input_open_file(in, r->text_file ? r->text_file : "-");
+    *in = (input){ .words = r->words, .fd = -1, .name = "the text" };
+    return r->text_file ? misuse("there is both a text and -f; give one of them") : DONE;
 }
 
 /* The words in turn, with a space between them. */

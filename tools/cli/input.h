@@ -17,6 +17,9 @@ typedef struct {
 /* With no words and no -f, the text is stdin. */
 int input_open(input *in, const request *r);
 
+/* "-" is stdin. */
+int input_open_file(input *in, const char *path);
+
 /* Waits for text. *size is 0 at the end. Fails with no message if a signal is waiting. */
 int input_read(input *in, const char **text, size_t *size);
 void input_close(input *in);

@@ -4,24 +4,24 @@
 #include <string.h>
 
 #include "options.h"
+#include "output.h"
 #include "signals.h"
 #include "terminal.h"
 
 static const command *const commands[] = {
-    &say_command,
-    &pull_command,
-    &models_command,
-    &bench_command,
+    &say_command,     &complete_command, &tokenize_command, &perplexity_command,
+    &convert_command, &pull_command,     &models_command,   &bench_command,
 };
 
 static int print_commands(void)
 {
     printf("Usage: utter COMMAND [OPTION]...\n"
-           "Runs speech models from the files that their makers publish.\n\nCommands:\n");
+           "Runs speech and text models from the files that their makers publish.\n\nCommands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        printf("  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        printf("  %-11s %s\n", commands[i]->name, commands[i]->summary);
     printf(
         "\nTry:  utter say \"Hello, world.\" -o hello.wav\n"
+        "      utter complete -m pythia-160m \"Once upon a time\"\n"
         "`utter COMMAND --help` lists a command's options, and `utter --version` the version.\n");
     return DONE;
 }
@@ -59,7 +59,6 @@ int main(int argc, char **argv)
     signals_start();
     const int status = run(argc, argv);
     progress_clear();
-    if (status == DONE && (fflush(stdout) != 0 || ferror(stdout)))
-        return failure("cannot write the standard output: %s", strerror(errno));
+    if (status == DONE && (fflush(stdout) != 0 || ferror(stdout))) return output_failure(errno);
     return status;
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -53,6 +55,30 @@ double audio_seconds(const utter_model *model, const measures *m)
     return (double)m->samples / utter_model_sample_rate(model);
 }
 
+double per_second(uint32_t count, double seconds)
+{
+    return seconds > 0 ? count / seconds : NAN;
+}
+
+static int compare_values(const void *a, const void *b)
+{
+    const double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_values);
+    return values[count / 2];
+}
+
+json_figure figure(double value)
+{
+    json_figure f = { "null" };
+    if (isfinite(value)) snprintf(f.text, sizeof f.text, "%.9g", value);
+    return f;
+}
+
 /* A JSON string to free, or null for a path that is not UTF-8. */
 static char *quote(const char *text)
 {
@@ -63,19 +89,56 @@ static char *quote(const char *text)
 }
 
 /* Printed directly, since Jansson's integers cannot hold every seed. */
-int print_json(const request *r, const utter_model *model, const measures *m)
+int print_json(const request *r, const utter_model *model, const measures *m, const char *members,
+               ...)
 {
     char *name = quote(r->model ? r->model : UTTER_DEFAULT_MODEL);
-    if (!name) return failure("out of memory; close other programs and try again");
+    if (!name) return out_of_memory();
+    char own[1024];
+    va_list args;
+    va_start(args, members);
+    vsnprintf(own, sizeof own, members, args);
+    va_end(args);
     progress_clear();
+    fflush(stdout); /* On a shared descriptor, the result comes first. */
     fprintf(stderr,
             "{\"model\":%s,\"precision\":\"%s\",\"cpu\":\"%s\",\"threads\":%u,"
-            "\"seed\":%" PRIu64 ",\"sample_rate\":%u,\"samples\":%" PRIu64 ","
-            "\"audio_seconds\":%.6f,\"load_seconds\":%.6f,\"first_audio_seconds\":%.6f,"
-            "\"seconds\":%.6f,\"peak_memory_bytes\":%" PRIu64 "}\n",
+            "\"load_seconds\":%.6f,%s,\"peak_memory_bytes\":%" PRIu64 "}\n",
             name, utter_model_precision(model), utter_cpu_level(), utter_model_threads(model),
-            m->seed, utter_model_sample_rate(model), m->samples, audio_seconds(model, m),
-            m->load_seconds, m->first_audio_seconds, m->seconds, peak_memory_bytes());
+            m->load_seconds, own, peak_memory_bytes());
     free(name);
     return DONE;
+}
+
+int print_speech_json(const request *r, const utter_model *model, const measures *m)
+{
+    return print_json(r, model, m,
+                      "\"seed\":%" PRIu64 ",\"sample_rate\":%u,\"samples\":%" PRIu64 ","
+                      "\"audio_seconds\":%.6f,\"first_audio_seconds\":%.6f,\"seconds\":%.6f",
+                      m->seed, utter_model_sample_rate(model), m->samples, audio_seconds(model, m),
+                      m->first_audio_seconds, m->seconds);
+}
+
+static const char *turn_end_name(uint32_t end)
+{
+    switch (end) {
+    case UTTER_TURN_END_TOKEN: return "end_token";
+    case UTTER_TURN_STOP_TEXT: return "stop_text";
+    case UTTER_TURN_MAX_TOKENS: return "max_tokens";
+    case UTTER_TURN_CONTEXT_FULL: return "context_full";
+    default: return "interrupted";
+    }
+}
+
+int print_completion_json(const request *r, const utter_model *model, const measures *m,
+                          const utter_completion_facts *facts)
+{
+    return print_json(
+        r, model, m,
+        "\"seed\":%" PRIu64 ",\"turn_end\":\"%s\","
+        "\"prompt_tokens\":%u,\"prompt_seconds\":%.6f,\"prompt_tokens_per_second\":%s,"
+        "\"new_tokens\":%u,\"new_seconds\":%.6f,\"new_tokens_per_second\":%s",
+        facts->seed, turn_end_name(facts->turn_end), facts->prompt_tokens, facts->prompt_seconds,
+        figure(per_second(facts->prompt_tokens, facts->prompt_seconds)).text, facts->new_tokens,
+        facts->new_seconds, figure(per_second(facts->new_steps, facts->new_seconds)).text);
 }

@@ -22,6 +22,23 @@ int load_model(const request *r, utter_model **model, measures *m);
 void count_samples(measures *m, size_t count);
 double audio_seconds(const utter_model *model, const measures *m);
 
-int print_json(const request *r, const utter_model *model, const measures *m);
+/* NaN if nothing was timed. */
+double per_second(uint32_t count, double seconds);
+
+/* Sorts the values. */
+double median(double *values, size_t count);
+
+/* A number as JSON has it, which is null unless it is finite. */
+typedef struct {
+    char text[32];
+} json_figure;
+json_figure figure(double value);
+
+/* Prints the line of --json: what every command reports, around these members. */
+int print_json(const request *r, const utter_model *model, const measures *m, const char *members,
+               ...) __attribute__((format(printf, 4, 5)));
+int print_speech_json(const request *r, const utter_model *model, const measures *m);
+int print_completion_json(const request *r, const utter_model *model, const measures *m,
+                          const utter_completion_facts *facts);
 
 #endif

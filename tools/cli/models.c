@@ -1,5 +1,6 @@
 /* utter models: lists the models, or describes one. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "measures.h"
@@ -9,6 +10,7 @@
 typedef struct {
     const char *filter;
     size_t shown;
+    FILE *table;
 } listing;
 
 static void print_entry(void *user, const utter_model_entry *entry)
@@ -18,24 +20,46 @@ static void print_entry(void *user, const utter_model_entry *entry)
         !strcasestr(entry->language, l->filter))
         return;
     if (l->shown++ == 0)
-        printf("%-40s %-6s %-8s %6s %7s\n", "NAME", "FAMILY", "LANGUAGE", "VOICES", "SIZE");
+        fprintf(l->table, "%-40s %-6s %-8s %6s %7s\n", "NAME", "FAMILY", "LANGUAGE", "VOICES",
+                "SIZE");
     char voices[16] = "?";
     if (entry->voices) snprintf(voices, sizeof voices, "%u", entry->voices);
-    printf("%-40s %-6s %-8s %6s %4.0f MB%s\n", entry->name, entry->family, entry->language, voices,
-           (double)entry->bytes / 1e6, entry->downloaded ? "  downloaded" : "");
+    const bool speaks = family_abilities(entry->family) & UTTER_CAN_SPEAK;
+    const double megabytes = (double)entry->bytes / 1e6;
+    const bool large = megabytes >= 999.5;
+    fprintf(l->table, "%-40s %-6s %-8s %6s %4.*f %s%s\n", entry->name, entry->family,
+            entry->language, speaks ? voices : "-", large ? 1 : 0,
+            large ? megabytes / 1000 : megabytes, large ? "GB" : "MB",
+            entry->downloaded ? "  downloaded" : "");
+}
+
+/* Prints all of the table or none, since the network may fail after some families. */
+static int print_table(listing *l, uint32_t flags, utter_status *status)
+{
+    char *table = NULL;
+    size_t size;
+    l->shown = 0;
+    l->table = open_memstream(&table, &size);
+    if (!l->table) return out_of_memory();
+    *status = utter_list_models(flags, print_entry, l);
+    const bool whole = fclose(l->table) == 0 && table;
+    if (whole && *status == UTTER_OK) fputs(table, stdout);
+    free(table);
+    return whole ? DONE : out_of_memory();
 }
 
 static int list(const request *r)
 {
     listing l = { .filter = r->words[0] ? r->words[0] : "" };
     bool downloaded_only = r->downloaded;
-    if (!downloaded_only) {
-        const utter_status status = utter_list_models(0, print_entry, &l);
-        downloaded_only = status == UTTER_ENETWORK;
-        if (!downloaded_only) TRY(check(status));
-        if (downloaded_only) note("showing only downloaded models: %s", utter_last_error());
+    utter_status status;
+    TRY(print_table(&l, downloaded_only ? UTTER_LIST_DOWNLOADED : 0, &status));
+    if (status == UTTER_ENETWORK) {
+        note("showing only downloaded models: %s", utter_last_error());
+        downloaded_only = true;
+        TRY(print_table(&l, UTTER_LIST_DOWNLOADED, &status));
     }
-    if (downloaded_only) TRY(check(utter_list_models(UTTER_LIST_DOWNLOADED, print_entry, &l)));
+    TRY(check(status));
 
     if (l.shown == 0 && *l.filter)
         note("no %smodel matches \"%s\"", downloaded_only ? "downloaded " : "", l.filter);
@@ -44,15 +68,24 @@ static int list(const request *r)
     return DONE;
 }
 
+static void describe_speech(const utter_model *model)
+{
+    printf("sample rate  %u Hz\n", utter_model_sample_rate(model));
+    printf(utter_model_voice_at(model, 0) ? "\nVoices, for --voice:\n" : "voices       1\n");
+    for (size_t i = 0; utter_model_voice_at(model, i); i++)
+        printf("%5zu  %s\n", i, utter_model_voice_at(model, i));
+}
+
 static int describe(const request *r)
 {
     utter_model *model;
     TRY(load_model(r, &model, &(measures){ 0 }));
-    printf("model        %s\nfamily       %s\nsample rate  %u Hz\nprecision    %s\n", r->model,
-           utter_model_family(model), utter_model_sample_rate(model), utter_model_precision(model));
-    printf(utter_model_voice_at(model, 0) ? "\nVoices, for --voice:\n" : "voices       1\n");
-    for (size_t i = 0; utter_model_voice_at(model, i); i++)
-        printf("%5zu  %s\n", i, utter_model_voice_at(model, i));
+    printf("model        %s\nfamily       %s\nprecision    %s\n", r->model,
+           utter_model_family(model), utter_model_precision(model));
+    if (utter_model_abilities(model) & UTTER_CAN_COMPLETE)
+        printf("context      %u tokens\nvocabulary   %u tokens\n",
+               utter_model_context_length(model), utter_model_vocabulary_size(model));
+    if (utter_model_abilities(model) & UTTER_CAN_SPEAK) describe_speech(model);
     settings_print(utter_model_family(model));
     utter_model_close(model);
     return DONE;
@@ -71,7 +104,7 @@ const command models_command = {
     .arguments = "[FILTER | -m MODEL] [OPTION]...",
     .summary = "list the models, or show one model's voices and settings",
     .details = "Lists the models whose name, family or language holds FILTER. With -m, loads\n"
-               "one model and shows its voices, sample rate and settings.\n",
+               "one model and shows its voices or its context length, and its settings.\n",
     .takes = TAKES_MODEL | TAKES_LISTING,
     .run = models,
 };

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,8 @@ typedef struct option_row option_row;
 
 /* Checks a value and stores it in the row's field of the request. */
 typedef int value_parser(const option_row *row, const char *value, void *field);
-static value_parser as_flag, as_text, as_list, as_count, as_seed, as_float, as_choice;
+static value_parser as_flag, as_text, as_list, as_assignment, as_count, as_seed,
+    as_seed_or_negative, as_float, as_choice, as_precision, as_setting, as_gpu_layers, as_port;
 
 struct option_row {
     unsigned group;
@@ -24,45 +26,87 @@ struct option_row {
     value_parser *parse;
     size_t offset;
     double min, max;
+    const char *alias;   /* another long name */
+    const char *letters; /* a name of several letters after one dash */
+    const char *setting; /* the one that it stands for */
+    double if_negative;  /* what a negative value of that setting means; NaN if it is wrong */
 };
 
 #define FIELD(name) .offset = offsetof(request, name)
 
+/* as_setting() needs two fields, so it gets the whole request. INFINITY is the largest value. */
+#define SETTING(name, negative) as_setting, .setting = (name), .if_negative = (negative)
+
 static const option_row rows[] = {
     { TAKES_MODEL, 'm', "model", "MODEL", "a short name, hub OWNER/REPO, folder or file", as_text,
       FIELD(model) },
-    { TAKES_SPEECH, 'f', "file", "FILE", "read the text from a file; - is stdin", as_text,
+    { TAKES_COMPLETION, 'p', "prompt", "TEXT", "the text to continue", as_text, FIELD(prompt) },
+    { TAKES_TEXT, 'f', "file", "FILE", "read the text from a file; - is stdin", as_text,
       FIELD(text_file) },
-    { TAKES_OUTPUT, 'o', "output", "FILE", "a .wav, .flac, .mp3, .opus or .pcm; - is stdout",
+    { TAKES_MODEL_OUTPUT, 'o', "output", "FILE", "the .gguf file to write; - is stdout", as_text,
+      FIELD(output) },
+    { TAKES_AUDIO_OUTPUT, 'o', "output", "FILE", "a .wav, .flac, .mp3, .opus or .pcm; - is stdout",
       as_text, FIELD(output) },
     { TAKES_SPEECH, 0, "voice", "NAME", "one of the model's voices, by name or number", as_text,
       FIELD(speak_options.voice) },
     { TAKES_SPEECH, 0, "speed", "X", "0.25 to 4 times the voice's own pace", as_float,
       FIELD(speak_options.speed), 0.25, 4 },
-    { TAKES_SPEECH, 0, "seed", "N", "the same seed gives the same sound", as_seed, FIELD(seed) },
-    { TAKES_SPEECH, 0, "set", "KEY=VALUE", "one of the settings below; may be repeated", as_list,
-      FIELD(settings) },
+    { TAKES_SPEECH, 0, "seed", "N", "the same seed gives the same result", as_seed, FIELD(seed) },
+    { TAKES_COMPLETION, 'i', "interactive", NULL, "each line of stdin is a turn of one text",
+      as_flag, FIELD(interactive) },
+    { TAKES_COMPLETION, 'n', "n-predict", "N", "max_tokens; -1 is until the context is full",
+      SETTING("max_tokens", INFINITY) },
+    { TAKES_COMPLETION, 0, "stop", "TEXT", "end the turn at this text; may be repeated", as_list,
+      FIELD(stops) },
+    { TAKES_COMPLETION, 's', "seed", "N", "the same seed gives the same text; -1 picks one",
+      as_seed_or_negative, FIELD(seed) },
+    { TAKES_COMPLETION, 0, "temp", "X", "temperature; 0 or less is greedy",
+      SETTING("temperature", 0), .alias = "temperature" },
+    { TAKES_COMPLETION, 0, "top-k", "N", "top_k; 0 or less is all tokens", SETTING("top_k", 0) },
+    { TAKES_COMPLETION, 0, "top-p", "X", "top_p, from 0 to 1", SETTING("top_p", NAN) },
+    { TAKES_COMPLETION, 0, "repeat-penalty", "X", "repetition_penalty; 1 is none",
+      SETTING("repetition_penalty", NAN) },
+    { TAKES_COMPLETION, 0, "repeat-last-n", "N", "repeat_last_n; -1 is the whole context",
+      SETTING("repeat_last_n", INFINITY) },
+    { TAKES_COMPLETION, 'b', "batch-size", "N", "batch_size, for the prompt",
+      SETTING("batch_size", NAN) },
+    { TAKES_SPEECH | TAKES_COMPLETION, 0, "set", "KEY=VALUE",
+      "one of the settings below; may be repeated", as_assignment, FIELD(settings) },
     { TAKES_SPEECH, 0, "raw", NULL, "no clean-up, splitting, silence or level change", as_flag,
       FIELD(raw) },
     { TAKES_SPEECH, 0, "phonemes", NULL, "the text is IPA, a sentence a line", as_flag,
       FIELD(phonemes) },
-    { TAKES_OUTPUT, 0, "format", "auto|wav|flac|mp3|opus|pcm",
+    { TAKES_AUDIO_OUTPUT, 0, "format", "auto|wav|flac|mp3|opus|pcm",
       "auto follows the extension; a pipe gets wav", as_choice, FIELD(writer_options.format) },
-    { TAKES_OUTPUT, 0, "sample-format", "s16|f32", "f32 is for wav and pcm (default s16)",
+    { TAKES_AUDIO_OUTPUT, 0, "sample-format", "s16|f32", "f32 is for wav and pcm (default s16)",
       as_choice, FIELD(writer_options.sample_format) },
-    { TAKES_OUTPUT, 0, "rate", "HZ", "resample to 8000 to 192000 Hz", as_count,
+    { TAKES_AUDIO_OUTPUT, 0, "rate", "HZ", "resample to 8000 to 192000 Hz", as_count,
       FIELD(writer_options.output_rate), 8000, 192000 },
+    { TAKES_SCORING, 0, "context", "N", "tokens in a window (default: the model's context)",
+      as_count, FIELD(context), 2, UINT32_MAX },
+    { TAKES_TOKENS, 0, "plain", NULL, "read names such as <|endoftext|> as ordinary text", as_flag,
+      FIELD(plain) },
+    { TAKES_COMPLETION, 0, "token-test", "FILE",
+      "only check the tokenizer, on lines of TEXT => 1,2", as_text, FIELD(token_test_file),
+      .letters = "-tt" },
     { TAKES_MODEL, 0, "part", "NAME=PATH", "replace one of the model's files; may be repeated",
-      as_list, FIELD(parts) },
-    { TAKES_MODEL, 0, "threads", "N", "default: the available cores, at most 8", as_count,
+      as_assignment, FIELD(parts) },
+    { TAKES_MODEL, 't', "threads", "N", "default: the available cores, at most 8", as_count,
       FIELD(model_options.threads), 1, UTTER_MAX_THREADS },
     { TAKES_MODEL, 0, "device", "DEVICE", "where the model runs: cpu", as_text,
       FIELD(model_options.device) },
-    { TAKES_MODEL, 0, "precision", "auto|f32|bf16|q16|q8|q4", "if the model has it (default auto)",
-      as_choice, FIELD(model_options.precision) },
+    { TAKES_COMPLETION, 0, "gpu-layers", "N", "0 is --device cpu, and any other --device gpu",
+      as_gpu_layers, FIELD(model_options.device), .alias = "n-gpu-layers", .letters = "-ngl" },
+    { TAKES_MODEL, 0, "precision", "auto|f32|bf16|q16|q8|q4",
+      "if the model has it; f16 is q16 (default auto)", as_precision,
+      FIELD(model_options.precision) },
+    { TAKES_TEXT_MODEL, 0, "qkv-order", "auto|interleaved|grouped",
+      "of a GPT-NeoX GGUF file that gives nonsense", as_choice, FIELD(model_options.flags) },
+    { TAKES_COMPLETION, 0, "interactive-port", "PORT", "refused: this version has no server",
+      as_port, .letters = "-ip" },
     { TAKES_LISTING, 0, "downloaded", NULL, "only models that work without a network", as_flag,
       FIELD(downloaded) },
-    { TAKES_SPEECH, 0, "json", NULL, "print one line of times and counts on stderr", as_flag,
+    { TAKES_TEXT, 0, "json", NULL, "print one line of times and counts on stderr", as_flag,
       FIELD(json) },
     { TAKES_BASICS, 'q', "quiet", NULL, "show no progress", as_flag, FIELD(quiet) },
     { TAKES_BASICS, 'h', "help", NULL, "show this help", as_flag, FIELD(help) },
@@ -84,16 +128,20 @@ static int as_text(const option_row *row, const char *value, void *field)
 
 static int as_list(const option_row *row, const char *value, void *field)
 {
-    if (*value == '=' || !strchr(value, '='))
-        return misuse("--%s takes %s, not \"%s\"", row->name, row->value, value);
     const char **list = field;
     size_t count = 0;
     while (list[count])
         count++;
     if (count == MOST_REPEATS)
         return misuse("--%s may be given at most %d times", row->name, MOST_REPEATS);
-    list[count] = value;
-    return DONE;
+    return as_text(row, value, &list[count]);
+}
+
+static int as_assignment(const option_row *row, const char *value, void *field)
+{
+    if (*value == '=' || !strchr(value, '='))
+        return misuse("--%s takes %s, not \"%s\"", row->name, row->value, value);
+    return as_list(row, value, field);
 }
 
 static bool read_digits(const char *text, uint64_t *number)
@@ -108,8 +156,8 @@ static int as_count(const option_row *row, const char *value, void *field)
 {
     uint64_t number;
     if (!read_digits(value, &number) || (double)number < row->min || (double)number > row->max)
-        return misuse("--%s takes a whole number from %g to %g, not \"%s\"", row->name, row->min,
-                      row->max, value);
+        return misuse("--%s takes a whole number from %.0f to %.0f, not \"%s\"", row->name,
+                      row->min, row->max, value);
     *(uint32_t *)field = (uint32_t)number;
     return DONE;
 }
@@ -120,6 +168,14 @@ static int as_seed(const option_row *row, const char *value, void *field)
     seed->given = true;
     if (read_digits(value, &seed->value)) return DONE;
     return misuse("--%s takes a whole number from 0 to 2^64 - 1, not \"%s\"", row->name, value);
+}
+
+static int as_seed_or_negative(const option_row *row, const char *value, void *field)
+{
+    uint64_t size;
+    if (*value != '-' || !read_digits(value + 1, &size)) return as_seed(row, value, field);
+    *(optional_seed *)field = (optional_seed){ 0 };
+    return DONE;
 }
 
 static int as_float(const option_row *row, const char *value, void *field)
@@ -146,6 +202,51 @@ static int as_choice(const option_row *row, const char *value, void *field)
     return misuse("--%s takes %s, not \"%s\"", row->name, row->value, value);
 }
 
+/* A converted file stores q16 as F16, which is the name that other programs use. */
+static int as_precision(const option_row *row, const char *value, void *field)
+{
+    return as_choice(row, strcasecmp(value, "f16") == 0 ? "q16" : value, field);
+}
+
+/* It joins the list of --set, so that the last of either kind wins. */
+static int as_setting(const option_row *row, const char *value, void *field)
+{
+    request *r = field;
+    const utter_setting *s = settings_find(UTTER_CAN_COMPLETE, row->setting);
+    if (!s) return misuse("no text model has --%s; leave it out", row->name);
+    double number;
+    if (read_number(value, -INFINITY, 0, &number) && number < 0 && !isnan(row->if_negative))
+        number = fmin(row->if_negative, s->max);
+    else if (!setting_read(s, value, &number))
+        return setting_refuse(s, "--", row->name, value);
+
+    size_t count = 0;
+    while (r->settings[count])
+        count++;
+    if (count == MOST_REPEATS) return misuse("give at most %d settings", MOST_REPEATS);
+    snprintf(r->spelled_settings[count], SETTING_BYTES, "%s=%.17g", s->name, number);
+    r->settings[count] = r->spelled_settings[count];
+    return DONE;
+}
+
+/* A model runs on one device, so the number only tells which. In llama.cpp -1 is all layers. */
+static int as_gpu_layers(const option_row *row, const char *value, void *field)
+{
+    uint64_t layers;
+    if (!read_digits(value + (*value == '-'), &layers))
+        return misuse("--%s takes a whole number, not \"%s\"", row->name, value);
+    *(const char **)field = layers ? "gpu" : "cpu";
+    return DONE;
+}
+
+static int as_port(const option_row *row, const char *value, void *field)
+{
+    (void)value, (void)field;
+    return misuse("--%s needs a server, and `utter serve` is not in this version; use -i, which "
+                  "takes turns on stdin",
+                  row->name);
+}
+
 static bool takes(const command *c, const option_row *row)
 {
     return row->group & (c->takes | TAKES_BASICS);
@@ -165,19 +266,21 @@ static const option_row *row_of(const command *c, int code)
 }
 
 typedef struct {
-    char letters[2 * COUNT_OF(rows) + 2];
-    struct option names[COUNT_OF(rows) + 1];
+    char letters[2 * COUNT_OF(rows) + 3];
+    struct option names[2 * COUNT_OF(rows) + 1];
 } getopt_tables;
 
 static getopt_tables tables_for(const command *c)
 {
-    getopt_tables tables = { .letters = ":" }; /* It prints nothing, and tells its errors apart. */
-    char *letter = tables.letters + 1;
+    /* It keeps the order of the arguments, prints nothing, and tells its errors apart. */
+    getopt_tables tables = { .letters = "-:" };
+    char *letter = tables.letters + 2;
     struct option *name = tables.names;
     for (const option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
         if (!takes(c, row)) continue;
         const int argument = row->value ? required_argument : no_argument;
         *name++ = (struct option){ row->name, argument, NULL, code_of(row) };
+        if (row->alias) *name++ = (struct option){ row->alias, argument, NULL, code_of(row) };
         if (row->letter) *letter++ = row->letter;
         if (row->letter && row->value) *letter++ = ':';
     }
@@ -195,6 +298,50 @@ static int refuse_option(const command *c, const char *argument)
                   c->name, optopt ? letter : argument, c->name);
 }
 
+/* Turns llama.cpp's spellings, such as -ngl and --top_k, into ones that getopt_long() knows. */
+static char *respell(const command *c, char *argument)
+{
+    static char long_form[32];
+    for (const option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (!takes(c, row) || !row->letters || strcmp(argument, row->letters) != 0) continue;
+        snprintf(long_form, sizeof long_form, "--%s", row->name);
+        return long_form;
+    }
+    if (strncmp(argument, "--", 2) == 0)
+        for (char *at = argument; *at && *at != '='; at++)
+            if (*at == '_') *at = '-';
+    return argument;
+}
+
+/* Gathers the words at the start of argv, in the places of arguments that have been read. */
+static int read_arguments(const command *c, int argc, char **argv, request *r)
+{
+    enum { WORD = 1 };
+    const getopt_tables tables = tables_for(c);
+    char **word = argv + 1;
+    while (optind < argc) {
+        argv[optind] = respell(c, argv[optind]);
+        const int code = getopt_long(argc, argv, tables.letters, tables.names, NULL);
+        if (code == -1) break;
+        if (code == WORD) {
+            *word++ = optarg;
+            continue;
+        }
+        const option_row *row = row_of(c, code);
+        if (!row) return refuse_option(c, argv[optind - 1]);
+        TRY(row->parse(row, optarg, (char *)r + row->offset));
+    }
+    while (optind < argc)
+        *word++ = argv[optind++];
+    if (r->prompt && word > argv + 1)
+        return misuse("there is both -p and the text \"%s\"; put the whole prompt in quotes",
+                      argv[1]);
+    if (r->prompt) *word++ = (char *)r->prompt;
+    *word = NULL;
+    r->words = argv + 1;
+    return DONE;
+}
+
 static void complete_library_options(request *r)
 {
     r->model_options.parts = r->parts;
@@ -204,6 +351,11 @@ static void complete_library_options(request *r)
     r->speak_options.flags = (r->raw ? UTTER_SPEAK_RAW : 0) |
                              (r->phonemes ? UTTER_SPEAK_PHONEMES : 0) |
                              (r->seed.given ? UTTER_SPEAK_SEEDED : 0);
+    r->complete_options.settings = r->settings;
+    r->complete_options.stops = r->stops;
+    r->complete_options.seed = r->seed.value;
+    r->complete_options.flags =
+        (r->plain ? UTTER_TEXT_PLAIN : 0) | (r->seed.given ? UTTER_COMPLETE_SEEDED : 0);
 }
 
 int options_parse(const command *c, int argc, char **argv, request *r)
@@ -212,14 +364,9 @@ int options_parse(const command *c, int argc, char **argv, request *r)
         .model_options = UTTER_MODEL_OPTIONS_INIT,
         .speak_options = UTTER_SPEAK_OPTIONS_INIT,
         .writer_options = UTTER_WRITER_OPTIONS_INIT,
+        .complete_options = UTTER_COMPLETE_OPTIONS_INIT,
     };
-    const getopt_tables tables = tables_for(c);
-    for (int code; (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;) {
-        const option_row *row = row_of(c, code);
-        if (!row) return refuse_option(c, argv[optind - 1]);
-        TRY(row->parse(row, optarg, (char *)r + row->offset));
-    }
-    r->words = argv + optind;
+    TRY(read_arguments(c, argc, argv, r));
     complete_library_options(r);
     for (const char *const *setting = r->settings; *setting; setting++)
         TRY(settings_check(c, *setting));
@@ -229,8 +376,11 @@ int options_parse(const command *c, int argc, char **argv, request *r)
 static void print_row(const option_row *row)
 {
     enum { HELP_COLUMN = 30 };
-    int width = row->letter ? printf("  -%c, ", row->letter) : printf("      ");
+    int width = row->letter    ? printf("  -%c, ", row->letter)
+                : row->letters ? printf("  %s, ", row->letters)
+                               : printf("      ");
     width += printf("--%s", row->name);
+    if (row->alias) width += printf(", --%s", row->alias);
     if (row->value) width += printf(" %s", row->value);
     if (width >= HELP_COLUMN) {
         printf("\n");
@@ -244,7 +394,8 @@ int options_print_help(const command *c)
     printf("Usage: utter %s %s\n%s\nOptions:\n", c->name, c->arguments, c->details);
     for (const option_row *row = rows; row < rows + COUNT_OF(rows); row++)
         if (takes(c, row)) print_row(row);
-    for (size_t i = 0; (c->takes & TAKES_SPEECH) && utter_family_at(i); i++)
-        settings_print(utter_family_at(i));
+    for (size_t i = 0; utter_family_at(i); i++)
+        if (family_abilities(utter_family_at(i)) & c->settings_of)
+            settings_print(utter_family_at(i));
     return DONE;
 }

@@ -5,11 +5,10 @@
 
 #include "input.h"
 #include "measures.h"
+#include "output.h"
 #include "signals.h"
 #include "speaker.h"
 #include "terminal.h"
-
-#define STDOUT_PATH "/dev/fd/1"
 
 typedef struct {
     const request *request;
@@ -20,6 +19,14 @@ typedef struct {
     utter_writer *writer;
     measures measures;
 } job;
+
+/* The library would say so too, but only after a download. */
+static int refuse_blank_words(char *const *words)
+{
+    for (char *const *word = words; *word; word++)
+        if ((*word)[strspn(*word, " \t\r\n")]) return DONE;
+    return words[0] ? failure("the text is empty; give some words to speak") : DONE;
+}
 
 /* Finds a wrong extension, folder or format now, rather than after a download. */
 static int try_output(const request *r, const char *path)
@@ -107,6 +114,7 @@ static int run_job(job *j)
 {
     const request *r = j->request;
     TRY(input_open(&j->input, r));
+    TRY(refuse_blank_words(r->words));
     TRY(choose_output(j));
     TRY(load_model(r, &j->model, &j->measures));
     TRY(check(utter_stream_open(j->model, &r->speak_options, &j->stream)));
@@ -114,7 +122,7 @@ static int run_job(job *j)
     TRY(speak(j));
     j->measures.seconds = now() - j->measures.text_given_at;
     j->measures.seed = utter_stream_seed(j->stream);
-    return r->json ? print_json(r, j->model, &j->measures) : DONE;
+    return r->json ? print_speech_json(r, j->model, &j->measures) : DONE;
 }
 
 static int say(const request *r)
@@ -137,6 +145,7 @@ const command say_command = {
     .details = "Speaks the text, a file, or stdin as it arrives. With no -o, a terminal plays\n"
                "the sound and a pipe gets WAV. The default model is " UTTER_DEFAULT_MODEL ";\n"
                "a model is downloaded the first time that it is used.\n",
-    .takes = TAKES_MODEL | TAKES_SPEECH | TAKES_OUTPUT,
+    .takes = TAKES_MODEL | TAKES_TEXT | TAKES_SPEECH | TAKES_AUDIO_OUTPUT,
+    .settings_of = UTTER_CAN_SPEAK,
     .run = say,
 };

@@ -1,5 +1,6 @@
 #include "settings.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,21 +22,47 @@ static const utter_setting *find(const char *family, const char *key, size_t len
     }
 }
 
+/* Every family that speaks has this setting, and no other does. */
+uint32_t family_abilities(const char *family)
+{
+    static const char key[] = "sentence_silence";
+    return find(family, key, sizeof key - 1) ? UTTER_CAN_SPEAK : UTTER_CAN_COMPLETE;
+}
+
+const utter_setting *settings_find(uint32_t abilities, const char *name)
+{
+    for (size_t i = 0; utter_family_at(i); i++) {
+        const utter_setting *s = find(utter_family_at(i), name, strlen(name));
+        if (s && (family_abilities(utter_family_at(i)) & abilities)) return s;
+    }
+    return NULL;
+}
+
+bool setting_read(const utter_setting *s, const char *text, double *number)
+{
+    return read_number(text, s->min, s->max, number) && (!s->whole || *number == floor(*number));
+}
+
+int setting_refuse(const utter_setting *s, const char *dashes, const char *name, const char *text)
+{
+    return misuse("%s%s takes a %snumber from %.10g to %.10g, not \"%s\"", dashes, name,
+                  s->whole ? "whole " : "", s->min, s->max, text);
+}
+
 int settings_check(const command *c, const char *assignment)
 {
     const size_t length = strcspn(assignment, "=");
     const char *value = assignment + length + 1;
     const utter_setting *known = NULL;
     for (size_t i = 0; utter_family_at(i); i++) {
+        if (!(family_abilities(utter_family_at(i)) & c->settings_of)) continue;
         const utter_setting *s = find(utter_family_at(i), assignment, length);
         double number;
-        if (s && read_number(value, s->min, s->max, &number)) return DONE;
+        if (s && setting_read(s, value, &number)) return DONE;
         if (s) known = s;
     }
-    if (known)
-        return misuse("%s takes a number from %g to %g, not \"%s\"", known->name, known->min,
-                      known->max, value);
-    return misuse("no model has the setting \"%.*s\"; `utter %s --help` lists them", (int)length,
+    if (known) return setting_refuse(known, "", known->name, value);
+    return misuse("%s has no setting \"%.*s\"; `utter %s --help` lists them", c->name, (int)length,
                   assignment, c->name);
 }
 
@@ -44,6 +71,6 @@ void settings_print(const char *family)
     printf("\nSettings of %s models, for --set:\n", family);
     for (size_t i = 0; utter_setting_at(family, i); i++) {
         const utter_setting *s = utter_setting_at(family, i);
-        printf("  %s=%g..%g\n      %s\n", s->name, s->min, s->max, s->help);
+        printf("  %s=%.10g..%.10g\n      %s\n", s->name, s->min, s->max, s->help);
     }
 }

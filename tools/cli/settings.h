@@ -7,7 +7,20 @@
 /* True if the whole text is a number from min to max. */
 bool read_number(const char *text, double min, double max, double *number);
 
-/* Refuses a "KEY=VALUE" that no family would take, before a model is downloaded to find out. */
+/* What utter_model_abilities() would say of the family's models. */
+uint32_t family_abilities(const char *family);
+
+/* The setting of the first family that has it and one of these abilities, or NULL. */
+const utter_setting *settings_find(uint32_t abilities, const char *name);
+
+/* True if the whole text is a value of the setting. */
+bool setting_read(const utter_setting *s, const char *text, double *number);
+
+/* Says what the setting takes, under the name that the user typed. */
+int setting_refuse(const utter_setting *s, const char *dashes, const char *name, const char *text);
+
+/* Refuses a "KEY=VALUE" that none of the command's families would take, before a model is
+ * downloaded to find out. */
 int settings_check(const command *c, const char *assignment);
 
 void settings_print(const char *family);

@@ -12,6 +12,8 @@ static atomic_int waiting;
 static atomic_bool deferred;
 static _Atomic(utter_stream *) stream_to_cancel;
 
+static atomic_bool catching_interrupt, caught_interrupt;
+
 static void stop(int number)
 {
     static atomic_flag said = ATOMIC_FLAG_INIT;
@@ -26,6 +28,7 @@ static void stop(int number)
 
 static void on_signal(int number)
 {
+    if (number == SIGINT && catching_interrupt && !atomic_exchange(&caught_interrupt, true)) return;
     waiting = number;
     if (!deferred) stop(number);
     utter_stream *stream = stream_to_cancel;
@@ -54,6 +57,17 @@ void signals_defer(utter_stream *stream)
 bool signal_is_waiting(void)
 {
     return waiting != 0;
+}
+
+void signals_catch_interrupt(bool on)
+{
+    catching_interrupt = on;
+    caught_interrupt = false;
+}
+
+bool interrupt_was_caught(void)
+{
+    return caught_interrupt;
 }
 
 void signals_resume(void)

@@ -14,4 +14,8 @@ bool signal_is_waiting(void);
 /* Does not return if a signal is waiting. Call it before freeing the stream. */
 void signals_resume(void);
 
+/* While this is on, the first SIGINT is only remembered. A second ends the program as usual. */
+void signals_catch_interrupt(bool on);
+bool interrupt_was_caught(void);
+
 #endif

@@ -72,6 +72,11 @@ void progress_allow(bool allow)
     progress_allowed = allow && isatty(real_stderr);
 }
 
+bool progress_is_allowed(void)
+{
+    return progress_allowed;
+}
+
 /* A line that wraps cannot be redrawn. No character has more columns than bytes. */
 static void cut_to_window(char *line)
 {

@@ -16,6 +16,7 @@ void note_from_signal(const char *message);
 
 #define failure(...) (note(__VA_ARGS__), FAILED)
 #define misuse(...) (note(__VA_ARGS__), MISUSED)
+#define out_of_memory() failure("out of memory; close other programs and try again")
 
 /* Turns the library's status into ours. */
 static inline int check(utter_status status)
@@ -29,6 +30,10 @@ static inline int check(utter_status status)
 void hide_chatter(bool hide);
 
 void progress_allow(bool allow);
+
+/* A note that is only for a person who is watching, and so is shown only where progress is. */
+#define hint(...) (progress_is_allowed() ? note(__VA_ARGS__) : (void)0)
+bool progress_is_allowed(void);
 
 /* Replaces the progress line, at most ten times a second. */
 void progress_show(const char *format, ...) PRINTF_LIKE;
