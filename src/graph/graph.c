@@ -100,7 +100,8 @@ op_reach conv_reach(const conv_shape *s)
                        .down = s->stride,
                        .left = s->pad_left,
                        .right = span - s->pad_left,
-                       .slack = s->pad_left + s->pad_right - span - 1 + s->stride };
+                       .slack = s->pad_left + s->pad_right - span - 1 + s->stride,
+                       .mirrored = s->mirrored };
 }
 
 op_reach reach_of(const tensor *t, int input)
@@ -140,6 +141,12 @@ const tensor *op_embed(graph *g, const embedding_layer *layer, const tensor *ids
     return record(g, (tensor){ OP_EMBED, layer->channels, { ids }, .embedding = *layer });
 }
 
+/* Then a window's image lies within the window, or within the first pad_left + 1 rows. */
+static bool can_mirror(const conv_shape *s)
+{
+    return !s->transposed && 2 * s->pad_right <= (s->taps - 1) * s->dilation;
+}
+
 const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_extras extras)
 {
     /* A leaky ReLU is free while the input is converted; the others need a pass of their own. */
@@ -148,6 +155,7 @@ const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_e
 
     const int outputs = layer->shape.outputs;
     expect(g, x->channels == layer->shape.inputs, "a convolution");
+    expect(g, !layer->shape.mirrored || can_mirror(&layer->shape), "a convolution");
     expect(g, !extras.add || extras.add->channels == outputs, "a residual");
     expect(g, !extras.add_too || extras.add_too->channels == outputs, "a residual");
     if (graph_failed(g)) return &NOTHING;
@@ -180,16 +188,45 @@ const tensor *op_activate(graph *g, activation f, const tensor *x)
     return record(g, (tensor){ OP_ACTIVATE, x->channels / parts, { x }, .activation = f });
 }
 
+const tensor *op_snake(graph *g, const snake_layer *layer, const tensor *x)
+{
+    return record(g, (tensor){ OP_SNAKE, x->channels, { x }, .snake = *layer });
+}
+
 const tensor *op_add(graph *g, const tensor *a, const tensor *b)
 {
     expect(g, a->channels == b->channels, "a sum");
     return record(g, (tensor){ .op = OP_ADD, .channels = a->channels, .in = { a, b } });
 }
 
+const tensor *op_modulate(graph *g, const tensor *x, const tensor *scale, const tensor *shift)
+{
+    expect(g, scale->channels == x->channels && shift->channels == x->channels, "a scale");
+    return record(
+        g, (tensor){ .op = OP_MODULATE, .channels = x->channels, .in = { x, scale, shift } });
+}
+
 const tensor *op_concat(graph *g, const tensor *a, const tensor *b)
 {
     const int channels = a->channels + b->channels;
     return record(g, (tensor){ .op = OP_CONCAT, .channels = channels, .in = { a, b } });
+}
+
+const tensor *op_argmax(graph *g, const tensor *x)
+{
+    return record(g, (tensor){ .op = OP_ARGMAX, .channels = 1, .in = { x } });
+}
+
+/* Each row holds the output and then the cell, so the state streams as any other history does. */
+const tensor *op_lstm(graph *g, const conv_layer *recurrent, const tensor *gates)
+{
+    const conv_shape *s = &recurrent->shape;
+    expect(g, s->taps == 1 && s->inputs % LSTM_UNIT == 0, "an LSTM");
+    expect(g, s->outputs == 4 * s->inputs && gates->channels == s->outputs, "an LSTM");
+    const op_reach reach = { .up = 1, .down = 1, .recurrent = true };
+    const tensor *state = record(
+        g, (tensor){ OP_LSTM, 2 * s->inputs, { gates }, reach, .conv = { *recurrent, 1, 1 } });
+    return op_columns(g, state, 0, s->inputs);
 }
 
 const tensor *op_rotate(graph *g, const tensor *x, int depth, const tensor *turns)

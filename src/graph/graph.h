@@ -15,7 +15,8 @@ enum {
     OP_MAX_INPUTS = 3,
     CONV_MAX_TAPS = 32,
     ATTENTION_MAX_DEPTH = 1024,
-    RELATIVE_MAX_WINDOW = 31
+    RELATIVE_MAX_WINDOW = 31,
+    LSTM_UNIT = 32, /* An LSTM's width is a multiple of this. */
 };
 
 /* ---- What ops take --------------------------------------------------------------------------- */
@@ -35,6 +36,7 @@ typedef enum {
     ACT_NONE,
     ACT_LEAKY, /* x, times the slope where negative; the slope is from 0 (ReLU) to 1 */
     ACT_TANH,
+    ACT_ELU,        /* e^x - 1 where x is negative */
     ACT_GELU,       /* the exact form, with erf */
     ACT_GELU_TANH,  /* its approximation by tanh */
     ACT_SILU,       /* x * sigmoid(x) */
@@ -60,12 +62,15 @@ static inline int activation_parts(activation f)
 /* With x zero outside its rows, and weights in PyTorch's order:
  *   ordinary    y[t][o] = sum of w[o][i][k] * x[t * stride + k * dilation - pad_left][i]
  *   transposed  y[t * stride + k - pad_left][o] += w[i][o][k] * x[t][i], for stride * rows rows
- * A linear layer is the ordinary form with one tap. */
+ * A linear layer is the ordinary form with one tap.
+ *
+ * The ordinary form may instead mirror x in its first and last rows, if at most half of the kernel
+ * hangs over the end. An x that is no longer than a pad is first extended with zeros. */
 typedef struct {
     int inputs, outputs, taps;
     int stride, dilation;
     int pad_left, pad_right;
-    bool transposed;
+    bool transposed, mirrored;
 } conv_shape;
 
 typedef struct {
@@ -92,6 +97,11 @@ typedef struct {
     const float *table; /* [entries][channels] */
     int entries, channels;
 } embedding_layer;
+
+/* x + gain * sin^2(pi * frequency * x) */
+typedef struct {
+    const float *frequency, *gain; /* [channels] */
+} snake_layer;
 
 /* Where a sequence (see backend.h) finds its keys and values. */
 typedef enum {
@@ -126,8 +136,12 @@ typedef enum {
     OP_DEPTHWISE,
     OP_LAYER_NORM,
     OP_ACTIVATE,
+    OP_SNAKE,
     OP_ADD,
+    OP_MODULATE,
     OP_CONCAT,
+    OP_ARGMAX,
+    OP_LSTM,
     OP_ROTATE,
     OP_ATTENTION,
     OP_REMEMBER,
@@ -138,7 +152,9 @@ typedef enum {
  * rows gives (n + slack) / down groups. */
 typedef struct {
     int up, down, left, right, slack;
-    bool whole; /* It needs the whole piece at once. */
+    bool whole;     /* It needs the whole piece at once. */
+    bool mirrored;  /* It reads row i in place of row -i. */
+    bool recurrent; /* It also reads its own previous row. */
 } op_reach;
 
 typedef struct tensor tensor;
@@ -169,6 +185,7 @@ struct tensor {
         } conv;
         depthwise_layer depthwise;
         norm_layer norm;
+        snake_layer snake;
         embedding_layer embedding;
         attention_layer attention;
         activation activation;
@@ -204,8 +221,17 @@ const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_e
 const tensor *op_depthwise(graph *g, const depthwise_layer *layer, const tensor *x);
 const tensor *op_layer_norm(graph *g, const norm_layer *layer, const tensor *x);
 const tensor *op_activate(graph *g, activation f, const tensor *x);
+const tensor *op_snake(graph *g, const snake_layer *layer, const tensor *x);
 const tensor *op_add(graph *g, const tensor *a, const tensor *b);
+const tensor *op_modulate(graph *g, const tensor *x, const tensor *scale, const tensor *shift);
 const tensor *op_concat(graph *g, const tensor *a, const tensor *b); /* side by side */
+
+/* The id of each row's first largest channel, or -1 if the row has a NaN or an infinity. */
+const tensor *op_argmax(graph *g, const tensor *x);
+
+/* An LSTM that starts from zeros. `gates` is the inputs' share of i, f, g and o, side by side, and
+ * the linear layer gives that of the previous output. */
+const tensor *op_lstm(graph *g, const conv_layer *recurrent, const tensor *gates);
 
 /* Rotary positions. A row of `turns` holds n cosines and then n sines, which turn channel i of
  * each head towards channel i + n. The head's other channels are copied. */

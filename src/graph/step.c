@@ -9,6 +9,12 @@ static int64_t first_read(const track *reader, int input, int64_t done)
     return MAX(0, done / reach.up * reach.down - reach.left);
 }
 
+/* The first of its own rows that an op reads then. */
+static int64_t first_recalled(const track *t, int64_t done)
+{
+    return t->tensor->reach.recurrent ? MAX(0, done - 1) : done;
+}
+
 /* Grows a store, keeping its first bytes. A little slack saves regrowing for each longer step. */
 static utter_status store_reserve(backend *b, store *s, size_t bytes, size_t preserved)
 {
@@ -24,7 +30,7 @@ static utter_status store_reserve(backend *b, store *s, size_t bytes, size_t pre
 
 utter_status queue_make_room(runner *r, track *queue, int64_t end)
 {
-    int64_t keep = queue->is_output ? queue->delivered : queue->done;
+    int64_t keep = queue->is_output ? queue->delivered : first_recalled(queue, queue->done);
     for (int i = queue->tensor->index + 1; i <= queue->last_reader; i++) {
         const track *reader = &r->tracks[i];
         for (int input = 0; reader->stage != NO_STAGE && input < OP_MAX_INPUTS; input++)
@@ -49,7 +55,7 @@ static void find_rows_to_keep(runner *r, int stage)
 {
     for (track *t = r->tracks; t < r->tracks + r->count; t++) {
         if (!in_step(t, stage)) continue;
-        t->keep = t->goal;
+        t->keep = first_recalled(t, t->goal);
         for (int input = 0; input < OP_MAX_INPUTS; input++) {
             track *from = input_track(r, t->tensor, input);
             if (from && !from->queued) from->keep = MIN(from->keep, first_read(t, input, t->goal));

@@ -35,6 +35,7 @@ static twin ordinary(rig *r)
     s.dilation = DRAW(1, 3);
     s.pad_left = DRAW(0, 9);
     s.pad_right = DRAW(0, 9);
+    s.mirrored = 2 * s.pad_right <= (s.taps - 1) * s.dilation && DRAW(0, 3);
     return twin_conv(r, x, s, 0.25f * (float)DRAW(0, 4), NULL, NULL, 1);
 }
 
@@ -60,6 +61,13 @@ static twin linear(rig *r)
     return twin_conv(r, x, s, 1, NULL, &added, 1);
 }
 
+/* The widest are divided among threads. */
+static twin lstm(rig *r)
+{
+    const int rows = DRAW(1, 40);
+    return twin_tanh(r, twin_lstm(r, twin_input(r, rows, 4 * LSTM_UNIT * DRAW(1, 9))));
+}
+
 static void convolutions(void **state)
 {
     (void)state;
@@ -68,6 +76,7 @@ static void convolutions(void **state)
         if (is_blocked(type)) continue;
         check(ordinary, 120, type);
         check(transposed, 40, type);
+        check(lstm, 9, type);
     }
 }
 
@@ -81,10 +90,19 @@ static twin light_ops(rig *r)
     return twin_concat(r, twin_tanh(r, gated), twin_tanh(r, twin_columns(r, y, 1, 2)));
 }
 
+static twin codec_ops(rig *r)
+{
+    const int rows = DRAW(1, 400), channels = DRAW(1, 40);
+    const twin x = twin_snake(r, twin_argmax(r, twin_input(r, rows, DRAW(1, 70)), channels));
+    const twin scale = twin_input_row(r, channels);
+    return twin_modulate(r, x, scale, twin_input(r, rows, channels));
+}
+
 static void row_ops(void **state)
 {
     (void)state;
     check(light_ops, 40, TYPE_F32);
+    check(codec_ops, 20, TYPE_F32);
 }
 
 static twin relative_attention(rig *r)

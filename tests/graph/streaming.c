@@ -22,6 +22,7 @@ static conv_shape same_length(rig *r, int outputs)
     s.dilation = DRAW(1, 4);
     s.pad_left = DRAW(0, (s.taps - 1) * s.dilation);
     s.pad_right = (s.taps - 1) * s.dilation - s.pad_left;
+    s.mirrored = s.pad_right <= s.pad_left && DRAW(0, 1);
     return s;
 }
 
@@ -37,7 +38,7 @@ static twin resampled(rig *r, twin x, int factor, bool up, const twin *add)
 static twin random_block(rig *r, twin x, twin row)
 {
     const int width = x.channels, factor = DRAW(2, 3);
-    switch (DRAW(0, 5)) {
+    switch (DRAW(0, 7)) {
     case 0: { /* branches of different delays that meet again */
         const twin a = twin_conv(r, x, same_length(r, width), 0.1f, &x, NULL, 1);
         const twin b = twin_depthwise(r, x, 3, DRAW(1, 9));
@@ -47,6 +48,16 @@ static twin random_block(rig *r, twin x, twin row)
     case 2: return twin_tanh(r, twin_columns(r, twin_concat(r, x, twin_tanh(r, x)), 1, width));
     case 3: return resampled(r, x, factor, true, NULL);
     case 4: return resampled(r, x, factor, false, NULL);
+    case 5: { /* The state is a stage's result, or lies within one. */
+        const twin gates = twin_conv(r, x, same_length(r, 4 * LSTM_UNIT), 1, NULL, NULL, 1);
+        twin h = twin_lstm(r, gates);
+        if (DRAW(0, 1)) h = resampled(r, h, factor, false, NULL);
+        return twin_conv(r, h, same_length(r, width), 1, NULL, NULL, 1);
+    }
+    case 6: { /* mirrored to fill the last stride */
+        const conv_shape s = { 0, width, 2 * factor, factor, 1, factor, factor - 1, false, true };
+        return twin_conv(r, x, s, 1, NULL, NULL, 1);
+    }
     default: /* a residual that jumps over another rate */
         return resampled(r, resampled(r, x, factor, true, NULL), factor, false, &x);
     }
@@ -111,7 +122,7 @@ static void check_network(uint64_t seed, number_type type)
 static void tiles_threads_and_reads_change_nothing(void **state)
 {
     (void)state;
-    for (uint64_t seed = 1; seed <= 240; seed++)
+    for (uint64_t seed = 1; seed <= 400; seed++)
         check_network(seed, seed % 2 ? TYPE_F32 : seed % 4 ? TYPE_Q16 : TYPE_BF16);
 }
 

@@ -111,14 +111,24 @@ twin twin_columns(rig *r, twin x, int first, int count)
     return y;
 }
 
+/* The row that stands at a position, which is outside x where that is zero. */
+static int image_of(twin x, const conv_shape *s, int position)
+{
+    const int extended = MAX(x.rows, MAX(s->pad_left, s->pad_right) + 1);
+    return !s->mirrored          ? position
+           : position < extended ? abs(position)
+                                 : 2 * extended - 2 - position;
+}
+
 static double convolved(twin x, const conv_shape *s, const float *w, float slope, int t, int o)
 {
     double sum = 0;
     for (int k = 0; k < s->taps; k++) {
         const int spread = t + s->pad_left - k; /* = the input's row times the stride */
         if (s->transposed && spread % s->stride) continue;
-        const int from =
-            s->transposed ? spread / s->stride : t * s->stride + k * s->dilation - s->pad_left;
+        const int from = s->transposed
+                             ? spread / s->stride
+                             : image_of(x, s, t * s->stride + k * s->dilation - s->pad_left);
         for (int i = 0; from >= 0 && from < x.rows && i < s->inputs; i++) {
             const double value = AT(x, from, i);
             const int pair = s->transposed ? i * s->outputs + o : o * s->inputs + i;
@@ -214,6 +224,65 @@ twin twin_gate(rig *r, twin x)
     const twin y = result(r, op_activate(r->graph, ACTIVATION(ACT_GATED_TANH), x.tensor), x.rows);
     FOR_EACH(y)
         AT(y, t, c) = tanhf(AT(x, t, c)) / (1 + expf(-AT(x, t, y.channels + c)));
+    return y;
+}
+
+twin twin_snake(rig *r, twin x)
+{
+    const float *frequency = floats(r, x.channels, 1), *gain = floats(r, x.channels, 1);
+    const snake_layer layer = { on_device(r, frequency, x.channels),
+                                on_device(r, gain, x.channels) };
+    const twin y = result(r, op_snake(r->graph, &layer, x.tensor), x.rows);
+    FOR_EACH(y)
+        AT(y, t, c) =
+            (float)(AT(x, t, c) + gain[c] * pow(sin(M_PI * frequency[c] * AT(x, t, c)), 2));
+    return y;
+}
+
+twin twin_modulate(rig *r, twin x, twin scale, twin shift)
+{
+    const twin y = result(r, op_modulate(r->graph, x.tensor, scale.tensor, shift.tensor), x.rows);
+    FOR_EACH(y)
+        AT(y, t, c) = (float)(AT(x, t, c) * padded(scale, t, c) + padded(shift, t, c));
+    return y;
+}
+
+static double sigmoid(double x)
+{
+    return 1 / (1 + exp(-x));
+}
+
+twin twin_lstm(rig *r, twin gates)
+{
+    const int width = gates.channels / 4;
+    const float *w = floats(r, (size_t)gates.channels * width, sqrt(3.0 / width));
+    const float *bias = floats(r, gates.channels, 0.5);
+    conv_layer layer = { .shape = { width, gates.channels, 1, 1, 1 } };
+    assert_ok(r->backend->load_conv(r->backend, &layer, r->allowed, w, bias));
+    const twin y = result(r, op_lstm(r->graph, &layer, gates.tensor), gates.rows);
+    float *cell = floats(r, width, 0);
+    FOR_EACH(y) {
+        double g[4];
+        for (int k = 0, o = c; k < 4; k++, o += width)
+            g[k] = AT(gates, t, o) + bias[o] + convolved(y, &layer.shape, w, 1, t - 1, o);
+        cell[c] = (float)(sigmoid(g[1]) * cell[c] + sigmoid(g[0]) * tanh(g[2]));
+        AT(y, t, c) = (float)(sigmoid(g[3]) * tanhf(cell[c]));
+    }
+    return y;
+}
+
+twin twin_argmax(rig *r, twin x, int channels)
+{
+    const size_t count = (size_t)x.channels * channels;
+    const twin table = { NULL, x.channels, channels, floats(r, count, 1) };
+    const embedding_layer layer = { on_device(r, table.values, count), x.channels, channels };
+    const twin y = result(r, op_embed(r->graph, &layer, op_argmax(r->graph, x.tensor)), x.rows);
+    FOR_EACH(y) {
+        int best = 0;
+        for (int i = 0; i < x.channels; i++)
+            if (AT(x, t, i) > AT(x, t, best)) best = i;
+        AT(y, t, c) = AT(table, best, c);
+    }
     return y;
 }
 

@@ -41,6 +41,11 @@ twin twin_depthwise(rig *r, twin x, int taps, int dilation);
 twin twin_layer_norm(rig *r, twin x);
 twin twin_tanh(rig *r, twin x);
 twin twin_gate(rig *r, twin x);
+twin twin_snake(rig *r, twin x);
+twin twin_modulate(rig *r, twin x, twin scale, twin shift);
+twin twin_lstm(rig *r, twin gates);
+/* Looks the id up in a random table. */
+twin twin_argmax(rig *r, twin x, int channels);
 twin twin_add(rig *r, twin a, twin b);
 twin twin_concat(rig *r, twin a, twin b);
 twin twin_rotate(rig *r, twin x, int depth, twin turns);

@@ -1,4 +1,4 @@
-/* Activations, softmax, the norm and multiply_add. */
+/* The kernels that work on one row. */
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -7,8 +7,8 @@
 
 enum { LONGEST = 70 }; /* every tail, four times, at the widest level */
 
-static const char *const ACTIVATION_NAMES[] = { "none",         "leaky", "tanh",      "gelu",
-                                                "gelu by tanh", "silu",  "gated tanh" };
+static const char *const ACTIVATION_NAMES[] = { "none", "leaky",        "tanh", "elu",
+                                                "gelu", "gelu by tanh", "silu", "gated tanh" };
 
 static double activated(activation f, const float *x, size_t n, size_t i)
 {
@@ -16,6 +16,7 @@ static double activated(activation f, const float *x, size_t n, size_t i)
     switch (f.kind) {
     case ACT_LEAKY: return value < 0 ? value * f.slope : value;
     case ACT_TANH: return tanh(value);
+    case ACT_ELU: return value < 0 ? expm1(value) : value;
     case ACT_GELU: return value / 2 * (1 + erf(value / sqrt(2)));
     case ACT_GELU_TANH:
         return value / 2 * (1 + tanh(sqrt(2 / M_PI) * (value + 0.044715 * pow(value, 3))));
@@ -43,6 +44,49 @@ static void check_activate(checker *c, activation f, size_t n, float size)
     x[n - 1] = NAN;
     c->tested->activate(got, x, n, f);
     check_close(c, !!isnan(got[n - 1]), 1, 0, "%s keeps NaN", ACTIVATION_NAMES[f.kind]);
+}
+
+static void check_snake(checker *c, size_t n, float size)
+{
+    const snake_layer layer = { guarded_floats(c, n, 2), guarded_floats(c, n, 3) };
+    const float *x = guarded_floats(c, n, size);
+    float *got = guarded_floats(c, n, 1);
+    c->tested->snake(got, x, n, &layer);
+    for (size_t i = 0; i < n; i++) {
+        /* The angle's own rounding counts in full. */
+        const double angle = M_PI * layer.frequency[i] * x[i], gain = layer.gain[i];
+        const double bound = 4 * FLT_EPSILON * (fabsf(x[i]) + fabs(gain * angle));
+        check_close(c, got[i], x[i] + gain * pow(sin(angle), 2), bound, "snake(%g)", x[i]);
+    }
+}
+
+static void check_lstm_cell(checker *c, size_t n, float size)
+{
+    const size_t stride = n + 3;
+    const float *gates = guarded_floats(c, 3 * stride + n, size), *before = guarded_floats(c, n, 2);
+    float *cell = memcpy(guarded_floats(c, n, 1), before, n * sizeof *cell);
+    float *got = guarded_floats(c, n, 1);
+    c->tested->lstm_cell(got, cell, gates, stride, n);
+    for (size_t i = 0; i < n; i++) {
+        double open[4];
+        for (size_t k = 0; k < 4; k++)
+            open[k] = 1 / (1 + exp(-(double)gates[k * stride + i]));
+        const double want = open[1] * before[i] + open[0] * tanh((double)gates[2 * stride + i]);
+        check_close(c, cell[i], want, 12 * FLT_EPSILON, "an LSTM's cell, n=%zu", n);
+        check_close(c, got[i], open[3] * tanh(want), 16 * FLT_EPSILON, "an LSTM, n=%zu", n);
+    }
+}
+
+static void check_argmax(checker *c, int n)
+{
+    static const float faults[] = { NAN, INFINITY, -INFINITY };
+    float *x = guarded_floats(c, n, 1);
+    for (int best = n - 1; best >= 0; best--) { /* Each ties with all those after it. */
+        x[best] = faults[best % 3];
+        check_close(c, c->tested->argmax(x, n), -1, 0, "argmax of %g", x[best]);
+        x[best] = 1;
+        check_close(c, c->tested->argmax(x, n), best, 0, "argmax, n=%d", n);
+    }
 }
 
 static void check_softmax(checker *c, size_t n, float size)
@@ -117,6 +161,10 @@ void check_rows(checker *c)
             check_layer_norm(c, n, *size, true);
             check_multiply_add(c, n);
             free_arrays();
+            check_snake(c, n, *size);
+            check_lstm_cell(c, n, *size);
+            check_argmax(c, (int)n);
+            free_arrays();
         }
     }
 }
@@ -134,6 +182,24 @@ static void run_activate(const void *context)
 {
     const timing *t = context;
     t->kernels->activate(t->out, t->x, TIMED, t->f);
+}
+
+static void run_snake(const void *context)
+{
+    const timing *t = context;
+    t->kernels->snake(t->out, t->x, TIMED, &(snake_layer){ t->x, t->x });
+}
+
+static void run_lstm_cell(const void *context)
+{
+    const timing *t = context;
+    t->kernels->lstm_cell(t->out, t->out + TIMED / 2, t->x, TIMED / 2, TIMED / 2);
+}
+
+static void run_argmax(const void *context)
+{
+    const timing *t = context;
+    t->kernels->argmax(t->x, TIMED);
 }
 
 static void run_softmax(const void *context)
@@ -160,6 +226,9 @@ void time_rows(checker *c)
                  LEAKY(0.1f) };
     for (; t.f.kind <= ACT_GATED_TANH; t.f.kind++)
         report_time(c, ACTIVATION_NAMES[t.f.kind], "Gvalue/s", TIMED, run_activate, &t);
+    report_time(c, "snake", "Gvalue/s", TIMED, run_snake, &t);
+    report_time(c, "lstm_cell", "Gvalue/s", TIMED / 2.0, run_lstm_cell, &t);
+    report_time(c, "argmax", "Gvalue/s", TIMED, run_argmax, &t);
     report_time(c, "softmax", "Gvalue/s", TIMED, run_softmax, &t);
     report_time(c, "layer_norm", "Gvalue/s", TIMED, run_layer_norm, &t);
     report_time(c, "multiply_add", "Gvalue/s", TIMED, run_multiply_add, &t);

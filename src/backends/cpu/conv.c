@@ -33,23 +33,41 @@ static void zero_rows(operand x, int rows, int blocks)
     memset(x.scales, 0, rows * sizeof(float));
 }
 
-/* Converts every down-th input row from `start` to before `end`; those outside the piece are 0. */
-static void convert_plane(const convolution *c, operand x, int64_t start, int64_t end)
+/* Converts `rows` input rows, every down-th from `start`. */
+static void convert_rows(const convolution *c, operand x, int64_t start, int rows)
 {
     const tensor *op = c->job->op;
     const view *in = &c->job->in[0];
-    const int down = c->reach.down, blocks = c->packed->blocks;
+    c->cpu->kernels.convert[operand_type(op->conv.layer.type)](
+        x, view_row(in, start), in->stride * c->reach.down, rows, op->conv.layer.shape.inputs,
+        op->conv.slope);
+}
+
+/* The same for rows outside the piece. */
+static void pad_rows(const convolution *c, operand x, int64_t start, int rows)
+{
+    const conv_shape *s = &c->job->op->conv.layer.shape;
+    const int64_t length = c->job->in[0].length;
+    const int64_t last = MAX(length - 1, MAX(s->pad_left, s->pad_right));
+    zero_rows(x, rows, c->packed->blocks);
+    for (int r = 0; s->mirrored && r < rows; r++, start += c->reach.down) {
+        const int64_t image = start < 0 ? -start : MIN(start, 2 * last - start);
+        if (image < length) convert_rows(c, operand_at(x, r), image, 1);
+    }
+}
+
+static void convert_plane(const convolution *c, operand x, int64_t start, int64_t end)
+{
+    const view *in = &c->job->in[0];
+    const int down = c->reach.down;
     const int rows = (int)DIV_UP(MAX(0, end - start), down);
     const int before = (int)MIN(rows, DIV_UP(MAX(0, -start), down));
     const int inside = (int)MIN(rows, DIV_UP(MAX(0, in->length - start), down)) - before;
+    const int after = before + inside;
 
-    if (before) zero_rows(x, before, blocks);
-    if (inside)
-        c->cpu->kernels.convert[operand_type(op->conv.layer.type)](
-            operand_at(x, before), view_row(in, start + before * down), in->stride * down, inside,
-            op->conv.layer.shape.inputs, op->conv.slope);
-    if (before + inside < rows)
-        zero_rows(operand_at(x, before + inside), rows - before - inside, blocks);
+    if (before) pad_rows(c, x, start, before);
+    if (inside) convert_rows(c, operand_at(x, before), start + before * down, inside);
+    if (after < rows) pad_rows(c, operand_at(x, after), start + after * down, rows - after);
 }
 
 static void multiply_phase(const convolution *c, operand x, int64_t first, int rows, int index,
@@ -65,21 +83,14 @@ static void multiply_phase(const convolution *c, operand x, int64_t first, int r
     for (int k = 0; k < phase->taps; k++)
         tap_rows[k] = phase->tap_rows[k] % down * c->plane_rows + phase->tap_rows[k] / down;
 
-    product p = {
-        .x = x,
-        .tap_rows = tap_rows,
-        .taps = phase->taps,
-        .blocks = c->packed->blocks,
-        .weights = phase->weights +
-                   column / TILE_COLUMNS * tile_words(type, phase->taps, c->packed->blocks),
-        .weight_scales = phase->scales + column,
-        .bias = c->packed->bias + column,
-        .scale = j->op->conv.scale,
-        .out = view_row(&j->out, row) + column,
-        .out_stride = j->out.stride * up,
-        .rows = rows,
-        .columns = MIN(end_column, j->op->channels) - column,
-    };
+    const int columns = MIN(end_column, j->op->channels) - column;
+    product p = packed_product(&j->op->conv.layer, phase, column, columns);
+    p.x = x;
+    p.tap_rows = tap_rows;
+    p.scale = j->op->conv.scale;
+    p.out = view_row(&j->out, row) + column;
+    p.out_stride = j->out.stride * up;
+    p.rows = rows;
     for (int i = 0; i < 2; i++)
         if (j->op->in[i + 1])
             p.add[i] = (addend){ view_row(&j->in[i + 1], row) + column, j->in[i + 1].stride * up };

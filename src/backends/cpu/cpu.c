@@ -105,6 +105,8 @@ static utter_status run_job(cpu_backend *cpu, const job *j)
         cpu_finish_job(cpu, j, 1, NULL, NULL);
     else if (j->op->op == OP_CONV)
         return cpu_conv(cpu, j);
+    else if (j->op->op == OP_LSTM)
+        return cpu_lstm(cpu, j);
     else if (j->op->op == OP_ATTENTION || j->op->op == OP_REMEMBER)
         return cpu_attention(cpu, j);
     else

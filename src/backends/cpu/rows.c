@@ -61,6 +61,18 @@ static void add(float *restrict out, const float *a, const float *b, int channel
         out[c] = a[c] + b[c];
 }
 
+static void modulate(const kernels *k, const job *j, int64_t row, float *out)
+{
+    memcpy(out, view_row(&j->in[2], row), j->op->channels * sizeof *out);
+    k->multiply_add(out, view_row(&j->in[0], row), view_row(&j->in[1], row), j->op->channels);
+}
+
+static void argmax(const kernels *k, const float *x, int channels, float *out)
+{
+    const int32_t id = k->argmax(x, channels);
+    memcpy(out, &id, sizeof id);
+}
+
 static void concat(const job *j, int64_t row, float *out)
 {
     for (int i = 0; i < 2; out += j->op->in[i++]->channels)
@@ -90,12 +102,16 @@ static void run_task(void *context, int task, int thread)
         case OP_DEPTHWISE: depthwise(k, j, row, out); break;
         case OP_LAYER_NORM: norm(k, op, x, out); break;
         case OP_ACTIVATE: k->activate(out, x, op->channels, op->activation); break;
+        case OP_SNAKE: k->snake(out, x, op->channels, &op->snake); break;
+        case OP_MODULATE: modulate(k, j, row, out); break;
+        case OP_ARGMAX: argmax(k, x, op->in[0]->channels, out); break;
         case OP_ADD: add(out, x, view_row(&j->in[1], row), op->channels); break;
         case OP_CONCAT: concat(j, row, out); break;
         case OP_ROTATE: rotate(op, x, view_row(&j->in[1], row), out); break;
         case OP_INPUT:
         case OP_COLUMNS:
         case OP_CONV:
+        case OP_LSTM:
         case OP_ATTENTION:
         case OP_REMEMBER: break; /* Never here; listed so that a new op gives a warning. */
         }
@@ -104,7 +120,8 @@ static void run_task(void *context, int task, int thread)
 
 void cpu_row_op(cpu_backend *cpu, const job *j)
 {
-    const int64_t worthwhile = (int64_t)j->rows * j->op->channels / VALUES_PER_TASK;
+    const int channels = MAX(j->op->channels, j->op->in[0]->channels);
+    const int64_t worthwhile = (int64_t)j->rows * channels / VALUES_PER_TASK;
     row_op o = { &cpu->kernels, j, (int)MAX(1, MIN(cpu->threads, worthwhile)) };
     cpu_finish_job(cpu, j, o.parts, run_task, &o);
 }

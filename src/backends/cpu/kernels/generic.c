@@ -190,6 +190,7 @@ static void activate(float *out, const float *x, size_t n, activation f)
         case ACT_NONE: break;
         case ACT_LEAKY: v = leaky(v, f.slope); break;
         case ACT_TANH: v = tanhf(v); break;
+        case ACT_ELU: v = v < 0 ? expm1f(v) : v; break;
         case ACT_GELU: v *= 0.5f * (1 + erff(v * (float)M_SQRT1_2)); break;
         case ACT_GELU_TANH: v *= 0.5f * (1 + tanhf(v * (GELU_LINEAR + GELU_CUBIC * v * v))); break;
         case ACT_SILU: v /= 1 + expf(-v); break;
@@ -197,6 +198,38 @@ static void activate(float *out, const float *x, size_t n, activation f)
         }
         out[i] = f.gated ? v * x[n + i] : v;
     }
+}
+
+static void snake(float *out, const float *x, size_t n, const snake_layer *layer)
+{
+    for (size_t i = 0; i < n; i++) {
+        const float sine = sinf((float)M_PI * layer->frequency[i] * x[i]);
+        out[i] = x[i] + layer->gain[i] * sine * sine;
+    }
+}
+
+static float sigmoid(float x)
+{
+    return 1 / (1 + expf(-x));
+}
+
+static void lstm_cell(float *out, float *cell, const float *gates, size_t stride, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        const float *g = gates + i;
+        cell[i] = sigmoid(g[stride]) * cell[i] + sigmoid(g[0]) * tanhf(g[2 * stride]);
+        out[i] = sigmoid(g[3 * stride]) * tanhf(cell[i]);
+    }
+}
+
+static int argmax(const float *x, size_t n)
+{
+    size_t best = 0;
+    for (size_t i = 0; i < n; i++) {
+        if (!isfinite(x[i])) return -1;
+        if (x[i] > x[best]) best = i;
+    }
+    return (int)best;
 }
 
 static void softmax(float *x, size_t n, float scale)
@@ -239,6 +272,9 @@ void kernels_init_generic(kernels *k)
         .multiply = { multiply_f32, multiply_q16, multiply_bf16, multiply_q8, multiply_q4 },
         .multiply_narrow = multiply_narrow,
         .activate = activate,
+        .snake = snake,
+        .lstm_cell = lstm_cell,
+        .argmax = argmax,
         .softmax = softmax,
         .layer_norm = layer_norm,
         .multiply_add = multiply_add,

@@ -123,6 +123,10 @@ typedef struct {
 
     /* n results. A gate reads 2n inputs. */
     void (*activate)(float *out, const float *x, size_t n, activation f);
+    void (*snake)(float *out, const float *x, size_t n, const snake_layer *layer);
+    /* One step of n units. The gates i, f, g and o start `stride` apart. */
+    void (*lstm_cell)(float *out, float *cell, const float *gates, size_t stride, size_t n);
+    int (*argmax)(const float *x, size_t n); /* as op_argmax() */
     /* In place: the softmax of scale * x, for a positive scale. */
     void (*softmax)(float *x, size_t n, float scale);
     void (*layer_norm)(float *out, const float *x, const norm_layer *layer); /* one run */

@@ -48,6 +48,25 @@ INLINE vf tanh_over(vf x, vf divisor)
     return with_sign_of(x, m / ((m + 2) * divisor));
 }
 
+INLINE vf elu(vf x)
+{
+    const exponential e = exp_parts(vmin(splat(0), x));
+    return vfma(e.power, e.rest, e.power - 1) + vmax(splat(0), x);
+}
+
+/* sin(pi * a * b), up to its sign, for a product below 2^22. The polynomial is a Chebyshev fit
+ * from -1/2 to 1/2, with a relative error of 6e-9. */
+INLINE vf unsigned_sine(vf a, vf b)
+{
+    static const float terms[] = { -0.598242873f, 2.55006992f, -5.1677097f, 3.14159264f };
+    const vf r = vfma(a, b, ROUNDER - vfma(a, b, splat(ROUNDER))), square = r * r;
+    vf series = splat(0.077561226f);
+    UNROLL
+    for (int i = 0; i < (int)COUNT_OF(terms); i++)
+        series = vfma(series, square, splat(terms[i]));
+    return series * r;
+}
+
 /* erfc by Abramowitz and Stegun 7.1.26, to 1.5e-7. */
 INLINE vf gelu(vf x)
 {
@@ -84,6 +103,7 @@ static void activate(float *out, const float *x, size_t n, activation f)
         case ACT_NONE: break;
         case ACT_LEAKY: v = leaky(v, f.slope); break;
         case ACT_TANH: v = tanh_over(v, splat(1)); break;
+        case ACT_ELU: v = elu(v); break;
         case ACT_GELU: v = gelu(v); break;
         case ACT_GELU_TANH: v = gelu_tanh(v); break;
         case ACT_SILU: v = times_sigmoid(v, v); break;
@@ -91,6 +111,47 @@ static void activate(float *out, const float *x, size_t n, activation f)
         }
         store_some(out + i, left, f.gated ? v * load_some(x + n + i, left, 0) : v);
     }
+}
+
+static void snake(float *out, const float *x, size_t n, const snake_layer *layer)
+{
+    const float *frequency = layer->frequency, *gain = layer->gain;
+    FOR_VECTORS(n) {
+        const vf v = load_some(x + i, left, 0);
+        const vf sine = unsigned_sine(v, load_some(frequency + i, left, 0));
+        store_some(out + i, left, vfma(sine * sine, load_some(gain + i, left, 0), v));
+    }
+}
+
+static void lstm_cell(float *out, float *cell, const float *gates, size_t stride, size_t n)
+{
+    FOR_VECTORS(n) {
+        vf g[4];
+        for (int k = 0; k < 4; k++)
+            g[k] = load_some(gates + k * stride + i, left, 0);
+        const vf c =
+            times_sigmoid(load_some(cell + i, left, 0), g[1]) + tanh_over(g[2], 1 + vexp(-g[0]));
+        store_some(cell + i, left, c);
+        store_some(out + i, left, tanh_over(c, 1 + vexp(-g[3])));
+    }
+}
+
+static int argmax(const float *x, size_t n)
+{
+    vf tops = splat(x[0]), zeros = { 0 }; /* Times zero, what is not finite gives NaN. */
+    FOR_VECTORS(n) {
+        const vf v = load_some(x + i, left, x[0]);
+        tops = vmax(tops, v);
+        zeros += v * 0;
+    }
+    if (vsum(zeros) != 0) return -1;
+    const float top = vtop(tops);
+    int best = 0;
+    while ((size_t)best + LANES < n && vtop(load(x + best)) != top)
+        best += LANES;
+    while (x[best] != top)
+        best++;
+    return best;
 }
 
 /* Weights below e^-40 of the largest become 0: they change no sum, and denormals would slow the
