@@ -2,7 +2,7 @@
 #ifndef UTTER_API_FAMILIES_H
 #define UTTER_API_FAMILIES_H
 
-#include "models/family.h"
+#include "family/family.h"
 
 extern const family *const FAMILIES[]; /* ends with NULL */
 

@@ -2,7 +2,7 @@
 #ifndef UTTER_API_IDENTIFY_H
 #define UTTER_API_IDENTIFY_H
 
-#include "models/family.h"
+#include "family/family.h"
 
 /* What utter_convert() writes. A file from a later version may mean something else by its keys. */
 #define FORMAT_VERSION_KEY "utter.format_version"

@@ -2,7 +2,7 @@
 #ifndef UTTER_API_LOCATE_H
 #define UTTER_API_LOCATE_H
 
-#include "models/family.h"
+#include "family/family.h"
 
 typedef struct {
     const family *family;

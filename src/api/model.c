@@ -63,7 +63,7 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
                               ? model_files_locate_light(&files, name, o->parts, &hub)
                               : model_files_locate(&files, name, o->parts, &hub);
     m->family = files.family;
-    const model_source from = { files.paths, m->backend, o->precision, o->flags };
+    const model_source from = { files.paths, m->backend, o->precision, o->flags, ALL_STEPS };
     if (status == UTTER_OK)
         status = m->family->speech ? m->family->speech->open(&from, &m->speech)
                                    : m->family->text->open(&from, &m->text);

@@ -2,7 +2,7 @@
 #ifndef UTTER_API_MODEL_H
 #define UTTER_API_MODEL_H
 
-#include "models/family.h"
+#include "family/family.h"
 
 struct utter_model {
     const family *family;

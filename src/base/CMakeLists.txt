@@ -1,2 +1,2 @@
-utter_folder(base SOURCES arena.c buffer.c error.c machine.c options.c pool.c random.c
+utter_folder(base SOURCES arena.c buffer.c error.c flow.c machine.c options.c pool.c random.c
              USES Threads::Threads m)

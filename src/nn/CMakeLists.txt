@@ -1,3 +1,2 @@
-utter_folder(nn SOURCES hifigan.c linear.c net.c net_gguf.c sampler.c transformer.c
-                        transformer_pass.c
+utter_folder(nn SOURCES hifigan.c linear.c net.c net_conv.c net_gguf.c net_layers.c rvq.c sampler.c transformer.c transformer_pass.c
              USES utter_graph utter_weights)

@@ -35,6 +35,8 @@ typedef struct {
     graph *graph;
     type_set allowed; /* for the products that are recorded next */
     bool keep_blocks; /* A matrix that is stored in blocks stays so, whatever is allowed. */
+    bool
+        steps_in_file; /* Strides and dilations are the file's, as in ONNX, and not the caller's. */
     type_set used;
     buffer values, bias; /* the tensors last read */
     buffer *found;       /* If not NULL, it gets a found_tensor each time that one is found. */
@@ -57,8 +59,12 @@ const weight *net_find(net *n, name tensor_name, int rank, int *shape);
 /* Lists the tensor last found under another name, for one that the file has misnamed. */
 void net_rename_found(net *n, name proper_name);
 
-/* Reads it too, into memory that the next read reuses. */
+found_tensor *net_last_found(const net *n); /* NULL if none are listed */
+
+/* Finds and reads, into memory that the next read reuses. The second form has memory of its own. */
 float *net_read(net *n, name tensor_name, int rank, int *shape);
+float *net_read_second(net *n, name tensor_name, int rank, int *shape);
+float *net_read_found(net *n, const weight *w);
 
 /* Hands values to the back end; NULL on failure, or if there is none. */
 const float *net_load(net *n, const float *values, size_t count);
@@ -66,11 +72,13 @@ const float *net_load_vector(net *n, name tensor_name, int count);
 
 /* ---- Convolutions ---------------------------------------------------------------------------- */
 
-/* Zero fields mean a length-keeping convolution with a bias and any number of outputs. Strides and
- * dilations come from the file. */
+/* Zero fields mean a length-keeping convolution with a bias and any number of outputs. */
 typedef struct {
     int outputs;
     bool transposed, no_bias;
+    int dilation;
+    bool strided; /* by half of the kernel's size */
+    bool causal;  /* Padding mirrors, and is on the left but for what fills the last stride. */
 } conv_form;
 
 /* A convolution on its way to the back end. A model may edit it, to fold a constant step into it.
@@ -80,8 +88,10 @@ typedef struct {
     float *weight, *bias;
 } conv_weights;
 
+/* Reads LAYER.weight, or folds the two tensors of a weight norm under either of PyTorch's names. */
 conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form);
 conv_weights conv_outputs(conv_weights w, int first, int count); /* of an ordinary convolution */
+conv_layer net_load_conv(net *n, conv_weights w);
 const tensor *net_apply_conv(net *n, conv_weights w, const tensor *x, conv_extras extras);
 
 /* Both steps: the number of outputs, then any other fields, as in nn_conv(n, l, x, 192, .add = x)
@@ -91,7 +101,8 @@ enum { ANY_WIDTH = 0 };
 
 typedef struct {
     int outputs;
-    bool transposed, no_bias;
+    bool transposed, no_bias, strided, causal;
+    int dilation;
     activation before;
     const tensor *add, *add_too;
     float scale;
@@ -100,6 +111,13 @@ typedef struct {
 const tensor *nn_conv_with(net *n, name layer, const tensor *x, conv_call call);
 
 /* ---- Other layers ---------------------------------------------------------------------------- */
+
+/* x + sin^2(alpha x) / alpha. If the layer has a beta too, that is the divisor, and both are stored
+ * as logarithms. */
+const tensor *nn_snake(net *n, name layer, const tensor *x);
+
+/* One layer of a PyTorch LSTM, such as LAYER.weight_ih_l0 for index 0. */
+const tensor *nn_lstm(net *n, name layer, int index, const tensor *x);
 
 const tensor *nn_depthwise(net *n, name layer, const tensor *x, int dilation);
 const tensor *nn_layer_norm(net *n, name gain, name bias, const tensor *x, float epsilon);

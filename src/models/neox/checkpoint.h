@@ -2,7 +2,7 @@
 #ifndef UTTER_NEOX_CHECKPOINT_H
 #define UTTER_NEOX_CHECKPOINT_H
 
-#include "models/family.h"
+#include "family/family.h"
 #include "models/neox/config.h"
 
 enum { NEOX_PART_MODEL, NEOX_PART_CONFIG, NEOX_PART_TOKENIZER };

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "models/family.h"
+#include "family/family.h"
 #include "weights/json_file.h"
 
 /* Several times those of GPT-NeoX-20B. */

@@ -2,7 +2,7 @@
 #ifndef UTTER_NEOX_CONVERT_H
 #define UTTER_NEOX_CONVERT_H
 
-#include "models/family.h"
+#include "family/family.h"
 
 utter_status neox_convert(const model_source *from, gguf_writer *out);
 

@@ -1,7 +1,7 @@
 #ifndef UTTER_NEOX_NEOX_H
 #define UTTER_NEOX_NEOX_H
 
-#include "models/family.h"
+#include "family/family.h"
 
 extern const family NEOX_FAMILY;
 

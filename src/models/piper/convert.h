@@ -2,7 +2,7 @@
 #ifndef UTTER_PIPER_CONVERT_H
 #define UTTER_PIPER_CONVERT_H
 
-#include "models/family.h"
+#include "family/family.h"
 
 utter_status piper_convert(const model_source *from, gguf_writer *out);
 

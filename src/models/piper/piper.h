@@ -3,7 +3,7 @@
 #ifndef UTTER_PIPER_PIPER_H
 #define UTTER_PIPER_PIPER_H
 
-#include "models/family.h"
+#include "family/family.h"
 
 enum { PIPER_PART_MODEL, PIPER_PART_CONFIG };
 

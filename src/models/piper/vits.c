@@ -304,12 +304,12 @@ static utter_status load(vits *v, net n, vits_types types)
 
 utter_status vits_load(vits *v, const weight_file *file, backend *b, vits_types types)
 {
-    return load(v, (net){ .file = file, .backend = b }, types);
+    return load(v, (net){ .file = file, .backend = b, .steps_in_file = true }, types);
 }
 
 utter_status vits_survey(vits *v, const weight_file *file, buffer *found)
 {
-    return load(v, (net){ .file = file, .found = found }, (vits_types){ 0 });
+    return load(v, (net){ .file = file, .found = found, .steps_in_file = true }, (vits_types){ 0 });
 }
 
 void vits_free(vits *v)

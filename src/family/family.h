@@ -1,15 +1,27 @@
 /* What a family of models provides. api/families.c has the table of them. */
-#ifndef UTTER_MODELS_FAMILY_H
-#define UTTER_MODELS_FAMILY_H
+#ifndef UTTER_FAMILY_FAMILY_H
+#define UTTER_FAMILY_FAMILY_H
 
 #include <math.h>
 
-#include "graph/backend.h"
+#include "graph/graph_flow.h"
 #include "hub/hub.h"
 #include "text/bpe.h"
 #include "weights/gguf_writer.h"
 
 enum { MAX_PARTS = 8, MAX_SETTINGS = 16 };
+
+/* The steps of a codec, in the order of a round trip. */
+typedef enum {
+    STEP_ENCODE,     /* audio [samples][channels] to latents [frames][latent_width] */
+    STEP_QUANTISE,   /* latents to codes [frames / frames_per_code][codebooks] */
+    STEP_DEQUANTISE, /* codes to latents, or to hints */
+    STEP_DECODE,     /* latents to audio */
+    STEP_COUNT
+} codec_step;
+typedef unsigned step_set;
+#define STEP_BIT(step) (1u << (step))
+#define ALL_STEPS (STEP_BIT(STEP_COUNT) - 1)
 
 typedef struct {
     /* By the family's list of parts. A GGUF file holds them all, so the later ones are then NULL,
@@ -18,6 +30,7 @@ typedef struct {
     backend *backend; /* NULL when converting */
     utter_precision precision;
     uint32_t flags; /* of utter_model_options */
+    step_set steps; /* of a codec: those to load. Parts that only the others need may be NULL. */
 } model_source;
 
 typedef struct {
@@ -123,6 +136,41 @@ typedef struct {
     void (*end)(text_state *state);
 } text_family;
 
+/* ---- Codecs ---------------------------------------------------------------------------------- */
+
+/* The start of every codec's own struct, which is read-only once open. What only the steps that
+ * were not loaded could tell is 0. */
+typedef struct {
+    step_set steps; /* those wanted that its files have */
+    uint32_t sample_rate;
+    int channels, hop; /* of the audio; samples in a frame */
+    int latent_width;
+    int codebooks, entries, frames_per_code;
+    type_set types;
+} codec;
+
+typedef struct {
+    flow_setting how;
+    int codebooks; /* from count_codebooks(), or the width of the codes that are given */
+    setting_values settings;
+    uint64_t seed;
+} codec_request;
+
+typedef struct {
+    utter_status (*open)(const model_source *from, codec **out);
+    void (*close)(codec *model);
+
+    /* How many codebooks the settings ask for. If this is NULL, all. */
+    utter_status (*count_codebooks)(const codec *model, const setting_values *settings, int *count);
+
+    /* Adds one of the model's steps to a chain of the right width, whose floats are finite and
+     * whose codes are in range. The request outlives the chain. */
+    utter_status (*append)(const codec *model, codec_step step, const codec_request *request,
+                           flow **chain);
+
+    bool gives_hints; /* Its dequantiser's output is not for its decoder. */
+} codec_family;
+
 /* ---- The family ------------------------------------------------------------------------------ */
 
 typedef struct {
@@ -130,11 +178,13 @@ typedef struct {
     const utter_setting *settings; /* ends with a NULL name */
 
     /* A model is a main file, which is its first part, and others that lie by it. The family of a
-     * main file is known by one of the next three, each of which may be NULL. */
+     * main file is known by one of the next four, each of which may be NULL. */
     const char *extension;
-    const char *model_type;   /* in the config.json beside it */
-    const char *architecture; /* in a GGUF file */
-    const char *const *parts; /* ends with NULL */
+    const char *model_type;                      /* in the config.json beside it */
+    const char *architecture;                    /* in a GGUF file */
+    bool (*recognises)(const weight_file *file); /* by its tensors, if the others do not tell */
+    const char *const *parts;                    /* ends with NULL */
+    const step_set *part_steps; /* of a codec: the steps that need each part. NULL means all. */
     /* The file of a later part, for the caller to free; NULL when out of memory. */
     char *(*part_file)(const char *main_file, int part);
 
@@ -146,8 +196,9 @@ typedef struct {
     /* Declares the model's keys and tensors, and finishes the file. */
     utter_status (*convert)(const model_source *from, gguf_writer *out);
 
-    const speech_family *speech; /* One of these two is NULL. */
+    const speech_family *speech; /* It has just one of these three. */
     const text_family *text;
+    const codec_family *codec;
 } family;
 
 #endif

@@ -1,0 +1,34 @@
+/* Rows that are made as they are asked for. Flows form a chain, in which each reads the one before
+ * it: a file, a resampler, a network. So memory does not grow with the number of rows. */
+#ifndef UTTER_BASE_FLOW_H
+#define UTTER_BASE_FLOW_H
+
+#include "base/common.h"
+#include "base/error.h"
+
+typedef struct flow flow;
+
+/* The start of each kind's own struct. */
+struct flow {
+    int width;   /* 32-bit values in a row: floats, or int32 for codes */
+    flow *input; /* may be NULL */
+    /* *count is less than `wanted` only at the end, and is 0 from then on. */
+    utter_status (*read)(flow *f, void *rows, size_t wanted, size_t *count);
+    void (*close)(flow *f); /* frees what the struct points to; may be NULL */
+};
+
+/* Adds a link of `size` zeroed bytes, which starts with `description`, to the end of a chain. The
+ * chain may be empty. Returns the link, or NULL when out of memory.
+ *
+ * Functions that take a `flow **chain` add links like this. Whether or not they succeed, the caller
+ * frees the chain. */
+void *flow_append(flow **chain, size_t size, flow description);
+void flow_free(flow *chain); /* Accepts NULL. */
+
+/* Reads an array, which must outlive the chain. */
+utter_status flow_from_array(flow **chain, const void *rows, size_t count, int width);
+
+/* Fills the last group of `multiple` rows, with zeros or from the first rows of `filler`. */
+utter_status flow_pad(flow **chain, int multiple, const void *filler);
+
+#endif

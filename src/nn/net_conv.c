@@ -1,0 +1,131 @@
+/* The convolutions of net.h. */
+#include <math.h>
+
+#include "nn/net.h"
+
+/* Far above any published model, and low enough that sizes and positions cannot overflow. */
+enum { MAX_CONV_WIDTH = 1 << 15, MAX_DILATION = 1024 };
+
+/* A stride or dilation. GGUF must state it, since a lost key would otherwise change the sound. */
+static int conv_step(net *n, const weight *w, const char *kind, int stated)
+{
+    if (!weights_is_gguf(n->file) || w->shape[2] == 1) return MAX(1, stated);
+    const name key = named("%s.%s", w->name, kind);
+    double step = 0;
+    weights_number(n->file, key.text, &step);
+    if (step >= 1 && step <= WEIGHT_MAX_STEP && step == floor(step)) return (int)step;
+    net_refuse(n, "has no valid key %s", key.text);
+    return 1;
+}
+
+static void choose_steps(net *n, const weight *w, conv_form form, conv_shape *s)
+{
+    if (!n->steps_in_file) {
+        s->stride = form.strided ? MAX(1, s->taps / 2) : 1;
+        s->dilation = MAX(1, form.dilation);
+        return;
+    }
+    s->stride = conv_step(n, w, NET_KEY_STRIDE, w->stride);
+    s->dilation = conv_step(n, w, NET_KEY_DILATION, w->dilation);
+    found_tensor *found = net_last_found(n);
+    if (found && s->taps > 1) found->stride = s->stride, found->dilation = s->dilation;
+}
+
+/* False if no padding gives the form. */
+static bool choose_padding(conv_form form, conv_shape *s)
+{
+    if (s->taps > CONV_MAX_TAPS || s->dilation > MAX_DILATION) return false;
+    if (form.strided ? s->taps != 2 * s->stride : s->stride > 1 && !s->transposed) return false;
+    const int padding = (s->taps - 1) * s->dilation + 1 - s->stride;
+    if (padding < 0 || (s->transposed && s->dilation > 1)) return false;
+    if (!form.causal) {
+        s->pad_left = s->pad_right = padding / 2;
+        return padding % 2 == 0;
+    }
+    s->mirrored = !s->transposed;
+    s->pad_left = s->transposed ? 0 : padding;
+    s->pad_right = s->transposed ? padding : s->stride - 1;
+    return true;
+}
+
+/* Scales each slice along the first axis to the length that is stored for it. */
+static void fold_weight_norm(net *n, name lengths, const int dims[3], float *direction)
+{
+    const float *length = net_read_second(n, lengths, 3, (int[]){ dims[0], 1, 1 });
+    const size_t count = (size_t)dims[1] * dims[2];
+    for (int slice = 0; length && slice < dims[0]; slice++, direction += count) {
+        double squares[4] = { 0 };
+        for (size_t i = 0; i < count; i++)
+            squares[i % 4] += (double)direction[i] * direction[i];
+        const double norm = sqrt(squares[0] + squares[1] + squares[2] + squares[3]);
+        const float factor = norm > 0 ? (float)(length[slice] / norm) : 0;
+        for (size_t i = 0; i < count; i++)
+            direction[i] *= factor;
+    }
+}
+
+conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form)
+{
+    static const struct {
+        const char *weight, *length;
+    } spellings[] = {
+        { "weight", NULL },
+        { "weight_v", "weight_g" },
+        { "parametrizations.weight.original1", "parametrizations.weight.original0" },
+    };
+    size_t spelling = COUNT_OF(spellings) - 1;
+    while (spelling > 0 && !net_has(n, child(layer, "%s", spellings[spelling].weight)))
+        spelling--;
+
+    int dims[3] = { 0 };
+    dims[form.transposed] = form.outputs;
+    dims[!form.transposed] = inputs;
+    const weight *w = net_find(n, child(layer, "%s", spellings[spelling].weight), 3, dims);
+    if (!w) return (conv_weights){ 0 };
+
+    conv_shape s = { inputs, dims[form.transposed], dims[2], .transposed = form.transposed };
+    choose_steps(n, w, form, &s);
+    if (s.outputs > MAX_CONV_WIDTH)
+        net_refuse(n, "has more than %d channels in %s", MAX_CONV_WIDTH, layer.text);
+    if (!choose_padding(form, &s))
+        net_refuse(n, "has an unusual kernel (size %d, stride %d, dilation %d) in %s", s.taps,
+                   s.stride, s.dilation, layer.text);
+
+    conv_weights result = { s, net_read_found(n, w), NULL };
+    if (spelling > 0)
+        fold_weight_norm(n, child(layer, "%s", spellings[spelling].length), dims, result.weight);
+    if (!form.no_bias) result.bias = net_read_second(n, child(layer, "bias"), 1, &s.outputs);
+    return graph_failed(n->graph) ? (conv_weights){ 0 } : result;
+}
+
+conv_weights conv_outputs(conv_weights w, int first, int count)
+{
+    if (!w.weight) return w;
+    w.shape.outputs = count;
+    w.weight += (size_t)first * w.shape.inputs * w.shape.taps;
+    if (w.bias) w.bias += first;
+    return w;
+}
+
+conv_layer net_load_conv(net *n, conv_weights w)
+{
+    conv_layer layer = { .shape = w.shape };
+    if (n->backend && !graph_failed(n->graph))
+        graph_fail(n->graph,
+                   n->backend->load_conv(n->backend, &layer, n->allowed, w.weight, w.bias));
+    n->used |= TYPE_BIT(layer.type);
+    return layer;
+}
+
+const tensor *net_apply_conv(net *n, conv_weights w, const tensor *x, conv_extras extras)
+{
+    const conv_layer layer = net_load_conv(n, w);
+    return op_conv(n->graph, &layer, x, extras);
+}
+
+const tensor *nn_conv_with(net *n, name layer, const tensor *x, conv_call c)
+{
+    const conv_form form = { c.outputs, c.transposed, c.no_bias, c.dilation, c.strided, c.causal };
+    return net_apply_conv(n, net_read_conv(n, layer, x->channels, form), x,
+                          (conv_extras){ c.before, c.add, c.add_too, c.scale });
+}
