@@ -22,7 +22,7 @@ enum {
 /* ---- What ops take --------------------------------------------------------------------------- */
 
 /* The type in which a product multiplies. It always sums in f32. Q8 and Q4 are the weights of
- * blocks.h, for linear layers only; the activations that meet them are q16. */
+ * blocks.h, for linear layers only; activations meet them with at least twice their bits. */
 typedef enum { TYPE_F32, TYPE_Q16, TYPE_BF16, TYPE_Q8, TYPE_Q4, TYPE_COUNT } number_type;
 typedef unsigned type_set;
 #define TYPE_BIT(type) (1u << (type))

@@ -88,7 +88,7 @@ static int check_level(const char *level, const kernels *tested, bool timed)
     kernels_init_generic(&definition);
     checker c = { level, tested, &definition, .random = 1 };
     for (number_type type = 0; type < TYPE_COUNT; type++) {
-        if (!is_blocked(type)) check_convert(&c, type);
+        if (type != TYPE_Q8) check_convert(&c, type);
         check_multiply(&c, type, false);
         if (timed) time_multiply(&c, type);
     }

@@ -22,6 +22,9 @@ static double activation_at(number_type type, operand x, int row, int channel)
 {
     const int width = block_channels(type);
     const word *block = operand_at(x, row).words + channel / width * x.block_stride;
+    if (type == TYPE_Q4)
+        return (double)block[channel % width / 4].bytes[channel % 4] * block[Q4_STEP].f32;
+    if (type == TYPE_Q8) type = TYPE_Q16;
     return decode(type, block, 1, channel % width) * (type == TYPE_Q16 ? x.scales[row] : 1);
 }
 
@@ -56,6 +59,28 @@ static void check_converted_row(checker *c, number_type type, operand got, opera
     }
 }
 
+static void check_q4_block(checker *c, const word *block, const float *x, int left, float slope)
+{
+    double want[BLOCK_VALUES] = { 0 }, top = 0, total = 0;
+    for (int i = 0; i < MIN(left, BLOCK_VALUES); i++)
+        top = fmax(top, fabs(want[i] = x[i] < 0 ? x[i] * slope : x[i]));
+    const double step = (top + Q4_FLOOR) / INT8_MAX;
+    check_close(c, block[Q4_STEP].f32, step, 3 * FLT_EPSILON * step, "q4 step");
+    for (int i = 0; i < BLOCK_VALUES; i++) {
+        total += block[i / 4].bytes[i % 4];
+        check_close(c, block[i / 4].bytes[i % 4], want[i] / step, 0.501, "convert q4");
+    }
+    check_close(c, (int32_t)block[Q4_OFFSET].bits, -8 * total, 0, "q4 offset");
+}
+
+static void check_keeps_nan(checker *c, number_type type, operand to, float *x, int channels)
+{
+    const int at = random_between(c, 0, channels - 1);
+    x[at] = NAN;
+    c->tested->convert[type](to, x, channels, 1, channels, 1);
+    check_close(c, !!isnan(activation_at(type, to, 0, at)), 1, 0, "%s keeps NaN", TYPE_NAMES[type]);
+}
+
 void check_convert(checker *c, number_type type)
 {
     static const float sizes[] = { 1, 1e-6f, 1e6f, 0, 1e-25f }, slopes[] = { 1, 0.1f, 0 };
@@ -71,8 +96,13 @@ void check_convert(checker *c, number_type type)
                       defined = new_operand(c, rows, blocks, 0);
         c->tested->convert[type](got, x, stride, rows, channels, slope);
         c->definition->convert[type](defined, x, stride, rows, channels, slope);
-        for (int r = 0; r < rows; r++)
+        for (int r = 0; type != TYPE_Q4 && r < rows; r++)
             check_converted_row(c, type, got, defined, r, x + r * stride, channels, slope);
+        for (int r = 0; type == TYPE_Q4 && r < rows; r++)
+            for (int b = 0, at = 0; b < blocks; b++, at += BLOCK_VALUES)
+                check_q4_block(c, operand_at(got, r).words + b * got.block_stride,
+                               x + r * stride + at, channels - at, slope);
+        check_keeps_nan(c, type, got, x, channels);
     }
 }
 
@@ -101,7 +131,7 @@ static const word *weights_of(const problem *q, int column, int tap)
 }
 
 /* Any codes, with steps of either sign from subnormal halves up. Every third block has only the
- * lowest code, which gives the largest sums. */
+ * lowest or the highest code, which gives the largest sums. */
 static void fill_coded(checker *c, problem *q, int output)
 {
     const int blocks = q->p.blocks, lowest = q->type == TYPE_Q8 ? -128 : -8;
@@ -111,7 +141,8 @@ static void fill_coded(checker *c, problem *q, int output)
         q8_block eight = { step, { 0 } };
         q4_block four = { step, { 0 } };
         for (int i = 0; i < BLOCK_VALUES; i++) {
-            const int code = (output + b) % 3 ? random_between(c, lowest, -lowest - 1) : lowest;
+            const int extreme = output % 2 ? lowest : -lowest - 1;
+            const int code = (output + b) % 3 ? random_between(c, lowest, -lowest - 1) : extreme;
             eight.codes[i] = (int8_t)code;
             four.codes[i % 16] |= (uint8_t)(((code + 8) & 15) << (i / 16 * 4));
             q->coded[(output * blocks + b) * BLOCK_VALUES + i] =
@@ -144,9 +175,10 @@ static void make_problem(checker *c, problem *q, int rows, int columns, int taps
         .rows = rows,
         .columns = columns,
     };
-    c->definition->convert[operand_type(q->type)](
-        q->p.x, guarded_floats(c, (size_t)input_rows * channels, 1), channels, input_rows, channels,
-        1);
+    float *x = guarded_floats(c, (size_t)input_rows * channels, 1);
+    for (int i = 0; i < channels && rows % 2 == 0; i++) /* A flat row gives the largest sums. */
+        x[i] = x[0];
+    c->definition->convert[q->type](q->p.x, x, channels, input_rows, channels, 1);
     if (is_blocked(q->type)) q->coded = guarded_floats(c, (size_t)columns * channels, 0);
     for (int o = 0; q->coded && o < columns; o++)
         fill_coded(c, q, o);
@@ -175,8 +207,7 @@ static double expected(const problem *q, int row, int column, double *size)
     for (int k = 0; k < p->taps; k++) {
         for (int i = 0; i < p->blocks * block_channels(q->type); i++) {
             const double term =
-                activation_at(operand_type(q->type), p->x, row + p->tap_rows[k], i) *
-                weight_at(q, column, k, i);
+                activation_at(q->type, p->x, row + p->tap_rows[k], i) * weight_at(q, column, k, i);
             sum += term;
             *size += fabs(term);
         }
@@ -235,7 +266,8 @@ void check_multiply(checker *c, number_type type, bool narrow)
     /* Every number of rows up to two of the tallest tile, and of columns up to two tiles. */
     for (int i = 1; i <= 2 * 67; i++, free_arrays()) {
         const int rows = i <= 67 ? i : random_between(c, 1, 13);
-        const int columns = narrow ? 1 + i % 2 : i <= 67 ? 32 + i % 3 : i - 67;
+        const int wide = is_blocked(type) && i % 8 == 0 ? i % 11 * TILE_COLUMNS : 0; /* streams */
+        const int columns = narrow ? 1 + i % 2 : wide + (i <= 67 ? 32 + i % 3 : i - 67);
         problem q = { .type = type, .narrow = narrow };
         const int taps = is_blocked(type) ? 1 : random_between(c, 1, 3);
         make_problem(c, &q, rows, columns, taps, random_between(c, 1, 2));

@@ -38,9 +38,8 @@ static void convert_rows(const convolution *c, operand x, int64_t start, int row
 {
     const tensor *op = c->job->op;
     const view *in = &c->job->in[0];
-    c->cpu->kernels.convert[operand_type(op->conv.layer.type)](
-        x, view_row(in, start), in->stride * c->reach.down, rows, op->conv.layer.shape.inputs,
-        op->conv.slope);
+    c->cpu->kernels.convert[op->conv.layer.type](x, view_row(in, start), in->stride * c->reach.down,
+                                                 rows, op->conv.layer.shape.inputs, op->conv.slope);
 }
 
 /* The same for rows outside the piece. */

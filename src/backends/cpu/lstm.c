@@ -31,7 +31,7 @@ static void run_units(void *context, int task, int thread)
 
     word *words = (word *)scratch_of(&r->scratch, thread);
     const operand x = { words, BLOCK_WORDS, &words[packed->blocks * BLOCK_WORDS].f32 };
-    r->kernels->convert[operand_type(type)](x, before, 0, 1, width, 1);
+    r->kernels->convert[type](x, before, 0, 1, width, 1);
 
     /* If the weights overflow the cache, going back and forth finds the latest still there. */
     for (int i = 0; i < GATES; i++) {

@@ -13,21 +13,6 @@ static uint32_t q8_line(const uint8_t *codes, int j)
     return low | (uint32_t)high << 16;
 }
 
-/* Swaps the bits under a mask with those `shift` places above. */
-static uint32_t swap_bits(uint32_t x, uint32_t mask, int shift)
-{
-    const uint32_t differ = (x ^ x >> shift) & mask;
-    return x ^ differ ^ differ << shift;
-}
-
-/* Codes 4j to 4j + 3 of each half, which the block holds alternately and with 8 added. */
-static uint32_t q4_line(const uint8_t *codes, int j)
-{
-    uint32_t x;
-    memcpy(&x, codes + 4 * j, sizeof x);
-    return swap_bits(swap_bits(x, 0x00F000F0, 4), 0x0000FF00, 8) ^ 0x88888888;
-}
-
 bool pack_coded_output(number_type type, word *tile, int column, const void *blocks, int count)
 {
     const uint8_t *from = blocks;
@@ -42,7 +27,7 @@ bool pack_coded_output(number_type type, word *tile, int column, const void *blo
         for (int j = 0; type == TYPE_Q8 && j < 8; j++)
             to[j * TILE_COLUMNS].bits = q8_line(from + sizeof step, j);
         for (int j = 0; type == TYPE_Q4 && j < 4; j++)
-            to[j * TILE_COLUMNS].bits = q4_line(from + sizeof step, j);
+            memcpy(&to[j * TILE_COLUMNS], from + sizeof step + j * sizeof *to, sizeof *to);
         from += type == TYPE_Q8 ? sizeof(q8_block) : sizeof(q4_block);
     }
     return finite;

@@ -64,6 +64,28 @@ static void convert_q16(operand to, const float *from, size_t stride, int rows, 
     }
 }
 
+static void convert_q4(operand to, const float *from, size_t stride, int rows, int channels,
+                       float slope)
+{
+    for (int r = 0; r < rows; r++, from += stride) {
+        for (int first = 0; first < channels; first += BLOCK_VALUES) {
+            word *block = word_of(to, r, first / 2);
+            float x[BLOCK_VALUES], top = 0, total = 0;
+            for (int i = 0; i < BLOCK_VALUES; i++) {
+                x[i] = channel_or_zero(from, first + i, channels, slope);
+                top = MAX(fabsf(x[i]), top);
+            }
+            const float step = (top + Q4_FLOOR) / INT8_MAX;
+            for (int i = 0; i < BLOCK_VALUES; i++) {
+                const float code = rintf(x[i] / step);
+                block[i / 4].bytes[i % 4] = (int8_t)(isnan(code) ? 0 : code);
+                total += code;
+            }
+            finish_q4_block(block, step, total);
+        }
+    }
+}
+
 /* Each of these adds one tap of one row to the sums of one panel. */
 typedef void tap_fn(float sums[PANEL], const product *p, int row, const word *w);
 
@@ -127,20 +149,37 @@ static void multiply_q16(const product *p)
     multiply(p, tap_q16, p->weight_scales);
 }
 
-static inline void add_coded_block(int bits, float sums[restrict TILE_COLUMNS], const word *x,
-                                   const word *w)
+static inline void add_q8_block(int32_t dots[restrict TILE_COLUMNS], const word *x, const word *w)
 {
-    const int per_half = 16 / bits;
-    int32_t dots[TILE_COLUMNS] = { 0 };
     for (int i = 0; i < BLOCK_WORDS; i++) {
-        const word *line = w + STEP_WORDS + i / per_half * TILE_COLUMNS;
-        const int above = 16 - bits * (i % per_half + 1);
+        const word *line = w + i / 2 * TILE_COLUMNS;
+        const int above = 8 - i % 2 * 8;
         for (int c = 0; c < TILE_COLUMNS; c++)
-            dots[c] += x[i].q16[0] * ((int32_t)(line[c].bits << (16 + above)) >> (32 - bits)) +
-                       x[i].q16[1] * ((int32_t)(line[c].bits << above) >> (32 - bits));
+            dots[c] += x[i].q16[0] * ((int32_t)(line[c].bits << (16 + above)) >> 24) +
+                       x[i].q16[1] * ((int32_t)(line[c].bits << above) >> 24);
+    }
+}
+
+static inline void add_q4_block(int32_t dots[restrict TILE_COLUMNS], const word *x, const word *w)
+{
+    for (int i = 0; i < BLOCK_VALUES; i++) {
+        const word *line = w + i / 4 % 4 * TILE_COLUMNS;
+        const int shift = i % 4 * 8 + i / 16 * 4;
+        for (int c = 0; c < TILE_COLUMNS; c++)
+            dots[c] += x[i / 4].bytes[i % 4] * (int16_t)(line[c].bits >> shift & 15);
     }
     for (int c = 0; c < TILE_COLUMNS; c++)
-        sums[c] += (float)dots[c] * float_from_half((uint16_t)w[c / 2].q16[c % 2]);
+        dots[c] += (int32_t)x[Q4_OFFSET].bits;
+}
+
+static inline void add_coded_block(number_type type, float sums[restrict TILE_COLUMNS],
+                                   const word *x, const word *w)
+{
+    int32_t dots[TILE_COLUMNS] = { 0 };
+    (type == TYPE_Q8 ? add_q8_block : add_q4_block)(dots, x, w + STEP_WORDS);
+    const float step = type == TYPE_Q4 ? x[Q4_STEP].f32 : 1;
+    for (int c = 0; c < TILE_COLUMNS; c++)
+        sums[c] += (float)dots[c] * (float_from_half((uint16_t)w[c / 2].q16[c % 2]) * step);
 }
 
 static inline void multiply_coded(number_type type, const product *p)
@@ -150,10 +189,10 @@ static inline void multiply_coded(number_type type, const product *p)
         for (int r = 0; r < p->rows; r++) {
             float sums[TILE_COLUMNS] = { 0 };
             for (int b = 0; b < p->blocks; b++)
-                add_coded_block(code_bits(type), sums, word_of(p->x, r, b * BLOCK_WORDS),
+                add_coded_block(type, sums, word_of(p->x, r, b * BLOCK_WORDS),
                                 tile + b * coded_block_words(type));
             for (int c = column; c < MIN(column + TILE_COLUMNS, p->columns); c++)
-                product_store(p, r, c, sums[c - column] * p->x.scales[r]);
+                product_store(p, r, c, sums[c - column] * (type == TYPE_Q8 ? p->x.scales[r] : 1));
         }
     }
 }
@@ -268,7 +307,7 @@ static void multiply_add(float *sum, const float *a, const float *b, size_t n)
 void kernels_init_generic(kernels *k)
 {
     *k = (kernels){
-        .convert = { convert_f32, convert_q16, convert_bf16 },
+        .convert = { convert_f32, convert_q16, convert_bf16, convert_q16, convert_q4 },
         .multiply = { multiply_f32, multiply_q16, multiply_bf16, multiply_q8, multiply_q4 },
         .multiply_narrow = multiply_narrow,
         .activate = activate,

@@ -14,11 +14,18 @@
  *
  *     [tile of 32 outputs][block]{ [32 steps, as halves] [line][32 outputs] }
  *
- * Each half of an output's word holds 2 or 4 signed codes, lowest bits first, which meet the same
- * half of 2 or 4 successive words of activations. So shifts alone widen them to q16. */
+ * In q8, each half of an output's word holds two signed codes, low byte first, which meet the same
+ * half of two successive words of q16 activations. So shifts alone widen them.
+ *
+ * In q4, an output's four words are the 16 bytes of its q4_block. Its error is far above that of
+ * 8-bit activations, which multiply twice as fast, so a block of those is 32 signed bytes in order,
+ * then their step, and the offset that takes the 8 out of the weights' codes. */
 #ifndef UTTER_CPU_KERNELS_H
 #define UTTER_CPU_KERNELS_H
 
+#include <math.h>
+
+#include "graph/blocks.h"
 #include "graph/graph.h"
 
 enum {
@@ -41,6 +48,7 @@ typedef union {
     float f32;
     uint32_t bits;
     int16_t q16[2];
+    int8_t bytes[4];
 } word;
 
 static inline int block_channels(number_type type)
@@ -48,9 +56,14 @@ static inline int block_channels(number_type type)
     return type == TYPE_F32 ? BLOCK_WORDS : 2 * BLOCK_WORDS;
 }
 
-static inline number_type operand_type(number_type type)
+enum { Q4_STEP = BLOCK_VALUES / 4, Q4_OFFSET }; /* words of a block of activations */
+#define Q4_FLOOR 1e-20f /* added to its largest size, to keep a block of zeros finite */
+
+/* `total` is the sum of the block's codes, or NaN if a value was not finite. */
+static inline void finish_q4_block(word *block, float step, float total)
 {
-    return is_blocked(type) ? TYPE_Q16 : type;
+    block[Q4_STEP].f32 = isnan(total) ? total : step;
+    block[Q4_OFFSET].bits = isnan(total) ? 0 : (uint32_t)(-8 * (int32_t)total);
 }
 
 static inline int code_bits(number_type type)
@@ -70,7 +83,7 @@ static inline size_t coded_block_words(number_type type)
 typedef struct {
     word *words;
     size_t block_stride; /* in words */
-    float *scales;       /* q16 only: what 1 stands for, by row */
+    float *scales;       /* for q16 and q8: what 1 stands for, by row */
 } operand;
 
 static inline operand operand_at(operand x, int row)
@@ -116,7 +129,7 @@ typedef void multiply_fn(const product *p);
 /* Arrays need only float alignment, and nothing past their end is touched. `out` may be an input.
  * No result depends on where in a call its row falls. */
 typedef struct {
-    convert_fn *convert[TYPE_BF16 + 1]; /* by operand_type() */
+    convert_fn *convert[TYPE_COUNT];
     multiply_fn *multiply[TYPE_COUNT];
     /* For one or two outputs, in f32, with weights [output][tap][block][word]. */
     multiply_fn *multiply_narrow;

@@ -21,6 +21,7 @@
 typedef float vf __attribute__((vector_size(4 * LANES)));
 typedef int32_t vi __attribute__((vector_size(4 * LANES)));
 typedef uint32_t vu __attribute__((vector_size(4 * LANES)));
+typedef int8_t vi_bytes __attribute__((vector_size(LANES)));
 typedef int16_t vi16 __attribute__((vector_size(4 * LANES)));
 typedef uint16_t vu16 __attribute__((vector_size(4 * LANES)));
 
@@ -30,7 +31,8 @@ typedef uint16_t vu16 __attribute__((vector_size(4 * LANES)));
  *   vmax, vmin                 which give b if b is NaN
  *   vsum, vtop                 the sum and the largest of the lanes
  *   load_halves(from)          LANES half-precision numbers, as floats
- *   dot_q16(sums, x, w)        adds the products of both halves of each lane */
+ *   dot_q16(sums, x, w)        adds the products of both halves of each lane
+ *   dot_q4(sums, x, w)         the same for four signed bytes of x and four of w, from 0 to 15 */
 #if defined(__AVX512F__)
 #include <immintrin.h>
 
@@ -48,6 +50,15 @@ INLINE vi dot_q16(vi sums, vi x, vi w)
     return (vi)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)x, (__m512i)w);
 #else
     return sums + (vi)_mm512_madd_epi16((__m512i)x, (__m512i)w);
+#endif
+}
+
+INLINE vi dot_q4(vi sums, vi x, vi w)
+{
+#ifdef __AVX512VNNI__
+    return (vi)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)w, (__m512i)x);
+#else
+    return (vi)((vi16)sums + (vi16)_mm512_maddubs_epi16((__m512i)w, (__m512i)x));
 #endif
 }
 
@@ -79,6 +90,11 @@ INLINE vi dot_q16(vi sums, vi x, vi w)
     return sums + (vi)_mm256_madd_epi16((__m256i)x, (__m256i)w);
 }
 
+INLINE vi dot_q4(vi sums, vi x, vi w)
+{
+    return (vi)((vi16)sums + (vi16)_mm256_maddubs_epi16((__m256i)w, (__m256i)x));
+}
+
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 
@@ -96,6 +112,22 @@ INLINE vi dot_q16(vi sums, vi x, vi w)
     const int16x4_t pair = vget_low_s16(vreinterpretq_s16_s32(x));
     return vmlal_lane_s16(vmlal_lane_s16(sums, vmovn_s32(w), pair, 0), vshrn_n_s32(w, 16), pair, 1);
 }
+
+INLINE vi dot_q4(vi sums, vi x, vi w)
+{
+    const vi16 even = vmlal_s8((vi16)sums, vmovn_s16((vi16)w), vmovn_s16((vi16)x));
+    return (vi)vmlal_s8(even, vshrn_n_s16((vi16)w, 8), vshrn_n_s16((vi16)x, 8));
+}
+#endif
+
+/* Around the eight dot_q4() of a block, these add an offset. Without VNNI each half of a lane keeps
+ * its own sum, which stays below 16 x 127 x 15. */
+#ifdef __AVX512VNNI__
+#define dot_q4_start(offset) (offset)
+#define dot_q4_finish(sums, offset) (sums)
+#else
+#define dot_q4_start(offset) ((vi){ 0 })
+#define dot_q4_finish(sums, offset) dot_q16(offset, 0x10001 + (vi){ 0 }, sums)
 #endif
 
 INLINE vf dot_bf16(vf sums, vu x, vu w)

@@ -1,80 +1,137 @@
-/* The matrix kernel for weights in 8 and 4 bits. Codes are widened in registers and multiplied as
- * q16; a block's sum is an exact integer, which its step then brings into the floats. */
+/* The matrix kernel for weights in 8 and 4 bits. A block's sum is an exact integer, which its steps
+ * then bring into the floats. Those stay in L1, so every block of weights is fetched once and meets
+ * all the rows, and several tiles can advance together. */
+#include <stdalign.h>
+
 #include "backends/cpu/kernels/vector_tile.h"
 
-/* A lone row spends its time waiting for memory, so it asks for each line this far ahead. */
-enum { STREAM_AHEAD = 4096 };
+/* A core reads memory a quarter faster from four places than from one. With many rows there is time
+ * to spare, and the sums of fewer tiles leave more of L1 to the activations. */
+enum { STREAMS = 4, FEW_ROWS = 2 * 12, STREAM_AHEAD = 2048 };
 
-INLINE vi widen(int bits, vf codes, int field)
+typedef float row_of_sums[TILE_COLUMNS];
+
+INLINE vi in_every_lane(word x)
 {
-    return (vi)((vi16)((vu16)codes << (16 - bits * (field + 1))) >> (16 - bits));
+    return (vi)(x.bits + (vu){ 0 });
 }
 
-INLINE void add_coded_block(int bits, int rows, tile *t, const word *x, const word *w, int column)
+INLINE void add_q8_line(int rows, tile *t, const word *x, const word *codes)
 {
-    const int fields = 16 / bits;
-    FOR_TILE(rows)
-        t->dots[r][v] = (vi){ 0 };
-    _Pragma("GCC unroll 1") for (int line = 0; line < bits; line++)
-    {
-        const word *codes = w + STEP_WORDS + line * TILE_COLUMNS + column;
+    UNROLL
+    for (int field = 0; field < 2; field++) {
+        vi weights[TILE_VECTORS];
         UNROLL
-        for (int field = 0; field < fields; field++) {
-            vi weights[TILE_VECTORS];
-            UNROLL
-            for (int v = 0; v < TILE_VECTORS; v++)
-                weights[v] = widen(bits, load(codes + v * LANES), field);
-            FOR_TILE(rows) {
-                const vu all = x[r * BLOCK_WORDS + line * fields + field].bits + (vu){ 0 };
-                t->dots[r][v] = dot_q16(t->dots[r][v], (vi)all, weights[v]);
-            }
-        }
+        for (int v = 0; v < TILE_VECTORS; v++)
+            weights[v] = (vi)((vi16)((vu16)load(codes + v * LANES) << (8 - 8 * field)) >> 8);
+        FOR_TILE(rows)
+            t->dots[r][v] =
+                dot_q16(t->dots[r][v], in_every_lane(x[r * BLOCK_WORDS + field]), weights[v]);
     }
-    FOR_TILE(rows)
-        t->sums[r][v] = vfma(__builtin_convertvector(t->dots[r][v], vf),
-                             load_halves(w + (column + v * LANES) / 2), t->sums[r][v]);
 }
 
-INLINE void multiply_coded_tile(number_type type, int rows, const product *p, int row, int column,
-                                prefetcher *ahead)
+INLINE void add_q4_line(int rows, tile *t, const word *x, const word *codes)
 {
-    const word *w = p->weights + column / TILE_COLUMNS * tile_words(type, 1, p->blocks);
-    const operand x = operand_at(p->x, row);
+    UNROLL
+    for (int field = 0; field < 2; field++) {
+        vi weights[TILE_VECTORS];
+        UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++)
+            weights[v] = (vi)((vu)load(codes + v * LANES) >> 4 * field & 0x0F0F0F0F);
+        FOR_TILE(rows)
+            t->dots[r][v] =
+                dot_q4(t->dots[r][v], in_every_lane(x[r * BLOCK_WORDS + 4 * field]), weights[v]);
+    }
+}
+
+INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const word *x,
+                            const word *w, int column)
+{
     tile t;
     FOR_TILE(rows)
-        t.sums[r][v] = (vf){ 0 };
-    for (int b = 0; b < p->blocks; b++, w += coded_block_words(type)) {
-        prefetch_lines(ahead);
-        add_coded_block(code_bits(type), rows, &t, x.words + b * x.block_stride, w,
-                        column % TILE_COLUMNS);
+        t.dots[r][v] = type == TYPE_Q8
+                           ? (vi){ 0 }
+                           : dot_q4_start(in_every_lane(x[r * BLOCK_WORDS + Q4_OFFSET]));
+    _Pragma("GCC unroll 1") for (int line = 0; line < code_bits(type); line++)
+    {
+        const word *codes = w + STEP_WORDS + line * TILE_COLUMNS + column;
+        if (type == TYPE_Q8)
+            add_q8_line(rows, &t, x + 2 * line, codes);
+        else
+            add_q4_line(rows, &t, x + line, codes);
     }
-    FOR_TILE(rows)
-        t.sums[r][v] *= x.scales[r];
-    store_tile(rows, &t, p, row, column);
+    vf steps[TILE_VECTORS];
+    UNROLL
+    for (int v = 0; v < TILE_VECTORS; v++)
+        steps[v] = load_halves(w + (column + v * LANES) / 2);
+    FOR_TILE(rows) {
+        const word *row = x + r * BLOCK_WORDS;
+        vi dot = t.dots[r][v];
+        if (type == TYPE_Q4) dot = dot_q4_finish(dot, in_every_lane(row[Q4_OFFSET]));
+        const vf step = type == TYPE_Q4 ? steps[v] * row[Q4_STEP].f32 : steps[v];
+        float *sum = &sums[r][column + v * LANES];
+        store(sum, vfma(__builtin_convertvector(dot, vf), step, load(sum)));
+    }
+}
+
+INLINE void add_coded_rows(number_type type, int rows, row_of_sums *sums, const word *x,
+                           const word *w)
+{
+    UNROLL
+    for (size_t i = 0; i < coded_block_words(type); i += BLOCK_WORDS)
+        __builtin_prefetch((const char *)(w + i) + STREAM_AHEAD);
+    for (int column = 0; column < TILE_COLUMNS; column += TILE_WIDTH) {
+        int r = 0;
+        for (; r + TILE_ROWS <= rows; r += TILE_ROWS)
+            add_coded_block(type, TILE_ROWS, sums + r, x + r * BLOCK_WORDS, w, column);
+        for (; TILE_ROWS > 4 && r + 4 <= rows; r += 4)
+            add_coded_block(type, 4, sums + r, x + r * BLOCK_WORDS, w, column);
+        for (; r + 2 <= rows; r += 2)
+            add_coded_block(type, 2, sums + r, x + r * BLOCK_WORDS, w, column);
+        if (r < rows) add_coded_block(type, 1, sums + r, x + r * BLOCK_WORDS, w, column);
+    }
+}
+
+INLINE void store_coded_row(number_type type, const float *sums, const product *p, int row,
+                            int first)
+{
+    for (int column = first; column < MIN(first + TILE_COLUMNS, p->columns); column += TILE_WIDTH) {
+        tile t;
+        FOR_TILE(1)
+            t.sums[r][v] =
+                load(sums + column - first + v * LANES) * (type == TYPE_Q8 ? p->x.scales[row] : 1);
+        store_tile(1, &t, p, row, column);
+    }
+}
+
+/* Each stream is a run of `share` tiles, but the last may be shorter. */
+INLINE void multiply_coded_rows(number_type type, const product *p, int row, int rows)
+{
+    alignas(CACHE_LINE) row_of_sums sums[STREAMS * FEW_ROWS];
+    const size_t words = tile_words(type, 1, p->blocks);
+    const int tiles = DIV_UP(p->columns, TILE_COLUMNS);
+    const int share = DIV_UP(tiles, rows <= FEW_ROWS ? STREAMS : STREAMS / 2);
+    for (int first = 0; first < share; first++) {
+        const int streams = DIV_UP(tiles - first, share);
+        memset(sums, 0, (size_t)streams * rows * sizeof *sums);
+        const word *x = operand_at(p->x, row).words, *w = p->weights + first * words;
+        for (int b = 0; b < p->blocks; b++, x += p->x.block_stride, w += coded_block_words(type))
+            for (int s = 0; s < streams; s++)
+                add_coded_rows(type, rows, sums + s * rows, x, w + s * share * words);
+        for (int s = 0; s < streams; s++)
+            for (int r = 0; r < rows; r++)
+                store_coded_row(type, sums[s * rows + r], p, row + r,
+                                (first + s * share) * TILE_COLUMNS);
+    }
 }
 
 INLINE void multiply_coded(number_type type, const product *p)
 {
-    const size_t words = tile_words(type, 1, p->blocks);
-    const int rest = p->rows % TILE_ROWS;
-    const int passes =
-        (p->rows / TILE_ROWS + rest / 4 + rest % 4 / 2 + rest % 2) * (TILE_COLUMNS / TILE_WIDTH);
-    const int lines = DIV_UP((int)coded_block_words(type) / BLOCK_WORDS, passes);
-    const size_t distance = passes == 1 ? STREAM_AHEAD : words * sizeof(word);
-
-    prefetcher ahead = { .lines = lines };
-    for (int column = 0; column < p->columns; column += TILE_WIDTH) {
-        if (column % TILE_COLUMNS == 0)
-            ahead.next = (const char *)(p->weights + column / TILE_COLUMNS * words) + distance;
-        int row = 0;
-        for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS)
-            multiply_coded_tile(type, TILE_ROWS, p, row, column, &ahead);
-        for (; TILE_ROWS > 4 && row + 4 <= p->rows; row += 4)
-            multiply_coded_tile(type, 4, p, row, column, &ahead);
-        for (; row + 2 <= p->rows; row += 2)
-            multiply_coded_tile(type, 2, p, row, column, &ahead);
-        if (row < p->rows) multiply_coded_tile(type, 1, p, row, column, &ahead);
-    }
+    if (p->rows == 1) /* The same, with no loops over rows. */
+        multiply_coded_rows(type, p, 0, 1);
+    else
+        for (int row = 0; row < p->rows; row += 2 * FEW_ROWS)
+            multiply_coded_rows(type, p, row, MIN(2 * FEW_ROWS, p->rows - row));
 }
 
 static void multiply_q8(const product *p)

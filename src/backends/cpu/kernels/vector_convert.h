@@ -72,3 +72,34 @@ static void convert_q16(operand to, const float *from, size_t stride, int rows, 
                 slope);
     }
 }
+
+INLINE void convert_q4_block(word *to, const float *from, int left, float slope)
+{
+    vf x[BLOCK_VALUES / LANES], tops = { 0 }, totals = { 0 };
+    UNROLL
+    for (int i = 0; i < BLOCK_VALUES / LANES; i++) {
+        x[i] = leaky(load_some(from + i * LANES, left - i * LANES, 0), slope);
+        tops = vmax(tops, vmax(-x[i], x[i]));
+    }
+    const float step = (vtop(tops) + Q4_FLOOR) * (1.0f / INT8_MAX), factor = 1 / step;
+    UNROLL
+    for (int i = 0; i < BLOCK_VALUES / LANES; i++) {
+        const vf rounded = vfma(x[i], splat(factor), splat(ROUNDER));
+        const vi_bytes codes = __builtin_convertvector((vi)rounded, vi_bytes);
+        memcpy((char *)to + i * LANES, &codes, sizeof codes);
+        totals += rounded - ROUNDER;
+    }
+    finish_q4_block(to, step, vsum(totals));
+}
+
+static void convert_q4(operand to, const float *from, size_t stride, int rows, int channels,
+                       float slope)
+{
+    for (int r = 0; r < rows; r++, from += stride) {
+        word *block = operand_at(to, r).words;
+        int c = 0;
+        for (; c + BLOCK_VALUES <= channels; c += BLOCK_VALUES, block += to.block_stride)
+            convert_q4_block(block, from + c, BLOCK_VALUES, slope);
+        if (c < channels) convert_q4_block(block, from + c, channels - c, slope);
+    }
+}

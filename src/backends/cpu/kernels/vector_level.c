@@ -7,7 +7,7 @@
 void KERNELS_INIT(kernels *k)
 {
     *k = (kernels){
-        .convert = { convert_f32, convert_q16, convert_bf16 },
+        .convert = { convert_f32, convert_q16, convert_bf16, convert_q16, convert_q4 },
         .multiply = { multiply_f32, multiply_q16, multiply_bf16, multiply_q8, multiply_q4 },
         .multiply_narrow = multiply_narrow,
         .activate = activate,
