@@ -21,8 +21,9 @@ typedef struct {
     name name;
     const weight_file *file;
     const weight *weight;
-    weight_type type;     /* starts as F32 */
-    int stride, dilation; /* of a convolution with several taps; otherwise 0 */
+    weight_type type;      /* starts as F32 */
+    int stride, dilation;  /* of a convolution with several taps; otherwise 0 */
+    const weight *lengths; /* of a weight norm, which is written folded, as LAYER.weight */
 } found_tensor;
 
 /* In a GGUF file, those two are the keys "TENSOR.stride" and "TENSOR.dilation". */
@@ -41,6 +42,11 @@ typedef struct {
     buffer values, bias; /* the tensors last read */
     buffer *found;       /* If not NULL, it gets a found_tensor each time that one is found. */
 } net;
+
+/* The types that a precision allows a model with no 8-bit or 4-bit form, which the refusal of those
+ * calls `model`. */
+utter_status net_types_for(utter_precision precision, type_set at_auto, const char *model,
+                           type_set *allowed);
 
 /* Frees the buffers; the graphs and weights live on. */
 void net_finish(net *n);
@@ -87,6 +93,12 @@ typedef struct {
     conv_shape shape;
     float *weight, *bias;
 } conv_weights;
+
+/* A convolution's weight as the file has it, under any of the names below; NULL if it has none. */
+const weight *conv_kernel(const weight_file *file, name layer);
+
+/* Scales a slice of a weight norm's direction to its length. */
+void fold_length(float *slice, size_t count, float length);
 
 /* Reads LAYER.weight, or folds the two tensors of a weight norm under either of PyTorch's names. */
 conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form);

@@ -48,39 +48,65 @@ static bool choose_padding(conv_form form, conv_shape *s)
     return true;
 }
 
-/* Scales each slice along the first axis to the length that is stored for it. */
-static void fold_weight_norm(net *n, name lengths, const int dims[3], float *direction)
+/* The plain form, then a weight norm's two tensors under PyTorch's old and new names. */
+typedef struct {
+    const char *kernel, *lengths;
+} spelling;
+
+static const spelling SPELLINGS[] = {
+    { "weight", NULL },
+    { "weight_v", "weight_g" },
+    { "parametrizations.weight.original1", "parametrizations.weight.original0" },
+};
+
+static const spelling *spelling_of(const weight_file *file, name layer)
 {
-    const float *length = net_read_second(n, lengths, 3, (int[]){ dims[0], 1, 1 });
+    const spelling *s = &SPELLINGS[COUNT_OF(SPELLINGS) - 1];
+    while (s > SPELLINGS && !weights_find(file, child(layer, "%s", s->kernel).text))
+        s--;
+    return s;
+}
+
+const weight *conv_kernel(const weight_file *file, name layer)
+{
+    return weights_find(file, child(layer, "%s", spelling_of(file, layer)->kernel).text);
+}
+
+void fold_length(float *slice, size_t count, float length)
+{
+    double squares[4] = { 0 };
+    for (size_t i = 0; i < count; i++)
+        squares[i % 4] += (double)slice[i] * slice[i];
+    const double norm = sqrt(squares[0] + squares[1] + squares[2] + squares[3]);
+    const float factor = norm > 0 ? (float)(length / norm) : 0;
+    for (size_t i = 0; i < count; i++)
+        slice[i] *= factor;
+}
+
+/* Each slice along the first axis has a length. The two tensors are listed as one. */
+static void fold_weight_norm(net *n, name layer, const char *lengths, const int dims[3],
+                             float *kernel)
+{
+    const float *length =
+        net_read_second(n, child(layer, "%s", lengths), 3, (int[]){ dims[0], 1, 1 });
     const size_t count = (size_t)dims[1] * dims[2];
-    for (int slice = 0; length && slice < dims[0]; slice++, direction += count) {
-        double squares[4] = { 0 };
-        for (size_t i = 0; i < count; i++)
-            squares[i % 4] += (double)direction[i] * direction[i];
-        const double norm = sqrt(squares[0] + squares[1] + squares[2] + squares[3]);
-        const float factor = norm > 0 ? (float)(length[slice] / norm) : 0;
-        for (size_t i = 0; i < count; i++)
-            direction[i] *= factor;
-    }
+    for (int slice = 0; length && slice < dims[0]; slice++)
+        fold_length(kernel + slice * count, count, length[slice]);
+
+    found_tensor *found = net_last_found(n);
+    if (!found) return;
+    found[-1].lengths = found->weight;
+    buffer_set_size(n->found, n->found->size - sizeof *found);
+    net_rename_found(n, child(layer, "weight"));
 }
 
 conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form)
 {
-    static const struct {
-        const char *weight, *length;
-    } spellings[] = {
-        { "weight", NULL },
-        { "weight_v", "weight_g" },
-        { "parametrizations.weight.original1", "parametrizations.weight.original0" },
-    };
-    size_t spelling = COUNT_OF(spellings) - 1;
-    while (spelling > 0 && !net_has(n, child(layer, "%s", spellings[spelling].weight)))
-        spelling--;
-
+    const spelling *names = spelling_of(n->file, layer);
     int dims[3] = { 0 };
     dims[form.transposed] = form.outputs;
     dims[!form.transposed] = inputs;
-    const weight *w = net_find(n, child(layer, "%s", spellings[spelling].weight), 3, dims);
+    const weight *w = net_find(n, child(layer, "%s", names->kernel), 3, dims);
     if (!w) return (conv_weights){ 0 };
 
     conv_shape s = { inputs, dims[form.transposed], dims[2], .transposed = form.transposed };
@@ -92,8 +118,7 @@ conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form)
                    s.stride, s.dilation, layer.text);
 
     conv_weights result = { s, net_read_found(n, w), NULL };
-    if (spelling > 0)
-        fold_weight_norm(n, child(layer, "%s", spellings[spelling].length), dims, result.weight);
+    if (names->lengths) fold_weight_norm(n, layer, names->lengths, dims, result.weight);
     if (!form.no_bias) result.bias = net_read_second(n, child(layer, "bias"), 1, &s.outputs);
     return graph_failed(n->graph) ? (conv_weights){ 0 } : result;
 }

@@ -139,3 +139,12 @@ void rvq_free(rvq *q)
         graph_free(q->decode[i]);
     }
 }
+
+utter_status rvq_append(const rvq *q, bool encodes, int levels, const flow_setting *how,
+                        flow **chain)
+{
+    if (levels < 1 || levels > q->levels)
+        return fail(UTTER_EINVAL, "the model has no codes of %d codebooks; use 1 to %d", levels,
+                    q->levels);
+    return flow_through(chain, (encodes ? q->encode : q->decode)[levels - 1], NULL, how);
+}

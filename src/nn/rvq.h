@@ -2,6 +2,7 @@
 #ifndef UTTER_NN_RVQ_H
 #define UTTER_NN_RVQ_H
 
+#include "graph/graph_flow.h"
 #include "nn/net.h"
 
 enum { RVQ_MAX_LEVELS = 32 };
@@ -33,5 +34,9 @@ void rvq_add_projected(rvq *q, net *n, name in, name table, name out);
 
 utter_status rvq_finish(rvq *q, const net *n);
 void rvq_free(rvq *q);
+
+/* Adds the graph that encodes, or decodes, with the first `levels` codebooks. */
+utter_status rvq_append(const rvq *q, bool encodes, int levels, const flow_setting *how,
+                        flow **chain);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "weights/encodec_ggml.h"
 #include "weights/gguf.h"
 #include "weights/mapping.h"
 #include "weights/onnx.h"
@@ -67,10 +68,12 @@ static utter_status read_format(weight_file *file, const mapping *mapped, const 
     if (safetensors_recognise(whole, path)) return safetensors_read(whole, &file->table);
     if (torch_recognise(whole)) return torch_read(mapped, &file->table);
     file->is_gguf = gguf_recognise(whole);
-    if (!file->is_gguf && !onnx_recognise(whole)) return refuse_unknown(whole);
+    const bool is_ggml = encodec_ggml_recognise(whole);
+    if (!file->is_gguf && !is_ggml && !onnx_recognise(whole)) return refuse_unknown(whole);
     if (is_shard)
         return fail(UTTER_EFORMAT, "a shard must be a safetensors or PyTorch file; name this file "
                                    "itself, not the index");
+    if (is_ggml) return encodec_ggml_read(whole, &file->table);
     return file->is_gguf ? gguf_read(whole, &file->table, &file->metadata)
                          : onnx_read(whole, &file->table);
 }

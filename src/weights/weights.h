@@ -52,8 +52,9 @@ typedef struct {
 
 typedef struct weight_file weight_file;
 
-/* Maps and checks an ONNX, safetensors, GGUF or PyTorch file, or every shard that a *.index.json
- * lists. Every message names the path. On failure *out is NULL. Threads may share an open file. */
+/* Maps and checks an ONNX, safetensors, GGUF, PyTorch or encodec.cpp file, or every shard that a
+ * *.index.json lists. Every message names the path. On failure *out is NULL. Threads may share an
+ * open file. */
 utter_status weights_open(const char *path, weight_file **out);
 void weights_close(weight_file *file); /* Accepts NULL. */
 

@@ -6,6 +6,7 @@ Beside them, NAME.stages holds the values that those libraries give for each ten
 """
 
 import math
+import struct
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -207,6 +208,24 @@ def write_twin() -> None:
     finish(writer)
 
 
+def write_encodec_ggml() -> None:
+    """In the layout of encodec.cpp's convert.py, which squeezes a single value to no axes."""
+    values = Generator(4)
+    tensors: dict[str, Any] = {
+        "bias": values.draw((3,), 0, 1),
+        "weight": values.draw((3, 1, 7), 0, 1).astype(np.float16),
+        "squeezed": values.draw((1,), 0, 1).squeeze(),
+        "embed": values.draw((4, 2), 0, 1),
+    }
+    data = struct.pack("<10i", 0x67676D6C, 1, 128, 32, 7, 3, 1024, 24, 24000, 1)
+    for name, t in tensors.items():
+        head = (t.ndim, len(name), t.dtype == np.float16, *reversed(t.shape))
+        data += struct.pack(f"<{len(head)}i", *head) + name.encode() + t.tobytes()
+    (OUTPUT / "encodec.ggml").write_bytes(data)
+    expected = {n: t.reshape(len(np.atleast_1d(t)), -1) for n, t in tensors.items()}
+    write_stages(OUTPUT / "encodec.stages", expected)
+
+
 def main() -> None:
     OUTPUT.mkdir(exist_ok=True)
     write_plain()
@@ -217,6 +236,7 @@ def main() -> None:
     with mock.patch("gguf.gguf_writer.GGUF_VERSION", 2):
         write_keys(OUTPUT / "version2.gguf")
     write_twin()
+    write_encodec_ggml()
 
 
 if __name__ == "__main__":

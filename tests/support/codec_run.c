@@ -8,16 +8,16 @@
 
 static buffer kept_memory; /* Pointers, so that leak checkers see it as in use. */
 
-static void *keep(void *memory)
+void *keep_until_exit(void *memory)
 {
     require(memory);
     assert_ok(buffer_append(&kept_memory, &memory, sizeof memory));
     return memory;
 }
 
-static void *new_rows(size_t count, int width)
+void *kept_rows(size_t count, int width)
 {
-    return keep(calloc(count * width + 1, sizeof(float)));
+    return keep_until_exit(calloc(count * width + 1, sizeof(float)));
 }
 
 rows rows_of(reference stored)
@@ -27,7 +27,7 @@ rows rows_of(reference stored)
 
 rows codes_of(reference stored)
 {
-    int32_t *codes = new_rows(stored.count, 1);
+    int32_t *codes = kept_rows(stored.count, 1);
     for (size_t i = 0; i < stored.count; i++)
         codes[i] = (int32_t)stored.values[i];
     return (rows){ { .codes = codes }, stored.rows, (int)stored.columns };
@@ -35,7 +35,7 @@ rows codes_of(reference stored)
 
 rows random_rows(uint64_t seed, size_t count, int width, float scale)
 {
-    float *values = new_rows(count, width);
+    float *values = kept_rows(count, width);
     for (size_t i = 0; i < count * width; i++)
         values[i] = scale * test_random_float(&seed);
     return (rows){ { values }, count, width };
@@ -43,7 +43,7 @@ rows random_rows(uint64_t seed, size_t count, int width, float scale)
 
 rows random_codes(uint64_t seed, size_t count, int width, int entries)
 {
-    int32_t *codes = new_rows(count, width);
+    int32_t *codes = kept_rows(count, width);
     for (size_t i = 0; i < count * width; i++)
         codes[i] = test_random_between(&seed, 0, entries - 1);
     return (rows){ { .codes = codes }, count, width };
@@ -59,7 +59,7 @@ rows first_rows(rows all, size_t count)
 rows first_columns(rows all, int width)
 {
     require(width <= all.width);
-    float *values = new_rows(all.count, width);
+    float *values = kept_rows(all.count, width);
     for (size_t t = 0; t < all.count; t++)
         memcpy(values + t * width, all.values + t * all.width, width * sizeof(float));
     return (rows){ { values }, all.count, width };
@@ -167,7 +167,7 @@ static utter_status read_all(flow *chain, size_t read_size, rows *output)
         require(count <= read_size);
         all.size += count * row_bytes;
     }
-    *output = (rows){ { keep(all.data) }, all.size / row_bytes, chain->width };
+    *output = (rows){ { keep_until_exit(all.data) }, all.size / row_bytes, chain->width };
     if (status != UTTER_OK) return status;
     TRY(chain->read(chain, all.data + all.size, 1, &count));
     require(count == 0);
@@ -226,7 +226,7 @@ double assert_close(const char *what, rows want, rows got, double least_db)
 
 static const float *channel_of(rows audio, int channel)
 {
-    float *samples = new_rows(audio.count, 1);
+    float *samples = kept_rows(audio.count, 1);
     for (size_t t = 0; t < audio.count; t++)
         samples[t] = audio.values[t * audio.width + channel];
     return samples;
@@ -302,7 +302,7 @@ const char *use_cpu_level(int index)
     static const char *before;
     if (index == 0) {
         before = getenv("UTTER_CPU");
-        if (before) before = keep(strdup(before));
+        if (before) before = keep_until_exit(strdup(before));
     }
     const cpu_level *level = cpu_level_at(index);
     const char *chosen = level ? level->name : before;

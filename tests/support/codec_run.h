@@ -17,6 +17,9 @@ typedef struct {
     int width;
 } rows;
 
+void *keep_until_exit(void *allocated);   /* Fails the test if it is NULL. */
+void *kept_rows(size_t count, int width); /* zeroed */
+
 rows rows_of(reference stored);
 rows codes_of(reference stored); /* which holds them as floats */
 

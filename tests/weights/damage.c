@@ -1,4 +1,4 @@
-/* Cuts, extreme numbers and noise in safetensors, GGUF and PyTorch files.
+/* Cuts, extreme numbers and noise in safetensors, GGUF, PyTorch and encodec.cpp files.
  *
  * Sanitizers cannot see where a mapped file ends, so the sweeps hand each reader bytes that end at
  * an unreadable page, and then read every tensor that it finds. */
@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "weights/encodec_ggml.h"
 #include "weights/files.h"
 #include "weights/gguf.h"
 #include "weights/safetensors.h"
@@ -15,8 +16,8 @@
 enum { ROOM = 1 << 16 }; /* a multiple of any page size */
 
 static const char *const samples[] = {
-    SAMPLE("plain.safetensors"), SAMPLE("keys.gguf"),    SAMPLE("bare.pt"),
-    SAMPLE("zip64.pth"),         SAMPLE("deflated.pth"), SAMPLE("nested.pth"),
+    SAMPLE("plain.safetensors"), SAMPLE("keys.gguf"),    SAMPLE("bare.pt"),    SAMPLE("zip64.pth"),
+    SAMPLE("encodec.ggml"),      SAMPLE("deflated.pth"), SAMPLE("nested.pth"),
 };
 static uint8_t *guard;
 static long loads, refusals;
@@ -48,6 +49,8 @@ static void try_reader(const char *sample, const void *bytes, size_t size)
         status = gguf_read(mapping_cursor(&file), &table, &keys);
     else if (string_ends_with(sample, ".safetensors"))
         status = safetensors_read(mapping_cursor(&file), &table);
+    else if (string_ends_with(sample, ".ggml"))
+        status = encodec_ggml_read(mapping_cursor(&file), &table);
     else
         status = torch_read(&file, &table);
     if (status == UTTER_OK) status = table_sort(&table);
@@ -86,11 +89,30 @@ static void a_cut_at_any_byte_is_called_a_cut(void **state)
     }
 }
 
+/* That format has no count of its tensors, so a cut between two of them only loses the later. */
+static void a_cut_inside_a_ggml_tensor_is_called_a_cut(void **state)
+{
+    (void)state;
+    buffer file = read_file(samples[4]);
+    int whole_tensors = 0;
+    for (size_t size = 1; size <= file.size; size++) {
+        const utter_status status = try_contents(scratch_path("cut.bin"), file.data, size);
+        if (status == UTTER_OK)
+            whole_tensors++;
+        else
+            assert_fails(status, UTTER_EFORMAT, "cut off; download");
+        try_reader(samples[4], file.data, size);
+    }
+    assert_int_equal(whole_tensors, 4);
+    assert_both_outcomes();
+    buffer_free(&file);
+}
+
 /* Takes every run of 1, 2, 4 and 8 bytes for a number, which is sure to include each field. */
 static void binary_numbers_at_their_extremes_are_safe(void **state)
 {
     (void)state;
-    for (size_t i = 0; i < 4; i++) {
+    for (size_t i = 0; i < 5; i++) {
         buffer file = read_file(samples[i]);
         for (size_t width = 1; width <= 8; width *= 2) {
             const uint64_t top = 1ull << (8 * width - 1);
@@ -178,6 +200,7 @@ int main(void)
 
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cut_at_any_byte_is_called_a_cut),
+        cmocka_unit_test(a_cut_inside_a_ggml_tensor_is_called_a_cut),
         cmocka_unit_test(binary_numbers_at_their_extremes_are_safe),
         cmocka_unit_test(written_numbers_at_their_extremes_are_safe),
         cmocka_unit_test(mutated_files_load_or_are_refused),

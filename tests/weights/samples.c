@@ -51,6 +51,36 @@ static void one_checkpoint_reads_the_same_in_every_container(void **state)
     }
 }
 
+static void encodec_cpp_files_are_read_and_other_ggml_files_are_not(void **state)
+{
+    (void)state;
+    static const char *const names[] = { "bias", "weight", "squeezed", "embed" };
+    weight_file *file = must_open(SAMPLE("encodec.ggml"));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_stage(file, "encodec", names[i]);
+    const weight *w = must_find(file, "weight");
+    require(w->type == WEIGHT_F16 && w->rank == 3 && w->shape[2] == 7);
+    require(must_find(file, "squeezed")->rank == 1);
+    weights_close(file);
+
+    static const struct {
+        size_t at;
+        utter_status status;
+        const char *words;
+    } changes[] = {
+        { 4, UTTER_EFORMAT, "a GGML file, from before GGUF" },
+        { 32, UTTER_EUNSUPPORTED, "not encodec.cpp's 24 kHz model" },
+        { 48, UTTER_EFORMAT, "\"bias\" is neither F32 nor F16" },
+    };
+    for (size_t i = 0; i < COUNT_OF(changes); i++) {
+        buffer bytes = read_file(SAMPLE("encodec.ggml"));
+        bytes.data[changes[i].at] = 2;
+        assert_fails(try_contents(scratch_path("other.bin"), bytes.data, bytes.size),
+                     changes[i].status, changes[i].words);
+        buffer_free(&bytes);
+    }
+}
+
 static void torch_views_and_nests_are_read(void **state)
 {
     (void)state;
@@ -197,6 +227,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_checkpoint_reads_the_same_in_every_container),
+        cmocka_unit_test(encodec_cpp_files_are_read_and_other_ggml_files_are_not),
         cmocka_unit_test(torch_views_and_nests_are_read),
         cmocka_unit_test(torch_files_that_are_more_than_data_are_refused),
         cmocka_unit_test(every_gguf_type_decodes_exactly),

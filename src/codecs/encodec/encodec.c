@@ -1,0 +1,146 @@
+#include "codecs/encodec/encodec.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "codecs/encodec/config.h"
+#include "codecs/encodec/network.h"
+#include "nn/net_gguf.h"
+
+#define SHORT_NAME "encodec"
+#define REPO "facebook/encodec_24khz"
+
+static const char *const PARTS[] = { "model", "config", NULL };
+
+enum { BANDWIDTH };
+static const utter_setting SETTINGS[] = {
+    { "bandwidth", "kbit/s of the codes: 1.5, 3, 6, 12 or 24 (default 6)", 1.5, 24, false },
+    { 0 },
+};
+
+/* ---- Finding and opening --------------------------------------------------------------------- */
+
+static char *config_file(const char *main_file, int part)
+{
+    (void)part;
+    return path_beside(main_file, "config.json");
+}
+
+static utter_status find_name(const char *short_name, char **repo, char **main_file)
+{
+    (void)main_file;
+    if (strcmp(short_name, SHORT_NAME) != 0) return UTTER_OK;
+    return (*repo = strdup(REPO)) ? UTTER_OK : fail_memory();
+}
+
+static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
+{
+    utter_model_entry entry = { SHORT_NAME, SHORT_NAME, "", 93000000, 0, 0 };
+    buffer files = { 0 };
+    const utter_status status = hub_list_cached(REPO, &files);
+    for (const char *file = NULL; (file = next_name(&files, file));)
+        entry.downloaded |=
+            !strcmp(file, "model.safetensors") || !strcmp(file, "pytorch_model.bin");
+    buffer_free(&files);
+    if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
+        each(user, &entry);
+    return status;
+}
+
+static utter_status open_files(const model_source *from, weight_file **file)
+{
+    const char *config = from->paths[ENCODEC_PART_CONFIG];
+    if (config) TRY(encodec_check_config(config));
+    return weights_open(from->paths[ENCODEC_PART_MODEL], file);
+}
+
+static void close_model(codec *model)
+{
+    encodec_free((encodec *)model);
+    free(model);
+}
+
+static utter_status open_model(const model_source *from, codec **out)
+{
+    weight_file *file;
+    TRY(open_files(from, &file));
+    net n = { .file = file, .backend = from->backend };
+    encodec *e = calloc(1, sizeof *e);
+    const utter_status status =
+        e ? encodec_load(e, &n, from->steps, from->precision) : fail_memory();
+    net_finish(&n);
+    weights_close(file);
+    if (status == UTTER_OK)
+        *out = &e->shared;
+    else if (e)
+        close_model(&e->shared);
+    return status;
+}
+
+/* ---- Converting ------------------------------------------------------------------------------ */
+
+/* At `auto` the encoder keeps its bits, so the codes never change. */
+static utter_status write_tensors(gguf_writer *out, const buffer *list, utter_precision precision)
+{
+    found_tensor *found = (found_tensor *)list->data;
+    const size_t count = list->size / sizeof *found;
+    net_narrow_tensors(found, count, "decoder.*", precision);
+    if (precision != UTTER_PRECISION_AUTO) net_narrow_tensors(found, count, "encoder.*", precision);
+    net_put_tensors(out, found, count);
+    return gguf_writer_finish(out);
+}
+
+static utter_status convert(const model_source *from, gguf_writer *out)
+{
+    weight_file *file;
+    TRY(open_files(from, &file));
+    buffer found = { 0 };
+    net n = { .file = file, .found = &found };
+    encodec e = { 0 };
+    utter_status status = encodec_load(&e, &n, ALL_STEPS, from->precision);
+    if (status == UTTER_OK) status = write_tensors(out, &found, from->precision);
+    encodec_free(&e);
+    net_finish(&n);
+    buffer_free(&found);
+    weights_close(file);
+    return status;
+}
+
+/* ---- Coding ---------------------------------------------------------------------------------- */
+
+static utter_status count_codebooks(const codec *c, const setting_values *settings, int *count)
+{
+    const double kbits = setting_or(settings, BANDWIDTH, 6);
+    if (kbits != 1.5 && kbits != 3 && kbits != 6 && kbits != 12 && kbits != 24)
+        return fail(UTTER_EINVAL, "EnCodec has no bandwidth of %g; use 1.5, 3, 6, 12 or 24", kbits);
+    const double bits_per_codebook = log2(c->entries) * ceil((double)c->sample_rate / c->hop);
+    *count = MAX(1, (int)(1000 * kbits / bits_per_codebook));
+    if (*count <= c->codebooks) return UTTER_OK;
+    return fail(UTTER_EINVAL,
+                "a bandwidth of %g needs %d codebooks, and this model has %d; use a lower one",
+                kbits, *count, c->codebooks);
+}
+
+static utter_status append(const codec *model, codec_step step, const codec_request *request,
+                           flow **chain)
+{
+    const encodec *e = (const encodec *)model;
+    if (step == STEP_ENCODE) return flow_through(chain, e->encoder, NULL, &request->how);
+    if (step == STEP_DECODE) return flow_through(chain, e->decoder, NULL, &request->how);
+    return rvq_append(&e->quantiser, step == STEP_QUANTISE, request->codebooks, &request->how,
+                      chain);
+}
+
+const family ENCODEC_FAMILY = {
+    .name = SHORT_NAME,
+    .settings = SETTINGS,
+    .model_type = "encodec",
+    .architecture = "encodec",
+    .recognises = encodec_recognises,
+    .parts = PARTS,
+    .part_file = config_file,
+    .find_name = find_name,
+    .list = list,
+    .convert = convert,
+    .codec = &(const codec_family){ open_model, close_model, count_codebooks, append, false },
+};
