@@ -1,17 +1,18 @@
-/* utter: speech and text from the files that model makers publish.
+/* utter: speech, audio codes and text from the files that model makers publish.
  *
  * This header is the whole public interface, and its manual.
  *
  * Errors.   A call that can fail returns a utter_status. utter_last_error() then gives the calling
  *           thread one line with the cause and the remedy. The library never prints, exits or
  *           aborts on bad input.
- * Threads.  A model is read-only once open, and threads may share it. A stream, a completion or a
- *           writer belongs to one thread at a time.
+ * Threads.  A model is read-only once open, and threads may share it. A stream, a completion, a
+ *           coder or a writer belongs to one thread at a time.
  * Strings.  All are UTF-8. The library copies what it needs before a call returns.
  * Options.  Start from the struct's _INIT macro; a NULL pointer means all defaults, as does a zero
  *           field. Fields are only ever appended. A shorter struct is read as if zero-filled, and a
  *           longer one is refused if a field unknown to this version is set.
- * Audio.    Mono float samples from -1 to 1. */
+ * Audio.    Float samples from -1 to 1. Speech is mono, and other audio has interleaved channels.
+ */
 #ifndef UTTER_H
 #define UTTER_H
 
@@ -43,7 +44,7 @@ typedef enum {
     UTTER_ENETWORK = 7,     /* A download failed, or was needed while offline. */
     UTTER_EUNSUPPORTED = 8, /* Valid, but this build or machine cannot do it. */
     UTTER_ELIMIT = 9,       /* Input past a limit in docs/limits.md. */
-    UTTER_EEMPTY = 10,      /* The text is empty or only white space. */
+    UTTER_EEMPTY = 10,      /* The text is empty or only white space, or the input has no frame. */
     UTTER_NEED_TEXT = 11,   /* No error: utter_stream_read() has spoken all the text so far. */
 } utter_status;
 
@@ -72,8 +73,8 @@ UTTER_API utter_status utter_pull(const char *name, utter_progress_fn progress, 
 
 typedef struct {
     const char *name;     /* as utter_model_open() takes it */
-    const char *family;   /* "piper" or "neox" */
-    const char *language; /* "en_US" */
+    const char *family;   /* from utter_family_at() */
+    const char *language; /* "en_US"; "" for a codec */
     uint64_t bytes;       /* size of its files */
     uint32_t voices;      /* 0 if unknown */
     uint32_t downloaded;  /* 1 if it opens without a network */
@@ -100,6 +101,17 @@ typedef struct {
 /* The families and their settings, by index; NULL past the last. Valid for ever. */
 UTTER_API const char *utter_family_at(size_t index);
 UTTER_API const utter_setting *utter_setting_at(const char *family, size_t index);
+
+enum {
+    UTTER_CAN_SPEAK = 1,
+    UTTER_CAN_COMPLETE = 2,
+    UTTER_CAN_TOKENIZE = 4,
+    UTTER_CAN_ENCODE = 8,  /* audio or latents, towards codes */
+    UTTER_CAN_DECODE = 16, /* codes or latents, towards audio */
+};
+
+/* The UTTER_CAN_* bits of a family's kind of model. One model may have fewer. */
+UTTER_API uint32_t utter_family_abilities(const char *family);
 
 /* ---- Models ---------------------------------------------------------------------------------- */
 
@@ -135,10 +147,13 @@ typedef struct {
     const char *const *parts;   /* "NAME=PATH" replaces one of the model's files; ends with NULL */
     utter_progress_fn progress; /* hears of downloads */
     void *user;                 /* passed to progress */
+    /* Of a codec: the forms, such as UTTER_AUDIO, that it will be given and asked for. Only what
+     * leads from one of the first to one of the second is downloaded and loaded. 0 is all. */
+    uint32_t from, to;
 } utter_model_options;
 #define UTTER_MODEL_OPTIONS_INIT                                                                   \
     {                                                                                              \
-        sizeof(utter_model_options), 0, 0, 0, NULL, NULL, NULL, NULL                               \
+        sizeof(utter_model_options), 0, 0, 0, NULL, NULL, NULL, NULL, 0, 0                         \
     }
 
 /* Opens a model by short name, hub "owner/repo", folder or file, and downloads what the cache
@@ -149,8 +164,6 @@ UTTER_API utter_status utter_model_open(const char *name, const utter_model_opti
 
 /* Accepts NULL. Free the model's streams first. */
 UTTER_API void utter_model_close(utter_model *model);
-
-enum { UTTER_CAN_SPEAK = 1, UTTER_CAN_COMPLETE = 2, UTTER_CAN_TOKENIZE = 4 };
 
 /* UTTER_CAN_* bits. Asking a model for anything else gives UTTER_EUNSUPPORTED. */
 UTTER_API uint32_t utter_model_abilities(const utter_model *model);
@@ -294,6 +307,71 @@ UTTER_API void utter_completion_cancel(utter_completion *completion);
 
 /* Accepts NULL. */
 UTTER_API void utter_completion_free(utter_completion *completion);
+
+/* ---- Codecs ---------------------------------------------------------------------------------- */
+
+/* The forms that a sound takes in a codec. Each is rows, in order of time.
+ *
+ *   encoding   audio -> latents -> codes
+ *   decoding   codes -> latents -> audio, or codes -> hints */
+enum {
+    UTTER_AUDIO = 1,   /* a float for each channel, at the codec's rate */
+    UTTER_LATENTS = 2, /* `latent_width` floats for each frame */
+    UTTER_CODES = 4,   /* an int32_t for each codebook in use, for each `frames_per_code` frames */
+    UTTER_HINTS = 8,   /* What ACE-Step's codes give in place of latents. They are not sound. */
+};
+
+/* What only a part that is not loaded could tell is 0. Fields are only appended. */
+typedef struct {
+    uint32_t sample_rate, channels;
+    uint32_t hop; /* rows of audio in a frame */
+    uint32_t latent_width;
+    uint32_t codebooks, entries; /* A code is from 0 to entries - 1. */
+    uint32_t frames_per_code;
+} utter_codec_facts;
+
+/* NULL unless the model is a codec. It lasts as long as the model. */
+UTTER_API const utter_codec_facts *utter_model_codec(const utter_model *model);
+
+/* Turns one form into another as it is read, in memory that does not grow with the length. */
+typedef struct utter_coder utter_coder;
+
+typedef struct {
+    uint32_t size;               /* sizeof(utter_coder_options) as the caller compiled it */
+    uint32_t from, to;           /* one form each; required */
+    uint32_t width;              /* values in a row of the input; 0: all that the model has */
+    uint64_t seed;               /* for a setting that draws noise; 0 is a seed like any other */
+    const char *const *settings; /* "KEY=VALUE", see utter_setting_at(); ends with NULL */
+} utter_coder_options;
+#define UTTER_CODER_OPTIONS_INIT                                                                   \
+    {                                                                                              \
+        sizeof(utter_coder_options), 0, 0, 0, 0, NULL                                              \
+    }
+
+/* Writes up to `capacity` rows of the input, or none at its end, and returns 0. Any other result
+ * stops the coder. It is called from utter_coder_read(), on that thread. */
+typedef int (*utter_rows_fn)(void *user, void *rows, size_t capacity, size_t *count);
+
+/* The model must outlive the coder. On failure *out is NULL. On one build and CPU level, the result
+ * does not depend on the thread count, the sizes of reads, or other coders. */
+UTTER_API utter_status utter_coder_open(const utter_model *model,
+                                        const utter_coder_options *options, utter_rows_fn input,
+                                        void *user, utter_coder **out);
+
+/* Values in a row of the output. For codes, the settings may choose it. */
+UTTER_API uint32_t utter_coder_width(const utter_coder *coder);
+
+/* Writes `capacity` rows, or fewer at the end. NaN, infinity and codes out of range give
+ * UTTER_EFORMAT, and an input too short for a frame UTTER_EEMPTY. After a failure, every later read
+ * fails in the same way. */
+UTTER_API utter_status utter_coder_read(utter_coder *coder, void *rows, size_t capacity,
+                                        size_t *count);
+
+/* Makes reads return UTTER_ECANCELLED. Safe from another thread and from a signal handler. */
+UTTER_API void utter_coder_cancel(utter_coder *coder);
+
+/* Accepts NULL. */
+UTTER_API void utter_coder_free(utter_coder *coder);
 
 /* ---- Converting ------------------------------------------------------------------------------ */
 

@@ -16,7 +16,7 @@ static utter_status write_model(const model_files *files, const utter_model_opti
     gguf_put_string(writer, "general.architecture", files->family->architecture);
     gguf_put_u32(writer, FORMAT_VERSION_KEY, FORMAT_VERSION);
     const utter_status status = files->family->convert(
-        &(model_source){ files->paths, NULL, o->precision, o->flags, ALL_STEPS }, writer);
+        &(model_source){ files->paths, NULL, o->precision, o->flags, files->steps }, writer);
     gguf_writer_free(writer);
     return status == UTTER_OK ? output_file_commit(file) : status;
 }
@@ -26,12 +26,12 @@ utter_status utter_convert(const char *name, const utter_model_options *options,
     if (!name || !path) return fail_null("utter_convert");
     utter_model_options o;
     TRY(model_options_read(&o, options));
+    o.flags &= ~UTTER_TOKENIZER_ONLY;
 
     output_file *file; /* first, so that a wrong path costs no download */
     TRY(output_file_open(path, &file));
     model_files files;
-    utter_status status =
-        model_files_locate(&files, name, o.parts, &(hub_options){ o.progress, o.user, false });
+    utter_status status = model_files_locate(&files, name, &o, false);
     if (status == UTTER_OK) status = write_model(&files, &o, file);
     model_files_free(&files);
     output_file_free(file);

@@ -16,14 +16,37 @@ const char *utter_family_at(size_t index)
     return index < COUNT_OF(FAMILIES) - 1 ? FAMILIES[index]->name : NULL;
 }
 
+static const family *family_called(const char *name)
+{
+    for (const family *const *f = FAMILIES; name && *f; f++)
+        if (strcmp((*f)->name, name) == 0) return *f;
+    return NULL;
+}
+
 const utter_setting *utter_setting_at(const char *family_name, size_t index)
 {
-    for (const family *const *f = FAMILIES; family_name && *f; f++) {
-        if (strcmp((*f)->name, family_name) != 0) continue;
-        for (const utter_setting *s = (*f)->settings; s->name; s++)
-            if (index-- == 0) return s;
-    }
+    const family *f = family_called(family_name);
+    for (const utter_setting *s = f ? f->settings : NULL; s && s->name; s++)
+        if (index-- == 0) return s;
     return NULL;
+}
+
+uint32_t utter_family_abilities(const char *family_name)
+{
+    const family *f = family_called(family_name);
+    if (!f) return 0;
+    if (f->codec) return UTTER_CAN_ENCODE | UTTER_CAN_DECODE;
+    return f->speech ? UTTER_CAN_SPEAK : UTTER_CAN_COMPLETE | UTTER_CAN_TOKENIZE;
+}
+
+utter_status fail_ability(const family *f, uint32_t ability)
+{
+    const bool speech = ability == UTTER_CAN_SPEAK;
+    if (ability & (UTTER_CAN_ENCODE | UTTER_CAN_DECODE))
+        return fail(UTTER_EUNSUPPORTED, "%s models are not codecs; choose one such as encodec",
+                    f->name);
+    return fail(UTTER_EUNSUPPORTED, "%s models do not %s; choose one such as %s", f->name,
+                speech ? "speak" : "work on text", speech ? UTTER_DEFAULT_MODEL : "pythia-160m");
 }
 
 utter_status utter_list_models(uint32_t flags, utter_model_entry_fn each, void *user)

@@ -1,53 +1,34 @@
 #include "api/identify.h"
 
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
 #include "api/families.h"
 #include "weights/json_file.h"
-
-const family *family_of_extension(const char *file)
-{
-    const family *const *f = FAMILIES;
-    while (*f && !((*f)->extension && string_ends_with(file, (*f)->extension)))
-        f++;
-    return *f;
-}
-
-file_kind file_kind_of(const char *file)
-{
-    static const char *const checkpoints[] = { ".safetensors", ".index.json", ".bin", ".pt",
-                                               ".pth" };
-    for (size_t i = 0; i < COUNT_OF(checkpoints); i++)
-        if (string_ends_with(file, checkpoints[i])) return FILE_CHECKPOINT;
-    if (string_ends_with(file, ".gguf")) return FILE_GGUF;
-    return family_of_extension(file) ? FILE_OF_FAMILY : FILE_UNKNOWN;
-}
-
-/* The maker's own files come before anyone's conversion of them. */
-int file_preference(const char *file)
-{
-    static const char *const rising[] = { "pytorch_model.bin.index.json", "pytorch_model.bin",
-                                          "model.safetensors.index.json", "model.safetensors" };
-    for (int i = 0; i < (int)COUNT_OF(rising); i++)
-        if (strcasecmp(base_name(file), rising[i]) == 0) return 3 + i;
-    const file_kind kind = file_kind_of(file);
-    return kind == FILE_OF_FAMILY ? 2 : kind == FILE_GGUF;
-}
 
 static const char *name_in(const family *f, bool gguf)
 {
     return gguf ? f->architecture : f->model_type;
 }
 
-static utter_status find_family(const char *path, bool gguf, const char *wanted, const family **out)
+static const family *family_named(bool gguf, const char *wanted)
+{
+    for (const family *const *f = FAMILIES; wanted && *f; f++)
+        if (name_in(*f, gguf) && strcmp(name_in(*f, gguf), wanted) == 0) return *f;
+    return NULL;
+}
+
+static const family *family_recognising(const weight_file *file)
+{
+    const family *const *f = FAMILIES;
+    while (*f && !((*f)->recognises && (*f)->recognises(file)))
+        f++;
+    return *f;
+}
+
+static utter_status refuse_name(const char *path, bool gguf, const char *wanted)
 {
     const char *key = gguf ? "architecture" : "model_type";
     if (!wanted) return fail(UTTER_EFORMAT, "%s names no %s; check that it is a model", path, key);
-    for (const family *const *f = FAMILIES; (*out = *f); f++)
-        if (name_in(*f, gguf) && strcmp(name_in(*f, gguf), wanted) == 0) return UTTER_OK;
-
     buffer known = { 0 };
     for (const family *const *f = FAMILIES; *f; f++)
         if (name_in(*f, gguf))
@@ -60,31 +41,43 @@ static utter_status find_family(const char *path, bool gguf, const char *wanted,
 
 utter_status family_of_config(const char *path, const family **out)
 {
-    if (access(path, F_OK) != 0)
-        return fail(UTTER_ENOTFOUND,
-                    "%s, which tells what model the weights are, is missing; put the file there, "
-                    "or name it as the part config=PATH",
-                    path);
     json_t *config;
     TRY(json_file_read(path, &config));
     const char *type = json_string_value(json_object_get(config, "model_type"));
-    const utter_status status = find_family(path, false, type, out);
+    *out = family_named(false, type);
+    const utter_status status = *out || !type ? UTTER_OK : refuse_name(path, false, type);
     json_decref(config);
     return status;
+}
+
+utter_status family_of_tensors(const char *path, const family **out)
+{
+    weight_file *file;
+    TRY(weights_open(path, &file));
+    *out = family_recognising(file);
+    weights_close(file);
+    return UTTER_OK;
+}
+
+static utter_status identify_gguf(const weight_file *file, const family **out)
+{
+    double version = FORMAT_VERSION;
+    weights_number(file, FORMAT_VERSION_KEY, &version);
+    if (!(version <= FORMAT_VERSION))
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s is from a later utter (format %g); upgrade, or convert the model again",
+                    weights_path(file), version);
+    const char *architecture = weights_string(file, "general.architecture");
+    *out = family_named(true, architecture);
+    if (!*out) *out = family_recognising(file);
+    return *out ? UTTER_OK : refuse_name(weights_path(file), true, architecture);
 }
 
 utter_status family_of_gguf(const char *path, const family **out)
 {
     weight_file *file;
     TRY(weights_open(path, &file));
-    double version = FORMAT_VERSION;
-    weights_number(file, FORMAT_VERSION_KEY, &version);
-    const utter_status status =
-        version <= FORMAT_VERSION
-            ? find_family(path, true, weights_string(file, "general.architecture"), out)
-            : fail(UTTER_EUNSUPPORTED,
-                   "%s is from a later utter (format %g); upgrade, or convert the model again",
-                   path, version);
+    const utter_status status = identify_gguf(file, out);
     weights_close(file);
     return status;
 }

@@ -1,151 +1,67 @@
 #include "api/locate.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "api/families.h"
+#include "api/file_names.h"
 #include "api/identify.h"
+#include "api/location.h"
+#include "api/route.h"
 
-/* A model's main file: a path on this machine, or in a repository of the hub. */
 typedef struct {
-    char *repo, *file;
-    const hub_options *hub;
-    bool light;
-} location;
+    model_files *files;
+    const char *name;
+    const utter_model_options *options;
+    location at;
+    bool stands_alone; /* The main file told its own family, so it need not lie among others. */
+} search;
 
-#define SEE_LIST "`utter models` lists the names"
+/* ---- Fetching -------------------------------------------------------------------------------- */
 
-/* ---- Finding the main file ------------------------------------------------------------------- */
-
-static utter_status take_file(location *at, const char *file)
-{
-    if (file_kind_of(file) == FILE_UNKNOWN)
-        return fail(UTTER_EFORMAT,
-                    "%s is not a kind of model file that utter knows; give a model's folder, or "
-                    "its .onnx, .gguf or .safetensors file",
-                    file);
-    at->file = strdup(file);
-    return at->file ? UTTER_OK : fail_memory();
-}
-
-static int best_preference(const buffer *names)
-{
-    int best = 0;
-    for (const char *file = NULL; (file = next_name(names, file));)
-        best = MAX(best, file_preference(file));
-    return best;
-}
-
-static utter_status take_only_model(location *at, const char *place, const buffer *names)
-{
-    const int best = best_preference(names);
-    const char *found = NULL;
-    for (const char *file = NULL; (file = next_name(names, file));) {
-        if (!best || file_preference(file) != best) continue;
-        if (found)
-            return fail(UTTER_EINVAL, "%s holds several models; name one, such as %s%s%s", place,
-                        at->repo ? place : "", at->repo ? "/" : "", found);
-        found = file;
-    }
-    if (found) return take_file(at, found);
-    return fail(UTTER_ENOTFOUND, "%s holds no model that utter knows; " SEE_LIST, place);
-}
-
-static utter_status locate_in_folder(location *at, const char *folder)
-{
-    DIR *dir = opendir(folder);
-    if (!dir)
-        return fail(UTTER_EIO, "cannot read %s (%s); check the path", folder, strerror(errno));
-    buffer names = { 0 };
-    utter_status status = UTTER_OK;
-    for (const struct dirent *entry; status == UTTER_OK && (entry = readdir(dir));)
-        if (entry->d_name[0] != '.')
-            status = buffer_printf(&names, "%s/%s%c", folder, entry->d_name, 0);
-    closedir(dir);
-    if (status == UTTER_OK) status = take_only_model(at, folder, &names);
-    buffer_free(&names);
-    return status;
-}
-
-/* A repository that has a model in the cache needs no network. */
-static utter_status locate_in_repo(location *at)
-{
-    buffer names = { 0 };
-    utter_status status = at->hub->refresh ? UTTER_OK : hub_list_cached(at->repo, &names);
-    if (status == UTTER_OK && !best_preference(&names)) {
-        buffer_set_size(&names, 0);
-        status = hub_list(at->repo, &names);
-    }
-    if (status == UTTER_OK) status = take_only_model(at, at->repo, &names);
-    buffer_free(&names);
-    return status;
-}
-
-static utter_status locate_short_name(location *at, const char *name)
-{
-    for (const family *const *f = FAMILIES; *f; f++) {
-        TRY((*f)->find_name(name, &at->repo, &at->file));
-        if (at->repo) return at->file ? UTTER_OK : locate_in_repo(at);
-    }
-    return fail(UTTER_ENOTFOUND, "there is no model or file named \"%s\"; " SEE_LIST, name);
-}
-
-static utter_status locate(location *at, const char *name)
-{
-    struct stat info;
-    if (stat(name, &info) == 0)
-        return S_ISDIR(info.st_mode) ? locate_in_folder(at, name) : take_file(at, name);
-    const int why_not = errno;
-
-    const char *slash = strchr(name, '/');
-    if (!slash) return locate_short_name(at, name);
-
-    const char *file = strchr(slash + 1, '/');
-    at->repo = strndup(name, file ? (size_t)(file - name) : strlen(name));
-    if (!at->repo) return fail_memory();
-    if (!hub_is_repo_name(at->repo) || file_kind_of(at->repo)) /* such as voices/a.onnx */
-        return fail(why_not == ENOENT ? UTTER_ENOTFOUND : UTTER_EIO,
-                    "cannot open %s (%s); check the path", name, strerror(why_not));
-    return file ? take_file(at, file + 1) : locate_in_repo(at);
-}
-
-/* ---- Getting the parts ----------------------------------------------------------------------- */
-
-/* Takes over `file`, which is NULL after a failed allocation. */
-static utter_status fetch(const location *at, char *file, char **path)
-{
-    if (!file) return fail_memory();
-    if (!at->repo) {
-        *path = file;
-        return UTTER_OK;
-    }
-    const utter_status status = hub_fetch(at->repo, file, at->hub, path);
-    free(file);
-    return status;
-}
-
-static utter_status fetch_shards(const location *at, const char *index_path)
+static utter_status fetch_shards(location *at, const char *index_path)
 {
     buffer names = { 0 };
     utter_status status = weights_shard_names(index_path, &names);
     for (const char *shard = NULL; status == UTTER_OK && (shard = next_name(&names, shard));) {
-        char *path = NULL;
-        status = fetch(at, path_beside(at->file, shard), &path);
+        char *file = path_beside(at->main_file, shard), *path = NULL;
+        status = file ? location_fetch(at, file, &path) : fail_memory();
         free(path);
+        free(file);
     }
     buffer_free(&names);
     return status;
 }
 
-static utter_status fetch_main_file(const location *at, char **path)
+static utter_status fetch_main_file(search *s)
 {
-    TRY(fetch(at, strdup(at->file), path));
-    return at->repo && string_ends_with(at->file, ".index.json") ? fetch_shards(at, *path)
-                                                                 : UTTER_OK;
+    char **path = &s->files->paths[0];
+    const utter_status status = location_fetch(&s->at, s->at.main_file, path);
+    TRY(location_explain(&s->at, s->name, status));
+    return s->at.repo && string_ends_with(s->at.main_file, ".index.json")
+               ? fetch_shards(&s->at, *path)
+               : UTTER_OK;
 }
+
+/* Leaves *path NULL if there is no such file. */
+static utter_status fetch_if_there(location *at, const char *file, char **path)
+{
+    if (at->repo ? strncmp(file, "../", 3) == 0 : !location_holds(at, file)) return UTTER_OK;
+    const utter_status status = location_fetch(at, file, path);
+    return status == UTTER_ENOTFOUND ? UTTER_OK : status;
+}
+
+/* Small files are fetched before the main one. So if only that is cached, the hub had no such file,
+ * and asking again would need the network. */
+static bool is_known_absent(const location *at, const char *file)
+{
+    return !at->hub->refresh && location_holds(at, at->main_file) && !location_holds(at, file);
+}
+
+/* ---- The family ------------------------------------------------------------------------------ */
 
 /* The PATH of a replacement that is "part=PATH", or else NULL. */
 static const char *replaces(const char *replacement, const char *part)
@@ -156,87 +72,172 @@ static const char *replaces(const char *replacement, const char *part)
                : NULL;
 }
 
-/* A checkpoint is known by its config.json, before any weights are downloaded. */
-static utter_status identify(model_files *files, const location *at,
-                             const char *const *replacements)
+/* The last one counts. */
+static const char *replacement_of(const search *s, const char *part)
 {
-    const file_kind kind = file_kind_of(at->file);
-    if (kind == FILE_OF_FAMILY) {
-        files->family = family_of_extension(at->file);
-        return UTTER_OK;
+    const char *path = NULL;
+    for (const char *const *r = s->options->parts; r && *r; r++)
+        if (replaces(*r, part)) path = replaces(*r, part);
+    return path;
+}
+
+static utter_status require_part(const char *part, const char *path)
+{
+    if (access(path, F_OK) == 0) return UTTER_OK;
+    return fail(errno == ENOENT ? UTTER_ENOTFOUND : UTTER_EIO,
+                "cannot open %s (%s); check the path given as %s=PATH", path, strerror(errno),
+                part);
+}
+
+/* Sets *path, for the caller to free, if there is a configuration. */
+static utter_status consult_config(search *s, const char *file, bool ask_hub, char **path)
+{
+    const char *given = replacement_of(s, "config");
+    if (given) {
+        TRY(require_part("config", given));
+        if (!(*path = strdup(given))) return fail_memory();
+    } else if (ask_hub || !is_known_absent(&s->at, file)) {
+        TRY(location_explain(&s->at, s->name, fetch_if_there(&s->at, file, path)));
     }
-    if (kind == FILE_GGUF) {
-        TRY(fetch_main_file(at, &files->paths[0]));
+    return *path ? family_of_config(*path, &s->files->family) : UTTER_OK;
+}
+
+/* The configuration comes first, so that a model that cannot be run is not downloaded. */
+static utter_status identify_checkpoint(search *s, const char *config_file, char **config)
+{
+    model_files *files = s->files;
+    TRY(consult_config(s, config_file, s->at.config_is_enough, config));
+    if (!files->family && !s->at.config_is_enough) {
+        TRY(fetch_main_file(s));
+        TRY(family_of_tensors(files->paths[0], &files->family));
+        s->stands_alone = files->family;
+    }
+    /* Another program may have cached the weights alone. */
+    if (!files->family && !*config) TRY(consult_config(s, config_file, true, config));
+    if (files->family) return UTTER_OK;
+    if (*config)
+        return fail(UTTER_EFORMAT, "%s names no model_type; check that it is a model", *config);
+    return fail(UTTER_ENOTFOUND,
+                "%s, which tells what model the weights are, is missing; put the file there, or "
+                "name it as the part config=PATH",
+                config_file);
+}
+
+static utter_status identify(search *s)
+{
+    model_files *files = s->files;
+    const char *main_file = s->at.main_file;
+    if (file_kind_of(main_file) == FILE_GGUF) {
+        TRY(fetch_main_file(s));
         return family_of_gguf(files->paths[0], &files->family);
     }
-    for (; replacements && *replacements; replacements++)
-        if (replaces(*replacements, "config"))
-            return family_of_config(replaces(*replacements, "config"), &files->family);
-    char *config = NULL;
-    TRY(fetch(at, path_beside(at->file, "config.json"), &config));
-    const utter_status status = family_of_config(config, &files->family);
+    files->family = s->at.family ? s->at.family : family_of_extension(main_file);
+    if (files->family) return UTTER_OK;
+
+    char *config_file = path_beside(main_file, CONFIG_FILE), *config = NULL;
+    const utter_status status =
+        config_file ? identify_checkpoint(s, config_file, &config) : fail_memory();
     free(config);
+    free(config_file);
     return status;
 }
 
-static utter_status replace_part(model_files *files, const char *replacement)
+/* ---- The parts ------------------------------------------------------------------------------- */
+
+/* The usual file of a part, for the caller to free; NULL when out of memory. */
+static char *file_of_part(const search *s, int part)
 {
-    const char *const *parts = files->family->parts;
-    for (int i = 0; parts[i]; i++) {
-        const char *path = replaces(replacement, parts[i]);
-        if (!path) continue;
-        free(files->paths[i]);
-        files->paths[i] = strdup(path);
-        return files->paths[i] ? UTTER_OK : fail_memory();
-    }
+    return part ? s->files->family->part_file(s->at.main_file, part) : strdup(s->at.main_file);
+}
+
+/* A folder stands for the file in it that has the part's usual name. */
+static utter_status take_replacement(search *s, int part, const char *given)
+{
+    char **path = &s->files->paths[part], *usual = file_of_part(s, part);
+    if (!usual) return fail_memory();
+    struct stat info;
+    const bool is_folder = stat(given, &info) == 0 && S_ISDIR(info.st_mode);
+    free(*path);
+    *path = is_folder ? string_printf("%s/%s", given, base_name(usual)) : strdup(given);
+    free(usual);
+    return *path ? require_part(s->files->family->parts[part], *path) : fail_memory();
+}
+
+static utter_status replace_part(search *s, const char *replacement)
+{
+    const family *f = s->files->family;
+    for (int i = 0; f->parts[i]; i++)
+        if (replaces(replacement, f->parts[i]))
+            return take_replacement(s, i, replaces(replacement, f->parts[i]));
     buffer known = { 0 };
-    for (int i = 0; parts[i]; i++)
-        buffer_printf(&known, "%s%s=PATH", i ? " or " : "", parts[i]);
-    error_set("\"%s\" names no part of a %s model; use %s", replacement, files->family->name,
+    for (int i = 0; f->parts[i]; i++)
+        buffer_printf(&known, "%s%s=PATH", i ? " or " : "", f->parts[i]);
+    error_set("\"%s\" names no part of a %s model; use %s", replacement, f->name,
               buffer_text(&known));
     buffer_free(&known);
     return UTTER_EINVAL;
 }
 
-static utter_status gather(model_files *files, const location *at, const char *const *replacements)
+static bool is_wanted(const model_files *files, int part)
 {
-    TRY(identify(files, at, replacements));
-    for (; replacements && *replacements; replacements++)
-        TRY(replace_part(files, *replacements));
-    const file_kind kind = file_kind_of(at->file);
-    if (kind == FILE_GGUF) return UTTER_OK;
-    if (!files->paths[0] && !(at->light && kind == FILE_CHECKPOINT))
-        TRY(fetch_main_file(at, &files->paths[0]));
-
-    const family *f = files->family;
-    for (int i = 1; f->parts[i]; i++)
-        if (!files->paths[i]) TRY(fetch(at, f->part_file(at->file, i), &files->paths[i]));
-    return UTTER_OK;
+    const step_set *needed_by = files->family->part_steps;
+    return !files->paths[part] && (!needed_by || needed_by[part] & files->steps);
 }
 
-static utter_status find_files(model_files *files, const char *name,
-                               const char *const *replacements, location at)
+/* A codec does without a configuration, and without another missing part loses the steps that need
+ * it. Only its maker's own repository is sure to have them. */
+static utter_status fetch_part(search *s, int part, const char *file)
+{
+    location *at = &s->at;
+    const family *f = s->files->family;
+    char **path = &s->files->paths[part];
+    if (!f->codec) return location_explain(at, s->name, location_fetch(at, file, path));
+
+    const bool is_config = strcmp(f->parts[part], "config") == 0;
+    if (is_config && is_known_absent(at, file)) return UTTER_OK;
+    if (!is_config && at->repo && at->family) return location_fetch(at, file, path);
+    const utter_status status = fetch_if_there(at, file, path);
+    const bool is_a_guess = s->stands_alone || (is_config && !is_wanted(s->files, 0));
+    return status == UTTER_ENETWORK && is_a_guess && !at->hub->refresh ? UTTER_OK : status;
+}
+
+static utter_status gather(search *s)
+{
+    model_files *files = s->files;
+    TRY(location_explain(&s->at, s->name, location_find(&s->at, s->name)));
+    TRY(identify(s));
+    for (const char *const *r = s->options->parts; r && *r; r++)
+        TRY(replace_part(s, *r));
+    const family *f = files->family;
+    files->steps = ALL_STEPS;
+    if (f->codec && s->at.config_is_enough) return fail_ability(f, UTTER_CAN_TOKENIZE);
+    if (s->options->from || s->options->to)
+        TRY(steps_for_forms(f, s->options->from, s->options->to, &files->steps));
+
+    if (file_kind_of(s->at.main_file) == FILE_GGUF) return UTTER_OK;
+    for (int i = 1; f->parts[i]; i++) {
+        if (!is_wanted(files, i)) continue;
+        char *file = file_of_part(s, i);
+        const utter_status status = file ? fetch_part(s, i, file) : fail_memory();
+        free(file);
+        TRY(status);
+    }
+    const bool is_missing = !s->at.repo && !location_holds(&s->at, s->at.main_file);
+    if (!is_wanted(files, 0) || is_missing || (s->at.config_is_enough && f->text)) return UTTER_OK;
+    return fetch_main_file(s);
+}
+
+utter_status model_files_locate(model_files *files, const char *name, const utter_model_options *o,
+                                bool refresh)
 {
     *files = (model_files){ 0 };
-    utter_status status = locate(&at, name);
-    if (status == UTTER_OK) status = gather(files, &at, replacements);
-    if (status == UTTER_ENOTFOUND && at.repo && !strchr(name, '/'))
-        error_set("the hub has no model named \"%s\"; " SEE_LIST, name);
-    free(at.repo);
-    free(at.file);
+    const hub_options hub = { o->progress, o->user, refresh };
+    search s = {
+        files, name, o, { &hub, .config_is_enough = o->flags & UTTER_TOKENIZER_ONLY }, false
+    };
+    const utter_status status = gather(&s);
+    location_free(&s.at);
     return status;
-}
-
-utter_status model_files_locate(model_files *files, const char *name,
-                                const char *const *replacements, const hub_options *hub)
-{
-    return find_files(files, name, replacements, (location){ .hub = hub });
-}
-
-utter_status model_files_locate_light(model_files *files, const char *name,
-                                      const char *const *replacements, const hub_options *hub)
-{
-    return find_files(files, name, replacements, (location){ .hub = hub, .light = true });
 }
 
 void model_files_free(model_files *files)

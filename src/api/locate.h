@@ -7,16 +7,14 @@
 typedef struct {
     const family *family;
     char *paths[MAX_PARTS]; /* by the family's list of parts */
+    step_set steps;         /* of a codec: those that the options ask for */
 } model_files;
 
-/* `name` is tried as a file or folder, a short name, and "owner/repo" or "owner/repo/file" on the
- * hub. `replacements` is NULL or a list of "PART=PATH". Call model_files_free() in any case. */
-utter_status model_files_locate(model_files *files, const char *name,
-                                const char *const *replacements, const hub_options *hub);
-/* The same, but a checkpoint's weights are left out: its first path is NULL. */
-utter_status model_files_locate_light(model_files *files, const char *name,
-                                      const char *const *replacements, const hub_options *hub);
-
+/* Downloads only the parts that the options need; the paths of the others are NULL, as are those
+ * that a codec lacks. With `refresh`, the hub is asked for newer versions. Call model_files_free()
+ * in any case. */
+utter_status model_files_locate(model_files *files, const char *name, const utter_model_options *o,
+                                bool refresh);
 void model_files_free(model_files *files);
 
 #endif

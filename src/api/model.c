@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/families.h"
 #include "api/locate.h"
+#include "api/route.h"
 #include "backends/cpu/cpu.h"
 #include "base/machine.h"
 #include "base/options.h"
@@ -20,9 +22,9 @@ const char *utter_version(void)
 utter_status utter_pull(const char *name, utter_progress_fn progress, void *user)
 {
     model_files files;
+    const utter_model_options o = { .progress = progress, .user = user };
     const utter_status status =
-        model_files_locate(&files, name ? name : UTTER_DEFAULT_MODEL, NULL,
-                           &(hub_options){ progress, user, .refresh = true });
+        model_files_locate(&files, name ? name : UTTER_DEFAULT_MODEL, &o, true);
     model_files_free(&files);
     return status;
 }
@@ -36,6 +38,7 @@ utter_status model_options_read(utter_model_options *o, const utter_model_option
     if (o->precision > UTTER_PRECISION_Q4 || (o->flags & ~UTTER_TOKENIZER_ONLY) > UTTER_QKV_GROUPED)
         return fail(UTTER_EINVAL, "utter %s does not know that precision or flag; see utter.h",
                     UTTER_VERSION);
+    TRY(forms_check(o->from | o->to));
     if (o->device && strcmp(o->device, "cpu") != 0)
         return fail(UTTER_EUNSUPPORTED, "this build has no device \"%s\"; use cpu", o->device);
     return UTTER_OK;
@@ -44,11 +47,28 @@ utter_status model_options_read(utter_model_options *o, const utter_model_option
 static utter_status describe_precision(utter_model *m)
 {
     static const char *const names[TYPE_COUNT] = { "f32", "q16", "bf16", "q8", "q4" };
-    const type_set used = m->speech ? m->speech->types : m->text->types;
+    const type_set used = m->speech ? m->speech->types : m->text ? m->text->types : m->codec->types;
     for (int type = 0; type < TYPE_COUNT; type++)
         if (used & TYPE_BIT(type))
             TRY(buffer_printf(&m->precision, "%s%s", m->precision.size ? "+" : "", names[type]));
     return UTTER_OK;
+}
+
+static utter_status open_files(utter_model *m, const model_files *files,
+                               const utter_model_options *o)
+{
+    const family *f = m->family = files->family;
+    const model_source from = { files->paths, m->backend, o->precision, o->flags, files->steps };
+    if (f->speech) return f->speech->open(&from, &m->speech);
+    if (f->text) return f->text->open(&from, &m->text);
+
+    TRY(f->codec->open(&from, &m->codec));
+    const codec *c = m->codec;
+    m->wanted_steps = files->steps;
+    m->codec_facts = (utter_codec_facts){ c->sample_rate,    c->channels,  c->hop,
+                                          c->latent_width,   c->codebooks, c->entries,
+                                          c->frames_per_code };
+    return route_require(m, o->from, o->to);
 }
 
 static utter_status load(utter_model *m, const char *name, const utter_model_options *o)
@@ -58,15 +78,8 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
     TRY(cpu_backend_open((int)m->threads, &m->backend));
 
     model_files files;
-    const hub_options hub = { o->progress, o->user, false };
-    utter_status status = o->flags & UTTER_TOKENIZER_ONLY
-                              ? model_files_locate_light(&files, name, o->parts, &hub)
-                              : model_files_locate(&files, name, o->parts, &hub);
-    m->family = files.family;
-    const model_source from = { files.paths, m->backend, o->precision, o->flags, ALL_STEPS };
-    if (status == UTTER_OK)
-        status = m->family->speech ? m->family->speech->open(&from, &m->speech)
-                                   : m->family->text->open(&from, &m->text);
+    utter_status status = model_files_locate(&files, name, o, false);
+    if (status == UTTER_OK) status = open_files(m, &files, o);
     model_files_free(&files);
     return status == UTTER_OK ? describe_precision(m) : status;
 }
@@ -94,6 +107,7 @@ void utter_model_close(utter_model *model)
     if (!model) return;
     if (model->speech) model->family->speech->close(model->speech);
     if (model->text) model->family->text->close(model->text);
+    if (model->codec) model->family->codec->close(model->codec);
     if (model->backend) model->backend->close(model->backend);
     buffer_free(&model->precision);
     free(model);
@@ -102,19 +116,19 @@ void utter_model_close(utter_model *model)
 uint32_t utter_model_abilities(const utter_model *model)
 {
     if (model->speech) return UTTER_CAN_SPEAK;
+    if (model->codec)
+        return (model->codec->steps & ENCODING_STEPS ? UTTER_CAN_ENCODE : 0) |
+               (model->codec->steps & ~ENCODING_STEPS ? UTTER_CAN_DECODE : 0);
     return UTTER_CAN_TOKENIZE | (model->text->context ? UTTER_CAN_COMPLETE : 0);
 }
 
 utter_status model_require(const utter_model *model, uint32_t ability)
 {
     if (utter_model_abilities(model) & ability) return UTTER_OK;
-    const bool speech = ability == UTTER_CAN_SPEAK;
-    if (model->text && !speech)
+    if (model->text && ability == UTTER_CAN_COMPLETE)
         return fail(UTTER_EUNSUPPORTED,
                     "the model has no weights; open it without UTTER_TOKENIZER_ONLY");
-    return fail(UTTER_EUNSUPPORTED, "%s models do not %s; choose one such as %s",
-                model->family->name, speech ? "speak" : "work on text",
-                speech ? UTTER_DEFAULT_MODEL : "pythia-160m");
+    return fail_ability(model->family, ability);
 }
 
 const char *utter_model_family(const utter_model *model)
@@ -124,7 +138,12 @@ const char *utter_model_family(const utter_model *model)
 
 uint32_t utter_model_sample_rate(const utter_model *model)
 {
-    return model->speech ? model->speech->sample_rate : 0;
+    return model->speech ? model->speech->sample_rate : model->codec_facts.sample_rate;
+}
+
+const utter_codec_facts *utter_model_codec(const utter_model *model)
+{
+    return model->codec ? &model->codec_facts : NULL;
 }
 
 uint32_t utter_model_threads(const utter_model *model)

@@ -6,8 +6,11 @@
 
 struct utter_model {
     const family *family;
-    speech_model *speech; /* One of these two is NULL. */
+    speech_model *speech; /* It has just one of these three. */
     text_model *text;
+    codec *codec;
+    step_set wanted_steps; /* The codec may lack some. */
+    utter_codec_facts codec_facts;
     backend *backend;
     uint32_t threads;
     buffer precision;

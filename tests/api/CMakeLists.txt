@@ -1,5 +1,6 @@
 utter_test(api.streams SOURCES streams.c USES speech_support)
 utter_test(api.models SOURCES models.c USES speech_support mock_hub)
+utter_test(api.locating SOURCES locating.c USES test_text_models)
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux) # for the linker's --wrap
     utter_test(api.memory SOURCES memory.c USES speech_support tiny_checkpoint)
