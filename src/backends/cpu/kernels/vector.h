@@ -21,7 +21,6 @@
 typedef float vf __attribute__((vector_size(4 * LANES)));
 typedef int32_t vi __attribute__((vector_size(4 * LANES)));
 typedef uint32_t vu __attribute__((vector_size(4 * LANES)));
-typedef int8_t vi_bytes __attribute__((vector_size(LANES)));
 typedef int16_t vi16 __attribute__((vector_size(4 * LANES)));
 typedef uint16_t vu16 __attribute__((vector_size(4 * LANES)));
 
@@ -31,6 +30,7 @@ typedef uint16_t vu16 __attribute__((vector_size(4 * LANES)));
  *   vmax, vmin                 which give b if b is NaN
  *   vsum, vtop                 the sum and the largest of the lanes
  *   load_halves(from)          LANES half-precision numbers, as floats
+ *   store_bytes(to, v)         the low byte of each lane
  *   dot_q16(sums, x, w)        adds the products of both halves of each lane
  *   dot_q4(sums, x, w)         the same for four signed bytes of x and four of w, from 0 to 15 */
 #if defined(__AVX512F__)
@@ -43,6 +43,7 @@ enum { TILE_VECTORS = 2, TILE_ROWS = 12 };
 #define vsum _mm512_reduce_add_ps
 #define vtop _mm512_reduce_max_ps
 #define load_halves(from) _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(from)))
+#define store_bytes(to, v) _mm_storeu_si128((void *)(to), _mm512_cvtepi32_epi8((__m512i)(v)))
 
 INLINE vi dot_q16(vi sums, vi x, vi w)
 {
@@ -70,6 +71,13 @@ enum { TILE_VECTORS = 2, TILE_ROWS = 6 };
 #define vmax _mm256_max_ps
 #define vmin _mm256_min_ps
 #define load_halves(from) _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from)))
+
+INLINE void store_bytes(void *to, vi v)
+{
+    const __m256i gathered = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0C080400));
+    _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(gathered),
+                                           _mm256_extracti128_si256(gathered, 1)));
+}
 
 INLINE float vsum(vf v)
 {
@@ -105,6 +113,12 @@ enum { TILE_VECTORS = 4, TILE_ROWS = 4 };
 #define vsum vaddvq_f32
 #define vtop vmaxvq_f32
 #define load_halves(from) vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const void *)(from))))
+
+INLINE void store_bytes(void *to, vi v)
+{
+    const int8x8_t bytes = vmovn_s16(vcombine_s16(vmovn_s32(v), vdup_n_s16(0)));
+    memcpy(to, &bytes, LANES);
+}
 
 /* x is one word in every lane. Splitting w is shared by all the rows of a tile. */
 INLINE vi dot_q16(vi sums, vi x, vi w)

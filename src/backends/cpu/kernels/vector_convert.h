@@ -85,8 +85,7 @@ INLINE void convert_q4_block(word *to, const float *from, int left, float slope)
     UNROLL
     for (int i = 0; i < BLOCK_VALUES / LANES; i++) {
         const vf rounded = vfma(x[i], splat(factor), splat(ROUNDER));
-        const vi_bytes codes = __builtin_convertvector((vi)rounded, vi_bytes);
-        memcpy((char *)to + i * LANES, &codes, sizeof codes);
+        store_bytes(to + i * LANES / 4, (vi)rounded);
         totals += rounded - ROUNDER;
     }
     finish_q4_block(to, step, vsum(totals));
