@@ -1,5 +1,6 @@
 #include "text/bpe_lists.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "text/bpe_alphabet.h"
@@ -16,9 +17,26 @@ static bool looks_special(byte_string token)
            memcmp(token.data + token.size - 2, "|>", 2) == 0;
 }
 
+/* Converters have given these every type. */
+static bool is_padding(byte_string token, size_t id)
+{
+    char padding[32];
+    return token.size > 4 && token.data[0] == '[' &&
+           (size_t)snprintf(padding, sizeof padding, "[PAD%zu]", id) == token.size &&
+           memcmp(token.data, padding, token.size) == 0;
+}
+
+/* One converter of 2023 called every token ordinary. */
+static bool types_tell_something(const bpe_lists *lists)
+{
+    for (size_t id = 0; lists->types && id < lists->token_count; id++)
+        if (lists->types[id] != BPE_ORDINARY) return true;
+    return false;
+}
+
 static int32_t type_of(const bpe_lists *lists, size_t id)
 {
-    if (lists->tokens[id].size == 0) return BPE_UNUSED;
+    if (lists->tokens[id].size == 0 || is_padding(lists->tokens[id], id)) return BPE_UNUSED;
     if (!lists->types) return looks_special(lists->tokens[id]) ? BPE_SPECIAL : BPE_ORDINARY;
     const int32_t type = lists->types[id];
     return type == BPE_SPECIAL || type == BPE_ADDED || type == BPE_UNUSED ? type : BPE_ORDINARY;
@@ -135,7 +153,9 @@ static utter_status build(const bpe_lists *lists, bool may_be_raw, bpe **out)
 
 utter_status bpe_from_lists(const bpe_lists *lists, bpe **out)
 {
-    return build(lists, true, out);
+    bpe_lists told = *lists;
+    if (!types_tell_something(lists)) told.types = NULL;
+    return build(&told, true, out);
 }
 
 utter_status bpe_from_spelled_lists(const bpe_lists *lists, bpe **out)

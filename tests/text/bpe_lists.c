@@ -92,6 +92,32 @@ static void reads_every_form(void **state)
     buffer_free(&storage);
 }
 
+/* llama.cpp's converters have typed every token as ordinary, and padding as added. */
+static void reads_lists_with_wrong_types(void **state)
+{
+    (void)state;
+    bpe *tiny = load_tiny(), *b;
+    bpe_lists lists;
+    buffer storage = { 0 };
+    assert_ok(bpe_to_lists(tiny, PADDED_SIZE, &lists, &storage));
+    int32_t types[2][PADDED_SIZE];
+    for (int id = 0; id < PADDED_SIZE; id++) {
+        types[0][id] = BPE_ORDINARY;
+        types[1][id] = id < TINY_SIZE ? lists.types[id] : BPE_ADDED;
+    }
+    for (int i = 0; i < 2; i++) {
+        lists.types = types[i];
+        assert_ok(bpe_from_lists(&lists, &b));
+        compare_with_package(b, "tiny");
+        size_t size;
+        bpe_token_bytes(b, TINY_SIZE, &size);
+        assert_int_equal(size, 0);
+        bpe_free(b);
+    }
+    bpe_free(tiny);
+    buffer_free(&storage);
+}
+
 static void composes_only_if_asked(void **state)
 {
     (void)state;
@@ -113,11 +139,11 @@ static void composes_only_if_asked(void **state)
 
 static utter_status try_lists(byte_string token, int32_t type, byte_string merge)
 {
-    const byte_string tokens[] = { STRING("a"), STRING("aa"), token };
-    const int32_t types[] = { BPE_ORDINARY, BPE_ORDINARY, type };
+    const byte_string tokens[] = { STRING("a"), STRING("aa"), token, STRING("<|end|>") };
+    const int32_t types[] = { BPE_ORDINARY, BPE_ORDINARY, type, BPE_SPECIAL };
     bpe *b;
     const utter_status status =
-        bpe_from_lists(&(bpe_lists){ tokens, types, 3, &merge, 1, true }, &b);
+        bpe_from_lists(&(bpe_lists){ tokens, types, 4, &merge, 1, true }, &b);
     require((b != NULL) == (status == UTTER_OK));
     bpe_free(b);
     return status;
@@ -167,9 +193,8 @@ static void refuses_damaged_lists(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(writes_the_mapped_form),
-        cmocka_unit_test(reads_every_form),
-        cmocka_unit_test(composes_only_if_asked),
+        cmocka_unit_test(writes_the_mapped_form),       cmocka_unit_test(reads_every_form),
+        cmocka_unit_test(reads_lists_with_wrong_types), cmocka_unit_test(composes_only_if_asked),
         cmocka_unit_test(refuses_damaged_lists),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
