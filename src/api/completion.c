@@ -32,6 +32,7 @@ struct utter_completion {
     buffer tokens; /* int32_t: the whole context */
     int fed;       /* of those, how many the model has read */
     int turn_tokens;
+    int ended_at; /* where the end token last came; asked to go on from there, the model must */
 
     bpe_stream characters;
     buffer held, text; /* what may be the start of a stop; what the last read gave */
@@ -145,7 +146,9 @@ utter_status utter_completion_write(utter_completion *completion, const char *te
 
 static bool is_end_token(const text_model *m, int32_t id)
 {
-    return id == m->end_tokens[0] || id == m->end_tokens[1];
+    for (int i = 0; i < m->end_token_count; i++)
+        if (id == m->end_tokens[i]) return true;
+    return false;
 }
 
 static utter_status choose(utter_completion *c, int32_t *id)
@@ -160,8 +163,9 @@ static utter_status choose(utter_completion *c, int32_t *id)
 
     for (size_t i = 0; i < c->textless.size / sizeof(int32_t); i++)
         c->logits[((const int32_t *)c->textless.data)[i]] = -INFINITY;
-    for (size_t i = 0; c->turn_tokens < c->min_tokens && i < COUNT_OF(c->model->end_tokens); i++)
-        if (c->model->end_tokens[i] >= 0) c->logits[c->model->end_tokens[i]] = -INFINITY;
+    const bool may_end = c->turn_tokens >= c->min_tokens && count != c->ended_at;
+    for (int i = 0; !may_end && i < c->model->end_token_count; i++)
+        c->logits[c->model->end_tokens[i]] = -INFINITY;
 
     distribution choices;
     TRY(sampler_filter(c->sampler, c->logits, tokens, count, &choices));
@@ -187,6 +191,7 @@ static utter_status step(utter_completion *c)
 
     if (is_end_token(c->model, id)) {
         c->facts.turn_end = UTTER_TURN_END_TOKEN;
+        c->ended_at = token_count(c);
         return UTTER_OK;
     }
     TRY(buffer_append(&c->tokens, &id, sizeof id));
@@ -197,23 +202,20 @@ static utter_status step(utter_completion *c)
     return bpe_stream_add(&c->characters, bytes, size, &c->held);
 }
 
-/* Moves to c->text what can no longer be part of a stop. */
+/* Moves to c->text what can no longer be part of a stop. What follows a stop, and part of a
+ * character, wait in case the next turn goes on from them. */
 static utter_status release_text(utter_completion *c)
 {
-    const bool ended = c->facts.turn_end != UTTER_TURN_OPEN;
-    if (ended) TRY(bpe_stream_end(&c->characters, &c->held));
-    bool stopped;
-    size_t clear = stops_clear_length(&c->stops, &c->held, &stopped);
-    if (stopped)
+    size_t stop_size, clear = stops_clear_length(&c->stops, &c->held, &stop_size);
+    if (stop_size)
         c->facts.turn_end = UTTER_TURN_STOP_TEXT;
-    else if (ended)
+    else if (c->facts.turn_end != UTTER_TURN_OPEN)
         clear = c->held.size;
 
     TRY(buffer_append(&c->text, buffer_text(&c->held), clear));
-    const size_t rest = stopped ? 0 : c->held.size - clear;
-    if (rest) memmove(c->held.data, c->held.data + clear, rest);
+    const size_t rest = c->held.size - clear - stop_size;
+    if (rest) memmove(c->held.data, c->held.data + clear + stop_size, rest);
     buffer_set_size(&c->held, rest);
-    if (stopped) c->characters = (bpe_stream){ 0 };
     return UTTER_OK;
 }
 

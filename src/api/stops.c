@@ -28,17 +28,18 @@ utter_status stops_read(buffer *stops, const char *const *list)
     return UTTER_OK;
 }
 
-size_t stops_clear_length(const buffer *stops, const buffer *text, bool *found)
+size_t stops_clear_length(const buffer *stops, const buffer *text, size_t *found)
 {
     size_t clear = text->size;
     for (size_t at = 0; at < text->size; at++) {
         for (const char *stop = NULL; (stop = next_name(stops, stop));) {
             const size_t size = strlen(stop), left = text->size - at;
             if (memcmp(text->data + at, stop, MIN(size, left)) != 0) continue;
-            if ((*found = size <= left)) return at;
+            *found = size;
+            if (size <= left) return at;
             clear = MIN(clear, at);
         }
     }
-    *found = false;
+    *found = 0;
     return clear;
 }

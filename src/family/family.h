@@ -89,7 +89,7 @@ typedef struct {
 
 /* ---- Text ------------------------------------------------------------------------------------ */
 
-enum { MAX_CONTEXT = 1 << 20 };
+enum { MAX_CONTEXT = 1 << 20, MAX_END_TOKENS = 16 };
 
 /* The settings that api/completion.c applies, which are every text family's table. */
 enum {
@@ -118,7 +118,8 @@ enum {
 typedef struct {
     const bpe *tokenizer;
     int context, vocabulary; /* 0 if there is only a tokenizer, which may lack the last ids */
-    int32_t end_tokens[2];   /* -1 for none */
+    const int32_t *end_tokens;
+    int end_token_count;
     type_set types;
 } text_model;
 

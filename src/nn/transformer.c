@@ -51,23 +51,22 @@ projections transformer_projections(net *n, const transformer_shape *s,
                           matrix_pick(all, q + k, runs, k, period) };
 }
 
-/* q and k, then v unless it needs a product of its own, in which case *v is that. */
+/* q and k, then v unless it needs a product of its own, in which case *v is that. Four bits
+ * are too few for v. */
 static const tensor *project(const builder *b, const tensor *x, const tensor **v)
 {
     net *n = b->net;
     const projections p = transformer_projections(n, b->shape, b->names, b->layer);
     const matrix qk = matrix_stack(p.q, p.k);
     const type_set usual = n->allowed;
-    if (b->key_types == usual || (n->keep_blocks && matrix_is_quantised(&qk))) {
-        const tensor *all = nn_linear(n, matrix_stack(qk, p.v), x, (conv_extras){ 0 });
-        *v = op_columns(n->graph, all, qk.outputs, p.v.outputs);
-        return all;
-    }
-    *v = nn_linear(n, p.v, x, (conv_extras){ 0 });
+    const bool together = b->key_types == usual || usual == TYPE_BIT(TYPE_Q4) ||
+                          (n->keep_blocks && matrix_is_quantised(&qk));
+    if (!together) *v = nn_linear(n, p.v, x, (conv_extras){ 0 });
     n->allowed = b->key_types;
-    const tensor *both = nn_linear(n, qk, x, (conv_extras){ 0 });
+    const tensor *y = nn_linear(n, together ? matrix_stack(qk, p.v) : qk, x, (conv_extras){ 0 });
     n->allowed = usual;
-    return both;
+    if (together) *v = op_columns(n->graph, y, qk.outputs, p.v.outputs);
+    return y;
 }
 
 static const tensor *place_heads(const builder *b, const char *head_norm, const tensor *x)

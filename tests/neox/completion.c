@@ -133,20 +133,104 @@ static void random_tokens_give_valid_text_and_hide_the_end(void **state)
     assert_in_range(ended, 1, 11);
 }
 
-/* 21 of the 320 ids have none, and one of those would give an empty turn. */
+/* The text of a first turn and many empty ones, without the letters of `dropped`. */
+static buffer all_turns(const utter_complete_options *options, const char *dropped)
+{
+    buffer text = { 0 };
+    utter_completion *c = open_completion(options);
+    for (int turn = 0; turn < 400; turn++) {
+        assert_ok(utter_completion_write(c, "A", turn == 0));
+        for (size_t size = 1; size;) {
+            const char *piece;
+            assert_ok(utter_completion_read(c, &piece, &size));
+            for (const char *at = piece; at < piece + size; at++)
+                if (!*at || !strchr(dropped, *at)) assert_ok(buffer_append(&text, at, 1));
+        }
+    }
+    utter_completion_free(c);
+    return text;
+}
+
+/* What a turn leaves unsaid, the next one says: part of a character, or of a token past a stop. */
+static void empty_turns_lose_no_text(void **state)
+{
+    (void)state;
+    const char *const *at_once = LIST(UNIFORM, "min_tokens=999");
+    const char *const *by_token = LIST(UNIFORM, "min_tokens=999", "max_tokens=1");
+    for (uint64_t seed = 1; seed <= 6; seed++) {
+        buffer want = all_turns(COMPLETING(.seed = seed, .settings = at_once), "e ");
+        buffer got =
+            all_turns(COMPLETING(.seed = seed, .settings = by_token, .stops = LIST("e", " ")), "");
+        assert_int_equal(got.size, want.size);
+        assert_memory_equal(got.data, want.data, want.size);
+        buffer_free(&want);
+        buffer_free(&got);
+    }
+}
+
+static void an_empty_turn_goes_on_past_the_end_token(void **state)
+{
+    (void)state;
+    int ends = 0;
+    for (uint64_t seed = 1; seed <= 12; seed++) {
+        utter_completion *c = open_completion(COMPLETING(.seed = seed, .settings = LIST(UNIFORM)));
+        const utter_completion_facts *facts = utter_completion_report(c);
+        for (take_turn(c, "A"); facts->turn_end == UTTER_TURN_END_TOKEN; ends++) {
+            const uint32_t before = facts->new_tokens;
+            take_turn(c, "");
+            require(facts->new_tokens > before);
+        }
+        utter_completion_free(c);
+    }
+    require(ends > 0);
+}
+
+/* Token 1 is special. It ends a turn only if the config lists it, and converting keeps the list. */
+static void every_listed_end_token_ends_a_turn(void **state)
+{
+    (void)state;
+    const char *gguf = scratch_path("ends.gguf");
+    const char *listed =
+        edited_checkpoint("parallel", "\"eos_token_id\": 0", "\"eos_token_id\": [0, 2, 1]");
+    assert_ok(utter_convert(listed, NULL, gguf));
+    utter_model *plain = model;
+    for (int i = 0; i < 3; i++) {
+        model = i == 2 ? plain : open_text_model(i ? gguf : listed, UTTER_PRECISION_F32);
+        int shown = 0;
+        for (uint64_t seed = 1; seed <= 12; seed++) {
+            char *text = one_turn(COMPLETING(.seed = seed, .settings = LIST(UNIFORM)), "A", NULL);
+            shown += strstr(text, "<|padding|>") != NULL;
+            free(text);
+        }
+        require((shown > 0) == (model == plain));
+        if (model != plain) utter_model_close(model);
+    }
+}
+
+static utter_status feed_only_text(text_state *s, const int32_t *ids, int count, int wanted,
+                                   float *logits)
+{
+    size_t size;
+    utter_token_bytes(model, ids[count - 1], &size);
+    require(size > 0);
+    return model->family->text->feed(s, ids, count, wanted, logits);
+}
+
+/* 21 of the 320 ids have none. */
 static void ids_without_text_are_never_chosen(void **state)
 {
     (void)state;
-    utter_completion *c = open_completion(
-        COMPLETING(.seed = 1, .settings = LIST(UNIFORM, "min_tokens=1", "max_tokens=1")));
-    assert_ok(utter_completion_write(c, "A", 1));
-    for (int i = 0; i < 150; i++) {
-        const char *piece;
-        size_t size;
-        assert_ok(utter_completion_read(c, &piece, &size));
-        require(size > 0);
-        assert_ok(utter_completion_write(c, NULL, 0));
-    }
+    text_family watched = *model->family->text;
+    watched.feed = feed_only_text;
+    family copy = *model->family;
+    copy.text = &watched;
+    utter_model spy = *model;
+    spy.family = &copy;
+    utter_completion *c;
+    assert_ok(utter_completion_open(
+        &spy, COMPLETING(.seed = 1, .settings = LIST(UNIFORM, "min_tokens=999")), &c));
+    take_turn(c, "A");
+    assert_int_equal(utter_completion_report(c)->new_tokens, 159);
     utter_completion_free(c);
 }
 
@@ -183,7 +267,6 @@ static void later_turns_continue_the_context(void **state)
         assert_ok(bpe_stream_add(&characters, bytes, size, &expected));
         free(logits);
     }
-    assert_ok(bpe_stream_end(&characters, &expected));
     assert_string_equal(take_turn(c, " at noon"), expected.data);
     assert_int_equal(facts->prompt_tokens, prompt_tokens + more);
     buffer_free(&expected);
@@ -304,6 +387,9 @@ int main(void)
         cmocka_unit_test(a_seed_decides_the_text),
         cmocka_unit_test(each_setting_reaches_the_sampler),
         cmocka_unit_test(random_tokens_give_valid_text_and_hide_the_end),
+        cmocka_unit_test(empty_turns_lose_no_text),
+        cmocka_unit_test(an_empty_turn_goes_on_past_the_end_token),
+        cmocka_unit_test(every_listed_end_token_ends_a_turn),
         cmocka_unit_test(ids_without_text_are_never_chosen),
         cmocka_unit_test(later_turns_continue_the_context),
         cmocka_unit_test(a_refused_text_changes_nothing),

@@ -45,27 +45,56 @@ static void converted_models_match(void **state)
     }
 }
 
+enum { POSITIONS = 150, VOCABULARY = 320 };
+
+static float *prose_logits(const char *path, utter_precision precision, const char *types)
+{
+    int count;
+    int32_t *ids = stage_ids(NAME, "ids", &count);
+    utter_model *model = open_text_model(path, precision);
+    assert_string_equal(utter_model_precision(model), types);
+    require(count == POSITIONS && utter_model_vocabulary_size(model) == VOCABULARY);
+    float *logits = all_logits(model, ids, count, count);
+    utter_model_close(model);
+    free(ids);
+    return logits;
+}
+
 /* A file's own codes are used as they are, so only the 16-bit activations differ from f32. */
-static void quantised_files_run_as_they_are(void **state)
+static void q8_files_run_as_they_are(void **state)
+{
+    (void)state;
+    /* v is stored in F16 and rounded on loading. By way of the q4 file, it has been already. */
+    const char *path = scratch_path("eight.gguf");
+    assert_ok(utter_convert(converted(NAME, UTTER_PRECISION_Q4),
+                            OPTIONS(.precision = UTTER_PRECISION_Q8), path));
+    float *want = prose_logits(path, UTTER_PRECISION_F32, "f32");
+    float *got = prose_logits(path, UTTER_PRECISION_AUTO, "q16+q8");
+    require(snr_db(want, got, (size_t)POSITIONS * VOCABULARY) > 55);
+    free(want);
+    free(got);
+}
+
+/* Here activations have 8 bits, and must meet the rule for `auto`. */
+static void q4_files_run_and_convert_as_they_are(void **state)
 {
     (void)state;
     const char *path = converted(NAME, UTTER_PRECISION_Q4), *again = scratch_path("again.gguf");
-    assert_ok(utter_convert(path, NULL, again));
-    int count;
-    int32_t *ids = stage_ids(NAME, "ids", &count);
-    utter_model *exact = open_text_model(path, UTTER_PRECISION_F32);
-    float *want = all_logits(exact, ids, count, count);
-    for (int i = 0; i < 2; i++) {
-        utter_model *model = open_text_model(i ? again : path, UTTER_PRECISION_AUTO);
-        assert_string_equal(utter_model_precision(model), "q8+q4");
-        float *got = all_logits(model, ids, count, count);
-        require(snr_db(want, got, (size_t)count * utter_model_vocabulary_size(model)) > 55);
-        free(got);
-        utter_model_close(model);
-    }
+    float *want = prose_logits(path, UTTER_PRECISION_F32, "f32");
+    float *got = prose_logits(path, UTTER_PRECISION_AUTO, "q8+q4");
+    double total = 0;
+    for (size_t i = 0; i < POSITIONS; i++)
+        total += divergence(want + i * VOCABULARY, got + i * VOCABULARY, VOCABULARY);
+    require(total / POSITIONS < 0.01);
     free(want);
-    free(ids);
-    utter_model_close(exact);
+    free(got);
+
+    assert_ok(utter_convert(path, NULL, again));
+    buffer before = read_file(path), after = read_file(again);
+    assert_int_equal(after.size, before.size);
+    assert_memory_equal(after.data, before.data, before.size);
+    buffer_free(&before);
+    buffer_free(&after);
 }
 
 static void format_1_keeps_opening(void **state)
@@ -286,7 +315,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(converted_models_match),
-        cmocka_unit_test(quantised_files_run_as_they_are),
+        cmocka_unit_test(q8_files_run_as_they_are),
+        cmocka_unit_test(q4_files_run_and_convert_as_they_are),
         cmocka_unit_test(format_1_keeps_opening),
         cmocka_unit_test(both_orders_of_rows_open),
         cmocka_unit_test(what_is_unknown_is_named),

@@ -93,6 +93,17 @@ utter_status neox_checkpoint_open_tokenizer(neox_checkpoint *c, const model_sour
 }
 
 /* A config's end token counts only if it is special: transformers' default, 2, is "!" here. */
+static void settle_end_tokens(neox_config *c, const bpe *tokenizer)
+{
+    const int32_t end_of_text = bpe_find(tokenizer, END_OF_TEXT, strlen(END_OF_TEXT));
+    int kept = 0;
+    for (int i = 0; i < c->end_token_count; i++)
+        if (c->end_tokens[i] != end_of_text && bpe_is_special(tokenizer, c->end_tokens[i]))
+            c->end_tokens[kept++] = c->end_tokens[i];
+    if (end_of_text >= 0) c->end_tokens[kept++] = end_of_text;
+    c->end_token_count = kept;
+}
+
 static utter_status fit_tokenizer(neox_checkpoint *c)
 {
     if (bpe_size(c->tokenizer) > (size_t)c->embeddings.outputs)
@@ -100,8 +111,7 @@ static utter_status fit_tokenizer(neox_checkpoint *c)
                     "the tokenizer has %zu tokens, but %s has only %d; use the one published with "
                     "the model",
                     bpe_size(c->tokenizer), weights_path(c->file), c->embeddings.outputs);
-    c->end_of_text = bpe_find(c->tokenizer, END_OF_TEXT, strlen(END_OF_TEXT));
-    if (!bpe_is_special(c->tokenizer, c->config.end_token)) c->config.end_token = c->end_of_text;
+    settle_end_tokens(&c->config, c->tokenizer);
     return UTTER_OK;
 }
 

@@ -15,7 +15,6 @@ typedef struct {
     transformer_names names;
     matrix embeddings, output; /* [vocabulary][width] */
     bpe *tokenizer;
-    int32_t end_of_text; /* -1 for none */
 
     /* [width], or NULL. The maker's output matrix is `output` with this added to every row. */
     float *centre;

@@ -4,13 +4,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "family/family.h"
 #include "weights/json_file.h"
 
 /* Several times those of GPT-NeoX-20B. */
 enum { MAX_LAYERS = 512, MAX_WIDTH = 1 << 15, MAX_HIDDEN = 1 << 17 };
 
 #define KEY_ACTIVATION "utter.activation"
+#define KEY_END_TOKENS "utter.end_tokens"
 
 typedef enum { LAYERS, WIDTH, HEADS, HIDDEN, CONTEXT, PARALLEL, EPSILON, BASE, END, FIELDS } field;
 
@@ -62,7 +62,7 @@ static utter_status set_fields(neox_config *c, const double *v, const char *path
         .rotary_base = (float)v[BASE],
         .causal = true,
     };
-    *c = (neox_config){ .shape = shape, .context = (int)v[CONTEXT], .end_token = (int32_t)v[END] };
+    *c = (neox_config){ shape, (int)v[CONTEXT], false, { (int32_t)v[END] }, 1 };
     return UTTER_OK;
 }
 
@@ -104,6 +104,19 @@ static const char *string_or(const json_t *object, const char *key, const char *
                                            : "?";
 }
 
+static utter_status read_end_tokens(neox_config *c, const json_t *list, const char *path)
+{
+    if (json_array_size(list) > MAX_END_TOKENS) return fail_key(path, KEYS[END].json);
+    c->end_token_count = (int)json_array_size(list);
+    for (int i = 0; i < c->end_token_count; i++) {
+        const json_t *id = json_array_get(list, i);
+        if (!json_is_integer(id) || json_integer_value(id) != (int32_t)json_integer_value(id))
+            return fail_key(path, KEYS[END].json);
+        c->end_tokens[i] = (int32_t)json_integer_value(id);
+    }
+    return UTTER_OK;
+}
+
 /* transformers 5 gathers the rotary keys in one object, which older files use only for scaling. */
 static utter_status read_json(neox_config *c, const json_t *root, const char *path)
 {
@@ -116,9 +129,10 @@ static utter_status read_json(neox_config *c, const json_t *root, const char *pa
     for (field f = 0; f < FIELDS; f++)
         v[f] = number_or(root, KEYS[f].json, KEYS[f].usual);
     v[BASE] = number_or(rope, "rope_theta", v[BASE]);
-    const json_t *first_end = json_array_get(json_object_get(root, KEYS[END].json), 0);
-    if (first_end) v[END] = json_number_value(first_end);
+    const json_t *ends = json_object_get(root, KEYS[END].json);
+    if (json_is_array(ends)) v[END] = -1;
     TRY(set_fields(c, v, path, false));
+    if (json_is_array(ends)) TRY(read_end_tokens(c, ends, path));
 
     c->tied = number_or(root, "tie_word_embeddings", 0) == 1;
     c->shape.attention_bias = number_or(root, "attention_bias", 1) != 0;
@@ -154,6 +168,11 @@ utter_status neox_config_from_gguf(neox_config *c, const weight_file *file)
         if (!weights_number(file, KEYS[f].gguf, &v[f])) v[f] = KEYS[f].usual;
     TRY(set_fields(c, v, path, true));
 
+    const size_t ends = weights_array_length(file, KEY_END_TOKENS);
+    if (ends > MAX_END_TOKENS) return fail_key(path, KEY_END_TOKENS);
+    if (ends) TRY(weights_integers(file, KEY_END_TOKENS, c->end_tokens));
+    c->end_token_count = (int)MAX(1, ends);
+
     c->tied = true;
     c->shape.attention_bias = weights_find(file, "blk.0.attn_qkv.bias");
     weights_number(file, KEY_ROTARY, &rotary);
@@ -175,7 +194,10 @@ void neox_config_to_gguf(const neox_config *c, gguf_writer *out)
     gguf_put_f32(out, KEYS[BASE].gguf, s->rotary_base);
     gguf_put_u32(out, KEY_ROTARY, s->rotary);
     gguf_put_string(out, KEY_ACTIVATION, s->activation.kind == ACT_GELU ? "gelu" : "gelu_new");
-    if (c->end_token < 0) return;
-    gguf_put_u32(out, KEYS[END].gguf, c->end_token);
-    gguf_put_u32(out, "tokenizer.ggml.bos_token_id", c->end_token);
+    if (c->end_token_count == 0) return;
+    gguf_put_u32(out, KEYS[END].gguf, c->end_tokens[0]);
+    gguf_put_u32(out, "tokenizer.ggml.bos_token_id", c->end_tokens[0]);
+    if (c->end_token_count > 1)
+        gguf_put_integers(out, KEY_END_TOKENS, c->end_tokens,
+                          MIN(c->end_token_count, MAX_END_TOKENS));
 }

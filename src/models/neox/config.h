@@ -2,14 +2,16 @@
 #ifndef UTTER_NEOX_CONFIG_H
 #define UTTER_NEOX_CONFIG_H
 
+#include "family/family.h"
 #include "nn/transformer.h"
-#include "weights/gguf_writer.h"
 
 typedef struct {
     transformer_shape shape;
     int context;
-    bool tied;         /* The embeddings may stand for the output matrix. */
-    int32_t end_token; /* as the file has it, which is often wrong; -1 for none */
+    bool tied; /* The embeddings may stand for the output matrix. */
+    /* As the file has them, which is often wrong. There is room for one more. */
+    int32_t end_tokens[MAX_END_TOKENS + 1];
+    int end_token_count;
 } neox_config;
 
 utter_status neox_config_from_json(neox_config *c, const char *path);

@@ -25,6 +25,7 @@ typedef struct {
     net net;
     gguf_writer *out;
     bool keep_blocks;
+    uint32_t file_type;
     matrix *next; /* The writer reads the matrices last, so each needs a place until then. */
 } converter;
 
@@ -52,6 +53,7 @@ static void put_matrix(converter *c, name layer, matrix m, weight_type type)
 {
     if (c->keep_blocks && matrix_is_quantised(&m))
         type = m.parts[0].weight->type == WEIGHT_Q4_0 ? WEIGHT_Q4_0 : WEIGHT_Q8_0;
+    if (type == WEIGHT_Q4_0) c->file_type = TYPES[UTTER_PRECISION_Q4].file_type;
     if (type > WEIGHT_BF16 && m.inputs % BLOCK_VALUES) type = WEIGHT_F16;
     const name to = child(layer, "weight");
     *c->next = m;
@@ -104,7 +106,6 @@ static utter_status put_model(converter *c, neox_checkpoint *model, stored_types
     const transformer_shape *s = &model->config.shape;
     if (types.ends > WEIGHT_BF16) TRY(neox_checkpoint_centre(model));
     if (model->centre) gguf_put_floats(c->out, NEOX_KEY_CENTRE, model->centre, s->width);
-    gguf_put_u32(c->out, "general.file_type", types.file_type);
     gguf_put_u32(c->out, "general.quantization_version", 2);
     neox_config_to_gguf(&model->config, c->out);
     TRY(bpe_to_gguf(model->tokenizer, model->embeddings.outputs, c->out));
@@ -115,13 +116,18 @@ static utter_status put_model(converter *c, neox_checkpoint *model, stored_types
     put_norm(c, named("%s", NEOX_GGUF_NAMES.final_norm), named("%s", model->names.final_norm),
              s->width);
     put_matrix(c, named("output"), model->output, types.ends);
+    gguf_put_u32(c->out, "general.file_type", c->file_type);
     TRY(graph_status(c->net.graph));
     return gguf_writer_finish(c->out);
 }
 
 static utter_status convert(neox_checkpoint *model, utter_precision precision, gguf_writer *out)
 {
-    converter c = { { .file = model->file }, out, precision == UTTER_PRECISION_AUTO, NULL };
+    converter c = { { .file = model->file },
+                    out,
+                    precision == UTTER_PRECISION_AUTO,
+                    TYPES[precision].file_type,
+                    NULL };
     graph *failures;
     TRY(net_begin(&c.net, &failures));
     const size_t count = (size_t)model->config.shape.layers * TENSORS_PER_LAYER + OTHER_TENSORS;

@@ -92,7 +92,8 @@ static utter_status load(neox *m, const model_source *from)
     net_finish(&n);
     m->shared = (text_model){ .context = c->config.context,
                               .vocabulary = c->output.outputs,
-                              .end_tokens = { c->end_of_text, c->config.end_token },
+                              .end_tokens = c->config.end_tokens,
+                              .end_token_count = c->config.end_token_count,
                               .types = n.used };
     return status;
 }
