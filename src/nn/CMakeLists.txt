@@ -1,2 +1,4 @@
-utter_folder(nn SOURCES hifigan.c linear.c net.c net_conv.c net_gguf.c net_layers.c rvq.c sampler.c transformer.c transformer_pass.c
-             USES utter_graph utter_weights)
+utter_folder(nn
+    SOURCES autoencoder.c codec_precision.c hifigan.c linear.c net.c net_conv.c net_gguf.c
+            net_layers.c rvq.c sampler.c transformer.c transformer_pass.c
+    USES utter_graph utter_weights)

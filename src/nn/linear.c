@@ -124,6 +124,6 @@ static utter_status load(net *n, const matrix *m, conv_layer *layer)
 const tensor *nn_linear(net *n, matrix m, const tensor *x, conv_extras extras)
 {
     conv_layer layer = { .shape = { m.inputs, m.outputs, .taps = 1, .stride = 1, .dilation = 1 } };
-    if (!graph_failed(n->graph)) graph_fail(n->graph, load(n, &m, &layer));
+    if (n->backend && !graph_failed(n->graph)) graph_fail(n->graph, load(n, &m, &layer));
     return op_conv(n->graph, &layer, x, extras);
 }

@@ -1,0 +1,67 @@
+#include "nn/codec_precision.h"
+
+#include <string.h>
+
+/* `auto` leaves out bf16, which is no faster than q16 on most machines and is far less exact. */
+utter_status codec_precision_of(utter_precision precision, const char *model, codec_precision *out)
+{
+    const type_set f32 = TYPE_BIT(TYPE_F32), q16 = TYPE_BIT(TYPE_Q16), bf16 = TYPE_BIT(TYPE_BF16);
+    switch (precision) {
+    case UTTER_PRECISION_AUTO: *out = (codec_precision){ f32, f32 | q16 }; break;
+    case UTTER_PRECISION_F32: *out = (codec_precision){ f32, f32 }; break;
+    case UTTER_PRECISION_Q16: *out = (codec_precision){ q16, q16 }; break;
+    case UTTER_PRECISION_BF16: *out = (codec_precision){ bf16, bf16 }; break;
+    default:
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s has no 8-bit or 4-bit form; use the precision auto, f32, q16 or bf16",
+                    model);
+    }
+    return UTTER_OK;
+}
+
+double codec_weight_bytes(type_set allowed, double parameters)
+{
+    return parameters * (allowed == TYPE_BIT(TYPE_F32) ? 4 : 2);
+}
+
+utter_status codec_check_memory(const backend *b, const char *model, double bytes)
+{
+    if (!b || bytes <= (double)b->memory) return UTTER_OK;
+    return fail(UTTER_ENOMEM,
+                "%s needs at least %.0f MB of memory at this precision, and there is %.0f MB; "
+                "choose the precision q16, or allow more memory",
+                model, bytes / 1e6, (double)b->memory / 1e6);
+}
+
+/* GGUF has no room for PyTorch's newer names for a weight norm. */
+static name shortened(name full)
+{
+    const char *newer = strstr(full.text, "parametrizations.weight.original");
+    if (!newer) return full;
+    return named("%.*sweight_%c", (int)(newer - full.text), full.text,
+                 string_ends_with(newer, "0") ? 'g' : 'v');
+}
+
+static weight_type stored_type(const found_tensor *t, utter_precision precision)
+{
+    const char *text = t->name.text;
+    const weight_type source = t->weight->type;
+    const bool product = t->weight->rank > 1 && !strstr(text, "quantizer") &&
+                         (string_ends_with(text, ".weight") || string_ends_with(text, ".weight_v"));
+    if (!product || precision == UTTER_PRECISION_F32) return WEIGHT_F32;
+    if (precision == UTTER_PRECISION_BF16) return WEIGHT_BF16;
+    if (source == WEIGHT_F16 || source == WEIGHT_BF16) return source;
+    const bool decoding = strstr(text, "decoder") || strstr(text, "detokenizer");
+    return decoding || precision == UTTER_PRECISION_Q16 ? WEIGHT_F16 : WEIGHT_F32;
+}
+
+void codec_put_tensors(gguf_writer *out, buffer *found, utter_precision precision)
+{
+    found_tensor *tensors = (found_tensor *)found->data;
+    const size_t count = found->size / sizeof *tensors;
+    for (size_t i = 0; i < count; i++) {
+        tensors[i].name = shortened(tensors[i].name);
+        tensors[i].type = stored_type(&tensors[i], precision);
+    }
+    net_put_tensors(out, tensors, count);
+}

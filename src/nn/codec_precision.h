@@ -1,0 +1,25 @@
+/* What a precision means for a codec: in its products, in memory and in a converted file. */
+#ifndef UTTER_NN_CODEC_PRECISION_H
+#define UTTER_NN_CODEC_PRECISION_H
+
+#include "nn/net_gguf.h"
+
+/* `auto` never changes codes, so it leaves whatever leads to them in f32. */
+typedef struct {
+    type_set encoding, decoding;
+} codec_precision;
+
+/* `model` is for the message. */
+utter_status codec_precision_of(utter_precision precision, const char *model, codec_precision *out);
+
+/* The fewest bytes that so many weights take. */
+double codec_weight_bytes(type_set allowed, double parameters);
+
+/* Refuses weights that cannot fit. The back end may be NULL. */
+utter_status codec_check_memory(const backend *b, const char *model, double bytes);
+
+/* As net_put_tensors(), for a list of found_tensor, whose types it chooses and whose names it
+ * shortens. At `auto` only a decoder's matrices lose bits, and a quantiser's never do. */
+void codec_put_tensors(gguf_writer *out, buffer *found, utter_precision precision);
+
+#endif
