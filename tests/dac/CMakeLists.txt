@@ -1,0 +1,4 @@
+add_library(snake_support STATIC run.c tensor_set.c)
+target_link_libraries(snake_support PUBLIC checkpoint_writer codec_run tiny_checkpoint)
+
+utter_test(dac.tiny SOURCES tiny.c USES snake_support utter_dac)

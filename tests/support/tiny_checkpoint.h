@@ -30,7 +30,32 @@
  *   causal     [12][48]  those rows of the output, after the final norm
  *   full       [12][48]  qwen3 only: every row sees all
  *   window     [12][48]  qwen3 only: row i sees row j if |i - j| <= 20
- *   positions  [150][1]  qwen3 only: they restart at row 90, while the masks go by row */
+ *   positions  [150][1]  qwen3 only: they restart at row 90, while the masks go by row
+ *
+ * The folder "dac" has DacModels:
+ *
+ *   tiny   44.1 kHz, the real strides (a hop of 512), latents of 64, 9 codebooks of 1024
+ *   small  8 kHz, strides of 2 and 6, latents of 12, 2 codebooks of 32
+ *
+ * Case N, from 0 to 4, is 1, hop - 1, hop, hop + 1 or 12 hop - 7 samples from the seed 21:
+ *
+ *   latentsN, codesN, restoredN, audioN   what each step makes of the one before
+ *   marginsN                              by how much each code's cosine beats the next best
+ *   first_three                           restored4 from at most three codebooks
+ *
+ * The folder "acestep" has latents of 8 channels; acestep/tiny_files.h lays it out as the maker
+ * does. Its stereo AutoencoderOobleck models are "vae" (48 kHz, a hop of 480) and "small-vae"
+ * (8 kHz, a hop of 4):
+ *
+ *   latentsN  the mean for 1, hop - 1, hop, hop + 1 or 20 hop - 7 samples: seed 21, scale 1.25
+ *   audioN    for 1 or 7 frames from the seed 22
+ *
+ * Its tokenizers are "tiny" (the real settings) and "small" (none of them; groups of 3, 168 codes).
+ * With groups of G, case N is 1, G - 1, G, G + 1 or 70 G + 2 frames: seed 22, scale 2. The silence
+ * is [20][8] from the seed 23.
+ *
+ *   codesN, hintsN  what each step makes of the one before
+ *   marginsN        how far the nearest digit is from changing, in steps */
 #ifndef UTTER_TESTS_TINY_CHECKPOINT_H
 #define UTTER_TESTS_TINY_CHECKPOINT_H
 

@@ -1,0 +1,228 @@
+/* The parts of ACE-Step 1.5 that stand between audio and its music model.
+ *
+ *   audio [1920 T][2] ◀─ VAE ─▶ latents [T][64] ─ tokenizer, FSQ ─▶ codes [T / 5][1]
+ *                                 hints [T][64] ◀─ detokenizer ──────┘
+ *
+ * The VAE is a codec. The codes are a plan of 80 bit/s, and the hints are for the music model. */
+#include "codecs/acestep/acestep.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "codecs/acestep/checkpoint.h"
+#include "nn/codec_precision.h"
+
+static const char *const PARTS[] = { "model", "config", "silence", "vae", NULL };
+static const step_set PART_STEPS[] = { CODE_STEPS, ALL_STEPS, STEP_BIT(STEP_QUANTISE), VAE_STEPS };
+static const utter_setting SETTINGS[] = { { 0 } };
+
+typedef struct {
+    codec shared; /* first, so that the two pointers convert */
+    fsq quantiser;
+    autoencoder vae;
+    acestep_stack tokenizer, detokenizer;
+    float *silence; /* [frames_per_code][latent_width] */
+} acestep;
+
+/* ---- Opening --------------------------------------------------------------------------------- */
+
+static bool has_step(const acestep_checkpoint *c, codec_step step)
+{
+    return c->steps & STEP_BIT(step);
+}
+
+static double bytes_needed(const acestep_checkpoint *c, codec_precision types)
+{
+    double encoding = 0, decoding = 0;
+    if (has_step(c, STEP_ENCODE)) encoding += c->halves[HALF_ENCODER].parameters;
+    if (has_step(c, STEP_QUANTISE)) encoding += tokenizer_parameters(c->tokenizer);
+    if (has_step(c, STEP_DEQUANTISE)) decoding += detokenizer_parameters(c->detokenizer);
+    if (has_step(c, STEP_DECODE)) decoding += c->halves[HALF_DECODER].parameters;
+    return codec_weight_bytes(types.encoding, encoding) +
+           codec_weight_bytes(types.decoding, decoding);
+}
+
+static utter_status load_steps(acestep *m, net *n, const acestep_checkpoint *c,
+                               codec_precision types)
+{
+    n->file = c->vae;
+    n->allowed = types.encoding;
+    if (has_step(c, STEP_ENCODE)) TRY(autoencoder_load(&m->vae, n, &c->halves[HALF_ENCODER]));
+    n->allowed = types.decoding;
+    if (has_step(c, STEP_DECODE)) TRY(autoencoder_load(&m->vae, n, &c->halves[HALF_DECODER]));
+    if (has_step(c, STEP_DEQUANTISE))
+        TRY(detokenizer_load(&m->detokenizer, n, c->tokenizer, c->detokenizer, &c->config));
+    if (!has_step(c, STEP_QUANTISE)) return UTTER_OK;
+    n->allowed = types.encoding;
+    TRY(tokenizer_load(&m->tokenizer, n, c->tokenizer, &c->config));
+    return acestep_read_silence(c, m->tokenizer.latent_width, &m->silence);
+}
+
+static utter_status agree_on_latents(acestep *m, const acestep_checkpoint *c)
+{
+    const int widths[] = { m->vae.latent_width, m->tokenizer.latent_width,
+                           m->detokenizer.latent_width };
+    int *agreed = &m->shared.latent_width;
+    for (size_t i = 0; i < COUNT_OF(widths); i++) {
+        if (*agreed && widths[i] && widths[i] != *agreed)
+            return fail(UTTER_EFORMAT,
+                        "%s has latents of %d channels, but %s has %d; use files of one model",
+                        weights_path(c->tokenizer.file), widths[i],
+                        widths[0] ? "the VAE" : "its tokenizer", *agreed);
+        *agreed = MAX(*agreed, widths[i]);
+    }
+    return UTTER_OK;
+}
+
+/* `found` is as in net.h. Call release() and acestep_checkpoint_close() in any case. */
+static utter_status load(acestep *m, acestep_checkpoint *c, const model_source *from, buffer *found)
+{
+    codec_precision types;
+    TRY(codec_precision_of(from->precision, "ACE-Step", &types));
+    TRY(acestep_checkpoint_open(c, from));
+    TRY(codec_check_memory(from->backend, "ACE-Step", bytes_needed(c, types)));
+
+    net n = { .backend = from->backend, .found = found };
+    const utter_status status = load_steps(m, &n, c, types);
+    net_finish(&n);
+    TRY(status);
+
+    m->quantiser = c->config.quantiser;
+    m->shared =
+        (codec){ c->steps, c->config.sample_rate, m->vae.channels, m->vae.hop, .types = n.used };
+    if (c->steps & CODE_STEPS) {
+        m->shared.codebooks = 1;
+        m->shared.entries = m->quantiser.entries;
+        m->shared.frames_per_code = c->config.frames_per_code;
+    }
+    return agree_on_latents(m, c);
+}
+
+static void release(acestep *m)
+{
+    autoencoder_free(&m->vae);
+    acestep_stack_free(&m->tokenizer);
+    acestep_stack_free(&m->detokenizer);
+    free(m->silence);
+}
+
+static void close_model(codec *model)
+{
+    release((acestep *)model);
+    free(model);
+}
+
+static utter_status open_model(const model_source *from, codec **out)
+{
+    acestep *m = calloc(1, sizeof *m);
+    if (!m) return fail_memory();
+    acestep_checkpoint checkpoint = { 0 };
+    const utter_status status = load(m, &checkpoint, from, NULL);
+    acestep_checkpoint_close(&checkpoint);
+    if (status == UTTER_OK)
+        *out = &m->shared;
+    else
+        close_model(&m->shared);
+    return status;
+}
+
+/* ---- Converting ------------------------------------------------------------------------------ */
+
+static utter_status read_silent_frame(const void *user, int64_t row, float *values)
+{
+    const acestep *m = user;
+    const size_t width = m->shared.latent_width;
+    memcpy(values, m->silence + row * width, width * sizeof *values);
+    return UTTER_OK;
+}
+
+/* The tokenizer's names fit GGUF only without their root, so the detokenizer's need theirs. */
+static void choose_roots(const acestep_checkpoint *c, buffer *found)
+{
+    for (size_t i = 0; i < found->size / sizeof(found_tensor); i++) {
+        found_tensor *t = (found_tensor *)found->data + i;
+        if (strncmp(t->name.text, TOKENIZER_ROOT, strlen(TOKENIZER_ROOT)) == 0)
+            t->name = named("%s", t->name.text + strlen(TOKENIZER_ROOT));
+        else if (t->file == c->files[ACESTEP_DETOKENIZER] && !*c->detokenizer.root)
+            t->name = named(DETOKENIZER_ROOT "%s", t->name.text);
+    }
+}
+
+static utter_status write_model(gguf_writer *out, const acestep *m, const acestep_checkpoint *c,
+                                buffer *found, utter_precision precision)
+{
+    TRY(acestep_config_to_gguf(&c->config, out));
+    choose_roots(c, found);
+    codec_put_tensors(out, found, precision);
+    const int64_t frames = m->shared.frames_per_code, width = m->shared.latent_width;
+    const weight silence = {
+        SILENCE_TENSOR, WEIGHT_F32, 2, { frames, width }, .count = frames * width
+    };
+    if (m->silence) gguf_put_tensor(out, &silence, read_silent_frame, m);
+    return gguf_writer_finish(out);
+}
+
+static utter_status convert(const model_source *from, gguf_writer *out)
+{
+    acestep m = { 0 };
+    acestep_checkpoint checkpoint = { 0 };
+    buffer found = { 0 };
+    utter_status status = load(&m, &checkpoint, from, &found);
+    if (status == UTTER_OK && checkpoint.tokenizer.file && !m.silence)
+        status = fail(UTTER_ENOTFOUND,
+                      "%s lacks the silence latent that its tokenizer needs; give the model's "
+                      "silence_latent.pt as the part silence=PATH",
+                      from->paths[ACESTEP_MODEL]);
+    if (status == UTTER_OK) status = write_model(out, &m, &checkpoint, &found, from->precision);
+    buffer_free(&found);
+    acestep_checkpoint_close(&checkpoint);
+    release(&m);
+    return status;
+}
+
+/* ---- Running --------------------------------------------------------------------------------- */
+
+static utter_status read_clamped(flow *f, void *rows, size_t wanted, size_t *count)
+{
+    TRY(f->input->read(f->input, rows, wanted, count));
+    float *samples = rows;
+    for (size_t i = 0; i < *count * f->width; i++)
+        samples[i] = MAX(-1, MIN(samples[i], 1));
+    return UTTER_OK;
+}
+
+static utter_status append(const codec *model, codec_step step, const codec_request *request,
+                           flow **chain)
+{
+    const acestep *m = (const acestep *)model;
+    const flow_setting *how = &request->how;
+    switch (step) {
+    case STEP_ENCODE:
+        if (!flow_append(chain, sizeof(flow), (flow){ (*chain)->width, .read = read_clamped }))
+            return fail_memory();
+        return flow_through(chain, m->vae.graphs[HALF_ENCODER], NULL, how);
+    case STEP_QUANTISE:
+        TRY(flow_pad(chain, model->frames_per_code, m->silence));
+        TRY(flow_stack(chain, &m->tokenizer, how));
+        return flow_fsq_codes(chain, &m->quantiser);
+    case STEP_DEQUANTISE:
+        TRY(flow_fsq_values(chain, &m->quantiser));
+        return flow_stack(chain, &m->detokenizer, how);
+    default: return flow_through(chain, m->vae.graphs[HALF_DECODER], NULL, how);
+    }
+}
+
+const family ACESTEP_FAMILY = {
+    .name = "ace-step",
+    .settings = SETTINGS,
+    .model_type = "acestep",
+    .architecture = "acestep",
+    .recognises = acestep_recognises,
+    .parts = PARTS,
+    .part_steps = PART_STEPS,
+    .part_file = acestep_part_file,
+    .find_name = acestep_find_name,
+    .list = acestep_list,
+    .convert = convert,
+    .codec = &(const codec_family){ open_model, close_model, NULL, append, .gives_hints = true },
+};

@@ -1,0 +1,14 @@
+/* Where ACE-Step's files lie, in the maker's repositories and in diffusers'. */
+#ifndef UTTER_ACESTEP_CATALOGUE_H
+#define UTTER_ACESTEP_CATALOGUE_H
+
+#include "family/family.h"
+
+/* diffusers keeps the detokenizer in a file of its own, which is not among the family's parts. */
+enum { ACESTEP_MODEL, ACESTEP_CONFIG, ACESTEP_SILENCE, ACESTEP_VAE, ACESTEP_DETOKENIZER };
+
+char *acestep_part_file(const char *main_file, int part);
+utter_status acestep_find_name(const char *name, char **repo, char **main_file);
+utter_status acestep_list(uint32_t flags, utter_model_entry_fn each, void *user);
+
+#endif

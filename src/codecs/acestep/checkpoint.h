@@ -1,0 +1,33 @@
+/* ACE-Step's files in any layout: those that the wanted steps need, open, and what each holds. */
+#ifndef UTTER_ACESTEP_CHECKPOINT_H
+#define UTTER_ACESTEP_CHECKPOINT_H
+
+#include "codecs/acestep/catalogue.h"
+#include "codecs/acestep/tokenizer.h"
+#include "nn/autoencoder.h"
+
+#define VAE_STEPS (STEP_BIT(STEP_ENCODE) | STEP_BIT(STEP_DECODE))
+#define CODE_STEPS (STEP_BIT(STEP_QUANTISE) | STEP_BIT(STEP_DEQUANTISE))
+
+#define SILENCE_TENSOR "silence_latent"
+
+typedef struct {
+    weight_file *files[ACESTEP_DETOKENIZER + 1]; /* by part; NULL where the main file serves */
+    acestep_config config;
+    step_set steps; /* those wanted that the files have */
+
+    const weight_file *vae, *silence;
+    autoencoder_half halves[HALF_COUNT];
+    acestep_place tokenizer, detokenizer;
+} acestep_checkpoint;
+
+bool acestep_recognises(const weight_file *file);
+
+/* *c starts zeroed. Call acestep_checkpoint_close() in any case. */
+utter_status acestep_checkpoint_open(acestep_checkpoint *c, const model_source *from);
+void acestep_checkpoint_close(acestep_checkpoint *c);
+
+/* The latents with which silence starts: a group of frames, for the caller to free. */
+utter_status acestep_read_silence(const acestep_checkpoint *c, int latent_width, float **out);
+
+#endif

@@ -1,0 +1,261 @@
+#include "codecs/acestep/tokenizer.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Several times those of the published models. */
+enum { MAX_LAYERS = 64, MAX_WIDTH = 1 << 14, MAX_LATENT_WIDTH = 1024 };
+
+#define POOLER "attention_pooler."
+
+/* ---- Names and sizes ------------------------------------------------------------------------- */
+
+static const transformer_names MAKER_NAMES = {
+    .q = "self_attn.q_proj",
+    .k = "self_attn.k_proj",
+    .v = "self_attn.v_proj",
+    .attention_out = "self_attn.o_proj",
+    .q_norm = "self_attn.q_norm",
+    .k_norm = "self_attn.k_norm",
+};
+
+static const transformer_names DIFFUSERS_NAMES = {
+    .q = "self_attn.to_q",
+    .k = "self_attn.to_k",
+    .v = "self_attn.to_v",
+    .attention_out = "self_attn.to_out.0",
+    .q_norm = "self_attn.norm_q",
+    .k_norm = "self_attn.norm_k",
+};
+
+/* By either of two tensors, so that one missing tensor is reported as such. */
+static acestep_place place_of(const weight_file *file, const char *root, const char *const marks[2])
+{
+    const char *const roots[] = { root, "" };
+    for (int i = 0; file && i < 4; i++)
+        if (weights_find(file, named("%s%s", roots[i / 2], marks[i % 2]).text))
+            return (acestep_place){ file, roots[i / 2] };
+    return (acestep_place){ 0 };
+}
+
+acestep_place tokenizer_in(const weight_file *file)
+{
+    return place_of(file, TOKENIZER_ROOT,
+                    (const char *[]){ POOLER "special_token", "audio_acoustic_proj.weight" });
+}
+
+acestep_place detokenizer_in(const weight_file *file)
+{
+    return place_of(file, DETOKENIZER_ROOT,
+                    (const char *[]){ "special_tokens", "proj_out.weight" });
+}
+
+static name at(acestep_place place, const char *layer)
+{
+    return named("%s%s", place.root, layer);
+}
+
+static const weight *layer_weight(const weight_file *file, name layers, int layer, const char *part)
+{
+    return weights_find(file, child(layers, "%d.%s.weight", layer, part).text);
+}
+
+static int count_layers(const weight_file *file, name layers)
+{
+    int count = 1;
+    while (count <= MAX_LAYERS && (layer_weight(file, layers, count, "input_layernorm") ||
+                                   layer_weight(file, layers, count, "mlp.up_proj")))
+        count++;
+    return count;
+}
+
+/* Attention is as large as one more of the three matrices of the MLP. */
+static double count_parameters(const weight_file *file, name layers)
+{
+    const weight *up = layer_weight(file, layers, 0, "mlp.up_proj");
+    return up ? 4.0 * (double)up->count * count_layers(file, layers) : 0;
+}
+
+double tokenizer_parameters(acestep_place tokenizer)
+{
+    return count_parameters(tokenizer.file, at(tokenizer, POOLER "layers"));
+}
+
+double detokenizer_parameters(acestep_place detokenizer)
+{
+    return count_parameters(detokenizer.file, at(detokenizer, "layers"));
+}
+
+/* The size of the first axis of a weight in the first layer. */
+static int size_of(net *n, name layers, const char *part, int rank)
+{
+    int dims[2] = { 0 };
+    net_find(n, child(layers, "0.%s.weight", part), rank, dims);
+    return MAX(1, dims[0]);
+}
+
+static transformer_shape measure(net *n, name layers, const transformer_names *names, int width,
+                                 const acestep_config *config)
+{
+    const int depth = size_of(n, layers, names->q_norm, 1);
+    const transformer_shape s = {
+        .layers = count_layers(n->file, layers),
+        .width = width,
+        .hidden = size_of(n, layers, names->up, 2),
+        .heads = DIV_UP(size_of(n, layers, names->q, 2), depth),
+        .key_heads = DIV_UP(size_of(n, layers, names->k, 2), depth),
+        .depth = depth,
+        .score_scale = (float)(1 / sqrt(depth)),
+        .rms = true,
+        .epsilon = config->epsilon,
+        .activation = GATED(ACT_SILU),
+        .attention_bias = net_has(n, child(layers, "0.%s.bias", names->q)),
+        .rotary = depth,
+        .rotary_base = config->rotary_base,
+        .window = config->window,
+        .window_period = 2,
+    };
+    if (s.layers > MAX_LAYERS) net_refuse(n, "has over %d layers in %s", MAX_LAYERS, layers.text);
+    return s;
+}
+
+/* ---- Loading --------------------------------------------------------------------------------- */
+
+/* ggml drops the leading axes of size 1 from [1][rows][width]. */
+static float *read_learned(net *n, name tensor_name, int rows, int width)
+{
+    const weight *w = weights_find(n->file, tensor_name.text);
+    const int rank = w && w->rank < 3 ? MAX(w->rank, rows > 1 ? 2 : 1) : 3;
+    const float *values = net_read(n, tensor_name, rank, (int[]){ 1, rows, width } + 3 - rank);
+    if (!values) return NULL;
+    const size_t bytes = sizeof *values * rows * width;
+    float *kept = malloc(bytes);
+    if (kept) return memcpy(kept, values, bytes);
+    graph_fail(n->graph, fail_memory());
+    return NULL;
+}
+
+/* `stem` precedes the names of the transformer's parts. */
+static utter_status load_groups(group_transformer *t, net *n, name stem, int width,
+                                const acestep_config *config)
+{
+    const name layers = named("%slayers", stem.text), final_norm = named("%snorm", stem.text);
+    transformer_names names =
+        layer_weight(n->file, layers, 0, DIFFUSERS_NAMES.q) ? DIFFUSERS_NAMES : MAKER_NAMES;
+    names.layers = layers.text;
+    names.final_norm = final_norm.text;
+    names.attention_norm = "input_layernorm";
+    names.mlp_norm = "post_attention_layernorm";
+    names.gate = "mlp.gate_proj";
+    names.up = "mlp.up_proj";
+    names.down = "mlp.down_proj";
+
+    t->frames = config->frames_per_code;
+    t->learned = t->pools ? read_learned(n, named("%sspecial_token", stem.text), 1, width)
+                          : read_learned(n, named("%sspecial_tokens", stem.text), t->frames, width);
+    const transformer_shape shape = measure(n, layers, &names, width, config);
+    TRY(graph_status(n->graph));
+    return transformer_load(&t->body, n, &shape, &names, n->allowed);
+}
+
+/* The weight and bias of second(first(x)), which are far smaller than those of `second`. */
+static utter_status fold(net *n, const matrix *first, const matrix *second, conv_weights *out)
+{
+    const size_t inputs = first->inputs, middle = first->outputs, outputs = second->outputs;
+    TRY(buffer_reserve(&n->values, (outputs + middle) * (inputs + 2) * sizeof(float)));
+    float *folded = (float *)n->values.data, *bias = folded + outputs * inputs;
+    float *inner = bias + outputs, *inner_bias = inner + middle * inputs,
+          *row = inner_bias + middle;
+    TRY(weights_read(first->file, first->parts[0].weight, inner));
+    TRY(matrix_read_bias(first, inner_bias));
+    TRY(matrix_read_bias(second, bias));
+
+    memset(folded, 0, outputs * inputs * sizeof *folded);
+    for (size_t o = 0; o < outputs; o++) {
+        TRY(matrix_read_row(second, (int)o, row));
+        for (size_t m = 0; m < middle; m++) {
+            for (size_t i = 0; i < inputs; i++)
+                folded[o * inputs + i] += row[m] * inner[m * inputs + i];
+            bias[o] += row[m] * inner_bias[m];
+        }
+    }
+    const conv_shape shape = { first->inputs, second->outputs, .taps = 1, .stride = 1,
+                               .dilation = 1 };
+    *out = (conv_weights){ shape, folded, bias };
+    return UTTER_OK;
+}
+
+static void record_before(net *n, matrix first, matrix second)
+{
+    if (first.inputs > MAX_LATENT_WIDTH || MAX(second.inputs, second.outputs) > MAX_WIDTH)
+        net_refuse(n, "has a tokenizer that is too wide");
+    conv_weights both = { 0 };
+    if (!graph_failed(n->graph)) graph_fail(n->graph, fold(n, &first, &second, &both));
+
+    const type_set usual = n->allowed;
+    n->allowed = TYPE_BIT(TYPE_F32);
+    const tensor *x = op_input(n->graph, first.inputs);
+    graph_output(n->graph, net_apply_conv(n, both, x, (conv_extras){ 0 }));
+    n->allowed = usual;
+}
+
+static utter_status record_after(acestep_stack *s, net *n, name layer, int outputs)
+{
+    const int width = s->groups.body.shape.width;
+    TRY(net_begin(n, &s->after));
+    const type_set usual = n->allowed;
+    n->allowed = TYPE_BIT(TYPE_F32);
+    const matrix m = net_matrix(n, layer, outputs, width, true);
+    graph_output(s->after, nn_linear(n, m, op_input(s->after, width), (conv_extras){ 0 }));
+    n->allowed = usual;
+    return graph_status(s->after);
+}
+
+utter_status tokenizer_load(acestep_stack *s, net *n, acestep_place tokenizer,
+                            const acestep_config *config)
+{
+    TRY(net_begin(n, &s->before));
+    n->file = tokenizer.file;
+    const matrix first = net_matrix(n, at(tokenizer, "audio_acoustic_proj"), 0, 0, true);
+    const matrix second =
+        net_matrix(n, at(tokenizer, POOLER "embed_tokens"), 0, first.outputs, true);
+    record_before(n, first, second);
+    s->latent_width = first.inputs;
+
+    s->groups.pools = true;
+    TRY(load_groups(&s->groups, n, at(tokenizer, POOLER), second.outputs, config));
+    return record_after(s, n, at(tokenizer, "quantizer.project_in"), config->quantiser.digits);
+}
+
+utter_status detokenizer_load(acestep_stack *s, net *n, acestep_place tokenizer,
+                              acestep_place detokenizer, const acestep_config *config)
+{
+    TRY(net_begin(n, &s->before));
+    n->file = tokenizer.file;
+    const matrix first =
+        net_matrix(n, at(tokenizer, "quantizer.project_out"), 0, config->quantiser.digits, true);
+    n->file = detokenizer.file;
+    const matrix second = net_matrix(n, at(detokenizer, "embed_tokens"), 0, first.outputs, true);
+    record_before(n, first, second);
+
+    TRY(load_groups(&s->groups, n, at(detokenizer, ""), second.outputs, config));
+    TRY(record_after(s, n, at(detokenizer, "proj_out"), ANY_WIDTH));
+    s->latent_width = graph_outputs(s->after).items[0]->channels;
+    return UTTER_OK;
+}
+
+void acestep_stack_free(acestep_stack *s)
+{
+    graph_free(s->before);
+    graph_free(s->after);
+    transformer_free(&s->groups.body);
+    free(s->groups.learned);
+}
+
+utter_status flow_stack(flow **chain, const acestep_stack *s, const flow_setting *how)
+{
+    TRY(flow_through(chain, s->before, NULL, how));
+    TRY(flow_groups(chain, &s->groups, how));
+    return flow_through(chain, s->after, NULL, how);
+}

@@ -1,0 +1,45 @@
+/* ACE-Step's tokenizer and detokenizer, each a small Qwen3 that sees all of one group.
+ *
+ *   latents [5 T][64] ─ linear ─ pooling transformer ─ linear ─▶ [T][6], for FSQ to round
+ *   FSQ's values [T][6] ─ linear ─ expanding transformer ─ linear ─▶ hints [5 T][64] */
+#ifndef UTTER_ACESTEP_TOKENIZER_H
+#define UTTER_ACESTEP_TOKENIZER_H
+
+#include "codecs/acestep/config.h"
+#include "codecs/acestep/groups.h"
+
+/* Where a network's tensors are. Without a root, they have diffusers' or our shorter names. */
+typedef struct {
+    const weight_file *file; /* NULL if it has none */
+    const char *root;
+} acestep_place;
+
+#define TOKENIZER_ROOT "tokenizer."
+#define DETOKENIZER_ROOT "detokenizer."
+
+/* `file` may be NULL. */
+acestep_place tokenizer_in(const weight_file *file);
+acestep_place detokenizer_in(const weight_file *file);
+
+/* Either network. It starts zeroed. */
+typedef struct {
+    graph *before, *after;
+    group_transformer groups;
+    int latent_width;
+} acestep_stack;
+
+/* The transformer's products take n->allowed, and the linear layers around it are f32. Both change
+ * n->file. Call acestep_stack_free() in any case. */
+utter_status tokenizer_load(acestep_stack *s, net *n, acestep_place tokenizer,
+                            const acestep_config *config);
+utter_status detokenizer_load(acestep_stack *s, net *n, acestep_place tokenizer,
+                              acestep_place detokenizer, const acestep_config *config);
+void acestep_stack_free(acestep_stack *s);
+
+/* Nearly all of a network's weights, counted without reading them. */
+double tokenizer_parameters(acestep_place tokenizer);
+double detokenizer_parameters(acestep_place detokenizer);
+
+utter_status flow_stack(flow **chain, const acestep_stack *s, const flow_setting *how);
+
+#endif

@@ -1,0 +1,255 @@
+/* The Descript Audio Codec (Kumar et al. 2023).
+ *
+ *   audio [512 T][1] ─ encoder ─▶ latents [T][1024] ─ residual quantiser ─▶ codes [T][9]
+ *
+ * and back. Each level of the quantiser looks for its code in a projection to 8 channels. */
+#include "codecs/dac/dac.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "nn/autoencoder.h"
+#include "nn/codec_precision.h"
+#include "nn/rvq.h"
+#include "weights/json_file.h"
+
+#define REPOSITORY "descript/dac_44khz"
+#define KEY_SAMPLE_RATE "dac.sample_rate"
+
+enum { PART_MODEL, PART_CONFIG };
+static const char *const PARTS[] = { "model", "config", NULL };
+
+enum { SETTING_QUANTIZERS };
+static const utter_setting SETTINGS[] = {
+    { "n_quantizers", "codebooks to encode with (default all)", 1, RVQ_MAX_LEVELS, true },
+    { 0 },
+};
+
+typedef struct {
+    codec shared; /* first, so that the two pointers convert */
+    autoencoder convolutions;
+    rvq quantiser;
+} dac;
+
+/* ---- Files ----------------------------------------------------------------------------------- */
+
+static char *part_file(const char *main_file, int part)
+{
+    (void)part;
+    return path_beside(main_file, "config.json");
+}
+
+static utter_status find_name(const char *short_name, char **repo, char **main_file)
+{
+    (void)main_file;
+    if (strcmp(short_name, "dac") != 0) return UTTER_OK;
+    *repo = strdup(REPOSITORY);
+    return *repo ? UTTER_OK : fail_memory();
+}
+
+static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
+{
+    utter_model_entry entry = { "dac", "dac", "", .bytes = 306500000 };
+    buffer cached = { 0 };
+    const utter_status status = hub_list_cached(REPOSITORY, &cached);
+    for (const char *file = NULL; (file = next_name(&cached, file));)
+        entry.downloaded |= strcmp(file, "model.safetensors") == 0;
+    buffer_free(&cached);
+    if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
+        each(user, &entry);
+    return status;
+}
+
+/* What a level's number follows; NULL if the file has no quantiser. */
+static const char *quantiser_in(const weight_file *file)
+{
+    static const char *const stems[] = { "quantizer.quantizers", "state_dict.quantizer.quantizers",
+                                         "audio_encoder.quantizers" };
+    for (size_t i = 0; i < COUNT_OF(stems); i++)
+        if (weights_find(file, named("%s.0.codebook.weight", stems[i]).text)) return stems[i];
+    return NULL;
+}
+
+static bool recognises(const weight_file *file)
+{
+    const autoencoder_half decoder = autoencoder_find(file, HALF_DECODER);
+    return decoder.blocks && !decoder.variational && quantiser_in(file);
+}
+
+/* Descript's other rates have odd strides, so a file that does not tell is at 44.1 kHz. */
+static utter_status read_sample_rate(dac *m, const weight_file *file, const char *config_path)
+{
+    double rate = 44100;
+    weights_number(file, KEY_SAMPLE_RATE, &rate);
+    if (config_path) {
+        json_t *config;
+        TRY(json_file_read(config_path, &config));
+        const json_t *stated = json_object_get(config, "sampling_rate");
+        if (stated) rate = json_number_value(stated);
+        json_decref(config);
+    }
+    if (!(rate >= 1000 && rate <= 384000 && rate == floor(rate)))
+        return fail(UTTER_EFORMAT,
+                    "%s has no valid \"sampling_rate\"; use the file published with the model",
+                    config_path ? config_path : weights_path(file));
+    m->shared.sample_rate = (uint32_t)rate;
+    return UTTER_OK;
+}
+
+/* ---- Opening --------------------------------------------------------------------------------- */
+
+static bool has_level(const net *n, const char *stem, int level)
+{
+    return net_has(n, named("%s.%d.codebook.weight", stem, level)) ||
+           net_has(n, named("%s.%d.out_proj.bias", stem, level));
+}
+
+static utter_status load_quantiser(dac *m, net *n)
+{
+    rvq *q = &m->quantiser;
+    const char *stem = quantiser_in(n->file);
+    graph *failures;
+    TRY(net_begin(n, &failures));
+    q->width = m->convolutions.latent_width; /* if a half has told */
+    net_find(n, named("%s.0.out_proj.bias", stem), 1, &q->width);
+    q->encodes = m->shared.steps & STEP_BIT(STEP_QUANTISE);
+    q->decodes = m->shared.steps & STEP_BIT(STEP_DEQUANTISE);
+    for (int i = 0; has_level(n, stem, i); i++)
+        rvq_add_projected(q, n, named("%s.%d.in_proj", stem, i),
+                          named("%s.%d.codebook.weight", stem, i),
+                          named("%s.%d.out_proj", stem, i));
+    const utter_status status = rvq_finish(q, n);
+    graph_free(failures);
+    return status;
+}
+
+static void describe(dac *m, type_set used)
+{
+    codec *c = &m->shared;
+    c->channels = m->convolutions.channels;
+    c->hop = m->convolutions.hop;
+    c->latent_width = MAX(m->convolutions.latent_width, m->quantiser.width);
+    c->codebooks = m->quantiser.levels;
+    c->entries = m->quantiser.entries;
+    c->frames_per_code = 1;
+    c->types = used;
+}
+
+static utter_status load(dac *m, net *n, const model_source *from)
+{
+    codec_precision types;
+    TRY(codec_precision_of(from->precision, "DAC", &types));
+    if (!recognises(n->file))
+        return fail(UTTER_EFORMAT,
+                    "%s lacks DAC's decoder or its codebooks; check that it is a DAC",
+                    weights_path(n->file));
+    TRY(read_sample_rate(m, n->file, from->paths[PART_CONFIG]));
+
+    const autoencoder_half encoder = autoencoder_find(n->file, HALF_ENCODER),
+                           decoder = autoencoder_find(n->file, HALF_DECODER);
+    const step_set back = STEP_BIT(STEP_DEQUANTISE) | STEP_BIT(STEP_DECODE);
+    const step_set steps = m->shared.steps = from->steps & (encoder.blocks ? ALL_STEPS : back);
+    const bool encodes = steps & STEP_BIT(STEP_ENCODE), decodes = steps & STEP_BIT(STEP_DECODE);
+    TRY(codec_check_memory(n->backend, "DAC",
+                           codec_weight_bytes(types.encoding, encodes * encoder.parameters) +
+                               codec_weight_bytes(types.decoding, decodes * decoder.parameters)));
+
+    n->allowed = types.encoding;
+    if (encodes) TRY(autoencoder_load(&m->convolutions, n, &encoder));
+    n->allowed = types.decoding;
+    if (decodes) TRY(autoencoder_load(&m->convolutions, n, &decoder));
+    if (steps & (STEP_BIT(STEP_QUANTISE) | STEP_BIT(STEP_DEQUANTISE))) TRY(load_quantiser(m, n));
+    describe(m, n->used);
+    return UTTER_OK;
+}
+
+static void close_model(codec *model)
+{
+    dac *m = (dac *)model;
+    autoencoder_free(&m->convolutions);
+    rvq_free(&m->quantiser);
+    free(m);
+}
+
+/* With `found`, as in net.h, the caller keeps *file open for as long as it uses that list. */
+static utter_status open_file(const model_source *from, buffer *found, weight_file **file,
+                              codec **out)
+{
+    TRY(weights_open(from->paths[PART_MODEL], file));
+    dac *m = calloc(1, sizeof *m);
+    if (!m) return fail_memory();
+    net n = { *file, from->backend, .found = found };
+    const utter_status status = load(m, &n, from);
+    net_finish(&n);
+    if (status == UTTER_OK)
+        *out = &m->shared;
+    else
+        close_model(&m->shared);
+    return status;
+}
+
+static utter_status open_model(const model_source *from, codec **out)
+{
+    weight_file *file;
+    const utter_status status = open_file(from, NULL, &file, out);
+    weights_close(file);
+    return status;
+}
+
+static utter_status convert(const model_source *from, gguf_writer *out)
+{
+    weight_file *file;
+    codec *model;
+    buffer found = { 0 };
+    utter_status status = open_file(from, &found, &file, &model);
+    if (status == UTTER_OK) {
+        gguf_put_u32(out, KEY_SAMPLE_RATE, model->sample_rate);
+        codec_put_tensors(out, &found, from->precision);
+        status = gguf_writer_finish(out);
+        close_model(model);
+    }
+    buffer_free(&found);
+    weights_close(file);
+    return status;
+}
+
+/* ---- Running --------------------------------------------------------------------------------- */
+
+static utter_status count_codebooks(const codec *model, const setting_values *settings, int *count)
+{
+    *count = (int)setting_or(settings, SETTING_QUANTIZERS, model->codebooks);
+    if (*count <= model->codebooks) return UTTER_OK;
+    return fail(UTTER_EINVAL, "n_quantizers is %d, but this DAC has %d codebooks; ask for 1 to %d",
+                *count, model->codebooks, model->codebooks);
+}
+
+static utter_status append(const codec *model, codec_step step, const codec_request *request,
+                           flow **chain)
+{
+    const dac *m = (const dac *)model;
+    const graph *g;
+    switch (step) {
+    case STEP_ENCODE:
+        TRY(flow_pad(chain, model->hop, NULL));
+        g = m->convolutions.graphs[HALF_ENCODER];
+        break;
+    case STEP_QUANTISE: g = m->quantiser.encode[request->codebooks - 1]; break;
+    case STEP_DEQUANTISE: g = m->quantiser.decode[request->codebooks - 1]; break;
+    default: g = m->convolutions.graphs[HALF_DECODER];
+    }
+    return flow_through(chain, g, NULL, &request->how);
+}
+
+const family DAC_FAMILY = {
+    .name = "dac",
+    .settings = SETTINGS,
+    .model_type = "dac",
+    .architecture = "dac",
+    .recognises = recognises,
+    .parts = PARTS,
+    .part_file = part_file,
+    .find_name = find_name,
+    .list = list,
+    .convert = convert,
+    .codec = &(const codec_family){ open_model, close_model, count_codebooks, append, false },
+};
