@@ -5,9 +5,8 @@
 
 #include "backends/cpu/kernels/vector_tile.h"
 
-/* A core reads memory a quarter faster from four places than from one. With many rows there is time
- * to spare, and the sums of fewer tiles leave more of L1 to the activations. */
-enum { STREAMS = 4, FEW_ROWS = 2 * 12, STREAM_AHEAD = 2048 };
+/* With more rows there is time to wait for memory, and fewer streams leave more of L1 free. */
+enum { FEW_ROWS = 2 * 12 };
 
 typedef float row_of_sums[TILE_COLUMNS];
 
@@ -77,9 +76,7 @@ INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const
 INLINE void add_coded_rows(number_type type, int rows, row_of_sums *sums, const word *x,
                            const word *w)
 {
-    UNROLL
-    for (size_t i = 0; i < coded_block_words(type); i += BLOCK_WORDS)
-        __builtin_prefetch((const char *)(w + i) + STREAM_AHEAD);
+    prefetch_stream(w, coded_block_words(type));
     for (int column = 0; column < TILE_COLUMNS; column += TILE_WIDTH) {
         int r = 0;
         for (; r + TILE_ROWS <= rows; r += TILE_ROWS)
@@ -107,10 +104,10 @@ INLINE void store_coded_row(number_type type, const float *sums, const product *
 /* Each stream is a run of `share` tiles, but the last may be shorter. */
 INLINE void multiply_coded_rows(number_type type, const product *p, int row, int rows)
 {
-    alignas(CACHE_LINE) row_of_sums sums[STREAMS * FEW_ROWS];
+    alignas(CACHE_LINE) row_of_sums sums[WEIGHT_STREAMS * FEW_ROWS];
     const size_t words = tile_words(type, 1, p->blocks);
     const int tiles = DIV_UP(p->columns, TILE_COLUMNS);
-    const int share = DIV_UP(tiles, rows <= FEW_ROWS ? STREAMS : STREAMS / 2);
+    const int share = DIV_UP(tiles, rows <= FEW_ROWS ? WEIGHT_STREAMS : WEIGHT_STREAMS / 2);
     for (int first = 0; first < share; first++) {
         const int streams = DIV_UP(tiles - first, share);
         memset(sums, 0, (size_t)streams * rows * sizeof *sums);

@@ -50,8 +50,51 @@ INLINE void multiply_tile(number_type type, int rows, const product *p, int row,
     store_tile(rows, &t, p, row, column);
 }
 
+/* A lone row waits for memory, so it runs along several tiles at once. */
+INLINE void multiply_streams(number_type type, const product *p)
+{
+    enum { PARTS = TILE_COLUMNS / TILE_WIDTH, STREAMS = WEIGHT_STREAMS / 2 }; /* of two panels */
+    const size_t panel_stride = panel_words(1, p->blocks);
+    const int tiles = DIV_UP(p->columns, TILE_COLUMNS), share = DIV_UP(tiles, STREAMS);
+    for (int first = 0; first < share; first++) {
+        tile t[STREAMS * PARTS];
+        int columns[STREAMS * PARTS]; /* A stream that has run out repeats the last tile. */
+        UNROLL
+        for (int i = 0; i < STREAMS * PARTS; i++) {
+            columns[i] =
+                MIN(tiles - 1, first + i / PARTS * share) * TILE_COLUMNS + i % PARTS * TILE_WIDTH;
+            FOR_TILE(1)
+                t[i].sums[r][v] = (vf)(t[i].dots[r][v] = (vi){ 0 });
+        }
+        for (int b = 0; b < p->blocks; b++) {
+            UNROLL
+            for (int i = 0; i < STREAMS * PARTS; i++) {
+                const word *w =
+                    p->weights + columns[i] / PANEL * panel_stride + b * BLOCK_WORDS * PANEL;
+                for (int panel = 0; panel < TILE_WIDTH / PANEL; panel++)
+                    prefetch_stream(w + panel * panel_stride, BLOCK_WORDS * PANEL);
+                add_block(type, 1, &t[i], p->x.words + b * p->x.block_stride, w, panel_stride);
+            }
+        }
+        UNROLL
+        for (int i = 0; i < STREAMS * PARTS; i++) {
+            if (first + i / PARTS * share >= tiles || columns[i] >= p->columns) continue;
+            if (type == TYPE_Q16)
+                FOR_TILE(1)
+                    t[i].sums[r][v] = __builtin_convertvector(t[i].dots[r][v], vf) *
+                                      p->x.scales[0] *
+                                      load(p->weight_scales + columns[i] + v * LANES);
+            store_tile(1, &t[i], p, 0, columns[i]);
+        }
+    }
+}
+
 INLINE void multiply(number_type type, int tall, const product *p)
 {
+    if (p->rows == 1 && p->taps == 1 && p->tap_rows[0] == 0) {
+        multiply_streams(type, p);
+        return;
+    }
     const size_t panel_stride = panel_words(p->taps, p->blocks);
     const int lines = DIV_UP(TILE_WIDTH, DIV_UP(p->rows, tall));
     for (int column = 0; column < p->columns; column += TILE_WIDTH) {
