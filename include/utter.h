@@ -403,10 +403,11 @@ typedef struct {
     uint32_t format;        /* a utter_format */
     uint32_t sample_format; /* a utter_sample_format */
     uint32_t output_rate;   /* Hz; 0: the input's, or the next that the format allows */
+    uint32_t channels;      /* 1 or 2; 0 means 1 */
 } utter_writer_options;
 #define UTTER_WRITER_OPTIONS_INIT                                                                  \
     {                                                                                              \
-        sizeof(utter_writer_options), 0, 0, 0                                                      \
+        sizeof(utter_writer_options), 0, 0, 0, 0                                                   \
     }
 
 /* Takes all of the bytes and returns 0, or returns an errno value. */
@@ -423,6 +424,7 @@ UTTER_API utter_status utter_writer_open_sink(utter_sink_fn sink, void *user, ui
                                               const utter_writer_options *options,
                                               utter_writer **out);
 
+/* Takes `count` frames. A frame is a sample for each channel, left first. */
 UTTER_API utter_status utter_writer_write(utter_writer *writer, const float *samples, size_t count);
 UTTER_API utter_status utter_writer_finish(utter_writer *writer);
 

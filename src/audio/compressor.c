@@ -68,7 +68,7 @@ static utter_status open_file(compressor *c)
     };
     SF_INFO info = {
         .samplerate = (int)c->encoding->rate,
-        .channels = 1,
+        .channels = (int)c->encoding->channels,
         .format = formats[c->encoding->format],
     };
     SF_VIRTUAL_IO io = { on_length, on_seek, NULL, on_write, on_tell };
@@ -95,9 +95,10 @@ static void tune(compressor *c)
         /* A stream has no index, so only a constant rate lets a player work out times. */
         int mode = SF_BITRATE_MODE_CONSTANT;
         sf_command(c->file, SFC_SET_BITRATE_MODE, &mode, sizeof mode);
-        set_number(c, SFC_SET_COMPRESSION_LEVEL, 0.63); /* 64 kbit/s from 16 to 24 kHz */
+        /* Mono has 64 kbit/s from 16 to 24 kHz, and stereo 192 kbit/s from 32 kHz up. */
+        set_number(c, SFC_SET_COMPRESSION_LEVEL, c->encoding->channels == 1 ? 0.63 : 0.44);
     } else if (c->encoding->format == UTTER_FORMAT_OPUS) {
-        set_number(c, SFC_SET_COMPRESSION_LEVEL, 0.832); /* 48 kbit/s */
+        set_number(c, SFC_SET_COMPRESSION_LEVEL, 0.832); /* 48 kbit/s a channel */
         if (destination_is_stream(&c->encoding->to))
             set_number(c, SFC_SET_OGG_PAGE_LATENCY_MS, 50); /* It would hold a second. */
     }
@@ -122,18 +123,21 @@ static utter_status outcome(const compressor *c, int error)
 
 utter_status compressor_write(compressor *c, const float *samples, size_t count)
 {
-    short clipped[ENCODER_BLOCK]; /* So FLAC holds the very samples that WAV would. */
+    /* In 16 bits, so that FLAC holds the very samples that WAV would. Not as shorts, of which
+     * libsndfile 1.2 loses half in stereo MP3. */
+    int clipped[ENCODER_BLOCK];
     for (size_t i = 0; i < count; i++)
-        clipped[i] = sample_to_s16(samples[i]);
+        clipped[i] = sample_to_s16(samples[i]) * 65536;
     c->has_samples = true;
-    if (sf_write_short(c->file, clipped, (sf_count_t)count) == (sf_count_t)count) return c->status;
+    if (sf_write_int(c->file, clipped, (sf_count_t)count) == (sf_count_t)count) return c->status;
     return outcome(c, sf_error(c->file) ? sf_error(c->file) : SF_ERR_SYSTEM);
 }
 
 utter_status compressor_finish(compressor *c)
 {
     /* Without a sample libsndfile writes no header, or a file that it cannot read itself. */
-    if (!c->has_samples) TRY(compressor_write(c, &(float){ 0 }, 1));
+    static const float silence[MOST_OUTPUT_CHANNELS];
+    if (!c->has_samples) TRY(compressor_write(c, silence, c->encoding->channels));
     const int error = sf_close(c->file);
     c->file = NULL;
     return outcome(c, error);

@@ -7,16 +7,17 @@
 
 #include "audio/destination.h"
 
-enum { ENCODER_BLOCK = 4096 }; /* the most samples in one write */
+enum { ENCODER_BLOCK = 4096, MOST_OUTPUT_CHANNELS = 2 };
 
 typedef struct {
     destination to;
     utter_format format;
     utter_sample_format sample_format;
-    uint32_t rate;
+    uint32_t rate, channels;
 } encoding;
 
-/* Each takes 1 to ENCODER_BLOCK samples at a time, and sends nothing before the first. */
+/* Each takes whole frames, `count` samples in all and at most ENCODER_BLOCK, and sends nothing
+ * before the first. */
 utter_status pcm_write(encoding *e, const float *samples, size_t count);
 utter_status pcm_finish(encoding *e);
 

@@ -76,6 +76,9 @@ utter_status format_choose(encoding *e, const char *path, uint32_t input_rate,
     if (options->sample_format > UTTER_SAMPLE_F32)
         return fail(UTTER_EINVAL, "sample format %u is unknown; use a utter_sample_format",
                     options->sample_format);
+    if (options->channels > MOST_OUTPUT_CHANNELS)
+        return fail(UTTER_EINVAL, "%u channels cannot be written; use 1 or 2", options->channels);
+    e->channels = MAX(options->channels, 1);
     e->format = options->format;
     e->sample_format = options->sample_format;
 

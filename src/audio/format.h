@@ -6,7 +6,8 @@
 
 enum { LOWEST_RATE = 8000, HIGHEST_RATE = 192000 };
 
-/* Settles the format, sample format and rate of an encoding whose destination is set. The path is
+/* Settles the format, sample format, channels and rate of an encoding whose destination is set. The
+ * path is
  * "" for a sink. */
 utter_status format_choose(encoding *e, const char *path, uint32_t input_rate,
                            const utter_writer_options *options);

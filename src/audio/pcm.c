@@ -29,7 +29,8 @@ static uint32_t sample_bytes(const encoding *e)
 static utter_status put_header(encoding *e, uint32_t file_size)
 {
     const bool known = file_size != UNKNOWN_SIZE, floats = e->sample_format == UTTER_SAMPLE_F32;
-    const uint32_t header_size = floats ? F32_HEADER : S16_HEADER, width = sample_bytes(e);
+    const uint32_t header_size = floats ? F32_HEADER : S16_HEADER;
+    const uint32_t frame_size = e->channels * sample_bytes(e);
     const uint32_t data_size = known ? file_size - header_size : UNKNOWN_SIZE;
 
     uint8_t header[F32_HEADER];
@@ -37,15 +38,15 @@ static utter_status put_header(encoding *e, uint32_t file_size)
     at = put_tag(at, "WAVE");
     at = put_number(put_tag(at, "fmt "), floats ? 18 : 16, 4);
     at = put_number(at, floats ? WAVE_FLOAT : WAVE_PCM, 2);
-    at = put_number(at, 1, 2); /* channels */
+    at = put_number(at, e->channels, 2);
     at = put_number(at, e->rate, 4);
-    at = put_number(at, e->rate * width, 4);
-    at = put_number(at, width, 2);
-    at = put_number(at, 8 * width, 2);
+    at = put_number(at, e->rate * frame_size, 4);
+    at = put_number(at, frame_size, 2);
+    at = put_number(at, 8 * sample_bytes(e), 2);
     if (floats) {
         at = put_number(at, 0, 2); /* no extension */
         at = put_number(put_tag(at, "fact"), 4, 4);
-        at = put_number(at, known ? data_size / width : UNKNOWN_SIZE, 4);
+        at = put_number(at, known ? data_size / frame_size : UNKNOWN_SIZE, 4);
     }
     put_number(put_tag(at, "data"), data_size, 4);
     return destination_put(&e->to, 0, header, header_size);

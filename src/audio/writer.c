@@ -29,7 +29,8 @@ static utter_status start(utter_writer *w, const char *path, uint32_t rate,
 
     if (w->encoding.rate != rate) { /* The defaults: floats, high quality, one thread. */
         soxr_error_t error;
-        w->resampler = soxr_create(rate, w->encoding.rate, 1, &error, NULL, NULL, NULL);
+        w->resampler =
+            soxr_create(rate, w->encoding.rate, w->encoding.channels, &error, NULL, NULL, NULL);
         TRY(check_resampler(error));
     }
     if (!format_is_compressed(w->encoding.format)) return UTTER_OK;
@@ -67,38 +68,42 @@ utter_status utter_writer_open_sink(utter_sink_fn sink, void *user, uint32_t sam
     return open_writer(to, sink ? "" : NULL, sample_rate, options, out);
 }
 
-static utter_status encode(utter_writer *w, const float *samples, size_t count)
+static utter_status encode(utter_writer *w, const float *samples, size_t frames)
 {
-    if (count == 0) return UTTER_OK;
+    if (frames == 0) return UTTER_OK;
+    const size_t count = frames * w->encoding.channels;
     return w->compressor ? compressor_write(w->compressor, samples, count)
                          : pcm_write(&w->encoding, samples, count);
 }
 
 /* NULL samples end the input, and bring out what the resampler holds. */
-static utter_status resample(utter_writer *w, const float *samples, size_t count)
+static utter_status resample(utter_writer *w, const float *samples, size_t frames)
 {
     float block[ENCODER_BLOCK];
+    const size_t channels = w->encoding.channels, room = COUNT_OF(block) / channels;
     size_t used, made;
     do {
         TRY(check_resampler(
-            soxr_process(w->resampler, samples, count, &used, block, COUNT_OF(block), &made)));
+            soxr_process(w->resampler, samples, frames, &used, block, room, &made)));
         TRY(encode(w, block, made));
-        if (samples) samples += used;
-        count -= used;
-    } while (count > 0 || made > 0);
+        if (samples) samples += used * channels;
+        frames -= used;
+    } while (frames > 0 || made > 0);
     return UTTER_OK;
 }
 
-static utter_status write_samples(utter_writer *w, const float *samples, size_t count)
+static utter_status write_samples(utter_writer *w, const float *samples, size_t frames)
 {
-    if (!samples && count) return fail(UTTER_EINVAL, "the samples are NULL; pass a valid pointer");
-    for (size_t i = 0; i < count; i++)
+    const size_t channels = w->encoding.channels, room = ENCODER_BLOCK / channels;
+    if (!samples && frames) return fail(UTTER_EINVAL, "the samples are NULL; pass a valid pointer");
+    for (size_t i = 0; i < frames * channels; i++)
         if (!isfinite(samples[i]))
             return fail(UTTER_EINVAL, "a sample is infinite or not a number; write -1 to 1");
 
-    for (size_t done = 0; done < count; done += ENCODER_BLOCK) {
-        const size_t part = MIN(count - done, ENCODER_BLOCK);
-        TRY(w->resampler ? resample(w, samples + done, part) : encode(w, samples + done, part));
+    for (size_t done = 0; done < frames; done += room) {
+        const float *next = samples + done * channels;
+        const size_t part = MIN(frames - done, room);
+        TRY(w->resampler ? resample(w, next, part) : encode(w, next, part));
     }
     return UTTER_OK;
 }

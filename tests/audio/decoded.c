@@ -10,7 +10,6 @@ decoded decode_file(const char *path)
     SF_INFO info = { 0 };
     SNDFILE *file = sf_open(path, SFM_READ, &info);
     if (!file) fail_test("cannot decode %s: %s", path, sf_strerror(NULL));
-    assert_int_equal(info.channels, 1);
 
     buffer all = { 0 };
     float block[1024];
@@ -20,7 +19,8 @@ decoded decode_file(const char *path)
         assert_ok(buffer_append(&all, block, (size_t)count * sizeof *block));
     } while (count > 0);
     sf_close(file);
-    return (decoded){ (float *)all.data, all.size / sizeof *block, info.samplerate, info.format };
+    const size_t frames = all.size / sizeof *block / (size_t)info.channels;
+    return (decoded){ (float *)all.data, frames, info.samplerate, info.channels, info.format };
 }
 
 int count_entries(const char *folder)

@@ -6,12 +6,12 @@
 
 typedef struct {
     float *samples; /* for the caller to free */
-    size_t count;
-    int rate;
+    size_t count;   /* of frames */
+    int rate, channels;
     int format; /* libsndfile's SF_FORMAT_* */
 } decoded;
 
-/* Reads a mono file to its end, whatever length its header claims. */
+/* Reads a file to its end, whatever length its header claims. */
 decoded decode_file(const char *path);
 
 /* How many names a folder holds, hidden ones included. */

@@ -53,10 +53,12 @@ static int collect(void *user, const void *bytes, size_t size)
 
 #define OPTIONS(...) (&(utter_writer_options){ .size = sizeof(utter_writer_options), __VA_ARGS__ })
 
-static void write_and_free(utter_writer *w, const float *samples, size_t count, size_t step)
+static void write_and_free(utter_writer *w, const utter_writer_options *options,
+                           const float *samples, size_t count, size_t step)
 {
+    const size_t channels = options ? MAX(options->channels, 1) : 1;
     for (size_t done = 0; done < count; done += step)
-        assert_ok(utter_writer_write(w, samples + done, MIN(step, count - done)));
+        assert_ok(utter_writer_write(w, samples + done * channels, MIN(step, count - done)));
     assert_ok(utter_writer_finish(w));
     utter_writer_free(w);
 }
@@ -67,7 +69,7 @@ static const char *to_file(const char *name, int rate, const utter_writer_option
     const char *path = scratch_path("%s", name);
     utter_writer *w;
     assert_ok(utter_writer_open_file(path, rate, options, &w));
-    write_and_free(w, samples, count, LONGEST);
+    write_and_free(w, options, samples, count, LONGEST);
     return path;
 }
 
@@ -77,7 +79,7 @@ static buffer to_sink(int rate, const utter_writer_options *options, const float
     buffer bytes = { 0 };
     utter_writer *w;
     assert_ok(utter_writer_open_sink(collect, &bytes, rate, options, &w));
-    write_and_free(w, samples, count, step);
+    write_and_free(w, options, samples, count, step);
     return bytes;
 }
 
@@ -96,6 +98,7 @@ static void files_hold_the_whole_tone(void **state)
         decoded got = decode_file(to_file(containers[i].name, RATE, NULL, tone(RATE, 0.5), RATE));
         assert_int_equal(got.format & SF_FORMAT_TYPEMASK, containers[i].container);
         assert_int_equal(got.rate, containers[i].rate);
+        assert_int_equal(got.channels, 1);
         assert_int_equal(got.count, got.rate);
         assert_true(snr_db(tone(got.rate, 0.5), got.samples, got.count) > 20);
         free(got.samples);
@@ -191,6 +194,73 @@ static void resampling_keeps_length_and_pitch(void **state)
         assert_true(snr_db(tone(got.rate, 0.5) + 500, got.samples + 500, got.count - 1000) > 85);
         free(got.samples);
     }
+}
+
+/* The amplitude of one channel at a pitch, over one second. */
+static double amplitude(const decoded *d, int channel, double hertz)
+{
+    double real = 0, imaginary = 0;
+    for (size_t i = 0; i < d->count; i++) {
+        const double sample = d->samples[2 * i + channel], angle = 2 * M_PI * hertz * i / d->rate;
+        real += sample * cos(angle);
+        imaginary += sample * sin(angle);
+    }
+    return 2 * hypot(real, imaginary) / d->rate;
+}
+
+static void check_two_tones(decoded got, double delay)
+{
+    assert_int_equal(got.channels, 2);
+    assert_in_range(got.count, got.rate, got.rate * (1 + delay));
+    assert_float_equal(amplitude(&got, 0, 440), 0.5, 0.03); /* half a decibel */
+    assert_float_equal(amplitude(&got, 1, 1000), 0.25, 0.015);
+    assert_true(amplitude(&got, 0, 1000) < 0.005 && amplitude(&got, 1, 440) < 0.005);
+    free(got.samples);
+}
+
+static void stereo_keeps_its_sides_apart(void **state)
+{
+    (void)state;
+    static float frames[RATE][2];
+    for (int i = 0; i < RATE; i++) {
+        frames[i][0] = (float)(0.5 * sin(2 * M_PI * 440 * i / RATE));
+        frames[i][1] = (float)(0.25 * sin(2 * M_PI * 1000 * i / RATE));
+    }
+    for (size_t i = 0; i < COUNT_OF(containers); i++)
+        for (uint32_t rate = 0; rate <= 48000; rate += 48000) {
+            const char *name = containers[i].name;
+            const utter_writer_options *options =
+                OPTIONS(.format = containers[i].format, .output_rate = rate, .channels = 2);
+            check_two_tones(decode_file(to_file(name, RATE, options, *frames, RATE)), 0);
+            check_two_tones(decode_and_free(to_sink(RATE, options, *frames, RATE, 777), name),
+                            containers[i].delay);
+            decoded none = decode_file(to_file(name, RATE, options, NULL, 0));
+            assert_in_range(none.count, 0, 1);
+            free(none.samples);
+        }
+
+    const utter_writer_options *floats = OPTIONS(.sample_format = UTTER_SAMPLE_F32, .channels = 2);
+    buffer wav = read_file(to_file("a.wav", RATE, floats, *frames, RATE));
+    buffer raw = read_file(to_file("a.pcm", RATE, floats, *frames, RATE));
+    assert_int_equal(u32_at(&wav, 28), RATE * sizeof *frames); /* bytes a second */
+    assert_int_equal(u32_at(&wav, 46), RATE);                  /* frames, in "fact" */
+    assert_int_equal(raw.size, sizeof frames);
+    assert_memory_equal(raw.data, frames, sizeof frames);
+    buffer_free(&wav), buffer_free(&raw);
+}
+
+static void options_from_before_stereo_mean_mono(void **state)
+{
+    (void)state;
+    utter_writer_options options = { offsetof(utter_writer_options, channels), .channels = 2 };
+    decoded got = decode_file(to_file("a.wav", RATE, &options, tone(RATE, 0.5), RATE));
+    assert_int_equal(got.channels, 1);
+    assert_int_equal(got.count, RATE);
+    free(got.samples);
+
+    utter_writer *w;
+    assert_fails(utter_writer_open_file(scratch_path("a.wav"), RATE, OPTIONS(.channels = 3), &w),
+                 UTTER_EINVAL, "use 1 or 2");
 }
 
 static void write_sizes_do_not_change_the_bytes(void **state)
@@ -305,7 +375,9 @@ static void wav_files_stop_short_of_4_gib(void **state)
 {
     (void)state;
     const float samples[2] = { 0 };
-    encoding e = { .format = UTTER_FORMAT_WAV, .rate = RATE, .to.size = UINT32_MAX - 3 };
+    encoding e = {
+        .format = UTTER_FORMAT_WAV, .rate = RATE, .channels = 1, .to.size = UINT32_MAX - 3
+    };
     assert_ok(output_file_open(scratch_path("huge.wav"), &e.to.file));
     assert_fails(pcm_write(&e, samples, 2), UTTER_ELIMIT, "4 GiB");
     assert_ok(pcm_write(&e, samples, 1));
@@ -400,6 +472,8 @@ int main(void)
         cmocka_unit_test(floats_are_kept_as_they_are),
         cmocka_unit_test(loud_samples_clip),
         cmocka_unit_test(resampling_keeps_length_and_pitch),
+        cmocka_unit_test(stereo_keeps_its_sides_apart),
+        cmocka_unit_test(options_from_before_stereo_mean_mono),
         cmocka_unit_test(write_sizes_do_not_change_the_bytes),
         cmocka_unit_test(opus_ends_with_an_end_of_stream_page),
         cmocka_unit_test(opus_pages_leave_promptly),
