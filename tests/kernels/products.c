@@ -266,7 +266,7 @@ void check_multiply(checker *c, number_type type, bool narrow)
     /* Every number of rows up to two of the tallest tile, and of columns up to two tiles. */
     for (int i = 1; i <= 2 * 67; i++, free_arrays()) {
         const int rows = i <= 67 ? i : random_between(c, 1, 13);
-        const int wide = is_blocked(type) && i % 8 == 0 ? i % 11 * TILE_COLUMNS : 0; /* streams */
+        const int wide = i % 4 == 0 ? i % 11 * TILE_COLUMNS : 0; /* several streams or pairs */
         const int columns = narrow ? 1 + i % 2 : wide + (i <= 67 ? 32 + i % 3 : i - 67);
         problem q = { .type = type, .narrow = narrow };
         const int taps = is_blocked(type) ? 1 : random_between(c, 1, 3);

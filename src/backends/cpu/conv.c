@@ -9,6 +9,9 @@
  * threads divide the weights instead. */
 enum { OPERAND_BYTES = 12 << 10, FEWEST_ROWS = 4 * ROW_UNIT, MOST_ROWS = 16 * ROW_UNIT };
 
+/* Weights of more bytes than this come from beyond L2 in every task, which then takes more rows. */
+enum { LARGE_WEIGHTS = 4 << 20 };
+
 /* Below this many multiply-adds a second thread costs more than it saves. */
 enum { WORK_PER_TASK = 1 << 17 };
 
@@ -128,7 +131,9 @@ static void divide_work(convolution *c)
     const double work = (double)c->rows * s->inputs * s->taps * c->phase_tiles * TILE_COLUMNS;
     const int threads = (int)MAX(1, MIN(c->cpu->threads, work / WORK_PER_TASK));
     const int row_bytes = c->reach.down * c->packed->blocks * CACHE_LINE;
-    const int most_rows = MIN(MOST_ROWS, MAX(FEWEST_ROWS, OPERAND_BYTES / row_bytes));
+    const bool is_large = !is_blocked(c->job->op->conv.layer.type) &&
+                          (size_t)row_bytes / c->reach.down * s->taps * s->outputs > LARGE_WEIGHTS;
+    const int most_rows = MIN(MOST_ROWS, MAX(FEWEST_ROWS << is_large, OPERAND_BYTES / row_bytes));
 
     c->row_parts = DIV_UP(c->rows, most_rows);
     c->tile_parts = 1;

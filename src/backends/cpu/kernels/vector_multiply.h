@@ -2,52 +2,87 @@
  * which they are packed. `type` is a constant wherever these functions are inlined. */
 #include "backends/cpu/kernels/vector_tile.h"
 
-INLINE void add_block(number_type type, int rows, tile *t, const word *x, const word *w,
-                      size_t panel_stride)
+/* Two tiles of half the height need 10 loads a step in place of 14, which Intel's cores feel. But
+ * their weights, and the next two tiles', must fit in L2. */
+enum { MOST_SIDE_BY_SIDE = TILE_ROWS >= 12 ? 2 : 1, PAIRED_TILE_BYTES = 192 << 10 };
+
+/* To `count` tiles that lie side by side. */
+INLINE void add_block(number_type type, int rows, int count, tile *tiles, const word *x,
+                      const word *w, size_t panel_stride)
 {
     _Pragma("GCC unroll 2") for (int i = 0; i < BLOCK_WORDS; i++)
     {
-        vf weights[TILE_VECTORS];
+        vf weights[MOST_SIDE_BY_SIDE][TILE_VECTORS];
         UNROLL
-        for (int v = 0; v < TILE_VECTORS; v++)
-            weights[v] = load(w + v * LANES / PANEL * panel_stride + i * PANEL + v * LANES % PANEL);
+        for (int v = 0; v < count * TILE_VECTORS; v++)
+            weights[v / TILE_VECTORS][v % TILE_VECTORS] =
+                load(w + v * LANES / PANEL * panel_stride + i * PANEL + v * LANES % PANEL);
         FOR_TILE(rows) {
             const word one = x[r * BLOCK_WORDS + i];
             const vu all = one.bits + (vu){ 0 };
-            if (type == TYPE_F32) t->sums[r][v] = vfma(splat(one.f32), weights[v], t->sums[r][v]);
-            if (type == TYPE_BF16) t->sums[r][v] = dot_bf16(t->sums[r][v], all, (vu)weights[v]);
-            if (type == TYPE_Q16) t->dots[r][v] = dot_q16(t->dots[r][v], (vi)all, (vi)weights[v]);
+            UNROLL
+            for (int n = 0; n < count; n++) {
+                vf *sum = &tiles[n].sums[r][v];
+                vi *dot = &tiles[n].dots[r][v];
+                if (type == TYPE_F32) *sum = vfma(splat(one.f32), weights[n][v], *sum);
+                if (type == TYPE_BF16) *sum = dot_bf16(*sum, all, (vu)weights[n][v]);
+                if (type == TYPE_Q16) *dot = dot_q16(*dot, (vi)all, (vi)weights[n][v]);
+            }
         }
     }
 }
 
-INLINE void multiply_tile(number_type type, int rows, const product *p, int row, int column,
-                          prefetcher *ahead)
+#define FOR_TILES(rows, count)                                                                     \
+    UNROLL                                                                                         \
+    for (int n = 0; n < (count); n++)                                                              \
+        FOR_TILE(rows)
+
+INLINE void multiply_tiles(number_type type, int rows, int count, const product *p, int row,
+                           int column, prefetcher *ahead)
 {
     const size_t panel_stride = panel_words(p->taps, p->blocks);
     const word *w = p->weights + column / PANEL * panel_stride;
-    tile t;
-    FOR_TILE(rows)
-        t.sums[r][v] = (vf){ 0 };
+    tile t[MOST_SIDE_BY_SIDE];
+    FOR_TILES(rows, count)
+        t[n].sums[r][v] = (vf){ 0 };
 
     for (int k = 0; k < p->taps; k++) {
         const operand x = operand_at(p->x, row + p->tap_rows[k]);
         if (type == TYPE_Q16)
-            FOR_TILE(rows)
-                t.dots[r][v] = (vi){ 0 };
+            FOR_TILES(rows, count)
+                t[n].dots[r][v] = (vi){ 0 };
         for (int b = 0; b < p->blocks; b++, w += BLOCK_WORDS * PANEL) {
             prefetch_lines(ahead);
-            add_block(type, rows, &t, x.words + b * x.block_stride, w, panel_stride);
+            add_block(type, rows, count, t, x.words + b * x.block_stride, w, panel_stride);
         }
         if (type == TYPE_Q16)
-            FOR_TILE(rows)
-                t.sums[r][v] = vfma(__builtin_convertvector(t.dots[r][v], vf), splat(x.scales[r]),
-                                    t.sums[r][v]);
+            FOR_TILES(rows, count)
+                t[n].sums[r][v] = vfma(__builtin_convertvector(t[n].dots[r][v], vf),
+                                       splat(x.scales[r]), t[n].sums[r][v]);
     }
     if (type == TYPE_Q16)
-        FOR_TILE(rows)
-            t.sums[r][v] *= load(p->weight_scales + column + v * LANES);
-    store_tile(rows, &t, p, row, column);
+        FOR_TILES(rows, count)
+            t[n].sums[r][v] *= load(p->weight_scales + column + n * TILE_WIDTH + v * LANES);
+    UNROLL
+    for (int n = 0; n < count; n++)
+        store_tile(rows, &t[n], p, row, column + n * TILE_WIDTH);
+}
+
+INLINE void multiply_columns(number_type type, int count, const product *p, int column)
+{
+    const int tall = TILE_ROWS / count, short_tile = count > 1 ? 2 : 4;
+    const int next = column + count * TILE_WIDTH;
+    const int lines = DIV_UP(MIN(count * TILE_WIDTH, p->columns - next), DIV_UP(p->rows, tall));
+    prefetcher ahead = {
+        (const char *)(p->weights + panel_words(next / PANEL * p->taps, p->blocks)), lines
+    };
+    int row = 0;
+    for (; row + tall <= p->rows; row += tall)
+        multiply_tiles(type, tall, count, p, row, column, &ahead);
+    for (; tall > short_tile && row + short_tile <= p->rows; row += short_tile)
+        multiply_tiles(type, short_tile, count, p, row, column, &ahead);
+    for (; row < p->rows; row++)
+        multiply_tiles(type, 1, count, p, row, column, &ahead);
 }
 
 /* A lone row waits for memory, so it runs along several tiles at once. */
@@ -73,7 +108,7 @@ INLINE void multiply_streams(number_type type, const product *p)
                     p->weights + columns[i] / PANEL * panel_stride + b * BLOCK_WORDS * PANEL;
                 for (int panel = 0; panel < TILE_WIDTH / PANEL; panel++)
                     prefetch_stream(w + panel * panel_stride, BLOCK_WORDS * PANEL);
-                add_block(type, 1, &t[i], p->x.words + b * p->x.block_stride, w, panel_stride);
+                add_block(type, 1, 1, &t[i], p->x.words + b * p->x.block_stride, w, panel_stride);
             }
         }
         UNROLL
@@ -89,41 +124,34 @@ INLINE void multiply_streams(number_type type, const product *p)
     }
 }
 
-INLINE void multiply(number_type type, int tall, const product *p)
+INLINE void multiply(number_type type, const product *p)
 {
     if (p->rows == 1 && p->taps == 1 && p->tap_rows[0] == 0) {
         multiply_streams(type, p);
         return;
     }
-    const size_t panel_stride = panel_words(p->taps, p->blocks);
-    const int lines = DIV_UP(TILE_WIDTH, DIV_UP(p->rows, tall));
-    for (int column = 0; column < p->columns; column += TILE_WIDTH) {
-        const int next = column + TILE_WIDTH;
-        prefetcher ahead = { (const char *)(p->weights + next / PANEL * panel_stride),
-                             next < p->columns ? lines : 0 };
-        int row = 0;
-        for (; row + tall <= p->rows; row += tall)
-            multiply_tile(type, tall, p, row, column, &ahead);
-        for (; tall > 4 && row + 4 <= p->rows; row += 4)
-            multiply_tile(type, 4, p, row, column, &ahead);
-        for (; row < p->rows; row++)
-            multiply_tile(type, 1, p, row, column, &ahead);
-    }
+    int column = 0;
+    if (MOST_SIDE_BY_SIDE > 1 &&
+        tile_words(type, p->taps, p->blocks) * sizeof(word) <= PAIRED_TILE_BYTES)
+        for (; column + TILE_WIDTH < p->columns; column += 2 * TILE_WIDTH)
+            multiply_columns(type, MOST_SIDE_BY_SIDE, p, column);
+    for (; column < p->columns; column += TILE_WIDTH)
+        multiply_columns(type, 1, p, column);
 }
 
 static void multiply_f32(const product *p)
 {
-    multiply(TYPE_F32, TILE_ROWS, p);
+    multiply(TYPE_F32, p);
 }
 
 static void multiply_q16(const product *p)
 {
-    multiply(TYPE_Q16, TILE_ROWS, p);
+    multiply(TYPE_Q16, p);
 }
 
 static void multiply_bf16(const product *p)
 {
-    multiply(TYPE_BF16, TILE_ROWS, p);
+    multiply(TYPE_BF16, p);
 }
 
 INLINE void narrow_rows(int rows, const product *p, int row, int column)
