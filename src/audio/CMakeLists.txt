@@ -1,4 +1,5 @@
 utter_folder(audio
-    SOURCES compressor.c destination.c format.c output_file.c pcm.c writer.c
+    SOURCES compressor.c conform.c decoder_mpeg.c decoder_sndfile.c destination.c format.c
+            input_file.c output_file.c pcm.c reader.c sndfile_open.c survey.c writer.c
     USES utter_base
-    PACKAGES sndfile soxr)
+    PACKAGES libmpg123 sndfile soxr)

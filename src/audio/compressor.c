@@ -2,12 +2,11 @@
  *
  * It sees every destination as a file that can seek. On a stream the headers that it goes back to
  * complete keep their first form, in which the length is unknown. */
-#include <pthread.h>
-#include <sndfile.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "audio/encoder.h"
+#include "audio/sndfile_open.h"
 
 struct compressor {
     encoding *encoding;
@@ -72,16 +71,10 @@ static utter_status open_file(compressor *c)
         .format = formats[c->encoding->format],
     };
     SF_VIRTUAL_IO io = { on_length, on_seek, NULL, on_write, on_tell };
-
-    /* Opening uses globals: the last error, and the generator of Ogg serial numbers. */
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
-    c->file = sf_open_virtual(&io, SFM_WRITE, &info, c);
-    if (!c->file)
-        error_set("libsndfile cannot encode this format (%s); write WAV instead",
-                  sf_strerror(NULL));
-    pthread_mutex_unlock(&lock);
-    return c->file ? UTTER_OK : UTTER_EUNSUPPORTED;
+    const int error = sndfile_open(&io, SFM_WRITE, &info, c, &c->file);
+    if (!error) return UTTER_OK;
+    return fail(UTTER_EUNSUPPORTED, "libsndfile cannot encode this format (%s); write WAV instead",
+                sf_error_number(error));
 }
 
 static void set_number(compressor *c, int command, double value)

@@ -6,6 +6,11 @@
 
 enum { LOWEST_INPUT_RATE = 1000, HIGHEST_INPUT_RATE = 768000 };
 
+static inline bool is_input_rate(uint32_t rate)
+{
+    return rate >= LOWEST_INPUT_RATE && rate <= HIGHEST_INPUT_RATE;
+}
+
 /* The chain's rows are samples, with a value for each channel, and `channels` is 1 or 2. Mono is
  * the mean of all channels. Stereo is the first two, or the only one twice. Samples whose rate and
  * channels are already right are not touched. */

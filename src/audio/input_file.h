@@ -25,6 +25,15 @@ utter_status input_file_read(const input_file *file, uint64_t offset, void *byte
 /* Reads as many as there are, and sets the rest to zero. */
 utter_status input_file_peek(const input_file *file, uint64_t offset, void *bytes, size_t size);
 
-utter_status input_file_cut_short(const input_file *file);
+/* How many of `size` bytes from an offset there are. */
+static inline size_t input_file_part(const input_file *file, uint64_t offset, size_t size)
+{
+    return offset < file->size ? (size_t)MIN(size, file->size - offset) : 0;
+}
+
+static inline utter_status input_file_cut_short(const input_file *file)
+{
+    return fail(UTTER_EFORMAT, "%s is cut short; copy or save it again", file->name);
+}
 
 #endif
