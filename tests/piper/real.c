@@ -111,7 +111,8 @@ static void converted_at_auto(void **state)
 
 int main(void)
 {
-    const utter_status status = model_files_locate(&files, voice_name(), NULL, &(hub_options){ 0 });
+    const utter_model_options options = UTTER_MODEL_OPTIONS_INIT;
+    const utter_status status = model_files_locate(&files, voice_name(), &options, false);
     if (status == UTTER_ENETWORK) skip_program(utter_last_error());
     assert_ok(status);
 
