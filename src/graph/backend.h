@@ -77,7 +77,7 @@ typedef struct backend backend;
 struct backend {
     int64_t memory; /* bytes; a model that needs more is refused before it loads */
 
-    /* Sets layer->type to the fastest of those allowed, and layer->packed. bias may be NULL. */
+    /* Sets layer->type to the fastest of those allowed, and its later fields. bias may be NULL. */
     utter_status (*load_conv)(backend *b, conv_layer *layer, type_set allowed, const float *weight,
                               const float *bias);
     /* The same for one tap. Q8 or Q4 may be allowed, but only alone. */

@@ -159,10 +159,12 @@ const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_e
     expect(g, !extras.add || extras.add->channels == outputs, "a residual");
     expect(g, !extras.add_too || extras.add_too->channels == outputs, "a residual");
     if (graph_failed(g)) return &NOTHING;
+    op_reach reach = conv_reach(&layer->shape);
+    reach.left += layer->lead;
     return record(g, (tensor){ OP_CONV,
                                outputs,
                                { x, extras.add, extras.add_too },
-                               conv_reach(&layer->shape),
+                               reach,
                                .conv = { *layer, leaky ? extras.before.slope : 1,
                                          extras.scale != 0 ? extras.scale : 1 } });
 }

@@ -39,6 +39,22 @@ static twin ordinary(rig *r)
     return twin_conv(r, x, s, 0.25f * (float)DRAW(0, 4), NULL, NULL, 1);
 }
 
+/* Wide enough for Winograd's form. */
+static twin wide(rig *r)
+{
+    conv_shape s = { .outputs = DRAW(96, 130), .stride = 1 };
+    s.taps = 4 * DRAW(1, 3) - 1;
+    s.dilation = DRAW(1, 9);
+    s.pad_left = DRAW(0, (s.taps - 1) * s.dilation);
+    s.pad_right = (s.taps - 1) * s.dilation - s.pad_left;
+    const int rows = DRAW(0, 1) ? DRAW(1, 20) : DRAW(21, 220);
+    const twin x = twin_input(r, rows, DRAW(96, 110)), added = twin_input(r, rows, s.outputs);
+    const float slope = 0.25f * (float)DRAW(1, 4);
+    const twin y = twin_conv(r, x, s, slope, DRAW(0, 1) ? &added : NULL, NULL, (float)DRAW(1, 2));
+    require((y.tensor->conv.layer.lead > 0) == (y.tensor->conv.layer.type != TYPE_BF16));
+    return y;
+}
+
 static twin transposed(rig *r)
 {
     const int rows = DRAW(1, 60);
@@ -55,8 +71,8 @@ static twin transposed(rig *r)
 /* Wide and short, so that threads divide the outputs. */
 static twin linear(rig *r)
 {
-    const twin wide = twin_input(r, DRAW(1, 20), 300), x = twin_columns(r, wide, 7, 200);
-    const twin added = twin_columns(r, wide, 33, 261);
+    const twin all = twin_input(r, DRAW(1, 20), 300), x = twin_columns(r, all, 7, 200);
+    const twin added = twin_columns(r, all, 33, 261);
     const conv_shape s = { .outputs = 261, .taps = 1, .stride = 1, .dilation = 1 };
     return twin_conv(r, x, s, 1, NULL, &added, 1);
 }
@@ -77,6 +93,7 @@ static void convolutions(void **state)
         check(ordinary, 120, type);
         check(transposed, 40, type);
         check(lstm, 9, type);
+        check(wide, 12, type);
     }
 }
 

@@ -63,11 +63,25 @@ static twin random_block(rig *r, twin x, twin row)
     }
 }
 
+/* Wide enough for Winograd's form, whose pairs of rows a tile may split. */
+static twin wide_block(rig *r, twin x)
+{
+    const twin wide = twin_conv(r, x, same_length(r, 96), 1, NULL, NULL, 1);
+    conv_shape s = { .outputs = 96, .stride = 1 };
+    s.taps = 4 * DRAW(1, 2) - 1;
+    s.dilation = DRAW(1, 5);
+    s.pad_left = DRAW(0, (s.taps - 1) * s.dilation);
+    s.pad_right = (s.taps - 1) * s.dilation - s.pad_left;
+    const twin y = twin_conv(r, wide, s, 0.1f, &wide, NULL, 1);
+    return twin_conv(r, y, same_length(r, x.channels), 1, NULL, NULL, 1);
+}
+
 static twin random_network(rig *r)
 {
     const int rows = DRAW(0, 3) ? DRAW(20, 90) : DRAW(0, 5), width = DRAW(2, 9);
     twin x = twin_input(r, rows, width);
     const twin row = twin_tanh(r, twin_input_row(r, width));
+    if (DRAW(0, 7) == 0) x = wide_block(r, x);
     for (int blocks = DRAW(1, 5); blocks > 0; blocks--)
         x = random_block(r, x, row);
     return x;

@@ -144,6 +144,21 @@ static void check_multiply_add(checker *c, size_t n)
         check_close(c, got[i], before[i] + (double)a[i] * b[i], 2 * FLT_EPSILON, "multiply_add");
 }
 
+static void check_mix(checker *c, size_t n, float slope)
+{
+    const float *rows[MIX_TERMS], *weights = guarded_floats(c, MIX_TERMS, 1);
+    for (int k = 0; k < MIX_TERMS; k++)
+        rows[k] = guarded_floats(c, n, 1);
+    float *got = guarded_floats(c, n, 1);
+    c->tested->mix(got, rows, weights, n, slope);
+    for (size_t i = 0; i < n; i++) {
+        double want = 0;
+        for (int k = 0; k < MIX_TERMS; k++)
+            want += weights[k] * activated(LEAKY(slope), rows[k], n, i);
+        check_close(c, got[i], want, 3 * MIX_TERMS * FLT_EPSILON, "mix, n=%zu", n);
+    }
+}
+
 void check_rows(checker *c)
 {
     static const float sizes[] = { 1e-4f, 1, 8, 300 };
@@ -164,6 +179,8 @@ void check_rows(checker *c)
             check_snake(c, n, *size);
             check_lstm_cell(c, n, *size);
             check_argmax(c, (int)n);
+            free_arrays();
+            check_mix(c, n, *size == 1 ? 1 : 0.1f);
             free_arrays();
         }
     }

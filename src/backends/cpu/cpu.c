@@ -5,6 +5,7 @@
 
 #include "backends/cpu/cache.h"
 #include "backends/cpu/pack.h"
+#include "backends/cpu/winograd.h"
 #include "base/machine.h"
 
 static void *alloc_lines(backend *b, size_t bytes)
@@ -104,7 +105,7 @@ static utter_status run_job(cpu_backend *cpu, const job *j)
     if (j->rows == 0)
         cpu_finish_job(cpu, j, 1, NULL, NULL);
     else if (j->op->op == OP_CONV)
-        return cpu_conv(cpu, j);
+        return winograd_suits(&j->op->conv.layer) ? cpu_winograd(cpu, j) : cpu_conv(cpu, j);
     else if (j->op->op == OP_LSTM)
         return cpu_lstm(cpu, j);
     else if (j->op->op == OP_ATTENTION || j->op->op == OP_REMEMBER)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "backends/cpu/winograd.h"
 #include "graph/blocks.h"
 
 enum { NARROW_OUTPUTS = 2, NO_OUTPUT = -1 };
@@ -16,9 +17,22 @@ typedef struct {
     const row_source *rows;
     const float *first;
     size_t output_step, input_step, tap_step;
+    const float *tap_mix; /* If not NULL, tap k mixes the source's group first_group + k. */
+    int first_group;
     scratch scratch;
     atomic_int failed; /* an output, or NO_OUTPUT */
 } packing;
+
+static float weight_at(const packing *p, int output, int input, int tap)
+{
+    const float *taps = p->first + output * p->output_step + input * p->input_step;
+    if (!p->tap_mix) return taps[tap * p->tap_step];
+    const int start = (p->first_group + tap) * WINOGRAD_GROUP - 1; /* at the leading zero, first */
+    double sum = 0;
+    for (int i = start < 0; i < WINOGRAD_GROUP; i++)
+        sum += (double)p->tap_mix[i] * taps[start + i];
+    return (float)sum;
+}
 
 /* Copies one output's weights as [tap][input], padded to whole blocks. Training leaves denormals
  * in dead channels, which would slow some CPUs a hundredfold. */
@@ -28,7 +42,7 @@ static utter_status gather_output(const packing *p, int output, int padded_input
     if (p->rows) TRY(p->rows->read(p->rows->user, output, rows));
     for (int k = 0; k < p->phase->taps; k++, rows += padded_inputs) {
         for (int i = 0; !p->rows && i < inputs; i++)
-            rows[i] = p->first[output * p->output_step + i * p->input_step + k * p->tap_step];
+            rows[i] = weight_at(p, output, i, k);
         for (int i = 0; i < inputs; i++)
             rows[i] = fabsf(rows[i]) < 1e-20f ? 0 : rows[i];
         memset(rows + inputs, 0, (padded_inputs - inputs) * sizeof *rows);
@@ -121,10 +135,15 @@ static void pack_tile(void *context, int tile, int thread)
 /* Finds which taps a phase has, where they lie in the source and which rows they read. */
 static void describe_phase(const conv_shape *s, int index, packed_phase *phase, packing *p)
 {
+    if (winograd_suits(p->layer)) { /* At the point 0, the first group is just the leading zero. */
+        p->tap_mix = WINOGRAD_TAP_MIX[index];
+        p->first_group = index == 0;
+        for (int group = p->first_group; group * WINOGRAD_GROUP < s->taps; group++)
+            phase->tap_rows[phase->taps++] = group * WINOGRAD_GROUP / 2 * s->dilation; /* pairs */
+    }
     if (!s->transposed) {
-        phase->taps = s->taps;
-        for (int k = 0; k < s->taps; k++)
-            phase->tap_rows[k] = k * s->dilation;
+        for (int k = 0; !p->tap_mix && k < s->taps; k++)
+            phase->tap_rows[phase->taps++] = k * s->dilation;
         p->output_step = (size_t)s->inputs * s->taps;
         p->input_step = s->taps;
         p->tap_step = 1;
@@ -163,16 +182,23 @@ static utter_status pack(cpu_backend *cpu, conv_layer *layer, type_set allowed,
                          const row_source *rows, const float *weight, const float *bias)
 {
     const conv_shape *s = &layer->shape;
-    const int phases = s->transposed ? s->stride : 1;
+    const bool narrow = s->outputs <= NARROW_OUTPUTS;
+    layer->type = narrow ? TYPE_F32 : cpu_fastest_type(cpu->level, allowed, s->inputs);
+    const bool winograd = winograd_suits(layer);
+    layer->lead = winograd ? s->dilation : 0;
+
+    const int phases = winograd ? WINOGRAD_POINTS : s->transposed ? s->stride : 1;
+    const size_t outputs = ROUND_UP(s->outputs, TILE_COLUMNS);
+    const size_t zeros = winograd ? MAX(outputs, (size_t)s->inputs) : 0;
     packed_conv *packed =
         arena_alloc(&cpu->weights, sizeof *packed + phases * sizeof(packed_phase));
-    float *biases = arena_alloc(&cpu->weights, ROUND_UP(s->outputs, TILE_COLUMNS) * sizeof(float));
+    float *biases = arena_alloc(&cpu->weights, (outputs + zeros) * sizeof(float));
     if (!packed || !biases) return fail_memory();
     if (bias) memcpy(biases, bias, s->outputs * sizeof(float));
 
     packed->bias = biases;
-    packed->narrow = s->outputs <= NARROW_OUTPUTS;
-    layer->type = packed->narrow ? TYPE_F32 : cpu_fastest_type(cpu->level, allowed, s->inputs);
+    packed->zeros = biases + outputs;
+    packed->narrow = narrow;
     packed->blocks = DIV_UP(s->inputs, block_channels(layer->type));
     layer->packed = packed;
     for (int i = 0; i < phases; i++) {

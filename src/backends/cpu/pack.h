@@ -5,7 +5,8 @@
 #include "backends/cpu/ops.h"
 
 /* A transposed convolution is one ordinary convolution for each phase, that is, for each of the
- * `stride` output rows that an input row gives. An ordinary convolution has one phase. */
+ * `stride` output rows that an input row gives. An ordinary convolution has one phase, or one for
+ * each point of winograd.h. */
 typedef struct {
     int taps;
     int tap_rows[CONV_MAX_TAPS]; /* input rows, from the first that the op reaches */
@@ -17,6 +18,7 @@ typedef struct {
     bool narrow; /* for multiply_narrow */
     int blocks;
     float *bias;
+    const float *zeros; /* for winograd.h: as many as the inputs or the padded outputs */
     packed_phase phases[];
 } packed_conv;
 

@@ -298,6 +298,17 @@ static void layer_norm(float *out, const float *x, const norm_layer *layer)
         out[i] = (x[i] - mean) * scale * layer->gain[i] + (layer->bias ? layer->bias[i] : 0);
 }
 
+static void mix(float *out, const float *const rows[MIX_TERMS], const float weights[MIX_TERMS],
+                size_t n, float slope)
+{
+    for (size_t i = 0; i < n; i++) {
+        float sum = 0;
+        for (int k = 0; k < MIX_TERMS; k++)
+            sum += weights[k] * leaky(rows[k][i], slope);
+        out[i] = sum;
+    }
+}
+
 static void multiply_add(float *sum, const float *a, const float *b, size_t n)
 {
     for (size_t i = 0; i < n; i++)
@@ -316,6 +327,7 @@ void kernels_init_generic(kernels *k)
         .argmax = argmax,
         .softmax = softmax,
         .layer_norm = layer_norm,
+        .mix = mix,
         .multiply_add = multiply_add,
     };
 }

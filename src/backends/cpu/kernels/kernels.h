@@ -32,6 +32,7 @@ enum {
     BLOCK_WORDS = 16,
     PANEL = 16,
     TILE_COLUMNS = 2 * PANEL,
+    MIX_TERMS = 4,
     ROW_SLACK = 32, /* A product may read, and ignore, this many rows past its activations. */
 };
 
@@ -143,6 +144,9 @@ typedef struct {
     /* In place: the softmax of scale * x, for a positive scale. */
     void (*softmax)(float *x, size_t n, float scale);
     void (*layer_norm)(float *out, const float *x, const norm_layer *layer); /* one run */
+    /* The weighted sum of some rows, each after a leaky ReLU. */
+    void (*mix)(float *out, const float *const rows[MIX_TERMS], const float weights[MIX_TERMS],
+                size_t n, float slope);
     /* sum += a * b */
     void (*multiply_add)(float *sum, const float *a, const float *b, size_t n);
 } kernels;

@@ -16,6 +16,7 @@ void KERNELS_INIT(kernels *k)
         .argmax = argmax,
         .softmax = softmax,
         .layer_norm = layer_norm,
+        .mix = mix,
         .multiply_add = multiply_add,
     };
 }

@@ -192,6 +192,25 @@ static void layer_norm(float *out, const float *x, const norm_layer *layer)
     }
 }
 
+static void mix(float *out, const float *const rows[MIX_TERMS], const float weights[MIX_TERMS],
+                size_t n, float slope)
+{
+    const float *from[MIX_TERMS];
+    vf by[MIX_TERMS];
+    UNROLL
+    for (int k = 0; k < MIX_TERMS; k++)
+        from[k] = rows[k], by[k] = splat(weights[k]);
+    FOR_VECTORS(n) {
+        vf sum = { 0 };
+        UNROLL
+        for (int k = 0; k < MIX_TERMS; k++) {
+            const vf x = load_some(from[k] + i, left, 0);
+            sum = vfma(slope == 1 ? x : leaky(x, slope), by[k], sum);
+        }
+        store_some(out + i, left, sum);
+    }
+}
+
 static void multiply_add(float *sum, const float *a, const float *b, size_t n)
 {
     FOR_VECTORS(n) {
