@@ -38,12 +38,12 @@ static sf_count_t on_seek(sf_count_t offset, int whence, void *user)
     return d->position = from + offset;
 }
 
-/* Makes the size at `field` read as `value`, in `count` bytes that came from `offset`. */
-static void replace_size(uint8_t *bytes, uint64_t offset, size_t count, uint64_t field,
-                         uint8_t value)
+/* Makes four bytes of the file read as `value`, among `count` that came from `offset`. */
+static void replace(uint8_t *bytes, uint64_t offset, size_t count, uint64_t field,
+                    const char value[4])
 {
     for (uint64_t at = MAX(field, offset); at < MIN(field + 4, offset + count); at++)
-        bytes[at - offset] = at == field ? value : 0;
+        bytes[at - offset] = (uint8_t)value[at - field];
 }
 
 static sf_count_t on_read(void *bytes, sf_count_t size, void *user)
@@ -52,9 +52,10 @@ static sf_count_t on_read(void *bytes, sf_count_t size, void *user)
     const uint64_t offset = d->survey.start + (uint64_t)d->position;
     const size_t count = input_file_part(d->file, offset, (size_t)MAX(size, 0));
     if (keep_failure(&d->failure, input_file_read(d->file, offset, bytes, count))) return 0;
-    if (d->survey.blank_size_at) { /* These are libsndfile's own blanks, for any length. */
-        replace_size(bytes, offset, count, d->survey.start + 4, 8);
-        replace_size(bytes, offset, count, d->survey.blank_size_at, 0);
+    if (d->survey.blank_size_at) { /* With these sizes, libsndfile reads to the end. */
+        replace(bytes, offset, count, d->survey.start, "RIFF");
+        replace(bytes, offset, count, d->survey.start + 4, "\x08\0\0\0");
+        replace(bytes, offset, count, d->survey.blank_size_at, "\0\0\0\0");
     }
     d->position += (sf_count_t)count;
     return (sf_count_t)count;

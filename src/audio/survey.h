@@ -10,7 +10,7 @@ typedef struct {
     uint64_t blank_size_at; /* of the "data" size of a WAV file that runs to its end; else 0 */
 } audio_survey;
 
-/* Fails for a WAV or AIFF file that is cut short, which libsndfile would take as whole. */
+/* Fails for faults that libsndfile would pass over, or would print. */
 utter_status survey_audio(const input_file *file, audio_survey *survey);
 
 #endif

@@ -132,6 +132,7 @@ static void every_flavour_loads_whatever_its_name(void **state)
         for (size_t s = 0; s < COUNT_OF(samples); s++)
             check_tone("été.MP3", one_second(containers[c] | samples[s]), 85);
     check_tone("float.wav", one_second(FLOAT_WAV), INFINITY);
+    check_tone("midi.wav", one_second(SF_FORMAT_SDS | SF_FORMAT_PCM_16), 85);
     check_tone("flac.wav", one_second(FLAC), 85);
 }
 
@@ -253,6 +254,18 @@ static void blank_wav_sizes_mean_to_the_end(void **state)
     }
 }
 
+static void the_rarer_wav_headers_may_be_blank_too(void **state)
+{
+    (void)state;
+    buffer wide = one_second(SF_FORMAT_RF64 | SF_FORMAT_PCM_16),
+           big = one_second(WAV | SF_ENDIAN_BIG);
+    memset(wide.data + 20, 0, 24); /* the three sizes in "ds64" */
+    check_tone("wide.wav", wide, 85);
+    set_u32(&big, RIFF_SIZE_AT, 0xFFFFFFFF);
+    set_u32(&big, DATA_SIZE_AT, 0xFFFFFFFF);
+    check_tone("big.wav", big, 85);
+}
+
 static void a_blank_size_reaches_past_4_gib(void **state)
 {
     (void)state;
@@ -328,10 +341,20 @@ static void mp3_is_not_ended_by_a_guess_or_a_join(void **state)
     buffer_free(&bytes), buffer_free(&joined), buffer_free(&other);
 }
 
+static void joined_ogg_streams_are_not_taken_for_the_first(void **state)
+{
+    (void)state;
+    buffer bytes = one_second(VORBIS), second = one_second(VORBIS);
+    assert_ok(buffer_append(&bytes, second.data, second.size));
+    assert_fails(load(saved("joined.ogg", &bytes)), UTTER_EFORMAT, "several Ogg streams");
+    buffer_free(&bytes), buffer_free(&second);
+}
+
 static void files_shorter_than_they_state_are_refused(void **state)
 {
     (void)state;
-    static const int formats[] = { WAV, WAV | SF_ENDIAN_BIG, FLOAT_WAV, AIFF, FLAC, MP3 };
+    static const int formats[] = { WAV, WAV | SF_ENDIAN_BIG, FLOAT_WAV, AIFF, FLAC, VORBIS, OPUS,
+                                   MP3 };
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         buffer bytes = one_second(formats[i]);
         const size_t whole = bytes.size;
@@ -395,12 +418,26 @@ static buffer printed_by_loading(const char *path, utter_status *status)
     return read_file(log);
 }
 
+/* libsndfile 1.2 loses this when a Vorbis header is damaged, and gives no handle to close. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:vorbis_info_init";
+}
+
 static void damage_is_met_in_silence(void **state)
 {
     (void)state;
-    static const int formats[] = { WAV,    FLOAT_WAV, SF_FORMAT_WAV | SF_FORMAT_MS_ADPCM,
-                                   AIFF,   FLAC,      SF_FORMAT_CAF | SF_FORMAT_ALAC_16,
-                                   VORBIS, OPUS,      MP3 };
+    static const int formats[] = { WAV,
+                                   FLOAT_WAV,
+                                   SF_FORMAT_WAV | SF_FORMAT_MS_ADPCM,
+                                   AIFF,
+                                   FLAC,
+                                   SF_FORMAT_CAF | SF_FORMAT_ALAC_16,
+                                   VORBIS,
+                                   OPUS,
+                                   MP3,
+                                   SF_FORMAT_SDS | SF_FORMAT_PCM_16 };
     uint64_t seed = 1;
     for (size_t f = 0; f < COUNT_OF(formats); f++) {
         buffer whole = encoded(formats[f], RATE, 1, tone(RATE, 1), RATE / 4), bytes = { 0 };
@@ -429,9 +466,11 @@ int main(void)
         cmocka_unit_test(tags_around_a_file_are_passed_over),
         cmocka_unit_test(stereo_is_mixed_and_resampled),
         cmocka_unit_test(blank_wav_sizes_mean_to_the_end),
+        cmocka_unit_test(the_rarer_wav_headers_may_be_blank_too),
         cmocka_unit_test(a_blank_size_reaches_past_4_gib),
         cmocka_unit_test(streams_that_state_no_length_are_read_whole),
         cmocka_unit_test(mp3_is_not_ended_by_a_guess_or_a_join),
+        cmocka_unit_test(joined_ogg_streams_are_not_taken_for_the_first),
         cmocka_unit_test(files_shorter_than_they_state_are_refused),
         cmocka_unit_test(bad_samples_and_rates_are_refused),
         cmocka_unit_test(text_is_not_audio),
