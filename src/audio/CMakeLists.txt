@@ -1,5 +1,5 @@
 utter_folder(audio
-    SOURCES compressor.c conform.c decoder_mpeg.c decoder_sndfile.c destination.c format.c
-            input_file.c output_file.c pcm.c reader.c sndfile_open.c survey.c writer.c
+    SOURCES compressor.c conform.c decoder_mpeg.c decoder_sndfile.c destination.c fft.c format.c
+            input_file.c istft.c output_file.c pcm.c reader.c sndfile_open.c survey.c writer.c
     USES utter_base
     PACKAGES libmpg123 sndfile soxr)

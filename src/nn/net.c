@@ -27,21 +27,6 @@ name child(name parent, const char *format, ...)
     return named("%s.%s", parent.text, last.text);
 }
 
-utter_status net_types_for(utter_precision precision, type_set at_auto, const char *model,
-                           type_set *allowed)
-{
-    switch (precision) {
-    case UTTER_PRECISION_AUTO: *allowed = at_auto; return UTTER_OK;
-    case UTTER_PRECISION_F32: *allowed = TYPE_BIT(TYPE_F32); return UTTER_OK;
-    case UTTER_PRECISION_Q16: *allowed = TYPE_BIT(TYPE_Q16); return UTTER_OK;
-    case UTTER_PRECISION_BF16: *allowed = TYPE_BIT(TYPE_BF16); return UTTER_OK;
-    default:
-        return fail(UTTER_EUNSUPPORTED,
-                    "%s has no 8-bit or 4-bit form; use the precision auto, f32, q16 or bf16",
-                    model);
-    }
-}
-
 void net_finish(net *n)
 {
     buffer_free(&n->values);

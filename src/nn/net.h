@@ -23,7 +23,7 @@ typedef struct {
     const weight *weight;
     weight_type type;      /* starts as F32 */
     int stride, dilation;  /* of a convolution with several taps; otherwise 0 */
-    const weight *lengths; /* of a weight norm, which is written folded, as LAYER.weight */
+    const weight *lengths; /* of a weight norm in f32, which is written folded */
 } found_tensor;
 
 /* In a GGUF file, those two are the keys "TENSOR.stride" and "TENSOR.dilation". */
@@ -42,11 +42,6 @@ typedef struct {
     buffer values, bias; /* the tensors last read */
     buffer *found;       /* If not NULL, it gets a found_tensor each time that one is found. */
 } net;
-
-/* The types that a precision allows a model with no 8-bit or 4-bit form, which the refusal of those
- * calls `model`. */
-utter_status net_types_for(utter_precision precision, type_set at_auto, const char *model,
-                           type_set *allowed);
 
 /* Frees the buffers; the graphs and weights live on. */
 void net_finish(net *n);
@@ -102,6 +97,10 @@ void fold_length(float *slice, size_t count, float length);
 
 /* Reads LAYER.weight, or folds the two tensors of a weight norm under either of PyTorch's names. */
 conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form);
+
+/* A matrix [outputs][inputs] and its bias, as one tap. Any number of outputs matches 0. */
+conv_weights net_read_linear(net *n, name matrix_name, name bias_name, int outputs, int inputs);
+
 conv_weights conv_outputs(conv_weights w, int first, int count); /* of an ordinary convolution */
 conv_layer net_load_conv(net *n, conv_weights w);
 const tensor *net_apply_conv(net *n, conv_weights w, const tensor *x, conv_extras extras);

@@ -83,7 +83,8 @@ void fold_length(float *slice, size_t count, float length)
         slice[i] *= factor;
 }
 
-/* Each slice along the first axis has a length. The two tensors are listed as one. */
+/* Each slice along the first axis has a length. The two tensors are listed as one, unless they have
+ * 16 bits, which could not hold their product exactly. */
 static void fold_weight_norm(net *n, name layer, const char *lengths, const int dims[3],
                              float *kernel)
 {
@@ -94,7 +95,7 @@ static void fold_weight_norm(net *n, name layer, const char *lengths, const int 
         fold_length(kernel + slice * count, count, length[slice]);
 
     found_tensor *found = net_last_found(n);
-    if (!found) return;
+    if (!found || found[-1].weight->type != WEIGHT_F32) return;
     found[-1].lengths = found->weight;
     buffer_set_size(n->found, n->found->size - sizeof *found);
     net_rename_found(n, child(layer, "weight"));
@@ -121,6 +122,17 @@ conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form)
     if (names->lengths) fold_weight_norm(n, layer, names->lengths, dims, result.weight);
     if (!form.no_bias) result.bias = net_read_second(n, child(layer, "bias"), 1, &s.outputs);
     return graph_failed(n->graph) ? (conv_weights){ 0 } : result;
+}
+
+conv_weights net_read_linear(net *n, name matrix_name, name bias_name, int outputs, int inputs)
+{
+    int dims[2] = { outputs, inputs };
+    float *values = net_read(n, matrix_name, 2, dims);
+    float *bias = net_read_second(n, bias_name, 1, dims);
+    if (dims[0] > MAX_CONV_WIDTH)
+        net_refuse(n, "has more than %d channels in %s", MAX_CONV_WIDTH, matrix_name.text);
+    const conv_shape shape = { inputs, dims[0], .taps = 1, .stride = 1, .dilation = 1 };
+    return graph_failed(n->graph) ? (conv_weights){ 0 } : (conv_weights){ shape, values, bias };
 }
 
 conv_weights conv_outputs(conv_weights w, int first, int count)

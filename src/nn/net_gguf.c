@@ -1,6 +1,5 @@
 #include "nn/net_gguf.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 static utter_status read_row(const void *user, int64_t row, float *values)
@@ -13,18 +12,6 @@ static utter_status read_row(const void *user, int64_t row, float *values)
     TRY(weights_read_rows(t->file, t->lengths, row, 1, &length));
     fold_length(values, t->weight->count / t->weight->shape[0], length);
     return UTTER_OK;
-}
-
-void net_narrow_tensors(found_tensor *found, size_t count, const char *pattern,
-                        utter_precision precision)
-{
-    if (precision == UTTER_PRECISION_F32) return;
-    for (found_tensor *t = found; t < found + count; t++) {
-        if (t->weight->rank < 2 || fnmatch(pattern, t->name.text, 0) != 0) continue;
-        const bool kept =
-            precision == UTTER_PRECISION_AUTO && t->weight->type == WEIGHT_BF16 && !t->lengths;
-        t->type = kept || precision == UTTER_PRECISION_BF16 ? WEIGHT_BF16 : WEIGHT_F16;
-    }
 }
 
 static bool is_repeat(const found_tensor *found, size_t index)

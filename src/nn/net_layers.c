@@ -20,12 +20,8 @@ const tensor *nn_snake(net *n, name layer, const tensor *x)
 
 static conv_weights read_gates(net *n, name layer, const char *from, int index, int inputs)
 {
-    int dims[2] = { 0, inputs };
-    float *values = net_read(n, child(layer, "weight_%s_l%d", from, index), 2, dims);
-    float *bias = net_read_second(n, child(layer, "bias_%s_l%d", from, index), 1, dims);
-    if (!values || !bias) return (conv_weights){ 0 };
-    return (
-        conv_weights){ { inputs, dims[0], .taps = 1, .stride = 1, .dilation = 1 }, values, bias };
+    return net_read_linear(n, child(layer, "weight_%s_l%d", from, index),
+                           child(layer, "bias_%s_l%d", from, index), ANY_WIDTH, inputs);
 }
 
 const tensor *nn_lstm(net *n, name layer, int index, const tensor *x)

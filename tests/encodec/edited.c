@@ -83,16 +83,25 @@ static void assert_refused(const family *f, const edited *e, const char *tensor_
                   utter_last_error());
 }
 
-void assert_every_tensor_is_checked(const family *f, const edited *sound)
+void assert_every_tensor_is_checked(const family *f, const edited *sound, const char *optional)
 {
     for (const checkpoint_tensor *t = sound->tensors; t < sound->tensors + sound->count; t++) {
         edited e = *sound;
         edited_drop(&e, t->name);
-        assert_refused(f, &e, t->name, -1);
+        if (strcmp(t->name, optional) != 0) assert_refused(f, &e, t->name, -1);
         for (int axis = 0; axis < MIN(2, t->rank); axis++) {
             e = *sound;
             edited_resize(&e, t->name, axis, t->shape[axis] + 1);
             assert_refused(f, &e, t->name, axis);
         }
     }
+}
+
+bool is_recognised(const family *f, const char *path)
+{
+    weight_file *file;
+    assert_ok(weights_open(path, &file));
+    const bool recognised = f->recognises(file);
+    weights_close(file);
+    return recognised;
 }

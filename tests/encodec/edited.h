@@ -28,7 +28,9 @@ void edited_resize(edited *e, const char *tensor_name, int axis, int64_t length)
 const char *edited_save(const edited *e, const char *file);
 
 /* For each tensor in turn, a file without it, or with one of its first two axes longer, is refused
- * with a remedy. */
-void assert_every_tensor_is_checked(const family *f, const edited *sound);
+ * with a remedy. The tensor `optional` may be absent. */
+void assert_every_tensor_is_checked(const family *f, const edited *sound, const char *optional);
+
+bool is_recognised(const family *f, const char *path);
 
 #endif

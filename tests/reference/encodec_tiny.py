@@ -1,6 +1,8 @@
 """Tiny EnCodec models through transformers, and the same tensors' names in the maker's package.
 
-Run from anywhere; it rewrites tests/data/encodec. tests/encodec/tiny.c lists the stages.
+Usage: python tests/reference/encodec_tiny.py
+
+tests/encodec/tiny.c lists the stages.
 """
 
 import math

@@ -155,7 +155,7 @@ static utter_status build_chain(const test_codec *c, const codec_run *run, rows 
     return UTTER_OK;
 }
 
-static utter_status read_all(flow *chain, size_t read_size, rows *output)
+utter_status read_flow(flow *chain, size_t read_size, rows *output)
 {
     const size_t row_bytes = chain->width * sizeof(float);
     buffer all = { 0 };
@@ -194,7 +194,7 @@ utter_status try_run_codec(const test_codec *c, codec_run run, rows input, rows 
                               .seed = run.seed };
     flow *chain = NULL;
     utter_status status = build_chain(c, &run, input, &request, &chain);
-    if (status == UTTER_OK) status = read_all(chain, run.read_size ? run.read_size : 4096, output);
+    if (status == UTTER_OK) status = read_flow(chain, run.read_size ? run.read_size : 4096, output);
     flow_free(chain);
     c->backend->tile_rows = usual;
     return status;

@@ -55,6 +55,9 @@ void close_codec(test_codec *c);
 /* The family's convert(), after the key that names its architecture. */
 utter_status convert_codec(codec_files files, const char *gguf_path);
 
+/* Reads to the end, and checks that the flow then gives no more. */
+utter_status read_flow(flow *chain, size_t read_size, rows *output);
+
 /* Zero fields are left to the codec and the back end. */
 typedef struct {
     codec_step first, last; /* both included */

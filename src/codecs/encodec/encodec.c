@@ -5,7 +5,7 @@
 
 #include "codecs/encodec/config.h"
 #include "codecs/encodec/network.h"
-#include "nn/net_gguf.h"
+#include "nn/codec_precision.h"
 
 #define SHORT_NAME "encodec"
 #define REPO "facebook/encodec_24khz"
@@ -79,17 +79,6 @@ static utter_status open_model(const model_source *from, codec **out)
 
 /* ---- Converting ------------------------------------------------------------------------------ */
 
-/* At `auto` the encoder keeps its bits, so the codes never change. */
-static utter_status write_tensors(gguf_writer *out, const buffer *list, utter_precision precision)
-{
-    found_tensor *found = (found_tensor *)list->data;
-    const size_t count = list->size / sizeof *found;
-    net_narrow_tensors(found, count, "decoder.*", precision);
-    if (precision != UTTER_PRECISION_AUTO) net_narrow_tensors(found, count, "encoder.*", precision);
-    net_put_tensors(out, found, count);
-    return gguf_writer_finish(out);
-}
-
 static utter_status convert(const model_source *from, gguf_writer *out)
 {
     weight_file *file;
@@ -98,7 +87,10 @@ static utter_status convert(const model_source *from, gguf_writer *out)
     net n = { .file = file, .found = &found };
     encodec e = { 0 };
     utter_status status = encodec_load(&e, &n, ALL_STEPS, from->precision);
-    if (status == UTTER_OK) status = write_tensors(out, &found, from->precision);
+    if (status == UTTER_OK) {
+        codec_put_tensors(out, &found, from->precision);
+        status = gguf_writer_finish(out);
+    }
     encodec_free(&e);
     net_finish(&n);
     buffer_free(&found);

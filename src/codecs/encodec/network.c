@@ -9,6 +9,7 @@
 #include "codecs/encodec/network.h"
 
 #include "codecs/encodec/config.h"
+#include "nn/codec_precision.h"
 
 enum { MAX_STAGES = 8, MAX_HOP = 4096, MAX_LSTM_LAYERS = 8 };
 
@@ -178,10 +179,8 @@ static utter_status load_quantiser(encodec *e, net *n, const layout *l, int *sta
 
 utter_status encodec_load(encodec *e, net *n, step_set steps, utter_precision precision)
 {
-    const type_set f32 = TYPE_BIT(TYPE_F32);
-    type_set encoder_types, decoder_types;
-    TRY(net_types_for(precision, f32, "EnCodec", &encoder_types));
-    TRY(net_types_for(precision, f32 | TYPE_BIT(TYPE_Q16), "EnCodec", &decoder_types));
+    codec_precision types;
+    TRY(codec_precision_of(precision, "EnCodec", &types));
     const layout *l = layout_of(n->file);
     if (!l)
         return fail(UTTER_EFORMAT, "%s has none of EnCodec's tensors; check that it is that model",
@@ -193,14 +192,14 @@ utter_status encodec_load(encodec *e, net *n, step_set steps, utter_precision pr
     TRY(net_begin(n, &e->encoder)); /* It stays empty if it is not wanted. */
     TRY(load_quantiser(e, n, l, &stages));
 
-    n->allowed = encoder_types;
+    n->allowed = types.encoding;
     if (steps & STEP_BIT(STEP_ENCODE)) record_encoder(n, l, stages, c);
     TRY(graph_status(e->encoder));
 
     TRY(net_begin(n, &e->decoder));
-    n->allowed = decoder_types;
+    n->allowed = types.decoding;
     if (steps & STEP_BIT(STEP_DECODE)) record_decoder(n, l, stages, c);
-    c->types = n->used ? n->used : f32;
+    c->types = n->used ? n->used : TYPE_BIT(TYPE_F32);
     return graph_status(e->decoder);
 }
 
