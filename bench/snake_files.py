@@ -11,17 +11,15 @@ import torch
 from diffusers import AutoencoderOobleck
 from transformers import DacConfig, DacModel
 
-SNAKE_GAIN = 0.75  # undoes what a Snake adds
+GAINS = {"encoder.conv1": 3.0, "decoder.conv2": 0.2}  # Audio is well below 1.
 BRANCH_GAIN = 0.3  # of a residual unit's last layer
-AUDIO_GAIN = 0.2  # of the decoder's last layer
+USUAL_GAIN = 0.85  # A Snake adds to its input.
 
 
 def gain_of(name: str) -> float:
-    if name == "decoder.conv2":
-        return AUDIO_GAIN
     if "res_unit" in name and name.endswith("conv2"):
         return BRANCH_GAIN
-    return SNAKE_GAIN
+    return GAINS.get(name, USUAL_GAIN)
 
 
 def redraw_convolution(layer: Any, gain: float) -> None:

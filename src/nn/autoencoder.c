@@ -42,10 +42,9 @@ static const half_names LAYOUTS[] = {
       "block.3", "block.4", NULL, NULL },
     { HALF_DECODER, "decoder.model.0", { "decoder.model.", 1 }, { "block.", 2 }, &DESCRIPT_UNIT,
       "block.0", "block.1", NULL, NULL },
-    /* TTS.cpp, whose "audio_encoder" is the decoder */
-    { HALF_DECODER, "audio_encoder.initial", { "audio_encoder.decoder_block.", 1 },
-      { "residual_unit.", 0 }, &TTS_CPP_UNIT,
-      "final", "final", "audio_encoder.final", "audio_encoder.final" },
+    /* TTS.cpp, under the root "audio_encoder." */
+    { HALF_DECODER, "initial", { "decoder_block.", 1 }, { "residual_unit.", 0 }, &TTS_CPP_UNIT,
+      "final", "final", "final", "final" },
 };
 /* clang-format on */
 
@@ -85,13 +84,8 @@ static name last_conv(const autoencoder_half *h)
 /* For its shape; all zeros if there is none. */
 static weight kernel_of(const weight_file *file, name layer)
 {
-    static const char *const spellings[] = { "weight", "weight_v",
-                                             "parametrizations.weight.original1" };
-    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-        const weight *w = weights_find(file, child(layer, "%s", spellings[i]).text);
-        if (w && w->rank == 3) return *w;
-    }
-    return (weight){ 0 };
+    const weight *w = conv_kernel(file, layer);
+    return w && w->rank == 3 ? *w : (weight){ 0 };
 }
 
 /* In either of two Snakes, so that one missing tensor is reported as such. */
@@ -119,7 +113,7 @@ static autoencoder_half survey(const weight_file *file, autoencoder_half h)
 
 autoencoder_half autoencoder_find(const weight_file *file, half_kind kind)
 {
-    static const char *const roots[] = { "", "state_dict." };
+    static const char *const roots[] = { "", "state_dict.", "audio_encoder." };
     for (const half_names *names = LAYOUTS; names < LAYOUTS + COUNT_OF(LAYOUTS); names++) {
         for (size_t i = 0; names->kind == kind && i < COUNT_OF(roots); i++) {
             const autoencoder_half h = { names, .root = roots[i] };

@@ -16,7 +16,7 @@ typedef enum { HALF_ENCODER, HALF_DECODER, HALF_COUNT } half_kind;
 /* What a file holds of one half. */
 typedef struct {
     const struct half_names *names;
-    const char *root; /* what precedes the maker's names: "" or "state_dict." */
+    const char *root; /* what precedes every name, such as "state_dict." */
     int blocks;       /* 0 if the file lacks this half */
     bool variational;
     double parameters; /* nearly all of them */

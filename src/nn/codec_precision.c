@@ -33,6 +33,14 @@ utter_status codec_check_memory(const backend *b, const char *model, double byte
                 model, bytes / 1e6, (double)b->memory / 1e6);
 }
 
+void codec_drop_root(buffer *found, const char *root)
+{
+    found_tensor *tensors = (found_tensor *)found->data;
+    for (size_t i = 0; i < found->size / sizeof *tensors; i++)
+        if (strncmp(tensors[i].name.text, root, strlen(root)) == 0)
+            tensors[i].name = named("%s", tensors[i].name.text + strlen(root));
+}
+
 /* GGUF has no room for PyTorch's newer names for a weight norm. */
 static name shortened(name full)
 {

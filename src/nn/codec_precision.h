@@ -18,8 +18,11 @@ double codec_weight_bytes(type_set allowed, double parameters);
 /* Refuses weights that cannot fit. The back end may be NULL. */
 utter_status codec_check_memory(const backend *b, const char *model, double bytes);
 
-/* As net_put_tensors(), for a list of found_tensor, whose types it chooses and whose names it
- * shortens. At `auto` only a decoder's matrices lose bits, and a quantiser's never do. */
+/* Takes a prefix off the names in a list of found_tensor, since GGUF allows only 63 bytes. */
+void codec_drop_root(buffer *found, const char *root);
+
+/* As net_put_tensors(), for such a list, whose types it chooses and whose names it shortens. At
+ * `auto` only a decoder's matrices lose bits, and a quantiser's never do. */
 void codec_put_tensors(gguf_writer *out, buffer *found, utter_precision precision);
 
 #endif

@@ -22,6 +22,15 @@ utter_status open_status(codec_files files);
 /* Opens, runs and closes. */
 rows run_files(codec_files files, codec_run run, rows input);
 
+/* What each step of the first model gives, when the second is given the same, is within so many dB.
+ * Codes are equal, and with INFINITY so are all bits. Steps that the second lacks are left out, and
+ * it returns the others. */
+step_set assert_same_codec(codec_files want, codec_files got, double least_db);
+
+/* With this many bytes of memory. */
+utter_status open_within(codec_files files, int64_t memory);
+
+size_t bytes_in_file(const char *path);
 const char *write_text(const char *file, const char *text); /* to scratch_path(file) */
 
 #endif

@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from checkpoints import Line, tensors_of
 from fixtures import Array, Generator
@@ -56,6 +57,18 @@ def save(stem: Path, lines: list[Line], config: dict[str, Any]) -> None:
 def drawn(seed: int, rows: int, width: int, scale: float) -> Any:
     """[1, width, rows], with the values of random_rows() in the C tests."""
     return torch.from_numpy(Generator(seed).draw((rows, width), 0, scale)).T[None]
+
+
+def glide(rate: int, channels: int) -> Any:
+    """Two seconds of a rising tone in noise, as glide() in tests/dac/published.c."""
+    time = np.arange(2 * rate) / rate
+    tone = 0.3 * np.sin(2 * np.pi * 220 * time * (1 + time))
+    return drawn(31, len(time), channels, 0.05) + torch.from_numpy(tone).float()
+
+
+def thinned(rows: Array) -> Array:
+    """Every seventh value, which keeps a file small and still meets every phase and channel."""
+    return rows.reshape(-1, 1)[::7]
 
 
 def rows_of(tensor: Any) -> Array:

@@ -139,13 +139,11 @@ static utter_status read_silent_frame(const void *user, int64_t row, float *valu
 /* The tokenizer's names fit GGUF only without their root, so the detokenizer's need theirs. */
 static void choose_roots(const acestep_checkpoint *c, buffer *found)
 {
-    for (size_t i = 0; i < found->size / sizeof(found_tensor); i++) {
-        found_tensor *t = (found_tensor *)found->data + i;
-        if (strncmp(t->name.text, TOKENIZER_ROOT, strlen(TOKENIZER_ROOT)) == 0)
-            t->name = named("%s", t->name.text + strlen(TOKENIZER_ROOT));
-        else if (t->file == c->files[ACESTEP_DETOKENIZER] && !*c->detokenizer.root)
-            t->name = named(DETOKENIZER_ROOT "%s", t->name.text);
-    }
+    codec_drop_root(found, TOKENIZER_ROOT);
+    found_tensor *tensors = (found_tensor *)found->data;
+    for (size_t i = 0; i < found->size / sizeof *tensors; i++)
+        if (tensors[i].file == c->files[ACESTEP_DETOKENIZER] && !*c->detokenizer.root)
+            tensors[i].name = named(DETOKENIZER_ROOT "%s", tensors[i].name.text);
 }
 
 static utter_status write_model(gguf_writer *out, const acestep *m, const acestep_checkpoint *c,

@@ -110,7 +110,8 @@ static transformer_shape measure(net *n, name layers, const transformer_names *n
         .rms = true,
         .epsilon = config->epsilon,
         .activation = GATED(ACT_SILU),
-        .attention_bias = net_has(n, child(layers, "0.%s.bias", names->q)),
+        .attention_bias = net_has(n, child(layers, "0.%s.bias", names->q)) ||
+                          net_has(n, child(layers, "0.%s.bias", names->k)),
         .rotary = depth,
         .rotary_base = config->rotary_base,
         .window = config->window,

@@ -60,20 +60,23 @@ static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
     return status;
 }
 
-/* What a level's number follows; NULL if the file has no quantiser. */
-static const char *quantiser_in(const weight_file *file)
+static bool has_level(const weight_file *file, name levels, int level)
 {
-    static const char *const stems[] = { "quantizer.quantizers", "state_dict.quantizer.quantizers",
-                                         "audio_encoder.quantizers" };
-    for (size_t i = 0; i < COUNT_OF(stems); i++)
-        if (weights_find(file, named("%s.0.codebook.weight", stems[i]).text)) return stems[i];
-    return NULL;
+    return weights_find(file, child(levels, "%d.codebook.weight", level).text) ||
+           weights_find(file, child(levels, "%d.out_proj.bias", level).text);
+}
+
+/* What a level's number follows. The second form is TTS.cpp's. */
+static name levels_in(const weight_file *file, const autoencoder_half *decoder)
+{
+    const name usual = named("%squantizer.quantizers", decoder->root);
+    return has_level(file, usual, 0) ? usual : named("%squantizers", decoder->root);
 }
 
 static bool recognises(const weight_file *file)
 {
     const autoencoder_half decoder = autoencoder_find(file, HALF_DECODER);
-    return decoder.blocks && !decoder.variational && quantiser_in(file);
+    return decoder.blocks && !decoder.variational && has_level(file, levels_in(file, &decoder), 0);
 }
 
 /* Descript's other rates have odd strides, so a file that does not tell is at 44.1 kHz. */
@@ -98,26 +101,18 @@ static utter_status read_sample_rate(dac *m, const weight_file *file, const char
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
-static bool has_level(const net *n, const char *stem, int level)
-{
-    return net_has(n, named("%s.%d.codebook.weight", stem, level)) ||
-           net_has(n, named("%s.%d.out_proj.bias", stem, level));
-}
-
-static utter_status load_quantiser(dac *m, net *n)
+static utter_status load_quantiser(dac *m, net *n, name levels)
 {
     rvq *q = &m->quantiser;
-    const char *stem = quantiser_in(n->file);
     graph *failures;
     TRY(net_begin(n, &failures));
     q->width = m->convolutions.latent_width; /* if a half has told */
-    net_find(n, named("%s.0.out_proj.bias", stem), 1, &q->width);
+    net_find(n, child(levels, "0.out_proj.bias"), 1, &q->width);
     q->encodes = m->shared.steps & STEP_BIT(STEP_QUANTISE);
     q->decodes = m->shared.steps & STEP_BIT(STEP_DEQUANTISE);
-    for (int i = 0; has_level(n, stem, i); i++)
-        rvq_add_projected(q, n, named("%s.%d.in_proj", stem, i),
-                          named("%s.%d.codebook.weight", stem, i),
-                          named("%s.%d.out_proj", stem, i));
+    for (int i = 0; !graph_failed(failures) && has_level(n->file, levels, i); i++)
+        rvq_add_projected(q, n, child(levels, "%d.in_proj", i),
+                          child(levels, "%d.codebook.weight", i), child(levels, "%d.out_proj", i));
     const utter_status status = rvq_finish(q, n);
     graph_free(failures);
     return status;
@@ -158,7 +153,8 @@ static utter_status load(dac *m, net *n, const model_source *from)
     if (encodes) TRY(autoencoder_load(&m->convolutions, n, &encoder));
     n->allowed = types.decoding;
     if (decodes) TRY(autoencoder_load(&m->convolutions, n, &decoder));
-    if (steps & (STEP_BIT(STEP_QUANTISE) | STEP_BIT(STEP_DEQUANTISE))) TRY(load_quantiser(m, n));
+    if (steps & (STEP_BIT(STEP_QUANTISE) | STEP_BIT(STEP_DEQUANTISE)))
+        TRY(load_quantiser(m, n, levels_in(n->file, &decoder)));
     describe(m, n->used);
     return UTTER_OK;
 }
@@ -204,6 +200,7 @@ static utter_status convert(const model_source *from, gguf_writer *out)
     utter_status status = open_file(from, &found, &file, &model);
     if (status == UTTER_OK) {
         gguf_put_u32(out, KEY_SAMPLE_RATE, model->sample_rate);
+        codec_drop_root(&found, autoencoder_find(file, HALF_DECODER).root);
         codec_put_tensors(out, &found, from->precision);
         status = gguf_writer_finish(out);
         close_model(model);
@@ -227,17 +224,15 @@ static utter_status append(const codec *model, codec_step step, const codec_requ
                            flow **chain)
 {
     const dac *m = (const dac *)model;
-    const graph *g;
+    const flow_setting *how = &request->how;
     switch (step) {
     case STEP_ENCODE:
         TRY(flow_pad(chain, model->hop, NULL));
-        g = m->convolutions.graphs[HALF_ENCODER];
-        break;
-    case STEP_QUANTISE: g = m->quantiser.encode[request->codebooks - 1]; break;
-    case STEP_DEQUANTISE: g = m->quantiser.decode[request->codebooks - 1]; break;
-    default: g = m->convolutions.graphs[HALF_DECODER];
+        return flow_through(chain, m->convolutions.graphs[HALF_ENCODER], NULL, how);
+    case STEP_DECODE: return flow_through(chain, m->convolutions.graphs[HALF_DECODER], NULL, how);
+    default:
+        return rvq_append(&m->quantiser, step == STEP_QUANTISE, request->codebooks, how, chain);
     }
-    return flow_through(chain, g, NULL, &request->how);
 }
 
 const family DAC_FAMILY = {

@@ -1,0 +1,18 @@
+/* What the tests with published weights share. They compare with tests/data/FOLDER/real.stages,
+ * which tests/reference/FOLDER_real.py makes on a machine that can download the weights. */
+#ifndef UTTER_TESTS_DAC_PUBLISHED_H
+#define UTTER_TESTS_DAC_PUBLISHED_H
+
+#include "dac/run.h"
+
+/* If the file cannot be had, skips the program, saying what it `would` do. The path lasts. */
+const char *fetch_or_skip(const char *repo, const char *file, const char *would);
+
+/* Skips the program if the reference has not been made. */
+void require_reference(const char *folder);
+
+/* These two are as in tests/reference/snake_weights.py. */
+rows glide(const codec *model);
+rows thinned(rows all);
+
+#endif
