@@ -431,6 +431,47 @@ UTTER_API utter_status utter_writer_finish(utter_writer *writer);
 /* Accepts NULL. An unfinished file is removed, and an unfinished sink gets no more bytes. */
 UTTER_API void utter_writer_free(utter_writer *writer);
 
+/* ---- Encoding and decoding files ------------------------------------------------------------- */
+
+typedef enum {
+    UTTER_ARRAY_AUTO = 0,   /* by the file's extension in any case; NPY for a pipe */
+    UTTER_ARRAY_NPY = 1,    /* .npy: int32 [codebooks, frames], or float32 [frames, width] */
+    UTTER_ARRAY_VAE = 2,    /* .vae: float32 [frames, 64] with no header */
+    UTTER_ARRAY_LIST = 3,   /* .txt, .csv: one codebook, as "43316,18426" */
+    UTTER_ARRAY_TOKENS = 4, /* one codebook, as "<|audio_code_43316|><|audio_code_18426|>" */
+} utter_array_format;
+
+typedef struct {
+    uint32_t size; /* sizeof(utter_file_options) as the caller compiled it */
+    /* The forms allowed; 0 is all. The input's content and the output's format narrow them, and
+     * codes or audio are then preferred to latents. */
+    uint32_t from, to;
+    uint32_t array_format;             /* a utter_array_format, of the output */
+    uint64_t seed;                     /* as in utter_coder_options */
+    const char *const *settings;       /* likewise */
+    const utter_writer_options *audio; /* for an output of audio; the codec sets the channels */
+    /* Counts rows of audio at the codec's rate, or frames if its hop is not known. The first call
+     * comes before the output is created, and the last when it is complete. */
+    utter_progress_fn progress;
+    void *user;
+} utter_file_options;
+#define UTTER_FILE_OPTIONS_INIT                                                                    \
+    {                                                                                              \
+        sizeof(utter_file_options), 0, 0, 0, 0, NULL, NULL, NULL, NULL                             \
+    }
+
+/* Encodes or decodes a file or a pipe. The input is one of the formats above, or audio that
+ * libsndfile reads, which is brought to the codec's rate and channels. The output gets its name
+ * only when it is complete. */
+UTTER_API utter_status utter_code_file(const utter_model *model, const char *input,
+                                       const char *output, const utter_file_options *options);
+
+/* Makes those checks of utter_code_file() that need no model, and adds the forms that it would use
+ * to *from and *to, which suit utter_model_options. It leaves no file, and reads no pipe. */
+UTTER_API utter_status utter_check_file(const char *input, const char *output,
+                                        const utter_file_options *options, uint32_t *from,
+                                        uint32_t *to);
+
 #ifdef __cplusplus
 }
 #endif

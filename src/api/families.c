@@ -5,11 +5,12 @@
 #include "codecs/acestep/acestep.h"
 #include "codecs/dac/dac.h"
 #include "codecs/encodec/encodec.h"
+#include "codecs/vocos/vocos.h"
 #include "models/neox/neox.h"
 #include "models/piper/piper.h"
 
 const family *const FAMILIES[] = {
-    &ACESTEP_FAMILY, &DAC_FAMILY, &ENCODEC_FAMILY, &NEOX_FAMILY, &PIPER_FAMILY, NULL,
+    &ACESTEP_FAMILY, &DAC_FAMILY, &ENCODEC_FAMILY, &NEOX_FAMILY, &PIPER_FAMILY, &VOCOS_FAMILY, NULL,
 };
 
 const char *utter_family_at(size_t index)

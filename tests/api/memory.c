@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "cli/codec_models.h"
 #include "support/speech.h"
 #include "support/tiny_checkpoint.h"
 #include "support/tiny_voice.h"
@@ -152,6 +153,38 @@ static void text_models_survive_every_failure(void **state)
     }
 }
 
+static utter_status code_both_ways(const char *folder, const char *audio, const char *array)
+{
+    const utter_model_options options = { sizeof options, .threads = 1 };
+    utter_model *model;
+    TRY(utter_check_file(audio, array, NULL, &(uint32_t){ 0 }, &(uint32_t){ 0 }));
+    TRY(utter_model_open(folder, &options, &model));
+    utter_status status = utter_code_file(model, audio, array, NULL);
+    if (status == UTTER_OK) status = utter_code_file(model, array, audio, NULL);
+    utter_model_close(model);
+    return status;
+}
+
+static void codecs_survive_every_failure(void **state)
+{
+    (void)state;
+    const char *folder = tiny_checkpoint("dac", "small");
+    const char *audio = scratch_path("a.wav"), *array = scratch_path("a.npy");
+    save_audio(audio, random_rows(1, 100, 1, 1), 8000);
+    for (long n = 1;; n++) {
+        calls = 0;
+        failing_call = n;
+        const utter_status status = code_both_ways(folder, audio, array);
+        failing_call = 0;
+        if (calls < n) {
+            require(status == UTTER_OK && n > 100);
+            return;
+        }
+        if (status != UTTER_ENOMEM)
+            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
+    }
+}
+
 /* Once it has met each sentence, a stream asks for nothing more than a few lines of text. */
 static void memory_does_not_grow_with_the_text(void **state)
 {
@@ -183,6 +216,7 @@ int main(void)
         cmocka_unit_test(opening_survives_every_failure),
         cmocka_unit_test(speaking_survives_every_failure),
         cmocka_unit_test(text_models_survive_every_failure),
+        cmocka_unit_test(codecs_survive_every_failure),
         cmocka_unit_test(memory_does_not_grow_with_the_text),
     };
     voice = tiny_voice("speakers");

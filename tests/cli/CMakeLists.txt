@@ -12,3 +12,8 @@ utter_test(cli.models SOURCES models.c USES test_text_models)
 foreach(name complete interactive text_commands text_failures)
     utter_test(cli.${name} SOURCES ${name}.c USES test_text_models)
 endforeach()
+
+add_library(test_codec_models STATIC codec_models.c)
+target_link_libraries(test_codec_models PUBLIC test_shell edited_checkpoint utter_api)
+utter_test(cli.codecs SOURCES codecs.c USES test_codec_models)
+utter_test(cli.codec_failures SOURCES codec_failures.c USES test_codec_models)

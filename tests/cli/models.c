@@ -144,6 +144,7 @@ static void models_lists_and_filters(void **state)
     assert_string_equal(run_ok("utter models EN_us" ROWS)->output.data,
                         UTTER_DEFAULT_MODEL " piper en_US 1 63 MB\n");
     const process *p = run_ok("utter models" ROWS);
+    assert_contains(&p->output, "ace-step ace-step - - 5.1 GB\ndac dac - - ");
     assert_contains(&p->output, "\npythia-1.4b neox en - 2.8 GB\n");
     assert_contains(&p->output, "\npythia-70m neox en - 141 MB\n" OTHER " piper");
     assert_one_line(run("utter models klingon"), 0, "no model matches \"klingon\"");
@@ -188,12 +189,14 @@ static void help_and_version(void **state)
     assert_contains(&run_ok("utter say --help")->output, "length_scale=");
     assert_string_equal(run_ok("utter say" FAMILIES)->output.data, "piper\n");
     assert_string_equal(run_ok("utter complete" FAMILIES)->output.data, "neox\n");
-    assert_string_equal(run_ok("utter bench" FAMILIES)->output.data, "neox\npiper\n");
+    assert_string_equal(run_ok("utter bench" FAMILIES)->output.data, "dac\nencodec\nneox\npiper\n");
+    assert_string_equal(run_ok("utter encode" FAMILIES)->output.data, "dac\nencodec\n");
     assert_string_equal(run_ok("utter tokenize" FAMILIES)->output.data, "");
 
     /* Each command is listed, and each of its options is in the manual. */
-    static const char *const commands[] = { "say",     "complete", "tokenize", "perplexity",
-                                            "convert", "pull",     "models",   "bench" };
+    static const char *const commands[] = { "say",    "complete", "tokenize", "perplexity",
+                                            "encode", "decode",   "convert",  "pull",
+                                            "models", "bench" };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         run_ok("utter --help | grep '^  %s '", commands[i]);
         run_ok("utter %s -h > help && grep -o -e '--[a-z-]*' help > options && for option in "

@@ -1,4 +1,4 @@
-utter_test(install.outside SOURCES install.c USES test_shell)
+utter_test(install.outside SOURCES install.c USES test_codec_models)
 add_dependencies(test_install_outside utter_shared utter_static)
 
 set(environment

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 #include "audio/decoded.h"
-#include "cli/shell.h"
+#include "cli/codec_models.h"
 #include "cli/voices.h"
+#include "support/tiny_checkpoint.h"
 
 #define LIB "\"$PREFIX/$LIBDIR\""
 #define PKG_CONFIG "PKG_CONFIG_PATH=" LIB "/pkgconfig:\"$PKG_CONFIG_PATH\" \"$PKG_CONFIG\" "
@@ -57,6 +58,15 @@ static void the_example_builds_with_pkg_config(void **state)
     assert_example_speaks("./static");
 }
 
+static void the_encoding_example_builds(void **state)
+{
+    (void)state;
+    run_ok(COMPILE "\"$SOURCE/examples/encode.c\" $(" PKG_CONFIG "--cflags --libs utter-static)");
+    save_audio("a.wav", dac_audio(), 44100);
+    run_ok("./a.out '%s' a.wav a.npy", tiny_checkpoint("dac", "tiny"));
+    require(rows_equal(load_codes("a.npy"), codes_of(reference_stage("dac", "tiny", "codes4"))));
+}
+
 static void the_example_builds_with_cmake(void **state)
 {
     (void)state;
@@ -96,6 +106,8 @@ static void the_header_works_in_cpp(void **state)
                                   "utter_model_options model = UTTER_MODEL_OPTIONS_INIT;\n"
                                   "utter_speak_options speak = UTTER_SPEAK_OPTIONS_INIT;\n"
                                   "utter_writer_options writer = UTTER_WRITER_OPTIONS_INIT;\n"
+                                  "utter_coder_options coder = UTTER_CODER_OPTIONS_INIT;\n"
+                                  "utter_file_options file = UTTER_FILE_OPTIONS_INIT;\n"
                                   "const char *version() { return utter_version(); }\n";
     write_file("a.cpp", program, sizeof program - 1);
     run_ok("c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror -c a.cpp $(" PKG_CONFIG
@@ -107,6 +119,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         shell_test(the_command_speaks),
         shell_test(the_example_builds_with_pkg_config),
+        shell_test(the_encoding_example_builds),
         shell_test(the_example_builds_with_cmake),
         shell_test(the_libraries_export_the_header_and_nothing_else),
         shell_test(the_package_files_name_no_build_folder),

@@ -32,6 +32,14 @@ static int choose_text(const request *r, text *t)
     return text_append(t, paragraph, sizeof paragraph - 1);
 }
 
+static int time_model(const request *r, const utter_model *model, text *t, measures *m)
+{
+    if (utter_model_abilities(model) & UTTER_CAN_SPEAK) return bench_speech(r, model, t, m);
+    if (r->speak_options.voice || r->speak_options.speed != 0 || r->raw || r->phonemes)
+        return misuse("--voice, --speed, --raw and --phonemes are for speech; leave them out");
+    return utter_model_codec(model) ? bench_codec(r, model, m) : bench_text(r, model, t, m);
+}
+
 static int bench(const request *r)
 {
     text t = { 0 };
@@ -39,9 +47,7 @@ static int bench(const request *r)
     measures m = { 0 };
     int status = choose_text(r, &t);
     if (status == DONE) status = load_model(r, &model, &m);
-    if (status == DONE)
-        status = utter_model_abilities(model) & UTTER_CAN_SPEAK ? bench_speech(r, model, &t, &m)
-                                                                : bench_text(r, model, &t, &m);
+    if (status == DONE) status = time_model(r, model, &t, &m);
     utter_model_close(model);
     text_free(&t);
     return status;
@@ -53,8 +59,9 @@ const command bench_command = {
     .summary = "measure how fast a model runs on this machine",
     .details = "Runs a model five times, and prints the load time, peak memory and median speed.\n"
                "A speech model speaks a built-in paragraph, or the text, without playing it. A\n"
-               "text model reads a prompt of 512 tokens, or the text, and then writes 128.\n",
+               "text model reads a prompt of 512 tokens, or the text, and then writes 128. A\n"
+               "codec encodes and decodes five seconds of noise.\n",
     .takes = TAKES_MODEL | TAKES_TEXT_MODEL | TAKES_TEXT | TAKES_SPEECH,
-    .settings_of = UTTER_CAN_SPEAK | UTTER_CAN_COMPLETE,
+    .settings_of = UTTER_CAN_SPEAK | UTTER_CAN_COMPLETE | UTTER_CAN_ENCODE,
     .run = bench,
 };

@@ -66,8 +66,6 @@ static void print_rate(const char *name, uint32_t count, double seconds)
 
 int bench_text(const request *r, const utter_model *model, text *t, measures *m)
 {
-    if (r->speak_options.voice || r->speak_options.speed != 0 || r->raw || r->phonemes)
-        return misuse("--voice, --speed, --raw and --phonemes are for speech; leave them out");
     const uint32_t context = utter_model_context_length(model);
     const uint32_t new_tokens = context / 4 < NEW_TOKENS ? context / 4 : NEW_TOKENS;
     const uint32_t room = context - new_tokens;

@@ -41,6 +41,7 @@ typedef struct {
     utter_speak_options speak_options;
     utter_writer_options writer_options;
     utter_complete_options complete_options;
+    utter_file_options file_options;
 } request;
 
 /* Groups of options. */
@@ -56,6 +57,9 @@ enum {
     TAKES_SCORING = 1 << 8,
     TAKES_MODEL_OUTPUT = 1 << 9,
     TAKES_LISTING = 1 << 10,
+    TAKES_ENCODING = 1 << 11,
+    TAKES_DECODING = 1 << 12,
+    TAKES_CODING = TAKES_ENCODING | TAKES_DECODING, /* for options that both have */
 };
 
 typedef struct {
@@ -68,6 +72,6 @@ typedef struct {
 } command;
 
 extern const command say_command, complete_command, tokenize_command, perplexity_command,
-    convert_command, pull_command, models_command, bench_command;
+    encode_command, decode_command, convert_command, pull_command, models_command, bench_command;
 
 #endif

@@ -9,19 +9,21 @@
 #include "terminal.h"
 
 static const command *const commands[] = {
-    &say_command,     &complete_command, &tokenize_command, &perplexity_command,
-    &convert_command, &pull_command,     &models_command,   &bench_command,
+    &say_command,    &complete_command, &tokenize_command, &perplexity_command, &encode_command,
+    &decode_command, &convert_command,  &pull_command,     &models_command,     &bench_command,
 };
 
 static int print_commands(void)
 {
     printf("Usage: utter COMMAND [OPTION]...\n"
-           "Runs speech and text models from the files that their makers publish.\n\nCommands:\n");
+           "Runs speech, audio and text models from the files that their makers "
+           "publish.\n\nCommands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         printf("  %-11s %s\n", commands[i]->name, commands[i]->summary);
     printf(
         "\nTry:  utter say \"Hello, world.\" -o hello.wav\n"
         "      utter complete -m pythia-160m \"Once upon a time\"\n"
+        "      utter encode -m encodec hello.wav -o hello.npy\n"
         "`utter COMMAND --help` lists a command's options, and `utter --version` the version.\n");
     return DONE;
 }

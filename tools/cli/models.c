@@ -20,15 +20,15 @@ static void print_entry(void *user, const utter_model_entry *entry)
         !strcasestr(entry->language, l->filter))
         return;
     if (l->shown++ == 0)
-        fprintf(l->table, "%-40s %-6s %-8s %6s %7s\n", "NAME", "FAMILY", "LANGUAGE", "VOICES",
+        fprintf(l->table, "%-38s %-8s %-8s %6s %7s\n", "NAME", "FAMILY", "LANGUAGE", "VOICES",
                 "SIZE");
     char voices[16] = "?";
     if (entry->voices) snprintf(voices, sizeof voices, "%u", entry->voices);
-    const bool speaks = family_abilities(entry->family) & UTTER_CAN_SPEAK;
+    const bool speaks = utter_family_abilities(entry->family) & UTTER_CAN_SPEAK;
     const double megabytes = (double)entry->bytes / 1e6;
     const bool large = megabytes >= 999.5;
-    fprintf(l->table, "%-40s %-6s %-8s %6s %4.*f %s%s\n", entry->name, entry->family,
-            entry->language, speaks ? voices : "-", large ? 1 : 0,
+    fprintf(l->table, "%-38s %-8s %-8s %6s %4.*f %s%s\n", entry->name, entry->family,
+            *entry->language ? entry->language : "-", speaks ? voices : "-", large ? 1 : 0,
             large ? megabytes / 1000 : megabytes, large ? "GB" : "MB",
             entry->downloaded ? "  downloaded" : "");
 }
@@ -76,6 +76,16 @@ static void describe_speech(const utter_model *model)
         printf("%5zu  %s\n", i, utter_model_voice_at(model, i));
 }
 
+static void describe_codec(const utter_codec_facts *c)
+{
+    if (c->sample_rate) printf("sample rate  %u Hz\n", c->sample_rate);
+    if (c->channels) printf("channels     %u\n", c->channels);
+    if (c->hop) printf("frame        %u samples\n", c->hop);
+    printf("latents      %u channels\n", c->latent_width);
+    if (c->codebooks) printf("codebooks    %u of %u entries\n", c->codebooks, c->entries);
+    if (c->frames_per_code > 1) printf("code         %u frames\n", c->frames_per_code);
+}
+
 static int describe(const request *r)
 {
     utter_model *model;
@@ -86,6 +96,7 @@ static int describe(const request *r)
         printf("context      %u tokens\nvocabulary   %u tokens\n",
                utter_model_context_length(model), utter_model_vocabulary_size(model));
     if (utter_model_abilities(model) & UTTER_CAN_SPEAK) describe_speech(model);
+    if (utter_model_codec(model)) describe_codec(utter_model_codec(model));
     settings_print(utter_model_family(model));
     utter_model_close(model);
     return DONE;
@@ -104,7 +115,7 @@ const command models_command = {
     .arguments = "[FILTER | -m MODEL] [OPTION]...",
     .summary = "list the models, or show one model's voices and settings",
     .details = "Lists the models whose name, family or language holds FILTER. With -m, loads\n"
-               "one model and shows its voices or its context length, and its settings.\n",
+               "one model and shows its voices or its sizes, and its settings.\n",
     .takes = TAKES_MODEL | TAKES_LISTING,
     .run = models,
 };

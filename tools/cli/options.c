@@ -15,7 +15,8 @@ typedef struct option_row option_row;
 /* Checks a value and stores it in the row's field of the request. */
 typedef int value_parser(const option_row *row, const char *value, void *field);
 static value_parser as_flag, as_text, as_list, as_assignment, as_count, as_seed,
-    as_seed_or_negative, as_float, as_choice, as_precision, as_setting, as_gpu_layers, as_port;
+    as_seed_or_negative, as_float, as_choice, as_form, as_decoded_format, as_precision, as_setting,
+    as_gpu_layers, as_port;
 
 struct option_row {
     unsigned group;
@@ -47,6 +48,24 @@ static const option_row rows[] = {
       FIELD(output) },
     { TAKES_AUDIO_OUTPUT, 'o', "output", "FILE", "a .wav, .flac, .mp3, .opus or .pcm; - is stdout",
       as_text, FIELD(output) },
+    { TAKES_ENCODING, 'o', "output", "OUTPUT", "a .npy, .vae or .txt, or a folder; - is stdout",
+      as_text, FIELD(output) },
+    { TAKES_DECODING, 'o', "output", "OUTPUT", "audio, a .npy or .vae, or a folder; - is stdout",
+      as_text, FIELD(output) },
+    { TAKES_ENCODING, 0, "from", "audio|latents", "needed only for .vae bytes with no name",
+      as_form, FIELD(file_options.from) },
+    { TAKES_DECODING, 0, "from", "codes|latents", "needed only for .vae bytes with no name",
+      as_form, FIELD(file_options.from) },
+    { TAKES_ENCODING, 0, "to", "codes|latents", "default: codes, if the format holds them", as_form,
+      FIELD(file_options.to) },
+    { TAKES_DECODING, 0, "to", "audio|latents|hints", "default: by the format", as_form,
+      FIELD(file_options.to) },
+    { TAKES_ENCODING, 0, "format", "auto|npy|vae|list|tokens",
+      "auto follows the extension; a pipe gets npy", as_choice, FIELD(file_options.array_format) },
+    { TAKES_DECODING, 0, "format", "auto|wav|flac|mp3|opus|pcm|npy|vae",
+      "auto follows the extension; a pipe gets wav", as_decoded_format, .offset = 0 },
+    { TAKES_ENCODING, 0, "seed", "N", "for a setting that draws noise (default 0)", as_seed,
+      FIELD(seed) },
     { TAKES_SPEECH, 0, "voice", "NAME", "one of the model's voices, by name or number", as_text,
       FIELD(speak_options.voice) },
     { TAKES_SPEECH, 0, "speed", "X", "0.25 to 4 times the voice's own pace", as_float,
@@ -70,7 +89,7 @@ static const option_row rows[] = {
       SETTING("repeat_last_n", INFINITY) },
     { TAKES_COMPLETION, 'b', "batch-size", "N", "batch_size, for the prompt",
       SETTING("batch_size", NAN) },
-    { TAKES_SPEECH | TAKES_COMPLETION, 0, "set", "KEY=VALUE",
+    { TAKES_SPEECH | TAKES_COMPLETION | TAKES_CODING, 0, "set", "KEY=VALUE",
       "one of the settings below; may be repeated", as_assignment, FIELD(settings) },
     { TAKES_SPEECH, 0, "raw", NULL, "no clean-up, splitting, silence or level change", as_flag,
       FIELD(raw) },
@@ -78,10 +97,10 @@ static const option_row rows[] = {
       FIELD(phonemes) },
     { TAKES_AUDIO_OUTPUT, 0, "format", "auto|wav|flac|mp3|opus|pcm",
       "auto follows the extension; a pipe gets wav", as_choice, FIELD(writer_options.format) },
-    { TAKES_AUDIO_OUTPUT, 0, "sample-format", "s16|f32", "f32 is for wav and pcm (default s16)",
-      as_choice, FIELD(writer_options.sample_format) },
-    { TAKES_AUDIO_OUTPUT, 0, "rate", "HZ", "resample to 8000 to 192000 Hz", as_count,
-      FIELD(writer_options.output_rate), 8000, 192000 },
+    { TAKES_AUDIO_OUTPUT | TAKES_DECODING, 0, "sample-format", "s16|f32",
+      "f32 is for wav and pcm (default s16)", as_choice, FIELD(writer_options.sample_format) },
+    { TAKES_AUDIO_OUTPUT | TAKES_DECODING, 0, "rate", "HZ", "resample to 8000 to 192000 Hz",
+      as_count, FIELD(writer_options.output_rate), 8000, 192000 },
     { TAKES_SCORING, 0, "context", "N", "tokens in a window (default: the model's context)",
       as_count, FIELD(context), 2, UINT32_MAX },
     { TAKES_TOKENS, 0, "plain", NULL, "read names such as <|endoftext|> as ordinary text", as_flag,
@@ -106,8 +125,8 @@ static const option_row rows[] = {
       as_port, .letters = "-ip" },
     { TAKES_LISTING, 0, "downloaded", NULL, "only models that work without a network", as_flag,
       FIELD(downloaded) },
-    { TAKES_TEXT, 0, "json", NULL, "print one line of times and counts on stderr", as_flag,
-      FIELD(json) },
+    { TAKES_TEXT | TAKES_CODING, 0, "json", NULL, "print one line of times and counts on stderr",
+      as_flag, FIELD(json) },
     { TAKES_BASICS, 'q', "quiet", NULL, "show no progress", as_flag, FIELD(quiet) },
     { TAKES_BASICS, 'h', "help", NULL, "show this help", as_flag, FIELD(help) },
 };
@@ -200,6 +219,27 @@ static int as_choice(const option_row *row, const char *value, void *field)
         choice += length + (choice[length] == '|');
     }
     return misuse("--%s takes %s, not \"%s\"", row->name, row->value, value);
+}
+
+static int as_form(const option_row *row, const char *value, void *field)
+{
+    uint32_t bit = 0;
+    TRY(as_choice(row, value, &bit));
+    const option_row all = { .name = row->name, .value = "audio|latents|codes|hints" };
+    TRY(as_choice(&all, value, &bit));
+    *(uint32_t *)field = 1u << bit;
+    return DONE;
+}
+
+/* The choices are those of audio and then those of arrays, so it gets the whole request. */
+static int as_decoded_format(const option_row *row, const char *value, void *field)
+{
+    request *r = field;
+    uint32_t index = 0;
+    TRY(as_choice(row, value, &index));
+    r->writer_options.format = index <= UTTER_FORMAT_PCM ? index : 0;
+    r->file_options.array_format = index <= UTTER_FORMAT_PCM ? 0 : index - UTTER_FORMAT_PCM;
+    return DONE;
 }
 
 /* A converted file stores q16 as F16, which is the name that other programs use. */
@@ -356,6 +396,9 @@ static void complete_library_options(request *r)
     r->complete_options.seed = r->seed.value;
     r->complete_options.flags =
         (r->plain ? UTTER_TEXT_PLAIN : 0) | (r->seed.given ? UTTER_COMPLETE_SEEDED : 0);
+    r->file_options.settings = r->settings;
+    r->file_options.seed = r->seed.value;
+    r->file_options.audio = &r->writer_options;
 }
 
 int options_parse(const command *c, int argc, char **argv, request *r)
@@ -365,6 +408,7 @@ int options_parse(const command *c, int argc, char **argv, request *r)
         .speak_options = UTTER_SPEAK_OPTIONS_INIT,
         .writer_options = UTTER_WRITER_OPTIONS_INIT,
         .complete_options = UTTER_COMPLETE_OPTIONS_INIT,
+        .file_options = UTTER_FILE_OPTIONS_INIT,
     };
     TRY(read_arguments(c, argc, argv, r));
     complete_library_options(r);
@@ -395,7 +439,7 @@ int options_print_help(const command *c)
     for (const option_row *row = rows; row < rows + COUNT_OF(rows); row++)
         if (takes(c, row)) print_row(row);
     for (size_t i = 0; utter_family_at(i); i++)
-        if (family_abilities(utter_family_at(i)) & c->settings_of)
+        if (utter_family_abilities(utter_family_at(i)) & c->settings_of)
             settings_print(utter_family_at(i));
     return DONE;
 }

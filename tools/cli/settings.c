@@ -22,18 +22,11 @@ static const utter_setting *find(const char *family, const char *key, size_t len
     }
 }
 
-/* Every family that speaks has this setting, and no other does. */
-uint32_t family_abilities(const char *family)
-{
-    static const char key[] = "sentence_silence";
-    return find(family, key, sizeof key - 1) ? UTTER_CAN_SPEAK : UTTER_CAN_COMPLETE;
-}
-
 const utter_setting *settings_find(uint32_t abilities, const char *name)
 {
     for (size_t i = 0; utter_family_at(i); i++) {
         const utter_setting *s = find(utter_family_at(i), name, strlen(name));
-        if (s && (family_abilities(utter_family_at(i)) & abilities)) return s;
+        if (s && (utter_family_abilities(utter_family_at(i)) & abilities)) return s;
     }
     return NULL;
 }
@@ -55,7 +48,7 @@ int settings_check(const command *c, const char *assignment)
     const char *value = assignment + length + 1;
     const utter_setting *known = NULL;
     for (size_t i = 0; utter_family_at(i); i++) {
-        if (!(family_abilities(utter_family_at(i)) & c->settings_of)) continue;
+        if (!(utter_family_abilities(utter_family_at(i)) & c->settings_of)) continue;
         const utter_setting *s = find(utter_family_at(i), assignment, length);
         double number;
         if (s && setting_read(s, value, &number)) return DONE;
@@ -68,6 +61,7 @@ int settings_check(const command *c, const char *assignment)
 
 void settings_print(const char *family)
 {
+    if (!utter_setting_at(family, 0)) return;
     printf("\nSettings of %s models, for --set:\n", family);
     for (size_t i = 0; utter_setting_at(family, i); i++) {
         const utter_setting *s = utter_setting_at(family, i);

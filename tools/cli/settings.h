@@ -7,9 +7,6 @@
 /* True if the whole text is a number from min to max. */
 bool read_number(const char *text, double min, double max, double *number);
 
-/* What utter_model_abilities() would say of the family's models. */
-uint32_t family_abilities(const char *family);
-
 /* The setting of the first family that has it and one of these abilities, or NULL. */
 const utter_setting *settings_find(uint32_t abilities, const char *name);
 

@@ -109,6 +109,15 @@ void progress_clear(void)
     if (atomic_exchange(&progress_shown, false)) put("\r\033[K");
 }
 
+bar_text progress_bar(double share)
+{
+    char filled[BAR_WIDTH + 1] = "";
+    memset(filled, '#', (size_t)(share * BAR_WIDTH));
+    bar_text bar;
+    snprintf(bar.text, sizeof bar.text, "[%-*s] %2d%%", BAR_WIDTH, filled, (uint8_t)(100 * share));
+    return bar;
+}
+
 int progress_of_download(void *user, const char *file, uint64_t done, uint64_t total)
 {
     (void)user;
@@ -118,10 +127,7 @@ int progress_of_download(void *user, const char *file, uint64_t done, uint64_t t
     } else if (done > total) {
         progress_show("%.1f MB  %s", (double)done / 1e6, name);
     } else {
-        char bar[BAR_WIDTH + 1] = "";
-        const double share = (double)done / (double)total;
-        memset(bar, '#', (size_t)(share * BAR_WIDTH));
-        progress_show("[%-*s] %2d%% of %.1f MB  %s", BAR_WIDTH, bar, (int)(100 * share),
+        progress_show("%s of %.1f MB  %s", progress_bar((double)done / (double)total).text,
                       (double)total / 1e6, name);
     }
     return 0;

@@ -39,6 +39,12 @@ bool progress_is_allowed(void);
 void progress_show(const char *format, ...) PRINTF_LIKE;
 void progress_clear(void);
 
+/* Such as "[#####     ] 50%", for a share from 0 to 1. */
+typedef struct {
+    char text[32];
+} bar_text;
+bar_text progress_bar(double share);
+
 /* A utter_progress_fn. */
 int progress_of_download(void *user, const char *file, uint64_t done, uint64_t total);
 

@@ -1,0 +1,157 @@
+#include "api/file_forms.h"
+
+#include <sys/stat.h>
+
+#include "api/route.h"
+#include "base/options.h"
+
+enum { FRAME_FORMS = UTTER_LATENTS | UTTER_HINTS };
+
+static const struct {
+    array_format format;
+    uint32_t holds;
+} ARRAYS[] = {
+    [UTTER_ARRAY_AUTO] = { ARRAY_UNKNOWN, UTTER_AUDIO },
+    [UTTER_ARRAY_NPY] = { ARRAY_NPY, FRAME_FORMS | UTTER_CODES },
+    [UTTER_ARRAY_VAE] = { ARRAY_VAE, FRAME_FORMS },
+    [UTTER_ARRAY_LIST] = { ARRAY_LIST, UTTER_CODES },
+    [UTTER_ARRAY_TOKENS] = { ARRAY_TOKENS, UTTER_CODES },
+};
+
+/* ---- The output ------------------------------------------------------------------------------ */
+
+/* A FIFO is left alone, since closing it would end its reader's input. */
+static const char *path_to_try(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISFIFO(info.st_mode) ? "/dev/null" : path;
+}
+
+static utter_status try_audio(const char *path, const utter_writer_options *options)
+{
+    utter_writer *writer;
+    TRY(utter_writer_open_file(path_to_try(path), 48000, options, &writer));
+    utter_writer_free(writer);
+    return UTTER_OK;
+}
+
+static utter_status try_array(const char *path, utter_array_format *format)
+{
+    output_file *file;
+    TRY(output_file_open(path_to_try(path), &file));
+    if (!*format && output_file_is_stream(file)) *format = UTTER_ARRAY_NPY;
+    output_file_free(file);
+    if (*format) return UTTER_OK;
+    return fail(UTTER_EINVAL,
+                "%s names no format for codes or latents; end it with .npy, .vae or .txt", path);
+}
+
+static utter_array_format format_of_extension(const char *path)
+{
+    switch (array_format_of_path(path)) {
+    case ARRAY_NPY: return UTTER_ARRAY_NPY;
+    case ARRAY_VAE: return UTTER_ARRAY_VAE;
+    case ARRAY_LIST:
+    case ARRAY_TOKENS: return UTTER_ARRAY_LIST;
+    default: return UTTER_ARRAY_AUTO;
+    }
+}
+
+utter_status forms_of_output(file_forms *forms, const char *path, const utter_file_options *options)
+{
+    const utter_file_options *o = &forms->options;
+    TRY(options_read(&forms->options, sizeof *o, options, "utter_file_options"));
+    TRY(options_read(&forms->audio, sizeof forms->audio, o->audio, "utter_writer_options"));
+    forms->audio.size = sizeof forms->audio;
+    TRY(forms_check(o->from | o->to));
+    if (o->array_format >= COUNT_OF(ARRAYS))
+        return fail(UTTER_EINVAL, "format %u is unknown; use a utter_array_format",
+                    o->array_format);
+
+    utter_array_format format = o->array_format;
+    if (!format && !forms->audio.format) format = format_of_extension(path);
+    const bool is_audio = !format && forms_or_all(o->to) & UTTER_AUDIO;
+    TRY(is_audio ? try_audio(path, &forms->audio) : try_array(path, &format));
+    if (!is_audio &&
+        (forms->audio.format || forms->audio.sample_format || forms->audio.output_rate))
+        return fail(UTTER_EINVAL,
+                    "%s will not be audio; leave out the audio's format, sample format and rate",
+                    path);
+
+    forms->format = ARRAYS[format].format;
+    forms->from = forms_or_all(o->from);
+    forms->to = forms_or_all(o->to) & ARRAYS[format].holds;
+    if (forms->to) return UTTER_OK;
+    return fail(UTTER_EINVAL, "the format of %s holds %s, and not %s; choose another, such as %s",
+                path, forms_named(ARRAYS[format].holds).text, forms_named(o->to).text,
+                o->to == UTTER_AUDIO ? ".wav" : ".npy");
+}
+
+/* ---- The input ------------------------------------------------------------------------------- */
+
+/* The furthest of the forms `to` that these lead to. */
+static uint32_t furthest(uint32_t from, uint32_t to)
+{
+    if (from & (UTTER_AUDIO | UTTER_LATENTS) && to & UTTER_CODES) return UTTER_CODES;
+    if (from & (UTTER_LATENTS | UTTER_CODES) && to & UTTER_AUDIO) return UTTER_AUDIO;
+    return to & ((from & UTTER_AUDIO ? UTTER_LATENTS : 0) | (from & UTTER_CODES ? FRAME_FORMS : 0));
+}
+
+utter_status forms_of_input(file_forms *forms, const input_file *input, int latent_width,
+                            flow **chain, uint64_t *rows)
+{
+    array_format format;
+    TRY(array_recognise(input, &format));
+    uint32_t holds = UTTER_AUDIO;
+    if (format != ARRAY_UNKNOWN || !(forms->from & UTTER_AUDIO)) {
+        /* Any bytes could be latents with no header, so the caller must say that they are. */
+        const bool is_bare = format == ARRAY_UNKNOWN && forms->from == UTTER_LATENTS;
+        array_shape shape;
+        TRY(flow_from_array_file(chain, input, is_bare ? ARRAY_VAE : format, latent_width, &shape));
+        holds = shape.kind == ARRAY_CODES ? UTTER_CODES : UTTER_LATENTS;
+        *rows = shape.rows;
+    }
+    if (!(holds & forms->from))
+        return fail(UTTER_EFORMAT, "%s holds %s, and not %s; %s", input->name,
+                    forms_named(holds).text, forms_named(forms->from).text,
+                    forms->from & UTTER_AUDIO && holds == UTTER_CODES ? "decode it instead"
+                                                                      : "give another file");
+    const uint32_t to = furthest(holds, forms->to);
+    if (!to)
+        return fail(UTTER_EFORMAT, "%s holds %s, from which no %s are made; choose another output",
+                    input->name, forms_named(holds).text, forms_named(forms->to).text);
+    forms->from = holds;
+    forms->to = to;
+    return UTTER_OK;
+}
+
+/* ---- Checking ahead -------------------------------------------------------------------------- */
+
+static utter_status look_at_input(file_forms *forms, const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode)) {
+        const uint32_t to = furthest(forms->from, forms->to);
+        if (to) forms->to = to;
+        return UTTER_OK;
+    }
+    input_file *input;
+    TRY(input_file_open(path, NULL, &input));
+    flow *chain = NULL;
+    const utter_status status = forms_of_input(forms, input, 0, &chain, &(uint64_t){ 0 });
+    flow_free(chain);
+    input_file_free(input);
+    return status;
+}
+
+utter_status utter_check_file(const char *input, const char *output,
+                              const utter_file_options *options, uint32_t *from, uint32_t *to)
+{
+    if (!input || !output || !from || !to) return fail_null("utter_check_file");
+    file_forms forms = { 0 };
+    TRY(forms_of_output(&forms, output, options));
+    TRY(look_at_input(&forms, input));
+    *from |= forms.from;
+    *to |= forms.to;
+    return UTTER_OK;
+}
