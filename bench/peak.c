@@ -1,19 +1,36 @@
-/* The machine's limits: multiply-adds on registers alone, in GFLOP/s, and reading memory, in GB/s.
+/* The machine's limits: a bare tile of multiply-adds, in GFLOP/s, and reading memory, in GB/s.
  * Usage: peak THREADS. Prints one line of JSON, with 0 for what this CPU lacks. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 
-enum { CHAINS = 12, ROUNDS = 2000000, MAX_THREADS = 256, TRIALS = 20 };
+enum { MAX_THREADS = 256, TRIALS = 20 };
 
 static double now(void)
 {
     struct timespec t;
     clock_gettime(CLOCK_MONOTONIC, &t);
     return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
+}
+
+/* A new thread may otherwise share a core with another for the whole of a short trial. */
+static pthread_attr_t on_own_core(int index)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+#ifdef __linux__
+    cpu_set_t cores;
+    sched_getaffinity(0, sizeof cores, &cores);
+    index %= CPU_COUNT(&cores);
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        if (CPU_ISSET(core, &cores) && index-- != 0) CPU_CLR(core, &cores);
+    pthread_attr_setaffinity_np(&attributes, sizeof cores, &cores);
+#endif
+    return attributes;
 }
 
 /* The shortest time in which all the threads run the loop once. Each is given its index. */
@@ -26,7 +43,9 @@ static double best_seconds(void *(*loop)(void *), int threads)
         const double start = now();
         for (int i = 0; i < threads; i++) {
             indices[i] = i;
-            if (pthread_create(&ids[i], NULL, loop, &indices[i])) exit(1);
+            pthread_attr_t attributes = on_own_core(i);
+            if (pthread_create(&ids[i], &attributes, loop, &indices[i])) exit(1);
+            pthread_attr_destroy(&attributes);
         }
         for (int i = 0; i < threads; i++)
             pthread_join(ids[i], NULL);
@@ -76,32 +95,73 @@ static double memory_rate(int threads)
 
 /* ---- Arithmetic ------------------------------------------------------------------------------ */
 
-#if defined(__x86_64__)
-#define REPEAT(op) op(0) op(1) op(2) op(3) op(4) op(5) op(6) op(7) op(8) op(9) op(10) op(11)
-#define CLOBBERED(n) "xmm" #n,
-#define ZERO(n) "vpxor %%xmm" #n ", %%xmm" #n ", %%xmm" #n "\n"
+typedef struct {
+    double f32, q16, q16_in_registers;
+} rates;
 
-/* A function that runs CHAINS independent instructions ROUNDS times. */
-#define LOOP(name, op)                                                                             \
-    static void *name(void *unused)                                                                \
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+enum { DEPTH = 128, ROUNDS = 8000 };
+
+/* A function that multiplies a tile of `rows` by two vectors, and nothing else. Its operands stay
+ * in L1, or with `loads` 0 in registers. The empty statements hide them from the optimiser. */
+#define TILE(name, instructions, lane, bytes, rows, loads, step)                                   \
+    __attribute__((target(instructions))) static void *name(void *unused)                          \
     {                                                                                              \
-        int rounds = ROUNDS;                                                                       \
-        __asm__ volatile(REPEAT(ZERO) ZERO(15) "1:\n" REPEAT(op) "dec %0\njnz 1b\nvzeroupper"      \
-                         : "+r"(rounds)::REPEAT(CLOBBERED) "xmm15", "cc");                         \
+        typedef lane vector __attribute__((vector_size(bytes)));                                   \
+        vector weights[DEPTH][2] = { 0 }, sums[rows][2] = { 0 };                                   \
+        lane activations[DEPTH][rows] = { 0 };                                                     \
+        __asm__ volatile("" ::"r"(weights), "r"(activations) : "memory");                          \
+        for (int round = 0; round < ROUNDS; round++) {                                             \
+            vector x = weights[0][0], w[2] = { weights[1][0], weights[1][1] };                     \
+            for (int i = 0; i < DEPTH; i++) {                                                      \
+                if (loads) w[0] = weights[i][0], w[1] = weights[i][1];                             \
+                _Pragma("GCC unroll 16") for (int r = 0; r < (rows); r++)                          \
+                {                                                                                  \
+                    if (loads) x = activations[i][r] - (vector){ 0 };                              \
+                    __asm__ volatile("" : "+v"(x));                                                \
+                    sums[r][0] = (vector)step(sums[r][0], x, w[0]);                                \
+                    sums[r][1] = (vector)step(sums[r][1], x, w[1]);                                \
+                    __asm__ volatile("" : "+v"(sums[r][0]), "+v"(sums[r][1]));                     \
+                }                                                                                  \
+            }                                                                                      \
+        }                                                                                          \
         return unused;                                                                             \
     }
 
-#define F32_256(n) "vfmadd231ps %%ymm15, %%ymm15, %%ymm" #n "\n"
-#define F32_512(n) "vfmadd231ps %%zmm15, %%zmm15, %%zmm" #n "\n"
-#define Q16_512(n) "vpdpwssd %%zmm15, %%zmm15, %%zmm" #n "\n"
-LOOP(f32_avx2, F32_256)
-LOOP(f32_avx512, F32_512)
-LOOP(q16_avx512, Q16_512)
+#define F32_256(sum, x, w) _mm256_fmadd_ps(x, w, sum)
+#define F32_512(sum, x, w) _mm512_fmadd_ps(x, w, sum)
+#define Q16_256(sum, x, w) ((sum) + (__v8si)_mm256_madd_epi16((__m256i)(x), (__m256i)(w)))
+#define Q16_512(sum, x, w) _mm512_dpwssd_epi32((__m512i)(sum), (__m512i)(x), (__m512i)(w))
 
-static double best_rate(void *(*loop)(void *), int flops_each, int threads)
+TILE(f32_avx2, "avx2,fma", float, 32, 6, 1, F32_256)
+TILE(q16_avx2, "avx2", int, 32, 6, 1, Q16_256)
+TILE(q16_avx2_registers, "avx2", int, 32, 6, 0, Q16_256)
+TILE(f32_avx512, "avx512f", float, 64, 8, 1, F32_512)
+TILE(q16_avx512, "avx512vnni", int, 64, 8, 1, Q16_512)
+TILE(q16_avx512_registers, "avx512vnni", int, 64, 8, 0, Q16_512)
+
+/* `products` is of one row and one vector. */
+static double rate_of(void *(*tile)(void *), int rows, int products, int threads)
 {
-    return 1e-9 * threads * ROUNDS * CHAINS * flops_each / best_seconds(loop, threads);
+    return 1e-9 * threads * ROUNDS * DEPTH * rows * 2 * products * 2 / best_seconds(tile, threads);
 }
+
+static rates arithmetic_rates(int threads)
+{
+    if (__builtin_cpu_supports("avx512vnni"))
+        return (rates){ rate_of(f32_avx512, 8, 16, threads), rate_of(q16_avx512, 8, 32, threads),
+                        rate_of(q16_avx512_registers, 8, 32, threads) };
+    if (__builtin_cpu_supports("avx512f"))
+        return (rates){ .f32 = rate_of(f32_avx512, 8, 16, threads) };
+    if (__builtin_cpu_supports("avx2"))
+        return (rates){ rate_of(f32_avx2, 6, 8, threads), rate_of(q16_avx2, 6, 16, threads),
+                        rate_of(q16_avx2_registers, 6, 16, threads) };
+    return (rates){ 0 };
+}
+#else
+#define arithmetic_rates(threads) ((rates){ 0 })
 #endif
 
 int main(int argc, char **argv)
@@ -111,15 +171,8 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: peak THREADS\n");
         return 2;
     }
-    double f32 = 0, q16 = 0;
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512f"))
-        f32 = best_rate(f32_avx512, 32, (int)threads);
-    else if (__builtin_cpu_supports("fma"))
-        f32 = best_rate(f32_avx2, 16, (int)threads);
-    if (__builtin_cpu_supports("avx512vnni")) q16 = best_rate(q16_avx512, 64, (int)threads);
-#endif
-    printf("{\"f32\": %.1f, \"16-bit\": %.1f, \"memory\": %.1f}\n", f32, q16,
-           memory_rate((int)threads));
+    const rates r = arithmetic_rates((int)threads);
+    printf("{\"f32\": %.1f, \"16-bit\": %.1f, \"16-bit in registers\": %.1f, \"memory\": %.1f}\n",
+           r.f32, r.q16, r.q16_in_registers, memory_rate((int)threads));
     return 0;
 }
