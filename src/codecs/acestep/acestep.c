@@ -54,8 +54,7 @@ static utter_status load_steps(acestep *m, net *n, const acestep_checkpoint *c,
         TRY(detokenizer_load(&m->detokenizer, n, c->tokenizer, c->detokenizer, &c->config));
     if (!has_step(c, STEP_QUANTISE)) return UTTER_OK;
     n->allowed = types.encoding;
-    TRY(tokenizer_load(&m->tokenizer, n, c->tokenizer, &c->config));
-    return acestep_read_silence(c, m->tokenizer.latent_width, &m->silence);
+    return tokenizer_load(&m->tokenizer, n, c->tokenizer, &c->config);
 }
 
 static utter_status agree_on_latents(acestep *m, const acestep_checkpoint *c)
@@ -95,7 +94,9 @@ static utter_status load(acestep *m, acestep_checkpoint *c, const model_source *
         m->shared.entries = m->quantiser.entries;
         m->shared.frames_per_code = c->config.frames_per_code;
     }
-    return agree_on_latents(m, c);
+    TRY(agree_on_latents(m, c)); /* first, or the silence is blamed for a tokenizer's width */
+    if (!has_step(c, STEP_QUANTISE)) return UTTER_OK;
+    return acestep_read_silence(c, m->shared.latent_width, &m->silence);
 }
 
 static void release(acestep *m)
