@@ -23,6 +23,7 @@ function(utter_test name)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 LABELS "${arg_LABELS}")
 endfunction()
 
+add_subdirectory(support)
 foreach(folder base graph hub weights audio arrays text nn acestep dac encodec vocos neox piper api
                cli install)
     add_subdirectory(${folder})

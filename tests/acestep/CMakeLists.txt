@@ -1,6 +1,6 @@
 add_library(tiny_acestep STATIC tiny_files.c)
-target_link_libraries(tiny_acestep PUBLIC checkpoint_writer codec_run tiny_checkpoint utter_acestep)
+target_link_libraries(tiny_acestep PUBLIC codec_run utter_acestep)
 
-utter_test(acestep.tiny SOURCES tiny.c USES snake_support tiny_acestep)
-utter_test(acestep.files SOURCES files.c USES snake_support tiny_acestep)
-utter_test(acestep.real SOURCES real.c USES snake_support utter_acestep LABELS download)
+utter_test(acestep.tiny SOURCES tiny.c USES tiny_acestep)
+utter_test(acestep.files SOURCES files.c USES tiny_acestep)
+utter_test(acestep.real SOURCES real.c USES codec_run utter_acestep LABELS download)

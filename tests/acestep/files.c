@@ -6,8 +6,7 @@
 #include "acestep/tiny_files.h"
 #include "codecs/acestep/acestep.h"
 #include "codecs/acestep/checkpoint.h"
-#include "dac/run.h"
-#include "dac/tensor_set.h"
+#include "support/codec_damage.h"
 
 #define SAMPLE TESTS_DIR "/data/acestep/small.v1.gguf"
 #define DIFFUSERS_FILE "diffusion_pytorch_model.safetensors"
@@ -267,30 +266,11 @@ static void format_version_1_still_opens(void **state)
 
 /* ---- Damage ---------------------------------------------------------------------------------- */
 
-static void assert_damage_is_refused(int part, tensor_set all)
-{
-    for (size_t i = 0; i < all.count; i++) {
-        const checkpoint_tensor *t = &all.items[i];
-        const char *ending = strstr(t->name, "_v"); /* whose absence suggests a plain weight */
-        const name missing = named("%.*s", ending ? (int)(ending - t->name) : 255, t->name);
-        assert_fails(open_status(edited(part, tensors_but(all, i))), UTTER_EFORMAT, missing.text);
-        for (int axis = 0; axis < t->rank; axis++) {
-            if (t->shape[axis] == 1) continue;
-            const utter_status status =
-                open_status(edited(part, tensors_cut(all, t->name, axis, 1)));
-            if (status != UTTER_EFORMAT && status != UTTER_EUNSUPPORTED)
-                fail_test("a short axis %d of %s gives the status %d", axis, t->name, status);
-            if (!strstr(utter_last_error(), "edited.safetensors"))
-                fail_test("a short axis %d of %s: %s", axis, t->name, utter_last_error());
-        }
-    }
-}
-
 static void any_missing_or_short_tensor_is_refused(void **state)
 {
     (void)state;
-    assert_damage_is_refused(ACESTEP_VAE, vae);
-    assert_damage_is_refused(ACESTEP_MODEL, dit);
+    assert_damage_is_named(maker("small"), ACESTEP_VAE, vae);
+    assert_damage_is_named(maker("small"), ACESTEP_MODEL, dit);
 }
 
 static void mismatched_files_are_refused(void **state)

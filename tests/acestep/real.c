@@ -3,7 +3,7 @@
 
 #include "codecs/acestep/acestep.h"
 #include "codecs/acestep/checkpoint.h"
-#include "dac/published.h"
+#include "support/published.h"
 
 #define WOULD                                                                                      \
     "compare latents, audio and hints with diffusers' at 70 dB, codes but for ties, and `auto` "   \
@@ -59,12 +59,13 @@ static void f32_matches_diffusers(void **state)
     const rows codes =
         run_codec(&exact, ONLY(STEP_QUANTISE), first_rows(right_latents, TOKENIZED_FRAMES));
     const rows hints = run_codec(&exact, ONLY(STEP_DEQUANTISE), right_codes);
-    print_message("latents %.1f dB, audio %.1f dB, hints %.1f dB, ties in %zu of %zu codes\n",
-                  assert_close("latents", right_latents, latents, F32_LEAST_DB),
-                  assert_close("audio", rows_of(STAGE("audio")), thinned(audio), F32_LEAST_DB),
-                  assert_close("hints", rows_of(STAGE("hints")), hints, F32_LEAST_DB),
-                  assert_codes_equal("codes", right_codes, codes, rows_of(STAGE("margins")), TIE),
-                  right_codes.count);
+    print_message(
+        "latents %.1f dB, audio %.1f dB, hints %.1f dB, ties in %zu of %zu codes\n",
+        assert_close("latents", right_latents, latents, F32_LEAST_DB),
+        assert_close("audio", rows_of(STAGE("audio")), thinned(audio), F32_LEAST_DB),
+        assert_close("hints", rows_of(STAGE("hints")), hints, F32_LEAST_DB),
+        assert_codes_equal("codes", right_codes, codes, rows_of(STAGE("margins")), UNIT_TIE),
+        right_codes.count);
 #undef STAGE
 }
 
@@ -83,7 +84,7 @@ int main(void)
                                         cmocka_unit_test(auto_keeps_the_codes_and_the_sound) };
     if (cmocka_run_group_tests(alone, NULL, NULL)) return 1;
 
-    require_reference("acestep");
+    require_reference("acestep", "acestep_real.py");
     const struct CMUnitTest compared[] = { cmocka_unit_test(f32_matches_diffusers) };
     const int failures = cmocka_run_group_tests(compared, NULL, NULL);
     close_codec(&exact);

@@ -2,7 +2,7 @@
  * streaming and precision. */
 #include "acestep/tiny_files.h"
 #include "codecs/acestep/config.h"
-#include "dac/run.h"
+#include "support/codec_run.h"
 
 enum { AUDIO_SEED = 21, LATENT_SEED = 22, CASES = 5, WIDTH = TINY_LATENT_WIDTH };
 
@@ -42,7 +42,7 @@ static double compare_tokenizer(const test_codec *c, const char *model)
         const rows latents = random_rows(LATENT_SEED, lengths[i], WIDTH, 2);
         const rows codes = codes_of(case_stage("acestep", model, "codes", i));
         assert_codes_equal("codes", codes, run_codec(c, ONLY(STEP_QUANTISE), latents),
-                           rows_of(case_stage("acestep", model, "margins", i)), TIE);
+                           rows_of(case_stage("acestep", model, "margins", i)), UNIT_TIE);
         const rows hints = rows_of(case_stage("acestep", model, "hints", i));
         const rows got = run_codec(c, ONLY(STEP_DEQUANTISE), codes);
         lowest = fmin(lowest, assert_close("hints", hints, got, F32_LEAST_DB));

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "audio/decoded.h"
 #include "cli/codec_models.h"
-#include "encodec/edited.h"
+#include "support/ggml_writer.h"
 #include "support/mock_hub.h"
+#include "support/tensor_set.h"
 #include "support/tiny_checkpoint.h"
 
 #define OPTIONS(...) (&(utter_model_options){ .size = sizeof(utter_model_options), __VA_ARGS__ })
@@ -30,10 +30,15 @@ static int stop_hub(void **state)
     return 0;
 }
 
+static const char *joined(const char *folder, const char *file)
+{
+    return keep_until_exit(string_printf("%s/%s", folder, file));
+}
+
 static void publish(const char *repo, const char *folder, const char *const *files)
 {
     for (; *files; files++) {
-        buffer bytes = read_file(path_in(folder, *files));
+        buffer bytes = read_file(joined(folder, *files));
         mock_hub_add(hub, repo, *files, bytes.data, bytes.size, true);
         buffer_free(&bytes);
     }
@@ -73,17 +78,17 @@ static void weights_alone_tell_their_family(void **state)
     (void)state;
     static const char *const cases[][3] = {
         { "dac", "small", "weights.pth" },
-        { "encodec", "odd", "encodec_24khz-d7cc33bc.th" },
+        { "encodec", "tiny", "encodec_24khz-d7cc33bc.th" },
         { "vocos", "tiny", "pytorch_model.bin" },
         { "acestep", "small-vae", "diffusion_pytorch_model.safetensors" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *want = i == 3 ? "ace-step" : cases[i][0];
-        const edited weights = edit_tiny(cases[i][0], i == 1 ? "tiny" : cases[i][1]);
-        run_ok("mkdir %s && mv '%s' %s", want, edited_save(&weights, cases[i][2]), want);
-        assert_family(path_in(want, cases[i][2]), want);
+        const tensor_set weights = tiny_tensors(cases[i][0], cases[i][1]);
+        run_ok("mkdir %s && mv '%s' %s", want, save_tensors(weights, cases[i][2]), want);
+        assert_family(joined(want, cases[i][2]), want);
         assert_family(want, want);
-        write_file(path_in(want, "config.json"), "{}", 2);
+        write_file(joined(want, "config.json"), "{}", 2);
         assert_family(want, want);
     }
 }
@@ -182,50 +187,15 @@ static void pulled_codecs_need_no_network(void **state)
     buffer_free(&listed);
 }
 
-static utter_status append_bytes(void *file, const void *bytes, size_t size)
-{
-    return buffer_append(file, bytes, size);
-}
-
-static utter_status read_tensor_row(const void *user, int64_t row, float *values)
-{
-    const checkpoint_tensor *t = user;
-    size_t width = 1;
-    for (int axis = 1; axis < t->rank; axis++)
-        width *= t->shape[axis];
-    memcpy(values, t->values + row * width, width * sizeof *values);
-    return UTTER_OK;
-}
-
-/* As acestep.cpp does: the maker's names, and the configuration as a string. */
-static void save_gguf(const char *path, const char *architecture, const char *model)
-{
-    edited e = edit_tiny("acestep", model);
-    buffer file = { 0 }, config = read_file(tiny_file("acestep", model, "config.json"));
-    gguf_writer *writer = gguf_writer_new(append_bytes, &file);
-    require(writer);
-    gguf_put_string(writer, "general.architecture", architecture);
-    gguf_put_string(writer, "acestep.config_json", config.data);
-    weight shapes[EDITED_MOST];
-    for (size_t i = 0; i < e.count; i++) {
-        const checkpoint_tensor *t = &e.tensors[i];
-        weight *w = &shapes[i];
-        *w = (weight){ t->name, WEIGHT_F32, t->rank, .count = 1 };
-        for (int axis = 0; axis < t->rank; axis++)
-            w->count *= w->shape[axis] = t->shape[axis];
-        gguf_put_tensor(writer, w, read_tensor_row, t);
-    }
-    assert_ok(gguf_writer_finish(writer));
-    write_file(path, file.data, file.size);
-    gguf_writer_free(writer);
-    buffer_free(&file);
-    buffer_free(&config);
-}
-
 static void a_port_s_gguf_files_go_together(void **state)
 {
     (void)state;
-    save_gguf("vae.gguf", "acestep-vae", "vae");
+    const tensor_set vae = tiny_tensors("acestep", "vae");
+    const char *config =
+        keep_until_exit(read_file(tiny_file("acestep", "vae", "config.json")).data);
+    const ggml_key keys[] = { { "general.architecture", "acestep-vae" },
+                              { "acestep.config_json", config } };
+    ggml_save("vae.gguf", keys, COUNT_OF(keys), vae.items, vae.count, false);
     assert_ok(try_open("vae.gguf", WAY(UTTER_LATENTS, UTTER_AUDIO, )));
 
     assert_ok(utter_convert("ace", WAY(UTTER_LATENTS | UTTER_CODES, UTTER_CODES | UTTER_HINTS, ),

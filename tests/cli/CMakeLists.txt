@@ -14,6 +14,6 @@ foreach(name complete interactive text_commands text_failures)
 endforeach()
 
 add_library(test_codec_models STATIC codec_models.c)
-target_link_libraries(test_codec_models PUBLIC test_shell edited_checkpoint utter_api)
+target_link_libraries(test_codec_models PUBLIC test_shell tiny_acestep utter_api)
 utter_test(cli.codecs SOURCES codecs.c USES test_codec_models)
 utter_test(cli.codec_failures SOURCES codec_failures.c USES test_codec_models)

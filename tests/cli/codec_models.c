@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "encodec/edited.h"
+#include "acestep/tiny_files.h"
+#include "support/tensor_set.h"
 #include "support/tiny_checkpoint.h"
 
 static rows transposed(rows from)
@@ -19,14 +20,9 @@ static rows transposed(rows from)
 static void export_ace_step(void)
 {
     setenv("ACE", scratch_path("Ace-Step1.5"), 1);
-    const char *vae = tiny_checkpoint("acestep", "vae");
-    run_ok("mkdir \"$ACE\" && cd \"$ACE\" && cp -R '%s' acestep-v15-turbo && cp -R '%s' vae && "
-           "mv vae/model.safetensors " ACE_VAE " && mkdir Qwen3-Embedding-0.6B && "
+    run_ok("cp -R '%s' \"$ACE\" && cd \"$ACE\" && mkdir Qwen3-Embedding-0.6B && "
            "echo other > Qwen3-Embedding-0.6B/model.safetensors",
-           tiny_checkpoint("acestep", "tiny"), vae);
-    const rows silence = transposed(random_rows(23, 20, 8, 1));
-    const checkpoint_tensor t = { "tensor", WEIGHT_F32, 3, { 1, 8, 20 }, silence.values };
-    checkpoint_save_torch(scratch_path("Ace-Step1.5/" ACE_SILENCE), &t, 1);
+           tiny_acestep("tiny", "vae"));
 }
 
 void export_codecs(void)
@@ -36,8 +32,9 @@ void export_codecs(void)
     setenv("ENCODEC", tiny_checkpoint("encodec", "tiny"), 1);
     setenv("VOCOS", scratch_path("vocos"), 1);
     run_ok("mkdir \"$VOCOS\" && echo 'backbone:' > \"$VOCOS/config.yaml\"");
-    const edited vocos = edit_tiny("vocos", "tiny");
-    edited_save(&vocos, "vocos/pytorch_model.bin");
+    save_tensors(tensors_resized(tiny_tensors("vocos", "tiny"),
+                                 "feature_extractor.codebook_weights", 0, 16 * 1024),
+                 "vocos/pytorch_model.bin");
     setenv("SMALL_VAE", tiny_checkpoint("acestep", "small-vae"), 1);
     export_ace_step();
 }

@@ -15,7 +15,7 @@
  *   $DAC        44.1 kHz, a hop of 512, latents of 64, 9 codebooks of 1024
  *   $SMALL_DAC  8 kHz, a hop of 12, 2 codebooks of 32
  *   $ENCODEC    24 kHz, a hop of 320
- *   $VOCOS      weights alone, as pytorch_model.bin
+ *   $VOCOS      weights alone, as pytorch_model.bin, with codebooks of 1024 for EnCodec's codes
  *   $SMALL_VAE  an ACE-Step VAE alone, at 8 kHz
  *   $ACE        the maker's repository: 48 kHz stereo, a hop of 480, latents of 8 */
 void export_codecs(void);

@@ -189,7 +189,8 @@ static void help_and_version(void **state)
     assert_contains(&run_ok("utter say --help")->output, "length_scale=");
     assert_string_equal(run_ok("utter say" FAMILIES)->output.data, "piper\n");
     assert_string_equal(run_ok("utter complete" FAMILIES)->output.data, "neox\n");
-    assert_string_equal(run_ok("utter bench" FAMILIES)->output.data, "dac\nencodec\nneox\npiper\n");
+    assert_string_equal(run_ok("utter bench" FAMILIES)->output.data,
+                        "dac\nencodec\nneox\npiper\nvocos\n");
     assert_string_equal(run_ok("utter encode" FAMILIES)->output.data, "dac\nencodec\n");
     assert_string_equal(run_ok("utter tokenize" FAMILIES)->output.data, "");
 

@@ -3,9 +3,8 @@
 #include <string.h>
 
 #include "codecs/dac/dac.h"
-#include "dac/run.h"
-#include "dac/tensor_set.h"
 #include "nn/net.h"
+#include "support/codec_damage.h"
 #include "support/tiny_checkpoint.h"
 
 #define SAMPLE TESTS_DIR "/data/dac/small.v1.gguf"
@@ -27,19 +26,9 @@ static codec_files saved(tensor_set all)
 
 static codec_files original(void)
 {
-    tiny_checkpoint("dac", "small");
-    codec_files files = file_at(scratch_path("dac-small/model.safetensors"));
-    files.paths[1] = scratch_path("dac-small/config.json");
+    codec_files files = file_at(tiny_file("dac", "small", "model.safetensors"));
+    files.paths[1] = tiny_file("dac", "small", "config.json");
     return files;
-}
-
-static bool is_recognised(const char *path)
-{
-    weight_file *file;
-    assert_ok(weights_open(path, &file));
-    const bool known = DAC_FAMILY.recognises(file);
-    weights_close(file);
-    return known;
 }
 
 static uint32_t rate_of(codec_files files)
@@ -105,7 +94,7 @@ static tensor_set tts_cpp_names(tensor_set t)
 
 static void assert_layout(const char *path, step_set steps, double least_db)
 {
-    require(is_recognised(path));
+    require(is_recognised(&DAC_FAMILY, path));
     assert_int_equal(assert_same_codec(original(), file_at(path), least_db), steps);
     const char *converted = scratch_path("layout.gguf");
     assert_ok(convert_codec(file_at(path), converted));
@@ -190,25 +179,10 @@ static void format_version_1_still_opens(void **state)
 
 /* ---- Damage ---------------------------------------------------------------------------------- */
 
-static void any_missing_tensor_is_named(void **state)
+static void any_missing_or_short_tensor_is_refused(void **state)
 {
     (void)state;
-    for (size_t i = 0; i < hub.count; i++)
-        assert_fails(open_status(saved(tensors_but(hub, i))), UTTER_EFORMAT, hub.items[i].name);
-}
-
-static void any_wrong_size_is_refused(void **state)
-{
-    (void)state;
-    for (const checkpoint_tensor *t = hub.items; t < hub.items + hub.count; t++) {
-        for (int axis = 0; axis < t->rank; axis++) {
-            if (t->shape[axis] == 1) continue;
-            const utter_status status = open_status(saved(tensors_cut(hub, t->name, axis, 1)));
-            if (status != UTTER_EFORMAT && status != UTTER_EUNSUPPORTED)
-                fail_test("a short axis %d of %s gives the status %d", axis, t->name, status);
-            require(strstr(utter_last_error(), "edited.safetensors"));
-        }
-    }
+    assert_damage_is_named(file_at(NULL), 0, hub);
 }
 
 static void odd_strides_are_refused_by_name(void **state)
@@ -230,7 +204,7 @@ static void mismatched_files_are_refused(void **state)
                  UTTER_EFORMAT, "out_proj.bias");
 
     const codec_files vae = saved(tiny_tensors("acestep", "small-vae"));
-    require(!is_recognised(vae.paths[0]));
+    require(!is_recognised(&DAC_FAMILY, vae.paths[0]));
     assert_fails(open_status(vae), UTTER_EFORMAT, "check that it is a DAC");
     assert_fails(open_status(file_at(scratch_path("absent.pth"))), UTTER_ENOTFOUND, "absent.pth");
 }
@@ -275,8 +249,7 @@ int main(void)
         cmocka_unit_test(the_config_gives_only_the_rate),
         cmocka_unit_test(converting_keeps_the_codes),
         cmocka_unit_test(format_version_1_still_opens),
-        cmocka_unit_test(any_missing_tensor_is_named),
-        cmocka_unit_test(any_wrong_size_is_refused),
+        cmocka_unit_test(any_missing_or_short_tensor_is_refused),
         cmocka_unit_test(odd_strides_are_refused_by_name),
         cmocka_unit_test(mismatched_files_are_refused),
         cmocka_unit_test(a_model_too_large_is_refused),

@@ -1,6 +1,6 @@
 /* The published 44 kHz DAC against transformers, and `auto` against f32. */
 #include "codecs/dac/dac.h"
-#include "dac/published.h"
+#include "support/published.h"
 
 #define WOULD                                                                                      \
     "compare latents and audio with transformers' at 70 dB, codes but for ties, and `auto` with "  \
@@ -38,7 +38,8 @@ static void f32_matches_transformers(void **state)
         "latents %.1f dB, audio %.1f dB, ties in %zu of %zu frames\n",
         assert_close("latents", rows_of(STAGE("latents")), thinned(latents), F32_LEAST_DB),
         assert_close("audio", rows_of(STAGE("audio")), thinned(audio), F32_LEAST_DB),
-        assert_codes_equal("codes", right, codes, rows_of(STAGE("margins")), TIE), right.count);
+        assert_codes_equal("codes", right, codes, rows_of(STAGE("margins")), UNIT_TIE),
+        right.count);
 #undef STAGE
 }
 
@@ -49,7 +50,7 @@ int main(void)
     const struct CMUnitTest alone[] = { cmocka_unit_test(auto_keeps_the_codes_and_the_sound) };
     if (cmocka_run_group_tests(alone, NULL, NULL)) return 1;
 
-    require_reference("dac");
+    require_reference("dac", "dac_real.py");
     const struct CMUnitTest compared[] = { cmocka_unit_test(f32_matches_transformers) };
     const int failures = cmocka_run_group_tests(compared, NULL, NULL);
     close_codec(&exact);

@@ -1,16 +1,15 @@
 /* Tiny DACs against transformers, and the promises about streaming and precision. */
 #include "codecs/dac/dac.h"
-#include "dac/run.h"
+#include "support/codec_run.h"
 #include "support/tiny_checkpoint.h"
 
 enum { AUDIO_SEED = 21, CASES = 5, LONGEST = CASES - 1 };
 
 static codec_files files_of(const char *model, utter_precision precision)
 {
-    tiny_checkpoint("dac", model);
     return (codec_files){ &DAC_FAMILY,
-                          { scratch_path("dac-%s/model.safetensors", model),
-                            scratch_path("dac-%s/config.json", model) },
+                          { tiny_file("dac", model, "model.safetensors"),
+                            tiny_file("dac", model, "config.json") },
                           .precision = precision };
 }
 
@@ -26,7 +25,7 @@ static double compare_case(const test_codec *c, const char *model, int number)
 #define STAGE(stage) case_stage("dac", model, stage, number)
     const rows audio = audio_of(c, number), codes = codes_of(STAGE("codes"));
     assert_codes_equal("codes", codes, run_codec(c, STEPS(STEP_ENCODE, STEP_QUANTISE), audio),
-                       rows_of(STAGE("margins")), TIE);
+                       rows_of(STAGE("margins")), UNIT_TIE);
     assert_close("restored", rows_of(STAGE("restored")), run_codec(c, ONLY(STEP_DEQUANTISE), codes),
                  F32_LEAST_DB);
     const rows latents = run_codec(c, ONLY(STEP_ENCODE), audio);

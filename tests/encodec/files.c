@@ -2,7 +2,8 @@
  */
 #include <string.h>
 
-#include "encodec/edited.h"
+#include "support/codec_damage.h"
+#include "support/tiny_checkpoint.h"
 
 #include "base/half.h"
 #include "codecs/encodec/encodec.h"
@@ -51,43 +52,26 @@ static void assert_results(results want, const char *path, double latents_db, do
 /* ---- Layouts --------------------------------------------------------------------------------- */
 
 /* tiny.names pairs the hub's names with those of the maker's package. */
-static edited with_makers_names(void)
+static tensor_set with_makers_names(void)
 {
-    edited e = edit_tiny("encodec", "tiny");
+    tensor_set e = tiny_tensors("encodec", "tiny");
     char *rest = keep_until_exit(read_file(TESTS_DIR "/data/encodec/tiny.names").data);
     for (char *line; (line = strsep(&rest, "\r\n"));) {
         const char *hub_name = strsep(&line, " ");
-        if (line) edited_find(&e, hub_name)->name = line;
+        if (line) tensor_named(e, hub_name)->name = line;
     }
     return e;
 }
 
-static void replace_endings(edited *e, const char *ending, const char *replacement)
+static tensor_set with_norms_folded(tensor_set e)
 {
-    for (checkpoint_tensor *t = e->tensors; t < e->tensors + e->count; t++) {
-        if (!string_ends_with(t->name, ending)) continue;
-        const int stem = (int)(strlen(t->name) - strlen(ending));
-        t->name = keep_until_exit(string_printf("%.*s%s", stem, t->name, replacement));
-    }
-}
-
-static size_t count_of(const checkpoint_tensor *t)
-{
-    size_t count = 1;
-    for (int i = 0; i < t->rank; i++)
-        count *= t->shape[i];
-    return count;
-}
-
-static void fold_weight_norms(edited *e)
-{
-    for (checkpoint_tensor *v = e->tensors; v < e->tensors + e->count; v++) {
+    for (checkpoint_tensor *v = e.items; v < e.items + e.count; v++) {
         if (!string_ends_with(v->name, "weight_v")) continue;
         const float *g =
-            edited_find(e, named("%.*sg", (int)strlen(v->name) - 1, v->name).text)->values;
-        const size_t slice = count_of(v) / v->shape[0];
-        float *folded = kept_rows(count_of(v), 1);
-        for (size_t start = 0; start < count_of(v); start += slice) {
+            tensor_named(e, named("%.*sg", (int)strlen(v->name) - 1, v->name).text)->values;
+        const size_t slice = checkpoint_values(v) / v->shape[0];
+        float *folded = kept_rows(checkpoint_values(v), 1);
+        for (size_t start = 0; start < checkpoint_values(v); start += slice) {
             double norm = 0;
             for (size_t i = start; i < start + slice; i++)
                 norm = hypot(norm, v->values[i]);
@@ -96,19 +80,18 @@ static void fold_weight_norms(edited *e)
         }
         v->values = folded;
     }
-    edited_drop(e, "*.weight_g");
-    replace_endings(e, "weight_v", "weight");
+    return tensors_renamed(tensors_without(e, ".weight_g"), "weight_v", "weight");
 }
 
 static void put_ggml_tensor(buffer *file, const checkpoint_tensor *t, bool f16)
 {
-    const int32_t rank = count_of(t) == 1 ? 0 : t->rank;
+    const int32_t rank = checkpoint_values(t) == 1 ? 0 : t->rank;
     const int32_t head[] = { rank, (int32_t)strlen(t->name), f16 };
     assert_ok(buffer_append(file, head, sizeof head));
     for (int i = rank - 1; i >= 0; i--)
         assert_ok(buffer_append(file, &(int32_t){ (int32_t)t->shape[i] }, 4));
     assert_ok(buffer_append(file, t->name, strlen(t->name)));
-    for (size_t i = 0; i < count_of(t); i++) {
+    for (size_t i = 0; i < checkpoint_values(t); i++) {
         const uint32_t bits =
             f16 ? half_from_float(t->values[i]) : (float_bits){ t->values[i] }.bits;
         assert_ok(buffer_append(file, &bits, f16 ? 2 : 4));
@@ -118,13 +101,13 @@ static void put_ggml_tensor(buffer *file, const checkpoint_tensor *t, bool f16)
 /* As encodec.cpp's convert.py does. */
 static const char *save_ggml(bool f16)
 {
-    edited e = with_makers_names();
-    edited_drop(&e, "quantizer.layers.*"); /* the state of training, which has kept its names */
-    fold_weight_norms(&e);
+    /* The state of training has kept the hub's names. */
+    const tensor_set e =
+        with_norms_folded(tensors_without(with_makers_names(), "quantizer.layers."));
     const int32_t header[] = { 0x67676d6c, 1, 16, 4, 7, 3, 1024, 24, 24000, f16 };
     buffer file = { 0 };
     assert_ok(buffer_append(&file, header, sizeof header));
-    for (const checkpoint_tensor *t = e.tensors; t < e.tensors + e.count; t++)
+    for (const checkpoint_tensor *t = e.items; t < e.items + e.count; t++)
         put_ggml_tensor(&file, t, f16 && strstr(t->name, "weight"));
     const char *path = scratch_path("ggml-model.bin");
     write_file(path, file.data, file.size);
@@ -136,13 +119,13 @@ static void every_layout_gives_the_same(void **state)
 {
     (void)state;
     const results want = results_of(hub_file("tiny"));
-    edited e = edit_tiny("encodec", "tiny");
-    replace_endings(&e, "parametrizations.weight.original0", "weight_g");
-    replace_endings(&e, "parametrizations.weight.original1", "weight_v");
-    assert_results(want, edited_save(&e, "published.safetensors"), INFINITY, INFINITY);
-    assert_results(want, edited_save(&e, "pytorch_model.bin"), INFINITY, INFINITY);
+    tensor_set e = tiny_tensors("encodec", "tiny");
+    e = tensors_renamed(e, "parametrizations.weight.original0", "weight_g");
+    e = tensors_renamed(e, "parametrizations.weight.original1", "weight_v");
+    assert_results(want, save_tensors(e, "published.safetensors"), INFINITY, INFINITY);
+    assert_results(want, save_tensors(e, "pytorch_model.bin"), INFINITY, INFINITY);
     e = with_makers_names();
-    assert_results(want, edited_save(&e, "encodec_24khz.th"), INFINITY, INFINITY);
+    assert_results(want, save_tensors(e, "encodec_24khz.th"), INFINITY, INFINITY);
     assert_results(want, save_ggml(false), 110, 110);
     assert_results(want, save_ggml(true), 55, 55);
 }
@@ -185,10 +168,10 @@ static void converted_files_give_the_same(void **state)
 static void sixteen_bit_files_convert_exactly(void **state)
 {
     (void)state;
-    edited e = edit_tiny("encodec", "odd");
+    tensor_set e = tiny_tensors("encodec", "odd");
     for (size_t i = 0; i < e.count; i++)
-        e.tensors[i].type = WEIGHT_F16;
-    const char *paths[] = { edited_save(&e, "half.safetensors"), save_ggml(true) };
+        e.items[i].type = WEIGHT_F16;
+    const char *paths[] = { save_tensors(e, "half.safetensors"), save_ggml(true) };
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         assert_results(results_of(paths[i]), converted(paths[i], UTTER_PRECISION_AUTO), INFINITY,
                        INFINITY);
@@ -205,27 +188,24 @@ static void format_version_1_still_runs(void **state)
 
 /* ---- Refusals -------------------------------------------------------------------------------- */
 
-static utter_status try_weights(const edited *e)
+static utter_status try_weights(tensor_set e)
 {
-    test_codec c;
-    TRY(try_open_codec(files_at(edited_save(e, "edited.safetensors"), 0), &c));
-    close_codec(&c);
-    return UTTER_OK;
+    return open_status(files_at(save_tensors(e, "edited.safetensors"), 0));
 }
 
 static void every_tensor_is_checked(void **state)
 {
     (void)state;
-    edited e = edit_tiny("encodec", "odd");
-    edited_drop(&e, "*.inited");
-    edited_drop(&e, "*.cluster_size");
-    edited_drop(&e, "*.embed_avg");
-    assert_ok(try_weights(&e));
+    tensor_set e = tiny_tensors("encodec", "odd");
+    e = tensors_without(e, ".inited");
+    e = tensors_without(e, ".cluster_size");
+    e = tensors_without(e, ".embed_avg");
+    assert_ok(try_weights(e));
 
     /* A model may end its codebooks anywhere. */
-    assert_every_tensor_is_checked(&ENCODEC_FAMILY, &e, "quantizer.layers.5.codebook.embed");
-    edited_drop(&e, "quantizer.layers.5.*");
-    test_codec c = open_codec(files_at(edited_save(&e, "fewer.safetensors"), 0));
+    assert_every_tensor_is_checked(&ENCODEC_FAMILY, e, "quantizer.layers.5.codebook.embed");
+    e = tensors_without(e, "quantizer.layers.5.");
+    test_codec c = open_codec(files_at(save_tensors(e, "fewer.safetensors"), 0));
     rows out;
     assert_fails(try_run_codec(&c,
                                (codec_run){ STEP_ENCODE, STEP_QUANTISE, "bandwidth", .value = 24 },
@@ -251,27 +231,27 @@ static void kernels_that_do_not_fit_are_refused(void **state)
         { KERNEL("decoder.layers.0"), 33, "unusual kernel" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        edited e = edit_tiny("encodec", "odd");
-        edited_resize(&e, cases[i].tensor, 2, cases[i].taps);
-        assert_fails(try_weights(&e), UTTER_EFORMAT, cases[i].words);
+        tensor_set e = tiny_tensors("encodec", "odd");
+        e = tensors_resized(e, cases[i].tensor, 2, cases[i].taps);
+        assert_fails(try_weights(e), UTTER_EFORMAT, cases[i].words);
     }
 }
 
 static void other_models_are_refused_by_name(void **state)
 {
     (void)state;
-    edited e = edit_tiny("encodec", "tiny");
-    edited_resize(&e, KERNEL("encoder.layers.0"), 1, 2);
-    assert_fails(try_weights(&e), UTTER_EUNSUPPORTED, "48 kHz model");
+    tensor_set e = tiny_tensors("encodec", "tiny");
+    e = tensors_resized(e, KERNEL("encoder.layers.0"), 1, 2);
+    assert_fails(try_weights(e), UTTER_EUNSUPPORTED, "48 kHz model");
 
-    e = edit_tiny("encodec", "tiny");
-    edited_resize(&e, KERNEL("encoder.layers.3"), 2, 8);
-    edited_drop(&e, "*.shortcut.*");
-    assert_fails(try_weights(&e), UTTER_EUNSUPPORTED, "32 kHz model");
+    e = tiny_tensors("encodec", "tiny");
+    e = tensors_resized(e, KERNEL("encoder.layers.3"), 2, 8);
+    e = tensors_without(e, ".shortcut.");
+    assert_fails(try_weights(e), UTTER_EUNSUPPORTED, "32 kHz model");
 
-    e = edit_tiny("vocos", "tiny");
-    assert_fails(try_weights(&e), UTTER_EFORMAT, "none of EnCodec's tensors");
-    require(!is_recognised(&ENCODEC_FAMILY, edited_save(&e, "other.safetensors")));
+    e = tiny_tensors("vocos", "tiny");
+    assert_fails(try_weights(e), UTTER_EFORMAT, "none of EnCodec's tensors");
+    require(!is_recognised(&ENCODEC_FAMILY, save_tensors(e, "other.safetensors")));
 }
 
 static void the_config_is_checked(void **state)

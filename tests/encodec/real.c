@@ -1,7 +1,9 @@
 /* The published weights, wherever they can be downloaded. */
-#include "encodec/published.h"
+#include "support/published.h"
 
 #include "codecs/encodec/encodec.h"
+
+#define WOULD "compare latents and audio with transformers' at 70 dB, and codes but for ties"
 
 static test_codec f32, usual;
 
@@ -13,7 +15,6 @@ static rows stage(const char *stage_name)
 static void f32_matches_transformers(void **state)
 {
     (void)state;
-    need_stored_results("encodec");
     const rows audio = random_rows(21, 8000, 1, 0.3f);
     const rows codes = codes_of(reference_stage("encodec", "real", "codes"));
     const codec_run encode = { STEP_ENCODE, STEP_QUANTISE, "bandwidth", .value = 24 };
@@ -52,18 +53,22 @@ static void a_round_trip_keeps_the_sound_and_auto_changes_little(void **state)
 int main(void)
 {
     codec_files files = { &ENCODEC_FAMILY, .paths = { fetch_or_skip("facebook/encodec_24khz",
-                                                                    "model.safetensors") } };
-    files.paths[ENCODEC_PART_CONFIG] = fetch_or_skip("facebook/encodec_24khz", "config.json");
+                                                                    "model.safetensors", WOULD) } };
+    files.paths[ENCODEC_PART_CONFIG] =
+        fetch_or_skip("facebook/encodec_24khz", "config.json", WOULD);
     usual = open_codec(files);
     files.precision = UTTER_PRECISION_F32;
     f32 = open_codec(files);
 
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(f32_matches_transformers),
+    const struct CMUnitTest alone[] = {
         cmocka_unit_test(silence_has_its_published_codes),
         cmocka_unit_test(a_round_trip_keeps_the_sound_and_auto_changes_little),
     };
-    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    if (cmocka_run_group_tests(alone, NULL, NULL)) return 1;
+
+    require_reference("encodec", "encodec_real.py");
+    const struct CMUnitTest compared[] = { cmocka_unit_test(f32_matches_transformers) };
+    const int failures = cmocka_run_group_tests(compared, NULL, NULL);
     close_codec(&f32);
     close_codec(&usual);
     return failures;

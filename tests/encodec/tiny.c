@@ -8,7 +8,8 @@
  *   sumK                the latents of the first K codebooks' codes
  *   audio               from the first 12 frames of three codebooks
  *   audioN              from N frames of random latents */
-#include "encodec/edited.h"
+#include "support/codec_run.h"
+#include "support/tiny_checkpoint.h"
 
 #include "codecs/encodec/encodec.h"
 #include "nn/net.h"

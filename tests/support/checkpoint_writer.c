@@ -29,13 +29,19 @@ static uint32_t stored_bits(weight_type type, float value)
     }
 }
 
+size_t checkpoint_values(const checkpoint_tensor *t)
+{
+    size_t count = 1;
+    for (int i = 0; i < t->rank; i++)
+        count *= t->shape[i];
+    return count;
+}
+
 static void put_values(buffer *data, const checkpoint_tensor *t)
 {
     require(t->type < COUNT_OF(types));
-    int64_t count = 1;
-    for (int i = 0; i < t->rank; i++)
-        count *= t->shape[i];
-    for (int64_t i = 0; i < count; i++) {
+    const size_t count = checkpoint_values(t);
+    for (size_t i = 0; i < count; i++) {
         const uint32_t bits = stored_bits(t->type, t->values[i]);
         assert_ok(buffer_append(data, &bits, types[t->type].size));
     }

@@ -12,6 +12,8 @@ typedef struct {
     const float *values;
 } checkpoint_tensor;
 
+size_t checkpoint_values(const checkpoint_tensor *t); /* how many */
+
 typedef void checkpoint_saver(const char *path, const checkpoint_tensor *tensors, size_t count);
 checkpoint_saver checkpoint_save_safetensors, checkpoint_save_torch;
 

@@ -2,34 +2,16 @@
 #ifndef UTTER_TESTS_CODEC_RUN_H
 #define UTTER_TESTS_CODEC_RUN_H
 
-#include "support/reference.h"
+#include "support/rows.h"
 #include "support/speech.h"
 
 #include "family/family.h"
 
-/* Rows of floats, or of codes. Those made here last until the program exits. */
-typedef struct {
-    union {
-        const float *values;
-        const int32_t *codes;
-    };
-    size_t count;
-    int width;
-} rows;
+#define F32_LEAST_DB 70
+#define AUTO_LEAST_DB 30
 
-void *keep_until_exit(void *allocated);   /* Fails the test if it is NULL. */
-void *kept_rows(size_t count, int width); /* zeroed */
-
-rows rows_of(reference stored);
-rows codes_of(reference stored); /* which holds them as floats */
-
-/* scale * test_random_float() from the seed, as Generator(seed).draw(shape, 0, scale) gives. */
-rows random_rows(uint64_t seed, size_t count, int width, float scale);
-rows random_codes(uint64_t seed, size_t count, int width, int entries);
-
-rows first_rows(rows all, size_t count);
-rows first_columns(rows all, int width);
-bool rows_equal(rows a, rows b); /* bit for bit */
+/* For margins that are differences of numbers near 1, which 70 dB allows to be wrong by 3e-4. */
+#define UNIT_TIE 1e-4
 
 /* ---- Opening and running --------------------------------------------------------------------- */
 
@@ -52,6 +34,12 @@ utter_status try_open_codec(codec_files files, test_codec *out);
 test_codec open_codec(codec_files files);
 void close_codec(test_codec *c);
 
+/* These open and close; the second with so many bytes of memory. */
+utter_status open_status(codec_files files);
+utter_status open_within(codec_files files, int64_t memory);
+
+bool is_recognised(const family *f, const char *path);
+
 /* The family's convert(), after the key that names its architecture. */
 utter_status convert_codec(codec_files files, const char *gguf_path);
 
@@ -70,21 +58,19 @@ typedef struct {
     bool eager;
 } codec_run;
 
+#define STEPS(from, to) ((codec_run){ .first = (from), .last = (to) })
+#define ONLY(step) STEPS(step, step)
+
 utter_status try_run_codec(const test_codec *c, codec_run run, rows input, rows *output);
 rows run_codec(const test_codec *c, codec_run run, rows input);
+rows run_files(codec_files files, codec_run run, rows input); /* opens, runs and closes */
 
-/* ---- Checks. Each names `what` in its failure. ----------------------------------------------- */
+/* ---- Checks ---------------------------------------------------------------------------------- */
 
-/* The same shape, and at least so many dB by snr_db(), which it returns. */
-double assert_close(const char *what, rows want, rows got, double least_db);
-
-/* The same on each channel's STFT magnitudes; it returns the lowest. */
-double assert_sounds_alike(const char *what, rows want, rows got, double least_db);
-
-/* margins[t][k] is by how much the reference's best entry beat its second, and may be wider than
- * the codes. A frame may differ from the first code whose margin is under `tie`, since a residual
- * quantiser's later codes depend on that one. Returns how many frames did. */
-size_t assert_codes_equal(const char *what, rows want, rows got, rows margins, double tie);
+/* What each step of the first model gives, when the second is given the same, is within so many dB.
+ * Codes are equal, and with INFINITY so are all bits. Steps that the second lacks are left out, and
+ * it returns the others. */
+step_set assert_same_codec(codec_files want, codec_files got, double least_db);
 
 /* One tile and one read give the same bits as several tiles, read sizes and numbers of threads. */
 void assert_streams_exactly(codec_files files, codec_run run, rows input);

@@ -11,14 +11,12 @@ typedef struct {
     uint32_t rows, columns;
 } stage_header;
 
-static buffer kept_files; /* Pointers, so that leak checkers see the files as in use. */
-
 reference reference_stage(const char *folder, const char *name, const char *stage)
 {
     char path[4096];
     snprintf(path, sizeof path, "%s/data/%s/%s.stages", TESTS_DIR, folder, name);
     const buffer file = read_file(path);
-    assert_ok(buffer_append(&kept_files, &file.data, sizeof file.data));
+    keep_until_exit(file.data);
 
     stage_header header;
     for (size_t at = 0; file.size - at >= sizeof header;) {
@@ -31,6 +29,13 @@ reference reference_stage(const char *folder, const char *name, const char *stag
         at += count * sizeof(float);
     }
     fail_test("%s has no stage \"%s\"", path, stage);
+}
+
+reference case_stage(const char *folder, const char *model, const char *stage, int number)
+{
+    char numbered[32];
+    snprintf(numbered, sizeof numbered, "%s%d", stage, number);
+    return reference_stage(folder, model, numbered);
 }
 
 reference piper_stage(const char *voice, const char *run, const char *stage)

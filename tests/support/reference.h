@@ -25,6 +25,9 @@ typedef struct {
  *   marginsN        [32][1]     by how much each one's logit beat the next best */
 reference reference_stage(const char *folder, const char *name, const char *stage);
 
+/* The stage whose name ends with the case's number. */
+reference case_stage(const char *folder, const char *model, const char *stage, int number);
+
 /* The same for Piper's voices, such as those of tiny_voice.h.
  *
  * Each voice has the runs "quiet", with no noise, and "noisy". Both speak the phonemes "tˈɛst"

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void fail_test_at(const char *file, int line, const char *format, ...)
@@ -32,9 +33,17 @@ void skip_program(const char *reason)
     exit(77);
 }
 
+static buffer kept_memory; /* Pointers, so that leak checkers see it as in use. */
+
+void *keep_until_exit(void *memory)
+{
+    require(memory);
+    assert_ok(buffer_append(&kept_memory, &memory, sizeof memory));
+    return memory;
+}
+
 static char *scratch_folder;
 static pid_t scratch_owner; /* A forked child must not remove the folder. */
-static buffer scratch_paths;
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)
 {
@@ -62,10 +71,7 @@ const char *scratch_path(const char *format, ...)
     vsnprintf(name, sizeof name, format, args);
     va_end(args);
 
-    char *path = string_printf("%s/%s", scratch_folder, name);
-    require(path);
-    assert_ok(buffer_append(&scratch_paths, &path, sizeof path));
-    return path;
+    return keep_until_exit(string_printf("%s/%s", scratch_folder, name));
 }
 
 void write_file(const char *path, const void *bytes, size_t size)
@@ -89,6 +95,20 @@ buffer read_file(const char *path)
     } while (size == sizeof block);
     fclose(file);
     return contents;
+}
+
+size_t bytes_in_file(const char *path)
+{
+    struct stat info;
+    require(stat(path, &info) == 0);
+    return info.st_size;
+}
+
+const char *write_text(const char *file, const char *text)
+{
+    const char *path = scratch_path("%s", file);
+    write_file(path, text, strlen(text));
+    return path;
 }
 
 uint64_t test_random(uint64_t *state)

@@ -30,11 +30,16 @@ void assert_fails_at(const char *file, int line, utter_status got, utter_status 
 /* Ends the whole program so that CTest counts it as skipped. */
 _Noreturn void skip_program(const char *reason);
 
+/* Leak checkers see the memory as in use. Fails the test if it is NULL. */
+void *keep_until_exit(void *memory);
+
 /* A path inside this program's scratch folder. Both last until the program exits. */
 const char *scratch_path(const char *format, ...) PRINTF_LIKE(1, 2);
 
 void write_file(const char *path, const void *bytes, size_t size);
 buffer read_file(const char *path);
+size_t bytes_in_file(const char *path);
+const char *write_text(const char *file, const char *text); /* to scratch_path(file) */
 
 /* SplitMix64, for property tests; *state starts as the seed. */
 uint64_t test_random(uint64_t *state);

@@ -132,3 +132,8 @@ const char *tiny_checkpoint(const char *folder, const char *name)
         copy_file(source, scratch_path("%s-%s/tokenizer.json", folder, name));
     return path;
 }
+
+const char *tiny_file(const char *folder, const char *name, const char *file)
+{
+    return keep_until_exit(string_printf("%s/%s", tiny_checkpoint(folder, name), file));
+}

@@ -63,4 +63,7 @@
  * folder, unless that is there already, and returns its path. */
 const char *tiny_checkpoint(const char *folder, const char *name);
 
+/* A file in that folder. The path lasts until the program exits. */
+const char *tiny_file(const char *folder, const char *name, const char *file);
+
 #endif

@@ -3,7 +3,8 @@
  *
  *   sumK, codesK   the latents and the audio of 6 frames of K random codes
  *   audioN         from N frames of random latents, at 6 kbit/s */
-#include "encodec/edited.h"
+#include "support/codec_damage.h"
+#include "support/tiny_checkpoint.h"
 
 #include "codecs/vocos/vocos.h"
 #include "nn/net.h"
@@ -36,10 +37,7 @@ static rows codes(int codebooks)
 
 static rows decode_with(codec_files files)
 {
-    test_codec c = open_codec(files);
-    const rows audio = run_codec(&c, FROM_CODES, codes(8));
-    close_codec(&c);
-    return audio;
+    return run_files(files, FROM_CODES, codes(8));
 }
 
 static void check_against_reference(codec_files files)
@@ -132,8 +130,8 @@ static void wrong_requests_are_refused(void **state)
 static void the_makers_file_is_recognised_and_gives_the_same(void **state)
 {
     (void)state;
-    const edited e = edit_tiny("vocos", "tiny");
-    const char *path = edited_save(&e, "pytorch_model.bin");
+    const tensor_set e = tiny_tensors("vocos", "tiny");
+    const char *path = save_tensors(e, "pytorch_model.bin");
     require(is_recognised(&VOCOS_FAMILY, path));
     require(!is_recognised(&VOCOS_FAMILY, tiny_file("encodec", "odd", "model.safetensors")));
     require(rows_equal(decode_with(tiny(0)), decode_with(files_at(path, 0))));
@@ -156,15 +154,15 @@ static void converted_files_give_the_same(void **state)
 static void damaged_and_other_files_are_refused(void **state)
 {
     (void)state;
-    edited e = edit_tiny("vocos", "tiny");
-    assert_every_tensor_is_checked(&VOCOS_FAMILY, &e, "");
+    tensor_set e = tiny_tensors("vocos", "tiny");
+    assert_every_tensor_is_checked(&VOCOS_FAMILY, e, "");
 
     test_codec c;
     assert_fails(try_open_codec(files_at(tiny_file("encodec", "odd", "model.safetensors"), 0), &c),
                  UTTER_EFORMAT, "lacks Vocos' blocks");
-    edited_drop(&e, "feature_extractor.*");
-    edited_find(&e, "backbone.norm.scale.weight")->name = "backbone.norm.weight";
-    assert_fails(try_open_codec(files_at(edited_save(&e, "mel.bin"), 0), &c), UTTER_EUNSUPPORTED,
+    e = tensors_without(e, "feature_extractor.");
+    tensor_named(e, "backbone.norm.scale.weight")->name = "backbone.norm.weight";
+    assert_fails(try_open_codec(files_at(save_tensors(e, "mel.bin"), 0), &c), UTTER_EUNSUPPORTED,
                  "for mel spectrograms");
 }
 

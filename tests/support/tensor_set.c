@@ -1,32 +1,15 @@
-#include "dac/tensor_set.h"
+#include "support/tensor_set.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "graph/blocks.h"
+#include "support/ggml_writer.h"
 #include "support/tiny_checkpoint.h"
-
-static buffer kept_memory; /* Pointers, so that leak checkers see it as in use. */
-
-static void *keep(void *memory)
-{
-    require(memory);
-    assert_ok(buffer_append(&kept_memory, &memory, sizeof memory));
-    return memory;
-}
 
 static tensor_set with_room(size_t count)
 {
-    return (tensor_set){ keep(calloc(count + 1, sizeof(checkpoint_tensor))), 0 };
-}
-
-static size_t count_of(const checkpoint_tensor *t)
-{
-    size_t count = 1;
-    for (int i = 0; i < t->rank; i++)
-        count *= t->shape[i];
-    return count;
+    return (tensor_set){ keep_until_exit(calloc(count + 1, sizeof(checkpoint_tensor))), 0 };
 }
 
 tensor_set tensors_read_from(tensor_set names, const char *path)
@@ -37,7 +20,7 @@ tensor_set tensors_read_from(tensor_set names, const char *path)
     for (checkpoint_tensor *t = all.items; t < all.items + all.count; t++) {
         const weight *w = weights_find(file, t->name);
         require(w);
-        float *values = keep(malloc(w->count * sizeof *values));
+        float *values = keep_until_exit(malloc(w->count * sizeof *values));
         assert_ok(weights_read(file, w, values));
         t->values = values;
         if (t->rank) continue;
@@ -50,15 +33,14 @@ tensor_set tensors_read_from(tensor_set names, const char *path)
 
 tensor_set tiny_tensors(const char *folder, const char *name)
 {
-    const buffer manifest =
-        read_file(keep(string_printf("%s/data/%s/%s.manifest", TESTS_DIR, folder, name)));
+    const buffer manifest = read_file(
+        keep_until_exit(string_printf("%s/data/%s/%s.manifest", TESTS_DIR, folder, name)));
     tensor_set names = with_room(manifest.size / strlen("tensor x 0 1 1"));
-    for (char *rest = keep(manifest.data), *line; (line = strsep(&rest, "\n"));)
+    for (char *rest = keep_until_exit(manifest.data), *line; (line = strsep(&rest, "\r\n"));)
         if (strcmp(strsep(&line, " "), "tensor") == 0)
             names.items[names.count++] =
                 (checkpoint_tensor){ strsep(&line, " "), .type = WEIGHT_F32 };
-    return tensors_read_from(
-        names, keep(string_printf("%s/model.safetensors", tiny_checkpoint(folder, name))));
+    return tensors_read_from(names, tiny_file(folder, name, "model.safetensors"));
 }
 
 tensor_set tensors_joined(tensor_set a, tensor_set b)
@@ -100,8 +82,8 @@ tensor_set tensors_renamed(tensor_set all, const char *from, const char *to)
     for (checkpoint_tensor *t = all.items; t < all.items + all.count; t++) {
         const char *at = strstr(t->name, from);
         if (!at) continue;
-        t->name =
-            keep(string_printf("%.*s%s%s", (int)(at - t->name), t->name, to, at + strlen(from)));
+        t->name = keep_until_exit(
+            string_printf("%.*s%s%s", (int)(at - t->name), t->name, to, at + strlen(from)));
     }
     return all;
 }
@@ -112,22 +94,42 @@ tensor_set tensors_but(tensor_set all, size_t index)
                           (tensor_set){ all.items + index + 1, all.count - index - 1 });
 }
 
+checkpoint_tensor *tensor_named(tensor_set all, const char *name)
+{
+    for (checkpoint_tensor *t = all.items; t < all.items + all.count; t++)
+        if (strcmp(t->name, name) == 0) return t;
+    fail_test("there is no tensor %s", name);
+}
+
 tensor_set tensors_cut(tensor_set all, const char *name, int axis, int less)
 {
     all = tensors_joined(all, with_room(0));
-    for (checkpoint_tensor *t = all.items; t < all.items + all.count; t++) {
-        if (strcmp(t->name, name) != 0) continue;
-        require(axis < t->rank && less < t->shape[axis]);
-        t->shape[axis] -= less;
-        return all;
-    }
-    fail_test("there is no tensor %s", name);
+    checkpoint_tensor *t = tensor_named(all, name);
+    require(axis < t->rank && less < t->shape[axis]);
+    t->shape[axis] -= less;
+    return all;
+}
+
+tensor_set tensors_resized(tensor_set all, const char *name, int axis, int64_t length)
+{
+    all = tensors_joined(all, with_room(0));
+    checkpoint_tensor *t = tensor_named(all, name);
+    require(axis < t->rank);
+    t->shape[axis] = length;
+    const size_t count = checkpoint_values(t);
+    float *values = keep_until_exit(calloc(count + 1, sizeof *values));
+    uint64_t seed = 1;
+    for (size_t i = 0; i < count; i++)
+        values[i] = 0.1f * test_random_float(&seed);
+    t->values = values;
+    return all;
 }
 
 static tensor_set split_kernel(checkpoint_tensor kernel, const char *lengths, const char *direction)
 {
-    const size_t slices = kernel.shape[0], count = count_of(&kernel) / slices;
-    float *g = keep(calloc(slices, sizeof *g)), *v = keep(calloc(slices * count, sizeof *v));
+    const size_t slices = kernel.shape[0], count = checkpoint_values(&kernel) / slices;
+    float *g = keep_until_exit(calloc(slices, sizeof *g)),
+          *v = keep_until_exit(calloc(slices * count, sizeof *v));
     for (size_t slice = 0; slice < slices; slice++) {
         double squares = 0;
         for (size_t i = slice * count; i < (slice + 1) * count; i++) {
@@ -157,78 +159,16 @@ tensor_set tensors_weight_normed(tensor_set all, const char *lengths, const char
 const char *save_tensors(tensor_set all, const char *file)
 {
     const char *path = scratch_path("%s", file);
-    (string_ends_with(file, ".pth") ? checkpoint_save_torch
-                                    : checkpoint_save_safetensors)(path, all.items, all.count);
+    checkpoint_saver *save = string_ends_with(file, ".safetensors") ? checkpoint_save_safetensors
+                                                                    : checkpoint_save_torch;
+    save(path, all.items, all.count);
     return path;
-}
-
-/* ---- GGUF, which the library's own writer keeps to names of 63 bytes ------------------------- */
-
-enum { GGUF_ALIGNMENT = 32, GGUF_STRING = 8, GGML_F32 = 0, GGML_Q8_0 = 8 };
-
-static void put_number(buffer *b, uint64_t value, size_t bytes)
-{
-    assert_ok(buffer_append(b, &value, bytes));
-}
-
-static void put_text(buffer *b, const char *text)
-{
-    put_number(b, strlen(text), 8);
-    assert_ok(buffer_printf(b, "%s", text));
-}
-
-static void align(buffer *b)
-{
-    while (b->size % GGUF_ALIGNMENT)
-        put_number(b, 0, 1);
-}
-
-static void put_block(buffer *data, const float *values)
-{
-    q8_block block;
-    require(q8_from_f32(&block, values, 1));
-    assert_ok(buffer_append(data, &block, sizeof block));
-}
-
-static void put_tensor(buffer *header, buffer *data, const checkpoint_tensor *t, bool squeezed)
-{
-    int first = 0;
-    while (squeezed && first < t->rank - 1 && t->shape[first] == 1)
-        first++;
-    const bool blocked = t->rank - first == 2 && t->shape[t->rank - 1] % BLOCK_VALUES == 0;
-    put_text(header, t->name);
-    put_number(header, t->rank - first, 4);
-    for (int axis = t->rank - 1; axis >= first; axis--)
-        put_number(header, t->shape[axis], 8);
-    put_number(header, blocked ? GGML_Q8_0 : GGML_F32, 4);
-    put_number(header, data->size, 8);
-
-    for (size_t i = 0; blocked && i < count_of(t); i += BLOCK_VALUES)
-        put_block(data, t->values + i);
-    if (!blocked) assert_ok(buffer_append(data, t->values, count_of(t) * sizeof(float)));
-    align(data);
 }
 
 const char *save_as_ggml(tensor_set all, const char *file, const char *config, bool squeezed)
 {
-    buffer header = { 0 }, data = { 0 };
-    assert_ok(buffer_printf(&header, "GGUF"));
-    put_number(&header, 3, 4);
-    put_number(&header, all.count, 8);
-    put_number(&header, config != NULL, 8);
-    if (config) {
-        put_text(&header, "acestep.config_json");
-        put_number(&header, GGUF_STRING, 4);
-        put_text(&header, config);
-    }
-    for (size_t i = 0; i < all.count; i++)
-        put_tensor(&header, &data, &all.items[i], squeezed);
-    align(&header);
-    assert_ok(buffer_append(&header, data.data, data.size));
-
     const char *path = scratch_path("%s", file);
-    write_file(path, header.data, header.size);
-    buffer_free(&header);
-    buffer_free(&data);
+    const ggml_key key = { "acestep.config_json", config };
+    ggml_save(path, &key, config != NULL, all.items, all.count, squeezed);
     return path;
 }

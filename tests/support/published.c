@@ -1,9 +1,7 @@
-#include "dac/published.h"
+#include "support/published.h"
 
 #include <stdio.h>
 #include <unistd.h>
-
-static buffer kept_paths; /* Pointers, so that leak checkers see them as in use. */
 
 const char *fetch_or_skip(const char *repo, const char *file, const char *would)
 {
@@ -14,19 +12,18 @@ const char *fetch_or_skip(const char *repo, const char *file, const char *would)
         skip_program(reason);
     }
     assert_ok(status);
-    assert_ok(buffer_append(&kept_paths, &path, sizeof path));
-    return path;
+    return keep_until_exit(path);
 }
 
-void require_reference(const char *folder)
+void require_reference(const char *folder, const char *script)
 {
     char text[4096];
     snprintf(text, sizeof text, "%s/data/%s/real.stages", TESTS_DIR, folder);
     if (access(text, F_OK) == 0) return;
     snprintf(text, sizeof text,
              "the checks that need no reference passed; for the comparison with PyTorch, run "
-             "tests/reference/%s_real.py",
-             folder);
+             "tests/reference/%s",
+             script);
     skip_program(text);
 }
 
@@ -47,4 +44,16 @@ rows thinned(rows all)
     enum { STEP = 7 };
     const size_t count = DIV_UP(all.count * all.width, STEP);
     return first_columns((rows){ { all.values }, count, STEP }, 1);
+}
+
+rows voiced_sound(void)
+{
+    enum { RATE = 24000, HARMONICS = 12 };
+    float *samples = kept_rows(RATE, 1);
+    for (int i = 0; i < RATE; i++) {
+        const double t = (double)i / RATE, turns = 130 * t + 20 * t * t;
+        for (int k = 1; k <= HARMONICS; k++)
+            samples[i] += (float)(0.15 * sin(M_PI * t) * sin(2 * M_PI * k * turns) / k);
+    }
+    return (rows){ { samples }, RATE, 1 };
 }

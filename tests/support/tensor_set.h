@@ -1,5 +1,5 @@
-/* A tiny checkpoint's tensors in memory, to be saved in other layouts or with damage. Sets are
- * never changed in place, and last until the program exits. */
+/* A tiny checkpoint's tensors in memory, to be saved in other layouts or with damage. No function
+ * here changes a set in place, and sets last until the program exits. */
 #ifndef UTTER_TESTS_TENSOR_SET_H
 #define UTTER_TESTS_TENSOR_SET_H
 
@@ -20,6 +20,9 @@ tensor_set tensors_read_from(tensor_set names, const char *path);
 tensor_set tensors_joined(tensor_set a, tensor_set b);
 tensor_set one_tensor(checkpoint_tensor t);
 
+/* Fails the test if there is none. */
+checkpoint_tensor *tensor_named(tensor_set all, const char *name);
+
 /* By words in their names. */
 tensor_set tensors_with(tensor_set all, const char *words);
 tensor_set tensors_without(tensor_set all, const char *words);
@@ -31,14 +34,16 @@ tensor_set tensors_renamed(tensor_set all, const char *from, const char *to);
 tensor_set tensors_but(tensor_set all, size_t index);
 tensor_set tensors_cut(tensor_set all, const char *name, int axis, int less);
 
+/* With one axis of one tensor at another length, and random values in that tensor. */
+tensor_set tensors_resized(tensor_set all, const char *name, int axis, int64_t length);
+
 /* Each kernel "weight" becomes a direction of another length, and its lengths. */
 tensor_set tensors_weight_normed(tensor_set all, const char *lengths, const char *direction);
 
-/* To scratch_path(file), which it returns; as PyTorch's format if the name ends in ".pth". */
+/* To scratch_path(file), which it returns; in PyTorch's format unless it ends in ".safetensors". */
 const char *save_tensors(tensor_set all, const char *file);
 
-/* As ggml's quantisers write a file: with long names, no leading axes of size 1 if `squeezed`, and
- * Q8_0 for the matrices that it fits. `config` is acestep.cpp's key, or NULL. */
+/* The same through ggml_save(). `config` is acestep.cpp's key, or NULL. */
 const char *save_as_ggml(tensor_set all, const char *file, const char *config, bool squeezed);
 
 #endif
