@@ -7,7 +7,7 @@
 
 #include "base/half.h"
 
-enum { BLOCK_BYTES = 1 << 20, SCALE_BYTES = 2 }; /* A block holds the widest row. */
+enum { BLOCK_BYTES = 1 << 16, SCALE_BYTES = 2 };
 
 typedef struct {
     flow flow;
@@ -125,7 +125,7 @@ utter_status flow_from_grid(flow **chain, const input_file *file, const grid *g)
         return fail(UTTER_EFORMAT, "%s is longer than its header says; save one array to a file",
                     file->name);
 
-    const size_t capacity = (size_t)MIN(BLOCK_BYTES / row_bytes(g), g->rows);
+    const size_t capacity = (size_t)MIN(DIV_UP(BLOCK_BYTES, row_bytes(g)), g->rows);
     grid_reader *r = flow_append(chain, sizeof *r + capacity * row_bytes(g),
                                  (flow){ g->width, .read = read_grid });
     if (!r) return fail_memory();

@@ -7,6 +7,9 @@
 
 enum { BLOCK_ROWS = 64, BLOCK_BYTES = 1 << 16, VALUE_BYTES = 4 };
 
+/* Untouched pages cost nothing, while a buffer that starts small leaves its copies in the heap. */
+enum { FIRST_HELD_BYTES = 4 << 20 };
+
 typedef struct {
     output_file *to;
     array_format format;
@@ -83,6 +86,7 @@ static utter_status put_npy_header(writer *w, bool again)
 static utter_status drain(writer *w, flow *chain, bool hold)
 {
     const size_t row_size = (size_t)chain->width * VALUE_BYTES;
+    if (hold) TRY(buffer_reserve(&w->rows, FIRST_HELD_BYTES));
     for (size_t count = BLOCK_ROWS; count == BLOCK_ROWS;) {
         TRY(buffer_reserve(&w->rows, BLOCK_ROWS * row_size));
         TRY(chain->read(chain, w->rows.data + w->rows.size, BLOCK_ROWS, &count));

@@ -3,6 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#endif
 
 #include "audio/decoded.h"
 #include "cli/codec_models.h"
@@ -145,14 +149,26 @@ static double peak_memory(const char *command)
     return peak;
 }
 
-/* The long file's samples are 10 MB as floats, and its latents as much. */
+/* Random addresses move a peak by 300 KB either way, and huge pages by more. Children inherit both
+ * settings; where the system refuses one, the measure is only noisier. */
+static void steady_the_peaks(void)
+{
+#ifdef __linux__
+    personality(ADDR_NO_RANDOMIZE);
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+#endif
+}
+
+/* Ten minutes against ten seconds. The long file's samples are 19 MB as floats, and its latents as
+ * much. The slack is for tiles: ten seconds do not fill this small model's longest. */
 static void a_long_file_takes_no_more_memory_than_its_codes(void **state)
 {
     (void)state;
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    skip(); /* The sanitizer holds on to what has been freed. */
+    print_message("the sanitizer holds on to what has been freed\n");
+    skip();
 #endif
-    enum { SHORT = 10 * 8000, LONG = 300 * 8000, SLACK = 1000000 };
+    enum { SHORT = 10 * 8000, LONG = 600 * 8000, SLACK = 1000000 };
     const double codes = 2 * sizeof(int32_t) * LONG / 12.0;
     static const struct {
         const char *command;
@@ -164,12 +180,14 @@ static void a_long_file_takes_no_more_memory_than_its_codes(void **state)
         { DECODE("SMALL_DAC") "z.npy -o a.wav", false },
     };
     double before[COUNT_OF(cases)];
+    steady_the_peaks();
     save_audio("in.wav", random_rows(1, SHORT, 1, 1), 8000);
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         before[i] = peak_memory(cases[i].command);
     save_audio("in.wav", random_rows(1, LONG, 1, 1), 8000);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const double growth = peak_memory(cases[i].command) - before[i];
+        print_message("%s: %+.0f KB\n", cases[i].command, growth / 1000);
         if (growth > SLACK + (cases[i].has_codes ? codes : 0))
             fail_test("%s grew by %.0f bytes", cases[i].command, growth);
     }
