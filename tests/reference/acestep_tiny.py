@@ -127,7 +127,8 @@ def run_tokenizer(tokenizer: Any, detokenizer: Any, latents: Any, silence: Any) 
 
 def maker_config(name: str) -> dict[str, Any]:
     """In XL's form, where the plain sizes are the DiT's."""
-    config = TOKENIZERS[name] | {"model_type": "acestep", "fsq_input_levels": LEVELS[name]}
+    config: dict[str, Any] = {"model_type": "acestep", "fsq_input_levels": LEVELS[name]}
+    config = TOKENIZERS[name] | config
     for key in ("hidden_size", "intermediate_size", "num_attention_heads", "num_key_value_heads"):
         config |= {f"encoder_{key}": config[key], key: 2 * config[key]}
     return config
@@ -144,7 +145,7 @@ def make_tokenizer(name: str) -> None:
 
     group = tokenizer.pool_window_size
     silence = drawn(SILENCE_SEED, 20, LATENT_WIDTH, 1)
-    stages = {}
+    stages: dict[str, Array] = {}
     for case, frames in enumerate([1, group - 1, group, group + 1, 70 * group + 2]):
         latents = drawn(LATENT_SEED, frames, LATENT_WIDTH, 2)
         results = run_tokenizer(tokenizer, detokenizer, latents, silence)

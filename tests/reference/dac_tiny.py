@@ -62,7 +62,7 @@ def main() -> None:
         model = DacModel(config).eval()
         save(DATA / name, redraw(model.state_dict(), WEIGHT_SEED), saved_config(config))
         hop = config.hop_length
-        stages = {}
+        stages: dict[str, Array] = {}
         for case, length in enumerate([1, hop - 1, hop, hop + 1, 12 * hop - 7]):
             results = run(model, drawn(AUDIO_SEED, length, 1, 1))
             stages |= {f"{stage}{case}": values for stage, values in results.items()}

@@ -23,8 +23,8 @@ BANDWIDTHS = (1.5, 3.0, 6.0, 12.0, 24.0)
 AUDIO_SEED, LATENT_SEED = 21, 22
 LONG_FRAMES, DECODED_FRAMES = 24, 12
 
-TINY = {"num_filters": 4, "hidden_size": 16}
-ODD = {
+TINY: dict[str, Any] = {"num_filters": 4, "hidden_size": 16}
+ODD: dict[str, Any] = {
     "num_filters": 8,
     "hidden_size": 6,
     "upsampling_ratios": [5, 4],
@@ -108,16 +108,17 @@ def original_names(model: Any) -> str:
         24000,
         1,
     ).eval()
-    ours, pairs = model.state_dict(), {}
+    ours, theirs = model.state_dict(), original.state_dict()
+    pairs: dict[str, str] = {}
     for part in ("encoder", "quantizer", "decoder"):
-        names = ([n for n in state if n.startswith(part)] for state in (ours, original.state_dict()))
+        names = ([n for n in state if n.startswith(part)] for state in (ours, theirs))
         pairs.update(zip(*names, strict=True))
     original.load_state_dict({pairs[name]: values for name, values in ours.items()})
 
     audio = torch.from_numpy(Generator(AUDIO_SEED).draw((1, 1, 3000), 0, 0.9))
     want, got = (m.decoder(m.encoder(audio)) for m in (model, original))
     np.testing.assert_allclose(got, want, atol=1e-4)
-    return "".join(f"{name} {theirs}\n" for name, theirs in pairs.items() if is_used(name))
+    return "".join(f"{name} {other}\n" for name, other in pairs.items() if is_used(name))
 
 
 def main() -> None:

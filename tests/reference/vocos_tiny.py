@@ -77,7 +77,8 @@ def main() -> None:
     backbone = VocosBackbone(WIDTH, CHANNELS, HIDDEN, BLOCKS, adanorm_num_embeddings=4)
     model = Vocos(features(ENTRIES, WIDTH), backbone, ISTFTHead(CHANNELS, 1280, 320, "same")).eval()
     lines = [["seed", 1], *(line_for(*item) for item in model.state_dict().items())]
-    model.load_state_dict({n: torch.from_numpy(t) for n, t in checkpoints.tensors_of(lines).items()})
+    tensors = checkpoints.tensors_of(lines)
+    model.load_state_dict({name: torch.from_numpy(t) for name, t in tensors.items()})
 
     DATA.mkdir(exist_ok=True)
     checkpoints.save(Checkpoint("tiny", Vocos, {}, {}), lines, DATA)
