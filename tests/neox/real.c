@@ -47,7 +47,7 @@ static void greedy_text_matches(void **state)
 {
     (void)state;
     for (int i = 0; i < 3; i++) {
-        char prompt_stage[16], greedy_stage[16];
+        char prompt_stage[32], greedy_stage[32];
         snprintf(prompt_stage, sizeof prompt_stage, "prompt%d", i);
         snprintf(greedy_stage, sizeof greedy_stage, "greedy%d", i);
         buffer prompt = stage_text(exact, MODEL, prompt_stage),
