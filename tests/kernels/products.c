@@ -18,12 +18,17 @@ static double decode(number_type type, const word *block, size_t step, int chann
                               : f32_from_bf16(w.bits >> (16 * half));
 }
 
+static double code_at(const word *block, int channel) /* of q4 activations */
+{
+    const word w = block[channel / 4];
+    return w.bytes[channel % 4];
+}
+
 static double activation_at(number_type type, operand x, int row, int channel)
 {
     const int width = block_channels(type);
     const word *block = operand_at(x, row).words + channel / width * x.block_stride;
-    if (type == TYPE_Q4)
-        return (double)block[channel % width / 4].bytes[channel % 4] * block[Q4_STEP].f32;
+    if (type == TYPE_Q4) return code_at(block, channel % width) * block[Q4_STEP].f32;
     if (type == TYPE_Q8) type = TYPE_Q16;
     return decode(type, block, 1, channel % width) * (type == TYPE_Q16 ? x.scales[row] : 1);
 }
@@ -67,8 +72,8 @@ static void check_q4_block(checker *c, const word *block, const float *x, int le
     const double step = (top + Q4_FLOOR) / INT8_MAX;
     check_close(c, block[Q4_STEP].f32, step, 3 * FLT_EPSILON * step, "q4 step");
     for (int i = 0; i < BLOCK_VALUES; i++) {
-        total += block[i / 4].bytes[i % 4];
-        check_close(c, block[i / 4].bytes[i % 4], want[i] / step, 0.501, "convert q4");
+        total += code_at(block, i);
+        check_close(c, code_at(block, i), want[i] / step, 0.501, "convert q4");
     }
     check_close(c, (int32_t)block[Q4_OFFSET].bits, -8 * total, 0, "q4 offset");
 }
@@ -175,6 +180,7 @@ static void make_problem(checker *c, problem *q, int rows, int columns, int taps
         .rows = rows,
         .columns = columns,
     };
+    memset((word *)q->p.weights, 0, words * sizeof(word)); /* As q16, -0.0 would overflow a sum. */
     float *x = guarded_floats(c, (size_t)input_rows * channels, 1);
     for (int i = 0; i < channels && rows % 2 == 0; i++) /* A flat row gives the largest sums. */
         x[i] = x[0];
