@@ -37,7 +37,7 @@ uint32_t utter_family_abilities(const char *family_name)
 {
     const family *f = family_called(family_name);
     if (!f) return 0;
-    if (f->codec) return UTTER_CAN_ENCODE | UTTER_CAN_DECODE;
+    if (f->codec) return UTTER_CAN_DECODE | (f->decodes_only ? 0 : UTTER_CAN_ENCODE);
     return f->speech ? UTTER_CAN_SPEAK : UTTER_CAN_COMPLETE | UTTER_CAN_TOKENIZE;
 }
 

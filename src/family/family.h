@@ -200,6 +200,7 @@ typedef struct {
     const speech_family *speech; /* It has just one of these three. */
     const text_family *text;
     const codec_family *codec;
+    bool decodes_only; /* of a codec: none of its models has an encoder */
 } family;
 
 #endif

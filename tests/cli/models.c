@@ -111,6 +111,7 @@ static void a_terminal_shows_a_download_until_it_is_stopped(void **state)
     assert_contains(&screen, "\r\033[Kutter: stopped by SIGINT");
     close(held), close(terminal), buffer_free(&screen);
 
+    mock_hub_behave(*state, (mock_hub_behaviour){ 0 }); /* The signal may have beaten the stall. */
     run_ok("utter say Hello. -o a.wav");
 }
 
@@ -131,6 +132,7 @@ static void a_stopped_conversion_keeps_the_old_file(void **state)
         assert_string_equal(run_ok("ls -A && cat a.gguf")->output.data, "a.gguf\nold");
         close(held), close(terminal), buffer_free(&screen);
     }
+    mock_hub_behave(*state, (mock_hub_behaviour){ 0 });
     run_ok("utter convert pythia-70m -o a.gguf && utter convert \"$PARALLEL\" -o - | cmp - a.gguf");
 }
 
@@ -192,6 +194,7 @@ static void help_and_version(void **state)
     assert_string_equal(run_ok("utter bench" FAMILIES)->output.data,
                         "dac\nencodec\nneox\npiper\nvocos\n");
     assert_string_equal(run_ok("utter encode" FAMILIES)->output.data, "dac\nencodec\n");
+    assert_string_equal(run_ok("utter decode" FAMILIES)->output.data, "dac\nencodec\nvocos\n");
     assert_string_equal(run_ok("utter tokenize" FAMILIES)->output.data, "");
 
     /* Each command is listed, and each of its options is in the manual. */

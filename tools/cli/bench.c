@@ -62,6 +62,6 @@ const command bench_command = {
                "text model reads a prompt of 512 tokens, or the text, and then writes 128. A\n"
                "codec encodes and decodes five seconds of noise.\n",
     .takes = TAKES_MODEL | TAKES_TEXT_MODEL | TAKES_TEXT | TAKES_SPEECH,
-    .settings_of = UTTER_CAN_SPEAK | UTTER_CAN_COMPLETE | UTTER_CAN_ENCODE,
+    .settings_of = UTTER_CAN_SPEAK | UTTER_CAN_COMPLETE | UTTER_CAN_ENCODE | UTTER_CAN_DECODE,
     .run = bench,
 };

@@ -141,4 +141,5 @@ const family VOCOS_FAMILY = {
     .list = list,
     .convert = convert,
     .codec = &(const codec_family){ open_model, close_model, count_codebooks, append, false },
+    .decodes_only = true,
 };
