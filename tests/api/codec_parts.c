@@ -97,8 +97,8 @@ static void ace_step_opens_from_any_level_of_a_copy(void **state)
 {
     (void)state;
     const utter_model_options *whole_way = WAY(UTTER_AUDIO, UTTER_CODES, );
-    for (const char *const *name =
-             LIST("ace", "ace/acestep-v15-turbo", "ace/acestep-v15-turbo/.", "ace/" ACE_MAIN);
+    for (const char *const *name = LIST("ace", "ace/acestep-v15-turbo", "ace/acestep-v15-turbo/.",
+                                        joined("ace", ACE_MAIN));
          *name; name++)
         assert_ok(try_open(*name, whole_way));
 

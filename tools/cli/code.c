@@ -35,6 +35,7 @@ static const char *extension_of(const utter_file_options *o)
 static int refuse_terminal(const job *j)
 {
     const bool is_text = j->options.array_format >= UTTER_ARRAY_LIST;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): file_pairs_make() has set `at`. */
     if (is_text || strcmp(j->pairs.at->output, STDOUT_PATH) != 0 || !isatty(STDOUT_FILENO))
         return DONE;
     return misuse("a terminal cannot show a .%s file; write one with -o, or use a pipe",

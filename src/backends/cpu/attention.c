@@ -222,8 +222,11 @@ utter_status cpu_attention(cpu_backend *cpu, const job *j)
 {
     const sequence alone = { .rows = j->rows };
     const sequence *s = j->sequences.count ? j->sequences.items : &alone;
-    for (int first = 0; first < j->rows; first += s++->rows) {
+    const sequence *end = j->sequences.count ? s + j->sequences.count : s + 1;
+    for (int first = 0; s < end && first < j->rows; first += s++->rows) {
         if (s->rows == 0) continue;
+        if (j->op->attention.keys == KEYS_OF_CONTEXT && !s->context)
+            return fail(UTTER_EINVAL, "cross-attention was given no context; please report this");
         attention a = describe(cpu, j, s, first);
         if (j->op->op == OP_REMEMBER)
             pool_for(cpu->pool, a.heads, write_head, &a);
