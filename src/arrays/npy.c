@@ -7,6 +7,7 @@
 
 #include "arrays/format.h"
 #include "arrays/scan.h"
+#include "base/buffer.h"
 
 enum { VERSION_AT = 6, LENGTH_AT = 8, V1_TEXT_AT = 10, V2_TEXT_AT = 12 };
 enum { LONGEST_TEXT = 10000, MOST_AXES = 64 }; /* NumPy's own limits */
@@ -120,6 +121,11 @@ static utter_status choose_type(const char *name, const char *type, grid *g)
         g->big_endian = *type == '>';
         return UTTER_OK;
     }
+    if (*code == 'O' && string_ends_with(name, ".dac"))
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s is in Descript's .dac format, which utter does not read; save its codes "
+                    "as a .npy array of integers",
+                    name);
     return fail(UTTER_EFORMAT, "%s holds %s%s; save codes as integers, or latents as floats", name,
                 *code == 'O' ? "pickled objects" : "values of type ", *code == 'O' ? "" : type);
 }
@@ -144,18 +150,25 @@ static utter_status fail_shape(const char *name, const dictionary *d, bool codes
 static utter_status choose_axes(const char *name, const dictionary *d, int latent_width, grid *g)
 {
     const bool codes = grid_holds_codes(g);
+    /* Meta's codes, and Vocos', are [codebooks, batch, frames]. */
+    const int outer_axis = codes && d->rank == 3 && d->axes[1] == 1 ? 0 : d->rank - 2;
     bool fits = d->rank >= (codes ? 1 : 2);
     for (int i = 0; i < d->rank; i++) {
         if (d->axes[i] == 0) return fail_no_frames(name);
-        if (i < d->rank - 2 && d->axes[i] != 1) fits = false;
+        if (i < outer_axis && d->axes[i] != 1) fits = false;
     }
     if (!fits) return fail_shape(name, d, codes, latent_width);
 
-    const uint64_t outer = d->rank > 1 ? d->axes[d->rank - 2] : 1, inner = d->axes[d->rank - 1];
+    const uint64_t outer = d->rank > 1 ? d->axes[outer_axis] : 1, inner = d->axes[d->rank - 1];
     const bool frames_last = codes || (latent_width && inner != (uint64_t)latent_width);
     const uint64_t width = frames_last ? outer : inner;
     if (width > WIDEST_ROW || (!codes && latent_width && width != (uint64_t)latent_width))
         return fail_shape(name, d, codes, latent_width);
+    if (!codes && latent_width > 1 && d->rank > 2 && outer == inner)
+        return fail(UTTER_EFORMAT,
+                    "%s has a batch axis and as many frames as channels, so either axis could be "
+                    "time; save it with two axes, as [frames, %d], which from PyTorch is z[0].T",
+                    name, latent_width);
     g->width = (int)width;
     g->rows = frames_last ? inner : outer;
     g->by_column = frames_last != d->fortran_order;

@@ -116,6 +116,33 @@ static void frames_come_first_unless_the_width_says_otherwise(void **state)
     assert_fails(load_array(SAMPLE("latents.vae"), 0, 128), UTTER_EFORMAT, "64 channels, not 128");
 }
 
+static void a_square_with_a_batch_axis_is_refused(void **state)
+{
+    (void)state;
+    const float square[] = { 1, 2, 3, 4 };
+    const char *words = "either axis could be time; save it with two axes, as [frames, 2]";
+    assert_fails(load_array(NPY("<f4", "1, 2, 2", square, 16), 0, 2), UTTER_EFORMAT, words);
+    assert_fails(load_array(NPY("<f4", "1, 1, 2, 2", square, 16), 0, 2), UTTER_EFORMAT, words);
+    assert_ok(load_array(NPY("<f4", "1, 1, 1", square, 4), 0, 1));
+    assert_ok(load_array(NPY("<i4", "1, 2, 2", square, 16), 0, 2));
+}
+
+static void codes_may_have_their_batch_axis_first_or_second(void **state)
+{
+    (void)state;
+    static const char *const shapes[] = { "2, 3", "1, 2, 3", "2, 1, 3", "1, 1, 2, 3" };
+    static const int32_t by_codebook[] = { 1, 2, 3, 4, 5, 6 }, by_frame[] = { 1, 4, 2, 5, 3, 6 };
+    for (size_t i = 0; i < 2 * COUNT_OF(shapes); i++) {
+        buffer text = { 0 };
+        assert_ok(buffer_printf(&text, "{'descr': '<i4', 'fortran_order': %s, 'shape': (%s)}",
+                                i % 2 ? "True" : "False", shapes[i / 2]));
+        assert_ok(load_array(npy_with(text.data, i % 2 ? by_frame : by_codebook, 24), 0, 0));
+        require(loaded_shape.width == 2 && loaded_shape.rows == 3);
+        assert_memory_equal(loaded_rows.data, by_frame, sizeof by_frame);
+        buffer_free(&text);
+    }
+}
+
 static void values_must_fit(void **state)
 {
     (void)state;
@@ -149,7 +176,8 @@ static void wrong_arrays_are_named(void **state)
         const char *words;
     } cases[] = {
         { "<i4", "", 4, UTTER_EFORMAT, "the shape []" },
-        { "<i4", "2, 1, 2", 16, UTTER_EFORMAT, "the shape [2, 1, 2]" },
+        { "<i4", "2, 2, 2", 32, UTTER_EFORMAT, "the shape [2, 2, 2]" },
+        { "<f4", "2, 1, 2", 16, UTTER_EFORMAT, "the shape [2, 1, 2]" },
         { "<i4", "100000, 1", 4, UTTER_EFORMAT, "[codebooks, frames]" },
         { "<f4", "64,", 256, UTTER_EFORMAT, "the shape [64]" },
         { "<i4", "3, 0", 0, UTTER_EEMPTY, "no codes or latents" },
@@ -196,8 +224,8 @@ static void text_is_read_as_people_save_it(void **state)
         "<|audio_code_43316|><|audio_code_0|><|audio_code_7|>",
         "\xEF\xBB\xBF <|audio_code_43316|> <|audio_code_0|>\r\n<|audio_code_7|>\r\n",
         "{\"caption\": \"été\", \"audio_codes\": \"43316,0,7\"}",
-        "\xEF\xBB\xBF{\"audio_codes\":\r\n\"\\u003c|audio_code_43316|><|audio_code_0|><|audio_code_"
-        "7|>\"}",
+        ("\xEF\xBB\xBF{\"audio_codes\":\r\n"
+         "\"\\u003c|audio_code_43316|><|audio_code_0|><|audio_code_7|>\"}"),
     };
     const int32_t want[] = { 43316, 0, 7 };
     for (size_t i = 0; i < 2 * COUNT_OF(texts); i++) {
@@ -271,6 +299,8 @@ int main(void)
         cmocka_unit_test(every_sample_gives_the_same_rows),
         cmocka_unit_test(rows_are_whole_across_blocks),
         cmocka_unit_test(frames_come_first_unless_the_width_says_otherwise),
+        cmocka_unit_test(a_square_with_a_batch_axis_is_refused),
+        cmocka_unit_test(codes_may_have_their_batch_axis_first_or_second),
         cmocka_unit_test(values_must_fit),
         cmocka_unit_test(wrong_arrays_are_named),
         cmocka_unit_test(text_is_read_as_people_save_it),
