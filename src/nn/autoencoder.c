@@ -113,7 +113,8 @@ static autoencoder_half survey(const weight_file *file, autoencoder_half h)
 
 autoencoder_half autoencoder_find(const weight_file *file, half_kind kind)
 {
-    static const char *const roots[] = { "", "state_dict.", "audio_encoder." };
+    static const char *const roots[] = { "", "state_dict.", "model.", "audio_encoder.",
+                                         "audio_encoder.model." };
     for (const half_names *names = LAYOUTS; names < LAYOUTS + COUNT_OF(LAYOUTS); names++) {
         for (size_t i = 0; names->kind == kind && i < COUNT_OF(roots); i++) {
             const autoencoder_half h = { names, .root = roots[i] };

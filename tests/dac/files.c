@@ -105,9 +105,10 @@ static void every_layout_gives_the_same(void **state)
 {
     (void)state;
     const tensor_set descript = tensors_weight_normed(descript_names(hub), "weight_g", "weight_v");
-    assert_layout(save_tensors(tensors_renamed(descript, "", "state_dict."), "weights.pth"),
-                  ALL_STEPS, ROUNDING_DB);
-    assert_layout(save_tensors(descript, "bare.pth"), ALL_STEPS, ROUNDING_DB);
+    static const char *const roots[] = { "", "state_dict.", "model.", "audio_encoder.model." };
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        assert_layout(save_tensors(tensors_renamed(descript, "", roots[i]), "weights.pth"),
+                      ALL_STEPS, ROUNDING_DB);
 
     const tensor_set parametrised = tensors_weight_normed(hub, "parametrizations.weight.original0",
                                                           "parametrizations.weight.original1");
