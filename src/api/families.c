@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "codecs/acestep/acestep.h"
+#include "codecs/acestep/catalogue.h"
 #include "codecs/dac/dac.h"
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
@@ -11,6 +12,11 @@
 
 const family *const FAMILIES[] = {
     &ACESTEP_FAMILY, &DAC_FAMILY, &ENCODEC_FAMILY, &NEOX_FAMILY, &PIPER_FAMILY, &VOCOS_FAMILY, NULL,
+};
+
+const other_layout OTHER_LAYOUTS[] = {
+    { &ACESTEP_FAMILY, ACESTEP_PIPELINE_TOKENIZER, ACESTEP_PIPELINE_DETOKENIZER },
+    { 0 },
 };
 
 const char *utter_family_at(size_t index)

@@ -6,6 +6,14 @@
 
 extern const family *const FAMILIES[]; /* ends with NULL */
 
+/* Another program's layout of a model, which is known by the path of its main file. */
+typedef struct {
+    const family *family;
+    const char *main_file;
+    const char *companion; /* a file that the family looks for by the main one; may be NULL */
+} other_layout;
+extern const other_layout OTHER_LAYOUTS[]; /* ends with a NULL family */
+
 /* Says that the family's models lack this UTTER_CAN_* bit, and names a model that has it. */
 utter_status fail_ability(const family *f, uint32_t ability);
 

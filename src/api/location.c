@@ -101,6 +101,30 @@ static utter_status try_layouts(location *at, const char *folder)
     return status;
 }
 
+static bool is_among(const buffer *names, const char *file)
+{
+    for (const char *name = NULL; (name = next_name(names, name));)
+        if (strcmp(name, file) == 0) return true;
+    return false;
+}
+
+/* Looks in a folder, or if that is NULL among the names of a repository's files. */
+static utter_status try_other_layouts(location *at, const char *folder, const buffer *names)
+{
+    for (const other_layout *l = OTHER_LAYOUTS; l->family && !at->main_file; l++) {
+        char *file = folder ? string_printf("%s/%s", folder, l->main_file) : strdup(l->main_file);
+        if (!file) return fail_memory();
+        if (folder ? access(file, F_OK) == 0 : is_among(names, file)) {
+            at->family = l->family;
+            at->main_file = file;
+            at->companion = l->companion;
+        } else {
+            free(file);
+        }
+    }
+    return UTTER_OK;
+}
+
 /* ---- Folders and repositories ---------------------------------------------------------------- */
 
 static utter_status list_folder(const char *folder, buffer *names)
@@ -128,6 +152,7 @@ static const char *find_base_name(const buffer *names, const char *wanted)
 static utter_status choose_in_folder(location *at, const char *folder, const buffer *names)
 {
     const file_rank best = best_rank(names);
+    if (best < RANK_GGUF) TRY(try_other_layouts(at, folder, NULL));
     if (best < RANK_GGUF) TRY(try_layouts(at, folder));
     if (at->main_file) return UTTER_OK;
     const char *snapshots = find_base_name(names, "snapshots");
@@ -153,6 +178,7 @@ static utter_status find_in_folder(location *at, const char *folder)
 static utter_status find_in_repo(location *at)
 {
     TRY(try_layouts(at, NULL));
+    TRY(try_other_layouts(at, NULL, &at->cached));
     if (at->main_file) return UTTER_OK;
     const file_rank cached = at->hub->refresh ? RANK_NONE : best_rank(&at->cached);
     if (cached >= RANK_GGUF) return take_only_model(at, at->repo, &at->cached);
@@ -163,7 +189,9 @@ static utter_status find_in_repo(location *at)
     buffer names = { 0 };
     utter_status status = hub_list(at->repo, &names);
     at->listed = status == UTTER_OK;
-    if (at->listed || (status == UTTER_ENETWORK && cached != RANK_NONE))
+    if (at->listed) status = try_other_layouts(at, NULL, &names);
+    if (at->listed ? status == UTTER_OK && !at->main_file
+                   : status == UTTER_ENETWORK && cached != RANK_NONE)
         status = take_only_model(at, at->repo, at->listed ? &names : &at->cached);
     buffer_free(&names);
     return status;
@@ -217,15 +245,23 @@ void location_free(location *at)
 
 bool location_holds(const location *at, const char *file)
 {
-    if (!at->repo) return access(file, F_OK) == 0;
-    for (const char *name = NULL; (name = next_name(&at->cached, name));)
-        if (strcmp(name, file) == 0) return true;
-    return false;
+    return at->repo ? is_among(&at->cached, file) : access(file, F_OK) == 0;
+}
+
+/* The model does without it, and loses what it is for. */
+static utter_status fetch_companion(const location *at)
+{
+    char *path = NULL;
+    const utter_status status = hub_fetch(at->repo, at->companion, at->hub, &path);
+    free(path);
+    const bool can_go_on = status == UTTER_ENETWORK && location_holds(at, at->main_file);
+    return status == UTTER_ENOTFOUND || can_go_on ? UTTER_OK : status;
 }
 
 utter_status location_fetch(location *at, const char *file, char **path)
 {
     if (!at->repo) return (*path = strdup(file)) ? UTTER_OK : fail_memory();
+    if (at->companion && strcmp(file, at->main_file) == 0) TRY(fetch_companion(at));
     TRY(hub_fetch(at->repo, file, at->hub, path));
     at->fetched = true;
     return UTTER_OK;

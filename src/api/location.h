@@ -9,11 +9,12 @@ typedef struct {
     const hub_options *hub;
     bool config_is_enough; /* A checkpoint's weights are not wanted. */
 
-    char *repo;           /* NULL on this machine */
-    char *main_file;      /* a path, or a name in the repository; it may not be there */
-    const family *family; /* NULL unless the name or the layout tells */
-    buffer cached;        /* the names of the repository's files in the cache */
-    bool listed, fetched; /* The hub or its cache has given a list of files; a file. */
+    char *repo;            /* NULL on this machine */
+    char *main_file;       /* a path, or a name in the repository; it may not be there */
+    const family *family;  /* NULL unless the name or the layout tells */
+    const char *companion; /* a file to fetch with the main one, if it is there; may be NULL */
+    buffer cached;         /* the names of the repository's files in the cache */
+    bool listed, fetched;  /* The hub or its cache has given a list of files; a file. */
 } location;
 
 /* `name` is tried as a file or folder, a short name, and "owner/repo" or "owner/repo/file" on the

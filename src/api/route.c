@@ -72,9 +72,10 @@ static utter_status fail_lacking(const family *f, const route *r, step_set lacki
             strcmp(f->parts[i], "config") != 0)
             buffer_printf(&parts, "%s%s=PATH", parts.size ? " and " : "", f->parts[i]);
     if (parts.size)
-        error_set("these files lack what makes %s from %s; give the part %s, or use the whole "
-                  "model, %s",
-                  forms_named(r->to).text, forms_named(r->from).text, parts.data, f->name);
+        error_set("these files lack what makes %s from %s; give %s %s, or use the whole model, %s",
+                  forms_named(r->to).text, forms_named(r->from).text,
+                  strchr(parts.data, ' ') ? "what is missing of the parts" : "the part", parts.data,
+                  f->name);
     else if (lacking & ENCODING_STEPS)
         error_set("this %s model only decodes; encode with a whole codec, such as encodec or dac",
                   f->name);

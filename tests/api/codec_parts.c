@@ -153,6 +153,55 @@ static void only_the_parts_for_the_job_are_downloaded(void **state)
     assert_ok(try_open(ACE_REPO, WAY(UTTER_AUDIO, UTTER_CODES, )));
 }
 
+#define IN_PIPELINE(folder) folder "/diffusion_pytorch_model.safetensors"
+
+static void make_pipeline(void)
+{
+    const tensor_set dit = tiny_tensors("acestep", "tiny");
+    const tensor_set silence = one_tensor((checkpoint_tensor){
+        "silence_latent", WEIGHT_F32, 3, { 1, 20, 8 }, random_rows(1, 20, 8, 1).values });
+    const tensor_set files[] = {
+        tensors_renamed(tensors_without(dit, "detokenizer."), "tokenizer.", ""),
+        tensors_renamed(tensors_with(dit, "detokenizer."), "detokenizer.", ""), silence, silence
+    };
+    const char *const *folder =
+        LIST("audio_tokenizer", "audio_token_detokenizer", "condition_encoder", "transformer");
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        run_ok("mkdir -p pipeline/%s && mv '%s' " IN_PIPELINE("pipeline/%s"), folder[i],
+               save_tensors(files[i], "part.safetensors"), folder[i]);
+    run_ok("cp -R ace/vae pipeline && cp ace/" ACE_CONFIG " pipeline/audio_tokenizer");
+}
+
+static void assert_every_way_opens(const char *name)
+{
+    assert_ok(try_open(name, WAY(UTTER_LATENTS, UTTER_AUDIO, )));
+    assert_ok(try_open(name, WAY(UTTER_AUDIO, UTTER_CODES, )));
+    assert_ok(try_open(name, WAY(UTTER_CODES, UTTER_HINTS, )));
+}
+
+static void a_diffusers_pipeline_opens_from_its_root(void **state)
+{
+    (void)state;
+    make_pipeline();
+    assert_every_way_opens("pipeline");
+    assert_ok(try_open("pipeline", WAY(UTTER_AUDIO, UTTER_CODES,
+                                       .parts = LIST("model=pipeline/audio_tokenizer"))));
+
+    publish("a/pipeline", "pipeline",
+            LIST(ACE_VAE, "audio_tokenizer/config.json", IN_PIPELINE("audio_tokenizer"),
+                 IN_PIPELINE("audio_token_detokenizer"), IN_PIPELINE("condition_encoder"),
+                 IN_PIPELINE("transformer")));
+    assert_every_way_opens("a/pipeline");
+    run_ok("! find \"$HF_HOME\" | grep /transformer/");
+    mock_hub_behave(hub, (mock_hub_behaviour){ 0 });
+    assert_every_way_opens("a/pipeline");
+    assert_int_equal(mock_hub_count(hub).requests, 0);
+
+    run_ok("rm -r pipeline/condition_encoder");
+    assert_fails(try_open("pipeline", WAY(UTTER_AUDIO, UTTER_CODES, )), UTTER_EUNSUPPORTED,
+                 "what is missing of the parts model=PATH and silence=PATH");
+}
+
 static void note_name(void *names, const utter_model_entry *entry)
 {
     assert_ok(buffer_printf(names, "%s;", entry->name));
@@ -214,6 +263,7 @@ int main(void)
         hub_test(weights_alone_tell_their_family),
         hub_test(ace_step_opens_from_any_level_of_a_copy),
         hub_test(only_the_parts_for_the_job_are_downloaded),
+        hub_test(a_diffusers_pipeline_opens_from_its_root),
         hub_test(pulled_codecs_need_no_network),
         hub_test(a_port_s_gguf_files_go_together),
     };

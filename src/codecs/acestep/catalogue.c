@@ -6,7 +6,7 @@
 #define REPOSITORY "ACE-Step/Ace-Step1.5"
 #define MAIN_FILE "acestep-v15-turbo/model.safetensors"
 #define SILENCE_FILE "silence_latent.pt"
-#define DIFFUSERS_FILE "diffusion_pytorch_model.safetensors"
+#define DIFFUSERS_FILE ACESTEP_DIFFUSERS_FILE
 
 /* A file in a folder next to that of `path`. A path on the hub may not hold "..". */
 static char *in_sibling(const char *path, const char *folder)
@@ -25,7 +25,7 @@ char *acestep_part_file(const char *main_file, int part)
     switch (part) {
     case ACESTEP_CONFIG: return path_beside(main_file, "config.json");
     case ACESTEP_SILENCE:
-        return string_ends_with(main_file, "audio_tokenizer/" DIFFUSERS_FILE)
+        return string_ends_with(main_file, ACESTEP_PIPELINE_TOKENIZER)
                    ? in_sibling(main_file, "condition_encoder")
                    : path_beside(main_file, SILENCE_FILE);
     case ACESTEP_VAE: return in_sibling(main_file, "vae");

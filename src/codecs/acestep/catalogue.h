@@ -4,6 +4,10 @@
 
 #include "family/family.h"
 
+#define ACESTEP_DIFFUSERS_FILE "diffusion_pytorch_model.safetensors"
+#define ACESTEP_PIPELINE_TOKENIZER "audio_tokenizer/" ACESTEP_DIFFUSERS_FILE
+#define ACESTEP_PIPELINE_DETOKENIZER "audio_token_detokenizer/" ACESTEP_DIFFUSERS_FILE
+
 /* diffusers keeps the detokenizer in a file of its own, which is not among the family's parts. */
 enum { ACESTEP_MODEL, ACESTEP_CONFIG, ACESTEP_SILENCE, ACESTEP_VAE, ACESTEP_DETOKENIZER };
 
