@@ -38,8 +38,9 @@ utter_status array_recognise(const input_file *file, array_format *format);
  * assume where the content does not tell, and may be ARRAY_UNKNOWN.
  *
  * Latents must have `latent_width` channels, unless that is 0. They may be [width, frames], as in
- * PyTorch; a square array is [frames, width]. They are checked to be finite, as they are read.
- * Codes are only checked to fit an int32. No rows give UTTER_EEMPTY. */
+ * PyTorch. A square array is [frames, width], and is refused if it has a batch axis. They are
+ * checked to be finite, as they are read. Codes may also be [codebooks, 1, frames], and are only
+ * checked to fit an int32. No rows give UTTER_EEMPTY. */
 utter_status flow_from_array_file(flow **chain, const input_file *file, array_format stated,
                                   int latent_width, array_shape *shape);
 
@@ -49,7 +50,7 @@ utter_status flow_from_array_file(flow **chain, const input_file *file, array_fo
 utter_status array_check_output(array_format format, array_kind kind, int width);
 
 /* Makes that check, reads the chain to its end and commits the file. A .npy file is int32 or f32 in
- * C order. Its rows are held in memory if they are codes or go to a stream; nothing else is. */
+ * C order. Its codes are held in memory, and latents for a stream wait in a temporary file. */
 utter_status array_write(output_file *to, array_format format, array_kind kind, flow *chain);
 
 #endif

@@ -16,6 +16,8 @@ typedef struct {
     array_shape shape; /* so far */
     buffer rows;       /* read, and not yet written */
     buffer bytes;      /* encoded, and not yet sent */
+    input_file *spool; /* if not NULL, where bytes wait until the header is known */
+    output_file *to_spool;
 } writer;
 
 utter_status array_check_output(array_format format, array_kind kind, int width)
@@ -40,7 +42,12 @@ utter_status array_check_output(array_format format, array_kind kind, int width)
 
 static utter_status flush(writer *w)
 {
-    TRY(output_file_append(w->to, w->bytes.data, w->bytes.size));
+    if (!w->spool)
+        TRY(output_file_append(w->to, w->bytes.data, w->bytes.size));
+    else if (output_file_append(w->to_spool, w->bytes.data, w->bytes.size) == UTTER_OK)
+        w->spool->size += w->bytes.size;
+    else
+        return input_file_no_room(w->spool);
     buffer_set_size(&w->bytes, 0);
     return UTTER_OK;
 }
@@ -98,17 +105,33 @@ static utter_status drain(writer *w, flow *chain, bool hold)
     return fail(UTTER_EEMPTY, "there are no frames to write; give a longer input");
 }
 
+/* A stream cannot go back to its header, which holds the number of rows. */
+static utter_status stream_latents(writer *w, flow *chain)
+{
+    TRY(input_file_temporary("the latents", &w->spool, &w->to_spool));
+    TRY(drain(w, chain, false));
+    TRY(put_npy_header(w, false));
+    TRY(buffer_reserve(&w->bytes, BLOCK_BYTES));
+    for (uint64_t at = 0; at < w->spool->size; at += BLOCK_BYTES) {
+        const size_t size = input_file_part(w->spool, at, BLOCK_BYTES);
+        TRY(input_file_read(w->spool, at, w->bytes.data, size));
+        TRY(output_file_append(w->to, w->bytes.data, size));
+    }
+    return UTTER_OK;
+}
+
 static utter_status write_all(writer *w, flow *chain)
 {
     if (w->format != ARRAY_NPY) {
         TRY(drain(w, chain, false));
         return w->format == ARRAY_VAE ? UTTER_OK : output_file_append(w->to, "\n", 1);
     }
-    if (w->shape.kind == ARRAY_CODES || output_file_is_stream(w->to)) {
+    if (w->shape.kind == ARRAY_CODES) {
         TRY(drain(w, chain, true));
         TRY(put_npy_header(w, false));
         return put_rows(w);
     }
+    if (output_file_is_stream(w->to)) return stream_latents(w, chain);
     TRY(put_npy_header(w, false));
     TRY(drain(w, chain, false));
     return put_npy_header(w, true);
@@ -121,5 +144,7 @@ utter_status array_write(output_file *to, array_format format, array_kind kind, 
     const utter_status status = write_all(&w, chain);
     buffer_free(&w.rows);
     buffer_free(&w.bytes);
+    output_file_free(w.to_spool);
+    input_file_free(w.spool);
     return status == UTTER_OK ? output_file_commit(to) : status;
 }

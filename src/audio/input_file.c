@@ -10,8 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "audio/output_file.h"
-
 /* The limit keeps an endless pipe from filling the disk. */
 enum { MOST_PIPED_GIB = 8, PIPE_BLOCK = 16384, CANCEL_CHECK_MS = 50 };
 
@@ -29,7 +27,7 @@ static const char *temporary_folder(void)
     return folder && *folder ? folder : "/tmp";
 }
 
-static utter_status fail_copying(const input_file *file)
+utter_status input_file_no_room(const input_file *file)
 {
     return fail(UTTER_EIO, "cannot keep a copy of %s in %s; set TMPDIR to a folder with free space",
                 file->name, temporary_folder());
@@ -47,24 +45,31 @@ static utter_status copy_pipe(input_file *file, int from, output_file *to,
         if (count == 0) return UTTER_OK;
         if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
         if (count < 0) return fail_reading(file);
-        if (output_file_append(to, block, (size_t)count) != UTTER_OK) return fail_copying(file);
+        if (output_file_append(to, block, (size_t)count) != UTTER_OK)
+            return input_file_no_room(file);
         file->size += (uint64_t)count;
     }
     return fail(UTTER_ELIMIT, "%s has sent more than %d GiB; save it as a file and name that",
                 file->name, MOST_PIPED_GIB);
 }
 
-static utter_status spool(input_file *file, int from, const atomic_bool *cancel)
+/* An output_file is used since its writes raise no signals. */
+static utter_status open_temporary(input_file *file, output_file **writer)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/utter-XXXXXX", temporary_folder());
     file->fd = mkostemp(path, O_CLOEXEC);
-    if (file->fd < 0) return fail_copying(file);
+    if (file->fd < 0) return input_file_no_room(file);
     unlink(path);
 
-    output_file *copy; /* whose writes raise no signals */
     snprintf(path, sizeof path, "/dev/fd/%d", file->fd);
-    TRY(output_file_open(path, &copy));
+    return output_file_open(path, writer);
+}
+
+static utter_status spool(input_file *file, int from, const atomic_bool *cancel)
+{
+    output_file *copy = NULL;
+    TRY(open_temporary(file, &copy));
     const utter_status status = copy_pipe(file, from, copy, cancel);
     output_file_free(copy);
     return status;
@@ -86,16 +91,29 @@ static utter_status take_content(input_file *file, const atomic_bool *cancel)
     return status;
 }
 
+static input_file *new_file(const char *name)
+{
+    const size_t name_size = strlen(name) + 1;
+    input_file *file = calloc(1, sizeof *file + name_size);
+    if (file) memcpy(file->name, name, name_size);
+    return file;
+}
+
+utter_status input_file_temporary(const char *name, input_file **out, output_file **writer)
+{
+    *writer = NULL;
+    *out = new_file(name);
+    return *out ? open_temporary(*out, writer) : fail_memory();
+}
+
 utter_status input_file_open(const char *path, const atomic_bool *cancel, input_file **out)
 {
     *out = NULL;
     if (!*path) return fail(UTTER_EINVAL, "the input's name is empty; give a file name");
     const bool is_standard = strcmp(path, "/dev/stdin") == 0;
     const char *name = is_standard ? "the standard input" : path;
-    const size_t name_size = strlen(name) + 1;
-    input_file *file = calloc(1, sizeof *file + name_size);
+    input_file *file = new_file(name);
     if (!file) return fail_memory();
-    memcpy(file->name, name, name_size);
 
     /* The standard input may be a socket, which no path opens. A FIFO must not wait here. */
     file->fd = is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)

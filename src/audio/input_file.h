@@ -5,8 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "base/common.h"
-#include "base/error.h"
+#include "audio/output_file.h"
 
 typedef struct {
     int fd;
@@ -18,6 +17,13 @@ typedef struct {
  * UTTER_EEMPTY. On failure *out is NULL. */
 utter_status input_file_open(const char *path, const atomic_bool *cancel, input_file **out);
 void input_file_free(input_file *file); /* Accepts NULL. */
+
+/* An empty temporary file with no name, to read what has been appended to *writer. The caller keeps
+ * its size up to date, and frees both in any case. */
+utter_status input_file_temporary(const char *name, input_file **out, output_file **writer);
+
+/* The failure to report when the writer of such a file fails. */
+utter_status input_file_no_room(const input_file *file);
 
 /* Fails if the file ends before the last of the bytes. */
 utter_status input_file_read(const input_file *file, uint64_t offset, void *bytes, size_t size);

@@ -43,3 +43,10 @@ utter_status flow_through(flow **chain, const graph *g, const void *row, const f
     TRY(runner_new(g, how->backend, how->cancel, &f->runner));
     return runner_start(f->runner, inputs, how->eager);
 }
+
+utter_status flow_through_tiles(flow **chain, const graph *g, int rows, const flow_setting *how)
+{
+    TRY(flow_through(chain, g, NULL, how));
+    runner_limit_tiles(((graph_flow *)*chain)->runner, rows);
+    return UTTER_OK;
+}

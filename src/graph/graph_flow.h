@@ -15,4 +15,7 @@ typedef struct {
  * graph and the row must outlive the chain. */
 utter_status flow_through(flow **chain, const graph *g, const void *row, const flow_setting *how);
 
+/* The same for a graph of one input, in tiles of at most that many rows. */
+utter_status flow_through_tiles(flow **chain, const graph *g, int rows, const flow_setting *how);
+
 #endif

@@ -78,6 +78,12 @@ utter_status runner_new(const graph *g, backend *b, const atomic_bool *cancel, r
     return UTTER_OK;
 }
 
+void runner_limit_tiles(runner *r, int rows)
+{
+    for (track *t = r->tracks; t < r->tracks + r->count; t++)
+        t->tile = MIN(t->tile, rows);
+}
+
 void runner_free(runner *r)
 {
     if (!r) return;

@@ -25,6 +25,9 @@ typedef struct runner runner;
 utter_status runner_new(const graph *g, backend *b, const atomic_bool *cancel, runner **out);
 void runner_free(runner *r); /* Accepts NULL. */
 
+/* Makes no tile longer than this, whatever the back end would choose. */
+void runner_limit_tiles(runner *r, int rows);
+
 /* Starts a piece, with one source for each input. An eager piece begins with short tiles, which
  * brings the first rows sooner at some cost in speed. */
 utter_status runner_start(runner *r, const source *inputs, bool eager);

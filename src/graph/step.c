@@ -43,7 +43,13 @@ utter_status queue_make_room(runner *r, track *queue, int64_t end)
                          queue->held.data + bytes_in(queue, keep - queue->first), kept,
                          COPY_WITHIN);
     queue->first = keep;
-    return store_reserve(r->backend, &queue->held, bytes_in(queue, end - keep), kept);
+
+    /* Its tiles and its readers' drift apart, until up to a tile is left over. Making room for that
+     * at once saves regrowing minutes into a stream, which leaves the old stores in the heap. */
+    const bool drifts = queue->length == ROWS_UNKNOWN && !r->whole && queue->tensor->op != OP_INPUT;
+    size_t bytes = bytes_in(queue, end - keep);
+    if (drifts && bytes > queue->held.capacity) bytes += bytes_in(queue, queue->tile);
+    return store_reserve(r->backend, &queue->held, bytes, kept);
 }
 
 static bool in_step(const track *t, int stage)

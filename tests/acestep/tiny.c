@@ -2,6 +2,7 @@
  * streaming and precision. */
 #include "acestep/tiny_files.h"
 #include "codecs/acestep/config.h"
+#include "codecs/acestep/groups.h"
 #include "support/codec_run.h"
 
 enum { AUDIO_SEED = 21, LATENT_SEED = 22, CASES = 5, WIDTH = TINY_LATENT_WIDTH };
@@ -154,7 +155,9 @@ static void a_group_does_not_depend_on_its_company(void **state)
     const rows latents = random_rows(4, 130 * 5, WIDTH, 2);
     const codec_run both = STEPS(STEP_QUANTISE, STEP_DEQUANTISE);
     const rows all = run_codec(&c, both, latents);
-    const size_t groups[] = { 0, 1, 63, 64, 65, 128 };
+    const size_t groups[] = {
+        0, 1, GROUPS_PER_PASS - 1, GROUPS_PER_PASS, GROUPS_PER_PASS + 1, 128
+    };
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         const size_t skipped = latents.count - 5 * groups[i];
         const rows input = { { latents.values + skipped * WIDTH }, 5 * groups[i], WIDTH };

@@ -3,9 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Enough rows to repay fetching the weights: 13 seconds of music. */
-enum { GROUPS_PER_PASS = 64 };
-
 typedef struct {
     flow flow;
     const group_transformer *model;

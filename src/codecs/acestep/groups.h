@@ -9,6 +9,10 @@
 /* With F frames in a group:
  *   pooling     F rows follow the one learned row, and what becomes of that is the result
  *   otherwise   one row is added to each of the F learned rows, and all are the result */
+/* Enough rows to repay fetching the weights, and under the ten seconds of music at which memory
+ * should stop growing. */
+enum { GROUPS_PER_PASS = 48 };
+
 typedef struct {
     transformer body;
     bool pools;

@@ -254,9 +254,11 @@ void acestep_stack_free(acestep_stack *s)
     free(s->groups.learned);
 }
 
+/* A back end sizes a tile by its outputs, so a projection to a few values would ask for hours of
+ * the transformer's wide rows at once. */
 utter_status flow_stack(flow **chain, const acestep_stack *s, const flow_setting *how)
 {
-    TRY(flow_through(chain, s->before, NULL, how));
+    TRY(flow_through_tiles(chain, s->before, GROUPS_PER_PASS, how));
     TRY(flow_groups(chain, &s->groups, how));
-    return flow_through(chain, s->after, NULL, how);
+    return flow_through_tiles(chain, s->after, GROUPS_PER_PASS, how);
 }
