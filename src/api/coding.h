@@ -9,6 +9,7 @@ typedef struct {
     const utter_model *model;
     uint32_t from, to; /* one form each */
     codec_request request;
+    bool keeps_first; /* Of the input's codebooks, the settings ask for request.codebooks. */
     atomic_bool cancelled;
     flow *chain; /* for the caller to start, read and free */
 } coding;

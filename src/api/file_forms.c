@@ -1,5 +1,6 @@
 #include "api/file_forms.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "api/route.h"
@@ -97,15 +98,40 @@ static uint32_t furthest(uint32_t from, uint32_t to)
     return to & ((from & UTTER_AUDIO ? UTTER_LATENTS : 0) | (from & UTTER_CODES ? FRAME_FORMS : 0));
 }
 
+/* For a file that is no array. Audio is only told by its start here, to choose a remedy: trying to
+ * decode other bytes would make the MP3 decoder print. */
+static utter_status look_at_start(const input_file *input, bool *is_audio)
+{
+    static const char *const audio[] = { "RIFF", "RF64", "FORM", "caff", "fLaC", "OggS", "ID3" };
+    char start[4];
+    TRY(input_file_peek(input, 0, start, sizeof start));
+    *is_audio = string_ends_with(input->name, ".mp3");
+    for (size_t i = 0; i < COUNT_OF(audio); i++)
+        *is_audio |= memcmp(start, audio[i], strlen(audio[i])) == 0;
+    if (memcmp(start, "ECDC", sizeof start) != 0) return UTTER_OK;
+    return fail(UTTER_EUNSUPPORTED,
+                "%s is in Meta's .ecdc format, which utter does not read; decompress it with the "
+                "encodec command, or save its codes as .npy",
+                input->name);
+}
+
+static const char *remedy_for(uint32_t holds, uint32_t wanted)
+{
+    if (holds == UTTER_AUDIO) return "encode it instead";
+    return holds == UTTER_CODES && wanted & UTTER_AUDIO ? "decode it instead" : "give another file";
+}
+
 utter_status forms_of_input(file_forms *forms, const input_file *input, int latent_width,
                             flow **chain, uint64_t *rows)
 {
     array_format format;
     TRY(array_recognise(input, &format));
+    /* Any bytes could be latents with no header, so the caller must say that they are. */
+    const bool is_bare = format == ARRAY_UNKNOWN && forms->from == UTTER_LATENTS;
+    bool is_audio = false;
+    if (format == ARRAY_UNKNOWN && !is_bare) TRY(look_at_start(input, &is_audio));
     uint32_t holds = UTTER_AUDIO;
-    if (format != ARRAY_UNKNOWN || !(forms->from & UTTER_AUDIO)) {
-        /* Any bytes could be latents with no header, so the caller must say that they are. */
-        const bool is_bare = format == ARRAY_UNKNOWN && forms->from == UTTER_LATENTS;
+    if (format != ARRAY_UNKNOWN || !(is_audio || forms->from & UTTER_AUDIO)) {
         array_shape shape;
         TRY(flow_from_array_file(chain, input, is_bare ? ARRAY_VAE : format, latent_width, &shape));
         holds = shape.kind == ARRAY_CODES ? UTTER_CODES : UTTER_LATENTS;
@@ -114,8 +140,7 @@ utter_status forms_of_input(file_forms *forms, const input_file *input, int late
     if (!(holds & forms->from))
         return fail(UTTER_EFORMAT, "%s holds %s, and not %s; %s", input->name,
                     forms_named(holds).text, forms_named(forms->from).text,
-                    forms->from & UTTER_AUDIO && holds == UTTER_CODES ? "decode it instead"
-                                                                      : "give another file");
+                    remedy_for(holds, forms->from));
     const uint32_t to = furthest(holds, forms->to);
     if (!to)
         return fail(UTTER_EFORMAT, "%s holds %s, from which no %s are made; choose another output",

@@ -79,3 +79,29 @@ utter_status flow_pad(flow **chain, int multiple, const void *filler)
     a->multiple = multiple;
     return UTTER_OK;
 }
+
+enum { NARROWED_ROWS = 256 };
+
+typedef struct {
+    flow flow;
+    int32_t block[]; /* [NARROWED_ROWS][the input's width] */
+} narrowing;
+
+static utter_status read_first_columns(flow *f, void *rows, size_t wanted, size_t *count)
+{
+    int32_t *block = ((narrowing *)f)->block, *to = rows;
+    size_t got = NARROWED_ROWS;
+    for (*count = 0; *count < wanted && got == NARROWED_ROWS; *count += got) {
+        TRY(f->input->read(f->input, block, MIN(wanted - *count, NARROWED_ROWS), &got));
+        for (size_t row = 0; row < got; row++, to += f->width)
+            memcpy(to, block + row * f->input->width, f->width * sizeof *to);
+    }
+    return UTTER_OK;
+}
+
+utter_status flow_first_columns(flow **chain, int width)
+{
+    const size_t size = sizeof(narrowing) + sizeof(int32_t) * NARROWED_ROWS * (*chain)->width;
+    return flow_append(chain, size, (flow){ width, .read = read_first_columns }) ? UTTER_OK
+                                                                                 : fail_memory();
+}

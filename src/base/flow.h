@@ -28,6 +28,9 @@ void flow_free(flow *chain); /* Accepts NULL. */
 /* Reads an array, which must outlive the chain. */
 utter_status flow_from_array(flow **chain, const void *rows, size_t count, int width);
 
+/* Keeps the first values of each row, of which there must be that many. */
+utter_status flow_first_columns(flow **chain, int width);
+
 /* Fills the last group of `multiple` rows, with zeros or from the first rows of `filler`. */
 utter_status flow_pad(flow **chain, int multiple, const void *filler);
 

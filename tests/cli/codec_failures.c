@@ -40,6 +40,7 @@ static void these_need_no_model(void **state)
     (void)state;
     save_good_files();
     run_ok("mkdir in && cp a.wav in && cp a.wav a.flac && ln -s a.wav link.wav");
+    run_ok("printf 'ECDC\\0' > a.ecdc && cp '" TESTS_DIR "/data/arrays/pickled.npy' a.dac");
     static const refusal cases[] = {
         { "utter encode a.wav -o b.npy", 2, "no model" },
         { "utter encode -m dac -o b.npy", 2, "no input" },
@@ -56,7 +57,11 @@ static void these_need_no_model(void **state)
         { "utter encode -m dac none.wav -o b.npy", 1, "none.wav" },
         { "utter encode -m dac in -o b.npy", 1, "in" },
         { "utter encode -m dac codes.npy -o b.npy", 1, "decode it instead" },
-        { "utter decode -m dac a.wav -o b.wav", 1, "a.wav" },
+        { "utter decode -m dac a.wav -o b.wav", 1, "a.wav holds audio" },
+        { "utter decode -m dac a.flac -o b.npy", 1, "; encode it instead" },
+        { "utter decode -m encodec a.ecdc -o b.wav", 1, ".ecdc format, which utter does not read" },
+        { "utter encode -m encodec a.ecdc -o b.npy", 1, ".ecdc format, which utter does not read" },
+        { "utter decode -m dac a.dac -o b.wav", 1, ".dac format, which utter does not read" },
         { "utter decode -m dac latents.npy -o b.npy", 1, "holds latents" },
         { "utter decode -m dac latents.npy --from codes -o b.wav", 1, "not codes" },
         { "utter decode -m ace-step codes.npy -o b.wav", 1, "a plan for its music model" },
@@ -108,6 +113,7 @@ static void bad_input_is_named_and_leaves_no_file(void **state)
         { ENCODE "a.wav -o b.vae", 2, "64" },
         { ENCODE "a.wav -o b.npy --set n_quantizers=3", 2, "2" },
         { ENCODE "a.wav -o b.npy --set bandwidth=6", 2, "no setting" },
+        { "TMPDIR=none " ENCODE "a.wav --to latents", 1, "set TMPDIR" },
         { ENCODE "a.wav -o /dev/full", 1, "/dev/full" },
         { "utter encode -m \"$ACE\" short.wav -o b.npy", 1, "too short for one frame" },
         { "echo 1,2 | utter decode -m \"$ACE\" - -o b.wav", 1, "not a recording" },
@@ -132,6 +138,49 @@ static void a_bad_file_does_not_stop_the_others(void **state)
         assert_contains(&p->errors, lines[i]);
     assert_string_equal(run_ok("ls -A out")->output.data, "a.npy\nz.npy\n");
     run_ok(ENCODE "z.wav | cmp - out/z.npy");
+}
+
+#define ENCODEC "utter decode -m \"$ENCODEC\" "
+#define VOCOS "utter decode -m \"$VOCOS\" "
+
+static void a_wrong_number_of_codebooks_is_refused(void **state)
+{
+    (void)state;
+    save_codes("1.npy", random_codes(1, 9, 1, 32));
+    save_codes("4.npy", random_codes(1, 9, 4, 32));
+    save_codes("32.npy", random_codes(1, 9, 32, 32));
+    save_codes("60.npy", random_codes(1, 9, 60, 32));
+    run_ok(ENCODEC "4.npy -o z.npy");
+    static const refusal cases[] = {
+        { VOCOS "32.npy -o b.wav", 1, "has 16; encode at a lower bandwidth" },
+        { VOCOS "60.npy -o b.wav --set bandwidth=3", 1, "swapped" },
+        { DECODE "4.npy -o b.wav --set n_quantizers=1", 1, "swapped" },
+        { VOCOS "4.npy -o b.wav --set bandwidth=6", 1, "4.npy has 4 codebooks, and the settings" },
+        { ENCODEC "4.npy -o b.wav --set bandwidth=6", 1, "the settings ask for 8" },
+        { DECODE "1.npy -o b.wav --set n_quantizers=2", 1, "the settings ask for 2" },
+        { VOCOS "4.npy -o b.npy --set bandwidth=2", 2, "no bandwidth of 2" },
+        { ENCODEC "4.npy -o b.wav --set bandwidth=2", 2, "no bandwidth of 2" },
+        { ENCODEC "z.npy -o b.wav --set bandwidth=2", 2, "no bandwidth of 2" },
+        { DECODE "1.npy -o b.wav --set n_quantizers=3", 2, "ask for 1 to 2" },
+    };
+    assert_refused(cases, COUNT_OF(cases));
+    run_ok(ENCODEC "z.npy -o b.wav --set bandwidth=3");
+}
+
+static void a_file_with_other_codebooks_does_not_stop_the_others(void **state)
+{
+    (void)state;
+    save_codes("a.npy", random_codes(1, 9, 4, 32));
+    save_codes("k3.npy", random_codes(1, 9, 3, 32));
+    save_codes("z.npy", random_codes(1, 9, 8, 32));
+    static const char *const commands[] = { VOCOS, VOCOS "--set bandwidth=3",
+                                            ENCODEC "--set bandwidth=3" };
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        const process *p = run("%s a.npy k3.npy z.npy -o out", commands[i]);
+        assert_int_equal(p->status, 1);
+        assert_contains(&p->errors, "k3.npy");
+        assert_string_equal(run_ok("ls -A out && rm -r out")->output.data, "a.wav\nz.wav\n");
+    }
 }
 
 static void a_signal_keeps_the_old_file(void **state)
@@ -177,6 +226,8 @@ int main(void)
         shell_test(these_need_no_model),
         shell_test(bad_input_is_named_and_leaves_no_file),
         shell_test(a_bad_file_does_not_stop_the_others),
+        shell_test(a_wrong_number_of_codebooks_is_refused),
+        shell_test(a_file_with_other_codebooks_does_not_stop_the_others),
         shell_test(a_signal_keeps_the_old_file),
         shell_test(a_signal_does_not_wait_for_a_pipe),
     };

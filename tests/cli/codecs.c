@@ -55,6 +55,27 @@ static void encodec_gives_the_makers_codes_at_every_bandwidth(void **state)
                  load_audio("a.wav", 24000), LEAST_DB);
 }
 
+static void a_setting_decodes_the_first_codebooks(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *model, *setting;
+        int given, kept;
+    } cases[] = {
+        { "ENCODEC", "bandwidth=3", 32, 4 },     { "ENCODEC", "bandwidth=1.5", 2, 2 },
+        { "VOCOS", "bandwidth=1.5", 3, 2 },      { "VOCOS", "bandwidth=12", 32, 16 },
+        { "SMALL_DAC", "n_quantizers=1", 2, 1 },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const rows codes = random_codes(1, 300, cases[i].given, 32);
+        save_codes("all.npy", codes);
+        save_codes("first.npy", first_columns(codes, cases[i].kept));
+        run_ok(DECODE("%s") "first.npy -o a.pcm", cases[i].model);
+        run_ok(DECODE("%s") "all.npy --set %s --format pcm | cmp - a.pcm", cases[i].model,
+               cases[i].setting);
+    }
+}
+
 static void ace_step_gives_the_makers_results(void **state)
 {
     (void)state;
@@ -105,6 +126,10 @@ static void pipes_give_what_files_do(void **state)
     run_ok(ENCODE("DAC") "in.wav -o a.vae && " ENCODE("DAC") "in.wav --format vae | cmp - a.vae");
     run_ok("cat a.vae | " ENCODE("DAC") "- --from latents | cmp - a.npy");
     run_ok("test $(wc -c < a.vae) = %d", 3 * 64 * 4);
+
+    save_audio("long.wav", random_rows(1, 40000, 1, 1), 8000); /* Its latents are several blocks. */
+    run_ok(ENCODE("SMALL_DAC") "long.wav --to latents -o z.npy");
+    run_ok(ENCODE("SMALL_DAC") "long.wav --to latents | cmp - z.npy");
 
     run_ok(ENCODE("ENCODEC") "in.wav | " DECODE("VOCOS") "- -o a.flac --rate 48000");
     assert_int_equal(load_audio("a.flac", 48000).count, 2 * 3 * 320);
@@ -159,8 +184,14 @@ static void steady_the_peaks(void)
 #endif
 }
 
-/* Ten minutes against ten seconds. The long file's samples are 19 MB as floats, and its latents as
- * much. The slack is for tiles: ten seconds do not fill this small model's longest. */
+static void save_inputs(size_t seconds)
+{
+    save_audio("in.wav", random_rows(1, seconds * 8000, 1, 1), 8000);
+    save_floats("ace.npy", random_rows(1, seconds * 100, 8, 1));
+}
+
+/* Ten minutes against ten seconds. The long file's samples are 19 MB as floats, and its latents
+ * several. The slack is for tiles: ten seconds do not fill these small models' longest. */
 static void a_long_file_takes_no_more_memory_than_its_codes(void **state)
 {
     (void)state;
@@ -168,27 +199,32 @@ static void a_long_file_takes_no_more_memory_than_its_codes(void **state)
     print_message("the sanitizer holds on to what has been freed\n");
     skip();
 #endif
-    enum { SHORT = 10 * 8000, LONG = 600 * 8000, SLACK = 1000000 };
-    const double codes = 2 * sizeof(int32_t) * LONG / 12.0;
+    enum { SHORT = 10, LONG = 600, SLACK = 1000000 };
+    enum { DAC_CODES = 2 * 8000 / 12, ACE_CODES = 20, ENCODEC_CODES = 2 * 75 }; /* a second */
     static const struct {
         const char *command;
-        bool has_codes;
+        int codes_held;
     } cases[] = {
-        { ENCODE("SMALL_DAC") "in.wav -o a.npy", true },
-        { "cat in.wav | " ENCODE("SMALL_DAC") "- --to latents -o z.npy", false },
-        { DECODE("SMALL_DAC") "a.npy -o a.wav", true },
-        { DECODE("SMALL_DAC") "z.npy -o a.wav", false },
+        { ENCODE("SMALL_DAC") "in.wav -o a.npy", DAC_CODES },
+        { DECODE("SMALL_DAC") "a.npy -o a.wav", 0 },
+        { ENCODE("ACE") "ace.npy -o a.npy", ACE_CODES },
+        { DECODE("ACE") "a.npy -o hints.npy", 0 },
+        { "cat in.wav | " ENCODE("SMALL_VAE") "- --to latents > z.npy", 0 },
+        { DECODE("SMALL_VAE") "z.npy -o a.wav", 0 },
+        { ENCODE("ENCODEC") "in.wav --set bandwidth=1.5 -o a.npy", ENCODEC_CODES },
+        { DECODE("ENCODEC") "a.npy --format pcm > /dev/null", 0 },
+        { DECODE("VOCOS") "a.npy --format pcm > /dev/null", 0 },
     };
     double before[COUNT_OF(cases)];
     steady_the_peaks();
-    save_audio("in.wav", random_rows(1, SHORT, 1, 1), 8000);
+    save_inputs(SHORT);
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         before[i] = peak_memory(cases[i].command);
-    save_audio("in.wav", random_rows(1, LONG, 1, 1), 8000);
+    save_inputs(LONG);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const double growth = peak_memory(cases[i].command) - before[i];
         print_message("%s: %+.0f KB\n", cases[i].command, growth / 1000);
-        if (growth > SLACK + (cases[i].has_codes ? codes : 0))
+        if (growth > SLACK + (double)sizeof(int32_t) * LONG * cases[i].codes_held)
             fail_test("%s grew by %.0f bytes", cases[i].command, growth);
     }
 }
@@ -251,6 +287,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         shell_test(dac_gives_the_makers_results),
         shell_test(encodec_gives_the_makers_codes_at_every_bandwidth),
+        shell_test(a_setting_decodes_the_first_codebooks),
         shell_test(ace_step_gives_the_makers_results),
         shell_test(codes_come_and_go_as_text),
         shell_test(pipes_give_what_files_do),

@@ -116,7 +116,7 @@ static void wrong_requests_are_refused(void **state)
     test_codec c = open_codec(tiny(UTTER_PRECISION_AUTO));
     rows out;
     for (int k = 1; k < 16; k += 2)
-        assert_fails(try_run_codec(&c, FROM_CODES, codes(k), &out), UTTER_EINVAL,
+        assert_fails(try_run_codec(&c, FROM_CODES, codes(k), &out), UTTER_EFORMAT,
                      "decodes 2, 4, 8 or 16 codebooks");
     assert_fails(try_run_codec(&c, FROM_CODES, codes(32), &out), UTTER_EINVAL, "use 1 to 16");
     codec_run run = FROM_LATENTS;

@@ -21,7 +21,7 @@ static const char *const PARTS[] = { "model", "config", NULL };
 
 enum { SETTING_QUANTIZERS };
 static const utter_setting SETTINGS[] = {
-    { "n_quantizers", "codebooks to encode with (default all)", 1, RVQ_MAX_LEVELS, true },
+    { "n_quantizers", "codebooks to encode or decode (default all)", 1, RVQ_MAX_LEVELS, true },
     { 0 },
 };
 
@@ -215,7 +215,7 @@ static utter_status convert(const model_source *from, gguf_writer *out)
 static utter_status count_codebooks(const codec *model, const setting_values *settings, int *count)
 {
     *count = (int)setting_or(settings, SETTING_QUANTIZERS, model->codebooks);
-    if (*count <= model->codebooks) return UTTER_OK;
+    if (*count <= model->codebooks || !model->codebooks) return UTTER_OK; /* 0 if not loaded */
     return fail(UTTER_EINVAL, "n_quantizers is %d, but this DAC has %d codebooks; ask for 1 to %d",
                 *count, model->codebooks, model->codebooks);
 }

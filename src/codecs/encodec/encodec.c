@@ -14,7 +14,8 @@ static const char *const PARTS[] = { "model", "config", NULL };
 
 enum { BANDWIDTH };
 static const utter_setting SETTINGS[] = {
-    { "bandwidth", "kbit/s of the codes: 1.5, 3, 6, 12 or 24 (default 6)", 1.5, 24, false },
+    { "bandwidth", "kbit/s: 1.5, 3, 6, 12 or 24 (default: 6 to encode, all to decode)", 1.5, 24,
+      false },
     { 0 },
 };
 
@@ -105,6 +106,8 @@ static utter_status count_codebooks(const codec *c, const setting_values *settin
     const double kbits = setting_or(settings, BANDWIDTH, 6);
     if (kbits != 1.5 && kbits != 3 && kbits != 6 && kbits != 12 && kbits != 24)
         return fail(UTTER_EINVAL, "EnCodec has no bandwidth of %g; use 1.5, 3, 6, 12 or 24", kbits);
+    *count = 0;
+    if (!c->codebooks) return UTTER_OK; /* The quantiser is not loaded. */
     const double bits_per_codebook = log2(c->entries) * ceil((double)c->sample_rate / c->hop);
     *count = MAX(1, (int)(1000 * kbits / bits_per_codebook));
     if (*count <= c->codebooks) return UTTER_OK;

@@ -121,7 +121,7 @@ static utter_status append(const codec *model, codec_step step, const codec_requ
         TRY(count_codebooks(model, &request->settings, &codebooks));
     const int32_t *id = bandwidth_id(codebooks);
     if (!id)
-        return fail(UTTER_EINVAL,
+        return fail(UTTER_EFORMAT,
                     "Vocos decodes 2, 4, 8 or 16 codebooks, and these codes have %d; encode at a "
                     "bandwidth of 1.5, 3, 6 or 12, or decode with encodec",
                     codebooks);
