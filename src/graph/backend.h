@@ -71,11 +71,21 @@ typedef struct {
 
 typedef enum { COPY_IN, COPY_OUT, COPY_WITHIN } copy_direction;
 
+/* Keeps packed weights from one start of a model to the next. They are asked for and offered in the
+ * order of loading, each with a label that changes with its form. */
+typedef struct weight_store weight_store;
+struct weight_store {
+    /* Aligned to a cache line, and valid until the back end is closed; NULL if it has none. */
+    const void *(*find)(weight_store *s, uint64_t label, size_t bytes);
+    void (*keep)(weight_store *s, uint64_t label, const void *data, size_t bytes);
+};
+
 typedef struct backend backend;
 
 /* Weights are loaded by one thread, and last until close(). Any thread may call the rest. */
 struct backend {
-    int64_t memory; /* bytes; a model that needs more is refused before it loads */
+    int64_t memory;      /* bytes; a model that needs more is refused before it loads */
+    weight_store *store; /* for the owner to set while a model loads; may be NULL */
 
     /* Sets layer->type to the fastest of those allowed, and its later fields. bias may be NULL. */
     utter_status (*load_conv)(backend *b, conv_layer *layer, type_set allowed, const float *weight,
@@ -93,6 +103,8 @@ struct backend {
     /* A cache starts empty, and keeps its contents as it grows. */
     utter_status (*cache_new)(backend *b, cache_shape shape, kv_cache **out);
     utter_status (*cache_reserve)(backend *b, kv_cache *cache, int positions);
+    /* Both have one shape, and room for the positions. Later ones of `to` may be overwritten. */
+    void (*cache_copy)(backend *b, kv_cache *to, const kv_cache *from, int positions);
     void (*cache_free)(backend *b, kv_cache *cache); /* Accepts NULL. */
 
     /* The best number of rows in a step, for ops whose widest tensor has this many channels. */

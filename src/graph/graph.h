@@ -32,6 +32,12 @@ static inline bool is_blocked(number_type type)
     return type == TYPE_Q8 || type == TYPE_Q4;
 }
 
+/* Of one weight. */
+static inline double type_bytes(number_type type)
+{
+    return type == TYPE_Q4 ? 18 / 32.0 : type == TYPE_Q8 ? 34 / 32.0 : type == TYPE_F32 ? 4 : 2;
+}
+
 typedef enum {
     ACT_NONE,
     ACT_LEAKY, /* x, times the slope where negative; the slope is from 0 (ReLU) to 1 */

@@ -85,7 +85,7 @@ static name last_conv(const autoencoder_half *h)
 static weight kernel_of(const weight_file *file, name layer)
 {
     const weight *w = conv_kernel(file, layer);
-    return w && w->rank == 3 ? *w : (weight){ 0 };
+    return w && w->rank <= 3 ? weight_at_rank(file, w, 3) : (weight){ 0 };
 }
 
 /* In either of two Snakes, so that one missing tensor is reported as such. */

@@ -3,20 +3,40 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Inputs and outputs may each have several axes, such as heads and their channels. */
+static const weight *find_transposed(net *n, name tensor_name, int outputs, int inputs)
+{
+    const weight *w = weights_find(n->file, tensor_name.text);
+    w = net_find(n, tensor_name, w ? w->rank : 0, (int[WEIGHT_MAX_RANK]){ 0 });
+    if (!w) return NULL;
+    int64_t leading = 1;
+    for (int axis = 0; axis < w->rank && leading < inputs; axis++)
+        leading *= w->shape[axis];
+    if (leading != inputs || w->count != (size_t)inputs * outputs)
+        net_refuse(n, "has the wrong size in %s, which needs %d inputs and %d outputs",
+                   tensor_name.text, inputs, outputs);
+    return w;
+}
+
 matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased)
 {
     int shape[2] = { outputs, inputs };
-    const weight *w = net_find(n, child(layer, "weight"), 2, shape);
+    const name stored = net_weight_name(n, layer);
+    const weight *w = n->inputs_first ? find_transposed(n, stored, outputs, inputs)
+                                      : net_find(n, stored, 2, shape);
     const weight *bias = biased ? net_find(n, child(layer, "bias"), 1, shape) : NULL;
     if (graph_failed(n->graph)) return (matrix){ 0 };
-    return (
-        matrix){ n->file, shape[1], shape[0], { { w, bias, shape[0], 0, shape[0], 0 } }, 1, NULL };
+    const matrix_part all = { w, bias, shape[0], 0, shape[0], 0, n->inputs_first ? outputs : 0 };
+    return (matrix){ n->file, shape[1], shape[0], { all }, 1, NULL };
 }
 
 matrix matrix_pick(matrix m, int first, int runs, int run, int period)
 {
-    m.outputs = runs * run;
-    m.parts[0] = (matrix_part){ m.parts[0].weight, m.parts[0].bias, m.outputs, first, run, period };
+    matrix_part *part = m.parts;
+    m.outputs = part->rows = runs * run;
+    part->first = first;
+    part->run = run;
+    part->period = period;
     return m;
 }
 
@@ -51,8 +71,9 @@ bool matrix_is_quantised(const matrix *m)
 
 utter_status matrix_read_row(const matrix *m, int row, float *values)
 {
-    const weight *w = part_of(m, &row)->weight;
-    TRY(weights_read_rows(m->file, w, row, 1, values));
+    const matrix_part *part = part_of(m, &row);
+    TRY(part->columns ? weights_read_column(m->file, part->weight, part->columns, row, values)
+                      : weights_read_rows(m->file, part->weight, row, 1, values));
     for (int i = 0; m->centre && i < m->inputs; i++)
         values[i] -= m->centre[i];
     return UTTER_OK;
@@ -97,7 +118,7 @@ static const void *stored_blocks(const void *user, int row)
 static bool is_stored_as(const matrix *m, weight_type type)
 {
     for (int i = 0; i < m->part_count; i++)
-        if (m->parts[i].weight->type != type) return false;
+        if (m->parts[i].weight->type != type || m->parts[i].columns) return false;
     return !m->centre;
 }
 

@@ -5,12 +5,13 @@
 
 #include "nn/net.h"
 
-enum { MATRIX_MAX_PARTS = 3 };
+enum { MATRIX_MAX_PARTS = 16 };
 
 /* Row i of a part is stored row first + i / run * period + i % run. */
 typedef struct {
     const weight *weight, *bias; /* The bias may be NULL. */
     int rows, first, run, period;
+    int columns; /* If not 0, the tensor is the transpose, and has this many. */
 } matrix_part;
 
 /* After a failure it has no parts. */
@@ -22,7 +23,8 @@ typedef struct {
     const float *centre; /* [inputs], taken from every row; may be NULL */
 } matrix;
 
-/* LAYER.weight, of [outputs][inputs], and LAYER.bias. Any number of outputs matches 0. */
+/* LAYER.weight, of [outputs][inputs], and LAYER.bias. Any number of outputs matches 0, unless
+ * n->inputs_first is set. */
 matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased);
 
 /* Of a matrix from net_matrix(): `runs` runs of `run` rows, which start `period` apart. */

@@ -44,6 +44,21 @@ bool net_has(const net *n, name tensor_name)
     return !graph_failed(n->graph) && weights_find(n->file, tensor_name.text);
 }
 
+name net_weight_name(const net *n, name layer)
+{
+    return n->bare_names ? layer : child(layer, "weight");
+}
+
+weight weight_at_rank(const weight_file *file, const weight *w, int rank)
+{
+    weight form = *w;
+    for (; weights_is_gguf(file) && form.rank < rank; form.rank++) {
+        memmove(form.shape + 1, form.shape, form.rank * sizeof *form.shape);
+        form.shape[0] = 1;
+    }
+    return form;
+}
+
 void net_refuse(net *n, const char *reason, ...)
 {
     char text[ERROR_MESSAGE_BYTES];
@@ -58,6 +73,7 @@ void net_refuse(net *n, const char *reason, ...)
 const weight *net_find(net *n, name tensor_name, int rank, int *shape)
 {
     const weight *w = weights_find(n->file, tensor_name.text);
+    const weight form = w ? weight_at_rank(n->file, w, rank) : (weight){ 0 };
     if (!w)
         net_refuse(n, "has no tensor %s", tensor_name.text);
     else if (w->type == WEIGHT_OTHER && w->stored_as)
@@ -65,10 +81,10 @@ const weight *net_find(net *n, name tensor_name, int rank, int *shape)
                                   "%s stores %s as %s, a type that utter cannot read; use a file "
                                   "in F16, Q8_0, Q4_0 or a K type",
                                   weights_path(n->file), tensor_name.text, w->stored_as));
-    else if (w->rank != rank)
+    else if (form.rank != rank)
         net_refuse(n, "has %d axes in %s, where %d are needed", w->rank, tensor_name.text, rank);
     for (int i = 0; w && i < rank && !graph_failed(n->graph); i++) {
-        const int64_t size = w->shape[i];
+        const int64_t size = form.shape[i];
         if (shape[i] ? size != shape[i] : size < 1 || size > MAX_DIMENSION)
             net_refuse(n, "has the wrong size, %d, on axis %d of %s", (int)size, i,
                        tensor_name.text);

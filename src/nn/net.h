@@ -34,10 +34,11 @@ typedef struct {
     const weight_file *file;
     backend *backend; /* If NULL, this header's layers load nothing, and the graph cannot run. */
     graph *graph;
-    type_set allowed; /* for the products that are recorded next */
-    bool keep_blocks; /* A matrix that is stored in blocks stays so, whatever is allowed. */
-    bool
-        steps_in_file; /* Strides and dilations are the file's, as in ONNX, and not the caller's. */
+    type_set allowed;   /* for the products that are recorded next */
+    bool keep_blocks;   /* A matrix that is stored in blocks stays so, whatever is allowed. */
+    bool steps_in_file; /* Strides and dilations are the file's, not the caller's, as in ONNX. */
+    bool bare_names;    /* A matrix or a norm's gain has its layer's name, with no ".weight". */
+    bool inputs_first;  /* A matrix is [inputs...][outputs...], as in JAX. */
     type_set used;
     buffer values, bias; /* the tensors last read */
     buffer *found;       /* If not NULL, it gets a found_tensor each time that one is found. */
@@ -50,9 +51,13 @@ void net_finish(net *n);
 utter_status net_begin(net *n, graph **out);
 
 bool net_has(const net *n, name tensor_name);
+name net_weight_name(const net *n, name layer);
 
 /* Marks the file as unusable. The reason follows the file's name. */
 void net_refuse(net *n, const char *reason, ...) PRINTF_LIKE(2, 3);
+
+/* ggml drops leading axes of size 1. This is a tensor's form with those that a rank implies. */
+weight weight_at_rank(const weight_file *file, const weight *w, int rank);
 
 /* A tensor of this shape; NULL on failure. Sizes of 0 accept any, and are filled in. */
 const weight *net_find(net *n, name tensor_name, int rank, int *shape);

@@ -140,11 +140,15 @@ void rvq_free(rvq *q)
     }
 }
 
+enum { TILE_FRAMES = 384 };
+
 utter_status rvq_append(const rvq *q, bool encodes, int levels, const flow_setting *how,
                         flow **chain)
 {
     if (levels < 1 || levels > q->levels)
         return fail(UTTER_EINVAL, "the model has no codes of %d codebooks; use 1 to %d", levels,
                     q->levels);
-    return flow_through(chain, (encodes ? q->encode : q->decode)[levels - 1], NULL, how);
+    /* Its rows are frames, so a tile that only the cache limits could hold minutes of them. */
+    return flow_through_tiles(chain, (encodes ? q->encode : q->decode)[levels - 1], TILE_FRAMES,
+                              how);
 }

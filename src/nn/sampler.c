@@ -149,6 +149,18 @@ static utter_status select_top(sampler *s, const float *logits, size_t k, size_t
     return count ? UTTER_OK : fail(UTTER_EINVAL, "every token is banned; allow at least one");
 }
 
+utter_status sampler_shortlist(sampler *s, size_t k, const float *ranks, float *logits)
+{
+    size_t count;
+    TRY(select_top(s, ranks, MIN(k, s->vocabulary), &count));
+    memcpy(s->penalised, logits, s->vocabulary * sizeof *logits);
+    for (size_t id = 0; id < s->vocabulary; id++)
+        logits[id] = -INFINITY;
+    for (const candidate *c = s->candidates; c < s->candidates + count; c++)
+        logits[c->id] = s->penalised[c->id];
+    return UTTER_OK;
+}
+
 static float highest_logit(const candidate *c, size_t count)
 {
     float highest = -INFINITY;

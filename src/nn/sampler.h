@@ -40,6 +40,9 @@ void sampler_free(sampler *s); /* Accepts NULL. */
 utter_status sampler_filter(sampler *s, const float *logits, const int32_t *history,
                             size_t history_count, distribution *out);
 
+/* Bans each id of `logits` but the top-k by `ranks`. Fails as above if those are not finite. */
+utter_status sampler_shortlist(sampler *s, size_t k, const float *ranks, float *logits);
+
 /* A function of its arguments alone. `key` is from random_key(), and `index` counts the draws. */
 int32_t sampler_draw(distribution d, uint64_t key, uint64_t index);
 

@@ -18,7 +18,7 @@ static name in_layer(const builder *b, const char *part)
 static const tensor *norm(const builder *b, name layer, const tensor *x, int width)
 {
     norm_layer l = { .epsilon = b->shape->epsilon, .width = width, .rms = b->shape->rms };
-    l.gain = net_load_vector(b->net, child(layer, "weight"), width);
+    l.gain = net_load_vector(b->net, net_weight_name(b->net, layer), width);
     if (!l.rms) l.bias = net_load_vector(b->net, child(layer, "bias"), width);
     return op_layer_norm(b->net->graph, &l, x);
 }
@@ -51,6 +51,15 @@ projections transformer_projections(net *n, const transformer_shape *s,
                           matrix_pick(all, q + k, runs, k, period) };
 }
 
+static const tensor *key_product(const builder *b, matrix m, const tensor *x)
+{
+    const type_set usual = b->net->allowed;
+    b->net->allowed = b->key_types;
+    const tensor *y = nn_linear(b->net, m, x, (conv_extras){ 0 });
+    b->net->allowed = usual;
+    return y;
+}
+
 /* q and k, then v unless it needs a product of its own, in which case *v is that. Four bits
  * are too few for v. */
 static const tensor *project(const builder *b, const tensor *x, const tensor **v)
@@ -62,9 +71,7 @@ static const tensor *project(const builder *b, const tensor *x, const tensor **v
     const bool together = b->key_types == usual || usual == TYPE_BIT(TYPE_Q4) ||
                           (n->keep_blocks && matrix_is_quantised(&qk));
     if (!together) *v = nn_linear(n, p.v, x, (conv_extras){ 0 });
-    n->allowed = b->key_types;
-    const tensor *y = nn_linear(n, together ? matrix_stack(qk, p.v) : qk, x, (conv_extras){ 0 });
-    n->allowed = usual;
+    const tensor *y = key_product(b, together ? matrix_stack(qk, p.v) : qk, x);
     if (together) *v = op_columns(n->graph, y, qk.outputs, p.v.outputs);
     return y;
 }
@@ -102,8 +109,9 @@ static const tensor *cross_attention(const builder *b, const tensor *x)
     const transformer_shape *s = b->shape;
     const int inner = s->context_heads * s->depth;
     const tensor *normed = stream_norm(b, b->names->cross_norm, x);
-    const tensor *q = nn_linear(b->net, attention_matrix(b, b->names->cross_q, inner, s->width),
-                                normed, (conv_extras){ 0 });
+    const tensor *q =
+        key_product(b, attention_matrix(b, b->names->cross_q, inner, s->width), normed);
+    if (s->rotate_context) q = place_heads(b, NULL, q);
     const attention_layer layer = { s->depth, s->score_scale, KEYS_OF_CONTEXT, .slot = b->layer };
     const tensor *attended = op_attention(b->net->graph, &layer, q, NULL, NULL);
     return nn_linear(b->net, attention_matrix(b, b->names->cross_out, s->width, inner), attended,
@@ -117,8 +125,8 @@ static void remember_context(const builder *b, const tensor *context)
     const int inner = s->context_heads * s->depth;
     const matrix k = attention_matrix(b, b->names->cross_k, inner, s->context_width);
     const matrix v = attention_matrix(b, b->names->cross_v, inner, s->context_width);
-    const tensor *both = nn_linear(b->net, matrix_stack(k, v), context, (conv_extras){ 0 });
-    const tensor *keys = op_columns(g, both, 0, inner);
+    const tensor *both = key_product(b, matrix_stack(k, v), context);
+    const tensor *keys = place_heads(b, NULL, op_columns(g, both, 0, inner));
     op_remember(g, b->layer, s->depth, keys, op_columns(g, both, inner, inner));
 }
 
@@ -161,6 +169,7 @@ utter_status transformer_load(transformer *t, net *n, const transformer_shape *s
 
     TRY(net_begin(n, &t->context));
     const tensor *context = op_input(t->context, s->context_width);
+    b.turns = s->rotate_context ? op_input(t->context, s->rotary) : NULL;
     for (b.layer = 0; b.layer < s->layers; b.layer++)
         remember_context(&b, context);
     return graph_status(t->context);
@@ -170,4 +179,22 @@ void transformer_free(transformer *t)
 {
     graph_free(t->body);
     graph_free(t->context);
+}
+
+double transformer_bytes(const transformer_shape *s, number_type usual, number_type keys)
+{
+    const double width = s->width, cross = (double)s->context_heads * s->depth;
+    const double attention = width * (s->heads + s->key_heads) * s->depth; /* q and k; v and out */
+    const double mlp = width * s->hidden * (1 + activation_parts(s->activation));
+    return s->layers * ((attention + cross * (width + 2 * s->context_width)) * type_bytes(keys) +
+                        (attention + cross * width + mlp) * type_bytes(usual));
+}
+
+utter_status transformer_check_memory(const weight_file *file, const backend *b, double bytes)
+{
+    if (bytes <= (double)b->memory) return UTTER_OK;
+    return fail(UTTER_ENOMEM,
+                "%s needs at least %.1f GB of memory at this precision, and there is %.1f GB; "
+                "choose a lower precision or a smaller model",
+                weights_path(file), bytes / 1e9, (double)b->memory / 1e9);
 }

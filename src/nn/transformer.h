@@ -29,6 +29,7 @@ typedef struct {
     int window, window_period; /* as in attention_layer, for layers 0, period, 2 * period, ... */
 
     int context_width, context_heads; /* 0 if there is no cross-attention */
+    bool rotate_context;              /* Its queries and keys turn too, each by its own position. */
 } transformer_shape;
 
 /* A layer's tensors are LAYERS.INDEX.NAME.weight and .bias. What a model lacks is NULL. */
@@ -53,6 +54,12 @@ typedef struct {
 utter_status transformer_load(transformer *t, net *n, const transformer_shape *shape,
                               const transformer_names *names, type_set key_types);
 void transformer_free(transformer *t);
+
+/* About how much memory the layers' weights take in these types. */
+double transformer_bytes(const transformer_shape *shape, number_type usual, number_type keys);
+
+/* Refuses a model of this size, before it loads, if it cannot fit. */
+utter_status transformer_check_memory(const weight_file *file, const backend *b, double bytes);
 
 /* A layer's three projections, however the file stores them. */
 typedef struct {
@@ -79,6 +86,10 @@ void transformer_pass_free(transformer_pass *p);
 
 /* An empty cache for a sequence, to be freed by the back end. */
 utter_status transformer_cache(const transformer *t, kv_cache **out);
+
+/* A sequence that goes on from where another stands, with a cache of its own. That is to be freed
+ * likewise, even after a failure. */
+utter_status transformer_fork(const transformer *t, const sequence *from, sequence *to);
 
 /* What cross-attention needs of x, which is [rows][context_width]; to be freed likewise. */
 utter_status transformer_context(transformer_pass *p, const float *x, int rows, kv_cache **out);

@@ -23,29 +23,14 @@ utter_status transformer_cache(const transformer *t, kv_cache **out)
                                  out);
 }
 
-static utter_status fill_context(runner *r, const float *x, const sequence *s)
+utter_status transformer_fork(const transformer *t, const sequence *from, sequence *to)
 {
-    TRY(runner_start(r, &(source){ s->rows, .data = x }, false));
-    runner_set_sequences(r, (sequence_list){ s, 1 });
-    return runner_read(r, 0, &(float){ 0 }, 1, &(size_t){ 0 });
-}
-
-utter_status transformer_context(transformer_pass *p, const float *x, int rows, kv_cache **out)
-{
-    const transformer_shape *s = &p->model->shape;
-    backend *b = p->model->backend;
-    TRY(b->cache_new(b, (cache_shape){ s->layers, s->context_heads, s->depth }, out));
-
-    runner *r = NULL;
-    utter_status status = b->cache_reserve(b, *out, rows);
-    if (status == UTTER_OK) status = runner_new(p->model->context, b, p->cancel, &r);
-    if (status == UTTER_OK) status = fill_context(r, x, &(sequence){ rows, .cache = *out });
-    runner_free(r);
-    if (status != UTTER_OK) {
-        b->cache_free(b, *out);
-        *out = NULL;
-    }
-    return status;
+    *to = *from;
+    to->cache = NULL;
+    TRY(transformer_cache(t, &to->cache));
+    TRY(t->backend->cache_reserve(t->backend, to->cache, from->past));
+    t->backend->cache_copy(t->backend, to->cache, from->cache, from->past);
+    return UTTER_OK;
 }
 
 /* The angle is rounded to f32 where the makers' code rounds it, which shows at late positions. */
@@ -62,6 +47,35 @@ static utter_status append_turns(transformer_pass *p, int32_t position)
     }
     buffer_set_size(&p->turns, p->turns.size + s->rotary * sizeof(float));
     return UTTER_OK;
+}
+
+static utter_status fill_context(transformer_pass *p, runner *r, const float *x, const sequence *s)
+{
+    buffer_set_size(&p->turns, 0);
+    for (int i = 0; p->model->shape.rotate_context && i < s->rows; i++)
+        TRY(append_turns(p, i));
+    const source inputs[] = { { s->rows, .data = x }, { s->rows, .data = p->turns.data } };
+    TRY(runner_start(r, inputs, false));
+    runner_set_sequences(r, (sequence_list){ s, 1 });
+    return runner_read(r, 0, &(float){ 0 }, 1, &(size_t){ 0 });
+}
+
+utter_status transformer_context(transformer_pass *p, const float *x, int rows, kv_cache **out)
+{
+    const transformer_shape *s = &p->model->shape;
+    backend *b = p->model->backend;
+    TRY(b->cache_new(b, (cache_shape){ s->layers, s->context_heads, s->depth }, out));
+
+    runner *r = NULL;
+    utter_status status = b->cache_reserve(b, *out, rows);
+    if (status == UTTER_OK) status = runner_new(p->model->context, b, p->cancel, &r);
+    if (status == UTTER_OK) status = fill_context(p, r, x, &(sequence){ rows, .cache = *out });
+    runner_free(r);
+    if (status != UTTER_OK) {
+        b->cache_free(b, *out);
+        *out = NULL;
+    }
+    return status;
 }
 
 utter_status transformer_run(transformer_pass *p, sequence *sequences, int count, const float *x,

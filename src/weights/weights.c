@@ -188,6 +188,12 @@ static void release_in_time(const weight_file *file, const void *data, size_t si
     touched = (trail){ 0 };
 }
 
+static utter_status fail_values(const weight_file *file, const weight *w)
+{
+    return fail(UTTER_EFORMAT, "%s: tensor \"%s\" holds NaN or infinity; download the file again",
+                file->path, w->name);
+}
+
 static utter_status read_values(const weight_file *file, const weight *w, size_t first,
                                 size_t count, float *values)
 {
@@ -197,10 +203,7 @@ static utter_status read_values(const weight_file *file, const weight *w, size_t
         const uint8_t *stored = (const uint8_t *)w->data + values_bytes(w->type, first + done);
         const bool finite = values_to_f32(w->type, stored, run, values + done);
         release_in_time(file, stored, values_bytes(w->type, run));
-        if (!finite)
-            return fail(UTTER_EFORMAT,
-                        "%s: tensor \"%s\" holds NaN or infinity; download the file again",
-                        file->path, w->name);
+        if (!finite) return fail_values(file, w);
     }
     return UTTER_OK;
 }
@@ -241,6 +244,37 @@ utter_status weights_read_rows(const weight_file *file, const weight *w, int64_t
                     "; check that the file belongs to this model",
                     file->path, w->name, count, first);
     return read_values(file, w, start, length, values);
+}
+
+static inline void gather(uint8_t *to, const uint8_t *from, size_t stride, size_t count,
+                          size_t size)
+{
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i * size, from + i * stride * size, size);
+}
+
+utter_status weights_read_column(const weight_file *file, const weight *w, size_t columns,
+                                 size_t column, float *values)
+{
+    enum { RUN = 256 };
+    TRY(check_readable(file, w));
+    if (values_per_block(w->type) > 1)
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s: tensor \"%s\" is quantised along its outputs; use the maker's own file",
+                    file->path, w->name);
+    const size_t rows = w->count / columns, size = values_bytes(w->type, 1);
+    for (size_t row = 0; row < rows; row += RUN) {
+        uint8_t stored[RUN * sizeof(float)];
+        const uint8_t *first = (const uint8_t *)w->data + (row * columns + column) * size;
+        const size_t count = MIN(RUN, rows - row);
+        if (size == sizeof(float))
+            gather(stored, first, columns, count, sizeof(float));
+        else
+            gather(stored, first, columns, count, sizeof(uint16_t));
+        if (!values_to_f32(w->type, stored, count, values + row)) return fail_values(file, w);
+    }
+    if (column == columns - 1) weights_release(file, w->data, w->count * size);
+    return UTTER_OK;
 }
 
 bool weights_is_gguf(const weight_file *file)

@@ -80,6 +80,11 @@ utter_status weights_read(const weight_file *file, const weight *w, float *value
 utter_status weights_read_rows(const weight_file *file, const weight *w, int64_t first,
                                int64_t count, float *values);
 
+/* For an F32, F16 or BF16 tensor seen as [w->count / columns][columns]. It holds the whole tensor's
+ * pages until its last column has been read. */
+utter_status weights_read_column(const weight_file *file, const weight *w, size_t columns,
+                                 size_t column, float *values);
+
 /* The stored size of one step along axis 0; 0 for WEIGHT_OTHER. */
 size_t weight_row_bytes(const weight *w);
 

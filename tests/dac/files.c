@@ -114,6 +114,7 @@ static void every_layout_gives_the_same(void **state)
                                                           "parametrizations.weight.original1");
     assert_layout(save_tensors(parametrised, "normed.safetensors"), ALL_STEPS, ROUNDING_DB);
     assert_layout(save_as_ggml(tts_cpp_names(hub), "Dia.gguf", NULL, false), BACK, INFINITY);
+    assert_layout(save_as_ggml(tts_cpp_names(hub), "Dia_Q8.gguf", NULL, true), BACK, INFINITY);
 
     const char *index = scratch_path("model.safetensors.index.json");
     checkpoint_save_shards(index, checkpoint_save_safetensors, 3, hub.items, hub.count);

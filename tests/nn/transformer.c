@@ -227,6 +227,31 @@ static void check_batch(rig *r)
         free_sequence(r, &batch[i]);
 }
 
+static void a_fork_goes_on_as_its_parent_would(void **state)
+{
+    (void)state;
+    static rows want, got;
+    rig r;
+    const recipe how = DIA;
+    open_rig(&r, &how);
+    run_alone(&r, 0, ROWS, ROWS, CONTEXT_ROWS, NULL, want);
+    sequence parent = new_sequence(&r, CONTEXT_ROWS), child;
+    for (parent.rows = 32; parent.past < 4 * 32;) {
+        assert_ok(transformer_fork(&r.model, &parent, &child));
+        child.rows = ROWS - child.past;
+        assert_ok(transformer_run(&r.pass, &child, 1, input[parent.past], NULL, got[0]));
+        assert_memory_equal(got, want[parent.past], child.rows * sizeof got[0]);
+        r.backend->cache_free(r.backend, child.cache);
+        assert_ok(transformer_run(&r.pass, &parent, 1, input[parent.past], NULL, got[0]));
+    }
+
+    child = (sequence){ .rows = 1, .cache = parent.cache };
+    assert_fails(transformer_run(&r.pass, &child, 1, input[0], NULL, got[0]), UTTER_EINVAL,
+                 "no context");
+    free_sequence(&r, &parent);
+    close_rig(&r);
+}
+
 static void company_changes_no_bit(void **state)
 {
     (void)state;
@@ -253,6 +278,7 @@ int main(void)
         cmocka_unit_test(matches_transformers),
         cmocka_unit_test(a_wrong_detail_fails),
         cmocka_unit_test(steps_and_threads_change_no_bit),
+        cmocka_unit_test(a_fork_goes_on_as_its_parent_would),
         cmocka_unit_test(company_changes_no_bit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

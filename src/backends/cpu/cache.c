@@ -23,17 +23,28 @@ utter_status cache_new(backend *b, cache_shape shape, kv_cache **out)
     return UTTER_OK;
 }
 
+static size_t sheet_bytes(const cache_shape *s)
+{
+    return (size_t)s->slots * s->heads * page_words(s->depth) * sizeof(word);
+}
+
 utter_status cache_reserve(backend *b, kv_cache *cache, int positions)
 {
     (void)b;
-    const cache_shape *s = &cache->shape;
-    const size_t bytes = (size_t)s->slots * s->heads * page_words(s->depth) * sizeof(word);
     while (cache->sheets.size / sizeof(word *) * PAGE_ROWS < (size_t)positions) {
-        const word *sheet = arena_alloc(&cache->memory, bytes);
+        const word *sheet = arena_alloc(&cache->memory, sheet_bytes(&cache->shape));
         if (!sheet) return fail_memory();
         TRY(buffer_append(&cache->sheets, &sheet, sizeof(word *)));
     }
     return UTTER_OK;
+}
+
+void cache_copy(backend *b, kv_cache *to, const kv_cache *from, int positions)
+{
+    (void)b;
+    for (int i = 0; i < DIV_UP(positions, PAGE_ROWS); i++)
+        memcpy(((word **)to->sheets.data)[i], ((word **)from->sheets.data)[i],
+               sheet_bytes(&to->shape));
 }
 
 void cache_free(backend *b, kv_cache *cache)

@@ -32,6 +32,7 @@ void page_write(word *page, int depth, int position, const float *key, const flo
 /* As in backend.h. */
 utter_status cache_new(backend *b, cache_shape shape, kv_cache **out);
 utter_status cache_reserve(backend *b, kv_cache *cache, int positions);
+void cache_copy(backend *b, kv_cache *to, const kv_cache *from, int positions);
 void cache_free(backend *b, kv_cache *cache);
 
 #endif

@@ -125,6 +125,15 @@ static void run_task(void *context, int task, int thread)
     }
 }
 
+/* With a large matrix, one slow core would hold up the others. But each share converts the rows. */
+static int shares_of_weights(const convolution *c, int threads)
+{
+    enum { OUTPUTS_PER_ROW = 32, SHARE_WEIGHTS = 1 << 20 };
+    const conv_shape *s = &c->job->op->conv.layer.shape;
+    const int outputs = MAX(SHARE_WEIGHTS / s->inputs, c->rows * OUTPUTS_PER_ROW);
+    return MAX(1, s->outputs / threads / MAX(outputs, 4 * TILE_COLUMNS));
+}
+
 static void divide_work(convolution *c)
 {
     const conv_shape *s = &c->job->op->conv.layer.shape;
@@ -140,7 +149,7 @@ static void divide_work(convolution *c)
     if (c->rows >= threads * FEWEST_ROWS || c->tiles < threads)
         c->row_parts = MIN(ROUND_UP(c->row_parts, threads), DIV_UP(c->rows, ROW_UNIT));
     else
-        c->tile_parts = threads;
+        c->tile_parts = threads * shares_of_weights(c, threads);
 }
 
 utter_status cpu_conv(cpu_backend *cpu, const job *j)

@@ -150,6 +150,7 @@ utter_status cpu_backend_open(int threads, backend **out)
                                 .copy = copy,
                                 .cache_new = cache_new,
                                 .cache_reserve = cache_reserve,
+                                .cache_copy = cache_copy,
                                 .cache_free = cache_free,
                                 .tile_rows = tile_rows,
                                 .run = run,

@@ -158,24 +158,37 @@ static void describe_phase(const conv_shape *s, int index, packed_phase *phase, 
     p->tap_step = s->stride;
 }
 
+static utter_status fill_phase(cpu_backend *cpu, int tiles, packing *p)
+{
+    /* An output's values, and as much again for their blocks. */
+    const size_t values =
+        (size_t)p->phase->taps * p->packed->blocks * block_channels(p->layer->type);
+    TRY(cpu_scratch(cpu, 0, 2 * values * sizeof(float) + 1, &p->scratch));
+    pool_for(cpu->pool, tiles, pack_tile, p);
+    /* A message stays with its thread, so this one meets the failure again. */
+    return p->failed == NO_OUTPUT ? UTTER_OK : pack_output(p, p->failed, 0);
+}
+
 static utter_status pack_phase(cpu_backend *cpu, packed_phase *phase, int index, packing *p)
 {
     const number_type type = p->layer->type;
     p->phase = phase;
     describe_phase(&p->layer->shape, index, phase, p);
 
-    const int tiles = DIV_UP(p->layer->shape.outputs, TILE_COLUMNS), blocks = p->packed->blocks;
-    phase->weights =
-        arena_alloc(&cpu->weights, tiles * tile_words(type, phase->taps, blocks) * sizeof(word));
-    phase->scales = arena_alloc(&cpu->weights, tiles * sizeof(float[TILE_COLUMNS]));
-    if (!phase->weights || !phase->scales) return fail_memory();
+    const int tiles = DIV_UP(p->layer->shape.outputs, TILE_COLUMNS);
+    const size_t words = tiles * tile_words(type, phase->taps, p->packed->blocks);
+    const size_t bytes = (words + (size_t)tiles * TILE_COLUMNS) * sizeof(word);
+    const uint64_t label = PACKING_VERSION << 16 | type << 8 | phase->taps;
+    weight_store *store = cpu->interface.store;
+    const void *stored = store ? store->find(store, label, bytes) : NULL;
+    phase->weights = stored ? (word *)stored : arena_alloc(&cpu->weights, bytes);
+    if (!phase->weights) return fail_memory();
+    phase->scales = &phase->weights[words].f32;
+    if (stored) return UTTER_OK;
 
-    /* An output's values, and as much again for their blocks. */
-    const size_t values = (size_t)phase->taps * blocks * block_channels(type);
-    TRY(cpu_scratch(cpu, 0, 2 * values * sizeof(float) + 1, &p->scratch));
-    pool_for(cpu->pool, tiles, pack_tile, p);
-    /* A message stays with its thread, so this one meets the failure again. */
-    return p->failed == NO_OUTPUT ? UTTER_OK : pack_output(p, p->failed, 0);
+    TRY(fill_phase(cpu, tiles, p));
+    if (store) store->keep(store, label, phase->weights, bytes);
+    return UTTER_OK;
 }
 
 static utter_status pack(cpu_backend *cpu, conv_layer *layer, type_set allowed,

@@ -1,9 +1,7 @@
 #include "models/neox/convert.h"
 
-#include <stdlib.h>
-
-#include "graph/blocks.h"
 #include "models/neox/checkpoint.h"
+#include "nn/linear_gguf.h"
 #include "text/bpe_gguf.h"
 
 /* As when running, attention's inputs and the two ends keep more bits than the rest. */
@@ -23,62 +21,21 @@ static const stored_types TYPES[] = {
 
 typedef struct {
     net net;
-    gguf_writer *out;
-    bool keep_blocks;
-    uint32_t file_type;
-    matrix *next; /* The writer reads the matrices last, so each needs a place until then. */
+    matrix_writer writer;
 } converter;
-
-enum { TENSORS_PER_LAYER = 12, OTHER_TENSORS = 4 };
-
-static utter_status read_row(const void *m, int64_t row, float *values)
-{
-    return matrix_read_row(m, (int)row, values);
-}
-
-static utter_status read_bias(const void *m, int64_t row, float *values)
-{
-    (void)row;
-    return matrix_read_bias(m, values);
-}
-
-static void put_bias(converter *c, name to, matrix m)
-{
-    *c->next = m;
-    const weight form = { to.text, WEIGHT_F32, 1, { m.outputs }, .count = m.outputs };
-    gguf_put_tensor(c->out, &form, read_bias, c->next++);
-}
-
-static void put_matrix(converter *c, name layer, matrix m, weight_type type)
-{
-    if (c->keep_blocks && matrix_is_quantised(&m))
-        type = m.parts[0].weight->type == WEIGHT_Q4_0 ? WEIGHT_Q4_0 : WEIGHT_Q8_0;
-    if (type == WEIGHT_Q4_0) c->file_type = TYPES[UTTER_PRECISION_Q4].file_type;
-    if (type > WEIGHT_BF16 && m.inputs % BLOCK_VALUES) type = WEIGHT_F16;
-    const name to = child(layer, "weight");
-    *c->next = m;
-    const weight form = {
-        to.text, type, 2, { m.outputs, m.inputs }, .count = (size_t)m.outputs * m.inputs
-    };
-    gguf_put_tensor(c->out, &form, read_row, c->next++);
-}
 
 /* llama.cpp needs every bias, so one that the model lacks is written as zeros. */
 static void put_linear(converter *c, name layer, matrix m, weight_type type)
 {
-    put_matrix(c, layer, m, type);
-    put_bias(c, child(layer, "bias"), m);
+    matrix_put(&c->writer, child(layer, "weight"), m, type);
+    matrix_put_bias(&c->writer, child(layer, "bias"), m);
 }
 
 static void put_norm(converter *c, name to, name from, int width)
 {
     for (int i = 0; i < 2; i++) {
         const char *part = i ? "bias" : "weight";
-        const weight *w = net_find(&c->net, child(from, "%s", part), 1, &width);
-        const matrix vector = {
-            c->net.file, 0, width, { { NULL, w, width, 0, width, 0 } }, 1, NULL
-        };
-        put_bias(c, child(to, "%s", part), vector);
+        vector_put(&c->writer, child(to, "%s", part), &c->net, child(from, "%s", part), width);
     }
 }
 
@@ -104,36 +61,34 @@ static void put_layer(converter *c, const neox_checkpoint *model, stored_types t
 static utter_status put_model(converter *c, neox_checkpoint *model, stored_types types)
 {
     const transformer_shape *s = &model->config.shape;
+    gguf_writer *out = c->writer.out;
     if (types.ends > WEIGHT_BF16) TRY(neox_checkpoint_centre(model));
-    if (model->centre) gguf_put_floats(c->out, NEOX_KEY_CENTRE, model->centre, s->width);
-    gguf_put_u32(c->out, "general.quantization_version", 2);
-    neox_config_to_gguf(&model->config, c->out);
-    TRY(bpe_to_gguf(model->tokenizer, model->embeddings.outputs, c->out));
+    if (model->centre) gguf_put_floats(out, NEOX_KEY_CENTRE, model->centre, s->width);
+    gguf_put_u32(out, "general.quantization_version", 2);
+    neox_config_to_gguf(&model->config, out);
+    TRY(bpe_to_gguf(model->tokenizer, model->embeddings.outputs, out));
 
-    put_matrix(c, named("token_embd"), model->embeddings, types.ends);
+    matrix_put(&c->writer, named("token_embd.weight"), model->embeddings, types.ends);
     for (int layer = 0; layer < s->layers; layer++)
         put_layer(c, model, types, layer);
     put_norm(c, named("%s", NEOX_GGUF_NAMES.final_norm), named("%s", model->names.final_norm),
              s->width);
-    put_matrix(c, named("output"), model->output, types.ends);
-    gguf_put_u32(c->out, "general.file_type", c->file_type);
+    matrix_put(&c->writer, named("output.weight"), model->output, types.ends);
+    if (c->writer.wrote_q4) types = TYPES[UTTER_PRECISION_Q4];
+    gguf_put_u32(out, "general.file_type", types.file_type);
     TRY(graph_status(c->net.graph));
-    return gguf_writer_finish(c->out);
+    TRY(c->writer.status);
+    return gguf_writer_finish(out);
 }
 
 static utter_status convert(neox_checkpoint *model, utter_precision precision, gguf_writer *out)
 {
     converter c = { { .file = model->file },
-                    out,
-                    precision == UTTER_PRECISION_AUTO,
-                    TYPES[precision].file_type,
-                    NULL };
+                    { out, .keep_blocks = precision == UTTER_PRECISION_AUTO } };
     graph *failures;
     TRY(net_begin(&c.net, &failures));
-    const size_t count = (size_t)model->config.shape.layers * TENSORS_PER_LAYER + OTHER_TENSORS;
-    matrix *matrices = c.next = calloc(count, sizeof *matrices);
-    const utter_status status = matrices ? put_model(&c, model, TYPES[precision]) : fail_memory();
-    free(matrices);
+    const utter_status status = put_model(&c, model, TYPES[precision]);
+    matrix_writer_free(&c.writer);
     graph_free(failures);
     return status;
 }

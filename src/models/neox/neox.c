@@ -47,22 +47,11 @@ static const neox_types TYPES[] = {
 /* A low estimate, since a file's own blocks may be smaller than the types that were asked for. */
 static utter_status check_memory(const neox_checkpoint *c, const backend *b, neox_types types)
 {
-    static const double bytes[TYPE_COUNT] = { [TYPE_F32] = 4,
-                                              [TYPE_Q16] = 2,
-                                              [TYPE_BF16] = 2,
-                                              [TYPE_Q8] = 34 / 32.0,
-                                              [TYPE_Q4] = 18 / 32.0 };
-    const transformer_shape *s = &c->config.shape;
     if (types.keep_blocks && matrix_is_quantised(&c->embeddings))
         types = (neox_types){ TYPE_Q4, TYPE_Q4, TYPE_Q4, true };
-    const double layer =
-        2.0 * s->width * bytes[types.keys] + 2.0 * (s->width + s->hidden) * bytes[types.body];
-    const double needed = s->width * (s->layers * layer + c->output.outputs * bytes[types.head]);
-    if (needed <= (double)b->memory) return UTTER_OK;
-    return fail(UTTER_ENOMEM,
-                "%s needs at least %.1f GB of memory at this precision, and there is %.1f GB; "
-                "choose a lower precision or a smaller model",
-                weights_path(c->file), needed / 1e9, (double)b->memory / 1e9);
+    const double head = (double)c->output.inputs * c->output.outputs * type_bytes(types.head);
+    return transformer_check_memory(
+        c->file, b, transformer_bytes(&c->config.shape, types.body, types.keys) + head);
 }
 
 static utter_status record(neox *m, net *n, neox_types types)

@@ -29,6 +29,7 @@
 #include "graph/graph.h"
 
 enum {
+    PACKING_VERSION = 1, /* Packed weights are kept on disk: raise it with any change to them. */
     BLOCK_WORDS = 16,
     PANEL = 16,
     TILE_COLUMNS = 2 * PANEL,
