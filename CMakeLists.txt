@@ -27,7 +27,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 foreach(folder hub weights audio arrays text nn codecs/acestep codecs/dac codecs/encodec
-               codecs/vocos models/neox models/piper api)
+               codecs/vocos models/dia models/neox models/piper api)
     add_subdirectory(src/${folder})
 endforeach()
 include(cmake/Libraries.cmake)

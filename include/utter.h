@@ -45,7 +45,7 @@ typedef enum {
     UTTER_EUNSUPPORTED = 8, /* Valid, but this build or machine cannot do it. */
     UTTER_ELIMIT = 9,       /* Input past a limit in docs/limits.md. */
     UTTER_EEMPTY = 10,      /* The text is empty or only white space, or the input has no frame. */
-    UTTER_NEED_TEXT = 11,   /* No error: utter_stream_read() has spoken all the text so far. */
+    UTTER_NEED_TEXT = 11,   /* No error: utter_stream_read() needs more text to go on. */
 } utter_status;
 
 /* Why the calling thread's last failed call failed. Valid until its next failure. */
@@ -108,6 +108,7 @@ enum {
     UTTER_CAN_TOKENIZE = 4,
     UTTER_CAN_ENCODE = 8,  /* audio or latents, towards codes */
     UTTER_CAN_DECODE = 16, /* codes or latents, towards audio */
+    UTTER_CAN_CLONE = 32,  /* It speaks in a utter_voice. */
 };
 
 /* The UTTER_CAN_* bits of a family's kind of model. One model may have fewer. */
@@ -144,7 +145,7 @@ typedef struct {
     uint32_t precision;         /* a utter_precision */
     uint32_t flags;             /* UTTER_QKV_*, UTTER_TOKENIZER_ONLY */
     const char *device;         /* "cpu" */
-    const char *const *parts;   /* "NAME=PATH" replaces one of the model's files; ends with NULL */
+    const char *const *parts;   /* "NAME=PATH" replaces a file or a codec; ends with NULL */
     utter_progress_fn progress; /* hears of downloads */
     void *user;                 /* passed to progress */
     /* Of a codec: the forms, such as UTTER_AUDIO, that it will be given and asked for. Only what
@@ -157,8 +158,9 @@ typedef struct {
     }
 
 /* Opens a model by short name, hub "owner/repo", folder or file, and downloads what the cache
- * lacks. A NULL name means UTTER_DEFAULT_MODEL. On failure *out is NULL. A text model keeps its
- * file mapped: while it is open, replace that file only by renaming. */
+ * lacks. A NULL name means UTTER_DEFAULT_MODEL. On failure *out is NULL. A text model or Dia keeps
+ * its file mapped: while it is open, replace that file only by renaming. Dia also keeps its packed
+ * weights in the folder UTTER_CACHE (~/.cache/utter, or "off"), which is safe to delete. */
 UTTER_API utter_status utter_model_open(const char *name, const utter_model_options *options,
                                         utter_model **out);
 
@@ -178,6 +180,28 @@ UTTER_API const char *utter_model_precision(const utter_model *model);
 /* The names of a model's voices, by index; NULL past the last. A model with one voice has none. */
 UTTER_API const char *utter_model_voice_at(const utter_model *model, size_t index);
 
+/* ---- Cloning voices -------------------------------------------------------------------------- */
+
+/* Read-only, so threads may share it. It suits any model of the family that made it. */
+typedef struct utter_voice utter_voice;
+
+/* Opens a saved voice, or makes one from audio files, which are joined in order. `paths` ends with
+ * NULL. `text` is what is said in them; Dia needs it, and a saved voice has its own. On failure
+ * *out is NULL. */
+UTTER_API utter_status utter_voice_open(const utter_model *model, const char *const *paths,
+                                        const char *text, utter_voice **out);
+
+/* The same from mono samples. */
+UTTER_API utter_status utter_voice_from_samples(const utter_model *model, const float *samples,
+                                                size_t count, uint32_t sample_rate,
+                                                const char *text, utter_voice **out);
+
+/* The file gets its name only when it is complete. Later releases keep opening it. */
+UTTER_API utter_status utter_voice_save(const utter_voice *voice, const char *path);
+
+/* Accepts NULL. */
+UTTER_API void utter_voice_free(utter_voice *voice);
+
 /* ---- Speaking -------------------------------------------------------------------------------- */
 
 typedef struct utter_stream utter_stream;
@@ -186,6 +210,7 @@ enum {
     UTTER_SPEAK_RAW = 1,      /* no text clean-up, splitting, added silence or level change */
     UTTER_SPEAK_PHONEMES = 2, /* the text is IPA, a sentence a line */
     UTTER_SPEAK_SEEDED = 4,   /* use the seed even if it is 0 */
+    UTTER_SPEAK_PATIENT = 8,  /* the same samples in less time, but the first may come later */
 };
 
 typedef struct {
@@ -195,10 +220,12 @@ typedef struct {
     const char *voice;           /* a name from utter_model_voice_at(), or its index in digits */
     const char *const *settings; /* "KEY=VALUE", see utter_setting_at(); ends with NULL */
     uint64_t flags;              /* UTTER_SPEAK_* */
+    const utter_voice *cloned;   /* in place of `voice`; it need not outlive the call */
+    const char *codes_file;      /* a .npy for the codec's codes, written by the last read */
 } utter_speak_options;
 #define UTTER_SPEAK_OPTIONS_INIT                                                                   \
     {                                                                                              \
-        sizeof(utter_speak_options), 0, 0, NULL, NULL, 0                                           \
+        sizeof(utter_speak_options), 0, 0, NULL, NULL, 0, NULL, NULL                               \
     }
 
 /* Starts speaking a whole text. The work is done in utter_stream_read(). On failure *out is NULL.
@@ -219,6 +246,10 @@ UTTER_API utter_status utter_stream_end(utter_stream *stream);
  * marks the end. After a failure, every later read fails in the same way. */
 UTTER_API utter_status utter_stream_read(utter_stream *stream, float *samples, size_t capacity,
                                          size_t *count);
+
+/* Takes the next line about speech already read that may be faulty, such as a piece that reached
+ * its length limit; NULL if there is none. It is valid until the next read. */
+UTTER_API const char *utter_stream_warning(utter_stream *stream);
 
 UTTER_API uint64_t utter_stream_seed(const utter_stream *stream);
 

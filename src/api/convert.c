@@ -16,7 +16,8 @@ static utter_status write_model(const model_files *files, const utter_model_opti
     gguf_put_string(writer, "general.architecture", files->family->architecture);
     gguf_put_u32(writer, FORMAT_VERSION_KEY, FORMAT_VERSION);
     const utter_status status = files->family->convert(
-        &(model_source){ files->paths, NULL, o->precision, o->flags, files->steps }, writer);
+        &(model_source){ files->paths, NULL, o->precision, o->flags, files->steps, files->models },
+        writer);
     gguf_writer_free(writer);
     return status == UTTER_OK ? output_file_commit(file) : status;
 }

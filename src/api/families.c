@@ -7,11 +7,13 @@
 #include "codecs/dac/dac.h"
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
+#include "models/dia/dia.h"
 #include "models/neox/neox.h"
 #include "models/piper/piper.h"
 
 const family *const FAMILIES[] = {
-    &ACESTEP_FAMILY, &DAC_FAMILY, &ENCODEC_FAMILY, &NEOX_FAMILY, &PIPER_FAMILY, &VOCOS_FAMILY, NULL,
+    &ACESTEP_FAMILY, &DAC_FAMILY,   &DIA_FAMILY,   &ENCODEC_FAMILY,
+    &NEOX_FAMILY,    &PIPER_FAMILY, &VOCOS_FAMILY, NULL,
 };
 
 const other_layout OTHER_LAYOUTS[] = {
@@ -44,12 +46,16 @@ uint32_t utter_family_abilities(const char *family_name)
     const family *f = family_called(family_name);
     if (!f) return 0;
     if (f->codec) return UTTER_CAN_DECODE | (f->decodes_only ? 0 : UTTER_CAN_ENCODE);
-    return f->speech ? UTTER_CAN_SPEAK : UTTER_CAN_COMPLETE | UTTER_CAN_TOKENIZE;
+    if (f->text) return UTTER_CAN_COMPLETE | UTTER_CAN_TOKENIZE;
+    return UTTER_CAN_SPEAK | (f->speech->clone ? UTTER_CAN_CLONE : 0);
 }
 
 utter_status fail_ability(const family *f, uint32_t ability)
 {
     const bool speech = ability == UTTER_CAN_SPEAK;
+    if (ability == UTTER_CAN_CLONE)
+        return fail(UTTER_EUNSUPPORTED, "%s models do not clone voices; choose one such as dia",
+                    f->name);
     if (ability & (UTTER_CAN_ENCODE | UTTER_CAN_DECODE))
         return fail(UTTER_EUNSUPPORTED, "%s models are not codecs; choose one such as encodec",
                     f->name);

@@ -17,10 +17,10 @@ static const family *family_named(bool gguf, const char *wanted)
     return NULL;
 }
 
-static const family *family_recognising(const weight_file *file)
+static const family *family_recognising(const weight_file *file, const family *except)
 {
     const family *const *f = FAMILIES;
-    while (*f && !((*f)->recognises && (*f)->recognises(file)))
+    while (*f && !(*f != except && (*f)->recognises && (*f)->recognises(file)))
         f++;
     return *f;
 }
@@ -54,12 +54,12 @@ utter_status family_of_tensors(const char *path, const family **out)
 {
     weight_file *file;
     TRY(weights_open(path, &file));
-    *out = family_recognising(file);
+    *out = family_recognising(file, NULL);
     weights_close(file);
     return UTTER_OK;
 }
 
-static utter_status identify_gguf(const weight_file *file, const family **out)
+static utter_status identify_gguf(const weight_file *file, bool as_codec, const family **out)
 {
     double version = FORMAT_VERSION;
     weights_number(file, FORMAT_VERSION_KEY, &version);
@@ -69,15 +69,17 @@ static utter_status identify_gguf(const weight_file *file, const family **out)
                     weights_path(file), version);
     const char *architecture = weights_string(file, "general.architecture");
     *out = family_named(true, architecture);
-    if (!*out) *out = family_recognising(file);
+    const family *inside =
+        !*out || (as_codec && !(*out)->codec) ? family_recognising(file, *out) : NULL;
+    if (inside) *out = inside;
     return *out ? UTTER_OK : refuse_name(weights_path(file), true, architecture);
 }
 
-utter_status family_of_gguf(const char *path, const family **out)
+utter_status family_of_gguf(const char *path, bool as_codec, const family **out)
 {
     weight_file *file;
     TRY(weights_open(path, &file));
-    const utter_status status = identify_gguf(file, out);
+    const utter_status status = identify_gguf(file, as_codec, out);
     weights_close(file);
     return status;
 }

@@ -12,6 +12,7 @@ enum { FORMAT_VERSION = 1 };
 utter_status family_of_config(const char *path, const family **out);
 utter_status family_of_tensors(const char *path, const family **out);
 
-utter_status family_of_gguf(const char *path, const family **out);
+/* `as_codec` asks for the codec inside a speech model's file, if it has one. */
+utter_status family_of_gguf(const char *path, bool as_codec, const family **out);
 
 #endif

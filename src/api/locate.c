@@ -18,6 +18,7 @@ typedef struct {
     const utter_model_options *options;
     location at;
     bool stands_alone; /* The main file told its own family, so it need not lie among others. */
+    bool has_foreign_config;
 } search;
 
 /* ---- Fetching -------------------------------------------------------------------------------- */
@@ -102,11 +103,22 @@ static utter_status consult_config(search *s, const char *file, bool ask_hub, ch
     return *path ? family_of_config(*path, &s->files->family) : UTTER_OK;
 }
 
+/* A codec's file often lies in the folder of the model that uses it. */
+static utter_status look_past_config(search *s)
+{
+    TRY(family_of_tensors(s->at.main_file, &s->files->family));
+    s->has_foreign_config = true;
+    return s->files->family ? UTTER_OK : UTTER_EUNSUPPORTED;
+}
+
 /* The configuration comes first, so that a model that cannot be run is not downloaded. */
 static utter_status identify_checkpoint(search *s, const char *config_file, char **config)
 {
     model_files *files = s->files;
-    TRY(consult_config(s, config_file, s->at.config_is_enough, config));
+    const utter_status status = consult_config(s, config_file, s->at.config_is_enough, config);
+    if (status == UTTER_EUNSUPPORTED && !s->at.repo && !replacement_of(s, "config"))
+        return look_past_config(s);
+    TRY(status);
     if (!files->family && !s->at.config_is_enough) {
         TRY(fetch_main_file(s));
         TRY(family_of_tensors(files->paths[0], &files->family));
@@ -129,7 +141,7 @@ static utter_status identify(search *s)
     const char *main_file = s->at.main_file;
     if (file_kind_of(main_file) == FILE_GGUF) {
         TRY(fetch_main_file(s));
-        return family_of_gguf(files->paths[0], &files->family);
+        return family_of_gguf(files->paths[0], s->options->from || s->options->to, &files->family);
     }
     files->family = s->at.family ? s->at.family : family_of_extension(main_file);
     if (files->family) return UTTER_OK;
@@ -163,12 +175,18 @@ static utter_status take_replacement(search *s, int part, const char *given)
     return *path ? require_part(s->files->family->parts[part], *path) : fail_memory();
 }
 
+static bool is_model(const family *f, int part)
+{
+    return f->part_models && f->part_models[part];
+}
+
 static utter_status replace_part(search *s, const char *replacement)
 {
     const family *f = s->files->family;
-    for (int i = 0; f->parts[i]; i++)
-        if (replaces(replacement, f->parts[i]))
-            return take_replacement(s, i, replaces(replacement, f->parts[i]));
+    for (int i = 0; f->parts[i]; i++) {
+        const char *given = replaces(replacement, f->parts[i]);
+        if (given) return is_model(f, i) ? UTTER_OK : take_replacement(s, i, given);
+    }
     buffer known = { 0 };
     for (int i = 0; f->parts[i]; i++)
         buffer_printf(&known, "%s%s=PATH", i ? " or " : "", f->parts[i]);
@@ -181,7 +199,8 @@ static utter_status replace_part(search *s, const char *replacement)
 static bool is_wanted(const model_files *files, int part)
 {
     const step_set *needed_by = files->family->part_steps;
-    return !files->paths[part] && (!needed_by || needed_by[part] & files->steps);
+    return !files->paths[part] && !is_model(files->family, part) &&
+           (!needed_by || needed_by[part] & files->steps);
 }
 
 /* A codec does without a configuration, and without another missing part loses the steps that need
@@ -194,14 +213,14 @@ static utter_status fetch_part(search *s, int part, const char *file)
     if (!f->codec) return location_explain(at, s->name, location_fetch(at, file, path));
 
     const bool is_config = strcmp(f->parts[part], "config") == 0;
-    if (is_config && is_known_absent(at, file)) return UTTER_OK;
+    if (is_config && (s->has_foreign_config || is_known_absent(at, file))) return UTTER_OK;
     if (!is_config && at->repo && at->family) return location_fetch(at, file, path);
     const utter_status status = fetch_if_there(at, file, path);
     const bool is_a_guess = s->stands_alone || (is_config && !is_wanted(s->files, 0));
     return status == UTTER_ENETWORK && is_a_guess && !at->hub->refresh ? UTTER_OK : status;
 }
 
-static utter_status gather(search *s)
+static utter_status gather_small_parts(search *s)
 {
     model_files *files = s->files;
     TRY(location_explain(&s->at, s->name, location_find(&s->at, s->name)));
@@ -210,7 +229,8 @@ static utter_status gather(search *s)
         TRY(replace_part(s, *r));
     const family *f = files->family;
     files->steps = ALL_STEPS;
-    if (f->codec && s->at.config_is_enough) return fail_ability(f, UTTER_CAN_TOKENIZE);
+    if ((f->codec || f->is_large) && s->at.config_is_enough)
+        return fail_ability(f, UTTER_CAN_TOKENIZE);
     if (s->options->from || s->options->to)
         TRY(steps_for_forms(f, s->options->from, s->options->to, &files->steps));
 
@@ -222,9 +242,41 @@ static utter_status gather(search *s)
         free(file);
         TRY(status);
     }
+    return UTTER_OK;
+}
+
+static utter_status gather_main_file(search *s)
+{
     const bool is_missing = !s->at.repo && !location_holds(&s->at, s->at.main_file);
-    if (!is_wanted(files, 0) || is_missing || (s->at.config_is_enough && f->text)) return UTTER_OK;
-    return fetch_main_file(s);
+    const bool is_spared = s->at.config_is_enough && s->files->family->text;
+    return !is_wanted(s->files, 0) || is_missing || is_spared ? UTTER_OK : fetch_main_file(s);
+}
+
+/* Such a part is a codec, which has none of its own. It may be given by any name of a model. */
+static utter_status gather_model(const search *outer, int part, const char *name)
+{
+    model_files *files = outer->files->models[part] = calloc(1, sizeof *files);
+    if (!files) return fail_memory();
+    const utter_model_options both_ways = { .from = UTTER_AUDIO | UTTER_CODES };
+    search s = { files, name, &both_ways, .at = { .hub = outer->at.hub } };
+    utter_status status = gather_small_parts(&s);
+    if (status == UTTER_OK) status = gather_main_file(&s);
+    location_free(&s.at);
+    if (status == UTTER_OK) return UTTER_OK;
+    return fail(status, "for the part %s, %s", outer->files->family->parts[part],
+                utter_last_error());
+}
+
+static utter_status gather_models(const search *s)
+{
+    const family *f = s->files->family;
+    for (int i = 0; f->parts[i]; i++) {
+        if (!is_model(f, i)) continue;
+        const char *given = replacement_of(s, f->parts[i]);
+        if (given || file_kind_of(s->at.main_file) != FILE_GGUF)
+            TRY(gather_model(s, i, given ? given : f->part_models[i]));
+    }
+    return UTTER_OK;
 }
 
 utter_status model_files_locate(model_files *files, const char *name, const utter_model_options *o,
@@ -232,16 +284,26 @@ utter_status model_files_locate(model_files *files, const char *name, const utte
 {
     *files = (model_files){ 0 };
     const hub_options hub = { o->progress, o->user, refresh };
-    search s = {
-        files, name, o, { &hub, .config_is_enough = o->flags & UTTER_TOKENIZER_ONLY }, false
-    };
-    const utter_status status = gather(&s);
+    search s = { files, name, o,
+                 .at = { &hub, .config_is_enough = o->flags & UTTER_TOKENIZER_ONLY } };
+    utter_status status = gather_small_parts(&s);
+    if (status == UTTER_OK) status = gather_models(&s);
+    if (status == UTTER_OK) status = gather_main_file(&s);
     location_free(&s.at);
     return status;
 }
 
+static void free_paths(const model_files *files)
+{
+    for (int i = 0; files && i < MAX_PARTS; i++)
+        free(files->paths[i]);
+}
+
 void model_files_free(model_files *files)
 {
-    for (int i = 0; i < MAX_PARTS; i++)
-        free(files->paths[i]);
+    free_paths(files);
+    for (int i = 0; i < MAX_PARTS; i++) {
+        free_paths(files->models[i]);
+        free(files->models[i]);
+    }
 }

@@ -4,12 +4,6 @@
 
 #include "family/family.h"
 
-typedef struct {
-    const family *family;
-    char *paths[MAX_PARTS]; /* by the family's list of parts */
-    step_set steps;         /* of a codec: those that the options ask for */
-} model_files;
-
 /* Downloads only the parts that the options need; the paths of the others are NULL, as are those
  * that a codec lacks. With `refresh`, the hub is asked for newer versions. Call model_files_free()
  * in any case. */

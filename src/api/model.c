@@ -58,7 +58,8 @@ static utter_status open_files(utter_model *m, const model_files *files,
                                const utter_model_options *o)
 {
     const family *f = m->family = files->family;
-    const model_source from = { files->paths, m->backend, o->precision, o->flags, files->steps };
+    const model_source from = { files->paths, m->backend,   o->precision,
+                                o->flags,     files->steps, files->models };
     if (f->speech) return f->speech->open(&from, &m->speech);
     if (f->text) return f->text->open(&from, &m->text);
 
@@ -79,7 +80,11 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
 
     model_files files;
     utter_status status = model_files_locate(&files, name, o, false);
+    if (status == UTTER_OK && files.family->is_large)
+        m->backend->store = packed_cache_open(&m->packed, &files, o->precision);
     if (status == UTTER_OK) status = open_files(m, &files, o);
+    m->backend->store = NULL;
+    packed_cache_finish(&m->packed, status == UTTER_OK);
     model_files_free(&files);
     return status == UTTER_OK ? describe_precision(m) : status;
 }
@@ -109,13 +114,14 @@ void utter_model_close(utter_model *model)
     if (model->text) model->family->text->close(model->text);
     if (model->codec) model->family->codec->close(model->codec);
     if (model->backend) model->backend->close(model->backend);
+    packed_cache_close(&model->packed);
     buffer_free(&model->precision);
     free(model);
 }
 
 uint32_t utter_model_abilities(const utter_model *model)
 {
-    if (model->speech) return UTTER_CAN_SPEAK;
+    if (model->speech) return utter_family_abilities(model->family->name);
     if (model->codec)
         return (model->codec->steps & ENCODING_STEPS ? UTTER_CAN_ENCODE : 0) |
                (model->codec->steps & ~ENCODING_STEPS ? UTTER_CAN_DECODE : 0);

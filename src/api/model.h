@@ -2,7 +2,7 @@
 #ifndef UTTER_API_MODEL_H
 #define UTTER_API_MODEL_H
 
-#include "family/family.h"
+#include "api/packed_cache.h"
 
 struct utter_model {
     const family *family;
@@ -12,6 +12,7 @@ struct utter_model {
     step_set wanted_steps; /* The codec may lack some. */
     utter_codec_facts codec_facts;
     backend *backend;
+    packed_cache packed;
     uint32_t threads;
     buffer precision;
 };

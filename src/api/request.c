@@ -8,7 +8,6 @@
 #include <xlocale.h>
 #endif
 
-#include "base/options.h"
 #include "base/random.h"
 
 /* The decimal mark is a point, whatever the host program's locale. NaN if it is no number. */
@@ -83,23 +82,35 @@ static utter_status find_voice(const speech_model *m, const char *voice, int *in
         voice, m->voices[0], m->voice_count - 1);
 }
 
-utter_status request_from_options(speech_request *request, const utter_model *model,
-                                  const utter_speak_options *options)
+static utter_status check_cloned(const utter_model *model, const utter_speak_options *o)
 {
-    utter_speak_options o;
-    TRY(options_read(&o, sizeof o, options, "utter_speak_options"));
-    if (o.flags & ~(uint64_t)(UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES | UTTER_SPEAK_SEEDED))
-        return fail_flag();
-    if (o.speed != 0 && !(o.speed >= 0.25f && o.speed <= 4))
-        return fail(UTTER_EINVAL, "the speed %g is out of range; give one from 0.25 to 4", o.speed);
+    TRY(model_require(model, UTTER_CAN_CLONE));
+    if (o->voice) return fail(UTTER_EINVAL, "there is a named voice and a cloned one; give one");
+    if (o->cloned->family == model->family) return UTTER_OK;
+    return fail(UTTER_EINVAL, "the voice is for %s models; make one with this model",
+                o->cloned->family->name);
+}
+
+utter_status request_from_options(speech_request *request, const utter_model *model,
+                                  const utter_speak_options *o)
+{
+    const uint64_t known =
+        UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES | UTTER_SPEAK_SEEDED | UTTER_SPEAK_PATIENT;
+    if (o->flags & ~known) return fail_flag();
+    if (o->cloned) TRY(check_cloned(model, o));
+    if (o->speed != 0 && !(o->speed >= 0.25f && o->speed <= 4))
+        return fail(UTTER_EINVAL, "the speed %g is out of range; give one from 0.25 to 4",
+                    o->speed);
 
     *request = (speech_request){
         .voice = model->speech->default_voice,
-        .speed = o.speed != 0 ? o.speed : 1,
-        .seed = o.seed || o.flags & UTTER_SPEAK_SEEDED ? o.seed : random_seed(),
-        .raw = o.flags & UTTER_SPEAK_RAW,
-        .phonemes = o.flags & UTTER_SPEAK_PHONEMES,
+        .speed = o->speed != 0 ? o->speed : 1,
+        .seed = o->seed || o->flags & UTTER_SPEAK_SEEDED ? o->seed : random_seed(),
+        .raw = o->flags & UTTER_SPEAK_RAW,
+        .phonemes = o->flags & UTTER_SPEAK_PHONEMES,
+        .patient = o->flags & UTTER_SPEAK_PATIENT,
+        .cloned = o->cloned,
     };
-    TRY(settings_read(&request->settings, model->family, o.settings));
-    return o.voice ? find_voice(model->speech, o.voice, &request->voice) : UTTER_OK;
+    TRY(settings_read(&request->settings, model->family, o->settings));
+    return o->voice ? find_voice(model->speech, o->voice, &request->voice) : UTTER_OK;
 }

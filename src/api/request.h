@@ -8,6 +8,6 @@
 utter_status settings_read(setting_values *values, const family *f, const char *const *assignments);
 
 utter_status request_from_options(speech_request *request, const utter_model *model,
-                                  const utter_speak_options *options);
+                                  const utter_speak_options *o);
 
 #endif

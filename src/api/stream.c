@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "api/request.h"
-#include "text/sentences.h"
+#include "arrays/arrays.h"
+#include "audio/tempo.h"
+#include "base/options.h"
 
 /* A read returns no more than this, so that sound starts early whatever its capacity. */
 enum { FIRST_READ = 2048, LONGEST_READ = 32768 };
@@ -13,24 +15,45 @@ struct utter_stream {
     const utter_model *model;
     speech_request request;
     speech_state *state;
-    splitter *splitter;
     atomic_bool cancelled;
 
-    bool text_ended, had_piece, in_piece;
+    bool had_piece;
     size_t silence;   /* samples owed before the piece */
+    flow *piece;      /* its sound; NULL between pieces */
     uint64_t samples; /* so far */
+
+    output_file *codes_file;
+    buffer codes, warnings;
+    size_t warnings_given; /* in bytes */
     first_failure failure;
 };
+
+/* ---- Opening, and text ----------------------------------------------------------------------- */
+
+static utter_status open_codes_file(utter_stream *s, const char *path)
+{
+    if (!s->model->speech->codebooks)
+        return fail(UTTER_EUNSUPPORTED, "%s models make no codes; do not ask to save them",
+                    s->model->family->name);
+    TRY(output_file_open(path, &s->codes_file));
+    if (array_format_of_path(path) != ARRAY_NPY && !output_file_is_stream(s->codes_file))
+        return fail(UTTER_EINVAL, "%s names no format for codes; end it with .npy", path);
+    s->request.codes = &s->codes;
+    return UTTER_OK;
+}
 
 static utter_status prepare(utter_stream *s, const utter_speak_options *options)
 {
     const speech_model *m = s->model->speech;
     speech_request *r = &s->request;
-    TRY(request_from_options(r, s->model, options));
+    utter_speak_options o;
+    TRY(options_read(&o, sizeof o, options, "utter_speak_options"));
+    TRY(request_from_options(r, s->model, &o));
     r->cancel = &s->cancelled;
+    r->warnings = &s->warnings;
+    if (o.codes_file) TRY(open_codes_file(s, o.codes_file));
     const split_mode mode = r->raw ? SPLIT_NONE : r->phonemes ? SPLIT_LINES : SPLIT_PROSE;
-    TRY(splitter_new(mode, m->locale, r->raw ? m->longest_raw_piece : m->longest_piece,
-                     &s->splitter));
+    TRY(splitter_new(mode, m->locale, r->raw ? m->longest_raw_piece : m->longest_piece, &r->text));
     return s->model->family->speech->begin(m, r, &s->state);
 }
 
@@ -55,9 +78,9 @@ utter_status utter_stream_write(utter_stream *stream, const char *text, size_t b
 {
     if (!stream || (!text && bytes)) return fail_null("utter_stream_write");
     TRY(kept_failure(&stream->failure));
-    if (stream->text_ended)
+    if (splitter_has_ended(stream->request.text))
         return fail(UTTER_EINVAL, "this stream's text has ended; open another for more");
-    return bytes ? keep_failure(&stream->failure, splitter_write(stream->splitter, text, bytes))
+    return bytes ? keep_failure(&stream->failure, splitter_write(stream->request.text, text, bytes))
                  : UTTER_OK;
 }
 
@@ -65,9 +88,8 @@ utter_status utter_stream_end(utter_stream *stream)
 {
     if (!stream) return fail_null("utter_stream_end");
     TRY(kept_failure(&stream->failure));
-    if (stream->text_ended) return UTTER_OK;
-    stream->text_ended = true;
-    return keep_failure(&stream->failure, splitter_end(stream->splitter));
+    if (splitter_has_ended(stream->request.text)) return UTTER_OK;
+    return keep_failure(&stream->failure, splitter_end(stream->request.text));
 }
 
 utter_status utter_speak(const utter_model *model, const char *text,
@@ -84,6 +106,8 @@ utter_status utter_speak(const utter_model *model, const char *text,
     }
     return status;
 }
+
+/* ---- Sound ----------------------------------------------------------------------------------- */
 
 /* A pause goes before a piece, when its strength is known. Models leave a little silence at both
  * ends of a piece themselves. */
@@ -105,14 +129,57 @@ static void set_level(float *samples, size_t count, float gain)
     }
 }
 
-static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, size_t *count)
+typedef struct {
+    flow flow;
+    const utter_stream *stream;
+} model_sound;
+
+static utter_status read_model(flow *f, void *samples, size_t wanted, size_t *count)
 {
+    const utter_stream *s = ((model_sound *)f)->stream;
     TRY(s->model->family->speech->read(s->state, samples, wanted, count));
-    s->in_piece = *count == wanted;
     const float volume = (float)setting_or(&s->request.settings, SETTING_VOLUME, 1);
     if (!s->request.raw || volume != 1)
         set_level(samples, *count, (s->request.raw ? 1 : s->model->speech->gain) * volume);
     return UTTER_OK;
+}
+
+static utter_status start_piece(utter_stream *s, text_gap gap)
+{
+    const speech_model *m = s->model->speech;
+    s->silence = s->samples ? pause_before(s, gap) : 0;
+    s->had_piece = true;
+    model_sound *sound = flow_append(&s->piece, sizeof *sound, (flow){ 1, .read = read_model });
+    if (!sound) return fail_memory();
+    sound->stream = s;
+    const bool stretched = m->has_one_pace && s->request.speed != 1;
+    return stretched ? flow_tempo(&s->piece, m->sample_rate, s->request.speed) : UTTER_OK;
+}
+
+static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, size_t *count)
+{
+    TRY(s->piece->read(s->piece, samples, wanted, count));
+    if (*count == wanted) return UTTER_OK;
+    flow_free(s->piece);
+    s->piece = NULL;
+    return UTTER_OK;
+}
+
+static utter_status save_codes(utter_stream *s)
+{
+    if (!s->codes_file) return UTTER_OK;
+    if (!s->codes.size)
+        return fail(UTTER_EEMPTY, "no speech was made, so there are no codes to save; give a text "
+                                  "with words in it, or try another seed");
+    const int width = s->model->speech->codebooks;
+    flow *frames = NULL;
+    utter_status status =
+        flow_from_array(&frames, s->codes.data, s->codes.size / sizeof(int32_t) / width, width);
+    if (status == UTTER_OK) status = array_write(s->codes_file, ARRAY_NPY, ARRAY_CODES, frames);
+    flow_free(frames);
+    output_file_free(s->codes_file);
+    s->codes_file = NULL;
+    return status;
 }
 
 static utter_status read_some(utter_stream *s, float *samples, size_t wanted, size_t *count)
@@ -123,25 +190,23 @@ static utter_status read_some(utter_stream *s, float *samples, size_t wanted, si
             *count = MIN(wanted, s->silence);
             s->silence -= *count;
             memset(samples, 0, *count * sizeof *samples);
-        } else if (s->in_piece) {
+        } else if (s->piece) {
             TRY(read_piece(s, samples, wanted, count));
         } else {
             text_piece piece;
-            TRY(splitter_next(s->splitter, &piece));
+            TRY(s->model->family->speech->say(s->state, &piece));
             if (piece.text) {
-                TRY(s->model->family->speech->say(s->state, piece.text));
-                s->silence = s->samples ? pause_before(s, piece.gap) : 0;
-                s->had_piece = s->in_piece = true;
-            } else if (!s->text_ended) {
+                TRY(start_piece(s, piece.gap));
+            } else if (!splitter_has_ended(s->request.text)) {
                 return UTTER_NEED_TEXT;
-            } else if (s->samples == 0 && s->had_piece) {
+            } else if (s->samples == 0 && s->had_piece && !s->warnings.size) {
                 return fail(
                     UTTER_EFORMAT,
                     "this voice has none of the text's symbols; choose a voice for its language");
             } else if (s->samples == 0) { /* Nothing to pronounce: still make a valid sound file. */
                 s->silence = s->model->speech->sample_rate / 10;
             } else {
-                break;
+                return save_codes(s);
             }
         }
     }
@@ -164,6 +229,14 @@ utter_status utter_stream_read(utter_stream *stream, float *samples, size_t capa
     return UTTER_OK;
 }
 
+const char *utter_stream_warning(utter_stream *stream)
+{
+    if (stream->warnings_given == stream->warnings.size) return NULL;
+    const char *warning = stream->warnings.data + stream->warnings_given;
+    stream->warnings_given += strlen(warning) + 1;
+    return warning;
+}
+
 uint64_t utter_stream_seed(const utter_stream *stream)
 {
     return stream->request.seed;
@@ -178,6 +251,10 @@ void utter_stream_free(utter_stream *stream)
 {
     if (!stream) return;
     if (stream->state) stream->model->family->speech->end(stream->state);
-    splitter_free(stream->splitter);
+    flow_free(stream->piece);
+    splitter_free(stream->request.text);
+    output_file_free(stream->codes_file);
+    buffer_free(&stream->codes);
+    buffer_free(&stream->warnings);
     free(stream);
 }

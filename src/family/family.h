@@ -7,6 +7,7 @@
 #include "graph/graph_flow.h"
 #include "hub/hub.h"
 #include "text/bpe.h"
+#include "text/sentences.h"
 #include "weights/gguf_writer.h"
 
 enum { MAX_PARTS = 8, MAX_SETTINGS = 16 };
@@ -23,6 +24,15 @@ typedef unsigned step_set;
 #define STEP_BIT(step) (1u << (step))
 #define ALL_STEPS (STEP_BIT(STEP_COUNT) - 1)
 
+typedef struct family family;
+
+typedef struct model_files {
+    const family *family;
+    char *paths[MAX_PARTS];                /* by the family's list of parts, ... */
+    struct model_files *models[MAX_PARTS]; /* ... or here for a part that is a model itself */
+    step_set steps;                        /* of a codec: those that the options ask for */
+} model_files;
+
 typedef struct {
     /* By the family's list of parts. A GGUF file holds them all, so the later ones are then NULL,
      * unless the user has replaced them. */
@@ -31,6 +41,7 @@ typedef struct {
     utter_precision precision;
     uint32_t flags; /* of utter_model_options */
     step_set steps; /* of a codec: those to load. Parts that only the others need may be NULL. */
+    model_files *const *models; /* as in model_files; a GGUF file holds these too */
 } model_source;
 
 typedef struct {
@@ -61,16 +72,35 @@ typedef struct {
     size_t longest_piece, longest_raw_piece; /* in code points */
     float gain;                              /* brings the model's own level to a usual one */
     type_set types;
+    bool has_one_pace;   /* Its sound must be stretched for any other speed. */
+    int codebooks;       /* 0 unless it speaks through a codec */
+    size_t longest_clip; /* in samples, if it clones */
 } speech_model;
+
+struct utter_voice {
+    const family *family;
+    buffer text;  /* as the user gave it; may be empty */
+    buffer codes; /* int32 [frames][codebooks] */
+    int codebooks;
+};
 
 typedef struct {
     int voice;
     float speed;
     uint64_t seed;
     bool raw, phonemes;
+    bool patient; /* Nobody is listening yet, so throughput counts for more than early sound. */
     setting_values settings;
+    const utter_voice *cloned; /* of this family; valid during begin() only, and may be NULL */
     const atomic_bool *cancel;
+
+    splitter *text;
+    buffer *codes;    /* If not NULL, it gets the frames that are spoken, in order. */
+    buffer *warnings; /* a list of names, as in buffer.h */
 } speech_request;
+
+#define speech_warn(request, format, ...)                                                          \
+    buffer_printf((request)->warnings, format "%c", __VA_ARGS__, 0)
 
 typedef struct speech_state speech_state; /* of one request; each family has its own */
 
@@ -78,13 +108,17 @@ typedef struct {
     utter_status (*open)(const model_source *from, speech_model **out);
     void (*close)(speech_model *model);
 
-    /* A request outlives its state. say() starts a piece of text, and read() gives its samples:
-     * fewer than `wanted` only at its end. */
+    /* A request outlives its state. say() starts the next piece of the request's text, if one is
+     * ready, and read() gives its samples: fewer than `wanted` only at its end. */
     utter_status (*begin)(const speech_model *model, const speech_request *request,
                           speech_state **out);
-    utter_status (*say)(speech_state *state, const char *text);
+    utter_status (*say)(speech_state *state, text_piece *piece);
     utter_status (*read)(speech_state *state, float *samples, size_t wanted, size_t *count);
     void (*end)(speech_state *state);
+
+    /* Completes a voice that has its text, from mono samples at the model's rate. May be NULL. */
+    utter_status (*clone)(const speech_model *model, const float *samples, size_t count,
+                          utter_voice *voice);
 } speech_family;
 
 /* ---- Text ------------------------------------------------------------------------------------ */
@@ -174,7 +208,7 @@ typedef struct {
 
 /* ---- The family ------------------------------------------------------------------------------ */
 
-typedef struct {
+struct family {
     const char *name;
     const utter_setting *settings; /* ends with a NULL name */
 
@@ -185,7 +219,9 @@ typedef struct {
     const char *architecture;                    /* in a GGUF file */
     bool (*recognises)(const weight_file *file); /* by its tensors, if the others do not tell */
     const char *const *parts;                    /* ends with NULL */
-    const step_set *part_steps; /* of a codec: the steps that need each part. NULL means all. */
+    const step_set *part_steps;     /* of a codec: the steps that need each part. NULL means all. */
+    const char *const *part_models; /* the short name of each part that is a model; may be NULL */
+    bool is_large; /* Packing its weights takes long enough to keep them on disk. */
     /* The file of a later part, for the caller to free; NULL when out of memory. */
     char *(*part_file)(const char *main_file, int part);
 
@@ -201,6 +237,6 @@ typedef struct {
     const text_family *text;
     const codec_family *codec;
     bool decodes_only; /* of a codec: none of its models has an encoder */
-} family;
+};
 
 #endif

@@ -63,6 +63,13 @@ utter_status hub_cache_folder(char path[PATH_MAX])
     return locate(path, either("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"), "/hub");
 }
 
+utter_status own_cache_folder(char path[PATH_MAX])
+{
+    const char *given = variable("UTTER_CACHE"), *caches = variable("XDG_CACHE_HOME");
+    if (given) return expand(path, strcmp(given, "off") == 0 ? "" : given, "");
+    return expand(path, caches ? caches : "~/.cache", "/utter");
+}
+
 /* Takes the one word of `text`. It goes into a header, so it must not hold a line break. */
 static utter_status take_token(char token[HUB_TOKEN_BYTES], const char *text, const char *source)
 {

@@ -288,6 +288,11 @@ utter_status splitter_end(splitter *s)
     return intake_end(&s->input);
 }
 
+bool splitter_has_ended(const splitter *s)
+{
+    return s->ended;
+}
+
 utter_status splitter_next(splitter *s, text_piece *piece)
 {
     *piece = (text_piece){ 0 };

@@ -32,6 +32,8 @@ utter_status splitter_write(splitter *s, const char *bytes, size_t size);
 /* Marks the end of the text. Fails with UTTER_EEMPTY if it was empty or only white space. */
 utter_status splitter_end(splitter *s);
 
+bool splitter_has_ended(const splitter *s);
+
 /* Takes the next complete piece. Text with nothing to pronounce ("?!", "* * *") gives no piece.
  * Fails with UTTER_ELIMIT on phonemes between "[[" and "]]" that no piece can hold. */
 utter_status splitter_next(splitter *s, text_piece *piece);

@@ -90,6 +90,8 @@ static void weights_alone_tell_their_family(void **state)
         assert_family(want, want);
         write_file(joined(want, "config.json"), "{}", 2);
         assert_family(want, want);
+        run_ok("echo '{\"model_type\": \"llama\", \"sampling_rate\": 1}' > %s/config.json", want);
+        assert_family(joined(want, cases[i][2]), want);
     }
 }
 
@@ -242,8 +244,8 @@ static void a_port_s_gguf_files_go_together(void **state)
     const tensor_set vae = tiny_tensors("acestep", "vae");
     const char *config =
         keep_until_exit(read_file(tiny_file("acestep", "vae", "config.json")).data);
-    const ggml_key keys[] = { { "general.architecture", "acestep-vae" },
-                              { "acestep.config_json", config } };
+    const ggml_key keys[] = { { "general.architecture", .text = "acestep-vae" },
+                              { "acestep.config_json", .text = config } };
     ggml_save("vae.gguf", keys, COUNT_OF(keys), vae.items, vae.count, false);
     assert_ok(try_open("vae.gguf", WAY(UTTER_LATENTS, UTTER_AUDIO, )));
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "cli/codec_models.h"
+#include "dia/tiny_dia.h"
 #include "support/speech.h"
 #include "support/tiny_checkpoint.h"
 #include "support/tiny_voice.h"
@@ -185,6 +185,59 @@ static void codecs_survive_every_failure(void **state)
     }
 }
 
+static utter_status speak_as(const utter_model *model, const utter_voice *cloned, const char *codes)
+{
+    const utter_speak_options options =
+        SPEAKING(.speed = 2, .seed = 1, .flags = UTTER_SPEAK_PATIENT, .cloned = cloned,
+                 .codes_file = codes, .settings = LIST("max_tokens=20"));
+    utter_stream *stream;
+    TRY(utter_speak(model, "[S2] One.\n\n* * *\n\nTwo.", &options, &stream));
+    utter_status status = UTTER_OK;
+    for (size_t count = 1; status == UTTER_OK && count;)
+        status = utter_stream_read(stream, (float[4096]){ 0 }, 4096, &count);
+    utter_stream_free(stream);
+    return status;
+}
+
+static utter_status clone_and_speak(const char *const *paths)
+{
+    const utter_model_options options = { sizeof options, .threads = 1, .parts = LIST(paths[1]) };
+    utter_model *model;
+    utter_voice *made = NULL, *saved = NULL;
+    TRY(utter_model_open(paths[0], &options, &model));
+    utter_status status = utter_voice_open(model, LIST(paths[2]), "Ah.", &made);
+    if (status == UTTER_OK) status = utter_voice_save(made, paths[3]);
+    if (status == UTTER_OK) status = utter_voice_open(model, LIST(paths[3]), NULL, &saved);
+    if (status == UTTER_OK) status = speak_as(model, saved, paths[4]);
+    utter_voice_free(made);
+    utter_voice_free(saved);
+    utter_model_close(model);
+    return status;
+}
+
+/* The cache of packed weights does without memory that it cannot have. */
+static void dia_survives_every_failure(void **state)
+{
+    (void)state;
+    const char *const *paths =
+        LIST(tiny_dia("small"), codec_part("small"), scratch_path("clip.wav"),
+             scratch_path("a.voice"), scratch_path("said.npy"));
+    save_audio(paths[2], random_rows(1, 100, 1, 1), 8000);
+    setenv("UTTER_CACHE", scratch_path("packed"), 1);
+    for (long n = 1;; n++) {
+        calls = 0;
+        failing_call = n;
+        const utter_status status = clone_and_speak(paths);
+        failing_call = 0;
+        if (calls < n) {
+            require(status == UTTER_OK && n > 100);
+            return;
+        }
+        if (status != UTTER_ENOMEM && status != UTTER_OK)
+            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
+    }
+}
+
 /* Once it has met each sentence, a stream asks for nothing more than a few lines of text. */
 static void memory_does_not_grow_with_the_text(void **state)
 {
@@ -217,6 +270,7 @@ int main(void)
         cmocka_unit_test(speaking_survives_every_failure),
         cmocka_unit_test(text_models_survive_every_failure),
         cmocka_unit_test(codecs_survive_every_failure),
+        cmocka_unit_test(dia_survives_every_failure),
         cmocka_unit_test(memory_does_not_grow_with_the_text),
     };
     voice = tiny_voice("speakers");

@@ -44,7 +44,7 @@ static void wrong_usage_is_found_before_the_model_is_needed(void **state)
         { "complete a --set noise_w=1", "no setting \"noise_w\"" },
         { "complete a --set top_k=1.5", "whole number" },
         { "complete a --voice 1", "no option --voice" },
-        { "say a --set top_k=1", "no setting \"top_k\"" },
+        { "say a --set min_tokens=1", "no setting \"min_tokens\"" },
         { "tokenize a --temp 1", "no option --temp" },
         { "perplexity a --context 1", "--context" },
         { "convert", "-o FILE.gguf" },

@@ -5,7 +5,7 @@
 #include "graph/blocks.h"
 #include "support/support.h"
 
-enum { GGUF_ALIGNMENT = 32, GGUF_STRING = 8, GGML_F32 = 0, GGML_Q8_0 = 8 };
+enum { GGUF_ALIGNMENT = 32, GGUF_U32 = 4, GGUF_STRING = 8, GGML_F32 = 0, GGML_Q8_0 = 8 };
 
 static void put_number(buffer *b, uint64_t value, size_t bytes)
 {
@@ -60,8 +60,9 @@ void ggml_save(const char *path, const ggml_key *keys, size_t key_count,
     put_number(&header, key_count, 8);
     for (const ggml_key *key = keys; key < keys + key_count; key++) {
         put_text(&header, key->name);
-        put_number(&header, GGUF_STRING, 4);
-        put_text(&header, key->text);
+        put_number(&header, key->text ? GGUF_STRING : GGUF_U32, 4);
+        if (key->text) put_text(&header, key->text);
+        if (!key->text) put_number(&header, key->number, 4);
     }
     for (size_t i = 0; i < count; i++)
         put_tensor(&header, &data, &tensors[i], squeezed);

@@ -6,6 +6,7 @@
 
 typedef struct {
     const char *name, *text;
+    uint32_t number; /* if there is no text */
 } ggml_key;
 
 /* Matrices that fit Q8_0 get it. If `squeezed`, leading axes of size 1 are dropped. */

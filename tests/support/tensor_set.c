@@ -168,7 +168,7 @@ const char *save_tensors(tensor_set all, const char *file)
 const char *save_as_ggml(tensor_set all, const char *file, const char *config, bool squeezed)
 {
     const char *path = scratch_path("%s", file);
-    const ggml_key key = { "acestep.config_json", config };
+    const ggml_key key = { "acestep.config_json", .text = config };
     ggml_save(path, &key, config != NULL, all.items, all.count, squeezed);
     return path;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "terminal.h"
+#include "voice.h"
 
 enum { MOST_BENCH_BYTES = 100000 };
 
@@ -45,6 +46,7 @@ static int bench(const request *r)
     text t = { 0 };
     utter_model *model = NULL;
     measures m = { 0 };
+    TRY(voice_check(r));
     int status = choose_text(r, &t);
     if (status == DONE) status = load_model(r, &model, &m);
     if (status == DONE) status = time_model(r, model, &t, &m);

@@ -3,6 +3,7 @@
 
 #include "bench.h"
 #include "terminal.h"
+#include "voice.h"
 
 static utter_status speak_to_nothing(utter_stream *stream, const text *t, measures *m)
 {
@@ -16,9 +17,9 @@ static utter_status speak_to_nothing(utter_stream *stream, const text *t, measur
     return status;
 }
 
-static int time_one_run(const request *r, const utter_model *model, const text *t, measures *m)
+static int time_one_run(utter_speak_options options, const utter_model *model, const text *t,
+                        measures *m)
 {
-    utter_speak_options options = r->speak_options;
     options.flags |= UTTER_SPEAK_SEEDED; /* Every run then makes the same sound. */
     m->seed = options.seed;
     m->samples = 0;
@@ -35,12 +36,17 @@ static int time_one_run(const request *r, const utter_model *model, const text *
 int bench_speech(const request *r, const utter_model *model, const text *t, measures *m)
 {
     double first_audio[BENCH_RUNS], seconds[BENCH_RUNS];
-    for (int i = 0; i < BENCH_RUNS; i++) {
+    utter_speak_options options;
+    utter_voice *cloned = NULL;
+    int status = voice_choose(r, model, &options, &cloned);
+    for (int i = 0; i < BENCH_RUNS && status == DONE; i++) {
         progress_show("run %d of %d", i + 1, BENCH_RUNS);
-        TRY(time_one_run(r, model, t, m));
+        status = time_one_run(options, model, t, m);
         first_audio[i] = m->first_audio_seconds;
         seconds[i] = m->seconds;
     }
+    utter_voice_free(cloned);
+    TRY(status);
     m->first_audio_seconds = median(first_audio, BENCH_RUNS);
     m->seconds = median(seconds, BENCH_RUNS);
 

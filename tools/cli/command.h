@@ -31,7 +31,7 @@ typedef struct {
 /* The command line. */
 typedef struct {
     char *const *words; /* what is not an option, or else the prompt; ends with NULL */
-    const char *model, *prompt, *text_file, *token_test_file, *output;
+    const char *model, *prompt, *text_file, *token_test_file, *output, *voice_text;
     value_list parts, settings, stops;
     char spelled_settings[MOST_REPEATS][SETTING_BYTES]; /* for options such as --temp */
     optional_seed seed;
@@ -59,6 +59,7 @@ enum {
     TAKES_LISTING = 1 << 10,
     TAKES_ENCODING = 1 << 11,
     TAKES_DECODING = 1 << 12,
+    TAKES_CLONING = 1 << 13,
     TAKES_CODING = TAKES_ENCODING | TAKES_DECODING, /* for options that both have */
 };
 
@@ -71,7 +72,8 @@ typedef struct {
     int (*run)(const request *r);
 } command;
 
-extern const command say_command, complete_command, tokenize_command, perplexity_command,
-    encode_command, decode_command, convert_command, pull_command, models_command, bench_command;
+extern const command say_command, voice_command, complete_command, tokenize_command,
+    perplexity_command, encode_command, decode_command, convert_command, pull_command,
+    models_command, bench_command;
 
 #endif

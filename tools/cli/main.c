@@ -9,8 +9,9 @@
 #include "terminal.h"
 
 static const command *const commands[] = {
-    &say_command,    &complete_command, &tokenize_command, &perplexity_command, &encode_command,
-    &decode_command, &convert_command,  &pull_command,     &models_command,     &bench_command,
+    &say_command,        &voice_command,  &complete_command, &tokenize_command,
+    &perplexity_command, &encode_command, &decode_command,   &convert_command,
+    &pull_command,       &models_command, &bench_command,
 };
 
 static int print_commands(void)

@@ -71,7 +71,11 @@ static int list(const request *r)
 static void describe_speech(const utter_model *model)
 {
     printf("sample rate  %u Hz\n", utter_model_sample_rate(model));
-    printf(utter_model_voice_at(model, 0) ? "\nVoices, for --voice:\n" : "voices       1\n");
+    const bool clones = utter_model_abilities(model) & UTTER_CAN_CLONE;
+    if (utter_model_voice_at(model, 0))
+        printf("\nVoices, for --voice:\n");
+    else
+        printf("voices       %s\n", clones ? "cloned from a recording, with --voice FILE" : "1");
     for (size_t i = 0; utter_model_voice_at(model, i); i++)
         printf("%5zu  %s\n", i, utter_model_voice_at(model, i));
 }

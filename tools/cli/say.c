@@ -9,6 +9,7 @@
 #include "signals.h"
 #include "speaker.h"
 #include "terminal.h"
+#include "voice.h"
 
 typedef struct {
     const request *request;
@@ -55,6 +56,23 @@ static int choose_output(job *j)
     return speaker_find();
 }
 
+static bool writes_a_file(const job *j)
+{
+    struct stat info;
+    return j->path && (stat(j->path, &info) != 0 || S_ISREG(info.st_mode));
+}
+
+static int open_stream(job *j)
+{
+    utter_speak_options options;
+    utter_voice *cloned = NULL;
+    TRY(voice_choose(j->request, j->model, &options, &cloned));
+    if (writes_a_file(j)) options.flags |= UTTER_SPEAK_PATIENT;
+    const int status = check(utter_stream_open(j->model, &options, &j->stream));
+    utter_voice_free(cloned);
+    return status;
+}
+
 static int open_output(job *j)
 {
     const utter_writer_options *options = &j->request->writer_options;
@@ -62,8 +80,7 @@ static int open_output(job *j)
     if (!j->path) return speaker_open(rate, options->output_rate, &j->writer);
 
     /* Only a file needs clearing up. A signal must not wait for a pipe, which may be stalled. */
-    struct stat info;
-    if (stat(j->path, &info) != 0 || S_ISREG(info.st_mode)) signals_defer(j->stream);
+    if (writes_a_file(j)) signals_defer(j->stream);
     return check(utter_writer_open_file(j->path, rate, options, &j->writer));
 }
 
@@ -98,6 +115,8 @@ static int speak(job *j)
         const utter_status status =
             utter_stream_read(j->stream, samples, COUNT_OF(samples), &count);
         if (signal_is_waiting()) return FAILED;
+        for (const char *line; (line = utter_stream_warning(j->stream)); j->measures.warnings++)
+            note("warning: %s", line);
         if (status == UTTER_NEED_TEXT) {
             TRY(give_text(j));
             continue;
@@ -115,9 +134,10 @@ static int run_job(job *j)
     const request *r = j->request;
     TRY(input_open(&j->input, r));
     TRY(refuse_blank_words(r->words));
+    TRY(voice_check(r));
     TRY(choose_output(j));
     TRY(load_model(r, &j->model, &j->measures));
-    TRY(check(utter_stream_open(j->model, &r->speak_options, &j->stream)));
+    TRY(open_stream(j));
     TRY(open_output(j));
     TRY(speak(j));
     j->measures.seconds = now() - j->measures.text_given_at;

@@ -160,8 +160,11 @@ static utter_status begin(const speech_model *model, const speech_request *reque
     return status;
 }
 
-static utter_status say(speech_state *s, const char *text)
+static utter_status say(speech_state *s, text_piece *piece)
 {
+    TRY(splitter_next(s->request->text, piece));
+    const char *text = piece->text;
+    if (!text) return UTTER_OK;
     buffer_set_size(&s->ipa, 0);
     buffer_set_size(&s->symbols, 0);
     if (needs_espeak(s->model, s->request)) {
@@ -226,5 +229,6 @@ const family PIPER_FAMILY = {
     .find_name = piper_find_name,
     .list = piper_list,
     .convert = piper_convert,
-    .speech = &(const speech_family){ open_model, close_model, begin, say, read_samples, end },
+    .speech =
+        &(const speech_family){ open_model, close_model, begin, say, read_samples, end, NULL },
 };

@@ -1,0 +1,178 @@
+/* The file is a heading for the whole, and then a heading and the bytes of each piece. Its name
+ * stands for where the model's files are, and its first label for what they were. */
+#include "api/packed_cache.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "hub/environment.h"
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+typedef struct {
+    uint64_t label, bytes;
+    char padding[CACHE_LINE - 2 * sizeof(uint64_t)];
+} heading;
+
+/* ---- Which file ------------------------------------------------------------------------------ */
+
+typedef struct {
+    uint64_t place, contents;
+} identity;
+
+/* FNV-1a */
+static void mix(uint64_t *hash, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        *hash = (*hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001B3;
+}
+
+static void mix_text(uint64_t *hash, const char *text)
+{
+    mix(hash, text, strlen(text) + 1);
+}
+
+static bool mix_file(identity *id, const char *path)
+{
+    char real[PATH_MAX];
+    struct stat info;
+    if (!path || !realpath(path, real) || stat(real, &info) != 0) return false;
+    const int64_t facts[] = { info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec,
+                              info.st_ctim.tv_sec, info.st_ctim.tv_nsec };
+    mix_text(&id->place, real);
+    mix(&id->contents, facts, sizeof facts);
+    return true;
+}
+
+static bool mix_shards(identity *id, const char *index)
+{
+    buffer names = { 0 };
+    bool known = weights_shard_names(index, &names) == UTTER_OK;
+    for (const char *shard = NULL; known && (shard = next_name(&names, shard));) {
+        char *path = path_beside(index, shard);
+        known = mix_file(id, path);
+        free(path);
+    }
+    buffer_free(&names);
+    return known;
+}
+
+static bool mix_parts(identity *id, const model_files *files)
+{
+    for (int i = 0; files && i < MAX_PARTS; i++) {
+        const char *path = files->paths[i];
+        if (path && !mix_file(id, path)) return false;
+        if (path && string_ends_with(path, ".index.json") && !mix_shards(id, path)) return false;
+    }
+    return true;
+}
+
+static bool choose_path(packed_cache *c, const model_files *files, utter_precision precision,
+                        uint64_t *label)
+{
+    identity id = { 0xCBF29CE484222325, 0xCBF29CE484222325 };
+    mix(&id.place, &precision, sizeof precision);
+    mix_text(&id.place, utter_cpu_level());
+    mix_text(&id.contents, UTTER_VERSION);
+    bool known = mix_parts(&id, files);
+    for (int i = 0; known && i < MAX_PARTS; i++)
+        known = mix_parts(&id, files->models[i]);
+    *label = id.contents;
+
+    char folder[PATH_MAX];
+    return known && own_cache_folder(folder) == UTTER_OK && *folder &&
+           path_printf(c->path, "%s/%s-%016" PRIx64 ".packed", folder, files->family->name,
+                       id.place) == UTTER_OK;
+}
+
+/* ---- Reading and writing --------------------------------------------------------------------- */
+
+static const void *take(packed_cache *c, uint64_t label, size_t bytes)
+{
+    const heading wanted = { label, bytes, { 0 } };
+    const size_t size = sizeof wanted + ROUND_UP(bytes, CACHE_LINE);
+    const uint8_t *at = c->unread.at;
+    if (c->unread.left < size || memcmp(at, &wanted, sizeof wanted) != 0) return NULL;
+    cursor_take(&c->unread, size);
+    return at + sizeof wanted;
+}
+
+/* A file that fails part of the way is removed, so that the next start writes a new one. */
+static const void *find(weight_store *store, uint64_t label, size_t bytes)
+{
+    packed_cache *c = (packed_cache *)store;
+    if (!c->unread.at) return NULL;
+    const void *data = take(c, label, bytes);
+    if (!data) {
+        unlink(c->path);
+        c->unread = (cursor){ 0 };
+    }
+    return data;
+}
+
+/* Whole spans let the system keep the file in huge pages, from which weights stream faster. */
+static utter_status put(packed_cache *c, const char *bytes, size_t size)
+{
+    for (size_t part; size; bytes += part, size -= part) {
+        part = MIN(size, FAULT_SPAN - c->span.size);
+        TRY(buffer_append(&c->span, bytes, part));
+        if (c->span.size < FAULT_SPAN) break;
+        TRY(output_file_append(c->fresh, c->span.data, FAULT_SPAN));
+        buffer_set_size(&c->span, 0);
+    }
+    return UTTER_OK;
+}
+
+static void keep(weight_store *store, uint64_t label, const void *data, size_t bytes)
+{
+    static const char zeros[CACHE_LINE];
+    packed_cache *c = (packed_cache *)store;
+    const heading first = { label, bytes, { 0 } };
+    if (c->fresh &&
+        (put(c, (const char *)&first, sizeof first) != UTTER_OK ||
+         put(c, data, bytes) != UTTER_OK || put(c, zeros, -bytes % CACHE_LINE) != UTTER_OK))
+        packed_cache_finish(c, false);
+}
+
+weight_store *packed_cache_open(packed_cache *c, const model_files *files,
+                                utter_precision precision)
+{
+    uint64_t label;
+    if (!choose_path(c, files, precision, &label)) return NULL;
+    c->store = (weight_store){ find, keep };
+    if (mapping_open(&c->kept, c->path) == UTTER_OK) {
+#ifdef MADV_HUGEPAGE
+        madvise(c->kept.bytes, c->kept.size, MADV_HUGEPAGE);
+#endif
+        c->unread = mapping_cursor(&c->kept);
+        if (take(c, label, 0)) return &c->store;
+        packed_cache_close(c);
+    }
+    if (make_parent_folders(c->path) == UTTER_OK &&
+        output_file_open(c->path, &c->fresh) == UTTER_OK)
+        keep(&c->store, label, "", 0);
+    return &c->store;
+}
+
+void packed_cache_finish(packed_cache *c, bool loaded)
+{
+    if (c->fresh && loaded && output_file_append(c->fresh, c->span.data, c->span.size) == UTTER_OK)
+        output_file_commit(c->fresh);
+    buffer_free(&c->span);
+    output_file_free(c->fresh);
+    c->fresh = NULL;
+}
+
+void packed_cache_close(packed_cache *c)
+{
+    mapping_close(&c->kept);
+    c->kept = (mapping){ 0 };
+    c->unread = (cursor){ 0 };
+}

@@ -1,0 +1,83 @@
+/* A saved voice of any family is a GGUF file. docs/voices.md lists its keys. */
+#include <string.h>
+
+#include "api/voice.h"
+#include "audio/output_file.h"
+
+#define KEY_VERSION "utter.voice_version"
+#define KEY_FAMILY "voice.family"
+#define KEY_TEXT "voice.text"
+#define KEY_CODEBOOKS "voice.codebooks"
+#define KEY_CODES "voice.codes"
+
+enum { VERSION = 1, MOST_CODEBOOKS = 1024 };
+
+static utter_status read_keys(utter_voice *voice, const weight_file *file)
+{
+    const char *path = weights_path(file);
+    double version, codebooks = 0;
+    if (!weights_number(file, KEY_VERSION, &version))
+        return fail(UTTER_EFORMAT,
+                    "%s is not a saved voice; give a recording, or a file from `utter voice`",
+                    path);
+    if (version > VERSION)
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s is from a later utter (format %g); upgrade, or make the voice again", path,
+                    version);
+
+    const char *made_for = weights_string(file, KEY_FAMILY), *text = weights_string(file, KEY_TEXT);
+    if (made_for && strcmp(made_for, voice->family->name) != 0)
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s is a voice for %.32s models; make one for %s from its recording", path,
+                    made_for, voice->family->name);
+    weights_number(file, KEY_CODEBOOKS, &codebooks);
+    voice->codebooks = codebooks >= 1 && codebooks <= MOST_CODEBOOKS ? (int)codebooks : 0;
+    const size_t count = weights_array_length(file, KEY_CODES);
+    if (!made_for || !text || !voice->codebooks || !count || count % voice->codebooks)
+        return fail(UTTER_EFORMAT, "%s is damaged; make the voice again from its recording", path);
+
+    TRY(buffer_reserve(&voice->codes, count * sizeof(int32_t)));
+    TRY(weights_integers(file, KEY_CODES, (int32_t *)voice->codes.data));
+    buffer_set_size(&voice->codes, count * sizeof(int32_t));
+    return voice_set_text(voice, text);
+}
+
+utter_status voice_read(utter_voice *voice, const char *path)
+{
+    weight_file *file;
+    TRY(weights_open(path, &file));
+    const utter_status status = read_keys(voice, file);
+    weights_close(file);
+    return status;
+}
+
+static utter_status append(void *file, const void *bytes, size_t size)
+{
+    return output_file_append(file, bytes, size);
+}
+
+static utter_status write_keys(const utter_voice *voice, output_file *file)
+{
+    gguf_writer *out = gguf_writer_new(append, file);
+    if (!out) return fail_memory();
+    gguf_put_string(out, "general.architecture", "voice");
+    gguf_put_u32(out, KEY_VERSION, VERSION);
+    gguf_put_string(out, KEY_FAMILY, voice->family->name);
+    gguf_put_string(out, KEY_TEXT, buffer_text(&voice->text));
+    gguf_put_u32(out, KEY_CODEBOOKS, voice->codebooks);
+    gguf_put_integers(out, KEY_CODES, (const int32_t *)voice->codes.data,
+                      voice->codes.size / sizeof(int32_t));
+    const utter_status status = gguf_writer_finish(out);
+    gguf_writer_free(out);
+    return status == UTTER_OK ? output_file_commit(file) : status;
+}
+
+utter_status utter_voice_save(const utter_voice *voice, const char *path)
+{
+    if (!voice || !path) return fail_null("utter_voice_save");
+    output_file *file;
+    TRY(output_file_open(path, &file));
+    const utter_status status = write_keys(voice, file);
+    output_file_free(file);
+    return status;
+}

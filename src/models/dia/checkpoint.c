@@ -1,0 +1,133 @@
+#include "models/dia/checkpoint.h"
+
+#include <string.h>
+
+#include "codecs/dac/dac.h"
+
+/* clang-format off */
+#define ATTENTION(prefix) \
+    .q = prefix "q_proj", .k = prefix "k_proj", .v = prefix "v_proj", .attention_out = prefix "o_proj"
+#define CROSS(prefix) \
+    .cross_q = prefix "q_proj", .cross_k = prefix "k_proj", .cross_v = prefix "v_proj", \
+    .cross_out = prefix "o_proj"
+#define ENCODER(root, ...) { root "encoder.layers", root "encoder.norm", "pre_sa_norm", \
+                             .mlp_norm = "post_sa_norm", __VA_ARGS__ }
+#define DECODER(root, ...) { root "decoder.layers", root "decoder.norm", "pre_sa_norm", \
+                             .cross_norm = "pre_ca_norm", .mlp_norm = "pre_mlp_norm", __VA_ARGS__ }
+#define HUB_MLP .up = "mlp.gate_up_proj", .down = "mlp.down_proj"
+#define NARI_MLP .up = "mlp.wi_fused", .down = "mlp.wo"
+#define TTS_CPP_MLP .gate = "gate", .up = "up", .down = "wo"
+
+const dia_layout DIA_HUB_LAYOUT = {
+    ENCODER("model.", ATTENTION("self_attention."), HUB_MLP),
+    DECODER("model.", ATTENTION("self_attention."), CROSS("cross_attention."), HUB_MLP),
+    "model.encoder.embedding", "model.decoder.embeddings.embed", .heads = "logits_dense",
+};
+
+static const dia_layout NARI_LAYOUT = {
+    ENCODER("", ATTENTION("self_attention."), NARI_MLP),
+    DECODER("", ATTENTION("self_attention."), CROSS("cross_attention."), NARI_MLP),
+    "encoder.embedding", "decoder.embeddings", "decoder.logits_dense",
+    .split_embeddings = true, .inputs_first = true,
+};
+
+static const dia_layout TTS_CPP_LAYOUT = {
+    ENCODER("dia.", ATTENTION(""), TTS_CPP_MLP),
+    DECODER("dia.", ATTENTION("self_"), CROSS("cross_"), TTS_CPP_MLP),
+    "dia.encoder.embedding", "dia.decoder.embeddings", "dia.decoder.heads",
+    .split_embeddings = true, .split_heads = true, .bare_names = true,
+};
+/* clang-format on */
+
+static bool has_norm(const weight_file *file, const dia_layout *l, const transformer_names *names,
+                     int layer)
+{
+    const name norm = named("%s.%d.%s", names->layers, layer, names->attention_norm);
+    return weights_find(file, net_weight_name(&(net){ .bare_names = l->bare_names }, norm).text);
+}
+
+static const dia_layout *layout_of(const weight_file *file)
+{
+    static const dia_layout *const layouts[] = { &DIA_HUB_LAYOUT, &NARI_LAYOUT, &TTS_CPP_LAYOUT };
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        if (has_norm(file, layouts[i], &layouts[i]->encoder, 0) ||
+            has_norm(file, layouts[i], &layouts[i]->decoder, 0))
+            return layouts[i];
+    return NULL;
+}
+
+bool dia_recognises(const weight_file *file)
+{
+    return layout_of(file);
+}
+
+net dia_checkpoint_net(const dia_checkpoint *c, backend *b)
+{
+    const dia_layout *l = c->layout;
+    return (net){ c->file, b, .bare_names = l->bare_names, .inputs_first = l->inputs_first };
+}
+
+static matrix of_all_channels(net *n, const dia_config *c, const char *layer, bool split)
+{
+    const int width = c->decoder.width;
+    if (!split) return net_matrix(n, named("%s", layer), c->channels * c->vocabulary, width, false);
+    matrix all = net_matrix(n, named("%s.0", layer), c->vocabulary, width, false);
+    for (int i = 1; i < c->channels; i++)
+        all =
+            matrix_stack(all, net_matrix(n, named("%s.%d", layer, i), c->vocabulary, width, false));
+    return all;
+}
+
+static utter_status find_ends(dia_checkpoint *c)
+{
+    const dia_layout *l = c->layout;
+    const dia_config *config = &c->config;
+    net n = dia_checkpoint_net(c, NULL);
+    graph *failures;
+    TRY(net_begin(&n, &failures));
+    c->heads = of_all_channels(&n, config, l->heads, l->split_heads);
+    n.inputs_first = false;
+    c->embeddings = of_all_channels(&n, config, l->embeddings, l->split_embeddings);
+    c->text_embeddings =
+        net_matrix(&n, named("%s", l->text_embeddings), 0, config->encoder.width, false);
+    if (has_norm(c->file, l, &l->encoder, config->encoder.layers) ||
+        has_norm(c->file, l, &l->decoder, config->decoder.layers))
+        net_refuse(&n, "has more layers than its settings");
+    const utter_status status = graph_status(failures);
+    graph_free(failures);
+    return status;
+}
+
+utter_status dia_checkpoint_open(dia_checkpoint *c, const model_source *from)
+{
+    const char *path = from->paths[DIA_PART_MODEL], *config = from->paths[DIA_PART_CONFIG];
+    TRY(weights_open(path, &c->file));
+    c->layout = layout_of(c->file);
+    if (!c->layout)
+        return fail(UTTER_EFORMAT, "%s has none of Dia's tensors; check that it is that model",
+                    path);
+    TRY(config ? dia_config_from_json(&c->config, config)
+               : dia_config_from_gguf(&c->config, c->file));
+    return find_ends(c);
+}
+
+utter_status dia_codec_source(const dia_checkpoint *c, const model_source *from,
+                              char *paths[MAX_PARTS], model_source *out)
+{
+    const model_files *part = from->models[DIA_PART_CODEC];
+    if (part && part->family != &DAC_FAMILY)
+        return fail(UTTER_EFORMAT, "Dia's codec is DAC, and not %s; give the part codec=dac",
+                    part->family->name);
+    if (!part && !DAC_FAMILY.recognises(c->file))
+        return fail(UTTER_ENOTFOUND, "%s holds no codec; add the part codec=dac",
+                    weights_path(c->file));
+    memset(paths, 0, MAX_PARTS * sizeof *paths);
+    paths[0] = from->paths[DIA_PART_MODEL];
+
+    /* At any precision, the encoder stays in f32 so that a clip's codes are the maker's. */
+    const bool is_f32 = from->precision == UTTER_PRECISION_F32;
+    *out =
+        (model_source){ part ? part->paths : paths, from->backend,
+                        is_f32 ? UTTER_PRECISION_F32 : UTTER_PRECISION_AUTO, .steps = ALL_STEPS };
+    return UTTER_OK;
+}

@@ -1,0 +1,249 @@
+#include "models/dia/config.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "weights/json_file.h"
+
+#define KEY_DELAYS "dia.delay_pattern"
+#define KEY_APRIL "dia.april"
+
+enum { MAX_LAYERS = 512, MAX_WIDTH = 1 << 15, MAX_HEADS = 256, MAX_IDS = 1 << 14, MAX_DELAY = 255 };
+
+typedef struct {
+    size_t offset;
+    double usual, min, max; /* A field whose least value is a fraction is a float. */
+    const char *gguf, *json[4];
+} field;
+
+/* clang-format off */
+#define AT(member) offsetof(dia_config, member)
+#define E(june, april) { "encoder_config." june, "model.encoder." april }
+#define D(june, april) { "decoder_config." june, "model.decoder." april }
+#define EPSILON(stack) { stack "_config.norm_eps", "model.normalization_layer_epsilon" }
+#define BASE(stack) { stack "_config.rope_parameters.rope_theta", stack "_config.rope_theta", \
+                      "model.rope_max_timescale" }
+#define TOKEN(id) "dia." id "_token_id", \
+                  { "decoder_config." id "_token_id", id "_token_id", "data.audio_" id "_value" }
+
+static const field FIELDS[] = {
+    { AT(encoder.layers), 12, 1, MAX_LAYERS, "dia.encoder.layers", E("num_hidden_layers", "n_layer") },
+    { AT(encoder.width), 1024, 1, MAX_WIDTH, "dia.encoder.hidden_size", E("hidden_size", "n_embd") },
+    { AT(encoder.hidden), 4096, 1, 4 * MAX_WIDTH, "dia.encoder.mlp_size",
+      E("intermediate_size", "n_hidden") },
+    { AT(encoder.heads), 16, 1, MAX_HEADS, "dia.encoder.attn_heads",
+      E("num_attention_heads", "n_head") },
+    { AT(encoder.key_heads), 16, 1, MAX_HEADS, "dia.encoder.key_heads",
+      E("num_key_value_heads", "n_head") },
+    { AT(encoder.depth), 128, 2, ATTENTION_MAX_DEPTH, "dia.encoder.attn_head_size",
+      E("head_dim", "head_dim") },
+    { AT(encoder.epsilon), 1e-5, 1e-30, 1, "dia.encoder.norm_eps", EPSILON("encoder") },
+    { AT(encoder.rotary_base), 1e4, 1.5, 1e12, "dia.encoder.rope_theta", BASE("encoder") },
+
+    { AT(decoder.layers), 18, 1, MAX_LAYERS, "dia.decoder.layers", D("num_hidden_layers", "n_layer") },
+    { AT(decoder.width), 2048, 1, MAX_WIDTH, "dia.decoder.hidden_size", D("hidden_size", "n_embd") },
+    { AT(decoder.hidden), 8192, 1, 4 * MAX_WIDTH, "dia.decoder.mlp_size",
+      D("intermediate_size", "n_hidden") },
+    { AT(decoder.heads), 16, 1, MAX_HEADS, "dia.decoder.attn_heads",
+      D("num_attention_heads", "gqa_query_heads") },
+    { AT(decoder.key_heads), 4, 1, MAX_HEADS, "dia.decoder.query_heads", /* so TTS.cpp calls them */
+      D("num_key_value_heads", "kv_heads") },
+    { AT(decoder.context_heads), 16, 1, MAX_HEADS, "dia.decoder.cross_heads",
+      D("cross_num_attention_heads", "cross_query_heads") },
+    { AT(decoder.depth), 128, 2, ATTENTION_MAX_DEPTH, "dia.attn_head_size",
+      D("head_dim", "gqa_head_dim") },
+    { AT(decoder.epsilon), 1e-5, 1e-30, 1, "dia.decoder.norm_eps", EPSILON("decoder") },
+    { AT(decoder.rotary_base), 1e4, 1.5, 1e12, "dia.decoder.rope_theta", BASE("decoder") },
+
+    { AT(text_length), 1024, 1, DIA_MAX_POSITIONS, "dia.encoder.max_context_length",
+      { "encoder_config.max_position_embeddings", "data.text_length" } },
+    { AT(positions), 3072, 1, DIA_MAX_POSITIONS, "dia.decoder.max_generation_size",
+      { "decoder_config.max_position_embeddings", "data.audio_length" } },
+    { AT(channels), 9, 1, DIA_MAX_CHANNELS, "dia.decoder.output_heads",
+      { "decoder_config.num_channels", "data.channels" } },
+    { AT(vocabulary), 1028, 1, MAX_IDS, "dia.decoder.output_vocab_size",
+      { "decoder_config.vocab_size", "model.tgt_vocab_size" } },
+    { AT(eos), 1024, 1, MAX_IDS, TOKEN("eos") },
+    { AT(pad), 1025, 1, MAX_IDS, TOKEN("pad") },
+    { AT(bos), 1026, 1, MAX_IDS, TOKEN("bos") },
+};
+/* clang-format on */
+
+static bool is_real(const field *f)
+{
+    return f->min != floor(f->min);
+}
+
+static utter_status refuse(const char *path, const char *key)
+{
+    return fail(UTTER_EFORMAT,
+                "%s has a \"%s\" that utter cannot use; use the file published with the model",
+                path, key);
+}
+
+static bool set_field(dia_config *c, const field *f, double value)
+{
+    if (!(value >= f->min && value <= f->max) || (!is_real(f) && value != floor(value)))
+        return false;
+    if (is_real(f))
+        *(float *)((char *)c + f->offset) = (float)value;
+    else
+        *(int *)((char *)c + f->offset) = (int)value;
+    return true;
+}
+
+static dia_config usual_config(void)
+{
+    const transformer_shape both = { .score_scale = 1, .rms = true, .activation = GATED(ACT_SILU) };
+    dia_config c = { both, both, .delays = { 0, 8, 9, 10, 11, 12, 13, 14, 15 } };
+    for (const field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); f++)
+        set_field(&c, f, f->usual);
+    return c;
+}
+
+static utter_status finish(dia_config *c, const char *path)
+{
+    transformer_shape *e = &c->encoder, *d = &c->decoder;
+    e->rotary = e->depth;
+    d->rotary = d->depth;
+    d->causal = true;
+    d->context_width = e->width;
+    d->rotate_context = c->april;
+    for (int i = 0; i < c->channels; i++) {
+        if (c->delays[i] < 0 || c->delays[i] > (i ? MAX_DELAY : 0))
+            return refuse(path, "delay_pattern");
+        c->longest_delay = MAX(c->longest_delay, c->delays[i]);
+    }
+    if (e->depth % 2 || d->depth % 2) return refuse(path, "head_dim");
+    if (e->heads % e->key_heads || d->heads % d->key_heads)
+        return refuse(path, "num_key_value_heads");
+    if (MIN(c->pad, c->bos) <= c->eos || MAX(c->pad, c->bos) >= c->vocabulary)
+        return refuse(path, "eos_token_id, pad_token_id or bos_token_id");
+    return c->positions > c->longest_delay + 2 ? UTTER_OK : refuse(path, "max_position_embeddings");
+}
+
+/* ---- config.json ----------------------------------------------------------------------------- */
+
+/* By keys that dots join; NULL if it is absent or null. */
+static const json_t *stated(const json_t *value, const char *keys)
+{
+    for (size_t length; *keys; keys += length + (keys[length] == '.')) {
+        length = strcspn(keys, ".");
+        value = json_object_getn(value, keys, length);
+    }
+    return json_is_null(value) ? NULL : value;
+}
+
+static utter_status read_delays(dia_config *c, const json_t *root, const char *path)
+{
+    const json_t *delays = stated(root, c->april ? "data.delay_pattern" : "delay_pattern");
+    if (!delays) return UTTER_OK;
+    if (json_array_size(delays) != (size_t)c->channels) return refuse(path, "delay_pattern");
+    for (int i = 0; i < c->channels; i++) {
+        const json_t *delay = json_array_get(delays, i);
+        const json_int_t value = json_is_integer(delay) ? json_integer_value(delay) : -1;
+        c->delays[i] = (int32_t)MAX(-1, MIN(value, MAX_DELAY + 1));
+    }
+    return UTTER_OK;
+}
+
+/* Settings that would change the maths, and that no tensor's shape would show. */
+static utter_status refuse_variants(const json_t *root, const char *path)
+{
+    static const char *const needed[][2] = {
+        { "encoder_config.hidden_act", "silu" },
+        { "decoder_config.hidden_act", "silu" },
+        { "encoder_config.rope_parameters.rope_type", "default" },
+        { "decoder_config.rope_parameters.rope_type", "default" },
+        { "encoder_config.rope_scaling.rope_type", "default" },
+        { "decoder_config.rope_scaling.rope_type", "default" },
+    };
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        const char *value = json_string_value(stated(root, needed[i][0]));
+        if (value && strcmp(value, needed[i][1]) != 0) return refuse(path, needed[i][0]);
+    }
+    const json_t *shortest = stated(root, "model.rope_min_timescale");
+    return shortest && json_number_value(shortest) != 1 ? refuse(path, "rope_min_timescale")
+                                                        : UTTER_OK;
+}
+
+static utter_status read_json(dia_config *c, const json_t *root, const char *path)
+{
+    *c = usual_config();
+    c->april = stated(root, "model.decoder");
+    if (!c->april && !stated(root, "decoder_config"))
+        return fail(UTTER_EFORMAT,
+                    "%s does not tell which release of Dia this is; give the config.json published "
+                    "with the model, as the part config=PATH",
+                    path);
+    for (const field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); f++) {
+        const char *const *key = f->json;
+        while (*key && !stated(root, *key))
+            key++;
+        if (*key && !set_field(c, f, json_number_value(stated(root, *key))))
+            return refuse(path, *key);
+    }
+    TRY(read_delays(c, root, path));
+    TRY(refuse_variants(root, path));
+    return finish(c, path);
+}
+
+utter_status dia_config_from_json(dia_config *c, const char *path)
+{
+    json_t *root;
+    TRY(json_file_read(path, &root));
+    const utter_status status = read_json(c, root, path);
+    json_decref(root);
+    return status;
+}
+
+/* ---- GGUF ------------------------------------------------------------------------------------ */
+
+static void take_inputs(const weight_file *file, const char *matrix_name, int *size)
+{
+    const weight *w = weights_find(file, matrix_name);
+    if (w && w->rank == 2 && w->shape[1] >= 1 && w->shape[1] <= 4 * MAX_WIDTH)
+        *size = (int)w->shape[1];
+}
+
+/* What TTS.cpp has no key for. */
+static void infer_sizes(dia_config *c, const weight_file *file)
+{
+    c->encoder.key_heads = c->encoder.heads;
+    c->encoder.depth = c->decoder.depth;
+    c->decoder.context_heads = c->decoder.heads;
+    take_inputs(file, "dia.encoder.embedding", &c->encoder.width);
+    take_inputs(file, "dia.encoder.layers.0.wo", &c->encoder.hidden);
+    take_inputs(file, "dia.decoder.layers.0.wo", &c->decoder.hidden);
+}
+
+utter_status dia_config_from_gguf(dia_config *c, const weight_file *file)
+{
+    const char *path = weights_path(file);
+    *c = usual_config();
+    double value;
+    for (const field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); f++)
+        if (weights_number(file, f->gguf, &value) && !set_field(c, f, value))
+            return refuse(path, f->gguf);
+
+    const bool is_ours = weights_number(file, KEY_APRIL, &value);
+    c->april = !is_ours || value != 0;
+    if (!is_ours) infer_sizes(c, file);
+    if (is_ours && weights_array_length(file, KEY_DELAYS) != (size_t)c->channels)
+        return refuse(path, KEY_DELAYS);
+    if (is_ours) TRY(weights_integers(file, KEY_DELAYS, c->delays));
+    return finish(c, path);
+}
+
+void dia_config_to_gguf(const dia_config *c, gguf_writer *out)
+{
+    for (const field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); f++) {
+        const void *value = (const char *)c + f->offset;
+        if (is_real(f))
+            gguf_put_f32(out, f->gguf, *(const float *)value);
+        else
+            gguf_put_u32(out, f->gguf, *(const int *)value);
+    }
+    gguf_put_integers(out, KEY_DELAYS, c->delays, c->channels);
+    gguf_put_bool(out, KEY_APRIL, c->april);
+}

@@ -1,0 +1,29 @@
+/* Dia's sizes, from either release's config.json or from a GGUF file. */
+#ifndef UTTER_DIA_CONFIG_H
+#define UTTER_DIA_CONFIG_H
+
+#include "nn/transformer.h"
+#include "weights/gguf_writer.h"
+
+enum { DIA_MAX_CHANNELS = MATRIX_MAX_PARTS, DIA_MAX_POSITIONS = 1 << 16 };
+
+typedef struct {
+    transformer_shape encoder, decoder;
+    int text_length, positions;
+    int channels, vocabulary; /* codebooks, and the ids of each */
+    int32_t eos, pad, bos;    /* The ids below `eos` are codes. */
+    int32_t delays[DIA_MAX_CHANNELS];
+    int longest_delay;
+
+    /* The first release has the same tensors as that of June, but turns its cross-attention and
+     * samples by other rules. */
+    bool april;
+} dia_config;
+
+utter_status dia_config_from_json(dia_config *c, const char *path);
+
+/* TTS.cpp's keys, and our own for what those leave out. */
+utter_status dia_config_from_gguf(dia_config *c, const weight_file *file);
+void dia_config_to_gguf(const dia_config *c, gguf_writer *out);
+
+#endif

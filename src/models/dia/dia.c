@@ -1,0 +1,146 @@
+/* Dia (Nari Labs 2025): a script for two speakers, to dialogue at 44.1 kHz.
+ *
+ *   sentences ─ script.c ─▶ pieces ─ batch.c, network.c ─▶ codes [T][9] ─ DAC ─▶ samples [512 T]
+ *                                        ▲ prompt.c: a cloned voice, or the first pieces */
+#include "models/dia/dia.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "codecs/dac/dac.h"
+#include "models/dia/convert.h"
+#include "models/dia/prompt.h"
+#include "models/dia/speech.h"
+
+static const char *const PARTS[] = { "model", "config", "codec", NULL };
+static const char *const PART_MODELS[MAX_PARTS] = { [DIA_PART_CODEC] = "dac" };
+
+static const utter_setting SETTINGS[] = {
+    SPEECH_SETTINGS,
+    { "cfg_scale", "how strongly the text guides; 0 is not at all (default 3)", 0, 100, false },
+    { "temperature", "0 always takes the likeliest code (default 1.2)", 0, 100, false },
+    { "top_p", "choose among the likeliest codes of this mass (default 0.95)", 0, 1, false },
+    { "top_k", "choose among this many codes; 0 is all (default 45)", 0, 1 << 16, true },
+    { "repetition_penalty", "divides a code's logit for each repeat in a row (default 1)", 0.01,
+      100, false },
+    { "max_tokens", "most steps in a piece, with the voice's; 86 a second (default: by the text)",
+      1, DIA_MAX_POSITIONS, true },
+    { "batch_size", "pieces that run at once (default: 4 for a file, else 1)", 1, DIA_MAX_BATCH,
+      true },
+    { 0 },
+};
+
+/* ---- Finding --------------------------------------------------------------------------------- */
+
+static const struct {
+    const char *name, *repo;
+} RELEASES[] = { { "dia", "nari-labs/Dia-1.6B-0626" }, { "dia-april", "nari-labs/Dia-1.6B" } };
+
+static char *config_file(const char *main_file, int part)
+{
+    (void)part;
+    return path_beside(main_file, "config.json");
+}
+
+static utter_status find_name(const char *short_name, char **repo, char **main_file)
+{
+    (void)main_file;
+    for (size_t i = 0; i < COUNT_OF(RELEASES); i++)
+        if (strcmp(short_name, RELEASES[i].name) == 0)
+            return (*repo = strdup(RELEASES[i].repo)) ? UTTER_OK : fail_memory();
+    return UTTER_OK;
+}
+
+static void note_codec(void *is_downloaded, const utter_model_entry *entry)
+{
+    *(bool *)is_downloaded = entry->downloaded;
+}
+
+static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
+{
+    bool has_codec = false;
+    utter_status status = DAC_FAMILY.list(0, note_codec, &has_codec);
+    for (size_t i = 0; i < COUNT_OF(RELEASES) && status == UTTER_OK; i++) {
+        utter_model_entry entry = { RELEASES[i].name, "dia", "en", .bytes = 6750000000 };
+        buffer files = { 0 };
+        status = hub_list_cached(RELEASES[i].repo, &files);
+        for (const char *file = NULL; (file = next_name(&files, file));)
+            entry.downloaded |= has_codec && !string_ends_with(file, ".json");
+        buffer_free(&files);
+        if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
+            each(user, &entry);
+    }
+    return status;
+}
+
+/* ---- Opening --------------------------------------------------------------------------------- */
+
+static utter_status open_codec(dia *m, const model_source *from)
+{
+    char *paths[MAX_PARTS];
+    model_source dac;
+    TRY(dia_codec_source(&m->network.checkpoint, from, paths, &dac));
+    TRY(DAC_FAMILY.codec->open(&dac, &m->codec));
+    const dia_config *c = dia_config_of(m);
+    if (m->codec->codebooks == c->channels && m->codec->entries == c->eos &&
+        m->codec->channels == 1)
+        return UTTER_OK;
+    return fail(UTTER_EFORMAT,
+                "%s has %d codebooks of %d, and this Dia needs %d of %d, for mono; give the part "
+                "codec=dac",
+                dac.paths[0], m->codec->codebooks, m->codec->entries, c->channels, c->eos);
+}
+
+static utter_status load(dia *m, const model_source *from)
+{
+    TRY(dia_network_load(&m->network, from));
+    TRY(open_codec(m, from));
+    const dia_config *c = dia_config_of(m);
+    m->shared = (speech_model){ .sample_rate = m->codec->sample_rate,
+                                .locale = "en",
+                                .longest_piece = c->text_length,
+                                .longest_raw_piece = strlen("[S1]") * c->text_length,
+                                .gain = 1,
+                                .types = m->network.types | m->codec->types,
+                                .has_one_pace = true,
+                                .codebooks = c->channels,
+                                .longest_clip = (size_t)dia_most_cloned_frames(m) * m->codec->hop };
+    return UTTER_OK;
+}
+
+static void close_model(speech_model *model)
+{
+    dia *m = (dia *)model;
+    if (m->codec) DAC_FAMILY.codec->close(m->codec);
+    dia_network_free(&m->network);
+    free(m);
+}
+
+static utter_status open_model(const model_source *from, speech_model **out)
+{
+    dia *m = calloc(1, sizeof *m);
+    if (!m) return fail_memory();
+    const utter_status status = load(m, from);
+    if (status == UTTER_OK)
+        *out = &m->shared;
+    else
+        close_model(&m->shared);
+    return status;
+}
+
+const family DIA_FAMILY = {
+    .name = "dia",
+    .settings = SETTINGS,
+    .model_type = "dia",
+    .architecture = "dia",
+    .recognises = dia_recognises,
+    .parts = PARTS,
+    .part_models = PART_MODELS,
+    .part_file = config_file,
+    .is_large = true,
+    .find_name = find_name,
+    .list = list,
+    .convert = dia_convert,
+    .speech = &(const speech_family){ open_model, close_model, dia_begin, dia_say, dia_read,
+                                      dia_end, dia_clone },
+};

@@ -1,0 +1,155 @@
+/*   bytes [L] ─ embeddings ─ encoder, 12 layers ─▶ context
+ *                                                     │ cross-attention
+ *   ids [T][9] ─ sum of 9 embeddings ─ decoder, 18 layers ─ heads ─▶ logits [T][9][1028]
+ *
+ * A step reads nine rows of the embeddings, so they stay in the file. */
+#include "models/dia/network.h"
+
+#include <string.h>
+
+/* Attention's scores are not scaled down, so at `auto` what makes them gets 16 bits. So does the
+ * encoder, which runs only once for a piece. */
+typedef struct {
+    number_type encoder, decoder, keys, head;
+    bool keep_blocks;
+} dia_types;
+
+static const dia_types TYPES[] = {
+    [UTTER_PRECISION_AUTO] = { TYPE_Q16, TYPE_Q8, TYPE_Q16, TYPE_Q8, true },
+    [UTTER_PRECISION_F32] = { TYPE_F32, TYPE_F32, TYPE_F32, TYPE_F32, false },
+    [UTTER_PRECISION_BF16] = { TYPE_BF16, TYPE_BF16, TYPE_BF16, TYPE_BF16, false },
+    [UTTER_PRECISION_Q16] = { TYPE_Q16, TYPE_Q16, TYPE_Q16, TYPE_Q16, false },
+    [UTTER_PRECISION_Q8] = { TYPE_Q8, TYPE_Q8, TYPE_Q8, TYPE_Q8, true },
+    [UTTER_PRECISION_Q4] = { TYPE_Q8, TYPE_Q4, TYPE_Q8, TYPE_Q8, true },
+};
+
+static utter_status check_memory(const dia_checkpoint *c, const backend *b, dia_types types)
+{
+    if (types.keep_blocks && weights_is_gguf(c->file)) /* Its own blocks may be this small. */
+        types.encoder = types.decoder = types.keys = TYPE_Q4;
+    return transformer_check_memory(
+        c->file, b,
+        transformer_bytes(&c->config.encoder, types.encoder, types.keys) +
+            transformer_bytes(&c->config.decoder, types.decoder, types.keys));
+}
+
+static utter_status record(dia_network *d, net *n, dia_types types)
+{
+    const dia_checkpoint *c = &d->checkpoint;
+    const type_set keys = TYPE_BIT(types.keys);
+    n->keep_blocks = types.keep_blocks;
+    n->allowed = TYPE_BIT(types.encoder);
+    TRY(transformer_load(&d->encoder, n, &c->config.encoder, &c->layout->encoder, keys));
+    n->allowed = TYPE_BIT(types.decoder);
+    TRY(transformer_load(&d->decoder, n, &c->config.decoder, &c->layout->decoder, keys));
+
+    n->allowed = TYPE_BIT(types.head);
+    TRY(net_begin(n, &d->head));
+    const tensor *x = op_input(d->head, c->config.decoder.width);
+    graph_output(d->head, nn_linear(n, c->heads, x, (conv_extras){ 0 }));
+    d->types = n->used;
+    return graph_status(d->head);
+}
+
+/* The maker guides away from a text of zero bytes. Its positions all hold one vector, and attention
+ * over equal values gives that value, so one position does for any length: each layer's
+ * cross-attention is then a constant. */
+static utter_status encode_no_text(dia_network *n)
+{
+    dia_pass p;
+    utter_status status = dia_pass_init(&p, n, NULL);
+    if (status == UTTER_OK) status = dia_encode_text(&p, "", 1, &n->blank);
+    dia_pass_free(&p);
+    return status;
+}
+
+utter_status dia_network_load(dia_network *d, const model_source *from)
+{
+    TRY(dia_checkpoint_open(&d->checkpoint, from));
+    TRY(check_memory(&d->checkpoint, from->backend, TYPES[from->precision]));
+    net n = dia_checkpoint_net(&d->checkpoint, from->backend);
+    const utter_status status = record(d, &n, TYPES[from->precision]);
+    net_finish(&n);
+    return status == UTTER_OK ? encode_no_text(d) : status;
+}
+
+void dia_network_free(dia_network *n)
+{
+    if (n->blank) n->decoder.backend->cache_free(n->decoder.backend, n->blank);
+    graph_free(n->head);
+    transformer_free(&n->encoder);
+    transformer_free(&n->decoder);
+    weights_close(n->checkpoint.file);
+}
+
+/* ---- Running --------------------------------------------------------------------------------- */
+
+utter_status dia_pass_init(dia_pass *p, const dia_network *n, const atomic_bool *cancel)
+{
+    *p = (dia_pass){ .network = n };
+    TRY(transformer_pass_init(&p->encoder, &n->encoder, cancel));
+    TRY(transformer_pass_init(&p->decoder, &n->decoder, cancel));
+    return runner_new(n->head, n->decoder.backend, cancel, &p->head);
+}
+
+void dia_pass_free(dia_pass *p)
+{
+    transformer_pass_free(&p->encoder);
+    transformer_pass_free(&p->decoder);
+    runner_free(p->head);
+    buffer_free(&p->rows);
+}
+
+utter_status dia_encode_text(dia_pass *p, const char *tokens, int count, kv_cache **context)
+{
+    const matrix *table = &p->network->checkpoint.text_embeddings;
+    const size_t width = table->inputs;
+    TRY(buffer_reserve(&p->rows, count * width * sizeof(float)));
+    float *x = (float *)p->rows.data;
+    for (int i = 0; i < count; i++) {
+        const uint8_t byte = tokens[i];
+        if (byte >= table->outputs)
+            return fail(UTTER_EFORMAT, "this model knows only bytes below %d; give it plain ASCII",
+                        table->outputs);
+        TRY(matrix_read_row(table, byte, x + i * width));
+    }
+    TRY(transformer_run(&p->encoder, &(sequence){ .rows = count }, 1, x, NULL, x));
+    return transformer_context(&p->decoder, x, count, context);
+}
+
+/* `sum` has a spare row after it. */
+static utter_status embed(const dia_checkpoint *c, const int32_t *ids, float *sum)
+{
+    const int width = c->embeddings.inputs;
+    float *one = sum + width;
+    memset(sum, 0, width * sizeof *sum);
+    for (int channel = 0; channel < c->config.channels; channel++) {
+        TRY(matrix_read_row(&c->embeddings, channel * c->config.vocabulary + ids[channel], one));
+        for (int i = 0; i < width; i++)
+            sum[i] += one[i];
+    }
+    return UTTER_OK;
+}
+
+utter_status dia_feed(dia_pass *p, sequence *sequences, int count, const int32_t *ids,
+                      float *logits)
+{
+    const dia_checkpoint *c = &p->network->checkpoint;
+    const size_t width = c->embeddings.inputs, channels = c->config.channels;
+    size_t rows = 0;
+    for (int i = 0; i < count; i++)
+        rows += sequences[i].rows;
+    TRY(buffer_reserve(&p->rows, (rows + 1) * width * sizeof(float)));
+
+    float *x = (float *)p->rows.data;
+    for (size_t r = 0; r < rows; r++, ids += channels) {
+        if (r && memcmp(ids, ids - channels, channels * sizeof *ids) == 0) /* as in guidance */
+            memcpy(x + r * width, x + (r - 1) * width, width * sizeof *x);
+        else
+            TRY(embed(c, ids, x + r * width));
+    }
+    TRY(transformer_run(&p->decoder, sequences, count, x, NULL, x));
+    if (!logits) return UTTER_OK;
+    TRY(runner_start(p->head, &(source){ (int64_t)rows, .data = x }, false));
+    return runner_read(p->head, 0, logits, rows, &(size_t){ 0 });
+}

@@ -1,0 +1,92 @@
+#include "models/dia/prompt.h"
+
+#include <string.h>
+
+enum { FEWEST_FREE_TOKENS = 32 };
+
+void dia_prompt_free(dia_prompt *p)
+{
+    buffer_free(&p->tokens);
+    buffer_free(&p->codes);
+}
+
+/* 25 of the 35.5 seconds. */
+int dia_most_cloned_frames(const dia *m)
+{
+    const dia_config *c = dia_config_of(m);
+    return (c->positions - dia_fewest_rows(c, 0)) * 12 / 17;
+}
+
+static utter_status check_codes(const dia *m, const utter_voice *voice)
+{
+    const dia_config *c = dia_config_of(m);
+    const int32_t *codes = (const int32_t *)voice->codes.data;
+    const size_t count = voice->codes.size / sizeof *codes;
+    bool fits =
+        voice->codebooks == c->channels && count / c->channels <= (size_t)dia_most_cloned_frames(m);
+    for (size_t i = 0; fits && i < count; i++)
+        fits = codes[i] >= 0 && codes[i] < c->eos;
+    return fits ? UTTER_OK
+                : fail(UTTER_EFORMAT, "the voice's codes do not fit this model; make the voice "
+                                      "again from its recording");
+}
+
+/* A closing tag would stand before the next piece's first. */
+static void drop_closing_tags(buffer *tokens)
+{
+    while (tokens->size && strchr(" \1\2", tokens->data[tokens->size - 1]))
+        buffer_set_size(tokens, tokens->size - 1);
+}
+
+utter_status dia_prompt_from_voice(dia_prompt *p, const dia *m, const utter_voice *voice, bool raw)
+{
+    const dia_config *c = dia_config_of(m);
+    TRY(check_codes(m, voice));
+    if (voice->text.size) TRY((raw ? dia_tokens : dia_prose_tokens)(voice->text.data, &p->tokens));
+    if (!raw) drop_closing_tags(&p->tokens);
+    if (!dia_speakers(&p->tokens))
+        return fail(UTTER_EINVAL, "Dia needs the words that are spoken in the recording; give them "
+                                  "as the voice's text (--voice-text)");
+    const int most = c->text_length - PIECE_EXTRAS - FEWEST_FREE_TOKENS;
+    if (p->tokens.size > (size_t)MAX(0, most))
+        return fail(UTTER_ELIMIT,
+                    "the voice's text has %zu bytes, and Dia takes %d; use a shorter recording",
+                    p->tokens.size, most);
+    p->frames = p->cloned_frames = (int)(voice->codes.size / sizeof(int32_t) / c->channels);
+    return buffer_append(&p->codes, voice->codes.data, voice->codes.size);
+}
+
+size_t dia_prompt_longest_piece(const dia_prompt *p, const dia *m)
+{
+    const dia_config *c = dia_config_of(m);
+    const double seconds = (c->positions - dia_fewest_rows(c, p->frames)) / dia_frame_rate(m);
+    const int by_time =
+        MAX(FEWEST_FREE_TOKENS, (int)MIN(LONGEST_PIECE, seconds * BYTES_PER_SECOND));
+    return MAX(1, MIN(by_time, c->text_length - PIECE_EXTRAS - (int)p->tokens.size));
+}
+
+/* It grows to at most half of the text and of the positions, which leaves room for any piece. */
+static bool has_room(const dia_prompt *p, const dia *m, size_t tokens, double frames)
+{
+    const dia_config *c = dia_config_of(m);
+    return p->tokens.size + tokens < (size_t)c->text_length / 2 &&
+           p->frames + frames <= (c->positions - dia_fewest_rows(c, 0)) / 2.0;
+}
+
+speaker_set dia_prompt_wanted(const dia_prompt *p, const dia *m)
+{
+    const double frames = dia_frame_rate(m) * SHORTEST_PIECE / BYTES_PER_SECOND;
+    const bool is_full = p->frames && !has_room(p, m, SHORTEST_PIECE, frames);
+    return is_full ? 0 : ALL_SPEAKERS & ~dia_speakers(&p->tokens);
+}
+
+utter_status dia_prompt_extend(dia_prompt *p, const dia *m, const buffer *tokens, const dia_take *t)
+{
+    const size_t channels = t->config->channels, frames = t->end - t->prompt;
+    if (frames == 0 || !has_room(p, m, tokens->size, (double)frames)) return UTTER_OK;
+    TRY(buffer_printf(&p->tokens, "%s%s", p->tokens.size ? " " : "", tokens->data));
+    drop_closing_tags(&p->tokens);
+    p->frames = t->end;
+    return buffer_append(&p->codes, t->frames + t->prompt * channels,
+                         frames * channels * sizeof *t->frames);
+}

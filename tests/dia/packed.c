@@ -1,0 +1,113 @@
+/* The cache of packed weights never changes a result. */
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "api/model.h"
+#include "audio/decoded.h"
+#include "dia/tiny_dia.h"
+
+typedef struct {
+    rows samples;
+    bool was_mapped;
+    const char *file;
+} opening;
+
+static opening speak_from(const char *path, const char *part, utter_precision precision)
+{
+    utter_model *model;
+    assert_ok(try_open_dia(path, part, 2, precision, &model));
+    const opening result = { greedy_run(model, "small", 3).samples,
+                             model->packed.unread.at && model->packed.unread.left == 0,
+                             keep_until_exit(string_printf("%s", model->packed.path)) };
+    utter_model_close(model);
+    return result;
+}
+
+static const char *fresh_model(void)
+{
+    return save_dia(dia_tensors("small"), "model.safetensors", "small");
+}
+
+static void a_second_start_maps_the_same_weights(void **state)
+{
+    (void)state;
+    const char *path = fresh_model(), *part = codec_part("small");
+    for (int level = 0; use_cpu_level(level); level++) {
+        for (utter_precision p = UTTER_PRECISION_AUTO; p <= UTTER_PRECISION_Q4; p++) {
+            const opening first = speak_from(path, part, p), second = speak_from(path, part, p);
+            assert_true(!first.was_mapped && second.was_mapped);
+            assert_true(rows_equal(first.samples, second.samples));
+        }
+    }
+}
+
+static void changed_weights_are_packed_again(void **state)
+{
+    (void)state;
+    tensor_set all = dia_tensors("small");
+    const char *folder = fresh_model(), *part = codec_part("small");
+    const char *index = path_in(folder, "model.safetensors.index.json");
+    checkpoint_save_shards(index, checkpoint_save_safetensors, 2, all.items, all.count);
+    const opening before = speak_from(index, part, UTTER_PRECISION_F32);
+
+    /* Only a shard changes, and it keeps its size and its time. */
+    const char *changed = fresh_folder();
+    all = tensors_resized(all, "model.decoder.layers.0.mlp.down_proj.weight", 1, 32);
+    checkpoint_save_shards(path_in(changed, base_name(index)), checkpoint_save_safetensors, 2,
+                           all.items, all.count);
+    run_ok("cd '%s' && for s in *.[0-9]; do touch -r '%s'/$s $s && cp -p $s '%s'; done", changed,
+           folder, folder);
+    const opening after = speak_from(index, part, UTTER_PRECISION_F32);
+    assert_false(after.was_mapped);
+    assert_false(rows_equal(before.samples, after.samples));
+    assert_string_equal(before.file, after.file);
+
+    run_ok("touch '%s/model.safetensors'", part + sizeof "codec");
+    assert_false(speak_from(index, part, UTTER_PRECISION_F32).was_mapped);
+}
+
+static void a_cut_or_deleted_file_is_replaced(void **state)
+{
+    (void)state;
+    const char *path = fresh_model(), *part = codec_part("small");
+    const opening want = speak_from(path, part, UTTER_PRECISION_Q8);
+    struct stat info;
+    require(stat(want.file, &info) == 0);
+    for (off_t size = info.st_size - 1; size >= 0; size = size ? size / 3 : -1) {
+        require(truncate(want.file, size) == 0);
+        for (int start = 0; start < 3; start++) {
+            const opening got = speak_from(path, part, UTTER_PRECISION_Q8);
+            assert_true(rows_equal(want.samples, got.samples));
+            if (start != 1) assert_int_equal(got.was_mapped, start == 2);
+        }
+    }
+}
+
+static void it_can_be_off_or_unwritable(void **state)
+{
+    (void)state;
+#define SAY "utter say Hi. --seed 1 -m '%s' --part '%s' --set max_tokens=40 2> log"
+    run_ok("touch file");
+    for (const char *const *cache = LIST("off", "file/folder", "folder"); *cache; cache++) {
+        setenv("UTTER_CACHE", *cache, 1);
+        assert_true(run_ok(SAY, tiny_dia("small"), codec_part("small"))->output.size > 44);
+    }
+    unsetenv("UTTER_CACHE");
+    setenv("XDG_CACHE_HOME", "caches", 1);
+    run_ok(SAY, tiny_dia("small"), codec_part("small"));
+    assert_string_equal(run_ok("find . -name 'dia-*.packed' | sed 's/-.*//' | sort")->output.data,
+                        "./caches/utter/dia\n./folder/dia\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_second_start_maps_the_same_weights),
+        cmocka_unit_test(changed_weights_are_packed_again),
+        cmocka_unit_test(a_cut_or_deleted_file_is_replaced),
+        cmocka_unit_test(it_can_be_off_or_unwritable),
+    };
+    unsetenv("UTTER_CACHE");
+    return cmocka_run_group_tests(tests, enter_fresh_folder, NULL);
+}

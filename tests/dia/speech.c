@@ -1,0 +1,297 @@
+/* Dia through the public interface: long scripts, batches, seeds and limits. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "api/request.h"
+#include "dia/tiny_dia.h"
+
+#define KETTLE "[S1] The kettle is on."
+#define SHORT LIST("max_tokens=50")
+
+static utter_model *model;
+
+static const char *dialogue(int turns)
+{
+    buffer text = { 0 };
+    for (int i = 0; i < turns; i++)
+        assert_ok(buffer_printf(&text, "[S1] Count the crates twice. [S2] I did. "));
+    assert_ok(buffer_printf(&text, "[S1] Now fetch the lantern."));
+    return keep_until_exit(text.data);
+}
+
+static void assert_same(dia_result a, dia_result b)
+{
+    assert_true(a.codes.count > 0);
+    assert_true(rows_equal(a.codes, b.codes));
+    assert_true(rows_equal(a.samples, b.samples));
+    assert_string_equal(a.warnings, b.warnings);
+}
+
+static void batches_threads_and_parts_change_no_bit(void **state)
+{
+    (void)state;
+    const char *text = dialogue(45);
+    utter_voice *voice = dia_voice(model, 70);
+    for (int cloned = 0; cloned < 2; cloned++) {
+        const char *limit = cloned ? "max_tokens=120" : "max_tokens=50";
+        utter_speak_options options =
+            SPEAKING(.seed = 3, .cloned = cloned ? voice : NULL, .settings = LIST(limit));
+        const dia_result alone = speak_dia(model, text, options);
+        assert_true(alone.codes.count > 100);
+        assert_same(alone, speak_in_parts(model, text, options, 7, 333));
+
+        options.flags = UTTER_SPEAK_PATIENT;
+        assert_same(alone, speak_in_parts(model, text, options, 100, 50000));
+        utter_model *other = open_dia("tiny", cloned ? 1 : 3, UTTER_PRECISION_AUTO);
+        options.settings = LIST(limit, cloned ? "batch_size=8" : "batch_size=2");
+        assert_same(alone, speak_dia(other, text, options));
+        utter_model_close(other);
+    }
+    utter_voice_free(voice);
+}
+
+static void a_seed_holds_after_and_beside_other_requests(void **state)
+{
+    (void)state;
+    const utter_speak_options options = SPEAKING(.seed = 7, .settings = SHORT);
+    const dia_result first = speak_dia(model, KETTLE, options);
+    speak_dia(model, dialogue(3), options);
+    assert_same(first, speak_dia(model, KETTLE, options));
+
+    utter_stream *beside;
+    assert_ok(utter_speak(model, dialogue(20), &options, &beside));
+    assert_ok(utter_stream_read(beside, &(float){ 0 }, 1, &(size_t){ 0 }));
+    assert_same(first, speak_dia(model, KETTLE, options));
+    utter_stream_free(beside);
+
+    const dia_result other = speak_dia(model, KETTLE, SPEAKING(.seed = 8, .settings = SHORT));
+    assert_false(rows_equal(first.codes, other.codes));
+}
+
+/* Speaks one raw piece after `codes`, as their transcript's sequel, and appends it to them. */
+static void speak_sequel(const char *transcript, const char *text, size_t prompt_frames,
+                         buffer *codes)
+{
+    const utter_voice voice = { model->family,
+                                { (char *)transcript, strlen(transcript), 0 },
+                                { codes->data, prompt_frames * 9 * sizeof(int32_t), 0 },
+                                9 };
+    char limit[32];
+    snprintf(limit, sizeof limit, "max_tokens=%zu", prompt_frames + 50);
+    const rows more =
+        speak_dia(model, text,
+                  SPEAKING(.flags = UTTER_SPEAK_RAW, .cloned = prompt_frames ? &voice : NULL,
+                           .settings = LIST("temperature=0", limit)))
+            .codes;
+    assert_true(more.count > 0);
+    assert_ok(buffer_append(codes, more.codes, more.count * 9 * sizeof(int32_t)));
+}
+
+static void each_speaker_s_first_piece_prompts_all_that_follow(void **state)
+{
+    (void)state;
+    const dia_result got =
+        speak_dia(model, "One.\n\n* * *\n\nTwo.\n\n* * *\n\n[S2] Three.\n\n* * *\n\n[S1] Four.",
+                  SPEAKING(.settings = LIST("temperature=0", "max_tokens=50")));
+    const size_t frame = 9 * sizeof(int32_t);
+    buffer want = { 0 }, prompt = { 0 };
+    speak_sequel("", "[S1] One. [S2]", 0, &want);
+    const size_t first = want.size / frame;
+    assert_ok(buffer_append(&prompt, want.data, want.size));
+    speak_sequel("[S1] One. ", "[S1] Two. [S2]", first, &want);
+
+    speak_sequel("[S1] One. ", "[S2] Three. [S1]", first, &prompt);
+    speak_sequel("[S1] One. [S2] Three. ", "[S1] Four. [S2]", prompt.size / frame, &prompt);
+    assert_ok(buffer_append(&want, prompt.data + first * frame, prompt.size - first * frame));
+    assert_true(rows_equal((rows){ { (float *)want.data }, want.size / frame, 9 }, got.codes));
+    buffer_free(&want);
+    buffer_free(&prompt);
+}
+
+static void a_missing_tag_is_added_unless_raw(void **state)
+{
+    (void)state;
+    utter_speak_options options = SPEAKING(.seed = 1, .settings = SHORT);
+    const rows added = speak_dia(model, "Un café, 音声.", options).codes;
+    options.flags = UTTER_SPEAK_RAW;
+    assert_true(rows_equal(added, speak_dia(model, "[S1] Un café, 音声.", options).codes));
+    assert_false(rows_equal(added, speak_dia(model, "Un café, 音声.", options).codes));
+    assert_false(rows_equal(added, speak_dia(model, "[S1] Un cafè, 音声.", options).codes));
+}
+
+/* With a gain of 0, EOS never wins. */
+static utter_model *open_with_eos(float gain)
+{
+    const tensor_set all = dia_tensors("tiny");
+    float *eos = (float *)tensor_named(all, "logits_dense.weight")->values + 1024 * 64;
+    for (int i = 0; i < 64; i++)
+        eos[i] *= gain;
+    utter_model *edited;
+    assert_ok(try_open_dia(save_dia(all, "model.safetensors", "tiny"), codec_part("tiny"), 2,
+                           UTTER_PRECISION_AUTO, &edited));
+    return edited;
+}
+
+static void every_piece_that_reaches_its_limit_is_reported(void **state)
+{
+    (void)state;
+    utter_model *endless = open_with_eos(0);
+    const dia_result cut = speak_dia(endless, dialogue(12), SPEAKING(.seed = 1, .settings = SHORT));
+    const int pieces = count_of_words(cut.warnings, "reached its length limit");
+    assert_in_range(pieces, 2, 5);
+    assert_int_equal(cut.codes.count, pieces * (50 - 16));
+    assert_non_null(strstr(cut.warnings, "\"Count the crates twice....\""));
+
+    /* With no max_tokens the text sets the limit, and for raw text the model. */
+    const dia_result paced = speak_dia(endless, "Hi.", SPEAKING(.seed = 1));
+    assert_in_range(paced.samples.count, 3 * 44100, 5 * 44100);
+    assert_int_equal(count_of_words(paced.warnings, "\"Hi.\" reached"), 1);
+    const dia_result raw = speak_dia(endless, "Hi.", SPEAKING(.seed = 1, .flags = UTTER_SPEAK_RAW));
+    assert_int_equal(raw.codes.count, 3056);
+    assert_int_equal(count_of_words(raw.warnings, "at 35.5 s"), 1);
+    utter_model_close(endless);
+}
+
+static void a_piece_with_no_sound_is_reported(void **state)
+{
+    (void)state;
+    int mute = 0;
+    for (int sign = -1; sign <= 1; sign += 2) { /* One of the two makes EOS win at once. */
+        utter_model *hasty = open_with_eos(1000.0f * (float)sign);
+        const dia_result got = speak_dia(hasty, KETTLE, SPEAKING(.seed = 1, .settings = SHORT));
+        assert_int_equal(count_of_words(got.warnings, "made no sound for \"The kettle is on.\""),
+                         got.codes.count == 0);
+        assert_true(got.samples.count > 0);
+        mute += got.codes.count == 0;
+        utter_model_close(hasty);
+    }
+    assert_int_equal(mute, 1);
+    const dia_result only_tags = speak_dia(model, "[S1] [S2]", SPEAKING(.seed = 1));
+    assert_int_equal(only_tags.samples.count, 4410);
+    assert_string_equal(only_tags.warnings, "");
+}
+
+/* A frame's samples need the 10 frames after it. */
+static void sound_starts_before_the_piece_is_made(void **state)
+{
+    (void)state;
+    utter_model *endless = open_with_eos(0);
+    buffer codes = { 0 };
+    speech_request request;
+    assert_ok(request_from_options(&request, endless, &SPEAKING(.seed = 1)));
+    request.codes = &codes;
+    assert_ok(splitter_new(SPLIT_PROSE, "en", 100, &request.text));
+    assert_ok(splitter_write(request.text, KETTLE, strlen(KETTLE)));
+    assert_ok(splitter_end(request.text));
+
+    const speech_family *f = endless->family->speech;
+    speech_state *s;
+    assert_ok(f->begin(endless->speech, &request, &s));
+    assert_ok(f->say(s, &(text_piece){ 0 }));
+    assert_ok(f->read(s, (float[512]){ 0 }, 512, &(size_t){ 0 }));
+    assert_in_range(codes.size / sizeof(int32_t[9]), 10, 16);
+    f->end(s);
+    splitter_free(request.text);
+    buffer_free(&codes);
+    utter_model_close(endless);
+}
+
+static void a_cancelled_stream_saves_no_codes(void **state)
+{
+    (void)state;
+    const utter_speak_options options =
+        SPEAKING(.seed = 1, .codes_file = scratch_path("early.npy"));
+    utter_stream *stream;
+    assert_ok(utter_speak(model, dialogue(20), &options, &stream));
+    assert_ok(utter_stream_read(stream, &(float){ 0 }, 1, &(size_t){ 0 }));
+    utter_stream_cancel(stream);
+    assert_fails(utter_stream_read(stream, &(float){ 0 }, 1, &(size_t){ 0 }), UTTER_ECANCELLED, "");
+    utter_stream_free(stream);
+    assert_int_not_equal(access(options.codes_file, F_OK), 0);
+}
+
+static void speed_changes_the_length_and_not_the_codes(void **state)
+{
+    (void)state;
+    utter_model *endless = open_with_eos(0);
+    utter_speak_options options = SPEAKING(.seed = 1, .settings = LIST("max_tokens=200"));
+    const dia_result usual = speak_dia(endless, KETTLE, options);
+    for (int octave = -1; octave <= 1; octave += 2) {
+        options.speed = ldexpf(1, octave);
+        const dia_result changed = speak_dia(endless, KETTLE, options);
+        assert_true(rows_equal(usual.codes, changed.codes));
+        const double ratio = (double)usual.samples.count / (double)changed.samples.count;
+        assert_true(fabs(ratio / options.speed - 1) < 0.03);
+        assert_same(changed, speak_in_parts(endless, KETTLE, options, 5, 77));
+    }
+    utter_model_close(endless);
+}
+
+static void without_guidance_one_row_gives_the_same(void **state)
+{
+    (void)state;
+    utter_voice *voice = dia_voice(model, 12);
+    utter_speak_options options =
+        SPEAKING(.seed = 2, .cloned = voice, .settings = LIST("max_tokens=60", "cfg_scale=0"));
+    const dia_result one_row = speak_dia(model, KETTLE, options);
+    options.settings = LIST("max_tokens=60", "cfg_scale=1e-30");
+    assert_same(one_row, speak_dia(model, KETTLE, options));
+    utter_voice_free(voice);
+}
+
+static utter_status try_speaking(const char *text, utter_speak_options options)
+{
+    utter_stream *stream;
+    TRY(utter_speak(model, text, &options, &stream));
+    const utter_status status = utter_stream_read(stream, &(float){ 0 }, 1, &(size_t){ 0 });
+    utter_stream_free(stream);
+    return status;
+}
+
+static void wrong_requests_are_refused(void **state)
+{
+    (void)state;
+    char text[1030] = "[S1]";
+    memset(text + 4, 'a', 1023);
+    const utter_speak_options raw = SPEAKING(.flags = UTTER_SPEAK_RAW, .settings = SHORT);
+    assert_ok(try_speaking(text, raw));
+    text[1027] = 'a';
+    assert_fails(try_speaking(text, raw), UTTER_ELIMIT, "at most 1024 bytes");
+
+    utter_voice *voice = dia_voice(model, 40);
+    assert_ok(try_speaking(KETTLE, SPEAKING(.cloned = voice, .settings = LIST("max_tokens=57"))));
+    assert_fails(try_speaking(KETTLE, SPEAKING(.cloned = voice, .settings = LIST("max_tokens=56"))),
+                 UTTER_EINVAL, "at least 57");
+    assert_fails(try_speaking(KETTLE, SPEAKING(.cloned = voice, .voice = "0")), UTTER_EINVAL,
+                 "give one");
+    utter_voice_free(voice);
+
+    assert_fails(try_speaking(" \n", SPEAKING(.seed = 1)), UTTER_EEMPTY, "");
+    assert_fails(try_speaking("həlˈoʊ", SPEAKING(.flags = UTTER_SPEAK_PHONEMES)),
+                 UTTER_EUNSUPPORTED, "phonemes");
+    assert_fails(try_speaking(KETTLE, SPEAKING(.codes_file = scratch_path("codes.wav"))),
+                 UTTER_EINVAL, ".npy");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(batches_threads_and_parts_change_no_bit),
+        cmocka_unit_test(a_seed_holds_after_and_beside_other_requests),
+        cmocka_unit_test(each_speaker_s_first_piece_prompts_all_that_follow),
+        cmocka_unit_test(a_missing_tag_is_added_unless_raw),
+        cmocka_unit_test(every_piece_that_reaches_its_limit_is_reported),
+        cmocka_unit_test(a_piece_with_no_sound_is_reported),
+        cmocka_unit_test(sound_starts_before_the_piece_is_made),
+        cmocka_unit_test(a_cancelled_stream_saves_no_codes),
+        cmocka_unit_test(speed_changes_the_length_and_not_the_codes),
+        cmocka_unit_test(without_guidance_one_row_gives_the_same),
+        cmocka_unit_test(wrong_requests_are_refused),
+    };
+    model = open_dia("tiny", 2, UTTER_PRECISION_AUTO);
+    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    utter_model_close(model);
+    return failures;
+}

@@ -1,0 +1,15 @@
+/* --voice, which is a name for some models and a file for those that clone. */
+#ifndef UTTER_CLI_VOICE_H
+#define UTTER_CLI_VOICE_H
+
+#include "command.h"
+
+/* Finds a wrong --voice or --voice-text that needs no model to tell. */
+int voice_check(const request *r);
+
+/* Gives the request's options with its voice in them. The caller frees *cloned, which may be NULL.
+ */
+int voice_choose(const request *r, const utter_model *model, utter_speak_options *options,
+                 utter_voice **cloned);
+
+#endif
