@@ -210,11 +210,11 @@ static void a_model_too_large_for_memory_is_refused(void **state)
     text_model *model;
     assert_ok(cpu_backend_open(1, &b));
     b->memory = 500000; /* The matrices have 270,336 values. */
-    assert_fails(
-        NEOX_FAMILY.text->open(&(model_source){ paths, b, .precision = UTTER_PRECISION_Q16 }, &model),
-        UTTER_ENOMEM, "lower precision");
-    assert_ok(
-        NEOX_FAMILY.text->open(&(model_source){ paths, b, .precision = UTTER_PRECISION_Q8 }, &model));
+    assert_fails(NEOX_FAMILY.text->open(
+                     &(model_source){ paths, b, .precision = UTTER_PRECISION_Q16 }, &model),
+                 UTTER_ENOMEM, "lower precision");
+    assert_ok(NEOX_FAMILY.text->open(&(model_source){ paths, b, .precision = UTTER_PRECISION_Q8 },
+                                     &model));
     NEOX_FAMILY.text->close(model);
     b->close(b);
 }
