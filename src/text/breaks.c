@@ -69,6 +69,9 @@ static utter_status icu_break(breaker *b, code_points text, size_t stop, size_t 
     if (U_FAILURE(error)) return unicode_fail(error);
     const int32_t next = ubrk_following(b->sentences, stop_unit);
     *at = next < length ? start + (size_t)u_countChar32(units, next) : BREAK_NONE;
+    /* With no space after the stop, ICU keeps even an opening bracket in the sentence before. */
+    while (next < length && unicode_is(text.at[*at - 1], U_GC_PS_MASK))
+        --*at;
     return UTTER_OK;
 }
 

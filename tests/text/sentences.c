@@ -116,6 +116,7 @@ TEST(finds_sentences)
     expect("What?! No... Well… Yes! 42 did.", "What?!|No...|Well…|Yes!|42 did.");
     expect_unchanged("\"Stop!\" she said, e.g. at 2.5 km or example.com/a?b=1 today.");
     expect_in("zh_CN", "你好。好吗？\n世\n界！", "你好。|好吗？|世界！");
+    expect_in("zh_CN", "你好。「好吗？」（好）。[S2] 对。", "你好。|「好吗？」|（好）。|[S2] 对。");
     expect_in("hi_IN", "वह आया। मैं गया।", "वह आया।|मैं गया।");
     expect_in("el_GR", "Τι κάνεις; Καλά.", "Τι κάνεις;|Καλά.");
     expect_in("es_ES", "Hola. ¿Qué tal? ¡Bien!", "Hola.|¿Qué tal?|¡Bien!");
