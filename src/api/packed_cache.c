@@ -2,11 +2,15 @@
  * stands for where the model's files are, and its first label for what they were. */
 #include "api/packed_cache.h"
 
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "hub/environment.h"
@@ -92,6 +96,23 @@ static bool choose_path(packed_cache *c, const model_files *files, utter_precisi
                        id.place) == UTTER_OK;
 }
 
+/* A model that has moved, or has a new version on the hub, leaves its file behind. */
+static void remove_unused(const char *own_path)
+{
+    enum { KEPT_SECONDS = 30 * 24 * 3600 };
+    char *folder_path = path_beside(own_path, ".");
+    DIR *folder = folder_path ? opendir(folder_path) : NULL;
+    free(folder_path);
+    if (!folder) return;
+    struct stat info;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (fnmatch("*-????????????????.packed", entry->d_name, 0) == 0 &&
+            fstatat(dirfd(folder), entry->d_name, &info, 0) == 0 &&
+            info.st_mtime < time(NULL) - KEPT_SECONDS)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+}
+
 /* ---- Reading and writing --------------------------------------------------------------------- */
 
 static const void *take(packed_cache *c, uint64_t label, size_t bytes)
@@ -152,9 +173,11 @@ weight_store *packed_cache_open(packed_cache *c, const model_files *files,
         madvise(c->kept.bytes, c->kept.size, MADV_HUGEPAGE);
 #endif
         c->unread = mapping_cursor(&c->kept);
+        utimensat(AT_FDCWD, c->path, NULL, 0); /* It is in use. */
         if (take(c, label, 0)) return &c->store;
         packed_cache_close(c);
     }
+    remove_unused(c->path);
     if (make_parent_folders(c->path) == UTTER_OK &&
         output_file_open(c->path, &c->fresh) == UTTER_OK)
         keep(&c->store, label, "", 0);

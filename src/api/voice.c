@@ -71,7 +71,7 @@ static utter_status clone(const utter_model *model, const recording *r, const ch
                     floor(10 * (double)r->model->longest_clip / rate) / 10);
     const float *samples = (const float *)r->samples.data;
     float peak = 0;
-    for (size_t i = 0; i < r->count; i++)
+    for (size_t i = 0; i < r->samples.size / sizeof *samples; i++)
         peak = MAX(peak, fabsf(samples[i]));
     if (peak < SILENCE)
         return fail(UTTER_EEMPTY, "the recording is silent; give one with speech in it");

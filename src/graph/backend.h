@@ -38,8 +38,8 @@ typedef struct {
  * and attention keeps them apart. */
 typedef struct {
     int rows;
-    kv_cache *cache; /* It must have room for past + rows positions. */
     int past;        /* positions before these rows; any later ones are overwritten */
+    kv_cache *cache; /* It must have room for past + rows positions. */
     const kv_cache *context;
     int context_rows; /* at least 1, where there is a context */
 } sequence;

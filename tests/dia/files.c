@@ -105,6 +105,11 @@ static void nari_s_checkpoints_give_the_same(void **state)
     const char *folder = save_dia(dia_tensors("april"), "dia-v0_1.pth", "april");
     assert_true(rows_equal(want, logits_at(folder, codec_of, UTTER_PRECISION_F32)));
 
+    for (const char *const *root = LIST("model.", "module.", "_orig_mod."); *root; root++) {
+        folder = save_dia(tensors_renamed(dia_tensors("april"), "", *root), "tuned.pth", "april");
+        assert_true(rows_equal(want, logits_at(folder, codec_of, UTTER_PRECISION_F32)));
+    }
+
     const tensor_set narrow = dia_tensors("april");
     for (size_t i = 0; i < narrow.count; i++)
         narrow.items[i].type = WEIGHT_BF16;
@@ -302,6 +307,14 @@ static void note_name(void *names, const utter_model_entry *entry)
     assert_ok(buffer_printf(names, "%s;", entry->name));
 }
 
+static void assert_downloaded(const char *names)
+{
+    buffer listed = { 0 };
+    assert_ok(utter_list_models(UTTER_LIST_DOWNLOADED, note_name, &listed));
+    assert_string_equal(buffer_text(&listed), names);
+    buffer_free(&listed);
+}
+
 static void short_names_bring_the_codec_and_then_need_no_network(void **state)
 {
     (void)state;
@@ -309,7 +322,14 @@ static void short_names_bring_the_codec_and_then_need_no_network(void **state)
     publish(hub, "nari-labs/Dia-1.6B-0626", tiny_dia("tiny"));
     publish(hub, "nari-labs/Dia-1.6B", tiny_dia("april"));
     publish(hub, "descript/dac_44khz", tiny_checkpoint("dac", "tiny"));
+    mock_hub_add(hub, "nari-labs/Dia-1.6B", "README.md", "Dia", 3, false);
+    char *card;
+    assert_ok(hub_fetch("nari-labs/Dia-1.6B", "README.md", NULL, &card));
+    free(card);
+    assert_downloaded("");
+
     assert_ok(utter_pull("dia", NULL, NULL));
+    assert_downloaded("dac;dia;");
     assert_ok(utter_pull("dia-april", NULL, NULL));
 
     mock_hub_behave(hub, (mock_hub_behaviour){ 0 });
@@ -317,11 +337,8 @@ static void short_names_bring_the_codec_and_then_need_no_network(void **state)
     for (const char *const *model = LIST("dia-april", "nari-labs/Dia-1.6B"); *model; model++)
         assert_true(worst_error(logits_at(*model, NULL, UTTER_PRECISION_F32), "april", "with") <
                     1e-4);
-    buffer listed = { 0 };
-    assert_ok(utter_list_models(UTTER_LIST_DOWNLOADED, note_name, &listed));
-    assert_string_equal(listed.data, "dac;dia;dia-april;");
+    assert_downloaded("dac;dia;dia-april;");
     assert_int_equal(mock_hub_count(hub).requests, 0);
-    buffer_free(&listed);
     mock_hub_stop(hub);
 }
 

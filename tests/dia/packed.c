@@ -84,6 +84,19 @@ static void a_cut_or_deleted_file_is_replaced(void **state)
     }
 }
 
+static void files_unused_for_a_month_are_removed(void **state)
+{
+    (void)state;
+    const char *part = codec_part("small"), *used = fresh_model();
+    const opening kept = speak_from(used, part, UTTER_PRECISION_F32);
+    const opening left = speak_from(fresh_model(), part, UTTER_PRECISION_F32);
+    const char *other = scratch_path("packed/notes.packed");
+    run_ok("touch -t 200001010000 '%s' '%s' '%s'", kept.file, left.file, other);
+    speak_from(used, part, UTTER_PRECISION_F32);
+    speak_from(fresh_model(), part, UTTER_PRECISION_F32);
+    run_ok("test -f '%s' && test ! -e '%s' && test -f '%s'", kept.file, left.file, other);
+}
+
 static void it_can_be_off_or_unwritable(void **state)
 {
     (void)state;
@@ -106,6 +119,7 @@ int main(void)
         cmocka_unit_test(a_second_start_maps_the_same_weights),
         cmocka_unit_test(changed_weights_are_packed_again),
         cmocka_unit_test(a_cut_or_deleted_file_is_replaced),
+        cmocka_unit_test(files_unused_for_a_month_are_removed),
         cmocka_unit_test(it_can_be_off_or_unwritable),
     };
     unsetenv("UTTER_CACHE");

@@ -22,6 +22,7 @@ static void take_pieces(dia_script *s, splitter *text, size_t longest, speaker_s
 /* Each piece ends with "|", and starts with "#" if a rule came before it. */
 static char *cut(const char *text, size_t longest, speaker_set brief, size_t write_size)
 {
+    require(text);
     splitter *sentences;
     assert_ok(splitter_new(SPLIT_PROSE, "en", 1024, &sentences));
     dia_script s = { 0 };
@@ -60,6 +61,7 @@ static void small_scripts(void **state)
         { 260, "\xEF\xBB\xBF[S1] One\r\nline.\r\n\r\n[S2] Two.\r\n", "\1 One line. \2 Two.|" },
         { 260, "[S3] and [s1] are words", "\1 [S3] and [s1] are words|" },
         { 260, "[S1] [S2]", "" },
+        { 260, "你好。[S2] 好。", "\1 你好。 \2 好。|" },
         { 260, "[S2] Go.\n\n* * *\n\nStop.", "\2 Go.|#\2 Stop.|" },
         { 30, "[S1] One two three. Four [S2] five six. Seven eight nine.",
           "\1 One two three. Four|\2 five six. Seven eight nine.|" },

@@ -1,6 +1,7 @@
 /* Dia through the public interface: long scripts, batches, seeds and limits. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,7 +11,22 @@
 #define KETTLE "[S1] The kettle is on."
 #define SHORT LIST("max_tokens=50")
 
+#define EAGER_EOS 1.3f /* Pieces then end by themselves within seconds. */
+
 static utter_model *model;
+
+/* With a gain of 0, EOS never wins. */
+static utter_model *open_with_eos(float gain, uint32_t threads)
+{
+    const tensor_set all = dia_tensors("tiny");
+    float *eos = (float *)tensor_named(all, "logits_dense.weight")->values + 1024 * 64;
+    for (int i = 0; i < 64; i++)
+        eos[i] *= gain;
+    utter_model *edited;
+    assert_ok(try_open_dia(save_dia(all, "model.safetensors", "tiny"), codec_part("tiny"), threads,
+                           UTTER_PRECISION_AUTO, &edited));
+    return edited;
+}
 
 static const char *dialogue(int turns)
 {
@@ -35,7 +51,7 @@ static void batches_threads_and_parts_change_no_bit(void **state)
     const char *text = dialogue(45);
     utter_voice *voice = dia_voice(model, 70);
     for (int cloned = 0; cloned < 2; cloned++) {
-        const char *limit = cloned ? "max_tokens=120" : "max_tokens=50";
+        const char *limit = cloned ? "max_tokens=170" : "max_tokens=100";
         utter_speak_options options =
             SPEAKING(.seed = 3, .cloned = cloned ? voice : NULL, .settings = LIST(limit));
         const dia_result alone = speak_dia(model, text, options);
@@ -44,7 +60,7 @@ static void batches_threads_and_parts_change_no_bit(void **state)
 
         options.flags = UTTER_SPEAK_PATIENT;
         assert_same(alone, speak_in_parts(model, text, options, 100, 50000));
-        utter_model *other = open_dia("tiny", cloned ? 1 : 3, UTTER_PRECISION_AUTO);
+        utter_model *other = open_with_eos(EAGER_EOS, cloned ? 1 : 3);
         options.settings = LIST(limit, cloned ? "batch_size=8" : "batch_size=2");
         assert_same(alone, speak_dia(other, text, options));
         utter_model_close(other);
@@ -70,44 +86,54 @@ static void a_seed_holds_after_and_beside_other_requests(void **state)
     assert_false(rows_equal(first.codes, other.codes));
 }
 
-/* Speaks one raw piece after `codes`, as their transcript's sequel, and appends it to them. */
-static void speak_sequel(const char *transcript, const char *text, size_t prompt_frames,
-                         buffer *codes)
+enum { FRAME = 9 * sizeof(int32_t) };
+
+/* Speaks one raw piece after a prompt, and appends its codes. It must end by itself. */
+static void speak_sequel(const utter_model *m, const char *transcript, buffer prompt,
+                         const char *text, buffer *codes)
 {
-    const utter_voice voice = { model->family,
-                                { (char *)transcript, strlen(transcript), 0 },
-                                { codes->data, prompt_frames * 9 * sizeof(int32_t), 0 },
-                                9 };
-    char limit[32];
-    snprintf(limit, sizeof limit, "max_tokens=%zu", prompt_frames + 50);
-    const rows more =
-        speak_dia(model, text,
-                  SPEAKING(.flags = UTTER_SPEAK_RAW, .cloned = prompt_frames ? &voice : NULL,
-                           .settings = LIST("temperature=0", limit)))
-            .codes;
-    assert_true(more.count > 0);
-    assert_ok(buffer_append(codes, more.codes, more.count * 9 * sizeof(int32_t)));
+    const utter_voice voice = {
+        model->family, { (char *)transcript, strlen(transcript), 0 }, prompt, 9
+    };
+    const dia_result more =
+        speak_dia(m, text,
+                  SPEAKING(.flags = UTTER_SPEAK_RAW, .cloned = prompt.size ? &voice : NULL,
+                           .settings = LIST("temperature=0")));
+    assert_string_equal(more.warnings, "");
+    assert_ok(buffer_append(codes, more.codes.codes, more.codes.count * FRAME));
 }
 
-static void each_speaker_s_first_piece_prompts_all_that_follow(void **state)
+#define RULE "\n\n* * *\n\n"
+#define TITLE "Chapter the first"
+#define FIRST "The ferry left the harbor a little after sunrise."
+#define CUE "Nobody on the deck spoke. [S2] (laughs)"
+#define SECOND "[S2] A woman in a yellow coat poured some coffee from a flask."
+
+/* A title is too little of a voice, and a laugh is none. No tag repeats the one before it. */
+static void pieces_join_the_prompt_until_it_has_both_speakers(void **state)
 {
     (void)state;
+    use_cpu_level(0); /* At any other, a near tie could change where a piece ends. */
+    utter_model *m = open_with_eos(1.2f, 2);
+    unsetenv("UTTER_CPU");
     const dia_result got =
-        speak_dia(model, "One.\n\n* * *\n\nTwo.\n\n* * *\n\n[S2] Three.\n\n* * *\n\n[S1] Four.",
-                  SPEAKING(.settings = LIST("temperature=0", "max_tokens=50")));
-    const size_t frame = 9 * sizeof(int32_t);
+        speak_dia(m, TITLE RULE FIRST RULE CUE RULE SECOND RULE "[S1] Then fog." RULE "Or not.",
+                  SPEAKING(.settings = LIST("temperature=0", "max_tokens=3072")));
     buffer want = { 0 }, prompt = { 0 };
-    speak_sequel("", "[S1] One. [S2]", 0, &want);
-    const size_t first = want.size / frame;
-    assert_ok(buffer_append(&prompt, want.data, want.size));
-    speak_sequel("[S1] One. ", "[S1] Two. [S2]", first, &want);
-
-    speak_sequel("[S1] One. ", "[S2] Three. [S1]", first, &prompt);
-    speak_sequel("[S1] One. [S2] Three. ", "[S1] Four. [S2]", prompt.size / frame, &prompt);
-    assert_ok(buffer_append(&want, prompt.data + first * frame, prompt.size - first * frame));
-    assert_true(rows_equal((rows){ { (float *)want.data }, want.size / frame, 9 }, got.codes));
+    speak_sequel(m, "", prompt, "[S1] " TITLE " [S2]", &prompt);
+    speak_sequel(m, "[S1] " TITLE " ", prompt, FIRST " [S2]", &prompt);
+    const size_t first = prompt.size;
+    assert_ok(buffer_append(&want, prompt.data, first));
+    speak_sequel(m, "[S1] " TITLE " " FIRST " ", prompt, CUE " [S1]", &want);
+    speak_sequel(m, "[S1] " TITLE " " FIRST " ", prompt, SECOND " [S1]", &prompt);
+    assert_ok(buffer_append(&want, prompt.data + first, prompt.size - first));
+    speak_sequel(m, "[S1] " TITLE " " FIRST " " SECOND " ", prompt, "[S1] Then fog. [S2]", &want);
+    speak_sequel(m, "[S1] " TITLE " " FIRST " " SECOND " ", prompt, "[S1] Or not. [S2]", &want);
+    assert_true(rows_equal((rows){ { (float *)want.data }, want.size / FRAME, 9 }, got.codes));
+    assert_string_equal(got.warnings, "");
     buffer_free(&want);
     buffer_free(&prompt);
+    utter_model_close(m);
 }
 
 static void a_missing_tag_is_added_unless_raw(void **state)
@@ -121,28 +147,19 @@ static void a_missing_tag_is_added_unless_raw(void **state)
     assert_false(rows_equal(added, speak_dia(model, "[S1] Un cafè, 音声.", options).codes));
 }
 
-/* With a gain of 0, EOS never wins. */
-static utter_model *open_with_eos(float gain)
-{
-    const tensor_set all = dia_tensors("tiny");
-    float *eos = (float *)tensor_named(all, "logits_dense.weight")->values + 1024 * 64;
-    for (int i = 0; i < 64; i++)
-        eos[i] *= gain;
-    utter_model *edited;
-    assert_ok(try_open_dia(save_dia(all, "model.safetensors", "tiny"), codec_part("tiny"), 2,
-                           UTTER_PRECISION_AUTO, &edited));
-    return edited;
-}
-
 static void every_piece_that_reaches_its_limit_is_reported(void **state)
 {
     (void)state;
-    utter_model *endless = open_with_eos(0);
+    utter_model *endless = open_with_eos(0, 2);
     const dia_result cut = speak_dia(endless, dialogue(12), SPEAKING(.seed = 1, .settings = SHORT));
     const int pieces = count_of_words(cut.warnings, "reached its length limit");
     assert_in_range(pieces, 2, 5);
     assert_int_equal(cut.codes.count, pieces * (50 - 16));
     assert_non_null(strstr(cut.warnings, "\"Count the crates twice....\""));
+
+    /* What was cut short cannot be a prompt. */
+    assert_int_equal(count_of_words(cut.warnings, "the voice of [S1] could not be kept"), 1);
+    assert_int_equal(count_of_words(cut.warnings, "the voice of [S2] could not be kept"), 1);
 
     /* With no max_tokens the text sets the limit, and for raw text the model. */
     const dia_result paced = speak_dia(endless, "Hi.", SPEAKING(.seed = 1));
@@ -151,6 +168,7 @@ static void every_piece_that_reaches_its_limit_is_reported(void **state)
     const dia_result raw = speak_dia(endless, "Hi.", SPEAKING(.seed = 1, .flags = UTTER_SPEAK_RAW));
     assert_int_equal(raw.codes.count, 3056);
     assert_int_equal(count_of_words(raw.warnings, "at 35.5 s"), 1);
+    assert_null(strstr(raw.warnings, "max_tokens"));
     utter_model_close(endless);
 }
 
@@ -159,7 +177,7 @@ static void a_piece_with_no_sound_is_reported(void **state)
     (void)state;
     int mute = 0;
     for (int sign = -1; sign <= 1; sign += 2) { /* One of the two makes EOS win at once. */
-        utter_model *hasty = open_with_eos(1000.0f * (float)sign);
+        utter_model *hasty = open_with_eos(1000.0f * (float)sign, 2);
         const dia_result got = speak_dia(hasty, KETTLE, SPEAKING(.seed = 1, .settings = SHORT));
         assert_int_equal(count_of_words(got.warnings, "made no sound for \"The kettle is on.\""),
                          got.codes.count == 0);
@@ -177,7 +195,7 @@ static void a_piece_with_no_sound_is_reported(void **state)
 static void sound_starts_before_the_piece_is_made(void **state)
 {
     (void)state;
-    utter_model *endless = open_with_eos(0);
+    utter_model *endless = open_with_eos(0, 2);
     buffer codes = { 0 };
     speech_request request;
     assert_ok(request_from_options(&request, endless, &SPEAKING(.seed = 1)));
@@ -215,7 +233,7 @@ static void a_cancelled_stream_saves_no_codes(void **state)
 static void speed_changes_the_length_and_not_the_codes(void **state)
 {
     (void)state;
-    utter_model *endless = open_with_eos(0);
+    utter_model *endless = open_with_eos(0, 2);
     utter_speak_options options = SPEAKING(.seed = 1, .settings = LIST("max_tokens=200"));
     const dia_result usual = speak_dia(endless, KETTLE, options);
     for (int octave = -1; octave <= 1; octave += 2) {
@@ -280,7 +298,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(batches_threads_and_parts_change_no_bit),
         cmocka_unit_test(a_seed_holds_after_and_beside_other_requests),
-        cmocka_unit_test(each_speaker_s_first_piece_prompts_all_that_follow),
+        cmocka_unit_test(pieces_join_the_prompt_until_it_has_both_speakers),
         cmocka_unit_test(a_missing_tag_is_added_unless_raw),
         cmocka_unit_test(every_piece_that_reaches_its_limit_is_reported),
         cmocka_unit_test(a_piece_with_no_sound_is_reported),
@@ -290,7 +308,7 @@ int main(void)
         cmocka_unit_test(without_guidance_one_row_gives_the_same),
         cmocka_unit_test(wrong_requests_are_refused),
     };
-    model = open_dia("tiny", 2, UTTER_PRECISION_AUTO);
+    model = open_with_eos(EAGER_EOS, 2);
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     utter_model_close(model);
     return failures;

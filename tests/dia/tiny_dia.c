@@ -81,7 +81,7 @@ utter_model *open_dia(const char *name, uint32_t threads, utter_precision precis
 rows dia_clip(const utter_model *model, int frames)
 {
     const size_t hop = utter_model_sample_rate(model) == 8000 ? 12 : 512;
-    return random_rows(21, frames * hop - 7, 1, 1);
+    return random_rows(9 + frames, frames * hop - 7, 1, 1);
 }
 
 utter_voice *dia_voice(const utter_model *model, int frames)

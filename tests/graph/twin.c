@@ -257,7 +257,8 @@ twin twin_lstm(rig *r, twin gates)
     const int width = gates.channels / 4;
     const float *w = floats(r, (size_t)gates.channels * width, sqrt(3.0 / width));
     const float *bias = floats(r, gates.channels, 0.5);
-    conv_layer layer = { .shape = { width, gates.channels, 1, 1, 1 } };
+    conv_layer layer = { .shape = { width, gates.channels, .taps = 1, .stride = 1,
+                                    .dilation = 1 } };
     assert_ok(r->backend->load_conv(r->backend, &layer, r->allowed, w, bias));
     const twin y = result(r, op_lstm(r->graph, &layer, gates.tensor), gates.rows);
     float *cell = floats(r, width, 0);

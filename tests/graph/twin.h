@@ -50,6 +50,6 @@ twin twin_add(rig *r, twin a, twin b);
 twin twin_concat(rig *r, twin a, twin b);
 twin twin_rotate(rig *r, twin x, int depth, twin turns);
 /* Draws relative tables if the layer has a window for them. */
-twin twin_attention(rig *r, twin q, twin k, twin v, attention_layer layer);
+twin twin_attention(rig *r, twin q, twin k, twin v, attention_layer a);
 
 #endif

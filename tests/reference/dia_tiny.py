@@ -18,6 +18,7 @@ import torch
 from checkpoints import Line, saved_config, tensors_of
 from dac_tiny import CONFIGS as DAC_CONFIGS
 from dac_tiny import WEIGHT_SEED as DAC_SEED
+from dac_tiny import margins_of
 from fixtures import Array, Generator, column, write_stages
 from snake_weights import drawn, redraw, save
 from transformers import (
@@ -34,8 +35,9 @@ from transformers import (
 DATA = Path(__file__).resolve().parent.parent / "data" / "dia"
 SCRIPT, TRANSCRIPT = "[S1] Café? [S2] Take {}.", "[S1] Hello there. "
 FED_ROWS, KEPT_ROWS, KEPT_COLUMNS = 80, [0, 1, 17, 79], slice(None, None, 7)
-CLIP_FRAMES = [0, 12, 200]
+CLIP_FRAMES = [0, 12, 204]
 NEW_ROWS = 120  # the most in a greedy run
+LOGIT_TIE, CODE_TIE = 2e-4, 1e-5  # Rounding could decide a closer choice.
 FILTER = {"temperature": 1.3, "top_p": 0.9, "top_k": 45}
 
 Speak = Callable[[str, int, int], Array]  # text, frames of prompt and max_tokens, to codes
@@ -98,7 +100,9 @@ def tiny_dac(name: str) -> Any:
 
 
 def clip(dac: Any, frames: int) -> Any:
-    return drawn(21, frames * dac.config.hop_length - 7, 1, 1)
+    audio = drawn(9 + frames, frames * dac.config.hop_length - 7, 1, 1)
+    assert margins_of(dac, dac.encoder(torch.nn.functional.pad(audio, (0, 7)))).min() > CODE_TIE
+    return audio
 
 
 def fed_ids(channels: int, vocabulary: int) -> Any:
@@ -137,9 +141,12 @@ def runs_ending_by_eos(speak: Speak, delay: int) -> dict[str, Array]:
     """For each prompt, one that ends by itself, and the same cut a frame short by max_tokens."""
     stages = {}
     for index, prompt in enumerate(CLIP_FRAMES):
-        for number in range(12):
-            frames = len(speak(SCRIPT.format(number), prompt, prompt + NEW_ROWS))
-            if 20 <= frames < NEW_ROWS - delay - 1:
+        for number in range(20):
+            with mock.patch("torch.argmax", wraps=torch.argmax) as choose:
+                frames = len(speak(SCRIPT.format(number), prompt, prompt + NEW_ROWS))
+            pairs = [call.args[0].topk(2).values for call in choose.call_args_list]
+            margin = min(-pair.diff().max() for pair in pairs)
+            if 20 <= frames < NEW_ROWS - delay - 1 and margin > LOGIT_TIE:
                 break
         else:
             return {}

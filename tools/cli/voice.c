@@ -29,8 +29,18 @@ static int open_voice(const request *r, const utter_model *model, const char *co
     return check(status);
 }
 
+static int refuse_replacing(const request *r, const char *input)
+{
+    struct stat in, out;
+    if (!r->output || stat(input, &in) != 0 || stat(r->output, &out) != 0 || !S_ISREG(in.st_mode) ||
+        in.st_dev != out.st_dev || in.st_ino != out.st_ino)
+        return DONE;
+    return misuse("the output would replace the voice in %s; write it somewhere else", input);
+}
+
 int voice_check(const request *r)
 {
+    if (r->speak_options.voice) TRY(refuse_replacing(r, r->speak_options.voice));
     if (!r->voice_text) return DONE;
     if (r->speak_options.voice) return require_file(r->speak_options.voice);
     return misuse("--voice-text is the words of a recording; give that with --voice FILE");
@@ -48,19 +58,12 @@ int voice_choose(const request *r, const utter_model *model, utter_speak_options
     return DONE;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat x, y;
-    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
-}
-
 /* Before any download. */
 static int check_files(const request *r)
 {
     for (char *const *clip = r->words; *clip; clip++) {
         TRY(require_file(*clip));
-        if (is_same_file(*clip, r->output))
-            return misuse("%s would replace the recording; write the voice somewhere else", *clip);
+        TRY(refuse_replacing(r, *clip));
     }
     char *path = strdup(r->output);
     if (!path) return out_of_memory();

@@ -109,7 +109,11 @@ static utter_status take_text(dia_batch *b, dia_piece *p)
     TRY(dia_script_next(&b->script, b->request->text,
                         dia_prompt_longest_piece(&b->prompt, b->model), wanted, &p->tokens,
                         &p->gap));
-    p->auditions = wanted & dia_speakers(&p->tokens);
+    const speaker_set speakers = dia_speakers_saying(&p->tokens, 1);
+    p->auditions = wanted & speakers;
+    p->drifting = speakers & b->met & ~b->drifted & ~dia_speakers_saying(&b->prompt.tokens, 1);
+    b->met |= speakers;
+    b->drifted |= p->drifting;
     return UTTER_OK;
 }
 
@@ -156,12 +160,13 @@ static int most_rows(const dia_batch *b, const dia_piece *p)
 /* The maker advises a closing tag for a clean end. A script of one piece is left as written. */
 static utter_status join_text(const dia_batch *b, const dia_piece *p, buffer *all)
 {
-    const buffer *prompt = &b->prompt.tokens, *own = &p->tokens;
-    TRY(buffer_printf(all, "%s%s%s", buffer_text(prompt),
-                      prompt->size && !b->request->raw ? " " : "", own->data));
+    const buffer *own = &p->tokens;
+    if (b->request->raw)
+        return buffer_printf(all, "%s%s", buffer_text(&b->prompt.tokens), own->data);
+    TRY(dia_prompt_join(&b->prompt, own, all));
     const bool is_closed = (uint8_t)own->data[own->size - 1] < ' ';
-    return b->script.was_cut && !is_closed ? buffer_printf(all, " %c", dia_closing_tag(own))
-                                           : UTTER_OK;
+    if (!b->script.was_cut || is_closed) return UTTER_OK;
+    return buffer_printf(all, " %c", dia_last_tag(own) == 1 ? 2 : 1);
 }
 
 static utter_status encode_text(dia_batch *b, dia_piece *p)

@@ -10,7 +10,8 @@ enum { WITH_TEXT, WITHOUT_TEXT, GUIDANCE_ROWS };
 typedef struct {
     buffer tokens; /* its own, without the prompt's */
     text_gap gap;
-    bool auditions; /* It may join the prompt, so the next must wait for it. */
+    bool auditions;       /* It may join the prompt, so the next must wait for it. */
+    speaker_set drifting; /* It is the first to repeat these speakers with no prompt for them. */
     bool started;
     dia_take take;
     kv_cache *context;
@@ -31,6 +32,7 @@ typedef struct {
 
     dia_script script;
     dia_prompt prompt;
+    speaker_set met, drifted; /* in the pieces so far */
     sequence unguided_prompt; /* It depends on no text, so all pieces start from copies of it. */
 
     dia_piece queue[DIA_QUEUE];

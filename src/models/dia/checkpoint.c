@@ -39,31 +39,64 @@ static const dia_layout TTS_CPP_LAYOUT = {
 };
 /* clang-format on */
 
-static bool has_norm(const weight_file *file, const dia_layout *l, const transformer_names *names,
-                     int layer)
+static bool has_tensor(const weight_file *file, const dia_layout *l, name layer)
 {
-    const name norm = named("%s.%d.%s", names->layers, layer, names->attention_norm);
-    return weights_find(file, net_weight_name(&(net){ .bare_names = l->bare_names }, norm).text);
+    return weights_find(file, net_weight_name(&(net){ .bare_names = l->bare_names }, layer).text);
 }
 
-static const dia_layout *layout_of(const weight_file *file)
+static bool has_layer(const weight_file *file, const char *root, const dia_layout *l,
+                      const transformer_names *names, int layer)
+{
+    return has_tensor(file, l, named("%s%s.%d.%s", root, names->layers, layer, names->down));
+}
+
+/* Trainers save a model inside a dictionary or a wrapper, whose name is then the root. */
+static const dia_layout *layout_of(const weight_file *file, const char **root)
 {
     static const dia_layout *const layouts[] = { &DIA_HUB_LAYOUT, &NARI_LAYOUT, &TTS_CPP_LAYOUT };
-    for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (has_norm(file, layouts[i], &layouts[i]->encoder, 0) ||
-            has_norm(file, layouts[i], &layouts[i]->decoder, 0))
-            return layouts[i];
+    static const char *const roots[] = { "", "model.", "state_dict.", "module.", "_orig_mod." };
+    for (size_t i = 0; i < COUNT_OF(roots) * COUNT_OF(layouts); i++) {
+        const dia_layout *l = layouts[i % COUNT_OF(layouts)];
+        *root = roots[i / COUNT_OF(layouts)];
+        if (has_layer(file, *root, l, &l->encoder, 0) || has_layer(file, *root, l, &l->decoder, 0))
+            return l;
+    }
     return NULL;
 }
 
+/* Other encoders and decoders have such layers, but not such norms. */
 bool dia_recognises(const weight_file *file)
 {
-    return layout_of(file);
+    const char *root;
+    const dia_layout *l = layout_of(file, &root);
+    if (!l) return false;
+    return has_tensor(file, l, named("%s%s.0.%s", root, l->encoder.layers, l->encoder.mlp_norm)) ||
+           has_tensor(file, l, named("%s%s.0.%s", root, l->decoder.layers, l->decoder.cross_norm));
+}
+
+static utter_status find_layout(dia_checkpoint *c)
+{
+    const char *root;
+    const dia_layout *plain = layout_of(c->file, &root);
+    if (!plain)
+        return fail(UTTER_EFORMAT, "%s has none of Dia's tensors; check that it is that model",
+                    weights_path(c->file));
+    dia_layout *l = &c->layout;
+    *l = *plain;
+    const char **const outer[COUNT_OF(c->rooted)] = {
+        &l->encoder.layers,  &l->encoder.final_norm, &l->decoder.layers, &l->decoder.final_norm,
+        &l->text_embeddings, &l->embeddings,         &l->heads
+    };
+    for (size_t i = 0; i < COUNT_OF(outer); i++) {
+        c->rooted[i] = named("%s%s", root, *outer[i]);
+        *outer[i] = c->rooted[i].text;
+    }
+    return UTTER_OK;
 }
 
 net dia_checkpoint_net(const dia_checkpoint *c, backend *b)
 {
-    const dia_layout *l = c->layout;
+    const dia_layout *l = &c->layout;
     return (net){ c->file, b, .bare_names = l->bare_names, .inputs_first = l->inputs_first };
 }
 
@@ -80,7 +113,7 @@ static matrix of_all_channels(net *n, const dia_config *c, const char *layer, bo
 
 static utter_status find_ends(dia_checkpoint *c)
 {
-    const dia_layout *l = c->layout;
+    const dia_layout *l = &c->layout;
     const dia_config *config = &c->config;
     net n = dia_checkpoint_net(c, NULL);
     graph *failures;
@@ -90,8 +123,8 @@ static utter_status find_ends(dia_checkpoint *c)
     c->embeddings = of_all_channels(&n, config, l->embeddings, l->split_embeddings);
     c->text_embeddings =
         net_matrix(&n, named("%s", l->text_embeddings), 0, config->encoder.width, false);
-    if (has_norm(c->file, l, &l->encoder, config->encoder.layers) ||
-        has_norm(c->file, l, &l->decoder, config->decoder.layers))
+    if (has_layer(c->file, "", l, &l->encoder, config->encoder.layers) ||
+        has_layer(c->file, "", l, &l->decoder, config->decoder.layers))
         net_refuse(&n, "has more layers than its settings");
     const utter_status status = graph_status(failures);
     graph_free(failures);
@@ -102,10 +135,7 @@ utter_status dia_checkpoint_open(dia_checkpoint *c, const model_source *from)
 {
     const char *path = from->paths[DIA_PART_MODEL], *config = from->paths[DIA_PART_CONFIG];
     TRY(weights_open(path, &c->file));
-    c->layout = layout_of(c->file);
-    if (!c->layout)
-        return fail(UTTER_EFORMAT, "%s has none of Dia's tensors; check that it is that model",
-                    path);
+    TRY(find_layout(c));
     TRY(config ? dia_config_from_json(&c->config, config)
                : dia_config_from_gguf(&c->config, c->file));
     return find_ends(c);

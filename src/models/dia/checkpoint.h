@@ -19,14 +19,15 @@ extern const dia_layout DIA_HUB_LAYOUT;
 typedef struct {
     weight_file *file;
     dia_config config;
-    const dia_layout *layout;
+    dia_layout layout;
+    name rooted[7];           /* its outer names, after whatever precedes them in this file */
     matrix text_embeddings;   /* a row for each byte */
     matrix embeddings, heads; /* a row for each id of each channel in turn */
 } dia_checkpoint;
 
 bool dia_recognises(const weight_file *file);
 
-/* Starts zeroed. The caller closes c->file in any case. */
+/* Starts zeroed, and may not move once open. The caller closes c->file in any case. */
 utter_status dia_checkpoint_open(dia_checkpoint *c, const model_source *from);
 
 /* For finding the transformers' tensors. */

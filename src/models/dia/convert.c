@@ -79,9 +79,9 @@ static utter_status put_model(converter *c, const dia_checkpoint *m, const model
     matrix_writer *w = &c->writer;
     dia_config_to_gguf(&m->config, w->out);
     matrix_put(w, named("%s.weight", to->text_embeddings), m->text_embeddings, t.embeddings);
-    put_stack(c, &m->config.encoder, &m->layout->encoder, &to->encoder, t.encoder, t.keys);
+    put_stack(c, &m->config.encoder, &m->layout.encoder, &to->encoder, t.encoder, t.keys);
     matrix_put(w, named("%s.weight", to->embeddings), m->embeddings, t.embeddings);
-    put_stack(c, &m->config.decoder, &m->layout->decoder, &to->decoder, t.decoder, t.keys);
+    put_stack(c, &m->config.decoder, &m->layout.decoder, &to->decoder, t.decoder, t.keys);
     matrix_put(w, named("%s.weight", to->heads), m->heads, t.head);
     TRY(graph_status(c->net.graph));
     TRY(w->status);

@@ -65,7 +65,9 @@ static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
         buffer files = { 0 };
         status = hub_list_cached(RELEASES[i].repo, &files);
         for (const char *file = NULL; (file = next_name(&files, file));)
-            entry.downloaded |= has_codec && !string_ends_with(file, ".json");
+            entry.downloaded |=
+                has_codec && (string_ends_with(file, ".safetensors") ||
+                              string_ends_with(file, ".pth") || string_ends_with(file, ".bin"));
         buffer_free(&files);
         if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
             each(user, &entry);
@@ -104,7 +106,7 @@ static utter_status load(dia *m, const model_source *from)
                                 .types = m->network.types | m->codec->types,
                                 .has_one_pace = true,
                                 .codebooks = c->channels,
-                                .longest_clip = (size_t)dia_most_cloned_frames(m) * m->codec->hop };
+                                .longest_clip = (size_t)dia_most_prompt_frames(m) * m->codec->hop };
     return UTTER_OK;
 }
 

@@ -39,9 +39,9 @@ static utter_status record(dia_network *d, net *n, dia_types types)
     const type_set keys = TYPE_BIT(types.keys);
     n->keep_blocks = types.keep_blocks;
     n->allowed = TYPE_BIT(types.encoder);
-    TRY(transformer_load(&d->encoder, n, &c->config.encoder, &c->layout->encoder, keys));
+    TRY(transformer_load(&d->encoder, n, &c->config.encoder, &c->layout.encoder, keys));
     n->allowed = TYPE_BIT(types.decoder);
-    TRY(transformer_load(&d->decoder, n, &c->config.decoder, &c->layout->decoder, keys));
+    TRY(transformer_load(&d->decoder, n, &c->config.decoder, &c->layout.decoder, keys));
 
     n->allowed = TYPE_BIT(types.head);
     TRY(net_begin(n, &d->head));

@@ -13,7 +13,7 @@ typedef struct {
 } dia_network;
 
 /* Starts zeroed. Call dia_network_free() in any case. */
-utter_status dia_network_load(dia_network *n, const model_source *from);
+utter_status dia_network_load(dia_network *d, const model_source *from);
 void dia_network_free(dia_network *n);
 
 /* The working memory of one request. */

@@ -2,7 +2,11 @@
 
 #include <string.h>
 
-enum { FEWEST_FREE_TOKENS = 32 };
+enum { FEWEST_FREE_TOKENS = 32, SLOW_BYTES_PER_SECOND = 12 };
+
+/* About three seconds of a speaker make a voice. Pieces that try for one cannot run in a batch, so
+ * few may fail. */
+enum { BYTES_FOR_A_VOICE = 40, MOST_REFUSALS = 2 };
 
 void dia_prompt_free(dia_prompt *p)
 {
@@ -11,7 +15,7 @@ void dia_prompt_free(dia_prompt *p)
 }
 
 /* 25 of the 35.5 seconds. */
-int dia_most_cloned_frames(const dia *m)
+int dia_most_prompt_frames(const dia *m)
 {
     const dia_config *c = dia_config_of(m);
     return (c->positions - dia_fewest_rows(c, 0)) * 12 / 17;
@@ -23,7 +27,7 @@ static utter_status check_codes(const dia *m, const utter_voice *voice)
     const int32_t *codes = (const int32_t *)voice->codes.data;
     const size_t count = voice->codes.size / sizeof *codes;
     bool fits =
-        voice->codebooks == c->channels && count / c->channels <= (size_t)dia_most_cloned_frames(m);
+        voice->codebooks == c->channels && count / c->channels <= (size_t)dia_most_prompt_frames(m);
     for (size_t i = 0; fits && i < count; i++)
         fits = codes[i] >= 0 && codes[i] < c->eos;
     return fits ? UTTER_OK
@@ -61,30 +65,45 @@ size_t dia_prompt_longest_piece(const dia_prompt *p, const dia *m)
     const dia_config *c = dia_config_of(m);
     const double seconds = (c->positions - dia_fewest_rows(c, p->frames)) / dia_frame_rate(m);
     const int by_time =
-        MAX(FEWEST_FREE_TOKENS, (int)MIN(LONGEST_PIECE, seconds * BYTES_PER_SECOND));
+        MAX(FEWEST_FREE_TOKENS, (int)MIN(LONGEST_PIECE, seconds * SLOW_BYTES_PER_SECOND));
     return MAX(1, MIN(by_time, c->text_length - PIECE_EXTRAS - (int)p->tokens.size));
 }
 
-/* It grows to at most half of the text and of the positions, which leaves room for any piece. */
 static bool has_room(const dia_prompt *p, const dia *m, size_t tokens, double frames)
 {
-    const dia_config *c = dia_config_of(m);
-    return p->tokens.size + tokens < (size_t)c->text_length / 2 &&
-           p->frames + frames <= (c->positions - dia_fewest_rows(c, 0)) / 2.0;
+    return p->tokens.size + tokens < (size_t)dia_config_of(m)->text_length * 2 / 3 &&
+           p->frames + frames <= dia_most_prompt_frames(m);
 }
 
 speaker_set dia_prompt_wanted(const dia_prompt *p, const dia *m)
 {
     const double frames = dia_frame_rate(m) * SHORTEST_PIECE / BYTES_PER_SECOND;
-    const bool is_full = p->frames && !has_room(p, m, SHORTEST_PIECE, frames);
-    return is_full ? 0 : ALL_SPEAKERS & ~dia_speakers(&p->tokens);
+    if (p->refusals == MOST_REFUSALS || (p->frames && !has_room(p, m, SHORTEST_PIECE, frames)))
+        return 0;
+    return ALL_SPEAKERS & ~dia_speakers_saying(&p->tokens, BYTES_FOR_A_VOICE);
+}
+
+/* The maker warns against a tag that repeats the one before. */
+utter_status dia_prompt_join(const dia_prompt *p, const buffer *piece, buffer *all)
+{
+    const char *own = piece->data;
+    if (p->tokens.size == 0) return buffer_printf(all, "%s", own);
+    if (*own == dia_last_tag(&p->tokens)) own += 1 + (own[1] == ' ');
+    return buffer_printf(all, "%s %s", p->tokens.data, own);
 }
 
 utter_status dia_prompt_extend(dia_prompt *p, const dia *m, const buffer *tokens, const dia_take *t)
 {
     const size_t channels = t->config->channels, frames = t->end - t->prompt;
-    if (frames == 0 || !has_room(p, m, tokens->size, (double)frames)) return UTTER_OK;
-    TRY(buffer_printf(&p->tokens, "%s%s", p->tokens.size ? " " : "", tokens->data));
+    if (t->capped || frames == 0 || !has_room(p, m, tokens->size, (double)frames)) {
+        p->refusals++;
+        return UTTER_OK;
+    }
+    buffer joined = { 0 };
+    const utter_status status = dia_prompt_join(p, tokens, &joined);
+    buffer_free(&p->tokens);
+    p->tokens = joined;
+    TRY(status);
     drop_closing_tags(&p->tokens);
     p->frames = t->end;
     return buffer_append(&p->codes, t->frames + t->prompt * channels,

@@ -35,16 +35,25 @@ speaker_set dia_speakers(const buffer *tokens)
     return speakers_of(tokens->data, tokens->size, 1);
 }
 
-static char last_tag(const buffer *tokens)
+speaker_set dia_speakers_saying(const buffer *tokens, size_t least)
+{
+    size_t said[3] = { 0 }, speaker = 1;
+    bool in_cue = false;
+    for (size_t i = 0; i < tokens->size; i++) {
+        const char token = tokens->data[i];
+        if (is_tag(token)) speaker = (uint8_t)token;
+        in_cue = token == '(' || (in_cue && !is_tag(token));
+        said[speaker] += !in_cue && !is_tag(token) && token != ' ';
+        in_cue &= token != ')';
+    }
+    return (said[1] >= least) | (said[2] >= least) << 1;
+}
+
+char dia_last_tag(const buffer *tokens)
 {
     for (size_t i = tokens->size; i-- > 0;)
         if (is_tag(tokens->data[i])) return tokens->data[i];
     return 1;
-}
-
-char dia_closing_tag(const buffer *tokens)
-{
-    return last_tag(tokens) == 1 ? 2 : 1;
 }
 
 void dia_script_free(dia_script *s)
@@ -141,7 +150,7 @@ static utter_status take_piece(dia_script *s, size_t count, buffer *piece)
     buffer_set_size(piece, 0);
     if (!is_tag(s->tokens.data[0])) TRY(buffer_printf(piece, "%c ", MAX(1, s->speaker)));
     TRY(buffer_append(piece, s->tokens.data, count - (s->tokens.data[count - 1] == ' ')));
-    s->speaker = last_tag(piece);
+    s->speaker = dia_last_tag(piece);
     s->was_cut |= count < s->tokens.size;
     drop_start(&s->tokens, count);
     drop_start(&s->gaps, count);

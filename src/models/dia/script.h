@@ -20,11 +20,13 @@ utter_status dia_tokens(const char *text, buffer *tokens);
 /* Replaces `tokens` with those of a whole text, cleaned and with a first tag. */
 utter_status dia_prose_tokens(const char *text, buffer *tokens);
 
-/* Those whose tags are followed by words. */
+/* Those whose tags are followed by any text. */
 speaker_set dia_speakers(const buffer *tokens);
 
-/* The tag that, at the end of a piece, tells Dia that the last turn is over. */
-char dia_closing_tag(const buffer *tokens);
+/* Those who say at least so many bytes, apart from spaces and cues such as "(laughs)". */
+speaker_set dia_speakers_saying(const buffer *tokens, size_t least);
+
+char dia_last_tag(const buffer *tokens);
 
 /* Starts zeroed. */
 typedef struct {

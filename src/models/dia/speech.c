@@ -143,18 +143,26 @@ static name opening_of(const dia_piece *p)
     return named("%.*s%s", (int)length, words, words[length] ? "..." : "");
 }
 
-static utter_status warn_of_ending(const dia_batch *b, const dia_piece *p)
+static utter_status warn_of_faults(const dia_batch *b, const dia_piece *p)
 {
+    const name words = opening_of(p);
+    for (int speaker = 1; speaker <= 2; speaker++)
+        if (p->drifting & speaker)
+            TRY(speech_warn(b->request,
+                            "the voice of [S%d] could not be kept, and may change from \"%s\" on; "
+                            "clone a short recording that has that speaker",
+                            speaker, words.text));
     if (p->take.capped)
         return speech_warn(b->request,
                            "the speech of \"%s\" reached its length limit, at %.1f s, and may be "
-                           "cut short; try another seed, a shorter text or voice, or a higher "
-                           "max_tokens",
-                           opening_of(p).text, (double)new_frames(p) / dia_frame_rate(b->model));
+                           "cut short; try another seed, or %s",
+                           words.text, (double)new_frames(p) / dia_frame_rate(b->model),
+                           p->take.most_rows < p->take.config->positions
+                               ? "a higher max_tokens"
+                               : "a shorter text or voice");
     if (new_frames(p)) return UTTER_OK;
-    return speech_warn(b->request,
-                       "Dia made no sound for \"%s\"; try another seed, or a longer text",
-                       opening_of(p).text);
+    return speech_warn(
+        b->request, "Dia made no sound for \"%s\"; try another seed, or a longer text", words.text);
 }
 
 utter_status dia_read(speech_state *s, float *samples, size_t wanted, size_t *count)
@@ -168,7 +176,7 @@ utter_status dia_read(speech_state *s, float *samples, size_t wanted, size_t *co
 
     flow_free(s->sound);
     s->sound = NULL;
-    TRY(warn_of_ending(&s->batch, s->piece));
+    TRY(warn_of_faults(&s->batch, s->piece));
     dia_batch_pop(&s->batch);
     return UTTER_OK;
 }
