@@ -88,7 +88,8 @@ static void slips_are_caught(void **state)
     last_op(v.splines[0], OP_ACTIVATE)->activation = LEAKY(0);
     assert_string_equal(first_difference(&v, "medium", "noisy"), "logw");
 
-    last_op(v.encoder, OP_ATTENTION)->attention.window--; /* Every relative position is one off. */
+    /* Every relative position is one off. */
+    last_op(v.encoder, OP_ATTENTION)->attention.relative_window--;
     assert_string_equal(first_difference(&v, "medium", "noisy"), "m");
     close_vits(&v);
 }
