@@ -76,12 +76,14 @@ INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const
 INLINE void add_coded_rows(number_type type, int rows, row_of_sums *sums, const word *x,
                            const word *w)
 {
+    /* Widening q8 needs registers, and AVX2's tallest tile leaves none. */
+    const int tall = type == TYPE_Q8 && LANES == 8 ? 4 : TILE_ROWS;
     prefetch_stream(w, coded_block_words(type));
     for (int column = 0; column < TILE_COLUMNS; column += TILE_WIDTH) {
         int r = 0;
-        for (; r + TILE_ROWS <= rows; r += TILE_ROWS)
-            add_coded_block(type, TILE_ROWS, sums + r, x + r * BLOCK_WORDS, w, column);
-        for (; TILE_ROWS > 4 && r + 4 <= rows; r += 4)
+        for (; r + tall <= rows; r += tall)
+            add_coded_block(type, tall, sums + r, x + r * BLOCK_WORDS, w, column);
+        for (; tall > 4 && r + 4 <= rows; r += 4)
             add_coded_block(type, 4, sums + r, x + r * BLOCK_WORDS, w, column);
         for (; r + 2 <= rows; r += 2)
             add_coded_block(type, 2, sums + r, x + r * BLOCK_WORDS, w, column);
