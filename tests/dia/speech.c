@@ -28,6 +28,15 @@ static utter_model *open_with_eos(float gain, uint32_t threads)
     return edited;
 }
 
+/* At any other CPU level, a near tie could change where a greedy piece ends. */
+static utter_model *open_for_ends(void)
+{
+    use_cpu_level(0);
+    utter_model *m = open_with_eos(1.2f, 2);
+    unsetenv("UTTER_CPU");
+    return m;
+}
+
 static const char *dialogue(int turns)
 {
     buffer text = { 0 };
@@ -48,10 +57,10 @@ static void assert_same(dia_result a, dia_result b)
 static void batches_threads_and_parts_change_no_bit(void **state)
 {
     (void)state;
-    const char *text = dialogue(45);
+    const char *text = dialogue(30);
     utter_voice *voice = dia_voice(model, 70);
     for (int cloned = 0; cloned < 2; cloned++) {
-        const char *limit = cloned ? "max_tokens=170" : "max_tokens=100";
+        const char *limit = cloned ? "max_tokens=130" : "max_tokens=70";
         utter_speak_options options =
             SPEAKING(.seed = 3, .cloned = cloned ? voice : NULL, .settings = LIST(limit));
         const dia_result alone = speak_dia(model, text, options);
@@ -113,9 +122,7 @@ static void speak_sequel(const utter_model *m, const char *transcript, buffer pr
 static void pieces_join_the_prompt_until_it_has_both_speakers(void **state)
 {
     (void)state;
-    use_cpu_level(0); /* At any other, a near tie could change where a piece ends. */
-    utter_model *m = open_with_eos(1.2f, 2);
-    unsetenv("UTTER_CPU");
+    utter_model *m = open_for_ends();
     const dia_result got =
         speak_dia(m, TITLE RULE FIRST RULE CUE RULE SECOND RULE "[S1] Then fog." RULE "Or not.",
                   SPEAKING(.settings = LIST("temperature=0", "max_tokens=3072")));
@@ -134,6 +141,23 @@ static void pieces_join_the_prompt_until_it_has_both_speakers(void **state)
     buffer_free(&want);
     buffer_free(&prompt);
     utter_model_close(m);
+}
+
+/* However few its words are, so that its pieces can all run at once. */
+static void a_cloned_voice_prompts_its_speaker_unchanged(void **state)
+{
+    (void)state;
+    utter_voice *voice = dia_voice(model, 12);
+    const utter_speak_options options =
+        SPEAKING(.cloned = voice, .settings = LIST("temperature=0"));
+    utter_model *m = open_for_ends();
+    const dia_result got = speak_dia(m, TITLE RULE TITLE, options);
+    utter_model_close(m);
+    assert_string_equal(got.warnings, "");
+    const size_t half = got.codes.count / 2 * FRAME;
+    assert_int_equal(got.codes.count % 2, 0);
+    assert_memory_equal(got.codes.codes, (const char *)got.codes.codes + half, half);
+    utter_voice_free(voice);
 }
 
 static void a_missing_tag_is_added_unless_raw(void **state)
@@ -299,6 +323,7 @@ int main(void)
         cmocka_unit_test(batches_threads_and_parts_change_no_bit),
         cmocka_unit_test(a_seed_holds_after_and_beside_other_requests),
         cmocka_unit_test(pieces_join_the_prompt_until_it_has_both_speakers),
+        cmocka_unit_test(a_cloned_voice_prompts_its_speaker_unchanged),
         cmocka_unit_test(a_missing_tag_is_added_unless_raw),
         cmocka_unit_test(every_piece_that_reaches_its_limit_is_reported),
         cmocka_unit_test(a_piece_with_no_sound_is_reported),

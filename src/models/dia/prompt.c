@@ -56,6 +56,7 @@ utter_status dia_prompt_from_voice(dia_prompt *p, const dia *m, const utter_voic
         return fail(UTTER_ELIMIT,
                     "the voice's text has %zu bytes, and Dia takes %d; use a shorter recording",
                     p->tokens.size, most);
+    p->cloned_speakers = dia_speakers_saying(&p->tokens, 1);
     p->frames = p->cloned_frames = (int)(voice->codes.size / sizeof(int32_t) / c->channels);
     return buffer_append(&p->codes, voice->codes.data, voice->codes.size);
 }
@@ -80,7 +81,7 @@ speaker_set dia_prompt_wanted(const dia_prompt *p, const dia *m)
     const double frames = dia_frame_rate(m) * SHORTEST_PIECE / BYTES_PER_SECOND;
     if (p->refusals == MOST_REFUSALS || (p->frames && !has_room(p, m, SHORTEST_PIECE, frames)))
         return 0;
-    return ALL_SPEAKERS & ~dia_speakers_saying(&p->tokens, BYTES_FOR_A_VOICE);
+    return ALL_SPEAKERS & ~p->cloned_speakers & ~dia_speakers_saying(&p->tokens, BYTES_FOR_A_VOICE);
 }
 
 /* The maker warns against a tag that repeats the one before. */

@@ -1,7 +1,7 @@
 /* What every piece of a request starts from: a transcript, and the codes of its speech.
  *
  * A seed does not fix Dia's voices; only a prompt does. So pieces join the prompt until it has
- * enough of each speaker, unless a cloned voice has that already. */
+ * enough of each speaker, except those whom a cloned voice has. */
 #ifndef UTTER_DIA_PROMPT_H
 #define UTTER_DIA_PROMPT_H
 
@@ -14,7 +14,8 @@ typedef struct {
     buffer tokens, codes;
     int frames;
     int cloned_frames; /* the first of those, which the user gave */
-    int refusals;      /* of pieces that could not join */
+    speaker_set cloned_speakers;
+    int refusals; /* of pieces that could not join */
 } dia_prompt;
 
 void dia_prompt_free(dia_prompt *p);
