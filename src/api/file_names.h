@@ -4,8 +4,6 @@
 
 #include "family/family.h"
 
-#define CONFIG_FILE "config.json"
-
 typedef enum {
     FILE_UNKNOWN,
     FILE_OF_FAMILY,  /* Its extension tells the family. */

@@ -101,20 +101,13 @@ static utter_status try_layouts(location *at, const char *folder)
     return status;
 }
 
-static bool is_among(const buffer *names, const char *file)
-{
-    for (const char *name = NULL; (name = next_name(names, name));)
-        if (strcmp(name, file) == 0) return true;
-    return false;
-}
-
 /* Looks in a folder, or if that is NULL among the names of a repository's files. */
 static utter_status try_other_layouts(location *at, const char *folder, const buffer *names)
 {
     for (const other_layout *l = OTHER_LAYOUTS; l->family && !at->main_file; l++) {
         char *file = folder ? string_printf("%s/%s", folder, l->main_file) : strdup(l->main_file);
         if (!file) return fail_memory();
-        if (folder ? access(file, F_OK) == 0 : is_among(names, file)) {
+        if (folder ? access(file, F_OK) == 0 : has_name(names, file)) {
             at->family = l->family;
             at->main_file = file;
             at->companion = l->companion;
@@ -245,7 +238,7 @@ void location_free(location *at)
 
 bool location_holds(const location *at, const char *file)
 {
-    return at->repo ? is_among(&at->cached, file) : access(file, F_OK) == 0;
+    return at->repo ? has_name(&at->cached, file) : access(file, F_OK) == 0;
 }
 
 /* The model does without it, and loses what it is for. */

@@ -63,6 +63,13 @@ void buffer_free(buffer *b)
     *b = (buffer){ 0 };
 }
 
+bool has_name(const buffer *names, const char *wanted)
+{
+    for (const char *name = NULL; (name = next_name(names, name));)
+        if (strcmp(name, wanted) == 0) return true;
+    return false;
+}
+
 char *string_printf(const char *format, ...)
 {
     buffer b = { 0 };

@@ -35,6 +35,7 @@ static inline const char *buffer_text(const buffer *b)
 /* A list of names is a buffer in which a zero byte ends each. Gives the name after `name`, the
  * first after NULL, and NULL after the last. */
 const char *next_name(const buffer *names, const char *name);
+bool has_name(const buffer *names, const char *wanted);
 
 /* A new string for the caller to free, or NULL when out of memory. */
 char *string_printf(const char *format, ...) PRINTF_LIKE(1, 2);

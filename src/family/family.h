@@ -208,6 +208,15 @@ typedef struct {
 
 /* ---- The family ------------------------------------------------------------------------------ */
 
+#define CONFIG_FILE "config.json"
+
+/* The part_file() of a family whose only other file is its configuration. */
+static inline char *config_beside(const char *main_file, int part)
+{
+    (void)part;
+    return path_beside(main_file, CONFIG_FILE);
+}
+
 struct family {
     const char *name;
     const utter_setting *settings; /* ends with a NULL name */

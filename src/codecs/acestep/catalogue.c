@@ -15,15 +15,15 @@ static char *in_sibling(const char *path, const char *folder)
     while (own > path && own[-1] != '/')
         own--;
     const size_t length = file - own; /* with its slash */
-    const bool has_name = length > 1 && strncmp(own, "./", 2) != 0 && strncmp(own, "../", 3) != 0;
-    return string_printf("%.*s%s%s/" DIFFUSERS_FILE, (int)((has_name ? own : file) - path), path,
-                         has_name ? "" : "../", folder);
+    const bool is_named = length > 1 && strncmp(own, "./", 2) != 0 && strncmp(own, "../", 3) != 0;
+    return string_printf("%.*s%s%s/" DIFFUSERS_FILE, (int)((is_named ? own : file) - path), path,
+                         is_named ? "" : "../", folder);
 }
 
 char *acestep_part_file(const char *main_file, int part)
 {
     switch (part) {
-    case ACESTEP_CONFIG: return path_beside(main_file, "config.json");
+    case ACESTEP_CONFIG: return config_beside(main_file, part);
     case ACESTEP_SILENCE:
         return string_ends_with(main_file, ACESTEP_PIPELINE_TOKENIZER)
                    ? in_sibling(main_file, "condition_encoder")
@@ -48,9 +48,8 @@ utter_status acestep_list(uint32_t flags, utter_model_entry_fn each, void *user)
     buffer cached = { 0 };
     const utter_status status = hub_list_cached(REPOSITORY, &cached);
     size_t present = 0;
-    for (const char *file = NULL; (file = next_name(&cached, file));)
-        for (size_t i = 0; i < COUNT_OF(needed); i++)
-            present += strcmp(file, needed[i]) == 0;
+    for (size_t i = 0; i < COUNT_OF(needed); i++)
+        present += has_name(&cached, needed[i]);
     buffer_free(&cached);
 
     const utter_model_entry entry = { "ace-step", "ace-step", "", .bytes = 5130000000,

@@ -33,12 +33,6 @@ typedef struct {
 
 /* ---- Files ----------------------------------------------------------------------------------- */
 
-static char *part_file(const char *main_file, int part)
-{
-    (void)part;
-    return path_beside(main_file, "config.json");
-}
-
 static utter_status find_name(const char *short_name, char **repo, char **main_file)
 {
     (void)main_file;
@@ -52,8 +46,7 @@ static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
     utter_model_entry entry = { "dac", "dac", "", .bytes = 306500000 };
     buffer cached = { 0 };
     const utter_status status = hub_list_cached(REPOSITORY, &cached);
-    for (const char *file = NULL; (file = next_name(&cached, file));)
-        entry.downloaded |= strcmp(file, "model.safetensors") == 0;
+    entry.downloaded = has_name(&cached, "model.safetensors");
     buffer_free(&cached);
     if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
         each(user, &entry);
@@ -242,7 +235,7 @@ const family DAC_FAMILY = {
     .architecture = "dac",
     .recognises = recognises,
     .parts = PARTS,
-    .part_file = part_file,
+    .part_file = config_beside,
     .find_name = find_name,
     .list = list,
     .convert = convert,

@@ -21,12 +21,6 @@ static const utter_setting SETTINGS[] = {
 
 /* ---- Finding and opening --------------------------------------------------------------------- */
 
-static char *config_file(const char *main_file, int part)
-{
-    (void)part;
-    return path_beside(main_file, "config.json");
-}
-
 static utter_status find_name(const char *short_name, char **repo, char **main_file)
 {
     (void)main_file;
@@ -39,9 +33,8 @@ static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
     utter_model_entry entry = { SHORT_NAME, SHORT_NAME, "", 93000000, 0, 0 };
     buffer files = { 0 };
     const utter_status status = hub_list_cached(REPO, &files);
-    for (const char *file = NULL; (file = next_name(&files, file));)
-        entry.downloaded |=
-            !strcmp(file, "model.safetensors") || !strcmp(file, "pytorch_model.bin");
+    entry.downloaded =
+        has_name(&files, "model.safetensors") || has_name(&files, "pytorch_model.bin");
     buffer_free(&files);
     if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
         each(user, &entry);
@@ -133,7 +126,7 @@ const family ENCODEC_FAMILY = {
     .architecture = "encodec",
     .recognises = encodec_recognises,
     .parts = PARTS,
-    .part_file = config_file,
+    .part_file = config_beside,
     .find_name = find_name,
     .list = list,
     .convert = convert,

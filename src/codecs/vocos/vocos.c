@@ -38,8 +38,7 @@ static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
     utter_model_entry entry = { SHORT_NAME, SHORT_NAME, "", .bytes = 40000000 };
     buffer files = { 0 };
     const utter_status status = hub_list_cached(REPO, &files);
-    for (const char *file = NULL; (file = next_name(&files, file));)
-        entry.downloaded |= strcmp(file, MAIN_FILE) == 0;
+    entry.downloaded = has_name(&files, MAIN_FILE);
     buffer_free(&files);
     if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
         each(user, &entry);

@@ -36,12 +36,6 @@ static const struct {
     const char *name, *repo;
 } RELEASES[] = { { "dia", "nari-labs/Dia-1.6B-0626" }, { "dia-april", "nari-labs/Dia-1.6B" } };
 
-static char *config_file(const char *main_file, int part)
-{
-    (void)part;
-    return path_beside(main_file, "config.json");
-}
-
 static utter_status find_name(const char *short_name, char **repo, char **main_file)
 {
     (void)main_file;
@@ -138,7 +132,7 @@ const family DIA_FAMILY = {
     .recognises = dia_recognises,
     .parts = PARTS,
     .part_models = PART_MODELS,
-    .part_file = config_file,
+    .part_file = config_beside,
     .is_large = true,
     .find_name = find_name,
     .list = list,

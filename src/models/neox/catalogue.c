@@ -33,13 +33,6 @@ utter_status neox_find_name(const char *name, char **repo, char **main_file)
     return UTTER_OK;
 }
 
-static bool has(const buffer *names, const char *wanted)
-{
-    for (const char *name = NULL; (name = next_name(names, name));)
-        if (strcmp(name, wanted) == 0) return true;
-    return false;
-}
-
 /* An index is taken to stand for its shards. */
 static utter_status is_downloaded(const char *name, uint32_t *downloaded)
 {
@@ -47,9 +40,10 @@ static utter_status is_downloaded(const char *name, uint32_t *downloaded)
     buffer files = { 0 };
     const utter_status status = repo ? hub_list_cached(repo, &files) : fail_memory();
     *downloaded =
-        has(&files, "config.json") && has(&files, "tokenizer.json") &&
-        (has(&files, "model.safetensors") || has(&files, "model.safetensors.index.json") ||
-         has(&files, "pytorch_model.bin") || has(&files, "pytorch_model.bin.index.json"));
+        has_name(&files, "config.json") && has_name(&files, "tokenizer.json") &&
+        (has_name(&files, "model.safetensors") ||
+         has_name(&files, "model.safetensors.index.json") ||
+         has_name(&files, "pytorch_model.bin") || has_name(&files, "pytorch_model.bin.index.json"));
     buffer_free(&files);
     free(repo);
     return status;
