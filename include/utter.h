@@ -95,7 +95,8 @@ typedef struct {
     const char *name;
     const char *help; /* one line, which also tells the default */
     double min, max;
-    int whole; /* 1 if it takes whole numbers only */
+    int whole;           /* 1 if it takes whole numbers only */
+    const char *choices; /* If not NULL, it takes one of these words, as in "ar+nar|nar-len". */
 } utter_setting;
 
 /* The families and their settings, by index; NULL past the last. Valid for ever. */
@@ -109,6 +110,8 @@ enum {
     UTTER_CAN_ENCODE = 8,  /* audio or latents, towards codes */
     UTTER_CAN_DECODE = 16, /* codes or latents, towards audio */
     UTTER_CAN_CLONE = 32,  /* It speaks in a utter_voice. */
+    UTTER_CAN_TRANSCRIBE = 64,
+    UTTER_CAN_DENOISE = 128,
 };
 
 /* The UTTER_CAN_* bits of a family's kind of model. One model may have fewer. */
@@ -180,6 +183,9 @@ UTTER_API const char *utter_model_precision(const utter_model *model);
 /* The names of a model's voices, by index; NULL past the last. A model with one voice has none. */
 UTTER_API const char *utter_model_voice_at(const utter_model *model, size_t index);
 
+/* Likewise its languages, such as "en" or "en_US". One that does not tell has none. */
+UTTER_API const char *utter_model_language_at(const utter_model *model, size_t index);
+
 /* ---- Cloning voices -------------------------------------------------------------------------- */
 
 /* Read-only, so threads may share it. It suits any model of the family that made it. */
@@ -222,10 +228,15 @@ typedef struct {
     uint64_t flags;              /* UTTER_SPEAK_* */
     const utter_voice *cloned;   /* in place of `voice`; it need not outlive the call */
     const char *codes_file;      /* a .npy for the codec's codes, written by the last read */
+    const char *language;        /* from utter_model_language_at(); NULL is the first */
+    /* A model that works long before its first sound counts each stage's steps here, from within
+     * utter_stream_read(), with the stage's name in place of a file's. */
+    utter_progress_fn progress;
+    void *user; /* passed to progress */
 } utter_speak_options;
 #define UTTER_SPEAK_OPTIONS_INIT                                                                   \
     {                                                                                              \
-        sizeof(utter_speak_options), 0, 0, NULL, NULL, 0, NULL, NULL                               \
+        sizeof(utter_speak_options), 0, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL             \
     }
 
 /* Starts speaking a whole text. The work is done in utter_stream_read(). On failure *out is NULL.
@@ -258,6 +269,20 @@ UTTER_API void utter_stream_cancel(utter_stream *stream);
 
 /* Accepts NULL. */
 UTTER_API void utter_stream_free(utter_stream *stream);
+
+/* ---- Listening ------------------------------------------------------------------------------- */
+
+/* Both take a recording as options->cloned. */
+
+/* Writes the recording's phonemes, in IPA with a terminator. They always fit. */
+enum { UTTER_TRANSCRIPT_BYTES = 16384 };
+UTTER_API utter_status utter_transcribe(const utter_model *model,
+                                        const utter_speak_options *options,
+                                        char phonemes[UTTER_TRANSCRIPT_BYTES]);
+
+/* Starts a stream of the recording with its noise taken out. On failure *out is NULL. */
+UTTER_API utter_status utter_denoise(const utter_model *model, const utter_speak_options *options,
+                                     utter_stream **out);
 
 /* ---- Text models ----------------------------------------------------------------------------- */
 

@@ -47,7 +47,9 @@ uint32_t utter_family_abilities(const char *family_name)
     if (!f) return 0;
     if (f->codec) return UTTER_CAN_DECODE | (f->decodes_only ? 0 : UTTER_CAN_ENCODE);
     if (f->text) return UTTER_CAN_COMPLETE | UTTER_CAN_TOKENIZE;
-    return UTTER_CAN_SPEAK | (f->speech->clone ? UTTER_CAN_CLONE : 0);
+    return UTTER_CAN_SPEAK | (f->speech->clone ? UTTER_CAN_CLONE : 0) |
+           (f->speech->transcribe ? UTTER_CAN_TRANSCRIBE : 0) |
+           (f->speech->denoises ? UTTER_CAN_DENOISE : 0);
 }
 
 utter_status fail_ability(const family *f, uint32_t ability)
@@ -56,6 +58,10 @@ utter_status fail_ability(const family *f, uint32_t ability)
     if (ability == UTTER_CAN_CLONE)
         return fail(UTTER_EUNSUPPORTED, "%s models do not clone voices; choose one such as dia",
                     f->name);
+    if (ability & (UTTER_CAN_TRANSCRIBE | UTTER_CAN_DENOISE))
+        return fail(UTTER_EUNSUPPORTED,
+                    "this %s model was not taught to %s; choose one such as vall-e", f->name,
+                    ability == UTTER_CAN_DENOISE ? "denoise" : "transcribe");
     if (ability & (UTTER_CAN_ENCODE | UTTER_CAN_DECODE))
         return fail(UTTER_EUNSUPPORTED, "%s models are not codecs; choose one such as encodec",
                     f->name);

@@ -121,7 +121,7 @@ void utter_model_close(utter_model *model)
 
 uint32_t utter_model_abilities(const utter_model *model)
 {
-    if (model->speech) return utter_family_abilities(model->family->name);
+    if (model->speech) return utter_family_abilities(model->family->name) & ~model->speech->lacks;
     if (model->codec)
         return (model->codec->steps & ENCODING_STEPS ? UTTER_CAN_ENCODE : 0) |
                (model->codec->steps & ~ENCODING_STEPS ? UTTER_CAN_DECODE : 0);
@@ -166,4 +166,14 @@ const char *utter_model_voice_at(const utter_model *model, size_t index)
 {
     const speech_model *m = model->speech;
     return m && index < (size_t)m->voice_count ? m->voices[index] : NULL;
+}
+
+const char *utter_model_language_at(const utter_model *model, size_t index)
+{
+    const speech_model *m = model->speech;
+    if (!m) return NULL;
+    if (!m->languages) return index == 0 && *m->locale ? m->locale : NULL;
+    for (const char *const *language = m->languages; *language; language++)
+        if (index-- == 0) return *language;
+    return NULL;
 }

@@ -33,6 +33,21 @@ static utter_status refuse_setting(const family *f, const char *key, size_t leng
     return UTTER_EINVAL;
 }
 
+static utter_status apply_choice(double *value, const utter_setting *s, const char *word)
+{
+    int index = 0;
+    for (const char *choice = s->choices; *choice; index++) {
+        const size_t length = strcspn(choice, "|");
+        if (strlen(word) == length && strncasecmp(word, choice, length) == 0) {
+            *value = index;
+            return UTTER_OK;
+        }
+        choice += length + (choice[length] == '|');
+    }
+    return fail(UTTER_EINVAL, "\"%.64s\" is not a valid %s; give one of %s", word, s->name,
+                s->choices);
+}
+
 static utter_status apply_setting(setting_values *values, const family *f, const char *assignment)
 {
     const size_t length = strcspn(assignment, "=");
@@ -42,7 +57,9 @@ static utter_status apply_setting(setting_values *values, const family *f, const
     if (!s->name) return refuse_setting(f, assignment, length);
 
     double *value = &values->at[s - f->settings];
-    TRY(parse_number(assignment[length] ? assignment + length + 1 : "", value));
+    const char *text = assignment[length] ? assignment + length + 1 : "";
+    if (s->choices) return apply_choice(value, s, text);
+    TRY(parse_number(text, value));
     if (*value >= s->min && *value <= s->max && (!s->whole || *value == floor(*value)))
         return UTTER_OK;
     return fail(UTTER_EINVAL,
@@ -82,6 +99,30 @@ static utter_status find_voice(const speech_model *m, const char *voice, int *in
         voice, m->voices[0], m->voice_count - 1);
 }
 
+/* Of tags such as "en_GB" and "EN-us". Without `exactly`, the regions may differ. */
+static bool is_same_language(const char *a, const char *b, bool exactly)
+{
+    const size_t length = strcspn(a, "-_");
+    if (strcspn(b, "-_") != length || strncasecmp(a, b, length) != 0) return false;
+    return !exactly || strcasecmp(a + length + !!a[length], b + length + !!b[length]) == 0;
+}
+
+static utter_status find_language(const utter_model *model, const char *language, int *index)
+{
+    const char *own;
+    for (int exactly = 1; exactly >= 0; exactly--)
+        for (*index = 0; (own = utter_model_language_at(model, *index)); ++*index)
+            if (is_same_language(own, language, exactly)) return UTTER_OK;
+
+    buffer known = { 0 };
+    for (size_t i = 0; (own = utter_model_language_at(model, i)); i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "choose another model, or one of ", own);
+    error_set("this model has no language \"%.32s\"; %s", language,
+              known.size ? buffer_text(&known) : "leave the language out");
+    buffer_free(&known);
+    return UTTER_EUNSUPPORTED;
+}
+
 static utter_status check_cloned(const utter_model *model, const utter_speak_options *o)
 {
     TRY(model_require(model, UTTER_CAN_CLONE));
@@ -110,7 +151,16 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
         .phonemes = o->flags & UTTER_SPEAK_PHONEMES,
         .patient = o->flags & UTTER_SPEAK_PATIENT,
         .cloned = o->cloned,
+        .progress = o->progress,
+        .user = o->user,
     };
+    if (o->language) TRY(find_language(model, o->language, &request->language));
     TRY(settings_read(&request->settings, model->family, o->settings));
     return o->voice ? find_voice(model->speech, o->voice, &request->voice) : UTTER_OK;
+}
+
+utter_status request_require_recording(const speech_request *request)
+{
+    return request->cloned ? UTTER_OK
+                           : fail(UTTER_EINVAL, "there is no recording; give one as `cloned`");
 }

@@ -42,7 +42,7 @@ static utter_status open_codes_file(utter_stream *s, const char *path)
     return UTTER_OK;
 }
 
-static utter_status prepare(utter_stream *s, const utter_speak_options *options)
+static utter_status prepare(utter_stream *s, const utter_speak_options *options, bool denoises)
 {
     const speech_model *m = s->model->speech;
     speech_request *r = &s->request;
@@ -53,8 +53,29 @@ static utter_status prepare(utter_stream *s, const utter_speak_options *options)
     r->warnings = &s->warnings;
     if (o.codes_file) TRY(open_codes_file(s, o.codes_file));
     const split_mode mode = r->raw ? SPLIT_NONE : r->phonemes ? SPLIT_LINES : SPLIT_PROSE;
-    TRY(splitter_new(mode, m->locale, r->raw ? m->longest_raw_piece : m->longest_piece, &r->text));
+    const char *locale = m->languages ? m->languages[r->language] : m->locale;
+    TRY(splitter_new(mode, locale, r->raw ? m->longest_raw_piece : m->longest_piece, &r->text));
+    if (denoises) {
+        TRY(request_require_recording(r));
+        r->denoises = true;
+        splitter_end(r->text); /* It is meant to be empty. */
+    }
     return s->model->family->speech->begin(m, r, &s->state);
+}
+
+static utter_status open_stream(const utter_model *model, const utter_speak_options *options,
+                                uint32_t ability, utter_stream **out)
+{
+    TRY(model_require(model, ability));
+    utter_stream *s = calloc(1, sizeof *s);
+    if (!s) return fail_memory();
+    s->model = model;
+    const utter_status status = prepare(s, options, ability == UTTER_CAN_DENOISE);
+    if (status == UTTER_OK)
+        *out = s;
+    else
+        utter_stream_free(s);
+    return status;
 }
 
 utter_status utter_stream_open(const utter_model *model, const utter_speak_options *options,
@@ -62,16 +83,15 @@ utter_status utter_stream_open(const utter_model *model, const utter_speak_optio
 {
     if (out) *out = NULL;
     if (!model || !out) return fail_null("utter_stream_open");
-    TRY(model_require(model, UTTER_CAN_SPEAK));
-    utter_stream *s = calloc(1, sizeof *s);
-    if (!s) return fail_memory();
-    s->model = model;
-    const utter_status status = prepare(s, options);
-    if (status == UTTER_OK)
-        *out = s;
-    else
-        utter_stream_free(s);
-    return status;
+    return open_stream(model, options, UTTER_CAN_SPEAK, out);
+}
+
+utter_status utter_denoise(const utter_model *model, const utter_speak_options *options,
+                           utter_stream **out)
+{
+    if (out) *out = NULL;
+    if (!model || !out) return fail_null("utter_denoise");
+    return open_stream(model, options, UTTER_CAN_DENOISE, out);
 }
 
 utter_status utter_stream_write(utter_stream *stream, const char *text, size_t bytes)

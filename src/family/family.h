@@ -10,7 +10,12 @@
 #include "text/sentences.h"
 #include "weights/gguf_writer.h"
 
-enum { MAX_PARTS = 8, MAX_SETTINGS = 16 };
+enum { MAX_PARTS = 8, MAX_SETTINGS = 32 };
+
+/* The last fields of a utter_setting. The value of a choice is its index. */
+#define NUMBER(min, max) (min), (max), false, NULL
+#define WHOLE(min, max) (min), (max), true, NULL
+#define CHOICE(count, words) 0, (count)-1, true, (words)
 
 /* The steps of a codec, in the order of a round trip. */
 typedef enum {
@@ -58,15 +63,17 @@ static inline double setting_or(const setting_values *values, int index, double 
 /* The settings that api/stream.c applies. They start every speech family's table. */
 enum { SETTING_VOLUME, SETTING_SENTENCE_SILENCE, SPEECH_SETTING_COUNT };
 #define SPEECH_SETTINGS                                                                            \
-    { "volume", "gain on the finished speech (default 1)", 0, 10, false },                         \
+    { "volume", "gain on the finished speech (default 1)", NUMBER(0, 10) },                        \
     {                                                                                              \
-        "sentence_silence", "seconds added between sentences (default 0.2)", 0, 10, false          \
+        "sentence_silence", "seconds added between sentences (default 0.2)", NUMBER(0, 10)         \
     }
 
 /* The start of every speech family's own model struct, which is read-only once open. */
 typedef struct {
     uint32_t sample_rate;
-    const char *locale; /* of the text, such as "en_US"; "" if unknown */
+    const char *locale;           /* of the text, such as "en_US"; "" if unknown */
+    const char *const *languages; /* Where a request may choose, in its place; ends with NULL. */
+    uint32_t lacks;               /* the family's UTTER_CAN_* bits that this model is without */
     char **voices;
     int voice_count, default_voice;
     size_t longest_piece, longest_raw_piece; /* in code points */
@@ -85,14 +92,17 @@ struct utter_voice {
 };
 
 typedef struct {
-    int voice;
+    int voice, language;
     float speed;
     uint64_t seed;
     bool raw, phonemes;
-    bool patient; /* Nobody is listening yet, so throughput counts for more than early sound. */
+    bool denoises; /* It has no text, and its one piece is `cloned` without the noise. */
+    bool patient;  /* Nobody is listening yet, so throughput counts for more than early sound. */
     setting_values settings;
     const utter_voice *cloned; /* of this family; valid during begin() only, and may be NULL */
     const atomic_bool *cancel;
+    utter_progress_fn progress; /* may be NULL */
+    void *user;
 
     splitter *text;
     buffer *codes;    /* If not NULL, it gets the frames that are spoken, in order. */
@@ -101,6 +111,16 @@ typedef struct {
 
 #define speech_warn(request, format, ...)                                                          \
     buffer_printf((request)->warnings, format "%c", __VA_ARGS__, 0)
+
+/* Tells the caller how far a slow stage has come. Fails if the request is to stop. */
+static inline utter_status speech_progress(const speech_request *request, const char *stage,
+                                           int done, int total)
+{
+    const bool stopped = request->progress && request->progress(request->user, stage, done, total);
+    if (!stopped && !(request->cancel && *request->cancel)) return UTTER_OK;
+    error_set("cancelled");
+    return UTTER_ECANCELLED;
+}
 
 typedef struct speech_state speech_state; /* of one request; each family has its own */
 
@@ -119,6 +139,11 @@ typedef struct {
     /* Completes a voice that has its text, from mono samples at the model's rate. May be NULL. */
     utter_status (*clone)(const speech_model *model, const float *samples, size_t count,
                           utter_voice *voice);
+
+    /* Appends the phonemes of request->cloned. May be NULL. */
+    utter_status (*transcribe)(const speech_model *model, const speech_request *request,
+                               buffer *phonemes);
+    bool denoises;
 } speech_family;
 
 /* ---- Text ------------------------------------------------------------------------------------ */
@@ -138,14 +163,14 @@ enum {
 };
 /* clang-format off */
 #define TEXT_SETTINGS                                                                              \
-    { "temperature", "0 always takes the likeliest token (default 0.8)", 0, 100, false },          \
-    { "top_k", "choose among this many tokens; 0 is all (default 40)", 0, BPE_MAX_TOKENS, true },  \
-    { "top_p", "choose among the likeliest tokens of this mass (default 1)", 0, 1, false },        \
-    { "repetition_penalty", "divides recent tokens' logits (default 1)", 0.01, 100, false },       \
-    { "repeat_last_n", "how many tokens count as recent (default 64)", 0, MAX_CONTEXT, true },     \
-    { "max_tokens", "most new tokens in a turn (default 200)", 0, MAX_CONTEXT, true },             \
-    { "min_tokens", "no end token before this many (default 0)", 0, MAX_CONTEXT, true },           \
-    { "batch_size", "prompt tokens in one pass (default 240)", 1, MAX_CONTEXT, true }
+    { "temperature", "0 always takes the likeliest token (default 0.8)", NUMBER(0, 100) },          \
+    { "top_k", "choose among this many tokens; 0 is all (default 40)", WHOLE(0, BPE_MAX_TOKENS) },  \
+    { "top_p", "choose among the likeliest tokens of this mass (default 1)", NUMBER(0, 1) },        \
+    { "repetition_penalty", "divides recent tokens' logits (default 1)", NUMBER(0.01, 100) },       \
+    { "repeat_last_n", "how many tokens count as recent (default 64)", WHOLE(0, MAX_CONTEXT) },     \
+    { "max_tokens", "most new tokens in a turn (default 200)", WHOLE(0, MAX_CONTEXT) },             \
+    { "min_tokens", "no end token before this many (default 0)", WHOLE(0, MAX_CONTEXT) },           \
+    { "batch_size", "prompt tokens in one pass (default 240)", WHOLE(1, MAX_CONTEXT) }
 /* clang-format on */
 
 /* The start of every text family's own model struct, which is read-only once open. */

@@ -200,7 +200,8 @@ static void help_and_version(void **state)
     /* Each command is listed, and each of its options is in the manual. */
     static const char *const commands[] = { "say",    "complete", "tokenize", "perplexity",
                                             "encode", "decode",   "convert",  "pull",
-                                            "models", "bench" };
+                                            "models", "bench",    "voice",    "transcribe",
+                                            "denoise" };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         run_ok("utter --help | grep '^  %s '", commands[i]);
         run_ok("utter %s -h > help && grep -o -e '--[a-z-]*' help > options && for option in "

@@ -60,6 +60,8 @@ enum {
     TAKES_ENCODING = 1 << 11,
     TAKES_DECODING = 1 << 12,
     TAKES_CLONING = 1 << 13,
+    TAKES_LISTENING = 1 << 14,
+    TAKES_DENOISING = 1 << 15,
     TAKES_CODING = TAKES_ENCODING | TAKES_DECODING, /* for options that both have */
 };
 
@@ -72,8 +74,8 @@ typedef struct {
     int (*run)(const request *r);
 } command;
 
-extern const command say_command, voice_command, complete_command, tokenize_command,
-    perplexity_command, encode_command, decode_command, convert_command, pull_command,
-    models_command, bench_command;
+extern const command say_command, voice_command, transcribe_command, denoise_command,
+    complete_command, tokenize_command, perplexity_command, encode_command, decode_command,
+    convert_command, pull_command, models_command, bench_command;
 
 #endif

@@ -71,6 +71,9 @@ static int list(const request *r)
 static void describe_speech(const utter_model *model)
 {
     printf("sample rate  %u Hz\n", utter_model_sample_rate(model));
+    for (size_t i = 0; utter_model_language_at(model, i); i++)
+        printf("%s%s%s", i ? ", " : "language     ", utter_model_language_at(model, i),
+               utter_model_language_at(model, i + 1) ? "" : "\n");
     const bool clones = utter_model_abilities(model) & UTTER_CAN_CLONE;
     if (utter_model_voice_at(model, 0))
         printf("\nVoices, for --voice:\n");

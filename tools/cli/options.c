@@ -73,9 +73,12 @@ static const option_row rows[] = {
       FIELD(speak_options.voice) },
     { TAKES_SPEECH | TAKES_CLONING, 0, "voice-text", "TEXT", "the words in the recording", as_text,
       FIELD(voice_text) },
+    { TAKES_SPEECH | TAKES_LISTENING, 'l', "language", "CODE",
+      "such as en or de, where the model has several", as_text, FIELD(speak_options.language) },
     { TAKES_SPEECH, 0, "speed", "X", "0.25 to 4 times the voice's own pace", as_float,
       FIELD(speak_options.speed), 0.25, 4 },
-    { TAKES_SPEECH, 0, "seed", "N", "the same seed gives the same result", as_seed, FIELD(seed) },
+    { TAKES_SPEECH | TAKES_DENOISING, 0, "seed", "N", "the same seed gives the same result",
+      as_seed, FIELD(seed) },
     { TAKES_COMPLETION, 'i', "interactive", NULL, "each line of stdin is a turn of one text",
       as_flag, FIELD(interactive) },
     { TAKES_COMPLETION, 'n', "n-predict", "N", "max_tokens; -1 is until the context is full",
@@ -94,7 +97,7 @@ static const option_row rows[] = {
       SETTING("repeat_last_n", INFINITY) },
     { TAKES_COMPLETION, 'b', "batch-size", "N", "batch_size, for the prompt",
       SETTING("batch_size", NAN) },
-    { TAKES_SPEECH | TAKES_COMPLETION | TAKES_CODING, 0, "set", "KEY=VALUE",
+    { TAKES_SPEECH | TAKES_DENOISING | TAKES_COMPLETION | TAKES_CODING, 0, "set", "KEY=VALUE",
       "one of the settings below; may be repeated", as_assignment, FIELD(settings) },
     { TAKES_SPEECH, 0, "raw", NULL, "no clean-up, splitting, silence or level change", as_flag,
       FIELD(raw) },
@@ -216,16 +219,10 @@ static int as_float(const option_row *row, const char *value, void *field)
 
 static int as_choice(const option_row *row, const char *value, void *field)
 {
-    uint32_t index = 0;
-    for (const char *choice = row->value; *choice; index++) {
-        const size_t length = strcspn(choice, "|");
-        if (strlen(value) == length && strncasecmp(value, choice, length) == 0) {
-            *(uint32_t *)field = index;
-            return DONE;
-        }
-        choice += length + (choice[length] == '|');
-    }
-    return misuse("--%s takes %s, not \"%s\"", row->name, row->value, value);
+    const int index = choice_index(row->value, value);
+    if (index < 0) return misuse("--%s takes %s, not \"%s\"", row->name, row->value, value);
+    *(uint32_t *)field = index;
+    return DONE;
 }
 
 static int as_form(const option_row *row, const char *value, void *field)
@@ -394,6 +391,7 @@ static void complete_library_options(request *r)
     r->model_options.parts = r->parts;
     r->model_options.progress = progress_of_download;
     r->speak_options.settings = r->settings;
+    r->speak_options.progress = progress_of_stage;
     r->speak_options.seed = r->seed.value;
     r->speak_options.flags = (r->raw ? UTTER_SPEAK_RAW : 0) |
                              (r->phonemes ? UTTER_SPEAK_PHONEMES : 0) |

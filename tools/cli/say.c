@@ -1,4 +1,4 @@
-/* utter say: text -> stream -> writer. */
+/* utter say and utter denoise: text or a recording -> stream -> writer. */
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -129,7 +129,7 @@ static int speak(job *j)
     }
 }
 
-static int run_job(job *j)
+static int run_speech(job *j)
 {
     const request *r = j->request;
     TRY(input_open(&j->input, r));
@@ -145,10 +145,28 @@ static int run_job(job *j)
     return r->json ? print_speech_json(r, j->model, &j->measures) : DONE;
 }
 
-static int say(const request *r)
+static int run_denoising(job *j)
+{
+    const request *r = j->request;
+    TRY(recording_check(r));
+    TRY(choose_output(j));
+    TRY(load_model(r, &j->model, &j->measures));
+
+    utter_speak_options options = r->speak_options;
+    utter_voice *recording;
+    TRY(recording_open(r, j->model, &recording));
+    options.cloned = recording;
+    const int status = check(utter_denoise(j->model, &options, &j->stream));
+    utter_voice_free(recording);
+    TRY(status);
+    TRY(open_output(j));
+    return speak(j);
+}
+
+static int run_job(const request *r, int (*run)(job *j))
 {
     job j = { .request = r };
-    const int status = run_job(&j);
+    const int status = run(&j);
     utter_writer_free(j.writer);
     signals_resume();
     speaker_close();
@@ -157,6 +175,26 @@ static int say(const request *r)
     input_close(&j.input);
     return status;
 }
+
+static int say(const request *r)
+{
+    return run_job(r, run_speech);
+}
+
+static int denoise(const request *r)
+{
+    return run_job(r, run_denoising);
+}
+
+const command denoise_command = {
+    .name = "denoise",
+    .arguments = "CLIP -m MODEL [-o FILE] [OPTION]...",
+    .summary = "say a recording again without its noise",
+    .details = "The model makes the speech anew, at the same length. The output is as for say.\n",
+    .takes = TAKES_MODEL | TAKES_LISTENING | TAKES_DENOISING | TAKES_AUDIO_OUTPUT,
+    .settings_of = UTTER_CAN_DENOISE,
+    .run = denoise,
+};
 
 const command say_command = {
     .name = "say",

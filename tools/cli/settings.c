@@ -31,13 +31,25 @@ const utter_setting *settings_find(uint32_t abilities, const char *name)
     return NULL;
 }
 
+int choice_index(const char *choices, const char *word)
+{
+    for (int index = 0; *choices; index++) {
+        const size_t length = strcspn(choices, "|");
+        if (strlen(word) == length && strncasecmp(word, choices, length) == 0) return index;
+        choices += length + (choices[length] == '|');
+    }
+    return -1;
+}
+
 bool setting_read(const utter_setting *s, const char *text, double *number)
 {
+    if (s->choices) return (*number = choice_index(s->choices, text)) >= 0;
     return read_number(text, s->min, s->max, number) && (!s->whole || *number == floor(*number));
 }
 
 int setting_refuse(const utter_setting *s, const char *dashes, const char *name, const char *text)
 {
+    if (s->choices) return misuse("%s%s takes %s, not \"%s\"", dashes, name, s->choices, text);
     return misuse("%s%s takes a %snumber from %.10g to %.10g, not \"%s\"", dashes, name,
                   s->whole ? "whole " : "", s->min, s->max, text);
 }
@@ -65,6 +77,9 @@ void settings_print(const char *family)
     printf("\nSettings of %s models, for --set:\n", family);
     for (size_t i = 0; utter_setting_at(family, i); i++) {
         const utter_setting *s = utter_setting_at(family, i);
-        printf("  %s=%.10g..%.10g\n      %s\n", s->name, s->min, s->max, s->help);
+        if (s->choices)
+            printf("  %s=%s\n      %s\n", s->name, s->choices, s->help);
+        else
+            printf("  %s=%.10g..%.10g\n      %s\n", s->name, s->min, s->max, s->help);
     }
 }

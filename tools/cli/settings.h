@@ -22,4 +22,7 @@ int settings_check(const command *c, const char *assignment);
 
 void settings_print(const char *family);
 
+/* The place of a word in "a|b|c", in any case; -1 if it is not there. */
+int choice_index(const char *choices, const char *word);
+
 #endif

@@ -1,6 +1,7 @@
 #include "terminal.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -130,5 +131,15 @@ int progress_of_download(void *user, const char *file, uint64_t done, uint64_t t
         progress_show("%s of %.1f MB  %s", progress_bar((double)done / (double)total).text,
                       (double)total / 1e6, name);
     }
+    return 0;
+}
+
+int progress_of_stage(void *user, const char *stage, uint64_t done, uint64_t total)
+{
+    (void)user;
+    if (done <= total && total)
+        progress_show("%s  %s", progress_bar((double)done / (double)total).text, stage);
+    else
+        progress_show("%s: %" PRIu64, stage, done);
     return 0;
 }

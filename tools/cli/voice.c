@@ -58,6 +58,19 @@ int voice_choose(const request *r, const utter_model *model, utter_speak_options
     return DONE;
 }
 
+int recording_check(const request *r)
+{
+    if (!r->model) return misuse("no model is given; choose one that listens, such as -m vall-e");
+    if (!r->words[0] || r->words[1]) return misuse("give one recording");
+    TRY(require_file(r->words[0]));
+    return refuse_replacing(r, r->words[0]);
+}
+
+int recording_open(const request *r, const utter_model *model, utter_voice **out)
+{
+    return open_voice(r, model, (const char *const *)r->words, out);
+}
+
 /* Before any download. */
 static int check_files(const request *r)
 {

@@ -21,7 +21,7 @@ static const char *const PARTS[] = { "model", "config", NULL };
 
 enum { SETTING_QUANTIZERS };
 static const utter_setting SETTINGS[] = {
-    { "n_quantizers", "codebooks to encode or decode (default all)", 1, RVQ_MAX_LEVELS, true },
+    { "n_quantizers", "codebooks to encode or decode (default all)", WHOLE(1, RVQ_MAX_LEVELS) },
     { 0 },
 };
 

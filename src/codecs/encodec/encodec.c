@@ -14,8 +14,8 @@ static const char *const PARTS[] = { "model", "config", NULL };
 
 enum { BANDWIDTH };
 static const utter_setting SETTINGS[] = {
-    { "bandwidth", "kbit/s: 1.5, 3, 6, 12 or 24 (default: 6 to encode, all to decode)", 1.5, 24,
-      false },
+    { "bandwidth", "kbit/s: 1.5, 3, 6, 12 or 24 (default: 6 to encode, all to decode)",
+      NUMBER(1.5, 24) },
     { 0 },
 };
 

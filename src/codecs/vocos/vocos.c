@@ -18,8 +18,8 @@ static const char *const PARTS[] = { "model", NULL };
 
 enum { BANDWIDTH };
 static const utter_setting SETTINGS[] = {
-    { "bandwidth", "kbit/s: 1.5, 3, 6 or 12 (default: that of the codes, or 12 for latents)", 1.5,
-      12, false },
+    { "bandwidth", "kbit/s: 1.5, 3, 6 or 12 (default: that of the codes, or 12 for latents)",
+      NUMBER(1.5, 12) },
     { 0 },
 };
 

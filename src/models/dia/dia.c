@@ -17,16 +17,16 @@ static const char *const PART_MODELS[MAX_PARTS] = { [DIA_PART_CODEC] = "dac" };
 
 static const utter_setting SETTINGS[] = {
     SPEECH_SETTINGS,
-    { "cfg_scale", "how strongly the text guides; 0 is not at all (default 3)", 0, 100, false },
-    { "temperature", "0 always takes the likeliest code (default 1.2)", 0, 100, false },
-    { "top_p", "choose among the likeliest codes of this mass (default 0.95)", 0, 1, false },
-    { "top_k", "choose among this many codes; 0 is all (default 45)", 0, 1 << 16, true },
-    { "repetition_penalty", "divides a code's logit for each repeat in a row (default 1)", 0.01,
-      100, false },
+    { "cfg_scale", "how strongly the text guides; 0 is not at all (default 3)", NUMBER(0, 100) },
+    { "temperature", "0 always takes the likeliest code (default 1.2)", NUMBER(0, 100) },
+    { "top_p", "choose among the likeliest codes of this mass (default 0.95)", NUMBER(0, 1) },
+    { "top_k", "choose among this many codes; 0 is all (default 45)", WHOLE(0, 1 << 16) },
+    { "repetition_penalty", "divides a code's logit for each repeat in a row (default 1)",
+      NUMBER(0.01, 100) },
     { "max_tokens", "most steps in a piece, with the voice's; 86 a second (default: by the text)",
-      1, DIA_MAX_POSITIONS, true },
-    { "batch_size", "pieces that run at once (default: 4 for a file, else 1)", 1, DIA_MAX_BATCH,
-      true },
+      WHOLE(1, DIA_MAX_POSITIONS) },
+    { "batch_size", "pieces that run at once (default: 4 for a file, else 1)",
+      WHOLE(1, DIA_MAX_BATCH) },
     { 0 },
 };
 
@@ -138,5 +138,5 @@ const family DIA_FAMILY = {
     .list = list,
     .convert = dia_convert,
     .speech = &(const speech_family){ open_model, close_model, dia_begin, dia_say, dia_read,
-                                      dia_end, dia_clone },
+                                      dia_end, .clone = dia_clone },
 };

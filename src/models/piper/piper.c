@@ -23,9 +23,9 @@ static const char *const PARTS[] = { "model", "config", NULL };
 enum { NOISE_SCALE = SPEECH_SETTING_COUNT, NOISE_W, LENGTH_SCALE };
 static const utter_setting SETTINGS[] = {
     SPEECH_SETTINGS,
-    { "noise_scale", "variation in the sound (default: the voice's, usually 0.667)", 0, 2, false },
-    { "noise_w", "variation in the timing (default: the voice's, usually 0.8)", 0, 2, false },
-    { "length_scale", "length of each sound (default: the voice's, usually 1)", 0.1, 10, false },
+    { "noise_scale", "variation in the sound (default: the voice's, usually 0.667)", NUMBER(0, 2) },
+    { "noise_w", "variation in the timing (default: the voice's, usually 0.8)", NUMBER(0, 2) },
+    { "length_scale", "length of each sound (default: the voice's, usually 1)", NUMBER(0.1, 10) },
     { 0 },
 };
 
@@ -230,5 +230,5 @@ const family PIPER_FAMILY = {
     .list = piper_list,
     .convert = piper_convert,
     .speech =
-        &(const speech_family){ open_model, close_model, begin, say, read_samples, end, NULL },
+        &(const speech_family){ open_model, close_model, begin, say, read_samples, .end = end },
 };
