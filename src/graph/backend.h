@@ -39,9 +39,11 @@ typedef struct {
 typedef struct {
     int rows;
     int past;        /* positions before these rows; any later ones are overwritten */
-    kv_cache *cache; /* It must have room for past + rows positions. */
+    kv_cache *cache; /* with room for past + rows positions; if NULL, nothing is kept */
     const kv_cache *context;
     int context_rows; /* at least 1, where there is a context */
+    bool unmasked;    /* Causal layers let each of its rows see all the others. */
+    int unread;       /* first rows, never all, that nobody reads: `final` ops may skip them */
 } sequence;
 
 typedef struct {

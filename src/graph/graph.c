@@ -7,6 +7,7 @@
 struct graph {
     buffer tensors, outputs; /* of pointers */
     first_failure failure;
+    bool final;
 };
 
 static const op_reach ROW_BY_ROW = { .up = 1, .down = 1 };
@@ -61,6 +62,11 @@ utter_status graph_status(const graph *g)
     return kept_failure(&g->failure);
 }
 
+void graph_begin_final(graph *g)
+{
+    g->final = true;
+}
+
 /* Channel counts come from model files, so a mismatch is bad input and not our own mistake. */
 static void expect(graph *g, bool fits, const char *op)
 {
@@ -73,6 +79,7 @@ static void expect(graph *g, bool fits, const char *op)
 
 static const tensor *record(graph *g, tensor description)
 {
+    description.final = g->final;
     if (graph_failed(g)) return &NOTHING;
     tensor *t = malloc(sizeof *t);
     if (!t || buffer_append(&g->tensors, &t, sizeof(void *)) != UTTER_OK) {

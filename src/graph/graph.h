@@ -179,6 +179,7 @@ struct tensor {
     const tensor *in[OP_MAX_INPUTS]; /* Unused ones are NULL. */
     op_reach reach;
     bool single; /* It has one row, which an op with many rows applies to them all. */
+    bool final;  /* Each of its rows leads only to the same row of the outputs. */
 
     const tensor *owner; /* The tensor whose memory this is: itself, unless OP_COLUMNS. */
     int column;          /* where it starts in the owner's rows */
@@ -218,6 +219,9 @@ utter_status graph_status(const graph *g);
 const tensor *op_input(graph *g, int channels);
 const tensor *op_input_row(graph *g, int channels);
 void graph_output(graph *g, const tensor *x);
+
+/* The ops recorded from now on are `final`. */
+void graph_begin_final(graph *g);
 
 /* Some of x's channels, with no copy. */
 const tensor *op_columns(graph *g, const tensor *x, int first, int count);

@@ -60,19 +60,18 @@ static const tensor *key_product(const builder *b, matrix m, const tensor *x)
     return y;
 }
 
-/* q and k, then v unless it needs a product of its own, in which case *v is that. Four bits
- * are too few for v. */
-static const tensor *project(const builder *b, const tensor *x, const tensor **v)
+/* The rows of `qk`, then v unless it needs a product of its own, in which case *v is that. Four
+ * bits are too few for v. */
+static const tensor *project(const builder *b, matrix qk, matrix values, const tensor *x,
+                             const tensor **v)
 {
     net *n = b->net;
-    const projections p = transformer_projections(n, b->shape, b->names, b->layer);
-    const matrix qk = matrix_stack(p.q, p.k);
     const type_set usual = n->allowed;
     const bool together = b->key_types == usual || usual == TYPE_BIT(TYPE_Q4) ||
                           (n->keep_blocks && matrix_is_quantised(&qk));
-    if (!together) *v = nn_linear(n, p.v, x, (conv_extras){ 0 });
-    const tensor *y = key_product(b, together ? matrix_stack(qk, p.v) : qk, x);
-    if (together) *v = op_columns(n->graph, y, qk.outputs, p.v.outputs);
+    if (!together) *v = nn_linear(n, values, x, (conv_extras){ 0 });
+    const tensor *y = key_product(b, together ? matrix_stack(qk, values) : qk, x);
+    if (together) *v = op_columns(n->graph, y, qk.outputs, values.outputs);
     return y;
 }
 
@@ -87,9 +86,15 @@ static const tensor *self_attention(const builder *b, const tensor *x)
     const transformer_shape *s = b->shape;
     graph *g = b->net->graph;
     const int queries = s->heads * s->depth, keys = s->key_heads * s->depth;
-    const tensor *v, *qk = project(b, stream_norm(b, b->names->attention_norm, x), &v);
-    const tensor *q = place_heads(b, b->names->q_norm, op_columns(g, qk, 0, queries));
-    const tensor *k = place_heads(b, b->names->k_norm, op_columns(g, qk, queries, keys));
+    const tensor *normed = stream_norm(b, b->names->attention_norm, x), *v;
+    const projections p = transformer_projections(b->net, s, b->names, b->layer);
+    const bool q_apart = s->skips_unread && b->layer == s->layers - 1;
+    const tensor *qk = project(b, q_apart ? p.k : matrix_stack(p.q, p.k), p.v, normed, &v);
+    const tensor *k =
+        place_heads(b, b->names->k_norm, op_columns(g, qk, q_apart ? 0 : queries, keys));
+    if (q_apart) graph_begin_final(g);
+    const tensor *q = q_apart ? key_product(b, p.q, normed) : op_columns(g, qk, 0, queries);
+    q = place_heads(b, b->names->q_norm, q);
 
     const attention_layer layer = {
         .depth = s->depth,

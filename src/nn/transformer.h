@@ -25,7 +25,8 @@ typedef struct {
     int rotary; /* channels of a head that turn; may be 0 */
     float rotary_base;
 
-    bool causal;               /* Only then is there a cache. */
+    bool causal;       /* Only then is there a cache. */
+    bool skips_unread; /* The last layer spares a sequence's `unread` rows all but k and v. */
     int window, window_period; /* as in attention_layer, for layers 0, period, 2 * period, ... */
 
     int context_width, context_heads; /* 0 if there is no cross-attention */

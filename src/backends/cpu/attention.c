@@ -18,6 +18,8 @@ typedef struct {
     const view *keys, *values;
     int heads, group; /* heads of keys, and heads of queries for each */
     int first, rows;  /* in the job */
+    int unread;       /* first rows, which give keys and values but need no result */
+    bool causal;
     int past, length; /* in positions */
     int pages;
     int task_rows, row_parts;
@@ -64,7 +66,7 @@ static range visible_keys(const attention *a, int query)
     const int window = a->layer->window ? a->layer->window : a->length;
     if (a->layer->keys == KEYS_OF_CONTEXT) return (range){ 0, a->length };
     return (range){ MAX(0, query - window),
-                    a->layer->causal ? query + 1 : MIN(a->length, query + window + 1) };
+                    a->causal ? query + 1 : MIN(a->length, query + window + 1) };
 }
 
 /* Turns a query's scores into weights, over a span of whole pages. The page after them comes in as
@@ -160,7 +162,8 @@ static void attend(void *context, int task, int thread)
 {
     const attention *a = context;
     const int depth = a->layer->depth, head = task / a->row_parts, column = head * a->group * depth;
-    const int row = task % a->row_parts * a->task_rows, rows = MIN(a->task_rows, a->rows - row);
+    const int row = a->unread + task % a->row_parts * a->task_rows,
+              rows = MIN(a->task_rows, a->rows - row);
     const workspace w = workspace_of(a, thread, rows * a->group);
     const view *q = &a->job->in[0], *out = &a->job->out;
     if (a->keys && a->row_parts == 1) write_head(context, head, thread);
@@ -178,7 +181,13 @@ static void attend(void *context, int task, int thread)
 static attention describe(cpu_backend *cpu, const job *j, const sequence *s, int first)
 {
     const attention_layer *layer = &j->op->attention;
-    attention a = { &cpu->kernels, j, layer, .first = first, .rows = s->rows };
+    attention a = { &cpu->kernels,
+                    j,
+                    layer,
+                    .first = first,
+                    .rows = s->rows,
+                    .unread = j->op->final ? s->unread : 0,
+                    .causal = layer->causal && !s->unmasked };
     if (layer->keys == KEYS_OF_CONTEXT) {
         a.cache = s->context;
         a.length = s->context_rows;
@@ -200,8 +209,8 @@ static utter_status run_sequence(cpu_backend *cpu, attention *a)
 {
     const int depth = a->layer->depth;
     a->group = a->job->op->channels / depth / a->heads;
-    a->task_rows = MIN(a->rows, DIV_UP(QUERIES, a->group));
-    a->row_parts = DIV_UP(a->rows, a->task_rows);
+    a->task_rows = MIN(a->rows - a->unread, DIV_UP(QUERIES, a->group));
+    a->row_parts = DIV_UP(a->rows - a->unread, a->task_rows);
     /* An odd number of lines spreads the rows over the sets of the CPU's cache. */
     a->score_stride = (size_t)(a->pages + 1) * PAGE_ROWS + BLOCK_WORDS;
 

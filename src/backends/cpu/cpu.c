@@ -115,13 +115,35 @@ static utter_status run_job(cpu_backend *cpu, const job *j)
     return UTTER_OK;
 }
 
+static bool has_unread_rows(const job *j)
+{
+    for (int i = 0; j->op->final && i < j->sequences.count; i++)
+        if (j->sequences.items[i].unread) return true;
+    return false;
+}
+
+/* Attention goes by sequences anyway, and needs the keys of all rows. */
+static utter_status run_read_rows(cpu_backend *cpu, const job *j)
+{
+    if (j->op->op == OP_ATTENTION || !has_unread_rows(j)) return run_job(cpu, j);
+    job part = *j;
+    for (int i = 0; i < j->sequences.count; i++, part.first += part.rows) {
+        const sequence *s = &j->sequences.items[i];
+        part.first += s->unread;
+        part.rows = s->rows - s->unread;
+        TRY(run_job(cpu, &part));
+    }
+    return UTTER_OK;
+}
+
 static utter_status run(backend *b, const job *jobs, int count, const atomic_bool *cancel)
 {
     cpu_backend *cpu = (cpu_backend *)b;
     utter_status status = UTTER_OK;
     pool_enter(cpu->pool);
     for (int i = 0; i < count && status == UTTER_OK; i++)
-        status = cancel && *cancel ? fail(UTTER_ECANCELLED, "cancelled") : run_job(cpu, &jobs[i]);
+        status =
+            cancel && *cancel ? fail(UTTER_ECANCELLED, "cancelled") : run_read_rows(cpu, &jobs[i]);
     pool_leave(cpu->pool);
     return status;
 }
