@@ -31,6 +31,7 @@ foreach(folder hub weights audio arrays text nn codecs/acestep codecs/dac codecs
     add_subdirectory(src/${folder})
 endforeach()
 include(cmake/Libraries.cmake)
+add_subdirectory(tools/server)
 add_subdirectory(tools/cli)
 
 if(UTTER_TESTS)

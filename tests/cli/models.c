@@ -201,7 +201,7 @@ static void help_and_version(void **state)
     static const char *const commands[] = { "say",    "complete", "tokenize", "perplexity",
                                             "encode", "decode",   "convert",  "pull",
                                             "models", "bench",    "voice",    "transcribe",
-                                            "denoise" };
+                                            "serve",  "denoise" };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         run_ok("utter --help | grep '^  %s '", commands[i]);
         run_ok("utter %s -h > help && grep -o -e '--[a-z-]*' help > options && for option in "

@@ -28,6 +28,15 @@ typedef struct {
     uint64_t value;
 } optional_seed;
 
+/* What only `serve` takes. */
+typedef struct {
+    value_list models;
+    size_t first_part[MOST_REPEATS]; /* of each model: where its own start in `parts` */
+    const char *host, *port, *api_key, *voices;
+    value_list hosts, origins, aliases, limits;
+    bool no_auth;
+} serving;
+
 /* The command line. */
 typedef struct {
     char *const *words; /* what is not an option, or else the prompt; ends with NULL */
@@ -37,6 +46,7 @@ typedef struct {
     optional_seed seed;
     uint32_t context;
     bool help, quiet, json, raw, phonemes, downloaded, interactive, plain;
+    serving serving;
     utter_model_options model_options;
     utter_speak_options speak_options;
     utter_writer_options writer_options;
@@ -62,6 +72,7 @@ enum {
     TAKES_CLONING = 1 << 13,
     TAKES_LISTENING = 1 << 14,
     TAKES_DENOISING = 1 << 15,
+    TAKES_SERVING = 1 << 16,
     TAKES_CODING = TAKES_ENCODING | TAKES_DECODING, /* for options that both have */
 };
 
@@ -76,6 +87,6 @@ typedef struct {
 
 extern const command say_command, voice_command, transcribe_command, denoise_command,
     complete_command, tokenize_command, perplexity_command, encode_command, decode_command,
-    convert_command, pull_command, models_command, bench_command;
+    convert_command, pull_command, models_command, bench_command, serve_command;
 
 #endif

@@ -12,7 +12,7 @@ static const command *const commands[] = {
     &say_command,      &voice_command,    &transcribe_command, &denoise_command,
     &complete_command, &tokenize_command, &perplexity_command, &encode_command,
     &decode_command,   &convert_command,  &pull_command,       &models_command,
-    &bench_command,
+    &bench_command,    &serve_command,
 };
 
 static int print_commands(void)
@@ -26,6 +26,7 @@ static int print_commands(void)
         "\nTry:  utter say \"Hello, world.\" -o hello.wav\n"
         "      utter complete -m pythia-160m \"Once upon a time\"\n"
         "      utter encode -m encodec hello.wav -o hello.npy\n"
+        "      utter serve\n"
         "`utter COMMAND --help` lists a command's options, and `utter --version` the version.\n");
     return DONE;
 }

@@ -16,7 +16,7 @@ typedef struct option_row option_row;
 typedef int value_parser(const option_row *row, const char *value, void *field);
 static value_parser as_flag, as_text, as_list, as_assignment, as_count, as_seed,
     as_seed_or_negative, as_float, as_choice, as_form, as_decoded_format, as_precision, as_setting,
-    as_gpu_layers, as_port;
+    as_gpu_layers, as_port, as_served_model;
 
 struct option_row {
     unsigned group;
@@ -41,6 +41,26 @@ struct option_row {
 static const option_row rows[] = {
     { TAKES_MODEL, 'm', "model", "MODEL", "a short name, hub OWNER/REPO, folder or file", as_text,
       FIELD(model) },
+    { TAKES_SERVING, 'm', "model", "[NAME=]MODEL",
+      "a model, and its name in requests; may be repeated", as_served_model, .offset = 0 },
+    { TAKES_SERVING, 0, "host", "ADDRESS", "where to listen (default 127.0.0.1)", as_text,
+      FIELD(serving.host) },
+    { TAKES_SERVING, 0, "port", "PORT", "0 picks a free one (default 8080)", as_text,
+      FIELD(serving.port) },
+    { TAKES_SERVING, 0, "api-key", "KEY", "the bearer token to ask for; or set UTTER_API_KEY",
+      as_text, FIELD(serving.api_key) },
+    { TAKES_SERVING, 0, "no-auth", NULL, "listen beyond this machine without a key", as_flag,
+      FIELD(serving.no_auth) },
+    { TAKES_SERVING, 0, "allow-host", "NAME", "a name of this server, or *; may be repeated",
+      as_list, FIELD(serving.hosts) },
+    { TAKES_SERVING, 0, "allow-origin", "ORIGIN", "a site that may call it, or *; may be repeated",
+      as_list, FIELD(serving.origins) },
+    { TAKES_SERVING, 0, "voices", "FOLDER", "for cloned voices (~/.local/share/utter/voices)",
+      as_text, FIELD(serving.voices) },
+    { TAKES_SERVING, 0, "alias", "NAME=VOICE", "another name for a voice; may be repeated",
+      as_assignment, FIELD(serving.aliases) },
+    { TAKES_SERVING, 0, "limit", "NAME=N", "one of the limits above; may be repeated",
+      as_assignment, FIELD(serving.limits) },
     { TAKES_COMPLETION, 'p', "prompt", "TEXT", "the text to continue", as_text, FIELD(prompt) },
     { TAKES_TEXT, 'f', "file", "FILE", "read the text from a file; - is stdin", as_text,
       FIELD(text_file) },
@@ -118,26 +138,27 @@ static const option_row rows[] = {
     { TAKES_COMPLETION, 0, "token-test", "FILE",
       "only check the tokenizer, on lines of TEXT => 1,2", as_text, FIELD(token_test_file),
       .letters = "-tt" },
-    { TAKES_MODEL, 0, "part", "NAME=PATH", "replace one of the model's files; may be repeated",
-      as_assignment, FIELD(parts) },
-    { TAKES_MODEL, 't', "threads", "N", "default: the available cores, at most 8", as_count,
-      FIELD(model_options.threads), 1, UTTER_MAX_THREADS },
-    { TAKES_MODEL, 0, "device", "DEVICE", "where the model runs: cpu", as_text,
+    { TAKES_MODEL | TAKES_SERVING, 0, "part", "NAME=PATH",
+      "replace one of the model's files; may be repeated", as_assignment, FIELD(parts) },
+    { TAKES_MODEL | TAKES_SERVING, 't', "threads", "N", "default: the available cores, at most 8",
+      as_count, FIELD(model_options.threads), 1, UTTER_MAX_THREADS },
+    { TAKES_MODEL | TAKES_SERVING, 0, "device", "DEVICE", "where the model runs: cpu", as_text,
       FIELD(model_options.device) },
     { TAKES_COMPLETION, 0, "gpu-layers", "N", "0 is --device cpu, and any other --device gpu",
       as_gpu_layers, FIELD(model_options.device), .alias = "n-gpu-layers", .letters = "-ngl" },
-    { TAKES_MODEL, 0, "precision", "auto|f32|bf16|q16|q8|q4",
+    { TAKES_MODEL | TAKES_SERVING, 0, "precision", "auto|f32|bf16|q16|q8|q4",
       "if the model has it; f16 is q16 (default auto)", as_precision,
       FIELD(model_options.precision) },
     { TAKES_TEXT_MODEL, 0, "qkv-order", "auto|interleaved|grouped",
       "of a GPT-NeoX GGUF file that gives nonsense", as_choice, FIELD(model_options.flags) },
-    { TAKES_COMPLETION, 0, "interactive-port", "PORT", "refused: this version has no server",
-      as_port, .letters = "-ip" },
+    { TAKES_COMPLETION, 0, "interactive-port", "PORT", "refused: use `utter serve`", as_port,
+      .letters = "-ip" },
     { TAKES_LISTING, 0, "downloaded", NULL, "only models that work without a network", as_flag,
       FIELD(downloaded) },
     { TAKES_TEXT | TAKES_CODING, 0, "json", NULL, "print one line of times and counts on stderr",
       as_flag, FIELD(json) },
-    { TAKES_BASICS, 'q', "quiet", NULL, "show no progress", as_flag, FIELD(quiet) },
+    { TAKES_BASICS, 'q', "quiet", NULL, "show no progress, and log only failures", as_flag,
+      FIELD(quiet) },
     { TAKES_BASICS, 'h', "help", NULL, "show this help", as_flag, FIELD(help) },
 };
 
@@ -155,12 +176,18 @@ static int as_text(const option_row *row, const char *value, void *field)
     return DONE;
 }
 
-static int as_list(const option_row *row, const char *value, void *field)
+static size_t length_of(const char *const *list)
 {
-    const char **list = field;
     size_t count = 0;
     while (list[count])
         count++;
+    return count;
+}
+
+static int as_list(const option_row *row, const char *value, void *field)
+{
+    const char **list = field;
+    const size_t count = length_of(list);
     if (count == MOST_REPEATS)
         return misuse("--%s may be given at most %d times", row->name, MOST_REPEATS);
     return as_text(row, value, &list[count]);
@@ -264,9 +291,7 @@ static int as_setting(const option_row *row, const char *value, void *field)
     else if (!setting_read(s, value, &number))
         return setting_refuse(s, "--", row->name, value);
 
-    size_t count = 0;
-    while (r->settings[count])
-        count++;
+    const size_t count = length_of(r->settings);
     if (count == MOST_REPEATS) return misuse("give at most %d settings", MOST_REPEATS);
     snprintf(r->spelled_settings[count], SETTING_BYTES, "%s=%.17g", s->name, number);
     r->settings[count] = r->spelled_settings[count];
@@ -286,9 +311,19 @@ static int as_gpu_layers(const option_row *row, const char *value, void *field)
 static int as_port(const option_row *row, const char *value, void *field)
 {
     (void)value, (void)field;
-    return misuse("--%s needs a server, and `utter serve` is not in this version; use -i, which "
+    return misuse("--%s is not supported; use `utter serve -m MODEL --port PORT`, or -i, which "
                   "takes turns on stdin",
                   row->name);
+}
+
+/* Each --part belongs to the model before it, so it gets the whole request. */
+static int as_served_model(const option_row *row, const char *value, void *field)
+{
+    request *r = field;
+    const size_t index = length_of(r->serving.models);
+    TRY(as_list(row, value, r->serving.models));
+    r->serving.first_part[index] = index ? length_of(r->parts) : 0;
+    return DONE;
 }
 
 static bool takes(const command *c, const option_row *row)

@@ -1,0 +1,46 @@
+#include "server/problem.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unicode/utf8.h>
+
+/* A message may quote a header, or cut a name within a character. */
+static void mend_utf8(char *text)
+{
+    const int32_t size = (int32_t)strlen(text);
+    for (int32_t at = 0; at < size;) {
+        const int32_t start = at;
+        UChar32 character;
+        U8_NEXT((const uint8_t *)text, at, size, character);
+        if (character < 0) memset(text + start, '?', at - start);
+    }
+}
+
+void problem_set(problem *p, unsigned status, const char *param, const char *code,
+                 const char *format, ...)
+{
+    problem made = { status, param, code, "" }; /* An argument may be p's own message. */
+    va_list args;
+    va_start(args, format);
+    vsnprintf(made.message, sizeof made.message, format, args);
+    va_end(args);
+    mend_utf8(made.message);
+    *p = made;
+}
+
+/* OpenAI's clients retry a 5xx, so whatever would fail again is a 400. */
+void problem_from_library(problem *p, utter_status status, const char *param)
+{
+    const bool is_ours = status == UTTER_ENOMEM || status == UTTER_EIO ||
+                         status == UTTER_ENETWORK || status == UTTER_ECANCELLED;
+    problem_set(p, is_ours ? SERVER_FAULT : BAD_REQUEST, is_ours ? NULL : param, NULL, "%s",
+                utter_last_error());
+}
+
+json_t *problem_json(const problem *p)
+{
+    return json_pack("{s:{ss ss ss? ss?}}", "error", "message", p->message, "type",
+                     p->status >= SERVER_FAULT ? "server_error" : "invalid_request_error", "param",
+                     p->param, "code", p->code);
+}
