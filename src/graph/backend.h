@@ -35,7 +35,7 @@ typedef struct {
 } cache_shape;
 
 /* Sequences may share a run, and so a pass over the weights. Their rows lie one after the other,
- * and attention keeps them apart. */
+ * and attention, norms over time and length-keeping convolutions keep them apart. */
 typedef struct {
     int rows;
     int past;        /* positions before these rows; any later ones are overwritten */
@@ -44,6 +44,11 @@ typedef struct {
     int context_rows; /* at least 1, where there is a context */
     bool unmasked;    /* Causal layers let each of its rows see all the others. */
     int unread;       /* first rows, never all, that nobody reads: `final` ops may skip them */
+
+    /* Positions before all of those in `cache`, which several sequences may share. `past` does not
+     * count them. Not for layers with a window. */
+    const kv_cache *prefix;
+    int prefix_rows;
 } sequence;
 
 typedef struct {

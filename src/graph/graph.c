@@ -113,7 +113,8 @@ op_reach conv_reach(const conv_shape *s)
 
 op_reach reach_of(const tensor *t, int input)
 {
-    return input == 0 ? t->reach : ROW_BY_ROW;
+    if (input == 0) return t->reach;
+    return t->op == OP_FRAME_CONV ? (op_reach){ .up = t->hop, .down = 1 } : ROW_BY_ROW;
 }
 
 const tensor *op_input(graph *g, int channels)
@@ -176,6 +177,19 @@ const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_e
                                          extras.scale != 0 ? extras.scale : 1 } });
 }
 
+const tensor *op_frame_conv(graph *g, const tensor *x, const tensor *weights, const tensor *bias,
+                            int hop)
+{
+    const int outputs = bias->channels, per_tap = MAX(1, x->channels * outputs);
+    const int taps = weights->channels / per_tap;
+    expect(g,
+           hop > 0 && x->channels % FRAME_PANEL == 0 && outputs % (2 * FRAME_PANEL) == 0 &&
+               weights->channels == taps * per_tap && taps % 2 == 1 && taps <= CONV_MAX_TAPS,
+           "a convolution by frames");
+    const op_reach reach = { .up = 1, .down = 1, .left = taps / 2, .right = taps / 2 };
+    return record(g, (tensor){ OP_FRAME_CONV, outputs, { x, weights, bias }, reach, .hop = hop });
+}
+
 const tensor *op_depthwise(graph *g, const depthwise_layer *layer, const tensor *x)
 {
     expect(g, layer->taps % 2 == 1, "a depthwise convolution");
@@ -188,6 +202,21 @@ const tensor *op_layer_norm(graph *g, const norm_layer *layer, const tensor *x)
 {
     expect(g, layer->width > 0 && x->channels % layer->width == 0, "a norm");
     return record(g, (tensor){ OP_LAYER_NORM, x->channels, { x }, .norm = *layer });
+}
+
+static bool is_row_for(const tensor *row, const tensor *x)
+{
+    return !row || (row->single && row->channels == x->channels);
+}
+
+const tensor *op_time_norm(graph *g, const time_norm_layer *layer, const tensor *x,
+                           const tensor *scale, const tensor *shift)
+{
+    expect(g, layer->width > 0 && x->channels % layer->width == 0, "a norm");
+    expect(g, is_row_for(scale, x) && is_row_for(shift, x) && activation_parts(layer->then) == 1,
+           "a norm");
+    return record(
+        g, (tensor){ OP_TIME_NORM, x->channels, { x, scale, shift }, WHOLE, .time_norm = *layer });
 }
 
 const tensor *op_activate(graph *g, activation f, const tensor *x)
@@ -257,6 +286,8 @@ const tensor *op_attention(graph *g, const attention_layer *layer, const tensor 
     expect(g, are_heads(q, q, layer->depth), "attention");
     expect(g, !k || (are_heads(k, v, layer->depth) && q->channels % k->channels == 0), "attention");
     expect(g, layer->relative_window <= RELATIVE_MAX_WINDOW, "attention");
+    expect(g, !layer->bias || (layer->keys == KEYS_OF_ROWS && k && k->channels == q->channels),
+           "attention");
     return record(g,
                   (tensor){ OP_ATTENTION, q->channels, { q, k, v }, WHOLE, .attention = *layer });
 }

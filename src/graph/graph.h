@@ -16,7 +16,8 @@ enum {
     CONV_MAX_TAPS = 32,
     ATTENTION_MAX_DEPTH = 1024,
     RELATIVE_MAX_WINDOW = 31,
-    LSTM_UNIT = 32, /* An LSTM's width is a multiple of this. */
+    LSTM_UNIT = 32,   /* An LSTM's width is a multiple of this. */
+    FRAME_PANEL = 16, /* see op_frame_conv() */
 };
 
 /* ---- What ops take --------------------------------------------------------------------------- */
@@ -110,6 +111,17 @@ typedef struct {
     const float *frequency, *gain; /* [channels] */
 } snake_layer;
 
+/* Each run of `width` channels is normalised over those channels and all the rows of a sequence:
+ * a group norm, or with a width of 1 an instance norm. What is zero or NULL is left out of
+ *     y = snake(then(((x - mean) / deviation * gain + bias) * scale + shift)) */
+typedef struct {
+    const float *gain, *bias; /* [channels] */
+    float epsilon;
+    int width;
+    activation then; /* not a gate */
+    snake_layer snake;
+} time_norm_layer;
+
 /* Where a sequence (see backend.h) finds its keys and values. */
 typedef enum {
     KEYS_OF_ROWS,    /* its rows in this run */
@@ -131,6 +143,11 @@ typedef struct {
      * each table added to its k and v (Shaw et al. 2018). Only for KEYS_OF_ROWS with no mask. */
     const float *relative_keys, *relative_values; /* [2 * relative_window + 1][depth] */
     int relative_window;
+
+    /* If given, q . k gains the head's entry for j - i, or the nearest that there is (Raffel et al.
+     * 2020). Only for KEYS_OF_ROWS, with as many heads of keys as of queries. */
+    const float *bias; /* [heads][2 * bias_window + 1] */
+    int bias_window;
 } attention_layer;
 
 /* ---- Tensors --------------------------------------------------------------------------------- */
@@ -140,8 +157,10 @@ typedef enum {
     OP_COLUMNS,
     OP_EMBED,
     OP_CONV,
+    OP_FRAME_CONV,
     OP_DEPTHWISE,
     OP_LAYER_NORM,
+    OP_TIME_NORM,
     OP_ACTIVATE,
     OP_SNAKE,
     OP_ADD,
@@ -154,7 +173,7 @@ typedef enum {
     OP_REMEMBER,
 } op_kind;
 
-/* Which rows of its first input an op reads; of the others it reads its own rows. Output comes in
+/* Which rows of its first input an op reads; for the others, see reach_of(). Output comes in
  * groups of `up` rows. Group g reads rows g * down - left to g * down + right, and an input of n
  * rows gives (n + slack) / down groups. */
 typedef struct {
@@ -193,11 +212,13 @@ struct tensor {
         } conv;
         depthwise_layer depthwise;
         norm_layer norm;
+        time_norm_layer time_norm;
         snake_layer snake;
         embedding_layer embedding;
         attention_layer attention;
         activation activation;
         int head_depth; /* of OP_ROTATE */
+        int hop;        /* of OP_FRAME_CONV */
     };
 };
 
@@ -236,6 +257,16 @@ const tensor *op_snake(graph *g, const snake_layer *layer, const tensor *x);
 const tensor *op_add(graph *g, const tensor *a, const tensor *b);
 const tensor *op_modulate(graph *g, const tensor *x, const tensor *scale, const tensor *shift);
 const tensor *op_concat(graph *g, const tensor *a, const tensor *b); /* side by side */
+
+/* `scale` and `shift` are single rows, and each may be NULL. */
+const tensor *op_time_norm(graph *g, const time_norm_layer *layer, const tensor *x,
+                           const tensor *scale, const tensor *shift);
+
+/* A length-keeping convolution in f32 whose weights and bias change every `hop` rows (Zeng et al.
+ * 2021). A row of `weights` is [outputs / FRAME_PANEL][taps][inputs][FRAME_PANEL]. Inputs come in
+ * whole panels, and outputs in pairs of them. */
+const tensor *op_frame_conv(graph *g, const tensor *x, const tensor *weights, const tensor *bias,
+                            int hop);
 
 /* The id of each row's first largest channel, or -1 if the row has a NaN or an infinity. */
 const tensor *op_argmax(graph *g, const tensor *x);

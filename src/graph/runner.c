@@ -194,7 +194,7 @@ static utter_status demand_inputs(runner *r, track *t)
         track *from = input_track(r, t->tensor, input);
         if (!from) continue;
         const op_reach reach = reach_of(t->tensor, input);
-        const int64_t last = (t->goal / reach.up - 1) * reach.down + reach.right;
+        const int64_t last = (t->goal - 1) / reach.up * reach.down + reach.right;
         const int64_t end = (reach.mirrored ? MAX(last, reach.left) : last) + 1;
         if (from->queued)
             TRY(fill(r, from, end));

@@ -1,5 +1,6 @@
 /* Each op against its formula, over random shapes. */
 #include <math.h>
+#include <string.h>
 
 #include "graph/twin.h"
 
@@ -122,6 +123,45 @@ static void row_ops(void **state)
     check(codec_ops, 20, TYPE_F32);
 }
 
+static twin time_norm(rig *r)
+{
+    const int width = DRAW(0, 1) ? 1 : DRAW(2, 20), channels = width * DRAW(1, 20);
+    const twin x = twin_columns(r, twin_input(r, DRAW(2, 400), channels + 3), 2, channels);
+    const twin rows = twin_input_row(r, 2 * channels);
+    const twin scale = twin_columns(r, rows, 0, channels),
+               shift = twin_columns(r, rows, channels, channels);
+    const int given = DRAW(0, 7);
+    return twin_time_norm(r, x, width, given & 1, given & 2 ? &scale : NULL,
+                          given & 4 ? &shift : NULL);
+}
+
+static void norms_over_time(void **state)
+{
+    (void)state;
+    check(time_norm, 40, TYPE_F32);
+}
+
+/* Summing plain squares in f32 would leave no digit of this variance. */
+static void a_large_mean_spoils_no_variance(void **state)
+{
+    (void)state;
+    rig r = rig_open(1, 2, TYPE_F32);
+    const twin x = twin_input(&r, 1000, 8);
+    for (int i = 0; i < x.rows * x.channels; i++)
+        x.values[i] += 3000;
+    const twin y = twin_time_norm(&r, x, 2, false, NULL, NULL);
+    require(snr_db(y.values, rig_run(&r, y, false, 64), (size_t)y.rows * y.channels) > 60);
+    rig_close(&r);
+}
+
+static twin biased_attention(rig *r)
+{
+    const int depth = DRAW(1, 40), width = depth * DRAW(1, 3), rows = DRAW(1, 140);
+    const twin q = twin_input(r, rows, width), k = twin_input(r, rows, width);
+    const attention_layer layer = { depth, 0.3f, .bias_window = DRAW(1, 60) };
+    return twin_attention(r, q, k, twin_input(r, rows, width), layer);
+}
+
 static twin relative_attention(rig *r)
 {
     const int depth = DRAW(1, 40), width = depth * DRAW(1, 3);
@@ -150,7 +190,78 @@ static void attention(void **state)
 {
     (void)state;
     check(relative_attention, 40, TYPE_F32);
+    check(biased_attention, 20, TYPE_F32);
     check(masked_attention, 50, TYPE_F32);
+}
+
+enum { MIXED_WIDTH = 96, MIXED_ROWS = 260 };
+
+/* Every op that mixes the rows of a sequence, on some rows of one input. */
+static void run_mixing_ops(int threads, int first, int rows, sequence_list sequences, float *out)
+{
+    rig one = rig_open(1, threads, TYPE_F32), *r = &one;
+    twin x = twin_input(r, MIXED_ROWS, MIXED_WIDTH);
+    r->inputs[0] = (source){ x.rows = rows, .data = x.values += first * MIXED_WIDTH };
+    const twin row = twin_tanh(r, twin_input_row(r, MIXED_WIDTH));
+    conv_shape s = { 0, MIXED_WIDTH, 3, 1, 1, .pad_left = 1, .pad_right = 1 };
+    x = twin_conv(r, twin_time_norm(r, x, 3, true, &row, &row), s, 1, &x, &row, 1);
+    x = twin_depthwise(r, x, 5, 1);
+    s.outputs = 16;
+    x = twin_conv(r, x, s, 1, NULL, NULL, 1);
+    x = twin_attention(r, x, x, x, (attention_layer){ 8, 0.3f, .bias_window = 9 });
+    r->sequences = sequences;
+    memcpy(out, rig_run(r, x, false, 64), sizeof *out * rows * x.channels);
+    rig_close(r);
+}
+
+static void sequences_give_the_bits_that_they_give_alone(void **state)
+{
+    (void)state;
+    static float together[MIXED_ROWS][16], alone[MIXED_ROWS][16];
+    const sequence parts[] = { { .rows = 101 }, { .rows = 1 }, { .rows = 158 } };
+    run_mixing_ops(3, 0, MIXED_ROWS, (sequence_list){ parts, 3 }, together[0]);
+    for (int i = 0, first = 0; i < 3; first += parts[i++].rows)
+        run_mixing_ops(1 + i % 2, first, parts[i].rows, (sequence_list){ 0 }, alone[first]);
+    assert_memory_equal(together, alone, sizeof alone);
+}
+
+/* Two sequences go on from one prefix with the same rows, and each must match the whole. */
+static void check_prefix(int shared, int own)
+{
+    rig r = rig_open(shared, 2, TYPE_F32);
+    backend *b = r.backend;
+    const twin x = twin_input(&r, shared + own, 24);
+    const attention_layer layer = { 8, 0.3f, KEYS_IN_CACHE, .slot = 1, .causal = true };
+    twin y = twin_attention(&r, x, x, x, layer);
+    kv_cache *caches[3];
+    for (int i = 0; i < 3; i++) {
+        assert_ok(b->cache_new(b, (cache_shape){ 2, 3, 8 }, &caches[i]));
+        assert_ok(b->cache_reserve(b, caches[i], i ? own : shared));
+    }
+    r.inputs[0].rows = y.rows = shared;
+    r.sequences = (sequence_list){ &(sequence){ shared, .cache = caches[0] }, 1 };
+    rig_run(&r, y, false, 64);
+    for (int i = 1; i < 3; i++) {
+        sequence s = { .cache = caches[i], .prefix = caches[0], .prefix_rows = shared };
+        for (; s.past < own; s.past += s.rows) { /* row by row, or all at once */
+            const int at = (shared + s.past) * x.channels;
+            r.inputs[0] = (source){ y.rows = s.rows = i == 1 ? 1 : own, .data = x.values + at };
+            r.sequences = (sequence_list){ &s, 1 };
+            require(snr_db(y.values + at, rig_run(&r, y, false, 64), (size_t)s.rows * y.channels) >
+                    110);
+        }
+    }
+    for (int i = 0; i < 3; i++)
+        b->cache_free(b, caches[i]);
+    rig_close(&r);
+}
+
+static void a_prefix_is_seen_as_earlier_rows(void **state)
+{
+    (void)state;
+    static const int lengths[] = { 1, 63, 64, 65, 130 };
+    for (size_t i = 0; i < COUNT_OF(lengths); i++)
+        check_prefix(lengths[i], 70);
 }
 
 static void first_failure_sticks(void **state)
@@ -173,6 +284,10 @@ int main(void)
         cmocka_unit_test(convolutions),
         cmocka_unit_test(row_ops),
         cmocka_unit_test(attention),
+        cmocka_unit_test(norms_over_time),
+        cmocka_unit_test(a_large_mean_spoils_no_variance),
+        cmocka_unit_test(sequences_give_the_bits_that_they_give_alone),
+        cmocka_unit_test(a_prefix_is_seen_as_earlier_rows),
         cmocka_unit_test(first_failure_sticks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

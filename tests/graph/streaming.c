@@ -76,12 +76,26 @@ static twin wide_block(rig *r, twin x)
     return twin_conv(r, y, same_length(r, x.channels), 1, NULL, NULL, 1);
 }
 
+/* Frames give the weights for their own rows at a higher rate, and a tile may end within one. */
+static twin framed_block(rig *r, twin x)
+{
+    const int inputs = FRAME_PANEL * DRAW(1, 2), outputs = 2 * FRAME_PANEL;
+    const int count = (1 + 2 * DRAW(0, 1)) * inputs * outputs;
+    const twin weights = twin_conv(r, x, same_length(r, count), 1, NULL, NULL, 0.1f);
+    const twin bias = twin_conv(r, x, same_length(r, outputs), 1, NULL, NULL, 1);
+    twin y = resampled(r, x, DRAW(1, 7), true, NULL);
+    y = twin_frame_conv(r, twin_conv(r, y, same_length(r, inputs), 1, NULL, NULL, 1), weights,
+                        bias);
+    return twin_conv(r, y, same_length(r, x.channels), 1, NULL, NULL, 1);
+}
+
 static twin random_network(rig *r)
 {
     const int rows = DRAW(0, 3) ? DRAW(20, 90) : DRAW(0, 5), width = DRAW(2, 9);
     twin x = twin_input(r, rows, width);
     const twin row = twin_tanh(r, twin_input_row(r, width));
     if (DRAW(0, 7) == 0) x = wide_block(r, x);
+    if (rows && DRAW(0, 23) == 0) x = framed_block(r, x);
     for (int blocks = DRAW(1, 5); blocks > 0; blocks--)
         x = random_block(r, x, row);
     return x;

@@ -48,6 +48,7 @@ float *rig_run(rig *r, twin x, bool eager, size_t chunk)
     runner *run;
     assert_ok(runner_new(r->graph, r->backend, NULL, &run));
     assert_ok(runner_start(run, r->inputs, eager));
+    runner_set_sequences(run, r->sequences);
     float *got = floats(r, (x.rows + chunk) * x.channels, 0);
     size_t rows = 0;
     for (size_t count = chunk; count == chunk; rows += count) {
@@ -211,6 +212,50 @@ twin twin_layer_norm(rig *r, twin x)
     return y;
 }
 
+twin twin_time_norm(rig *r, twin x, int width, bool affine, const twin *scale, const twin *shift)
+{
+    const float *gain = floats(r, x.channels, 1), *bias = floats(r, x.channels, 1);
+    const time_norm_layer layer = { affine ? on_device(r, gain, x.channels) : NULL,
+                                    affine ? on_device(r, bias, x.channels) : NULL, 0.01f, width,
+                                    .then = ACTIVATION(ACT_SILU) };
+    const twin y = result(r,
+                          op_time_norm(r->graph, &layer, x.tensor, scale ? scale->tensor : NULL,
+                                       shift ? shift->tensor : NULL),
+                          x.rows);
+    const int count = x.rows * width;
+    for (int first = 0; first < x.channels; first += width) {
+        double mean = 0, variance = 0;
+        for (int i = 0; i < count; i++)
+            mean += (double)AT(x, i / width, first + i % width) / count;
+        for (int i = 0; i < count; i++)
+            variance += pow(AT(x, i / width, first + i % width) - mean, 2) / count;
+        for (int i = 0; i < count; i++) {
+            const int t = i / width, c = first + i % width;
+            double v = (AT(x, t, c) - mean) / sqrt(variance + layer.epsilon);
+            if (affine) v = v * gain[c] + bias[c];
+            v = v * (scale ? AT(*scale, 0, c) : 1) + (shift ? AT(*shift, 0, c) : 0);
+            AT(y, t, c) = (float)(v / (1 + exp(-v)));
+        }
+    }
+    return y;
+}
+
+twin twin_frame_conv(rig *r, twin x, twin weights, twin bias)
+{
+    const int hop = x.rows / bias.rows, taps = weights.channels / x.channels / bias.channels;
+    const twin y =
+        result(r, op_frame_conv(r->graph, x.tensor, weights.tensor, bias.tensor, hop), x.rows);
+    FOR_EACH(y) {
+        const float *w = &AT(weights, t / hop, c / FRAME_PANEL * taps * x.channels * FRAME_PANEL);
+        double sum = AT(bias, t / hop, c);
+        for (int i = 0; i < taps * x.channels; i++)
+            sum += w[i * FRAME_PANEL + c % FRAME_PANEL] *
+                   padded(x, t + i / x.channels - taps / 2, i % x.channels);
+        AT(y, t, c) = (float)sum;
+    }
+    return y;
+}
+
 twin twin_tanh(rig *r, twin x)
 {
     const twin y = result(r, op_activate(r->graph, ACTIVATION(ACT_TANH), x.tensor), x.rows);
@@ -334,6 +379,9 @@ twin twin_attention(rig *r, twin q, twin k, twin v, attention_layer a)
         a.relative_keys = on_device(r, keys = floats(r, size, 2), size);
         a.relative_values = on_device(r, values = floats(r, size, 2), size);
     }
+    const int reach = a.bias_window, biases = heads * (2 * reach + 1);
+    const float *bias = reach ? floats(r, biases, 4) : NULL;
+    if (bias) a.bias = on_device(r, bias, biases);
     const twin y = result(r, op_attention(r->graph, &a, q.tensor, k.tensor, v.tensor), q.rows);
     float *weights = floats(r, q.rows, 0);
 
@@ -342,7 +390,8 @@ twin twin_attention(rig *r, twin q, twin k, twin v, attention_layer a)
                   shared = task % heads / group * depth;
         double total = 0;
         for (int j = 0; j < q.rows; j++) {
-            double score = 0;
+            const int entry = reach + MAX(-reach, MIN(reach, j - i));
+            double score = bias ? bias[task % heads * (2 * reach + 1) + entry] : 0;
             for (int c = 0; c < depth; c++)
                 score += AT(q, i, own + c) * relative(k, keys, &a, i, j, shared + c);
             const bool hidden = (a.causal && j > i) || (a.window && abs(i - j) > a.window);

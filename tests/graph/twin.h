@@ -14,6 +14,7 @@ typedef struct {
     type_set allowed;
     source inputs[8];
     int input_count;
+    sequence_list sequences;
     arena memory;
 } rig;
 
@@ -39,6 +40,9 @@ twin twin_conv(rig *r, twin x, conv_shape shape, float slope, const twin *add, c
                float scale);
 twin twin_depthwise(rig *r, twin x, int taps, int dilation);
 twin twin_layer_norm(rig *r, twin x);
+/* Draws the gain and bias if `affine`, and ends in SiLU. The rows may be NULL. */
+twin twin_time_norm(rig *r, twin x, int width, bool affine, const twin *scale, const twin *shift);
+twin twin_frame_conv(rig *r, twin x, twin weights, twin bias);
 twin twin_tanh(rig *r, twin x);
 twin twin_gate(rig *r, twin x);
 twin twin_snake(rig *r, twin x);
@@ -49,7 +53,7 @@ twin twin_argmax(rig *r, twin x, int channels);
 twin twin_add(rig *r, twin a, twin b);
 twin twin_concat(rig *r, twin a, twin b);
 twin twin_rotate(rig *r, twin x, int depth, twin turns);
-/* Draws relative tables if the layer has a window for them. */
+/* Draws the tables for which the layer has a window. */
 twin twin_attention(rig *r, twin q, twin k, twin v, attention_layer a);
 
 #endif

@@ -144,6 +144,21 @@ static void check_multiply_add(checker *c, size_t n)
         check_close(c, got[i], before[i] + (double)a[i] * b[i], 2 * FLT_EPSILON, "multiply_add");
 }
 
+static void check_add_moments(checker *c, size_t n)
+{
+    const float *x = guarded_floats(c, n, 1), *pivots = guarded_floats(c, n, 1);
+    const float *before = guarded_floats(c, n, 1);
+    float *sums = memcpy(guarded_floats(c, n, 1), before, n * sizeof *sums);
+    float *squares = memcpy(guarded_floats(c, n, 1), before, n * sizeof *squares);
+    c->tested->add_moments(sums, squares, x, pivots, n);
+    for (size_t i = 0; i < n; i++) {
+        const double centred = (double)x[i] - pivots[i];
+        check_close(c, sums[i], before[i] + centred, 3 * FLT_EPSILON, "a first moment");
+        check_close(c, squares[i], before[i] + centred * centred, 9 * FLT_EPSILON,
+                    "a second moment");
+    }
+}
+
 static void check_mix(checker *c, size_t n, float slope)
 {
     const float *rows[MIX_TERMS], *weights = guarded_floats(c, MIX_TERMS, 1);
@@ -181,6 +196,8 @@ void check_rows(checker *c)
             check_argmax(c, (int)n);
             free_arrays();
             check_mix(c, n, *size == 1 ? 1 : 0.1f);
+            free_arrays();
+            check_add_moments(c, n);
             free_arrays();
         }
     }

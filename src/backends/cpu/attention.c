@@ -2,7 +2,9 @@
  * a few dozen queries, and holds the scores of those only.
  *
  * A key that a query may not see gets the weight 0, which changes no sum. So a row's result does
- * not depend on which other rows share its task, or on how a sequence was divided into runs. */
+ * not depend on which other rows share its task, or on how a sequence was divided into runs.
+ *
+ * A shared prefix fills whole pages, whose spare places no query sees. */
 #include <string.h>
 
 #include "backends/cpu/cache.h"
@@ -15,6 +17,8 @@ typedef struct {
     const job *job;
     const attention_layer *layer;
     const kv_cache *cache; /* NULL if the pages are in the shared scratch */
+    const kv_cache *prefix;
+    int prefix_rows, start; /* the first position that is not the prefix's */
     const view *keys, *values;
     int heads, group; /* heads of keys, and heads of queries for each */
     int first, rows;  /* in the job */
@@ -36,8 +40,9 @@ static word *page_of(const attention *a, int head, int page)
 {
     const size_t words = page_words(a->layer->depth);
     if (!a->cache) return (word *)a->scratch.shared + ((size_t)head * a->pages + page) * words;
-    word *const *sheets = (word *const *)a->cache->sheets.data;
-    return sheets[page] + ((size_t)a->layer->slot * a->heads + head) * words;
+    const int own = page - a->start / PAGE_ROWS;
+    word *const *sheets = (word *const *)(own < 0 ? a->prefix : a->cache)->sheets.data;
+    return sheets[own < 0 ? page : own] + ((size_t)a->layer->slot * a->heads + head) * words;
 }
 
 static void write_head(void *context, int head, int thread)
@@ -80,6 +85,9 @@ static void weigh(const attention *a, int query, range span, float *scores)
     for (int key = MAX(0, nearest); relative && key <= MIN(seen.end - 1, query + window); key++)
         scores[key] += extra[key - nearest];
 
+    for (int key = a->prefix_rows; key < a->start; key++)
+        scores[key] = -INFINITY;
+
     a->kernels->softmax(scores + seen.first, seen.end - seen.first, a->layer->scale);
     memset(scores + span.first, 0, (seen.first - span.first) * sizeof *scores);
     memset(scores + seen.end, 0, (span.end - seen.end) * sizeof *scores);
@@ -91,6 +99,7 @@ static void weigh(const attention *a, int query, range span, float *scores)
 typedef struct {
     view scores, sums;
     operand x;
+    float *biases; /* for each distance, from the last query's to key 0 */
     int rows;
 } workspace;
 
@@ -105,15 +114,17 @@ static workspace workspace_of(const attention *a, int thread, int rows)
     const size_t sum_stride = ROUND_UP(a->layer->depth, TILE_COLUMNS);
     float *scores = (float *)scratch_of(&a->scratch, thread);
     float *sums = scores + rows * a->score_stride;
+    word *words = (word *)(sums + rows * sum_stride);
     return (workspace){ { scores, .stride = a->score_stride },
                         { sums, .stride = sum_stride },
-                        { (word *)(sums + rows * sum_stride), (rows | 1) * BLOCK_WORDS, sums },
+                        { words, (rows | 1) * BLOCK_WORDS, sums },
+                        &words[operand_words(a->layer->depth, rows)].f32,
                         rows };
 }
 
-/* out = x . weights, or out += that. Columns come in whole tiles. */
+/* out = x . weights + add. Columns come in whole tiles. */
 static void multiply(const attention *a, const workspace *w, int inputs, const word *weights,
-                     view out, int columns, bool add)
+                     view out, int columns, addend add)
 {
     static const float NO_BIAS[ATTENTION_MAX_DEPTH];
     a->kernels->multiply[TYPE_F32](&(product){ .x = w->x,
@@ -122,7 +133,7 @@ static void multiply(const attention *a, const workspace *w, int inputs, const w
                                                .blocks = DIV_UP(inputs, BLOCK_WORDS),
                                                .weights = weights,
                                                .bias = NO_BIAS,
-                                               .add = { { add ? out.data : NULL, out.stride } },
+                                               .add = { add },
                                                .scale = 1,
                                                .out = out.data,
                                                .out_stride = out.stride,
@@ -136,6 +147,17 @@ static const word *page_at(const attention *a, int head, range span, int key)
     return key < span.end ? page_of(a, head, key / PAGE_ROWS) : page_of(a, a->heads, 0);
 }
 
+/* Each query's biases are those of the one before, moved by a key: an addend that steps back. */
+static addend spread_biases(const attention *a, const workspace *w, int head, int query, int keys)
+{
+    if (!a->layer->bias) return (addend){ 0 };
+    const int window = a->layer->bias_window, last = query + w->rows - 1;
+    const float *centre = a->layer->bias + (size_t)head * (2 * window + 1) + window;
+    for (int i = 0; i < keys + w->rows; i++)
+        w->biases[i] = centre[MAX(-window, MIN(window, i - last))];
+    return (addend){ w->biases + w->rows - 1, -1 };
+}
+
 /* From the queries in w->x, of which there are `rows` for each head, to w->sums. */
 static void attend_pages(const attention *a, const workspace *w, int head, int query, int rows)
 {
@@ -144,17 +166,20 @@ static void attend_pages(const attention *a, const workspace *w, int head, int q
                          ROUND_UP(end, PAGE_ROWS) };
     const int pages_end = span.end + (a->layer->relative_keys ? PAGE_ROWS : 0);
     const size_t stride = w->scores.stride;
+    const addend biases = spread_biases(a, w, head, query, span.end);
 
     for (int key = span.first; key < pages_end; key += PAGE_ROWS)
-        multiply(a, w, depth, page_at(a, head, span, key),
-                 (view){ w->scores.data + key, .stride = stride },
-                 key < end ? MIN(PAGE_ROWS, end - key) : PAGE_ROWS, false);
+        multiply(
+            a, w, depth, page_at(a, head, span, key),
+            (view){ w->scores.data + key, .stride = stride },
+            key < end ? MIN(PAGE_ROWS, end - key) : PAGE_ROWS,
+            (addend){ biases.data && key < span.end ? biases.data + key : NULL, biases.stride });
     for (int r = 0; r < w->rows; r++)
         weigh(a, query + r % rows, span, view_row(&w->scores, r));
     for (int key = span.first; key < pages_end; key += PAGE_ROWS) {
         a->kernels->convert[TYPE_F32](w->x, w->scores.data + key, stride, w->rows, PAGE_ROWS, 1);
         multiply(a, w, PAGE_ROWS, page_at(a, head, span, key) + key_words(depth), w->sums, depth,
-                 key > span.first);
+                 (addend){ key > span.first ? w->sums.data : NULL, (ptrdiff_t)w->sums.stride });
     }
 }
 
@@ -197,7 +222,10 @@ static attention describe(cpu_backend *cpu, const job *j, const sequence *s, int
         a.keys = &j->in[input];
         a.values = &j->in[input + 1];
         a.cache = layer->keys == KEYS_IN_CACHE ? s->cache : NULL;
-        a.past = a.cache ? s->past : 0;
+        a.prefix = s->prefix;
+        a.prefix_rows = a.cache ? s->prefix_rows : 0;
+        a.start = ROUND_UP(a.prefix_rows, PAGE_ROWS);
+        a.past = a.cache ? a.start + s->past : 0;
         a.length = a.past + a.rows;
         a.heads = j->op->in[input]->channels / layer->depth;
     }
@@ -216,8 +244,8 @@ static utter_status run_sequence(cpu_backend *cpu, attention *a)
 
     const int rows = a->task_rows * a->group;
     const size_t shared = a->cache ? 0 : ((size_t)a->heads * a->pages + 1) * page_words(depth);
-    const size_t private =
-        rows * (a->score_stride + ROUND_UP(depth, TILE_COLUMNS)) + operand_words(depth, rows);
+    const size_t private = rows * (a->score_stride + ROUND_UP(depth, TILE_COLUMNS)) +
+                           operand_words(depth, rows) + a->score_stride + rows;
     TRY(cpu_scratch(cpu, shared * sizeof(word), private * sizeof(word), &a->scratch));
 
     if (a->layer->relative_keys) write_relative_page(a);

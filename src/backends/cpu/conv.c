@@ -95,7 +95,8 @@ static void multiply_phase(const convolution *c, operand x, int64_t first, int r
     p.rows = rows;
     for (int i = 0; i < 2; i++)
         if (j->op->in[i + 1])
-            p.add[i] = (addend){ view_row(&j->in[i + 1], row) + column, j->in[i + 1].stride * up };
+            p.add[i] = (addend){ view_row(&j->in[i + 1], row) + column,
+                                 (ptrdiff_t)j->in[i + 1].stride * up };
 
     const kernels *k = &c->cpu->kernels;
     (c->packed->narrow ? k->multiply_narrow : k->multiply[type])(&p);

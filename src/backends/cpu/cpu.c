@@ -106,6 +106,10 @@ static utter_status run_job(cpu_backend *cpu, const job *j)
         cpu_finish_job(cpu, j, 1, NULL, NULL);
     else if (j->op->op == OP_CONV)
         return winograd_suits(&j->op->conv.layer) ? cpu_winograd(cpu, j) : cpu_conv(cpu, j);
+    else if (j->op->op == OP_FRAME_CONV)
+        return cpu_frame_conv(cpu, j);
+    else if (j->op->op == OP_TIME_NORM)
+        return cpu_time_norm(cpu, j);
     else if (j->op->op == OP_LSTM)
         return cpu_lstm(cpu, j);
     else if (j->op->op == OP_ATTENTION || j->op->op == OP_REMEMBER)
@@ -122,9 +126,30 @@ static bool has_unread_rows(const job *j)
     return false;
 }
 
-/* Attention goes by sequences anyway, and needs the keys of all rows. */
-static utter_status run_read_rows(cpu_backend *cpu, const job *j)
+static bool mixes_rows(const tensor *op)
 {
+    return !op->single && (op->op == OP_TIME_NORM || op->reach.left || op->reach.right);
+}
+
+/* To the op, each sequence is a whole piece that starts at row 0. */
+static utter_status run_as_pieces(cpu_backend *cpu, const job *j)
+{
+    job piece = *j;
+    for (int i = 0; i < j->sequences.count; i++) {
+        piece.rows = j->sequences.items[i].rows;
+        piece.in[0].length = piece.rows;
+        TRY(run_job(cpu, &piece));
+        piece.out.first -= piece.rows;
+        for (int input = 0; input < OP_MAX_INPUTS; input++)
+            piece.in[input].first -= piece.rows;
+    }
+    return UTTER_OK;
+}
+
+static utter_status run_sequences(cpu_backend *cpu, const job *j)
+{
+    if (j->sequences.count > 1 && mixes_rows(j->op)) return run_as_pieces(cpu, j);
+    /* Attention goes by sequences anyway, and needs the keys of all rows. */
     if (j->op->op == OP_ATTENTION || !has_unread_rows(j)) return run_job(cpu, j);
     job part = *j;
     for (int i = 0; i < j->sequences.count; i++, part.first += part.rows) {
@@ -143,7 +168,7 @@ static utter_status run(backend *b, const job *jobs, int count, const atomic_boo
     pool_enter(cpu->pool);
     for (int i = 0; i < count && status == UTTER_OK; i++)
         status =
-            cancel && *cancel ? fail(UTTER_ECANCELLED, "cancelled") : run_read_rows(cpu, &jobs[i]);
+            cancel && *cancel ? fail(UTTER_ECANCELLED, "cancelled") : run_sequences(cpu, &jobs[i]);
     pool_leave(cpu->pool);
     return status;
 }

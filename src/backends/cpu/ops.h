@@ -46,6 +46,8 @@ static inline int part_start(int count, int unit, int parts, int i)
 enum { ROW_UNIT = 12 };
 
 utter_status cpu_conv(cpu_backend *cpu, const job *j);
+utter_status cpu_frame_conv(cpu_backend *cpu, const job *j);
+utter_status cpu_time_norm(cpu_backend *cpu, const job *j);
 utter_status cpu_lstm(cpu_backend *cpu, const job *j);
 utter_status cpu_attention(cpu_backend *cpu, const job *j);
 void cpu_row_op(cpu_backend *cpu, const job *j);

@@ -111,6 +111,8 @@ static void run_task(void *context, int task, int thread)
         case OP_INPUT:
         case OP_COLUMNS:
         case OP_CONV:
+        case OP_FRAME_CONV:
+        case OP_TIME_NORM:
         case OP_LSTM:
         case OP_ATTENTION:
         case OP_REMEMBER: break; /* Never here; listed so that a new op gives a warning. */

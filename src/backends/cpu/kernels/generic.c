@@ -315,6 +315,15 @@ static void multiply_add(float *sum, const float *a, const float *b, size_t n)
         sum[i] += a[i] * b[i];
 }
 
+static void add_moments(float *sums, float *squares, const float *x, const float *pivots, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        const float centred = x[i] - pivots[i];
+        sums[i] += centred;
+        squares[i] += centred * centred;
+    }
+}
+
 void kernels_init_generic(kernels *k)
 {
     *k = (kernels){
@@ -329,5 +338,6 @@ void kernels_init_generic(kernels *k)
         .layer_norm = layer_norm,
         .mix = mix,
         .multiply_add = multiply_add,
+        .add_moments = add_moments,
     };
 }

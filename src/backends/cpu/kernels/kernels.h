@@ -95,7 +95,7 @@ static inline operand operand_at(operand x, int row)
 
 typedef struct {
     const float *data; /* NULL for none */
-    size_t stride;
+    ptrdiff_t stride;
 } addend;
 
 /* out[r][c] = scale * (sum over taps k of x[r + tap_rows[k]] . w[c][k] + bias[c] + addends) */
@@ -150,6 +150,8 @@ typedef struct {
                 size_t n, float slope);
     /* sum += a * b */
     void (*multiply_add)(float *sum, const float *a, const float *b, size_t n);
+    /* sums += x - pivots, and squares += the square of that */
+    void (*add_moments)(float *sums, float *squares, const float *x, const float *pivots, size_t n);
 } kernels;
 
 void kernels_init_generic(kernels *k);

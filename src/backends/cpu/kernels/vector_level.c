@@ -18,5 +18,6 @@ void KERNELS_INIT(kernels *k)
         .layer_norm = layer_norm,
         .mix = mix,
         .multiply_add = multiply_add,
+        .add_moments = add_moments,
     };
 }

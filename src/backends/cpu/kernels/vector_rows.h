@@ -219,3 +219,12 @@ static void multiply_add(float *sum, const float *a, const float *b, size_t n)
                    vfma(load_some(a + i, left, 0), load_some(b + i, left, 0), before));
     }
 }
+
+static void add_moments(float *sums, float *squares, const float *x, const float *pivots, size_t n)
+{
+    FOR_VECTORS(n) {
+        const vf centred = load_some(x + i, left, 0) - load_some(pivots + i, left, 0);
+        store_some(sums + i, left, load_some(sums + i, left, 0) + centred);
+        store_some(squares + i, left, vfma(centred, centred, load_some(squares + i, left, 0)));
+    }
+}

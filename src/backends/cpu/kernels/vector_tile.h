@@ -58,7 +58,7 @@ INLINE void store_tile(int rows, tile *t, const product *p, int row, int column)
     UNROLL
     for (int i = 0; i < 2; i++) {
         if (!p->add[i].data) continue;
-        const size_t stride = p->add[i].stride;
+        const ptrdiff_t stride = p->add[i].stride;
         const float *add = p->add[i].data + row * stride + column;
         FOR_TILE(rows)
             t->sums[r][v] += load(add + r * stride + v * LANES);
