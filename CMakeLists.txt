@@ -26,8 +26,8 @@ if(UTTER_KERNELS_ONLY)
 endif()
 
 find_package(PkgConfig REQUIRED)
-foreach(folder hub weights audio arrays text nn codecs/acestep codecs/dac codecs/encodec
-               codecs/vocos models/dia models/neox models/piper api)
+foreach(folder hub weights audio arrays text nn family codecs/acestep codecs/dac
+               codecs/encodec codecs/vocos models/dia models/neox models/piper models/valle api)
     add_subdirectory(src/${folder})
 endforeach()
 include(cmake/Libraries.cmake)

@@ -25,6 +25,6 @@ endfunction()
 
 add_subdirectory(support)
 foreach(folder base graph hub weights audio arrays text nn acestep dac encodec vocos neox piper api
-               cli dia install)
+               cli dia valle install)
     add_subdirectory(${folder})
 endforeach()

@@ -10,10 +10,11 @@
 #include "models/dia/dia.h"
 #include "models/neox/neox.h"
 #include "models/piper/piper.h"
+#include "models/valle/valle.h"
 
 const family *const FAMILIES[] = {
-    &ACESTEP_FAMILY, &DAC_FAMILY,   &DIA_FAMILY,   &ENCODEC_FAMILY,
-    &NEOX_FAMILY,    &PIPER_FAMILY, &VOCOS_FAMILY, NULL,
+    &ACESTEP_FAMILY, &DAC_FAMILY,   &DIA_FAMILY, &ENCODEC_FAMILY, &NEOX_FAMILY, &PIPER_FAMILY,
+    &VALLE_FAMILY,   &VOCOS_FAMILY, NULL,
 };
 
 const other_layout OTHER_LAYOUTS[] = {

@@ -17,4 +17,9 @@ extern const other_layout OTHER_LAYOUTS[]; /* ends with a NULL family */
 /* Says that the family's models lack this UTTER_CAN_* bit, and names a model that has it. */
 utter_status fail_ability(const family *f, uint32_t ability);
 
+static inline bool part_is_model(const family *f, int part)
+{
+    return f->part_models && f->part_models[part];
+}
+
 #endif

@@ -175,17 +175,12 @@ static utter_status take_replacement(search *s, int part, const char *given)
     return *path ? require_part(s->files->family->parts[part], *path) : fail_memory();
 }
 
-static bool is_model(const family *f, int part)
-{
-    return f->part_models && f->part_models[part];
-}
-
 static utter_status replace_part(search *s, const char *replacement)
 {
     const family *f = s->files->family;
     for (int i = 0; f->parts[i]; i++) {
         const char *given = replaces(replacement, f->parts[i]);
-        if (given) return is_model(f, i) ? UTTER_OK : take_replacement(s, i, given);
+        if (given) return part_is_model(f, i) ? UTTER_OK : take_replacement(s, i, given);
     }
     buffer known = { 0 };
     for (int i = 0; f->parts[i]; i++)
@@ -199,7 +194,7 @@ static utter_status replace_part(search *s, const char *replacement)
 static bool is_wanted(const model_files *files, int part)
 {
     const step_set *needed_by = files->family->part_steps;
-    return !files->paths[part] && !is_model(files->family, part) &&
+    return !files->paths[part] && !part_is_model(files->family, part) &&
            (!needed_by || needed_by[part] & files->steps);
 }
 
@@ -267,14 +262,16 @@ static utter_status gather_model(const search *outer, int part, const char *name
                 utter_last_error());
 }
 
+/* A GGUF file that holds a codec holds all that its model needs. */
 static utter_status gather_models(const search *s)
 {
-    const family *f = s->files->family;
+    const family *f = s->files->family, *inside = f;
+    if (f->part_models && file_kind_of(s->at.main_file) == FILE_GGUF)
+        TRY(family_of_gguf(s->files->paths[0], true, &inside));
     for (int i = 0; f->parts[i]; i++) {
-        if (!is_model(f, i)) continue;
+        if (!part_is_model(f, i)) continue;
         const char *given = replacement_of(s, f->parts[i]);
-        if (given || file_kind_of(s->at.main_file) != FILE_GGUF)
-            TRY(gather_model(s, i, given ? given : f->part_models[i]));
+        if (given || !inside->codec) TRY(gather_model(s, i, given ? given : f->part_models[i]));
     }
     return UTTER_OK;
 }

@@ -60,6 +60,7 @@ static utter_status holds_any_part(const family *f, const char *main_file, bool 
 {
     *holds = access(main_file, F_OK) == 0;
     for (int i = 1; f->parts[i] && !*holds; i++) {
+        if (part_is_model(f, i)) continue;
         char *file = f->part_file(main_file, i);
         if (!file) return fail_memory();
         *holds = access(file, F_OK) == 0;

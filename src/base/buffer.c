@@ -102,3 +102,16 @@ const char *next_name(const buffer *names, const char *name)
     const size_t at = name ? (size_t)(name - names->data) + strlen(name) + 1 : 0;
     return at < names->size ? names->data + at : NULL;
 }
+
+short_text quotation(const char *text)
+{
+    enum { QUOTED = 40 };
+    size_t length = 0;
+    while (length < QUOTED && (uint8_t)text[length] >= ' ')
+        length++;
+    while (length && ((text[length] & 0xC0) == 0x80 || text[length - 1] == ' '))
+        length--;
+    short_text q;
+    snprintf(q.text, sizeof q.text, "%.*s%s", (int)length, text, text[length] ? "..." : "");
+    return q;
+}

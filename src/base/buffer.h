@@ -43,6 +43,12 @@ char *string_printf(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Ignores the case of ASCII letters. */
 bool string_ends_with(const char *text, const char *ending);
 
+/* The first words of a line of UTF-8, by which a user can find it. */
+typedef struct {
+    char text[48];
+} short_text;
+short_text quotation(const char *text);
+
 /* The part of a path after its last slash. */
 const char *base_name(const char *path);
 

@@ -73,3 +73,9 @@ void codec_put_tensors(gguf_writer *out, buffer *found, utter_precision precisio
     }
     net_put_tensors(out, tensors, count);
 }
+
+void declared_codec_free(declared_codec *d)
+{
+    buffer_free(&d->found);
+    weights_close(d->file);
+}

@@ -25,4 +25,12 @@ void codec_drop_root(buffer *found, const char *root);
  * `auto` only a decoder's matrices lose bits, and a quantiser's never do. */
 void codec_put_tensors(gguf_writer *out, buffer *found, utter_precision precision);
 
+/* What must last until such a file is finished. Starts zeroed, and is freed in any case. */
+typedef struct declared_codec {
+    weight_file *file;
+    buffer found;
+} declared_codec;
+
+void declared_codec_free(declared_codec *d);
+
 #endif

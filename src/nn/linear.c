@@ -26,7 +26,9 @@ matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased)
                                       : net_find(n, stored, 2, shape);
     const weight *bias = biased ? net_find(n, child(layer, "bias"), 1, shape) : NULL;
     if (graph_failed(n->graph)) return (matrix){ 0 };
-    const matrix_part all = { w, bias, shape[0], 0, shape[0], 0, n->inputs_first ? outputs : 0 };
+    const matrix_part all = {
+        w, bias, shape[0], 0, shape[0], 0, .columns = n->inputs_first ? outputs : 0
+    };
     return (matrix){ n->file, shape[1], shape[0], { all }, 1, NULL };
 }
 
@@ -37,6 +39,12 @@ matrix matrix_pick(matrix m, int first, int runs, int run, int period)
     part->first = first;
     part->run = run;
     part->period = period;
+    return m;
+}
+
+matrix matrix_unpair(matrix m, int depth)
+{
+    m.parts[0].paired = depth;
     return m;
 }
 
@@ -51,6 +59,8 @@ matrix matrix_stack(matrix a, matrix b)
 
 static int stored_row(const matrix_part *part, int row)
 {
+    const int depth = part->paired, half = depth / 2;
+    if (depth) row = row / depth * depth + row % half * 2 + row % depth / half;
     return part->first + row / part->run * part->period + row % part->run;
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     const weight *weight, *bias; /* The bias may be NULL. */
     int rows, first, run, period;
     int columns; /* If not 0, the tensor is the transpose, and has this many. */
+    int paired;  /* If not 0, each head of this many rows is stored with its halves shuffled. */
 } matrix_part;
 
 /* After a failure it has no parts. */
@@ -29,6 +30,9 @@ matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased);
 
 /* Of a matrix from net_matrix(): `runs` runs of `run` rows, which start `period` apart. */
 matrix matrix_pick(matrix m, int first, int runs, int run, int period);
+
+/* Undoes llama.cpp's order for queries and keys, in which row i + depth / 2 follows row i. */
+matrix matrix_unpair(matrix m, int depth);
 
 /* The rows of a, and then those of b. */
 matrix matrix_stack(matrix a, matrix b);

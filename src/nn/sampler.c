@@ -256,6 +256,23 @@ utter_status sampler_filter(sampler *s, const float *logits, const int32_t *hist
     return UTTER_OK;
 }
 
+candidate sampler_likeliest(distribution d)
+{
+    candidate best = d.at[0];
+    for (size_t i = 1; i < d.count; i++)
+        if (d.at[i].probability > best.probability) best = d.at[i];
+    return best;
+}
+
+void sampler_reheat(sampler *s, float temperature, distribution *d)
+{
+    if (temperature == 1) return;
+    candidate *c = s->candidates;
+    for (size_t i = 0; i < d->count; i++)
+        c[i].probability = logf(c[i].probability);
+    d->count = normalise(c, d->count, weigh(c, d->count, highest_logit(c, d->count), temperature));
+}
+
 int32_t sampler_draw(distribution d, uint64_t key, uint64_t index)
 {
     /* Rounding leaves the sum a little off 1, which must not fall to the last candidate. */

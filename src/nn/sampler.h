@@ -40,6 +40,12 @@ void sampler_free(sampler *s); /* Accepts NULL. */
 utter_status sampler_filter(sampler *s, const float *logits, const int32_t *history,
                             size_t history_count, distribution *out);
 
+/* Gives the last filter's result another temperature, above 0, for a maker that applies it last. */
+void sampler_reheat(sampler *s, float temperature, distribution *d);
+
+/* The first of the likeliest. */
+candidate sampler_likeliest(distribution d);
+
 /* Bans each id of `logits` but the top-k by `ranks`. Fails as above if those are not finite. */
 utter_status sampler_shortlist(sampler *s, size_t k, const float *ranks, float *logits);
 

@@ -41,7 +41,9 @@ projections transformer_projections(net *n, const transformer_shape *s,
     if (!names->qkv) {
         const matrix q = attention_matrix(&b, names->q, queries, s->width);
         const matrix k = attention_matrix(&b, names->k, keys, s->width);
-        return (projections){ q, k, attention_matrix(&b, names->v, keys, s->width) };
+        const int depth = names->paired ? s->depth : 0;
+        return (projections){ matrix_unpair(q, depth), matrix_unpair(k, depth),
+                              attention_matrix(&b, names->v, keys, s->width) };
     }
     const matrix all = attention_matrix(&b, names->qkv, queries + 2 * keys, s->width);
     const int runs = names->interleaved ? s->key_heads : 1;

@@ -40,6 +40,7 @@ typedef struct {
     const char *q, *k, *v;
     const char *qkv;  /* the three in one matrix, one after the other, ... */
     bool interleaved; /* ... or head by head */
+    bool paired;      /* Separate q and k are as matrix_unpair() takes them. */
     const char *cross_norm, *cross_q, *cross_k, *cross_v, *cross_out;
     const char *mlp_norm, *gate, *up, *down; /* A gated `up` with no `gate` has the gate first. */
 } transformer_names;

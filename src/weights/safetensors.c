@@ -83,7 +83,7 @@ bool safetensors_recognise(cursor file, const char *path)
     return length <= UINT32_MAX && cursor_byte(&file) == '{';
 }
 
-utter_status safetensors_read(cursor file, weight_table *table)
+utter_status safetensors_read(cursor file, weight_table *table, json_t **notes)
 {
     const uint64_t length = cursor_number(&file, 8);
     if (length > WEIGHT_MAX_HEADER)
@@ -96,6 +96,7 @@ utter_status safetensors_read(cursor file, weight_table *table)
     extent *places = calloc(json_object_size(header) + 1, sizeof *places);
     const utter_status status = places ? read_tensors(table, header, file, places) : fail_memory();
     free(places);
+    if (notes) *notes = json_incref(json_object_get(header, "__metadata__"));
     json_decref(header);
     return status;
 }

@@ -21,6 +21,7 @@ struct weight_file {
     weight_table table;
     bool is_gguf;
     metadata metadata;
+    json_t *notes; /* of a safetensors file; may be NULL */
 };
 
 /* What people get in place of a model, by its first bytes. */
@@ -65,7 +66,8 @@ static utter_status read_format(weight_file *file, const mapping *mapped, const 
 {
     const cursor whole = mapping_cursor(mapped);
     /* safetensors starts with a length, which can look like the start of any other format. */
-    if (safetensors_recognise(whole, path)) return safetensors_read(whole, &file->table);
+    if (safetensors_recognise(whole, path))
+        return safetensors_read(whole, &file->table, is_shard ? NULL : &file->notes);
     if (torch_recognise(whole)) return torch_read(mapped, &file->table);
     file->is_gguf = gguf_recognise(whole);
     const bool is_ggml = encodec_ggml_recognise(whole);
@@ -135,6 +137,7 @@ void weights_close(weight_file *file)
 {
     if (!file) return;
     metadata_free(&file->metadata);
+    json_decref(file->notes);
     table_free(&file->table);
     const mapping *mappings = (const mapping *)file->mappings.data;
     for (size_t i = 0; i < file->mappings.size / sizeof *mappings; i++)
@@ -289,7 +292,8 @@ bool weights_number(const weight_file *file, const char *key, double *value)
 
 const char *weights_string(const weight_file *file, const char *key)
 {
-    return metadata_string(&file->metadata, key);
+    return file->notes ? json_string_value(json_object_get(file->notes, key))
+                       : metadata_string(&file->metadata, key);
 }
 
 size_t weights_array_length(const weight_file *file, const char *key)

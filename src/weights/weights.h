@@ -91,7 +91,7 @@ size_t weight_row_bytes(const weight *w);
 /* Gives back the pages around data that the caller has read itself. The data stays readable. */
 void weights_release(const weight_file *file, const void *data, size_t bytes);
 
-/* Only GGUF has metadata: in other files every key is absent. */
+/* GGUF has metadata, and safetensors may have strings. In other files every key is absent. */
 bool weights_is_gguf(const weight_file *file);
 
 /* Any integer, float or bool, which may be NaN. False, leaving *value alone, if there is none. */

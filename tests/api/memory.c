@@ -219,9 +219,8 @@ static utter_status clone_and_speak(const char *const *paths)
 static void dia_survives_every_failure(void **state)
 {
     (void)state;
-    const char *const *paths =
-        LIST(tiny_dia("small"), codec_part("small"), scratch_path("clip.wav"),
-             scratch_path("a.voice"), scratch_path("said.npy"));
+    const char *const *paths = LIST(tiny_dia("small"), dac_part("small"), scratch_path("clip.wav"),
+                                    scratch_path("a.voice"), scratch_path("said.npy"));
     save_audio(paths[2], random_rows(1, 100, 1, 1), 8000);
     setenv("UTTER_CACHE", scratch_path("packed"), 1);
     for (long n = 1;; n++) {

@@ -13,7 +13,7 @@ foreach(name complete interactive text_commands text_failures)
     utter_test(cli.${name} SOURCES ${name}.c USES test_text_models)
 endforeach()
 
-add_library(test_codec_models STATIC codec_models.c)
+add_library(test_codec_models STATIC codec_models.c spoken.c)
 target_link_libraries(test_codec_models PUBLIC test_shell tiny_acestep utter_api)
 utter_test(cli.codecs SOURCES codecs.c USES test_codec_models)
 utter_test(cli.codec_failures SOURCES codec_failures.c USES test_codec_models)

@@ -187,12 +187,12 @@ static void help_and_version(void **state)
     (void)state;
     assert_string_equal(run_ok("UTTER_CPU=generic utter --version")->output.data,
                         "utter " UTTER_VERSION " (cpu: generic)\n");
-#define FAMILIES " --help > help && sed -n 's/^Settings of \\([a-z]*\\) .*/\\1/p' help"
+#define FAMILIES " --help > help && sed -n 's/^Settings of \\([a-z-]*\\) .*/\\1/p' help"
     assert_contains(&run_ok("utter say --help")->output, "length_scale=");
-    assert_string_equal(run_ok("utter say" FAMILIES)->output.data, "dia\npiper\n");
+    assert_string_equal(run_ok("utter say" FAMILIES)->output.data, "dia\npiper\nvall-e\n");
     assert_string_equal(run_ok("utter complete" FAMILIES)->output.data, "neox\n");
     assert_string_equal(run_ok("utter bench" FAMILIES)->output.data,
-                        "dac\ndia\nencodec\nneox\npiper\nvocos\n");
+                        "dac\ndia\nencodec\nneox\npiper\nvall-e\nvocos\n");
     assert_string_equal(run_ok("utter encode" FAMILIES)->output.data, "dac\nencodec\n");
     assert_string_equal(run_ok("utter decode" FAMILIES)->output.data, "dac\nencodec\nvocos\n");
     assert_string_equal(run_ok("utter tokenize" FAMILIES)->output.data, "");

@@ -109,7 +109,7 @@ int main(void)
         clip_test(mistakes_give_one_line_and_no_file),
     };
     setenv("DIA", tiny_dia("tiny"), 1);
-    setenv("CODEC", codec_part("tiny"), 1);
+    setenv("CODEC", dac_part("tiny"), 1);
     setenv("PIPER", tiny_voice("medium"), 1);
     setenv("UTTER_CACHE", scratch_path("packed"), 1);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -100,7 +100,7 @@ static const char *save_as_tts_cpp(void)
 static void nari_s_checkpoints_give_the_same(void **state)
 {
     (void)state;
-    const char *codec_of = codec_part("april");
+    const char *codec_of = dac_part("april");
     const rows want = logits_at(tiny_dia("april"), codec_of, UTTER_PRECISION_F32);
     const char *folder = save_dia(dia_tensors("april"), "dia-v0_1.pth", "april");
     assert_true(rows_equal(want, logits_at(folder, codec_of, UTTER_PRECISION_F32)));
@@ -138,19 +138,19 @@ static void june_s_release_opens_in_nari_s_layout(void **state)
     nari = tensors_renamed(tensors_renamed(nari, "gate_up_proj", "wi_fused"), "down_proj", "wo");
     nari = tensors_renamed(nari, "logits_dense", "decoder.logits_dense");
     const char *folder = save_dia(nari, "dia-v1.pth", "small");
-    assert_true(worst_error(logits_at(folder, codec_part("small"), UTTER_PRECISION_F32), "small",
+    assert_true(worst_error(logits_at(folder, dac_part("small"), UTTER_PRECISION_F32), "small",
                             "with") < 1e-4);
 }
 
 static void tts_cpp_s_file_is_april_s_release(void **state)
 {
     (void)state;
-    const char *path = save_as_tts_cpp(), *codec_of = codec_part("april");
+    const char *path = save_as_tts_cpp(), *codec_of = dac_part("april");
     const tensor_set rounded = tensors_read_from(as_tts_cpp(dia_tensors("april")), path);
     const rows got = logits_at(path, codec_of, UTTER_PRECISION_F32);
     assert_true(rows_equal(got, logits_at(save_dia(rounded, "a.safetensors", "april"), codec_of,
                                           UTTER_PRECISION_F32)));
-    assert_fails(status_of(path, NULL), UTTER_ENOTFOUND, "codec=dac");
+    assert_fails(status_of(path, NULL), UTTER_ENETWORK, "descript/dac_44khz"); /* It is offline. */
 
     const char *exact = save_dia(as_tts_cpp(dia_tensors("april")), "a.safetensors", "april");
     assert_true(worst_error(logits_at(exact, codec_of, UTTER_PRECISION_F32), "april", "with") <
@@ -172,7 +172,7 @@ static void a_converted_file_holds_the_codec_and_the_release(void **state)
 {
     (void)state;
     for (const char *const *model = LIST("tiny", "small", "april"); *model; model++) {
-        const char *path = converted(tiny_dia(*model), codec_part(*model), UTTER_PRECISION_F32);
+        const char *path = converted(tiny_dia(*model), dac_part(*model), UTTER_PRECISION_F32);
         utter_model *m = open_at(path, NULL, UTTER_PRECISION_F32);
         assert_true(rows_equal(stored_codes(*model, 2), greedy_run(m, *model, 2).codes));
         utter_model_close(m);
@@ -187,7 +187,7 @@ static void a_converted_file_holds_the_codec_and_the_release(void **state)
 static void converted_files_stay_close(void **state)
 {
     (void)state;
-    const char *codec_of = codec_part("april"), *port = save_as_tts_cpp();
+    const char *codec_of = dac_part("april"), *port = save_as_tts_cpp();
     const rows exact = logits_at(tiny_dia("april"), codec_of, UTTER_PRECISION_F32);
     for (utter_precision p = UTTER_PRECISION_AUTO; p <= UTTER_PRECISION_Q4; p++) {
         const rows got = logits_at(converted(tiny_dia("april"), codec_of, p), NULL, p);
@@ -224,10 +224,10 @@ static void any_missing_or_short_tensor_is_named(void **state)
             if (is_april && !strstr(t->name, "decoder.layers.0") && !strstr(t->name, "logits"))
                 continue;
             assert_fails(status_of(save_dia(tensors_but(all, i), "model.safetensors", *model),
-                                   codec_part(*model)),
+                                   dac_part(*model)),
                          UTTER_EFORMAT, t->name);
             const tensor_set cut = tensors_cut(all, t->name, t->rank - 1, 1);
-            assert_fails(status_of(save_dia(cut, "model.safetensors", *model), codec_part(*model)),
+            assert_fails(status_of(save_dia(cut, "model.safetensors", *model), dac_part(*model)),
                          UTTER_EFORMAT, t->name);
         }
     }
@@ -255,19 +255,19 @@ static void a_wrong_setting_is_named(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         run_ok("sed '%s' '%s/config.json' > '%s/config.json'", cases[i][0], tiny_dia("small"),
                folder);
-        assert_fails(status_of(folder, codec_part("small")), UTTER_EFORMAT, cases[i][1]);
+        assert_fails(status_of(folder, dac_part("small")), UTTER_EFORMAT, cases[i][1]);
     }
     run_ok("rm '%s/config.json'", folder);
-    assert_fails(status_of(folder, codec_part("small")), UTTER_ENOTFOUND, "config.json");
+    assert_fails(status_of(folder, dac_part("small")), UTTER_ENOTFOUND, "config.json");
 }
 
 static void a_wrong_codec_is_refused(void **state)
 {
     (void)state;
     const char *small = tiny_dia("small");
-    assert_fails(status_of(small, codec_part("tiny")), UTTER_EFORMAT, "needs 2 of 32");
+    assert_fails(status_of(small, dac_part("tiny")), UTTER_EFORMAT, "needs 2 of 32");
     assert_fails(status_of(small, named("codec=%s", tiny_checkpoint("encodec", "tiny")).text),
-                 UTTER_EFORMAT, "Dia's codec is DAC");
+                 UTTER_EFORMAT, "Dia's codec cannot be");
     assert_fails(status_of(small, named("codec=%s", small).text), UTTER_EUNSUPPORTED, "not codecs");
     assert_fails(status_of(small, "codec=/no/such/folder"), UTTER_ENOTFOUND, "for the part codec");
     assert_ok(status_of(small, "codec=" SAMPLE));

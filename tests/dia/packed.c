@@ -32,7 +32,7 @@ static const char *fresh_model(void)
 static void a_second_start_maps_the_same_weights(void **state)
 {
     (void)state;
-    const char *path = fresh_model(), *part = codec_part("small");
+    const char *path = fresh_model(), *part = dac_part("small");
     for (int level = 0; use_cpu_level(level); level++) {
         for (utter_precision p = UTTER_PRECISION_AUTO; p <= UTTER_PRECISION_Q4; p++) {
             const opening first = speak_from(path, part, p), second = speak_from(path, part, p);
@@ -46,7 +46,7 @@ static void changed_weights_are_packed_again(void **state)
 {
     (void)state;
     tensor_set all = dia_tensors("small");
-    const char *folder = fresh_model(), *part = codec_part("small");
+    const char *folder = fresh_model(), *part = dac_part("small");
     const char *index = path_in(folder, "model.safetensors.index.json");
     checkpoint_save_shards(index, checkpoint_save_safetensors, 2, all.items, all.count);
     const opening before = speak_from(index, part, UTTER_PRECISION_F32);
@@ -70,7 +70,7 @@ static void changed_weights_are_packed_again(void **state)
 static void a_cut_or_deleted_file_is_replaced(void **state)
 {
     (void)state;
-    const char *path = fresh_model(), *part = codec_part("small");
+    const char *path = fresh_model(), *part = dac_part("small");
     const opening want = speak_from(path, part, UTTER_PRECISION_Q8);
     struct stat info;
     require(stat(want.file, &info) == 0);
@@ -87,7 +87,7 @@ static void a_cut_or_deleted_file_is_replaced(void **state)
 static void files_unused_for_a_month_are_removed(void **state)
 {
     (void)state;
-    const char *part = codec_part("small"), *used = fresh_model();
+    const char *part = dac_part("small"), *used = fresh_model();
     const opening kept = speak_from(used, part, UTTER_PRECISION_F32);
     const opening left = speak_from(fresh_model(), part, UTTER_PRECISION_F32);
     const char *other = scratch_path("packed/notes.packed");
@@ -104,11 +104,11 @@ static void it_can_be_off_or_unwritable(void **state)
     run_ok("touch file");
     for (const char *const *cache = LIST("off", "file/folder", "folder"); *cache; cache++) {
         setenv("UTTER_CACHE", *cache, 1);
-        assert_true(run_ok(SAY, tiny_dia("small"), codec_part("small"))->output.size > 44);
+        assert_true(run_ok(SAY, tiny_dia("small"), dac_part("small"))->output.size > 44);
     }
     unsetenv("UTTER_CACHE");
     setenv("XDG_CACHE_HOME", "caches", 1);
-    run_ok(SAY, tiny_dia("small"), codec_part("small"));
+    run_ok(SAY, tiny_dia("small"), dac_part("small"));
     assert_string_equal(run_ok("find . -name 'dia-*.packed' | sed 's/-.*//' | sort")->output.data,
                         "./caches/utter/dia\n./folder/dia\n");
 }

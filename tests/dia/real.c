@@ -16,7 +16,7 @@ static void auto_stays_close_to_f32(void **state)
     print_message("mean KL %.1e\n", divergence);
     assert_true(divergence < 0.01);
 
-    const dia_result got = speak_dia(
+    const spoken got = speak_whole(
         model, "[S1] Did you count the crates this morning? [S2] I did, and then I did it again.",
         SPEAKING(.seed = 1));
     assert_string_equal(got.warnings, "");

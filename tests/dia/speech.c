@@ -23,7 +23,7 @@ static utter_model *open_with_eos(float gain, uint32_t threads)
     for (int i = 0; i < 64; i++)
         eos[i] *= gain;
     utter_model *edited;
-    assert_ok(try_open_dia(save_dia(all, "model.safetensors", "tiny"), codec_part("tiny"), threads,
+    assert_ok(try_open_dia(save_dia(all, "model.safetensors", "tiny"), dac_part("tiny"), threads,
                            UTTER_PRECISION_AUTO, &edited));
     return edited;
 }
@@ -46,7 +46,7 @@ static const char *dialogue(int turns)
     return keep_until_exit(text.data);
 }
 
-static void assert_same(dia_result a, dia_result b)
+static void assert_same(spoken a, spoken b)
 {
     assert_true(a.codes.count > 0);
     assert_true(rows_equal(a.codes, b.codes));
@@ -63,7 +63,7 @@ static void batches_threads_and_parts_change_no_bit(void **state)
         const char *limit = cloned ? "max_tokens=130" : "max_tokens=70";
         utter_speak_options options =
             SPEAKING(.seed = 3, .cloned = cloned ? voice : NULL, .settings = LIST(limit));
-        const dia_result alone = speak_dia(model, text, options);
+        const spoken alone = speak_whole(model, text, options);
         assert_true(alone.codes.count > 100);
         assert_same(alone, speak_in_parts(model, text, options, 7, 333));
 
@@ -71,7 +71,7 @@ static void batches_threads_and_parts_change_no_bit(void **state)
         assert_same(alone, speak_in_parts(model, text, options, 100, 50000));
         utter_model *other = open_with_eos(EAGER_EOS, cloned ? 1 : 3);
         options.settings = LIST(limit, cloned ? "batch_size=8" : "batch_size=2");
-        assert_same(alone, speak_dia(other, text, options));
+        assert_same(alone, speak_whole(other, text, options));
         utter_model_close(other);
     }
     utter_voice_free(voice);
@@ -81,17 +81,17 @@ static void a_seed_holds_after_and_beside_other_requests(void **state)
 {
     (void)state;
     const utter_speak_options options = SPEAKING(.seed = 7, .settings = SHORT);
-    const dia_result first = speak_dia(model, KETTLE, options);
-    speak_dia(model, dialogue(3), options);
-    assert_same(first, speak_dia(model, KETTLE, options));
+    const spoken first = speak_whole(model, KETTLE, options);
+    speak_whole(model, dialogue(3), options);
+    assert_same(first, speak_whole(model, KETTLE, options));
 
     utter_stream *beside;
     assert_ok(utter_speak(model, dialogue(20), &options, &beside));
     assert_ok(utter_stream_read(beside, &(float){ 0 }, 1, &(size_t){ 0 }));
-    assert_same(first, speak_dia(model, KETTLE, options));
+    assert_same(first, speak_whole(model, KETTLE, options));
     utter_stream_free(beside);
 
-    const dia_result other = speak_dia(model, KETTLE, SPEAKING(.seed = 8, .settings = SHORT));
+    const spoken other = speak_whole(model, KETTLE, SPEAKING(.seed = 8, .settings = SHORT));
     assert_false(rows_equal(first.codes, other.codes));
 }
 
@@ -104,10 +104,10 @@ static void speak_sequel(const utter_model *m, const char *transcript, buffer pr
     const utter_voice voice = {
         model->family, { (char *)transcript, strlen(transcript), 0 }, prompt, 9
     };
-    const dia_result more =
-        speak_dia(m, text,
-                  SPEAKING(.flags = UTTER_SPEAK_RAW, .cloned = prompt.size ? &voice : NULL,
-                           .settings = LIST("temperature=0")));
+    const spoken more =
+        speak_whole(m, text,
+                    SPEAKING(.flags = UTTER_SPEAK_RAW, .cloned = prompt.size ? &voice : NULL,
+                             .settings = LIST("temperature=0")));
     assert_string_equal(more.warnings, "");
     assert_ok(buffer_append(codes, more.codes.codes, more.codes.count * FRAME));
 }
@@ -123,9 +123,9 @@ static void pieces_join_the_prompt_until_it_has_both_speakers(void **state)
 {
     (void)state;
     utter_model *m = open_for_ends();
-    const dia_result got =
-        speak_dia(m, TITLE RULE FIRST RULE CUE RULE SECOND RULE "[S1] Then fog." RULE "Or not.",
-                  SPEAKING(.settings = LIST("temperature=0", "max_tokens=3072")));
+    const spoken got =
+        speak_whole(m, TITLE RULE FIRST RULE CUE RULE SECOND RULE "[S1] Then fog." RULE "Or not.",
+                    SPEAKING(.settings = LIST("temperature=0", "max_tokens=3072")));
     buffer want = { 0 }, prompt = { 0 };
     speak_sequel(m, "", prompt, "[S1] " TITLE " [S2]", &prompt);
     speak_sequel(m, "[S1] " TITLE " ", prompt, FIRST " [S2]", &prompt);
@@ -151,7 +151,7 @@ static void a_cloned_voice_prompts_its_speaker_unchanged(void **state)
     const utter_speak_options options =
         SPEAKING(.cloned = voice, .settings = LIST("temperature=0"));
     utter_model *m = open_for_ends();
-    const dia_result got = speak_dia(m, TITLE RULE TITLE, options);
+    const spoken got = speak_whole(m, TITLE RULE TITLE, options);
     utter_model_close(m);
     assert_string_equal(got.warnings, "");
     const size_t half = got.codes.count / 2 * FRAME;
@@ -164,18 +164,18 @@ static void a_missing_tag_is_added_unless_raw(void **state)
 {
     (void)state;
     utter_speak_options options = SPEAKING(.seed = 1, .settings = SHORT);
-    const rows added = speak_dia(model, "Un café, 音声.", options).codes;
+    const rows added = speak_whole(model, "Un café, 音声.", options).codes;
     options.flags = UTTER_SPEAK_RAW;
-    assert_true(rows_equal(added, speak_dia(model, "[S1] Un café, 音声.", options).codes));
-    assert_false(rows_equal(added, speak_dia(model, "Un café, 音声.", options).codes));
-    assert_false(rows_equal(added, speak_dia(model, "[S1] Un cafè, 音声.", options).codes));
+    assert_true(rows_equal(added, speak_whole(model, "[S1] Un café, 音声.", options).codes));
+    assert_false(rows_equal(added, speak_whole(model, "Un café, 音声.", options).codes));
+    assert_false(rows_equal(added, speak_whole(model, "[S1] Un cafè, 音声.", options).codes));
 }
 
 static void every_piece_that_reaches_its_limit_is_reported(void **state)
 {
     (void)state;
     utter_model *endless = open_with_eos(0, 2);
-    const dia_result cut = speak_dia(endless, dialogue(12), SPEAKING(.seed = 1, .settings = SHORT));
+    const spoken cut = speak_whole(endless, dialogue(12), SPEAKING(.seed = 1, .settings = SHORT));
     const int pieces = count_of_words(cut.warnings, "reached its length limit");
     assert_in_range(pieces, 2, 5);
     assert_int_equal(cut.codes.count, pieces * (50 - 16));
@@ -186,10 +186,10 @@ static void every_piece_that_reaches_its_limit_is_reported(void **state)
     assert_int_equal(count_of_words(cut.warnings, "the voice of [S2] could not be kept"), 1);
 
     /* With no max_tokens the text sets the limit, and for raw text the model. */
-    const dia_result paced = speak_dia(endless, "Hi.", SPEAKING(.seed = 1));
+    const spoken paced = speak_whole(endless, "Hi.", SPEAKING(.seed = 1));
     assert_in_range(paced.samples.count, 3 * 44100, 5 * 44100);
     assert_int_equal(count_of_words(paced.warnings, "\"Hi.\" reached"), 1);
-    const dia_result raw = speak_dia(endless, "Hi.", SPEAKING(.seed = 1, .flags = UTTER_SPEAK_RAW));
+    const spoken raw = speak_whole(endless, "Hi.", SPEAKING(.seed = 1, .flags = UTTER_SPEAK_RAW));
     assert_int_equal(raw.codes.count, 3056);
     assert_int_equal(count_of_words(raw.warnings, "at 35.5 s"), 1);
     assert_null(strstr(raw.warnings, "max_tokens"));
@@ -202,7 +202,7 @@ static void a_piece_with_no_sound_is_reported(void **state)
     int mute = 0;
     for (int sign = -1; sign <= 1; sign += 2) { /* One of the two makes EOS win at once. */
         utter_model *hasty = open_with_eos(1000.0f * (float)sign, 2);
-        const dia_result got = speak_dia(hasty, KETTLE, SPEAKING(.seed = 1, .settings = SHORT));
+        const spoken got = speak_whole(hasty, KETTLE, SPEAKING(.seed = 1, .settings = SHORT));
         assert_int_equal(count_of_words(got.warnings, "made no sound for \"The kettle is on.\""),
                          got.codes.count == 0);
         assert_true(got.samples.count > 0);
@@ -210,7 +210,7 @@ static void a_piece_with_no_sound_is_reported(void **state)
         utter_model_close(hasty);
     }
     assert_int_equal(mute, 1);
-    const dia_result only_tags = speak_dia(model, "[S1] [S2]", SPEAKING(.seed = 1));
+    const spoken only_tags = speak_whole(model, "[S1] [S2]", SPEAKING(.seed = 1));
     assert_int_equal(only_tags.samples.count, 4410);
     assert_string_equal(only_tags.warnings, "");
 }
@@ -259,10 +259,10 @@ static void speed_changes_the_length_and_not_the_codes(void **state)
     (void)state;
     utter_model *endless = open_with_eos(0, 2);
     utter_speak_options options = SPEAKING(.seed = 1, .settings = LIST("max_tokens=200"));
-    const dia_result usual = speak_dia(endless, KETTLE, options);
+    const spoken usual = speak_whole(endless, KETTLE, options);
     for (int octave = -1; octave <= 1; octave += 2) {
         options.speed = ldexpf(1, octave);
-        const dia_result changed = speak_dia(endless, KETTLE, options);
+        const spoken changed = speak_whole(endless, KETTLE, options);
         assert_true(rows_equal(usual.codes, changed.codes));
         const double ratio = (double)usual.samples.count / (double)changed.samples.count;
         assert_true(fabs(ratio / options.speed - 1) < 0.03);
@@ -277,9 +277,9 @@ static void without_guidance_one_row_gives_the_same(void **state)
     utter_voice *voice = dia_voice(model, 12);
     utter_speak_options options =
         SPEAKING(.seed = 2, .cloned = voice, .settings = LIST("max_tokens=60", "cfg_scale=0"));
-    const dia_result one_row = speak_dia(model, KETTLE, options);
+    const spoken one_row = speak_whole(model, KETTLE, options);
     options.settings = LIST("max_tokens=60", "cfg_scale=1e-30");
-    assert_same(one_row, speak_dia(model, KETTLE, options));
+    assert_same(one_row, speak_whole(model, KETTLE, options));
     utter_voice_free(voice);
 }
 

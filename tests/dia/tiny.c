@@ -34,7 +34,7 @@ static void greedy_codes_match_token_for_token(void **state)
     for (size_t i = 0; i < COUNT_OF(MODELS); i++) {
         utter_model *model = open_dia(MODELS[i], 2, UTTER_PRECISION_F32);
         for (int run = 0; run < RUNS; run++) {
-            const dia_result got = greedy_run(model, MODELS[i], run);
+            const spoken got = greedy_run(model, MODELS[i], run);
             if (!rows_equal(stored_codes(MODELS[i], run), got.codes))
                 fail_test("%s, run %d: the codes differ", MODELS[i], run);
             assert_int_equal(count_of_words(got.warnings, "length limit"), run % 2);

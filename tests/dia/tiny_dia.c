@@ -9,8 +9,6 @@
 #include "audio/decoded.h"
 #include "support/tiny_checkpoint.h"
 
-#define KEPT(...) ((const char *)keep_until_exit(string_printf(__VA_ARGS__)))
-
 const char *script_text(int number)
 {
     return KEPT("[S1] Café? [S2] Take %d.", number);
@@ -57,7 +55,7 @@ const char *tiny_dia(const char *name)
     return folder;
 }
 
-const char *codec_part(const char *name)
+const char *dac_part(const char *name)
 {
     return KEPT("codec=%s", tiny_checkpoint("dac", is_small(name) ? "small" : "tiny"));
 }
@@ -74,7 +72,7 @@ utter_status try_open_dia(const char *path, const char *part, uint32_t threads,
 utter_model *open_dia(const char *name, uint32_t threads, utter_precision precision)
 {
     utter_model *model;
-    assert_ok(try_open_dia(tiny_dia(name), codec_part(name), threads, precision, &model));
+    assert_ok(try_open_dia(tiny_dia(name), dac_part(name), threads, precision, &model));
     return model;
 }
 
@@ -93,46 +91,14 @@ utter_voice *dia_voice(const utter_model *model, int frames)
     return voice;
 }
 
-dia_result speak_in_parts(const utter_model *model, const char *text, utter_speak_options options,
-                          size_t write_size, size_t read_size)
-{
-    options.codes_file = scratch_path("spoken.npy");
-    unlink(options.codes_file);
-    utter_stream *stream;
-    assert_ok(utter_stream_open(model, &options, &stream));
-    clip sound = { 0 };
-    for (size_t left = strlen(text), size; left; left -= size, text += size) {
-        size = MIN(left, write_size);
-        assert_ok(utter_stream_write(stream, text, size));
-        assert_int_equal(read_stream(stream, read_size, &sound), UTTER_NEED_TEXT);
-    }
-    assert_ok(utter_stream_end(stream));
-    const utter_status status = read_stream(stream, read_size, &sound);
-    if (status != UTTER_OK) assert_fails(status, UTTER_EEMPTY, "no codes to save");
-
-    buffer warnings = { 0 };
-    assert_ok(buffer_reserve(&warnings, 1));
-    for (const char *line; (line = utter_stream_warning(stream));)
-        assert_ok(buffer_printf(&warnings, "%s\n", line));
-    utter_stream_free(stream);
-    return (dia_result){ { { keep_until_exit(sound.samples) }, sound.count, 1 },
-                         status == UTTER_OK ? load_codes(options.codes_file) : (rows){ .count = 0 },
-                         keep_until_exit(warnings.data) };
-}
-
-dia_result speak_dia(const utter_model *model, const char *text, utter_speak_options options)
-{
-    return speak_in_parts(model, text, options, SIZE_MAX, 4096);
-}
-
-dia_result greedy_run(const utter_model *model, const char *name, int run)
+spoken greedy_run(const utter_model *model, const char *name, int run)
 {
     const float *facts = reference_stage("dia", name, KEPT("run%d", run)).values;
     utter_voice *voice = facts[1] > 0 ? dia_voice(model, (int)facts[1]) : NULL;
-    const dia_result result =
-        speak_dia(model, script_text((int)facts[0]),
-                  SPEAKING(.flags = UTTER_SPEAK_RAW, .cloned = voice,
-                           .settings = LIST("temperature=0", KEPT("max_tokens=%g", facts[2]))));
+    const spoken result =
+        speak_whole(model, script_text((int)facts[0]),
+                    SPEAKING(.flags = UTTER_SPEAK_RAW, .cloned = voice,
+                             .settings = LIST("temperature=0", KEPT("max_tokens=%g", facts[2]))));
     utter_voice_free(voice);
     return result;
 }
@@ -140,12 +106,4 @@ dia_result greedy_run(const utter_model *model, const char *name, int run)
 rows stored_codes(const char *name, int run)
 {
     return codes_of(reference_stage("dia", name, KEPT("codes%d", run)));
-}
-
-int count_of_words(const char *text, const char *words)
-{
-    int count = 0;
-    for (; (text = strstr(text, words)); text++)
-        count++;
-    return count;
 }

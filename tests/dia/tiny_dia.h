@@ -14,12 +14,10 @@
 #ifndef UTTER_TESTS_TINY_DIA_H
 #define UTTER_TESTS_TINY_DIA_H
 
-#include "cli/codec_models.h"
+#include "cli/spoken.h"
 #include "support/tensor_set.h"
 
 #define TRANSCRIPT "[S1] Hello there. "
-#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
-#define SPEAKING(...) ((utter_speak_options){ .size = sizeof(utter_speak_options), __VA_ARGS__ })
 
 const char *script_text(int number);
 
@@ -28,8 +26,8 @@ tensor_set dia_tensors(const char *name);
 /* Writes the tensors, and the config.json of a model, to a new folder. */
 const char *save_dia(tensor_set tensors, const char *file, const char *config_of);
 
-const char *tiny_dia(const char *name);   /* its folder */
-const char *codec_part(const char *name); /* "codec=PATH", for that model */
+const char *tiny_dia(const char *name); /* its folder */
+const char *dac_part(const char *name); /* "codec=PATH", for that model */
 
 /* `part` may be NULL. The packed cache is in the scratch folder, unless UTTER_CACHE is "off". */
 utter_status try_open_dia(const char *path, const char *part, uint32_t threads,
@@ -40,21 +38,8 @@ utter_model *open_dia(const char *name, uint32_t threads, utter_precision precis
 rows dia_clip(const utter_model *model, int frames);
 utter_voice *dia_voice(const utter_model *model, int frames);
 
-/* Lasts until the program exits. */
-typedef struct {
-    rows samples, codes;  /* There may be no codes. */
-    const char *warnings; /* a line for each */
-} dia_result;
-
-/* Gives the text, and takes the sound, in parts of these sizes. */
-dia_result speak_in_parts(const utter_model *model, const char *text, utter_speak_options options,
-                          size_t write_size, size_t read_size);
-dia_result speak_dia(const utter_model *model, const char *text, utter_speak_options options);
-
 /* One of the stored runs. */
-dia_result greedy_run(const utter_model *model, const char *name, int run);
+spoken greedy_run(const utter_model *model, const char *name, int run);
 rows stored_codes(const char *name, int run);
-
-int count_of_words(const char *text, const char *words);
 
 #endif

@@ -89,9 +89,10 @@ static void the_longest_clip_leaves_room_to_speak(void **state)
     memset(text + 5, 'a', 985);
     assert_ok(utter_voice_from_samples(model, sound.values, most, 44100, text, &voice));
     const char *script = "[S1] This is more than the room that the transcript leaves.";
-    assert_true(speak_dia(model, script,
-                          SPEAKING(.seed = 1, .cloned = voice, .settings = LIST("max_tokens=2180")))
-                    .codes.count > 0);
+    assert_true(
+        speak_whole(model, script,
+                    SPEAKING(.seed = 1, .cloned = voice, .settings = LIST("max_tokens=2180")))
+            .codes.count > 0);
     utter_voice_free(voice);
     text[990] = 'a';
     assert_fails(utter_voice_from_samples(model, sound.values, 99, 44100, text, &voice),

@@ -240,7 +240,13 @@ const char *use_cpu_level(int index)
         before = getenv("UTTER_CPU");
         if (before) before = keep_until_exit(strdup(before));
     }
-    const cpu_level *level = cpu_level_at(index);
+    /* Levels that share a name cannot be chosen apart. */
+    const cpu_level *level = cpu_level_at(0);
+    for (int at = 1; level && index > 0; at++) {
+        const char *name = level->name;
+        level = cpu_level_at(at);
+        index -= level && strcmp(level->name, name) != 0;
+    }
     const char *chosen = level ? level->name : before;
     require((chosen ? setenv("UTTER_CPU", chosen, 1) : unsetenv("UTTER_CPU")) == 0);
     return level ? chosen : NULL;

@@ -48,7 +48,7 @@ static void try_reader(const char *sample, const void *bytes, size_t size)
     if (string_ends_with(sample, ".gguf"))
         status = gguf_read(mapping_cursor(&file), &table, &keys);
     else if (string_ends_with(sample, ".safetensors"))
-        status = safetensors_read(mapping_cursor(&file), &table);
+        status = safetensors_read(mapping_cursor(&file), &table, NULL);
     else if (string_ends_with(sample, ".ggml"))
         status = encodec_ggml_read(mapping_cursor(&file), &table);
     else

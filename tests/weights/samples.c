@@ -46,7 +46,8 @@ static void one_checkpoint_reads_the_same_in_every_container(void **state)
         assert_unreadable(file, "bool", "\"bool\" is stored as BOOL");
         assert_unreadable(file, "byte", "stored as U8");
         assert_unreadable(file, "long", "stored as I64");
-        require(!weights_is_gguf(file) && !weights_string(file, "format"));
+        require(!weights_is_gguf(file) && !weights_string(file, "absent"));
+        if (i == 0) assert_string_equal(weights_string(file, "format"), "pt");
         weights_close(file);
     }
 }

@@ -1,1 +1,2 @@
-utter_folder(dac SOURCES dac.c USES utter_hub utter_nn PACKAGES jansson)
+utter_folder(dac SOURCES dac.c
+    USES utter_family utter_nn PACKAGES jansson)

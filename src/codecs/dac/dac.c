@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "family/catalogue.h"
 #include "nn/autoencoder.h"
 #include "nn/codec_precision.h"
 #include "nn/rvq.h"
 #include "weights/json_file.h"
 
-#define REPOSITORY "descript/dac_44khz"
 #define KEY_SAMPLE_RATE "dac.sample_rate"
 
 enum { PART_MODEL, PART_CONFIG };
@@ -33,24 +33,17 @@ typedef struct {
 
 /* ---- Files ----------------------------------------------------------------------------------- */
 
+static const release RELEASES[] = { { "dac", "descript/dac_44khz", NULL, 306500000 }, { 0 } };
+static const catalogue CATALOGUE = { "dac", "", RELEASES, NULL };
+
 static utter_status find_name(const char *short_name, char **repo, char **main_file)
 {
-    (void)main_file;
-    if (strcmp(short_name, "dac") != 0) return UTTER_OK;
-    *repo = strdup(REPOSITORY);
-    return *repo ? UTTER_OK : fail_memory();
+    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
 }
 
 static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
 {
-    utter_model_entry entry = { "dac", "dac", "", .bytes = 306500000 };
-    buffer cached = { 0 };
-    const utter_status status = hub_list_cached(REPOSITORY, &cached);
-    entry.downloaded = has_name(&cached, "model.safetensors");
-    buffer_free(&cached);
-    if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
-        each(user, &entry);
-    return status;
+    return catalogue_list(&CATALOGUE, flags, each, user);
 }
 
 static bool has_level(const weight_file *file, name levels, int level)

@@ -1,1 +1,2 @@
-utter_folder(encodec SOURCES config.c encodec.c network.c USES utter_hub utter_nn PACKAGES jansson)
+utter_folder(encodec SOURCES config.c encodec.c network.c
+    USES utter_family utter_nn PACKAGES jansson)

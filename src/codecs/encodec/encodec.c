@@ -1,14 +1,13 @@
 #include "codecs/encodec/encodec.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "codecs/encodec/config.h"
 #include "codecs/encodec/network.h"
+#include "family/catalogue.h"
 #include "nn/codec_precision.h"
 
 #define SHORT_NAME "encodec"
-#define REPO "facebook/encodec_24khz"
 
 static const char *const PARTS[] = { "model", "config", NULL };
 
@@ -21,24 +20,18 @@ static const utter_setting SETTINGS[] = {
 
 /* ---- Finding and opening --------------------------------------------------------------------- */
 
+static const release RELEASES[] = { { SHORT_NAME, "facebook/encodec_24khz", NULL, 93000000 },
+                                    { 0 } };
+static const catalogue CATALOGUE = { SHORT_NAME, "", RELEASES, NULL };
+
 static utter_status find_name(const char *short_name, char **repo, char **main_file)
 {
-    (void)main_file;
-    if (strcmp(short_name, SHORT_NAME) != 0) return UTTER_OK;
-    return (*repo = strdup(REPO)) ? UTTER_OK : fail_memory();
+    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
 }
 
 static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
 {
-    utter_model_entry entry = { SHORT_NAME, SHORT_NAME, "", 93000000, 0, 0 };
-    buffer files = { 0 };
-    const utter_status status = hub_list_cached(REPO, &files);
-    entry.downloaded =
-        has_name(&files, "model.safetensors") || has_name(&files, "pytorch_model.bin");
-    buffer_free(&files);
-    if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
-        each(user, &entry);
-    return status;
+    return catalogue_list(&CATALOGUE, flags, each, user);
 }
 
 static utter_status open_files(const model_source *from, weight_file **file)
@@ -73,22 +66,24 @@ static utter_status open_model(const model_source *from, codec **out)
 
 /* ---- Converting ------------------------------------------------------------------------------ */
 
-static utter_status convert(const model_source *from, gguf_writer *out)
+utter_status encodec_declare(const model_source *from, gguf_writer *out, declared_codec *d)
 {
-    weight_file *file;
-    TRY(open_files(from, &file));
-    buffer found = { 0 };
-    net n = { .file = file, .found = &found };
+    TRY(open_files(from, &d->file));
+    net n = { .file = d->file, .found = &d->found };
     encodec e = { 0 };
-    utter_status status = encodec_load(&e, &n, ALL_STEPS, from->precision);
-    if (status == UTTER_OK) {
-        codec_put_tensors(out, &found, from->precision);
-        status = gguf_writer_finish(out);
-    }
+    const utter_status status = encodec_load(&e, &n, ALL_STEPS, from->precision);
+    if (status == UTTER_OK) codec_put_tensors(out, &d->found, from->precision);
     encodec_free(&e);
     net_finish(&n);
-    buffer_free(&found);
-    weights_close(file);
+    return status;
+}
+
+static utter_status convert(const model_source *from, gguf_writer *out)
+{
+    declared_codec d = { 0 };
+    utter_status status = encodec_declare(from, out, &d);
+    if (status == UTTER_OK) status = gguf_writer_finish(out);
+    declared_codec_free(&d);
     return status;
 }
 

@@ -1,16 +1,14 @@
 #include "codecs/vocos/vocos.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "audio/istft.h"
 #include "codecs/vocos/network.h"
 #include "codecs/vocos/spectrum.h"
+#include "family/catalogue.h"
 #include "nn/codec_precision.h"
 
 #define SHORT_NAME "vocos"
-#define REPO "charactr/vocos-encodec-24khz"
-#define MAIN_FILE "pytorch_model.bin"
 
 #define KBITS_PER_CODEBOOK 0.75
 
@@ -25,24 +23,19 @@ static const utter_setting SETTINGS[] = {
 
 /* ---- Finding and opening --------------------------------------------------------------------- */
 
+static const release RELEASES[] = {
+    { SHORT_NAME, "charactr/vocos-encodec-24khz", "pytorch_model.bin", 40000000 }, { 0 }
+};
+static const catalogue CATALOGUE = { SHORT_NAME, "", RELEASES, NULL };
+
 static utter_status find_name(const char *short_name, char **repo, char **main_file)
 {
-    if (strcmp(short_name, SHORT_NAME) != 0) return UTTER_OK;
-    *repo = strdup(REPO);
-    *main_file = strdup(MAIN_FILE);
-    return *repo && *main_file ? UTTER_OK : fail_memory();
+    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
 }
 
 static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
 {
-    utter_model_entry entry = { SHORT_NAME, SHORT_NAME, "", .bytes = 40000000 };
-    buffer files = { 0 };
-    const utter_status status = hub_list_cached(REPO, &files);
-    entry.downloaded = has_name(&files, MAIN_FILE);
-    buffer_free(&files);
-    if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
-        each(user, &entry);
-    return status;
+    return catalogue_list(&CATALOGUE, flags, each, user);
 }
 
 static void close_model(codec *model)
@@ -69,22 +62,24 @@ static utter_status open_model(const model_source *from, codec **out)
 
 /* ---- Converting ------------------------------------------------------------------------------ */
 
-static utter_status convert(const model_source *from, gguf_writer *out)
+utter_status vocos_declare(const model_source *from, gguf_writer *out, declared_codec *d)
 {
-    weight_file *file;
-    TRY(weights_open(from->paths[0], &file));
-    buffer found = { 0 };
-    net n = { .file = file, .found = &found };
+    TRY(weights_open(from->paths[0], &d->file));
+    net n = { .file = d->file, .found = &d->found };
     vocos v = { 0 };
-    utter_status status = vocos_load(&v, &n, ALL_STEPS, from->precision);
-    if (status == UTTER_OK) {
-        codec_put_tensors(out, &found, from->precision);
-        status = gguf_writer_finish(out);
-    }
+    const utter_status status = vocos_load(&v, &n, ALL_STEPS, from->precision);
+    if (status == UTTER_OK) codec_put_tensors(out, &d->found, from->precision);
     vocos_free(&v);
     net_finish(&n);
-    buffer_free(&found);
-    weights_close(file);
+    return status;
+}
+
+static utter_status convert(const model_source *from, gguf_writer *out)
+{
+    declared_codec d = { 0 };
+    utter_status status = vocos_declare(from, out, &d);
+    if (status == UTTER_OK) status = gguf_writer_finish(out);
+    declared_codec_free(&d);
     return status;
 }
 

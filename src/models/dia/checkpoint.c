@@ -1,8 +1,8 @@
 #include "models/dia/checkpoint.h"
 
-#include <string.h>
-
 #include "codecs/dac/dac.h"
+
+const codec_role DIA_CODEC = { "Dia", "codec", DIA_PART_CODEC, { &DAC_FAMILY }, ALL_STEPS };
 
 /* clang-format off */
 #define ATTENTION(prefix) \
@@ -139,25 +139,4 @@ utter_status dia_checkpoint_open(dia_checkpoint *c, const model_source *from)
     TRY(config ? dia_config_from_json(&c->config, config)
                : dia_config_from_gguf(&c->config, c->file));
     return find_ends(c);
-}
-
-utter_status dia_codec_source(const dia_checkpoint *c, const model_source *from,
-                              char *paths[MAX_PARTS], model_source *out)
-{
-    const model_files *part = from->models[DIA_PART_CODEC];
-    if (part && part->family != &DAC_FAMILY)
-        return fail(UTTER_EFORMAT, "Dia's codec is DAC, and not %s; give the part codec=dac",
-                    part->family->name);
-    if (!part && !DAC_FAMILY.recognises(c->file))
-        return fail(UTTER_ENOTFOUND, "%s holds no codec; add the part codec=dac",
-                    weights_path(c->file));
-    memset(paths, 0, MAX_PARTS * sizeof *paths);
-    paths[0] = from->paths[DIA_PART_MODEL];
-
-    /* At any precision, the encoder stays in f32 so that a clip's codes are the maker's. */
-    const bool is_f32 = from->precision == UTTER_PRECISION_F32;
-    *out =
-        (model_source){ part ? part->paths : paths, from->backend,
-                        is_f32 ? UTTER_PRECISION_F32 : UTTER_PRECISION_AUTO, .steps = ALL_STEPS };
-    return UTTER_OK;
 }

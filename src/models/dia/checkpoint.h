@@ -2,10 +2,12 @@
 #ifndef UTTER_DIA_CHECKPOINT_H
 #define UTTER_DIA_CHECKPOINT_H
 
-#include "family/family.h"
+#include "family/codec_part.h"
 #include "models/dia/config.h"
 
 enum { DIA_PART_MODEL, DIA_PART_CONFIG, DIA_PART_CODEC };
+
+extern const codec_role DIA_CODEC;
 
 typedef struct {
     transformer_names encoder, decoder;
@@ -32,10 +34,5 @@ utter_status dia_checkpoint_open(dia_checkpoint *c, const model_source *from);
 
 /* For finding the transformers' tensors. */
 net dia_checkpoint_net(const dia_checkpoint *c, backend *b);
-
-/* The DAC that goes with the model: its part, or else the one inside a GGUF file. `paths` is room
- * for the result's. */
-utter_status dia_codec_source(const dia_checkpoint *c, const model_source *from,
-                              char *paths[MAX_PARTS], model_source *out);
 
 #endif

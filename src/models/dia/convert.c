@@ -2,7 +2,7 @@
 
 #include "codecs/dac/dac.h"
 #include "models/dia/checkpoint.h"
-#include "nn/linear_gguf.h"
+#include "nn/transformer_gguf.h"
 
 /* As when running. Embeddings take no memory, so they need not be small. */
 typedef struct {
@@ -21,56 +21,7 @@ static const stored_types TYPES[] = {
 typedef struct {
     net net;
     matrix_writer writer;
-    const transformer_shape *shape;
-    const transformer_names *from, *to;
-    int layer;
 } converter;
-
-#define FROM(part) named("%s.%d.%s", c->from->layers, c->layer, c->from->part)
-#define TO(part) named("%s.%d.%s.weight", c->to->layers, c->layer, c->to->part)
-#define FIND(part, outputs, inputs) net_matrix(&c->net, FROM(part), outputs, inputs, false)
-#define PUT(part, outputs, inputs, type)                                                           \
-    matrix_put(&c->writer, TO(part), FIND(part, outputs, inputs), type)
-
-static void put_norm(converter *c, name to, name from)
-{
-    vector_put(&c->writer, to, &c->net, net_weight_name(&c->net, from), c->shape->width);
-}
-
-/* Matrices that share a product get one type, so that its blocks run as they are. */
-static void put_layer(converter *c, weight_type usual, weight_type keys)
-{
-    const transformer_shape *s = c->shape;
-    put_norm(c, TO(attention_norm), FROM(attention_norm));
-    PUT(q, s->heads * s->depth, s->width, keys);
-    PUT(k, s->key_heads * s->depth, s->width, keys);
-    PUT(v, s->key_heads * s->depth, s->width, usual == WEIGHT_Q4_0 ? keys : usual);
-    PUT(attention_out, s->width, s->heads * s->depth, usual);
-
-    if (s->context_width) {
-        const int inner = s->context_heads * s->depth;
-        put_norm(c, TO(cross_norm), FROM(cross_norm));
-        PUT(cross_q, inner, s->width, keys);
-        PUT(cross_k, inner, s->context_width, keys);
-        PUT(cross_v, inner, s->context_width, keys);
-        PUT(cross_out, s->width, inner, usual);
-    }
-
-    put_norm(c, TO(mlp_norm), FROM(mlp_norm));
-    matrix up = FIND(up, (c->from->gate ? 1 : 2) * s->hidden, s->width);
-    if (c->from->gate) up = matrix_stack(FIND(gate, s->hidden, s->width), up);
-    matrix_put(&c->writer, TO(up), up, usual);
-    PUT(down, s->width, s->hidden, usual);
-}
-
-static void put_stack(converter *c, const transformer_shape *shape, const transformer_names *from,
-                      const transformer_names *to, weight_type usual, weight_type keys)
-{
-    c->shape = shape, c->from = from, c->to = to;
-    for (c->layer = 0; c->layer < shape->layers; c->layer++)
-        put_layer(c, usual, keys);
-    put_norm(c, named("%s.weight", to->final_norm), named("%s", from->final_norm));
-}
 
 static utter_status put_model(converter *c, const dia_checkpoint *m, const model_source *from)
 {
@@ -79,17 +30,18 @@ static utter_status put_model(converter *c, const dia_checkpoint *m, const model
     matrix_writer *w = &c->writer;
     dia_config_to_gguf(&m->config, w->out);
     matrix_put(w, named("%s.weight", to->text_embeddings), m->text_embeddings, t.embeddings);
-    put_stack(c, &m->config.encoder, &m->layout.encoder, &to->encoder, t.encoder, t.keys);
+    transformer_put(w, &c->net, &m->config.encoder, &m->layout.encoder, &to->encoder, t.encoder,
+                    t.keys);
     matrix_put(w, named("%s.weight", to->embeddings), m->embeddings, t.embeddings);
-    put_stack(c, &m->config.decoder, &m->layout.decoder, &to->decoder, t.decoder, t.keys);
+    transformer_put(w, &c->net, &m->config.decoder, &m->layout.decoder, &to->decoder, t.decoder,
+                    t.keys);
     matrix_put(w, named("%s.weight", to->heads), m->heads, t.head);
     TRY(graph_status(c->net.graph));
     TRY(w->status);
 
-    char *paths[MAX_PARTS];
-    model_source dac;
-    TRY(dia_codec_source(m, from, paths, &dac));
-    return DAC_FAMILY.convert(&dac, w->out);
+    part_source dac;
+    TRY(part_source_find(&dac, from, m->file, &DIA_CODEC));
+    return DAC_FAMILY.convert(&dac.source, w->out);
 }
 
 static utter_status convert(const dia_checkpoint *m, const model_source *from, gguf_writer *out)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "codecs/dac/dac.h"
+#include "family/catalogue.h"
 #include "models/dia/convert.h"
 #include "models/dia/prompt.h"
 #include "models/dia/speech.h"
@@ -32,82 +33,47 @@ static const utter_setting SETTINGS[] = {
 
 /* ---- Finding --------------------------------------------------------------------------------- */
 
-static const struct {
-    const char *name, *repo;
-} RELEASES[] = { { "dia", "nari-labs/Dia-1.6B-0626" }, { "dia-april", "nari-labs/Dia-1.6B" } };
+static const release RELEASES[] = { { "dia", "nari-labs/Dia-1.6B-0626", NULL, 6750000000 },
+                                    { "dia-april", "nari-labs/Dia-1.6B", NULL, 6750000000 },
+                                    { 0 } };
+static const catalogue CATALOGUE = { "dia", "en", RELEASES,
+                                     (const family *const[]){ &DAC_FAMILY, NULL } };
 
 static utter_status find_name(const char *short_name, char **repo, char **main_file)
 {
-    (void)main_file;
-    for (size_t i = 0; i < COUNT_OF(RELEASES); i++)
-        if (strcmp(short_name, RELEASES[i].name) == 0)
-            return (*repo = strdup(RELEASES[i].repo)) ? UTTER_OK : fail_memory();
-    return UTTER_OK;
-}
-
-static void note_codec(void *is_downloaded, const utter_model_entry *entry)
-{
-    *(bool *)is_downloaded = entry->downloaded;
+    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
 }
 
 static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
 {
-    bool has_codec = false;
-    utter_status status = DAC_FAMILY.list(0, note_codec, &has_codec);
-    for (size_t i = 0; i < COUNT_OF(RELEASES) && status == UTTER_OK; i++) {
-        utter_model_entry entry = { RELEASES[i].name, "dia", "en", .bytes = 6750000000 };
-        buffer files = { 0 };
-        status = hub_list_cached(RELEASES[i].repo, &files);
-        for (const char *file = NULL; (file = next_name(&files, file));)
-            entry.downloaded |=
-                has_codec && (string_ends_with(file, ".safetensors") ||
-                              string_ends_with(file, ".pth") || string_ends_with(file, ".bin"));
-        buffer_free(&files);
-        if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
-            each(user, &entry);
-    }
-    return status;
+    return catalogue_list(&CATALOGUE, flags, each, user);
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
-static utter_status open_codec(dia *m, const model_source *from)
-{
-    char *paths[MAX_PARTS];
-    model_source dac;
-    TRY(dia_codec_source(&m->network.checkpoint, from, paths, &dac));
-    TRY(DAC_FAMILY.codec->open(&dac, &m->codec));
-    const dia_config *c = dia_config_of(m);
-    if (m->codec->codebooks == c->channels && m->codec->entries == c->eos &&
-        m->codec->channels == 1)
-        return UTTER_OK;
-    return fail(UTTER_EFORMAT,
-                "%s has %d codebooks of %d, and this Dia needs %d of %d, for mono; give the part "
-                "codec=dac",
-                dac.paths[0], m->codec->codebooks, m->codec->entries, c->channels, c->eos);
-}
-
 static utter_status load(dia *m, const model_source *from)
 {
     TRY(dia_network_load(&m->network, from));
-    TRY(open_codec(m, from));
     const dia_config *c = dia_config_of(m);
-    m->shared = (speech_model){ .sample_rate = m->codec->sample_rate,
-                                .locale = "en",
-                                .longest_piece = c->text_length,
-                                .longest_raw_piece = strlen("[S1]") * c->text_length,
-                                .gain = 1,
-                                .types = m->network.types | m->codec->types,
-                                .has_one_pace = true,
-                                .codebooks = c->channels,
-                                .longest_clip = (size_t)dia_most_prompt_frames(m) * m->codec->hop };
+    TRY(codec_part_open(&m->dac, from, m->network.checkpoint.file, &DIA_CODEC, c->channels,
+                        c->eos));
+    m->shared =
+        (speech_model){ .sample_rate = m->dac.codec->sample_rate,
+                        .locale = "en",
+                        .longest_piece = c->text_length,
+                        .longest_raw_piece = strlen("[S1]") * c->text_length,
+                        .gain = 1,
+                        .types = m->network.types | m->dac.codec->types,
+                        .has_one_pace = true,
+                        .codebooks = c->channels,
+                        .longest_clip = (size_t)dia_most_prompt_frames(m) * m->dac.codec->hop };
     return UTTER_OK;
 }
 
 static void close_model(speech_model *model)
 {
     dia *m = (dia *)model;
-    if (m->codec) DAC_FAMILY.codec->close(m->codec);
+    codec_part_close(&m->dac);
     dia_network_free(&m->network);
     free(m);
 }

@@ -19,7 +19,7 @@ enum { DIA_MAX_BATCH = 8 };
 typedef struct {
     speech_model shared; /* first, so that the two pointers convert */
     dia_network network;
-    codec *codec;
+    codec_part dac;
 } dia;
 
 static inline const dia_config *dia_config_of(const dia *m)
@@ -29,7 +29,7 @@ static inline const dia_config *dia_config_of(const dia *m)
 
 static inline double dia_frame_rate(const dia *m)
 {
-    return (double)m->codec->sample_rate / m->codec->hop;
+    return (double)m->dac.codec->sample_rate / m->dac.codec->hop;
 }
 
 #endif

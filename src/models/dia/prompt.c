@@ -21,20 +21,6 @@ int dia_most_prompt_frames(const dia *m)
     return (c->positions - dia_fewest_rows(c, 0)) * 12 / 17;
 }
 
-static utter_status check_codes(const dia *m, const utter_voice *voice)
-{
-    const dia_config *c = dia_config_of(m);
-    const int32_t *codes = (const int32_t *)voice->codes.data;
-    const size_t count = voice->codes.size / sizeof *codes;
-    bool fits =
-        voice->codebooks == c->channels && count / c->channels <= (size_t)dia_most_prompt_frames(m);
-    for (size_t i = 0; fits && i < count; i++)
-        fits = codes[i] >= 0 && codes[i] < c->eos;
-    return fits ? UTTER_OK
-                : fail(UTTER_EFORMAT, "the voice's codes do not fit this model; make the voice "
-                                      "again from its recording");
-}
-
 /* A closing tag would stand before the next piece's first. */
 static void drop_closing_tags(buffer *tokens)
 {
@@ -45,7 +31,7 @@ static void drop_closing_tags(buffer *tokens)
 utter_status dia_prompt_from_voice(dia_prompt *p, const dia *m, const utter_voice *voice, bool raw)
 {
     const dia_config *c = dia_config_of(m);
-    TRY(check_codes(m, voice));
+    TRY(codec_part_check(&m->dac, voice, dia_most_prompt_frames(m)));
     if (voice->text.size) TRY((raw ? dia_tokens : dia_prose_tokens)(voice->text.data, &p->tokens));
     if (!raw) drop_closing_tags(&p->tokens);
     if (!dia_speakers(&p->tokens))

@@ -5,36 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "codecs/dac/dac.h"
 #include "models/dia/batch.h"
 
-static utter_status append_steps(const dia *m, codec_step first, const codec_request *request,
-                                 flow **chain)
-{
-    TRY(DAC_FAMILY.codec->append(m->codec, first, request, chain));
-    return DAC_FAMILY.codec->append(m->codec, first + 1, request, chain);
-}
-
 /* ---- Cloning --------------------------------------------------------------------------------- */
-
-static utter_status encode_clip(const dia *m, const float *samples, size_t count, flow **chain,
-                                utter_voice *voice)
-{
-    if (!(m->codec->steps & STEP_BIT(STEP_ENCODE)))
-        return fail(UTTER_EUNSUPPORTED, "this model's codec cannot encode a recording; add the "
-                                        "part codec=dac, or give a saved voice");
-    const codec_request request = { { .backend = m->network.decoder.backend },
-                                    .codebooks = voice->codebooks };
-    TRY(flow_from_array(chain, samples, count, 1));
-    TRY(append_steps(m, STEP_ENCODE, &request, chain));
-
-    const size_t frame_bytes = voice->codebooks * sizeof(int32_t);
-    size_t frames = DIV_UP(count, m->codec->hop);
-    TRY(buffer_reserve(&voice->codes, frames * frame_bytes));
-    TRY((*chain)->read(*chain, voice->codes.data, frames, &frames));
-    buffer_set_size(&voice->codes, frames * frame_bytes);
-    return UTTER_OK;
-}
 
 static utter_status check_voice(const dia *m, const utter_voice *voice)
 {
@@ -50,10 +23,8 @@ utter_status dia_clone(const speech_model *model, const float *samples, size_t c
     const dia *m = (const dia *)model;
     voice->codebooks = model->codebooks;
     TRY(check_voice(m, voice)); /* its text, before the work */
-    flow *chain = NULL;
-    const utter_status status = encode_clip(m, samples, count, &chain, voice);
-    flow_free(chain);
-    return status == UTTER_OK ? check_voice(m, voice) : status;
+    TRY(codec_part_encode(&m->dac, samples, count, voice));
+    return check_voice(m, voice);
 }
 
 /* ---- Speaking -------------------------------------------------------------------------------- */
@@ -105,9 +76,7 @@ utter_status dia_begin(const speech_model *model, const speech_request *request,
     const dia *m = (const dia *)model;
     speech_state *s = calloc(1, sizeof *s);
     if (!s) return fail_memory();
-    s->decoding.how =
-        (flow_setting){ m->network.decoder.backend, request->cancel, !request->patient };
-    s->decoding.codebooks = model->codebooks;
+    s->decoding = codec_part_request(&m->dac, request);
     const utter_status status = dia_batch_init(&s->batch, m, request);
     if (status == UTTER_OK)
         *out = s;
@@ -127,25 +96,12 @@ utter_status dia_say(speech_state *s, text_piece *piece)
         flow_append(&s->sound, sizeof *from, (flow){ m->shared.codebooks, .read = read_frames });
     if (!from) return fail_memory();
     from->state = s;
-    return append_steps(m, STEP_DEQUANTISE, &s->decoding, &s->sound);
-}
-
-/* The first words of a piece, by which a user can find it. */
-static name opening_of(const dia_piece *p)
-{
-    enum { QUOTED = 40 };
-    const char *words = p->tokens.data + strspn(p->tokens.data, " \1\2");
-    size_t length = 0;
-    while (length < QUOTED && (uint8_t)words[length] >= ' ')
-        length++;
-    while (length && ((words[length] & 0xC0) == 0x80 || words[length - 1] == ' '))
-        length--;
-    return named("%.*s%s", (int)length, words, words[length] ? "..." : "");
+    return codec_part_decode(&m->dac, &s->decoding, &s->sound);
 }
 
 static utter_status warn_of_faults(const dia_batch *b, const dia_piece *p)
 {
-    const name words = opening_of(p);
+    const short_text words = quotation(p->tokens.data + strspn(p->tokens.data, " \1\2"));
     for (int speaker = 1; speaker <= 2; speaker++)
         if (p->drifting & speaker)
             TRY(speech_warn(b->request,
@@ -168,10 +124,6 @@ static utter_status warn_of_faults(const dia_batch *b, const dia_piece *p)
 utter_status dia_read(speech_state *s, float *samples, size_t wanted, size_t *count)
 {
     TRY(s->sound->read(s->sound, samples, wanted, count));
-    for (size_t i = 0; i < *count; i++)
-        if (isnan(samples[i]))
-            return fail(UTTER_EFORMAT, "the codec gave samples that are not numbers; its weights "
-                                       "may be damaged, so download them again");
     if (*count == wanted) return UTTER_OK;
 
     flow_free(s->sound);

@@ -1,0 +1,1 @@
+utter_folder(family SOURCES catalogue.c codec_part.c USES utter_graph utter_hub utter_weights)

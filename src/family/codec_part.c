@@ -1,0 +1,123 @@
+#include "family/codec_part.h"
+
+utter_status part_source_find(part_source *out, const model_source *from, const weight_file *file,
+                              const codec_role *role)
+{
+    const model_files *part = from->models[role->part];
+    const family *const *kind = role->kinds;
+    while (*kind && !(part ? part->family == *kind : (*kind)->recognises(file)))
+        kind++;
+    if (!*kind && part)
+        return fail(UTTER_EFORMAT, "%s's %s cannot be %s; give the part %s=%s", role->owner,
+                    role->name, part->family->name, role->name, role->kinds[0]->name);
+    if (!*kind)
+        return fail(UTTER_ENOTFOUND, "%s holds no %s; add the part %s=%s", weights_path(file),
+                    role->name, role->name, role->kinds[0]->name);
+
+    /* At any precision, the encoder stays in f32 so that a clip's codes are the maker's. */
+    const bool is_f32 = from->precision == UTTER_PRECISION_F32;
+    *out = (part_source){ *kind, .paths = { from->paths[0] } };
+    out->source =
+        (model_source){ part ? part->paths : out->paths, from->backend,
+                        is_f32 ? UTTER_PRECISION_F32 : UTTER_PRECISION_AUTO, .steps = role->steps };
+    return UTTER_OK;
+}
+
+utter_status codec_part_open(codec_part *c, const model_source *from, const weight_file *file,
+                             const codec_role *role, int codebooks, int entries)
+{
+    part_source found;
+    TRY(part_source_find(&found, from, file, role));
+    *c = (codec_part){ found.family, NULL, from->backend, codebooks };
+    TRY(c->family->codec->open(&found.source, &c->codec));
+    if (c->codec->codebooks >= codebooks && c->codec->entries == entries && c->codec->channels == 1)
+        return UTTER_OK;
+    return fail(UTTER_EFORMAT,
+                "%s has %d codebooks of %d, and this %s needs %d of %d, for mono; give the part "
+                "%s=%s",
+                found.source.paths[0], c->codec->codebooks, c->codec->entries, role->owner,
+                codebooks, entries, role->name, role->kinds[0]->name);
+}
+
+void codec_part_close(codec_part *c)
+{
+    if (c->codec) c->family->codec->close(c->codec);
+}
+
+static utter_status append_steps(const codec_part *c, codec_step first,
+                                 const codec_request *request, flow **chain)
+{
+    TRY(c->family->codec->append(c->codec, first, request, chain));
+    return c->family->codec->append(c->codec, first + 1, request, chain);
+}
+
+codec_request codec_part_request(const codec_part *c, const speech_request *request)
+{
+    codec_request r = { { .backend = c->backend }, .codebooks = c->codebooks };
+    if (request) r.how = (flow_setting){ c->backend, request->cancel, !request->patient };
+    for (int i = 0; i < MAX_SETTINGS; i++)
+        r.settings.at[i] = NAN;
+    return r;
+}
+
+/* ---- Encoding -------------------------------------------------------------------------------- */
+
+static utter_status read_codes(const codec_part *c, flow **chain, size_t frames, buffer *codes)
+{
+    const codec_request request = codec_part_request(c, NULL);
+    TRY(append_steps(c, STEP_ENCODE, &request, chain));
+    const size_t frame_bytes = c->codebooks * sizeof(int32_t);
+    TRY(buffer_reserve(codes, frames * frame_bytes));
+    TRY((*chain)->read(*chain, codes->data, frames, &frames));
+    buffer_set_size(codes, frames * frame_bytes);
+    return UTTER_OK;
+}
+
+utter_status codec_part_encode(const codec_part *c, const float *samples, size_t count,
+                               utter_voice *voice)
+{
+    if (!(c->codec->steps & STEP_BIT(STEP_ENCODE)))
+        return fail(UTTER_EUNSUPPORTED,
+                    "this model's codec cannot encode a recording; add the part codec=%s, or give "
+                    "a saved voice",
+                    c->family->name);
+    voice->codebooks = c->codebooks;
+    flow *chain = NULL;
+    utter_status status = flow_from_array(&chain, samples, count, 1);
+    if (status == UTTER_OK)
+        status = read_codes(c, &chain, DIV_UP(count, c->codec->hop), &voice->codes);
+    flow_free(chain);
+    return status;
+}
+
+utter_status codec_part_check(const codec_part *c, const utter_voice *voice, size_t most_frames)
+{
+    const int32_t *codes = (const int32_t *)voice->codes.data;
+    const size_t count = voice->codes.size / sizeof *codes;
+    bool fits = voice->codebooks == c->codebooks && count / c->codebooks <= most_frames;
+    for (size_t i = 0; fits && i < count; i++)
+        fits = codes[i] >= 0 && codes[i] < c->codec->entries;
+    return fits ? UTTER_OK
+                : fail(UTTER_EFORMAT, "the voice's codes do not fit this model; make the voice "
+                                      "again from its recording");
+}
+
+/* ---- Decoding -------------------------------------------------------------------------------- */
+
+static utter_status read_numbers(flow *f, void *rows, size_t wanted, size_t *count)
+{
+    const float *samples = rows;
+    TRY(f->input->read(f->input, rows, wanted, count));
+    for (size_t i = 0; i < *count; i++)
+        if (isnan(samples[i]))
+            return fail(UTTER_EFORMAT, "the codec gave samples that are not numbers; its weights "
+                                       "may be damaged, so download them again");
+    return UTTER_OK;
+}
+
+utter_status codec_part_decode(const codec_part *c, const codec_request *request, flow **chain)
+{
+    TRY(append_steps(c, STEP_DEQUANTISE, request, chain));
+    return flow_append(chain, sizeof(flow), (flow){ 1, .read = read_numbers }) ? UTTER_OK
+                                                                               : fail_memory();
+}

@@ -1,0 +1,49 @@
+/* A codec that is a part of a speech model: its recordings become codes, and its codes sound. */
+#ifndef UTTER_FAMILY_CODEC_PART_H
+#define UTTER_FAMILY_CODEC_PART_H
+
+#include "family/family.h"
+
+typedef struct {
+    const char *owner, *name; /* for messages, as in "Dia's codec" */
+    int part;
+    const family *kinds[3]; /* that will do, the usual one first; ends with NULL */
+    step_set steps;
+} codec_role;
+
+typedef struct {
+    const family *family;
+    model_source source;
+    char *paths[MAX_PARTS];
+} part_source;
+
+/* The role's part, or else the codec inside `file`, the model's own. *out may not move. */
+utter_status part_source_find(part_source *out, const model_source *from, const weight_file *file,
+                              const codec_role *role);
+
+/* Starts zeroed. */
+typedef struct {
+    const family *family;
+    codec *codec;
+    backend *backend;
+    int codebooks; /* in use */
+} codec_part;
+
+/* Checks that it has so many codebooks of that many entries, for mono. Close it in any case. */
+utter_status codec_part_open(codec_part *c, const model_source *from, const weight_file *file,
+                             const codec_role *role, int codebooks, int entries);
+void codec_part_close(codec_part *c);
+
+/* Sets a voice's codes. */
+utter_status codec_part_encode(const codec_part *c, const float *samples, size_t count,
+                               utter_voice *voice);
+
+/* Whether a voice, which may have come from a file, could be this codec's. */
+utter_status codec_part_check(const codec_part *c, const utter_voice *voice, size_t most_frames);
+
+codec_request codec_part_request(const codec_part *c, const speech_request *request);
+
+/* Turns a chain of codes into one of samples, none of them NaN. The request outlives it. */
+utter_status codec_part_decode(const codec_part *c, const codec_request *request, flow **chain);
+
+#endif

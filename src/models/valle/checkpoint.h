@@ -1,0 +1,63 @@
+/* VALL-E's tensors: as its maker saves them, or with all tables and heads stacked into two
+ * matrices, as in the hub export and the GGUF file that llama.cpp makes of that. */
+#ifndef UTTER_VALLE_CHECKPOINT_H
+#define UTTER_VALLE_CHECKPOINT_H
+
+#include "family/codec_part.h"
+#include "models/valle/config.h"
+#include "nn/transformer.h"
+
+enum { VALLE_PART_MODEL, VALLE_PART_CODEC, VALLE_PART_VOCODER };
+
+extern const codec_role VALLE_CODEC, VALLE_VOCODER;
+
+enum {
+    VALLE_LEVELS = 8,
+    VALLE_CODES = 1024,
+    VALLE_STOP = VALLE_CODES, /* ends level 0 */
+    VALLE_MASK = VALLE_CODES, /* a frame that is yet to be demasked */
+    VALLE_SYMBOLS = 256,
+    VALLE_LENGTH_STOP = 10, /* after the digits */
+    VALLE_FRAME_RATE = 75,
+};
+
+/* In the order of the stacked matrix. */
+typedef enum {
+    TABLE_TEXT,
+    TABLE_LEVEL,
+    TABLE_LANGUAGE,
+    TABLE_TASK,
+    TABLE_LENGTH,
+    TABLE_PROMPT,                           /* + level */
+    TABLE_AR = TABLE_PROMPT + VALLE_LEVELS, /* level 0, as it is being sampled */
+    TABLE_NAR,                              /* + level, as an input to those above */
+    TABLE_DEMASK = TABLE_NAR + VALLE_LEVELS - 1,
+    TABLE_COUNT
+} valle_table;
+
+/* As the maker numbers them. The first are the levels. */
+enum { HEAD_DEMASK = VALLE_LEVELS, HEAD_TEXT, HEAD_LENGTH, HEAD_COUNT };
+
+extern const transformer_names VALLE_NAMES;
+
+typedef struct {
+    weight_file *file;
+    valle_config config;
+    transformer_shape shape;
+    const transformer_names *names;
+    matrix tables[TABLE_COUNT], heads[HEAD_COUNT]; /* One that the model lacks has no outputs. */
+    buffer separator;                              /* a row of floats */
+} valle_checkpoint;
+
+bool valle_recognises(const weight_file *file);
+
+/* Starts zeroed. Close it in any case. */
+utter_status valle_checkpoint_open(valle_checkpoint *c, const char *path);
+void valle_checkpoint_close(valle_checkpoint *c);
+
+/* The maker's names, without ".weight". */
+name valle_table_name(valle_table table);
+name valle_head_name(int head);
+#define VALLE_SEPARATOR "sep"
+
+#endif

@@ -1,0 +1,21 @@
+/* From text to the IPA that VALL-E was trained on, in parts that it can say at one go. */
+#ifndef UTTER_VALLE_SCRIPT_H
+#define UTTER_VALLE_SCRIPT_H
+
+#include "base/buffer.h"
+
+enum { VALLE_LANGUAGE_COUNT = 6 };
+
+/* In the order of the model's table. */
+extern const char *const VALLE_LANGUAGES[VALLE_LANGUAGE_COUNT];
+
+utter_status valle_check_language(int language);
+
+/* Appends the IPA of valid UTF-8. */
+utter_status valle_phonemes(int language, const char *text, buffer *ipa);
+
+/* The bytes of the first of the fewest even parts that have at most `most` code points. It ends at
+ * a clause or a word if one is near. */
+size_t valle_first_part(const char *ipa, size_t most);
+
+#endif

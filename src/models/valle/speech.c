@@ -1,0 +1,278 @@
+/* A request: its pieces become phonemes, then all their codes, and then sound as it is read. */
+#include "models/valle/speech.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "models/valle/symbols.h"
+#include "models/valle/tasks.h"
+#include "models/valle/valle.h"
+
+enum {
+    FRAME_BYTES = VALLE_LEVELS * sizeof(int32_t),
+    USUAL_MOST_FRAMES = 12 * VALLE_FRAME_RATE, /* the longest that it was trained on */
+    LONGEST_PART = 180,                        /* code points of IPA that fit in that */
+    SHORTEST_VOICE = VALLE_FRAME_RATE,
+    LONGEST_KEPT_VOICE = 6 * VALLE_FRAME_RATE,
+    MOST_HEARD_SYMBOLS = 1000, /* They fit UTTER_TRANSCRIPT_BYTES. */
+};
+
+struct speech_state {
+    const valle *model;
+    const speech_request *request;
+    valle_job job;
+    bool demasks;
+    buffer prompt;              /* codes */
+    buffer ipa, symbols, codes; /* of the piece */
+    codec_request decoding;
+    flow *sound;
+    bool has_denoised;
+};
+
+/* ---- Settings -------------------------------------------------------------------------------- */
+
+/* The defaults are those of the maker's web page. */
+static valle_rules rules_of(const setting_values *v)
+{
+    return (valle_rules){
+        .filters = { .top_k = (int)setting_or(v, VALLE_TOP_K, 0),
+                     .top_p = (float)setting_or(v, VALLE_TOP_P, 1),
+                     .min_p = (float)setting_or(v, VALLE_MIN_P, 0),
+                     .top_sigma = setting_or(v, VALLE_TOP_NO, 0) > 0,
+                     .repetition_penalty = (float)setting_or(v, VALLE_REPETITION_PENALTY, 1),
+                     .repetition_decay = (float)setting_or(v, VALLE_REPETITION_PENALTY_DECAY, 0),
+                     .length_penalty = (float)setting_or(v, VALLE_LENGTH_PENALTY, 0) },
+        .first_temperature = (float)setting_or(v, VALLE_AR_TEMPERATURE, 1),
+        .later_temperature = (float)setting_or(v, VALLE_NAR_TEMPERATURE, 0),
+        .strength = (float)setting_or(v, VALLE_CFG_STRENGTH, 1),
+        .rescale = (float)setting_or(v, VALLE_CFG_RESCALE, 0.75),
+        .most_frames = (int)setting_or(v, VALLE_MAX_DURATION, USUAL_MOST_FRAMES),
+        .steps = (int)setting_or(v, VALLE_MAX_STEPS, 50),
+        .weakest_guidance = (float)setting_or(v, VALLE_MINIMUM_CFG_STRENGTH, 2.5),
+        .keeps_frames = setting_or(v, VALLE_SCORES_MASKED_ONLY, 0) > 0,
+        .remasks = setting_or(v, VALLE_SCORES_REMASK, 0) > 0,
+    };
+}
+
+static utter_status refuse_settings(const speech_request *r, int first, int last, const char *place)
+{
+    for (int i = first; i <= last; i++)
+        if (!isnan(r->settings.at[i]))
+            return fail(UTTER_EINVAL, "%s is only for %s; leave it out",
+                        VALLE_FAMILY.settings[i].name, place);
+    return UTTER_OK;
+}
+
+static utter_status choose_mode(speech_state *s)
+{
+    const speech_request *r = s->request;
+    s->demasks = setting_or(&r->settings, VALLE_MODALITY, r->denoises) > 0;
+    if (r->denoises && !s->demasks)
+        return fail(UTTER_EINVAL, "denoising needs the modality nar-len; leave that setting out");
+    if (s->demasks && !s->model->network.checkpoint.config.has_length)
+        return fail(UTTER_EUNSUPPORTED,
+                    "this model cannot predict a length; use the modality ar+nar");
+    TRY(s->demasks
+            ? refuse_settings(r, VALLE_REPETITION_PENALTY, VALLE_LENGTH_PENALTY,
+                              "the modality ar+nar")
+            : refuse_settings(r, VALLE_MAX_STEPS, VALLE_SCORES_REMASK, "the modality nar-len"));
+    if (!r->denoises) return refuse_settings(r, VALLE_TASK, VALLE_TASK, "denoising");
+    TRY(refuse_settings(r, VALLE_DURATION_PADDING, VALLE_DURATION_PADDING, "speaking"));
+    return refuse_settings(r, VALLE_INPUT_PROMPT_LENGTH, VALLE_INPUT_PROMPT_LENGTH, "speaking");
+}
+
+/* ---- The voice ------------------------------------------------------------------------------- */
+
+utter_status valle_clone(const speech_model *model, const float *samples, size_t count,
+                         utter_voice *voice)
+{
+    return codec_part_encode(&((const valle *)model)->codec, samples, count, voice);
+}
+
+/* With input_prompt_length, the frames are cut or repeated to that. */
+static utter_status set_prompt(speech_state *s, valle_frames voice)
+{
+    const double seconds = setting_or(&s->request->settings, VALLE_INPUT_PROMPT_LENGTH, 0);
+    const int frames = seconds > 0 ? MAX(1, (int)(VALLE_FRAME_RATE * seconds)) : voice.count;
+    for (int t = 0; voice.count && t < frames; t++)
+        TRY(buffer_append(&s->prompt, voice.codes + t % voice.count * VALLE_LEVELS, FRAME_BYTES));
+    return UTTER_OK;
+}
+
+/* With no prompt each part would have a voice of its own. So the first sound one is kept. */
+static utter_status keep_voice(speech_state *s, valle_frames made)
+{
+    if (s->prompt.size || made.count < SHORTEST_VOICE) return UTTER_OK;
+    return set_prompt(s, (valle_frames){ made.codes, MIN(made.count, LONGEST_KEPT_VOICE) });
+}
+
+/* ---- Making codes ---------------------------------------------------------------------------- */
+
+static utter_status finish_part(speech_state *s, const valle_context *c)
+{
+    TRY(valle_fill_levels(&s->job, c));
+    s->job.piece++;
+    return buffer_append(&s->codes, s->job.codes.data, s->job.codes.size);
+}
+
+static utter_status make_first_level(speech_state *s, const valle_context *c, bool *capped)
+{
+    valle_job *j = &s->job;
+    if (!s->demasks) {
+        TRY(valle_sample_frames(j, c));
+        *capped = valle_frames_of(&j->codes).count == j->rules.most_frames;
+        return UTTER_OK;
+    }
+    int64_t predicted;
+    TRY(valle_predict_length(j, c, &predicted));
+    const double padding = setting_or(&s->request->settings, VALLE_DURATION_PADDING, 1.05);
+    const double frames = floor((double)MAX(predicted, VALLE_FRAME_RATE) * padding);
+    *capped = frames > j->rules.most_frames;
+    return valle_demask(j, c, *capped ? j->rules.most_frames : (int)frames);
+}
+
+static valle_context context_of(const speech_state *s, valle_frames prompt, int task)
+{
+    return (valle_context){ (const int32_t *)s->symbols.data,
+                            (int)(s->symbols.size / sizeof(int32_t)), s->request->language, prompt,
+                            task };
+}
+
+static utter_status say_part(speech_state *s, const char *ipa, size_t bytes, const char *text)
+{
+    TRY(valle_tokenize(ipa, bytes, &s->symbols));
+    const valle_context c = context_of(s, valle_frames_of(&s->prompt), TASK_SPEAK);
+    bool capped;
+    TRY(make_first_level(s, &c, &capped));
+    TRY(finish_part(s, &c));
+
+    const valle_frames made = valle_frames_of(&s->job.codes);
+    if (capped)
+        return speech_warn(s->request,
+                           "the speech of \"%s\" reached its length limit, at %.1f s, and may be "
+                           "cut short; try another seed, or a higher max_duration",
+                           quotation(text).text, (double)made.count / VALLE_FRAME_RATE);
+    if (made.count) return keep_voice(s, made);
+    return speech_warn(s->request, "VALL-E made no sound for \"%s\"; try another seed",
+                       quotation(text).text);
+}
+
+static utter_status say_piece(speech_state *s, const char *text)
+{
+    const speech_request *r = s->request;
+    buffer_set_size(&s->ipa, 0);
+    TRY(r->phonemes ? buffer_printf(&s->ipa, "%s", text)
+                    : valle_phonemes(r->language, text, &s->ipa));
+    for (const char *ipa = buffer_text(&s->ipa); *ipa;) {
+        const size_t bytes = r->raw ? strlen(ipa) : valle_first_part(ipa, LONGEST_PART);
+        TRY(say_part(s, ipa, bytes - (bytes > 1 && ipa[bytes - 1] == ' '), text));
+        ipa += bytes;
+    }
+    return UTTER_OK;
+}
+
+/* A recording past the length limit goes in even parts. */
+static utter_status denoise(speech_state *s)
+{
+    const int task = setting_or(&s->request->settings, VALLE_TASK, 0) > 0 ? TASK_REMOVE_SPEECH
+                                                                          : TASK_REMOVE_NOISE;
+    valle_frames left = valle_frames_of(&s->prompt);
+    TRY(valle_tokenize("", 0, &s->symbols));
+    for (int parts = DIV_UP(left.count, s->job.rules.most_frames); parts > 0; parts--) {
+        const valle_frames part = { left.codes, DIV_UP(left.count, parts) };
+        const valle_context c = context_of(s, part, task);
+        TRY(valle_demask(&s->job, &c, part.count));
+        TRY(finish_part(s, &c));
+        left = (valle_frames){ left.codes + part.count * VALLE_LEVELS, left.count - part.count };
+    }
+    return UTTER_OK;
+}
+
+/* ---- The interface --------------------------------------------------------------------------- */
+
+static utter_status prepare(speech_state *s)
+{
+    const speech_request *r = s->request;
+    const valle_rules rules = rules_of(&r->settings);
+    TRY(choose_mode(s));
+    if (!r->phonemes && !r->denoises) TRY(valle_check_language(r->language));
+    if (r->cloned) {
+        TRY(codec_part_check(&s->model->codec, r->cloned, VALLE_MOST_FRAMES));
+        TRY(set_prompt(s, valle_frames_of(&r->cloned->codes)));
+    }
+    s->decoding = codec_part_request(&s->model->vocoder, r);
+    return valle_job_init(&s->job, &s->model->network, r, &rules);
+}
+
+utter_status valle_begin(const speech_model *model, const speech_request *request,
+                         speech_state **out)
+{
+    speech_state *s = calloc(1, sizeof *s);
+    if (!s) return fail_memory();
+    s->model = (const valle *)model;
+    s->request = request;
+    const utter_status status = prepare(s);
+    if (status == UTTER_OK)
+        *out = s;
+    else
+        valle_end(s);
+    return status;
+}
+
+void valle_end(speech_state *s)
+{
+    flow_free(s->sound);
+    valle_job_free(&s->job);
+    buffer_free(&s->prompt);
+    buffer_free(&s->ipa);
+    buffer_free(&s->symbols);
+    buffer_free(&s->codes);
+    free(s);
+}
+
+utter_status valle_say(speech_state *s, text_piece *piece)
+{
+    const speech_request *r = s->request;
+    if (r->denoises)
+        *piece = (text_piece){ .text = s->has_denoised ? NULL : "" };
+    else
+        TRY(splitter_next(r->text, piece));
+    if (!piece->text) return UTTER_OK;
+
+    flow_free(s->sound);
+    s->sound = NULL;
+    s->has_denoised = r->denoises;
+    buffer_set_size(&s->codes, 0);
+    TRY(r->denoises ? denoise(s) : say_piece(s, piece->text));
+    const valle_frames made = valle_frames_of(&s->codes);
+    if (made.count == 0) return UTTER_OK;
+    if (r->codes) TRY(buffer_append(r->codes, s->codes.data, s->codes.size));
+    TRY(flow_from_array(&s->sound, made.codes, made.count, VALLE_LEVELS));
+    return codec_part_decode(&s->model->vocoder, &s->decoding, &s->sound);
+}
+
+utter_status valle_read(speech_state *s, float *samples, size_t wanted, size_t *count)
+{
+    *count = 0;
+    return s->sound ? s->sound->read(s->sound, samples, wanted, count) : UTTER_OK;
+}
+
+utter_status valle_transcribe(const speech_model *model, const speech_request *request,
+                              buffer *phonemes)
+{
+    const valle *m = (const valle *)model;
+    const valle_rules rules = rules_of(&request->settings);
+    TRY(codec_part_check(&m->codec, request->cloned, VALLE_MOST_FRAMES));
+    valle_job work;
+    buffer ids = { 0 };
+    utter_status status = valle_job_init(&work, &m->network, request, &rules);
+    if (status == UTTER_OK)
+        status =
+            valle_hear_symbols(&work, valle_frames_of(&request->cloned->codes), request->language,
+                               MIN(rules.most_frames, MOST_HEARD_SYMBOLS), &ids);
+    for (size_t i = 0; status == UTTER_OK && i < ids.size / sizeof(int32_t); i++)
+        status = valle_spell(((const int32_t *)ids.data)[i], phonemes);
+    buffer_free(&ids);
+    valle_job_free(&work);
+    return status;
+}

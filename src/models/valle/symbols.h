@@ -1,0 +1,15 @@
+/* VALL-E's tokenizer for IPA. No checkpoint holds its merges, so its tables are here. */
+#ifndef UTTER_VALLE_SYMBOLS_H
+#define UTTER_VALLE_SYMBOLS_H
+
+#include "base/buffer.h"
+
+enum { VALLE_UNKNOWN, VALLE_BEGIN, VALLE_END };
+
+/* Replaces `ids`, which are int32, by those of valid UTF-8 between VALLE_BEGIN and VALLE_END. */
+utter_status valle_tokenize(const char *ipa, size_t bytes, buffer *ids);
+
+/* Appends the IPA of an id below 256: at most 16 bytes, and none for a special one. */
+utter_status valle_spell(int32_t id, buffer *ipa);
+
+#endif

@@ -1,0 +1,9 @@
+/* VALL-E, from its maker's .sft file, its hub export or GGUF. */
+#ifndef UTTER_VALLE_VALLE_H
+#define UTTER_VALLE_VALLE_H
+
+#include "family/family.h"
+
+extern const family VALLE_FAMILY;
+
+#endif

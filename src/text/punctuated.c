@@ -1,0 +1,105 @@
+#include "text/punctuated.h"
+
+#include <string.h>
+
+#include "text/espeak.h"
+#include "text/legible.h"
+#include "text/passage.h"
+#include "text/unicode.h"
+
+#define MARKS U";:,.!?¡¿—…\"«»“”(){}[]"
+
+typedef struct {
+    const char *voice;
+    buffer *ipa;
+    size_t start;            /* of this text's IPA */
+    buffer legible, passage; /* working memory */
+} transcript;
+
+static utter_status add_space(transcript *t)
+{
+    const bool is_due = t->ipa->size > t->start && t->ipa->data[t->ipa->size - 1] != ' ';
+    return is_due ? buffer_append(t->ipa, " ", 1) : UTTER_OK;
+}
+
+/* Leaves out changes of language, such as "(en)". *spaced tells that a space is due before more. */
+static utter_status add_clause(transcript *t, const char *ipa, size_t first, bool *spaced)
+{
+    for (; *ipa; ipa++) {
+        if (*ipa == '(' && strchr(ipa, ')')) {
+            ipa = strchr(ipa, ')');
+        } else if (*ipa == ' ' || *ipa == '\n') {
+            *spaced = true;
+        } else if (*ipa != '_') {
+            if (*spaced && t->ipa->size > first) TRY(add_space(t));
+            *spaced = false;
+            TRY(buffer_append(t->ipa, ipa, 1));
+        }
+    }
+    return UTTER_OK;
+}
+
+static utter_status add_words(transcript *t, const char *text, const char *end)
+{
+    buffer_set_size(&t->legible, 0);
+    TRY(legible_append(t->voice, text, end, &t->legible));
+    const size_t first = t->ipa->size;
+    text = buffer_text(&t->legible);
+    for (end = text + t->legible.size; text < end;) {
+        TRY(passage_next(&text, end, &t->passage));
+        TRY(espeak_acquire(t->voice));
+        utter_status status = UTTER_OK;
+        for (const char *next = t->passage.data; next;) {
+            const char *ipa = espeak_clause(&next);
+            if (status == UTTER_OK) status = add_clause(t, ipa, first, &(bool){ true });
+        }
+        espeak_release();
+        TRY(status);
+    }
+    return UTTER_OK;
+}
+
+/* Up to the next mark, but without the white space before it. */
+static const char *end_of_words(const char *text)
+{
+    const char *end = text;
+    while (*text) {
+        const UChar32 c = unicode_next(&text);
+        if (unicode_among(c, MARKS)) break;
+        if (!u_isUWhiteSpace(c)) end = text;
+    }
+    return end;
+}
+
+static utter_status add_text(transcript *t, const char *text)
+{
+    const char *last_close = NULL; /* so that many a "[[" with no end costs no search */
+    for (const char *p = text; (p = strstr(p, "]]")); p++)
+        last_close = p;
+
+    for (const char *next = text; *text; text = next) {
+        const UChar32 c = unicode_next(&next);
+        if (c == '[' && *next == '[' && last_close && last_close > next) {
+            next = strstr(text, "]]") + 2;
+            TRY(buffer_append(t->ipa, text + 2, next - text - 4));
+        } else if (u_isUWhiteSpace(c)) {
+            TRY(add_space(t));
+        } else if (unicode_among(c, MARKS)) {
+            TRY(buffer_append(t->ipa, text, next - text));
+        } else {
+            next = end_of_words(text);
+            TRY(add_words(t, text, next));
+        }
+    }
+    return UTTER_OK;
+}
+
+utter_status punctuated_phonemes(const char *voice, const char *text, buffer *ipa)
+{
+    transcript t = { voice, ipa, .start = ipa->size };
+    const utter_status status = add_text(&t, text);
+    if (ipa->size > t.start && ipa->data[ipa->size - 1] == ' ') buffer_set_size(ipa, ipa->size - 1);
+    buffer_free(&t.legible);
+    buffer_free(&t.passage);
+    return status;
+}
