@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/common.h"
 #include "base/error.h"
@@ -15,11 +16,15 @@
  * the thread that it waits for needs this core. After about a millisecond a worker sleeps. */
 enum { PAUSES = 1500, YIELDS = 2000 };
 
+/* A crowd is remembered for this long, since its callers also have work outside the pool. */
+enum { CROWD_NANOSECONDS = 50000000 };
+
 typedef struct {
     /* The unclaimed tasks of this thread's share: first in the low half, end in the high half. */
     alignas(CACHE_LINE) _Atomic uint64_t share;
     pool *owner;
     pthread_t id;
+    bool seat_is_taken;
 } worker;
 
 struct pool {
@@ -35,6 +40,9 @@ struct pool {
     pthread_mutex_t lock;
     pthread_cond_t work, turn;
     unsigned next_ticket, serving;
+    int callers;     /* inside or waiting */
+    int seats_taken; /* all of them, by one who has the whole pool */
+    int64_t crowded_until;
 
     worker workers[];
 };
@@ -115,7 +123,7 @@ static void *work(void *argument)
 
 void pool_for(pool *p, int tasks, pool_task run, void *context)
 {
-    if (tasks == 1 || p->threads == 1) {
+    if (tasks == 1 || !p || p->threads == 1) {
         for (int task = 0; task < tasks; task++)
             run(context, task, 0);
         return;
@@ -135,19 +143,49 @@ void pool_for(pool *p, int tasks, pool_task run, void *context)
         relax(attempt);
 }
 
-void pool_enter(pool *p)
+static bool is_crowded(pool *p)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    const int64_t now = time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+    if (p->threads > 1 && p->callers >= p->threads) p->crowded_until = now + CROWD_NANOSECONDS;
+    return now < p->crowded_until;
+}
+
+static int take_seat(pool *p)
+{
+    int seat = 0;
+    while (p->workers[seat].seat_is_taken)
+        seat++;
+    p->workers[seat].seat_is_taken = true;
+    return seat;
+}
+
+int pool_enter(pool *p)
 {
     pthread_mutex_lock(&p->lock);
     const unsigned ticket = p->next_ticket++;
-    while (p->serving != ticket)
-        pthread_cond_wait(&p->turn, &p->lock);
+    if (++p->callers == p->threads) pthread_cond_broadcast(&p->turn); /* One seat will do now. */
+    bool alone;
+    for (;; pthread_cond_wait(&p->turn, &p->lock)) {
+        alone = is_crowded(p);
+        if (p->serving == ticket && p->seats_taken <= (alone ? p->threads - 1 : 0)) break;
+    }
+    const int seat = alone ? take_seat(p) : WHOLE_POOL;
+    p->seats_taken += alone ? 1 : p->threads;
+    p->serving++;
+    if (alone) pthread_cond_broadcast(&p->turn);
     pthread_mutex_unlock(&p->lock);
+    return seat;
 }
 
-void pool_leave(pool *p)
+void pool_leave(pool *p, int seat)
 {
     pthread_mutex_lock(&p->lock);
-    p->serving++;
+    is_crowded(p); /* It counts from the end of a long step. */
+    if (seat != WHOLE_POOL) p->workers[seat].seat_is_taken = false;
+    p->seats_taken -= seat == WHOLE_POOL ? p->threads : 1;
+    p->callers--;
     pthread_cond_broadcast(&p->turn);
     pthread_mutex_unlock(&p->lock);
 }

@@ -13,12 +13,16 @@ typedef void (*pool_task)(void *context, int task, int thread);
 utter_status pool_new(int threads, pool **out);
 void pool_free(pool *p); /* Accepts NULL. */
 
-/* Takes and gives back the sole use of the pool. Callers are served in order of arrival. */
-void pool_enter(pool *p);
-void pool_leave(pool *p);
+/* Callers enter in order of arrival, and each gets the sole use of the pool: WHOLE_POOL. But while
+ * there are callers enough for all its threads, each gets a seat instead, from 0 to the thread
+ * count less one, and works alone beside the others. Then no thread waits at the end of a loop. */
+enum { WHOLE_POOL = -1 };
+int pool_enter(pool *p);
+void pool_leave(pool *p, int seat);
 
 /* Runs every task once, and returns when all are done. Thread i starts on the i-th share of them,
- * so that it meets the same rows in loop after loop, and then helps the others. */
+ * so that it meets the same rows in loop after loop, and then helps the others. With no pool,
+ * the caller runs them all. */
 void pool_for(pool *p, int tasks, pool_task run, void *context);
 
 #endif

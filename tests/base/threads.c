@@ -37,9 +37,10 @@ static void *run_loops(void *p)
     for (int loop = 0; loop < 2000; loop++) {
         tally t = { 0 };
         const int tasks = test_random_between(&seed, 0, MOST_TASKS);
-        pool_enter(p);
+        const int seat = pool_enter(p);
         pool_for(p, tasks, count_run, &t);
-        pool_leave(p);
+        pool_leave(p, seat);
+        if (seat != WHOLE_POOL) return p;
         for (int i = 0; i < MOST_TASKS; i++)
             if (t.runs[i] != (i < tasks) || t.clashes) return p;
     }
@@ -58,6 +59,49 @@ static void every_task_runs_once_with_two_callers(void **state)
     pthread_join(other, &other_failed);
     pool_free(p);
     require(!failed && !other_failed);
+}
+
+typedef struct {
+    pool *pool;
+    atomic_int users[THREADS], clashes, most_seated, seated;
+} crowd;
+
+/* Goes on until every seat has been in use at once. */
+static void *jostle(void *argument)
+{
+    crowd *c = argument;
+    for (int round = 0; round < 200 || (c->most_seated < THREADS && round < 20000); round++) {
+        const int seat = pool_enter(c->pool), alone = seat != WHOLE_POOL;
+        const int first = alone ? seat : 0, end = alone ? seat + 1 : THREADS;
+        for (int i = first; i < end; i++)
+            c->clashes += c->users[i]++;
+        if (alone && ++c->seated == THREADS) c->most_seated = THREADS;
+        usleep(50);
+        c->seated -= alone;
+        for (int i = first; i < end; i++)
+            c->users[i]--;
+        pool_leave(c->pool, seat);
+    }
+    return NULL;
+}
+
+static void a_crowd_gets_a_seat_each_until_it_leaves(void **state)
+{
+    (void)state;
+    crowd c = { 0 };
+    pthread_t callers[THREADS + 2];
+    assert_ok(pool_new(THREADS, &c.pool));
+    for (size_t i = 0; i < COUNT_OF(callers); i++)
+        require(pthread_create(&callers[i], NULL, jostle, &c) == 0);
+    for (size_t i = 0; i < COUNT_OF(callers); i++)
+        pthread_join(callers[i], NULL);
+    assert_int_equal(c.clashes, 0);
+    assert_int_equal(c.most_seated, THREADS);
+
+    usleep(100000);
+    require(pool_enter(c.pool) == WHOLE_POOL);
+    pool_leave(c.pool, WHOLE_POOL);
+    pool_free(c.pool);
 }
 
 static int running_threads(void)
@@ -167,6 +211,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_task_runs_once_with_two_callers),
+        cmocka_unit_test(a_crowd_gets_a_seat_each_until_it_leaves),
         cmocka_unit_test(quota_of_cgroup_2),
         cmocka_unit_test(quota_of_cgroup_1),
 #ifdef __linux__

@@ -165,11 +165,12 @@ static utter_status run(backend *b, const job *jobs, int count, const atomic_boo
 {
     cpu_backend *cpu = (cpu_backend *)b;
     utter_status status = UTTER_OK;
-    pool_enter(cpu->pool);
+    const int seat = pool_enter(cpu->pool);
+    cpu_backend *own = seat == WHOLE_POOL ? cpu : &cpu->seats[seat];
     for (int i = 0; i < count && status == UTTER_OK; i++)
         status =
-            cancel && *cancel ? fail(UTTER_ECANCELLED, "cancelled") : run_sequences(cpu, &jobs[i]);
-    pool_leave(cpu->pool);
+            cancel && *cancel ? fail(UTTER_ECANCELLED, "cancelled") : run_sequences(own, &jobs[i]);
+    pool_leave(cpu->pool, seat);
     return status;
 }
 
@@ -178,8 +179,20 @@ static void close_backend(backend *b)
     cpu_backend *cpu = (cpu_backend *)b;
     pool_free(cpu->pool);
     arena_free(&cpu->weights);
+    for (int i = 0; cpu->seats && i < cpu->threads; i++)
+        free(cpu->seats[i].scratch);
+    free(cpu->seats);
     free(cpu->scratch);
     free(cpu);
+}
+
+static utter_status add_seats(cpu_backend *cpu)
+{
+    cpu->seats = calloc(cpu->threads, sizeof *cpu->seats);
+    if (!cpu->seats) return fail_memory();
+    for (int i = 0; i < cpu->threads; i++)
+        cpu->seats[i] = (cpu_backend){ cpu->interface, cpu->level, cpu->kernels, .threads = 1 };
+    return UTTER_OK;
 }
 
 utter_status cpu_backend_open(int threads, backend **out)
@@ -204,6 +217,7 @@ utter_status cpu_backend_open(int threads, backend **out)
                                 .close = close_backend };
 
     utter_status status = cpu_level_choose(&cpu->level, &cpu->kernels);
+    if (status == UTTER_OK) status = add_seats(cpu);
     if (status == UTTER_OK) status = pool_new(threads, &cpu->pool);
     if (status == UTTER_OK)
         *out = &cpu->interface;

@@ -7,13 +7,14 @@
 #include "base/pool.h"
 #include "graph/backend.h"
 
-typedef struct {
+typedef struct cpu_backend {
     backend interface; /* first, so that the two pointers convert */
     const cpu_level *level;
     kernels kernels;
     arena weights;
     pool *pool;
     int threads;
+    struct cpu_backend *seats; /* For each of the pool's: one thread, no pool and no weights. */
 
     /* These belong to whoever has entered the pool. */
     char *scratch;
