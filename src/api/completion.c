@@ -22,11 +22,13 @@ struct utter_completion {
 
     bool plain;
     int max_tokens, min_tokens, batch_size;
+    float presence_penalty, frequency_penalty;
     buffer stops;
 
     sampler *sampler;
     float *logits;        /* [vocabulary], after the last token fed */
     buffer textless;      /* int32_t: ids that are never chosen */
+    bool *present;        /* [vocabulary]; all false between steps */
     size_t longest_token; /* in bytes */
 
     buffer tokens; /* int32_t: the whole context */
@@ -71,6 +73,8 @@ static utter_status prepare(utter_completion *c, const utter_model *model,
     c->max_tokens = (int)setting_or(&set, SETTING_MAX_TOKENS, 200);
     c->min_tokens = (int)setting_or(&set, SETTING_MIN_TOKENS, 0);
     c->batch_size = (int)setting_or(&set, SETTING_BATCH_SIZE, 240);
+    c->presence_penalty = (float)setting_or(&set, SETTING_PRESENCE_PENALTY, 0);
+    c->frequency_penalty = (float)setting_or(&set, SETTING_FREQUENCY_PENALTY, 0);
     const sampler_settings sampling = {
         .temperature = (float)setting_or(&set, SETTING_TEMPERATURE, 0.8),
         .top_k = (size_t)setting_or(&set, SETTING_TOP_K, 40),
@@ -80,7 +84,8 @@ static utter_status prepare(utter_completion *c, const utter_model *model,
     };
     TRY(sampler_create(c->model->vocabulary, &sampling, &c->sampler));
     c->logits = malloc(c->model->vocabulary * sizeof *c->logits);
-    if (!c->logits) return fail_memory();
+    c->present = calloc(c->model->vocabulary, sizeof *c->present);
+    if (!c->logits || !c->present) return fail_memory();
     TRY(survey_tokens(c));
     return c->family->begin(c->model, &c->cancelled, &c->state);
 }
@@ -151,6 +156,18 @@ static bool is_end_token(const text_model *m, int32_t id)
     return false;
 }
 
+/* OpenAI's two penalties, which count only what the model has written in this turn. */
+static void penalize(utter_completion *c, const int32_t *written)
+{
+    for (int i = 0; i < c->turn_tokens; i++) {
+        const int32_t id = written[i];
+        c->logits[id] -= c->frequency_penalty + (c->present[id] ? 0 : c->presence_penalty);
+        c->present[id] = true;
+    }
+    for (int i = 0; i < c->turn_tokens; i++)
+        c->present[written[i]] = false;
+}
+
 static utter_status choose(utter_completion *c, int32_t *id)
 {
     const int32_t *tokens = (const int32_t *)c->tokens.data;
@@ -161,6 +178,7 @@ static utter_status choose(utter_completion *c, int32_t *id)
         c->fed += rows;
     }
 
+    penalize(c, tokens + count - c->turn_tokens);
     for (size_t i = 0; i < c->textless.size / sizeof(int32_t); i++)
         c->logits[((const int32_t *)c->textless.data)[i]] = -INFINITY;
     const bool may_end = c->turn_tokens >= c->min_tokens && count != c->ended_at;
@@ -268,6 +286,7 @@ void utter_completion_free(utter_completion *completion)
     if (c->state) c->family->end(c->state);
     sampler_free(c->sampler);
     free(c->logits);
+    free(c->present);
     buffer_free(&c->stops);
     buffer_free(&c->textless);
     buffer_free(&c->tokens);

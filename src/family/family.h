@@ -160,6 +160,8 @@ enum {
     SETTING_MAX_TOKENS,
     SETTING_MIN_TOKENS,
     SETTING_BATCH_SIZE,
+    SETTING_PRESENCE_PENALTY,
+    SETTING_FREQUENCY_PENALTY,
 };
 /* clang-format off */
 #define TEXT_SETTINGS                                                                              \
@@ -170,7 +172,9 @@ enum {
     { "repeat_last_n", "how many tokens count as recent (default 64)", WHOLE(0, MAX_CONTEXT) },     \
     { "max_tokens", "most new tokens in a turn (default 200)", WHOLE(0, MAX_CONTEXT) },             \
     { "min_tokens", "no end token before this many (default 0)", WHOLE(0, MAX_CONTEXT) },           \
-    { "batch_size", "prompt tokens in one pass (default 240)", WHOLE(1, MAX_CONTEXT) }
+    { "batch_size", "prompt tokens in one pass (default 240)", WHOLE(1, MAX_CONTEXT) },             \
+    { "presence_penalty", "taken from the logits of a turn's tokens (default 0)", NUMBER(-2, 2) },  \
+    { "frequency_penalty", "the same, for each time that they came (default 0)", NUMBER(-2, 2) }
 /* clang-format on */
 
 /* The start of every text family's own model struct, which is read-only once open. */

@@ -105,6 +105,57 @@ static void each_setting_reaches_the_sampler(void **state)
     free(greedy);
 }
 
+enum { PENALIZED_TOKENS = 60, TINY_VOCABULARY = 320 };
+
+/* Greedy text by OpenAI's formula: logit - count * frequency - (count > 0) * presence. */
+static buffer penalized_text(float presence, float frequency)
+{
+    int32_t ids[100];
+    size_t length;
+    int counts[TINY_VOCABULARY] = { 0 };
+    buffer text = { 0 };
+    bpe_stream characters = { 0 };
+    assert_ok(utter_tokenize(model, PROMPT, strlen(PROMPT), 0, ids, COUNT_OF(ids), &length));
+    for (int step = 0; step < PENALIZED_TOKENS; step++) {
+        float *all = all_logits(model, ids, (int)length, (int)length);
+        float *logits = all + (length - 1) * TINY_VOCABULARY;
+        int32_t best = 1; /* 0 is the end token. */
+        size_t size;
+        for (int32_t id = best; id < TINY_VOCABULARY; id++) {
+            logits[id] -= (float)counts[id] * frequency + (counts[id] ? presence : 0);
+            utter_token_bytes(model, id, &size);
+            if (size && logits[id] > logits[best]) best = id;
+        }
+        free(all);
+        counts[ids[length++] = best]++;
+        const char *bytes = utter_token_bytes(model, best, &size);
+        assert_ok(bpe_stream_add(&characters, bytes, size, &text));
+    }
+    return text;
+}
+
+static void presence_and_frequency_follow_their_formula(void **state)
+{
+    (void)state;
+    static const float cases[][2] = { { 0, 0 }, { -1, 0 }, { 0, -1 }, { -2, 0.5f } };
+    buffer before = { 0 };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *presence = string_printf("presence_penalty=%g", cases[i][0]);
+        char *frequency = string_printf("frequency_penalty=%g", cases[i][1]);
+        buffer want = penalized_text(cases[i][0], cases[i][1]);
+        require(gives(want.data,
+                      COMPLETING(.settings = LIST(GREEDY, "min_tokens=60", "max_tokens=60",
+                                                  presence, frequency)),
+                      PROMPT));
+        assert_string_not_equal(want.data, buffer_text(&before));
+        buffer_free(&before);
+        before = want;
+        free(presence);
+        free(frequency);
+    }
+    buffer_free(&before);
+}
+
 /* Random bytes split characters in every way. */
 static void random_tokens_give_valid_text_and_hide_the_end(void **state)
 {
@@ -386,6 +437,7 @@ int main(void)
         cmocka_unit_test(any_stop_cuts_the_text_before_it),
         cmocka_unit_test(a_seed_decides_the_text),
         cmocka_unit_test(each_setting_reaches_the_sampler),
+        cmocka_unit_test(presence_and_frequency_follow_their_formula),
         cmocka_unit_test(random_tokens_give_valid_text_and_hide_the_end),
         cmocka_unit_test(empty_turns_lose_no_text),
         cmocka_unit_test(an_empty_turn_goes_on_past_the_end_token),
