@@ -217,6 +217,7 @@ enum {
     UTTER_SPEAK_PHONEMES = 2, /* the text is IPA, a sentence a line */
     UTTER_SPEAK_SEEDED = 4,   /* use the seed even if it is 0 */
     UTTER_SPEAK_PATIENT = 8,  /* the same samples in less time, but the first may come later */
+    UTTER_SPEAK_MARKS = 16,   /* keep times for utter_stream_mark() */
 };
 
 typedef struct {
@@ -261,6 +262,22 @@ UTTER_API utter_status utter_stream_read(utter_stream *stream, float *samples, s
 /* Takes the next line about speech already read that may be faulty, such as a piece that reached
  * its length limit; NULL if there is none. It is valid until the next read. */
 UTTER_API const char *utter_stream_warning(utter_stream *stream);
+
+typedef enum { UTTER_MARK_SENTENCE = 0, UTTER_MARK_WORD = 1 } utter_mark_kind;
+
+/* When some of the text is heard. Fields are only appended. */
+typedef struct {
+    uint32_t kind;        /* a utter_mark_kind */
+    uint32_t is_estimate; /* 1 if the model spoke it with others, so its time goes by its length */
+    uint64_t start, end;  /* in samples, from the stream's first */
+    uint64_t offset, bytes; /* its place in all that was written to the stream */
+    const char *text;       /* in its own spelling, such as "$340.", without markup or wrapping */
+} utter_mark;
+
+/* With UTTER_SPEAK_MARKS, takes the next mark of speech already read; NULL if there is none yet. It
+ * is valid until the next call. A sentence comes when its last sample has been read, and then its
+ * words, if the model knows how long its sounds are. Marks of one kind do not overlap. */
+UTTER_API const utter_mark *utter_stream_mark(utter_stream *stream);
 
 UTTER_API uint64_t utter_stream_seed(const utter_stream *stream);
 

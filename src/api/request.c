@@ -135,8 +135,8 @@ static utter_status check_cloned(const utter_model *model, const utter_speak_opt
 utter_status request_from_options(speech_request *request, const utter_model *model,
                                   const utter_speak_options *o)
 {
-    const uint64_t known =
-        UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES | UTTER_SPEAK_SEEDED | UTTER_SPEAK_PATIENT;
+    const uint64_t known = UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES | UTTER_SPEAK_SEEDED |
+                           UTTER_SPEAK_PATIENT | UTTER_SPEAK_MARKS;
     if (o->flags & ~known) return fail_flag();
     if (o->cloned) TRY(check_cloned(model, o));
     if (o->speed != 0 && !(o->speed >= 0.25f && o->speed <= 4))

@@ -22,6 +22,10 @@ struct utter_stream {
     flow *piece;      /* its sound; NULL between pieces */
     uint64_t samples; /* so far */
 
+    timeline marks;
+    size_t piece_reach;
+    uint64_t piece_start;
+
     output_file *codes_file;
     buffer codes, warnings;
     size_t warnings_given; /* in bytes */
@@ -55,6 +59,8 @@ static utter_status prepare(utter_stream *s, const utter_speak_options *options,
     const split_mode mode = r->raw ? SPLIT_NONE : r->phonemes ? SPLIT_LINES : SPLIT_PROSE;
     const char *locale = m->languages ? m->languages[r->language] : m->locale;
     TRY(splitter_new(mode, locale, r->raw ? m->longest_raw_piece : m->longest_piece, &r->text));
+    if (o.flags & UTTER_SPEAK_MARKS) r->marks = &s->marks;
+    splitter_set_style(r->text, (reading_style){ .marks = r->marks });
     if (denoises) {
         TRY(request_require_recording(r));
         r->denoises = true;
@@ -164,10 +170,12 @@ static utter_status read_model(flow *f, void *samples, size_t wanted, size_t *co
     return UTTER_OK;
 }
 
-static utter_status start_piece(utter_stream *s, text_gap gap)
+static utter_status start_piece(utter_stream *s, text_piece piece)
 {
     const speech_model *m = s->model->speech;
-    s->silence = s->samples ? pause_before(s, gap) : 0;
+    s->silence = s->samples ? pause_before(s, piece.gap) : 0;
+    s->piece_start = s->samples + s->silence;
+    s->piece_reach = piece.reach ? piece.reach : splitter_reach(s->request.text);
     s->had_piece = true;
     model_sound *sound = flow_append(&s->piece, sizeof *sound, (flow){ 1, .read = read_model });
     if (!sound) return fail_memory();
@@ -182,7 +190,7 @@ static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, s
     if (*count == wanted) return UTTER_OK;
     flow_free(s->piece);
     s->piece = NULL;
-    return UTTER_OK;
+    return timeline_end_piece(&s->marks, s->piece_reach, s->piece_start, s->samples + *count);
 }
 
 static utter_status save_codes(utter_stream *s)
@@ -216,7 +224,7 @@ static utter_status read_some(utter_stream *s, float *samples, size_t wanted, si
             text_piece piece;
             TRY(s->model->family->speech->say(s->state, &piece));
             if (piece.text) {
-                TRY(start_piece(s, piece.gap));
+                TRY(start_piece(s, piece));
             } else if (!splitter_has_ended(s->request.text)) {
                 return UTTER_NEED_TEXT;
             } else if (s->samples == 0 && s->had_piece && !s->warnings.size) {
@@ -226,6 +234,7 @@ static utter_status read_some(utter_stream *s, float *samples, size_t wanted, si
             } else if (s->samples == 0) { /* Nothing to pronounce: still make a valid sound file. */
                 s->silence = s->model->speech->sample_rate / 10;
             } else {
+                TRY(timeline_end_piece(&s->marks, SIZE_MAX, s->samples, s->samples));
                 return save_codes(s);
             }
         }
@@ -257,6 +266,11 @@ const char *utter_stream_warning(utter_stream *stream)
     return warning;
 }
 
+const utter_mark *utter_stream_mark(utter_stream *stream)
+{
+    return stream ? timeline_next(&stream->marks) : NULL;
+}
+
 uint64_t utter_stream_seed(const utter_stream *stream)
 {
     return stream->request.seed;
@@ -273,6 +287,7 @@ void utter_stream_free(utter_stream *stream)
     if (stream->state) stream->model->family->speech->end(stream->state);
     flow_free(stream->piece);
     splitter_free(stream->request.text);
+    timeline_free(&stream->marks);
     output_file_free(stream->codes_file);
     buffer_free(&stream->codes);
     buffer_free(&stream->warnings);

@@ -57,6 +57,12 @@ utter_status buffer_printf(buffer *b, const char *format, ...)
     return status;
 }
 
+void buffer_drop_first(buffer *b, size_t count)
+{
+    if (count) memmove(b->data, b->data + count, b->size - count);
+    buffer_set_size(b, b->size - count);
+}
+
 void buffer_free(buffer *b)
 {
     free(b->data);

@@ -24,6 +24,7 @@ utter_status buffer_printf(buffer *b, const char *format, ...) PRINTF_LIKE(2, 3)
 
 /* Sets the size, which may grow into reserved room. */
 void buffer_set_size(buffer *b, size_t size);
+void buffer_drop_first(buffer *b, size_t count);
 void buffer_free(buffer *b);
 
 /* The data as a string, even if there is none. */

@@ -107,6 +107,7 @@ typedef struct {
     splitter *text;
     buffer *codes;    /* If not NULL, it gets the frames that are spoken, in order. */
     buffer *warnings; /* a list of names, as in buffer.h */
+    timeline *marks;  /* NULL unless the caller wants times; see speech_time() */
 } speech_request;
 
 #define speech_warn(request, format, ...)                                                          \
@@ -120,6 +121,17 @@ static inline utter_status speech_progress(const speech_request *request, const 
     if (!stopped && !(request->cancel && *request->cancel)) return UTTER_OK;
     error_set("cancelled");
     return UTTER_ECANCELLED;
+}
+
+/* Gives words their times. A family that knows its durations calls this for all of a piece's
+ * symbols in order, spaces too, before read() ends the piece. Frames may have any one length, and a
+ * symbol with no bytes is a silence. `espeak_voice` is the one that reads such text, or NULL if the
+ * symbols are the text's own; they need only resemble what it gives. */
+static inline utter_status speech_time(const speech_request *request, const char *espeak_voice,
+                                       byte_string symbol, size_t frames)
+{
+    if (!request->marks) return UTTER_OK;
+    return timeline_add_sound(request->marks, espeak_voice, symbol, frames);
 }
 
 typedef struct speech_state speech_state; /* of one request; each family has its own */

@@ -3,5 +3,6 @@ utter_folder(text
             bpe_lists.c bpe_merge.c bpe_split.c bpe_stream.c bpe_vocabulary.c breaks.c clean.c
             espeak.c intake.c legible.c marks.c passage.c phonemes.c punctuated.c sentences.c
             unicode.c
+            align.c cutter.c sentence.c timeline.c
     USES utter_base utter_weights Threads::Threads ${CMAKE_DL_LIBS}
     PACKAGES icu-i18n icu-uc jansson)

@@ -9,8 +9,7 @@ static const char not_utf8[] = "is not valid UTF-8";
 static utter_status refuse(intake *in, const char *why)
 {
     in->refusal = why;
-    return fail(UTTER_EFORMAT,
-                "line %zu of the text %s; save it as UTF-8, or convert it with iconv",
+    return fail(UTTER_EFORMAT, "line %zu of the text %s; save it as UTF-8, or give its encoding",
                 in->line_breaks + 1, why);
 }
 
@@ -19,11 +18,8 @@ static utter_status take_code_point(intake *in, UChar32 c)
     if (c == 0) return refuse(in, "has a NUL byte, as UTF-16 and binary files do");
     const UChar32 previous = in->previous;
     in->previous = c;
-    if ((c == BYTE_ORDER_MARK && !previous) || (c == '\n' && previous == '\r')) return UTTER_OK;
-
-    if (c == '\r') c = '\n';
-    in->line_breaks += c == '\n';
-    in->has_text = in->has_text || !u_isUWhiteSpace(c);
+    in->line_breaks += c == '\r' || (c == '\n' && previous != '\r');
+    in->has_text = in->has_text || !(u_isUWhiteSpace(c) || (c == BYTE_ORDER_MARK && !previous));
     return unicode_append(&in->text, c);
 }
 
@@ -53,6 +49,7 @@ static void forget_read_text(intake *in)
     if (in->read == 0 || in->read < unread) return;
     memmove(in->text.data, in->text.data + in->read, unread);
     buffer_set_size(&in->text, unread);
+    in->forgotten += in->read;
     in->read = 0;
     if (unread == 0 && in->text.capacity > KEPT_BYTES) buffer_free(&in->text);
 }
@@ -74,13 +71,19 @@ utter_status intake_end(intake *in)
     return UTTER_OK;
 }
 
-UChar32 intake_next(intake *in)
+UChar32 intake_next(intake *in, span *source)
 {
-    if (in->read == in->text.size) return 0;
-    const char *next = in->text.data + in->read;
-    const UChar32 c = unicode_next(&next);
-    in->read = (size_t)(next - in->text.data);
-    return c;
+    while (in->read < in->text.size) {
+        const char *next = in->text.data + in->read;
+        const UChar32 c = unicode_next(&next), previous = in->last_read;
+        source->start = in->forgotten + in->read;
+        in->read = (size_t)(next - in->text.data);
+        source->end = in->forgotten + in->read;
+        in->last_read = c;
+        if ((c == BYTE_ORDER_MARK && !previous) || (c == '\n' && previous == '\r')) continue;
+        return c == '\r' ? '\n' : c;
+    }
+    return 0;
 }
 
 void intake_free(intake *in)

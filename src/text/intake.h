@@ -3,15 +3,16 @@
 #ifndef UTTER_TEXT_INTAKE_H
 #define UTTER_TEXT_INTAKE_H
 
-#include "text/unicode.h"
+#include "text/origin.h"
 
 /* Starts zeroed. */
 typedef struct {
     buffer text; /* checked UTF-8, unread from `read` on */
     size_t read;
+    size_t forgotten;               /* bytes that came before `text` */
     uint8_t partial[U8_MAX_LENGTH]; /* a code point whose last bytes have not come */
     int partial_size;
-    UChar32 previous; /* 0 at the start */
+    UChar32 previous, last_read; /* 0 at the start */
     size_t line_breaks;
     bool has_text;       /* other than white space */
     const char *refusal; /* once set, every write fails */
@@ -23,8 +24,8 @@ utter_status intake_write(intake *in, const char *bytes, size_t size);
 /* Fails if the text stops inside a code point, or was only white space. */
 utter_status intake_end(intake *in);
 
-/* The next code point, or 0 if all have been read. */
-UChar32 intake_next(intake *in);
+/* The next code point and its place among all the bytes, or 0 if all have been read. */
+UChar32 intake_next(intake *in, span *source);
 
 void intake_free(intake *in);
 

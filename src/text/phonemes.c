@@ -15,6 +15,7 @@ typedef struct {
     bool spaced;  /* a space is due before more */
     bool marked;  /* the last clause has its mark */
     bool trails;  /* and that mark stands for an ellipsis */
+    bool held;    /* the caller has acquired espeak-ng */
 } transcript;
 
 static utter_status add_sounds(transcript *t, const char *ipa, size_t size)
@@ -92,10 +93,10 @@ static utter_status add_passages(transcript *t, const char *voice, const char *t
     utter_status status = UTTER_OK;
     while (status == UTTER_OK && text < end) {
         status = passage_next(&text, end, &passage);
-        if (status == UTTER_OK) status = espeak_acquire(voice);
+        if (status == UTTER_OK && !t->held) status = espeak_acquire(voice);
         if (status != UTTER_OK) break;
         status = add_passage(t, &passage);
-        espeak_release();
+        if (!t->held) espeak_release();
         if (text < end) t->spaced = true;
     }
     buffer_free(&passage);
@@ -168,5 +169,17 @@ utter_status phonemes_from_text(const char *voice, const char *text, buffer *ipa
         buffer_set_size(ipa, t.start);
     else if (t.trails)
         ipa->data[ipa->size - 1] = '.';
+    return status;
+}
+
+utter_status phonemes_of_each(const char *voice, const buffer *texts, buffer *list)
+{
+    TRY(espeak_acquire(voice));
+    utter_status status = UTTER_OK;
+    for (const char *text = NULL; status == UTTER_OK && (text = next_name(texts, text));) {
+        status = add_text(&(transcript){ list, list->size, .held = true }, voice, text);
+        if (status == UTTER_OK) status = buffer_append(list, "", 1);
+    }
+    espeak_release();
     return status;
 }

@@ -13,4 +13,8 @@ utter_status phonemes_check_voice(const char *voice);
  * their Latin spelling. */
 utter_status phonemes_from_text(const char *voice, const char *text, buffer *ipa);
 
+/* The same for each of a list of names, as in buffer.h, giving another. It is quicker for single
+ * words, but one word may colour the next. */
+utter_status phonemes_of_each(const char *voice, const buffer *texts, buffer *list);
+
 #endif

@@ -3,20 +3,15 @@
 #ifndef UTTER_TEXT_SENTENCES_H
 #define UTTER_TEXT_SENTENCES_H
 
-#include "base/buffer.h"
-
-typedef enum {
-    SPLIT_PROSE, /* cleaned, unwrapped and cut at sentences; an over-long one at clauses or words */
-    SPLIT_LINES, /* a piece a line, for phonemes; an over-long line is cut at words */
-    SPLIT_NONE,  /* one piece, unchanged but for a BOM, line ends and white space at its ends */
-} split_mode;
-
-/* What came between a piece and the one before it, from weakest to strongest. */
-typedef enum { GAP_START, GAP_WORD, GAP_CLAUSE, GAP_SENTENCE, GAP_PARAGRAPH, GAP_SECTION } text_gap;
+#include "text/cutter.h"
+#include "text/timeline.h"
 
 typedef struct {
     const char *text; /* valid UTF-8 until the next call; NULL if no piece is ready */
     text_gap gap;
+    /* Where the next piece starts in the spoken text, which is all pieces with a byte between them.
+     * A model that cuts pieces of its own gives the same count, or 0 for all that it has taken. */
+    size_t reach;
 } text_piece;
 
 typedef struct splitter splitter;
@@ -25,6 +20,14 @@ typedef struct splitter splitter;
  * SPLIT_NONE refuses more with UTTER_ELIMIT, in the write that passes the limit. */
 utter_status splitter_new(split_mode mode, const char *locale, size_t max_length, splitter **out);
 void splitter_free(splitter *s); /* Accepts NULL. */
+
+/* What a splitter does besides cutting. A pointer may be NULL, and must outlive the splitter. */
+typedef struct {
+    timeline *marks; /* gets the sentences and their words */
+} reading_style;
+
+/* Before the first write. */
+void splitter_set_style(splitter *s, reading_style style);
 
 /* Refuses what is not UTF-8 with UTTER_EFORMAT, naming the line. */
 utter_status splitter_write(splitter *s, const char *bytes, size_t size);
@@ -37,5 +40,8 @@ bool splitter_has_ended(const splitter *s);
 /* Takes the next complete piece. Text with nothing to pronounce ("?!", "* * *") gives no piece.
  * Fails with UTTER_ELIMIT on phonemes between "[[" and "]]" that no piece can hold. */
 utter_status splitter_next(splitter *s, text_piece *piece);
+
+/* That of the last piece that was taken. */
+size_t splitter_reach(const splitter *s);
 
 #endif

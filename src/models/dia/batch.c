@@ -109,6 +109,7 @@ static utter_status take_text(dia_batch *b, dia_piece *p)
     TRY(dia_script_next(&b->script, b->request->text,
                         dia_prompt_longest_piece(&b->prompt, b->model), wanted, &p->tokens,
                         &p->gap));
+    p->reach = dia_script_reach(&b->script);
     const speaker_set speakers = dia_speakers_saying(&p->tokens, 1);
     p->auditions = wanted & speakers;
     p->drifting = speakers & b->met & ~b->drifted & ~dia_speakers_saying(&b->prompt.tokens, 1);

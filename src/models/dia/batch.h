@@ -10,6 +10,7 @@ enum { WITH_TEXT, WITHOUT_TEXT, GUIDANCE_ROWS };
 typedef struct {
     buffer tokens; /* its own, without the prompt's */
     text_gap gap;
+    size_t reach;         /* as in text_piece */
     bool auditions;       /* It may join the prompt, so the next must wait for it. */
     speaker_set drifting; /* It is the first to repeat these speakers with no prompt for them. */
     bool started;

@@ -78,6 +78,7 @@ static utter_status add_sentence(dia_script *s, text_piece sentence)
         TRY(buffer_append(&s->tokens, " ", 1));
         TRY(buffer_append(&s->gaps, &(char){ GAP_START }, 1));
     }
+    s->reach = sentence.reach;
     const size_t first = s->tokens.size;
     TRY(dia_tokens(sentence.text, &s->tokens));
     for (size_t i = first; i < s->tokens.size; i++) {
@@ -139,12 +140,6 @@ static size_t choose_cut(const dia_script *s, int count, int longest, int aim)
     return best;
 }
 
-static void drop_start(buffer *b, size_t count)
-{
-    memmove(b->data, b->data + count, b->size - count);
-    buffer_set_size(b, b->size - count);
-}
-
 static utter_status take_piece(dia_script *s, size_t count, buffer *piece)
 {
     buffer_set_size(piece, 0);
@@ -152,8 +147,8 @@ static utter_status take_piece(dia_script *s, size_t count, buffer *piece)
     TRY(buffer_append(piece, s->tokens.data, count - (s->tokens.data[count - 1] == ' ')));
     s->speaker = dia_last_tag(piece);
     s->was_cut |= count < s->tokens.size;
-    drop_start(&s->tokens, count);
-    drop_start(&s->gaps, count);
+    buffer_drop_first(&s->tokens, count);
+    buffer_drop_first(&s->gaps, count);
     return UTTER_OK;
 }
 
@@ -175,6 +170,14 @@ utter_status dia_script_next(dia_script *s, splitter *text, size_t longest, spea
         TRY(take_piece(s, choose_cut(s, (int)count, (int)longest, (int)aim), piece));
     } while (!dia_speakers(piece));
     return UTTER_OK;
+}
+
+size_t dia_script_reach(const dia_script *s)
+{
+    size_t waiting = s->tokens.size > 0; /* The byte after the last sentence. */
+    for (size_t i = 0; i < s->tokens.size; i++)
+        waiting += is_tag(s->tokens.data[i]) ? strlen("[S1]") : 1;
+    return s->reach - MIN(waiting, s->reach);
 }
 
 static utter_status take_all(dia_script *s, splitter *sentences, const char *text, buffer *tokens)

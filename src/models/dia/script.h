@@ -34,6 +34,7 @@ typedef struct {
     buffer gaps;   /* a text_gap before each */
     char speaker;  /* of the first of them; 0 at the start */
     bool was_cut;  /* It has more than one piece. */
+    size_t reach;  /* of the last sentence */
 } dia_script;
 
 void dia_script_free(dia_script *s);
@@ -43,5 +44,8 @@ void dia_script_free(dia_script *s);
  * speakers in `brief` is kept short. */
 utter_status dia_script_next(dia_script *s, splitter *text, size_t longest, speaker_set brief,
                              buffer *piece, text_gap *gap);
+
+/* That of the last piece, as in text_piece. */
+size_t dia_script_reach(const dia_script *s);
 
 #endif

@@ -88,8 +88,9 @@ utter_status dia_begin(const speech_model *model, const speech_request *request,
 utter_status dia_say(speech_state *s, text_piece *piece)
 {
     TRY(dia_batch_front(&s->batch, &s->piece));
-    *piece = s->piece ? (text_piece){ s->piece->tokens.data, s->piece->gap } : (text_piece){ 0 };
+    *piece = (text_piece){ 0 };
     if (!s->piece) return UTTER_OK;
+    *piece = (text_piece){ s->piece->tokens.data, s->piece->gap, s->piece->reach };
 
     const dia *m = s->batch.model;
     frame_source *from =

@@ -180,6 +180,7 @@ static utter_status start_run(speech_state *s)
 {
     const piper_config *c = &s->model->config;
     const speech_request *r = s->request;
+    const char *first = s->rest;
     TRY(piper_ids(c, &s->rest, r->raw ? RAW_SYMBOLS : PIECE_SYMBOLS, &s->ids));
     if (r->raw && *s->rest)
         return fail(UTTER_ELIMIT,
@@ -199,8 +200,10 @@ static utter_status start_run(speech_state *s)
     };
     s->runs++;
     s->speaking = true;
-    return utterance_start(&s->utterance, (const int32_t *)s->ids.data,
-                           (int)(s->ids.size / sizeof(int32_t)), &options);
+    const size_t ids = s->ids.size / sizeof(int32_t);
+    TRY(utterance_start(&s->utterance, (const int32_t *)s->ids.data, (int)ids, &options));
+    const byte_string symbols = { first, (size_t)(s->rest - first) };
+    return r->marks ? piper_time_symbols(c, r, symbols, s->utterance.frames, ids) : UTTER_OK;
 }
 
 static utter_status read_samples(speech_state *s, float *samples, size_t wanted, size_t *count)

@@ -64,3 +64,29 @@ utter_status piper_ids(const piper_config *c, const char **text, int limit, buff
     buffer_set_size(ids, 0);
     return UTTER_OK;
 }
+
+static size_t take_frames(const int32_t **frames, size_t ids)
+{
+    size_t sum = 0;
+    while (ids--)
+        sum += *(*frames)++;
+    return sum;
+}
+
+utter_status piper_time_symbols(const piper_config *c, const speech_request *request,
+                                byte_string symbols, const int32_t *frames, size_t ids)
+{
+    const char *voice = request->phonemes ? NULL : c->espeak_voice;
+    const size_t pad = json_array_size(json_object_get(c->symbol_ids, "_"));
+    const size_t start = json_array_size(json_object_get(c->symbol_ids, "^"));
+    const int32_t *end = frames + ids;
+    TRY(speech_time(request, voice, (byte_string){ 0 }, take_frames(&frames, start + pad)));
+    for (size_t at = 0; at < symbols.size;) {
+        const byte_string symbol = { symbols.data + at, symbol_length(c, symbols.data + at) };
+        const json_t *known = find_symbol(c, symbol.data, symbol.size);
+        const size_t own = known ? MIN(json_array_size(known) + pad, (size_t)(end - frames)) : 0;
+        TRY(speech_time(request, voice, symbol, take_frames(&frames, own)));
+        at += symbol.size;
+    }
+    return speech_time(request, voice, (byte_string){ 0 }, take_frames(&frames, end - frames));
+}

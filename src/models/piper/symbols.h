@@ -2,6 +2,7 @@
 #ifndef UTTER_PIPER_SYMBOLS_H
 #define UTTER_PIPER_SYMBOLS_H
 
+#include "family/family.h"
 #include "models/piper/config.h"
 
 /* Replaces `ids` (int32) with: start, pad, each symbol and a pad, end. Symbols that the voice lacks
@@ -10,5 +11,9 @@
  * Takes at most `limit` symbols of the decomposed text at *text, ending at a space if it can, and
  * moves *text past them. */
 utter_status piper_ids(const piper_config *c, const char **text, int limit, buffer *ids);
+
+/* Tells the request how long each symbol lasts, given the frames of the ids that they made. */
+utter_status piper_time_symbols(const piper_config *c, const speech_request *request,
+                                byte_string symbols, const int32_t *frames, size_t ids);
 
 #endif

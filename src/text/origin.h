@@ -1,0 +1,27 @@
+/* What goes with each character on its way from a document to speech. */
+#ifndef UTTER_TEXT_ORIGIN_H
+#define UTTER_TEXT_ORIGIN_H
+
+#include "text/unicode.h"
+
+typedef struct {
+    size_t start, end; /* in bytes */
+} span;
+
+/* What came between a piece and the one before it, from weakest to strongest. */
+typedef enum { GAP_START, GAP_WORD, GAP_CLAUSE, GAP_SENTENCE, GAP_PARAGRAPH, GAP_SECTION } text_gap;
+
+/* A document's own word on how to say some of its text. */
+typedef struct {
+    enum { SAY_ALIAS, SAY_PHONEMES, SAY_AS } kind;
+    char value[]; /* the words; the IPA; a kind of text, such as "ordinal" or "date dmy" */
+} manner;
+
+typedef struct {
+    span source;
+    const manner *manner; /* usually NULL */
+    UChar32 printed;      /* if not 0, the curly form of a mark that was straightened */
+    bool is_added;        /* for the ear only, as the full stop after a heading is */
+} origin;
+
+#endif
