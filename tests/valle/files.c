@@ -230,6 +230,17 @@ static void a_file_of_version_1_opens(void **state)
     assert_true(rows_equal(sound_of(model, parts), sound_of(sample, NO_PARTS)));
 }
 
+/* As in ar+nar-tts+stt-llama-8, which was saved before there was a head for demasking. */
+static void the_head_for_text_may_follow_the_levels(void **state)
+{
+    (void)state;
+    const tensor_set early = tensors_renamed(
+        tensors_without(tiny_tensors("valle", "old"), "proj.8."), "proj.9.", "proj.8.");
+    const char *path = save_sft(early, "early.sft", "config", valle_settings("old"));
+    assert_true(rows_equal(all_logits(tiny_valle("old"), NULL, UTTER_PRECISION_F32),
+                           all_logits(path, NULL, UTTER_PRECISION_F32)));
+}
+
 static utter_status status_of(tensor_set tensors, const char *key, const char *value)
 {
     utter_model *model;
@@ -306,6 +317,7 @@ int main(void)
         cmocka_unit_test(each_precision_stays_near_f32),
         cmocka_unit_test(a_converted_file_holds_all_three_networks),
         shell_test(a_file_of_version_1_opens),
+        cmocka_unit_test(the_head_for_text_may_follow_the_levels),
         cmocka_unit_test(other_designs_are_refused_by_name),
         cmocka_unit_test(a_missing_or_narrow_tensor_is_named),
     };

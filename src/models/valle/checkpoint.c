@@ -68,6 +68,16 @@ static matrix find_head(net *n, name layer, int rows, int width)
     return net_matrix(n, layer, rows, width, net_has(n, child(layer, "bias")));
 }
 
+/* Where there is one, it follows the demasking's head, or in earlier files takes that place. */
+static void find_text_head(valle_checkpoint *c, net *n)
+{
+    for (int h = HEAD_DEMASK; h <= HEAD_TEXT; h++) {
+        const weight *w = weights_find(c->file, child(valle_head_name(h), "weight").text);
+        if (w && w->shape[0] == VALLE_SYMBOLS)
+            c->heads[HEAD_TEXT] = find_head(n, valle_head_name(h), VALLE_SYMBOLS, c->shape.width);
+    }
+}
+
 static void find_native(valle_checkpoint *c, net *n)
 {
     const int width = c->shape.width;
@@ -76,11 +86,10 @@ static void find_native(valle_checkpoint *c, net *n)
         if (has_length || (t != TABLE_LENGTH && t != TABLE_DEMASK))
             c->tables[t] = net_matrix(n, valle_table_name(t), table_rows(t), width, false);
 
-    const weight *text = weights_find(c->file, child(valle_head_name(HEAD_TEXT), "weight").text);
-    const bool transcribes = text && text->shape[0] == VALLE_SYMBOLS;
     for (int h = 0; h < HEAD_COUNT; h++)
-        if (h < VALLE_LEVELS || (h == HEAD_TEXT ? transcribes : has_length))
+        if (h < VALLE_LEVELS || (has_length && h != HEAD_TEXT))
             c->heads[h] = find_head(n, valle_head_name(h), head_rows(h), width);
+    find_text_head(c, n);
 
     const weight *separator = net_find(n, named(VALLE_SEPARATOR), 1, (int[]){ width });
     if (separator)
