@@ -59,13 +59,19 @@ static utter_status add_words(transcript *t, const char *text, const char *end)
     return UTTER_OK;
 }
 
-/* Up to the next mark, but without the white space before it. */
+static bool is_digit(UChar32 c)
+{
+    return c >= '0' && c <= '9';
+}
+
+/* Up to the next mark, but without the white space before it. "1,000.5" has no marks. */
 static const char *end_of_words(const char *text)
 {
     const char *end = text;
-    while (*text) {
-        const UChar32 c = unicode_next(&text);
-        if (unicode_among(c, MARKS)) break;
+    for (UChar32 before = 0, c; *text; before = c) {
+        c = unicode_next(&text);
+        const bool is_in_number = (c == '.' || c == ',') && is_digit(before) && is_digit(*text);
+        if (unicode_among(c, MARKS) && !is_in_number) break;
         if (!u_isUWhiteSpace(c)) end = text;
     }
     return end;

@@ -50,6 +50,8 @@ SENTENCES = [
     ("en", '"Well," she said (twice) — "is it so?!" Perhaps… not; who knows: nobody'),
     ("en", "It's a well-known fact that 42 cats don't read."),
     ("en", "...and then , later ?"),
+    ("en", "It costs 1,000 yen, or 6.75 euros. Count 1, 2,x.3."),
+    ("de", "Es sind 3,5 von 10.000."),
     ("de", "Guten Morgen, wie geht es Ihnen?"),
     ("fr", "« Bonjour », dit-elle ; où êtes-vous ?"),
     ("ja", "こんにちは、げんきですか。"),
