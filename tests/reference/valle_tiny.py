@@ -115,7 +115,9 @@ def llama_stages(config: dict[str, Any], tensors: dict[str, Any]) -> dict[str, A
     masks = {"causal": torch.full((150, 150), -math.inf).triu(1), "full": torch.zeros(150, 150)}
     stages = {"positions": column(positions)}
     for name, mask in masks.items():
-        result = model(inputs_embeds=x, position_ids=positions[None], attention_mask=mask[None, None])
+        result = model(
+            inputs_embeds=x, position_ids=positions[None], attention_mask=mask[None, None]
+        )
         stages[name] = result.last_hidden_state[0, 9::10].detach().numpy()
     return stages
 
@@ -124,7 +126,10 @@ def phoneme_lines() -> str:
     lines = []
     for language, text in SENTENCES:
         backend = EspeakBackend(
-            VOICES[language], preserve_punctuation=True, with_stress=True, language_switch="remove-flags"
+            VOICES[language],
+            preserve_punctuation=True,
+            with_stress=True,
+            language_switch="remove-flags",
         )
         ipa = backend.phonemize([text], strip=True)[0]
         lines.append(f"{language}\t{text}\t{ipa.translate(TONES) if language == 'zh' else ipa}\n")
