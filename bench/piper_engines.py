@@ -67,6 +67,18 @@ class Utter(Model):
             self.library.utter_stream_free(stream)
 
 
+def best_options(threads: int) -> object:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # Every sentence has another shape.
+    options.add_session_config_entry("session.dynamic_block_base", "4")
+    options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    return options
+
+
 class Piper:
     """The maker's package, with onnxruntime at its best settings for the thread count."""
 
@@ -74,12 +86,7 @@ class Piper:
         import onnxruntime
         from piper import PiperConfig, PiperVoice
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False  # Every sentence has another shape.
-        options.add_session_config_entry("session.dynamic_block_base", "4")
-        options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        options = best_options(threads)
         session = onnxruntime.InferenceSession(voice, options, providers=["CPUExecutionProvider"])
         config = json.loads(Path(f"{voice}.json").read_text(encoding="utf-8"))
         self.voice = PiperVoice(session=session, config=PiperConfig.from_dict(config))

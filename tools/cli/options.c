@@ -57,7 +57,7 @@ static const option_row rows[] = {
       as_list, FIELD(serving.origins) },
     { TAKES_SERVING, 0, "voices", "FOLDER", "for cloned voices (~/.local/share/utter/voices)",
       as_text, FIELD(serving.voices) },
-    { TAKES_SERVING, 0, "alias", "NAME=VOICE", "another name for a voice; may be repeated",
+    { TAKES_SERVING, 0, "alias", "NAME=OTHER", "a name for a voice or model; may be repeated",
       as_assignment, FIELD(serving.aliases) },
     { TAKES_SERVING, 0, "limit", "NAME=N", "one of the limits above; may be repeated",
       as_assignment, FIELD(serving.limits) },

@@ -91,6 +91,14 @@ static const char *default_voices(plan *p)
     return p->voices;
 }
 
+/* No other key could be sent in a header. */
+static bool is_token(const char *key)
+{
+    for (const char *c = key; *c; c++)
+        if (*c <= ' ' || *c > '~') return false;
+    return *key;
+}
+
 static int make_plan(plan *p, const request *r)
 {
     const serving *s = &r->serving;
@@ -109,6 +117,8 @@ static int make_plan(plan *p, const request *r)
         .quiet = r->quiet,
         .log = note,
     };
+    if (p->config.api_key && !is_token(p->config.api_key))
+        return misuse("an API key must be visible ASCII characters, with no space or line break");
     if (s->no_auth && p->config.api_key)
         return misuse("there is both an API key and --no-auth; give one");
     for (const char *const *limit = s->limits; *limit; limit++)

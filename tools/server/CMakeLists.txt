@@ -2,7 +2,15 @@ pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson)
 pkg_check_modules(icu-uc REQUIRED IMPORTED_TARGET GLOBAL icu-uc)
 pkg_check_modules(libmicrohttpd REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd>=0.9.75)
 
-add_library(utter_server STATIC listener.c problem.c server.c)
+set(assets icon.svg index.html openapi.json page.css page.js player.js recorder.js requests.js)
+list(TRANSFORM assets PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/assets/)
+add_custom_command(OUTPUT embedded.c DEPENDS embed.cmake ${assets} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.c "-DFILES=${assets}"
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
+
+add_library(utter_server STATIC
+    access.c assets.c bytes.c completion.c connections.c exchange.c fields.c listener.c metrics.c
+    models.c problem.c routes.c scheduler.c server.c speech.c upload.c voices.c embedded.c)
 target_include_directories(utter_server PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(utter_server PUBLIC utter_static PkgConfig::icu-uc PkgConfig::jansson
                                           PkgConfig::libmicrohttpd)

@@ -1,6 +1,7 @@
 #include "server/listener.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <stdio.h>
@@ -28,14 +29,16 @@ static void write_url(listener *l)
 
 static bool bind_to(listener *l, const struct addrinfo *a, const server_config *c, problem *p)
 {
-    if (!is_loopback(a) && !c->api_key && !c->no_auth)
+    l->is_loopback = is_loopback(a);
+    if (!l->is_loopback && !c->api_key && !c->no_auth)
         return invalid(p, NULL,
                        "other machines can reach %s; set UTTER_API_KEY, or give --no-auth to let "
                        "anyone in",
                        c->host);
     const int yes = 1;
     l->socket = socket(a->ai_family, a->ai_socktype, a->ai_protocol);
-    if (l->socket < 0 || setsockopt(l->socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0 ||
+    if (l->socket < 0 || fcntl(l->socket, F_SETFL, O_NONBLOCK) != 0 ||
+        setsockopt(l->socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0 ||
         bind(l->socket, a->ai_addr, a->ai_addrlen) != 0)
         return fault(p, "cannot listen on %s, port %s (%s); choose another --host or --port",
                      c->host, c->port, strerror(errno));
@@ -47,7 +50,7 @@ bool listener_open(listener *l, const server_config *config, problem *p)
 {
     l->socket = -1;
     const char *port = config->port;
-    if (port[strspn(port, "0123456789")] || strtoul(port, NULL, 10) > UINT16_MAX)
+    if (!*port || port[strspn(port, "0123456789")] || strtoul(port, NULL, 10) > UINT16_MAX)
         return invalid(p, NULL, "--port takes a whole number from 0 to 65535, not \"%s\"", port);
 
     const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };

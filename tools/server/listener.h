@@ -6,6 +6,7 @@
 
 typedef struct {
     int socket; /* -1 if there is none */
+    bool is_loopback;
     char url[96];
 } listener;
 

@@ -5,16 +5,18 @@
 #include <string.h>
 #include <unicode/utf8.h>
 
-/* A message may quote a header, or cut a name within a character. */
-static void mend_utf8(char *text)
+bool mend_utf8(char *text)
 {
+    bool was_whole = true;
     const int32_t size = (int32_t)strlen(text);
     for (int32_t at = 0; at < size;) {
         const int32_t start = at;
         UChar32 character;
         U8_NEXT((const uint8_t *)text, at, size, character);
         if (character < 0) memset(text + start, '?', at - start);
+        was_whole &= character >= 0;
     }
+    return was_whole;
 }
 
 void problem_set(problem *p, unsigned status, const char *param, const char *code,
@@ -25,7 +27,7 @@ void problem_set(problem *p, unsigned status, const char *param, const char *cod
     va_start(args, format);
     vsnprintf(made.message, sizeof made.message, format, args);
     va_end(args);
-    mend_utf8(made.message);
+    mend_utf8(made.message); /* It may quote a header, or cut a name within a character. */
     *p = made;
 }
 
@@ -36,6 +38,14 @@ void problem_from_library(problem *p, utter_status status, const char *param)
                          status == UTTER_ENETWORK || status == UTTER_ECANCELLED;
     problem_set(p, is_ours ? SERVER_FAULT : BAD_REQUEST, is_ours ? NULL : param, NULL, "%s",
                 utter_last_error());
+}
+
+void problem_hide_path(problem *p, const char *path, const char *name)
+{
+    const char *at = strstr(p->message, path);
+    if (at)
+        problem_set(p, p->status, p->param, p->code, "%.*s%s%s", (int)(at - p->message), p->message,
+                    name, at + strlen(path));
 }
 
 json_t *problem_json(const problem *p)

@@ -20,6 +20,7 @@ enum {
     NOT_FOUND = 404,
     WRONG_METHOD = 405,
     TOO_LARGE = 413,
+    HEADERS_TOO_LARGE = 431,
     CLIENT_LEFT = 499, /* nginx's number; only logs and metrics see it */
     SERVER_FAULT = 500,
     UNAVAILABLE = 503,
@@ -37,6 +38,9 @@ void problem_set(problem *p, unsigned status, const char *param, const char *cod
 /* From a call that gave this status. `param` is named only if the request is to blame. */
 void problem_from_library(problem *p, utter_status status, const char *param);
 
+/* Puts `name` in place of a path in the message, since paths are none of a client's business. */
+void problem_hide_path(problem *p, const char *path, const char *name);
+
 /* These are macros so that analysers see the result. */
 #define refuse(...) (problem_set(__VA_ARGS__), false)
 #define invalid(p, param, ...) refuse(p, BAD_REQUEST, param, NULL, __VA_ARGS__)
@@ -51,5 +55,8 @@ static inline bool succeeds(problem *p, const char *param, utter_status status)
 
 /* {"error": {"message", "type", "param", "code"}} */
 json_t *problem_json(const problem *p);
+
+/* Puts question marks in place of what is not UTF-8. Returns true if there was none. */
+bool mend_utf8(char *text);
 
 #endif

@@ -1,7 +1,7 @@
 /* The HTTP server behind `utter serve`. docs/server.md is its manual.
  *
- *   listener ─ connections ─ routes, access ─▶ speech, completion ─ job ─ scheduler ─ utter.h
- *                                              models, voices, upload, metrics, assets
+ *   listener ─ connections ─ routes, access ─▶ speech, completion, upload ─ scheduler ─ utter.h
+ *                                     exchange   models, voices, metrics, assets
  *
  * Each connection has a thread, which makes its reply as the socket takes it, so a slow reader
  * costs no work and no buffer. The scheduler says which of those threads may compute. The thread
@@ -17,7 +17,8 @@
 #define SERVER_LIMITS(X)                                                                           \
     X(connections, 256, 1, "open connections")                                                     \
     X(streams, 48, 1, "requests under way, for each model")                                        \
-    X(queue, 16, 0, "requests that wait for their start, likewise")                                \
+    X(large_streams, 8, 1, "the same for one that clones or completes, and so keeps a cache")      \
+    X(queue, 16, 0, "requests that wait for their start, for each model")                          \
     X(text, 100000, 1, "characters to speak")                                                      \
     X(json_bytes, 1048576, 1, "a JSON body")                                                       \
     X(upload_bytes, 26214400, 1, "an upload")                                                      \
@@ -48,7 +49,7 @@ typedef struct {
     bool no_auth;
     const char *const *hosts, *const *origins;
     const char *voices;         /* a folder, which is made when it is first needed; may be NULL */
-    const char *const *aliases; /* "NAME=VOICE" */
+    const char *const *aliases; /* "NAME=OTHER", of voices and models */
     server_limits limits;
     bool quiet; /* Only failures are logged. */
     /* Writes one line, from any thread. The arguments may hold a client's control characters. */

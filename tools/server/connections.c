@@ -1,0 +1,167 @@
+#include "server/connections.h"
+
+#include <math.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "server/clock.h"
+
+#ifndef POLLRDHUP
+#define POLLRDHUP POLLHUP
+#endif
+
+enum {
+    UNSENT_BYTES = 16384, /* The system would take megabytes, and so minutes of work. */
+    SLOWEST_BODY = 1000,  /* bytes a second */
+};
+
+typedef enum { IDLE, AWAITS_CLIENT, AWAITS_SERVER, CLOSED } phase;
+
+struct connection {
+    connection_list *list;
+    connection *next;
+    int socket;
+    phase phase;
+    double since; /* the start of the wait */
+    job *job;
+};
+
+connection *connection_add(connection_list *list, int socket)
+{
+    connection *c = malloc(sizeof *c);
+    if (!c) return NULL;
+    setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){ UNSENT_BYTES }, sizeof(int));
+    pthread_mutex_lock(&list->lock);
+    *c = (connection){ list, list->first, socket, IDLE, clock_now(), NULL };
+    list->first = c;
+    pthread_mutex_unlock(&list->lock);
+    return c;
+}
+
+void connection_remove(connection *c)
+{
+    pthread_mutex_lock(&c->list->lock);
+    connection **link = &c->list->first;
+    while (*link != c)
+        link = &(*link)->next;
+    *link = c->next;
+    pthread_mutex_unlock(&c->list->lock);
+    free(c);
+}
+
+static bool enter_phase(connection *c, phase next)
+{
+    pthread_mutex_lock(&c->list->lock);
+    const bool is_open = c->phase != CLOSED;
+    if (is_open) c->phase = next;
+    c->since = clock_now();
+    pthread_mutex_unlock(&c->list->lock);
+    return is_open;
+}
+
+bool connection_begin_request(connection *c)
+{
+    return enter_phase(c, AWAITS_CLIENT);
+}
+
+void connection_end_request(connection *c)
+{
+    enter_phase(c, IDLE);
+}
+
+void connection_await_client(connection *c)
+{
+    enter_phase(c, AWAITS_CLIENT);
+}
+
+void connection_await_server(connection *c)
+{
+    enter_phase(c, AWAITS_SERVER);
+}
+
+/* Bytes buy time, so that a trickle cannot hold the connection for ever. */
+void connection_received(connection *c, size_t size)
+{
+    pthread_mutex_lock(&c->list->lock);
+    c->since = fmin(clock_now(), c->since + (double)size / SLOWEST_BODY);
+    pthread_mutex_unlock(&c->list->lock);
+}
+
+void connection_set_job(connection *c, job *j)
+{
+    pthread_mutex_lock(&c->list->lock);
+    c->job = j;
+    pthread_mutex_unlock(&c->list->lock);
+}
+
+/* The descriptor is libmicrohttpd's to close, and its thread wakes to do so. On Linux, connecting
+ * to no address sends a reset. */
+static void hang_up(connection *c)
+{
+    const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
+    if (c->phase == IDLE || connect(c->socket, &nowhere, sizeof nowhere) != 0)
+        shutdown(c->socket, SHUT_RDWR);
+    c->phase = CLOSED;
+}
+
+void connection_reset(connection *c)
+{
+    pthread_mutex_lock(&c->list->lock);
+    hang_up(c);
+    pthread_mutex_unlock(&c->list->lock);
+}
+
+/* ---- The server's thread --------------------------------------------------------------------- */
+
+static bool has_left(const connection *c)
+{
+    return poll(&(struct pollfd){ .fd = c->socket, .events = POLLRDHUP }, 1, 0) > 0;
+}
+
+void connections_watch(connection_list *list, double idle_seconds)
+{
+    pthread_mutex_lock(&list->lock);
+    const double now = clock_now();
+    for (connection *c = list->first; c; c = c->next) {
+        if ((c->phase == IDLE && now - c->since > idle_seconds) ||
+            (c->phase == AWAITS_CLIENT && now - c->since > list->limits->stall_seconds))
+            hang_up(c);
+        if (c->job && has_left(c)) job_cancel(c->job, CANCEL_CLIENT_LEFT);
+    }
+    pthread_mutex_unlock(&list->lock);
+}
+
+void connections_make_room(connection_list *list)
+{
+    pthread_mutex_lock(&list->lock);
+    connection *oldest = NULL;
+    for (connection *c = list->first; c; c = c->next)
+        if (c->phase == IDLE && (!oldest || c->since < oldest->since)) oldest = c;
+    if (oldest && clock_now() - oldest->since > 1) hang_up(oldest);
+    pthread_mutex_unlock(&list->lock);
+}
+
+unsigned connections_cancel_jobs(connection_list *list)
+{
+    unsigned count = 0;
+    pthread_mutex_lock(&list->lock);
+    for (connection *c = list->first; c; c = c->next) {
+        count += c->phase == AWAITS_CLIENT || c->phase == AWAITS_SERVER;
+        if (c->job) job_cancel(c->job, CANCEL_SERVER_STOPS);
+    }
+    pthread_mutex_unlock(&list->lock);
+    return count;
+}
+
+void connections_reset(connection_list *list)
+{
+    pthread_mutex_lock(&list->lock);
+    for (connection *c = list->first; c; c = c->next) {
+        if (c->job) job_cancel(c->job, CANCEL_SERVER_STOPS);
+        if (c->phase != CLOSED) hang_up(c);
+    }
+    pthread_mutex_unlock(&list->lock);
+}

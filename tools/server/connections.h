@@ -1,0 +1,48 @@
+/* The open connections. Their own threads say what each is waiting for, and the server's thread
+ * closes those that wait too long and cancels the work of clients that have left. */
+#ifndef UTTER_SERVER_CONNECTIONS_H
+#define UTTER_SERVER_CONNECTIONS_H
+
+#include "server/scheduler.h"
+#include "server/server.h"
+
+typedef struct connection connection;
+
+typedef struct {
+    pthread_mutex_t lock;
+    const server_limits *limits;
+    connection *first;
+} connection_list;
+
+/* NULL when out of memory. Remove a connection before its socket is closed. */
+connection *connection_add(connection_list *list, int socket);
+void connection_remove(connection *c);
+
+/* A request's headers have come. False if the connection has just been closed. */
+bool connection_begin_request(connection *c);
+void connection_end_request(connection *c);
+
+/* Some of the body has come. */
+void connection_received(connection *c, size_t size);
+
+/* From now on it is the client that keeps the server waiting, or the reverse. */
+void connection_await_client(connection *c);
+void connection_await_server(connection *c);
+
+/* The job to cancel if the client leaves, or NULL. */
+void connection_set_job(connection *c, job *j);
+
+/* Ends it so that the client sees an error, even one that takes any close for the reply's end. */
+void connection_reset(connection *c);
+
+/* Between requests a connection may wait `idle_seconds`. */
+void connections_watch(connection_list *list, double idle_seconds);
+
+/* Closes the connection that has gone longest without a request, if that is over a second. */
+void connections_make_room(connection_list *list);
+
+/* For the server's end. The first lets clients hear why, and returns the number of requests. */
+unsigned connections_cancel_jobs(connection_list *list);
+void connections_reset(connection_list *list);
+
+#endif

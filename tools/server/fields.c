@@ -1,0 +1,141 @@
+#include "server/fields.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+bool fields_parse(fields *f, bytes *body, problem *p)
+{
+    const size_t mark = strncmp(bytes_text(body), "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    json_error_t error;
+    f->problem = p;
+    f->object = json_loadb(bytes_text(body) + mark, body->size - mark,
+                           JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
+    bytes_free(body);
+    if (f->object)
+        return json_is_object(f->object) || invalid(p, NULL, "the body must be a JSON object");
+    if (json_error_code(&error) == json_error_out_of_memory) return no_memory(p);
+    const bool has_null = json_error_code(&error) == json_error_null_character;
+    return invalid(
+        p, NULL, "the body is not JSON that can be used (%s, at byte %d); send an object, in UTF-8",
+        has_null ? "a string holds \\u0000" : error.text, error.position);
+}
+
+json_t *field(const fields *f, const char *name)
+{
+    json_t *value = json_object_get(f->object, name);
+    return json_is_null(value) ? NULL : value;
+}
+
+bool field_text(const fields *f, const char *name, const char **text)
+{
+    const json_t *value = field(f, name);
+    if (!value) return true;
+    if (!json_is_string(value)) return invalid(f->problem, name, "%s must be a string", name);
+    *text = json_string_value(value);
+    return true;
+}
+
+bool field_flag(const fields *f, const char *name, bool *flag)
+{
+    const json_t *value = field(f, name);
+    if (!value) return true;
+    *flag = json_is_true(value);
+    return json_is_boolean(value) || invalid(f->problem, name, "%s must be true or false", name);
+}
+
+static bool read_number(const fields *f, const utter_setting *rule, double *number)
+{
+    const json_t *value = field(f, rule->name);
+    if (!value) return true;
+    const double given = json_is_number(value) ? json_number_value(value) : NAN;
+    if (!(given >= rule->min && given <= rule->max) || (rule->whole && given != floor(given)))
+        return invalid(f->problem, rule->name, "%s must be a %snumber from %.10g to %.10g",
+                       rule->name, rule->whole ? "whole " : "", rule->min, rule->max);
+    *number = given;
+    return true;
+}
+
+bool field_number(const fields *f, const char *name, double min, double max, double *number)
+{
+    return read_number(f, &(utter_setting){ name, .min = min, .max = max }, number);
+}
+
+bool field_count(const fields *f, const char *name, uint32_t min, uint32_t max, uint32_t *count)
+{
+    double number = *count;
+    const bool ok =
+        read_number(f, &(utter_setting){ name, .min = min, .max = max, .whole = 1 }, &number);
+    *count = (uint32_t)number;
+    return ok;
+}
+
+/* A negative seed is one like any other, as it is for OpenAI. */
+bool field_seed(const fields *f, uint64_t *seed, bool *is_given)
+{
+    const json_t *value = field(f, "seed");
+    *is_given = value;
+    *seed = (uint64_t)json_integer_value(value);
+    return !value || json_is_integer(value) ||
+           invalid(f->problem, "seed", "seed must be a whole number");
+}
+
+bool field_texts(const fields *f, const char *name, size_t most, const char **texts)
+{
+    const json_t *value = field(f, name);
+    const size_t count = json_is_array(value) ? json_array_size(value) : value != NULL;
+    if (count > most) return invalid(f->problem, name, "%s may hold at most %zu texts", name, most);
+    texts[count] = NULL;
+    for (size_t i = 0; i < count; i++) {
+        texts[i] = json_string_value(json_is_array(value) ? json_array_get(value, i) : value);
+        if (!texts[i])
+            return invalid(f->problem, name, "%s must be a string or an array of strings", name);
+    }
+    return true;
+}
+
+/* ---- A family's settings --------------------------------------------------------------------- */
+
+void settings_add(settings *s, const char *format, ...)
+{
+    if (s->count == MOST_SETTINGS) return; /* No family has half as many. */
+    va_list args;
+    va_start(args, format);
+    vsnprintf(s->text[s->count], sizeof s->text[0], format, args);
+    va_end(args);
+    s->list[s->count] = s->text[s->count];
+    s->count++;
+}
+
+static bool add_choice(const fields *f, const utter_setting *rule, settings *s)
+{
+    const char *word = json_string_value(field(f, rule->name));
+    for (const char *choice = rule->choices; word && *choice;) {
+        const size_t length = strcspn(choice, "|");
+        if (strncasecmp(choice, word, length) == 0 && !word[length]) {
+            settings_add(s, "%s=%s", rule->name, word);
+            return true;
+        }
+        choice += length + (choice[length] == '|');
+    }
+    return invalid(f->problem, rule->name, "%s must be one of %s", rule->name, rule->choices);
+}
+
+static bool add_number(const fields *f, const utter_setting *rule, settings *s)
+{
+    double number = 0;
+    if (!read_number(f, rule, &number)) return false;
+    settings_add(s, "%s=%.17g", rule->name, number);
+    return true;
+}
+
+bool field_settings(const fields *f, const char *family, settings *s)
+{
+    const utter_setting *rule;
+    for (size_t i = 0; (rule = utter_setting_at(family, i)); i++)
+        if (field(f, rule->name) && !(rule->choices ? add_choice : add_number)(f, rule, s))
+            return false;
+    return true;
+}

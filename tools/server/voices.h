@@ -1,0 +1,29 @@
+/* Voices by name: a model's own, OpenAI's, and the cloned ones in FOLDER/FAMILY/NAME.voice.
+ *
+ * Nothing about the folder is remembered, so replicas that share it always agree. */
+#ifndef UTTER_SERVER_VOICES_H
+#define UTTER_SERVER_VOICES_H
+
+#include "server/exchange.h"
+
+/* The model for a request to speak. One that names no model of ours may choose by its voice. */
+served_model *voices_choose_model(const service *s, const char *model, const char *voice,
+                                  problem *p);
+
+/* Sets options->voice or options->cloned, or neither for the model's default. The name may be NULL.
+ * Free *cloned once the stream is open. */
+bool voices_find(const service *s, const served_model *m, const char *name,
+                 utter_speak_options *options, utter_voice **cloned, problem *p);
+
+/* Fails unless voices may be added and removed. */
+bool voices_check_writable(const service *s, problem *p);
+
+/* Fails if a cloned voice cannot have this name. */
+bool voices_check_new(const service *s, const served_model *m, const char *name, bool replaces,
+                      problem *p);
+
+/* Returns the voice as GET /v1/audio/voices describes it. */
+json_t *voices_save(const service *s, const served_model *m, const char *name,
+                    const utter_voice *voice, problem *p);
+
+#endif
