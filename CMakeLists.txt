@@ -6,6 +6,7 @@ project(utter VERSION ${version} LANGUAGES C)
 
 option(UTTER_TESTS "Build the tests, if cmocka is installed" ${PROJECT_IS_TOP_LEVEL})
 option(UTTER_KERNELS_ONLY "Build only the back end and its check, which need no libraries" OFF)
+option(UTTER_GPU "Run models on GPUs, if ggml is installed" ON)
 set(UTTER_SANITIZE "" CACHE STRING "Value for -fsanitize, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -24,6 +25,9 @@ if(UTTER_KERNELS_ONLY)
     add_subdirectory(tests/kernels)
     return()
 endif()
+
+add_subdirectory(src/backends/ggml)
+add_subdirectory(src/backends)
 
 find_package(PkgConfig REQUIRED)
 foreach(folder hub weights audio arrays text nn family codecs/acestep codecs/dac

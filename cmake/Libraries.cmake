@@ -8,7 +8,7 @@ get_property(packages GLOBAL PROPERTY UTTER_PACKAGES)
 list(REMOVE_DUPLICATES packages)
 list(TRANSFORM packages PREPEND PkgConfig:: OUTPUT_VARIABLE package_targets)
 list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archive_files)
-set(system_libraries Threads::Threads m sonic ${CMAKE_DL_LIBS})
+set(system_libraries Threads::Threads m sonic ${CMAKE_DL_LIBS} ${ggml_libraries})
 
 # Internal names have no prefix, and would clash with a program's own in a plain archive. So all
 # folders are linked into one object, in which hidden symbols can become local.
@@ -55,6 +55,7 @@ file(RELATIVE_PATH prefix_to_lib ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LI
 file(RELATIVE_PATH prefix_to_include ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 list(JOIN packages " " package_words)
 string(JOIN " -l" system_flags -pthread m sonic ${CMAKE_DL_LIBS})
+string(JOIN " " system_flags ${system_flags} ${ggml_libraries})
 
 set(generated ${PROJECT_BINARY_DIR}/package)
 foreach(file utter.pc utter-static.pc utter-config.cmake)

@@ -58,6 +58,16 @@ UTTER_API const char *utter_version(void);
  * UTTER_CPU caps it. */
 UTTER_API const char *utter_cpu_level(void);
 
+/* Fields are only appended. */
+typedef struct {
+    const char *name;        /* "gpu:0", as utter_model_options takes it */
+    const char *description; /* its maker's name for it, and the interface that reaches it */
+    uint64_t memory;         /* bytes in all */
+} utter_gpu;
+
+/* The GPUs by index, valid for ever; NULL past the last. A build without ggml has none. */
+UTTER_API const utter_gpu *utter_gpu_at(size_t index);
+
 /* ---- Finding and downloading models ---------------------------------------------------------- */
 
 #define UTTER_DEFAULT_MODEL "en_US-ljspeech-medium"
@@ -147,7 +157,7 @@ typedef struct {
     uint32_t threads;           /* 0: the cores that affinity and cgroups allow, at most 8 */
     uint32_t precision;         /* a utter_precision */
     uint32_t flags;             /* UTTER_QKV_*, UTTER_TOKENIZER_ONLY */
-    const char *device;         /* "cpu" */
+    const char *device;         /* "cpu", "gpu" or "gpu:N"; NULL: $UTTER_DEVICE, or "cpu" */
     const char *const *parts;   /* "NAME=PATH" replaces a file or a codec; ends with NULL */
     utter_progress_fn progress; /* hears of downloads */
     void *user;                 /* passed to progress */
@@ -179,6 +189,13 @@ UTTER_API uint32_t utter_model_threads(const utter_model *model);
 
 /* The number types that the model's products use here, such as "f32+q16+bf16". */
 UTTER_API const char *utter_model_precision(const utter_model *model);
+
+/* Where the model runs: "cpu", or a name from utter_gpu_at(). */
+UTTER_API const char *utter_model_device(const utter_model *model);
+
+/* The ops that its GPU lacks and that have so far run on the CPU, such as "lstm", by index; NULL
+ * past the last. */
+UTTER_API const char *utter_model_cpu_op_at(const utter_model *model, size_t index);
 
 /* The names of a model's voices, by index; NULL past the last. A model with one voice has none. */
 UTTER_API const char *utter_model_voice_at(const utter_model *model, size_t index);

@@ -1,12 +1,11 @@
 #include "api/model.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "api/families.h"
 #include "api/locate.h"
 #include "api/route.h"
-#include "backends/cpu/cpu.h"
+#include "backends/devices.h"
 #include "base/machine.h"
 #include "base/options.h"
 
@@ -39,9 +38,7 @@ utter_status model_options_read(utter_model_options *o, const utter_model_option
         return fail(UTTER_EINVAL, "utter %s does not know that precision or flag; see utter.h",
                     UTTER_VERSION);
     TRY(forms_check(o->from | o->to));
-    if (o->device && strcmp(o->device, "cpu") != 0)
-        return fail(UTTER_EUNSUPPORTED, "this build has no device \"%s\"; use cpu", o->device);
-    return UTTER_OK;
+    return device_check(o->device);
 }
 
 static utter_status describe_precision(utter_model *m)
@@ -76,12 +73,12 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
 {
     const int cores = o->threads ? 0 : cores_available();
     m->threads = o->threads ? o->threads : (uint32_t)MIN(cores, DEFAULT_THREAD_LIMIT);
-    TRY(cpu_backend_open((int)m->threads, &m->backend));
+    TRY(backend_open(o->device, (int)m->threads, &m->backend));
 
     model_files files;
     utter_status status = model_files_locate(&files, name, o, false);
     if (status == UTTER_OK && files.family->is_large)
-        m->backend->store = packed_cache_open(&m->packed, &files, o->precision);
+        m->backend->store = packed_cache_open(&m->packed, &files, o->precision, m->backend->name);
     if (status == UTTER_OK) status = open_files(m, &files, o);
     m->backend->store = NULL;
     packed_cache_finish(&m->packed, status == UTTER_OK);
@@ -160,6 +157,19 @@ uint32_t utter_model_threads(const utter_model *model)
 const char *utter_model_precision(const utter_model *model)
 {
     return buffer_text(&model->precision);
+}
+
+const char *utter_model_device(const utter_model *model)
+{
+    return model->backend->name;
+}
+
+const char *utter_model_cpu_op_at(const utter_model *model, size_t index)
+{
+    unsigned ops = model->backend->ops_on_cpu;
+    for (op_kind kind = 0; ops; kind++, ops >>= 1)
+        if (ops & 1 && index-- == 0) return op_name(kind);
+    return NULL;
 }
 
 const char *utter_model_voice_at(const utter_model *model, size_t index)

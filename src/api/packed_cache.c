@@ -79,11 +79,11 @@ static bool mix_parts(identity *id, const model_files *files)
 }
 
 static bool choose_path(packed_cache *c, const model_files *files, utter_precision precision,
-                        uint64_t *label)
+                        const char *device, uint64_t *label)
 {
     identity id = { 0xCBF29CE484222325, 0xCBF29CE484222325 };
     mix(&id.place, &precision, sizeof precision);
-    mix_text(&id.place, utter_cpu_level());
+    mix_text(&id.place, strcmp(device, "cpu") == 0 ? utter_cpu_level() : device);
     mix_text(&id.contents, UTTER_VERSION);
     bool known = mix_parts(&id, files);
     for (int i = 0; known && i < MAX_PARTS; i++)
@@ -163,10 +163,10 @@ static void keep(weight_store *store, uint64_t label, const void *data, size_t b
 }
 
 weight_store *packed_cache_open(packed_cache *c, const model_files *files,
-                                utter_precision precision)
+                                utter_precision precision, const char *device)
 {
     uint64_t label;
-    if (!choose_path(c, files, precision, &label)) return NULL;
+    if (!choose_path(c, files, precision, device, &label)) return NULL;
     c->store = (weight_store){ find, keep };
     if (mapping_open(&c->kept, c->path) == UTTER_OK) {
 #ifdef MADV_HUGEPAGE

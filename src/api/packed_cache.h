@@ -20,7 +20,7 @@ typedef struct {
 
 /* For the back end, while the model loads; NULL if there is to be no cache. */
 weight_store *packed_cache_open(packed_cache *c, const model_files *files,
-                                utter_precision precision);
+                                utter_precision precision, const char *device);
 
 /* After the model has loaded, or failed to. */
 void packed_cache_finish(packed_cache *c, bool loaded);

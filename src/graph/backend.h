@@ -76,7 +76,29 @@ typedef struct {
     sequence_list sequences;
 } job;
 
+/* Such an op takes the sequences in turn, each as a whole piece that starts at row 0. */
+static inline bool mixes_rows(const tensor *op)
+{
+    return !op->single && (op->op == OP_TIME_NORM || op->reach.left || op->reach.right);
+}
+
+static inline void piece_start(job *piece, int count)
+{
+    piece->in[0].length = piece->rows = count;
+}
+
+static inline void piece_end(job *piece)
+{
+    piece->out.first -= piece->rows;
+    for (int input = 0; input < OP_MAX_INPUTS; input++)
+        piece->in[input].first -= piece->rows;
+}
+
 typedef enum { COPY_IN, COPY_OUT, COPY_WITHIN } copy_direction;
+
+/* Memory for one run holds only tensors that its jobs both make and read, so a back end may keep
+ * them elsewhere. It is never given to copy(). */
+typedef enum { FOR_ONE_RUN, UNTIL_RELEASED } lifetime;
 
 /* Keeps packed weights from one start of a model to the next. They are asked for and offered in the
  * order of loading, each with a label that changes with its form. */
@@ -91,8 +113,10 @@ typedef struct backend backend;
 
 /* Weights are loaded by one thread, and last until close(). Any thread may call the rest. */
 struct backend {
-    int64_t memory;      /* bytes; a model that needs more is refused before it loads */
-    weight_store *store; /* for the owner to set while a model loads; may be NULL */
+    int64_t memory;         /* bytes; a model that needs more is refused before it loads */
+    weight_store *store;    /* for the owner to set while a model loads; may be NULL */
+    char name[16];          /* of the device, as backend_open() takes it */
+    atomic_uint ops_on_cpu; /* a bit for each op_kind that the device has handed to the CPU */
 
     /* Sets layer->type to the fastest of those allowed, and its later fields. bias may be NULL. */
     utter_status (*load_conv)(backend *b, conv_layer *layer, type_set allowed, const float *weight,
@@ -102,7 +126,8 @@ struct backend {
                                 const row_source *weight, const float *bias);
     utter_status (*load_values)(backend *b, const float *values, size_t count, const float **out);
 
-    void *(*alloc)(backend *b, size_t bytes);  /* NULL when out of memory */
+    /* On failure it sets the message of a UTTER_ENOMEM, and gives NULL. */
+    void *(*alloc)(backend *b, size_t bytes, lifetime life);
     void (*release)(backend *b, void *memory); /* Accepts NULL. */
     /* The two ranges may overlap. */
     void (*copy)(backend *b, void *to, const void *from, size_t bytes, copy_direction direction);

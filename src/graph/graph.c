@@ -95,6 +95,29 @@ static const tensor *record(graph *g, tensor description)
     return t;
 }
 
+const char *op_name(op_kind kind)
+{
+    static const char *const names[] = {
+        [OP_EMBED] = "embed",
+        [OP_CONV] = "conv",
+        [OP_FRAME_CONV] = "frame_conv",
+        [OP_DEPTHWISE] = "depthwise",
+        [OP_LAYER_NORM] = "layer_norm",
+        [OP_TIME_NORM] = "time_norm",
+        [OP_ACTIVATE] = "activate",
+        [OP_SNAKE] = "snake",
+        [OP_ADD] = "add",
+        [OP_MODULATE] = "modulate",
+        [OP_CONCAT] = "concat",
+        [OP_ARGMAX] = "argmax",
+        [OP_LSTM] = "lstm",
+        [OP_ROTATE] = "rotate",
+        [OP_ATTENTION] = "attention",
+        [OP_REMEMBER] = "remember",
+    };
+    return kind < COUNT_OF(names) && names[kind] ? names[kind] : "other";
+}
+
 op_reach conv_reach(const conv_shape *s)
 {
     if (s->transposed)

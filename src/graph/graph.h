@@ -297,6 +297,9 @@ typedef struct {
 tensor_list graph_tensors(const graph *g);
 tensor_list graph_outputs(const graph *g);
 
+/* As in "lstm". */
+const char *op_name(op_kind kind);
+
 op_reach conv_reach(const conv_shape *shape);
 
 /* The reach of any op on any of its inputs. */

@@ -16,12 +16,13 @@ static int64_t first_recalled(const track *t, int64_t done)
 }
 
 /* Grows a store, keeping its first bytes. A little slack saves regrowing for each longer step. */
-static utter_status store_reserve(backend *b, store *s, size_t bytes, size_t preserved)
+static utter_status store_reserve(backend *b, store *s, size_t bytes, size_t preserved,
+                                  lifetime life)
 {
     if (s->data && bytes <= s->capacity) return UTTER_OK;
     const size_t capacity = bytes + bytes / 4;
-    char *data = b->alloc(b, capacity);
-    if (!data) return fail_memory();
+    char *data = b->alloc(b, capacity, life);
+    if (!data) return UTTER_ENOMEM;
     if (preserved) b->copy(b, data, s->data, preserved, COPY_WITHIN);
     b->release(b, s->data);
     *s = (store){ data, capacity };
@@ -49,7 +50,7 @@ utter_status queue_make_room(runner *r, track *queue, int64_t end)
     const bool drifts = queue->length == ROWS_UNKNOWN && !r->whole && queue->tensor->op != OP_INPUT;
     size_t bytes = bytes_in(queue, end - keep);
     if (drifts && bytes > queue->held.capacity) bytes += bytes_in(queue, queue->tile);
-    return store_reserve(r->backend, &queue->held, bytes, kept);
+    return store_reserve(r->backend, &queue->held, bytes, kept, UNTIL_RELEASED);
 }
 
 static bool in_step(const track *t, int stage)
@@ -81,12 +82,12 @@ static utter_status place_tensors(runner *r, int stage)
         }
         if (t->keep < t->goal)
             TRY(store_reserve(r->backend, &t->held, bytes_in(t, t->goal - t->keep),
-                              bytes_in(t, t->done - t->first)));
+                              bytes_in(t, t->done - t->first), UNTIL_RELEASED));
         r->blocks[count++] = (block){ .bytes = bytes_in(t, t->goal - t->first),
                                       .born = t->tensor->index,
                                       .dies = t->last_reader };
     }
-    TRY(store_reserve(r->backend, &r->arena, layout_blocks(r->blocks, count), 0));
+    TRY(store_reserve(r->backend, &r->arena, layout_blocks(r->blocks, count), 0, FOR_ONE_RUN));
     for (int i = 0; i < count; i++)
         r->tracks[r->blocks[i].born].window = r->arena.data + r->blocks[i].offset;
     return UTTER_OK;

@@ -52,7 +52,8 @@ static twin wide(rig *r)
     const twin x = twin_input(r, rows, DRAW(96, 110)), added = twin_input(r, rows, s.outputs);
     const float slope = 0.25f * (float)DRAW(1, 4);
     const twin y = twin_conv(r, x, s, slope, DRAW(0, 1) ? &added : NULL, NULL, (float)DRAW(1, 2));
-    require((y.tensor->conv.layer.lead > 0) == (y.tensor->conv.layer.type != TYPE_BF16));
+    const conv_layer *layer = &y.tensor->conv.layer;
+    require((layer->lead > 0) == (layer->type != TYPE_BF16 || r->backend->name[0] != 'c'));
     return y;
 }
 

@@ -155,12 +155,12 @@ static void tiles_threads_and_reads_change_nothing(void **state)
 }
 
 static int allocations;
-static void *(*real_alloc)(backend *, size_t);
+static void *(*real_alloc)(backend *, size_t, lifetime);
 
-static void *counting_alloc(backend *b, size_t bytes)
+static void *counting_alloc(backend *b, size_t bytes, lifetime life)
 {
     allocations++;
-    return real_alloc(b, bytes);
+    return real_alloc(b, bytes, life);
 }
 
 static utter_status read_endless(void *user, int64_t first, int *count, float *rows)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/cpu/cpu.h"
+#include "backends/devices.h"
 
 #define FOR_EACH(y)                                                                                \
     for (int t = 0; t < (y).rows; t++)                                                             \
@@ -15,7 +15,7 @@ rig rig_open(uint64_t seed, int threads, number_type type)
 {
     rig r = { .graph = graph_new(), .random = seed, .allowed = TYPE_BIT(type) };
     require(r.graph);
-    assert_ok(cpu_backend_open(threads, &r.backend));
+    assert_ok(backend_open(NULL, threads, &r.backend));
     return r;
 }
 

@@ -6,7 +6,7 @@
 #include "support/support.h"
 #include "support/tiny_checkpoint.h"
 
-#include "backends/cpu/cpu.h"
+#include "backends/devices.h"
 #include "nn/transformer.h"
 
 enum { ROWS = 150, WIDTH = 48, CONTEXT_ROWS = 70, CONTEXT_WIDTH = 40, WINDOW = 20 };
@@ -82,7 +82,7 @@ static void open_rig(rig *r, const recipe *how)
     tiny_checkpoint("nn", how->name);
     weight_file *file;
     assert_ok(weights_open(scratch_path("nn-%s/model.safetensors", how->name), &file));
-    assert_ok(cpu_backend_open(how->threads, &r->backend));
+    assert_ok(backend_open(NULL, how->threads, &r->backend));
     net n = { .file = file, .backend = r->backend, .allowed = TYPE_BIT(how->type) };
     assert_ok(transformer_load(&r->model, &n, &how->shape, &how->names, n.allowed));
     assert_ok(transformer_pass_init(&r->pass, &r->model, NULL));

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "backends/cpu/cpu.h"
+#include "backends/devices.h"
 
 utter_status convert_voice(const char *from, utter_precision precision, const char *part,
                            const char *to)
@@ -18,7 +18,7 @@ vits load_vits(const char *path, vits_types types)
     backend *b;
     weight_file *file;
     vits v;
-    assert_ok(cpu_backend_open(2, &b));
+    assert_ok(backend_open(NULL, 2, &b));
     assert_ok(weights_open(path, &file));
     assert_ok(vits_load(&v, file, b, types));
     weights_close(file);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/cpu/cpu.h"
 #include "backends/cpu/levels.h"
+#include "backends/devices.h"
 
 static model_source source_of(const codec_files *files, backend *b)
 {
@@ -15,7 +15,7 @@ static model_source source_of(const codec_files *files, backend *b)
 utter_status try_open_codec(codec_files files, test_codec *out)
 {
     *out = (test_codec){ .family = files.family };
-    assert_ok(cpu_backend_open(files.threads ? files.threads : 2, &out->backend));
+    assert_ok(backend_open(NULL, files.threads ? files.threads : 2, &out->backend));
     const model_source from = source_of(&files, out->backend);
     const utter_status status = files.family->codec->open(&from, &out->model);
     if (status != UTTER_OK) out->backend->close(out->backend);
@@ -47,7 +47,7 @@ utter_status open_within(codec_files files, int64_t memory)
 {
     backend *b;
     codec *model;
-    assert_ok(cpu_backend_open(1, &b));
+    assert_ok(backend_open(NULL, 1, &b));
     b->memory = memory;
     const model_source from = source_of(&files, b);
     const utter_status status = files.family->codec->open(&from, &model);

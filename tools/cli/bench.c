@@ -19,6 +19,7 @@ void bench_print_setup(const request *r, const utter_model *model, const measure
 {
     progress_clear();
     printf("model        %s\n", r->model ? r->model : UTTER_DEFAULT_MODEL);
+    printf("device       %s\n", utter_model_device(model));
     printf("cpu          %s\n", utter_cpu_level());
     printf("threads      %u\n", utter_model_threads(model));
     printf("precision    %s\n", utter_model_precision(model));

@@ -34,6 +34,9 @@ static int print_commands(void)
 static int print_version(void)
 {
     printf("utter %s (cpu: %s)\n", utter_version(), utter_cpu_level());
+    const utter_gpu *gpu;
+    for (size_t i = 0; (gpu = utter_gpu_at(i)); i++)
+        printf("%s  %s, %.1f GB\n", gpu->name, gpu->description, (double)gpu->memory / 1e9);
     return DONE;
 }
 

@@ -88,6 +88,19 @@ static char *quote(const char *text)
     return quoted;
 }
 
+typedef struct {
+    char text[512];
+} json_items;
+
+static json_items ops_on_cpu(const utter_model *model)
+{
+    json_items list = { "" };
+    const char *op;
+    for (size_t i = 0, size = 0; size < sizeof list && (op = utter_model_cpu_op_at(model, i)); i++)
+        size += snprintf(list.text + size, sizeof list - size, "%s\"%s\"", i ? "," : "", op);
+    return list;
+}
+
 /* Printed directly, since Jansson's integers cannot hold every seed. */
 int print_json(const request *r, const utter_model *model, const measures *m, const char *members,
                ...)
@@ -103,9 +116,11 @@ int print_json(const request *r, const utter_model *model, const measures *m, co
     fflush(stdout); /* On a shared descriptor, the result comes first. */
     fprintf(stderr,
             "{\"model\":%s,\"precision\":\"%s\",\"cpu\":\"%s\",\"threads\":%u,"
+            "\"device\":\"%s\",\"ops_on_cpu\":[%s],"
             "\"load_seconds\":%.6f,%s,\"peak_memory_bytes\":%" PRIu64 "}\n",
             name, utter_model_precision(model), utter_cpu_level(), utter_model_threads(model),
-            m->load_seconds, own, peak_memory_bytes());
+            utter_model_device(model), ops_on_cpu(model).text, m->load_seconds, own,
+            peak_memory_bytes());
     free(name);
     return DONE;
 }

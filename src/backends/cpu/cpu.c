@@ -8,10 +8,12 @@
 #include "backends/cpu/winograd.h"
 #include "base/machine.h"
 
-static void *alloc_lines(backend *b, size_t bytes)
+static void *alloc_lines(backend *b, size_t bytes, lifetime life)
 {
-    (void)b;
-    return aligned_alloc(CACHE_LINE, ROUND_UP(MAX(bytes, 1), CACHE_LINE));
+    (void)b, (void)life;
+    void *memory = aligned_alloc(CACHE_LINE, ROUND_UP(MAX(bytes, 1), CACHE_LINE));
+    if (!memory) (void)fail_memory();
+    return memory;
 }
 
 static void release(backend *b, void *memory)
@@ -61,8 +63,8 @@ utter_status cpu_scratch(cpu_backend *cpu, size_t shared_bytes, size_t private_b
     private_bytes = ROUND_UP(private_bytes, CACHE_LINE);
     const size_t bytes = shared_bytes + cpu->threads * private_bytes;
     if (bytes > cpu->scratch_capacity) {
-        char *larger = alloc_lines(NULL, bytes + bytes / 4);
-        if (!larger) return fail_memory();
+        char *larger = alloc_lines(NULL, bytes + bytes / 4, FOR_ONE_RUN);
+        if (!larger) return UTTER_ENOMEM;
         free(cpu->scratch);
         cpu->scratch = larger;
         cpu->scratch_capacity = bytes + bytes / 4;
@@ -126,22 +128,13 @@ static bool has_unread_rows(const job *j)
     return false;
 }
 
-static bool mixes_rows(const tensor *op)
-{
-    return !op->single && (op->op == OP_TIME_NORM || op->reach.left || op->reach.right);
-}
-
-/* To the op, each sequence is a whole piece that starts at row 0. */
 static utter_status run_as_pieces(cpu_backend *cpu, const job *j)
 {
     job piece = *j;
     for (int i = 0; i < j->sequences.count; i++) {
-        piece.rows = j->sequences.items[i].rows;
-        piece.in[0].length = piece.rows;
+        piece_start(&piece, j->sequences.items[i].rows);
         TRY(run_job(cpu, &piece));
-        piece.out.first -= piece.rows;
-        for (int input = 0; input < OP_MAX_INPUTS; input++)
-            piece.in[input].first -= piece.rows;
+        piece_end(&piece);
     }
     return UTTER_OK;
 }
@@ -202,6 +195,7 @@ utter_status cpu_backend_open(int threads, backend **out)
     if (!cpu) return fail_memory();
     cpu->threads = threads;
     cpu->interface = (backend){ .memory = memory_available(),
+                                .name = "cpu",
                                 .load_conv = load_conv,
                                 .load_linear = load_linear,
                                 .load_values = load_values,

@@ -1,0 +1,79 @@
+/* The list of devices, made once and only when it is asked for: drivers are slow to start. */
+#include <pthread.h>
+#include <stdio.h>
+
+#include "backends/ggml/device.h"
+#include "backends/ggml/gpu.h"
+
+enum { MOST_GPUS = 32 };
+
+static struct {
+    utter_gpu facts;
+    ggml_backend_dev_t handle;
+    char name[16], description[256];
+} gpus[MOST_GPUS];
+static int gpu_count;
+
+static void stay_silent(enum ggml_log_level level, const char *text, void *user)
+{
+    (void)level, (void)text, (void)user;
+}
+
+static void add_gpus(enum ggml_backend_dev_type type)
+{
+    for (size_t i = 0; i < ggml_backend_dev_count() && gpu_count < MOST_GPUS; i++) {
+        ggml_backend_dev_t handle = ggml_backend_dev_get(i);
+        if (ggml_backend_dev_type(handle) != type) continue;
+        size_t unused, total;
+        ggml_backend_dev_memory(handle, &unused, &total);
+        char *name = gpus[gpu_count].name, *description = gpus[gpu_count].description;
+        snprintf(name, sizeof gpus->name, "gpu:%d", gpu_count);
+        snprintf(description, sizeof gpus->description, "%s by %s",
+                 ggml_backend_dev_description(handle),
+                 ggml_backend_reg_name(ggml_backend_dev_backend_reg(handle)));
+        gpus[gpu_count].facts = (utter_gpu){ name, description, total };
+        gpus[gpu_count++].handle = handle;
+    }
+}
+
+static void find_gpus(void)
+{
+    ggml_log_set(stay_silent, NULL);
+#ifdef GGML_MODULE_FOLDER
+    ggml_backend_load_all_from_path(GGML_MODULE_FOLDER);
+#endif
+    add_gpus(GGML_BACKEND_DEVICE_TYPE_GPU);
+    add_gpus(GGML_BACKEND_DEVICE_TYPE_IGPU); /* after those with memory of their own */
+}
+
+static int count_gpus(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_gpus);
+    return gpu_count;
+}
+
+const utter_gpu *utter_gpu_at(size_t index)
+{
+    return index < (size_t)count_gpus() ? &gpus[index].facts : NULL;
+}
+
+ggml_backend_dev_t gpu_handle(int index)
+{
+    if (index >= count_gpus()) return NULL;
+    return index == GGML_CPU_DEVICE ? ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)
+                                    : gpus[index].handle;
+}
+
+utter_status gpu_check(const char *name, int index)
+{
+    if (gpu_handle(index)) return UTTER_OK;
+    if (gpu_count)
+        return fail(UTTER_EUNSUPPORTED,
+                    "there is no device \"%s\"; use cpu, or one that `utter --version` lists",
+                    name);
+    return fail(UTTER_EUNSUPPORTED,
+                "there is no device \"%s\", since ggml finds no GPU; use cpu, or check the driver "
+                "and that ggml was built for it",
+                name);
+}

@@ -1,0 +1,115 @@
+/* A plan is one of ggml's graphs, with what the host must give it before each run and fetch after.
+ * A builder records one. As with our own graphs, the first failure sticks until the end. */
+#ifndef UTTER_GGML_PLAN_H
+#define UTTER_GGML_PLAN_H
+
+#include "backends/ggml/device.h"
+
+/* An input that the host works out for each run. Ops that describe the same one share it. */
+typedef struct feed feed;
+struct feed {
+    /* If NULL, the values are those at `host`. */
+    void (*fill)(const device *d, const feed *f, sequence_list sequences, void *values);
+    const void *host;
+    int64_t facts[6]; /* for `fill` */
+    int64_t width, rows;
+    int64_t type; /* a ggml_type */
+    node *node;
+};
+
+typedef struct {
+    node *node;
+    void *host;
+} fetch;
+
+typedef struct context_link {
+    struct ggml_context *context;
+    struct context_link *next;
+} context_link;
+
+struct plan {
+    plan *next;
+    buffer key;
+    int jobs;
+
+    context_link *contexts;
+    struct ggml_cgraph *graph;
+    buffer feeds, fetches;
+    buffer saves; /* of transfers, from the host's side to the device's */
+    buffer uses;  /* of pointers to regions and pools of cells */
+};
+
+/* A node that must be computed, in its turn. */
+typedef struct {
+    node *node;
+    int job;
+} root;
+
+typedef struct {
+    device *device;
+    plan *plan;
+    utter_status status;
+    size_t nodes; /* at most, so far */
+    buffer roots;
+
+    const job *jobs;
+    int job;        /* the one that is being recorded */
+    node **windows; /* for each before it, its tensor from row out.first; NULL if that is empty */
+} builder;
+
+/* ---- builder.c ------------------------------------------------------------------------------- */
+
+/* A context with room for the next node. */
+struct ggml_context *gpu_context(builder *b);
+#define GGML(op, ...) ggml_##op(gpu_context(b), __VA_ARGS__)
+
+void gpu_note(builder *b, buffer *list, const void *item, size_t bytes);
+void gpu_use(builder *b, const void *memory);
+void gpu_root(builder *b, node *n);
+node *gpu_feed(builder *b, feed description);
+
+/* Rows of f32 at one of our addresses. */
+node *gpu_memory(builder *b, const void *address, int64_t width, int64_t rows, size_t stride);
+node *gpu_values(builder *b, const float *values, int64_t width, int64_t rows);
+node *gpu_zeros(builder *b, int64_t width, int64_t rows, int64_t planes);
+
+/* The index of the job in this plan that has made a tensor, or -1. */
+int gpu_maker(const builder *b, const tensor *t);
+
+/* Some rows of an input, or those of the job itself. A single row stays single. */
+node *gpu_input_rows(builder *b, const job *j, int input, span rows);
+node *gpu_input(builder *b, const job *j, int input);
+
+node *gpu_rows(builder *b, node *x, int64_t first, int64_t count);
+node *gpu_columns(builder *b, node *x, int64_t first, int64_t count);
+
+/* The rows of one, then of the other. Either may be NULL. */
+node *gpu_stack(builder *b, node *above, node *below);
+
+/* Contiguous and aligned. Only copies, joins and arithmetic on two nodes take any other view on
+ * every kind of device. */
+node *gpu_dense(builder *b, node *x);
+
+/* Each row of `left` with each of `right`, summed in f32. */
+node *gpu_product(builder *b, node *left, node *right);
+
+/* ---- The ops, each of which gives the job's rows ----------------------------------------------
+ */
+
+node *gpu_conv(builder *b, const job *j);
+node *gpu_frame_conv(builder *b, const job *j);
+node *gpu_depthwise(builder *b, const job *j);
+node *gpu_attention(builder *b, const job *j);
+node *gpu_row_op(builder *b, const job *j);
+
+/* ---- plan.c ---------------------------------------------------------------------------------- */
+
+/* Plans as many of the `known` jobs as the device can run, which may be none. */
+utter_status gpu_plan_jobs(device *d, const job *jobs, int known, int count, plan *p);
+utter_status gpu_plan_run(device *d, const plan *p, sequence_list sequences);
+void gpu_plan_clear(plan *p);
+
+/* Runs the roots that a builder has been given, and clears it and its plan. */
+utter_status gpu_run_once(builder *b);
+
+#endif

@@ -1,0 +1,124 @@
+/* Plans are kept, and found again by a key that holds all that shapes them. It leaves out the
+ * position in the piece and in the caches, so a decoding step runs the plan of the step before,
+ * which lets CUDA replay it as one launch. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/ggml/cache.h"
+
+enum { MOST_PLANS = 128 };
+
+static int64_t number(const void *address)
+{
+    return (int64_t)(uintptr_t)address;
+}
+
+/* The ends of the piece count only when they are within reach. */
+static utter_status describe_input(buffer *key, const job *j, int input)
+{
+    const view *v = &j->in[input];
+    const op_reach reach = reach_of(j->op, input);
+    const span rows = gpu_reached(j, input);
+    const int64_t facts[] = { number(v->data),
+                              rows.first - v->first,
+                              MIN(v->length, rows.end) - rows.first,
+                              MIN(v->length, reach.left + reach.right + 1),
+                              j->first % reach.up,
+                              number(j->save[input].to),
+                              number(j->save[input].from),
+                              (int64_t)j->save[input].bytes };
+    return buffer_append(key, facts, sizeof facts);
+}
+
+static utter_status describe_job(buffer *key, const job *j)
+{
+    const int64_t facts[] = { number(j->op), j->rows, number(j->out.data), j->first - j->out.first,
+                              j->restore.bytes ? number(j->restore.from) : 0 };
+    TRY(buffer_append(key, facts, sizeof facts));
+    for (int input = 0; input < OP_MAX_INPUTS; input++)
+        if (j->op->in[input]) TRY(describe_input(key, j, input));
+    return UTTER_OK;
+}
+
+static utter_status describe_sequences(buffer *key, sequence_list list)
+{
+    for (const sequence *s = list.items; s < list.items + list.count; s++) {
+        const int64_t facts[] = { s->rows, s->unmasked };
+        TRY(buffer_append(key, facts, sizeof facts));
+    }
+    for (key_source keys = KEYS_IN_CACHE; keys <= KEYS_OF_CONTEXT; keys++) {
+        const cell_span cells = gpu_cells_of(list, keys);
+        const int64_t facts[] = { number(cells.pool), cells.first, cells.count };
+        TRY(buffer_append(key, facts, sizeof facts));
+    }
+    return UTTER_OK;
+}
+
+static void free_plan(plan *p)
+{
+    gpu_plan_clear(p);
+    free(p);
+}
+
+static bool uses(const plan *p, const void *memory)
+{
+    for (int i = 0; i < COUNT_IN(void *, p->uses); i++)
+        if (ITEMS(void *, p->uses)[i] == memory) return true;
+    return false;
+}
+
+static plan *unlink_plan(plan **link)
+{
+    plan *p = *link;
+    *link = p->next;
+    return p;
+}
+
+void gpu_forget(device *d, const void *memory)
+{
+    for (plan **link = &d->plans; *link;) {
+        if (!memory || uses(*link, memory))
+            free_plan(unlink_plan(link));
+        else
+            link = &(*link)->next;
+    }
+}
+
+/* Takes the plan with this key out of the list. Failing that, it makes room for one. */
+static plan *take_plan(device *d)
+{
+    plan **link = &d->plans;
+    for (int seen = 1; *link; link = &(*link)->next, seen++) {
+        const buffer *key = &(*link)->key;
+        if (key->size == d->key.size && memcmp(key->data, d->key.data, key->size) == 0)
+            return unlink_plan(link);
+        if (seen == MOST_PLANS) break;
+    }
+    if (*link) free_plan(unlink_plan(link));
+    return NULL;
+}
+
+static utter_status new_plan(device *d, const job *jobs, int known, int count, plan **out)
+{
+    plan *p = *out = calloc(1, sizeof *p);
+    if (!p) return fail_memory();
+    utter_status status = buffer_append(&p->key, d->key.data, d->key.size);
+    if (status == UTTER_OK) status = gpu_plan_jobs(d, jobs, known, count, p);
+    if (status != UTTER_OK) free_plan(p);
+    return status;
+}
+
+utter_status gpu_run_part(device *d, const job *jobs, int known, int count, int *done)
+{
+    d->key.size = 0;
+    TRY(describe_sequences(&d->key, jobs->sequences));
+    for (int i = 0; i < known; i++)
+        TRY(describe_job(&d->key, &jobs[i]));
+
+    plan *p = take_plan(d);
+    if (!p) TRY(new_plan(d, jobs, known, count, &p));
+    p->next = d->plans;
+    d->plans = p;
+    *done = p->jobs;
+    return gpu_plan_run(d, p, jobs->sequences);
+}

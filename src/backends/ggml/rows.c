@@ -1,0 +1,170 @@
+/* The light ops. */
+#include <math.h>
+#include <string.h>
+
+#include "backends/ggml/plan.h"
+
+/* ---- Activations ----------------------------------------------------------------------------- */
+
+/* ggml's CPU device looks this one up in a table of half floats. */
+static node *gelu_tanh(builder *b, node *x)
+{
+    if (ggml_backend_dev_type(b->device->handle) != GGML_BACKEND_DEVICE_TYPE_CPU)
+        return GGML(gelu, x);
+    const float linear = 2 * sqrtf(2 / (float)M_PI), cubic = 0.044715f * linear;
+    node *inner = GGML(mul, GGML(scale_bias, GGML(sqr, x), cubic, linear), x);
+    return GGML(mul, GGML(sigmoid, inner), x);
+}
+
+static node *ungated(builder *b, activation f, node *x)
+{
+    if (f.kind == ACT_NONE) return x;
+    x = gpu_dense(b, x);
+    switch (f.kind) {
+    case ACT_LEAKY: return GGML(leaky_relu, x, f.slope, false);
+    case ACT_ELU: return GGML(elu, x);
+    case ACT_GELU: return GGML(gelu_erf, x);
+    case ACT_GELU_TANH: return gelu_tanh(b, x);
+    case ACT_SILU: return GGML(silu, x);
+    default: return GGML(tanh, x);
+    }
+}
+
+static node *activate(builder *b, activation f, node *x)
+{
+    if (activation_parts(f) == 1) return ungated(b, f, x);
+    if (f.kind == ACT_SILU) return GGML(swiglu, gpu_dense(b, x));
+    const int64_t half = x->ne[0] / 2;
+    node *gate = gpu_columns(b, x, half, half);
+    if (f.kind == ACT_GATED_TANH) gate = GGML(sigmoid, gpu_dense(b, gate));
+    return GGML(mul, ungated(b, f, gpu_columns(b, x, 0, half)), gate);
+}
+
+static node *snake(builder *b, const snake_layer *layer, node *x)
+{
+    node *turns = GGML(mul, x, gpu_values(b, layer->frequency, x->ne[0], 1));
+    node *wave = GGML(sqr, GGML(sin, GGML(scale, turns, (float)M_PI)));
+    return GGML(add, GGML(mul, wave, gpu_values(b, layer->gain, x->ne[0], 1)), x);
+}
+
+/* ---- Norms ----------------------------------------------------------------------------------- */
+
+static node *reshaped(builder *b, node *x, int64_t width)
+{
+    return x->ne[0] == width ? x : GGML(reshape_2d, x, width, ggml_nelements(x) / width);
+}
+
+static node *gain_and_bias(builder *b, node *x, const float *gain, const float *bias)
+{
+    if (gain) x = GGML(mul, x, gpu_values(b, gain, x->ne[0], 1));
+    return bias ? GGML(add, x, gpu_values(b, bias, x->ne[0], 1)) : x;
+}
+
+static node *layer_norm(builder *b, const norm_layer *layer, node *x)
+{
+    node *runs = reshaped(b, gpu_dense(b, x), layer->width);
+    runs = layer->rms ? GGML(rms_norm, runs, layer->epsilon) : GGML(norm, runs, layer->epsilon);
+    return reshaped(b, gain_and_bias(b, runs, layer->gain, layer->bias), x->ne[0]);
+}
+
+/* GPUs sum plain squares, so the mean is taken out first: a large one would leave no digits. */
+static node *time_norm(builder *b, const job *j, node *x)
+{
+    const time_norm_layer *layer = &j->op->time_norm;
+    node *groups = reshaped(b, GGML(cont, GGML(transpose, x)), (int64_t)j->rows * layer->width);
+    groups = GGML(norm, GGML(sub, groups, GGML(mean, groups)), layer->epsilon);
+    node *y = GGML(cont, GGML(transpose, reshaped(b, groups, j->rows)));
+    y = gain_and_bias(b, y, layer->gain, layer->bias);
+    if (j->op->in[1]) y = GGML(mul, y, gpu_input(b, j, 1));
+    if (j->op->in[2]) y = GGML(add, y, gpu_input(b, j, 2));
+    y = ungated(b, layer->then, y);
+    return layer->snake.gain ? snake(b, &layer->snake, y) : y;
+}
+
+/* ---- Embeddings ------------------------------------------------------------------------------ */
+
+enum { ID_STRIDE, ID_LIMIT };
+
+/* ggml would read past its table, so the host sorts out the ids: as rows, or as 1 for those in it.
+ */
+static void fill_ids(const device *d, const feed *f, sequence_list sequences, void *values)
+{
+    (void)sequences;
+    const int64_t count = f->width * f->rows, stride = f->facts[ID_STRIDE];
+    gpu_download(d, f->host, ((count - 1) * stride + 1) * sizeof(int32_t));
+    for (int64_t i = 0; i < count; i++) {
+        int32_t id;
+        memcpy(&id, (const float *)f->host + i * stride, sizeof id);
+        const bool inside = id >= 0 && id < f->facts[ID_LIMIT];
+        if (f->type == GGML_TYPE_I32)
+            ((int32_t *)values)[i] = inside ? id : 0;
+        else
+            ((float *)values)[i] = inside;
+    }
+}
+
+static node *embed(builder *b, const job *j)
+{
+    const embedding_layer *layer = &j->op->embedding;
+    const void *first = view_row(&j->in[0], j->first);
+    const int64_t stride = (int64_t)j->in[0].stride;
+    const feed ids = {
+        fill_ids, first, { stride, layer->entries }, j->rows, 1, GGML_TYPE_I32, NULL
+    };
+    const feed inside = { fill_ids,      first, { stride, layer->entries }, 1, j->rows,
+                          GGML_TYPE_F32, NULL };
+    node *table = gpu_values(b, layer->table, layer->channels, layer->entries);
+    return GGML(mul, GGML(get_rows, table, gpu_feed(b, ids)), gpu_feed(b, inside));
+}
+
+/* ---- The rest -------------------------------------------------------------------------------- */
+
+/* Some channels of each head, as [count, parts, heads, rows]. */
+static node *of_heads(builder *b, node *x, int depth, int first, int count, int parts)
+{
+    const size_t one = sizeof(float);
+    return GGML(view_4d, x, count, parts, x->ne[0] / depth, x->ne[1], count * one, depth * one,
+                x->nb[1], first * one);
+}
+
+static node *half_of(builder *b, node *pairs, int half)
+{
+    return GGML(view_4d, pairs, pairs->ne[0], 1, pairs->ne[2], pairs->ne[3], pairs->nb[1],
+                pairs->nb[2], pairs->nb[3], half * pairs->nb[1]);
+}
+
+static node *rotate(builder *b, int depth, node *x, node *turns)
+{
+    const int turned = (int)turns->ne[0], count = turned / 2;
+    node *pairs = of_heads(b, x, depth, 0, count, 2);
+    node *by_cosine = GGML(mul, pairs, of_heads(b, turns, turned, 0, count, 1));
+    node *by_sine = GGML(mul, pairs, of_heads(b, turns, turned, count, count, 1));
+    node *y = GGML(concat, GGML(sub, half_of(b, by_cosine, 0), half_of(b, by_sine, 1)),
+                   GGML(add, half_of(b, by_cosine, 1), half_of(b, by_sine, 0)), 0);
+    if (turned < depth) y = GGML(concat, y, of_heads(b, x, depth, turned, depth - turned, 1), 0);
+    return GGML(reshape_2d, y, x->ne[0], x->ne[1]);
+}
+
+static node *concat(builder *b, node *left, node *right)
+{
+    if (right->ne[1] < left->ne[1])
+        right = GGML(repeat_4d, gpu_dense(b, right), right->ne[0], left->ne[1], 1, 1);
+    return GGML(concat, left, right, 0);
+}
+
+node *gpu_row_op(builder *b, const job *j)
+{
+    const tensor *op = j->op;
+    if (op->op == OP_EMBED) return embed(b, j);
+    node *x = gpu_input(b, j, 0);
+    switch (op->op) {
+    case OP_LAYER_NORM: return layer_norm(b, &op->norm, x);
+    case OP_TIME_NORM: return time_norm(b, j, x);
+    case OP_ACTIVATE: return activate(b, op->activation, x);
+    case OP_SNAKE: return snake(b, &op->snake, x);
+    case OP_MODULATE: return GGML(add, GGML(mul, x, gpu_input(b, j, 1)), gpu_input(b, j, 2));
+    case OP_CONCAT: return concat(b, x, gpu_input(b, j, 1));
+    case OP_ROTATE: return rotate(b, op->head_depth, x, gpu_input(b, j, 1));
+    default: return GGML(add, x, gpu_input(b, j, 1)); /* gpu_knows() leaves only OP_ADD. */
+    }
+}

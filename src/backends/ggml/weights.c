@@ -1,0 +1,270 @@
+/* Weights, on their way to the device and, for an op that it lacks, back to the CPU. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/ggml/device.h"
+#include "graph/blocks.h"
+
+enum { MATRIX_VERSION = 0x6701 }; /* in the labels of stored matrices; the CPU's are far below */
+
+/* ggml has no 16-bit integers. Half floats keep as many bits as q16 does in a wide layer. */
+static const enum ggml_type GGML_TYPES[TYPE_COUNT] = {
+    [TYPE_F32] = GGML_TYPE_F32, [TYPE_Q16] = GGML_TYPE_F16, [TYPE_BF16] = GGML_TYPE_BF16,
+    [TYPE_Q8] = GGML_TYPE_Q8_0, [TYPE_Q4] = GGML_TYPE_Q4_0,
+};
+
+/* ---- Placing --------------------------------------------------------------------------------- */
+
+/* Drivers limit the number of buffers, so weights share chunks, which grow with the model. */
+static utter_status place_weights(device *d, size_t bytes, place *out)
+{
+    enum { LEAST_CHUNK = 1 << 20, MOST_CHUNK = 256 << 20 };
+    bytes = ROUND_UP(bytes, d->alignment);
+    place *next = &d->unused;
+    if (!next->buffer || next->offset + bytes > ggml_backend_buffer_get_size(next->buffer)) {
+        const size_t usual = MAX(LEAST_CHUNK, MIN(MOST_CHUNK, (size_t)d->used / 8));
+        ggml_backend_buffer_t chunk;
+        TRY(buffer_reserve(&d->chunks, sizeof(void *)));
+        TRY(gpu_buffer_new(d, MAX(bytes, usual), &chunk));
+        ggml_backend_buffer_set_usage(chunk, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+        buffer_append(&d->chunks, &chunk, sizeof(void *));
+        *out = (place){ chunk, 0 };
+        if (bytes >= usual) return UTTER_OK;
+        *next = *out;
+    }
+    *out = *next;
+    next->offset += bytes;
+    return UTTER_OK;
+}
+
+utter_status gpu_load_values(device *d, const float *values, size_t count, const float **out)
+{
+    const size_t bytes = count * sizeof *values;
+    region *r = arena_alloc(&d->host_weights, sizeof *r);
+    char *host = arena_alloc(&d->host_weights, bytes);
+    if (!r || !host) return fail_memory();
+    *r = (region){ d->values, .host = host, .bytes = bytes };
+    TRY(place_weights(d, bytes, &r->place));
+    d->values = r;
+    *out = memcpy(host, values, bytes);
+    gpu_upload(d, host, bytes);
+    return UTTER_OK;
+}
+
+/* ---- Matrices -------------------------------------------------------------------------------- */
+
+/* Only CUDA multiplies bf16 faster than half floats that are summed in f32. */
+static number_type fastest_type(const device *d, type_set allowed, const conv_shape *s)
+{
+    enum { NARROW_OUTPUTS = 2 };
+    if (s->outputs <= NARROW_OUTPUTS) return TYPE_F32;
+    if (allowed & TYPE_BIT(TYPE_Q4)) return TYPE_Q4;
+    if (allowed & TYPE_BIT(TYPE_Q8)) return TYPE_Q8;
+    const char *kind = ggml_backend_reg_name(ggml_backend_dev_backend_reg(d->handle));
+    if (allowed & TYPE_BIT(TYPE_BF16) && strcmp(kind, "CUDA") == 0) return TYPE_BF16;
+    if (allowed & TYPE_BIT(TYPE_Q16)) return TYPE_Q16;
+    return allowed & TYPE_BIT(TYPE_F32) ? TYPE_F32 : TYPE_BF16;
+}
+
+enum { ROWS_PER_TASK = 32, NO_ROW = -1 };
+
+typedef struct {
+    const row_source *source;
+    const node *matrix;
+    number_type type;
+    char *rows;
+    float *values; /* a row for each thread */
+    atomic_int failed;
+} encoding;
+
+/* A row's halves are its values, or the steps that start its blocks. */
+static bool halves_are_finite(const node *matrix, const char *row)
+{
+    bool finite = true;
+    for (const char *at = row; at < row + matrix->nb[1]; at += matrix->nb[0]) {
+        uint16_t half;
+        memcpy(&half, at, sizeof half);
+        finite &= half_is_finite(half);
+    }
+    return finite;
+}
+
+static void encode_values(number_type type, const float *values, size_t count, void *to)
+{
+    if (type == TYPE_F32) memcpy(to, values, count * sizeof *values);
+    if (type == TYPE_BF16) ggml_fp32_to_bf16_row_ref(values, to, (int64_t)count);
+    for (size_t i = 0; type == TYPE_Q16 && i < count; i++)
+        ((uint16_t *)to)[i] = half_from_float(values[i]);
+    if (type == TYPE_Q8) q8_from_f32(to, values, count / BLOCK_VALUES);
+    if (type == TYPE_Q4) q4_from_f32(to, values, count / BLOCK_VALUES);
+}
+
+static utter_status encode_row(const encoding *e, int row, int thread)
+{
+    const size_t width = e->matrix->ne[0], bytes = e->matrix->nb[1];
+    char *to = e->rows + row * bytes;
+    if (is_blocked(e->type) && e->source->blocks) {
+        memcpy(to, e->source->blocks(e->source->user, row), bytes);
+    } else {
+        float *values = e->values + thread * width;
+        TRY(e->source->read(e->source->user, row, values));
+        encode_values(e->type, values, width, to);
+    }
+    if (e->type == TYPE_F32 || e->type == TYPE_BF16 || halves_are_finite(e->matrix, to))
+        return UTTER_OK;
+    return fail(UTTER_EFORMAT, "the model has weights that are not numbers, or are too large for "
+                               "this precision; get its files again, or use f32");
+}
+
+static void encode_rows(void *context, int task, int thread)
+{
+    encoding *e = context;
+    const int end = (int)MIN((task + 1) * ROWS_PER_TASK, e->matrix->ne[1]);
+    for (int row = task * ROWS_PER_TASK; row < end && e->failed == NO_ROW; row++)
+        if (encode_row(e, row, thread) != UTTER_OK) e->failed = row;
+}
+
+static utter_status encode_matrix(device *d, encoding *e)
+{
+    if (!e->rows || !e->values) return fail_memory();
+    pool_for(d->pool, (int)DIV_UP(e->matrix->ne[1], ROWS_PER_TASK), encode_rows, e);
+    /* A message stays with its thread, so this one meets the failure again. */
+    return e->failed == NO_ROW ? UTTER_OK : encode_row(e, e->failed, 0);
+}
+
+static utter_status fill_matrix(device *d, node *matrix, number_type type, const row_source *source)
+{
+    const size_t bytes = ggml_nbytes(matrix);
+    const uint64_t label = (uint64_t)MATRIX_VERSION << 16 | type << 8;
+    weight_store *store = d->interface.store;
+    const void *stored = store ? store->find(store, label, bytes) : NULL;
+    if (stored) {
+        ggml_backend_tensor_set(matrix, stored, 0, bytes);
+        return UTTER_OK;
+    }
+    encoding e = {
+        source, matrix, type, malloc(bytes), calloc(d->threads * matrix->ne[0], sizeof(float)),
+        NO_ROW
+    };
+    const utter_status status = encode_matrix(d, &e);
+    if (status == UTTER_OK) ggml_backend_tensor_set(matrix, e.rows, 0, bytes);
+    if (status == UTTER_OK && store) store->keep(store, label, e.rows, bytes);
+    free(e.rows);
+    free(e.values);
+    return status;
+}
+
+static bool is_all_zeros(const float *values, int count)
+{
+    for (int i = 0; values && i < count; i++)
+        if (values[i] != 0) return false;
+    return true;
+}
+
+utter_status gpu_load_linear(device *d, conv_layer *layer, type_set allowed,
+                             const row_source *weight, const float *bias)
+{
+    const conv_shape *s = &layer->shape;
+    device_conv *conv = arena_alloc(&d->host_weights, sizeof *conv);
+    if (!conv) return fail_memory();
+    layer->packed = conv;
+    layer->type = fastest_type(d, conv->allowed = allowed, s);
+    /* As much as the CPU back end may ask for, should the layer fall to it. */
+    layer->lead = s->taps > 1 && s->stride == 1 && !s->transposed ? s->dilation : 0;
+
+    const enum ggml_type type = GGML_TYPES[layer->type];
+    const int64_t width = ROUND_UP((int64_t)window_taps(s) * s->inputs, ggml_blck_size(type));
+    const int64_t rows = (int64_t)s->outputs * (s->transposed ? s->stride : 1);
+    conv->matrix = gpu_node_in(&conv->room, type, width, rows);
+    place at;
+    TRY(place_weights(d, ggml_backend_buft_get_alloc_size(d->memory_type, conv->matrix), &at));
+    TRY(fill_matrix(d, gpu_node_at(conv->matrix, at), layer->type, weight));
+    if (is_all_zeros(bias, s->outputs)) return UTTER_OK;
+    return gpu_load_values(d, bias, s->outputs, &conv->bias);
+}
+
+/* Where a matrix's weight is in PyTorch's order; -1 for a tap that its phase lacks. */
+static ptrdiff_t source_index(const conv_shape *s, int row, int column)
+{
+    const int input = column % s->inputs, position = column / s->inputs;
+    if (!s->transposed) return ((ptrdiff_t)row * s->inputs + input) * s->taps + position;
+    const int tap = row / s->outputs + (window_taps(s) - 1 - position) * s->stride;
+    return tap < s->taps ? ((ptrdiff_t)input * s->outputs + row % s->outputs) * s->taps + tap : -1;
+}
+
+typedef struct {
+    const conv_shape *shape;
+    const float *weight;
+} torch_conv;
+
+static utter_status read_conv_row(const void *user, int row, float *values)
+{
+    const torch_conv *c = user;
+    for (int column = 0; column < window_taps(c->shape) * c->shape->inputs; column++) {
+        const ptrdiff_t index = source_index(c->shape, row, column);
+        values[column] = index < 0 ? 0 : c->weight[index];
+    }
+    return UTTER_OK;
+}
+
+utter_status gpu_load_conv(device *d, conv_layer *layer, type_set allowed, const float *weight,
+                           const float *bias)
+{
+    const row_source rows = { &(torch_conv){ &layer->shape, weight }, read_conv_row, NULL };
+    return gpu_load_linear(d, layer, allowed, &rows, bias);
+}
+
+/* ---- Back to the CPU ------------------------------------------------------------------------- */
+
+typedef struct {
+    const node *matrix;
+    char *rows;
+} fetched;
+
+static const void *fetched_row(const void *user, int row)
+{
+    const fetched *f = user;
+    return f->rows + row * f->matrix->nb[1];
+}
+
+static utter_status load_floats(device *d, device_conv *conv, const fetched *f, conv_layer *layer)
+{
+    const conv_shape *s = &layer->shape;
+    const int width = (int)f->matrix->ne[0];
+    float *row = malloc((width + (size_t)s->inputs * s->outputs * s->taps) * sizeof *row);
+    if (!row) return fail_memory();
+    float *weight = row + width;
+    for (int r = 0; r < f->matrix->ne[1]; r++) {
+        if (f->matrix->type == GGML_TYPE_F32)
+            memcpy(row, fetched_row(f, r), width * sizeof *row);
+        else
+            ggml_get_type_traits(f->matrix->type)->to_float(fetched_row(f, r), row, width);
+        for (int column = 0; column < width; column++) {
+            const ptrdiff_t index = source_index(s, r, column);
+            if (index >= 0) weight[index] = row[column];
+        }
+    }
+    const utter_status status = d->cpu->load_conv(d->cpu, layer, conv->allowed, weight, conv->bias);
+    free(row);
+    return status;
+}
+
+utter_status gpu_layer_on_cpu(device *d, const conv_layer *layer, conv_layer *out)
+{
+    device_conv *conv = (device_conv *)layer->packed;
+    *out = conv->on_cpu;
+    if (out->packed) return UTTER_OK;
+
+    const fetched f = { conv->matrix, malloc(ggml_nbytes(conv->matrix)) };
+    if (!f.rows) return fail_memory();
+    ggml_backend_tensor_get(conv->matrix, f.rows, 0, ggml_nbytes(conv->matrix));
+    out->shape = layer->shape;
+    const row_source blocks = { &f, NULL, fetched_row };
+    const utter_status status =
+        is_blocked(layer->type)
+            ? d->cpu->load_linear(d->cpu, out, TYPE_BIT(layer->type), &blocks, conv->bias)
+            : load_floats(d, conv, &f, out);
+    free(f.rows);
+    if (status == UTTER_OK) conv->on_cpu = *out;
+    return status;
+}
