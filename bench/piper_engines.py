@@ -1,17 +1,12 @@
 """utter and the Piper package behind one interface, for the benchmarks."""
 
-import ctypes
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
 from huggingface_hub import hf_hub_download
-from library import Model
-from numpy.typing import NDArray
-
-Samples = NDArray[np.float32]
+from library import Model, Samples, SpeakOptions, strings
 
 
 class Engine(Protocol):
@@ -31,16 +26,6 @@ def voice_path(name: str) -> Path:
     return Path(hf_hub_download("rhasspy/piper-voices", file))
 
 
-class SpeakOptions(ctypes.Structure):
-    _fields_ = (
-        ("size", ctypes.c_uint32),
-        ("speed", ctypes.c_float),
-        ("seed", ctypes.c_uint64),
-        ("voice", ctypes.c_char_p),
-        ("settings", ctypes.POINTER(ctypes.c_char_p)),
-    )
-
-
 class Utter(Model):
     def __init__(self, voice: Path, threads: int, precision: str = "auto") -> None:
         super().__init__(voice, threads, precision)
@@ -49,22 +34,8 @@ class Utter(Model):
 
     def speak(self, text: str) -> Iterator[Samples]:
         self.seed += 1
-        settings = (ctypes.c_char_p * 2)(b"sentence_silence=0", None)
-        options = SpeakOptions(ctypes.sizeof(SpeakOptions), 0, self.seed, None, settings)
-        stream, count = ctypes.c_void_p(), ctypes.c_size_t()
-        self.call(
-            "utter_speak", self.model, text.encode(), ctypes.byref(options), ctypes.byref(stream)
-        )
-        try:
-            while True:
-                block = np.empty(32768, np.float32)
-                capacity = ctypes.c_size_t(len(block))
-                self.call("utter_stream_read", stream, block.ctypes, capacity, ctypes.byref(count))
-                if count.value == 0:
-                    return
-                yield block[: count.value]
-        finally:
-            self.library.utter_stream_free(stream)
+        options = SpeakOptions(seed=self.seed, settings=strings(["sentence_silence=0"]))
+        return self.stream(text, options)
 
 
 def best_options(threads: int) -> object:
