@@ -23,20 +23,33 @@ enum {
 /* ---- What ops take --------------------------------------------------------------------------- */
 
 /* The type in which a product multiplies. It always sums in f32. Q8 and Q4 are the weights of
- * blocks.h, for linear layers only; activations meet them with at least twice their bits. */
-typedef enum { TYPE_F32, TYPE_Q16, TYPE_BF16, TYPE_Q8, TYPE_Q4, TYPE_COUNT } number_type;
+ * blocks.h, for linear layers only; activations meet them with at least twice their bits.
+ *
+ * The last two are fast only on some hardware, so allow them beside another type. Q8X8 is Q8 with
+ * 8-bit activations, in blocks too. INT8 has one step for each output, and one for each row. */
+typedef enum {
+    TYPE_F32,
+    TYPE_Q16,
+    TYPE_BF16,
+    TYPE_Q8,
+    TYPE_Q4,
+    TYPE_Q8X8,
+    TYPE_INT8,
+    TYPE_COUNT
+} number_type;
 typedef unsigned type_set;
 #define TYPE_BIT(type) (1u << (type))
 
 static inline bool is_blocked(number_type type)
 {
-    return type == TYPE_Q8 || type == TYPE_Q4;
+    return type == TYPE_Q8 || type == TYPE_Q4 || type == TYPE_Q8X8;
 }
 
 /* Of one weight. */
 static inline double type_bytes(number_type type)
 {
-    return type == TYPE_Q4 ? 18 / 32.0 : type == TYPE_Q8 ? 34 / 32.0 : type == TYPE_F32 ? 4 : 2;
+    if (is_blocked(type)) return (type == TYPE_Q4 ? 18 : 34) / 32.0;
+    return type == TYPE_F32 ? 4 : type == TYPE_INT8 ? 1 : 2;
 }
 
 typedef enum {

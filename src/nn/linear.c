@@ -141,9 +141,12 @@ static utter_status load(net *n, const matrix *m, conv_layer *layer)
     const bool kept = n->keep_blocks && matrix_is_quantised(m), q4 = is_stored_as(m, WEIGHT_Q4_0);
     const bool exact = kept && (q4 || is_stored_as(m, WEIGHT_Q8_0));
     const row_source rows = { m, read_row, exact ? stored_blocks : NULL };
+    const type_set eight_bits = TYPE_BIT(TYPE_Q8) | (n->allowed & TYPE_BIT(TYPE_Q8X8));
     TRY(n->backend->load_linear(n->backend, layer,
-                                kept ? TYPE_BIT(q4 ? TYPE_Q4 : TYPE_Q8) : n->allowed, &rows,
-                                (const float *)n->bias.data));
+                                !kept ? n->allowed
+                                : q4  ? TYPE_BIT(TYPE_Q4)
+                                      : eight_bits,
+                                &rows, (const float *)n->bias.data));
     n->used |= TYPE_BIT(layer->type);
     for (int i = 0; i < m->part_count; i++) {
         const weight *w = m->parts[i].weight;

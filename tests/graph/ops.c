@@ -7,9 +7,12 @@
 #define DRAW(low, high) test_random_between(&r->random, low, high)
 
 /* By the type's digits: f32 has 24, bf16 8, and q16 15 less half the logarithm of the width.
- * Rounding evenly spread weights to n bits leaves 6n dB, less a little for q4's missing code. */
+ * Rounding evenly spread weights to n bits leaves 6n dB, less a little for q4's missing code.
+ * Rounding the activations too costs 3 dB, and 3 more where a leaky ReLU leaves half of them small.
+ */
 static const double LEAST_DB[TYPE_COUNT] = {
-    [TYPE_F32] = 110, [TYPE_Q16] = 66, [TYPE_BF16] = 42, [TYPE_Q8] = 46, [TYPE_Q4] = 21
+    [TYPE_F32] = 110, [TYPE_Q16] = 66,  [TYPE_BF16] = 42, [TYPE_Q8] = 46,
+    [TYPE_Q4] = 21,   [TYPE_Q8X8] = 43, [TYPE_INT8] = 40
 };
 
 static void check(twin (*build)(rig *), int cases, number_type type)
@@ -53,7 +56,7 @@ static twin wide(rig *r)
     const float slope = 0.25f * (float)DRAW(1, 4);
     const twin y = twin_conv(r, x, s, slope, DRAW(0, 1) ? &added : NULL, NULL, (float)DRAW(1, 2));
     const conv_layer *layer = &y.tensor->conv.layer;
-    require((layer->lead > 0) == (layer->type != TYPE_BF16 || r->backend->name[0] != 'c'));
+    require((layer->lead > 0) == (layer->type <= TYPE_Q16 || r->backend->name[0] != 'c'));
     return y;
 }
 

@@ -11,7 +11,7 @@
 
 #include "backends/cpu/levels.h"
 
-const char *const TYPE_NAMES[TYPE_COUNT] = { "f32", "q16", "bf16", "q8", "q4" };
+const char *const TYPE_NAMES[TYPE_COUNT] = { "f32", "q16", "bf16", "q8", "q4", "q8x8", "int8" };
 
 void check_close(checker *c, double got, double want, double bound, const char *format, ...)
 {

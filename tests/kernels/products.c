@@ -13,13 +13,20 @@ static double decode(number_type type, const word *block, size_t step, int chann
 {
     const word w = block[channel % BLOCK_WORDS * step];
     const int half = channel / BLOCK_WORDS;
+    if (type == TYPE_INT8) return w.bytes[half];
     return type == TYPE_F32   ? w.f32
            : type == TYPE_Q16 ? (float)w.q16[half]
                               : f32_from_bf16(w.bits >> (16 * half));
 }
 
-static double code_at(const word *block, int channel) /* of q4 activations */
+static bool has_byte_blocks(number_type type)
 {
+    return type == TYPE_Q4 || type == TYPE_Q8X8;
+}
+
+static double code_at(number_type type, const word *block, int channel)
+{
+    if (type == TYPE_Q8X8) channel = channel % 16 / 2 * 4 + channel / 16 * 2 + channel % 2;
     const word w = block[channel / 4];
     return w.bytes[channel % 4];
 }
@@ -28,7 +35,10 @@ static double activation_at(number_type type, operand x, int row, int channel)
 {
     const int width = block_channels(type);
     const word *block = operand_at(x, row).words + channel / width * x.block_stride;
-    if (type == TYPE_Q4) return code_at(block, channel % width) * block[Q4_STEP].f32;
+    if (type == TYPE_INT8)
+        return (block[channel % BLOCK_WORDS].unsigned_bytes[channel / BLOCK_WORDS % 4] - 128.0) *
+               x.scales[row];
+    if (has_byte_blocks(type)) return code_at(type, block, channel % width) * block[BYTES_STEP].f32;
     if (type == TYPE_Q8) type = TYPE_Q16;
     return decode(type, block, 1, channel % width) * (type == TYPE_Q16 ? x.scales[row] : 1);
 }
@@ -43,12 +53,16 @@ static operand new_operand(checker *c, int rows, int blocks, int slack)
 static void check_converted_row(checker *c, number_type type, operand got, operand defined, int row,
                                 const float *x, int channels, float slope)
 {
-    double squares = Q16_FLOOR;
-    for (int i = 0; i < channels; i++)
-        squares += pow(x[i] < 0 ? x[i] * slope : x[i], 2);
-    const double step = sqrt(squares) / Q16_NORM;
-    if (type == TYPE_Q16)
-        check_close(c, got.scales[row], step, step * (channels + 4) * FLT_EPSILON, "q16 scale");
+    double squares = Q16_FLOOR, top = 0;
+    for (int i = 0; i < channels; i++) {
+        const double size = x[i] < 0 ? -x[i] * slope : x[i];
+        squares += size * size;
+        top = fmax(top, size);
+    }
+    const double step =
+        type == TYPE_Q16 ? sqrt(squares) / Q16_NORM : (top + BYTES_FLOOR) / INT8_MAX;
+    if (has_scales(type))
+        check_close(c, got.scales[row], step, step * (channels + 4) * FLT_EPSILON, "a row's scale");
 
     for (int i = 0; i < ROUND_UP(channels, block_channels(type)); i++) {
         const float want = i >= channels ? 0 : x[i] < 0 ? x[i] * slope : x[i];
@@ -59,23 +73,26 @@ static void check_converted_row(checker *c, number_type type, operand got, opera
         const double value = activation_at(type, got, row, i);
         check_close(c, value, want, bound, "convert %s, %d channels", TYPE_NAMES[type], channels);
         check_close(c, value, activation_at(type, defined, row, i),
-                    type == TYPE_Q16 ? 2 * bound : 0, "convert %s against C, %d channels",
+                    has_scales(type) ? 2 * bound : 0, "convert %s against C, %d channels",
                     TYPE_NAMES[type], channels);
     }
 }
 
-static void check_q4_block(checker *c, const word *block, const float *x, int left, float slope)
+static void check_byte_block(checker *c, number_type type, const word *block, const float *x,
+                             int left, float slope)
 {
     double want[BLOCK_VALUES] = { 0 }, top = 0, total = 0;
     for (int i = 0; i < MIN(left, BLOCK_VALUES); i++)
         top = fmax(top, fabs(want[i] = x[i] < 0 ? x[i] * slope : x[i]));
-    const double step = (top + Q4_FLOOR) / INT8_MAX;
-    check_close(c, block[Q4_STEP].f32, step, 3 * FLT_EPSILON * step, "q4 step");
+    const double step = (top + BYTES_FLOOR) / INT8_MAX;
+    check_close(c, block[BYTES_STEP].f32, step, 3 * FLT_EPSILON * step, "a block's step");
     for (int i = 0; i < BLOCK_VALUES; i++) {
-        total += code_at(block, i);
-        check_close(c, code_at(block, i), want[i] / step, 0.501, "convert q4");
+        total += code_at(type, block, i);
+        check_close(c, code_at(type, block, i), want[i] / step, 0.501, "convert %s",
+                    TYPE_NAMES[type]);
     }
-    check_close(c, (int32_t)block[Q4_OFFSET].bits, -8 * total, 0, "q4 offset");
+    check_close(c, (int32_t)block[BYTES_OFFSET].bits, (type == TYPE_Q4 ? -8 : -128) * total, 0,
+                "a block's offset");
 }
 
 static void check_keeps_nan(checker *c, number_type type, operand to, float *x, int channels)
@@ -101,12 +118,12 @@ void check_convert(checker *c, number_type type)
                       defined = new_operand(c, rows, blocks, 0);
         c->tested->convert[type](got, x, stride, rows, channels, slope);
         c->definition->convert[type](defined, x, stride, rows, channels, slope);
-        for (int r = 0; type != TYPE_Q4 && r < rows; r++)
+        for (int r = 0; !has_byte_blocks(type) && r < rows; r++)
             check_converted_row(c, type, got, defined, r, x + r * stride, channels, slope);
-        for (int r = 0; type == TYPE_Q4 && r < rows; r++)
+        for (int r = 0; has_byte_blocks(type) && r < rows; r++)
             for (int b = 0, at = 0; b < blocks; b++, at += BLOCK_VALUES)
-                check_q4_block(c, operand_at(got, r).words + b * got.block_stride,
-                               x + r * stride + at, channels - at, slope);
+                check_byte_block(c, type, operand_at(got, r).words + b * got.block_stride,
+                                 x + r * stride + at, channels - at, slope);
         check_keeps_nan(c, type, got, x, channels);
     }
 }
@@ -124,22 +141,26 @@ typedef struct {
 static void fill_tap(const problem *q, word *to, size_t step, int row)
 {
     for (int b = 0; b < q->p.blocks; b++)
-        for (int i = 0; i < BLOCK_WORDS; i++, to += step)
-            *to = operand_at(q->p.x, row).words[b * q->p.x.block_stride + i];
+        for (int i = 0; i < BLOCK_WORDS; i++)
+            to[(b * BLOCK_WORDS + i) * step] =
+                operand_at(q->p.x, row).words[b * q->p.x.block_stride + i];
+    for (int i = 0; q->type == TYPE_INT8 && i < 4 * q->p.blocks * BLOCK_WORDS; i++)
+        to[-PANEL].bits -= (uint32_t)(128 * to[i / 4 * step].bytes[i % 4]);
 }
 
 static const word *weights_of(const problem *q, int column, int tap)
 {
     const product *p = &q->p;
     if (q->narrow) return p->weights + ((size_t)column * p->taps + tap) * p->blocks * BLOCK_WORDS;
-    return p->weights + panel_words(column / PANEL * p->taps + tap, p->blocks) + column % PANEL;
+    return p->weights + (column / PANEL * p->taps + tap + 1) * tap_words(q->type, p->blocks) -
+           panel_words(1, p->blocks) + column % PANEL;
 }
 
 /* Any codes, with steps of either sign from subnormal halves up. Every third block has only the
  * lowest or the highest code, which gives the largest sums. */
 static void fill_coded(checker *c, problem *q, int output)
 {
-    const int blocks = q->p.blocks, lowest = q->type == TYPE_Q8 ? -128 : -8;
+    const int blocks = q->p.blocks, lowest = q->type == TYPE_Q4 ? -8 : -128;
     word *tile = (word *)q->p.weights + output / TILE_COLUMNS * tile_words(q->type, 1, blocks);
     for (int b = 0; b < blocks; b++, tile += coded_block_words(q->type)) {
         const uint16_t step = (uint16_t)(random_between(c, 0, 0x3000) | (output % 2) << 15);
@@ -154,7 +175,7 @@ static void fill_coded(checker *c, problem *q, int output)
                 (float)code * float_from_half(step);
         }
         pack_coded_output(q->type, tile, output % TILE_COLUMNS,
-                          q->type == TYPE_Q8 ? (void *)&eight : &four, 1);
+                          q->type == TYPE_Q4 ? (void *)&four : &eight, 1);
     }
 }
 
@@ -201,7 +222,7 @@ static double weight_at(const problem *q, int column, int tap, int input)
     const size_t step = q->narrow ? 1 : PANEL;
     const word *block = weights_of(q, column, tap) + input / width * BLOCK_WORDS * step;
     return decode(q->type, block, step, input % width) *
-           (q->type == TYPE_Q16 ? q->p.weight_scales[column] : 1);
+           (has_scales(q->type) ? q->p.weight_scales[column] : 1);
 }
 
 /* The result in double precision, and the sum of its terms' sizes. */
@@ -331,6 +352,7 @@ void time_multiply(checker *c, number_type type)
     char name[64];
     for (size_t i = 0; i < COUNT_OF(shapes); i++, free_arrays()) {
         const int channels = shapes[i].channels, taps = shapes[i].taps, rows = shapes[i].rows;
+        if (channels < block_channels(type)) continue;
         problem q = { .type = type };
         make_problem(c, &q, rows, channels, taps, channels / block_channels(type));
         const timing t = { c->tested, &q, guarded_floats(c, rows * channels, 1) };

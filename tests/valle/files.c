@@ -163,10 +163,15 @@ static void each_precision_stays_near_f32(void **state)
                                        [UTTER_PRECISION_Q16] = 60,
                                        [UTTER_PRECISION_Q8] = 30,
                                        [UTTER_PRECISION_Q4] = 10 };
-    for (utter_precision p = 0; p < COUNT_OF(least_db); p++)
-        if (least_db[p] > 0)
-            assert_close("logits", native_logits(), all_logits(tiny_valle("tiny"), NULL, p),
-                         least_db[p]);
+    for (utter_precision p = 0; p < COUNT_OF(least_db); p++) {
+        if (least_db[p] == 0) continue;
+        /* 8-bit activations add as much error as the weights have. */
+        utter_model *model = open_valle(tiny_valle("tiny"), p);
+        const bool doubled = network_of(model)->types & TYPE_BIT(TYPE_Q8X8);
+        utter_model_close(model);
+        assert_close("logits", native_logits(), all_logits(tiny_valle("tiny"), NULL, p),
+                     least_db[p] - 3 * doubled);
+    }
 }
 
 static rows sound_of(const char *path, const char *const *parts)

@@ -55,15 +55,15 @@ static bool has_amx(void)
 
 /* q16 pays for its scales at every tap, which only narrow layers notice. */
 static const cpu_level LEVELS[] = {
-    { "generic", "generic", always, kernels_init_generic, false, 0 },
+    { "generic", "generic", always, kernels_init_generic, false, 0, false },
 #if defined(__x86_64__)
-    { "avx2", "avx2", has_avx2, kernels_init_avx2, true, 0 },
-    { "avx512", "avx512", has_avx512, kernels_init_avx512, true, 0 },
-    { "avx512", "avx512+vnni", has_vnni, kernels_init_avx512_vnni, true, 0 },
-    { "avx512", "avx512+bf16", has_bf16, kernels_init_avx512_bf16, true, 64 },
-    { "amx", "amx", has_amx, kernels_init_amx, true, INT_MAX },
+    { "avx2", "avx2", has_avx2, kernels_init_avx2, true, 0, false },
+    { "avx512", "avx512", has_avx512, kernels_init_avx512, true, 0, false },
+    { "avx512", "avx512+vnni", has_vnni, kernels_init_avx512_vnni, true, 0, true },
+    { "avx512", "avx512+bf16", has_bf16, kernels_init_avx512_bf16, true, 64, true },
+    { "amx", "amx", has_amx, kernels_init_amx, true, INT_MAX, true },
 #elif defined(__aarch64__)
-    { "neon", "neon", always, kernels_init_neon, false, 0 },
+    { "neon", "neon", always, kernels_init_neon, false, 0, false },
 #endif
 };
 
@@ -80,6 +80,9 @@ static bool bf16_is_slow(const cpu_level *level)
 number_type cpu_fastest_type(const cpu_level *level, type_set allowed, int inputs)
 {
     if (allowed & TYPE_BIT(TYPE_Q4)) return TYPE_Q4;
+    const type_set bytes = TYPE_BIT(TYPE_Q8X8) | TYPE_BIT(TYPE_INT8);
+    if (allowed & bytes && (level->fast_bytes || !(allowed & ~bytes)))
+        return allowed & TYPE_BIT(TYPE_Q8X8) ? TYPE_Q8X8 : TYPE_INT8;
     if (allowed & TYPE_BIT(TYPE_Q8)) return TYPE_Q8;
     if (allowed & TYPE_BIT(TYPE_BF16) && inputs <= level->bf16_inputs && !bf16_is_slow(level))
         return TYPE_BF16;

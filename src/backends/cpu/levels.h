@@ -11,6 +11,7 @@ typedef struct {
     void (*init)(kernels *k); /* overwrites entries of the level before */
     bool fast_q16;            /* whether it beats f32 */
     int bf16_inputs;          /* bf16 beats both in layers with up to so many inputs */
+    bool fast_bytes;          /* whether q8x8 and int8 beat q8 and q16 */
 } cpu_level;
 
 /* The levels of this architecture from generic upwards, each needing the one before; NULL past

@@ -101,6 +101,29 @@ static utter_status pack_words(const packing *p, int o, float *rows)
     return UTTER_OK;
 }
 
+static utter_status pack_int8(const packing *p, int o, float *rows)
+{
+    const int taps = p->phase->taps, blocks = p->packed->blocks, width = block_channels(TYPE_INT8);
+    TRY(gather_output(p, o, blocks * width, rows));
+    float top = BYTES_FLOOR;
+    for (int i = 0; i < taps * blocks * width; i++)
+        top = MAX(top, fabsf(rows[i]));
+    p->phase->scales[o] = top / INT8_MAX;
+
+    word *to = p->phase->weights + o / PANEL * taps * tap_words(TYPE_INT8, blocks) + o % PANEL;
+    for (int k = 0; k < taps; k++, to += tap_words(TYPE_INT8, blocks)) {
+        int32_t total = 0;
+        for (int i = 0; i < blocks * width; i++) {
+            const int8_t code = (int8_t)lrintf(*rows++ * (INT8_MAX / top));
+            to[(1 + i / width * BLOCK_WORDS + i % BLOCK_WORDS) * PANEL].bytes[i / BLOCK_WORDS % 4] =
+                code;
+            total += code;
+        }
+        to->bits = (uint32_t)(-128 * total);
+    }
+    return UTTER_OK;
+}
+
 static utter_status pack_codes(const packing *p, int o, float *row)
 {
     const number_type type = p->layer->type;
@@ -109,7 +132,7 @@ static utter_status pack_codes(const packing *p, int o, float *row)
     if (!p->rows->blocks) {
         TRY(gather_output(p, o, count * BLOCK_VALUES, row));
         /* A step that overflows is caught below. */
-        (void)(type == TYPE_Q8 ? q8_from_f32(made, row, count) : q4_from_f32(made, row, count));
+        (void)(type == TYPE_Q4 ? q4_from_f32(made, row, count) : q8_from_f32(made, row, count));
     }
     const void *blocks = p->rows->blocks ? p->rows->blocks(p->rows->user, o) : made;
     word *tile = p->phase->weights + o / TILE_COLUMNS * tile_words(type, 1, count);
@@ -121,6 +144,7 @@ static utter_status pack_codes(const packing *p, int o, float *row)
 static utter_status pack_output(const packing *p, int output, int thread)
 {
     float *rows = (float *)scratch_of(&p->scratch, thread);
+    if (p->layer->type == TYPE_INT8) return pack_int8(p, output, rows);
     return is_blocked(p->layer->type) ? pack_codes(p, output, rows) : pack_words(p, output, rows);
 }
 

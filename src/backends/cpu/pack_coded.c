@@ -24,11 +24,11 @@ bool pack_coded_output(number_type type, word *tile, int column, const void *blo
         tile[column / 2].q16[column % 2] = (int16_t)step;
 
         word *to = tile + STEP_WORDS + column;
-        for (int j = 0; type == TYPE_Q8 && j < 8; j++)
+        for (int j = 0; type != TYPE_Q4 && j < 8; j++)
             to[j * TILE_COLUMNS].bits = q8_line(from + sizeof step, j);
         for (int j = 0; type == TYPE_Q4 && j < 4; j++)
             memcpy(&to[j * TILE_COLUMNS], from + sizeof step + j * sizeof *to, sizeof *to);
-        from += type == TYPE_Q8 ? sizeof(q8_block) : sizeof(q4_block);
+        from += type == TYPE_Q4 ? sizeof(q4_block) : sizeof(q8_block);
     }
     return finite;
 }

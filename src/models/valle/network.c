@@ -3,19 +3,21 @@
 #include <string.h>
 
 /* An AR step waits for memory, so `auto` takes 8 bits for the layers. Only one head runs at a
- * time, and 16 bits cost it little. */
+ * time, and 16 bits cost it little. q8 rounds the activations too, as llama.cpp does: that speeds
+ * the NAR passes, but has not been judged on the real weights. */
 typedef struct {
     number_type layers, keys, heads;
     bool keep_blocks;
+    type_set faster; /* for the layers, where the CPU has them */
 } valle_types;
 
 static const valle_types TYPES[] = {
-    [UTTER_PRECISION_AUTO] = { TYPE_Q8, TYPE_Q8, TYPE_Q16, true },
-    [UTTER_PRECISION_F32] = { TYPE_F32, TYPE_F32, TYPE_F32, false },
-    [UTTER_PRECISION_BF16] = { TYPE_BF16, TYPE_BF16, TYPE_BF16, false },
-    [UTTER_PRECISION_Q16] = { TYPE_Q16, TYPE_Q16, TYPE_Q16, false },
-    [UTTER_PRECISION_Q8] = { TYPE_Q8, TYPE_Q8, TYPE_Q8, true },
-    [UTTER_PRECISION_Q4] = { TYPE_Q4, TYPE_Q8, TYPE_Q8, true },
+    [UTTER_PRECISION_AUTO] = { TYPE_Q8, TYPE_Q8, TYPE_Q16, true, 0 },
+    [UTTER_PRECISION_F32] = { TYPE_F32, TYPE_F32, TYPE_F32, false, 0 },
+    [UTTER_PRECISION_BF16] = { TYPE_BF16, TYPE_BF16, TYPE_BF16, false, 0 },
+    [UTTER_PRECISION_Q16] = { TYPE_Q16, TYPE_Q16, TYPE_Q16, false, 0 },
+    [UTTER_PRECISION_Q8] = { TYPE_Q8, TYPE_Q8, TYPE_Q8, true, TYPE_BIT(TYPE_Q8X8) },
+    [UTTER_PRECISION_Q4] = { TYPE_Q4, TYPE_Q8, TYPE_Q8, true, 0 },
 };
 
 static utter_status record(valle_network *v, net *n, valle_types types)
@@ -27,8 +29,8 @@ static utter_status record(valle_network *v, net *n, valle_types types)
                                      ? transformer_bytes(&c->shape, TYPE_Q4, TYPE_Q4)
                                      : transformer_bytes(&c->shape, types.layers, types.keys)));
     n->keep_blocks = types.keep_blocks;
-    n->allowed = TYPE_BIT(types.layers);
-    TRY(transformer_load(&v->body, n, &c->shape, c->names, TYPE_BIT(types.keys)));
+    n->allowed = TYPE_BIT(types.layers) | types.faster;
+    TRY(transformer_load(&v->body, n, &c->shape, c->names, TYPE_BIT(types.keys) | types.faster));
 
     n->allowed = TYPE_BIT(types.heads);
     for (int h = 0; h < HEAD_COUNT; h++) {

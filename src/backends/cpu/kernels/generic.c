@@ -64,8 +64,24 @@ static void convert_q16(operand to, const float *from, size_t stride, int rows, 
     }
 }
 
-static void convert_q4(operand to, const float *from, size_t stride, int rows, int channels,
-                       float slope)
+static void convert_int8(operand to, const float *from, size_t stride, int rows, int channels,
+                         float slope)
+{
+    for (int r = 0; r < rows; r++, from += stride) {
+        float top = 0;
+        for (int c = 0; c < channels && !isnan(top); c++)
+            top = MAX(top, fabsf(leaky(from[c], slope)));
+        to.scales[r] = (top + BYTES_FLOOR) / INT8_MAX;
+        for (int c = 0; c < ROUND_UP(channels, 4 * BLOCK_WORDS); c++) {
+            const float code = rintf(channel_or_zero(from, c, channels, slope) / to.scales[r]);
+            word *w = word_of(to, r, c / (4 * BLOCK_WORDS) * BLOCK_WORDS + c % BLOCK_WORDS);
+            w->unsigned_bytes[c / BLOCK_WORDS % 4] = (uint8_t)(isnan(code) ? 0 : code + 128);
+        }
+    }
+}
+
+static void convert_byte_blocks(number_type type, operand to, const float *from, size_t stride,
+                                int rows, int channels, float slope)
 {
     for (int r = 0; r < rows; r++, from += stride) {
         for (int first = 0; first < channels; first += BLOCK_VALUES) {
@@ -75,15 +91,27 @@ static void convert_q4(operand to, const float *from, size_t stride, int rows, i
                 x[i] = channel_or_zero(from, first + i, channels, slope);
                 top = MAX(fabsf(x[i]), top);
             }
-            const float step = (top + Q4_FLOOR) / INT8_MAX;
+            const float step = (top + BYTES_FLOOR) / INT8_MAX;
             for (int i = 0; i < BLOCK_VALUES; i++) {
                 const float code = rintf(x[i] / step);
                 block[i / 4].bytes[i % 4] = (int8_t)(isnan(code) ? 0 : code);
                 total += code;
             }
-            finish_q4_block(block, step, total);
+            finish_byte_block(type, block, step, total);
         }
     }
+}
+
+static void convert_q4(operand to, const float *from, size_t stride, int rows, int channels,
+                       float slope)
+{
+    convert_byte_blocks(TYPE_Q4, to, from, stride, rows, channels, slope);
+}
+
+static void convert_q8x8(operand to, const float *from, size_t stride, int rows, int channels,
+                         float slope)
+{
+    convert_byte_blocks(TYPE_Q8X8, to, from, stride, rows, channels, slope);
 }
 
 /* Each of these adds one tap of one row to the sums of one panel. */
@@ -120,14 +148,31 @@ static void tap_q16(float sums[restrict PANEL], const product *p, int row, const
         sums[c] += (float)dots[c] * p->x.scales[row];
 }
 
-static inline void multiply(const product *p, tap_fn *add_tap, const float *weight_scales)
+static void tap_int8(float sums[restrict PANEL], const product *p, int row, const word *w)
 {
+    int32_t dots[PANEL];
+    memcpy(dots, w, sizeof dots);
+    for (int i = 0; i < p->blocks * BLOCK_WORDS; i++) {
+        const word x = *word_of(p->x, row, i);
+        w += PANEL;
+        for (int c = 0; c < PANEL; c++)
+            for (int j = 0; j < 4; j++)
+                dots[c] += x.unsigned_bytes[j] * w[c].bytes[j];
+    }
+    for (int c = 0; c < PANEL; c++)
+        sums[c] += (float)dots[c] * p->x.scales[row];
+}
+
+static inline void multiply(number_type type, const product *p, tap_fn *add_tap)
+{
+    const float *weight_scales = has_scales(type) ? p->weight_scales : NULL;
+    const size_t tap = tap_words(type, p->blocks);
     for (int column = 0; column < p->columns; column += PANEL) {
-        const word *panel = p->weights + column / PANEL * panel_words(p->taps, p->blocks);
+        const word *panel = p->weights + column / PANEL * p->taps * tap;
         for (int r = 0; r < p->rows; r++) {
             float sums[PANEL] = { 0 };
             for (int k = 0; k < p->taps; k++)
-                add_tap(sums, p, r + p->tap_rows[k], panel + panel_words(k, p->blocks));
+                add_tap(sums, p, r + p->tap_rows[k], panel + k * tap);
             for (int c = column; c < MIN(column + PANEL, p->columns); c++)
                 product_store(p, r, c, sums[c - column] * (weight_scales ? weight_scales[c] : 1));
         }
@@ -136,17 +181,22 @@ static inline void multiply(const product *p, tap_fn *add_tap, const float *weig
 
 static void multiply_f32(const product *p)
 {
-    multiply(p, tap_f32, NULL);
+    multiply(TYPE_F32, p, tap_f32);
 }
 
 static void multiply_bf16(const product *p)
 {
-    multiply(p, tap_bf16, NULL);
+    multiply(TYPE_BF16, p, tap_bf16);
 }
 
 static void multiply_q16(const product *p)
 {
-    multiply(p, tap_q16, p->weight_scales);
+    multiply(TYPE_Q16, p, tap_q16);
+}
+
+static void multiply_int8(const product *p)
+{
+    multiply(TYPE_INT8, p, tap_int8);
 }
 
 static inline void add_q8_block(int32_t dots[restrict TILE_COLUMNS], const word *x, const word *w)
@@ -169,15 +219,24 @@ static inline void add_q4_block(int32_t dots[restrict TILE_COLUMNS], const word 
             dots[c] += x[i / 4].bytes[i % 4] * (int16_t)(line[c].bits >> shift & 15);
     }
     for (int c = 0; c < TILE_COLUMNS; c++)
-        dots[c] += (int32_t)x[Q4_OFFSET].bits;
+        dots[c] += (int32_t)x[BYTES_OFFSET].bits;
+}
+
+static inline void add_q8x8_block(int32_t dots[restrict TILE_COLUMNS], const word *x, const word *w)
+{
+    for (int i = 0; i < BLOCK_VALUES; i++)
+        for (int c = 0; c < TILE_COLUMNS; c++)
+            dots[c] += x[i / 4].bytes[i % 4] * w[i / 4 * TILE_COLUMNS + c].bytes[i % 4];
 }
 
 static inline void add_coded_block(number_type type, float sums[restrict TILE_COLUMNS],
                                    const word *x, const word *w)
 {
     int32_t dots[TILE_COLUMNS] = { 0 };
-    (type == TYPE_Q8 ? add_q8_block : add_q4_block)(dots, x, w + STEP_WORDS);
-    const float step = type == TYPE_Q4 ? x[Q4_STEP].f32 : 1;
+    if (type == TYPE_Q8) add_q8_block(dots, x, w + STEP_WORDS);
+    if (type == TYPE_Q4) add_q4_block(dots, x, w + STEP_WORDS);
+    if (type == TYPE_Q8X8) add_q8x8_block(dots, x, w + STEP_WORDS);
+    const float step = type == TYPE_Q8 ? 1 : x[BYTES_STEP].f32;
     for (int c = 0; c < TILE_COLUMNS; c++)
         sums[c] += (float)dots[c] * (float_from_half((uint16_t)w[c / 2].q16[c % 2]) * step);
 }
@@ -205,6 +264,11 @@ static void multiply_q8(const product *p)
 static void multiply_q4(const product *p)
 {
     multiply_coded(TYPE_Q4, p);
+}
+
+static void multiply_q8x8(const product *p)
+{
+    multiply_coded(TYPE_Q8X8, p);
 }
 
 static void multiply_narrow(const product *p)
@@ -327,8 +391,10 @@ static void add_moments(float *sums, float *squares, const float *x, const float
 void kernels_init_generic(kernels *k)
 {
     *k = (kernels){
-        .convert = { convert_f32, convert_q16, convert_bf16, convert_q16, convert_q4 },
-        .multiply = { multiply_f32, multiply_q16, multiply_bf16, multiply_q8, multiply_q4 },
+        .convert = { convert_f32, convert_q16, convert_bf16, convert_q16, convert_q4, convert_q8x8,
+                     convert_int8 },
+        .multiply = { multiply_f32, multiply_q16, multiply_bf16, multiply_q8, multiply_q4,
+                      multiply_q8x8, multiply_int8 },
         .multiply_narrow = multiply_narrow,
         .activate = activate,
         .snake = snake,

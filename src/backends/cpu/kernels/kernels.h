@@ -10,7 +10,10 @@
  * Rows lie a cache line apart whatever the width, so a tap is a constant offset. Channels are
  * padded with zeros to whole blocks, and outputs to a pair of panels.
  *
- * Weights in 8 or 4 bits have one tap, and lie in one stream for each pair of panels:
+ * In int8 a block is 64 channels, with channel i + 16 j in byte j of word i. Activations are stored
+ * plus 128, and each tap of a panel starts with a line of the sums that take that out again.
+ *
+ * Weights in blocks of 8 or 4 bits have one tap, and lie in one stream for each pair of panels:
  *
  *     [tile of 32 outputs][block]{ [32 steps, as halves] [line][32 outputs] }
  *
@@ -19,11 +22,13 @@
  *
  * In q4, an output's four words are the 16 bytes of its q4_block. Its error is far above that of
  * 8-bit activations, which multiply twice as fast, so a block of those is 32 signed bytes in order,
- * then their step, and the offset that takes the 8 out of the weights' codes. */
+ * then their step, and the offset that takes the 8 out of the weights' codes. q8x8 has such
+ * activations in the order of q8's bytes, and its offset takes out a 128 that the kernel adds. */
 #ifndef UTTER_CPU_KERNELS_H
 #define UTTER_CPU_KERNELS_H
 
 #include <math.h>
+#include <string.h>
 
 #include "graph/blocks.h"
 #include "graph/graph.h"
@@ -51,26 +56,33 @@ typedef union {
     uint32_t bits;
     int16_t q16[2];
     int8_t bytes[4];
+    uint8_t unsigned_bytes[4];
 } word;
 
 static inline int block_channels(number_type type)
 {
-    return type == TYPE_F32 ? BLOCK_WORDS : 2 * BLOCK_WORDS;
+    return (type == TYPE_F32 ? 1 : type == TYPE_INT8 ? 4 : 2) * BLOCK_WORDS;
 }
 
-enum { Q4_STEP = BLOCK_VALUES / 4, Q4_OFFSET }; /* words of a block of activations */
-#define Q4_FLOOR 1e-20f /* added to its largest size, to keep a block of zeros finite */
-
-/* `total` is the sum of the block's codes, or NaN if a value was not finite. */
-static inline void finish_q4_block(word *block, float step, float total)
-{
-    block[Q4_STEP].f32 = isnan(total) ? total : step;
-    block[Q4_OFFSET].bits = isnan(total) ? 0 : (uint32_t)(-8 * (int32_t)total);
-}
+enum { BYTES_STEP = BLOCK_VALUES / 4, BYTES_OFFSET }; /* words of a block of activations */
+#define BYTES_FLOOR 1e-20f /* added to its largest size, to keep a block of zeros finite */
 
 static inline int code_bits(number_type type)
 {
-    return type == TYPE_Q8 ? 8 : 4;
+    return type == TYPE_Q4 ? 4 : 8;
+}
+
+/* The codes are in order, and `total` is their sum, or NaN if a value was not finite. */
+static inline void finish_byte_block(number_type type, word *block, float step, float total)
+{
+    const int zero = 1 << (code_bits(type) - 1);
+    block[BYTES_STEP].f32 = isnan(total) ? total : step;
+    block[BYTES_OFFSET].bits = isnan(total) ? 0 : (uint32_t)(-zero * (int32_t)total);
+    if (type != TYPE_Q8X8) return;
+    int16_t pairs[2][BYTES_STEP];
+    memcpy(pairs, block, sizeof pairs);
+    for (int i = 0; i < BYTES_STEP; i++)
+        block[i] = (word){ .q16 = { pairs[0][i], pairs[1][i] } };
 }
 
 enum { STEP_WORDS = TILE_COLUMNS / 2 };
@@ -85,7 +97,7 @@ static inline size_t coded_block_words(number_type type)
 typedef struct {
     word *words;
     size_t block_stride; /* in words */
-    float *scales;       /* for q16 and q8: what 1 stands for, by row */
+    float *scales;       /* for q16, q8 and int8: what 1 stands for, by row */
 } operand;
 
 static inline operand operand_at(operand x, int row)
@@ -104,7 +116,7 @@ typedef struct {
     const int *tap_rows;
     int taps, blocks;
     const word *weights;
-    const float *weight_scales; /* q16 only; like the bias, padded as the panels are */
+    const float *weight_scales; /* for q16 and int8; like the bias, padded as the panels are */
     const float *bias;
     addend add[2];
     float scale;
@@ -118,9 +130,21 @@ static inline size_t panel_words(int taps, int blocks)
     return (size_t)taps * blocks * BLOCK_WORDS * PANEL;
 }
 
+/* Of one panel. */
+static inline size_t tap_words(number_type type, int blocks)
+{
+    return panel_words(1, blocks) + (type == TYPE_INT8 ? PANEL : 0);
+}
+
+/* Whether each tap is summed in integers, and then scaled. */
+static inline bool has_scales(number_type type)
+{
+    return type == TYPE_Q16 || type == TYPE_INT8;
+}
+
 static inline size_t tile_words(number_type type, int taps, int blocks)
 {
-    return is_blocked(type) ? blocks * coded_block_words(type) : 2 * panel_words(taps, blocks);
+    return is_blocked(type) ? blocks * coded_block_words(type) : 2 * taps * tap_words(type, blocks);
 }
 
 /* Applies a leaky ReLU, and converts. */

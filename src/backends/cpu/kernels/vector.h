@@ -134,6 +134,16 @@ INLINE vi dot_q4(vi sums, vi x, vi w)
 }
 #endif
 
+/* Four unsigned bytes by four signed ones. Only VNNI does that faster than two dot_q16(). */
+#ifdef __AVX512VNNI__
+#define HAS_BYTE_DOTS 1
+#define dot_bytes(sums, u, s) ((vi)_mm512_dpbusd_epi32((__m512i)(sums), (__m512i)(u), (__m512i)(s)))
+#else
+#define HAS_BYTE_DOTS 0
+#define dot_bytes(sums, u, s)                                                                      \
+    ((void)(u), (void)(s), (sums)) /* Its kernels are left to generic.c. */
+#endif
+
 /* Around the eight dot_q4() of a block, these add an offset. Without VNNI each half of a lane keeps
  * its own sum, which stays below 16 x 127 x 15. */
 #ifdef __AVX512VNNI__

@@ -43,6 +43,13 @@ INLINE void add_q4_line(int rows, tile *t, const word *x, const word *codes)
     }
 }
 
+INLINE void add_q8x8_line(int rows, tile *t, const word *x, const word *codes)
+{
+    FOR_TILE(rows)
+        t->dots[r][v] = dot_bytes(t->dots[r][v], (vu)load(codes + v * LANES) ^ 0x80808080,
+                                  in_every_lane(x[r * BLOCK_WORDS]));
+}
+
 INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const word *x,
                             const word *w, int column)
 {
@@ -50,14 +57,16 @@ INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const
     FOR_TILE(rows)
         t.dots[r][v] = type == TYPE_Q8
                            ? (vi){ 0 }
-                           : dot_q4_start(in_every_lane(x[r * BLOCK_WORDS + Q4_OFFSET]));
+                           : dot_q4_start(in_every_lane(x[r * BLOCK_WORDS + BYTES_OFFSET]));
     _Pragma("GCC unroll 1") for (int line = 0; line < code_bits(type); line++)
     {
         const word *codes = w + STEP_WORDS + line * TILE_COLUMNS + column;
         if (type == TYPE_Q8)
             add_q8_line(rows, &t, x + 2 * line, codes);
-        else
+        else if (type == TYPE_Q4)
             add_q4_line(rows, &t, x + line, codes);
+        else
+            add_q8x8_line(rows, &t, x + line, codes);
     }
     vf steps[TILE_VECTORS];
     UNROLL
@@ -66,8 +75,8 @@ INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const
     FOR_TILE(rows) {
         const word *row = x + r * BLOCK_WORDS;
         vi dot = t.dots[r][v];
-        if (type == TYPE_Q4) dot = dot_q4_finish(dot, in_every_lane(row[Q4_OFFSET]));
-        const vf step = type == TYPE_Q4 ? steps[v] * row[Q4_STEP].f32 : steps[v];
+        if (type == TYPE_Q4) dot = dot_q4_finish(dot, in_every_lane(row[BYTES_OFFSET]));
+        const vf step = type == TYPE_Q8 ? steps[v] : steps[v] * row[BYTES_STEP].f32;
         float *sum = &sums[r][column + v * LANES];
         store(sum, vfma(__builtin_convertvector(dot, vf), step, load(sum)));
     }
@@ -141,4 +150,9 @@ static void multiply_q8(const product *p)
 static void multiply_q4(const product *p)
 {
     multiply_coded(TYPE_Q4, p);
+}
+
+static void multiply_q8x8(const product *p)
+{
+    multiply_coded(TYPE_Q8X8, p);
 }

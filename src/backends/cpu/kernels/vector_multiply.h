@@ -27,6 +27,7 @@ INLINE void add_block(number_type type, int rows, int count, tile *tiles, const 
                 if (type == TYPE_F32) *sum = vfma(splat(one.f32), weights[n][v], *sum);
                 if (type == TYPE_BF16) *sum = dot_bf16(*sum, all, (vu)weights[n][v]);
                 if (type == TYPE_Q16) *dot = dot_q16(*dot, (vi)all, (vi)weights[n][v]);
+                if (type == TYPE_INT8) *dot = dot_bytes(*dot, all, weights[n][v]);
             }
         }
     }
@@ -40,7 +41,7 @@ INLINE void add_block(number_type type, int rows, int count, tile *tiles, const 
 INLINE void multiply_tiles(number_type type, int rows, int count, const product *p, int row,
                            int column, prefetcher *ahead)
 {
-    const size_t panel_stride = panel_words(p->taps, p->blocks);
+    const size_t panel_stride = p->taps * tap_words(type, p->blocks);
     const word *w = p->weights + column / PANEL * panel_stride;
     tile t[MOST_SIDE_BY_SIDE];
     FOR_TILES(rows, count)
@@ -51,16 +52,21 @@ INLINE void multiply_tiles(number_type type, int rows, int count, const product 
         if (type == TYPE_Q16)
             FOR_TILES(rows, count)
                 t[n].dots[r][v] = (vi){ 0 };
+        if (type == TYPE_INT8) {
+            FOR_TILES(rows, count)
+                t[n].dots[r][v] = (vi)load(w + (n * TILE_VECTORS + v) * panel_stride);
+            w += PANEL;
+        }
         for (int b = 0; b < p->blocks; b++, w += BLOCK_WORDS * PANEL) {
             prefetch_lines(ahead);
             add_block(type, rows, count, t, x.words + b * x.block_stride, w, panel_stride);
         }
-        if (type == TYPE_Q16)
+        if (has_scales(type))
             FOR_TILES(rows, count)
                 t[n].sums[r][v] = vfma(__builtin_convertvector(t[n].dots[r][v], vf),
                                        splat(x.scales[r]), t[n].sums[r][v]);
     }
-    if (type == TYPE_Q16)
+    if (has_scales(type))
         FOR_TILES(rows, count)
             t[n].sums[r][v] *= load(p->weight_scales + column + n * TILE_WIDTH + v * LANES);
     UNROLL
@@ -74,7 +80,7 @@ INLINE void multiply_columns(number_type type, int count, const product *p, int 
     const int next = column + count * TILE_WIDTH;
     const int lines = DIV_UP(MIN(count * TILE_WIDTH, p->columns - next), DIV_UP(p->rows, tall));
     prefetcher ahead = {
-        (const char *)(p->weights + panel_words(next / PANEL * p->taps, p->blocks)), lines
+        (const char *)(p->weights + next / PANEL * p->taps * tap_words(type, p->blocks)), lines
     };
     int row = 0;
     for (; row + tall <= p->rows; row += tall)
@@ -126,7 +132,7 @@ INLINE void multiply_streams(number_type type, const product *p)
 
 INLINE void multiply(number_type type, const product *p)
 {
-    if (p->rows == 1 && p->taps == 1 && p->tap_rows[0] == 0) {
+    if (type != TYPE_INT8 && p->rows == 1 && p->taps == 1 && p->tap_rows[0] == 0) {
         multiply_streams(type, p);
         return;
     }
@@ -152,6 +158,11 @@ static void multiply_q16(const product *p)
 static void multiply_bf16(const product *p)
 {
     multiply(TYPE_BF16, p);
+}
+
+static void multiply_int8(const product *p)
+{
+    multiply(TYPE_INT8, p);
 }
 
 INLINE void narrow_rows(int rows, const product *p, int row, int column)
