@@ -111,10 +111,10 @@ TEST(words_have_the_frames_of_their_symbols)
 TEST(joined_words_are_told_apart)
 {
     static const char words[] = "ˈʌv\0ðˈə\0\0twˈɛnti wˈʌn\0ˈeɪ\0kˈæt.";
-    const uint_least32_t spoken[] = U"ʌvðə twˈɛntiwˌʌn ɐ kˈæt.";
+    const uint_least32_t joined[] = U"ʌvðə twˈɛntiwˌʌn ɐ kˈæt.";
     span got[6];
     assert_ok(align_words(&(buffer){ .data = (char *)words, .size = sizeof words },
-                          (code_points){ (const UChar32 *)spoken, COUNT_OF(spoken) - 1 }, got));
+                          (code_points){ (const UChar32 *)joined, COUNT_OF(joined) - 1 }, got));
     const span want[] = { { 0, 2 }, { 2, 4 }, { 4, 4 }, { 5, 16 }, { 17, 18 }, { 19, 23 } };
     assert_memory_equal(got, want, sizeof want);
 }
