@@ -11,6 +11,7 @@ typedef struct {
     const family *family;
     const char *main_file;
     const char *companion; /* a file that the family looks for by the main one; may be NULL */
+    const char *sign;      /* If not NULL, this file must be there too. */
 } other_layout;
 extern const other_layout OTHER_LAYOUTS[]; /* ends with a NULL family */
 

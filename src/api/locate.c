@@ -205,6 +205,8 @@ static utter_status fetch_part(search *s, int part, const char *file)
     location *at = &s->at;
     const family *f = s->files->family;
     char **path = &s->files->paths[part];
+    if (f->has_optional_parts)
+        return is_known_absent(at, file) ? UTTER_OK : fetch_if_there(at, file, path);
     if (!f->codec) return location_explain(at, s->name, location_fetch(at, file, path));
 
     const bool is_config = strcmp(f->parts[part], "config") == 0;

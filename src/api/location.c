@@ -102,10 +102,20 @@ static utter_status try_layouts(location *at, const char *folder)
     return status;
 }
 
-/* Looks in a folder, or if that is NULL among the names of a repository's files. */
+/* The name that has this last component, or NULL. */
+static const char *find_base_name(const buffer *names, const char *wanted)
+{
+    const char *name = NULL;
+    while ((name = next_name(names, name)) && strcmp(base_name(name), wanted) != 0)
+        continue;
+    return name;
+}
+
+/* `names` are the files of a folder, or if that is NULL of a repository. */
 static utter_status try_other_layouts(location *at, const char *folder, const buffer *names)
 {
     for (const other_layout *l = OTHER_LAYOUTS; l->family && !at->main_file; l++) {
+        if (l->sign && !find_base_name(names, l->sign)) continue;
         char *file = folder ? string_printf("%s/%s", folder, l->main_file) : strdup(l->main_file);
         if (!file) return fail_memory();
         if (folder ? access(file, F_OK) == 0 : has_name(names, file)) {
@@ -134,19 +144,10 @@ static utter_status list_folder(const char *folder, buffer *names)
     return status;
 }
 
-/* The name that has this last component, or NULL. */
-static const char *find_base_name(const buffer *names, const char *wanted)
-{
-    const char *name = NULL;
-    while ((name = next_name(names, name)) && strcmp(base_name(name), wanted) != 0)
-        continue;
-    return name;
-}
-
 static utter_status choose_in_folder(location *at, const char *folder, const buffer *names)
 {
     const file_rank best = best_rank(names);
-    if (best < RANK_GGUF) TRY(try_other_layouts(at, folder, NULL));
+    if (best < RANK_GGUF) TRY(try_other_layouts(at, folder, names));
     if (best < RANK_GGUF) TRY(try_layouts(at, folder));
     if (at->main_file) return UTTER_OK;
     const char *snapshots = find_base_name(names, "snapshots");

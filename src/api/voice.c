@@ -32,6 +32,11 @@ typedef struct {
     uint64_t count; /* all of them */
 } recording;
 
+static uint32_t rate_of(const recording *r)
+{
+    return r->model->clip_rate ? r->model->clip_rate : r->model->sample_rate;
+}
+
 /* Sound past the limit is only counted, and not even read if its length is known. */
 static utter_status add_sound(recording *r, flow *chain, uint64_t expected)
 {
@@ -53,7 +58,7 @@ static utter_status add_file(recording *r, const input_file *file)
 {
     flow *chain = NULL;
     uint64_t expected;
-    utter_status status = flow_from_audio(&chain, file, r->model->sample_rate, 1, &expected);
+    utter_status status = flow_from_audio(&chain, file, rate_of(r), 1, &expected);
     if (status == UTTER_OK) status = add_sound(r, chain, expected);
     flow_free(chain);
     return status;
@@ -62,7 +67,7 @@ static utter_status add_file(recording *r, const input_file *file)
 static utter_status clone(const utter_model *model, const recording *r, const char *text,
                           utter_voice *voice)
 {
-    const double rate = r->model->sample_rate;
+    const double rate = rate_of(r);
     if (r->count > r->model->longest_clip)
         return fail(UTTER_ELIMIT,
                     "the recording is %.1f s long, and this model takes at most %.1f s; cut it, "
@@ -98,14 +103,26 @@ static utter_status finish(utter_status status, recording *r, utter_voice **out)
     return status;
 }
 
-static utter_status add_path(recording *r, const char *path, bool *is_saved)
+typedef enum { RECORDING, SAVED_VOICE, MAKERS_VOICE } voice_kind;
+
+/* A maker's voice is a PyTorch file of either age, or bare numbers. */
+static voice_kind kind_of(const utter_model *model, const char *path, const char start[4])
+{
+    if (memcmp(start, "GGUF", 4) == 0) return SAVED_VOICE;
+    const bool is_torch = memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "\x80\2", 2) == 0;
+    const bool is_bare = string_ends_with(path, ".bin") && memcmp(start, "RIFF", 4) != 0;
+    return model->family->speech->import_voice && (is_torch || is_bare) ? MAKERS_VOICE : RECORDING;
+}
+
+static utter_status add_path(const utter_model *model, recording *r, const char *path,
+                             voice_kind *kind)
 {
     input_file *file;
     TRY(input_file_open(path, NULL, &file));
-    char start[4];
+    char start[4] = { 0 };
     utter_status status = input_file_peek(file, 0, start, sizeof start);
-    *is_saved = status == UTTER_OK && memcmp(start, "GGUF", sizeof start) == 0;
-    if (status == UTTER_OK && !*is_saved) status = add_file(r, file);
+    *kind = kind_of(model, path, start);
+    if (status == UTTER_OK && *kind == RECORDING) status = add_file(r, file);
     input_file_free(file);
     return status;
 }
@@ -113,14 +130,17 @@ static utter_status add_path(recording *r, const char *path, bool *is_saved)
 static utter_status from_paths(const utter_model *model, recording *r, const char *const *paths,
                                const char *text, utter_voice *voice)
 {
+    const speech_family *f = model->family->speech;
+    if (f->import_voice && (paths[1] || is_folder(*paths))) return voice_blend(voice, model, paths);
     for (const char *const *path = paths; *path; path++) {
-        bool is_saved;
-        TRY(add_path(r, *path, &is_saved));
-        if (is_saved && (text || paths[1]))
+        voice_kind kind;
+        TRY(add_path(model, r, *path, &kind));
+        if (kind == MAKERS_VOICE) return f->import_voice(model->speech, *path, voice);
+        if (kind == SAVED_VOICE && (text || paths[1]))
             return fail(UTTER_EINVAL,
                         "%s is a saved voice, which has its own text and sound; give it alone",
                         *path);
-        if (is_saved) return voice_read(voice, *path);
+        if (kind == SAVED_VOICE) return voice_read(voice, *path);
     }
     return clone(model, r, text, voice);
 }
@@ -145,7 +165,7 @@ static utter_status add_samples(recording *r, const float *samples, size_t count
             return fail(UTTER_EFORMAT, "sample %zu is NaN or infinite; give samples from -1 to 1",
                         i);
     flow *chain = NULL;
-    const uint32_t wanted = r->model->sample_rate;
+    const uint32_t wanted = rate_of(r);
     utter_status status = flow_from_array(&chain, samples, count, 1);
     if (status == UTTER_OK) status = flow_conform(&chain, rate, wanted, 1);
     if (status == UTTER_OK) status = add_sound(r, chain, conformed_rows(count, rate, wanted));
@@ -169,5 +189,7 @@ void utter_voice_free(utter_voice *voice)
     if (!voice) return;
     buffer_free(&voice->text);
     buffer_free(&voice->codes);
+    for (int i = 0; i < VOICE_LATENTS; i++)
+        buffer_free(&voice->latents[i]);
     free(voice);
 }

@@ -12,10 +12,44 @@
 
 enum { VERSION = 1, MOST_CODEBOOKS = 1024 };
 
+static const char *const LATENT_KEYS[VOICE_LATENTS] = { "voice.latents.0", "voice.latents.1" };
+
+#define fail_damaged_voice(file)                                                                   \
+    fail(UTTER_EFORMAT, "%s is damaged; make the voice again from its recording",                  \
+         weights_path(file))
+
+static utter_status read_codes(utter_voice *voice, const weight_file *file)
+{
+    double codebooks = 0;
+    weights_number(file, KEY_CODEBOOKS, &codebooks);
+    voice->codebooks = codebooks >= 1 && codebooks <= MOST_CODEBOOKS ? (int)codebooks : 0;
+    const size_t count = weights_array_length(file, KEY_CODES);
+    if (!voice->codebooks || !count || count % voice->codebooks) return fail_damaged_voice(file);
+
+    TRY(buffer_reserve(&voice->codes, count * sizeof(int32_t)));
+    buffer_set_size(&voice->codes, count * sizeof(int32_t));
+    return weights_integers(file, KEY_CODES, (int32_t *)voice->codes.data);
+}
+
+static utter_status read_latents(utter_voice *voice, const weight_file *file)
+{
+    for (int i = 0; i < VOICE_LATENTS; i++) {
+        const size_t count = weights_array_length(file, LATENT_KEYS[i]);
+        if (count == 0) continue;
+        TRY(buffer_reserve(&voice->latents[i], count * sizeof(float)));
+        buffer_set_size(&voice->latents[i], count * sizeof(float));
+        float *values = (float *)voice->latents[i].data;
+        TRY(weights_floats(file, LATENT_KEYS[i], values));
+        for (size_t k = 0; k < count; k++)
+            if (!isfinite(values[k])) return fail_damaged_voice(file);
+    }
+    return voice->latents[0].size ? UTTER_OK : fail_damaged_voice(file);
+}
+
 static utter_status read_keys(utter_voice *voice, const weight_file *file)
 {
     const char *path = weights_path(file);
-    double version, codebooks = 0;
+    double version;
     if (!weights_number(file, KEY_VERSION, &version))
         return fail(UTTER_EFORMAT,
                     "%s is not a saved voice; give a recording, or a file from `utter voice`",
@@ -30,15 +64,8 @@ static utter_status read_keys(utter_voice *voice, const weight_file *file)
         return fail(UTTER_EUNSUPPORTED,
                     "%s is a voice for %.32s models; make one for %s from its recording", path,
                     made_for, voice->family->name);
-    weights_number(file, KEY_CODEBOOKS, &codebooks);
-    voice->codebooks = codebooks >= 1 && codebooks <= MOST_CODEBOOKS ? (int)codebooks : 0;
-    const size_t count = weights_array_length(file, KEY_CODES);
-    if (!made_for || !text || !voice->codebooks || !count || count % voice->codebooks)
-        return fail(UTTER_EFORMAT, "%s is damaged; make the voice again from its recording", path);
-
-    TRY(buffer_reserve(&voice->codes, count * sizeof(int32_t)));
-    TRY(weights_integers(file, KEY_CODES, (int32_t *)voice->codes.data));
-    buffer_set_size(&voice->codes, count * sizeof(int32_t));
+    if (!made_for || !text) return fail_damaged_voice(file);
+    TRY(voice->family->speech->import_voice ? read_latents(voice, file) : read_codes(voice, file));
     return voice_set_text(voice, text);
 }
 
@@ -64,9 +91,15 @@ static utter_status write_keys(const utter_voice *voice, output_file *file)
     gguf_put_u32(out, KEY_VERSION, VERSION);
     gguf_put_string(out, KEY_FAMILY, voice->family->name);
     gguf_put_string(out, KEY_TEXT, buffer_text(&voice->text));
-    gguf_put_u32(out, KEY_CODEBOOKS, voice->codebooks);
-    gguf_put_integers(out, KEY_CODES, (const int32_t *)voice->codes.data,
-                      voice->codes.size / sizeof(int32_t));
+    if (voice->codebooks) {
+        gguf_put_u32(out, KEY_CODEBOOKS, voice->codebooks);
+        gguf_put_integers(out, KEY_CODES, (const int32_t *)voice->codes.data,
+                          voice->codes.size / sizeof(int32_t));
+    }
+    for (int i = 0; i < VOICE_LATENTS; i++)
+        if (voice->latents[i].size)
+            gguf_put_floats(out, LATENT_KEYS[i], (const float *)voice->latents[i].data,
+                            voice->latents[i].size / sizeof(float));
     const utter_status status = gguf_writer_finish(out);
     gguf_writer_free(out);
     return status == UTTER_OK ? output_file_commit(file) : status;

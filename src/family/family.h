@@ -10,7 +10,7 @@
 #include "text/sentences.h"
 #include "weights/gguf_writer.h"
 
-enum { MAX_PARTS = 8, MAX_SETTINGS = 32 };
+enum { MAX_PARTS = 8, MAX_SETTINGS = 32, VOICE_LATENTS = 2 };
 
 /* The last fields of a utter_setting. The value of a choice is its index. */
 #define NUMBER(min, max) (min), (max), false, NULL
@@ -82,6 +82,7 @@ typedef struct {
     bool has_one_pace;   /* Its sound must be stretched for any other speed. */
     int codebooks;       /* 0 unless it speaks through a codec */
     size_t longest_clip; /* in samples, if it clones */
+    uint32_t clip_rate;  /* of those; 0 is sample_rate */
 } speech_model;
 
 struct utter_voice {
@@ -89,6 +90,7 @@ struct utter_voice {
     buffer text;  /* as the user gave it; may be empty */
     buffer codes; /* int32 [frames][codebooks] */
     int codebooks;
+    buffer latents[VOICE_LATENTS]; /* floats, in place of codes; all but the first may be empty */
 };
 
 typedef struct {
@@ -148,7 +150,7 @@ typedef struct {
     utter_status (*read)(speech_state *state, float *samples, size_t wanted, size_t *count);
     void (*end)(speech_state *state);
 
-    /* Completes a voice that has its text, from mono samples at the model's rate. May be NULL. */
+    /* Completes a voice that has its text, from mono samples at the clips' rate. May be NULL. */
     utter_status (*clone)(const speech_model *model, const float *samples, size_t count,
                           utter_voice *voice);
 
@@ -156,6 +158,9 @@ typedef struct {
     utter_status (*transcribe)(const speech_model *model, const speech_request *request,
                                buffer *phonemes);
     bool denoises;
+
+    /* If not NULL, its voices are latents, and this reads those that its maker's code saves. */
+    utter_status (*import_voice)(const speech_model *model, const char *path, utter_voice *voice);
 } speech_family;
 
 /* ---- Text ------------------------------------------------------------------------------------ */
@@ -271,6 +276,7 @@ struct family {
     const char *const *parts;                    /* ends with NULL */
     const step_set *part_steps;     /* of a codec: the steps that need each part. NULL means all. */
     const char *const *part_models; /* the short name of each part that is a model; may be NULL */
+    bool has_optional_parts;        /* A later part that is not there is NULL. */
     bool is_large; /* Packing its weights takes long enough to keep them on disk. */
     /* The file of a later part, for the caller to free; NULL when out of memory. */
     char *(*part_file)(const char *main_file, int part);
@@ -280,7 +286,7 @@ struct family {
     utter_status (*find_name)(const char *name, char **repo, char **main_file);
     utter_status (*list)(uint32_t flags, utter_model_entry_fn each, void *user);
 
-    /* Declares the model's keys and tensors, and finishes the file. */
+    /* Declares the model's keys and tensors, and finishes the file. May be NULL. */
     utter_status (*convert)(const model_source *from, gguf_writer *out);
 
     const speech_family *speech; /* It has just one of these three. */

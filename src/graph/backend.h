@@ -111,7 +111,8 @@ struct weight_store {
 
 typedef struct backend backend;
 
-/* Weights are loaded by one thread, and last until close(). Any thread may call the rest. */
+/* Weights are loaded by one thread at a time, perhaps while others run jobs, and last until
+ * close(). Any thread may call the rest. */
 struct backend {
     int64_t memory;         /* bytes; a model that needs more is refused before it loads */
     weight_store *store;    /* for the owner to set while a model loads; may be NULL */

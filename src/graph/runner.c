@@ -246,3 +246,14 @@ utter_status runner_read(runner *r, int output, float *rows, size_t wanted, size
     }
     return UTTER_OK;
 }
+
+utter_status run_once(const graph *g, backend *b, const atomic_bool *cancel, const source *inputs,
+                      float *rows, size_t count)
+{
+    runner *r = NULL;
+    utter_status status = runner_new(g, b, cancel, &r);
+    if (status == UTTER_OK) status = runner_start(r, inputs, false);
+    if (status == UTTER_OK) status = runner_read(r, 0, rows, count, &count);
+    runner_free(r);
+    return status;
+}

@@ -39,4 +39,8 @@ void runner_set_sequences(runner *r, sequence_list sequences);
  * the piece is lost, but another may be started. */
 utter_status runner_read(runner *r, int output, float *rows, size_t wanted, size_t *count);
 
+/* Runs a graph of one output once, and gives its first rows. */
+utter_status run_once(const graph *g, backend *b, const atomic_bool *cancel, const source *inputs,
+                      float *rows, size_t count);
+
 #endif

@@ -8,12 +8,13 @@ enum { BLOCKS = 3, MAX_SAMPLES_PER_FRAME = 4096, MAX_STAGES = 8 };
 static const tensor *residual_block(net *n, name block, const tensor *x, const tensor *sum,
                                     float scale)
 {
-    const bool paired = net_has(n, child(block, "convs1.0.weight")); /* the paper's first kind */
+    const bool paired = conv_kernel(n->file, child(block, "convs1.0")); /* the paper's first kind */
     const int layers = paired ? 3 : 2, width = x->channels;
     for (int i = 0; i < layers; i++) {
         const bool last = i == layers - 1;
-        const tensor *y =
-            paired ? nn_conv(n, child(block, "convs1.%d", i), x, width, .before = SLOPE) : x;
+        const tensor *y = paired ? nn_conv(n, child(block, "convs1.%d", i), x, width,
+                                           .dilation = 2 * i + 1, .before = SLOPE)
+                                 : x;
         x = nn_conv(n, child(block, paired ? "convs2.%d" : "convs.%d", i), y, width,
                     .before = SLOPE, .add = x, .add_too = last ? sum : NULL,
                     .scale = last ? scale : 1);
@@ -26,7 +27,7 @@ static bool has_stage(const net *n, name prefix, int stage)
 {
     const name block = child(prefix, "resblocks.%d", stage * BLOCKS);
     return net_has(n, child(block, "convs.0.weight")) ||
-           net_has(n, child(block, "convs1.0.weight"));
+           net_has(n, child(block, "convs1.0.bias")) || net_has(n, child(block, "convs1.0.weight"));
 }
 
 const tensor *nn_hifigan(net *n, name prefix, const tensor *x, const tensor *condition)
@@ -36,7 +37,7 @@ const tensor *nn_hifigan(net *n, name prefix, const tensor *x, const tensor *con
     int samples_per_frame = 1;
     for (int stage = 0; stage == 0 || has_stage(n, prefix, stage); stage++) {
         x = nn_conv(n, child(prefix, "ups.%d", stage), x, ANY_WIDTH, .transposed = true,
-                    .before = SLOPE);
+                    .strided = !n->steps_in_file, .before = SLOPE);
         samples_per_frame *= x->reach.up;
         if (samples_per_frame > MAX_SAMPLES_PER_FRAME || stage == MAX_STAGES)
             net_refuse(n, "has too many samples in a frame");

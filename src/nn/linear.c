@@ -20,10 +20,11 @@ static const weight *find_transposed(net *n, name tensor_name, int outputs, int 
 
 matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased)
 {
-    int shape[2] = { outputs, inputs };
+    int shape[3] = { outputs, inputs, 1 };
     const name stored = net_weight_name(n, layer);
-    const weight *w = n->inputs_first ? find_transposed(n, stored, outputs, inputs)
-                                      : net_find(n, stored, 2, shape);
+    const weight *w = weights_find(n->file, stored.text);
+    w = n->inputs_first ? find_transposed(n, stored, outputs, inputs)
+                        : net_find(n, stored, w && w->rank == 3 ? 3 : 2, shape);
     const weight *bias = biased ? net_find(n, child(layer, "bias"), 1, shape) : NULL;
     if (graph_failed(n->graph)) return (matrix){ 0 };
     const matrix_part all = {

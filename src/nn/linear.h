@@ -24,8 +24,8 @@ typedef struct {
     const float *centre; /* [inputs], taken from every row; may be NULL */
 } matrix;
 
-/* LAYER.weight, of [outputs][inputs], and LAYER.bias. Any number of outputs matches 0, unless
- * n->inputs_first is set. */
+/* LAYER.weight, of [outputs][inputs] or a convolution's one tap, and LAYER.bias. Any number of
+ * outputs matches 0, unless n->inputs_first is set. */
 matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased);
 
 /* Of a matrix from net_matrix(): `runs` runs of `run` rows, which start `period` apart. */

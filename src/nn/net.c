@@ -24,7 +24,7 @@ name child(name parent, const char *format, ...)
     va_start(args, format);
     vsnprintf(last.text, sizeof last.text, format, args);
     va_end(args);
-    return named("%s.%s", parent.text, last.text);
+    return *parent.text ? named("%s.%s", parent.text, last.text) : last;
 }
 
 void net_finish(net *n)
@@ -52,7 +52,7 @@ name net_weight_name(const net *n, name layer)
 weight weight_at_rank(const weight_file *file, const weight *w, int rank)
 {
     weight form = *w;
-    for (; weights_is_gguf(file) && form.rank < rank; form.rank++) {
+    for (; weights_drop_axes(file) && form.rank < rank; form.rank++) {
         memmove(form.shape + 1, form.shape, form.rank * sizeof *form.shape);
         form.shape[0] = 1;
     }

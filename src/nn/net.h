@@ -13,6 +13,8 @@ typedef struct {
     char text[WEIGHT_MAX_NAME];
 } name;
 
+#define ROOT_NAME ((name){ "" }) /* Its children have no prefix. */
+
 name named(const char *format, ...) PRINTF_LIKE(1, 2);
 name child(name parent, const char *format, ...) PRINTF_LIKE(2, 3); /* joined by a dot */
 

@@ -1,5 +1,6 @@
 utter_folder(text
     SOURCES abbreviations.c bpe_alphabet.c bpe_compose.c bpe_encode.c bpe_gguf.c bpe_json.c
+            bpe_letters.c
             bpe_lists.c bpe_merge.c bpe_split.c bpe_stream.c bpe_vocabulary.c breaks.c clean.c
             espeak.c intake.c legible.c marks.c passage.c phonemes.c punctuated.c sentences.c
             unicode.c

@@ -36,8 +36,11 @@ static utter_status cut_out(encoder *e, const whole_tokens *set, byte_string tex
 static utter_status encode_words(encoder *e, byte_string text)
 {
     while (text.size) {
-        const size_t size = bpe_word_size(text);
-        TRY(bpe_merge_word(e->b, (byte_string){ text.data, size }, &e->scratch, e->ids));
+        bool is_dropped = false;
+        const size_t size =
+            e->b->of_letters ? bpe_plain_word_size(text, &is_dropped) : bpe_word_size(text);
+        if (!is_dropped)
+            TRY(bpe_merge_word(e->b, (byte_string){ text.data, size }, &e->scratch, e->ids));
         text.data += size;
         text.size -= size;
     }

@@ -1,10 +1,11 @@
 #include "text/bpe_merge.h"
 
 #include "text/bpe_vocabulary.h"
+#include "text/unicode.h"
 
 enum { NO_SYMBOL = -1 };
 
-/* A token so far, stored at the offset of its first byte. */
+/* A token so far, stored in the place of its first byte or letter. */
 typedef struct {
     int32_t id; /* NO_TOKEN once it is part of the one before */
     int32_t previous, next;
@@ -63,6 +64,16 @@ static void join(merger *m, int32_t at, bpe_merge merge)
     offer(m, at);
 }
 
+/* Takes a byte or a letter from the word. */
+static int32_t next_id(const bpe *b, const char **at)
+{
+    if (!b->of_letters) return b->id_by_byte[(uint8_t) * (*at)++];
+    const size_t size = utf8_length(**at);
+    const int32_t id = bpe_find(b, *at, size);
+    *at += size;
+    return id != NO_TOKEN ? id : b->unknown;
+}
+
 utter_status bpe_merge_word(const bpe *b, byte_string word, buffer *scratch, buffer *ids)
 {
     /* The heap starts with under one pair a byte, and each join adds at most one more. */
@@ -71,13 +82,14 @@ utter_status bpe_merge_word(const bpe *b, byte_string word, buffer *scratch, buf
     merger m = { .b = b, .heap = (uint64_t *)scratch->data };
     m.symbols = (symbol *)(m.heap + most_pairs);
 
-    const int32_t count = (int32_t)word.size;
-    for (int32_t i = 0; i < count; i++) {
-        const uint8_t byte = (uint8_t)word.data[i];
-        if (b->id_by_byte[byte] == NO_TOKEN)
+    int32_t count = 0;
+    for (const char *at = word.data, *end = at + word.size; at < end; count++) {
+        const int32_t id = next_id(b, &at);
+        if (id == NO_TOKEN)
             return fail(UTTER_EUNSUPPORTED,
-                        "the tokenizer has no token for byte 0x%02X; remove that character", byte);
-        m.symbols[i] = (symbol){ b->id_by_byte[byte], i - 1, i + 1 < count ? i + 1 : NO_SYMBOL };
+                        "the tokenizer has no token for byte 0x%02X; remove that character",
+                        (uint8_t)at[-1]);
+        m.symbols[count] = (symbol){ id, count - 1, at < end ? count + 1 : NO_SYMBOL };
     }
     for (int32_t i = 0; i < count; i++)
         offer(&m, i);

@@ -42,3 +42,20 @@ size_t bpe_word_size(byte_string text)
     if (run == SPACE && at < end && last > text.data) at = last;
     return (size_t)(at - text.data);
 }
+
+static kind next_plain_kind(const char **at)
+{
+    const UChar32 c = unicode_next(at);
+    if (unicode_is(c, U_GC_L_MASK | U_GC_M_MASK | U_GC_ND_MASK | U_GC_PC_MASK)) return LETTER;
+    return u_isUWhiteSpace(c) ? SPACE : OTHER;
+}
+
+size_t bpe_plain_word_size(byte_string text, bool *is_space)
+{
+    const char *at = text.data;
+    const kind run = next_plain_kind(&at);
+    for (const char *next = at; at < text.data + text.size && next_plain_kind(&next) == run;)
+        at = next;
+    *is_space = run == SPACE;
+    return (size_t)(at - text.data);
+}

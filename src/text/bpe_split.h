@@ -9,4 +9,7 @@
 /* The bytes in the first word of a text that is valid UTF-8 and not empty. */
 size_t bpe_word_size(byte_string text);
 
+/* The same for \w+|[^\w\s]+|\s+, which also tells whether the word is white space. */
+size_t bpe_plain_word_size(byte_string text, bool *is_space);
+
 #endif

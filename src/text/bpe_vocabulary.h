@@ -35,6 +35,8 @@ struct bpe {
     uint8_t *types;    /* [token_count] */
     bpe_merge *merges; /* [merge_count], by rank */
     bool nfc;
+    bool of_letters; /* see bpe_letters.h */
+    int32_t unknown; /* only then */
 
     uint64_t salt; /* Random, so that no file can be made to crowd the tables. */
     index_table id_by_bytes, rank_by_pair;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "weights/encodec_ggml.h"
+#include "weights/ggml.h"
 #include "weights/gguf.h"
 #include "weights/mapping.h"
 #include "weights/onnx.h"
@@ -19,7 +19,7 @@ struct weight_file {
     char *path;
     buffer mappings; /* of mapping */
     weight_table table;
-    bool is_gguf;
+    bool is_gguf, is_ggml;
     metadata metadata;
     json_t *notes; /* of a safetensors file; may be NULL */
 };
@@ -70,12 +70,12 @@ static utter_status read_format(weight_file *file, const mapping *mapped, const 
         return safetensors_read(whole, &file->table, is_shard ? NULL : &file->notes);
     if (torch_recognise(whole)) return torch_read(mapped, &file->table);
     file->is_gguf = gguf_recognise(whole);
-    const bool is_ggml = encodec_ggml_recognise(whole);
-    if (!file->is_gguf && !is_ggml && !onnx_recognise(whole)) return refuse_unknown(whole);
+    file->is_ggml = ggml_file_recognise(whole);
+    if (!file->is_gguf && !file->is_ggml && !onnx_recognise(whole)) return refuse_unknown(whole);
     if (is_shard)
         return fail(UTTER_EFORMAT, "a shard must be a safetensors or PyTorch file; name this file "
                                    "itself, not the index");
-    if (is_ggml) return encodec_ggml_read(whole, &file->table);
+    if (file->is_ggml) return ggml_file_read(whole, &file->table);
     return file->is_gguf ? gguf_read(whole, &file->table, &file->metadata)
                          : onnx_read(whole, &file->table);
 }
@@ -278,6 +278,11 @@ utter_status weights_read_column(const weight_file *file, const weight *w, size_
     }
     if (column == columns - 1) weights_release(file, w->data, w->count * size);
     return UTTER_OK;
+}
+
+bool weights_drop_axes(const weight_file *file)
+{
+    return file->is_gguf || file->is_ggml;
 }
 
 bool weights_is_gguf(const weight_file *file)

@@ -52,7 +52,7 @@ typedef struct {
 
 typedef struct weight_file weight_file;
 
-/* Maps and checks an ONNX, safetensors, GGUF, PyTorch or encodec.cpp file, or every shard that a
+/* Maps and checks an ONNX, safetensors, GGUF, PyTorch or GGML file, or every shard that a
  * *.index.json lists. Every message names the path. On failure *out is NULL. Threads may share an
  * open file. */
 utter_status weights_open(const char *path, weight_file **out);
@@ -90,6 +90,9 @@ size_t weight_row_bytes(const weight *w);
 
 /* Gives back the pages around data that the caller has read itself. The data stays readable. */
 void weights_release(const weight_file *file, const void *data, size_t bytes);
+
+/* The files of ggml's programs may leave out axes of size 1. */
+bool weights_drop_axes(const weight_file *file);
 
 /* GGUF has metadata, and safetensors may have strings. In other files every key is absent. */
 bool weights_is_gguf(const weight_file *file);

@@ -189,7 +189,8 @@ static void help_and_version(void **state)
                         "utter " UTTER_VERSION " (cpu: generic)\n");
 #define FAMILIES " --help > help && sed -n 's/^Settings of \\([a-z-]*\\) .*/\\1/p' help"
     assert_contains(&run_ok("utter say --help")->output, "length_scale=");
-    assert_string_equal(run_ok("utter say" FAMILIES)->output.data, "dia\npiper\nvall-e\n");
+    assert_string_equal(run_ok("utter say" FAMILIES)->output.data,
+                        "dia\npiper\ntortoise\nvall-e\n");
     assert_string_equal(run_ok("utter complete" FAMILIES)->output.data, "neox\n");
     assert_string_equal(run_ok("utter bench" FAMILIES)->output.data,
                         "dac\ndia\nencodec\nneox\npiper\nvall-e\nvocos\n");

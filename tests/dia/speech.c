@@ -102,7 +102,10 @@ static void speak_sequel(const utter_model *m, const char *transcript, buffer pr
                          const char *text, buffer *codes)
 {
     const utter_voice voice = {
-        model->family, { (char *)transcript, strlen(transcript), 0 }, prompt, 9
+        model->family,
+        { (char *)transcript, strlen(transcript), 0 },
+        prompt,
+        .codebooks = 9,
     };
     const spoken more =
         speak_whole(m, text,

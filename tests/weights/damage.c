@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "weights/encodec_ggml.h"
 #include "weights/files.h"
+#include "weights/ggml.h"
 #include "weights/gguf.h"
 #include "weights/safetensors.h"
 #include "weights/torch.h"
@@ -50,7 +50,7 @@ static void try_reader(const char *sample, const void *bytes, size_t size)
     else if (string_ends_with(sample, ".safetensors"))
         status = safetensors_read(mapping_cursor(&file), &table, NULL);
     else if (string_ends_with(sample, ".ggml"))
-        status = encodec_ggml_read(mapping_cursor(&file), &table);
+        status = ggml_file_read(mapping_cursor(&file), &table);
     else
         status = torch_read(&file, &table);
     if (status == UTTER_OK) status = table_sort(&table);

@@ -28,16 +28,26 @@ static void copy(backend *b, void *to, const void *from, size_t bytes, copy_dire
     memmove(to, from, bytes);
 }
 
+/* A model may load a part when it is first needed, so packing takes its turn among the requests.
+ * Even with only a seat it has the pool's loops to itself, since others with seats run none. */
 static utter_status load_conv(backend *b, conv_layer *layer, type_set allowed, const float *weight,
                               const float *bias)
 {
-    return pack_conv((cpu_backend *)b, layer, allowed, weight, bias);
+    cpu_backend *cpu = (cpu_backend *)b;
+    const int seat = pool_enter(cpu->pool);
+    const utter_status status = pack_conv(cpu, layer, allowed, weight, bias);
+    pool_leave(cpu->pool, seat);
+    return status;
 }
 
 static utter_status load_linear(backend *b, conv_layer *layer, type_set allowed,
                                 const row_source *weight, const float *bias)
 {
-    return pack_linear((cpu_backend *)b, layer, allowed, weight, bias);
+    cpu_backend *cpu = (cpu_backend *)b;
+    const int seat = pool_enter(cpu->pool);
+    const utter_status status = pack_linear(cpu, layer, allowed, weight, bias);
+    pool_leave(cpu->pool, seat);
+    return status;
 }
 
 static utter_status load_values(backend *b, const float *values, size_t count, const float **out)

@@ -1,16 +1,24 @@
-/* Every number is a little-endian int32. After the magic number come nine settings, and then
- * tensors until the end, with no alignment: rank, length of the name, type, lengths of the axes
- * (last first), name and data. */
-#include "weights/encodec_ggml.h"
+/* Every number is a little-endian int32. After the magic number come nine settings in encodec.cpp's
+ * file, and then tensors until the end, with no alignment: rank, length of the name, type, lengths
+ * of the axes (last first), name and data. */
+#include "weights/ggml.h"
 
 enum { SETTINGS = 9, SETTING_RATE = 7, RATE = 24000 };
 
+/* tortoise.cpp's tensors are F32, whose type is 0. Other files have a size in that place. */
+static bool starts_with_tensor(cursor file)
+{
+    const uint64_t rank = cursor_number(&file, 4), name_length = cursor_number(&file, 4);
+    return rank <= 4 && name_length > 0 && name_length < WEIGHT_MAX_NAME &&
+           cursor_number(&file, 4) == 0 && !file.fault;
+}
+
 /* The first setting is the one channel of audio. A language model has its vocabulary there. */
-bool encodec_ggml_recognise(cursor file)
+bool ggml_file_recognise(cursor file)
 {
     if (!cursor_has_magic(file, "lmgg")) return false;
     cursor_take(&file, 4);
-    return cursor_number(&file, 4) == 1 || file.fault;
+    return starts_with_tensor(file) || cursor_number(&file, 4) == 1 || file.fault;
 }
 
 /* The converter squeezes a vector of one value to no axes. */
@@ -41,16 +49,22 @@ static utter_status read_tensor(cursor *file, weight_table *table)
     return file->fault ? fail_cut_off() : table_add(table, w, size);
 }
 
-utter_status encodec_ggml_read(cursor file, weight_table *table)
+static utter_status skip_settings(cursor *file)
 {
     uint64_t settings[SETTINGS];
-    cursor_take(&file, 4);
     for (int i = 0; i < SETTINGS; i++)
-        settings[i] = cursor_number(&file, 4);
-    if (!file.left) return fail_cut_off();
+        settings[i] = cursor_number(file, 4);
+    if (!file->left) return fail_cut_off();
     if (settings[SETTING_RATE] != RATE)
         return fail(UTTER_EUNSUPPORTED, "this GGML file is not encodec.cpp's 24 kHz model, or is "
                                         "from before November 2023; convert the model again");
+    return UTTER_OK;
+}
+
+utter_status ggml_file_read(cursor file, weight_table *table)
+{
+    cursor_take(&file, 4);
+    if (!starts_with_tensor(file)) TRY(skip_settings(&file));
     while (file.left)
         TRY(read_tensor(&file, table));
     return UTTER_OK;

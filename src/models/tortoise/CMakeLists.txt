@@ -1,0 +1,5 @@
+utter_folder(tortoise
+    SOURCES blocks.c cleaners.c clvp.c denoiser.c diffusion.c files.c gpt.c late.c numbers.c plan.c
+            quality.c script.c speech.c stretch.c takes.c tortoise.c voices.c
+    USES utter_audio utter_family utter_nn utter_text Threads::Threads
+    PACKAGES icu-i18n icu-uc jansson)

@@ -1,0 +1,95 @@
+#include "models/tortoise/blocks.h"
+
+#include <math.h>
+
+enum {
+    GROUPS = 32,
+    BUCKETS = 32,
+    BIAS_WINDOW = 50,
+    BIAS_ROW = 2 * BIAS_WINDOW + 1,
+    MOST_HEADS = 64
+};
+
+const tensor *group_norm(net *n, name layer, const tensor *x, activation_kind then,
+                         const tensor *scale, const tensor *shift)
+{
+    const int width = x->channels;
+    if (width % GROUPS || width <= 2 * GROUPS) /* The maker's code would choose fewer. */
+        net_refuse(n, "has %d channels in %s, which do not suit %d groups", width, layer.text,
+                   GROUPS);
+    time_norm_layer l = { .epsilon = 1e-5f, .width = width / GROUPS, .then = ACTIVATION(then) };
+    l.gain = net_load_vector(n, child(layer, "weight"), width);
+    l.bias = net_load_vector(n, child(layer, "bias"), width);
+    return op_time_norm(n->graph, &l, x, scale, shift);
+}
+
+const tensor *pointwise(net *n, name layer, const tensor *x, int outputs, const tensor *add)
+{
+    return nn_linear(n, net_matrix(n, layer, outputs, x->channels, true), x,
+                     (conv_extras){ .add = add });
+}
+
+/* Of a key's position less the query's: exact up to 8, and then by its logarithm up to 64. */
+static int bucket_of(int offset)
+{
+    static const int starts[BUCKETS / 2] = { 0, 1,  2,  3,  4,  5,  6,  7,
+                                             8, 11, 14, 18, 23, 30, 39, BIAS_WINDOW };
+    int bucket = BUCKETS / 2 - 1;
+    while (starts[bucket] > MAX(offset, -offset))
+        bucket--;
+    return offset > 0 ? BUCKETS / 2 + bucket : bucket;
+}
+
+/* The maker adds sqrt(depth) times the table to scaled scores. Ours goes in before the scale. */
+static const float *load_bias(net *n, name block, int width, int *heads)
+{
+    int dims[2] = { BUCKETS, 0 };
+    const float *table = net_read(
+        n, child(block, "relative_pos_embeddings.relative_attention_bias.weight"), 2, dims);
+    if (dims[1] > MOST_HEADS) net_refuse(n, "has over %d heads in %s", MOST_HEADS, block.text);
+    if (graph_failed(n->graph)) return NULL;
+    *heads = dims[1];
+    const int depth = width / *heads;
+    float rows[MOST_HEADS * BIAS_ROW];
+    for (int i = 0; i < *heads * BIAS_ROW; i++)
+        rows[i] =
+            (float)depth * table[bucket_of(i % BIAS_ROW - BIAS_WINDOW) * *heads + i / BIAS_ROW];
+    return net_load(n, rows, (size_t)*heads * BIAS_ROW);
+}
+
+const tensor *attention_block(net *n, name block, const tensor *x, int heads)
+{
+    graph *g = n->graph;
+    const int width = x->channels;
+    const float *bias = heads == HEADS_OF_BIAS ? load_bias(n, block, width, &heads) : NULL;
+    if (!heads || width % heads) net_refuse(n, "has heads that do not divide %s", block.text);
+    if (!heads || graph_failed(g)) return x;
+
+    /* The file has q, k and v head by head. */
+    const int depth = width / heads;
+    const matrix stored = net_matrix(n, child(block, "qkv"), 3 * width, width, true);
+    matrix sorted = matrix_pick(stored, 0, heads, depth, 3 * depth);
+    for (int i = 1; i < 3; i++)
+        sorted = matrix_stack(sorted, matrix_pick(stored, i * depth, heads, depth, 3 * depth));
+    const tensor *normed = group_norm(n, child(block, "norm"), x, ACT_NONE, NULL, NULL);
+    const tensor *qkv = nn_linear(n, sorted, normed, (conv_extras){ 0 });
+
+    const attention_layer layer = { depth, 1 / sqrtf((float)depth), .bias = bias,
+                                    .bias_window = BIAS_WINDOW };
+    const tensor *q = op_columns(g, qkv, 0, width), *k = op_columns(g, qkv, width, width);
+    const tensor *attended = op_attention(g, &layer, q, k, op_columns(g, qkv, 2 * width, width));
+    return pointwise(n, child(block, "proj_out"), attended, width, x);
+}
+
+const tensor *attention_blocks(net *n, const char *blocks, int first, const tensor *x, int heads)
+{
+    for (int i = first; i == first || net_has(n, named("%s.%d.qkv.bias", blocks, i)); i++)
+        x = attention_block(n, named("%s.%d", blocks, i), x, heads);
+    return x;
+}
+
+utter_status net_output(net *n, const tensor *x)
+{
+    graph_output(n->graph, x);
+    return graph_status(n->graph);
+}

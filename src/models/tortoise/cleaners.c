@@ -1,0 +1,219 @@
+/* Each step of the maker's is a regular expression, and here a rule that is tried at each place. */
+#include "models/tortoise/cleaners.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <unicode/utrans.h>
+
+#include "models/tortoise/numbers.h"
+#include "text/unicode.h"
+
+#define DIGITS "0123456789"
+
+typedef struct {
+    const char *start, *at;
+    buffer *out;
+} scanner;
+
+/* If it applies at s->at, it appends the replacement and moves on. */
+typedef utter_status (*rule)(scanner *s);
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static byte_string take_digits(const char **at)
+{
+    const byte_string digits = { *at, strspn(*at, DIGITS) };
+    *at += digits.size;
+    return digits;
+}
+
+/* The size of a run of these characters, up to its last digit. */
+static size_t run_to_digit(const char *at, const char *characters)
+{
+    size_t size = strspn(at, characters);
+    while (size && !is_digit(at[size - 1]))
+        size--;
+    return size;
+}
+
+/* ---- Letters --------------------------------------------------------------------------------- */
+
+/* Where Unidecode and ICU disagree on a common sign. The pound stays for the rule that reads it. */
+static const struct {
+    UChar32 c;
+    const char *ascii;
+} SIGNS[] = { { u'—', "--" }, { u'―', "--" }, { u'€', "EUR" },  { u'°', "deg" },
+              { u'¢', "C/" }, { u'¥', "Y=" }, { u'×', "x" },    { u'•', "*" },
+              { u'·', "*" },  { u'„', ",," }, { u'™', "(tm)" }, { u'´', "'" },
+              { u'²', "2" },  { u'³', "3" },  { u'§', "SS" },   { u'£', "£" } };
+
+static utter_status transliterate(UChar32 c, buffer *out)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static UTransliterator *to_ascii;
+    UChar units[64];
+    int32_t length = 0;
+    U16_APPEND_UNSAFE(units, length, c);
+    int32_t limit = length;
+    UErrorCode error = U_ZERO_ERROR;
+    pthread_mutex_lock(&lock);
+    if (!to_ascii)
+        to_ascii =
+            utrans_openU(u"Any-Latin; Latin-ASCII", -1, UTRANS_FORWARD, NULL, 0, NULL, &error);
+    if (to_ascii) utrans_transUChars(to_ascii, units, &length, COUNT_OF(units), 0, &limit, &error);
+    pthread_mutex_unlock(&lock);
+    if (U_FAILURE(error)) return unicode_fail(error);
+    for (int32_t i = 0; i < length; i++)
+        if (units[i] < 0x80) TRY(unicode_append(out, units[i]));
+    return UTTER_OK;
+}
+
+static utter_status to_ascii(scanner *s)
+{
+    if (utf8_length(*s->at) == 1) return UTTER_OK;
+    const UChar32 c = unicode_next(&s->at);
+    for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
+        if (SIGNS[i].c == c) return buffer_printf(s->out, "%s", SIGNS[i].ascii);
+    if (unicode_among(c, U"‘’"))
+        return buffer_printf(s->out, "'"); /* spares opening ICU's tables */
+    return unicode_among(c, U"“”") ? buffer_printf(s->out, "\"") : transliterate(c, s->out);
+}
+
+static utter_status to_lower_case(scanner *s)
+{
+    return unicode_append(s->out, u_tolower(unicode_next(&s->at)));
+}
+
+static utter_status join_spaces(scanner *s)
+{
+    const char *first = s->at;
+    for (const char *next = first; *next && u_isspace(unicode_next(&next));)
+        s->at = next;
+    return s->at > first ? buffer_printf(s->out, " ") : UTTER_OK;
+}
+
+static utter_status drop_quotes(scanner *s)
+{
+    s->at += *s->at == '"';
+    return UTTER_OK;
+}
+
+/* ---- Numbers --------------------------------------------------------------------------------- */
+
+static utter_status drop_commas(scanner *s)
+{
+    if (!is_digit(*s->at)) return UTTER_OK;
+    for (const char *end = s->at + run_to_digit(s->at, DIGITS ","); s->at < end; s->at++)
+        if (*s->at != ',') TRY(buffer_append(s->out, s->at, 1));
+    return UTTER_OK;
+}
+
+/* The maker has this rule too, but has by then turned the sign into "ps". */
+static utter_status read_pounds(scanner *s)
+{
+    if (strncmp(s->at, "£", strlen("£")) != 0) return UTTER_OK;
+    const char *amount = s->at + strlen("£");
+    const int size = (int)run_to_digit(amount, DIGITS ".");
+    s->at = amount + size;
+    return buffer_printf(s->out, "%.*s%spounds", size, amount, size ? " " : "");
+}
+
+static utter_status append_amount(buffer *out, const char *before, byte_string n, const char *unit)
+{
+    const bool is_one = n.size == 1 && *n.data == '1';
+    return buffer_printf(out, "%s%.*s %s%s", before, (int)n.size, n.data, unit, is_one ? "" : "s");
+}
+
+static utter_status read_dollars(scanner *s)
+{
+    const char *const amount = s->at + 1, *at = amount;
+    const int size = *s->at == '$' ? (int)run_to_digit(amount, DIGITS ".,") : 0;
+    if (size == 0) return UTTER_OK;
+    s->at = amount + size;
+    const byte_string dollars = without_leading_zeros(take_digits(&at));
+    at += at < s->at && *at == '.';
+    const byte_string cents = without_leading_zeros(take_digits(&at));
+
+    if (at < s->at) return buffer_printf(s->out, "%.*s dollars", size, amount);
+    if (!dollars.size && !cents.size) return buffer_printf(s->out, "zero dollars");
+    if (dollars.size) TRY(append_amount(s->out, "", dollars, "dollar"));
+    return cents.size ? append_amount(s->out, dollars.size ? ", " : "", cents, "cent") : UTTER_OK;
+}
+
+static utter_status read_point(scanner *s)
+{
+    const byte_string whole = take_digits(&s->at);
+    if (whole.size) TRY(buffer_append(s->out, whole.data, whole.size));
+    if (!whole.size || s->at[0] != '.' || !is_digit(s->at[1])) return UTTER_OK;
+    s->at++;
+    const byte_string part = take_digits(&s->at);
+    return buffer_printf(s->out, " point %.*s", (int)part.size, part.data);
+}
+
+static utter_status read_number(scanner *s)
+{
+    static const char *const endings[] = { "st", "nd", "rd", "th" };
+    const byte_string digits = take_digits(&s->at);
+    if (digits.size == 0) return UTTER_OK;
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (strncmp(s->at, endings[i], 2) == 0) {
+            s->at += 2;
+            return append_ordinal(s->out, digits);
+        }
+    return append_cardinal(s->out, digits);
+}
+
+/* ---- Titles ---------------------------------------------------------------------------------- */
+
+static utter_status read_title(scanner *s)
+{
+    static const char *const titles[][2] = {
+        { "mrs.", "misess" },   { "mr.", "mister" },     { "dr.", "doctor" },
+        { "st.", "saint" },     { "co.", "company" },    { "jr.", "junior" },
+        { "maj.", "major" },    { "gen.", "general" },   { "drs.", "doctors" },
+        { "rev.", "reverend" }, { "lt.", "lieutenant" }, { "hon.", "honorable" },
+        { "sgt.", "sergeant" }, { "capt.", "captain" },  { "esq.", "esquire" },
+        { "ltd.", "limited" },  { "col.", "colonel" },   { "ft.", "fort" },
+    };
+    if (s->at > s->start && (u_isalnum(s->at[-1]) || s->at[-1] == '_')) return UTTER_OK;
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
+        if (strncmp(s->at, titles[i][0], strlen(titles[i][0])) == 0) {
+            s->at += strlen(titles[i][0]);
+            return buffer_printf(s->out, "%s", titles[i][1]);
+        }
+    return UTTER_OK;
+}
+
+/* ---- All of them ----------------------------------------------------------------------------- */
+
+static utter_status apply(rule r, const char *text, buffer *out)
+{
+    for (scanner s = { text, text, out }; *s.at;) {
+        const char *before = s.at;
+        TRY(r(&s));
+        if (s.at > before) continue;
+        s.at += utf8_length(*before);
+        TRY(buffer_append(out, before, (size_t)(s.at - before)));
+    }
+    return UTTER_OK;
+}
+
+utter_status tortoise_clean(const char *text, bool basic, buffer *out)
+{
+    static const rule basic_rules[] = { to_lower_case, join_spaces, NULL };
+    static const rule english_rules[] = { to_ascii,     to_lower_case, drop_commas, read_pounds,
+                                          read_dollars, read_point,    read_number, read_title,
+                                          join_spaces,  drop_quotes,   NULL };
+    utter_status status = UTTER_OK;
+    for (const rule *r = basic ? basic_rules : english_rules; status == UTTER_OK && *r; r++) {
+        buffer result = { 0 };
+        status = apply(*r, text, &result);
+        buffer_free(out);
+        *out = result;
+        text = buffer_text(out);
+    }
+    return status;
+}

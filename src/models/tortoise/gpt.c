@@ -1,0 +1,184 @@
+#include "models/tortoise/gpt.h"
+
+#include "models/tortoise/blocks.h"
+#include "models/tortoise/model.h"
+
+enum { START_OF_TEXT = 255, END_OF_TEXT = 0, MOST_WIDTH = 8192 };
+
+typedef struct {
+    transformer_names body;
+    const char *norm, *head;
+} gpt_names;
+
+/* clang-format off */
+#define BODY(root) { root "h", root "ln_f", "ln_1", "attn.c_proj", .qkv = "attn.c_attn", \
+                     .mlp_norm = "ln_2", .up = "mlp.c_fc", .down = "mlp.c_proj" }
+static const gpt_names MAKERS_NAMES = { BODY("gpt."), "final_norm", "mel_head" };
+static const gpt_names CPP_NAMES = { BODY("inference_model.transformer."),
+                                     "inference_model.lm_head.0", "inference_model.lm_head.1" };
+/* clang-format on */
+
+/* A step waits for memory, so `auto` takes 8 bits for the layers. */
+static const struct {
+    number_type layers, keys, head;
+} TYPES[] = {
+    [UTTER_PRECISION_AUTO] = { TYPE_Q8, TYPE_Q8, TYPE_Q16 },
+    [UTTER_PRECISION_F32] = { TYPE_F32, TYPE_F32, TYPE_F32 },
+    [UTTER_PRECISION_BF16] = { TYPE_BF16, TYPE_BF16, TYPE_BF16 },
+    [UTTER_PRECISION_Q16] = { TYPE_Q16, TYPE_Q16, TYPE_Q16 },
+    [UTTER_PRECISION_Q8] = { TYPE_Q8, TYPE_Q8, TYPE_Q8 },
+    [UTTER_PRECISION_Q4] = { TYPE_Q4, TYPE_Q8, TYPE_Q8 },
+};
+
+/* The limits leave as many positions spare as the maker's do. */
+static void find_tables(gpt *g, net *n)
+{
+    g->codes.ids = net_matrix(n, named("mel_embedding"), CODE_COUNT, ANY_WIDTH, false);
+    g->width = g->codes.ids.inputs;
+    g->codes.positions = net_matrix(n, named("mel_pos_embedding.emb"), 0, g->width, false);
+    g->text.ids = net_matrix(n, named("text_embedding"), 0, g->width, false);
+    g->text.positions = net_matrix(n, named("text_pos_embedding.emb"), 0, g->width, false);
+    g->most_ids = g->text.positions.outputs - 6;
+    g->most_codes = g->codes.positions.outputs - 8;
+    if (g->width % HEAD_DEPTH || g->width > MOST_WIDTH || g->text.ids.outputs <= START_OF_TEXT ||
+        MIN(g->most_ids, g->most_codes) < 16)
+        net_refuse(n, "has embeddings of an unusual size");
+}
+
+static transformer_shape shape_of(const gpt *g, const net *n, const gpt_names *names)
+{
+    transformer_shape s = { .layers = 1,
+                            .width = g->width,
+                            .hidden = 4 * g->width,
+                            .heads = g->width / HEAD_DEPTH,
+                            .key_heads = g->width / HEAD_DEPTH,
+                            .depth = HEAD_DEPTH,
+                            .score_scale = 0.125f,
+                            .epsilon = 1e-5f,
+                            .activation = ACTIVATION(ACT_GELU_TANH),
+                            .attention_bias = true,
+                            .mlp_bias = true,
+                            .causal = true,
+                            .skips_unread = true };
+    while (net_has(n, named("%s.%d.ln_1.weight", names->body.layers, s.layers)))
+        s.layers++;
+    return s;
+}
+
+utter_status gpt_load(gpt *g, net *n, utter_precision precision)
+{
+    TRY(net_begin(n, &g->head));
+    const gpt_names *names =
+        net_has(n, named("gpt.ln_f.weight")) || !net_has(n, named("%s.weight", CPP_NAMES.head))
+            ? &MAKERS_NAMES
+            : &CPP_NAMES;
+    find_tables(g, n);
+    const tensor *latent =
+        nn_layer_norm(n, named("%s.weight", names->norm), named("%s.bias", names->norm),
+                      op_input(g->head, g->width), 1e-5f);
+    graph_output(g->head, latent);
+    n->allowed = TYPE_BIT(TYPES[precision].head);
+    TRY(net_output(n, pointwise(n, named("%s", names->head), latent, CODE_COUNT, NULL)));
+
+    const transformer_shape shape = shape_of(g, n, names);
+    const number_type layers = TYPES[precision].layers, keys = TYPES[precision].keys;
+    TRY(transformer_check_memory(n->file, n->backend, transformer_bytes(&shape, layers, keys)));
+    n->allowed = TYPE_BIT(layers);
+    n->inputs_first = true;
+    const utter_status status = transformer_load(&g->body, n, &shape, &names->body, TYPE_BIT(keys));
+    n->inputs_first = false;
+    return status;
+}
+
+void gpt_free(gpt *g)
+{
+    transformer_free(&g->body);
+    graph_free(g->head);
+}
+
+/* ---- Running --------------------------------------------------------------------------------- */
+
+utter_status gpt_pass_init(gpt_pass *p, const gpt *g, const atomic_bool *cancel)
+{
+    *p = (gpt_pass){ .model = g };
+    TRY(transformer_pass_init(&p->body, &g->body, cancel));
+    TRY(transformer_cache(&g->body, &p->prompt.cache));
+    return runner_new(g->head, g->body.backend, cancel, &p->head);
+}
+
+void gpt_sequence_free(const gpt_pass *p, sequence *s)
+{
+    if (s->cache) p->model->body.backend->cache_free(p->model->body.backend, s->cache);
+    s->cache = NULL;
+}
+
+void gpt_pass_free(gpt_pass *p)
+{
+    gpt_sequence_free(p, &p->prompt);
+    transformer_pass_free(&p->body);
+    runner_free(p->head);
+    buffer_free(&p->x);
+    buffer_free(&p->latents);
+    buffer_free(&p->logits);
+}
+
+static utter_status add_row(gpt_pass *p, const gpt_tables *tables, int32_t id, int position)
+{
+    const size_t width = p->model->width;
+    TRY(buffer_reserve(&p->x, 2 * width * sizeof(float)));
+    float *row = (float *)(p->x.data + p->x.size), *place = row + width;
+    TRY(matrix_read_row(&tables->ids, id, row));
+    TRY(matrix_read_row(&tables->positions, position, place));
+    for (size_t i = 0; i < width; i++)
+        row[i] += place[i];
+    buffer_set_size(&p->x, p->x.size + width * sizeof(float));
+    return UTTER_OK;
+}
+
+utter_status gpt_read_prompt(gpt_pass *p, const float *voice, id_list text)
+{
+    const gpt *g = p->model;
+    buffer_set_size(&p->x, 0);
+    TRY(buffer_append(&p->x, voice, g->width * sizeof *voice));
+    for (int i = -1; i < text.count + 2; i++)
+        TRY(add_row(p, &g->text,
+                    i < 0            ? START_OF_TEXT
+                    : i < text.count ? text.at[i]
+                                     : END_OF_TEXT,
+                    i + 1));
+
+    const int rows = text.count + 4;
+    float *x = (float *)p->x.data;
+    p->prompt = (sequence){ rows, .cache = p->prompt.cache, .unread = rows - 1 };
+    TRY(transformer_run(&p->body, &p->prompt, 1, x, NULL, x));
+    buffer_set_size(&p->x, 0);
+    return UTTER_OK;
+}
+
+utter_status gpt_restart(const gpt_pass *p, sequence *s)
+{
+    *s = (sequence){ .cache = s->cache, .prefix = p->prompt.cache, .prefix_rows = p->prompt.past };
+    return s->cache ? UTTER_OK : transformer_cache(&p->model->body, &s->cache);
+}
+
+/* Positions count as in training. The maker's code skips one when it has a cache, by mistake. */
+utter_status gpt_add_code(gpt_pass *p, sequence *s, int32_t code)
+{
+    return add_row(p, &p->model->codes, code, s->past + s->rows++);
+}
+
+utter_status gpt_run(gpt_pass *p, sequence *sequences, int count)
+{
+    const size_t width = p->model->width, rows = p->x.size / sizeof(float) / width;
+    float *x = (float *)p->x.data, *latents = floats_in(&p->latents, rows * width);
+    float *logits = floats_in(&p->logits, rows * CODE_COUNT);
+    if (!latents || !logits) return fail_memory();
+    TRY(transformer_run(&p->body, sequences, count, x, NULL, x));
+    TRY(runner_start(p->head, &(source){ (int64_t)rows, .data = x }, false));
+    TRY(runner_read(p->head, 0, latents, rows, &(size_t){ 0 }));
+    TRY(runner_read(p->head, 1, logits, rows, &(size_t){ 0 }));
+    for (int i = 0; i < count; i++)
+        sequences[i].rows = 0;
+    buffer_set_size(&p->x, 0);
+    return UTTER_OK;
+}

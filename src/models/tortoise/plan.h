@@ -1,0 +1,30 @@
+/* What a request's settings ask for. */
+#ifndef UTTER_TORTOISE_PLAN_H
+#define UTTER_TORTOISE_PLAN_H
+
+#include "models/tortoise/model.h"
+#include "nn/sampler.h"
+
+enum { MOST_BATCH = 64, TRAINING_STEPS = 4000 };
+
+extern const utter_setting TORTOISE_SETTINGS[];
+
+typedef struct {
+    int steps;
+    bool ddim;
+    float guidance; /* 0 for none */
+    float temperature;
+} diffusion_plan;
+
+typedef struct {
+    bool streams; /* through HiFi-GAN, and not diffusion */
+    bool basic_cleaners;
+    sampler_settings sampling;
+    int most_codes, candidates, batch;
+    diffusion_plan diffusion;
+} tortoise_plan;
+
+/* Refuses a setting that the chosen path ignores, and a path whose files the model lacks. */
+utter_status tortoise_make_plan(const tortoise *m, const setting_values *v, tortoise_plan *out);
+
+#endif

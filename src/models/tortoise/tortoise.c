@@ -1,0 +1,127 @@
+/* Tortoise (Betker 2023): a voice and English text, to 24 kHz speech by a fast path or a slow one.
+ *
+ *   sentence ─ cleaners.c, script.c ─▶ ids ─┐
+ *   recordings ─ voices.c ─▶ two latents ───┴─ gpt.c, takes.c ─▶ codes [N], latents [N][1024]
+ *
+ *   fast     latents of one take ─ stretch.c ─▶ frames ─ HiFi-GAN ─▶ samples, as they are drawn
+ *   quality  takes ─ clvp.c ─▶ the best ─ diffusion.c ─▶ mel [F][100] ─ UnivNet ─▶ samples */
+#include "models/tortoise/tortoise.h"
+
+#include <stdlib.h>
+
+#include "family/catalogue.h"
+#include "models/tortoise/blocks.h"
+#include "models/tortoise/late.h"
+#include "models/tortoise/plan.h"
+#include "models/tortoise/script.h"
+#include "models/tortoise/speech.h"
+#include "models/tortoise/voices.h"
+#include "nn/hifigan.h"
+
+/* ---- Finding --------------------------------------------------------------------------------- */
+
+/* This is the repository that the maker's code downloads. */
+static const release RELEASES[] = {
+    { "tortoise", "Manmay/tortoise-tts", TORTOISE_MAIN_FILE, 4450000000 }, { 0 }
+};
+static const catalogue CATALOGUE = { "tortoise", "en", RELEASES, NULL };
+
+static utter_status find_name(const char *short_name, char **repo, char **main_file)
+{
+    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
+}
+
+static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
+{
+    return catalogue_list(&CATALOGUE, flags, each, user);
+}
+
+/* ---- Opening --------------------------------------------------------------------------------- */
+
+/* Only the GPT waits for memory. The other networks gain nothing from under 16 bits. */
+static type_set types_beside_gpt(utter_precision precision)
+{
+    if (precision == UTTER_PRECISION_F32) return TYPE_BIT(TYPE_F32);
+    if (precision == UTTER_PRECISION_BF16) return TYPE_BIT(TYPE_BF16);
+    return TYPE_BIT(TYPE_Q16) | (precision == UTTER_PRECISION_Q16 ? 0 : TYPE_BIT(TYPE_F32));
+}
+
+static utter_status record_hifigan(tortoise *m, net *n)
+{
+    n->file = m->files.at[PART_HIFIGAN];
+    n->allowed = m->allowed;
+    TRY(net_begin(n, &m->hifigan));
+    const tensor *frames = op_input(n->graph, m->gpt.width),
+                 *voice = op_input_row(n->graph, m->gpt.width);
+    return net_output(
+        n, nn_hifigan(n, ROOT_NAME, frames, nn_conv(n, named("cond_layer"), voice, ANY_WIDTH)));
+}
+
+static utter_status load(tortoise *m, net *n, const model_source *from)
+{
+    m->backend = from->backend;
+    m->allowed = types_beside_gpt(from->precision);
+    if (!(m->late = late_networks_new())) return fail_memory();
+    TRY(tortoise_files_open(&m->files, from->paths));
+    TRY(tortoise_tokenizer(from->paths[PART_TOKENIZER], &m->tokenizer));
+
+    n->file = m->files.at[PART_GPT];
+    TRY(gpt_load(&m->gpt, n, from->precision));
+    if (bpe_size(m->tokenizer) > (size_t)m->gpt.text.ids.outputs)
+        return fail(
+            UTTER_EFORMAT,
+            "%s has %zu tokens, and the model has %d; give the tokenizer that it was trained with",
+            from->paths[PART_TOKENIZER], bpe_size(m->tokenizer), m->gpt.text.ids.outputs);
+    if (m->files.at[PART_HIFIGAN]) TRY(record_hifigan(m, n));
+    m->shared = (speech_model){ .sample_rate = TORTOISE_RATE,
+                                .locale = "en",
+                                .longest_piece = 200,
+                                .longest_raw_piece = 2000,
+                                .gain = 1,
+                                .types = n->used,
+                                .has_one_pace = true,
+                                .codebooks = 1,
+                                .longest_clip = (size_t)120 * CLIP_RATE,
+                                .clip_rate = CLIP_RATE };
+    return UTTER_OK;
+}
+
+static void close_model(speech_model *model)
+{
+    tortoise *m = (tortoise *)model;
+    late_networks_free(m->late);
+    graph_free(m->hifigan);
+    gpt_free(&m->gpt);
+    bpe_free(m->tokenizer);
+    tortoise_files_close(&m->files);
+    free(m);
+}
+
+static utter_status open_model(const model_source *from, speech_model **out)
+{
+    tortoise *m = calloc(1, sizeof *m);
+    if (!m) return fail_memory();
+    net n = { .backend = from->backend };
+    const utter_status status = load(m, &n, from);
+    net_finish(&n);
+    if (status == UTTER_OK)
+        *out = &m->shared;
+    else
+        close_model(&m->shared);
+    return status;
+}
+
+const family TORTOISE_FAMILY = {
+    .name = "tortoise",
+    .settings = TORTOISE_SETTINGS,
+    .recognises = tortoise_recognises,
+    .parts = TORTOISE_PARTS,
+    .has_optional_parts = true,
+    .is_large = true,
+    .part_file = tortoise_part_file,
+    .find_name = find_name,
+    .list = list,
+    .speech = &(const speech_family){ open_model, close_model, tortoise_begin, tortoise_say,
+                                      tortoise_read, tortoise_end, tortoise_clone,
+                                      .import_voice = tortoise_import_voice },
+};

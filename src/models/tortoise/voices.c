@@ -1,0 +1,280 @@
+#include "models/tortoise/voices.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "audio/conform.h"
+#include "audio/input_file.h"
+#include "audio/mel.h"
+#include "base/random.h"
+#include "models/tortoise/blocks.h"
+#include "models/tortoise/late.h"
+
+/* ---- Mels ------------------------------------------------------------------------------------ */
+
+enum { GPT_BANDS = 80, GPT_WINDOW = 6 * CLIP_RATE, DIFFUSION_WINDOW = 102400 };
+
+static const mel_shape MELS[VOICE_LATENTS] = {
+    { CLIP_RATE, 1024, 256, GPT_BANDS, 8000, .htk = true, .power = true },
+    { TORTOISE_RATE, 1024, 256, MEL_BANDS, 12000, .htk = false, .power = false },
+};
+
+/* The mean of each band in training, from the maker's mel_norms.pth. */
+static const float BAND_MEANS[GPT_BANDS] = {
+    -7.0094604f, -6.0832334f, -4.643991f,  -3.3562171f, -2.4547813f, -2.0096862f, -1.6035903f,
+    -1.8640903f, -2.3727996f, -2.3455493f, -2.5947032f, -2.6695044f, -2.712865f,  -2.8554766f,
+    -3.0250936f, -3.088925f,  -3.4261477f, -3.6758707f, -4.0779943f, -4.462376f,  -4.7811594f,
+    -5.0074525f, -5.128354f,  -5.2716646f, -5.40056f,   -5.499322f,  -5.5310407f, -5.5878043f,
+    -5.672626f,  -5.7015767f, -5.794292f,  -5.883075f,  -5.953696f,  -5.998858f,  -6.0305257f,
+    -6.053944f,  -6.0747695f, -6.116334f,  -6.148137f,  -6.247625f,  -6.31952f,   -6.4457083f,
+    -6.537699f,  -6.6109824f, -6.648107f,  -6.6671314f, -6.6539483f, -6.6499467f, -6.6793838f,
+    -6.783321f,  -6.9306965f, -7.081806f,  -7.189355f,  -7.2439027f, -7.316775f,  -7.3778706f,
+    -7.4491f,    -7.52332f,   -7.6223617f, -7.7473035f, -7.8994164f, -8.060431f,  -8.218083f,
+    -8.399795f,  -8.555578f,  -8.716107f,  -8.848075f,  -8.95816f,   -9.037121f,  -9.086742f,
+    -9.1545925f, -9.203839f,  -9.233387f,  -9.229236f,  -9.230441f,  -9.26798f,   -9.315551f,
+    -9.371553f,  -9.416545f,  -9.482238f,
+};
+
+utter_status tortoise_mel(int which, const float *samples, size_t count, buffer *mel)
+{
+    const size_t window = which == VOICE_OF_GPT ? GPT_WINDOW : DIFFUSION_WINDOW;
+    const size_t values = mel_frames(&MELS[which], window) * MELS[which].bands;
+    float *out = floats_in(mel, values + window);
+    if (!out) return fail_memory();
+    float *clip = out + values;
+    for (size_t i = 0; i < window; i++)
+        clip[i] = i < count ? fmaxf(-1, fminf(1, samples[i])) : 0;
+    TRY(log_mel(&MELS[which], clip, window, out));
+    for (size_t i = 0; which == VOICE_OF_GPT && i < values; i++)
+        out[i] /= BAND_MEANS[i % GPT_BANDS];
+    buffer_set_size(mel, values * sizeof *out);
+    return UTTER_OK;
+}
+
+/* ---- Cloning --------------------------------------------------------------------------------- */
+
+static utter_status record_gpt_encoder(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS])
+{
+    TRY(net_begin(n, out));
+    const tensor *x = op_input(n->graph, GPT_BANDS);
+    x = nn_conv(n, named("conditioning_encoder.init"), x, m->gpt.width);
+    return net_output(
+        n, attention_blocks(n, "conditioning_encoder.attn", 0, x, m->gpt.body.shape.heads));
+}
+
+static utter_status record_diffusion_encoder(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS])
+{
+    (void)m;
+    TRY(net_begin(n, out));
+    const tensor *x = op_input(n->graph, MEL_BANDS);
+    for (int i = 0; i < 2; i++) {
+        conv_weights w =
+            net_read_conv(n, named("contextual_embedder.%d", i), x->channels, (conv_form){ 0 });
+        w.shape.stride = 2;
+        x = net_apply_conv(n, w, x, (conv_extras){ 0 });
+    }
+    return net_output(n, attention_blocks(n, "contextual_embedder", 2, x, HEADS_OF_BIAS));
+}
+
+static const late_network ENCODERS[VOICE_LATENTS] = {
+    { LATE_GPT_ENCODER, PART_GPT, record_gpt_encoder },
+    { LATE_DIFFUSION_ENCODER, PART_DIFFUSION, record_diffusion_encoder },
+};
+
+typedef struct {
+    const tortoise *model;
+    utter_voice *voice;
+    buffer resampled, mel, rows;
+} cloning;
+
+/* Adds a share of a window's latent to the voice. The GPT's is the first row that its encoder
+ * gives, and the other is the mean of all. */
+static utter_status add_window(cloning *c, int which, const float *samples, size_t count,
+                               size_t windows)
+{
+    graph *const *encoder;
+    TRY(late_graphs(c->model, &ENCODERS[which], &encoder));
+    TRY(tortoise_mel(which, samples, count, &c->mel));
+    const size_t frames = c->mel.size / sizeof(float) / MELS[which].bands;
+    const size_t width = output_width(*encoder),
+                 rows = which == VOICE_OF_GPT ? 1 : DIV_UP(frames, 4);
+    buffer *latent = &c->voice->latents[which];
+    const bool is_first = latent->size == 0;
+    float *y = floats_in(&c->rows, rows * width),
+          *sum = is_first ? floats_in(latent, width) : (float *)latent->data;
+    if (!y || !sum) return fail_memory();
+    if (is_first) memset(sum, 0, width * sizeof *sum);
+    TRY(run_once(*encoder, c->model->backend, NULL,
+                 &(source){ (int64_t)frames, .data = c->mel.data }, y, rows));
+    for (size_t i = 0; i < rows * width; i++)
+        sum[i % width] += y[i] / (float)(rows * windows);
+    return UTTER_OK;
+}
+
+static utter_status resample(cloning *c, const float *samples, size_t *count)
+{
+    float *out = floats_in(&c->resampled, DIFFUSION_WINDOW);
+    flow *chain = NULL;
+    utter_status status = out ? flow_from_array(&chain, samples, *count, 1) : fail_memory();
+    if (status == UTTER_OK) status = flow_conform(&chain, CLIP_RATE, TORTOISE_RATE, 1);
+    if (status == UTTER_OK) status = chain->read(chain, out, DIFFUSION_WINDOW, count);
+    flow_free(chain);
+    return status;
+}
+
+/* The maker's GPT hears one window of a clip, from a random place. Ours hears the middle one of
+ * each part that is long enough. */
+static utter_status listen(cloning *c, const float *samples, size_t count)
+{
+    const size_t windows = MAX(1, count / GPT_WINDOW), part = count / windows;
+    const size_t margin = part > GPT_WINDOW ? (part - GPT_WINDOW) / 2 : 0;
+    for (size_t i = 0; i < windows; i++)
+        TRY(add_window(c, VOICE_OF_GPT, samples + i * part + margin, part - margin, windows));
+
+    const weight_file *file = c->model->files.at[PART_DIFFUSION];
+    if (!file || !weights_find(file, "contextual_embedder.0.bias")) return UTTER_OK;
+    TRY(resample(c, samples, &count));
+    return add_window(c, VOICE_OF_DIFFUSION, (const float *)c->resampled.data, count, 1);
+}
+
+utter_status tortoise_clone(const speech_model *model, const float *samples, size_t count,
+                            utter_voice *voice)
+{
+    cloning c = { .model = (const tortoise *)model, .voice = voice };
+    const weight_file *file = c.model->files.at[PART_GPT];
+    if (!weights_find(file, "conditioning_encoder.attn.0.qkv.bias"))
+        return fail(
+            UTTER_EUNSUPPORTED,
+            "%s has no voice encoder; give a .bin, .pth or saved voice, or use the maker's files",
+            weights_path(file));
+    const utter_status status = listen(&c, samples, count);
+    buffer_free(&c.resampled);
+    buffer_free(&c.mel);
+    buffer_free(&c.rows);
+    return status;
+}
+
+/* ---- Other programs' voices ------------------------------------------------------------------ */
+
+static utter_status read_tensor(const weight_file *file, const weight *w, buffer *out)
+{
+    float *values = floats_in(out, w->count);
+    return values ? weights_read(file, w, values) : fail_memory();
+}
+
+/* The maker's fast path saves the first latent alone. */
+static utter_status read_pair(const tortoise *m, const weight_file *file, utter_voice *voice)
+{
+    const weight *first = weights_find(file, "0"), *second = weights_find(file, "1");
+    if (!first) first = weights_find(file, "tensor");
+    if (!first || first->count != (size_t)m->gpt.width || weights_find(file, "2"))
+        return fail(UTTER_EFORMAT,
+                    "%s is not a voice's pair of latents, of which the first has %d numbers; give "
+                    "that, or the recordings",
+                    weights_path(file), m->gpt.width);
+    TRY(read_tensor(file, first, &voice->latents[VOICE_OF_GPT]));
+    return second ? read_tensor(file, second, &voice->latents[VOICE_OF_DIFFUSION]) : UTTER_OK;
+}
+
+static utter_status read_bare(const tortoise *m, const input_file *file, buffer *out)
+{
+    float *values = floats_in(out, m->gpt.width);
+    if (!values) return fail_memory();
+    bool is_sound = file->size == out->size;
+    if (is_sound) TRY(input_file_read(file, 0, values, out->size));
+    for (int i = 0; is_sound && i < m->gpt.width; i++)
+        is_sound = isfinite(values[i]);
+    if (is_sound) return UTTER_OK;
+    return fail(UTTER_EFORMAT,
+                "%s is not a voice of tortoise.cpp, which is %d floats; give one, or a recording",
+                file->name, m->gpt.width);
+}
+
+utter_status tortoise_import_voice(const speech_model *model, const char *path, utter_voice *voice)
+{
+    const tortoise *m = (const tortoise *)model;
+    const bool is_bare = string_ends_with(path, ".bin");
+    input_file *bare = NULL;
+    weight_file *pair = NULL;
+    utter_status status = is_bare ? input_file_open(path, NULL, &bare) : weights_open(path, &pair);
+    if (status == UTTER_OK)
+        status =
+            is_bare ? read_bare(m, bare, &voice->latents[VOICE_OF_GPT]) : read_pair(m, pair, voice);
+    input_file_free(bare);
+    weights_close(pair);
+    return status;
+}
+
+/* ---- Random voices --------------------------------------------------------------------------- */
+
+enum { RANDOM_LAYERS = 6 };
+
+/* Each weight is used once, so they are read and not loaded. `room` holds two rows. */
+static utter_status random_layer(const matrix *layer, bool is_last, float *z, float *room)
+{
+    const int width = layer->inputs;
+    float *y = room, *row = room + width;
+    TRY(matrix_read_bias(layer, y));
+    for (int o = 0; o < width; o++) {
+        TRY(matrix_read_row(layer, o, row));
+        double sum = 0;
+        for (int i = 0; i < width; i++)
+            sum += row[i] * z[i];
+        const double x = is_last ? sum + y[o] : 0.1 * (sum / sqrt(width) + y[o]);
+        y[o] = (float)(is_last ? x : M_SQRT2 * MAX(x, 0.2 * x));
+    }
+    memcpy(z, y, width * sizeof *z);
+    return UTTER_OK;
+}
+
+static utter_status draw_latent(net *n, uint64_t key, buffer *out)
+{
+    const int width = net_matrix(n, named("layers.0"), 0, 0, true).inputs;
+    TRY(graph_status(n->graph));
+    float *z = floats_in(out, 3 * (size_t)width);
+    if (!z) return fail_memory();
+    random_normal(key, 0, width, z);
+    for (int i = 0; i < RANDOM_LAYERS; i++) {
+        const matrix layer = net_matrix(n, named("layers.%d", i), width, width, true);
+        TRY(graph_status(n->graph));
+        TRY(random_layer(&layer, i == RANDOM_LAYERS - 1, z, z + width));
+    }
+    buffer_set_size(out, width * sizeof *z);
+    return UTTER_OK;
+}
+
+static utter_status random_latent(const tortoise *m, uint64_t seed, int which, buffer *out)
+{
+    TRY(tortoise_require(&m->files, PART_RANDOM_GPT + which, "a random voice", "give a voice, "));
+    net n = { .file = m->files.at[PART_RANDOM_GPT + which] };
+    graph *failures;
+    TRY(net_begin(&n, &failures));
+    const utter_status status = draw_latent(&n, random_key(seed, 0, which), out);
+    graph_free(failures);
+    return status;
+}
+
+/* ---- A request's voice ----------------------------------------------------------------------- */
+
+/* tortoise.cpp's voices have no latent for diffusion, and its model has one for all of them. */
+static utter_status stock_latent(const tortoise *m, buffer *out)
+{
+    const weight_file *file = m->files.at[PART_DIFFUSION];
+    const weight *w = weights_find(file, "diffusion_conditioning_latent");
+    if (w) return read_tensor(file, w, out);
+    return fail(UTTER_EUNSUPPORTED, "the voice has no latent for diffusion; use preset=stream, or "
+                                    "clone it from its recordings with this model");
+}
+
+utter_status tortoise_latent(const tortoise *m, const speech_request *request, int which,
+                             buffer *out)
+{
+    const buffer *given = request->cloned ? &request->cloned->latents[which] : NULL;
+    TRY(!given        ? random_latent(m, request->seed, which, out)
+        : given->size ? buffer_append(out, given->data, given->size)
+                      : stock_latent(m, out));
+    if (which != VOICE_OF_GPT || out->size == m->gpt.width * sizeof(float)) return UTTER_OK;
+    return fail(UTTER_EFORMAT,
+                "%s is for a Tortoise of another size; use one that belongs with this model",
+                given ? "the voice" : weights_path(m->files.at[PART_RANDOM_GPT]));
+}
