@@ -30,7 +30,7 @@ add_subdirectory(src/backends/ggml)
 add_subdirectory(src/backends)
 
 find_package(PkgConfig REQUIRED)
-foreach(folder hub weights audio arrays text nn family codecs/acestep codecs/dac
+foreach(folder hub weights audio arrays text documents nn family codecs/acestep codecs/dac
                codecs/encodec codecs/vocos models/dia models/neox models/piper models/tortoise
                models/valle api)
     add_subdirectory(src/${folder})

@@ -229,6 +229,26 @@ UTTER_API void utter_voice_free(utter_voice *voice);
 
 typedef struct utter_stream utter_stream;
 
+/* What a text is written in. A document is spoken once it has ended, and text as it arrives. */
+typedef enum {
+    /* Text, without the marks of Markdown that it has; but a document if it starts with "<speak",
+     * "<html", "<!DOCTYPE html" or "<?xml". */
+    UTTER_MARKUP_AUTO = 0,
+    UTTER_MARKUP_NONE = 1, /* text, in which no character is a mark */
+    UTTER_MARKUP_MARKDOWN = 2,
+    UTTER_MARKUP_HTML = 3,
+    UTTER_MARKUP_SSML = 4,
+} utter_markup;
+
+/* A user's pronunciations. Read-only, so threads may share it. */
+typedef struct utter_lexicon utter_lexicon;
+
+/* Reads lines of "word = other words" or "word = [[IPA]]". On failure *out is NULL. */
+UTTER_API utter_status utter_lexicon_open(const char *path, utter_lexicon **out);
+
+/* Accepts NULL. */
+UTTER_API void utter_lexicon_free(utter_lexicon *lexicon);
+
 enum {
     UTTER_SPEAK_RAW = 1,      /* no text clean-up, splitting, added silence or level change */
     UTTER_SPEAK_PHONEMES = 2, /* the text is IPA, a sentence a line */
@@ -250,11 +270,13 @@ typedef struct {
     /* A model that works long before its first sound counts each stage's steps here, from within
      * utter_stream_read(), with the stage's name in place of a file's. */
     utter_progress_fn progress;
-    void *user; /* passed to progress */
+    void *user;                   /* passed to progress */
+    uint64_t markup;              /* a utter_markup */
+    const utter_lexicon *lexicon; /* It must outlive the stream. */
 } utter_speak_options;
 #define UTTER_SPEAK_OPTIONS_INIT                                                                   \
     {                                                                                              \
-        sizeof(utter_speak_options), 0, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL             \
+        sizeof(utter_speak_options), 0, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, 0, NULL    \
     }
 
 /* Starts speaking a whole text. The work is done in utter_stream_read(). On failure *out is NULL.
@@ -303,6 +325,22 @@ UTTER_API void utter_stream_cancel(utter_stream *stream);
 
 /* Accepts NULL. */
 UTTER_API void utter_stream_free(utter_stream *stream);
+
+/* Gives a text's words as a stream would speak them, and makes no sound. It takes text as a stream
+ * does. `model` may be NULL, and options->language is then any locale, by default "en_US". */
+typedef struct utter_reader utter_reader;
+
+UTTER_API utter_status utter_reader_open(const utter_model *model,
+                                         const utter_speak_options *options, utter_reader **out);
+UTTER_API utter_status utter_reader_write(utter_reader *reader, const char *text, size_t bytes);
+UTTER_API utter_status utter_reader_end(utter_reader *reader);
+
+/* Gives a sentence, or a part of a long one, valid until the next call; or UTTER_NEED_TEXT.
+ * UTTER_OK with *words == NULL marks the end. */
+UTTER_API utter_status utter_reader_read(utter_reader *reader, const char **words);
+
+/* Accepts NULL. */
+UTTER_API void utter_reader_free(utter_reader *reader);
 
 /* ---- Listening ------------------------------------------------------------------------------- */
 
@@ -494,10 +532,16 @@ typedef struct {
     uint32_t sample_format; /* a utter_sample_format */
     uint32_t output_rate;   /* Hz; 0: the input's, or the next that the format allows */
     uint32_t channels;      /* 1 or 2; 0 means 1 */
+    /* If not 0, from -60 to -5: the whole is brought to this many LUFS. It waits in a temporary
+     * file until the writer is finished. */
+    float loudness;
+    /* "title=...", "artist=", "album=" or "track=", of up to 255 bytes; ends with NULL. PCM, and
+     * WAV in a pipe, have no tags. */
+    const char *const *tags;
 } utter_writer_options;
 #define UTTER_WRITER_OPTIONS_INIT                                                                  \
     {                                                                                              \
-        sizeof(utter_writer_options), 0, 0, 0, 0                                                   \
+        sizeof(utter_writer_options), 0, 0, 0, 0, 0, NULL                                          \
     }
 
 /* Takes all of the bytes and returns 0, or returns an errno value. */
@@ -520,6 +564,97 @@ UTTER_API utter_status utter_writer_finish(utter_writer *writer);
 
 /* Accepts NULL. An unfinished file is removed, and an unfinished sink gets no more bytes. */
 UTTER_API void utter_writer_free(utter_writer *writer);
+
+/* ---- Subtitles ------------------------------------------------------------------------------- */
+
+typedef struct utter_subtitles utter_subtitles;
+
+/* The path ends with .srt, .vtt or .json, and the file gets that name only when it is finished. The
+ * rate is that of the marks' samples. On failure *out is NULL. */
+UTTER_API utter_status utter_subtitles_open(const char *path, uint32_t sample_rate,
+                                            utter_subtitles **out);
+
+/* Takes marks in the order of utter_stream_mark(). */
+UTTER_API utter_status utter_subtitles_add(utter_subtitles *subtitles, const utter_mark *mark);
+UTTER_API utter_status utter_subtitles_finish(utter_subtitles *subtitles);
+
+/* Accepts NULL. An unfinished file is removed. */
+UTTER_API void utter_subtitles_free(utter_subtitles *subtitles);
+
+/* ---- Books ----------------------------------------------------------------------------------- */
+
+/* An EPUB of version 2 or 3. It belongs to one thread at a time. */
+typedef struct utter_book utter_book;
+
+/* Reads all of its text once, so damage is found here. On failure *out is NULL. */
+UTTER_API utter_status utter_book_open(const char *path, utter_book **out);
+
+/* Accepts NULL. */
+UTTER_API void utter_book_close(utter_book *book);
+
+/* "" if the book does not tell. */
+UTTER_API const char *utter_book_title(const utter_book *book);
+UTTER_API const char *utter_book_author(const utter_book *book);
+
+/* Fields are only appended. */
+typedef struct {
+    const char *title;
+    uint32_t number; /* its index plus 1 */
+    uint32_t is_selected;
+} utter_chapter;
+
+/* Those that have words, in reading order; NULL past the last. It lasts as long as the book. */
+UTTER_API const utter_chapter *utter_book_chapter_at(const utter_book *book, size_t index);
+
+/* Selects only these numbers, such as "1,3-5,9-". At first all are selected. */
+UTTER_API utter_status utter_book_select(utter_book *book, const char *chapters);
+
+/* A chapter in UTTER_MARKUP_HTML, with no terminator, valid until the next call. */
+UTTER_API utter_status utter_book_text(utter_book *book, size_t index, const char **html,
+                                       size_t *bytes);
+
+/* Speaks a book's selected chapters into a folder: a tagged file for each, and playlist.m3u. It
+ * keeps the files that are there already and would come out the same, so it may be stopped at any
+ * time. */
+typedef struct utter_recording utter_recording;
+
+enum { UTTER_SUBTITLES_SRT = 1, UTTER_SUBTITLES_VTT = 2, UTTER_SUBTITLES_JSON = 3 };
+
+/* What its pointers lead to must outlive the recording. */
+typedef struct {
+    uint32_t size;      /* sizeof(utter_recording_options) as the caller compiled it */
+    uint32_t subtitles; /* UTTER_SUBTITLES_*: a file beside each chapter's */
+    const utter_speak_options *speech; /* Here 0 is a seed like any other. */
+    const utter_writer_options *audio; /* by default MP3 at -19 LUFS */
+} utter_recording_options;
+#define UTTER_RECORDING_OPTIONS_INIT                                                               \
+    {                                                                                              \
+        sizeof(utter_recording_options), 0, NULL, NULL                                             \
+    }
+
+/* Fields are only appended. */
+typedef struct {
+    uint64_t done, total;         /* of the text that needs speaking, in bytes */
+    uint64_t samples;             /* made so far */
+    const utter_chapter *chapter; /* the one in hand; may be NULL */
+    const char *warning;          /* from this step, as of utter_stream_warning(); usually NULL */
+    uint32_t made, kept;          /* chapters */
+    uint32_t is_complete;
+} utter_recording_facts;
+
+/* The model and the book must outlive the recording. On failure *out is NULL. */
+UTTER_API utter_status utter_recording_open(const utter_model *model, utter_book *book,
+                                            const char *folder,
+                                            const utter_recording_options *options,
+                                            utter_recording **out);
+
+/* Does a little more; call it until the facts, which last until the next call, say that all is
+ * done. */
+UTTER_API utter_status utter_recording_step(utter_recording *recording,
+                                            const utter_recording_facts **facts);
+
+/* Accepts NULL. An unfinished chapter is removed. */
+UTTER_API void utter_recording_free(utter_recording *recording);
 
 /* ---- Encoding and decoding files ------------------------------------------------------------- */
 

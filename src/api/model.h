@@ -15,9 +15,8 @@ struct utter_model {
     packed_cache packed;
     uint32_t threads;
     buffer precision;
+    uint64_t identity; /* changes when its files do */
 };
-
-#define fail_null(function) fail(UTTER_EINVAL, function "() got a null pointer; see utter.h")
 
 #define fail_flag()                                                                                \
     fail(UTTER_EINVAL, "utter %s does not know that flag; see utter.h", UTTER_VERSION)

@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "hub/environment.h"
 
 #ifdef __APPLE__
@@ -30,18 +31,6 @@ typedef struct {
 typedef struct {
     uint64_t place, contents;
 } identity;
-
-/* FNV-1a */
-static void mix(uint64_t *hash, const void *bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        *hash = (*hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001B3;
-}
-
-static void mix_text(uint64_t *hash, const char *text)
-{
-    mix(hash, text, strlen(text) + 1);
-}
 
 static bool mix_file(identity *id, const char *path)
 {
@@ -78,16 +67,29 @@ static bool mix_parts(identity *id, const model_files *files)
     return true;
 }
 
+static bool mix_model(identity *id, const model_files *files)
+{
+    mix_text(&id->contents, UTTER_VERSION);
+    bool known = mix_parts(id, files);
+    for (int i = 0; known && i < MAX_PARTS; i++)
+        known = mix_parts(id, files->models[i]);
+    return known;
+}
+
+uint64_t model_files_identity(const model_files *files)
+{
+    identity id = { HASH_START, HASH_START };
+    mix_model(&id, files);
+    return id.contents;
+}
+
 static bool choose_path(packed_cache *c, const model_files *files, utter_precision precision,
                         const char *device, uint64_t *label)
 {
-    identity id = { 0xCBF29CE484222325, 0xCBF29CE484222325 };
+    identity id = { HASH_START, HASH_START };
     mix(&id.place, &precision, sizeof precision);
     mix_text(&id.place, strcmp(device, "cpu") == 0 ? utter_cpu_level() : device);
-    mix_text(&id.contents, UTTER_VERSION);
-    bool known = mix_parts(&id, files);
-    for (int i = 0; known && i < MAX_PARTS; i++)
-        known = mix_parts(&id, files->models[i]);
+    const bool known = mix_model(&id, files);
     *label = id.contents;
 
     char folder[PATH_MAX];

@@ -28,4 +28,7 @@ void packed_cache_finish(packed_cache *c, bool loaded);
 /* After the back end has closed. */
 void packed_cache_close(packed_cache *c);
 
+/* A number that changes when the files or the version of utter do. */
+uint64_t model_files_identity(const model_files *files);
+
 #endif

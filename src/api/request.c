@@ -78,7 +78,7 @@ utter_status settings_read(setting_values *values, const family *f, const char *
 
 /* Many speakers are named by numbers that are not their indices. Names win, and "#" forces an
  * index. */
-static utter_status find_voice(const speech_model *m, const char *voice, int *index)
+utter_status request_find_voice(const speech_model *m, const char *voice, int *index)
 {
     for (*index = 0; *index < m->voice_count; ++*index)
         if (strcmp(m->voices[*index], voice) == 0) return UTTER_OK;
@@ -156,7 +156,7 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
     };
     if (o->language) TRY(find_language(model, o->language, &request->language));
     TRY(settings_read(&request->settings, model->family, o->settings));
-    return o->voice ? find_voice(model->speech, o->voice, &request->voice) : UTTER_OK;
+    return o->voice ? request_find_voice(model->speech, o->voice, &request->voice) : UTTER_OK;
 }
 
 utter_status request_require_recording(const speech_request *request)

@@ -3,8 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/reader.h"
 #include "api/request.h"
+#include "api/text_input.h"
 #include "arrays/arrays.h"
+#include "audio/level.h"
 #include "audio/tempo.h"
 #include "base/options.h"
 
@@ -14,6 +17,7 @@ enum { FIRST_READ = 2048, LONGEST_READ = 32768 };
 struct utter_stream {
     const utter_model *model;
     speech_request request;
+    text_input input;
     speech_state *state;
     atomic_bool cancelled;
 
@@ -56,15 +60,13 @@ static utter_status prepare(utter_stream *s, const utter_speak_options *options,
     r->cancel = &s->cancelled;
     r->warnings = &s->warnings;
     if (o.codes_file) TRY(open_codes_file(s, o.codes_file));
-    const split_mode mode = r->raw ? SPLIT_NONE : r->phonemes ? SPLIT_LINES : SPLIT_PROSE;
-    const char *locale = m->languages ? m->languages[r->language] : m->locale;
-    TRY(splitter_new(mode, locale, r->raw ? m->longest_raw_piece : m->longest_piece, &r->text));
     if (o.flags & UTTER_SPEAK_MARKS) r->marks = &s->marks;
-    splitter_set_style(r->text, (reading_style){ .marks = r->marks });
+    TRY(text_input_open(&s->input, m, r, &o));
     if (denoises) {
         TRY(request_require_recording(r));
         r->denoises = true;
         splitter_end(r->text); /* It is meant to be empty. */
+        s->input.has_ended = true;
     }
     return s->model->family->speech->begin(m, r, &s->state);
 }
@@ -104,9 +106,9 @@ utter_status utter_stream_write(utter_stream *stream, const char *text, size_t b
 {
     if (!stream || (!text && bytes)) return fail_null("utter_stream_write");
     TRY(kept_failure(&stream->failure));
-    if (splitter_has_ended(stream->request.text))
+    if (stream->input.has_ended)
         return fail(UTTER_EINVAL, "this stream's text has ended; open another for more");
-    return bytes ? keep_failure(&stream->failure, splitter_write(stream->request.text, text, bytes))
+    return bytes ? keep_failure(&stream->failure, text_input_write(&stream->input, text, bytes))
                  : UTTER_OK;
 }
 
@@ -114,8 +116,8 @@ utter_status utter_stream_end(utter_stream *stream)
 {
     if (!stream) return fail_null("utter_stream_end");
     TRY(kept_failure(&stream->failure));
-    if (splitter_has_ended(stream->request.text)) return UTTER_OK;
-    return keep_failure(&stream->failure, splitter_end(stream->request.text));
+    if (stream->input.has_ended) return UTTER_OK;
+    return keep_failure(&stream->failure, text_input_end(&stream->input));
 }
 
 utter_status utter_speak(const utter_model *model, const char *text,
@@ -145,14 +147,12 @@ static size_t pause_before(const utter_stream *s, text_gap gap)
     return (size_t)lrintf(times[gap] * sentence * (float)s->model->speech->sample_rate);
 }
 
-/* Peaks above the knee bend smoothly towards full scale, instead of clipping. */
-static void set_level(float *samples, size_t count, float gain)
+/* SSML's own pause is the whole of it, and counts at both ends of the text too. */
+static bool take_timed_pause(utter_stream *s, size_t reach)
 {
-    const float knee = 0.9f, room = 1 - knee;
-    for (size_t i = 0; i < count; i++) {
-        const float x = samples[i] * gain, over = fabsf(x) - knee;
-        samples[i] = over > 0 ? copysignf(knee + room * over / (over + room), x) : x;
-    }
+    const float seconds = splitter_take_pause(s->request.text, reach);
+    if (seconds >= 0) s->silence = (size_t)llrint((double)seconds * s->model->speech->sample_rate);
+    return seconds >= 0;
 }
 
 typedef struct {
@@ -173,9 +173,10 @@ static utter_status read_model(flow *f, void *samples, size_t wanted, size_t *co
 static utter_status start_piece(utter_stream *s, text_piece piece)
 {
     const speech_model *m = s->model->speech;
-    s->silence = s->samples ? pause_before(s, piece.gap) : 0;
-    s->piece_start = s->samples + s->silence;
     s->piece_reach = piece.reach ? piece.reach : splitter_reach(s->request.text);
+    if (!take_timed_pause(s, s->piece_reach))
+        s->silence = s->samples ? pause_before(s, piece.gap) : 0;
+    s->piece_start = s->samples + s->silence;
     s->had_piece = true;
     model_sound *sound = flow_append(&s->piece, sizeof *sound, (flow){ 1, .read = read_model });
     if (!sound) return fail_memory();
@@ -227,6 +228,8 @@ static utter_status read_some(utter_stream *s, float *samples, size_t wanted, si
                 TRY(start_piece(s, piece));
             } else if (!splitter_has_ended(s->request.text)) {
                 return UTTER_NEED_TEXT;
+            } else if (take_timed_pause(s, SIZE_MAX)) {
+                continue;
             } else if (s->samples == 0 && s->had_piece && !s->warnings.size) {
                 return fail(
                     UTTER_EFORMAT,
@@ -271,6 +274,11 @@ const utter_mark *utter_stream_mark(utter_stream *stream)
     return stream ? timeline_next(&stream->marks) : NULL;
 }
 
+uint64_t stream_reach(const utter_stream *stream)
+{
+    return stream->piece_reach;
+}
+
 uint64_t utter_stream_seed(const utter_stream *stream)
 {
     return stream->request.seed;
@@ -287,6 +295,7 @@ void utter_stream_free(utter_stream *stream)
     if (stream->state) stream->model->family->speech->end(stream->state);
     flow_free(stream->piece);
     splitter_free(stream->request.text);
+    text_input_free(&stream->input);
     timeline_free(&stream->marks);
     output_file_free(stream->codes_file);
     buffer_free(&stream->codes);

@@ -12,6 +12,7 @@ struct compressor {
     encoding *encoding;
     SNDFILE *file;
     sf_count_t position;
+    uint64_t start; /* of libsndfile's bytes, after an MP3's tags */
     bool has_samples;
     utter_status status; /* of the destination; libsndfile loses some of its failures */
 };
@@ -19,7 +20,7 @@ struct compressor {
 static sf_count_t on_length(void *user)
 {
     const compressor *c = user;
-    return (sf_count_t)c->encoding->to.size;
+    return (sf_count_t)(c->encoding->to.size - c->start);
 }
 
 static sf_count_t on_tell(void *user)
@@ -43,17 +44,18 @@ static void skip_blank_frame(destination *to, const uint8_t *bytes, size_t size)
     size_t end = 4;
     while (end < size && bytes[end] == 0)
         end++;
-    if (end > 64) to->size = end; /* A frame with sound in it has no such run. */
+    if (end > 64) to->size += end; /* A frame with sound in it has no such run. */
 }
 
 static sf_count_t on_write(const void *bytes, sf_count_t size, void *user)
 {
     compressor *c = user;
     destination *to = &c->encoding->to;
-    if (c->encoding->format == UTTER_FORMAT_MP3 && to->size == 0 && destination_is_stream(to))
+    if (c->encoding->format == UTTER_FORMAT_MP3 && to->size == c->start &&
+        destination_is_stream(to))
         skip_blank_frame(to, bytes, (size_t)size);
     if (c->status == UTTER_OK)
-        c->status = destination_put(to, (uint64_t)c->position, bytes, (size_t)size);
+        c->status = destination_put(to, c->start + (uint64_t)c->position, bytes, (size_t)size);
     c->position += size;
     return size;
 }
@@ -97,13 +99,35 @@ static void tune(compressor *c)
     }
 }
 
+static utter_status put_id3(compressor *c)
+{
+    buffer tags = { 0 };
+    utter_status status = tags_as_id3(&c->encoding->tags, &tags);
+    if (status == UTTER_OK && tags.size)
+        status = destination_put(&c->encoding->to, 0, tags.data, tags.size);
+    c->start = tags.size;
+    buffer_free(&tags);
+    return status;
+}
+
+static void set_comments(compressor *c)
+{
+    static const int kinds[TAG_COUNT] = { SF_STR_TITLE, SF_STR_ARTIST, SF_STR_ALBUM,
+                                          SF_STR_TRACKNUMBER };
+    for (int tag = 0; tag < TAG_COUNT; tag++)
+        if (*c->encoding->tags.values[tag])
+            sf_set_string(c->file, kinds[tag], c->encoding->tags.values[tag]);
+}
+
 utter_status compressor_open(encoding *e, compressor **out)
 {
     compressor *c = *out = calloc(1, sizeof *c);
     if (!c) return fail_memory();
     c->encoding = e;
+    if (e->format == UTTER_FORMAT_MP3) TRY(put_id3(c));
     TRY(open_file(c));
     tune(c);
+    if (e->format != UTTER_FORMAT_MP3) set_comments(c);
     return c->status;
 }
 

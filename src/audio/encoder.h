@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "audio/destination.h"
+#include "audio/tags.h"
 
 enum { ENCODER_BLOCK = 4096, MOST_OUTPUT_CHANNELS = 2 };
 
@@ -14,6 +15,7 @@ typedef struct {
     utter_format format;
     utter_sample_format sample_format;
     uint32_t rate, channels;
+    audio_tags tags;
 } encoding;
 
 /* Each takes whole frames, `count` samples in all and at most ENCODER_BLOCK, and sends nothing

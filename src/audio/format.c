@@ -93,3 +93,8 @@ bool format_is_compressed(utter_format format)
 {
     return formats[format].compressed;
 }
+
+const char *format_extension(utter_format format)
+{
+    return formats[format].extensions[0];
+}

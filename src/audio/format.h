@@ -13,5 +13,6 @@ utter_status format_choose(encoding *e, const char *path, uint32_t input_rate,
                            const utter_writer_options *options);
 
 bool format_is_compressed(utter_format format);
+const char *format_extension(utter_format format); /* such as ".wav" */
 
 #endif

@@ -26,12 +26,12 @@ static uint32_t sample_bytes(const encoding *e)
     return e->sample_format == UTTER_SAMPLE_F32 ? 4 : 2;
 }
 
-static utter_status put_header(encoding *e, uint32_t file_size)
+static utter_status put_header(encoding *e, uint32_t file_size, uint32_t tags_size)
 {
     const bool known = file_size != UNKNOWN_SIZE, floats = e->sample_format == UTTER_SAMPLE_F32;
     const uint32_t header_size = floats ? F32_HEADER : S16_HEADER;
     const uint32_t frame_size = e->channels * sample_bytes(e);
-    const uint32_t data_size = known ? file_size - header_size : UNKNOWN_SIZE;
+    const uint32_t data_size = known ? file_size - header_size - tags_size : UNKNOWN_SIZE;
 
     uint8_t header[F32_HEADER];
     uint8_t *at = put_number(put_tag(header, "RIFF"), known ? file_size - 8 : UNKNOWN_SIZE, 4);
@@ -54,7 +54,7 @@ static utter_status put_header(encoding *e, uint32_t file_size)
 
 static utter_status make_room_in_wav(encoding *e, size_t size)
 {
-    if (e->to.size == 0) return put_header(e, UNKNOWN_SIZE);
+    if (e->to.size == 0) return put_header(e, UNKNOWN_SIZE, 0);
     if (e->to.size + size >= UNKNOWN_SIZE && !destination_is_stream(&e->to))
         return fail(UTTER_ELIMIT, "a WAV file cannot reach 4 GiB; write FLAC, Opus or MP3 instead");
     return UTTER_OK;
@@ -78,9 +78,22 @@ utter_status pcm_write(encoding *e, const float *samples, size_t count)
     return destination_put(&e->to, e->to.size, bytes, size);
 }
 
+/* The tags follow the samples, so a stream, whose samples have no known end, has none. */
+static utter_status finish_file(encoding *e, buffer *tags)
+{
+    TRY(tags_as_riff_chunk(&e->tags, tags));
+    TRY(make_room_in_wav(e, tags->size));
+    if (tags->size) TRY(destination_put(&e->to, e->to.size, tags->data, tags->size));
+    return put_header(e, (uint32_t)e->to.size, (uint32_t)tags->size);
+}
+
 utter_status pcm_finish(encoding *e)
 {
     if (e->format != UTTER_FORMAT_WAV) return UTTER_OK;
     TRY(make_room_in_wav(e, 0));
-    return destination_is_stream(&e->to) ? UTTER_OK : put_header(e, (uint32_t)e->to.size);
+    if (destination_is_stream(&e->to)) return UTTER_OK;
+    buffer tags = { 0 };
+    const utter_status status = finish_file(e, &tags);
+    buffer_free(&tags);
+    return status;
 }

@@ -1,12 +1,14 @@
-/* utter_writer: samples -> resampler -> encoder -> destination. */
+/* utter_writer: samples -> leveller -> resampler -> encoder -> destination. */
 #include <soxr.h>
 #include <stdlib.h>
 
 #include "audio/format.h"
+#include "audio/level.h"
 #include "base/options.h"
 
 struct utter_writer {
     encoding encoding;
+    leveller *leveller;     /* NULL unless a loudness is wanted */
     soxr_t resampler;       /* NULL if the rates agree */
     compressor *compressor; /* NULL for WAV and PCM */
     bool finished;
@@ -26,6 +28,9 @@ static utter_status start(utter_writer *w, const char *path, uint32_t rate,
     TRY(options_read(&options, sizeof options, given, "utter_writer_options"));
     if (!w->encoding.to.sink) TRY(output_file_open(path, &w->encoding.to.file));
     TRY(format_choose(&w->encoding, path, rate, &options));
+    TRY(tags_read(&w->encoding.tags, options.tags));
+    if (options.loudness != 0)
+        TRY(leveller_open(rate, w->encoding.channels, options.loudness, &w->leveller));
 
     if (w->encoding.rate != rate) { /* The defaults: floats, high quality, one thread. */
         soxr_error_t error;
@@ -100,6 +105,7 @@ static utter_status write_samples(utter_writer *w, const float *samples, size_t 
         if (!isfinite(samples[i]))
             return fail(UTTER_EINVAL, "a sample is infinite or not a number; write -1 to 1");
 
+    if (w->leveller) return frames ? leveller_write(w->leveller, samples, frames) : UTTER_OK;
     for (size_t done = 0; done < frames; done += room) {
         const float *next = samples + done * channels;
         const size_t part = MIN(frames - done, room);
@@ -108,9 +114,20 @@ static utter_status write_samples(utter_writer *w, const float *samples, size_t 
     return UTTER_OK;
 }
 
+static utter_status pass_levelled(utter_writer *w)
+{
+    float block[ENCODER_BLOCK];
+    for (size_t frames;;) {
+        TRY(leveller_read(w->leveller, block, ENCODER_BLOCK / w->encoding.channels, &frames));
+        if (frames == 0) return UTTER_OK;
+        TRY(w->resampler ? resample(w, block, frames) : encode(w, block, frames));
+    }
+}
+
 static utter_status finish(utter_writer *w)
 {
     w->finished = true;
+    if (w->leveller) TRY(pass_levelled(w));
     if (w->resampler) TRY(resample(w, NULL, 0));
     TRY(w->compressor ? compressor_finish(w->compressor) : pcm_finish(&w->encoding));
     return w->encoding.to.file ? output_file_commit(w->encoding.to.file) : UTTER_OK;
@@ -140,6 +157,7 @@ void utter_writer_free(utter_writer *writer)
 {
     if (!writer) return;
     compressor_free(writer->compressor);
+    leveller_free(writer->leveller);
     if (writer->resampler) soxr_delete(writer->resampler);
     output_file_free(writer->encoding.to.file);
     free(writer);

@@ -18,6 +18,8 @@ void error_set(const char *format, ...) PRINTF_LIKE(1, 2);
 
 #define fail_memory() fail(UTTER_ENOMEM, "out of memory; close other programs and try again")
 
+#define fail_null(function) fail(UTTER_EINVAL, function "() got a null pointer; see utter.h")
+
 /* Passes a failure up. Only for functions that hold nothing to release. */
 #define TRY(call)                                                                                  \
     do {                                                                                           \

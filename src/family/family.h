@@ -79,6 +79,7 @@ typedef struct {
     size_t longest_piece, longest_raw_piece; /* in code points */
     float gain;                              /* brings the model's own level to a usual one */
     type_set types;
+    bool takes_phonemes; /* It reads IPA between "[[" and "]]". */
     bool has_one_pace;   /* Its sound must be stretched for any other speed. */
     int codebooks;       /* 0 unless it speaks through a codec */
     size_t longest_clip; /* in samples, if it clones */
@@ -94,7 +95,8 @@ struct utter_voice {
 };
 
 typedef struct {
-    int voice, language;
+    int voice; /* SSML may change it, as each piece is taken from `text`. */
+    int language;
     float speed;
     uint64_t seed;
     bool raw, phonemes;

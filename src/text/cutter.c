@@ -253,7 +253,8 @@ utter_status cutter_punctuate(cutter *s, char mark)
 
 utter_status cutter_break(cutter *s, text_gap gap)
 {
-    TRY(s->line == LINE_MARKS ? end_line_of_marks(s) : cut_all(s, gap));
+    const bool is_rule = s->line == LINE_MARKS && (gap >= GAP_PARAGRAPH || s->line_start > 0);
+    TRY(is_rule ? end_line_of_marks(s) : cut_all(s, gap));
     s->line = LINE_BLANK;
     return UTTER_OK;
 }

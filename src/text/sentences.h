@@ -23,7 +23,12 @@ void splitter_free(splitter *s); /* Accepts NULL. */
 
 /* What a splitter does besides cutting. A pointer may be NULL, and must outlive the splitter. */
 typedef struct {
+    bool spells_out;     /* Prose becomes its spoken form, by the rules for the locale. */
+    bool drops_markdown; /* from what is written */
+    bool takes_phonemes; /* The lexicon and the script may give "[[" and "]]". */
+    const utter_lexicon *lexicon;
     timeline *marks; /* gets the sentences and their words */
+    int *voice;      /* is set to the script's choice as each piece is taken */
 } reading_style;
 
 /* Before the first write. */
@@ -35,6 +40,10 @@ utter_status splitter_write(splitter *s, const char *bytes, size_t size);
 /* Marks the end of the text. Fails with UTTER_EEMPTY if it was empty or only white space. */
 utter_status splitter_end(splitter *s);
 
+/* Gives the whole text in place of writes, and ends it. The script must outlive the splitter. */
+struct script;
+void splitter_read_script(splitter *s, const struct script *text);
+
 bool splitter_has_ended(const splitter *s);
 
 /* Takes the next complete piece. Text with nothing to pronounce ("?!", "* * *") gives no piece.
@@ -43,5 +52,9 @@ utter_status splitter_next(splitter *s, text_piece *piece);
 
 /* That of the last piece that was taken. */
 size_t splitter_reach(const splitter *s);
+
+/* Takes the seconds of silence that a script asks for before `reach`; negative if it asks for none.
+ * A piece after such a pause has GAP_SECTION, so that no model joins it to the one before. */
+float splitter_take_pause(splitter *s, size_t reach);
 
 #endif

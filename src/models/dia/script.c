@@ -198,6 +198,7 @@ utter_status dia_prose_tokens(const char *text, buffer *tokens)
     buffer_set_size(tokens, 0);
     splitter *sentences;
     TRY(splitter_new(SPLIT_PROSE, "en", SIZE_MAX, &sentences));
+    splitter_set_style(sentences, (reading_style){ .spells_out = true });
     dia_script s = { 0 };
     const utter_status status = take_all(&s, sentences, text, tokens);
     dia_script_free(&s);

@@ -75,6 +75,7 @@ static utter_status load(piper *p, const weight_file *file, const char *config_p
                                 .longest_piece = PIECE_CHARACTERS,
                                 .longest_raw_piece = RAW_SYMBOLS,
                                 .gain = GAIN,
+                                .takes_phonemes = c->espeak_voice != NULL,
                                 .types = p->vits.types };
     /* Starts espeak-ng now, to spare the first request. Its absence fails only those that need it.
      */

@@ -87,6 +87,7 @@ static utter_status load(valle *m, const model_source *from)
         .longest_piece = 160,
         .longest_raw_piece = 1000,
         .gain = 1,
+        .takes_phonemes = true,
         .types = m->network.types | m->codec.codec->types | m->vocoder.codec->types,
         .has_one_pace = true,
         .codebooks = VALLE_LEVELS,

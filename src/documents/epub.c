@@ -1,0 +1,365 @@
+/* utter_book: container.xml names the package, whose spine lists the files in reading order. Each
+ * file that has words is a chapter, or several if the table of contents points into it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "documents/contents.h"
+
+enum { MOST_CHAPTERS = 5000, MOST_BOOK_BYTES = 128 << 20, OPENING_BYTES = 30 };
+
+typedef struct {
+    utter_chapter facts;
+    char *title, *member;
+    span part;
+} chapter;
+
+struct utter_book {
+    epub_archive archive;
+    buffer title, author;
+    buffer chapters;
+    const char *loaded; /* the member that the archive holds */
+};
+
+/* What is only needed while a book is being opened. */
+typedef struct {
+    utter_book *book;
+    buffer name; /* of the package's member */
+    xmlDoc *document;
+    json_t *items; /* id -> the index of an xmlNode in `nodes` */
+    buffer nodes;
+    json_t *unread; /* member -> true if it is encrypted, or false if it is a table of contents */
+    json_t *titles; /* as in contents.h */
+    buffer target, title;
+    size_t bytes;
+} package;
+
+static size_t chapter_count(const utter_book *b)
+{
+    return b->chapters.size / sizeof(chapter);
+}
+
+static chapter *chapter_at(const utter_book *b, size_t index)
+{
+    return (chapter *)b->chapters.data + index;
+}
+
+/* ---- Chapters -------------------------------------------------------------------------------- */
+
+/* Its first heading, or else its first words. */
+static utter_status find_title(byte_string text, buffer *title)
+{
+    xmlDoc *document;
+    TRY(parse_html(text, "the HTML", &document));
+    const xmlNode *root = (const xmlNode *)document;
+    utter_status status = append_words(next_element(root, root, "h1 h2 h3 h4"), TITLE_BYTES, title);
+    if (status == UTTER_OK && !title->size)
+        status = append_words(next_element(root, root, "body"), OPENING_BYTES, title);
+    xmlFreeDoc(document);
+    return status;
+}
+
+static utter_status add_chapter(package *p, const char *member, span part, const char *title)
+{
+    utter_book *b = p->book;
+    const byte_string text = { b->archive.member.data + part.start, part.end - part.start };
+    script words = { 0 };
+    const utter_status status = html_read(text, 0, &words);
+    script_free(&words);
+    if (status != UTTER_OK)
+        return fail(status, "%.100s in %s: %s", member, b->archive.path, utter_last_error());
+    if (!words.has_sound) return UTTER_OK;
+    if (chapter_count(b) == MOST_CHAPTERS)
+        return fail(UTTER_ELIMIT, "%s has more than %d chapters; split it into volumes",
+                    b->archive.path, MOST_CHAPTERS);
+
+    buffer_set_size(&p->title, 0);
+    TRY(title && *title ? buffer_printf(&p->title, "%s", title) : find_title(text, &p->title));
+    TRY(buffer_append(&b->chapters, &(chapter){ .part = part }, sizeof(chapter)));
+    chapter *c = chapter_at(b, chapter_count(b) - 1);
+    c->title = strdup(buffer_text(&p->title));
+    c->member = strdup(member);
+    c->facts = (utter_chapter){ c->title, (uint32_t)chapter_count(b), .is_selected = 1 };
+    return c->title && c->member ? UTTER_OK : fail_memory();
+}
+
+/* The start of the tag that holds text[at], or of the opening tags just before that one. */
+static size_t element_start(const char *text, size_t from, size_t at)
+{
+    for (size_t start = at;;) {
+        while (at > from && text[at] != '<')
+            at--;
+        if (text[at] != '<' || text[at + 1] == '/') return start;
+        start = at;
+        while (at > from && (uint8_t)text[at - 1] <= ' ')
+            at--;
+        if (at == from || text[--at] != '>') return start;
+    }
+}
+
+/* The title of the id or name whose "=" is at text[at], if the contents have one. */
+static const char *title_at(const char *text, size_t at, const json_t *places)
+{
+    const bool is_id =
+        at > 2 && memcmp(text + at - 2, "id", 2) == 0 && (uint8_t)text[at - 3] <= ' ';
+    const bool is_name = at > 4 && memcmp(text + at - 5, " name", 5) == 0;
+    if ((!is_id && !is_name) || (text[at + 1] != '"' && text[at + 1] != '\'')) return NULL;
+    const size_t size = strcspn(text + at + 2, "\"'");
+    return size ? json_string_value(json_object_getn(places, text + at + 2, size)) : NULL;
+}
+
+static utter_status add_member(package *p, const char *member)
+{
+    epub_archive *a = &p->book->archive;
+    TRY(epub_read_text(a, member));
+    if ((p->bytes += a->member.size) > MOST_BOOK_BYTES)
+        return fail(UTTER_ELIMIT, "%s expands to more than %d MiB of text; split it into volumes",
+                    a->path, MOST_BOOK_BYTES >> 20);
+
+    const json_t *places = json_object_get(p->titles, member);
+    const char *text = a->member.data, *title = json_string_value(json_object_get(places, ""));
+    size_t start = 0, mark = 0;
+    for (size_t at = 0; at < a->member.size; at++) {
+        const char *next = text[at] == '=' ? title_at(text, at, places) : NULL;
+        if (!next) continue;
+        const size_t end = element_start(text, mark, at);
+        mark = at;
+        if (end == at) continue; /* One tag has both an id and a name. */
+        TRY(add_chapter(p, member, (span){ start, end }, title));
+        start = end, title = next;
+    }
+    return add_chapter(p, member, (span){ start, a->member.size }, title);
+}
+
+/* ---- The package ----------------------------------------------------------------------------- */
+
+static const xmlNode *next_in_package(const package *p, const xmlNode *after, const char *name)
+{
+    const xmlNode *root = (const xmlNode *)p->document;
+    return next_element(root, after ? after : root, name);
+}
+
+static utter_status set(json_t *object, const char *key, json_t *value)
+{
+    return json_object_set_new_nocheck(object, key, value) ? fail_memory() : UTTER_OK;
+}
+
+/* For each such element of a member, sets p->target to where its link leads, and uses it. */
+static utter_status for_each(package *p, const char *member, const char *element, const char *link,
+                             utter_status (*use)(package *p))
+{
+    xmlDoc *document;
+    TRY(epub_read_tree(&p->book->archive, member, false, &document));
+    const xmlNode *root = (const xmlNode *)document;
+    utter_status status = UTTER_OK;
+    for (const xmlNode *n = root; status == UTTER_OK && (n = next_element(root, n, element));) {
+        if (!attribute(n, link)) continue;
+        status = epub_follow("", attribute(n, link), &p->target);
+        if (status == UTTER_OK) status = use(p);
+    }
+    xmlFreeDoc(document);
+    return status;
+}
+
+static utter_status use_first_package(package *p)
+{
+    return p->name.size ? UTTER_OK : buffer_printf(&p->name, "%s", p->target.data);
+}
+
+static utter_status note_encrypted(package *p)
+{
+    return set(p->unread, p->target.data, json_true());
+}
+
+static utter_status note_contents(package *p, const char *link)
+{
+    TRY(epub_follow(p->name.data, link, &p->target));
+    const bool is_whole = p->target.size == strlen(p->target.data) + 1;
+    return is_whole && !json_object_get(p->unread, p->target.data)
+               ? set(p->unread, p->target.data, json_false())
+               : UTTER_OK;
+}
+
+static utter_status refuse_encrypted(const package *p)
+{
+    if (!json_is_true(json_object_get(p->unread, p->target.data))) return UTTER_OK;
+    return fail(UTTER_EUNSUPPORTED,
+                "%s is encrypted (DRM), so its text cannot be read; use a copy without DRM",
+                p->book->archive.path);
+}
+
+static utter_status read_manifest(package *p)
+{
+    const xmlNode *table = NULL;
+    for (const xmlNode *n = NULL; (n = next_in_package(p, n, "item"));) {
+        if (!attribute(n, "id") || !attribute(n, "href")) continue;
+        TRY(set(p->items, attribute(n, "id"),
+                json_integer((json_int_t)(p->nodes.size / sizeof(xmlNode *)))));
+        TRY(buffer_append(&p->nodes, &n, sizeof(xmlNode *)));
+        const bool is_ncx = has_word(attribute(n, "media-type"), "application/x-dtbncx+xml");
+        if (has_word(attribute(n, "properties"), "nav") || (is_ncx && !table)) table = n;
+    }
+    for (const xmlNode *n = NULL; (n = next_in_package(p, n, "reference"));)
+        if (has_word(attribute(n, "type"), "toc") && attribute(n, "href"))
+            TRY(note_contents(p, attribute(n, "href")));
+    if (!table) return UTTER_OK;
+
+    TRY(note_contents(p, attribute(table, "href")));
+    TRY(refuse_encrypted(p));
+    if (!epub_has(&p->book->archive, p->target.data)) return UTTER_OK;
+    return contents_read(&p->book->archive, p->target.data,
+                         has_word(attribute(table, "properties"), "nav"), p->titles);
+}
+
+static utter_status read_spine(package *p)
+{
+    const epub_archive *a = &p->book->archive;
+    size_t count = 0;
+    for (const xmlNode *n = NULL; (n = next_in_package(p, n, "itemref"));) {
+        const char *id = attribute(n, "idref");
+        const json_t *index = id ? json_object_get(p->items, id) : NULL;
+        if (!index)
+            return fail_book(a, "its spine names \"%.64s\", which its manifest lacks",
+                             id ? id : "");
+        if (++count > MOST_CHAPTERS)
+            return fail(UTTER_ELIMIT, "%s has more than %d files of text; split it into volumes",
+                        a->path, MOST_CHAPTERS);
+        const xmlNode *item = ((const xmlNode **)p->nodes.data)[json_integer_value(index)];
+        const char *type = attribute(item, "media-type");
+        if (has_word(attribute(n, "linear"), "no") || (type && strncmp(type, "image/", 6) == 0))
+            continue;
+        TRY(epub_follow(p->name.data, attribute(item, "href"), &p->target));
+        TRY(refuse_encrypted(p));
+        if (!json_object_get(p->unread, p->target.data)) TRY(add_member(p, p->target.data));
+    }
+    if (chapter_count(p->book)) return UTTER_OK;
+    return fail(UTTER_EEMPTY, "%s has no text to read; it may hold only pictures", a->path);
+}
+
+static utter_status read_package(package *p)
+{
+    static const char container[] = "META-INF/container.xml",
+                      encryption[] = "META-INF/encryption.xml";
+    utter_book *b = p->book;
+    if (!p->items || !p->unread || !p->titles) return fail_memory();
+    if (!epub_has(&b->archive, container))
+        return fail(UTTER_EFORMAT, "%s is not an EPUB: it lacks %s; export it as an EPUB",
+                    b->archive.path, container);
+    TRY(for_each(p, container, "rootfile", "full-path", use_first_package));
+    if (!p->name.size) return fail_book(&b->archive, "%s names no package", container);
+    /* Fonts alone may be listed there, and do no harm. */
+    if (epub_has(&b->archive, encryption))
+        TRY(for_each(p, encryption, "CipherReference", "URI", note_encrypted));
+
+    TRY(epub_read_tree(&b->archive, p->name.data, false, &p->document));
+    TRY(append_words(next_in_package(p, NULL, "title"), TITLE_BYTES, &b->title));
+    TRY(append_words(next_in_package(p, NULL, "creator"), TITLE_BYTES, &b->author));
+    TRY(read_manifest(p));
+    return read_spine(p);
+}
+
+/* ---- The interface --------------------------------------------------------------------------- */
+
+utter_status utter_book_open(const char *path, utter_book **out)
+{
+    if (out) *out = NULL;
+    if (!path || !out) return fail_null("utter_book_open");
+    utter_book *b = calloc(1, sizeof *b);
+    if (!b) return fail_memory();
+    package p = { b, .items = json_object(), .unread = json_object(), .titles = json_object() };
+    utter_status status = epub_open(&b->archive, path);
+    if (status == UTTER_OK) status = read_package(&p);
+    xmlFreeDoc(p.document);
+    json_decref(p.items);
+    json_decref(p.unread);
+    json_decref(p.titles);
+    buffer_free(&p.name);
+    buffer_free(&p.nodes);
+    buffer_free(&p.target);
+    buffer_free(&p.title);
+    if (status == UTTER_OK)
+        *out = b;
+    else
+        utter_book_close(b);
+    return status;
+}
+
+void utter_book_close(utter_book *book)
+{
+    if (!book) return;
+    for (size_t i = 0; i < chapter_count(book); i++) {
+        free(chapter_at(book, i)->title);
+        free(chapter_at(book, i)->member);
+    }
+    epub_close(&book->archive);
+    buffer_free(&book->title);
+    buffer_free(&book->author);
+    buffer_free(&book->chapters);
+    free(book);
+}
+
+const char *utter_book_title(const utter_book *book)
+{
+    return buffer_text(&book->title);
+}
+
+const char *utter_book_author(const utter_book *book)
+{
+    return buffer_text(&book->author);
+}
+
+const utter_chapter *utter_book_chapter_at(const utter_book *book, size_t index)
+{
+    return index < chapter_count(book) ? &chapter_at(book, index)->facts : NULL;
+}
+
+/* "3", "3-5" or "3-", and the comma after it. The range is empty if it is none of them. */
+static span next_range(const char **list, size_t count)
+{
+    char *end;
+    span range = { strtoul(*list, &end, 10), 0 };
+    range.end = range.start;
+    if (*end == '-')
+        range.end = u_isdigit((uint8_t)end[1]) ? strtoul(end + 1, &end, 10) : (end++, count);
+    *list = end + (*end == ',' && end[1]);
+    return *list == end && *end ? (span){ 0 } : range;
+}
+
+utter_status utter_book_select(utter_book *book, const char *chapters)
+{
+    if (!book || !chapters) return fail_null("utter_book_select");
+    const size_t count = chapter_count(book);
+    const char *p = chapters;
+    do {
+        const span range = next_range(&p, count);
+        if (range.start < 1 || range.start > range.end || range.end > count)
+            return fail(UTTER_EINVAL,
+                        "\"%.64s\" is not a choice of this book's %zu chapters; give numbers and "
+                        "ranges, such as 1,3-5",
+                        chapters, count);
+    } while (*p);
+    for (size_t i = 0; i < count; i++)
+        chapter_at(book, i)->facts.is_selected = 0;
+    for (p = chapters; *p;)
+        for (span range = next_range(&p, count); range.start <= range.end; range.start++)
+            chapter_at(book, range.start - 1)->facts.is_selected = 1;
+    return UTTER_OK;
+}
+
+utter_status utter_book_text(utter_book *book, size_t index, const char **html, size_t *bytes)
+{
+    if (!book || !html || !bytes) return fail_null("utter_book_text");
+    if (index >= chapter_count(book))
+        return fail(UTTER_EINVAL, "there is no chapter at index %zu; the book has %zu", index,
+                    chapter_count(book));
+    const chapter *c = chapter_at(book, index);
+    if (!book->loaded || strcmp(book->loaded, c->member) != 0) {
+        book->loaded = NULL;
+        TRY(epub_read_text(&book->archive, c->member));
+        book->loaded = c->member;
+    }
+    if (c->part.end > book->archive.member.size)
+        return fail_book(&book->archive, "%s", "it changed while it was open");
+    *html = book->archive.member.data + c->part.start;
+    *bytes = c->part.end - c->part.start;
+    return UTTER_OK;
+}

@@ -1,0 +1,144 @@
+#include "documents/epub_archive.h"
+
+#include <errno.h>
+#include <libxml/uri.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unicode/ucnv.h>
+#include <unistd.h>
+
+static utter_status refuse(const epub_archive *a, const char *name, zip_error_t *error)
+{
+    switch (zip_error_code_zip(error)) {
+    case ZIP_ER_MEMORY: return fail_memory();
+    case ZIP_ER_NOZIP:
+        return fail(UTTER_EFORMAT,
+                    "%s is not an EPUB, or is cut short: it is not a whole zip file; "
+                    "download or export it again",
+                    a->path);
+    case ZIP_ER_NOPASSWD:
+    case ZIP_ER_ENCRNOTSUPP:
+        return fail(UTTER_EUNSUPPORTED, "%s is encrypted with a password; use a copy without one",
+                    a->path);
+    default: return fail_book(a, "%.100s cannot be read (%s)", name, zip_error_strerror(error));
+    }
+}
+
+utter_status epub_open(epub_archive *a, const char *path)
+{
+    if (!(a->path = strdup(path))) return fail_memory();
+    if (access(path, R_OK) != 0)
+        return fail(UTTER_ENOTFOUND, "cannot read %s (%s); check the path", path, strerror(errno));
+    int code = 0;
+    if ((a->zip = zip_open(path, ZIP_RDONLY, &code))) return UTTER_OK;
+    zip_error_t error;
+    zip_error_init_with_code(&error, code);
+    const utter_status status = refuse(a, "its list of files", &error);
+    zip_error_fini(&error);
+    return status;
+}
+
+void epub_close(epub_archive *a)
+{
+    if (a->zip) zip_discard(a->zip);
+    buffer_free(&a->member);
+    free(a->path);
+}
+
+bool epub_has(const epub_archive *a, const char *name)
+{
+    return zip_name_locate(a->zip, name, 0) >= 0;
+}
+
+/* The size that the archive states is not trusted. */
+static utter_status expand(epub_archive *a, const char *name, zip_file_t *file)
+{
+    enum { STEP = 1 << 16 };
+    buffer_set_size(&a->member, 0);
+    for (zip_int64_t got = 1; got > 0;) {
+        TRY(buffer_reserve(&a->member, STEP));
+        got = zip_fread(file, a->member.data + a->member.size, STEP);
+        if (got < 0) return refuse(a, name, zip_file_get_error(file));
+        buffer_set_size(&a->member, a->member.size + (size_t)got);
+        if (a->member.size > MOST_DOCUMENT_BYTES)
+            return fail(UTTER_ELIMIT,
+                        "%.100s in %s expands to more than %d MiB, the limit for one "
+                        "file; split it into chapters",
+                        name, a->path, MOST_DOCUMENT_BYTES >> 20);
+    }
+    return UTTER_OK;
+}
+
+utter_status epub_read(epub_archive *a, const char *name)
+{
+    if (!epub_has(a, name)) return fail_book(a, "it lacks %.100s", name);
+    zip_file_t *file = zip_fopen(a->zip, name, 0);
+    if (!file) return refuse(a, name, zip_get_error(a->zip));
+    const utter_status status = expand(a, name, file);
+    zip_fclose(file);
+    return status;
+}
+
+/* The standard allows UTF-16 too, with a byte-order mark. */
+static utter_status convert_from_utf16(buffer *text)
+{
+    if (text->size < 2 || (uint8_t)text->data[0] < 0xFE) return UTTER_OK;
+    buffer converted = { 0 };
+    TRY(buffer_reserve(&converted, 2 * text->size));
+    UErrorCode error = U_ZERO_ERROR;
+    const int32_t size = ucnv_convert("UTF-8", "UTF-16", converted.data, 2 * (int32_t)text->size,
+                                      text->data, (int32_t)text->size, &error);
+    buffer_free(text);
+    *text = converted;
+    if (U_FAILURE(error)) return unicode_fail(error);
+    buffer_set_size(text, (size_t)size);
+    return UTTER_OK;
+}
+
+utter_status epub_read_text(epub_archive *a, const char *name)
+{
+    TRY(epub_read(a, name));
+    TRY(convert_from_utf16(&a->member));
+    const char *text = a->member.data;
+    for (int32_t at = 0, line = 1, size = (int32_t)a->member.size; at < size;) {
+        UChar32 c;
+        U8_NEXT((const uint8_t *)text, at, size, c);
+        line += c == '\n';
+        if (c <= 0) return fail_book(a, "line %d of %.100s is not valid UTF-8", line, name);
+    }
+    return UTTER_OK;
+}
+
+utter_status epub_read_tree(epub_archive *a, const char *name, bool is_html, xmlDoc **out)
+{
+    *out = NULL;
+    TRY((is_html ? epub_read_text : epub_read)(a, name));
+    const byte_string text = { a->member.data, a->member.size };
+    const utter_status status =
+        is_html ? parse_html(text, name, out) : parse_xml(text, true, name, out);
+    if (status != UTTER_EFORMAT) return status;
+    return fail(status, "%s is damaged: %s", a->path, utter_last_error());
+}
+
+static utter_status append_unescaped(const char *text, size_t size, buffer *out)
+{
+    TRY(buffer_reserve(out, size + 1));
+    if (size) xmlURIUnescapeString(text, (int)size, out->data + out->size);
+    buffer_set_size(out, out->size + (size ? strlen(out->data + out->size) : 0));
+    return UTTER_OK;
+}
+
+utter_status epub_follow(const char *from, const char *link, buffer *name)
+{
+    const size_t size = strcspn(link, "#");
+    buffer_set_size(name, 0);
+    TRY(buffer_append(name, from,
+                      *link == '/' ? 0
+                      : size       ? (size_t)(base_name(from) - from)
+                                   : strlen(from)));
+    TRY(append_unescaped(link + (*link == '/'), size - (*link == '/'), name));
+    xmlNormalizeURIPath(name->data);
+    buffer_set_size(name, strlen(name->data) + 1);
+    const char *fragment = link + size + (link[size] == '#');
+    return append_unescaped(fragment, strlen(fragment), name);
+}

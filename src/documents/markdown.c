@@ -1,0 +1,161 @@
+#include <libxml/HTMLparser.h>
+#include <md4c.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "documents/markup.h"
+
+enum { DEEPEST_LIST = 32, LONGEST_ENTITY = 48 };
+
+typedef struct {
+    script *out;
+    byte_string source;
+    size_t at; /* the end of the last text that came from it */
+    utter_status status;
+
+    int items[DEEPEST_LIST]; /* for each open list, the number of its next item, or 0 */
+    size_t depth;
+    bool in_code, in_html;
+    size_t html_start; /* SIZE_MAX until the block has text */
+} reader;
+
+static int *next_item(reader *r)
+{
+    return &r->items[MIN(r->depth, DEEPEST_LIST - 1)];
+}
+
+static utter_status insert(const reader *r, const char *text)
+{
+    return script_add_text(r->out, (byte_string){ text, strlen(text) }, (span){ r->at, r->at });
+}
+
+static utter_status add_comma(const reader *r)
+{
+    TRY(script_add(r->out, CUE_MARK, ','));
+    return insert(r, " ");
+}
+
+static utter_status enter(reader *r, MD_BLOCKTYPE type, const void *detail)
+{
+    r->in_code = type == MD_BLOCK_CODE;
+    r->in_html = type == MD_BLOCK_HTML;
+    r->html_start = SIZE_MAX;
+    switch (type) {
+    case MD_BLOCK_TH:
+    case MD_BLOCK_TD: return add_comma(r);
+    case MD_BLOCK_HR: return script_end_block(r->out, GAP_SECTION);
+    case MD_BLOCK_H:
+        return script_end_block(
+            r->out, ((const MD_BLOCK_H_DETAIL *)detail)->level <= 3 ? GAP_SECTION : GAP_PARAGRAPH);
+    case MD_BLOCK_UL:
+    case MD_BLOCK_OL:
+        r->depth++;
+        *next_item(r) = type == MD_BLOCK_OL ? (int)((const MD_BLOCK_OL_DETAIL *)detail)->start : 0;
+        break;
+    case MD_BLOCK_LI: r->out->item = *next_item(r) ? (*next_item(r))++ : 0; break;
+    default: break;
+    }
+    return script_end_block(r->out, GAP_SENTENCE);
+}
+
+static utter_status leave(reader *r, MD_BLOCKTYPE type)
+{
+    if (r->in_html && r->html_start < r->at)
+        TRY(html_read((byte_string){ r->source.data + r->html_start, r->at - r->html_start },
+                      r->html_start, r->out));
+    r->in_code = r->in_html = false;
+    if (type == MD_BLOCK_TH || type == MD_BLOCK_TD) return UTTER_OK;
+    if (type == MD_BLOCK_UL || type == MD_BLOCK_OL) r->depth--;
+    const bool is_line =
+        type == MD_BLOCK_LI || type == MD_BLOCK_TR || type == MD_BLOCK_THEAD || r->depth;
+    return script_end_block(r->out, is_line ? GAP_SENTENCE : GAP_PARAGRAPH);
+}
+
+/* One that is unknown stays as it is written. */
+static utter_status add_entity(const reader *r, byte_string entity, span source)
+{
+    char name[LONGEST_ENTITY + 1] = "";
+    memcpy(name, entity.data + 1, MIN(entity.size - 2, LONGEST_ENTITY));
+    const htmlEntityDesc *known = htmlEntityLookup((const xmlChar *)name);
+    const bool is_hex = strncasecmp(name, "#x", 2) == 0;
+    const long c = known          ? known->value
+                   : *name == '#' ? strtol(name + 1 + is_hex, NULL, is_hex ? 16 : 10)
+                                  : 0;
+    char bytes[U8_MAX_LENGTH];
+    size_t size = 0;
+    if (c > 0 && U_IS_UNICODE_CHAR(c)) U8_APPEND_UNSAFE(bytes, size, c);
+    return script_add_text(r->out, size ? (byte_string){ bytes, size } : entity, source);
+}
+
+static utter_status add_text(reader *r, MD_TEXTTYPE type, byte_string text)
+{
+    const size_t start = (uintptr_t)text.data - (uintptr_t)r->source.data;
+    const bool is_quoted =
+        start < r->source.size && start >= r->at; /* md4c makes up white space. */
+    const span source = is_quoted ? (span){ start, start + text.size } : (span){ r->at, r->at };
+    r->at = source.end;
+    if (r->in_html && is_quoted) r->html_start = MIN(r->html_start, start);
+    if (type == MD_TEXT_HTML)
+        return !r->in_html && text.size > 3 && strncasecmp(text.data, "<br", 3) == 0 ? add_comma(r)
+                                                                                     : UTTER_OK;
+    if (type == MD_TEXT_ENTITY) return add_entity(r, text, source);
+    if (type == MD_TEXT_BR) return add_comma(r);
+    if (r->in_code && text.size == 1 && *text.data == '\n')
+        return script_end_block(r->out, GAP_SENTENCE);
+    return script_add_text(r->out, text, source);
+}
+
+/* md4c stops for any result but 0, though not at once for all of them. */
+static int keep(reader *r, utter_status status)
+{
+    if (r->status == UTTER_OK) r->status = status;
+    return r->status == UTTER_OK ? 0 : -1;
+}
+
+static int on_enter(MD_BLOCKTYPE type, void *detail, void *user)
+{
+    return keep(user, enter(user, type, detail));
+}
+
+static int on_leave(MD_BLOCKTYPE type, void *detail, void *user)
+{
+    (void)detail;
+    return keep(user, leave(user, type));
+}
+
+static int on_span(MD_SPANTYPE type, void *detail, void *user)
+{
+    (void)type, (void)detail, (void)user;
+    return 0;
+}
+
+static int on_text(MD_TEXTTYPE type, const MD_CHAR *text, MD_SIZE size, void *user)
+{
+    return keep(user, add_text(user, type, (byte_string){ text, size }));
+}
+
+/* Lines of "key: value" between two of "---". The text has a terminator. */
+static size_t front_matter_size(const char *text)
+{
+    if (strncmp(text, "---\n", 4) != 0 && strncmp(text, "---\r\n", 5) != 0) return 0;
+    const char *first = strchr(text, '\n') + 1, *end = strstr(first, "\n---");
+    return end && first[strcspn(first, ": \n")] == ':' ? (size_t)(end - text) + strlen("\n---") : 0;
+}
+
+utter_status markdown_read(byte_string text, script *out)
+{
+    const MD_PARSER parser = {
+        .flags = MD_FLAG_TABLES | MD_FLAG_TASKLISTS | MD_FLAG_STRIKETHROUGH,
+        .enter_block = on_enter,
+        .leave_block = on_leave,
+        .enter_span = on_span,
+        .leave_span = on_span,
+        .text = on_text,
+    };
+    size_t start = byte_order_mark_size(text);
+    start += front_matter_size(text.data + start);
+    reader r = { out, text, .at = start };
+    const int error = md_parse(text.data + start, (MD_SIZE)(text.size - start), &parser, &r);
+    return error && r.status == UTTER_OK ? fail_memory() : r.status;
+}

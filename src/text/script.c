@@ -1,0 +1,98 @@
+#include "text/script.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void script_free(script *s)
+{
+    for (size_t i = 0; i < s->manners.size / sizeof(manner *); i++)
+        free(((manner **)s->manners.data)[i]);
+    buffer_free(&s->manners);
+    buffer_free(&s->cues);
+    buffer_free(&s->text);
+}
+
+static bool is_verbatim(const cue *c)
+{
+    return c->text.end - c->text.start == c->source.end - c->source.start;
+}
+
+static cue *last_cue(const script *s)
+{
+    return s->cues.size ? (cue *)(s->cues.data + s->cues.size) - 1 : NULL;
+}
+
+static utter_status add_item_number(script *s, size_t place)
+{
+    char number[16];
+    const int size = snprintf(number, sizeof number, "%d: ", s->item);
+    s->item = 0;
+    return script_add_text(s, (byte_string){ number, (size_t)size }, (span){ place, place });
+}
+
+utter_status script_add_text(script *s, byte_string text, span source)
+{
+    const bool is_blank = text.size == 0 || (text.size == 1 && (uint8_t)*text.data <= ' ');
+    if (text.size == 0 || (is_blank && last_cue(s) && last_cue(s)->kind == CUE_BREAK))
+        return UTTER_OK;
+    if (s->item && !is_blank) TRY(add_item_number(s, source.start));
+    const cue added = {
+        CUE_TEXT, 0, { s->text.size, s->text.size + text.size }, source, s->manner
+    };
+    TRY(buffer_append(&s->text, text.data, text.size));
+    for (const char *p = text.data; !s->has_sound && p < text.data + text.size;)
+        s->has_sound = u_isalnum(unicode_next(&p)) || s->manner;
+
+    cue *last = last_cue(s);
+    if (!last || last->kind != CUE_TEXT || last->manner != s->manner ||
+        last->source.end != source.start || !is_verbatim(last) || !is_verbatim(&added))
+        return buffer_append(&s->cues, &added, sizeof added);
+    last->text.end = added.text.end;
+    last->source.end = source.end;
+    return UTTER_OK;
+}
+
+utter_status script_add(script *s, int kind, int value)
+{
+    return buffer_append(&s->cues, &(cue){ .kind = kind, .value = value }, sizeof(cue));
+}
+
+utter_status script_end_block(script *s, text_gap gap)
+{
+    cue *last = last_cue(s);
+    if (last && last->kind == CUE_BREAK) {
+        last->value = MAX(last->value, (int)gap);
+        return UTTER_OK;
+    }
+    TRY(script_add(s, CUE_MARK, '.'));
+    return script_add(s, CUE_BREAK, gap);
+}
+
+utter_status script_set_manner(script *s, int kind, const char *value)
+{
+    TRY(buffer_reserve(&s->manners, sizeof(manner *)));
+    manner *m = malloc(sizeof *m + strlen(value) + 1);
+    if (!m) return fail_memory();
+    m->kind = kind;
+    memcpy(m->value, value, strlen(value) + 1);
+    s->manner = m;
+    return buffer_append(&s->manners, &m, sizeof(manner *));
+}
+
+const cue *script_next(const script *s, script_cursor *at, UChar32 *c, origin *from)
+{
+    if (at->cue == s->cues.size / sizeof(cue)) return NULL;
+    const cue *now = (const cue *)s->cues.data + at->cue;
+    if (now->kind == CUE_TEXT) {
+        const char *p = s->text.data + now->text.start + at->done;
+        const size_t start = now->source.start + at->done, size = utf8_length(*p);
+        *c = unicode_next(&p);
+        if (*c == '\n') *c = ' ';
+        *from = (origin){ is_verbatim(now) ? (span){ start, start + size } : now->source,
+                          .manner = now->manner };
+        at->done += size;
+    }
+    if (at->done == now->text.end - now->text.start) *at = (script_cursor){ at->cue + 1, 0 };
+    return now;
+}

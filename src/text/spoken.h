@@ -1,0 +1,19 @@
+/* Turns a written sentence into words. A document's own advice counts most, then phonemes in "[["
+ * and "]]", then the user's lexicon, and then the language's rules. */
+#ifndef UTTER_TEXT_SPOKEN_H
+#define UTTER_TEXT_SPOKEN_H
+
+#include "text/rules.h"
+#include "text/sentence.h"
+
+typedef struct {
+    const dialect *dialect;       /* may be NULL */
+    const utter_lexicon *lexicon; /* likewise */
+    bool takes_phonemes;       /* Otherwise a word that is given in IPA is read as it is spelled. */
+    const manner *last_manner; /* One that spans two pieces is said in the first. */
+    buffer words;              /* scratch, for the caller to free */
+} narrator;
+
+utter_status narrate(narrator *n, sentence *s);
+
+#endif
