@@ -87,6 +87,8 @@ static void mix_request(uint64_t *hash, const utter_model *model, const speech_r
     if (!r->cloned) return;
     mix_text(hash, buffer_text(&r->cloned->text));
     mix(hash, r->cloned->codes.data, r->cloned->codes.size);
+    for (int i = 0; i < VOICE_LATENTS; i++)
+        mix(hash, r->cloned->latents[i].data, r->cloned->latents[i].size);
 }
 
 static utter_status mix_pieces(uint64_t *hash, utter_reader *r, byte_string text)

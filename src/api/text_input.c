@@ -26,15 +26,20 @@ utter_status text_input_open(text_input *in, const speech_model *model, speech_r
         return fail(UTTER_EINVAL,
                     "raw text and phonemes take no markup or lexicon; leave one of them out");
 
-    *in =
-        (text_input){ model, request, is_prose ? o->markup : UTTER_MARKUP_NONE, .is_held = false };
+    *in = (text_input){ model, request, .markup = is_prose ? o->markup : UTTER_MARKUP_NONE };
     in->is_decided = in->markup != UTTER_MARKUP_AUTO;
     in->is_held = in->markup != UTTER_MARKUP_NONE;
     TRY(splitter_new(mode, m->languages ? m->languages[request->language] : m->locale,
                      request->raw ? m->longest_raw_piece : m->longest_piece, &request->text));
-    splitter_set_style(request->text, (reading_style){ is_prose, in->markup == UTTER_MARKUP_AUTO,
-                                                       m->takes_phonemes, o->lexicon,
-                                                       request->marks, &request->voice });
+    splitter_set_style(request->text, (reading_style){
+                                          .spells_out = is_prose,
+                                          .drops_markdown = in->markup == UTTER_MARKUP_AUTO,
+                                          .takes_phonemes = m->takes_phonemes,
+                                          .marks_letter_a = model && model->takes_phonemes,
+                                          .lexicon = o->lexicon,
+                                          .marks = request->marks,
+                                          .voice = &request->voice,
+                                      });
     return UTTER_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
@@ -125,6 +126,12 @@ static int take_temporary_name(output_file *file)
     if (result < 0) return errno;
     memcpy(file->temporary, path, PATH_MAX);
     return 0;
+}
+
+bool output_file_is_abandoned(const char *name)
+{
+    if (fnmatch(".utter-[1-9]*-*.part", name, 0) != 0) return false;
+    return kill((pid_t)strtol(name + strlen(".utter-"), NULL, 10), 0) != 0 && errno == ESRCH;
 }
 
 static int create(output_file *file)

@@ -28,6 +28,9 @@ utter_status output_file_commit(output_file *file);
 /* Accepts NULL. Discards a file that was not committed. */
 void output_file_free(output_file *file);
 
+/* Whether this is the temporary name of a file whose process has ended. */
+bool output_file_is_abandoned(const char *name);
+
 /* Fails with the cause and remedy of an errno value from writing to `name`. */
 utter_status output_failure(const char *name, int error);
 

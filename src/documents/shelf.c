@@ -1,5 +1,6 @@
 #include "documents/shelf.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -85,6 +86,15 @@ static utter_status load_record(shelf *s, const char *title)
                 s->folder, owner);
 }
 
+/* What a writer that was killed can leave; see output_file.h. */
+static void remove_leftovers(const shelf *s)
+{
+    DIR *folder = opendir(s->folder);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (output_file_is_abandoned(entry->d_name)) unlinkat(dirfd(folder), entry->d_name, 0);
+    if (folder) closedir(folder);
+}
+
 utter_status shelf_open(shelf *s, const char *folder, const char *title)
 {
     if (!(s->folder = strdup(folder))) return fail_memory();
@@ -97,6 +107,7 @@ utter_status shelf_open(shelf *s, const char *folder, const char *title)
         return fail(UTTER_EIO,
                     "another utter is writing to %s; wait for it, or choose another folder",
                     folder);
+    remove_leftovers(s);
     return load_record(s, title);
 }
 

@@ -169,6 +169,7 @@ static const rule RULES[] = {
     RULE(AT_LISTED, "(?<=\\bet )al\\.", "al"),
     RULE(AT_JOINED, START "\\p{Lu}(?:\\.\\p{Lu})+" END "\\.?", "{letters 0}"),
     RULE(AT_CAPITALS, START "(?!^A)(\\p{Lu})\\.(?= \\p{L})", "{copy 1}"),
+    RULE(AT_CAPITALS, "(?<=\\p{Ll} |\\d)A(?= \\p{Ll})", "A"), /* the letter, and no article */
 
     /* ---- Signs ---- */
     RULE(AT_SIGN, "(?<=\\d )[-–](?= [\\d.]+ =)", "minus"),

@@ -182,6 +182,7 @@ void splitter_set_style(splitter *s, reading_style style)
     s->style = style;
     s->narrator.lexicon = style.lexicon;
     s->narrator.takes_phonemes = style.takes_phonemes;
+    s->narrator.marks_letter_a = style.marks_letter_a;
     if (style.voice) s->voice = *style.voice;
 }
 

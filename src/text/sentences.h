@@ -26,6 +26,7 @@ typedef struct {
     bool spells_out;     /* Prose becomes its spoken form, by the rules for the locale. */
     bool drops_markdown; /* from what is written */
     bool takes_phonemes; /* The lexicon and the script may give "[[" and "]]". */
+    bool marks_letter_a; /* See narrator. */
     const utter_lexicon *lexicon;
     timeline *marks; /* gets the sentences and their words */
     int *voice;      /* is set to the script's choice as each piece is taken */

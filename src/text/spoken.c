@@ -34,10 +34,24 @@ static utter_status replace(narrator *n, sentence *s, span part)
     return UTTER_OK;
 }
 
+/* Rules give an "A" alone only for the letter. `next` follows n->words in the text. */
+static utter_status mark_letter_a(narrator *n, char next)
+{
+    for (size_t i = 0; n->marks_letter_a && i < n->words.size; i++) {
+        const char *p = n->words.data + i;
+        if (*p != 'A' || (i && p[-1] != ' ') || (p[1] ? p[1] : next) != ' ') continue;
+        TRY(buffer_append(&n->words, "", 1));
+        memmove(n->words.data + i + 2, n->words.data + i + 1, n->words.size - i - 2);
+        n->words.data[i + 1] = '-';
+    }
+    return UTTER_OK;
+}
+
 static utter_status apply_rules(narrator *n, sentence *s, span part)
 {
     for (size_t at = part.start, end; n->dialect && at < part.end; at = end) {
         TRY(rules_match(n->dialect, NULL, written_text(s), at, part.end, &n->words, &end));
+        TRY(mark_letter_a(n, s->written.data[end]));
         if (end > at)
             TRY(replace(n, s, (span){ at, end }));
         else
@@ -114,6 +128,7 @@ static utter_status read_as(narrator *n, sentence *s, span part, const char *kin
         TRY(rules_match(n->dialect, kind, text, 0, text.size, &n->words, &end));
     else if (strcmp(kind, "characters") == 0 || strcmp(kind, "digits") == 0)
         TRY(space_out(text, &n->words));
+    TRY(mark_letter_a(n, s->written.data[part.end]));
     return n->words.size ? replace(n, s, part) : read_plainly(n, s, part);
 }
 

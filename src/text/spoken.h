@@ -10,6 +10,7 @@ typedef struct {
     const dialect *dialect;       /* may be NULL */
     const utter_lexicon *lexicon; /* likewise */
     bool takes_phonemes;       /* Otherwise a word that is given in IPA is read as it is spelled. */
+    bool marks_letter_a;       /* espeak-ng takes it for the article unless a hyphen follows it. */
     const manner *last_manner; /* One that spans two pieces is said in the first. */
     buffer words;              /* scratch, for the caller to free */
 } narrator;

@@ -41,10 +41,11 @@ typedef struct {
 typedef struct {
     char *const *words; /* what is not an option, or else the prompt; ends with NULL */
     const char *model, *prompt, *text_file, *token_test_file, *output, *voice_text;
+    const char *encoding, *lexicon, *subtitles, *chapters;
     value_list parts, settings, stops;
     char spelled_settings[MOST_REPEATS][SETTING_BYTES]; /* for options such as --temp */
     optional_seed seed;
-    uint32_t context;
+    uint32_t context, markup;
     bool help, quiet, json, raw, phonemes, downloaded, interactive, plain;
     serving serving;
     utter_model_options model_options;
@@ -73,6 +74,8 @@ enum {
     TAKES_LISTENING = 1 << 14,
     TAKES_DENOISING = 1 << 15,
     TAKES_SERVING = 1 << 16,
+    TAKES_DOCUMENT = 1 << 17,
+    TAKES_SUBTITLES = 1 << 18,
     TAKES_CODING = TAKES_ENCODING | TAKES_DECODING, /* for options that both have */
 };
 
@@ -85,7 +88,7 @@ typedef struct {
     int (*run)(const request *r);
 } command;
 
-extern const command say_command, voice_command, transcribe_command, denoise_command,
+extern const command say_command, text_command, voice_command, transcribe_command, denoise_command,
     complete_command, tokenize_command, perplexity_command, encode_command, decode_command,
     convert_command, pull_command, models_command, bench_command, serve_command;
 

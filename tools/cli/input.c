@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -32,8 +33,12 @@ int input_open_file(input *in, const char *path)
 
 int input_open(input *in, const request *r)
 {
-    if (!r->words[0]) return input_open_file(in, r->text_file ? r->text_file : "-");
+    if (!r->words[0]) {
+        TRY(input_open_file(in, r->text_file ? r->text_file : "-"));
+        return r->encoding ? charset_open(r->encoding, &in->charset) : DONE;
+    }
     *in = (input){ .words = r->words, .fd = -1, .name = "the text" };
+    if (r->encoding) return misuse("--encoding is that of a file or stdin; leave it out");
     return r->text_file ? misuse("there is both a text and -f; give one of them") : DONE;
 }
 
@@ -63,8 +68,21 @@ static int read_block(input *in, size_t *size)
     return FAILED;
 }
 
+/* A block may hold no whole character. */
+static int read_converted(input *in, const char **text, size_t *size)
+{
+    for (;;) {
+        *text = in->block;
+        TRY(read_block(in, size));
+        const bool is_last = *size == 0;
+        TRY(charset_convert(in->charset, in->name, text, size));
+        if (*size || is_last) return DONE;
+    }
+}
+
 int input_read(input *in, const char **text, size_t *size)
 {
+    if (in->charset) return read_converted(in, text, size);
     *text = in->words ? next_word(in) : in->block;
     if (!in->words) return read_block(in, size);
     *size = strlen(*text);
@@ -74,4 +92,11 @@ int input_read(input *in, const char **text, size_t *size)
 void input_close(input *in)
 {
     if (in->fd > STDIN_FILENO) close(in->fd);
+    charset_free(in->charset);
+}
+
+bool has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
 }

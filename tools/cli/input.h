@@ -2,7 +2,7 @@
 #ifndef UTTER_CLI_INPUT_H
 #define UTTER_CLI_INPUT_H
 
-#include "command.h"
+#include "charset.h"
 
 typedef struct {
     char *const *words; /* those not yet read, or NULL for a file */
@@ -11,7 +11,8 @@ typedef struct {
     const char *name;
     bool is_typed;       /* on a terminal */
     uint64_t done, size; /* bytes; the size is 0 unless it is a regular file */
-    char block[4096];
+    charset *charset;    /* NULL for UTF-8 */
+    char block[MOST_CHARSET_BYTES];
 } input;
 
 /* With no words and no -f, the text is stdin. */
@@ -23,5 +24,8 @@ int input_open_file(input *in, const char *path);
 /* Waits for text. *size is 0 at the end. Fails with no message if a signal is waiting. */
 int input_read(input *in, const char **text, size_t *size);
 void input_close(input *in);
+
+/* In upper or lower case. */
+bool has_extension(const char *path, const char *extension);
 
 #endif

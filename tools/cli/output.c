@@ -58,6 +58,12 @@ int output_text(const char *bytes, size_t size)
     return isatty(STDOUT_FILENO) ? write_to_terminal(bytes, size) : write_all(bytes, size);
 }
 
+int output_line(const char *text)
+{
+    TRY(output_text(text, strlen(text)));
+    return output_text("\n", 1);
+}
+
 int output_end_line(void)
 {
     return line_is_open ? write_to_terminal("\n", 1) : DONE;

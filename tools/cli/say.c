@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "input.h"
+#include "book.h"
 #include "measures.h"
 #include "output.h"
 #include "signals.h"
@@ -14,20 +14,16 @@
 typedef struct {
     const request *request;
     const char *path; /* NULL for the speaker */
-    input input;
+    document document;
     utter_model *model;
-    utter_stream *stream;
+    utter_voice *cloned;
+    utter_speak_options options;
+    utter_stream *stream; /* of the document's current part */
+    uint64_t part_start;  /* in samples */
     utter_writer *writer;
+    utter_subtitles *subtitles;
     measures measures;
 } job;
-
-/* The library would say so too, but only after a download. */
-static int refuse_blank_words(char *const *words)
-{
-    for (char *const *word = words; *word; word++)
-        if ((*word)[strspn(*word, " \t\r\n")]) return DONE;
-    return words[0] ? failure("the text is empty; give some words to speak") : DONE;
-}
 
 /* Finds a wrong extension, folder or format now, rather than after a download. */
 static int try_output(const request *r, const char *path)
@@ -43,6 +39,16 @@ static int try_output(const request *r, const char *path)
     return check(status);
 }
 
+static int try_subtitles(const char *path)
+{
+    utter_subtitles *subtitles;
+    signals_defer(NULL);
+    const utter_status status = utter_subtitles_open(path, 1, &subtitles);
+    utter_subtitles_free(subtitles);
+    signals_resume();
+    return check(status);
+}
+
 static int choose_output(job *j)
 {
     const request *r = j->request;
@@ -51,7 +57,8 @@ static int choose_output(job *j)
         j->path = to_stdout ? STDOUT_PATH : r->output;
         return try_output(r, j->path);
     }
-    if (r->output || r->writer_options.format || r->writer_options.sample_format)
+    if (r->output || r->writer_options.format || r->writer_options.sample_format ||
+        r->writer_options.loudness != 0)
         return misuse("a terminal cannot show audio; write a file with -o, or use a pipe");
     return speaker_find();
 }
@@ -62,21 +69,40 @@ static bool writes_a_file(const job *j)
     return j->path && (stat(j->path, &info) != 0 || S_ISREG(info.st_mode));
 }
 
-static int open_stream(job *j)
+static int choose_options(job *j)
 {
-    utter_speak_options options;
-    utter_voice *cloned = NULL;
-    TRY(voice_choose(j->request, j->model, &options, &cloned));
-    if (writes_a_file(j)) options.flags |= UTTER_SPEAK_PATIENT;
-    const int status = check(utter_stream_open(j->model, &options, &j->stream));
-    utter_voice_free(cloned);
-    return status;
+    TRY(voice_choose(j->request, j->model, &j->options, &j->cloned));
+    document_describe(&j->document, &j->options);
+    if (writes_a_file(j)) j->options.flags |= UTTER_SPEAK_PATIENT;
+    if (j->request->subtitles) j->options.flags |= UTTER_SPEAK_MARKS;
+    return DONE;
+}
+
+/* Chapters share the first one's seed, and have a second of silence between them. */
+static int open_next_stream(job *j)
+{
+    static const float silence[1024];
+    utter_stream *next;
+    j->options.seed = utter_stream_seed(j->stream);
+    j->options.flags |= UTTER_SPEAK_SEEDED;
+    TRY(check(utter_stream_open(j->model, &j->options, &next)));
+    if (writes_a_file(j)) signals_defer(next);
+    utter_stream_free(j->stream);
+    j->stream = next;
+    for (size_t done = 0; done < utter_model_sample_rate(j->model); done += COUNT_OF(silence)) {
+        TRY(check(utter_writer_write(j->writer, silence, COUNT_OF(silence))));
+        count_samples(&j->measures, COUNT_OF(silence));
+    }
+    j->part_start = j->measures.samples;
+    return DONE;
 }
 
 static int open_output(job *j)
 {
     const utter_writer_options *options = &j->request->writer_options;
     const uint32_t rate = utter_model_sample_rate(j->model);
+    if (j->request->subtitles)
+        TRY(check(utter_subtitles_open(j->request->subtitles, rate, &j->subtitles)));
     if (!j->path) return speaker_open(rate, options->output_rate, &j->writer);
 
     /* Only a file needs clearing up. A signal must not wait for a pipe, which may be stalled. */
@@ -88,27 +114,42 @@ static int give_text(job *j)
 {
     const char *text;
     size_t size;
-    TRY(input_read(&j->input, &text, &size));
+    TRY(document_read(&j->document, &text, &size));
     if (j->measures.text_given_at == 0) j->measures.text_given_at = now();
     return check(size ? utter_stream_write(j->stream, text, size) : utter_stream_end(j->stream));
 }
 
 static void show_progress(const job *j)
 {
-    const input *in = &j->input;
+    const input *in = &j->document.input;
     if (in->is_typed || now() - j->measures.text_given_at < 0.25) return;
     const long seconds = (long)audio_seconds(j->model, &j->measures);
     const uint64_t behind = sizeof in->block / 2; /* The last block is still being spoken. */
-    if (in->size > 4 * sizeof in->block && in->done > behind && in->done <= in->size)
+    if (j->document.book)
+        progress_show("%ld:%02ld of speech, in chapter %zu", seconds / 60, seconds % 60,
+                      j->document.part);
+    else if (in->size > 4 * sizeof in->block && in->done > behind && in->done < in->size)
         progress_show("%ld:%02ld of speech, %d%% of the text", seconds / 60, seconds % 60,
                       (int)(100 * (in->done - behind) / in->size));
     else
         progress_show("%ld:%02ld of speech", seconds / 60, seconds % 60);
 }
 
+static int take_marks(job *j)
+{
+    for (const utter_mark *mark; (mark = utter_stream_mark(j->stream));) {
+        utter_mark moved = *mark;
+        moved.start += j->part_start;
+        moved.end += j->part_start;
+        TRY(check(utter_subtitles_add(j->subtitles, &moved)));
+    }
+    return DONE;
+}
+
 static int speak(job *j)
 {
-    if (j->input.is_typed && !j->request->quiet) note("type the text, and Ctrl-D to end it");
+    if (j->document.input.is_typed && !j->request->quiet)
+        note("type the text, and Ctrl-D to end it");
     for (;;) {
         float samples[4096];
         size_t count;
@@ -122,24 +163,42 @@ static int speak(job *j)
             continue;
         }
         TRY(check(status));
-        if (count == 0) return check(utter_writer_finish(j->writer));
+        if (j->subtitles) TRY(take_marks(j));
+        if (count == 0) return DONE;
         count_samples(&j->measures, count);
         TRY(check(utter_writer_write(j->writer, samples, count)));
         show_progress(j);
     }
 }
 
+static int speak_parts(job *j)
+{
+    document_next_part(&j->document);
+    TRY(check(utter_stream_open(j->model, &j->options, &j->stream)));
+    TRY(open_output(j));
+    TRY(speak(j));
+    while (document_next_part(&j->document)) {
+        TRY(open_next_stream(j));
+        TRY(speak(j));
+    }
+    TRY(check(utter_writer_finish(j->writer)));
+    return j->subtitles ? check(utter_subtitles_finish(j->subtitles)) : DONE;
+}
+
 static int run_speech(job *j)
 {
     const request *r = j->request;
-    TRY(input_open(&j->input, r));
-    TRY(refuse_blank_words(r->words));
+    TRY(document_open(&j->document, r));
+    if (chapters_are_asked_for(r)) return document_list_chapters(&j->document);
     TRY(voice_check(r));
+    if (j->document.book && r->speak_options.codes_file)
+        return misuse("--codes saves those of one text, not of a book; leave it out");
+    if (j->document.book && book_goes_to_folder(r)) return book_record(r, &j->document);
     TRY(choose_output(j));
+    if (r->subtitles) TRY(try_subtitles(r->subtitles));
     TRY(load_model(r, &j->model, &j->measures));
-    TRY(open_stream(j));
-    TRY(open_output(j));
-    TRY(speak(j));
+    TRY(choose_options(j));
+    TRY(speak_parts(j));
     j->measures.seconds = now() - j->measures.text_given_at;
     j->measures.seed = utter_stream_seed(j->stream);
     return r->json ? print_speech_json(r, j->model, &j->measures) : DONE;
@@ -160,7 +219,8 @@ static int run_denoising(job *j)
     utter_voice_free(recording);
     TRY(status);
     TRY(open_output(j));
-    return speak(j);
+    TRY(speak(j));
+    return check(utter_writer_finish(j->writer));
 }
 
 static int run_job(const request *r, int (*run)(job *j))
@@ -168,11 +228,13 @@ static int run_job(const request *r, int (*run)(job *j))
     job j = { .request = r };
     const int status = run(&j);
     utter_writer_free(j.writer);
+    utter_subtitles_free(j.subtitles);
     signals_resume();
     speaker_close();
     utter_stream_free(j.stream);
+    utter_voice_free(j.cloned);
     utter_model_close(j.model);
-    input_close(&j.input);
+    document_close(&j.document);
     return status;
 }
 
@@ -202,8 +264,11 @@ const command say_command = {
     .summary = "speak a text to a file, a pipe or the speaker",
     .details = "Speaks the text, a file, or stdin as it arrives. With no -o, a terminal plays\n"
                "the sound and a pipe gets WAV. The default model is " UTTER_DEFAULT_MODEL ";\n"
-               "a model is downloaded the first time that it is used.\n",
-    .takes = TAKES_MODEL | TAKES_TEXT | TAKES_SPEECH | TAKES_AUDIO_OUTPUT,
+               "a model is downloaded the first time that it is used.\n"
+               "With -f BOOK.epub and -o FOLDER it makes a file for each chapter. Run it again to\n"
+               "resume, or to bring the folder up to date.\n",
+    .takes = TAKES_MODEL | TAKES_TEXT | TAKES_DOCUMENT | TAKES_SPEECH | TAKES_AUDIO_OUTPUT |
+             TAKES_SUBTITLES,
     .settings_of = UTTER_CAN_SPEAK,
     .run = say,
 };

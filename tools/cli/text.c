@@ -43,7 +43,7 @@ bool text_is_given(const request *r)
 
 static int refuse_encoding(const input *in, size_t line, const char *fault)
 {
-    return failure("line %zu of %s %s; save it as UTF-8, or convert it with iconv", line, in->name,
+    return failure("line %zu of %s %s; save it as UTF-8, or give --encoding", line, in->name,
                    fault);
 }
 

@@ -1,0 +1,103 @@
+#include "book.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "measures.h"
+#include "settings.h"
+#include "terminal.h"
+#include "voice.h"
+
+typedef struct {
+    const request *request;
+    const document *document;
+    utter_model *model;
+    utter_voice *cloned;
+    utter_speak_options speech;
+    utter_recording *recording;
+    measures measures;
+} job;
+
+bool book_goes_to_folder(const request *r)
+{
+    static const char *const sounds[] = { ".wav", ".flac", ".mp3", ".opus", ".ogg", ".pcm", ".raw",
+                                          /* not written, but no one means a folder by them */
+                                          ".m4a", ".m4b", ".aac" };
+    struct stat info;
+    if (!r->output || strcmp(r->output, "-") == 0) return false;
+    if (stat(r->output, &info) == 0) return S_ISDIR(info.st_mode);
+    for (size_t i = 0; i < COUNT_OF(sounds); i++)
+        if (has_extension(r->output, sounds[i])) return false;
+    return true;
+}
+
+static int choose_subtitles(const char *kind, uint32_t *out)
+{
+    *out = kind ? (uint32_t)(choice_index("srt|vtt|json", kind + (*kind == '.')) + 1) : 0;
+    if (*out || !kind) return DONE;
+    return misuse("each chapter gets subtitles of its own name; give --subtitles srt, vtt or json");
+}
+
+static void show_progress(const job *j, const utter_recording_facts *facts)
+{
+    if (!facts->chapter || facts->done > facts->total || !facts->total) return;
+    const double share = (double)facts->done / (double)facts->total;
+    const double seconds = now() - j->measures.text_given_at;
+    const utter_chapter *c = facts->chapter;
+    if (seconds < 1 || share == 0) { /* too early to tell */
+        progress_show("%s  %u: %s", progress_bar(share).text, c->number, c->title);
+        return;
+    }
+    const long left = (long)(seconds * (1 - share) / share);
+    progress_show("%s  %ld:%02ld:%02ld left  %u: %s", progress_bar(share).text, left / 3600,
+                  left / 60 % 60, left % 60, c->number, c->title);
+}
+
+static int report(job *j, const utter_recording_facts *facts)
+{
+    measures *m = &j->measures;
+    m->samples = facts->samples;
+    hint("chapters in %s: %u made, %u kept", j->request->output, facts->made, facts->kept);
+    if (!j->request->json) return DONE;
+    return print_json(j->request, j->model, m,
+                      "\"seed\":%" PRIu64 ",\"chapters_made\":%u,\"chapters_kept\":%u,"
+                      "\"audio_seconds\":%.6f,\"seconds\":%.6f,\"warnings\":%u",
+                      j->speech.seed, facts->made, facts->kept, audio_seconds(j->model, m),
+                      now() - m->text_given_at, m->warnings);
+}
+
+/* A signal may end this anywhere: the folder is always fit to resume. */
+static int record(job *j)
+{
+    const request *r = j->request;
+    utter_recording_options options = { sizeof options, .speech = &j->speech,
+                                        .audio = &r->writer_options };
+    TRY(choose_subtitles(r->subtitles, &options.subtitles));
+    TRY(load_model(r, &j->model, &j->measures));
+    TRY(voice_choose(r, j->model, &j->speech, &j->cloned));
+    document_describe(j->document, &j->speech);
+    j->speech.progress = NULL; /* A model's stages would hide the book's bar. */
+
+    j->measures.text_given_at = now();
+    TRY(check(
+        utter_recording_open(j->model, j->document->book, r->output, &options, &j->recording)));
+    for (;;) {
+        const utter_recording_facts *facts;
+        TRY(check(utter_recording_step(j->recording, &facts)));
+        if (facts->is_complete) return report(j, facts);
+        if (facts->warning) note("warning: chapter %u: %s", facts->chapter->number, facts->warning);
+        j->measures.warnings += facts->warning != NULL;
+        show_progress(j, facts);
+    }
+}
+
+int book_record(const request *r, const document *d)
+{
+    job j = { r, .document = d };
+    const int status = record(&j);
+    utter_recording_free(j.recording);
+    utter_voice_free(j.cloned);
+    utter_model_close(j.model);
+    return status;
+}

@@ -1,0 +1,33 @@
+/* What `say` and `text` read: one text, or the chosen chapters of a book. Each is a part. */
+#ifndef UTTER_CLI_DOCUMENT_H
+#define UTTER_CLI_DOCUMENT_H
+
+#include "input.h"
+
+/* Start from zero, and close it even after a failure. */
+typedef struct {
+    input input;
+    utter_book *book; /* NULL for any other text */
+    utter_lexicon *lexicon;
+    uint32_t markup;
+    size_t part;  /* from 1; of a book, the chapter's number */
+    bool is_read; /* that chapter's text */
+} document;
+
+int document_open(document *d, const request *r);
+void document_close(document *d);
+
+/* Sets the markup and the lexicon. */
+void document_describe(const document *d, utter_speak_options *options);
+
+/* Moves to the first or the next part, if there is one. */
+bool document_next_part(document *d);
+
+/* As input_read(), within the part. */
+int document_read(document *d, const char **text, size_t *size);
+
+/* For "--chapters list". */
+bool chapters_are_asked_for(const request *r);
+int document_list_chapters(const document *d);
+
+#endif
