@@ -27,7 +27,7 @@ static void wrong_usage_is_found_before_the_model_is_needed(void **state)
         { "", "no command" },
         { "sing", "\"sing\" is not a command" },
         { "\"$(printf 'a\\nb')\"", "\"a?b\"" },
-        { "say hi --loud", "no option --loud" },
+        { "say hi --shout", "no option --shout" },
         { "say '-5 degrees'", "put -- before" },
         { "say hi -o", "--output needs a value" },
         { "say hi --raw=1", "--raw takes no value" },
