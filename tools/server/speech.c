@@ -8,6 +8,7 @@
 #include "server/clock.h"
 #include "server/fields.h"
 #include "server/handlers.h"
+#include "server/ogg.h"
 #include "server/voices.h"
 
 enum { BLOCK = 16384, OPENAI_PCM_RATE = 24000, TOKENS_A_SECOND = 50, MOST_WARNINGS = 100 };
@@ -40,6 +41,7 @@ typedef struct {
     utter_stream *stream;
     utter_writer *writer;
     bytes encoded; /* yet to be sent */
+    uint32_t ogg_serial;
     uint64_t samples;
     json_t *warnings;
     float block[BLOCK];
@@ -100,17 +102,19 @@ static bool read_options(speech *s, const served_model *m)
     const fields *f = &s->fields;
     utter_speak_options *o = &s->options;
     double speed = 1;
-    bool seeded, raw = false, phonemes = false;
+    bool seeded, raw = false, phonemes = false, marks = false;
     if (!field_number(f, "speed", 0.25, 4, &speed) || !field_seed(f, &o->seed, &seeded) ||
         !field_flag(f, "raw", &raw) || !field_flag(f, "phonemes", &phonemes) ||
-        !field_text(f, "language", &o->language) ||
+        !field_flag(f, "marks", &marks) || !field_text(f, "language", &o->language) ||
         !field_settings(f, utter_model_family(m->model), &s->settings))
         return false;
+    if (marks && !s->as_events)
+        return invalid(f->problem, "marks", "marks come as events; add \"stream_format\": \"sse\"");
     o->size = sizeof *o;
     o->speed = (float)speed;
     o->settings = s->settings.list;
     o->flags = (seeded ? UTTER_SPEAK_SEEDED : 0) | (raw ? UTTER_SPEAK_RAW : 0) |
-               (phonemes ? UTTER_SPEAK_PHONEMES : 0);
+               (phonemes ? UTTER_SPEAK_PHONEMES : 0) | (marks ? UTTER_SPEAK_MARKS : 0);
     return true;
 }
 
@@ -152,7 +156,9 @@ static bool open_stream(exchange *x, speech *s)
     if (!succeeds(p, suspect, status)) return false;
     s->job = &x->job;
     job_set_work(s->job, interrupt_stream, s->stream);
-    reply_header(x, "X-Utter-Seed", "%" PRId64, (int64_t)utter_stream_seed(s->stream));
+    const uint64_t seed = utter_stream_seed(s->stream);
+    reply_header(x, "X-Utter-Seed", "%" PRId64, (int64_t)seed);
+    s->ogg_serial = ogg_serial_of(s->input, seed);
     return succeeds(p, "input", utter_stream_write(s->stream, s->input, strlen(s->input))) &&
            succeeds(p, "input", utter_stream_end(s->stream));
 }
@@ -175,26 +181,13 @@ static void take_warnings(exchange *x, speech *s)
     }
 }
 
-static bool make_block(exchange *x, speech *s)
+static json_t *describe_mark(const utter_mark *m, double rate)
 {
-    size_t count;
-    if (!succeeds(&x->problem, "input", utter_stream_read(s->stream, s->block, BLOCK, &count)))
-        return false;
-    if (s->samples == 0) metrics_count_wait(&x->model->metrics, clock_now() - x->began);
-    s->samples += count;
-    x->model->metrics.samples += count;
-    take_warnings(x, s);
-    x->is_whole = count == 0;
-    return succeeds(&x->problem, NULL,
-                    count ? utter_writer_write(s->writer, s->block, count)
-                          : utter_writer_finish(s->writer));
-}
-
-static bool wants_more_now(exchange *x, const speech *s)
-{
-    if (x->is_whole) return false;
-    return s->encoded.size == 0 ||
-           (seconds_made(x, s) < HEAD_START && scheduler_count(&x->model->scheduler).waiting);
+    return json_pack("{ss ss ss sf sf sI sI sb}", "type", "speech.mark", "kind",
+                     m->kind == UTTER_MARK_WORD ? "word" : "sentence", "text", m->text, "start",
+                     (double)m->start / rate, "end", (double)m->end / rate, "offset",
+                     (json_int_t)m->offset, "bytes", (json_int_t)m->bytes, "estimated",
+                     (int)m->is_estimate);
 }
 
 static void add_events(exchange *x, const speech *s)
@@ -204,6 +197,8 @@ static void add_events(exchange *x, const speech *s)
         bytes_add_base64(&x->out, s->encoded.data, s->encoded.size);
         bytes_print(&x->out, "\"}\n\n");
     }
+    for (const utter_mark *m; (m = utter_stream_mark(s->stream));)
+        reply_event(x, describe_mark(m, utter_model_sample_rate(x->model->model)));
     if (!x->is_whole) return;
     const json_int_t in = (json_int_t)s->characters;
     const json_int_t out = (json_int_t)ceil(TOKENS_A_SECOND * seconds_made(x, s));
@@ -212,21 +207,47 @@ static void add_events(exchange *x, const speech *s)
                              "warnings", s->warnings));
 }
 
+/* An event holds one block, however many a turn makes, so that load does not change the bytes. */
+static bool add_block(exchange *x, speech *s)
+{
+    size_t count;
+    if (!succeeds(&x->problem, "input", utter_stream_read(s->stream, s->block, BLOCK, &count)))
+        return false;
+    if (s->samples == 0) metrics_count_wait(&x->model->metrics, clock_now() - x->began);
+    s->samples += count;
+    x->model->metrics.samples += count;
+    take_warnings(x, s);
+    x->is_whole = count == 0;
+
+    if (!succeeds(&x->problem, NULL,
+                  count ? utter_writer_write(s->writer, s->block, count)
+                        : utter_writer_finish(s->writer)))
+        return false;
+    if (s->format->format == UTTER_FORMAT_OPUS) ogg_set_serial(&s->encoded, s->ogg_serial);
+    if (s->as_events)
+        add_events(x, s);
+    else
+        bytes_add(&x->out, s->encoded.data, s->encoded.size);
+    s->encoded.size = 0;
+    return bytes_whole(&x->out, &x->problem);
+}
+
+static bool wants_more_now(exchange *x, const speech *s)
+{
+    if (x->is_whole) return false;
+    return x->out.size == 0 ||
+           (seconds_made(x, s) < HEAD_START && scheduler_count(&x->model->scheduler).waiting);
+}
+
 static bool produce_speech(exchange *x)
 {
     speech *s = x->work;
     if (!job_begin_turn(&x->job, &x->problem) || (!s->stream && !open_stream(x, s))) return false;
     const double before = seconds_made(x, s);
     do {
-        if (!make_block(x, s)) return false;
+        if (!add_block(x, s)) return false;
     } while (wants_more_now(x, s));
     job_end_turn(&x->job, seconds_made(x, s) - before);
-
-    if (s->as_events)
-        add_events(x, s);
-    else
-        bytes_add(&x->out, s->encoded.data, s->encoded.size);
-    s->encoded.size = 0;
     return true;
 }
 
