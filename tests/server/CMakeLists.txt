@@ -1,0 +1,11 @@
+add_library(test_client STATIC client.c)
+target_link_libraries(test_client PUBLIC tiny_dia test_text_models)
+
+foreach(name access completions lifetime speech voices)
+    utter_test(server.${name} SOURCES ${name}.c USES test_client)
+endforeach()
+utter_test(server.scheduler SOURCES scheduler.c USES utter_server)
+
+# For the Python tests here, which scripts/test-server runs.
+add_executable(server_models models.c)
+target_link_libraries(server_models PRIVATE test_support test_client)
