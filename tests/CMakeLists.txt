@@ -25,6 +25,10 @@ endfunction()
 
 add_subdirectory(support)
 foreach(folder base graph hub weights audio arrays text nn acestep dac encodec vocos neox piper api
+<<<<<<< Updated upstream
                cli dia valle server install)
+=======
+               cli documents dia valle install)
+>>>>>>> Stashed changes
     add_subdirectory(${folder})
 endforeach()

@@ -79,7 +79,8 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
 
     model_files files;
     utter_status status = model_files_locate(&files, name, o, false);
-    if (status == UTTER_OK) m->identity = model_files_identity(&files);
+    if (status == UTTER_OK && files.family->speech)
+        m->identity = model_files_identity(&files) + o->precision;
     if (status == UTTER_OK && files.family->is_large)
         m->backend->store = packed_cache_open(&m->packed, &files, o->precision, m->backend->name);
     if (status == UTTER_OK) status = open_files(m, &files, o);

@@ -15,7 +15,7 @@ struct utter_model {
     packed_cache packed;
     uint32_t threads;
     buffer precision;
-    uint64_t identity; /* changes when its files do */
+    uint64_t identity; /* of a speech model: its files, and the precision that was asked for */
 };
 
 #define fail_flag()                                                                                \

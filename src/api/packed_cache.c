@@ -30,7 +30,22 @@ typedef struct {
 
 typedef struct {
     uint64_t place, contents;
+    uint64_t *sample; /* If not NULL, it gets some of each file's bytes. */
 } identity;
+
+/* All of a small file, and blocks spread over a large one: training changes every weight. */
+static void mix_sample(uint64_t *hash, const char *path, int64_t size)
+{
+    enum { BLOCKS = 16, BLOCK_BYTES = 4096 };
+    const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    mix(hash, &size, sizeof size);
+    for (int64_t i = 0; fd >= 0 && i < BLOCKS; i++) {
+        char block[BLOCK_BYTES];
+        const ssize_t got = pread(fd, block, sizeof block, i * MAX(size / BLOCKS, BLOCK_BYTES));
+        if (got > 0) mix(hash, block, (size_t)got);
+    }
+    if (fd >= 0) close(fd);
+}
 
 static bool mix_file(identity *id, const char *path)
 {
@@ -41,6 +56,7 @@ static bool mix_file(identity *id, const char *path)
                               info.st_ctim.tv_sec, info.st_ctim.tv_nsec };
     mix_text(&id->place, real);
     mix(&id->contents, facts, sizeof facts);
+    if (id->sample) mix_sample(id->sample, real, info.st_size);
     return true;
 }
 
@@ -78,15 +94,15 @@ static bool mix_model(identity *id, const model_files *files)
 
 uint64_t model_files_identity(const model_files *files)
 {
-    identity id = { HASH_START, HASH_START };
-    mix_model(&id, files);
-    return id.contents;
+    uint64_t sample = HASH_START;
+    mix_model(&(identity){ .sample = &sample }, files);
+    return sample;
 }
 
 static bool choose_path(packed_cache *c, const model_files *files, utter_precision precision,
                         const char *device, uint64_t *label)
 {
-    identity id = { HASH_START, HASH_START };
+    identity id = { HASH_START, HASH_START, NULL };
     mix(&id.place, &precision, sizeof precision);
     mix_text(&id.place, strcmp(device, "cpu") == 0 ? utter_cpu_level() : device);
     const bool known = mix_model(&id, files);

@@ -1,6 +1,7 @@
 /* utter_reader and utter_lexicon: the front end with no voice behind it. */
 #include "api/reader.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "api/request.h"
@@ -81,9 +82,12 @@ static void mix_request(uint64_t *hash, const utter_model *model, const speech_r
     const double numbers[] = { r->voice, r->language, r->speed };
     mix(hash, numbers, sizeof numbers);
     mix(hash, &r->seed, sizeof r->seed);
-    mix(hash, &r->settings, sizeof r->settings);
     mix(hash, &model->identity, sizeof model->identity);
-    mix_text(hash, utter_model_precision(model));
+    for (size_t i = 0; model->family->settings[i].name; i++) {
+        if (isnan(r->settings.at[i])) continue; /* A later release may have more. */
+        mix_text(hash, model->family->settings[i].name);
+        mix(hash, &r->settings.at[i], sizeof r->settings.at[i]);
+    }
     if (!r->cloned) return;
     mix_text(hash, buffer_text(&r->cloned->text));
     mix(hash, r->cloned->codes.data, r->cloned->codes.size);

@@ -107,13 +107,18 @@ static const char *title_at(const char *text, size_t at, const json_t *places)
     return size ? json_string_value(json_object_getn(places, text + at + 2, size)) : NULL;
 }
 
+static utter_status weigh_member(package *p, const char *member)
+{
+    const epub_archive *a = &p->book->archive;
+    if ((p->bytes += epub_size(a, member)) <= MOST_BOOK_BYTES) return UTTER_OK;
+    return fail(UTTER_ELIMIT, "%s expands to more than %d MiB of text; split it into volumes",
+                a->path, MOST_BOOK_BYTES >> 20);
+}
+
 static utter_status add_member(package *p, const char *member)
 {
     epub_archive *a = &p->book->archive;
     TRY(epub_read_text(a, member));
-    if ((p->bytes += a->member.size) > MOST_BOOK_BYTES)
-        return fail(UTTER_ELIMIT, "%s expands to more than %d MiB of text; split it into volumes",
-                    a->path, MOST_BOOK_BYTES >> 20);
 
     const json_t *places = json_object_get(p->titles, member);
     const char *text = a->member.data, *title = json_string_value(json_object_get(places, ""));
@@ -210,7 +215,7 @@ static utter_status read_manifest(package *p)
                          has_word(attribute(table, "properties"), "nav"), p->titles);
 }
 
-static utter_status read_spine(package *p)
+static utter_status read_spine(package *p, utter_status (*use)(package *p, const char *member))
 {
     const epub_archive *a = &p->book->archive;
     size_t count = 0;
@@ -229,10 +234,9 @@ static utter_status read_spine(package *p)
             continue;
         TRY(epub_follow(p->name.data, attribute(item, "href"), &p->target));
         TRY(refuse_encrypted(p));
-        if (!json_object_get(p->unread, p->target.data)) TRY(add_member(p, p->target.data));
+        if (!json_object_get(p->unread, p->target.data)) TRY(use(p, p->target.data));
     }
-    if (chapter_count(p->book)) return UTTER_OK;
-    return fail(UTTER_EEMPTY, "%s has no text to read; it may hold only pictures", a->path);
+    return UTTER_OK;
 }
 
 static utter_status read_package(package *p)
@@ -254,7 +258,10 @@ static utter_status read_package(package *p)
     TRY(append_words(next_in_package(p, NULL, "title"), TITLE_BYTES, &b->title));
     TRY(append_words(next_in_package(p, NULL, "creator"), TITLE_BYTES, &b->author));
     TRY(read_manifest(p));
-    return read_spine(p);
+    TRY(read_spine(p, weigh_member));
+    TRY(read_spine(p, add_member));
+    if (chapter_count(b)) return UTTER_OK;
+    return fail(UTTER_EEMPTY, "%s has no text to read; it may hold only pictures", b->archive.path);
 }
 
 /* ---- The interface --------------------------------------------------------------------------- */

@@ -50,21 +50,22 @@ bool epub_has(const epub_archive *a, const char *name)
     return zip_name_locate(a->zip, name, 0) >= 0;
 }
 
-/* The size that the archive states is not trusted. */
-static utter_status expand(epub_archive *a, const char *name, zip_file_t *file)
+size_t epub_size(const epub_archive *a, const char *name)
 {
-    enum { STEP = 1 << 16 };
+    zip_stat_t facts;
+    return zip_stat(a->zip, name, 0, &facts) == 0 ? MIN(facts.size, MOST_DOCUMENT_BYTES + 1) : 0;
+}
+
+/* The size that the archive states may be false. The checksum is tested at the file's end. */
+static utter_status expand(epub_archive *a, const char *name, zip_file_t *file, size_t size)
+{
     buffer_set_size(&a->member, 0);
+    TRY(buffer_reserve(&a->member, size + 1));
     for (zip_int64_t got = 1; got > 0;) {
-        TRY(buffer_reserve(&a->member, STEP));
-        got = zip_fread(file, a->member.data + a->member.size, STEP);
+        got = zip_fread(file, a->member.data + a->member.size, size + 1 - a->member.size);
         if (got < 0) return refuse(a, name, zip_file_get_error(file));
         buffer_set_size(&a->member, a->member.size + (size_t)got);
-        if (a->member.size > MOST_DOCUMENT_BYTES)
-            return fail(UTTER_ELIMIT,
-                        "%.100s in %s expands to more than %d MiB, the limit for one "
-                        "file; split it into chapters",
-                        name, a->path, MOST_DOCUMENT_BYTES >> 20);
+        if (a->member.size > size) return fail_book(a, "%.100s expands past its stated size", name);
     }
     return UTTER_OK;
 }
@@ -72,9 +73,15 @@ static utter_status expand(epub_archive *a, const char *name, zip_file_t *file)
 utter_status epub_read(epub_archive *a, const char *name)
 {
     if (!epub_has(a, name)) return fail_book(a, "it lacks %.100s", name);
+    const size_t size = epub_size(a, name);
+    if (size > MOST_DOCUMENT_BYTES)
+        return fail(UTTER_ELIMIT,
+                    "%.100s in %s expands to more than %d MiB, the limit for one file; split it "
+                    "into chapters",
+                    name, a->path, MOST_DOCUMENT_BYTES >> 20);
     zip_file_t *file = zip_fopen(a->zip, name, 0);
     if (!file) return refuse(a, name, zip_get_error(a->zip));
-    const utter_status status = expand(a, name, file);
+    const utter_status status = expand(a, name, file, size);
     zip_fclose(file);
     return status;
 }

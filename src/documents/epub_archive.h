@@ -22,6 +22,9 @@ utter_status epub_open(epub_archive *a, const char *path);
 void epub_close(epub_archive *a);
 
 bool epub_has(const epub_archive *a, const char *name);
+
+/* Once expanded, up to just past the limit; 0 if there is no such member. */
+size_t epub_size(const epub_archive *a, const char *name);
 utter_status epub_read(epub_archive *a, const char *name);
 
 /* Also makes it valid UTF-8. */

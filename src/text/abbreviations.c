@@ -5,14 +5,14 @@
 /* Each word has a space on both sides. */
 static const char leading[] =
     " Mr Mrs Ms Mx Messrs Mme Mlle Prof Rev Fr Hon Pres Gov Sen Rep Gen Col Maj Capt Lt Sgt Cpl"
-    " Adm Cmdr Supt Insp Drs Sens Reps Lieut Brig Pvt Det Atty Mt Vs Approx esp incl excl MR MRS "
-    "PROF e.g E.g i.e I.e cf Cf viz vs v ";
+    " Adm Cmdr Supt Insp Drs Sens Reps Lieut Brig Pvt Det Atty Mt Vs Approx esp incl excl MR MRS"
+    " PROF e.g E.g i.e I.e cf Cf viz vs v ";
 static const char ambiguous[] = " Dr DR St ST Ft Jr Sr Co Corp Inc Ltd Bros Dept Univ Ph.D"
                                 " a.m p.m Ave Blvd Rd Assn Govt Esq ";
 static const char numbering[] =
     " No no Nos Fig fig Figs Vol vol Ch ch Sec Art Eq Op p pp c ca approx Jan Feb Mar Apr Jun Jul"
-    " Aug Sep Sept Oct Nov Dec nos NO Chap chap eq para Apt Ste Rm Ext ext Tel tel Est est ver Ref "
-    "b d ";
+    " Aug Sep Sept Oct Nov Dec nos NO Chap chap eq para Apt Ste Rm Ext ext Tel tel Est est ver Ref"
+    " b d figs vols sect Sect Tues Thur Thurs ";
 static const char openers[] =
     " A After All Also An And As At Before But For From He Her Here His How However I If In It Its"
     " Later Meanwhile My No Not Now On Our She So Some That The Their Then There These They This"

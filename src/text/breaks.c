@@ -115,14 +115,48 @@ static size_t review(const breaker *b, code_points text, size_t stop, size_t at,
     }
 }
 
+/* Older books join sentences with a dash, which ICU takes for a sign that one goes on. */
+static size_t break_after_dash(const breaker *b, code_points text, size_t stop)
+{
+    size_t dash = stop + 1;
+    while (dash < text.length && mark_is_closer(text.at[dash]))
+        dash++;
+    size_t at = dash;
+    while (at < text.length && unicode_among(text.at[at], U"-—"))
+        at++;
+    if (at == dash || (at == dash + 1 && text.at[dash] == '-')) return BREAK_NONE;
+    size_t letter = at;
+    while (letter < text.length && mark_is_closer(text.at[letter]))
+        letter++;
+    const bool is_abbreviation =
+        text.at[stop] == '.' && abbreviation_ending((code_points){ text.at, stop }, b->english);
+    return letter < text.length && u_isupper(text.at[letter]) && !is_abbreviation ? at : BREAK_NONE;
+}
+
+/* ICU finds no break in "them. 12 of", lest the word be an abbreviation. A long one is not. */
+static bool breaks_before_number(const breaker *b, code_points text, size_t stop)
+{
+    enum { LONG_WORD = 4 };
+    if (!b->english || stop < LONG_WORD || stop + 2 >= text.length || text.at[stop + 1] != ' ' ||
+        !u_isdigit(text.at[stop + 2]))
+        return false;
+    for (size_t i = stop - LONG_WORD; i < stop; i++)
+        if (!u_isalnum(text.at[i])) return false;
+    return abbreviation_at(b, text, stop) == ABBREVIATION_NONE;
+}
+
 utter_status break_after_stop(breaker *b, code_points text, size_t stop, bool complete, size_t *at)
 {
     const UChar32 *last = text.at + text.length - 1;
     *at = BREAK_UNKNOWN;
     /* After a letter the answer is open only until its word ends. */
     if (!complete && !settles(b, text.at[stop], *last) && !u_isalpha(last[-1])) return UTTER_OK;
+    if ((*at = break_after_dash(b, text, stop)) != BREAK_NONE) return UTTER_OK;
     TRY(icu_break(b, text, stop, at));
-    if (*at != BREAK_NONE) *at = review(b, text, stop, *at, complete);
+    if (*at != BREAK_NONE)
+        *at = review(b, text, stop, *at, complete);
+    else if (breaks_before_number(b, text, stop))
+        *at = stop + 2;
     return UTTER_OK;
 }
 

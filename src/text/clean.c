@@ -49,7 +49,7 @@ static bool is_presentation_form(UChar32 c)
 
 static UChar32 straightened(UChar32 c)
 {
-    if (unicode_among(c, U"‘’‚‛ʼ")) return '\'';
+    if (unicode_among(c, U"‘’‚‛ʼ´")) return '\'';
     if (unicode_among(c, U"“”„‟")) return '"';
     return unicode_among(c, U"‐‑") ? '-' : c;
 }

@@ -248,6 +248,7 @@ utter_status cutter_punctuate(cutter *s, char mark)
         back++;
     if (length == 0 || mark_of(last(s, back)) || s->line == LINE_MARKS) return UTTER_OK;
     const size_t end = open_origins(s)[length - 1].source.end;
+    s->line = LINE_WORDS; /* The mark belongs to them, even if their line has ended. */
     return add_character(s, mark, (origin){ { end, end }, .is_added = true });
 }
 

@@ -22,6 +22,7 @@
 #define MONTH "(1[0-2]|0?[1-9])"
 #define HOUR "([01]?\\d|2[0-4])"
 #define MERIDIEM " ?([AaPp])(?:\\. ?[Mm]\\b\\.?|[Mm]" END ")"
+#define ONE_SEPARATOR START "(?=\\d+(?:-\\d+-|/\\d+/|\\.\\d+\\.))"
 #define AFTER_MONTH "(?<=\\b<month>\\.? )"
 #define BEFORE_MONTH "(?= <month>" END ")"
 #define NOT_A_COUNT "(?! ?(?:<unit>|<counted>|<currency>)" END ")"
@@ -30,7 +31,7 @@
 #define AFTER_A "(?<=\\b[Aa]n? )"
 #define BEFORE_NOUN "(?= (?!(?:a|an|per|and|or|of|to|in|for)\\b)\\p{L})"
 #define SCALE "(?: (?=\\p{L}{4}|bn|mln|bln)|)(<scale>)" END
-#define UNIT "(?:(<power>)\\.? )?(<unit>)([²³]|(?<=m|ft)[23])?(?:/(<unit>|<period>))?" \
+#define UNIT "(?:(<power>)\\.? )?(<unit>)(?:\\^?([²³]|(?<=m|ft|\\^)[23]))?(?:/(<unit>|<period>))?" \
     "(?:(?<!\\p{L})|" END "(?![&']\\p{L}|\\.\\p{L}))(?:(?<=\\p{L})\\.(?= \\p{Ll}))?"
 #define UNIT_WORDS(count) "[{power 1} ][{power 3} ]{unit 2" count "}[ per {unit 4}]"
 #define PATH "[^\\s<>\"()\\[\\]]*[^\\s<>\"()\\[\\].,;:!?'/]"
@@ -51,14 +52,14 @@ static const rule RULES[] = {
     RULE(AT_JOINED, "(?i:https?://|mailto:)(" PATH ")/?", "{address 1}"),
     RULE(AT_JOINED, "[a-z]{2,8}://" PATH, "{address 0}"),
     RULE(AT_DIGIT | AT_JOINED, "((?:www(?:\\.[\\w-]+)+|(?:[\\w-]{1,63}\\.){1,6}<domain>" END ")(?:(?:/|:(?=\\d))" PATH ")?)/?", "{address 1}"),
-    RULE(AT_SIGN, "(?<![\\w/<)])[~.]?/[\\w.][\\w./-]*\\w", "{address 0}"),
+    RULE(AT_SIGN, "(?<![\\w/<)])((?:~|\\.\\.?)?/[\\w.][\\w./-]*\\w)/?", "{address 1}"),
 
     /* ---- Dates ---- */
     DATE(AT_DIGIT, "(\\d{4})-" MONTH "-" DAY "T(\\d\\d:\\d\\d(?::\\d\\d)?)(?:\\.\\d+)?(?:Z()" END ")?", 1, 2, 3, " at {read 4}[ UTC{copy 5}]", NULL),
     DATE(AT_DIGIT, "([12]\\d{3})(?:[-/]|\\.(?=\\d\\d\\.\\d\\d))" MONTH "[-/.]" DAY ALONE "(?!-\\d)", 1, 2, 3, "", NULL),
-    RULE(AT_DIGIT | IF_DAY_FIRST, DAY "[-/.]" MONTH "[-/.]([12]\\d{3}|(?<=/)\\d\\d)" ALONE, "the {ordinal 1} of {nth_month 2} {year 3}"),
-    DATE(AT_DIGIT, MONTH "[-/]" DAY "[-/]([12]\\d{3}|(?<=/)\\d\\d)" ALONE, 3, 1, 2, "", NULL),
-    DATE(AT_DIGIT, DAY "[-/.]" MONTH "[-/.]([12]\\d{3}|(?<=/)\\d\\d)" ALONE, 3, 2, 1, "", NULL),
+    RULE(AT_DIGIT | IF_DAY_FIRST, ONE_SEPARATOR DAY "[-/.]" MONTH "[-/.]([12]\\d{3}|(?<=/)\\d\\d)" ALONE, "the {ordinal 1} of {nth_month 2} {year 3}"),
+    DATE(AT_DIGIT, ONE_SEPARATOR MONTH "[-/]" DAY "[-/]([12]\\d{3}|(?<=/)\\d\\d)" ALONE, 3, 1, 2, "", NULL),
+    DATE(AT_DIGIT, ONE_SEPARATOR DAY "[-/.]" MONTH "[-/.]([12]\\d{3}|(?<=/)\\d\\d)" ALONE, 3, 2, 1, "", NULL),
     RULE(AT_DIGIT, DAY "-(<month>)-(\\d{4}|\\d\\d)" ALONE, "the {ordinal 1} of {month 2} {year 3}"),
     RULE(AT_DIGIT, "(?<=\\b[Tt]he )" DAY NTH "?" BEFORE_MONTH, "{ordinal 1} of"),
     RULE(AT_DIGIT, "(?:" DAY NTH "?" DASH ")?" DAY NTH "?" BEFORE_MONTH, "[the {ordinal 1} to ]the {ordinal 2} of"),
@@ -80,6 +81,7 @@ static const rule RULES[] = {
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:" SCALE ")?(?:[-–]| to (?=\\1.{1,6} \\w{1,3}illion))\\1?(" NUMBER ")(?:" SCALE "|" ALONE "(?<!\\.\\d\\d))",
          "{number 2}[ {scale 3}] to {number 4}[ {scale 5}] {currency 1 0}"),
     RULE(AT_MONEY, AFTER_A "(<currency>) ?(" NUMBER ")(?:" SCALE "|(?<!\\.\\d\\d)(?! <scale>" END "))" BEFORE_NOUN, "{number 2}[ {scale 3}] {currency 1}"),
+    RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:" SCALE ")? dollar" END, "{number 2}[ {scale 3}] {currency 1}"),
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:-(?=\\w{1,3}illion))?" SCALE "(?: dollars)?", "{number 2} {scale 3} {currency 1 0}"),
     RULE(AT_MONEY, START "(<currency>) ?(" INTEGER ")\\.00(?!\\d)", "{number 2} {currency 1 2}"),
     RULE(AT_MONEY, START "(<coin>) ?0?\\.(?:0(\\d)|(\\d\\d))(?!\\d)", "[{whole 2} {coin 1 2}][{whole 3} {coin 1 3}]"),
@@ -87,8 +89,9 @@ static const rule RULES[] = {
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER "|\\.\\d+)(?: dollars)?", "{number 2} {currency 1 2}"),
     RULE(AT_DIGIT, "(" NUMBER "(?: \\w{1,3}illion)?) ?(<currency>)" END "(?! ?\\d)", "{read 2 1}"),
     RULE(AT_DIGIT | IF_DAY_FIRST, "(\\d\\d?)p" END, "{number 1} pence"),
-    RULE(AT_DIGIT, "(" NUMBER ")(bn|tn|[mM](?= <counted>)|[kK](?= <counted>))" END, "{number 1} {scale 2}"),
+    RULE(AT_DIGIT, "(" NUMBER ")(bn|tn|[mMkK](?= <counted>)|[MkB](?= \\p{Ll}{3,}s\\b))" END, "{number 1} {scale 2}"),
     RULE(AT_SIGN, "(?<=\\d|\\dk|illion)/(<period>)" END, " per {period 1}"),
+    RULE(AT_SIGN, "(?<=\\d \\p{Ll}{1,12})/(<unit>|<period>)" END, " per {unit 1}"),
 
     /* ---- Telephone numbers and other codes ---- */
     RULE(AT_AMOUNT, "(?:\\+?1[ .-])?(?:\\(\\d{3}\\) ?|\\d{3}[.-])\\d{3}[ .-]\\d{4}" ALONE, "{digits 0}"),
@@ -102,9 +105,11 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "0[xX]\\p{AHex}+" END, "{letters 0}"),
     RULE(AT_DIGIT | AT_JOINED, START "(?=\\p{AHex}*\\d[a-fA-F]+\\d)\\p{AHex}{7,}" END, "{letters 0}"),
     RULE(AT_DIGIT, "\\d{7,}+(?<!000)" ALONE NOT_A_COUNT, "{digits 0}"),
-    RULE(AT_DIGIT, "(?<=\\b(?i:<labelled>) )[1-9]\\d{2,3}" ALONE, "{year 0}"),
-    RULE(AT_DIGIT, "[1-9]\\d{2,3}(?=[A-Z]? (?:[NSEW]\\.? )?(?:" NAME " ){1,2}(?:<street>|Street|Avenue|Road|Drive|Lane|Boulevard)" END ")", "{year 0}"),
-    RULE(AT_DIGIT, "(?:480|720|1080|1440|2160)(?=[pi]" END ")", "{year 0}"),
+    RULE(AT_DIGIT, "(?<=\\b(?i:<labelled>)[ -])[1-9]\\d{2,3}" ALONE, "{pairs 0}"),
+    RULE(AT_DIGIT, "(?<=\\p{Lu}-?|\\bi)([1-9]\\d{0,2})s" END, "{decade 1}"),
+    RULE(AT_DIGIT, "(?<=\\p{Lu}-?|\\bi)[1-9]\\d\\d(?![\\d%]|[.,]\\d)", "{pairs 0}"),
+    RULE(AT_DIGIT, "[1-9]\\d{2,3}(?=[A-Z]? (?:[NSEW]\\.? )?(?:" NAME " ){1,2}(?:<street>|Street|Avenue|Road|Drive|Lane|Boulevard)" END ")", "{pairs 0}"),
+    RULE(AT_DIGIT, "(?:480|720|1080|1440|2160)(?=[pi]" END ")", "{pairs 0}"),
 
     /* ---- Versions ---- */
     RULE(AT_DIGIT, "(?=\\d{2,3}\\.)\\d+(?:\\.\\d{1,3}){3}(?::\\d+)?" END "(?!\\.\\d)", "{address 0}"),
@@ -112,15 +117,16 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "\\d++(?:\\.\\d++){2,}", "{dotted 0}"),
     RULE(AT_DIGIT, "(?<=\\b(?i:<versioned>) )\\d+\\.\\d++" NOT_A_COUNT, "{dotted 0}"),
     RULE(AT_SIGN, "(?<=\\d)\\.x" END, " point X"),
+    RULE(AT_SIGN, "(?<=\\d\\.\\d{1,3}\\.\\d{1,3})-(?=\\d++(?!\\.\\d))", " dash "),
 
     /* ---- Years and decades ---- */
     RULE(AT_DIGIT, "([12]\\d\\d0)'?s" END, "{decade 1}"),
-    RULE(AT_AMOUNT, "(?:" START "'|(?<=\\b(?i:<before_decade>)[ -]))([1-9]0)'?s" END, "{decade 1}"),
+    RULE(AT_AMOUNT, "(?:" START "'|(?<=\\b(?i:<before_decade>)[ -]))([1-9]\\d?0)'?s" END, "{decade 1}"),
     RULE(AT_SIGN, START "'(\\d\\d)" ALONE "(?!')", "{year 1}"),
     RULE(AT_DIGIT, "(1[1-9]\\d\\d|20\\d\\d)[-–/](\\d\\d)" ALONE "(?!-\\d)", "{year 1} to {year 2}"),
-    RULE(AT_DIGIT, "(?<=\\b(?i:<before_year>) |\\b<month>\\.?(?: \\d\\d?" NTH "?)?,? )[12]\\d{3}" ALONE NOT_A_COUNT, "{year 0}"),
+    RULE(AT_DIGIT, "(?<=\\b(?i:<before_year>) |\\b<month>\\.?(?: \\d\\d?" NTH "?)?,? )(?!1024|2048)[12]\\d{3}" ALONE NOT_A_COUNT, "{year 0}"),
     RULE(AT_DIGIT, "[1-9]\\d{2,3}(?= ?(?:BCE?|AD|CE|B\\.C|A\\.D)" END ")", "{year 0}"),
-    RULE(AT_DIGIT, "(?<![=#*×+] ?)(?:1[1-4]\\d\\d(?! \\p{Ll}{2,}[^\\Wsuia]s\\b)|1[5-9]\\d\\d|20[0-3]\\d|20[4-9]0)" ALONE "(?!(?:" DASH "\\d+)? ?(?:<unit>|<counted>)" END "| ?[=*×+] ?\\d)", "{year 0}"),
+    RULE(AT_DIGIT, "(?<![=#*×+] ?)(?:1[1-4]\\d\\d(?! \\p{Ll}{2,}[^\\Wsuia]s\\b)|1[5-9]\\d\\d|20[0-3]\\d|20[4-9]0)" ALONE "(?!(?:" DASH "\\d++(?!s))? ?(?:<unit>|<counted>)" END "| ?[=*×+] ?\\d)", "{year 0}"),
 
     /* ---- Fractions and other numbers ---- */
     RULE(AT_DIGIT, "(" INTEGER ")" NTH END, "{ordinal 1}"),
@@ -133,22 +139,22 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "(\\d++(?:\\.\\d++)?)[eE]\\+?(-?\\d{1,3})" ALONE, "{number 1} times ten to the power of {read 2}"),
     RULE(AT_DIGIT, "(\\d{1,4})(?:x| x | ?× ?(?=\\d{3}))(\\d{1,4})" ALONE "(?!\\^| =)", "{number 1} by {number 2}"),
     RULE(AT_DIGIT, "(" NUMBER ")[x×]" END "(?! ?[-+=] ?\\d)", "{number 1} times"),
-    RULE(AT_DIGIT, "(?<![\\d,])([1-9]\\d?(?: 000)+)" ALONE, "{whole 1}"),
+    RULE(AT_DIGIT, "(?<![\\d,])[1-9]\\d{0,2}(?:(?: \\d{3}){2,}| 0\\d\\d)" ALONE, "{whole 0}"),
     RULE(AT_AMOUNT, NUMBER, "{number 0}"),
 
     /* ---- Units ---- */
     RULE(AT_SIGN, "(?<=\\d)-(?=<unit>" END ")", " "),
-    RULE(AT_WORD | AT_SIGN, "(?<=(?<![\\d.,–-])1 ?|\\d-|(?<!\\d ?)(?:<vulgar>|\\d/\\d) ?)" UNIT, " " UNIT_WORDS("")),
+    RULE(AT_WORD | AT_SIGN, "(?<=(?<![\\p{L}\\d.,–-])1 ?|\\d-|(?<!\\d ?)(?:<vulgar>|\\d/\\d) ?)" UNIT, " " UNIT_WORDS("")),
     RULE(AT_WORD | AT_SIGN, "(?<=\\b[Aa]n? [\\d.,]{1,9} ?)" UNIT BEFORE_NOUN, " " UNIT_WORDS("")),
     RULE(AT_WORD | AT_SIGN, "(?<=(?<!\\p{L}\\d{0,3})\\d ?|<vulgar> ?|illion )(?!\\p{Lu}\\. \\p{Lu})" UNIT, " " UNIT_WORDS(" 0")),
     RULE(AT_LISTED, "(?<=\\d)in" END "|(?<=\\d )in\\.(?= \\p{Ll})", "inches"),
 
     /* ---- Roman numerals ---- */
-    RULE(AT_CAPITALS, "(?<=\\b(?i:<numbered>) )(?![CDLM]" END "|I(?: \\p{Ll}|'))" ROMAN, "{roman 1}"),
-    RULE(AT_CAPITALS, "(?<=\\b(?=\\p{Lu})(?i:<numbered>) )(?<!Mark )I" END "(?!'[^s])", "{roman 0}"),
+    RULE(AT_CAPITALS, "(?<=\\b(?i:<numbered>) )(?![CDLM]" END "|[IX](?: \\p{Ll}|'))" ROMAN, "{roman 1}"),
+    RULE(AT_CAPITALS, "(?<=\\b(?=\\p{Lu})(?i:<numbered>) )(?<!Mark )[IX]" END "(?!'[^s])", "{roman 0}"),
     RULE(AT_CAPITALS, "(?<=\\b<ruler> " NAME " )" SMALL_ROMAN, "the {regnal 1}"),
     RULE(AT_CAPITALS, "(?<=\\b<regnal_name> )(?!I(?:'[^s]| (?!of|and|in|to|ruled|reigned|died))|[IVX]\\. \\p{Lu}|X" END ")" SMALL_ROMAN, "the {regnal 1}"),
-    RULE(AT_CAPITALS, "(?<=\\b<regnal_name> (?:\\p{Lu}\\. )?" NAME ",? )(III?|IV)" END, "the {regnal 1}"),
+    RULE(AT_CAPITALS, "(?<=(?:\\b<regnal_name>| \\p{Lu}\\.) " NAME ",? )(III?|IV)" END, "the {regnal 1}"),
     RULE(AT_CAPITALS, "^(?![CDLM]\\W|MIX|DC|CD|MD)" ROMAN "(?=\\.?$)", "{roman 1}"),
     RULE(AT_CAPITALS, "(?<=" NAME " )(?=[IVX]{2})(?!XXX?" END ")" SMALL_ROMAN, "{roman 1}"),
     RULE(AT_CAPITALS, START "(?=II|VII|X[IV]|XX[IV])" SMALL_ROMAN, "{roman 1}"),
@@ -173,17 +179,18 @@ static const rule RULES[] = {
 
     /* ---- Signs ---- */
     RULE(AT_SIGN, "(?<=\\d )[-–](?= [\\d.]+ =)", "minus"),
-    RULE(AT_SIGN, "(?<=[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d0s)(?<!\\p{L}-?\\d{1,4}|\\d-\\d{1,4})-(?=[$£€]?\\.?\\d(?!\\d*-\\d))", " to "),
-    RULE(AT_SIGN, "(?<=(?:[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d0s) ?)(?:–|--|(?<= )-(?= ))(?= ?[$£€]?\\d)", " to "),
+    RULE(AT_SIGN, "(?<=[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d0s)(?<!\\p{L}-?\\d{1,4}|\\p{L}\\d?\\.\\d|\\d-\\d{1,4}|\\b(?:ISO|IEC|EN|Boeing) \\d{3,5})-(?=[$£€]?\\.?\\d(?!\\d*-\\d))", " to "),
+    RULE(AT_SIGN, "(?<=(?:[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d0s) ?)(?:–|--|(?<= )-(?= ))(?= ?[$£€]?\\d)|(?<=\\d{4})—(?=\\d{4})", " to "),
     RULE(AT_SIGN, "(?<![\\p{L}\\p{N})%.'\"-])[-–](?=[$£€]?\\.?\\d)", "minus "),
     RULE(AT_SIGN, "(?<=\\d)-(?=\\p{L}|\\d)|(?<=\\p{L})-(?=\\d)", " "),
     RULE(AT_SIGN, "(?<![\\p{L}\\p{N}-])(--?)(?=\\p{L}[\\w-]*(?:[ =,.;:)]|$))(?<=^--?| --?)", "{address 1} "),
     RULE(AT_SIGN, "--+(?!>)|(?<= )-(?= )", "—"),
+    RULE(AT_SIGN, "(?<=\\d),(?=\\d)", ", "),
     RULE(AT_SIGN, "(?<=\\d):(?=\\d)", " to "),
     RULE(AT_SIGN, "(?<=\\d )/(?= \\d)", "divided by"),
     RULE(AT_SIGN, "(?<=\\d)/(?=\\d)|(?<![/.]\\w{1,20})(?<=\\p{L})/(?=\\p{L}++(?![/_]|\\.\\w))|_+", " "),
     RULE(AT_SIGN, "(?<=[\\p{L}\\p{N}])/(?=\\w)", " slash "),
-    RULE(AT_SIGN, "(?<=[\\p{L}\\p{N})]|^| )\\.(?=\\p{Ll}|NET)|(?<=\\p{L}{2})\\.(?=\\d)", " dot "),
+    RULE(AT_SIGN, "(?<=[\\p{L}\\p{N})=(]|^| )\\.(?=\\p{Ll}|NET)|(?<=\\p{L}{2})\\.(?=\\d)", " dot "),
     RULE(AT_SIGN, "#(?=\\d)", "number "),
     RULE(AT_SIGN, "~(?= ?[$£€]?\\d)", "about "),
     RULE(AT_SIGN, "(?<=\\d ?)\\*(?= ?\\d)", " times "),

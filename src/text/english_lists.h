@@ -4,6 +4,7 @@
 
 #include "text/rules.h"
 
+/* clang-format off */
 static const word_list ENGLISH_LISTS[] = {
     /* ---- For number_words.c ---- */
     { "sign", false,
@@ -13,9 +14,8 @@ static const word_list ENGLISH_LISTS[] = {
     { "part", false, "|2=half,halves|4=quarter|100=hundredth|1000=thousandth" },
     { "nought", false, "|0=oh" },
     { "spelled", false,
-      "|www=W W W|io=I O|ai=A I|uk=U K|us=U S|eu=E U|ca=C A|de=D E|au=A U|edu=E D U|ac=A C|api=A P "
-      "I"
-      "|py=P Y|usr=user|etc=E T C|ini=I N I|exe=E X E|so=S O" },
+      "|www=W W W|io=I O|ai=A I|uk=U K|us=U S|eu=E U|ca=C A|de=D E|au=A U|edu=E D U|ac=A C"
+      "|api=A P I|py=P Y|usr=user|etc=E T C|ini=I N I|exe=E X E|so=S O" },
 
     /* ---- Dates ---- */
     { "month", true,
@@ -32,21 +32,21 @@ static const word_list ENGLISH_LISTS[] = {
     { "before_year", false,
       "|in|since|until|till|during|circa|year|by|before|after|early|late|summer|winter|spring"
       "|autumn|copyright|©|AD|A.D.|c.|ca." },
-    { "before_decade", false, "|the|his|her|their|my|your|our|early|late|mid|and|or" },
+    { "before_decade", false, "|the|his|her|their|my|your|our|early|late|mid|high|low|and|or" },
 
     /* ---- Amounts ---- */
     { "currency", false,
-      "|US$|USD=US dollar|AU$|A$|AUD=Australian dollar|CA$|C$|CAD=Canadian dollar"
-      "|NZ$|NZD=New Zealand dollar|HK$|HKD=Hong Kong dollar|R$|BRL=real,reais|$=dollar|£|GBP=pound"
-      "|€|EUR=euro|¥|JPY=yen,yen|₹|INR|Rs.|Rs=rupee|₩|KRW=won,won|₽|RUB=ruble|CHF=Swiss "
-      "franc"
-      "|CNY|RMB=yuan,yuan|₪=shekel|₺=lira,lira|₿|BTC=bitcoin" },
+      "|US$|$USD|$US|USD=US dollar|AU$|A$|$AUD|$AU|$A|AUD=Australian dollar"
+      "|CA$|C$|$C|CAD=Canadian dollar"
+      "|NZ$|$NZ|NZD=New Zealand dollar|HK$|$HK|HKD=Hong Kong dollar|R$|BRL=real,reais"
+      "|$=dollar|£|GBP=pound"
+      "|€|EUR=euro|¥|JPY=yen,yen|₹|INR|Rs.|Rs=rupee|₩|KRW=won,won|₽|RUB=ruble"
+      "|CHF=Swiss franc|CNY|RMB=yuan,yuan|₪=shekel|₺=lira,lira|₿|BTC=bitcoin" },
     { "coin", false,
-      "|US$|USD|AU$|A$|AUD|CA$|C$|CAD|NZ$|NZD|HK$|HKD|$|€|EUR=cent|£|GBP=penny,pence" },
+      "|US$|$US|USD|AU$|A$|$A|AUD|CA$|C$|CAD|NZ$|NZD|HK$|HKD|$|€|EUR=cent|£|GBP=penny,pence" },
     { "scale", false,
-      "|thousand|k|K=thousand|million|Million|mln|mn|MM|m|M=million|billion|Billion|bln|bn|b|B="
-      "billion"
-      "|trillion|Trillion|tn|T=trillion|lakh=lakh|crore=crore" },
+      "|thousand|k|K=thousand|million|Million|mln|mn|MM|m|M=million"
+      "|billion|Billion|bln|bn|b|B=billion|trillion|Trillion|tn|T=trillion|lakh=lakh|crore=crore" },
     { "unit", true,
       "|%=percent,percent|‰=per mille,per mille|¢=cent|°C|° C|℃=degree Celsius,degrees Celsius"
       "|°F|° F|℉=degree Fahrenheit,degrees Fahrenheit|°N=degree north,degrees north"
@@ -70,7 +70,7 @@ static const word_list ENGLISH_LISTS[] = {
       "|kcal=kilocalorie|cal=calorie|hp=horsepower,horsepower|kPa=kilopascal|hPa=hectopascal"
       "|MPa=megapascal|psi=pound per square inch,pounds per square inch|mmol=millimole|mol=mole"
       "|mmHg=millimeter of mercury,millimeters of mercury|ppm=part per million,parts per million"
-      "|pct=percent,percent|pts=point|bps=basis point" },
+      "|pct=percent,percent|pts=point|bps=basis point|dpi=dot per inch,dots per inch" },
     { "other", true, "|in|v|al" }, /* words that start rules of their own */
     { "power", true, "|²|2|sq=square|³|3|cu=cubic" },
     { "period", false,
@@ -85,9 +85,8 @@ static const word_list ENGLISH_LISTS[] = {
       "|⅞=seven eighths,seven eighths" },
     { "counted", false,
       "|people|men|women|children|feet|miles|meters|metres|yards|acres|pounds|dollars|euros|tons"
-      "|tonnes|years|days|hours|minutes|seconds|times|words|pages|lines|bytes|bits|pixels|"
-      "characters"
-      "|users|students|soldiers|troops|workers|employees|votes|points|units|items|copies|calories"
+      "|tonnes|years|days|hours|minutes|seconds|times|words|pages|lines|bytes|bits|pixels"
+      "|characters|users|students|soldiers|troops|workers|employees|votes|points|units|items|copies|calories"
       "|samples|tokens|rows|files|homes|jobs|degrees" },
 
     /* ---- Numbers that name things ---- */
@@ -96,24 +95,20 @@ static const word_list ENGLISH_LISTS[] = {
       "|table|figure|plate|episode|season|phase|stage|type|class|grade|level|tier|division|schedule"
       "|round|war|bowl|mark|letter|stave|lesson" },
     { "regnal_name", false,
-      "|Albert|Alexander|Alfonso|Amenhotep|Anne|Benedict|Boniface|Carlos|Catherine|Charles|"
-      "Christian"
+      "|Albert|Alexander|Alfonso|Amenhotep|Anne|Benedict|Boniface|Carlos|Catherine|Charles|Christian"
       "|Clement|Constantine|Darius|David|Edward|Elizabeth|Felipe|Ferdinand|Francis|Frederick|George"
-      "|Gregory|Gustav|Harald|Harold|Henri|Henry|Innocent|Isabella|Ivan|James|John|Joseph|Julius|"
-      "Leo"
-      "|Leopold|Louis|Ludwig|Malcolm|Margrethe|Martin|Mary|Mehmed|Michael|Napoleon|Nicholas|Otto|"
-      "Paul"
-      "|Pedro|Peter|Philip|Pius|Ptolemy|Ramesses|Ramses|Richard|Robert|Sixtus|Thomas|Thutmose|Urban"
+      "|Gregory|Gustav|Harald|Harold|Henri|Henry|Innocent|Isabella|Ivan|James|John|Joseph|Julius"
+      "|Leo|Leopold|Louis|Ludwig|Malcolm|Margrethe|Martin|Mary|Mehmed|Michael|Napoleon|Nicholas|Otto"
+      "|Paul|Pedro|Peter|Philip|Pius|Ptolemy|Ramesses|Ramses|Richard|Robert|Sixtus|Thomas|Thutmose|Urban"
       "|Victor|Wilhelm|William" },
     { "ruler", false,
       "|King|Queen|Pope|Emperor|Empress|Tsar|Czar|Prince|Sultan|Kaiser|Pharaoh|Duke" },
     { "labelled", false,
-      "|room|route|flight|highway|interstate|suite|apartment|apt.|boeing|error" },
+      "|room|route|flight|highway|interstate|suite|apartment|apt.|boeing|error|iso|rfc" },
     { "dialled", false, "|call|called|dial|dialed|dialled|pin|code|zip|extension|ext.|isbn" },
     { "versioned", false,
-      "|version|release|section|chapter|figure|fig.|table|python|ubuntu|linux|macos|ios|android|"
-      "java"
-      "|perl|ruby|go|rust|gcc|kernel|debian|node" },
+      "|version|release|section|chapter|figure|fig.|table|python|ubuntu|linux|macos|ios|android"
+      "|java|perl|ruby|go|rust|gcc|kernel|debian|node" },
 
     /* ---- Abbreviations ---- */
     { "bare_title", true,
@@ -134,14 +129,14 @@ static const word_list ENGLISH_LISTS[] = {
       "|Del=Delaware|Fla=Florida|Ga=Georgia|Ill=Illinois|Ind=Indiana|Kan=Kansas|Ky=Kentucky"
       "|La=Louisiana|Md=Maryland|Mass=Massachusetts|Mich=Michigan|Minn=Minnesota|Mo=Missouri"
       "|Mont=Montana|Neb=Nebraska|Nev=Nevada|Okla=Oklahoma|Ore=Oregon|Pa=Pennsylvania"
-      "|Tenn=Tennessee|Tex=Texas|Vt=Vermont|Va=Virginia|Wash=Washington|Wis=Wisconsin|Wyo="
-      "Wyoming" },
+      "|Tenn=Tennessee|Tex=Texas|Vt=Vermont|Va=Virginia|Wash=Washington|Wis=Wisconsin"
+      "|Wyo=Wyoming" },
     { "numbering", true,
       "|No|no|NO=number|Nos|nos=numbers|Fig=Figure|fig=figure|Figs=Figures|Vol=Volume|vol=volume"
       "|Ch|Chap=Chapter|ch|chap=chapter|Sec=Section|sec=section|Art=Article|Eq=Equation|eq=equation"
       "|Op=Opus|p=page|pp=pages|para=paragraph|c|ca=circa|b=born|d=died|Apt=Apartment|Ste=Suite"
-      "|Rm=Room|Ext|ext=extension|Tel|tel=telephone|Est|est=established|ver=version|Ref="
-      "Reference" },
+      "|Rm=Room|Ext|ext=extension|Tel|tel=telephone|Est|est=established|ver=version"
+      "|Ref=Reference" },
     { "short", true,
       "|e.g|E.g=for example|i.e|I.e=that is|cf|Cf=compare|viz=namely|approx|Approx=approximately"
       "|Inc=Incorporated|Corp=Corporation|Co=Company|Bros=Brothers|Dept=Department|dept=department"
@@ -149,9 +144,8 @@ static const word_list ENGLISH_LISTS[] = {
       "|incl=including|excl=excluding|misc=miscellaneous|avg=average|resp=respectively"
       "|a.k.a=also known as|Ph.D=P H D|a.m=AM|p.m=PM" },
     { "bare_short", true,
-      "|etc|&c=et cetera|vs|Vs=versus|Jr=Junior|Sr=Senior|Ltd=Limited|w/o=without|w/=with|c/o=care "
-      "of"
-      "|N/A|n/a=not applicable|I/O=I O|C++=C plus plus|C#=C sharp|F#=F sharp|WWII|WW2=World War two"
+      "|etc|&c=et cetera|vs|Vs=versus|Jr=Junior|Sr=Senior|Ltd=Limited|w/o=without|w/=with"
+      "|c/o=care of|N/A|n/a=not applicable|I/O=I O|C++=C plus plus|C#=C sharp|F#=F sharp|WWII|WW2=World War two"
       "|WWI|WW1=World War one" },
 
     /* ---- Signs and addresses ---- */
@@ -163,5 +157,6 @@ static const word_list ENGLISH_LISTS[] = {
     { "domain", false,
       "|com|org|net|edu|gov|mil|int|info|biz|io|ai|dev|app|co|uk|us|eu|ca|de|fr|au|nz|jp|cn|tv" },
 };
+/* clang-format on */
 
 #endif

@@ -124,7 +124,8 @@ utter_status lexicon_parse(byte_string text, const char *name, utter_lexicon **o
 
 static bool joins(UChar32 c)
 {
-    return unicode_is(c, U_GC_L_MASK | U_GC_M_MASK | U_GC_N_MASK) && !mark_needs_no_space(c);
+    return unicode_is(c, U_GC_L_MASK | U_GC_M_MASK | U_GC_N_MASK | U_GC_SC_MASK) &&
+           !mark_needs_no_space(c);
 }
 
 /* "Ann" ends before "'s", but "can" does not before "'t". */

@@ -136,8 +136,17 @@ static utter_status year(number_speller *s, byte_string a, byte_string b, buffer
     return spell(s, "%spellout-numbering-year", value, words);
 }
 
+static utter_status pairs(number_speller *s, byte_string a, byte_string b, buffer *words)
+{
+    if (a.size != 3 || value_of(a) % 100 == 0) return year(s, a, b, words);
+    TRY(cardinal(s, *a.data - '0', words));
+    TRY(buffer_append(words, " ", 1));
+    return year(s, rest_of(a, 1), b, words);
+}
+
 static utter_status make_plural(buffer *words)
 {
+    if (string_ends_with(buffer_text(words), "x")) return buffer_printf(words, "es");
     if (!string_ends_with(buffer_text(words), "y")) return buffer_printf(words, "s");
     buffer_set_size(words, words->size - 1);
     return buffer_printf(words, "ies");
@@ -145,7 +154,7 @@ static utter_status make_plural(buffer *words)
 
 static utter_status decade(number_speller *s, byte_string a, byte_string b, buffer *words)
 {
-    TRY(year(s, a, b, words));
+    TRY(pairs(s, a, b, words));
     return make_plural(words);
 }
 
@@ -242,7 +251,7 @@ number_fn *number_function(const char *name)
         { "year", year },       { "decade", decade }, { "fraction", fraction },
         { "roman", roman },     { "regnal", regnal }, { "digits", digits },
         { "letters", letters }, { "dotted", dotted }, { "copy", copy },
-        { "address", address },
+        { "address", address }, { "pairs", pairs },
     };
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         if (strcmp(name, functions[i].name) == 0) return functions[i].function;

@@ -5,6 +5,7 @@
  *   whole     07        seven
  *   ordinal   3         third
  *   year      1906, 07  nineteen oh six, oh seven
+ *   pairs     305       three oh five; with four digits, as a year
  *   decade    1980      nineteen eighties
  *   fraction  3 and 4   three quarters
  *   roman     VII       seven

@@ -9,7 +9,7 @@
 
 #include "text/number_words.h"
 
-enum { MOST_RULES = 256, MOST_GROUPS = 10, LONGEST_KEY = 24, DEEPEST_READING = 4 };
+enum { MOST_GROUPS = 10, LONGEST_KEY = 24, DEEPEST_READING = 4 };
 
 static const dialect *const dialects[] = { &BRITISH_ENGLISH, &AMERICAN_ENGLISH };
 
@@ -190,8 +190,8 @@ static unsigned kinds_at(const rule_book *book, byte_string text, size_t at)
     const UChar32 c = character_at(text, at);
     if (c >= '0' && c <= '9') return AT_DIGIT;
     if (is_letter(c)) return kinds_of_word(book, text, at);
-    const bool is_plain = unicode_among(c, U" \",;?)") ||
-                          (unicode_among(c, U".:!") && character_at(text, at + 1) <= '"');
+    const bool is_plain = unicode_among(c, U" \";?)") ||
+                          (unicode_among(c, U".,:!") && character_at(text, at + 1) <= '"');
     return is_plain ? 0 : AT_SIGN;
 }
 

@@ -24,8 +24,7 @@ enum {
 typedef struct {
     unsigned when;
     const char *pattern, *words;
-    const char
-        *kind; /* If set, the rule is only for a whole text that is said to be of this kind. */
+    const char *kind; /* If set, it is only for a whole text that is said to be of this kind. */
 } rule;
 
 /* Entries are written "|key|key=singular,plural". The plural adds "s" unless it is given. */
@@ -34,6 +33,8 @@ typedef struct {
     bool starts;
     const char *entries;
 } word_list;
+
+enum { MOST_RULES = 256 };
 
 /* The first rule that matches is used. */
 typedef struct {

@@ -67,7 +67,10 @@ utter_status sentence_copy(sentence *s, size_t end)
 
 utter_status sentence_replace(sentence *s, size_t end, byte_string words)
 {
-    if (words.size && *words.data == ' ') TRY(say_byte(s, ' '));
+    if (words.size && *words.data == ' ') {
+        if (!unicode_is(last_spoken(s), U_GC_PS_MASK)) TRY(say_byte(s, ' '));
+        words = (byte_string){ words.data + 1, words.size - 1 };
+    }
     if (words.size) TRY(keep_apart(s, words.data));
     TRY(add_place(s, s->spoken.size));
     while (sentence_done(s) < end)

@@ -22,7 +22,7 @@ static bool is_last(const sentence *s, size_t at)
 static utter_status replace(narrator *n, sentence *s, span part)
 {
     const char next = s->written.data[part.end];
-    if (next == '\0' || mark_of((uint8_t)next))
+    if (strchr(")]", next) || mark_of((uint8_t)next)) /* or the end */
         while (string_ends_with(buffer_text(&n->words), " "))
             buffer_set_size(&n->words, n->words.size - 1);
     if (s->written.data[part.end - 1] == '.' && is_last(s, part.end) && n->words.size &&

@@ -99,7 +99,7 @@ static opening open_line(const unmarker *u, view *v)
 
 static utter_status end_block(unmarker *u, cutter *out, text_gap gap)
 {
-    if (u->block != BLOCK_PROSE) TRY(cutter_punctuate(out, '.'));
+    if (u->block != BLOCK_PROSE || u->in_fence) TRY(cutter_punctuate(out, '.'));
     u->block = BLOCK_PROSE;
     return cutter_break(out, gap);
 }

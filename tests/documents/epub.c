@@ -1,0 +1,170 @@
+/* Opening EPUB files: chapters, titles and damage. */
+#include <string.h>
+
+#include "documents/epubs.h"
+
+#define PATH scratch_path("a.epub")
+
+/* "Title: words" for each chosen chapter, with " / " after it. */
+static const char *contents_of(const char *const *members, const char *chosen)
+{
+    utter_book *book;
+    buffer all = { 0 };
+    assert_ok(utter_book_open(write_zip(PATH, members, NULL), &book));
+    assert_string_equal(utter_book_title(book), "Tides");
+    assert_string_equal(utter_book_author(book), "Zoë Marsh");
+    if (chosen) assert_ok(utter_book_select(book, chosen));
+    const utter_chapter *c;
+    for (size_t i = 0; (c = utter_book_chapter_at(book, i)); i++) {
+        byte_string html;
+        assert_ok(utter_book_text(book, i, &html.data, &html.size));
+        const char *words =
+            words_of(KEPT("%.*s", (int)html.size, html.data), READING(.markup = UTTER_MARKUP_HTML));
+        if (c->is_selected) assert_ok(buffer_printf(&all, "%s: %s / ", c->title, words));
+    }
+    utter_book_close(book);
+    return keep_until_exit(all.data);
+}
+
+static utter_status try_path(const char *path)
+{
+    utter_book *book;
+    const utter_status status = utter_book_open(path, &book);
+    utter_book_close(book);
+    return status;
+}
+
+static utter_status try_with(const char *const *changes)
+{
+    return try_path(write_zip(PATH, book_members(NAMES("<p>a</p>"), changes), NULL));
+}
+
+TEST(chapters_follow_the_spine)
+{
+    const char *const *members =
+        book_members(NAMES("<img alt='Cover' src='a.png'/>", "<h2>Ebb</h2><p>Out</p>",
+                           "<p>No heading</p>", "<h1>Flood</h1>"),
+                     NULL);
+    assert_string_equal(contents_of(members, NULL),
+                        "Ebb: Ebb. | Out. / No heading: No heading. / Flood: Flood. / ");
+    assert_string_equal(contents_of(members, "3,1"), "Ebb: Ebb. | Out. / Flood: Flood. / ");
+    assert_string_equal(contents_of(members, "2-"), "No heading: No heading. / Flood: Flood. / ");
+
+    utter_book *book;
+    assert_ok(utter_book_open(PATH, &book));
+    for (const char *const *wrong = NAMES("", "0", "4", "2-1", "1,", "a", "1-9", "-1"); *wrong;
+         wrong++)
+        assert_fails(utter_book_select(book, *wrong), UTTER_EINVAL, "3 chapters");
+    utter_book_close(book);
+}
+
+TEST(version_3_has_a_page_of_contents)
+{
+    const char *package = package_with(
+        "<manifest><item id='n' href='nav/toc.html' properties='nav'/><item id='a' href='0.html'/>"
+        "<item id='b' href='the%20end.html'/><item id='c' href='1.html'/></manifest>"
+        "<spine><itemref idref='n'/><itemref idref='a'/><itemref idref='c' linear='no'/>"
+        "<itemref idref='b'/></spine>");
+    const char *page =
+        "<nav epub:type='landmarks'><ol><li><a href='../0.html'>No</a></li></ol></nav>"
+        "<nav epub:type='toc'><ol><li><a href='../0.html'>First</a>"
+        "<ol><li><a href='../0.html#s'>Section</a></li></ol></li>"
+        "<li><a href='../the%20end.html'>Last &amp; least</a></li></ol></nav>";
+    assert_string_equal(contents_of(book_members(NAMES("<p>a</p><p id='s'>b</p>", "<p>note</p>"),
+                                                 NAMES("OPS/book.opf", package, "OPS/nav/toc.html",
+                                                       page, "OPS/the end.html", "\uFEFF<p>c</p>")),
+                                    NULL),
+                        "First: a. | b. / Last & least: c. / ");
+}
+
+TEST(version_2_has_an_ncx_which_may_divide_a_file)
+{
+    const char *package = package_with(
+        "<manifest><item id='n' href='toc.ncx' media-type='application/x-dtbncx+xml'/>"
+        "<item id='a' href='0.html'/></manifest><spine toc='n'><itemref idref='a'/></spine>");
+    const char *ncx = "<ncx><navMap><navPoint><navLabel><text>I</text></navLabel>"
+                      "<content src='0.html#one'/></navPoint><navPoint><navLabel><text>II</text>"
+                      "</navLabel><content src='0.html#two'/></navPoint></navMap></ncx>";
+    const char *body = "<h2 id='one'>Ebb</h2><p>a</p><h2><a id='two'/>Flood</h2><p>é</p>";
+    assert_string_equal(
+        contents_of(book_members(NAMES(body), NAMES("OPS/book.opf", package, "OPS/toc.ncx", ncx)),
+                    NULL),
+        "I: Ebb. | a. / II: Flood. | é. / ");
+}
+
+TEST(damage_is_named)
+{
+    assert_fails(try_path(scratch_path("none.epub")), UTTER_ENOTFOUND, "none.epub");
+    assert_fails(try_path(write_text("text.epub", "Hello")), UTTER_EFORMAT, "not an EPUB");
+    assert_fails(try_with(NAMES("META-INF/container.xml", "")), UTTER_EFORMAT, "not an EPUB");
+    assert_fails(try_with(NAMES("OPS/0.html", "")), UTTER_EFORMAT, "lacks OPS/0.html");
+    assert_fails(try_with(NAMES("OPS/book.opf", "<package>")), UTTER_EFORMAT, "not well-formed");
+    assert_fails(try_with(NAMES("OPS/book.opf", package_with("<itemref idref='x'/>"))),
+                 UTTER_EFORMAT, "its manifest lacks");
+    assert_fails(try_with(NAMES("OPS/0.html", "<p>\ncaf\xE9</p>")), UTTER_EFORMAT,
+                 "line 2 of OPS/0.html is not valid UTF-8");
+    assert_fails(try_with(NAMES("OPS/0.html", "<img src='a'/>")), UTTER_EEMPTY, "no text");
+}
+
+TEST(encrypted_text_is_named_but_encrypted_fonts_do_no_harm)
+{
+    static const char listing[] = "<encryption><CipherReference URI='OPS/%s'/></encryption>";
+    assert_fails(try_with(NAMES("META-INF/encryption.xml", KEPT(listing, "0.html"))),
+                 UTTER_EUNSUPPORTED, "DRM");
+    assert_ok(try_with(NAMES("META-INF/encryption.xml", KEPT(listing, "font.otf"))));
+    assert_fails(try_path(write_zip(PATH, book_members(NAMES("a"), NULL), "secret")),
+                 UTTER_EUNSUPPORTED, "password");
+}
+
+TEST(a_book_that_expands_hugely_is_refused)
+{
+    const char *mebibyte = repeated(repeated(" ", 1024), 1024);
+    assert_fails(try_with(NAMES("OPS/0.html", repeated(mebibyte, 17))), UTTER_ELIMIT, "16 MiB");
+
+    /* The same file, stated to be of 100 bytes in both of its headers. */
+    buffer zip = read_file(PATH);
+    for (char *p = zip.data; (p = memmem(p, (size_t)(zip.data + zip.size - p), "\0\0\x10\x01", 4));)
+        memcpy(p, (char[]){ 100, 0, 0, 0 }, 4);
+    write_file(PATH, zip.data, zip.size);
+    buffer_free(&zip);
+    assert_fails(try_path(PATH), UTTER_EFORMAT, "past its stated size");
+
+    const char *package =
+        package_with(KEPT("<item id='a' href='0.html'/>%s", repeated("<itemref idref='a'/>", 129)));
+    assert_fails(try_with(NAMES("OPS/0.html", mebibyte, "OPS/book.opf", package)), UTTER_ELIMIT,
+                 "128 MiB");
+}
+
+TEST(any_cut_or_changed_byte_gives_a_message_or_the_same_book)
+{
+    buffer zip = read_file(write_book(PATH, NAMES("<h1>Ebb</h1>")));
+    for (size_t at = 0; at < zip.size; at++) {
+        write_file(PATH, zip.data, at);
+        assert_fails(try_path(PATH), UTTER_EFORMAT, "a.epub");
+
+        utter_book *book;
+        zip.data[at] ^= 0x55;
+        write_file(PATH, zip.data, zip.size);
+        zip.data[at] ^= 0x55;
+        if (utter_book_open(PATH, &book) == UTTER_OK)
+            assert_string_equal(utter_book_chapter_at(book, 0)->title, "Ebb");
+        else
+            assert_non_null(strstr(utter_last_error(), "a.epub"));
+        utter_book_close(book);
+    }
+    buffer_free(&zip);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(chapters_follow_the_spine),
+        cmocka_unit_test(version_3_has_a_page_of_contents),
+        cmocka_unit_test(version_2_has_an_ncx_which_may_divide_a_file),
+        cmocka_unit_test(damage_is_named),
+        cmocka_unit_test(encrypted_text_is_named_but_encrypted_fonts_do_no_harm),
+        cmocka_unit_test(a_book_that_expands_hugely_is_refused),
+        cmocka_unit_test(any_cut_or_changed_byte_gives_a_message_or_the_same_book),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,61 @@
+#include "documents/reading.h"
+
+#include <string.h>
+
+static utter_status take_ready(utter_reader *reader, buffer *words)
+{
+    for (const char *line;;) {
+        const utter_status status = utter_reader_read(reader, &line);
+        if (!line) return status == UTTER_NEED_TEXT ? UTTER_OK : status;
+        TRY(buffer_printf(words, "%s%s", words->size ? " | " : "", line));
+    }
+}
+
+static utter_status read_all(utter_reader *reader, byte_string text, size_t write_size,
+                             buffer *words)
+{
+    for (size_t done = 0, size; done < text.size; done += size) {
+        size = MIN(write_size, text.size - done);
+        TRY(utter_reader_write(reader, text.data + done, size));
+        TRY(take_ready(reader, words));
+    }
+    TRY(utter_reader_end(reader));
+    return take_ready(reader, words);
+}
+
+utter_status try_reading(byte_string text, utter_speak_options options, size_t write_size,
+                         buffer *words)
+{
+    utter_reader *reader;
+    TRY(utter_reader_open(NULL, &options, &reader));
+    const utter_status status = read_all(reader, text, write_size, words);
+    utter_reader_free(reader);
+    return status;
+}
+
+const char *words_of(const char *text, utter_speak_options options)
+{
+    buffer whole = { 0 }, in_bytes = { 0 };
+    assert_ok(try_reading((byte_string){ text, strlen(text) }, options, SIZE_MAX, &whole));
+    assert_ok(try_reading((byte_string){ text, strlen(text) }, options, 1, &in_bytes));
+    assert_string_equal(buffer_text(&whole), buffer_text(&in_bytes));
+    buffer_free(&in_bytes);
+    return whole.data ? keep_until_exit(whole.data) : "";
+}
+
+utter_status failure_of(const char *text, utter_speak_options options)
+{
+    buffer words = { 0 };
+    const utter_status status =
+        try_reading((byte_string){ text, strlen(text) }, options, SIZE_MAX, &words);
+    buffer_free(&words);
+    return status;
+}
+
+const char *repeated(const char *text, size_t times)
+{
+    buffer all = { 0 };
+    for (size_t i = 0; i < times; i++)
+        assert_ok(buffer_append(&all, text, strlen(text)));
+    return keep_until_exit(all.data);
+}
