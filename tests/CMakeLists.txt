@@ -25,10 +25,6 @@ endfunction()
 
 add_subdirectory(support)
 foreach(folder base graph hub weights audio arrays text nn acestep dac encodec vocos neox piper api
-<<<<<<< Updated upstream
-               cli dia valle server install)
-=======
-               cli documents dia valle install)
->>>>>>> Stashed changes
+               cli documents dia valle server install)
     add_subdirectory(${folder})
 endforeach()
