@@ -178,6 +178,7 @@ static const rule RULES[] = {
     RULE(AT_CAPITALS, "(?<=\\p{Ll} |\\d)A(?= \\p{Ll})", "A"), /* the letter, and no article */
 
     /* ---- Signs ---- */
+    RULE(AT_SIGN, "([=^~*+#<>])\\1{3,}+", " "), /* a line, drawn in signs */
     RULE(AT_SIGN, "(?<=\\d )[-–](?= [\\d.]+ =)", "minus"),
     RULE(AT_SIGN, "(?<=[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d0s)(?<!\\p{L}-?\\d{1,4}|\\p{L}\\d?\\.\\d|\\d-\\d{1,4}|\\b(?:ISO|IEC|EN|Boeing) \\d{3,5})-(?=[$£€]?\\.?\\d(?!\\d*-\\d))", " to "),
     RULE(AT_SIGN, "(?<=(?:[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d0s) ?)(?:–|--|(?<= )-(?= ))(?= ?[$£€]?\\d)|(?<=\\d{4})—(?=\\d{4})", " to "),

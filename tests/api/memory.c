@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "dia/tiny_dia.h"
+#include "documents/epubs.h"
 #include "support/speech.h"
 #include "support/tiny_checkpoint.h"
 #include "support/tiny_voice.h"
@@ -237,6 +238,51 @@ static void dia_survives_every_failure(void **state)
     }
 }
 
+static utter_status read_documents(const utter_model *model, const char *const *paths)
+{
+    static const char *const texts[] = { "- A **1** [b](c)", "No. 1", "# A\n1. b &amp; <p>c",
+                                         "<ol><li>a 1</ol>",
+                                         "<speak><sub alias='a'>b</sub><break/>1</speak>" };
+    utter_lexicon *lexicon = NULL;
+    utter_book *book = NULL;
+    utter_recording *recording = NULL;
+    buffer words = { 0 };
+    utter_status status = utter_lexicon_open(paths[0], &lexicon);
+    for (size_t i = 0; status == UTTER_OK && i < COUNT_OF(texts); i++)
+        status = try_reading((byte_string){ texts[i], strlen(texts[i]) },
+                             SPEAKING(.markup = i, .lexicon = lexicon), SIZE_MAX, &words);
+    if (status == UTTER_OK) status = utter_book_open(paths[1], &book);
+    if (status == UTTER_OK) status = utter_recording_open(model, book, paths[2], NULL, &recording);
+    utter_recording_free(recording);
+    utter_book_close(book);
+    utter_lexicon_free(lexicon);
+    buffer_free(&words);
+    return status;
+}
+
+static void documents_survive_every_failure(void **state)
+{
+    (void)state;
+    utter_model *model = open_model(voice, 1, UTTER_PRECISION_AUTO);
+    const char *const *paths =
+        LIST(write_text("lexicon", "a = b"),
+             write_book(scratch_path("a.epub"), LIST("<h1>Ebb</h1>")), scratch_path("book"));
+    assert_ok(read_documents(model, paths)); /* What the process keeps is made here. */
+    for (long n = 1;; n++) {
+        calls = 0;
+        failing_call = n;
+        const utter_status status = read_documents(model, paths);
+        failing_call = 0;
+        if (calls < n) {
+            require(status == UTTER_OK && n > 100);
+            break;
+        }
+        if (status != UTTER_ENOMEM)
+            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
+    }
+    utter_model_close(model);
+}
+
 /* Once it has met each sentence, a stream asks for nothing more than a few lines of text. */
 static void memory_does_not_grow_with_the_text(void **state)
 {
@@ -270,6 +316,7 @@ int main(void)
         cmocka_unit_test(text_models_survive_every_failure),
         cmocka_unit_test(codecs_survive_every_failure),
         cmocka_unit_test(dia_survives_every_failure),
+        cmocka_unit_test(documents_survive_every_failure),
         cmocka_unit_test(memory_does_not_grow_with_the_text),
     };
     voice = tiny_voice("speakers");

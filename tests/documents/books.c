@@ -29,12 +29,12 @@ typedef struct {
 
 static utter_status try_recording(const char *folder, order o, utter_recording_facts *last)
 {
-    const utter_speak_options speech = READING(.speed = 2, .settings = NAMES(o.setting));
+    const utter_speak_options speech = SPEAKING(.speed = 2, .settings = LIST(o.setting));
     const utter_writer_options audio = AUDIO(.format = o.format, .output_rate = o.rate);
     const utter_recording_options options = { sizeof options, o.subtitles, &speech, &audio };
     utter_book *book;
     utter_recording *recording;
-    const char *const *usual = NAMES(EBB, SLACK, FLOOD);
+    const char *const *usual = LIST(EBB, SLACK, FLOOD);
     assert_ok(utter_book_open(write_book("a.epub", o.bodies ? o.bodies : usual), &book));
     if (o.chapters) assert_ok(utter_book_select(book, o.chapters));
     utter_status status = utter_recording_open(voice, book, folder, &options, &recording);
@@ -77,11 +77,11 @@ TEST(every_format_is_tagged_and_a_moved_chapter_gets_its_new_number)
     static const char *const extensions[] = { "", "wav", "flac", "mp3", "opus" };
     for (utter_format f = UTTER_FORMAT_WAV; f <= UTTER_FORMAT_OPUS; f++) {
         const char *e = extensions[f];
-        assert_made(2, e, NAMES(EBB, SLACK), .format = f);
+        assert_made(2, e, LIST(EBB, SLACK), .format = f);
         assert_tags(KEPT("%s/002 Été 2 3.%s", e, e), "Été: 2/3?", "0002");
         const decoded before = decode_file(KEPT("%s/002 Été 2 3.%s", e, e));
 
-        assert_made(0, e, NAMES(SLACK), .format = f);
+        assert_made(0, e, LIST(SLACK), .format = f);
         assert_tags(KEPT("%s/001 Été 2 3.%s", e, e), "Été: 2/3?", "0001");
         const decoded after = decode_file(KEPT("%s/001 Été 2 3.%s", e, e));
         assert_true(clips_equal((clip){ before.samples, before.count },
@@ -122,10 +122,10 @@ TEST(stopped_after_any_step_it_ends_with_the_same_files)
 TEST(only_what_would_sound_different_is_made_again)
 {
     assert_made(3, "out", WAV);
-    assert_made(0, "out", NAMES(EBB, SLACK, "<h1>Flood</h1>\n<p><i>In</i>.</p>"), WAV);
-    assert_made(1, "out", NAMES(EBB, SLACK "Up.", FLOOD), WAV);
-    assert_made(1, "out", NAMES("<p>New</p>", EBB, SLACK "Up.", FLOOD), WAV);
-    assert_made(4, "want", NAMES("<p>New</p>", EBB, SLACK "Up.", FLOOD), WAV);
+    assert_made(0, "out", LIST(EBB, SLACK, "<h1>Flood</h1>\n<p><i>In</i>.</p>"), WAV);
+    assert_made(1, "out", LIST(EBB, SLACK "Up.", FLOOD), WAV);
+    assert_made(1, "out", LIST("<p>New</p>", EBB, SLACK "Up.", FLOOD), WAV);
+    assert_made(4, "want", LIST("<p>New</p>", EBB, SLACK "Up.", FLOOD), WAV);
     run_ok("diff -r want out");
 
     assert_made(1, "out", WAV);
@@ -139,7 +139,7 @@ TEST(chapters_are_equally_loud_whatever_the_voice_gives)
 {
     double power[2] = { 0 };
     for (int i = 0; i < 2; i++) {
-        record("out", (order){ NAMES("<p>Marmalade, and more marmalade</p>"), WAV,
+        record("out", (order){ LIST("<p>Marmalade, and more marmalade</p>"), WAV,
                                .setting = i ? "volume=0.2" : "volume=0.8" });
         const decoded sound = decode_file("out/001 Marmalade, and more marmalade.wav");
         for (size_t j = 0; j < sound.count; j++)

@@ -74,7 +74,7 @@ TEST(mistakes_are_found_before_the_model_is_needed)
         { "say -f a.epub -o out --raw", "leave out", 2 },
         { "say -f cut.epub -o out", "cut short", 1 },
     };
-    write_book("a.epub", NAMES("a"));
+    write_book("a.epub", LIST("a"));
     run_ok("printf 'caf\\351 ' > latin; head -c 300 a.epub > cut.epub");
     for (size_t i = 0; i < COUNT_OF(mistakes); i++)
         assert_one_line(run("utter %s", mistakes[i].command), mistakes[i].status,
@@ -89,7 +89,7 @@ static double number_at(const json_t *list, size_t index, const char *key)
 
 TEST(a_book_may_go_to_one_file_with_subtitles)
 {
-    write_book("book", NAMES("<h1>Ebb</h1>", "<h1>No</h1>", "<p>Pay &#36;3</p>"));
+    write_book("book", LIST("<h1>Ebb</h1>", "<h1>No</h1>", "<p>Pay &#36;3</p>"));
     assert_prints("1\tEbb\n2\tNo\n3\tPay $3\n", "utter say -f book --chapters list");
     assert_prints("No.\nPay three dollars.\n", "utter text -f book --chapters 2-");
     run_ok(SAY "-f book --chapters 1,3 -o a.wav --subtitles a.json");
@@ -109,8 +109,7 @@ TEST(a_book_may_go_to_one_file_with_subtitles)
 
 TEST(killed_at_any_time_the_same_command_ends_with_the_same_files)
 {
-    write_book("a.epub",
-               NAMES("<p>One. Up.</p>", "<p>Two</p>", "<p>Three. On.</p>", "<p>Four</p>"));
+    write_book("a.epub", LIST("<p>One. Up.</p>", "<p>Two</p>", "<p>Three. On.</p>", "<p>Four</p>"));
     const process *done = run_ok(SAY "-f a.epub -o want --subtitles srt --json");
     assert_contains(&done->errors, "\"chapters_made\":4,\"chapters_kept\":0");
     assert_int_equal(count_entries("want"), 10);
@@ -125,7 +124,7 @@ TEST(killed_at_any_time_the_same_command_ends_with_the_same_files)
 
 TEST(a_terminal_is_shown_a_bar_with_the_time_left)
 {
-    write_book("a.epub", NAMES(KEPT("<h1>Ebb</h1>%s", repeated("Keep rowing. ", 20000))));
+    write_book("a.epub", LIST(KEPT("<h1>Ebb</h1>%s", repeated("Keep rowing. ", 20000))));
     const int terminal = open_terminal();
     buffer screen = { 0 };
     process *p = start("exec " SAY "-f a.epub -o out 2> %s", ptsname(terminal));

@@ -18,8 +18,8 @@ static const char *contents_of(const char *const *members, const char *chosen)
     for (size_t i = 0; (c = utter_book_chapter_at(book, i)); i++) {
         byte_string html;
         assert_ok(utter_book_text(book, i, &html.data, &html.size));
-        const char *words =
-            words_of(KEPT("%.*s", (int)html.size, html.data), READING(.markup = UTTER_MARKUP_HTML));
+        const char *words = words_of(KEPT("%.*s", (int)html.size, html.data),
+                                     SPEAKING(.markup = UTTER_MARKUP_HTML));
         if (c->is_selected) assert_ok(buffer_printf(&all, "%s: %s / ", c->title, words));
     }
     utter_book_close(book);
@@ -36,14 +36,14 @@ static utter_status try_path(const char *path)
 
 static utter_status try_with(const char *const *changes)
 {
-    return try_path(write_zip(PATH, book_members(NAMES("<p>a</p>"), changes), NULL));
+    return try_path(write_zip(PATH, book_members(LIST("<p>a</p>"), changes), NULL));
 }
 
 TEST(chapters_follow_the_spine)
 {
     const char *const *members =
-        book_members(NAMES("<img alt='Cover' src='a.png'/>", "<h2>Ebb</h2><p>Out</p>",
-                           "<p>No heading</p>", "<h1>Flood</h1>"),
+        book_members(LIST("<img alt='Cover' src='a.png'/>", "<h2>Ebb</h2><p>Out</p>",
+                          "<p>No heading</p>", "<h1>Flood</h1>"),
                      NULL);
     assert_string_equal(contents_of(members, NULL),
                         "Ebb: Ebb. | Out. / No heading: No heading. / Flood: Flood. / ");
@@ -52,7 +52,7 @@ TEST(chapters_follow_the_spine)
 
     utter_book *book;
     assert_ok(utter_book_open(PATH, &book));
-    for (const char *const *wrong = NAMES("", "0", "4", "2-1", "1,", "a", "1-9", "-1"); *wrong;
+    for (const char *const *wrong = LIST("", "0", "4", "2-1", "1,", "a", "1-9", "-1"); *wrong;
          wrong++)
         assert_fails(utter_book_select(book, *wrong), UTTER_EINVAL, "3 chapters");
     utter_book_close(book);
@@ -70,9 +70,9 @@ TEST(version_3_has_a_page_of_contents)
         "<nav epub:type='toc'><ol><li><a href='../0.html'>First</a>"
         "<ol><li><a href='../0.html#s'>Section</a></li></ol></li>"
         "<li><a href='../the%20end.html'>Last &amp; least</a></li></ol></nav>";
-    assert_string_equal(contents_of(book_members(NAMES("<p>a</p><p id='s'>b</p>", "<p>note</p>"),
-                                                 NAMES("OPS/book.opf", package, "OPS/nav/toc.html",
-                                                       page, "OPS/the end.html", "\uFEFF<p>c</p>")),
+    assert_string_equal(contents_of(book_members(LIST("<p>a</p><p id='s'>b</p>", "<p>note</p>"),
+                                                 LIST("OPS/book.opf", package, "OPS/nav/toc.html",
+                                                      page, "OPS/the end.html", "\uFEFF<p>c</p>")),
                                     NULL),
                         "First: a. | b. / Last & least: c. / ");
 }
@@ -87,7 +87,7 @@ TEST(version_2_has_an_ncx_which_may_divide_a_file)
                       "</navLabel><content src='0.html#two'/></navPoint></navMap></ncx>";
     const char *body = "<h2 id='one'>Ebb</h2><p>a</p><h2><a id='two'/>Flood</h2><p>é</p>";
     assert_string_equal(
-        contents_of(book_members(NAMES(body), NAMES("OPS/book.opf", package, "OPS/toc.ncx", ncx)),
+        contents_of(book_members(LIST(body), LIST("OPS/book.opf", package, "OPS/toc.ncx", ncx)),
                     NULL),
         "I: Ebb. | a. / II: Flood. | é. / ");
 }
@@ -96,30 +96,30 @@ TEST(damage_is_named)
 {
     assert_fails(try_path(scratch_path("none.epub")), UTTER_ENOTFOUND, "none.epub");
     assert_fails(try_path(write_text("text.epub", "Hello")), UTTER_EFORMAT, "not an EPUB");
-    assert_fails(try_with(NAMES("META-INF/container.xml", "")), UTTER_EFORMAT, "not an EPUB");
-    assert_fails(try_with(NAMES("OPS/0.html", "")), UTTER_EFORMAT, "lacks OPS/0.html");
-    assert_fails(try_with(NAMES("OPS/book.opf", "<package>")), UTTER_EFORMAT, "not well-formed");
-    assert_fails(try_with(NAMES("OPS/book.opf", package_with("<itemref idref='x'/>"))),
+    assert_fails(try_with(LIST("META-INF/container.xml", "")), UTTER_EFORMAT, "not an EPUB");
+    assert_fails(try_with(LIST("OPS/0.html", "")), UTTER_EFORMAT, "lacks OPS/0.html");
+    assert_fails(try_with(LIST("OPS/book.opf", "<package>")), UTTER_EFORMAT, "not well-formed");
+    assert_fails(try_with(LIST("OPS/book.opf", package_with("<itemref idref='x'/>"))),
                  UTTER_EFORMAT, "its manifest lacks");
-    assert_fails(try_with(NAMES("OPS/0.html", "<p>\ncaf\xE9</p>")), UTTER_EFORMAT,
+    assert_fails(try_with(LIST("OPS/0.html", "<p>\ncaf\xE9</p>")), UTTER_EFORMAT,
                  "line 2 of OPS/0.html is not valid UTF-8");
-    assert_fails(try_with(NAMES("OPS/0.html", "<img src='a'/>")), UTTER_EEMPTY, "no text");
+    assert_fails(try_with(LIST("OPS/0.html", "<img src='a'/>")), UTTER_EEMPTY, "no text");
 }
 
 TEST(encrypted_text_is_named_but_encrypted_fonts_do_no_harm)
 {
     static const char listing[] = "<encryption><CipherReference URI='OPS/%s'/></encryption>";
-    assert_fails(try_with(NAMES("META-INF/encryption.xml", KEPT(listing, "0.html"))),
+    assert_fails(try_with(LIST("META-INF/encryption.xml", KEPT(listing, "0.html"))),
                  UTTER_EUNSUPPORTED, "DRM");
-    assert_ok(try_with(NAMES("META-INF/encryption.xml", KEPT(listing, "font.otf"))));
-    assert_fails(try_path(write_zip(PATH, book_members(NAMES("a"), NULL), "secret")),
+    assert_ok(try_with(LIST("META-INF/encryption.xml", KEPT(listing, "font.otf"))));
+    assert_fails(try_path(write_zip(PATH, book_members(LIST("a"), NULL), "secret")),
                  UTTER_EUNSUPPORTED, "password");
 }
 
 TEST(a_book_that_expands_hugely_is_refused)
 {
     const char *mebibyte = repeated(repeated(" ", 1024), 1024);
-    assert_fails(try_with(NAMES("OPS/0.html", repeated(mebibyte, 17))), UTTER_ELIMIT, "16 MiB");
+    assert_fails(try_with(LIST("OPS/0.html", repeated(mebibyte, 17))), UTTER_ELIMIT, "16 MiB");
 
     /* The same file, stated to be of 100 bytes in both of its headers. */
     buffer zip = read_file(PATH);
@@ -131,13 +131,13 @@ TEST(a_book_that_expands_hugely_is_refused)
 
     const char *package =
         package_with(KEPT("<item id='a' href='0.html'/>%s", repeated("<itemref idref='a'/>", 129)));
-    assert_fails(try_with(NAMES("OPS/0.html", mebibyte, "OPS/book.opf", package)), UTTER_ELIMIT,
+    assert_fails(try_with(LIST("OPS/0.html", mebibyte, "OPS/book.opf", package)), UTTER_ELIMIT,
                  "128 MiB");
 }
 
 TEST(any_cut_or_changed_byte_gives_a_message_or_the_same_book)
 {
-    buffer zip = read_file(write_book(PATH, NAMES("<h1>Ebb</h1>")));
+    buffer zip = read_file(write_book(PATH, LIST("<h1>Ebb</h1>")));
     for (size_t at = 0; at < zip.size; at++) {
         write_file(PATH, zip.data, at);
         assert_fails(try_path(PATH), UTTER_EFORMAT, "a.epub");

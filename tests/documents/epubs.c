@@ -8,8 +8,8 @@ const char *write_zip(const char *path, const char *const *members, const char *
     zip_t *zip = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, NULL);
     require(zip);
     for (; *members; members += 2) {
-        zip_source_t *source = zip_source_buffer(zip, members[1], strlen(members[1]), 0);
-        const zip_int64_t index = zip_file_add(zip, members[0], source, ZIP_FL_OVERWRITE);
+        zip_source_t *content = zip_source_buffer(zip, members[1], strlen(members[1]), 0);
+        const zip_int64_t index = zip_file_add(zip, members[0], content, ZIP_FL_OVERWRITE);
         require(index >= 0 && zip_set_file_compression(zip, index, ZIP_CM_DEFLATE, 1) == 0);
         if (password) require(zip_file_set_encryption(zip, index, ZIP_EM_AES_128, password) == 0);
         if (!*members[1]) zip_delete(zip, index);
@@ -36,19 +36,19 @@ const char *const *book_members(const char *const *bodies, const char *const *ch
 {
     buffer list = { 0 };
     const char *items = "", *spine = "";
-    add_members(&list, NAMES("mimetype", "application/epub+zip", "META-INF/container.xml",
-                             "<container><rootfiles><rootfile full-path='OPS/book.opf'/>"
-                             "</rootfiles></container>"));
+    add_members(&list, LIST("mimetype", "application/epub+zip", "META-INF/container.xml",
+                            "<container><rootfiles><rootfile full-path='OPS/book.opf'/>"
+                            "</rootfiles></container>"));
     for (int i = 0; bodies[i]; i++) {
         items = KEPT("<item id='c%d' href='%d.html'/>%s", i, i, items); /* in the other order */
         spine = KEPT("%s<itemref idref='c%d'/>", spine, i);
-        add_members(&list, NAMES(KEPT("OPS/%d.html", i),
-                                 KEPT("<?xml version='1.0'?><html><head><title/><script src='a'/>"
-                                      "</head><body>%s</body></html>",
-                                      bodies[i])));
+        add_members(&list, LIST(KEPT("OPS/%d.html", i),
+                                KEPT("<?xml version='1.0'?><html><head><title/><script src='a'/>"
+                                     "</head><body>%s</body></html>",
+                                     bodies[i])));
     }
-    add_members(
-        &list, NAMES("OPS/book.opf",
+    add_members(&list,
+                LIST("OPS/book.opf",
                      package_with(KEPT("<manifest>%s</manifest><spine>%s</spine>", items, spine))));
     add_members(&list, changes);
     assert_ok(buffer_append(&list, &(const char *){ NULL }, sizeof(char *)));

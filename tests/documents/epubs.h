@@ -4,8 +4,6 @@
 
 #include "documents/reading.h"
 
-#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 /* `members` is a name and a content for each, and ends with NULL. Of two with one name the later
  * counts, and an empty content leaves the member out. A password is for all. Returns the path. */
 const char *write_zip(const char *path, const char *const *members, const char *password);

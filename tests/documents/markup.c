@@ -7,7 +7,7 @@
 
 #define assert_cases(cases, kind)                                                                  \
     for (size_t i = 0; i < COUNT_OF(cases); i++)                                                   \
-    assert_string_equal(words_of((cases)[i][0], READING(.markup = (kind))), (cases)[i][1])
+    assert_string_equal(words_of((cases)[i][0], SPEAKING(.markup = (kind))), (cases)[i][1])
 
 TEST(ordinary_text_is_read_as_a_person_would)
 {
@@ -50,12 +50,12 @@ TEST(markdown_is_the_same_whole_and_as_it_arrives)
         { "[S1] Hi! (laughs) [S2] **No.**", "[S1] Hi! | (laughs) [S2] No." },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        assert_string_equal(words_of(cases[i][0], READING(.markup = UTTER_MARKUP_MARKDOWN)),
+        assert_string_equal(words_of(cases[i][0], SPEAKING(.markup = UTTER_MARKUP_MARKDOWN)),
                             cases[i][1]);
-        assert_string_equal(words_of(cases[i][0], READING(.markup = UTTER_MARKUP_AUTO)),
+        assert_string_equal(words_of(cases[i][0], SPEAKING(.markup = UTTER_MARKUP_AUTO)),
                             cases[i][1]);
     }
-    assert_string_equal(words_of("A **b** [c](d).", READING(.markup = UTTER_MARKUP_NONE)),
+    assert_string_equal(words_of("A **b** [c](d).", SPEAKING(.markup = UTTER_MARKUP_NONE)),
                         "A **b** [c](d).");
 }
 
@@ -89,8 +89,8 @@ TEST(html_gives_what_a_reader_sees)
         { "<meta charset='iso-8859-1'><p>é</p>", "é." },
     };
     assert_cases(cases, UTTER_MARKUP_HTML);
-    assert_string_equal(words_of("\n<!DOCTYPE html><p>a</p>", READING(.markup = 0)), "a.");
-    assert_fails(failure_of(repeated("<div>", 300), READING(.markup = UTTER_MARKUP_HTML)),
+    assert_string_equal(words_of("\n<!DOCTYPE html><p>a</p>", SPEAKING(.markup = 0)), "a.");
+    assert_fails(failure_of(repeated("<div>", 300), SPEAKING(.markup = UTTER_MARKUP_HTML)),
                  UTTER_ELIMIT, "256 deep");
 }
 
@@ -113,7 +113,7 @@ TEST(ssml_says_how)
         { "<prosody rate='slow'>As <emphasis>is</emphasis></prosody>", "As is" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_string_equal(words_of(KEPT("<speak>%s</speak>", cases[i][0]), READING(.markup = 0)),
+        assert_string_equal(words_of(KEPT("<speak>%s</speak>", cases[i][0]), SPEAKING(.markup = 0)),
                             cases[i][1]);
 }
 
@@ -129,20 +129,20 @@ TEST(faulty_ssml_is_refused_with_its_cause)
         { "<!DOCTYPE speak [<!ENTITY a 'b'>]><speak>&a;</speak>", "not expanded" },
     };
     for (size_t i = 0; i < COUNT_OF(faults); i++)
-        assert_fails(failure_of(faults[i][0], READING(.markup = UTTER_MARKUP_SSML)), UTTER_EFORMAT,
+        assert_fails(failure_of(faults[i][0], SPEAKING(.markup = UTTER_MARKUP_SSML)), UTTER_EFORMAT,
                      faults[i][1]);
 }
 
 TEST(empty_damaged_and_oversized_text_is_refused_in_every_markup)
 {
     for (int markup = UTTER_MARKUP_AUTO; markup <= UTTER_MARKUP_SSML; markup++) {
-        assert_fails(failure_of("", READING(.markup = markup)), UTTER_EEMPTY, "empty");
-        assert_fails(failure_of("   \n", READING(.markup = markup)), UTTER_EEMPTY, "empty");
-        assert_fails(failure_of("a\ncaf\xE9 b", READING(.markup = markup)), UTTER_EFORMAT,
+        assert_fails(failure_of("", SPEAKING(.markup = markup)), UTTER_EEMPTY, "empty");
+        assert_fails(failure_of("   \n", SPEAKING(.markup = markup)), UTTER_EEMPTY, "empty");
+        assert_fails(failure_of("a\ncaf\xE9 b", SPEAKING(.markup = markup)), UTTER_EFORMAT,
                      "line 2 of the text is not valid UTF-8");
     }
     assert_fails(failure_of(repeated(repeated("a", 4096), MOST_DOCUMENT_BYTES / 4096 + 1),
-                            READING(.markup = UTTER_MARKUP_HTML)),
+                            SPEAKING(.markup = UTTER_MARKUP_HTML)),
                  UTTER_ELIMIT, "16 MiB");
 }
 
@@ -175,15 +175,15 @@ static void check_splitting(const char *text, utter_markup markup, size_t longes
     splitter *s;
     timeline marks = { 0 };
     script document = { 0 };
-    const byte_string source = { text, strlen(text) };
+    const byte_string whole = { text, strlen(text) };
     assert_ok(splitter_new(SPLIT_PROSE, "en_US", longest, &s));
     splitter_set_style(s, (reading_style){ true, markup == UTTER_MARKUP_AUTO, .marks = &marks });
-    if (markup == UTTER_MARKUP_HTML) assert_ok(html_read(source, 0, &document));
-    if (markup == UTTER_MARKUP_MARKDOWN) assert_ok(markdown_read(source, &document));
+    if (markup == UTTER_MARKUP_HTML) assert_ok(html_read(whole, 0, &document));
+    if (markup == UTTER_MARKUP_MARKDOWN) assert_ok(markdown_read(whole, &document));
     if (markup >= UTTER_MARKUP_MARKDOWN) {
         splitter_read_script(s, &document);
     } else {
-        assert_ok(splitter_write(s, source.data, source.size));
+        assert_ok(splitter_write(s, whole.data, whole.size));
         assert_ok(splitter_end(s));
     }
 
@@ -201,7 +201,7 @@ static void check_splitting(const char *text, utter_markup markup, size_t longes
         assert_ok(timeline_end_piece(&marks, piece.reach, time, time + 1000));
         for (const utter_mark *m; (m = timeline_next(&marks));) {
             if (m->kind != UTTER_MARK_WORD) continue;
-            require(m->offset >= offset && m->offset + m->bytes <= source.size);
+            require(m->offset >= offset && m->offset + m->bytes <= whole.size);
             offset = m->offset;
             for (; strstr(m->text, tracer(marked).text); marked++)
                 if (!memmem(text + m->offset, m->bytes, tracer(marked).text, 5))
@@ -232,13 +232,14 @@ TEST(no_word_is_lost_or_moved_and_marks_point_at_their_words)
         const char *text = random_text(&seed, scraps, COUNT_OF(scraps), words);
         const utter_markup markup = round % 4;
         check_splitting(text, markup, (size_t)test_random_between(&seed, 12, 120), words);
-        if (round % 16 < 2) words_of(text, READING(.markup = markup));
+        if (round % 16 < 2) words_of(text, SPEAKING(.markup = markup));
     }
 }
 
 TEST(a_long_sentence_is_split_at_clauses_or_words)
 {
-    const char *words = words_of(repeated("and the grey boat drifted on ", 40), READING(.seed = 0));
+    const char *words =
+        words_of(repeated("and the grey boat drifted on ", 40), SPEAKING(.seed = 0));
     int repeats = 0, pieces = 1;
     for (const char *p = words; *p; p++) {
         repeats += strncmp(p, "drifted", 7) == 0;
@@ -246,9 +247,10 @@ TEST(a_long_sentence_is_split_at_clauses_or_words)
     }
     assert_int_equal(repeats, 40);
     assert_int_equal(pieces, 3);
-    assert_non_null(strstr(words_of(repeated("it cost $777,777, and then ", 9), READING(.seed = 0)),
-                           "dollars, | and"));
-    assert_int_equal(strlen(words_of(repeated("a", 900), READING(.seed = 0))), 900 + 2 * 3);
+    assert_non_null(
+        strstr(words_of(repeated("it cost $777,777, and then ", 9), SPEAKING(.seed = 0)),
+               "dollars, | and"));
+    assert_int_equal(strlen(words_of(repeated("a", 900), SPEAKING(.seed = 0))), 900 + 2 * 3);
 }
 
 int main(void)

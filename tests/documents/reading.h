@@ -2,11 +2,9 @@
 #ifndef UTTER_TESTS_DOCUMENTS_READING_H
 #define UTTER_TESTS_DOCUMENTS_READING_H
 
-#include "support/support.h"
+#include "cli/spoken.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
-#define KEPT(...) ((const char *)keep_until_exit(string_printf(__VA_ARGS__)))
-#define READING(...) ((utter_speak_options){ .size = sizeof(utter_speak_options), __VA_ARGS__ })
 
 /* Appends the sentences, with " | " between them. The text is written so many bytes at a time. */
 utter_status try_reading(byte_string text, utter_speak_options options, size_t write_size,

@@ -13,7 +13,7 @@ static utter_model *voices;
 
 static clip said(const char *text, const char *voice)
 {
-    const clip c = speak(voices, text, &READING(.seed = 1, .speed = 2, .voice = voice));
+    const clip c = speak(voices, text, &SPEAKING(.seed = 1, .speed = 2, .voice = voice));
     keep_until_exit(c.samples);
     return c;
 }

@@ -14,7 +14,7 @@ TEST(every_stored_case_is_read_as_listed)
         if (!arrow && *line == '[') locale = KEPT("%.*s", (int)strlen(line) - 2, line + 1);
         if (!arrow || strncmp(line, "# ", 2) == 0) continue;
         *arrow = '\0';
-        const char *want = arrow + 4, *got = words_of(line, READING(.language = locale));
+        const char *want = arrow + 4, *got = words_of(line, SPEAKING(.language = locale));
         cases++;
         if (strcmp(got, want) == 0) continue;
         print_error("%s\n  wanted %s\n     got %s\n", line, want, got);
@@ -55,10 +55,10 @@ TEST(a_lexicon_goes_before_the_rules)
         { "O'Day", "[[oʊdˈeɪ]]" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_string_equal(words_of(cases[i][0], READING(.lexicon = lexicon)), cases[i][1]);
-    assert_string_equal(words_of("SQL 2", READING(.lexicon = lexicon, .language = "de")),
+        assert_string_equal(words_of(cases[i][0], SPEAKING(.lexicon = lexicon)), cases[i][1]);
+    assert_string_equal(words_of("SQL 2", SPEAKING(.lexicon = lexicon, .language = "de")),
                         "sequel 2");
-    assert_fails(failure_of("a", READING(.lexicon = lexicon, .flags = UTTER_SPEAK_RAW)),
+    assert_fails(failure_of("a", SPEAKING(.lexicon = lexicon, .flags = UTTER_SPEAK_RAW)),
                  UTTER_EINVAL, "no markup or lexicon");
     utter_lexicon_free(lexicon);
     utter_lexicon_free(lexicon_of(""));

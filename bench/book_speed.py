@@ -1,0 +1,131 @@
+"""How the front end's time grows with the text, and the time and memory of a whole book.
+
+    book_speed.py [--model MODEL] [--words N] [--speed X] [--threads N] [--text-only]
+
+Times are of the CPU, so other work on the machine hardly changes them. It needs Linux.
+"""
+
+import argparse
+import itertools
+import random
+import re
+import resource
+import statistics
+import subprocess
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from library import BUILD
+
+UTTER = str(BUILD / "utter")
+CHAPTER_WORDS = 4000
+PLAIN = (Path(__file__).parent / "sentences.txt").read_text().splitlines()
+
+
+def sentences() -> Iterator[str]:
+    """One in five has numbers and abbreviations, which is more than most books have."""
+    draw = random.Random(0)
+    while True:
+        yield from draw.sample(PLAIN, 4)
+        a, b, year = draw.randint(2, 999), draw.randint(10, 28), draw.randint(1700, 2030)
+        yield f"On May {b}, {year}, Dr. Reed and I paid ${a}.{b} for {b} kg of well-dried figs."
+
+
+def take_words(source: Iterator[str], count: int) -> list[str]:
+    taken = []
+    while count > 0:
+        taken.append(next(source))
+        count -= len(taken[-1].split())
+    return taken
+
+
+def write_book(path: Path, words: int) -> None:
+    source = sentences()
+    names = [f"c{i}" for i in range(max(1, words // CHAPTER_WORDS))]
+    items = "".join(f'<item id="{n}" href="{n}.html"/>' for n in names)
+    spine = "".join(f'<itemref idref="{n}"/>' for n in names)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr(
+            "META-INF/container.xml", '<container><rootfile full-path="a.opf"/></container>'
+        )
+        book.writestr(
+            "a.opf", f"<package><manifest>{items}</manifest><spine>{spine}</spine></package>"
+        )
+        for number, name in enumerate(names, 1):
+            text = take_words(source, words // len(names))
+            body = "".join(f"<p>{' '.join(text[i : i + 5])}</p>" for i in range(0, len(text), 5))
+            book.writestr(f"{name}.html", f"<h1>Chapter {number}</h1>{body}")
+
+
+def write_prose(path: Path, words: int) -> None:
+    path.write_text("\n".join(take_words(sentences(), words)))
+
+
+def write_line(path: Path, words: int) -> None:
+    path.write_text(re.sub(r"[^\w ]", "", " ".join(take_words(sentences(), words))))
+
+
+def children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def text_seconds(path: Path) -> float:
+    times = [children_seconds()]
+    for _ in range(3):
+        subprocess.run([UTTER, "text", "-f", path], stdout=subprocess.DEVNULL, check=True)
+        times.append(children_seconds())
+    return statistics.median(b - a for a, b in itertools.pairwise(times))
+
+
+def print_growth(folder: Path) -> None:
+    for name, write in {
+        "a.epub": write_book,
+        "prose.txt": write_prose,
+        "line.txt": write_line,
+    }.items():
+        times = []
+        for words in (100_000, 1_000_000):
+            write(folder / name, words)
+            times.append(text_seconds(folder / name))
+        print(f"{name}: {times[0]:.2f} s, and {times[1]:.2f} s for ten times the text", flush=True)
+
+
+def print_book(folder: Path, words: int, options: list[str]) -> None:
+    book, out = folder / "a.epub", folder / "out"
+    write_book(book, words)
+    front_end = 2 * text_seconds(book)  # A chapter is read once to plan, and once to speak.
+    start = children_seconds()
+    peaks = {}
+    with subprocess.Popen([UTTER, "say", "-f", book, "-o", out, "--json", *options]) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            if peak := re.search(r"VmHWM:\s*(\d+)", status):
+                peaks[len(list(out.glob("*.mp3")))] = int(peak[1]) * 1024 / 1e6
+            time.sleep(0.5)
+    if process.returncode:
+        raise SystemExit(process.returncode)
+    seconds = children_seconds() - start
+    print("peak MB by chapters done:", {done: round(peak, 1) for done, peak in peaks.items()})
+    print(f"{seconds:.0f} s, of which the front end has {front_end:.2f}: {front_end / seconds:.2%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="en_US-ljspeech-medium")
+    parser.add_argument("--words", type=int, default=100_000)
+    parser.add_argument("--speed", default="1")
+    parser.add_argument("--threads", default="1")
+    parser.add_argument("--text-only", action="store_true")
+    a = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        print_growth(Path(folder))
+        if not a.text_only:
+            print_book(Path(folder), a.words, ["-m", a.model, "--speed", a.speed, "-t", a.threads])
+
+
+if __name__ == "__main__":
+    main()
