@@ -109,6 +109,7 @@ const char *op_name(op_kind kind)
         [OP_ADD] = "add",
         [OP_MODULATE] = "modulate",
         [OP_CONCAT] = "concat",
+        [OP_REARRANGE] = "rearrange",
         [OP_ARGMAX] = "argmax",
         [OP_LSTM] = "lstm",
         [OP_ROTATE] = "rotate",
@@ -271,6 +272,14 @@ const tensor *op_concat(graph *g, const tensor *a, const tensor *b)
 {
     const int channels = a->channels + b->channels;
     return record(g, (tensor){ .op = OP_CONCAT, .channels = channels, .in = { a, b } });
+}
+
+const tensor *op_rearrange(graph *g, row_order order, const tensor *x)
+{
+    op_reach reach = WHOLE;
+    reach.up += order == ROWS_DOUBLED || order == ROWS_SPREAD;
+    reach.slack = order == ROWS_LED_BY_MIRROR;
+    return record(g, (tensor){ OP_REARRANGE, x->channels, { x }, reach, .order = order });
 }
 
 const tensor *op_argmax(graph *g, const tensor *x)

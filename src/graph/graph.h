@@ -135,6 +135,22 @@ typedef struct {
     snake_layer snake;
 } time_norm_layer;
 
+/* From the rows a, b, c: */
+typedef enum {
+    ROWS_REVERSED,      /* c, b, a */
+    ROWS_DOUBLED,       /* a, a, b, b, c, c */
+    ROWS_SPREAD,        /* a, 0, b, 0, c, 0 */
+    ROWS_LED_BY_MIRROR, /* b, a, b, c */
+} row_order;
+
+/* The one of `count` input rows that an output row is a copy of; outside them for zeros. */
+static inline int64_t source_row(row_order order, int64_t row, int64_t count)
+{
+    if (order == ROWS_REVERSED) return count - 1 - row;
+    if (order == ROWS_LED_BY_MIRROR) return row ? row - 1 : 1;
+    return order == ROWS_SPREAD && row % 2 ? -1 : row / 2;
+}
+
 /* Where a sequence (see backend.h) finds its keys and values. */
 typedef enum {
     KEYS_OF_ROWS,    /* its rows in this run */
@@ -179,6 +195,7 @@ typedef enum {
     OP_ADD,
     OP_MODULATE,
     OP_CONCAT,
+    OP_REARRANGE,
     OP_ARGMAX,
     OP_LSTM,
     OP_ROTATE,
@@ -230,6 +247,7 @@ struct tensor {
         embedding_layer embedding;
         attention_layer attention;
         activation activation;
+        row_order order;
         int head_depth; /* of OP_ROTATE */
         int hop;        /* of OP_FRAME_CONV */
     };
@@ -270,6 +288,9 @@ const tensor *op_snake(graph *g, const snake_layer *layer, const tensor *x);
 const tensor *op_add(graph *g, const tensor *a, const tensor *b);
 const tensor *op_modulate(graph *g, const tensor *x, const tensor *scale, const tensor *shift);
 const tensor *op_concat(graph *g, const tensor *a, const tensor *b); /* side by side */
+
+/* It needs the whole piece, which must be one sequence. */
+const tensor *op_rearrange(graph *g, row_order order, const tensor *x);
 
 /* `scale` and `shift` are single rows, and each may be NULL. */
 const tensor *op_time_norm(graph *g, const time_norm_layer *layer, const tensor *x,

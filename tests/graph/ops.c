@@ -120,11 +120,22 @@ static twin codec_ops(rig *r)
     return twin_modulate(r, x, scale, twin_input(r, rows, channels));
 }
 
+static twin rearranged(rig *r)
+{
+    const int channels = DRAW(1, 70);
+    twin x =
+        twin_columns(r, twin_input(r, DRAW(0, 1) ? DRAW(1, 3) : 200, channels + 2), 1, channels);
+    for (int left = DRAW(1, 3); left > 0; left--)
+        x = twin_rearrange(r, x, DRAW(ROWS_REVERSED, ROWS_LED_BY_MIRROR));
+    return x;
+}
+
 static void row_ops(void **state)
 {
     (void)state;
     check(light_ops, 40, TYPE_F32);
     check(codec_ops, 20, TYPE_F32);
+    check(rearranged, 30, TYPE_F32);
 }
 
 static twin time_norm(rig *r)

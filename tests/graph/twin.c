@@ -348,6 +348,22 @@ twin twin_concat(rig *r, twin a, twin b)
     return y;
 }
 
+twin twin_rearrange(rig *r, twin x, row_order order)
+{
+    const int rows = order == ROWS_REVERSED        ? x.rows
+                     : order == ROWS_LED_BY_MIRROR ? x.rows + 1
+                                                   : 2 * x.rows;
+    const twin y = result(r, op_rearrange(r->graph, order, x.tensor), rows);
+    FOR_EACH(y) {
+        const double values[] = { [ROWS_REVERSED] = padded(x, x.rows - 1 - t, c),
+                                  [ROWS_DOUBLED] = padded(x, t / 2, c),
+                                  [ROWS_SPREAD] = t % 2 ? 0 : padded(x, t / 2, c),
+                                  [ROWS_LED_BY_MIRROR] = padded(x, abs(t - 1), c) };
+        AT(y, t, c) = (float)values[order];
+    }
+    return y;
+}
+
 twin twin_rotate(rig *r, twin x, int depth, twin turns)
 {
     const twin y = result(r, op_rotate(r->graph, x.tensor, depth, turns.tensor), x.rows);

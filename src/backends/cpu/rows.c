@@ -79,6 +79,15 @@ static void concat(const job *j, int64_t row, float *out)
         memcpy(out, view_row(&j->in[i], row), j->op->in[i]->channels * sizeof *out);
 }
 
+static void rearrange(const job *j, int64_t row, float *out)
+{
+    const int64_t from = source_row(j->op->order, row, j->in[0].length);
+    if (from >= 0 && from < j->in[0].length)
+        memcpy(out, view_row(&j->in[0], from), j->op->channels * sizeof *out);
+    else
+        memset(out, 0, j->op->channels * sizeof *out);
+}
+
 static void run_task(void *context, int task, int thread)
 {
     (void)thread;
@@ -96,7 +105,7 @@ static void run_task(void *context, int task, int thread)
     }
     for (int64_t row = first; row < end; row++) {
         float *out = view_row(&j->out, row);
-        const float *x = view_row(&j->in[0], row);
+        const float *x = op->op == OP_REARRANGE ? NULL : view_row(&j->in[0], row);
         switch (op->op) {
         case OP_EMBED: embed(&op->embedding, x, out); break;
         case OP_DEPTHWISE: depthwise(k, j, row, out); break;
@@ -107,6 +116,7 @@ static void run_task(void *context, int task, int thread)
         case OP_ARGMAX: argmax(k, x, op->in[0]->channels, out); break;
         case OP_ADD: add(out, x, view_row(&j->in[1], row), op->channels); break;
         case OP_CONCAT: concat(j, row, out); break;
+        case OP_REARRANGE: rearrange(j, row, out); break;
         case OP_ROTATE: rotate(op, x, view_row(&j->in[1], row), out); break;
         case OP_INPUT:
         case OP_COLUMNS:
