@@ -1,12 +1,13 @@
 /* Reads the main graph's tensors and nodes. Subgraphs are skipped, so nothing here recurses.
  *
  * PyTorch's exporter loses names. A weight that it computes, as under weight norm, becomes
- * "onnx::Conv_8168", and of several equal tensors one is kept and the rest become Identity nodes.
- * Both are undone once the whole graph is read. */
+ * "onnx::Conv_8168", as do those that it lays out anew, and of several equal tensors one is kept
+ * and the rest become Identity nodes. All that is undone once the whole graph is read. */
 #include "weights/onnx.h"
 
 #include <string.h>
 
+#include "weights/onnx_layers.h"
 #include "weights/protobuf.h"
 
 /* From onnx.proto. */
@@ -43,15 +44,16 @@ enum {
 };
 enum { TYPE_FLOAT = 1, TYPE_FLOAT16 = 10, TYPE_BFLOAT16 = 16 };
 
+/* A node whose weights may have lost their names. */
 typedef struct {
-    const char *weight, *bias;
-    cursor node_name;
-    int stride, dilation;
-} convolution;
+    weight_node node;
+    cursor name;
+    int stride, dilation; /* 0 unless it is a convolution */
+} layer_node;
 
 typedef struct {
     weight_table *table;
-    buffer convolutions;
+    buffer layers;
 } reader;
 
 /* The graph as a whole fits in the file, so a fault inside it is damage and not a cut. */
@@ -149,18 +151,21 @@ static utter_status read_step(cursor node, const char *name, int *step)
     return UTTER_OK;
 }
 
-static utter_status read_convolution(reader *r, cursor message, const weight_node *node,
-                                     cursor name)
+static utter_status read_layer(reader *r, cursor message, const weight_node *node, cursor name)
 {
-    convolution c = { .weight = node->inputs[1], .bias = node->inputs[2], .node_name = name };
-    TRY(read_step(message, "strides", &c.stride));
-    TRY(read_step(message, "dilations", &c.dilation));
-    return buffer_append(&r->convolutions, &c, sizeof c);
+    layer_node layer = { *node, .name = name };
+    if (strcmp(node->op, "Conv") == 0 || strcmp(node->op, "ConvTranspose") == 0) {
+        TRY(read_step(message, "strides", &layer.stride));
+        TRY(read_step(message, "dilations", &layer.dilation));
+    } else if (strcmp(node->op, "MatMul") != 0 && strcmp(node->op, "LSTM") != 0) {
+        return UTTER_OK;
+    }
+    return buffer_append(&r->layers, &layer, sizeof layer);
 }
 
 static utter_status read_node(reader *r, const cursor message)
 {
-    weight_node node = { .op = "", .inputs = { "", "", "" }, .output = "" };
+    weight_node node = { .op = "", .inputs = { "", "", "", "" }, .output = "" };
     cursor fields = message, name = { 0 };
     size_t inputs = 0, outputs = 0, ops = 0;
     for (proto_field f; proto_next(&fields, &f);) {
@@ -174,8 +179,7 @@ static utter_status read_node(reader *r, const cursor message)
     TRY(check_message(&fields, "a node"));
 
     if (strcmp(node.op, "Constant") == 0) TRY(read_constant(r->table, message, node.output));
-    if (strcmp(node.op, "Conv") == 0 || strcmp(node.op, "ConvTranspose") == 0)
-        TRY(read_convolution(r, message, &node, name));
+    TRY(read_layer(r, message, &node, name));
     return table_add_node(r->table, &node);
 }
 
@@ -202,43 +206,48 @@ static utter_status name_identities(weight_table *table)
 
 /* The layer's PyTorch name and a separator, from a bias "dec.ups.0.bias" or a node named
  * "/dec/ups.0/ConvTranspose". The bias comes first, because old exports only number their nodes. */
-static cursor layer_path(const convolution *c)
+static cursor layer_path(const layer_node *layer)
 {
-    if (string_ends_with(c->bias, ".bias"))
-        return (cursor){ .at = (const uint8_t *)c->bias, .left = strlen(c->bias) - strlen("bias") };
+    const char *bias = layer->node.inputs[2];
+    if (string_ends_with(bias, ".bias"))
+        return (cursor){ .at = (const uint8_t *)bias, .left = strlen(bias) - strlen("bias") };
 
-    cursor path = c->node_name;
+    cursor path = layer->name;
     if (cursor_byte(&path) != '/') return (cursor){ 0 };
     while (path.left > 0 && path.at[path.left - 1] != '/')
         path.left--;
     return path;
 }
 
-static utter_status name_convolution(weight_table *table, const convolution *c)
+static utter_status restore_layer(weight_table *table, const layer_node *layer)
 {
-    weight *w = table_find(table, c->weight);
+    weight *w = table_find(table, layer->node.inputs[1]);
     if (!w) return UTTER_OK;
-    if (w->rank == 3) w->stride = c->stride, w->dilation = c->dilation;
+    if (w->rank == 3 && layer->stride) w->stride = layer->stride, w->dilation = layer->dilation;
 
     static const char last[] = "weight";
-    uint8_t text[WEIGHT_MAX_NAME + 1];
-    const cursor path = layer_path(c);
+    char text[WEIGHT_MAX_NAME + 1] = "";
+    const cursor path = layer_path(layer);
     if (path.left == 0 || path.left + sizeof last > sizeof text) return UTTER_OK;
     for (size_t i = 0; i < path.left; i++)
-        text[i] = path.at[i] == '/' ? '.' : path.at[i];
-    memcpy(text + path.left, last, sizeof last);
+        text[i] = (char)(path.at[i] == '/' ? '.' : path.at[i]);
+    if (strcmp(layer->node.op, "MatMul") == 0)
+        return onnx_restore_linear(table, text, &layer->node);
+    if (strcmp(layer->node.op, "LSTM") == 0) return onnx_restore_lstm(table, text, &layer->node);
 
+    memcpy(text + path.left, last, sizeof last);
+    const cursor whole = { .at = (const uint8_t *)text, .left = path.left + strlen(last) };
     const char *name;
-    TRY(table_name(table, (cursor){ .at = text, .left = path.left + strlen(last) }, &name));
+    TRY(table_name(table, whole, &name));
     return table_alias(table, *w, name);
 }
 
 static utter_status restore_names(reader *r)
 {
     TRY(name_identities(r->table));
-    const convolution *convolutions = (const convolution *)r->convolutions.data;
-    for (size_t i = 0; i < r->convolutions.size / sizeof *convolutions; i++)
-        TRY(name_convolution(r->table, &convolutions[i]));
+    const layer_node *layers = (const layer_node *)r->layers.data;
+    for (size_t i = 0; i < r->layers.size / sizeof *layers; i++)
+        TRY(restore_layer(r->table, &layers[i]));
     return table_sort(r->table);
 }
 
@@ -269,6 +278,6 @@ utter_status onnx_read(cursor file, weight_table *table)
     reader r = { .table = table };
     utter_status status = read_graph(&r, graph);
     if (status == UTTER_OK) status = restore_names(&r);
-    buffer_free(&r.convolutions);
+    buffer_free(&r.layers);
     return status;
 }

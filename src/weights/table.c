@@ -1,5 +1,6 @@
 #include "weights/table.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -106,6 +107,21 @@ utter_status table_alias(weight_table *table, weight w, const char *name)
     if (!*name || table_find(table, name)) return UTTER_OK;
     w.name = name;
     return buffer_append(&table->tensors, &w, sizeof w);
+}
+
+utter_status table_alias_prefix(weight_table *table, const char *from, const char *to)
+{
+    for (size_t i = 0; i < table->sorted; i++) {
+        const weight w = ((const weight *)table->tensors.data)[i];
+        if (strncmp(w.name, from, strlen(from)) != 0) continue;
+        char text[2 * WEIGHT_MAX_NAME];
+        snprintf(text, sizeof text, "%s%s", to, w.name + strlen(from));
+        const char *name;
+        TRY(table_name(table, (cursor){ .at = (const uint8_t *)text, .left = strlen(text) },
+                       &name));
+        TRY(table_alias(table, w, name));
+    }
+    return table_sort(table);
 }
 
 utter_status table_add_node(weight_table *table, const weight_node *node)

@@ -46,6 +46,9 @@ utter_status table_add(weight_table *table, weight w, size_t size);
 /* Adds another name for a tensor, unless table_find() knows that name. */
 utter_status table_alias(weight_table *table, weight w, const char *name);
 
+/* The same for all whose names start with `from`, with `to` in its place. It sorts the table. */
+utter_status table_alias_prefix(weight_table *table, const char *from, const char *to);
+
 utter_status table_add_node(weight_table *table, const weight_node *node);
 
 /* Lets table_find() see all that was added, and refuses two tensors of one name. */

@@ -157,6 +157,12 @@ const weight *weights_find(const weight_file *file, const char *name)
     return table_find(&file->table, name);
 }
 
+utter_status weights_rename(weight_file *file, const char *from, const char *to)
+{
+    const utter_status status = table_alias_prefix(&file->table, from, to);
+    return status == UTTER_OK ? status : fail(status, "%s: %s", file->path, utter_last_error());
+}
+
 static void release(const weight_file *file, uintptr_t from, size_t size)
 {
     const mapping *mappings = (const mapping *)file->mappings.data;

@@ -64,11 +64,15 @@ utter_status weights_shard_names(const char *index_path, buffer *names);
 
 const char *weights_path(const weight_file *file);
 
-/* NULL if there is no such tensor. In an ONNX file a convolution's weight also answers to its
- * PyTorch name, and the output of a Constant, or of an Identity of a tensor, is a tensor too. In a
- * PyTorch file, dots join the keys and list positions that lead to a tensor, as in "model.0.bias",
- * and a tensor that was saved by itself is "tensor". */
+/* NULL if there is no such tensor. In an ONNX file convolutions, linear layers and LSTMs have their
+ * PyTorch names and layouts, and the output of a Constant, or of an Identity of a tensor, is a
+ * tensor too. In a PyTorch file, dots join the keys and list positions that lead to a tensor, as in
+ * "model.0.bias", and a tensor that was saved by itself is "tensor". */
 const weight *weights_find(const weight_file *file, const char *name);
+
+/* Tensors whose names start with `from` also answer to the name with `to` in its place. This moves
+ * those that have been found, so call it first. */
+utter_status weights_rename(weight_file *file, const char *from, const char *to);
 
 /* Copies w->count values as f32 and refuses NaN and infinity. The file's pages are then given back,
  * so that loading never holds a model twice. */
@@ -114,7 +118,7 @@ utter_status weights_floats(const weight_file *file, const char *key, float *ite
  * names the exporter lost. Inputs and outputs are names, which weights_find() may know. */
 typedef struct {
     const char *op;        /* such as "Gather" */
-    const char *inputs[3]; /* the first three; "" where there are fewer */
+    const char *inputs[4]; /* the first four; "" where there are fewer */
     const char *output;    /* the first */
 } weight_node;
 

@@ -220,6 +220,41 @@ static void identities_and_constants_are_tensors(void **state)
     weights_close(file);
 }
 
+static void linear_layers_and_lstms_get_pytorch_s_layout(void **state)
+{
+    (void)state;
+    static const float ramp[16] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+    const onnx_tensor tensors[] = {
+        { "onnx::MatMul_1", ONNX_FLOAT, 2, { 2, 3 }, .data = ramp, .size = 24 },
+        { "onnx::LSTM_2", ONNX_FLOAT, 3, { 2, 4, 2 }, .data = ramp, .size = 64 },
+        { "onnx::LSTM_3", ONNX_FLOAT, 3, { 2, 4, 1 }, .data = ramp, .size = 32 },
+        { "onnx::LSTM_4", ONNX_FLOAT, 2, { 2, 8 }, .data = ramp, .size = 64 },
+    };
+    const onnx_node nodes[] = {
+        { "MatMul", "/a/fc/MatMul", "1", .inputs = { "x", "onnx::MatMul_1" } },
+        { "MatMul", "/a/fc_1/MatMul", "2", .inputs = { "x", "onnx::MatMul_1" } },
+        { "LSTM", "/odd/LSTM", "3",
+          .inputs = { "x", "onnx::LSTM_3", "onnx::LSTM_2", "onnx::LSTM_4" } },
+        { "LSTM", "/rnn/LSTM", "4",
+          .inputs = { "x", "onnx::LSTM_2", "onnx::LSTM_3", "onnx::LSTM_4" } },
+    };
+    buffer graph = { 0 };
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        onnx_add_tensor(&graph, &tensors[i]);
+        onnx_add_node(&graph, &nodes[i]);
+    }
+    weight_file *file = open_graph(&graph);
+    assert_ok(weights_rename(file, "a.", "b.c."));
+    assert_values(file, "b.c.fc.weight", (float[]){ 0, 3, 1, 4, 2, 5 }, 6);
+    assert_null(weights_find(file, "a.fc_1.weight"));
+    assert_null(weights_find(file, "odd.weight_ih_l0"));
+    assert_values(file, "rnn.weight_ih_l0", (float[]){ 0, 1, 4, 5, 6, 7, 2, 3 }, 8);
+    assert_values(file, "rnn.weight_hh_l0_reverse", (float[]){ 4, 6, 7, 5 }, 4);
+    assert_values(file, "rnn.bias_hh_l0", (float[]){ 4, 6, 7, 5 }, 4);
+    assert_values(file, "rnn.bias_ih_l0_reverse", (float[]){ 8, 10, 11, 9 }, 4);
+    weights_close(file);
+}
+
 static void nodes_are_found_by_op_and_name(void **state)
 {
     (void)state;
@@ -269,6 +304,7 @@ int main(void)
         cmocka_unit_test(other_storage_has_a_shape_but_no_values),
         cmocka_unit_test(convolutions_get_their_names_back),
         cmocka_unit_test(identities_and_constants_are_tensors),
+        cmocka_unit_test(linear_layers_and_lstms_get_pytorch_s_layout),
         cmocka_unit_test(nodes_are_found_by_op_and_name),
         cmocka_unit_test(a_large_tensor_is_read_whole_and_given_back),
     };
