@@ -31,8 +31,8 @@ add_subdirectory(src/backends)
 
 find_package(PkgConfig REQUIRED)
 foreach(folder hub weights audio arrays text documents nn family codecs/acestep codecs/dac
-               codecs/encodec codecs/vocos models/dia models/neox models/piper models/tortoise
-               models/valle api)
+               codecs/encodec codecs/vocos models/dia models/kokoro models/neox models/piper
+               models/tortoise models/valle api)
     add_subdirectory(src/${folder})
 endforeach()
 include(cmake/Libraries.cmake)

@@ -255,13 +255,17 @@ enum {
     UTTER_SPEAK_SEEDED = 4,   /* use the seed even if it is 0 */
     UTTER_SPEAK_PATIENT = 8,  /* the same samples in less time, but the first may come later */
     UTTER_SPEAK_MARKS = 16,   /* keep times for utter_stream_mark() */
+    /* `voice` may hold paths, as Kokoro's can. Leave this out if it comes from a stranger. */
+    UTTER_SPEAK_VOICE_FILES = 32,
 };
 
 typedef struct {
-    uint32_t size;               /* sizeof(utter_speak_options) as the caller compiled it */
-    float speed;                 /* 0.25 to 4 */
-    uint64_t seed;               /* 0 picks one; utter_stream_seed() reports it */
-    const char *voice;           /* a name from utter_model_voice_at(), or its index in digits */
+    uint32_t size; /* sizeof(utter_speak_options) as the caller compiled it */
+    float speed;   /* 0.25 to 4 */
+    uint64_t seed; /* 0 picks one; utter_stream_seed() reports it */
+    /* A name from utter_model_voice_at(), or its index in digits. Kokoro also mixes them, as in
+     * "af_heart:2,af_bella:1". */
+    const char *voice;
     const char *const *settings; /* "KEY=VALUE", see utter_setting_at(); ends with NULL */
     uint64_t flags;              /* UTTER_SPEAK_* */
     const utter_voice *cloned;   /* in place of `voice`; it need not outlive the call */

@@ -4,4 +4,4 @@ utter_folder(api
             request.c route.c stops.c stream.c text_input.c tokens.c transcribe.c voice.c
             voice_blend.c voice_file.c
     USES utter_acestep utter_arrays utter_audio utter_dac utter_devices utter_dia utter_documents
-         utter_encodec utter_neox utter_piper utter_tortoise utter_valle utter_vocos)
+         utter_encodec utter_kokoro utter_neox utter_piper utter_tortoise utter_valle utter_vocos)

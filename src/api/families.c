@@ -8,18 +8,20 @@
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
 #include "models/dia/dia.h"
+#include "models/kokoro/kokoro.h"
 #include "models/neox/neox.h"
 #include "models/piper/piper.h"
 #include "models/tortoise/tortoise.h"
 #include "models/valle/valle.h"
 
 const family *const FAMILIES[] = {
-    &ACESTEP_FAMILY, &DAC_FAMILY,      &DIA_FAMILY,   &ENCODEC_FAMILY, &NEOX_FAMILY,
+    &ACESTEP_FAMILY, &DAC_FAMILY,      &DIA_FAMILY,   &ENCODEC_FAMILY, &KOKORO_FAMILY, &NEOX_FAMILY,
     &PIPER_FAMILY,   &TORTOISE_FAMILY, &VALLE_FAMILY, &VOCOS_FAMILY,   NULL,
 };
 
 const other_layout OTHER_LAYOUTS[] = {
     { &ACESTEP_FAMILY, ACESTEP_PIPELINE_TOKENIZER, ACESTEP_PIPELINE_DETOKENIZER, NULL },
+    { &KOKORO_FAMILY, KOKORO_CHECKPOINT, NULL, NULL },
     { &TORTOISE_FAMILY, TORTOISE_MAIN_FILE, NULL, NULL },
     { &TORTOISE_FAMILY, ".models/" TORTOISE_MAIN_FILE, NULL, NULL },
     { &TORTOISE_FAMILY, TORTOISE_CPP_MAIN_FILE, NULL, TORTOISE_CPP_DIFFUSION_FILE },

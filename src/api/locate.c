@@ -135,6 +135,20 @@ static utter_status identify_checkpoint(search *s, const char *config_file, char
                 config_file);
 }
 
+/* An extension that a family has taken, such as Piper's, may be on another's file. That file then
+ * lacks the family's second part. */
+static utter_status look_past_extension(search *s)
+{
+    const family *f = s->files->family, *other = NULL;
+    if (s->at.repo || !f->part_file || replacement_of(s, f->parts[1])) return UTTER_OK;
+    char *part = f->part_file(s->at.main_file, 1);
+    if (!part) return fail_memory();
+    if (!location_holds(&s->at, part)) (void)family_of_tensors(s->at.main_file, &other);
+    if (other) s->files->family = other;
+    free(part);
+    return UTTER_OK;
+}
+
 static utter_status identify(search *s)
 {
     model_files *files = s->files;
@@ -144,7 +158,7 @@ static utter_status identify(search *s)
         return family_of_gguf(files->paths[0], s->options->from || s->options->to, &files->family);
     }
     files->family = s->at.family ? s->at.family : family_of_extension(main_file);
-    if (files->family) return UTTER_OK;
+    if (files->family) return s->at.family ? UTTER_OK : look_past_extension(s);
 
     char *config_file = path_beside(main_file, CONFIG_FILE), *config = NULL;
     const utter_status status =

@@ -88,6 +88,7 @@ static void mix_request(uint64_t *hash, const utter_model *model, const speech_r
         mix_text(hash, model->family->settings[i].name);
         mix(hash, &r->settings.at[i], sizeof r->settings.at[i]);
     }
+    if (r->voice_mix) mix_text(hash, r->voice_mix);
     if (!r->cloned) return;
     mix_text(hash, buffer_text(&r->cloned->text));
     mix(hash, r->cloned->codes.data, r->cloned->codes.size);

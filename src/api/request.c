@@ -1,26 +1,11 @@
 #include "api/request.h"
 
-#include <locale.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-#ifdef __APPLE__
-#include <xlocale.h>
-#endif
 
+#include "base/number.h"
 #include "base/random.h"
-
-/* The decimal mark is a point, whatever the host program's locale. NaN if it is no number. */
-static utter_status parse_number(const char *text, double *value)
-{
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) return fail_memory();
-    char *end;
-    *value = strtod_l(text, &end, plain);
-    if (end == text || *end) *value = NAN;
-    freelocale(plain);
-    return UTTER_OK;
-}
+#include "family/voice_names.h"
 
 static utter_status refuse_setting(const family *f, const char *key, size_t length)
 {
@@ -76,27 +61,14 @@ utter_status settings_read(setting_values *values, const family *f, const char *
     return UTTER_OK;
 }
 
-/* Many speakers are named by numbers that are not their indices. Names win, and "#" forces an
- * index. */
-utter_status request_find_voice(const speech_model *m, const char *voice, int *index)
+static utter_status choose_voice(speech_request *request, const speech_model *m, const char *voice)
 {
-    for (*index = 0; *index < m->voice_count; ++*index)
-        if (strcmp(m->voices[*index], voice) == 0) return UTTER_OK;
-
-    const char *number = voice + (*voice == '#');
-    const size_t digits = strspn(number, "0123456789");
-    *index = digits > 0 && digits < 9 && !number[digits] ? (int)strtol(number, NULL, 10) : -1;
-    if (*index >= 0 && *index < MAX(1, m->voice_count)) return UTTER_OK;
-    if (m->voice_count == 0)
-        return fail(UTTER_ENOTFOUND,
-                    "this model has one voice, and none named \"%.64s\"; leave the voice out, or "
-                    "choose another model",
-                    voice);
-    return fail(
-        UTTER_ENOTFOUND,
-        "this model has no voice \"%.64s\"; give a name such as \"%.64s\", or a number from "
-        "0 to %d",
-        voice, m->voices[0], m->voice_count - 1);
+    const bool is_mix = m->language_of_mix && strpbrk(voice, ",:./");
+    if (!is_mix) TRY(speech_find_voice(m, voice, &request->voice));
+    if (is_mix) request->voice = VOICE_MIXED, request->voice_mix = voice;
+    if (m->language_of_mix)
+        request->language = m->language_of_mix(is_mix ? voice : m->voices[request->voice]);
+    return UTTER_OK;
 }
 
 /* Of tags such as "en_GB" and "EN-us". Without `exactly`, the regions may differ. */
@@ -136,7 +108,7 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
                                   const utter_speak_options *o)
 {
     const uint64_t known = UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES | UTTER_SPEAK_SEEDED |
-                           UTTER_SPEAK_PATIENT | UTTER_SPEAK_MARKS;
+                           UTTER_SPEAK_PATIENT | UTTER_SPEAK_MARKS | UTTER_SPEAK_VOICE_FILES;
     if (o->flags & ~known) return fail_flag();
     if (o->cloned) TRY(check_cloned(model, o));
     if (o->speed != 0 && !(o->speed >= 0.25f && o->speed <= 4))
@@ -150,13 +122,14 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
         .raw = o->flags & UTTER_SPEAK_RAW,
         .phonemes = o->flags & UTTER_SPEAK_PHONEMES,
         .patient = o->flags & UTTER_SPEAK_PATIENT,
+        .takes_voice_files = o->flags & UTTER_SPEAK_VOICE_FILES,
         .cloned = o->cloned,
         .progress = o->progress,
         .user = o->user,
     };
+    if (o->voice) TRY(choose_voice(request, model->speech, o->voice));
     if (o->language) TRY(find_language(model, o->language, &request->language));
-    TRY(settings_read(&request->settings, model->family, o->settings));
-    return o->voice ? request_find_voice(model->speech, o->voice, &request->voice) : UTTER_OK;
+    return settings_read(&request->settings, model->family, o->settings);
 }
 
 utter_status request_require_recording(const speech_request *request)

@@ -10,8 +10,6 @@ utter_status settings_read(setting_values *values, const family *f, const char *
 utter_status request_from_options(speech_request *request, const utter_model *model,
                                   const utter_speak_options *o);
 
-utter_status request_find_voice(const speech_model *m, const char *voice, int *index);
-
 /* For the tasks that listen. */
 utter_status request_require_recording(const speech_request *request);
 

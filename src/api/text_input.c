@@ -3,8 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/request.h"
 #include "documents/markup.h"
+#include "family/voice_names.h"
 
 enum { USUAL_PIECE = 400, MOST_LEADING_BLANKS = 256 };
 
@@ -94,7 +94,7 @@ utter_status text_input_write(text_input *in, const char *bytes, size_t size)
 
 static utter_status find_named_voice(const void *model, const char *name, int *index)
 {
-    return model ? request_find_voice(model, name, index) : UTTER_OK;
+    return model ? speech_find_voice(model, name, index) : UTTER_OK;
 }
 
 static utter_status read_document(text_input *in)

@@ -1,2 +1,3 @@
-utter_folder(base SOURCES arena.c buffer.c error.c flow.c machine.c options.c pool.c random.c
+utter_folder(base SOURCES arena.c buffer.c error.c flow.c machine.c number.c options.c pool.c
+                          random.c
              USES Threads::Threads m)

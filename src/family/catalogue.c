@@ -31,7 +31,8 @@ utter_status catalogue_list(const catalogue *c, uint32_t flags, utter_model_entr
     for (const family *const *part = c->parts; part && *part; part++)
         TRY((*part)->list(0, note_part, &has_parts));
     for (const release *r = c->releases; r->name; r++) {
-        utter_model_entry entry = { r->name, c->family, c->language, .bytes = r->bytes };
+        utter_model_entry entry = { r->name, c->family, c->language, .voices = r->voices,
+                                    .bytes = r->bytes };
         buffer files = { 0 };
         const utter_status status = hub_list_cached(r->repo, &files);
         for (const char *file = NULL; (file = next_name(&files, file));)

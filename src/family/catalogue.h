@@ -8,6 +8,7 @@ typedef struct {
     const char *name, *repo;
     const char *main_file; /* NULL if the repository holds one model */
     uint64_t bytes;        /* with its parts */
+    uint32_t voices;       /* that have names */
 } release;
 
 typedef struct {

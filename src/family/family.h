@@ -10,7 +10,7 @@
 #include "text/sentences.h"
 #include "weights/gguf_writer.h"
 
-enum { MAX_PARTS = 8, MAX_SETTINGS = 32, VOICE_LATENTS = 2 };
+enum { MAX_PARTS = 8, MAX_SETTINGS = 32, VOICE_LATENTS = 2, VOICE_MIXED = -1 };
 
 /* The last fields of a utter_setting. The value of a choice is its index. */
 #define NUMBER(min, max) (min), (max), false, NULL
@@ -76,6 +76,8 @@ typedef struct {
     uint32_t lacks;               /* the family's UTTER_CAN_* bits that this model is without */
     char **voices;
     int voice_count, default_voice;
+    /* If not NULL, it takes mixes of voices too, and this gives the language of one or a mix. */
+    int (*language_of_mix)(const char *voices);
     size_t longest_piece, longest_raw_piece; /* in code points */
     float gain;                              /* brings the model's own level to a usual one */
     type_set types;
@@ -97,6 +99,8 @@ struct utter_voice {
 typedef struct {
     int voice; /* SSML may change it, as each piece is taken from `text`. */
     int language;
+    const char *voice_mix; /* if the voice is VOICE_MIXED; valid during begin() only */
+    bool takes_voice_files;
     float speed;
     uint64_t seed;
     bool raw, phonemes;
@@ -279,7 +283,8 @@ struct family {
     const step_set *part_steps;     /* of a codec: the steps that need each part. NULL means all. */
     const char *const *part_models; /* the short name of each part that is a model; may be NULL */
     bool has_optional_parts;        /* A later part that is not there is NULL. */
-    bool is_large; /* Packing its weights takes long enough to keep them on disk. */
+    const char *companion; /* in its short names' repositories: a file to fetch with the main one */
+    bool is_large;         /* Packing its weights takes long enough to keep them on disk. */
     /* The file of a later part, for the caller to free; NULL when out of memory. */
     char *(*part_file)(const char *main_file, int part);
 

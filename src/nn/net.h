@@ -133,11 +133,20 @@ const tensor *nn_conv_with(net *n, name layer, const tensor *x, conv_call call);
 /* x + sin^2(alpha x) / alpha. If the layer has a beta too, that is the divisor, and both are stored
  * as logarithms. */
 const tensor *nn_snake(net *n, name layer, const tensor *x);
+snake_layer net_load_snake(net *n, name alpha, int width);
 
 /* One layer of a PyTorch LSTM, such as LAYER.weight_ih_l0 for index 0. */
 const tensor *nn_lstm(net *n, name layer, int index, const tensor *x);
 
+/* A bidirectional LSTM of one layer. */
+const tensor *nn_two_way_lstm(net *n, name layer, const tensor *x);
+
 const tensor *nn_depthwise(net *n, name layer, const tensor *x, int dilation);
+
+/* The transposed form with a stride of 2, which gives twice the rows. */
+const tensor *nn_depthwise_doubling(net *n, name layer, const tensor *x);
+
+norm_layer net_load_norm(net *n, name gain, name bias, int width, float epsilon);
 const tensor *nn_layer_norm(net *n, name gain, name bias, const tensor *x, float epsilon);
 
 /* Rows of a table [entries][channels], times `scale`. */

@@ -15,6 +15,7 @@
 enum {
     TEXT_UTF8 = 1,
     PHONEMES_IPA = 2,
+    PHONEMES_TIED = 1 << 7 | '^' << 8,
     VOICE_BYTES = 40,
     PROBE_BYTES = 256,
     STACK_BYTES = 1 << 15
@@ -264,10 +265,20 @@ __attribute__((noinline, no_sanitize("address"))) static void clear_stack(void)
     __asm__ volatile("" : : "r"(below) : "memory");
 }
 
-const char *espeak_clause(const char **text)
+static const char *read_clause(const char **text, int mode)
 {
     clear_stack();
-    const char *ipa = api.to_phonemes(text, TEXT_UTF8, PHONEMES_IPA);
+    const char *ipa = api.to_phonemes(text, TEXT_UTF8, mode);
     if (!ipa) *text = NULL;
     return ipa ? ipa : "";
+}
+
+const char *espeak_clause(const char **text)
+{
+    return read_clause(text, PHONEMES_IPA);
+}
+
+const char *espeak_tied_clause(const char **text)
+{
+    return read_clause(text, PHONEMES_IPA | PHONEMES_TIED);
 }

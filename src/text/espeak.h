@@ -13,4 +13,7 @@ void espeak_release(void);
  * space that follows the clause, or becomes NULL at the end. Read every text to its end. */
 const char *espeak_clause(const char **text);
 
+/* The same, with "^" between the letters of one sound, as in "t^ʃ". */
+const char *espeak_tied_clause(const char **text);
+
 #endif

@@ -11,9 +11,10 @@
 
 typedef struct {
     const char *voice;
+    const respelling *rules; /* may be NULL */
     buffer *ipa;
-    size_t start;            /* of this text's IPA */
-    buffer legible, passage; /* working memory */
+    size_t start;                    /* of this text's IPA */
+    buffer legible, passage, before; /* working memory */
 } transcript;
 
 static utter_status add_space(transcript *t)
@@ -39,6 +40,19 @@ static utter_status add_clause(transcript *t, const char *ipa, size_t first, boo
     return UTTER_OK;
 }
 
+/* In the IPA from `first` on. */
+static utter_status respell(transcript *t, size_t first, respelling rule)
+{
+    if (!strstr(buffer_text(t->ipa) + first, rule.from)) return UTTER_OK;
+    buffer_set_size(&t->before, 0);
+    TRY(buffer_append(&t->before, t->ipa->data + first, t->ipa->size - first));
+    buffer_set_size(t->ipa, first);
+    const char *rest = t->before.data;
+    for (const char *found; (found = strstr(rest, rule.from)); rest = found + strlen(rule.from))
+        TRY(buffer_printf(t->ipa, "%.*s%s", (int)(found - rest), rest, rule.to));
+    return buffer_printf(t->ipa, "%s", rest);
+}
+
 static utter_status add_words(transcript *t, const char *text, const char *end)
 {
     buffer_set_size(&t->legible, 0);
@@ -50,12 +64,14 @@ static utter_status add_words(transcript *t, const char *text, const char *end)
         TRY(espeak_acquire(t->voice));
         utter_status status = UTTER_OK;
         for (const char *next = t->passage.data; next;) {
-            const char *ipa = espeak_clause(&next);
+            const char *ipa = t->rules ? espeak_tied_clause(&next) : espeak_clause(&next);
             if (status == UTTER_OK) status = add_clause(t, ipa, first, &(bool){ true });
         }
         espeak_release();
         TRY(status);
     }
+    for (const respelling *rule = t->rules; rule && rule->from; rule++)
+        TRY(respell(t, first, *rule));
     return UTTER_OK;
 }
 
@@ -100,12 +116,46 @@ static utter_status add_text(transcript *t, const char *text)
     return UTTER_OK;
 }
 
-utter_status punctuated_phonemes(const char *voice, const char *text, buffer *ipa)
+utter_status respelled_phonemes(const char *voice, const respelling *rules, const char *text,
+                                buffer *ipa)
 {
-    transcript t = { voice, ipa, .start = ipa->size };
+    transcript t = { voice, rules, ipa, .start = ipa->size };
     const utter_status status = add_text(&t, text);
     if (ipa->size > t.start && ipa->data[ipa->size - 1] == ' ') buffer_set_size(ipa, ipa->size - 1);
     buffer_free(&t.legible);
     buffer_free(&t.passage);
+    buffer_free(&t.before);
     return status;
+}
+
+utter_status punctuated_phonemes(const char *voice, const char *text, buffer *ipa)
+{
+    return respelled_phonemes(voice, NULL, text, ipa);
+}
+
+bool punctuated_ends_clause(int32_t c)
+{
+    return unicode_among(c, U",;:—….!?");
+}
+
+size_t punctuated_first_part(const char *ipa, size_t most)
+{
+    size_t length = 0;
+    for (const char *p = ipa; *p; p += utf8_length(*p))
+        length++;
+    if (length <= most) return strlen(ipa);
+
+    /* A cut costs its distance from the even share, and more if it is inside a clause or a word. */
+    const size_t even = DIV_UP(length, DIV_UP(length, most));
+    size_t least_cost = SIZE_MAX, best = 0;
+    UChar32 before = 0;
+    const char *p = ipa;
+    for (size_t taken = 1; taken <= most; taken++) {
+        const UChar32 c = unicode_next(&p);
+        const size_t badness = c != ' ' ? most : punctuated_ends_clause(before) ? 0 : most / 4;
+        const size_t cost = badness + MAX(taken, even) - MIN(taken, even);
+        if (cost < least_cost) least_cost = cost, best = p - ipa;
+        before = c;
+    }
+    return best;
 }

@@ -9,4 +9,20 @@
  * between "[[" and "]]" is IPA already. */
 utter_status punctuated_phonemes(const char *voice, const char *text, buffer *ipa);
 
+/* For a model with symbols of its own. espeak-ng's IPA has ties, as in "t^ʃ", and each rule of the
+ * list in turn replaces all that it finds there. */
+typedef struct {
+    const char *from, *to; /* A NULL `from` ends a list. */
+} respelling;
+
+utter_status respelled_phonemes(const char *voice, const respelling *rules, const char *text,
+                                buffer *ipa);
+
+/* The bytes of the first of the fewest even parts that have at most `most` code points. It ends at
+ * a clause or a word if one is near. */
+size_t punctuated_first_part(const char *ipa, size_t most);
+
+/* Whether a space after this code point ends a clause. */
+bool punctuated_ends_clause(int32_t c);
+
 #endif

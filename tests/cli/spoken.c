@@ -3,13 +3,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/model.h"
 #include "support/speech.h"
 
 spoken speak_in_parts(const utter_model *model, const char *text, utter_speak_options options,
                       size_t write_size, size_t read_size)
 {
-    options.codes_file = scratch_path("spoken.npy");
-    unlink(options.codes_file);
+    options.codes_file = model->speech->codebooks ? scratch_path("spoken.npy") : NULL;
+    if (options.codes_file) unlink(options.codes_file);
     utter_stream *stream;
     assert_ok(utter_stream_open(model, &options, &stream));
     clip sound = { 0 };
@@ -28,7 +29,8 @@ spoken speak_in_parts(const utter_model *model, const char *text, utter_speak_op
         assert_ok(buffer_printf(&warnings, "%s\n", line));
     utter_stream_free(stream);
     return (spoken){ { { keep_until_exit(sound.samples) }, sound.count, 1 },
-                     status == UTTER_OK ? load_codes(options.codes_file) : (rows){ .count = 0 },
+                     status == UTTER_OK && options.codes_file ? load_codes(options.codes_file)
+                                                              : (rows){ .count = 0 },
                      keep_until_exit(warnings.data) };
 }
 

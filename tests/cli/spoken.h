@@ -1,4 +1,4 @@
-/* All that a model which speaks through a codec gives for a text. */
+/* All that a model gives for a text. */
 #ifndef UTTER_TESTS_SPOKEN_H
 #define UTTER_TESTS_SPOKEN_H
 

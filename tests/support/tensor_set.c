@@ -172,3 +172,16 @@ const char *save_as_ggml(tensor_set all, const char *file, const char *config, b
     ggml_save(path, &key, config != NULL, all.items, all.count, squeezed);
     return path;
 }
+
+tensor_set tensors_periodic(tensor_set all)
+{
+    enum { PERIOD = 97 };
+    all = tensors_renamed(all, "", "");
+    for (checkpoint_tensor *t = all.items; t < all.items + all.count; t++) {
+        float *values = keep_until_exit(calloc(checkpoint_values(t), sizeof *values));
+        for (size_t i = 0; i < checkpoint_values(t); i++)
+            values[i] = t->values[strstr(t->name, "window") ? i : i % PERIOD];
+        t->values = values;
+    }
+    return all;
+}

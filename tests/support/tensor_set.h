@@ -40,6 +40,9 @@ tensor_set tensors_resized(tensor_set all, const char *name, int axis, int64_t l
 /* Each kernel "weight" becomes a direction of another length, and its lengths. */
 tensor_set tensors_weight_normed(tensor_set all, const char *lengths, const char *direction);
 
+/* Each but a window repeats its first 97 values, so that a sample of a format compresses well. */
+tensor_set tensors_periodic(tensor_set all);
+
 /* To scratch_path(file), which it returns; in PyTorch's format unless it ends in ".safetensors". */
 const char *save_tensors(tensor_set all, const char *file);
 

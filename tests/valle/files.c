@@ -206,30 +206,17 @@ static void a_converted_file_holds_all_three_networks(void **state)
                  "only one EnCodec");
 }
 
-/* Such tensors compress well. */
-static tensor_set periodic(tensor_set all)
-{
-    enum { PERIOD = 97 };
-    all = tensors_renamed(all, "", "");
-    for (checkpoint_tensor *t = all.items; t < all.items + all.count; t++) {
-        float *values = kept_rows(checkpoint_values(t), 1);
-        for (size_t i = 0; i < checkpoint_values(t); i++)
-            values[i] = t->values[strstr(t->name, "window") ? i : i % PERIOD];
-        t->values = values;
-    }
-    return all;
-}
-
 /* The sample was converted from these three files, in f32. */
 static void a_file_of_version_1_opens(void **state)
 {
     (void)state;
-    const char *model = save_sft(periodic(tiny_tensors("valle", "old")), "periodic.sft", "config",
-                                 valle_settings("old"));
-    const char *const *parts = LIST(
-        KEPT("codec=%s",
-             save_tensors(periodic(tiny_tensors("encodec", "tiny")), "codec.safetensors")),
-        KEPT("vocoder=%s", save_tensors(periodic(valle_vocos_tensors()), "vocoder.safetensors")));
+    const char *model = save_sft(tensors_periodic(tiny_tensors("valle", "old")), "periodic.sft",
+                                 "config", valle_settings("old"));
+    const char *const *parts =
+        LIST(KEPT("codec=%s", save_tensors(tensors_periodic(tiny_tensors("encodec", "tiny")),
+                                           "codec.safetensors")),
+             KEPT("vocoder=%s",
+                  save_tensors(tensors_periodic(valle_vocos_tensors()), "vocoder.safetensors")));
     const char *sample = scratch_path("sample.gguf");
     run_ok("gzip -d < '" TESTS_DIR "/data/valle/old.v1.gguf.gz' > '%s'", sample);
     assert_true(rows_equal(sound_of(model, parts), sound_of(sample, NO_PARTS)));

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "models/valle/symbols.h"
+#include "text/punctuated.h"
 #include "text/unicode.h"
 #include "valle/tiny_valle.h"
 
@@ -90,8 +91,9 @@ static void spelled_ids_are_short_and_come_back(void **state)
 static void parts_are_short_even_and_end_at_clauses(void **state)
 {
     (void)state;
-    assert_int_equal(valle_first_part("aa bb cc dd, ee ff gg hh ii", 20), strlen("aa bb cc dd, "));
-    assert_int_equal(valle_first_part("aa bb cc dd ee ff gg hh", 20), strlen("aa bb cc dd "));
+    assert_int_equal(punctuated_first_part("aa bb cc dd, ee ff gg hh ii", 20),
+                     strlen("aa bb cc dd, "));
+    assert_int_equal(punctuated_first_part("aa bb cc dd ee ff gg hh", 20), strlen("aa bb cc dd "));
     static const char *const symbols[] = { "a", "ˈ", "ᵻ", " ", ", " };
     for (uint64_t seed = 0; seed < 200; seed++) {
         uint64_t random = seed;
@@ -100,7 +102,7 @@ static void parts_are_short_even_and_end_at_clauses(void **state)
             assert_ok(buffer_printf(&text, "%s",
                                     symbols[test_random_between(&random, 0, seed % 2 ? 4 : 2)]));
         for (const char *p = text.data; *p;) {
-            const char *end = p + valle_first_part(p, 30);
+            const char *end = p + punctuated_first_part(p, 30);
             int length = 0;
             for (; p < end; length++)
                 unicode_next(&p);

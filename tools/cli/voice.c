@@ -50,6 +50,7 @@ int voice_choose(const request *r, const utter_model *model, utter_speak_options
                  utter_voice **cloned)
 {
     *options = r->speak_options;
+    options->flags |= UTTER_SPEAK_VOICE_FILES;
     const bool clones = utter_model_abilities(model) & UTTER_CAN_CLONE;
     if (!options->voice || (!clones && !r->voice_text)) return DONE;
     TRY(open_voice(r, model, (const char *const[]){ options->voice, NULL }, cloned));

@@ -33,7 +33,8 @@ typedef struct {
 
 /* ---- Files ----------------------------------------------------------------------------------- */
 
-static const release RELEASES[] = { { "dac", "descript/dac_44khz", NULL, 306500000 }, { 0 } };
+static const release RELEASES[] = { { "dac", "descript/dac_44khz", NULL, .bytes = 306500000 },
+                                    { 0 } };
 static const catalogue CATALOGUE = { "dac", "", RELEASES, NULL };
 
 static utter_status find_name(const char *short_name, char **repo, char **main_file)

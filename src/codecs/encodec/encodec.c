@@ -20,8 +20,9 @@ static const utter_setting SETTINGS[] = {
 
 /* ---- Finding and opening --------------------------------------------------------------------- */
 
-static const release RELEASES[] = { { SHORT_NAME, "facebook/encodec_24khz", NULL, 93000000 },
-                                    { 0 } };
+static const release RELEASES[] = {
+    { SHORT_NAME, "facebook/encodec_24khz", NULL, .bytes = 93000000 }, { 0 }
+};
 static const catalogue CATALOGUE = { SHORT_NAME, "", RELEASES, NULL };
 
 static utter_status find_name(const char *short_name, char **repo, char **main_file)

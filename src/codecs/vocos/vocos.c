@@ -24,7 +24,7 @@ static const utter_setting SETTINGS[] = {
 /* ---- Finding and opening --------------------------------------------------------------------- */
 
 static const release RELEASES[] = {
-    { SHORT_NAME, "charactr/vocos-encodec-24khz", "pytorch_model.bin", 40000000 }, { 0 }
+    { SHORT_NAME, "charactr/vocos-encodec-24khz", "pytorch_model.bin", .bytes = 40000000 }, { 0 }
 };
 static const catalogue CATALOGUE = { SHORT_NAME, "", RELEASES, NULL };
 

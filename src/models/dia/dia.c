@@ -33,8 +33,9 @@ static const utter_setting SETTINGS[] = {
 
 /* ---- Finding --------------------------------------------------------------------------------- */
 
-static const release RELEASES[] = { { "dia", "nari-labs/Dia-1.6B-0626", NULL, 6750000000 },
-                                    { "dia-april", "nari-labs/Dia-1.6B", NULL, 6750000000 },
+static const release RELEASES[] = { { "dia", "nari-labs/Dia-1.6B-0626", NULL, .bytes = 6750000000 },
+                                    { "dia-april", "nari-labs/Dia-1.6B", NULL,
+                                      .bytes = 6750000000 },
                                     { 0 } };
 static const catalogue CATALOGUE = { "dia", "en", RELEASES,
                                      (const family *const[]){ &DAC_FAMILY, NULL } };

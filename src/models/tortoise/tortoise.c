@@ -22,7 +22,7 @@
 
 /* This is the repository that the maker's code downloads. */
 static const release RELEASES[] = {
-    { "tortoise", "Manmay/tortoise-tts", TORTOISE_MAIN_FILE, 4450000000 }, { 0 }
+    { "tortoise", "Manmay/tortoise-tts", TORTOISE_MAIN_FILE, .bytes = 4450000000 }, { 0 }
 };
 static const catalogue CATALOGUE = { "tortoise", "en", RELEASES, NULL };
 

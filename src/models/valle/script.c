@@ -48,25 +48,3 @@ utter_status valle_phonemes(int language, const char *text, buffer *ipa)
     buffer_free(&numbered);
     return status;
 }
-
-size_t valle_first_part(const char *ipa, size_t most)
-{
-    size_t length = 0;
-    for (const char *p = ipa; *p; p += utf8_length(*p))
-        length++;
-    if (length <= most) return strlen(ipa);
-
-    /* A cut costs its distance from the even share, and more if it is inside a clause or a word. */
-    const size_t even = DIV_UP(length, DIV_UP(length, most));
-    size_t least_cost = SIZE_MAX, best = 0;
-    UChar32 before = 0;
-    const char *p = ipa;
-    for (size_t taken = 1; taken <= most; taken++) {
-        const UChar32 c = unicode_next(&p);
-        const size_t badness = c != ' ' ? most : unicode_among(before, U",;:—….!?") ? 0 : most / 4;
-        const size_t cost = badness + MAX(taken, even) - MIN(taken, even);
-        if (cost < least_cost) least_cost = cost, best = p - ipa;
-        before = c;
-    }
-    return best;
-}

@@ -1,4 +1,4 @@
-/* From text to the IPA that VALL-E was trained on, in parts that it can say at one go. */
+/* From text to the IPA that VALL-E was trained on. */
 #ifndef UTTER_VALLE_SCRIPT_H
 #define UTTER_VALLE_SCRIPT_H
 
@@ -13,9 +13,5 @@ utter_status valle_check_language(int language);
 
 /* Appends the IPA of valid UTF-8. */
 utter_status valle_phonemes(int language, const char *text, buffer *ipa);
-
-/* The bytes of the first of the fewest even parts that have at most `most` code points. It ends at
- * a clause or a word if one is near. */
-size_t valle_first_part(const char *ipa, size_t most);
 
 #endif

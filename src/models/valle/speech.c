@@ -7,6 +7,7 @@
 #include "models/valle/symbols.h"
 #include "models/valle/tasks.h"
 #include "models/valle/valle.h"
+#include "text/punctuated.h"
 
 enum {
     FRAME_BYTES = VALLE_LEVELS * sizeof(int32_t),
@@ -164,7 +165,7 @@ static utter_status say_piece(speech_state *s, const char *text)
     TRY(r->phonemes ? buffer_printf(&s->ipa, "%s", text)
                     : valle_phonemes(r->language, text, &s->ipa));
     for (const char *ipa = buffer_text(&s->ipa); *ipa;) {
-        const size_t bytes = r->raw ? strlen(ipa) : valle_first_part(ipa, LONGEST_PART);
+        const size_t bytes = r->raw ? strlen(ipa) : punctuated_first_part(ipa, LONGEST_PART);
         TRY(say_part(s, ipa, bytes - (bytes > 1 && ipa[bytes - 1] == ' '), text));
         ipa += bytes;
     }

@@ -48,7 +48,8 @@ static const utter_setting SETTINGS[] = {
 /* ---- Finding --------------------------------------------------------------------------------- */
 
 static const release RELEASES[] = {
-    { "vall-e", "ecker/vall-e", "models/ckpt/ar+nar-len-llama-8/ckpt/fp32.sft", 1050000000 },
+    { "vall-e", "ecker/vall-e", "models/ckpt/ar+nar-len-llama-8/ckpt/fp32.sft",
+      .bytes = 1050000000 },
     { 0 },
 };
 static const catalogue CATALOGUE = {

@@ -1,0 +1,43 @@
+#include "models/kokoro/convert.h"
+
+#include <string.h>
+
+#include "models/kokoro/network.h"
+#include "nn/net_gguf.h"
+
+/* Only the decoder's large kernels lose bits, so durations and pitch never change. */
+static weight_type stored_type(const found_tensor *t, utter_precision precision)
+{
+    const bool is_kernel =
+        t->weight->rank == 3 && t->weight->shape[0] > 1 && t->weight->shape[1] > 1;
+    if (!is_kernel || strstr(t->name.text, "decoder.") != t->name.text) return WEIGHT_F32;
+    return precision == UTTER_PRECISION_F32    ? WEIGHT_F32
+           : precision == UTTER_PRECISION_BF16 ? WEIGHT_BF16
+                                               : WEIGHT_F16;
+}
+
+static utter_status write_tensors(gguf_writer *out, const buffer *list, utter_precision precision)
+{
+    found_tensor *found = (found_tensor *)list->data;
+    const size_t count = list->size / sizeof *found;
+    for (size_t i = 0; i < count; i++)
+        found[i].type = stored_type(&found[i], precision);
+    net_put_tensors(out, found, count);
+    return gguf_writer_finish(out);
+}
+
+utter_status kokoro_convert(const model_source *from, gguf_writer *out)
+{
+    kokoro_types types;
+    weight_file *file;
+    TRY(kokoro_types_for(from->precision, &types));
+    TRY(kokoro_open_file(from->paths[0], &file));
+    kokoro_network network;
+    buffer found = { 0 };
+    utter_status status = kokoro_network_load(&network, file, NULL, types, &found);
+    if (status == UTTER_OK) status = write_tensors(out, &found, from->precision);
+    buffer_free(&found);
+    kokoro_network_free(&network);
+    weights_close(file);
+    return status;
+}

@@ -1,0 +1,101 @@
+/* Kokoro-82M (hexgrad, 2025): StyleTTS 2 with an iSTFTNet decoder, at 24 kHz.
+ *
+ *   sentence ─ symbols.c ─▶ ids ─┐              ┌─ durations, pitch ─ source.c ─┐
+ *                                ├─ network.c ──┤                               ├─▶ spectra ─▶
+ * samples voice ─ voices.c ─▶ style ───┘              └─ content ─────────────────────┘ */
+#include "models/kokoro/kokoro.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "family/catalogue.h"
+#include "models/kokoro/convert.h"
+#include "models/kokoro/speech.h"
+#include "models/kokoro/symbols.h"
+#include "models/kokoro/voices.h"
+#include "text/phonemes.h"
+
+static const char *const PARTS[] = { "model", NULL };
+
+static const utter_setting SETTINGS[] = {
+    SPEECH_SETTINGS,
+    { "noise_scale", "breath in the source; at 0 the seed has no effect (default 1)",
+      NUMBER(0, 2) },
+    { 0 },
+};
+
+static const release RELEASES[] = {
+    { "kokoro", KOKORO_REPO, "onnx/model.onnx", 326000000, KOKORO_VOICE_COUNT },
+    { 0 },
+};
+static const catalogue CATALOGUE = { "kokoro", "en", RELEASES, NULL };
+
+static utter_status find_name(const char *short_name, char **repo, char **main_file)
+{
+    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
+}
+
+static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
+{
+    return catalogue_list(&CATALOGUE, flags, each, user);
+}
+
+static utter_status load(kokoro *k, const model_source *from)
+{
+    kokoro_types types;
+    weight_file *file;
+    TRY(kokoro_types_for(from->precision, &types));
+    if (!(k->path = strdup(from->paths[0]))) return fail_memory();
+    TRY(kokoro_open_file(k->path, &file));
+    const utter_status status = kokoro_network_load(&k->network, file, from->backend, types, NULL);
+    weights_close(file);
+    TRY(status);
+
+    k->shared = (speech_model){ .sample_rate = KOKORO_RATE,
+                                .locale = KOKORO_LANGUAGES[0],
+                                .languages = KOKORO_LANGUAGES,
+                                .voices = (char **)KOKORO_VOICES,
+                                .voice_count = KOKORO_VOICE_COUNT,
+                                .language_of_mix = kokoro_language_of,
+                                .longest_piece = 400,
+                                .longest_raw_piece = 2 * KOKORO_MOST_SYMBOLS,
+                                .gain = 1,
+                                .takes_phonemes = true,
+                                .types = k->network.types };
+    /* Starts espeak-ng now, to spare the first request. Only those that need it fail without it. */
+    return phonemes_check_voice(kokoro_espeak_voice(0)) == UTTER_ENOMEM ? UTTER_ENOMEM : UTTER_OK;
+}
+
+static void close_model(speech_model *model)
+{
+    kokoro *k = (kokoro *)model;
+    kokoro_network_free(&k->network);
+    free(k->path);
+    free(k);
+}
+
+static utter_status open_model(const model_source *from, speech_model **out)
+{
+    kokoro *k = calloc(1, sizeof *k);
+    if (!k) return fail_memory();
+    const utter_status status = load(k, from);
+    if (status == UTTER_OK)
+        *out = &k->shared;
+    else
+        close_model(&k->shared);
+    return status;
+}
+
+const family KOKORO_FAMILY = {
+    .name = "kokoro",
+    .settings = SETTINGS,
+    .architecture = "kokoro",
+    .recognises = kokoro_recognises,
+    .parts = PARTS,
+    .companion = "voices/af_heart.bin",
+    .find_name = find_name,
+    .list = list,
+    .convert = kokoro_convert,
+    .speech = &(const speech_family){ open_model, close_model, kokoro_begin, kokoro_say,
+                                      kokoro_read, .end = kokoro_end },
+};

@@ -1,0 +1,10 @@
+#ifndef UTTER_KOKORO_KOKORO_H
+#define UTTER_KOKORO_KOKORO_H
+
+#include "family/family.h"
+
+#define KOKORO_CHECKPOINT "kokoro-v1_0.pth" /* in the maker's own repository */
+
+extern const family KOKORO_FAMILY;
+
+#endif

@@ -1,0 +1,48 @@
+/* Kokoro's three graphs. With T ids, F frames and S = 120 F + 1 spectra:
+ *
+ *   text      ids [T], positions [T], a 0, prosody style ─▶ duration logits, prosody, content [T]
+ *   prosody   prosody [F], prosody style                 ─▶ pitch and energy [2 F]
+ *   sound     content [F], those two, the source's spectra [S], sound style ─▶ spectra [S]
+ *
+ * Each of them needs the whole piece: the LSTMs run both ways, and the norms are over time. */
+#ifndef UTTER_KOKORO_NETWORK_H
+#define UTTER_KOKORO_NETWORK_H
+
+#include "models/kokoro/source.h"
+#include "nn/net.h"
+
+enum {
+    KOKORO_SYMBOLS = 178,
+    KOKORO_MOST_IDS = 512, /* with the two ends */
+    KOKORO_HALF_STYLE = 128,
+    KOKORO_STYLE = 2 * KOKORO_HALF_STYLE, /* for the sound, then for the prosody */
+};
+enum { TEXT_DURATIONS, TEXT_PROSODY, TEXT_CONTENT, TEXT_OUTPUTS };
+
+/* All before the decoder is f32, since it decides the durations and the pitch. */
+typedef struct {
+    type_set decoder, resblocks;
+} kokoro_types;
+
+typedef struct {
+    backend *backend;
+    graph *text, *prosody, *sound;
+    int widths[TEXT_OUTPUTS];
+    harmonic_mix mix;
+    type_set types;
+} kokoro_network;
+
+utter_status kokoro_types_for(utter_precision precision, kokoro_types *types);
+
+bool kokoro_recognises(const weight_file *file);
+
+/* Opens a file of any layout, with its tensors under the names of the maker's classes. */
+utter_status kokoro_open_file(const char *path, weight_file **out);
+
+/* With no back end, it only checks the file. `found` is as in net.h, and may be NULL. Free the
+ * network in any case. */
+utter_status kokoro_network_load(kokoro_network *k, const weight_file *file, backend *b,
+                                 kokoro_types types, buffer *found);
+void kokoro_network_free(kokoro_network *k);
+
+#endif

@@ -1,0 +1,20 @@
+/* From text to Kokoro's symbols, and from those to ids. */
+#ifndef UTTER_KOKORO_SYMBOLS_H
+#define UTTER_KOKORO_SYMBOLS_H
+
+#include "base/buffer.h"
+
+extern const char *const KOKORO_LANGUAGES[]; /* ends with NULL */
+
+/* By the first letter of a voice's name, such as "bf_emma", or of its file's; otherwise 0. */
+int kokoro_language_of(const char *voice);
+
+const char *kokoro_espeak_voice(int language);
+
+/* Appends the symbols of valid UTF-8. */
+utter_status kokoro_phonemes(int language, const char *text, buffer *symbols);
+
+/* 0, which is also the id of both ends, for a code point that the model lacks. */
+int32_t kokoro_id(int32_t c);
+
+#endif

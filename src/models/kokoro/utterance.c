@@ -1,0 +1,139 @@
+#include "models/kokoro/utterance.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/random.h"
+
+#define fail_not_finite()                                                                          \
+    fail(UTTER_EFORMAT, "Kokoro gives values that are not numbers; its file or the voice's may "   \
+                        "be damaged, so download them again")
+
+utter_status kokoro_utterance_init(kokoro_utterance *u, const kokoro_network *network,
+                                   const atomic_bool *cancel)
+{
+    *u = (kokoro_utterance){ .network = network };
+    TRY(runner_new(network->text, network->backend, cancel, &u->text));
+    TRY(runner_new(network->prosody, network->backend, cancel, &u->prosody));
+    return runner_new(network->sound, network->backend, cancel, &u->sound);
+}
+
+void kokoro_utterance_free(kokoro_utterance *u)
+{
+    runner_free(u->text);
+    runner_free(u->prosody);
+    runner_free(u->sound);
+    for (int i = 0; i < TEXT_OUTPUTS; i++)
+        buffer_free(&u->encoded[i]);
+    buffer_free(&u->repeated);
+    buffer_free(&u->curves);
+    buffer_free(&u->signal);
+    buffer_free(&u->source);
+    buffer_free(&u->spectra);
+    flow_free(u->samples);
+}
+
+static float *floats(const buffer *b)
+{
+    return (float *)b->data;
+}
+
+static utter_status read_output(runner *r, int output, size_t rows, int width, buffer *to)
+{
+    size_t count;
+    TRY(buffer_reserve(to, rows * width * sizeof(float)));
+    TRY(runner_read(r, output, floats(to), rows, &count));
+    if (count < rows)
+        return fail(UTTER_EFORMAT, "the model's rates are not Kokoro's; check that it is Kokoro");
+    bool is_finite = true;
+    for (size_t i = 0; i < rows * width; i++)
+        is_finite &= isfinite(floats(to)[i]);
+    return is_finite ? UTTER_OK : fail_not_finite();
+}
+
+/* Logit i says whether a sound lasts more than i frames. */
+static utter_status count_frames(kokoro_utterance *u, float speed)
+{
+    const float *logit = floats(&u->encoded[TEXT_DURATIONS]);
+    u->frames = 0;
+    for (int t = 0; t < u->ids; t++) {
+        double expected = 0;
+        for (int i = 0; i < u->network->widths[TEXT_DURATIONS]; i++)
+            expected += 1 / (1 + exp(-*logit++));
+        u->durations[t] = MAX(1, (int32_t)lrint(expected / speed));
+        u->frames += u->durations[t];
+    }
+    if (u->frames <= KOKORO_MOST_FRAMES) return UTTER_OK;
+    return fail(UTTER_ELIMIT,
+                "one piece of speech would last over %d s; shorten it, or raise the speed",
+                KOKORO_MOST_FRAMES * KOKORO_FRAME / KOKORO_RATE);
+}
+
+/* Gives each id's row to each of its frames. */
+static utter_status repeat(kokoro_utterance *u, int output)
+{
+    const size_t size = u->network->widths[output] * sizeof(float);
+    buffer_set_size(&u->repeated, 0);
+    for (int t = 0; t < u->ids; t++)
+        for (int i = 0; i < u->durations[t]; i++)
+            TRY(buffer_append(&u->repeated, u->encoded[output].data + t * size, size));
+    return UTTER_OK;
+}
+
+utter_status kokoro_plan(kokoro_utterance *u, const int32_t *ids, int count, const float *style,
+                         float speed)
+{
+    int32_t positions[KOKORO_MOST_IDS];
+    for (int t = 0; t < count; t++)
+        positions[t] = t;
+    u->ids = count;
+    u->style = style;
+    const source prosody_style = { 1, .data = style + KOKORO_HALF_STYLE };
+    const source text[] = { { count, .data = ids },
+                            { count, .data = positions },
+                            { 1, .data = &(int32_t){ 0 } },
+                            prosody_style };
+    TRY(runner_start(u->text, text, false));
+    for (int i = 0; i < TEXT_OUTPUTS; i++)
+        TRY(read_output(u->text, i, count, u->network->widths[i], &u->encoded[i]));
+    TRY(count_frames(u, speed));
+
+    TRY(repeat(u, TEXT_PROSODY));
+    const source frames[] = { { (int64_t)u->frames, .data = u->repeated.data }, prosody_style };
+    TRY(runner_start(u->prosody, frames, false));
+    return read_output(u->prosody, 0, 2 * u->frames, 2, &u->curves);
+}
+
+static size_t spectrum_count(const kokoro_utterance *u)
+{
+    return u->frames * KOKORO_FRAME / SPECTRUM_HOP + 1;
+}
+
+utter_status kokoro_make_source(kokoro_utterance *u, uint64_t key, float noise_scale)
+{
+    const size_t count = u->frames * KOKORO_FRAME;
+    TRY(buffer_reserve(&u->signal, count * sizeof(float)));
+    TRY(buffer_reserve(&u->source, spectrum_count(u) * SPECTRUM_VALUES * sizeof(float)));
+    float *signal = floats(&u->signal);
+    random_normal(key, 0, count, signal);
+    for (size_t i = 0; i < count; i++)
+        signal[i] *= noise_scale;
+    kokoro_excite(&u->network->mix, floats(&u->curves), 2 * u->frames, signal);
+    return kokoro_analyse(signal, count, floats(&u->source));
+}
+
+utter_status kokoro_generate(kokoro_utterance *u)
+{
+    const size_t spectra = spectrum_count(u);
+    flow_free(u->samples);
+    u->samples = NULL;
+    TRY(repeat(u, TEXT_CONTENT));
+    const source inputs[] = { { (int64_t)u->frames, .data = u->repeated.data },
+                              { 2 * (int64_t)u->frames, .data = u->curves.data },
+                              { (int64_t)spectra, .data = u->source.data },
+                              { 1, .data = u->style } };
+    TRY(runner_start(u->sound, inputs, false));
+    TRY(read_output(u->sound, 0, spectra, SPECTRUM_VALUES, &u->spectra));
+    TRY(flow_from_array(&u->samples, u->spectra.data, spectra, SPECTRUM_VALUES));
+    return flow_kokoro_samples(&u->samples);
+}

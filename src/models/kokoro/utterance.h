@@ -1,0 +1,43 @@
+/* One run of the network, from ids to samples, in steps that tests can come between. */
+#ifndef UTTER_KOKORO_UTTERANCE_H
+#define UTTER_KOKORO_UTTERANCE_H
+
+#include "graph/runner.h"
+#include "models/kokoro/network.h"
+
+/* Memory grows with the frames of a run, so they are limited: this is 205 s. */
+enum { KOKORO_MOST_FRAMES = 8192 };
+
+/* Of the frames before the first symbol. Its sound starts about three of them early. */
+enum { KOKORO_KEPT_SILENCE = 5 };
+
+typedef struct {
+    const kokoro_network *network;
+    runner *text, *prosody, *sound;
+    const float *style;
+
+    int ids;
+    int32_t durations[KOKORO_MOST_IDS]; /* in frames */
+    size_t frames;
+    buffer encoded[TEXT_OUTPUTS], repeated;
+    buffer curves;  /* [2 frames][pitch, energy] */
+    buffer signal;  /* of the source: [600 frames] */
+    buffer source;  /* its spectra */
+    buffer spectra; /* of the sound */
+    flow *samples;
+} kokoro_utterance;
+
+/* Free it in any case. */
+utter_status kokoro_utterance_init(kokoro_utterance *u, const kokoro_network *network,
+                                   const atomic_bool *cancel);
+void kokoro_utterance_free(kokoro_utterance *u);
+
+/* Finds the durations and the curves. The style must last until the piece has been generated. */
+utter_status kokoro_plan(kokoro_utterance *u, const int32_t *ids, int count, const float *style,
+                         float speed);
+utter_status kokoro_make_source(kokoro_utterance *u, uint64_t key, float noise_scale);
+
+/* After this, read the samples. */
+utter_status kokoro_generate(kokoro_utterance *u);
+
+#endif

@@ -1,0 +1,164 @@
+#include "models/kokoro/voices.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/number.h"
+#include "family/voice_names.h"
+#include "weights/mapping.h"
+#include "weights/values.h"
+
+/* Those of the languages that espeak-ng serves. */
+const char *const KOKORO_VOICES[] = {
+    "af_heart",  "af_alloy",    "af_aoede",   "af_bella",  "af_jessica", "af_kore",   "af_nicole",
+    "af_nova",   "af_river",    "af_sarah",   "af_sky",    "am_adam",    "am_echo",   "am_eric",
+    "am_fenrir", "am_liam",     "am_michael", "am_onyx",   "am_puck",    "am_santa",  "bf_alice",
+    "bf_emma",   "bf_isabella", "bf_lily",    "bm_daniel", "bm_fable",   "bm_george", "bm_lewis",
+    "ef_dora",   "em_alex",     "em_santa",   "ff_siwis",  "hf_alpha",   "hf_beta",   "hm_omega",
+    "hm_psi",    "if_sara",     "im_nicola",  "pf_dora",   "pm_alex",    "pm_santa",
+};
+
+enum { VALUES = KOKORO_MOST_SYMBOLS * KOKORO_STYLE, MOST_MIXED = 64 };
+#define HEAVIEST 1e6
+
+/* ---- Files ----------------------------------------------------------------------------------- */
+
+static utter_status read_bare(const char *path, float *values)
+{
+    mapping file;
+    const utter_status status = mapping_open(&file, path);
+    if (status != UTTER_OK) return fail(status, "%s: %s", path, utter_last_error());
+    const bool fits = file.size == sizeof(kokoro_voice);
+    const bool is_finite = fits && values_to_f32(WEIGHT_F32, file.bytes, VALUES, values);
+    mapping_close(&file);
+    if (!fits)
+        return fail(UTTER_EFORMAT,
+                    "%s has %zu bytes, and a Kokoro voice has %zu; check the path, or download it "
+                    "again",
+                    path, file.size, sizeof(kokoro_voice));
+    if (is_finite) return UTTER_OK;
+    return fail(UTTER_EFORMAT, "%s holds NaN or infinity; download it again", path);
+}
+
+static utter_status read_torch(const char *path, float *values)
+{
+    weight_file *file;
+    TRY(weights_open(path, &file));
+    const weight *w = weights_find(file, "tensor");
+    const utter_status status =
+        w && w->count == VALUES && w->shape[0] == KOKORO_MOST_SYMBOLS
+            ? weights_read(file, w, values)
+            : fail(UTTER_EFORMAT,
+                   "%s is not one tensor of %d by %d values; give the file of a Kokoro voice", path,
+                   KOKORO_MOST_SYMBOLS, KOKORO_STYLE);
+    weights_close(file);
+    return status;
+}
+
+static utter_status read_file(const char *path, float *values)
+{
+    return string_ends_with(path, ".pt") ? read_torch(path, values) : read_bare(path, values);
+}
+
+static utter_status find_beside(const char *model_path, const char *voice, char **path)
+{
+    for (int form = 0; form < 4; form++) {
+        const name file =
+            named("%svoices/%s.%s", form / 2 ? "../" : "", voice, form % 2 ? "pt" : "bin");
+        if (!(*path = path_beside(model_path, file.text))) return fail_memory();
+        if (access(*path, F_OK) == 0) return UTTER_OK;
+        free(*path);
+    }
+    *path = NULL;
+    return UTTER_OK;
+}
+
+static utter_status download(const char *voice, char **path)
+{
+    const utter_status status =
+        hub_fetch(KOKORO_REPO, named("voices/%s.bin", voice).text, NULL, path);
+    if (status == UTTER_OK) return UTTER_OK;
+    return fail(status,
+                "the voice %s is not in a folder \"voices\" beside the model; put %s.bin there, "
+                "since it cannot be downloaded: %s",
+                voice, voice, utter_last_error());
+}
+
+/* ---- Mixing ---------------------------------------------------------------------------------- */
+
+typedef struct {
+    const speech_model *model;
+    const char *model_path;
+    bool takes_files;
+    float *sum, *values;
+    double total;
+} mixer;
+
+static utter_status read_voice(const mixer *m, const char *voice)
+{
+    if (m->takes_files && strpbrk(voice, "./")) return read_file(voice, m->values);
+    int index;
+    char *path;
+    TRY(speech_find_voice(m->model, voice, &index));
+    TRY(find_beside(m->model_path, KOKORO_VOICES[index], &path));
+    if (!path) TRY(download(KOKORO_VOICES[index], &path));
+    const utter_status status = read_file(path, m->values);
+    free(path);
+    return status;
+}
+
+static utter_status add_voice(mixer *m, const char *voice, double share)
+{
+    TRY(read_voice(m, voice));
+    m->total += share;
+    const float part = (float)(share / m->total);
+    for (size_t i = 0; share > 0 && i < VALUES; i++)
+        m->sum[i] += part * (m->values[i] - m->sum[i]);
+    return UTTER_OK;
+}
+
+static char *trimmed(char *text)
+{
+    for (char *end = text + strlen(text); end > text && end[-1] == ' ';)
+        *--end = '\0';
+    return text + strspn(text, " ");
+}
+
+static utter_status add_term(mixer *m, char *term)
+{
+    double share = 1;
+    char *colon = strrchr(term, ':');
+    if (colon) {
+        *colon = '\0';
+        TRY(parse_number(trimmed(colon + 1), &share));
+    }
+    if (share >= 0 && share <= HEAVIEST) return add_voice(m, trimmed(term), share);
+    return fail(UTTER_EINVAL,
+                "\"%.32s\" is not a weight from 0 to %.0f; write a mix as in af_heart:2,af_bella:1",
+                colon + 1, HEAVIEST);
+}
+
+static utter_status add_terms(mixer *m, char *mix)
+{
+    if (m->takes_files && strpbrk(mix, "./") && access(mix, F_OK) == 0) return add_voice(m, mix, 1);
+    for (int count = 0; mix; count++) {
+        if (count == MOST_MIXED)
+            return fail(UTTER_ELIMIT, "the mix has over %d voices; give fewer", MOST_MIXED);
+        TRY(add_term(m, strsep(&mix, ",")));
+    }
+    return m->total > 0 ? UTTER_OK
+                        : fail(UTTER_EINVAL, "the mix has no weight; give one voice more than 0");
+}
+
+utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech_model *model,
+                              const char *model_path, const speech_request *request)
+{
+    mixer m = { model, model_path, request->takes_voice_files, memset(voice, 0, sizeof *voice),
+                .values = malloc(sizeof *voice) };
+    char *terms = strdup(mix);
+    const utter_status status = terms && m.values ? add_terms(&m, terms) : fail_memory();
+    free(terms);
+    free(m.values);
+    return status;
+}

@@ -1,0 +1,24 @@
+/* A voice is a style for each length of text. */
+#ifndef UTTER_KOKORO_VOICES_H
+#define UTTER_KOKORO_VOICES_H
+
+#include "family/family.h"
+#include "models/kokoro/network.h"
+
+#define KOKORO_REPO "onnx-community/Kokoro-82M-v1.0-ONNX"
+
+enum { KOKORO_VOICE_COUNT = 41, KOKORO_MOST_SYMBOLS = KOKORO_MOST_IDS - 2 };
+
+extern const char *const KOKORO_VOICES[KOKORO_VOICE_COUNT]; /* The first is the default. */
+
+typedef struct {
+    float styles[KOKORO_MOST_SYMBOLS][KOKORO_STYLE]; /* for 1 symbol, 2 symbols, ... */
+} kokoro_voice;
+
+/* Reads a mix such as "af_heart:2,af_bella". A name's file is sought in a folder "voices" beside
+ * the model's file or its folder, and then on the hub. Paths count only if the request allows them.
+ */
+utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech_model *model,
+                              const char *model_path, const speech_request *request);
+
+#endif

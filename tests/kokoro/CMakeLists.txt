@@ -1,0 +1,10 @@
+add_library(tiny_kokoro STATIC run.c)
+target_link_libraries(tiny_kokoro PUBLIC test_codec_models)
+
+foreach(name tiny files speech)
+    utter_test(kokoro.${name} SOURCES ${name}.c USES tiny_kokoro)
+endforeach()
+foreach(voice drawn af_heart bm_george)
+    utter_test(kokoro.real.${voice} SOURCES real.c USES tiny_kokoro LABELS download)
+    target_compile_definitions(test_kokoro_real_${voice} PRIVATE VOICE="${voice}")
+endforeach()

@@ -1,0 +1,83 @@
+/* The published weights against onnxruntime, and the fast precisions against f32. Built once for
+ * each VOICE: "drawn" is random, and the others come from the hub or from the folder that
+ * UTTER_TEST_VOICES names. tests/reference/kokoro_real.py has the same constants. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "kokoro/run.h"
+#include "support/published.h"
+
+#define PHONEMES "ðə fˈɛɹi lˈɛft ˈɜɹli."
+
+/* onnxruntime keeps the source's phase in f32, where it has only a few digits after the point. */
+enum { SOUND_LEAST_DB = 50, SIGNAL_LEAST_DB = 30 };
+
+static const char *model;
+static rows voice, exact;
+
+static void f32_matches_onnxruntime(void **state)
+{
+    (void)state;
+    kokoro_run *r = open_run(model, ALL_F32);
+    plan(r, PHONEMES, voice, 1);
+    const double signal = assert_close("signal", rows_of(case_stage("kokoro", VOICE, "signal", 0)),
+                                       every(source_signal(r, 0), 0, STEP), SIGNAL_LEAST_DB);
+    const double sound = assert_matches(r, VOICE, 0, SOUND_LEAST_DB);
+    print_message("%s, f32: source %.1f dB, sound %.1f dB\n", VOICE, signal, sound);
+    exact = own_sound(r, 1);
+    close_run(r);
+}
+
+static void compare_with_f32(const char *what, const char *path, number_type resblocks)
+{
+    kokoro_run *r = open_run(path, (kokoro_types){ TYPE_BIT(TYPE_Q16), TYPE_BIT(resblocks) });
+    plan(r, PHONEMES, voice, 1);
+    const rows sound = own_sound(r, 1);
+    close_run(r);
+    print_message("%s, %s: %.1f dB on magnitudes\n", VOICE, what,
+                  assert_sounds_alike(what, exact, sound, AUTO_LEAST_DB));
+}
+
+/* Both mixes that `auto` may choose on some CPU, whatever it chooses on this one. */
+static void auto_stays_close(void **state)
+{
+    (void)state;
+    compare_with_f32("q16", model, TYPE_Q16);
+    const char *converted = scratch_path("kokoro.gguf");
+    assert_ok(utter_convert(model, NULL, converted));
+    compare_with_f32("converted, with int8", converted, TYPE_INT8);
+}
+
+static void the_silence_that_is_cut_is_silent(void **state)
+{
+    (void)state;
+    const rows durations = codes_of(case_stage("kokoro", VOICE, "durations", 0));
+    const size_t cut = (size_t)MAX(0, durations.codes[0] - KOKORO_KEPT_SILENCE) * KOKORO_FRAME;
+    require(exact.count > cut);
+    for (size_t i = 0; i < cut; i++)
+        require(fabsf(exact.values[i]) < 0.003f);
+}
+
+static rows read_voice(void)
+{
+    if (strcmp(VOICE, "drawn") == 0) return drawn_voice(VOICE_SEED, 0.1f);
+    const char *folder = getenv("UTTER_TEST_VOICES");
+    const buffer file = read_file(
+        folder ? KEPT("%s/" VOICE ".bin", folder)
+               : fetch_or_skip(KOKORO_REPO, "voices/" VOICE ".bin",
+                               "compare this voice; UTTER_TEST_VOICES may name its folder"));
+    require(file.size == sizeof(kokoro_voice));
+    return (rows){ { keep_until_exit(file.data) }, KOKORO_MOST_SYMBOLS, KOKORO_STYLE };
+}
+
+int main(void)
+{
+    voice = read_voice();
+    model = fetch_or_skip(KOKORO_REPO, "onnx/model.onnx", "compare it with onnxruntime");
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(f32_matches_onnxruntime),
+        cmocka_unit_test(auto_stays_close),
+        cmocka_unit_test(the_silence_that_is_cut_is_silent),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
