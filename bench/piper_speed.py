@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 import onnx
-from library import BUILD
+from library import BUILD, Samples
 from measures import machine_limits, medians, peak_megabytes, use_cores
-from piper_engines import Piper, Samples, Utter, voice_path
+from piper_engines import Piper, Utter, voice_path
 
 PARAGRAPH = Path(__file__).with_name("paragraph.txt").read_text(encoding="utf-8")
 TWENTY_WORDS = (

@@ -128,11 +128,11 @@ static const char *repeated(const char *word, int times)
     return keep_until_exit(text.data);
 }
 
-/* Each "x " is five symbols, and each of those lasts at least a frame. */
+/* Each word is six symbols with its space, and each of those lasts at least a frame. */
 static void long_text_is_split_unless_it_is_raw(void **state)
 {
     (void)state;
-    assert_true(said(repeated("x ", 110), NULL, NULL).count > 510 * KOKORO_FRAME);
+    assert_true(said(repeated("six ", 90), NULL, NULL).count > 510 * KOKORO_FRAME);
     assert_fails(status_of(repeated("a", 511), NULL, RAW), UTTER_ELIMIT, "at most 510 phonemes");
     assert_fails(status_of("$", NULL, RAW), UTTER_EFORMAT, "none of the text's symbols");
 }
