@@ -95,8 +95,10 @@ static utter_status add_line(parser *p, utter_lexicon *l)
 
 static utter_status parse(parser *p, byte_string text, utter_lexicon *l)
 {
-    if (intake_write(&p->input, text.data, text.size) == UTTER_ENOMEM) return UTTER_ENOMEM;
-    if (intake_write(&p->input, "\n", 1) != UTTER_OK)
+    utter_status status = intake_write(&p->input, text.data, text.size);
+    if (status == UTTER_OK) status = intake_write(&p->input, "\n", 1);
+    if (status == UTTER_ENOMEM) return status;
+    if (status != UTTER_OK)
         return fail(UTTER_EFORMAT, "line %zu of %s is not UTF-8; save it as UTF-8",
                     p->input.line_breaks + 1, p->name);
     span source;
