@@ -11,10 +11,6 @@ static utter_status append(void *file, const void *bytes, size_t size)
 static utter_status write_model(const model_files *files, const utter_model_options *o,
                                 output_file *file)
 {
-    if (!files->family->convert)
-        return fail(UTTER_EUNSUPPORTED,
-                    "%s models have no GGUF form; open the maker's files, at any precision",
-                    files->family->name);
     gguf_writer *writer = gguf_writer_new(append, file);
     if (!writer) return fail_memory();
     gguf_put_string(writer, "general.architecture", files->family->architecture);

@@ -293,7 +293,7 @@ struct family {
     utter_status (*find_name)(const char *name, char **repo, char **main_file);
     utter_status (*list)(uint32_t flags, utter_model_entry_fn each, void *user);
 
-    /* Declares the model's keys and tensors, and finishes the file. May be NULL. */
+    /* Declares the model's keys and tensors, and finishes the file. */
     utter_status (*convert)(const model_source *from, gguf_writer *out);
 
     const speech_family *speech; /* It has just one of these three. */

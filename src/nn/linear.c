@@ -6,8 +6,7 @@
 /* Inputs and outputs may each have several axes, such as heads and their channels. */
 static const weight *find_transposed(net *n, name tensor_name, int outputs, int inputs)
 {
-    const weight *w = weights_find(n->file, tensor_name.text);
-    w = net_find(n, tensor_name, w ? w->rank : 0, (int[WEIGHT_MAX_RANK]){ 0 });
+    const weight *w = net_find_any(n, tensor_name);
     if (!w) return NULL;
     int64_t leading = 1;
     for (int axis = 0; axis < w->rank && leading < inputs; axis++)

@@ -98,6 +98,12 @@ const weight *net_find(net *n, name tensor_name, int rank, int *shape)
     return graph_failed(n->graph) ? NULL : w;
 }
 
+const weight *net_find_any(net *n, name tensor_name)
+{
+    const weight *w = weights_find(n->file, tensor_name.text);
+    return net_find(n, tensor_name, w ? w->rank : 0, (int[WEIGHT_MAX_RANK]){ 0 });
+}
+
 found_tensor *net_last_found(const net *n)
 {
     if (!n->found || graph_failed(n->graph)) return NULL;

@@ -64,6 +64,8 @@ weight weight_at_rank(const weight_file *file, const weight *w, int rank);
 /* A tensor of this shape; NULL on failure. Sizes of 0 accept any, and are filled in. */
 const weight *net_find(net *n, name tensor_name, int rank, int *shape);
 
+const weight *net_find_any(net *n, name tensor_name); /* of any shape */
+
 /* Lists the tensor last found under another name, for one that the file has misnamed. */
 void net_rename_found(net *n, name proper_name);
 

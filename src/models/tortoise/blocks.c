@@ -44,8 +44,10 @@ static int bucket_of(int offset)
 static const float *load_bias(net *n, name block, int width, int *heads)
 {
     int dims[2] = { BUCKETS, 0 };
-    const float *table = net_read(
-        n, child(block, "relative_pos_embeddings.relative_attention_bias.weight"), 2, dims);
+    const name converted = child(block, "relative_bias"); /* The maker's is too long for GGUF. */
+    const name makers = child(block, "relative_pos_embeddings.relative_attention_bias.weight");
+    const float *table = net_read(n, net_has(n, converted) ? converted : makers, 2, dims);
+    net_rename_found(n, converted);
     if (dims[1] > MOST_HEADS) net_refuse(n, "has over %d heads in %s", MOST_HEADS, block.text);
     if (graph_failed(n->graph)) return NULL;
     *heads = dims[1];

@@ -13,8 +13,7 @@ const tensor *pointwise(net *n, name layer, const tensor *x, int outputs, const 
 
 enum { HEADS_OF_BIAS = 0 };
 
-/* x + Attention(GroupNorm(x)). With HEADS_OF_BIAS it has a relative bias, which tells their number.
- */
+/* x + Attention(GroupNorm(x)). HEADS_OF_BIAS adds a relative bias, which tells their number. */
 const tensor *attention_block(net *n, name block, const tensor *x, int heads);
 
 /* Those from BLOCKS.first, for as long as the file has them. */

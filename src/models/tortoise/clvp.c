@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "models/tortoise/blocks.h"
-#include "models/tortoise/late.h"
 
 enum { TURNING_PAIRS = 16, TURNS = 2 * TURNING_PAIRS };
 
@@ -73,7 +72,7 @@ static utter_status record(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS
     return net_output(n, y);
 }
 
-static const late_network CLVP = { LATE_CLVP, PART_CLVP, record };
+const late_network CLVP = { LATE_CLVP, PART_CLVP, record, NULL };
 
 static utter_status write_turns(void *user, int64_t first, int *count, float *rows)
 {

@@ -3,7 +3,9 @@
 #ifndef UTTER_TORTOISE_CLVP_H
 #define UTTER_TORTOISE_CLVP_H
 
-#include "models/tortoise/model.h"
+#include "models/tortoise/late.h"
+
+extern const late_network CLVP;
 
 typedef enum { TOWER_TEXT, TOWER_SPEECH } clvp_tower;
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "models/tortoise/blocks.h"
-#include "models/tortoise/late.h"
 
 enum { CONDITIONER, MODULATOR, BODY };
 enum { MOST_BLOCKS = 64 };
@@ -19,8 +18,8 @@ static utter_status record_conditioner(net *n, int latent_width)
     const int width = e->channels;
     const tensor *scale = op_input_row(n->graph, width), *shift = op_input_row(n->graph, width);
     e = attention_blocks(n, "latent_conditioner", 1, e, HEADS_OF_BIAS);
-    if (weights_find(n->file, NO_CONDITION)->count != (size_t)width)
-        net_refuse(n, "has the wrong size in " NO_CONDITION);
+    const weight *none = net_find_any(n, named(NO_CONDITION));
+    if (none && none->count != (size_t)width) net_refuse(n, "has the wrong size in " NO_CONDITION);
     return net_output(n, group_norm(n, named("code_norm"), e, ACT_NONE, scale, shift));
 }
 
@@ -98,7 +97,7 @@ static utter_status record(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS
     return net_output(n, nn_conv(n, named("out.2"), x, 2 * MEL_BANDS));
 }
 
-static const late_network DENOISER = { LATE_DENOISER, PART_DIFFUSION, record };
+const late_network DENOISER = { LATE_DENOISER, PART_DIFFUSION, record, NULL };
 
 /* ---- Running --------------------------------------------------------------------------------- */
 

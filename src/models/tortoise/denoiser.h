@@ -3,7 +3,9 @@
 #ifndef UTTER_TORTOISE_DENOISER_H
 #define UTTER_TORTOISE_DENOISER_H
 
-#include "models/tortoise/model.h"
+#include "models/tortoise/late.h"
+
+extern const late_network DENOISER;
 
 /* Starts zeroed. */
 typedef struct {

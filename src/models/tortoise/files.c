@@ -45,27 +45,79 @@ bool tortoise_recognises(const weight_file *file)
     return is_part(file, PART_GPT);
 }
 
+/* A converted file holds all the parts, in names of at most 63 bytes. The first that fits counts.
+ */
+static const struct {
+    tortoise_part part;
+    const char *makers, *ours;
+} PREFIXES[] = {
+    { PART_HIFIGAN, "", "hifigan." },
+    { PART_DIFFUSION, "conditioning_timestep_integrator.", "integrator." },
+    { PART_DIFFUSION, "", "diffusion." },
+    { PART_UNIVNET, "model_g.", "univnet." },
+    { PART_UNIVNET, "", "univnet." },
+    { PART_CLVP, "text_transformer.transformer.", "text_tower." },
+    { PART_CLVP, "speech_transformer.transformer.", "speech_tower." },
+    { PART_CLVP, "", "clvp." },
+    { PART_RANDOM_GPT, "", "rlg_auto." },
+    { PART_RANDOM_DIFFUSION, "", "rlg_diffuser." },
+};
+
+name converted_name(tortoise_part part, name makers)
+{
+    for (size_t i = 0; i < COUNT_OF(PREFIXES); i++) {
+        const size_t size = strlen(PREFIXES[i].makers);
+        if (PREFIXES[i].part == part && strncmp(makers.text, PREFIXES[i].makers, size) == 0)
+            return named("%s%s", PREFIXES[i].ours, makers.text + size);
+    }
+    return makers;
+}
+
+/* Leaves *out NULL if the file lacks the part. */
+static utter_status open_part_inside(const char *path, tortoise_part part, weight_file **out)
+{
+    TRY(weights_open(path, out));
+    for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
+        if (PREFIXES[i].part == part)
+            TRY(weights_rename(*out, PREFIXES[i].ours, PREFIXES[i].makers));
+    if (is_part(*out, part)) return UTTER_OK;
+    weights_close(*out);
+    *out = NULL;
+    return UTTER_OK;
+}
+
+static utter_status open_part(const char *path, tortoise_part part, weight_file **out)
+{
+    TRY(weights_open(path, out));
+    if (is_part(*out, part)) return UTTER_OK;
+    return fail(UTTER_EFORMAT,
+                "%s has no tensor %s, so it is not Tortoise's %s; give that part's own file", path,
+                SIGNS[part][0], TORTOISE_PARTS[part]);
+}
+
 utter_status tortoise_files_open(tortoise_files *files, char *const *paths)
 {
-    for (tortoise_part part = 0; part < PART_TOKENIZER; part++) {
-        if (!paths[part] && part == PART_GPT)
-            return fail(UTTER_ENOTFOUND,
-                        "the model lacks " TORTOISE_MAIN_FILE "; put it with the other files");
-        if (!paths[part]) continue;
-        TRY(weights_open(paths[part], &files->at[part]));
-        if (!is_part(files->at[part], part))
-            return fail(
-                UTTER_EFORMAT,
-                "%s has no tensor %s, so it is not Tortoise's %s; give that part's own file",
-                paths[part], SIGNS[part][0], TORTOISE_PARTS[part]);
-    }
-    return UTTER_OK;
+    if (!paths[PART_GPT])
+        return fail(UTTER_ENOTFOUND,
+                    "the model lacks " TORTOISE_MAIN_FILE "; put it with the other files");
+    TRY(open_part(paths[PART_GPT], PART_GPT, &files->at[PART_GPT]));
+    const weight_file *first = files->at[PART_GPT];
+    for (tortoise_part part = PART_GPT + 1; part < PART_TOKENIZER; part++)
+        if (paths[part])
+            TRY(open_part(paths[part], part, &files->at[part]));
+        else if (weights_is_gguf(first))
+            TRY(open_part_inside(paths[PART_GPT], part, &files->at[part]));
+
+    if (paths[PART_TOKENIZER]) return json_file_read(paths[PART_TOKENIZER], &files->tokenizer);
+    if (!weights_string(first, TOKENIZER_KEY)) return UTTER_OK;
+    return json_key_read(first, TOKENIZER_KEY, &files->tokenizer);
 }
 
 void tortoise_files_close(tortoise_files *files)
 {
     for (size_t i = 0; i < COUNT_OF(files->at); i++)
         weights_close(files->at[i]);
+    json_decref(files->tokenizer);
 }
 
 utter_status tortoise_require(const tortoise_files *files, tortoise_part part, const char *purpose,

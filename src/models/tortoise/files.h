@@ -1,9 +1,12 @@
-/* Tortoise's files. Only the first is needed to open it: without another, it loses what that does.
- */
+/* Tortoise's files, or their places in a converted one. Only the first is needed to open it. */
 #ifndef UTTER_TORTOISE_FILES_H
 #define UTTER_TORTOISE_FILES_H
 
 #include "family/family.h"
+#include "nn/net.h"
+#include "weights/json_file.h"
+
+#define TOKENIZER_KEY "tortoise.tokenizer"
 
 typedef enum {
     PART_GPT,
@@ -21,14 +24,24 @@ extern const char *const TORTOISE_PARTS[];
 char *tortoise_part_file(const char *main_file, int part);
 bool tortoise_recognises(const weight_file *file);
 
+/* What a converted file calls a tensor of a part. */
+name converted_name(tortoise_part part, name makers);
+
 /* Starts zeroed. They stay mapped, since tables and some networks are read later. */
 typedef struct {
     weight_file *at[PART_TOKENIZER];
+    json_t *tokenizer; /* NULL for the maker's */
 } tortoise_files;
 
 /* Call tortoise_files_close() in any case. */
 utter_status tortoise_files_open(tortoise_files *files, char *const *paths);
 void tortoise_files_close(tortoise_files *files);
+
+/* The file that has the tokenizer, or that implies the maker's. */
+static inline const char *tokenizer_path(char *const *paths)
+{
+    return paths[paths[PART_TOKENIZER] ? PART_TOKENIZER : PART_GPT];
+}
 
 /* `purpose` and `other_remedy` are for the message; the second is a clause, or "". */
 utter_status tortoise_require(const tortoise_files *files, tortoise_part part, const char *purpose,

@@ -2,6 +2,7 @@
 
 #include "models/tortoise/blocks.h"
 #include "models/tortoise/model.h"
+#include "nn/transformer_gguf.h"
 
 enum { START_OF_TEXT = 255, END_OF_TEXT = 0, MOST_WIDTH = 8192 };
 
@@ -16,6 +17,9 @@ typedef struct {
 static const gpt_names MAKERS_NAMES = { BODY("gpt."), "final_norm", "mel_head" };
 static const gpt_names CPP_NAMES = { BODY("inference_model.transformer."),
                                      "inference_model.lm_head.0", "inference_model.lm_head.1" };
+static const gpt_names CONVERTED_NAMES = {
+    { "blk", "output_norm", "attn_norm", "attn_output", .q = "attn_q", .k = "attn_k", .v = "attn_v",
+      .mlp_norm = "ffn_norm", .up = "ffn_up", .down = "ffn_down" }, "final_norm", "mel_head" };
 /* clang-format on */
 
 /* A step waits for memory, so `auto` takes 8 bits for the layers. */
@@ -60,34 +64,73 @@ static transformer_shape shape_of(const gpt *g, const net *n, const gpt_names *n
                             .mlp_bias = true,
                             .causal = true,
                             .skips_unread = true };
-    while (net_has(n, named("%s.%d.ln_1.weight", names->body.layers, s.layers)))
+    const transformer_names *body = &names->body;
+    while (net_has(n, named("%s.%d.%s.weight", body->layers, s.layers, body->attention_norm)))
         s.layers++;
     return s;
+}
+
+static const gpt_names *names_in(const net *n)
+{
+    if (weights_is_gguf(n->file)) return &CONVERTED_NAMES;
+    const bool is_cpp = net_has(n, named("%s.weight", CPP_NAMES.head));
+    return is_cpp && !net_has(n, named("gpt.ln_f.weight")) ? &CPP_NAMES : &MAKERS_NAMES;
+}
+
+static utter_status record_head(gpt *g, net *n, const gpt_names *names)
+{
+    const name norm = named("%s", names->norm);
+    const tensor *x = op_input(g->head, g->width);
+    const tensor *latent = nn_layer_norm(n, child(norm, "weight"), child(norm, "bias"), x, 1e-5f);
+    graph_output(g->head, latent);
+    return net_output(n, pointwise(n, named("%s", names->head), latent, CODE_COUNT, NULL));
 }
 
 utter_status gpt_load(gpt *g, net *n, utter_precision precision)
 {
     TRY(net_begin(n, &g->head));
-    const gpt_names *names =
-        net_has(n, named("gpt.ln_f.weight")) || !net_has(n, named("%s.weight", CPP_NAMES.head))
-            ? &MAKERS_NAMES
-            : &CPP_NAMES;
+    const gpt_names *names = names_in(n);
     find_tables(g, n);
-    const tensor *latent =
-        nn_layer_norm(n, named("%s.weight", names->norm), named("%s.bias", names->norm),
-                      op_input(g->head, g->width), 1e-5f);
-    graph_output(g->head, latent);
+    n->keep_blocks = precision == UTTER_PRECISION_AUTO || precision >= UTTER_PRECISION_Q8;
     n->allowed = TYPE_BIT(TYPES[precision].head);
-    TRY(net_output(n, pointwise(n, named("%s", names->head), latent, CODE_COUNT, NULL)));
+    TRY(record_head(g, n, names));
 
     const transformer_shape shape = shape_of(g, n, names);
     const number_type layers = TYPES[precision].layers, keys = TYPES[precision].keys;
     TRY(transformer_check_memory(n->file, n->backend, transformer_bytes(&shape, layers, keys)));
     n->allowed = TYPE_BIT(layers);
-    n->inputs_first = true;
+    n->inputs_first = names != &CONVERTED_NAMES;
     const utter_status status = transformer_load(&g->body, n, &shape, &names->body, TYPE_BIT(keys));
-    n->inputs_first = false;
+    n->inputs_first = n->keep_blocks = false;
     return status;
+}
+
+utter_status gpt_put(gpt *g, net *n, matrix_writer *w, utter_precision precision)
+{
+    static const weight_type stored[] = { [TYPE_F32] = WEIGHT_F32,
+                                          [TYPE_Q16] = WEIGHT_F16,
+                                          [TYPE_BF16] = WEIGHT_BF16,
+                                          [TYPE_Q8] = WEIGHT_Q8_0,
+                                          [TYPE_Q4] = WEIGHT_Q4_0 };
+    TRY(net_begin(n, &g->head));
+    const gpt_names *from = names_in(n), *to = &CONVERTED_NAMES;
+    find_tables(g, n);
+
+    net unlisted = { n->file, .graph = n->graph };
+    const matrix head = net_matrix(&unlisted, named("%s", from->head), CODE_COUNT, g->width, true);
+    matrix_put(w, named("%s.weight", to->head), head, stored[TYPES[precision].head]);
+    matrix_put_bias(w, named("%s.bias", to->head), head);
+    vector_put(w, named("%s.weight", to->norm), &unlisted, named("%s.weight", from->norm),
+               g->width);
+    vector_put(w, named("%s.bias", to->norm), &unlisted, named("%s.bias", from->norm), g->width);
+    TRY(graph_status(n->graph));
+
+    const transformer_shape shape = shape_of(g, n, from);
+    unlisted.inputs_first = from != to;
+    transformer_put(w, &unlisted, &shape, &from->body, &to->body, stored[TYPES[precision].layers],
+                    stored[TYPES[precision].keys]);
+    TRY(graph_status(n->graph));
+    return w->status;
 }
 
 void gpt_free(gpt *g)
@@ -140,12 +183,9 @@ utter_status gpt_read_prompt(gpt_pass *p, const float *voice, id_list text)
     const gpt *g = p->model;
     buffer_set_size(&p->x, 0);
     TRY(buffer_append(&p->x, voice, g->width * sizeof *voice));
-    for (int i = -1; i < text.count + 2; i++)
-        TRY(add_row(p, &g->text,
-                    i < 0            ? START_OF_TEXT
-                    : i < text.count ? text.at[i]
-                                     : END_OF_TEXT,
-                    i + 1));
+    TRY(add_row(p, &g->text, START_OF_TEXT, 0));
+    for (int i = 0; i < text.count + 2; i++)
+        TRY(add_row(p, &g->text, i < text.count ? text.at[i] : END_OF_TEXT, i + 1));
 
     const int rows = text.count + 4;
     float *x = (float *)p->x.data;

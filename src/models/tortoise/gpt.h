@@ -6,6 +6,7 @@
 #ifndef UTTER_TORTOISE_GPT_H
 #define UTTER_TORTOISE_GPT_H
 
+#include "nn/linear_gguf.h"
 #include "nn/transformer.h"
 
 enum { START_CODE = 8192, STOP_CODE, CODE_COUNT, HEAD_DEPTH = 64 };
@@ -35,6 +36,9 @@ typedef struct {
 /* Call gpt_free() in any case. */
 utter_status gpt_load(gpt *g, net *n, utter_precision precision);
 void gpt_free(gpt *g);
+
+/* In place of loading: writes the layers and the head, and only finds the tables. */
+utter_status gpt_put(gpt *g, net *n, matrix_writer *w, utter_precision precision);
 
 /* ---- Running --------------------------------------------------------------------------------- */
 

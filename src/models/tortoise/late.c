@@ -31,6 +31,12 @@ void late_networks_free(late_networks *l)
     free(l);
 }
 
+bool late_is_there(const tortoise *m, const late_network *which)
+{
+    const weight_file *file = m->files.at[which->part];
+    return file && (!which->sign || weights_find(file, which->sign));
+}
+
 static void load(const tortoise *m, const late_network *which, slot *s)
 {
     net n = { m->files.at[which->part], m->backend, .allowed = m->allowed };

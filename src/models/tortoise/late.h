@@ -20,12 +20,15 @@ typedef struct {
     late_slot slot;
     tortoise_part part;
     utter_status (*record)(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS]);
+    const char *sign; /* If not NULL, a file without this tensor lacks the network. */
 } late_network;
+
+bool late_is_there(const tortoise *m, const late_network *which);
 
 late_networks *late_networks_new(void);    /* NULL when out of memory */
 void late_networks_free(late_networks *l); /* Accepts NULL. */
 
-/* The model must have the part. Any thread may call this. A network that has failed to load keeps
+/* It must be there. Any thread may call this. A network that has failed to load keeps
  * failing, since the back end never gives weights back. */
 utter_status late_graphs(const tortoise *m, const late_network *which, graph *const **out);
 

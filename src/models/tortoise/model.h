@@ -31,6 +31,8 @@ typedef struct {
     late_networks *late;
 } tortoise;
 
+void tortoise_release(tortoise *m); /* all that it holds, however little has loaded */
+
 /* Makes a buffer hold so many floats; NULL when out of memory. */
 static inline float *floats_in(buffer *b, size_t count)
 {

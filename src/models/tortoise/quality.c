@@ -1,12 +1,10 @@
 #include "models/tortoise/quality.h"
 
 #include "base/random.h"
-#include "models/tortoise/blocks.h"
 #include "models/tortoise/clvp.h"
-#include "models/tortoise/late.h"
-#include "nn/univnet.h"
+#include "models/tortoise/vocoders.h"
 
-enum { CALM_CODE = 83, CALM_RUN = 9, SILENT_FRAMES = 10 };
+enum { CALM_CODE = 83, CALM_RUN = 9 };
 
 void quality_free(quality_path *q)
 {
@@ -80,64 +78,6 @@ utter_status quality_latents(take_batch *b, const take *t, int *rows)
 
 /* ---- Sound ----------------------------------------------------------------------------------- */
 
-static utter_status record_univnet(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS])
-{
-    (void)m;
-    TRY(net_begin(n, out));
-    const tensor *mel = op_input(n->graph, MEL_BANDS), *noise = op_input(n->graph, UNIVNET_NOISE);
-    const bool in_training_file = net_has(n, named("model_g.conv_pre.bias"));
-    return net_output(n,
-                      nn_univnet(n, in_training_file ? named("model_g") : ROOT_NAME, mel, noise));
-}
-
-static const late_network UNIVNET = { LATE_UNIVNET, PART_UNIVNET, record_univnet };
-
-typedef struct {
-    flow flow;
-    runner *runner;
-    size_t left;
-} vocoder_flow;
-
-static utter_status read_samples(flow *f, void *samples, size_t wanted, size_t *count)
-{
-    vocoder_flow *v = (vocoder_flow *)f;
-    *count = 0;
-    if (v->left) TRY(runner_read(v->runner, 0, samples, MIN(wanted, v->left), count));
-    v->left -= *count;
-    return UTTER_OK;
-}
-
-static void close_vocoder(flow *f)
-{
-    runner_free(((vocoder_flow *)f)->runner);
-}
-
-static utter_status write_noise(void *key, int64_t first, int *count, float *rows)
-{
-    random_normal(*(const uint64_t *)key, first * UNIVNET_NOISE, (size_t)*count * UNIVNET_NOISE,
-                  rows);
-    return UTTER_OK;
-}
-
-/* The vocoder clicks at the end, so it is given some silence whose sound is not read. */
-utter_status quality_vocode(quality_path *q, flow **chain)
-{
-    const int64_t frames = (int64_t)(q->mel.size / sizeof(float) / MEL_BANDS);
-    for (int i = 0; i < SILENT_FRAMES * MEL_BANDS; i++)
-        TRY(buffer_append(&q->mel, &(float){ -11.5129f }, sizeof(float)));
-
-    graph *const *univnet;
-    TRY(late_graphs(q->model, &UNIVNET, &univnet));
-    vocoder_flow *v = flow_append(chain, sizeof *v, (flow){ 1, NULL, read_samples, close_vocoder });
-    if (!v) return fail_memory();
-    v->left = frames * UNIVNET_HOP;
-    TRY(runner_new(*univnet, q->model->backend, q->request->cancel, &v->runner));
-    const source inputs[] = { { frames + SILENT_FRAMES, .data = q->mel.data },
-                              { frames + SILENT_FRAMES, .read = write_noise,
-                                .user = &q->noise_key } };
-    return runner_start(v->runner, inputs, false);
-}
-
 utter_status quality_sound(quality_path *q, take_batch *b, const take *t, uint64_t piece,
                            flow **chain)
 {
@@ -152,6 +92,6 @@ utter_status quality_sound(quality_path *q, take_batch *b, const take *t, uint64
                            plan.guidance > 0));
     TRY(speech_progress(r, "latents", 1, 1));
     TRY(diffuse(d, r, random_key(r->seed, piece, DRAW_DIFFUSION), &q->mel));
-    q->noise_key = random_key(r->seed, piece, DRAW_VOCODER);
-    return quality_vocode(q, chain);
+    return flow_univnet(chain, q->model, &q->mel, random_key(r->seed, piece, DRAW_VOCODER),
+                        r->cancel);
 }

@@ -12,7 +12,6 @@ typedef struct {
     const buffer *voice; /* the latent for diffusion */
     diffusion diffusion;
     buffer text, text_vector, speech_vector, mel;
-    uint64_t noise_key;
 } quality_path;
 
 void quality_free(quality_path *q);
@@ -27,8 +26,5 @@ utter_status quality_latents(take_batch *b, const take *t, int *rows);
 /* Starts a chain with the take's sound. */
 utter_status quality_sound(quality_path *q, take_batch *b, const take *t, uint64_t piece,
                            flow **chain);
-
-/* The last part of that, from q->mel and q->noise_key. */
-utter_status quality_vocode(quality_path *q, flow **chain);
 
 #endif

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-#include "text/bpe_letters.h"
 #include "text/unicode.h"
-#include "weights/json_file.h"
 
 #define SPACE "[SPACE]"
 
@@ -62,16 +60,15 @@ static utter_status makers_tree(json_t **root)
     return filled ? UTTER_OK : fail_memory();
 }
 
-utter_status tortoise_tokenizer(const char *path, bpe **out)
+utter_status tortoise_tokenizer(const json_t *given, const char *path, bpe **out)
 {
-    json_t *root = NULL;
-    if (path) TRY(json_file_read(path, &root));
-    utter_status status = path ? UTTER_OK : makers_tree(&root);
-    if (status == UTTER_OK) status = bpe_of_letters(root, out);
-    json_decref(root);
+    json_t *makers = NULL;
+    utter_status status = given ? UTTER_OK : makers_tree(&makers);
+    if (status == UTTER_OK) status = bpe_of_letters(given ? given : makers, out);
+    json_decref(makers);
     if (status == UTTER_OK && bpe_find(*out, SPACE, strlen(SPACE)) < 0)
         status = fail(UTTER_EFORMAT, "it has no token " SPACE "; give a tokenizer for Tortoise");
-    return status != UTTER_OK && path ? fail(status, "%s: %s", path, utter_last_error()) : status;
+    return status == UTTER_OK ? status : fail(status, "%s: %s", path, utter_last_error());
 }
 
 utter_status tortoise_tokenize(const bpe *tokenizer, byte_string text, buffer *ids)

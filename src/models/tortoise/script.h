@@ -2,11 +2,11 @@
 #ifndef UTTER_TORTOISE_SCRIPT_H
 #define UTTER_TORTOISE_SCRIPT_H
 
-#include "text/bpe.h"
+#include "text/bpe_letters.h"
 
-/* From a tokenizer.json, or if `path` is NULL the maker's, which is not published with the weights.
- */
-utter_status tortoise_tokenizer(const char *path, bpe **out);
+/* From a tokenizer.json, or if that is NULL the maker's, which is not published with the weights.
+ * `path` is for messages. */
+utter_status tortoise_tokenizer(const json_t *given, const char *path, bpe **out);
 
 /* Sets `ids`. */
 utter_status tortoise_tokenize(const bpe *tokenizer, byte_string text, buffer *ids);

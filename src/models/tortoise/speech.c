@@ -8,7 +8,7 @@
 #include "models/tortoise/cleaners.h"
 #include "models/tortoise/quality.h"
 #include "models/tortoise/script.h"
-#include "models/tortoise/stretch.h"
+#include "models/tortoise/vocoders.h"
 #include "models/tortoise/voices.h"
 
 enum { LONGEST_PART = 250, ATTEMPTS = 2 }; /* 500 codes hold about 350 characters. */
@@ -95,15 +95,6 @@ static utter_status read_latents(flow *f, void *rows, size_t wanted, size_t *cou
     return UTTER_OK;
 }
 
-/* In the maker's two steps, which differ from one. */
-utter_status flow_hifigan(flow **chain, const tortoise *m, const float *voice,
-                          const flow_setting *how)
-{
-    TRY(flow_stretch(chain, CODE_FRAMES));
-    TRY(flow_stretch(chain, (double)TORTOISE_RATE / CLIP_RATE));
-    return flow_through(chain, m->hifigan, voice, how);
-}
-
 /* A listener hears the take as it is drawn, so only a patient request can have a second. */
 static utter_status start_streaming(speech_state *s)
 {
@@ -162,8 +153,8 @@ static utter_status end_part(speech_state *s)
     return speech_warn(
         r,
         "the speech of \"%s\" reached its length limit, at %.1f s, with no stop token, and may be "
-        "cut short or "
-        "end in noise; try another seed, a shorter sentence or a higher max_mel_tokens",
+        "cut short or end in noise; try another seed, a shorter sentence or a higher "
+        "max_mel_tokens",
         s->words.text, (double)s->take->count * CODE_SAMPLES / CLIP_RATE);
 }
 

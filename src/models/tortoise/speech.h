@@ -10,8 +10,4 @@ utter_status tortoise_say(speech_state *s, text_piece *piece);
 utter_status tortoise_read(speech_state *s, float *samples, size_t wanted, size_t *count);
 void tortoise_end(speech_state *s);
 
-/* Adds HiFi-GAN to a chain of latents. The voice is the GPT's, and must outlive the chain. */
-utter_status flow_hifigan(flow **chain, const tortoise *m, const float *voice,
-                          const flow_setting *how);
-
 #endif

@@ -10,13 +10,13 @@
 #include <stdlib.h>
 
 #include "family/catalogue.h"
-#include "models/tortoise/blocks.h"
-#include "models/tortoise/late.h"
+#include "models/tortoise/clone.h"
+#include "models/tortoise/convert.h"
 #include "models/tortoise/plan.h"
 #include "models/tortoise/script.h"
 #include "models/tortoise/speech.h"
+#include "models/tortoise/vocoders.h"
 #include "models/tortoise/voices.h"
-#include "nn/hifigan.h"
 
 /* ---- Finding --------------------------------------------------------------------------------- */
 
@@ -46,24 +46,13 @@ static type_set types_beside_gpt(utter_precision precision)
     return TYPE_BIT(TYPE_Q16) | (precision == UTTER_PRECISION_Q16 ? 0 : TYPE_BIT(TYPE_F32));
 }
 
-static utter_status record_hifigan(tortoise *m, net *n)
-{
-    n->file = m->files.at[PART_HIFIGAN];
-    n->allowed = m->allowed;
-    TRY(net_begin(n, &m->hifigan));
-    const tensor *frames = op_input(n->graph, m->gpt.width),
-                 *voice = op_input_row(n->graph, m->gpt.width);
-    return net_output(
-        n, nn_hifigan(n, ROOT_NAME, frames, nn_conv(n, named("cond_layer"), voice, ANY_WIDTH)));
-}
-
 static utter_status load(tortoise *m, net *n, const model_source *from)
 {
     m->backend = from->backend;
     m->allowed = types_beside_gpt(from->precision);
     if (!(m->late = late_networks_new())) return fail_memory();
     TRY(tortoise_files_open(&m->files, from->paths));
-    TRY(tortoise_tokenizer(from->paths[PART_TOKENIZER], &m->tokenizer));
+    TRY(tortoise_tokenizer(m->files.tokenizer, tokenizer_path(from->paths), &m->tokenizer));
 
     n->file = m->files.at[PART_GPT];
     TRY(gpt_load(&m->gpt, n, from->precision));
@@ -71,8 +60,10 @@ static utter_status load(tortoise *m, net *n, const model_source *from)
         return fail(
             UTTER_EFORMAT,
             "%s has %zu tokens, and the model has %d; give the tokenizer that it was trained with",
-            from->paths[PART_TOKENIZER], bpe_size(m->tokenizer), m->gpt.text.ids.outputs);
-    if (m->files.at[PART_HIFIGAN]) TRY(record_hifigan(m, n));
+            tokenizer_path(from->paths), bpe_size(m->tokenizer), m->gpt.text.ids.outputs);
+    n->file = m->files.at[PART_HIFIGAN];
+    n->allowed = m->allowed;
+    if (n->file) TRY(record_hifigan(m, n, &m->hifigan));
     m->shared = (speech_model){ .sample_rate = TORTOISE_RATE,
                                 .locale = "en",
                                 .longest_piece = 200,
@@ -86,15 +77,19 @@ static utter_status load(tortoise *m, net *n, const model_source *from)
     return UTTER_OK;
 }
 
-static void close_model(speech_model *model)
+void tortoise_release(tortoise *m)
 {
-    tortoise *m = (tortoise *)model;
     late_networks_free(m->late);
     graph_free(m->hifigan);
     gpt_free(&m->gpt);
     bpe_free(m->tokenizer);
     tortoise_files_close(&m->files);
-    free(m);
+}
+
+static void close_model(speech_model *model)
+{
+    tortoise_release((tortoise *)model);
+    free(model);
 }
 
 static utter_status open_model(const model_source *from, speech_model **out)
@@ -114,6 +109,7 @@ static utter_status open_model(const model_source *from, speech_model **out)
 const family TORTOISE_FAMILY = {
     .name = "tortoise",
     .settings = TORTOISE_SETTINGS,
+    .architecture = "tortoise",
     .recognises = tortoise_recognises,
     .parts = TORTOISE_PARTS,
     .has_optional_parts = true,
@@ -121,6 +117,7 @@ const family TORTOISE_FAMILY = {
     .part_file = tortoise_part_file,
     .find_name = find_name,
     .list = list,
+    .convert = tortoise_convert,
     .speech = &(const speech_family){ open_model, close_model, tortoise_begin, tortoise_say,
                                       tortoise_read, tortoise_end, tortoise_clone,
                                       .import_voice = tortoise_import_voice },

@@ -1,0 +1,91 @@
+#include "models/tortoise/vocoders.h"
+
+#include "base/random.h"
+#include "models/tortoise/blocks.h"
+#include "models/tortoise/stretch.h"
+#include "nn/hifigan.h"
+#include "nn/univnet.h"
+
+/* ---- HiFi-GAN -------------------------------------------------------------------------------- */
+
+utter_status record_hifigan(const tortoise *m, net *n, graph **out)
+{
+    TRY(net_begin(n, out));
+    const tensor *frames = op_input(n->graph, m->gpt.width);
+    const tensor *voice = op_input_row(n->graph, m->gpt.width);
+    const tensor *condition = nn_conv(n, named("cond_layer"), voice, ANY_WIDTH);
+    return net_output(n, nn_hifigan(n, ROOT_NAME, frames, condition));
+}
+
+/* In the maker's two steps, which differ from one. */
+utter_status flow_hifigan(flow **chain, const tortoise *m, const float *voice,
+                          const flow_setting *how)
+{
+    TRY(flow_stretch(chain, CODE_FRAMES));
+    TRY(flow_stretch(chain, (double)TORTOISE_RATE / CLIP_RATE));
+    return flow_through(chain, m->hifigan, voice, how);
+}
+
+/* ---- UnivNet --------------------------------------------------------------------------------- */
+
+enum { SILENT_FRAMES = 10 };
+
+static utter_status record_univnet(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS])
+{
+    (void)m;
+    TRY(net_begin(n, out));
+    const tensor *mel = op_input(n->graph, MEL_BANDS), *noise = op_input(n->graph, UNIVNET_NOISE);
+    const bool in_training_file = net_has(n, named("model_g.conv_pre.bias"));
+    return net_output(n,
+                      nn_univnet(n, in_training_file ? named("model_g") : ROOT_NAME, mel, noise));
+}
+
+const late_network UNIVNET = { LATE_UNIVNET, PART_UNIVNET, record_univnet, NULL };
+
+typedef struct {
+    flow flow;
+    runner *runner;
+    size_t left;
+    uint64_t key;
+} vocoder_flow;
+
+static utter_status read_samples(flow *f, void *samples, size_t wanted, size_t *count)
+{
+    vocoder_flow *v = (vocoder_flow *)f;
+    *count = 0;
+    if (v->left) TRY(runner_read(v->runner, 0, samples, MIN(wanted, v->left), count));
+    v->left -= *count;
+    return UTTER_OK;
+}
+
+static void close_vocoder(flow *f)
+{
+    runner_free(((vocoder_flow *)f)->runner);
+}
+
+static utter_status write_noise(void *key, int64_t first, int *count, float *rows)
+{
+    random_normal(*(const uint64_t *)key, first * UNIVNET_NOISE, (size_t)*count * UNIVNET_NOISE,
+                  rows);
+    return UTTER_OK;
+}
+
+/* The vocoder clicks at the end, so it is given some silence whose sound is not read. */
+utter_status flow_univnet(flow **chain, const tortoise *m, buffer *mel, uint64_t key,
+                          const atomic_bool *cancel)
+{
+    const int64_t frames = (int64_t)(mel->size / sizeof(float) / MEL_BANDS);
+    for (int i = 0; i < SILENT_FRAMES * MEL_BANDS; i++)
+        TRY(buffer_append(mel, &(float){ -11.5129f }, sizeof(float)));
+
+    graph *const *univnet;
+    TRY(late_graphs(m, &UNIVNET, &univnet));
+    vocoder_flow *v = flow_append(chain, sizeof *v, (flow){ 1, NULL, read_samples, close_vocoder });
+    if (!v) return fail_memory();
+    v->key = key;
+    v->left = frames * UNIVNET_HOP;
+    TRY(runner_new(*univnet, m->backend, cancel, &v->runner));
+    const source inputs[] = { { frames + SILENT_FRAMES, .data = mel->data },
+                              { frames + SILENT_FRAMES, .read = write_noise, .user = &v->key } };
+    return runner_start(v->runner, inputs, false);
+}
