@@ -25,6 +25,6 @@ endfunction()
 
 add_subdirectory(support)
 foreach(folder base graph hub weights audio arrays text nn acestep dac encodec vocos neox piper api
-               cli documents dia kokoro valle server install)
+               cli documents dia kokoro tortoise valle server install)
     add_subdirectory(${folder})
 endforeach()

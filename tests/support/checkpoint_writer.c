@@ -22,7 +22,6 @@ static const struct {
 static uint32_t stored_bits(weight_type type, float value)
 {
     switch (type) {
-    case WEIGHT_F32: return (float_bits){ value }.bits;
     case WEIGHT_F16: return half_from_float(value);
     case WEIGHT_BF16: return (float_bits){ value }.bits >> 16;
     default: return value != 0;
@@ -41,7 +40,9 @@ static void put_values(buffer *data, const checkpoint_tensor *t)
 {
     require(t->type < COUNT_OF(types));
     const size_t count = checkpoint_values(t);
-    for (size_t i = 0; i < count; i++) {
+    if (t->type == WEIGHT_F32 && count)
+        assert_ok(buffer_append(data, t->values, count * sizeof(float)));
+    for (size_t i = 0; t->type != WEIGHT_F32 && i < count; i++) {
         const uint32_t bits = stored_bits(t->type, t->values[i]);
         assert_ok(buffer_append(data, &bits, types[t->type].size));
     }

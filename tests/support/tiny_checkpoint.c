@@ -40,10 +40,11 @@ static const char *add_drawn(builder *b, buffer *shape)
         assert_ok(buffer_printf(shape, "%s%zu", shape->size ? "," : "", size));
         count *= size;
     }
-    while (count--) {
-        const float value = offset + scale * test_random_float(&b->random);
-        assert_ok(buffer_append(&b->data, &value, sizeof value));
-    }
+    assert_ok(buffer_reserve(&b->data, count * sizeof(float)));
+    char *to = b->data.data + b->data.size;
+    buffer_set_size(&b->data, b->data.size + count * sizeof(float));
+    for (; count--; to += sizeof(float))
+        memcpy(to, &(float){ offset + scale * test_random_float(&b->random) }, sizeof(float));
     return "F32";
 }
 
