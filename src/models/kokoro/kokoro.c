@@ -59,7 +59,7 @@ static utter_status load(kokoro *k, const model_source *from)
                                 .language_of_mix = kokoro_language_of,
                                 .longest_piece = 400,
                                 .longest_raw_piece = 2 * KOKORO_MOST_SYMBOLS,
-                                .gain = 1,
+                                .gain = 1.5f,
                                 .takes_phonemes = true,
                                 .types = k->network.types };
     /* Starts espeak-ng now, to spare the first request. Only those that need it fail without it. */

@@ -14,7 +14,7 @@
 #include "text/unicode.h"
 
 enum {
-    LONGEST_PART = 220, /* symbols. More sound rushed, and memory grows with them. */
+    LONGEST_PART = 200, /* symbols. More sound rushed, and memory grows with them. */
     SHORTEST_CLAUSE = 12,
     LONGEST_OPENING = 100,
 };

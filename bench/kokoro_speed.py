@@ -1,0 +1,51 @@
+"""Times utter's Kokoro beside onnxruntime, taking turns on the same phonemes and cores."""
+
+import argparse
+import re
+from functools import partial
+
+from kokoro_engines import RATE, Onnx, Utter, add_voice_option, model_path
+from library import BUILD
+from measures import machine_limits, medians, peak_megabytes, use_cores
+from piper_speed import PARAGRAPH, TWENTY_WORDS, first_audio_ms, times_real_time
+
+F32_WORK, DECODER_WORK = 3.3, 51.8  # GFLOP in the products of a second of audio
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_voice_option(parser)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--precisions", nargs="+", default=["auto", "f32"])
+    args = parser.parse_args()
+
+    use_cores(args.threads)
+    peer = Onnx(args.voice, args.threads)
+    ours = {name: Utter(args.voice, args.threads, name) for name in args.precisions}
+    engines: dict[str, Onnx | Utter] = {"onnxruntime": peer, **ours}
+    sentences = [peer.phonemes(s) for s in re.split(r"(?<=[.?!])\s+", PARAGRAPH)[:3]]
+    runs = {name: partial(engine.run, sentences) for name, engine in engines.items()}
+    speed = medians({k: partial(times_real_time, s, RATE) for k, s in runs.items()}, args.rounds)
+    starts = {name: partial(engine.speak, TWENTY_WORDS) for name, engine in engines.items()}
+    first = medians({name: partial(first_audio_ms, s) for name, s in starts.items()}, args.rounds)
+
+    peak = machine_limits(args.threads)
+    print("| Engine | Types | Times real time | Ratio | Of the limit | First audio |")
+    print("|---|---|---|---|---|---|")
+    for name, rate in speed.items():
+        label, types = (f"utter {name}", ours[name].types) if name in ours else (name, "f32")
+        limit = peak["f32" if types == "f32" else "16-bit"]
+        share = rate * (F32_WORK / peak["f32"] + DECODER_WORK / limit)
+        ratio = rate / speed["onnxruntime"]
+        print(
+            f"| {label} | {types} | {rate:.2f} | {ratio:.2f} | {share:.0%} | {first[name]:.0f} ms |"
+        )
+
+    command = [BUILD / "utter", "say", "-m", model_path(), "--voice", args.voice]
+    megabytes = peak_megabytes([*map(str, command), f"--threads={args.threads}"], PARAGRAPH)
+    print(f"\nutter's peak memory: {megabytes:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()
