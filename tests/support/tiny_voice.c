@@ -114,14 +114,18 @@ static buffer read_fixture(const char *name, const char *extension)
     return read_file(path);
 }
 
-buffer tiny_voice_graph(const char *name)
+buffer graph_of_manifest(buffer manifest)
 {
-    buffer manifest = read_fixture(name, "manifest");
     builder b = { 0 };
     for (char *rest = manifest.data; (b.line = strsep(&rest, "\r\n"));)
         if (*b.line) add_line(&b);
     buffer_free(&manifest);
     return b.graph;
+}
+
+buffer tiny_voice_graph(const char *name)
+{
+    return graph_of_manifest(read_fixture(name, "manifest"));
 }
 
 const char *tiny_voice(const char *name)

@@ -16,5 +16,6 @@ const char *tiny_voice(const char *name);
 
 /* Its ONNX graph, for a test to add to and to save. */
 buffer tiny_voice_graph(const char *name);
+buffer graph_of_manifest(buffer manifest); /* Frees the manifest. */
 
 #endif

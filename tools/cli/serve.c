@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "server/server.h"
 #include "settings.h"
@@ -147,10 +150,20 @@ static void catch_stops(void)
             sigaction(numbers[i], &action, NULL);
 }
 
+/* Left alone, glibc raises this size as large blocks are freed, and each of its heaps then keeps
+ * the most that its threads ever used. */
+static void give_back_large_blocks(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+#endif
+}
+
 static int serve(const request *r)
 {
     static plan p;
     TRY(make_plan(&p, r));
+    give_back_large_blocks();
     server *s;
     problem why;
     bool ok = server_open(&p.config, &s, &why);

@@ -2,9 +2,10 @@
 
 let key = sessionStorage.getItem("key");
 
+// What cannot go in a header is in no key, and is still the server's to refuse.
 export function useKey(value) {
-  key = value;
-  sessionStorage.setItem("key", value);
+  key = value.replace(/[^!-~]/g, "?");
+  sessionStorage.setItem("key", key);
 }
 
 // Throws an Error with the server's message, and the reply's `status`.
