@@ -15,6 +15,12 @@ enum { SOUND_LEAST_DB = 50, SIGNAL_LEAST_DB = 30 };
 static const char *model;
 static rows voice, exact;
 
+/* A random style serves where no voice can be had, but its sound is not speech. */
+static bool is_published(void)
+{
+    return strcmp(VOICE, "drawn") != 0;
+}
+
 static void f32_matches_onnxruntime(void **state)
 {
     (void)state;
@@ -39,10 +45,15 @@ static void compare_with_f32(const char *what, const char *path, number_type res
 }
 
 /* Both mixes that `auto` may choose on some CPU, whatever it chooses on this one. */
-static void auto_stays_close(void **state)
+static void q16_stays_close(void **state)
 {
     (void)state;
     compare_with_f32("q16", model, TYPE_Q16);
+}
+
+static void int8_stays_close_even_after_conversion(void **state)
+{
+    (void)state;
     const char *converted = scratch_path("kokoro.gguf");
     assert_ok(utter_convert(model, NULL, converted));
     compare_with_f32("converted, with int8", converted, TYPE_INT8);
@@ -60,7 +71,7 @@ static void the_silence_that_is_cut_is_silent(void **state)
 
 static rows read_voice(void)
 {
-    if (strcmp(VOICE, "drawn") == 0) return drawn_voice(VOICE_SEED, 0.1f);
+    if (!is_published()) return drawn_voice(VOICE_SEED, 0.1f);
     const char *folder = getenv("UTTER_TEST_VOICES");
     const buffer file = read_file(
         folder ? KEPT("%s/" VOICE ".bin", folder)
@@ -76,8 +87,12 @@ int main(void)
     model = fetch_or_skip(KOKORO_REPO, "onnx/model.onnx", "compare it with onnxruntime");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(f32_matches_onnxruntime),
-        cmocka_unit_test(auto_stays_close),
+        cmocka_unit_test(q16_stays_close),
+    };
+    const struct CMUnitTest of_speech[] = {
+        cmocka_unit_test(int8_stays_close_even_after_conversion),
         cmocka_unit_test(the_silence_that_is_cut_is_silent),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    return failures + (is_published() ? cmocka_run_group_tests(of_speech, NULL, NULL) : 0);
 }
