@@ -90,7 +90,8 @@ PARTS = list(ATTRIBUTES)
 def loaded(file: Path) -> Any:
     """A file of the published size. Some hold tensors that their class no longer has."""
     module, tensors = network(file.stem, Sizes()), torch.load(file, "cpu", mmap=True)
-    assert not module.load_state_dict(tensors.get("model_g", tensors), strict=False).missing_keys
+    report = module.load_state_dict(tensors.get("model_g", tensors), strict=False, assign=True)
+    assert not report.missing_keys
     return module
 
 
