@@ -171,9 +171,10 @@ typedef struct {
     }
 
 /* Opens a model by short name, hub "owner/repo", folder or file, and downloads what the cache
- * lacks. A NULL name means UTTER_DEFAULT_MODEL. On failure *out is NULL. A text model or Dia keeps
- * its file mapped: while it is open, replace that file only by renaming. Dia also keeps its packed
- * weights in the folder UTTER_CACHE (~/.cache/utter, or "off"), which is safe to delete. */
+ * lacks. A NULL name means UTTER_DEFAULT_MODEL. On failure *out is NULL. A text model, Dia,
+ * Tortoise or VALL-E keeps its files mapped: while it is open, replace them only by renaming. The
+ * last three also keep packed weights in the folder UTTER_CACHE (~/.cache/utter, or "off"), safe to
+ * delete. */
 UTTER_API utter_status utter_model_open(const char *name, const utter_model_options *options,
                                         utter_model **out);
 
@@ -210,7 +211,7 @@ typedef struct utter_voice utter_voice;
 
 /* Opens a saved voice, or makes one from audio files, which are joined in order. `paths` ends with
  * NULL. `text` is what is said in them; Dia needs it, and a saved voice has its own. On failure
- * *out is NULL. */
+ * *out is NULL. Tortoise also takes folders and its maker's voices, and gives the mean of all. */
 UTTER_API utter_status utter_voice_open(const utter_model *model, const char *const *paths,
                                         const char *text, utter_voice **out);
 

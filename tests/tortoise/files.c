@@ -5,6 +5,7 @@
 
 #include "cli/shell.h"
 #include "models/tortoise/voices.h"
+#include "support/mock_hub.h"
 #include "support/speech.h"
 #include "tortoise/tiny_tortoise.h"
 
@@ -87,7 +88,22 @@ static void a_missing_file_costs_only_what_it_does(void **state)
     assert_fails(try_model("old", NULL, LIST("preset=stream"), false), UTTER_ENOTFOUND,
                  "hifidecoder.pth");
     assert_fails(try_model("old", NULL, RANKED, false), UTTER_ENOTFOUND, "samples=1");
-    assert_one_line(run("utter say -m tortoise Hi. -o a.wav"), 1, "HF_HUB_OFFLINE");
+}
+
+static void its_name_downloads_the_parts_that_the_hub_has(void **state)
+{
+    (void)state;
+    mock_hub *hub = mock_hub_start();
+    for (const char *const *file = LIST("autoregressive.pth", "hifidecoder.pth", "rlg_auto.pth");
+         *file; file++) {
+        buffer bytes = read_file(KEPT("%s/%s", folder, *file));
+        mock_hub_add(hub, "Manmay/tortoise-tts", *file, bytes.data, bytes.size, true);
+        buffer_free(&bytes);
+    }
+    run_ok("utter say -m tortoise Hi. -o a.wav");
+    mock_hub_unplug(hub);
+    run_ok("utter say -m tortoise Hi. -o b.wav");
+    mock_hub_stop(hub);
 }
 
 static void a_tensor_of_the_wrong_size_is_refused(void **state)
@@ -248,6 +264,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         shell_test(a_cut_off_or_wrong_file_is_named),
         shell_test(a_missing_file_costs_only_what_it_does),
+        shell_test(its_name_downloads_the_parts_that_the_hub_has),
         shell_test(a_tensor_of_the_wrong_size_is_refused),
         shell_test(the_files_of_tortoise_cpp_sound_like_the_makers),
         shell_test(a_converted_file_holds_every_part),

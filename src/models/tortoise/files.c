@@ -124,8 +124,8 @@ utter_status tortoise_require(const tortoise_files *files, tortoise_part part, c
                               const char *other_remedy)
 {
     if (files->at[part]) return UTTER_OK;
-    return fail(
-        UTTER_ENOTFOUND,
-        "%s needs %s.pth, which this model lacks; %sadd the file, or name it as the part %s=PATH",
-        purpose, TORTOISE_PARTS[part], other_remedy, TORTOISE_PARTS[part]);
+    return fail(UTTER_ENOTFOUND,
+                "%s needs %s.pth, which this model lacks; %sadd the file, as `utter pull` does, or "
+                "name it as the part %s=PATH",
+                purpose, TORTOISE_PARTS[part], other_remedy, TORTOISE_PARTS[part]);
 }
