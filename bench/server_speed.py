@@ -9,9 +9,9 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -49,7 +49,7 @@ def serving(command: list[str | Path]) -> Iterator[int]:
             server.terminate()
 
 
-def receive(request: Request) -> Iterator[bytes]:
+def receive(request: Request) -> Generator[bytes, None, None]:
     port, path, body = request
     connection = http.client.HTTPConnection("127.0.0.1", port)
     try:
@@ -77,7 +77,7 @@ def throughput(requests: list[Request], clients: int) -> float:
 
 def report_throughput(voice: Path, port: int, options: argparse.Namespace) -> None:
     """Neither side adds silence, which would be speech for free."""
-    texts = [PARAGRAPH, PARAGRAPH, *SENTENCES, *SENTENCES]
+    texts = [PARAGRAPH, *SENTENCES[:24]]
     plain: dict[str, object] = {"response_format": "wav", "sentence_silence": 0}
     loads = {"utter": [(port, "/v1/audio/speech", {"input": text, **plain}) for text in texts]}
     peers: dict[str, list[str | Path]] = {
@@ -131,6 +131,35 @@ def report_listeners(port: int, form: str, count: int, spread: float) -> None:
     )
 
 
+def is_working(port: int) -> bool:
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/metrics")
+        lines = connection.getresponse().read().splitlines()
+    return any(line.startswith(b"utter_requests_active") and line[-2:] != b" 0" for line in lines)
+
+
+def report_interruptions(port: int, trials: int) -> None:
+    """Long requests keep every thread busy. A short one comes, and then they leave."""
+    long: Request = (port, "/v1/audio/speech", {"input": PARAGRAPH * 100})
+    short: Request = (port, "/v1/audio/speech", {"input": SENTENCES[0]})
+    firsts, stops = [], []
+    for trial in range(trials):
+        with ExitStack() as clients:
+            for _ in range(4):
+                next(clients.enter_context(closing(receive(long))))
+            time.sleep(0.2 + 0.013 * trial)  # to meet them at any point of their work
+            start = time.perf_counter()
+            next(clients.enter_context(closing(receive(short))))
+            firsts.append(1e3 * (time.perf_counter() - start))
+            start = time.perf_counter()
+        while is_working(port):
+            time.sleep(0.005)
+        stops.append(1e3 * (time.perf_counter() - start))
+    print(f"Beside four long requests, at the median and the worst of {trials}:")
+    for name, times in ("first audio of a short one", firsts), ("work stops after leaving", stops):
+        print(f"  {name:34}{statistics.median(times):6.0f} ms{max(times):6.0f} ms")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--voice", default="en_US-ljspeech-medium")
@@ -140,15 +169,17 @@ def main() -> None:
     parser.add_argument("--listeners", type=int, default=32)
     parser.add_argument("--spread", type=float, default=10, help="seconds over which they arrive")
     parser.add_argument("--formats", nargs="*", choices=BYTES_A_SECOND, default=["pcm", "mp3"])
+    parser.add_argument("--trials", type=int, default=20, help="of interruptions")
     options = parser.parse_args()
 
     use_cores(options.threads)
-    voice = voice_path(options.voice)
-    with serving([BUILD / "utter", "serve", "-m", voice]) as port:
+    with serving([BUILD / "utter", "serve", "-m", options.voice]) as port:
         if options.rounds:
-            report_throughput(voice, port, options)
+            report_throughput(voice_path(options.voice), port, options)
         for form in options.formats:
             report_listeners(port, form, options.listeners, options.spread)
+        if options.trials:
+            report_interruptions(port, options.trials)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,35 @@
+import os
+import subprocess
+
+import pytest
+from harness import BUILD, Server
+
+os.environ.update(HF_HUB_OFFLINE="1", UTTER_CACHE="off", no_proxy="*", NO_PROXY="*")
+os.environ.pop("UTTER_API_KEY", None)
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    subprocess.run([BUILD / "tests/server/server_models", folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def serve(models, tmp_path):
+    """Starts servers that share a voices folder. Those still running at the end must stop well."""
+    started = []
+
+    def start(*options, build=BUILD):
+        options = ["--voices", tmp_path / "voices", "--threads", "1", *options]
+        started.append(Server(options, models, tmp_path / f"{len(started)}.log", build))
+        return started[-1]
+
+    yield start
+    try:
+        for server in started:
+            if server.process.returncode is None:
+                server.stop()
+    finally:
+        for server in started:
+            server.kill()
