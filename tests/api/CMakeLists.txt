@@ -11,4 +11,6 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux) # for the linker's --wrap
     foreach(function malloc calloc realloc aligned_alloc strdup mmap64 pthread_create)
         target_link_options(test_api_memory PRIVATE LINKER:--wrap=${function})
     endforeach()
+    # The linker would also wrap the calls of libraries that ggml loads, such as MKL.
+    target_link_options(test_api_memory PRIVATE LINKER:--allow-shlib-undefined)
 endif()

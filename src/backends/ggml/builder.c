@@ -141,11 +141,3 @@ node *gpu_dense(builder *b, node *x)
     const bool dense = ggml_is_contiguous(x) && x->nb[1] == x->ne[0] * x->nb[0];
     return dense && address % b->device->alignment == 0 ? x : GGML(cont, x);
 }
-
-/* bf16 is summed in f32 anyway, and CUDA would take the request as one to widen it. */
-node *gpu_product(builder *b, node *left, node *right)
-{
-    node *product = GGML(mul_mat, left, right);
-    if (left->type != GGML_TYPE_BF16) ggml_mul_mat_set_prec(product, GGML_PREC_F32);
-    return product;
-}

@@ -45,6 +45,7 @@ typedef struct {
     ggml_backend_dev_t handle;
     ggml_backend_t stream;
     ggml_backend_buffer_type_t memory_type;
+    bool is_gpu; /* and not ggml's CPU device */
     size_t alignment;
     int64_t used; /* bytes, of interface.memory */
 

@@ -171,6 +171,7 @@ utter_status gpu_backend_open(int index, int threads, backend **out)
     device *d = calloc(1, sizeof *d);
     if (!d) return fail_memory();
     d->handle = gpu_handle(index);
+    d->is_gpu = index != GGML_CPU_DEVICE;
     d->threads = threads;
     d->interface = (backend){ .load_conv = load_conv,
                               .load_linear = load_linear,

@@ -63,6 +63,12 @@ static bool is_queued(const builder *b, const job *j)
     return gpu_place_of(b->device, j->out.data).buffer;
 }
 
+static bool may_round(const tensor *op)
+{
+    return op->op == OP_CONV &&
+           ((const device_conv *)op->conv.layer.packed)->allowed != TYPE_BIT(TYPE_F32);
+}
+
 static void record_job(builder *b, const job *j)
 {
     use_memory(b, j);
@@ -145,8 +151,14 @@ static utter_status record(device *d, const job *jobs, int count, plan *p, int *
 {
     builder b = { d, p, .jobs = jobs, .windows = calloc(p->jobs, sizeof(node *)) };
     if (!b.windows) return fail_memory();
-    for (; b.job < p->jobs; b.job++)
+    bool all_exact = true;
+    for (int i = 0; i < p->jobs; i++)
+        all_exact &= !may_round(jobs[i].op);
+    for (; b.job < p->jobs; b.job++) { /* Products without weights follow the layers around them. */
+        const tensor *op = jobs[b.job].op;
+        b.exact = op->op == OP_CONV ? !may_round(op) : all_exact;
         record_job(&b, &jobs[b.job]);
+    }
     for (int i = p->jobs; i < count; i++)
         record_fetches(&b, &jobs[i]);
     *supported = b.roots.size ? make_graph(&b, p->jobs) : p->jobs;

@@ -54,6 +54,7 @@ typedef struct {
 
     const job *jobs;
     int job;        /* the one that is being recorded */
+    bool exact;     /* Its products must keep the digits of f32. */
     node **windows; /* for each before it, its tensor from row out.first; NULL if that is empty */
 } builder;
 
@@ -90,11 +91,12 @@ node *gpu_stack(builder *b, node *above, node *below);
  * every kind of device. */
 node *gpu_dense(builder *b, node *x);
 
+/* ---- product.c ------------------------------------------------------------------------------- */
+
 /* Each row of `left` with each of `right`, summed in f32. */
 node *gpu_product(builder *b, node *left, node *right);
 
-/* ---- The ops, each of which gives the job's rows ----------------------------------------------
- */
+/* ---- The ops, each of which gives the job's rows --------------------------------------------- */
 
 node *gpu_conv(builder *b, const job *j);
 node *gpu_frame_conv(builder *b, const job *j);

@@ -9,8 +9,7 @@
 /* ggml's CPU device looks this one up in a table of half floats. */
 static node *gelu_tanh(builder *b, node *x)
 {
-    if (ggml_backend_dev_type(b->device->handle) != GGML_BACKEND_DEVICE_TYPE_CPU)
-        return GGML(gelu, x);
+    if (b->device->is_gpu) return GGML(gelu, x);
     const float linear = 2 * sqrtf(2 / (float)M_PI), cubic = 0.044715f * linear;
     node *inner = GGML(mul, GGML(scale_bias, GGML(sqr, x), cubic, linear), x);
     return GGML(mul, GGML(sigmoid, inner), x);
@@ -119,29 +118,27 @@ static node *embed(builder *b, const job *j)
 
 /* ---- The rest -------------------------------------------------------------------------------- */
 
-/* Some channels of each head, as [count, parts, heads, rows]. */
-static node *of_heads(builder *b, node *x, int depth, int first, int count, int parts)
+/* Some channels of each head, as [count, heads, rows]. With the rows in a fourth dimension, CUDA
+ * would launch a join for each. */
+static node *of_heads(builder *b, node *x, int depth, int first, int count)
 {
-    const size_t one = sizeof(float);
-    return GGML(view_4d, x, count, parts, x->ne[0] / depth, x->ne[1], count * one, depth * one,
-                x->nb[1], first * one);
-}
-
-static node *half_of(builder *b, node *pairs, int half)
-{
-    return GGML(view_4d, pairs, pairs->ne[0], 1, pairs->ne[2], pairs->ne[3], pairs->nb[1],
-                pairs->nb[2], pairs->nb[3], half * pairs->nb[1]);
+    return GGML(view_3d, x, count, x->ne[0] / depth, x->ne[1], depth * sizeof(float), x->nb[1],
+                first * sizeof(float));
 }
 
 static node *rotate(builder *b, int depth, node *x, node *turns)
 {
     const int turned = (int)turns->ne[0], count = turned / 2;
-    node *pairs = of_heads(b, x, depth, 0, count, 2);
-    node *by_cosine = GGML(mul, pairs, of_heads(b, turns, turned, 0, count, 1));
-    node *by_sine = GGML(mul, pairs, of_heads(b, turns, turned, count, count, 1));
-    node *y = GGML(concat, GGML(sub, half_of(b, by_cosine, 0), half_of(b, by_sine, 1)),
-                   GGML(add, half_of(b, by_cosine, 1), half_of(b, by_sine, 0)), 0);
-    if (turned < depth) y = GGML(concat, y, of_heads(b, x, depth, turned, depth - turned, 1), 0);
+    node *by_cosine =
+        GGML(mul, of_heads(b, x, depth, 0, turned), of_heads(b, turns, turned, 0, count));
+    node *by_sine =
+        GGML(mul, of_heads(b, x, depth, 0, turned), of_heads(b, turns, turned, count, count));
+    node *first =
+        GGML(sub, gpu_columns(b, by_cosine, 0, count), gpu_columns(b, by_sine, count, count));
+    node *second =
+        GGML(add, gpu_columns(b, by_cosine, count, count), gpu_columns(b, by_sine, 0, count));
+    node *y = GGML(concat, first, second, 0);
+    if (turned < depth) y = GGML(concat, y, of_heads(b, x, depth, turned, depth - turned), 0);
     return GGML(reshape_2d, y, x->ne[0], x->ne[1]);
 }
 
