@@ -20,11 +20,12 @@ function(utter_test name)
     add_executable(${program} ${arg_SOURCES})
     target_link_libraries(${program} PRIVATE test_support ${arg_USES})
     add_test(NAME ${name} COMMAND ${program})
+    set_property(GLOBAL APPEND PROPERTY UTTER_TEST_NAMES ${name}) # for ggml/, which comes last
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 LABELS "${arg_LABELS}")
 endfunction()
 
 add_subdirectory(support)
 foreach(folder base graph hub weights audio arrays text nn acestep dac encodec vocos neox piper api
-               cli documents dia kokoro tortoise valle server install)
+               cli documents dia kokoro tortoise valle server install ggml)
     add_subdirectory(${folder})
 endforeach()

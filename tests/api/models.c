@@ -144,7 +144,8 @@ static void options_and_facts(void **state)
     const char *voice = tiny_voice("speakers");
     utter_model *m;
     assert_fails(utter_model_open(voice, OPTIONS(.threads = 257), &m), UTTER_EINVAL, "256");
-    assert_fails(utter_model_open(voice, OPTIONS(.device = "gpu"), &m), UTTER_EUNSUPPORTED, "cpu");
+    assert_fails(utter_model_open(voice, OPTIONS(.device = "gpu:99"), &m), UTTER_EUNSUPPORTED,
+                 "cpu");
     assert_fails(utter_model_open(voice, OPTIONS(.precision = UTTER_PRECISION_Q4), &m),
                  UTTER_EUNSUPPORTED, "q16");
     assert_fails(utter_model_open(voice, OPTIONS(.parts = (const char *[]){ "codec=x", NULL }), &m),

@@ -109,6 +109,7 @@ static void layers_on_a_gpu(void **state)
     (void)state;
     static const char *const options[] = { "-ngl 1", "-ngl -1", "--gpu-layers 99",
                                            "--n-gpu-layers 99", "--device gpu" };
+    if (utter_gpu_at(0)) skip(); /* tests/ggml/devices.c covers a machine with one. */
     for (size_t i = 0; i < COUNT_OF(options); i++)
         assert_no_result(run(COMPLETE "a %s", options[i]), 1, "no device \"gpu\"");
 }

@@ -22,7 +22,8 @@ static void logits_match_at_every_level(void **state)
                      worst_error(fed_logits(model, NULL, 1), MODELS[i], "without"));
             print_message("%s, %s: within %.1e\n", MODELS[i], level, worst);
             assert_true(worst < 1e-4);
-            assert_true(rows_equal(with, fed_logits(model, script_text(0), 1)));
+            assert_true(results_agree(with.values, fed_logits(model, script_text(0), 1).values,
+                                      with.count * with.width, GGML_F32_DB));
             utter_model_close(model);
         }
     }

@@ -139,7 +139,8 @@ static void check_network(uint64_t seed, number_type type)
         forced_tile = DRAW(1, 16);
         r->backend->tile_rows = forced_tile_rows;
         const bool eager = DRAW(0, 1);
-        if (memcmp(rig_run(r, again, eager, DRAW(1, 40)), want, count * sizeof *want) != 0)
+        if (!results_agree(want, rig_run(r, again, eager, DRAW(1, 40)), count,
+                           type == TYPE_F32 ? GGML_F32_DB : GGML_ROUNDED_DB))
             fail_test("seed %d differs with %d threads and tiles of %d", (int)seed, threads,
                       forced_tile);
         rig_close(r);

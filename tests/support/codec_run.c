@@ -226,7 +226,11 @@ void assert_streams_exactly(codec_files files, codec_run run, rows input)
         const rows got = run_codec(&c, run, input);
         close_codec(&c);
         if (i == 0) whole = got;
-        if (whole.count == 0 || !rows_equal(whole, got))
+        const double least_db = run.last == STEP_QUANTISE                ? INFINITY
+                                : files.precision == UTTER_PRECISION_F32 ? GGML_F32_DB
+                                                                         : GGML_ROUNDED_DB;
+        if (whole.count == 0 || got.count != whole.count ||
+            !results_agree(whole.values, got.values, whole.count * whole.width, least_db))
             fail_test("%zu rows through steps %d to %d differ with %d threads, tiles of %d and "
                       "reads of %zu",
                       input.count, run.first, run.last, files.threads, run.tile, run.read_size);
@@ -240,8 +244,8 @@ const char *use_cpu_level(int index)
         before = getenv("UTTER_CPU");
         if (before) before = keep_until_exit(strdup(before));
     }
-    /* Levels that share a name cannot be chosen apart. */
-    const cpu_level *level = cpu_level_at(0);
+    /* Levels that share a name cannot be chosen apart. Through ggml, one is enough. */
+    const cpu_level *level = on_ggml() && index ? NULL : cpu_level_at(0);
     for (int at = 1; level && index > 0; at++) {
         const char *name = level->name;
         level = cpu_level_at(at);

@@ -139,3 +139,15 @@ double snr_db(const float *want, const float *got, size_t count)
     }
     return 10 * log10(signal / error);
 }
+
+bool on_ggml(void)
+{
+    const char *device = getenv("UTTER_DEVICE");
+    return device && *device && strcmp(device, "cpu") != 0;
+}
+
+bool results_agree(const float *want, const float *got, size_t count, double least_db_on_ggml)
+{
+    return memcmp(want, got, count * sizeof *want) == 0 ||
+           (on_ggml() && snr_db(want, got, count) >= least_db_on_ggml);
+}

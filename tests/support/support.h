@@ -49,4 +49,12 @@ float test_random_float(uint64_t *state);                    /* -1 to 1 */
 /* Signal over error in dB: infinite if they are equal, and NaN if either holds one. */
 double snr_db(const float *want, const float *got, size_t count);
 
+/* Whether $UTTER_DEVICE sends the test through ggml, as those of tests/ggml are sent. */
+bool on_ggml(void);
+
+/* Two ways to one result give the same bits on our CPU back end. ggml chooses its kernels by the
+ * number of rows, so there they agree only within the rounding of their products. */
+enum { GGML_F32_DB = 90, GGML_ROUNDED_DB = 25 };
+bool results_agree(const float *want, const float *got, size_t count, double least_db_on_ggml);
+
 #endif

@@ -229,7 +229,7 @@ static void cached_and_uncached_logits_are_equal(void **state)
         for (size_t i = 0; i < t; i++)
             assert_ok(valle_lay_token(&afresh.layout, 0, TABLE_AR, fed.codes[i]));
         assert_ok(valle_step(&afresh, 0, &want));
-        assert_memory_equal(want, got + VALLE_CODES + 1, (VALLE_CODES + 1) * sizeof *want);
+        assert_true(results_agree(want, got + VALLE_CODES + 1, VALLE_CODES + 1, GGML_F32_DB));
     }
     valle_pass_free(&cached);
     valle_pass_free(&afresh);

@@ -82,7 +82,8 @@ static void auto_is_f32_and_others_can_be_asked_for(void **state)
     (void)state;
     const rows f32 = decode_with(tiny(UTTER_PRECISION_F32));
     require(rows_equal(f32, decode_with(tiny(UTTER_PRECISION_AUTO))));
-    require(assert_sounds_alike("q16", f32, decode_with(tiny(UTTER_PRECISION_Q16)), 60) < 110);
+    const double q16_db = on_ggml() ? 54 : 60; /* Half floats have a bit or two less. */
+    require(assert_sounds_alike("q16", f32, decode_with(tiny(UTTER_PRECISION_Q16)), q16_db) < 110);
     require(assert_sounds_alike("bf16", f32, decode_with(tiny(UTTER_PRECISION_BF16)), 30) < 60);
     test_codec c;
     assert_fails(try_open_codec(tiny(UTTER_PRECISION_Q8), &c), UTTER_EUNSUPPORTED, "8-bit");

@@ -131,6 +131,7 @@ static bool knows_op(const job *j)
     case OP_ACTIVATE: return knows_activation(op->activation);
     case OP_SNAKE: return knows_snake(op->snake);
     case OP_CONCAT: return !holds_ids(op);
+    case OP_REARRANGE: return op->order <= ROWS_LED_BY_MIRROR && !holds_ids(op->in[0]);
     case OP_ATTENTION:
     case OP_REMEMBER: return knows_attention(op->attention) && knows_keys(j);
     case OP_ADD:

@@ -2,13 +2,41 @@
  *
  * A GPU's matrix units round both factors to 11 bits, whatever their type: as TF32 on CUDA, and as
  * half floats on Metal and Vulkan. That would leave 65 dB, too little for durations and for a
- * codec's codes. So each factor is split into two parts that survive the rounding, and three
- * products give about 21 bits. */
+ * codec's codes. The kernels for single rows do not round, so a small product is a batch of those.
+ * In a large one each factor is split into two parts that survive the rounding. */
 #include <float.h>
 
 #include "backends/ggml/plan.h"
 
-enum { KEPT_BITS = 11 };
+enum {
+    KEPT_BITS = 11,
+    FEW_ROWS = 3,          /* that share one of those kernels, on every kind of device */
+    MOST_BATCH = 1 << 15,  /* CUDA's grids are under 2^16 blocks high. */
+    SMALL_TERMS = 1 << 26, /* These should take about as long as the 16 launches of a split. */
+};
+
+/* bf16 is summed in f32 anyway, and CUDA would take the request as one to widen it. */
+static node *product(builder *b, node *left, node *right)
+{
+    node *y = GGML(mul_mat, left, right);
+    if (left->type != GGML_TYPE_BF16) ggml_mul_mat_set_prec(y, GGML_PREC_F32);
+    return y;
+}
+
+/* CUDA's kernels for rows read pairs. */
+static node *even(builder *b, node *x)
+{
+    if (x->ne[0] % 2 == 0) return x;
+    node *zeros = gpu_zeros(b, 1, x->ne[1], x->ne[2] * x->ne[3]);
+    return GGML(concat, x, GGML(reshape_4d, zeros, 1, x->ne[1], x->ne[2], x->ne[3]), 0);
+}
+
+static node *row_by_row(builder *b, node *left, node *right)
+{
+    const int64_t *ne = right->ne;
+    node *rows = GGML(reshape_4d, gpu_dense(b, right), ne[0], 1, ne[1] * ne[2], ne[3]);
+    return GGML(reshape_4d, product(b, left, rows), left->ne[1], ne[1], ne[2], ne[3]);
+}
 
 /* x = high + low / 2^KEPT_BITS. The scale keeps `low` above the least half floats. */
 typedef struct {
@@ -24,25 +52,18 @@ static parts split(builder *b, node *x)
     return (parts){ high, GGML(scale, GGML(sub, x, high), 1 << KEPT_BITS) };
 }
 
-/* bf16 is summed in f32 anyway, and CUDA would take the request as one to widen it. */
-static node *product(builder *b, node *left, node *right)
+static node *by_parts(builder *b, parts l, parts r)
 {
-    node *y = GGML(mul_mat, left, right);
-    if (left->type != GGML_TYPE_BF16) ggml_mul_mat_set_prec(y, GGML_PREC_F32);
-    return y;
-}
-
-/* Every kind of device has kernels in plain f32 for so few rows. */
-static bool meets_matrix_units(const builder *b, const node *right)
-{
-    const int64_t few_rows = ggml_is_matrix(right) ? 3 : 1;
-    return b->device->is_gpu && (right->ne[1] > few_rows || right->ne[0] % 2);
+    node *small = GGML(add, product(b, l.low, r.high), product(b, l.high, r.low));
+    return GGML(add, product(b, l.high, r.high), GGML(scale, small, 1.0f / (1 << KEPT_BITS)));
 }
 
 node *gpu_product(builder *b, node *left, node *right)
 {
-    if (!b->exact || !meets_matrix_units(b, right)) return product(b, left, right);
-    const parts l = split(b, left), r = split(b, right);
-    node *small = GGML(add, product(b, l.low, r.high), product(b, l.high, r.low));
-    return GGML(add, product(b, l.high, r.high), GGML(scale, small, 1.0f / (1 << KEPT_BITS)));
+    if (!b->exact || !b->device->is_gpu) return product(b, left, right);
+    if (right->ne[1] <= (ggml_is_matrix(right) ? FEW_ROWS : 1))
+        return product(b, even(b, left), even(b, right));
+    if (ggml_nrows(right) <= MOST_BATCH && left->ne[1] * ggml_nelements(right) <= SMALL_TERMS)
+        return row_by_row(b, even(b, left), even(b, right));
+    return by_parts(b, split(b, left), split(b, right));
 }

@@ -149,10 +149,34 @@ static node *concat(builder *b, node *left, node *right)
     return GGML(concat, left, right, 0);
 }
 
+enum { ROW_ORDER, INPUT_ROWS };
+
+/* A row of zeros follows the input's. */
+static void fill_sources(const device *d, const feed *f, sequence_list sequences, void *values)
+{
+    (void)d, (void)sequences;
+    const int64_t count = f->facts[INPUT_ROWS];
+    for (int64_t i = 0; i < f->width; i++) {
+        const int64_t row = source_row((row_order)f->facts[ROW_ORDER], i, count);
+        ((int32_t *)values)[i] = (int32_t)(row >= 0 && row < count ? row : count);
+    }
+}
+
+static node *rearrange(builder *b, const job *j)
+{
+    const int64_t count = j->in[0].length;
+    const feed sources = { fill_sources, .facts = { j->op->order, count }, .width = j->rows,
+                           .rows = 1, .type = GGML_TYPE_I32 };
+    node *x = gpu_stack(b, count ? gpu_input_rows(b, j, 0, (span){ 0, count }) : NULL,
+                        gpu_zeros(b, j->op->channels, 1, 1));
+    return GGML(get_rows, x, gpu_feed(b, sources));
+}
+
 node *gpu_row_op(builder *b, const job *j)
 {
     const tensor *op = j->op;
     if (op->op == OP_EMBED) return embed(b, j);
+    if (op->op == OP_REARRANGE) return rearrange(b, j);
     node *x = gpu_input(b, j, 0);
     switch (op->op) {
     case OP_LAYER_NORM: return layer_norm(b, &op->norm, x);

@@ -1,0 +1,41 @@
+# This back end's own tests, and the op and reference tests of the folders before it, each on
+# ggml's CPU device (ggml.cpu.NAME) and on the first GPU (ggml.gpu.NAME).
+if(NOT ggml_libraries)
+    return()
+endif()
+
+add_executable(test_backend backend.c ../graph/twin.c)
+target_include_directories(test_backend SYSTEM PRIVATE
+    $<TARGET_PROPERTY:utter_ggml,INCLUDE_DIRECTORIES>)
+target_link_libraries(test_backend PRIVATE test_support utter_devices)
+add_executable(test_devices devices.c)
+target_link_libraries(test_devices PRIVATE tiny_dia test_text_models)
+
+add_custom_target(ggml_tests)
+set(programs "") # for scripts/check-gpu, whose host may lack CTest
+
+function(test_through_ggml name labels)
+    string(REPLACE "." "_" program test.${name})
+    add_dependencies(ggml_tests ${program})
+    add_test(NAME ggml.cpu.${name} COMMAND ${program})
+    add_test(NAME ggml.gpu.${name}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/if-gpu $<TARGET_FILE:utter_cli>
+                     $<TARGET_FILE:${program}>)
+    set_tests_properties(ggml.cpu.${name} PROPERTIES ENVIRONMENT UTTER_DEVICE=ggml-cpu)
+    set_tests_properties(ggml.gpu.${name} PROPERTIES ENVIRONMENT UTTER_DEVICE=gpu)
+    set_tests_properties(ggml.cpu.${name} ggml.gpu.${name} PROPERTIES
+                         SKIP_RETURN_CODE 77 TIMEOUT 3600 LABELS "${labels}")
+    set(programs "${programs}$<TARGET_FILE:${program}>\n" PARENT_SCOPE)
+endfunction()
+
+test_through_ggml(backend "")
+test_through_ggml(devices "")
+get_property(names GLOBAL PROPERTY UTTER_TEST_NAMES)
+foreach(name IN LISTS names)
+    if(name MATCHES "^graph\\.|^nn\\.transformer$|\\.tiny$")
+        test_through_ggml(${name} "")
+    elseif(name MATCHES "\\.real($|\\.)")
+        test_through_ggml(${name} download)
+    endif()
+endforeach()
+file(GENERATE OUTPUT programs.txt CONTENT "${programs}")
