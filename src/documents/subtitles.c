@@ -112,8 +112,8 @@ static utter_status put_cue(utter_subtitles *s, cue c)
 
     const size_t length = characters_in(c.text, (size_t)(c.end - c.text));
     const size_t width = DIV_UP(length, DIV_UP(length, LINE_LENGTH));
-    size_t column = 0;
-    for (const char *p = c.text, *word_end = p; p < c.end; column += !U8_IS_TRAIL(*p), p++) {
+    size_t column = 0, left = length;
+    for (const char *p = c.text, *word_end = p; p < c.end; p++) {
         if (p >= word_end && c.word.mark < c.words_end &&
             strncmp(p, c.word.text, strlen(c.word.text)) == 0) {
             const uint64_t start = milliseconds(s, c.word.mark->start);
@@ -123,9 +123,10 @@ static utter_status put_cue(utter_subtitles *s, cue c)
             c.word = next_entry(c.word);
         }
         const size_t next = *p == ' ' ? characters_in(p + 1, strcspn(p + 1, " ")) : 0;
-        const bool wraps = next && length > LINE_LENGTH && column + next / 2 >= width;
+        const bool wraps = next && column + left > LINE_LENGTH && column + next / 2 >= width;
         TRY(wraps ? buffer_printf(&s->out, "\n") : put_character(s, p));
-        if (wraps) column = 0;
+        column = wraps ? 0 : column + !U8_IS_TRAIL(*p);
+        left -= !U8_IS_TRAIL(*p);
     }
     return buffer_printf(&s->out, "\n\n");
 }

@@ -104,7 +104,7 @@ TEST(the_playlist_has_the_chapters_that_are_there)
 
 TEST(stopped_after_any_step_it_ends_with_the_same_files)
 {
-    order o = { .format = UTTER_FORMAT_WAV, .subtitles = UTTER_SUBTITLES_VTT };
+    order o = { LIST(EBB, "<p>In</p>"), WAV, .subtitles = UTTER_SUBTITLES_VTT };
     record("want", o);
     for (int steps = 1;; steps++) {
         const char *folder = KEPT("%d", steps);

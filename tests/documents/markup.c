@@ -1,4 +1,5 @@
 /* Markdown, HTML and SSML as words, and what must hold for any text. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "documents/markup.h"
@@ -236,6 +237,50 @@ TEST(no_word_is_lost_or_moved_and_marks_point_at_their_words)
     }
 }
 
+/* Copies stretches of a text over others, and puts in signs. */
+static void garble(uint64_t *seed, char *text, int size)
+{
+    static const char signs[] = "<>&;\"'/=[]()*_`#|\\\n -.,:$%019IVX";
+    for (int n = test_random_between(seed, 1, 6); n > 0; n--) {
+        const int to = test_random_between(seed, 0, size - 1);
+        const int from = test_random_between(seed, 0, size - 1);
+        if (test_random(seed) % 2)
+            text[to] = signs[test_random(seed) % (sizeof signs - 1)];
+        else
+            memmove(text + to, text + from, test_random(seed) % MIN(12, size - MAX(to, from)));
+    }
+}
+
+/* UTTER_FUZZ_ROUNDS makes it longer. */
+TEST(a_garbled_document_gives_one_result_however_it_arrives)
+{
+    static const char *const samples[] = {
+        "# T #\n1. **a** [b](c) `d`\n> | é | 2 |\n|-|-|\n```\nx\n```\n[[a]] ![e](f) &#33;",
+        "Dr. A. B. paid $1,200.50 on 1/2/2003, 9:07 p.m.--At 5 km/h. Henry VIII a@b.io v1.2 ½ -3%",
+        "---\na: b\n---\n<div>\n<p>a</p>\n\n- b\n  2. c &amp; <br>\n\n[d]: e\n***\n|a|\n|-|\n|[d]|",
+        "<html><ol start='2'><li>a&eacute;<sup>2</sup><img alt='b'><script>c</script><pre>d\n<!--",
+        "<speak><say-as interpret-as='fraction'>1 2/3</say-as><sub alias='1 a'>b. C</sub>"
+        "<break time='1s'/><phoneme ph='a'/><![CDATA[<]]></speak>",
+    };
+    const char *rounds = getenv("UTTER_FUZZ_ROUNDS");
+    for (uint64_t round = 0; round < (rounds ? strtoull(rounds, NULL, 10) : 300); round++) {
+        uint64_t seed = round;
+        const utter_speak_options options = SPEAKING(.markup = round % COUNT_OF(samples));
+        buffer text = { 0 }, whole = { 0 }, parts = { 0 };
+        assert_ok(buffer_printf(&text, "%s", samples[options.markup]));
+        garble(&seed, text.data, (int)text.size);
+        const byte_string bytes = { text.data, text.size };
+        const utter_status status = try_reading(bytes, options, SIZE_MAX, &whole);
+        require(status == UTTER_OK || status == UTTER_EFORMAT);
+        if (try_reading(bytes, options, 1 + round % 3, &parts) != status ||
+            (status == UTTER_OK && strcmp(buffer_text(&whole), buffer_text(&parts)) != 0))
+            fail_test("this is read differently in parts: %s", text.data);
+        buffer_free(&text);
+        buffer_free(&whole);
+        buffer_free(&parts);
+    }
+}
+
 TEST(a_long_sentence_is_split_at_clauses_or_words)
 {
     const char *words =
@@ -264,6 +309,7 @@ int main(void)
         cmocka_unit_test(faulty_ssml_is_refused_with_its_cause),
         cmocka_unit_test(empty_damaged_and_oversized_text_is_refused_in_every_markup),
         cmocka_unit_test(no_word_is_lost_or_moved_and_marks_point_at_their_words),
+        cmocka_unit_test(a_garbled_document_gives_one_result_however_it_arrives),
         cmocka_unit_test(a_long_sentence_is_split_at_clauses_or_words),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

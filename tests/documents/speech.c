@@ -141,6 +141,10 @@ TEST(a_long_sentence_becomes_short_cues)
     }
     assert_int_equal(words, WORDS);
     assert_non_null(strstr(text, "\n\n2\n00:00:08,000 --> 00:00:16,000\n"));
+
+    marks[0].text = "The 6:00 ferry costs $3.05; the 9:07 costs $1.";
+    assert_non_null(
+        strstr(subtitles_of("two.srt", marks, 1), "costs\n$3.05; the 9:07 costs $1.\n"));
 }
 
 int main(void)
