@@ -4,6 +4,7 @@ target_link_libraries(test_client PUBLIC tiny_dia test_text_models)
 foreach(name access completions lifetime speech voices)
     utter_test(server.${name} SOURCES ${name}.c USES test_client)
 endforeach()
+utter_test(server.families SOURCES families.c USES test_client tiny_kokoro tiny_tortoise tiny_valle)
 utter_test(server.scheduler SOURCES scheduler.c USES utter_server)
 
 # For the Python tests here, which scripts/test-server runs.

@@ -31,6 +31,15 @@ void export_models(void)
     run_ok("sed s/160/100000/ \"$PARALLEL/config.json\" > \"$ENDLESS\"");
 }
 
+buffer output_of(const char *command)
+{
+    const buffer *output = &run_ok("%s", command)->output;
+    buffer copy = { 0 };
+    assert_ok(buffer_append(&copy, output->data, output->size));
+    keep_until_exit(copy.data);
+    return copy;
+}
+
 /* ---- The server ------------------------------------------------------------------------------ */
 
 process *serve(const char *options)
@@ -111,6 +120,31 @@ int begin_post(const char *path, const char *json_format, ...)
 reply call(const char *method, const char *path, const char *headers)
 {
     return end_call(begin_call(method, path, headers, NULL, 0));
+}
+
+#define PART "--edge\r\nContent-Disposition: form-data; name=\"%s\"%s\r\n\r\n"
+
+buffer form_of(const char *const *fields)
+{
+    buffer form = { 0 };
+    for (; *fields; fields++) {
+        const char *value = strchr(*fields, '=') + 1;
+        const char *name = KEPT("%.*s", (int)(value - 1 - *fields), *fields);
+        buffer file = *value == '@' ? read_file(value + 1) : (buffer){ 0 };
+        assert_ok(buffer_printf(&form, PART "%s", name, file.size ? "; filename=\"../x\"" : "",
+                                file.size ? "" : value));
+        assert_ok(buffer_append(&form, buffer_text(&file), file.size));
+        assert_ok(buffer_printf(&form, "\r\n"));
+        buffer_free(&file);
+    }
+    assert_ok(buffer_printf(&form, "--edge--\r\n"));
+    keep_until_exit(form.data);
+    return form;
+}
+
+reply send_form(buffer form)
+{
+    return end_call(begin_call("POST", VOICES, FORM_TYPE, form.data, form.size));
 }
 
 /* ---- Replies --------------------------------------------------------------------------------- */

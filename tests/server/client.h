@@ -20,6 +20,8 @@
 /* Sets $DIA, $CODEC, $ENDLESS, and those of export_voices() and export_text_models(). */
 void export_models(void);
 
+buffer output_of(const char *command); /* It lasts until the program exits. */
+
 #define server_test(function)                                                                      \
     cmocka_unit_test_setup_teardown(function, enter_fresh_folder, stop_any_server)
 int stop_any_server(void **state); /* It must end well. */
@@ -49,6 +51,11 @@ int begin_post(const char *path, const char *json_format, ...) PRINTF_LIKE(2, 3)
 reply end_call(int socket);
 #define post(...) end_call(begin_post(__VA_ARGS__))
 reply call(const char *method, const char *path, const char *headers);
+
+#define FORM_TYPE "Content-Type: multipart/form-data; boundary=edge\r\n"
+buffer form_of(const char *const *fields); /* "NAME=VALUE" and "NAME=@FILE" */
+reply send_form(buffer form);
+#define upload(...) send_form(form_of(LIST(__VA_ARGS__)))
 
 void await_reply(int socket); /* Reads nothing. */
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "audio/decoded.h"
+#include "cli/spoken.h"
 #include "server/client.h"
 
 #define TEXT "Left. Right. Straight on."
@@ -14,11 +15,7 @@
 
 static buffer said(const char *options)
 {
-    const buffer *output = &run_ok("utter say '" TEXT "' --seed 7 -o - %s", options)->output;
-    buffer copy = { 0 };
-    assert_ok(buffer_append(&copy, output->data, output->size));
-    keep_until_exit(copy.data);
-    return copy;
+    return output_of(KEPT("utter say '" TEXT "' --seed 7 -o - %s", options));
 }
 
 static decoded decode(buffer sound)

@@ -7,36 +7,8 @@
 #include "dia/tiny_dia.h"
 #include "server/client.h"
 
-#define FORM_TYPE "Content-Type: multipart/form-data; boundary=edge\r\n"
-#define PART "--edge\r\nContent-Disposition: form-data; name=\"%s\"%s\r\n\r\n"
 #define WORDS "text=" TRANSCRIPT
 #define SPEAK "{'input':'Hi.','seed':3,'max_tokens':60,'response_format':'wav','voice':'%s'}"
-
-/* Of "NAME=VALUE" and "NAME=@FILE". */
-static buffer form_of(const char *const *fields)
-{
-    buffer form = { 0 };
-    for (; *fields; fields++) {
-        const char *value = strchr(*fields, '=') + 1;
-        const char *name = KEPT("%.*s", (int)(value - 1 - *fields), *fields);
-        buffer file = *value == '@' ? read_file(value + 1) : (buffer){ 0 };
-        assert_ok(buffer_printf(&form, PART "%s", name, file.size ? "; filename=\"../x\"" : "",
-                                file.size ? "" : value));
-        assert_ok(buffer_append(&form, buffer_text(&file), file.size));
-        assert_ok(buffer_printf(&form, "\r\n"));
-        buffer_free(&file);
-    }
-    assert_ok(buffer_printf(&form, "--edge--\r\n"));
-    keep_until_exit(form.data);
-    return form;
-}
-
-static reply send_form(buffer form)
-{
-    return end_call(begin_call("POST", VOICES, FORM_TYPE, form.data, form.size));
-}
-
-#define upload(...) send_form(form_of(LIST(__VA_ARGS__)))
 #define CLIP "audio_sample=@clip.wav"
 
 static void a_cloned_voice_is_the_commands_and_outlasts_the_server(void **state)

@@ -1,0 +1,72 @@
+/* The voice models that the other tests here do not use, beside what `utter say` makes. */
+#include <stdlib.h>
+
+#include "audio/decoded.h"
+#include "kokoro/run.h"
+#include "tortoise/tiny_tortoise.h"
+#undef GREEDY
+#include "valle/tiny_valle.h"
+
+#include "server/client.h"
+
+#define SPEAK "{'input':'Hi.','seed':7,'response_format':'wav','voice':'%s'%s}"
+
+static buffer said(const char *model, const char *options)
+{
+    return output_of(KEPT("utter say Hi. --seed 7 --threads 1 -o - %s %s", model, options));
+}
+
+static void kokoro_takes_names_and_mixes_but_no_files(void **state)
+{
+    (void)state;
+    const char *model = KEPT("-m '%s'", tiny_kokoro());
+    run_ok("cp \"$(dirname '%s')/voices/af_bella.bin\" mine.bin", tiny_kokoro());
+    const buffer file = said(model, "--voice mine.bin");
+    const buffer mix = said(model, "--voice af_heart:2,bf_emma");
+    serve(KEPT("%s --alias nova=af_bella", model));
+    assert_same_bytes(body_of(post(SPEECH, SPEAK, "nova", "")), file);
+    assert_same_bytes(body_of(post(SPEECH, SPEAK, "af_heart:2,bf_emma", "")), mix);
+    for (const char *const *voice = LIST("mine.bin", "./mine.bin", "af_heart,mine.bin"); *voice;
+         voice++)
+        assert_refused(post(SPEECH, SPEAK, *voice, ""), 400, "voice", "mine.bin");
+    /* Its namesake is sought, and is not on this machine. */
+    assert_contains((buffer[]){ post(SPEECH, SPEAK, "onyx", "").body }, "am_onyx");
+}
+
+static void assert_clones(const char *model, const char *option, const char *field)
+{
+    save_audio("clip.wav", dac_audio(), 22050);
+    const buffer nobody = said(model, option);
+    const buffer cloned = said(model, KEPT("%s --voice clip.wav", option));
+    serve(model);
+    assert_same_bytes(body_of(post(SPEECH, SPEAK, "alloy", field)), nobody);
+    json_of(upload("name=mine", "audio_sample=@clip.wav", "text="));
+    assert_same_bytes(body_of(post(SPEECH, SPEAK, "mine", field)), cloned);
+    assert_refused(post(SPEECH, SPEAK, "clip.wav", field), 400, "voice", "no voice");
+}
+
+static void tortoise_clones(void **state)
+{
+    (void)state;
+    assert_clones(KEPT("-m '%s'", tiny_tortoise(5)), "--set top_k=5", ",'top_k':5");
+}
+
+static void valle_clones(void **state)
+{
+    (void)state;
+    assert_clones(KEPT("-m '%s' --part codec='%s' --part vocoder='%s'", tiny_valle("old"),
+                       valle_encodec(), valle_vocos()),
+                  "--set max_duration=5", ",'max_duration':5");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        server_test(kokoro_takes_names_and_mixes_but_no_files),
+        server_test(tortoise_clones),
+        server_test(valle_clones),
+    };
+    setenv("UTTER_CACHE", "off", 1);
+    unsetenv("UTTER_API_KEY");
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
