@@ -73,7 +73,7 @@ def compare(utter: Utter, args: argparse.Namespace) -> dict[str, float]:
     words += [] if is_fast else ["preset=short"]
     parts = FAST_PARTS if is_fast else [part for part in PARTS if part != "hifidecoder"]
     files = {part: args.folder / f"{part}.pth" for part in parts}
-    peer = None if args.no_peer else Maker({p: loaded(f) for p, f in files.items()}, True)
+    peer = None if args.no_peer else Maker({p: loaded(f) for p, f in files.items()}, kv_cache=True)
 
     brief = ["max_mel_tokens=1", "temperature=0", *([] if is_fast else ["diffusion_iterations=2"])]
     utter.speak(words + brief)  # loads the networks

@@ -89,7 +89,9 @@ PARTS = list(ATTRIBUTES)
 
 def loaded(file: Path) -> Any:
     """A file of the published size. Some hold tensors that their class no longer has."""
-    module, tensors = network(file.stem, Sizes()), torch.load(file, "cpu", mmap=True)
+    with mock.patch.multiple(Tensor, normal_=lambda x, *_, **__: x, uniform_=lambda x, *_, **__: x):
+        module = network(file.stem, Sizes())  # with no time spent on first values
+    tensors = torch.load(file, "cpu")
     report = module.load_state_dict(tensors.get("model_g", tensors), strict=False, assign=True)
     assert not report.missing_keys
     return module

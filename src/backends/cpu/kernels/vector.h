@@ -93,9 +93,12 @@ INLINE float vtop(vf v)
     return MAX(x[0], x[1]);
 }
 
+/* The empty statement keeps the compiler from regrouping the sums, for which it lacks registers. */
 INLINE vi dot_q16(vi sums, vi x, vi w)
 {
-    return sums + (vi)_mm256_madd_epi16((__m256i)x, (__m256i)w);
+    sums += (vi)_mm256_madd_epi16((__m256i)x, (__m256i)w);
+    __asm__("" : "+x"(sums));
+    return sums;
 }
 
 INLINE vi dot_q4(vi sums, vi x, vi w)
