@@ -6,9 +6,6 @@ from typing import Any
 
 import torch
 from transformers import EncodecConfig, EncodecModel
-from vocos.heads import ISTFTHead
-from vocos.models import VocosBackbone
-from vocos.pretrained import Vocos
 
 CODEBOOK_DECAY = 0.93  # Each codebook is a little smaller than the last, like what it codes.
 
@@ -43,6 +40,10 @@ def random_vocos(folder: Path, seed: int = 1, phase_spread: float = 3.0) -> Any:
     Its own feature extractor downloads EnCodec, so this one has only the table of codebooks:
     call vocos_features() in place of codes_to_features(). `phase_spread` is in radians.
     """
+    from vocos.heads import ISTFTHead  # gpu_speed.py runs without these.
+    from vocos.models import VocosBackbone
+    from vocos.pretrained import Vocos
+
     codebooks = torch.nn.ParameterDict({"codebook_weights": torch.empty(16 * 1024, 128)})
     backbone = VocosBackbone(128, 384, 1152, 8, adanorm_num_embeddings=4)
     model = Vocos(codebooks, backbone, ISTFTHead(384, 1280, 320, "same")).eval()

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import AutoencoderOobleck
 from transformers import DacConfig, DacModel
 
 GAINS = {"encoder.conv1": 3.0, "decoder.conv2": 0.2}  # Audio is well below 1.
@@ -63,6 +62,8 @@ def save_vae(folder: Path) -> Any:
 
     The file is bf16, as the published one is. The module holds the same values in f32.
     """
+    from diffusers import AutoencoderOobleck  # gpu_speed.py runs without it.
+
     model = AutoencoderOobleck(downsampling_ratios=[2, 4, 4, 6, 10], sampling_rate=48000).eval()
     redraw(model)
     model.bfloat16().save_pretrained(folder)

@@ -57,8 +57,10 @@ def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 
 class Peer:
     def __init__(self, path: Path, text: list[int], prompt: Tensor) -> None:
+        """On PyTorch's default device, in its default type."""
         self.weights = {
-            name.removesuffix(".weight"): w.clone() for name, w in load_file(path).items()
+            name.removesuffix(".weight"): w.to(torch.empty(0), copy=True)
+            for name, w in load_file(path).items()
         }
         self.text, self.prompt = text, prompt
         self.cache = torch.empty(0)

@@ -34,3 +34,14 @@ configure() {
     [ -f "$folder/CMakeCache.txt" ] || generator=(-G Ninja)
     cmake -S "$root" -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >/dev/null
 }
+
+# build_for_gpu FOLDER   With the ggml that CMake finds, as by $CMAKE_PREFIX_PATH.
+build_for_gpu() {
+    install_packages "${build_packages[@]}" libcmocka-dev
+    configure "$1" -DUTTER_TESTS=ON
+    if [ ! -f "$1/tests/ggml/programs.txt" ]; then
+        echo "There is no shared ggml of 0.12 or later; docs/gpu.md says how to get one." >&2
+        exit 1
+    fi
+    cmake --build "$1" --parallel --target ggml_tests utter_shared
+}
