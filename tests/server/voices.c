@@ -7,7 +7,7 @@
 #include "dia/tiny_dia.h"
 #include "server/client.h"
 
-#define WORDS "text=" TRANSCRIPT
+#define WORDS ("text=" TRANSCRIPT)
 #define SPEAK "{'input':'Hi.','seed':3,'max_tokens':60,'response_format':'wav','voice':'%s'}"
 #define CLIP "audio_sample=@clip.wav"
 

@@ -27,9 +27,9 @@ struct job {
     job *next;
     pthread_cond_t wake;
     job_state state;
+    cancel_reason cancelled;
     double due;   /* when its listener runs out */
     double began; /* its latest turn */
-    cancel_reason cancelled;
     void (*interrupt)(void *work);
     void *work;
 };
