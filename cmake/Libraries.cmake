@@ -47,6 +47,9 @@ foreach(kind shared static)
             DESTINATION ${cmake_folder})
 endforeach()
 install(FILES include/utter.h TYPE INCLUDE)
+# For pip. A wheel holds no links, and this name is the same on every system.
+install(PROGRAMS $<TARGET_FILE:utter_shared> RENAME libutter DESTINATION utter
+        COMPONENT python EXCLUDE_FROM_ALL)
 
 # The package files find everything from their own place, so an installed tree may move.
 file(RELATIVE_PATH pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
