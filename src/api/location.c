@@ -79,7 +79,6 @@ static utter_status try_layout(location *at, const char *folder, const family *f
     const utter_status status = folder ? holds_any_part(f, main_file, &fits) : UTTER_OK;
     if (fits) {
         at->family = f;
-        at->companion = f->companion;
         at->main_file = main_file;
     } else {
         free(main_file);
@@ -199,7 +198,6 @@ static utter_status find_short_name(location *at, const char *name)
         TRY((*f)->find_name(name, &at->repo, &at->main_file));
         if (!at->repo) continue;
         at->family = *f;
-        at->companion = (*f)->companion;
         TRY(hub_list_cached(at->repo, &at->cached));
         return at->main_file ? UTTER_OK : find_in_repo(at);
     }

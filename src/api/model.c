@@ -22,8 +22,9 @@ utter_status utter_pull(const char *name, utter_progress_fn progress, void *user
 {
     model_files files;
     const utter_model_options o = { .progress = progress, .user = user };
-    const utter_status status =
-        model_files_locate(&files, name ? name : UTTER_DEFAULT_MODEL, &o, true);
+    utter_status status = model_files_locate(&files, name ? name : UTTER_DEFAULT_MODEL, &o, true);
+    if (status == UTTER_OK && files.family->pull_rest)
+        status = files.family->pull_rest(&(hub_options){ progress, user, .refresh = true });
     model_files_free(&files);
     return status;
 }

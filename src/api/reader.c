@@ -77,7 +77,7 @@ void utter_reader_free(utter_reader *reader)
     free(reader);
 }
 
-static void mix_request(uint64_t *hash, const utter_model *model, const speech_request *r)
+static utter_status mix_request(uint64_t *hash, const utter_model *model, const speech_request *r)
 {
     const double numbers[] = { r->voice, r->language, r->speed };
     mix(hash, numbers, sizeof numbers);
@@ -88,12 +88,13 @@ static void mix_request(uint64_t *hash, const utter_model *model, const speech_r
         mix_text(hash, model->family->settings[i].name);
         mix(hash, &r->settings.at[i], sizeof r->settings.at[i]);
     }
-    if (r->voice_mix) mix_text(hash, r->voice_mix);
-    if (!r->cloned) return;
+    const speech_family *f = model->family->speech;
+    if (!r->cloned) return f->hash_voice ? f->hash_voice(model->speech, r, hash) : UTTER_OK;
     mix_text(hash, buffer_text(&r->cloned->text));
     mix(hash, r->cloned->codes.data, r->cloned->codes.size);
     for (int i = 0; i < VOICE_LATENTS; i++)
         mix(hash, r->cloned->latents[i].data, r->cloned->latents[i].size);
+    return UTTER_OK;
 }
 
 static utter_status mix_pieces(uint64_t *hash, utter_reader *r, byte_string text)
@@ -113,8 +114,8 @@ utter_status fingerprint_speech(const utter_model *model, const utter_speak_opti
 {
     utter_reader *r;
     TRY(utter_reader_open(model, options, &r));
-    mix_request(hash, model, &r->request);
-    const utter_status status = mix_pieces(hash, r, text);
+    utter_status status = mix_request(hash, model, &r->request);
+    if (status == UTTER_OK) status = mix_pieces(hash, r, text);
     *length = splitter_reach(r->request.text);
     utter_reader_free(r);
     return status;

@@ -167,6 +167,10 @@ typedef struct {
 
     /* If not NULL, its voices are latents, and this reads those that its maker's code saves. */
     utter_status (*import_voice)(const speech_model *model, const char *path, utter_voice *voice);
+
+    /* If its voices are files apart from the model, adds a request's to a hash. Otherwise NULL. */
+    utter_status (*hash_voice)(const speech_model *model, const speech_request *request,
+                               uint64_t *hash);
 } speech_family;
 
 /* ---- Text ------------------------------------------------------------------------------------ */
@@ -283,8 +287,7 @@ struct family {
     const step_set *part_steps;     /* of a codec: the steps that need each part. NULL means all. */
     const char *const *part_models; /* the short name of each part that is a model; may be NULL */
     bool has_optional_parts;        /* A later part that is not there is NULL. */
-    const char *companion; /* in its short names' repositories: a file to fetch with the main one */
-    bool is_large;         /* Packing its weights takes long enough to keep them on disk. */
+    bool is_large; /* Packing its weights takes long enough to keep them on disk. */
     /* The file of a later part, for the caller to free; NULL when out of memory. */
     char *(*part_file)(const char *main_file, int part);
 
@@ -292,6 +295,8 @@ struct family {
      * one model. The caller frees both. */
     utter_status (*find_name)(const char *name, char **repo, char **main_file);
     utter_status (*list)(uint32_t flags, utter_model_entry_fn each, void *user);
+    /* Fetches what requests would otherwise fetch when they first need it. May be NULL. */
+    utter_status (*pull_rest)(const hub_options *options);
 
     /* Declares the model's keys and tensors, and finishes the file. */
     utter_status (*convert)(const model_source *from, gguf_writer *out);

@@ -1,5 +1,5 @@
 add_library(tiny_kokoro STATIC run.c)
-target_link_libraries(tiny_kokoro PUBLIC test_codec_models)
+target_link_libraries(tiny_kokoro PUBLIC test_codec_models test_reading)
 
 foreach(name tiny files speech)
     utter_test(kokoro.${name} SOURCES ${name}.c USES tiny_kokoro)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/shell.h"
+#include "documents/epubs.h"
 #include "kokoro/run.h"
 #include "support/mock_hub.h"
 #include "support/onnx_writer.h"
@@ -117,13 +118,25 @@ static void the_command_fetches_the_model_and_its_voices(void **state)
     publish(hub, "onnx/model.onnx", tiny_onnx());
     publish(hub, "voices/af_heart.bin", scratch_path("tiny/voices/af_heart.bin"));
     publish(hub, "voices/af_bella.bin", scratch_path("tiny/voices/af_bella.bin"));
-    run_ok("utter pull kokoro && HF_HUB_OFFLINE=1 " SAY "-o heart.wav");
-    run_ok(SAY "--voice af_bella -o bella.wav && ! cmp heart.wav bella.wav");
+    run_ok(SAY "-o heart.wav && utter pull kokoro");
+    run_ok("HF_HUB_OFFLINE=1 " SAY "--voice af_bella -o bella.wav && ! cmp heart.wav bella.wav");
     run_ok(SAY "--voice '%s' -o file.wav && cmp file.wav bella.wav",
            scratch_path("tiny/voices/af_bella.bin"));
     assert_one_line(run(SAY "--voice am_adam -o a.wav"), 1, "am_adam.bin");
     assert_one_line(run(SAY "--precision q4 -o a.wav"), 1, "use the precision auto");
     mock_hub_stop(hub);
+}
+
+static void a_book_is_made_again_when_its_voice_s_file_changes(void **state)
+{
+    (void)state;
+    write_book("book.epub", LIST("<p>Go.</p>"));
+    for (int i = 0; i < 3; i++) {
+        const process *p =
+            run_ok("utter say -m '%s' --voice '%s' --speed 4 -f book.epub -o out --json",
+                   tiny_kokoro(), save_voice("mine.bin", drawn_voice(i / 2, 0.5f)));
+        assert_contains(&p->errors, i == 1 ? "\"chapters_kept\":1" : "\"chapters_kept\":0");
+    }
 }
 
 int main(void)
@@ -133,6 +146,7 @@ int main(void)
         shell_test(a_file_of_version_1_opens),
         shell_test(a_missing_or_misshapen_tensor_is_refused),
         shell_test(the_command_fetches_the_model_and_its_voices),
+        shell_test(a_book_is_made_again_when_its_voice_s_file_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

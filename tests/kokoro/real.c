@@ -59,14 +59,41 @@ static void int8_stays_close_even_after_conversion(void **state)
     compare_with_f32("converted, with int8", converted, TYPE_INT8);
 }
 
-static void the_silence_that_is_cut_is_silent(void **state)
+static double level(const float *samples, size_t start, size_t end, bool of_changes)
+{
+    double squares = 0;
+    for (size_t i = start + 1; i < end; i++)
+        squares += pow(samples[i] - (of_changes ? samples[i - 1] : 0), 2);
+    return sqrt(squares / (double)(end - start));
+}
+
+/* Each word starts with a hiss, whose changes are as large as it is, and then has a vowel. */
+static void speech_starts_at_once_and_words_are_marked_where_they_sound(void **state)
 {
     (void)state;
-    const rows durations = codes_of(case_stage("kokoro", VOICE, "durations", 0));
-    const size_t cut = (size_t)MAX(0, durations.codes[0] - KOKORO_KEPT_SILENCE) * KOKORO_FRAME;
-    require(exact.count > cut);
-    for (size_t i = 0; i < cut; i++)
-        require(fabsf(exact.values[i]) < 0.003f);
+    utter_model *m = open_model(model, 2, UTTER_PRECISION_AUTO);
+    const uint64_t flags = UTTER_SPEAK_MARKS | UTTER_SPEAK_VOICE_FILES;
+    utter_speak_options o =
+        SPEAKING(.voice = save_voice(VOICE ".bin", voice), .flags = flags, .seed = 1);
+    for (int slowness = 1; slowness <= 2; slowness++) {
+        utter_stream *stream;
+        clip sound = { 0 };
+        o.speed = 1 / (float)slowness;
+        assert_ok(utter_speak(m, "Sam saw Sue.", &o, &stream));
+        assert_ok(read_stream(stream, 4096, &sound));
+        utter_stream_mark(stream);
+        for (int i = 0; i < 3; i++) {
+            const utter_mark *word = utter_stream_mark(stream);
+            const size_t start = word->start + KOKORO_FRAME / 2, end = start + 3 * KOKORO_FRAME / 2;
+            require(i > 0 || word->start <= 2 * KOKORO_FRAME);
+            require(level(sound.samples, start, end, true) >
+                    0.7 * level(sound.samples, start, end, false));
+            require(level(sound.samples, word->start, word->end, false) > 0.02);
+        }
+        free(sound.samples);
+        utter_stream_free(stream);
+    }
+    utter_model_close(m);
 }
 
 static rows read_voice(void)
@@ -91,7 +118,7 @@ int main(void)
     };
     const struct CMUnitTest of_speech[] = {
         cmocka_unit_test(int8_stays_close_even_after_conversion),
-        cmocka_unit_test(the_silence_that_is_cut_is_silent),
+        cmocka_unit_test(speech_starts_at_once_and_words_are_marked_where_they_sound),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     return failures + (is_published() ? cmocka_run_group_tests(of_speech, NULL, NULL) : 0);

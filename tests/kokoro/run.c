@@ -40,16 +40,15 @@ void plan(kokoro_run *r, const char *phonemes, rows voice, float speed)
     while (*phonemes)
         ids[++count] = kokoro_id(unicode_next(&phonemes));
     const float *style = voice.values + (count - 1) * KOKORO_STYLE;
-    assert_ok(kokoro_plan(&r->utterance, ids, count + 2, style, speed));
+    assert_ok(kokoro_plan(&r->utterance, ids, count + 2, style, speed, speed));
 }
 
 static rows generated(kokoro_utterance *u)
 {
-    rows sound;
     assert_ok(kokoro_generate(u));
-    assert_ok(read_flow(u->samples, 1000, &sound));
-    assert_int_equal(sound.count, u->frames * KOKORO_FRAME);
-    return sound;
+    const size_t count = u->frames * KOKORO_FRAME;
+    return (
+        rows){ { memcpy(kept_rows(count, 1), u->samples.data, count * sizeof(float)) }, count, 1 };
 }
 
 rows own_sound(kokoro_run *r, uint64_t key)

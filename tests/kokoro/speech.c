@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "documents/reading.h"
 #include "kokoro/run.h"
 
 #include "base/random.h"
@@ -60,7 +61,7 @@ static void voices_mix_by_weight(void **state)
     assert_true(rows_equal(want, sound_of(" bf_emma:0, af_heart : 0.75, af_bella:0.25 ")));
     assert_true(rows_equal(want, sound_of(KEPT("0:3,%s", save_voice("b.bin", bella)))));
 
-    const char *torch = scratch_path("bella.PT");
+    const char *torch = scratch_path("bella.PTH");
     checkpoint_save_torch(
         torch, &(checkpoint_tensor){ "tensor", WEIGHT_F32, 3, { 510, 1, 256 }, bella.values }, 1);
     assert_true(rows_equal(sound_of("af_bella"), sound_of(torch)));
@@ -107,6 +108,9 @@ static void the_voice_chooses_the_language(void **state)
     const rows british = said("Go.", "bf_emma", NULL);
     assert_true(rows_equal(british, said("Go.", "bf_emma", "en-GB")));
     assert_true(rows_equal(british, said("Go.", "bf_emma:1,af_heart:0", NULL)));
+    assert_true(rows_equal(british, said("Go.", "21:1", NULL)));
+    assert_true(
+        rows_equal(british, said("<speak><voice name='bf_emma'>Go.</voice></speak>", NULL, NULL)));
     assert_false(rows_equal(british, said("Go.", "bf_emma", "en-US")));
 }
 
@@ -118,14 +122,6 @@ static void ssml_changes_the_voice_and_comes_back_to_a_mix(void **state)
     assert_true(rows_equal(first_rows(plain, bella.count), bella));
     assert_false(rows_equal(plain, said(text, "af_bella", NULL)));
     assert_true(rows_equal(plain, said(text, "af_heart:2", NULL)));
-}
-
-static const char *repeated(const char *word, int times)
-{
-    buffer text = { 0 };
-    while (times--)
-        assert_ok(buffer_printf(&text, "%s", word));
-    return keep_until_exit(text.data);
 }
 
 /* Each word is six symbols with its space, and each of those lasts at least a frame. */
@@ -159,13 +155,11 @@ static void words_are_timed_by_their_durations(void **state)
     kokoro_run *r = open_run(tiny_kokoro(), ALL_F32);
     plan(r, "ɡˌO nˈW.", drawn_voice(VOICE_SEED, 0.5f), 1);
     const int32_t *frames = r->utterance.durations;
-    const int start = MIN(frames[0], KOKORO_KEPT_SILENCE);
     assert_int_equal(utter_stream_mark(stream)->kind, UTTER_MARK_SENTENCE);
-    const utter_mark *word = utter_stream_mark(stream);
-    assert_int_equal(word->start, start * KOKORO_FRAME);
-    assert_int_equal(word->end, (start + frames[1] + frames[2] + frames[3]) * KOKORO_FRAME);
-    word = utter_stream_mark(stream);
-    assert_int_equal(word->end, sound.count - (size_t)(frames[8] + frames[9]) * KOKORO_FRAME);
+    assert_int_equal(utter_stream_mark(stream)->end,
+                     (frames[0] + frames[1] + frames[2]) * KOKORO_FRAME);
+    assert_int_equal(sound.count - utter_stream_mark(stream)->end,
+                     (frames[7] + frames[8] + frames[9]) * KOKORO_FRAME);
     close_run(r);
     utter_stream_free(stream);
 }

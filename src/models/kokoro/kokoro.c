@@ -1,8 +1,8 @@
 /* Kokoro-82M (hexgrad, 2025): StyleTTS 2 with an iSTFTNet decoder, at 24 kHz.
  *
- *   sentence ─ symbols.c ─▶ ids ─┐              ┌─ durations, pitch ─ source.c ─┐
- *                                ├─ network.c ──┤                               ├─▶ spectra ─▶
- * samples voice ─ voices.c ─▶ style ───┘              └─ content ─────────────────────┘ */
+ *   sentence ─ symbols.c ─▶ ids ─┐             ┌─ pitch ─ source.c ─┐
+ *                                ├─ network.c ─┤                    ├─▶ spectra ─▶ samples
+ *   voice ─ voices.c ─▶ style ───┘             └─ content ──────────┘ */
 #include "models/kokoro/kokoro.h"
 
 #include <stdlib.h>
@@ -92,10 +92,11 @@ const family KOKORO_FAMILY = {
     .architecture = "kokoro",
     .recognises = kokoro_recognises,
     .parts = PARTS,
-    .companion = "voices/af_heart.bin",
+    .pull_rest = kokoro_pull_voices,
     .find_name = find_name,
     .list = list,
     .convert = kokoro_convert,
-    .speech = &(const speech_family){ open_model, close_model, kokoro_begin, kokoro_say,
-                                      kokoro_read, .end = kokoro_end },
+    .speech =
+        &(const speech_family){ open_model, close_model, kokoro_begin, kokoro_say, kokoro_read,
+                                .end = kokoro_end, .hash_voice = kokoro_hash_voice },
 };

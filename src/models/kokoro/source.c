@@ -96,24 +96,26 @@ utter_status kokoro_analyse(const float *signal, size_t count, float *spectra)
 }
 
 /* The generator gives the logarithm of each size, and the arcsine of each angle. */
-static utter_status read_bins(flow *f, void *rows, size_t wanted, size_t *count)
+static void to_bins(float *row)
 {
-    TRY(f->input->read(f->input, rows, wanted, count));
-    for (float *row = rows; row < (float *)rows + *count * SPECTRUM_VALUES;
-         row += SPECTRUM_VALUES) {
-        fft_bin bins[SPECTRUM_BINS];
-        for (int b = 0; b < SPECTRUM_BINS; b++) {
-            const float size = expf(row[b]), angle = sinf(row[SPECTRUM_BINS + b]);
-            bins[b] = (fft_bin){ size * cosf(angle), size * sinf(angle) };
-        }
-        memcpy(row, bins, sizeof bins);
+    fft_bin bins[SPECTRUM_BINS];
+    for (int b = 0; b < SPECTRUM_BINS; b++) {
+        const float size = expf(row[b]), angle = sinf(row[SPECTRUM_BINS + b]);
+        bins[b] = (fft_bin){ size * cosf(angle), size * sinf(angle) };
     }
-    return UTTER_OK;
+    memcpy(row, bins, sizeof bins);
 }
 
-utter_status flow_kokoro_samples(flow **chain)
+utter_status kokoro_synthesise(float *spectra, size_t count, float *samples)
 {
-    if (!flow_append(chain, sizeof(flow), (flow){ SPECTRUM_VALUES, .read = read_bins }))
-        return fail_memory();
-    return flow_istft(chain, (istft_shape){ SPECTRUM_SIZE, SPECTRUM_HOP, SPECTRUM_SIZE / 2, HANN });
+    const size_t rows = count / SPECTRUM_HOP + 1;
+    for (size_t row = 0; row < rows; row++)
+        to_bins(spectra + row * SPECTRUM_VALUES);
+    const istft_shape shape = { SPECTRUM_SIZE, SPECTRUM_HOP, SPECTRUM_SIZE / 2, HANN };
+    flow *chain = NULL;
+    utter_status status = flow_from_array(&chain, spectra, rows, SPECTRUM_VALUES);
+    if (status == UTTER_OK) status = flow_istft(&chain, shape);
+    if (status == UTTER_OK) status = chain->read(chain, samples, count, &count);
+    flow_free(chain);
+    return status;
 }

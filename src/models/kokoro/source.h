@@ -3,7 +3,8 @@
 #ifndef UTTER_KOKORO_SOURCE_H
 #define UTTER_KOKORO_SOURCE_H
 
-#include "base/flow.h"
+#include "base/common.h"
+#include "base/error.h"
 
 enum {
     KOKORO_RATE = 24000,
@@ -27,7 +28,7 @@ void kokoro_excite(const harmonic_mix *mix, const float *curves, size_t steps, f
 /* Gives count / SPECTRUM_HOP + 1 centred spectra. */
 utter_status kokoro_analyse(const float *signal, size_t count, float *spectra);
 
-/* Appends the way back to a chain of the generator's rows. */
-utter_status flow_kokoro_samples(flow **chain);
+/* The way back, from as many of the generator's rows, which it overwrites. */
+utter_status kokoro_synthesise(float *spectra, size_t count, float *samples);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/random.h"
 #include "models/kokoro/symbols.h"
 #include "models/kokoro/utterance.h"
@@ -17,35 +18,56 @@ enum {
     LONGEST_PART = 200, /* symbols. More sound rushed, and memory grows with them. */
     SHORTEST_CLAUSE = 12,
     LONGEST_OPENING = 100,
+    KEPT_SILENCE = 2, /* frames, of about 13 */
 };
 
 struct speech_state {
     const kokoro *model;
     const speech_request *request;
     kokoro_utterance utterance;
-    uint64_t runs; /* so far; each has its own noise */
-    bool speaking;
+    uint64_t runs;    /* so far; each has its own noise */
+    size_t next, end; /* of the latest run's samples */
 
     buffer written, symbols; /* of the piece: all, and those that the model has */
     const char *rest;        /* of the latter: what is not yet spoken */
     buffer mix;
-    int voice_index; /* of the one that is loaded */
+    int voice_index, language; /* of the one that is loaded */
+    bool follows_voice;        /* in its language */
     kokoro_voice voice;
 };
 
+static const char *mix_of(int voice, const char *voices)
+{
+    return voice == VOICE_MIXED ? voices : KOKORO_VOICES[voice];
+}
+
 static utter_status load_voice(speech_state *s)
 {
-    s->voice_index = s->request->voice;
-    const char *mix = s->voice_index == VOICE_MIXED ? s->mix.data : KOKORO_VOICES[s->voice_index];
-    return kokoro_voice_mix(&s->voice, mix, &s->model->shared, s->model->path, s->request);
+    const speech_request *r = s->request;
+    const char *voices = mix_of(r->voice, s->mix.data);
+    s->voice_index = r->voice;
+    s->language = s->follows_voice ? kokoro_language_of(voices) : r->language;
+    if (!r->phonemes) TRY(phonemes_check_voice(kokoro_espeak_voice(s->language)));
+    return kokoro_voice_mix(&s->voice, voices, &s->model->shared, s->model->path, r);
+}
+
+utter_status kokoro_hash_voice(const speech_model *model, const speech_request *r, uint64_t *hash)
+{
+    kokoro_voice *voice = malloc(sizeof *voice);
+    if (!voice) return fail_memory();
+    const utter_status status = kokoro_voice_mix(voice, mix_of(r->voice, r->voice_mix), model,
+                                                 ((const kokoro *)model)->path, r);
+    mix(hash, voice, sizeof *voice);
+    free(voice);
+    return status;
 }
 
 static utter_status prepare(speech_state *s)
 {
     const speech_request *r = s->request;
     if (r->voice_mix) TRY(buffer_printf(&s->mix, "%s", r->voice_mix));
+    s->follows_voice = r->language == kokoro_language_of(mix_of(r->voice, r->voice_mix));
     TRY(load_voice(s));
-    if (!r->phonemes) TRY(phonemes_check_voice(kokoro_espeak_voice(r->language)));
     return kokoro_utterance_init(&s->utterance, &s->model->network, r->cancel);
 }
 
@@ -84,7 +106,7 @@ utter_status kokoro_say(speech_state *s, text_piece *piece)
     buffer_set_size(&s->written, 0);
     buffer_set_size(&s->symbols, 0);
     if (!r->phonemes) {
-        TRY(kokoro_phonemes(r->language, text, &s->written));
+        TRY(kokoro_phonemes(s->language, text, &s->written));
         text = buffer_text(&s->written);
     }
     for (const char *next = text; *text; text = next)
@@ -135,24 +157,16 @@ static utter_status encode(byte_string part, int32_t ids[KOKORO_MOST_IDS], int *
     return UTTER_OK;
 }
 
-static utter_status time_symbols(const speech_state *s, byte_string part, int skipped)
+/* The model makes each symbol's sound in the frames of the id before it. */
+static utter_status time_symbols(const speech_state *s, byte_string part, int silent, int skipped)
 {
     const speech_request *r = s->request;
-    const char *voice = r->phonemes ? NULL : kokoro_espeak_voice(r->language);
+    const char *voice = r->phonemes ? NULL : kokoro_espeak_voice(s->language);
     const int32_t *frames = s->utterance.durations;
-    TRY(speech_time(r, voice, (byte_string){ 0 }, *frames++ - skipped));
-    for (const char *p = part.data; p < part.data + part.size; p += utf8_length(*p))
-        TRY(speech_time(r, voice, (byte_string){ p, utf8_length(*p) }, *frames++));
-    TRY(speech_time(r, voice, (byte_string){ 0 }, *frames));
-    return speech_time(r, voice, (byte_string){ " ", 1 }, 0);
-}
-
-static utter_status skip_frames(flow *samples, int frames)
-{
-    float silence[KOKORO_FRAME];
-    for (; frames > 0; frames--)
-        TRY(samples->read(samples, silence, KOKORO_FRAME, &(size_t){ 0 }));
-    return UTTER_OK;
+    TRY(speech_time(r, voice, (byte_string){ 0 }, silent - skipped));
+    for (const char *p = part.data; p < part.data + part.size; p += utf8_length(*p), silent = 0)
+        TRY(speech_time(r, voice, (byte_string){ p, utf8_length(*p) }, *frames++ - silent));
+    return speech_time(r, voice, (byte_string){ " ", 1 }, frames[0] + frames[1]);
 }
 
 static utter_status start_part(speech_state *s)
@@ -165,31 +179,32 @@ static utter_status start_part(speech_state *s)
     TRY(encode(part, ids, &count));
     if (count == 2) return UTTER_OK;
 
-    TRY(kokoro_plan(u, ids, count, s->voice.styles[count - 3], r->speed));
+    /* Given a longer opening than it knows, the model fills that with a vowel. */
+    const float opening_speed = r->raw ? r->speed : MAX(1, r->speed);
+    TRY(kokoro_plan(u, ids, count, s->voice.styles[count - 3], r->speed, opening_speed));
     TRY(kokoro_make_source(u, random_key(r->seed, s->runs++, 0),
                            (float)setting_or(&r->settings, KOKORO_NOISE_SCALE, 1)));
     TRY(kokoro_generate(u));
-    s->speaking = true;
 
-    /* Each run starts with about 0.4 s of silence, which would only delay it. */
-    const int skipped = r->raw ? 0 : MAX(0, u->durations[0] - KOKORO_KEPT_SILENCE);
-    TRY(skip_frames(u->samples, skipped));
-    return time_symbols(s, part, skipped);
+    const int silent = kokoro_silent_frames(u),
+              skipped = r->raw ? 0 : MAX(0, silent - KEPT_SILENCE);
+    s->next = (size_t)skipped * KOKORO_FRAME;
+    s->end = u->frames * KOKORO_FRAME;
+    return time_symbols(s, part, silent, skipped);
 }
 
 utter_status kokoro_read(speech_state *s, float *samples, size_t wanted, size_t *count)
 {
-    *count = 0;
-    while (*count < wanted && (s->speaking || *s->rest)) {
-        if (!s->speaking) {
+    for (*count = 0; *count < wanted && (s->next < s->end || *s->rest);) {
+        if (s->next == s->end) {
             TRY(start_part(s));
             continue;
         }
-        size_t more;
-        flow *sound = s->utterance.samples;
-        TRY(sound->read(sound, samples + *count, wanted - *count, &more));
+        const size_t more = MIN(wanted - *count, s->end - s->next);
+        memcpy(samples + *count, (float *)s->utterance.samples.data + s->next,
+               more * sizeof *samples);
         *count += more;
-        s->speaking = *count == wanted;
+        s->next += more;
     }
     return UTTER_OK;
 }

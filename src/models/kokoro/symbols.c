@@ -48,12 +48,9 @@ const char *const KOKORO_LANGUAGES[] = { "en_US", "en_GB", "es", "fr", "hi", "it
 static const char LETTERS[] = "abefhip";
 static const char *const ESPEAK_VOICES[] = { "en-us", "en-gb", "es", "fr-fr", "hi", "it", "pt-br" };
 
-int kokoro_language_of(const char *voice)
+int kokoro_language_by_letter(char first)
 {
-    const char *name = voice + strspn(voice, " ");
-    for (const char *c = name; *c && *c != ','; c++)
-        if (*c == '/') name = c + 1;
-    const char *letter = *name && name[1] && name[2] == '_' ? strchr(LETTERS, *name) : NULL;
+    const char *letter = first ? strchr(LETTERS, first) : NULL;
     return letter ? (int)(letter - LETTERS) : 0;
 }
 

@@ -6,8 +6,8 @@
 
 extern const char *const KOKORO_LANGUAGES[]; /* ends with NULL */
 
-/* By the first letter of a voice's name, such as "bf_emma", or of its file's; otherwise 0. */
-int kokoro_language_of(const char *voice);
+/* By the first letter of a voice's name, such as "bf_emma"; 0 for any other. */
+int kokoro_language_by_letter(char first);
 
 const char *kokoro_espeak_voice(int language);
 

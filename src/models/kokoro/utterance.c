@@ -5,9 +5,7 @@
 
 #include "base/random.h"
 
-#define fail_not_finite()                                                                          \
-    fail(UTTER_EFORMAT, "Kokoro gives values that are not numbers; its file or the voice's may "   \
-                        "be damaged, so download them again")
+#define LOUDEST_SILENCE 0.003f
 
 utter_status kokoro_utterance_init(kokoro_utterance *u, const kokoro_network *network,
                                    const atomic_bool *cancel)
@@ -30,12 +28,22 @@ void kokoro_utterance_free(kokoro_utterance *u)
     buffer_free(&u->signal);
     buffer_free(&u->source);
     buffer_free(&u->spectra);
-    flow_free(u->samples);
+    buffer_free(&u->samples);
 }
 
 static float *floats(const buffer *b)
 {
     return (float *)b->data;
+}
+
+static utter_status require_finite(const buffer *values, size_t count)
+{
+    bool is_finite = true;
+    for (size_t i = 0; i < count; i++)
+        is_finite &= isfinite(floats(values)[i]);
+    if (is_finite) return UTTER_OK;
+    return fail(UTTER_EFORMAT, "Kokoro gives values that are not numbers; its file or the voice's "
+                               "may be damaged, so download them again");
 }
 
 static utter_status read_output(runner *r, int output, size_t rows, int width, buffer *to)
@@ -45,14 +53,11 @@ static utter_status read_output(runner *r, int output, size_t rows, int width, b
     TRY(runner_read(r, output, floats(to), rows, &count));
     if (count < rows)
         return fail(UTTER_EFORMAT, "the model's rates are not Kokoro's; check that it is Kokoro");
-    bool is_finite = true;
-    for (size_t i = 0; i < rows * width; i++)
-        is_finite &= isfinite(floats(to)[i]);
-    return is_finite ? UTTER_OK : fail_not_finite();
+    return require_finite(to, rows * width);
 }
 
 /* Logit i says whether a sound lasts more than i frames. */
-static utter_status count_frames(kokoro_utterance *u, float speed)
+static utter_status count_frames(kokoro_utterance *u, float speed, float opening_speed)
 {
     const float *logit = floats(&u->encoded[TEXT_DURATIONS]);
     u->frames = 0;
@@ -60,7 +65,7 @@ static utter_status count_frames(kokoro_utterance *u, float speed)
         double expected = 0;
         for (int i = 0; i < u->network->widths[TEXT_DURATIONS]; i++)
             expected += 1 / (1 + exp(-*logit++));
-        u->durations[t] = MAX(1, (int32_t)lrint(expected / speed));
+        u->durations[t] = MAX(1, (int32_t)lrint(expected / (t ? speed : opening_speed)));
         u->frames += u->durations[t];
     }
     if (u->frames <= KOKORO_MOST_FRAMES) return UTTER_OK;
@@ -81,7 +86,7 @@ static utter_status repeat(kokoro_utterance *u, int output)
 }
 
 utter_status kokoro_plan(kokoro_utterance *u, const int32_t *ids, int count, const float *style,
-                         float speed)
+                         float speed, float opening_speed)
 {
     int32_t positions[KOKORO_MOST_IDS];
     for (int t = 0; t < count; t++)
@@ -96,7 +101,7 @@ utter_status kokoro_plan(kokoro_utterance *u, const int32_t *ids, int count, con
     TRY(runner_start(u->text, text, false));
     for (int i = 0; i < TEXT_OUTPUTS; i++)
         TRY(read_output(u->text, i, count, u->network->widths[i], &u->encoded[i]));
-    TRY(count_frames(u, speed));
+    TRY(count_frames(u, speed, opening_speed));
 
     TRY(repeat(u, TEXT_PROSODY));
     const source frames[] = { { (int64_t)u->frames, .data = u->repeated.data }, prosody_style };
@@ -125,8 +130,6 @@ utter_status kokoro_make_source(kokoro_utterance *u, uint64_t key, float noise_s
 utter_status kokoro_generate(kokoro_utterance *u)
 {
     const size_t spectra = spectrum_count(u);
-    flow_free(u->samples);
-    u->samples = NULL;
     TRY(repeat(u, TEXT_CONTENT));
     const source inputs[] = { { (int64_t)u->frames, .data = u->repeated.data },
                               { 2 * (int64_t)u->frames, .data = u->curves.data },
@@ -134,6 +137,16 @@ utter_status kokoro_generate(kokoro_utterance *u)
                               { 1, .data = u->style } };
     TRY(runner_start(u->sound, inputs, false));
     TRY(read_output(u->sound, 0, spectra, SPECTRUM_VALUES, &u->spectra));
-    TRY(flow_from_array(&u->samples, u->spectra.data, spectra, SPECTRUM_VALUES));
-    return flow_kokoro_samples(&u->samples);
+    TRY(buffer_reserve(&u->samples, u->frames * KOKORO_FRAME * sizeof(float)));
+    TRY(kokoro_synthesise(floats(&u->spectra), u->frames * KOKORO_FRAME, floats(&u->samples)));
+    return require_finite(&u->samples, u->frames * KOKORO_FRAME);
+}
+
+int kokoro_silent_frames(const kokoro_utterance *u)
+{
+    int quiet = 0;
+    while (quiet < u->durations[0] * KOKORO_FRAME &&
+           fabsf(floats(&u->samples)[quiet]) < LOUDEST_SILENCE)
+        quiet++;
+    return quiet / KOKORO_FRAME;
 }

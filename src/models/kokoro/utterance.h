@@ -8,9 +8,6 @@
 /* Memory grows with the frames of a run, so they are limited: this is 205 s. */
 enum { KOKORO_MOST_FRAMES = 8192 };
 
-/* Of the frames before the first symbol. Its sound starts about three of them early. */
-enum { KOKORO_KEPT_SILENCE = 5 };
-
 typedef struct {
     const kokoro_network *network;
     runner *text, *prosody, *sound;
@@ -24,7 +21,7 @@ typedef struct {
     buffer signal;  /* of the source: [600 frames] */
     buffer source;  /* its spectra */
     buffer spectra; /* of the sound */
-    flow *samples;
+    buffer samples; /* [600 frames] */
 } kokoro_utterance;
 
 /* Free it in any case. */
@@ -32,12 +29,14 @@ utter_status kokoro_utterance_init(kokoro_utterance *u, const kokoro_network *ne
                                    const atomic_bool *cancel);
 void kokoro_utterance_free(kokoro_utterance *u);
 
-/* Finds the durations and the curves. The style must last until the piece has been generated. */
+/* Finds the durations and the curves. The style must last until the piece has been generated. The
+ * opening silence has a speed of its own. */
 utter_status kokoro_plan(kokoro_utterance *u, const int32_t *ids, int count, const float *style,
-                         float speed);
+                         float speed, float opening_speed);
 utter_status kokoro_make_source(kokoro_utterance *u, uint64_t key, float noise_scale);
-
-/* After this, read the samples. */
 utter_status kokoro_generate(kokoro_utterance *u);
+
+/* Of the frames before the first symbol's. */
+int kokoro_silent_frames(const kokoro_utterance *u);
 
 #endif

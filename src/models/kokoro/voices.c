@@ -6,6 +6,7 @@
 
 #include "base/number.h"
 #include "family/voice_names.h"
+#include "models/kokoro/symbols.h"
 #include "weights/mapping.h"
 #include "weights/values.h"
 
@@ -58,7 +59,8 @@ static utter_status read_torch(const char *path, float *values)
 
 static utter_status read_file(const char *path, float *values)
 {
-    return string_ends_with(path, ".pt") ? read_torch(path, values) : read_bare(path, values);
+    const bool is_torch = string_ends_with(path, ".pt") || string_ends_with(path, ".pth");
+    return is_torch ? read_torch(path, values) : read_bare(path, values);
 }
 
 static utter_status find_beside(const char *model_path, const char *voice, char **path)
@@ -74,10 +76,26 @@ static utter_status find_beside(const char *model_path, const char *voice, char 
     return UTTER_OK;
 }
 
+static utter_status fetch(const char *voice, const hub_options *options, char **path)
+{
+    return hub_fetch(KOKORO_REPO, named("voices/%s.bin", voice).text, options, path);
+}
+
+/* A mirror may lack some, which then fail only those who ask for them. */
+utter_status kokoro_pull_voices(const hub_options *options)
+{
+    for (int i = 0; i < KOKORO_VOICE_COUNT; i++) {
+        char *path;
+        const utter_status status = fetch(KOKORO_VOICES[i], options, &path);
+        free(path);
+        if (status != UTTER_ENOTFOUND) TRY(status);
+    }
+    return UTTER_OK;
+}
+
 static utter_status download(const char *voice, char **path)
 {
-    const utter_status status =
-        hub_fetch(KOKORO_REPO, named("voices/%s.bin", voice).text, NULL, path);
+    const utter_status status = fetch(voice, NULL, path);
     if (status == UTTER_OK) return UTTER_OK;
     return fail(status,
                 "the voice %s is not in a folder \"voices\" beside the model; put %s.bin there, "
@@ -161,4 +179,16 @@ utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech
     free(terms);
     free(m.values);
     return status;
+}
+
+int kokoro_language_of(const char *mix)
+{
+    const char *voice = mix + strspn(mix, " #");
+    char *end;
+    const unsigned long index = strtoul(voice, &end, 10);
+    if (end > voice && strchr(" ,:", *end) && index < KOKORO_VOICE_COUNT)
+        voice = KOKORO_VOICES[index];
+    for (const char *c = voice; *c && *c != ','; c++)
+        if (*c == '/') voice = c + 1;
+    return *voice && voice[1] && voice[2] == '_' ? kokoro_language_by_letter(*voice) : 0;
 }

@@ -21,4 +21,9 @@ typedef struct {
 utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech_model *model,
                               const char *model_path, const speech_request *request);
 
+/* That of a mix's first voice. */
+int kokoro_language_of(const char *mix);
+
+utter_status kokoro_pull_voices(const hub_options *options);
+
 #endif
