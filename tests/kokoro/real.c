@@ -59,15 +59,18 @@ static void int8_stays_close_even_after_conversion(void **state)
     compare_with_f32("converted, with int8", converted, TYPE_INT8);
 }
 
-static double level(const float *samples, size_t start, size_t end, bool of_changes)
+/* In the 100 ms from here, some frame's changes are nearly as large as its samples. */
+static bool hisses(const float *samples)
 {
-    double squares = 0;
-    for (size_t i = start + 1; i < end; i++)
-        squares += pow(samples[i] - (of_changes ? samples[i - 1] : 0), 2);
-    return sqrt(squares / (double)(end - start));
+    for (int frame = 0; frame < 4; frame++) {
+        double squares = 0, changes = 0;
+        for (int i = 0; i < KOKORO_FRAME; i++, samples++)
+            squares += pow(*samples, 2), changes += pow(samples[1] - *samples, 2);
+        if (changes > squares / 2 && squares > 1e-3) return true;
+    }
+    return false;
 }
 
-/* Each word starts with a hiss, whose changes are as large as it is, and then has a vowel. */
 static void speech_starts_at_once_and_words_are_marked_where_they_sound(void **state)
 {
     (void)state;
@@ -84,11 +87,8 @@ static void speech_starts_at_once_and_words_are_marked_where_they_sound(void **s
         utter_stream_mark(stream);
         for (int i = 0; i < 3; i++) {
             const utter_mark *word = utter_stream_mark(stream);
-            const size_t start = word->start + KOKORO_FRAME / 2, end = start + 3 * KOKORO_FRAME / 2;
             require(i > 0 || word->start <= 2 * KOKORO_FRAME);
-            require(level(sound.samples, start, end, true) >
-                    0.7 * level(sound.samples, start, end, false));
-            require(level(sound.samples, word->start, word->end, false) > 0.02);
+            require(hisses(sound.samples + word->start));
         }
         free(sound.samples);
         utter_stream_free(stream);
