@@ -95,7 +95,8 @@ def stage_seconds(model: Model, text: str, stage: str, options: SpeakOptions) ->
 def dia(b: Bench) -> None:
     """A step is the difference between two lengths. Ours includes its frame of the codec."""
     folder, dac = b.saved("dia", dia_speed.save_dia), b.saved("dac", save_dac)
-    frames, least = round(b.args.seconds * dia_speed.RATE / dia_speed.HOP), dia_speed.DELAY + 2
+    frames: int = round(b.args.seconds * dia_speed.RATE / dia_speed.HOP)
+    least = dia_speed.DELAY + 2
     peer = dia_speed.Transformers(b.folder, "bfloat16")
     peer.model.to(b.args.torch_device)
     prompt = peer.processor(text=[dia_speed.PIECE]).to(b.args.torch_device)

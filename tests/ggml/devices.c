@@ -78,7 +78,9 @@ int main(void)
         shell_test(only_an_lstm_goes_to_the_cpu),
     };
     if (!on_ggml()) skip_program("UTTER_DEVICE must be ggml-cpu or a GPU");
-    device = strcmp(getenv("UTTER_DEVICE"), "gpu") == 0 ? "gpu:0" : getenv("UTTER_DEVICE");
+    device = getenv("UTTER_DEVICE");
+    require(device);
+    if (strcmp(device, "gpu") == 0) device = "gpu:0";
     setenv("UTTER_CACHE", "off", 1);
     export_text_models();
     export_voices();
