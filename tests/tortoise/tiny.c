@@ -210,6 +210,19 @@ static void the_schedules_and_the_samplers(void **state)
     buffer_free(&mel);
 }
 
+static rows by_diffusion(const tortoise *of)
+{
+    diffusion *d = conditioned(of, (diffusion_plan){ 16, true, 2, 1 }, 6);
+    buffer mel = { 0 };
+    flow *chain = NULL;
+    assert_ok(diffuse(d, &REQUEST, 9, &mel));
+    assert_ok(flow_univnet(&chain, of, &mel, 12, NULL));
+    const rows samples = all_of(chain);
+    denoiser_free(&d->network);
+    buffer_free(&mel);
+    return samples;
+}
+
 static rows by_hifigan(const tortoise *of)
 {
     flow *chain = NULL;
@@ -235,11 +248,11 @@ static rows by_univnet(const tortoise *of)
 static void both_vocoders(void **state)
 {
     (void)state;
-    const rows fast = by_hifigan(m), slow = by_univnet(m);
+    const rows fast = by_hifigan(m);
     assert_stage("hifigan", -1, fast);
-    assert_stage("univnet", -1, slow);
+    assert_stage("univnet", -1, by_univnet(m));
     assert_sounds_alike("HiFi-GAN at auto", fast, by_hifigan(inside(usual)), 30);
-    assert_sounds_alike("UnivNet at auto", slow, by_univnet(inside(usual)), 30);
+    assert_sounds_alike("diffusion at auto", by_diffusion(m), by_diffusion(inside(usual)), 30);
 }
 
 /* ---- All of it ------------------------------------------------------------------------------- */
