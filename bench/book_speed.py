@@ -1,6 +1,7 @@
 """How the front end's time grows with the text, and the time and memory of a whole book.
 
-    book_speed.py [--model MODEL] [--words N] [--speed X] [--threads N] [--text-only]
+    book_speed.py growth
+    book_speed.py book [--words N] [OPTION OF `utter say`]...
 
 Times are of the CPU, so other work on the machine hardly changes them. It needs Linux.
 """
@@ -104,7 +105,7 @@ def print_book(folder: Path, words: int, options: list[str]) -> None:
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text()
             if peak := re.search(r"VmHWM:\s*(\d+)", status):
-                peaks[len(list(out.glob("*.mp3")))] = int(peak[1]) * 1024 / 1e6
+                peaks[len(list(out.glob("[0-9]*")))] = int(peak[1]) * 1024 / 1e6
             time.sleep(0.5)
     if process.returncode:
         raise SystemExit(process.returncode)
@@ -115,16 +116,14 @@ def print_book(folder: Path, words: int, options: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="en_US-ljspeech-medium")
+    parser.add_argument("measure", choices=["growth", "book"])
     parser.add_argument("--words", type=int, default=100_000)
-    parser.add_argument("--speed", default="1")
-    parser.add_argument("--threads", default="1")
-    parser.add_argument("--text-only", action="store_true")
-    a = parser.parse_args()
+    arguments, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
-        print_growth(Path(folder))
-        if not a.text_only:
-            print_book(Path(folder), a.words, ["-m", a.model, "--speed", a.speed, "-t", a.threads])
+        if arguments.measure == "growth":
+            print_growth(Path(folder))
+        else:
+            print_book(Path(folder), arguments.words, options)
 
 
 if __name__ == "__main__":

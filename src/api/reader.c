@@ -79,14 +79,15 @@ void utter_reader_free(utter_reader *reader)
 
 static utter_status mix_request(uint64_t *hash, const utter_model *model, const speech_request *r)
 {
-    const double numbers[] = { r->voice, r->language, r->speed };
-    mix(hash, numbers, sizeof numbers);
+    mix_number(hash, r->voice);
+    mix_number(hash, r->language);
+    mix_number(hash, r->speed);
     mix(hash, &r->seed, sizeof r->seed);
     mix(hash, &model->identity, sizeof model->identity);
     for (size_t i = 0; model->family->settings[i].name; i++) {
         if (isnan(r->settings.at[i])) continue; /* A later release may have more. */
         mix_text(hash, model->family->settings[i].name);
-        mix(hash, &r->settings.at[i], sizeof r->settings.at[i]);
+        mix_number(hash, r->settings.at[i]);
     }
     const speech_family *f = model->family->speech;
     if (!r->cloned) return f->hash_voice ? f->hash_voice(model->speech, r, hash) : UTTER_OK;

@@ -65,7 +65,8 @@ static utter_status plan_chapter(utter_recording *r, size_t index)
     uint64_t hash = HASH_START;
     const double format[] = { r->audio.format, r->audio.sample_format, r->audio.output_rate,
                               r->audio.loudness };
-    mix(&hash, format, sizeof format);
+    for (size_t i = 0; i < COUNT_OF(format); i++)
+        mix_number(&hash, format[i]);
     mix_text(&hash, utter_book_author(r->book));
     mix_text(&hash, utter_book_chapter_at(r->book, index)->title);
     TRY(fingerprint_speech(r->model, &r->speech, text, &hash, &plan->length));
@@ -223,7 +224,7 @@ static utter_status finish_chapter(utter_recording *r)
         TRY(shelf_strike(&r->shelf, name.text));
         TRY(kind == SOUND ? utter_writer_finish(r->writer) : utter_subtitles_finish(r->subtitles));
         TRY(shelf_enter(&r->shelf, name.text, r->plans[r->next].fingerprints[kind],
-                        r->samples * 1000 / rate + 1000));
+                        r->samples * 1000 / MAX(rate, 1) + 1000));
     }
     close_chapter(r);
     r->facts.done = r->done_before += r->plans[r->next++].length;

@@ -13,6 +13,13 @@ static inline void mix(uint64_t *hash, const void *bytes, size_t size)
         *hash = (*hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001B3;
 }
 
+static inline void mix_number(uint64_t *hash, double number)
+{
+    uint8_t bytes[sizeof number];
+    memcpy(bytes, &number, sizeof number);
+    mix(hash, bytes, sizeof bytes);
+}
+
 static inline void mix_text(uint64_t *hash, const char *text)
 {
     mix(hash, text, strlen(text) + 1);

@@ -111,7 +111,7 @@ static utter_status put_cue(utter_subtitles *s, cue c)
     TRY(put_time(s, "", end, "\n"));
 
     const size_t length = characters_in(c.text, (size_t)(c.end - c.text));
-    const size_t width = DIV_UP(length, DIV_UP(length, LINE_LENGTH));
+    const size_t width = DIV_UP(length, MAX(1, DIV_UP(length, LINE_LENGTH)));
     size_t column = 0, left = length;
     for (const char *p = c.text, *word_end = p; p < c.end; p++) {
         if (p >= word_end && c.word.mark < c.words_end &&

@@ -13,6 +13,7 @@
 
 #define EBB "<h1>Ebb</h1>"
 #define SLACK "<h1>Été: 2/3?</h1>"
+#define SLACK_EDITED "<h1>Été: 2/3?</h1>Up."
 #define FLOOD "<h1>Flood</h1><p>In.</p>"
 #define WAV .format = UTTER_FORMAT_WAV
 #define AUDIO(...) ((utter_writer_options){ .size = sizeof(utter_writer_options), __VA_ARGS__ })
@@ -123,9 +124,9 @@ TEST(only_what_would_sound_different_is_made_again)
 {
     assert_made(3, "out", WAV);
     assert_made(0, "out", LIST(EBB, SLACK, "<h1>Flood</h1>\n<p><i>In</i>.</p>"), WAV);
-    assert_made(1, "out", LIST(EBB, SLACK "Up.", FLOOD), WAV);
-    assert_made(1, "out", LIST("<p>New</p>", EBB, SLACK "Up.", FLOOD), WAV);
-    assert_made(4, "want", LIST("<p>New</p>", EBB, SLACK "Up.", FLOOD), WAV);
+    assert_made(1, "out", LIST(EBB, SLACK_EDITED, FLOOD), WAV);
+    assert_made(1, "out", LIST("<p>New</p>", EBB, SLACK_EDITED, FLOOD), WAV);
+    assert_made(4, "want", LIST("<p>New</p>", EBB, SLACK_EDITED, FLOOD), WAV);
     run_ok("diff -r want out");
 
     assert_made(1, "out", WAV);
