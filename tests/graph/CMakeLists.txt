@@ -1,2 +1,3 @@
 utter_test(graph.ops SOURCES ops.c twin.c USES utter_devices)
 utter_test(graph.streaming SOURCES streaming.c twin.c USES utter_devices)
+utter_test(graph.sharing SOURCES sharing.c USES utter_cpu)

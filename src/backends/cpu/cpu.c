@@ -198,6 +198,24 @@ static utter_status add_seats(cpu_backend *cpu)
     return UTTER_OK;
 }
 
+/* A step over a whole piece may take seconds, which another request should not wait for. It leaves
+ * the pool after each million values, or some tens of milliseconds. */
+static utter_status run_in_turns(backend *b, const job *jobs, int count, const atomic_bool *cancel)
+{
+    enum { VALUES_IN_A_TURN = 1 << 20 };
+    int first = 0;
+    int64_t values = 0;
+    for (int i = 0; i < count; i++) {
+        if (values >= VALUES_IN_A_TURN) {
+            TRY(run(b, jobs + first, i - first, cancel));
+            first = i;
+            values = 0;
+        }
+        values += (int64_t)jobs[i].rows * jobs[i].op->channels;
+    }
+    return run(b, jobs + first, count - first, cancel);
+}
+
 utter_status cpu_backend_open(int threads, backend **out)
 {
     *out = NULL;
@@ -217,7 +235,7 @@ utter_status cpu_backend_open(int threads, backend **out)
                                 .cache_copy = cache_copy,
                                 .cache_free = cache_free,
                                 .tile_rows = tile_rows,
-                                .run = run,
+                                .run = run_in_turns,
                                 .close = close_backend };
 
     utter_status status = cpu_level_choose(&cpu->level, &cpu->kernels);
