@@ -164,6 +164,7 @@ static utter_status read_model(flow *f, void *samples, size_t wanted, size_t *co
 {
     const utter_stream *s = ((model_sound *)f)->stream;
     TRY(s->model->family->speech->read(s->state, samples, wanted, count));
+    TRY(check_finite(samples, *count));
     const float volume = (float)setting_or(&s->request.settings, SETTING_VOLUME, 1);
     if (!s->request.raw || volume != 1)
         set_level(samples, *count, (s->request.raw ? 1 : s->model->speech->gain) * volume);

@@ -104,20 +104,7 @@ utter_status codec_part_check(const codec_part *c, const utter_voice *voice, siz
 
 /* ---- Decoding -------------------------------------------------------------------------------- */
 
-static utter_status read_numbers(flow *f, void *rows, size_t wanted, size_t *count)
-{
-    const float *samples = rows;
-    TRY(f->input->read(f->input, rows, wanted, count));
-    for (size_t i = 0; i < *count; i++)
-        if (isnan(samples[i]))
-            return fail(UTTER_EFORMAT, "the codec gave samples that are not numbers; its weights "
-                                       "may be damaged, so download them again");
-    return UTTER_OK;
-}
-
 utter_status codec_part_decode(const codec_part *c, const codec_request *request, flow **chain)
 {
-    TRY(append_steps(c, STEP_DEQUANTISE, request, chain));
-    return flow_append(chain, sizeof(flow), (flow){ 1, .read = read_numbers }) ? UTTER_OK
-                                                                               : fail_memory();
+    return append_steps(c, STEP_DEQUANTISE, request, chain);
 }

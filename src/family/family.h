@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "family/finite.h"
 #include "graph/graph_flow.h"
 #include "hub/hub.h"
 #include "text/bpe.h"

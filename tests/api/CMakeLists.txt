@@ -7,10 +7,7 @@ utter_test(api.code_files SOURCES code_files.c USES test_codec_models)
 utter_test(api.codec_parts SOURCES codec_parts.c USES test_codec_models)
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux) # for the linker's --wrap
-    utter_test(api.memory SOURCES memory.c USES tiny_dia test_reading)
-    foreach(function malloc calloc realloc aligned_alloc strdup mmap64 pthread_create)
-        target_link_options(test_api_memory PRIVATE LINKER:--wrap=${function})
-    endforeach()
+    utter_test(api.memory SOURCES memory.c USES tiny_dia test_reading faults)
     # The linker would also wrap the calls of libraries that ggml loads, such as MKL.
     target_link_options(test_api_memory PRIVATE LINKER:--allow-shlib-undefined)
 endif()

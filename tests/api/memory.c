@@ -1,52 +1,26 @@
-/* Fails the Nth allocation, mapping or thread start of our own code, and counts what a long text
- * allocates. The linker sends our calls of those functions here. Leaks show under a sanitizer. */
-#include <errno.h>
-#include <pthread.h>
+/* Fails the Nth allocation, mapping or thread start for every N, and counts what a long text
+ * allocates. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "dia/tiny_dia.h"
 #include "documents/epubs.h"
+#include "stress/faults.h"
 #include "support/speech.h"
 #include "support/tiny_checkpoint.h"
 #include "support/tiny_voice.h"
 
-static long calls, failing_call;
-static size_t largest_request;
+static const char *voice;
+static utter_model *piper;
 
-static bool refuses(size_t size)
+static int failures_of(utter_status (*attempt)(const void *), const void *user)
 {
-    largest_request = MAX(largest_request, size);
-    if (++calls != failing_call) return false;
-    errno = ENOMEM;
-    return true;
+    return sweep_faults((fault_sweep){ attempt, user, .failure = UTTER_ENOMEM });
 }
 
-#define WRAP(type, name, failure, size, parameters, arguments)                                     \
-    type __real_##name parameters; /* NOLINT(bugprone-macro-parentheses) */                        \
-    type __wrap_##name parameters; /* NOLINT(bugprone-macro-parentheses) */                        \
-    type __wrap_##name parameters                                                                  \
-    {                                                                                              \
-        return refuses(size) ? (failure) : __real_##name arguments;                                \
-    }
+static double sum; /* of the samples */
 
-WRAP(void *, malloc, NULL, size, (size_t size), (size))
-WRAP(void *, calloc, NULL, (n * size), (size_t n, size_t size), (n, size))
-WRAP(void *, realloc, NULL, size, (void *old, size_t size), (old, size))
-WRAP(void *, aligned_alloc, NULL, size, (size_t alignment, size_t size), (alignment, size))
-WRAP(char *, strdup, NULL, 0, (const char *text), (text))
-WRAP(void *, mmap64, MAP_FAILED, size,
-     (void *at, size_t size, int use, int flags, int fd, off_t from),
-     (at, size, use, flags, fd, from))
-WRAP(int, pthread_create, EAGAIN, 0,
-     (pthread_t * id, const pthread_attr_t *how, void *(*run)(void *), void *with),
-     (id, how, run, with))
-
-static const char *voice;
-
-/* Returns the sum of the samples in *sum. */
-static utter_status say_hello(const utter_model *model, double *sum)
+static utter_status say_hello(const void *model)
 {
     utter_speak_options options = UTTER_SPEAK_OPTIONS_INIT;
     options.seed = 1;
@@ -56,54 +30,37 @@ static utter_status say_hello(const utter_model *model, double *sum)
     float samples[4096];
     size_t count;
     utter_status status;
-    *sum = 0;
+    sum = 0;
     while ((status = utter_stream_read(stream, samples, COUNT_OF(samples), &count)) == UTTER_OK &&
            count)
         for (size_t i = 0; i < count; i++)
-            *sum += samples[i];
+            sum += samples[i];
     utter_stream_free(stream);
+    return status;
+}
+
+static utter_status open_and_close(const void *path)
+{
+    const utter_model_options options = { sizeof options, .threads = 2 };
+    utter_model *model;
+    const utter_status status = utter_model_open(path, &options, &model);
+    utter_model_close(model);
     return status;
 }
 
 static void opening_survives_every_failure(void **state)
 {
     (void)state;
-    utter_model_options options = UTTER_MODEL_OPTIONS_INIT;
-    options.threads = 2;
-    for (long n = 1;; n++) {
-        utter_model *model;
-        calls = 0;
-        failing_call = n;
-        const utter_status status = utter_model_open(voice, &options, &model);
-        failing_call = 0;
-        utter_model_close(model);
-        if (calls < n) {
-            require(status == UTTER_OK && n > 100);
-            return;
-        }
-        if (status != UTTER_ENOMEM)
-            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
-    }
+    require(failures_of(open_and_close, voice) > 100);
 }
 
 static void speaking_survives_every_failure(void **state)
 {
     (void)state;
     utter_model *model = open_model(voice, 1, UTTER_PRECISION_AUTO);
-    double want, got;
-    assert_ok(say_hello(model, &want));
-    for (long n = 1;; n++) {
-        calls = 0;
-        failing_call = n;
-        const utter_status status = say_hello(model, &got);
-        failing_call = 0;
-        if (calls < n) {
-            require(status == UTTER_OK && got == want && n > 20);
-            break;
-        }
-        if (status != UTTER_ENOMEM)
-            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
-    }
+    assert_ok(say_hello(model));
+    const double want = sum;
+    require(failures_of(say_hello, model) > 20 && sum == want);
     utter_model_close(model);
 }
 
@@ -124,8 +81,9 @@ static utter_status complete_and_score(const utter_model *model)
     return status == UTTER_OK ? utter_score(model, (int32_t[]){ 7, 8 }, 2, &(float){ 0 }) : status;
 }
 
-static utter_status convert_and_use(const char *folder, const char *file)
+static utter_status convert_and_use(const void *user)
 {
+    const char *const *paths = user, *folder = paths[0], *file = paths[1];
     utter_model_options options = UTTER_MODEL_OPTIONS_INIT;
     options.threads = 1;
     utter_model *model;
@@ -140,22 +98,12 @@ static void text_models_survive_every_failure(void **state)
 {
     (void)state;
     const char *folder = tiny_checkpoint("neox", "parallel"), *file = scratch_path("tiny.gguf");
-    for (long n = 1;; n++) {
-        calls = 0;
-        failing_call = n;
-        const utter_status status = convert_and_use(folder, file);
-        failing_call = 0;
-        if (calls < n) {
-            require(status == UTTER_OK && n > 100);
-            return;
-        }
-        if (status != UTTER_ENOMEM)
-            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
-    }
+    require(failures_of(convert_and_use, LIST(folder, file)) > 100);
 }
 
-static utter_status code_both_ways(const char *folder, const char *audio, const char *array)
+static utter_status code_both_ways(const void *user)
 {
+    const char *const *paths = user, *folder = paths[0], *audio = paths[1], *array = paths[2];
     const utter_model_options options = { sizeof options, .threads = 1 };
     utter_model *model;
     TRY(utter_check_file(audio, array, NULL, &(uint32_t){ 0 }, &(uint32_t){ 0 }));
@@ -172,18 +120,7 @@ static void codecs_survive_every_failure(void **state)
     const char *folder = tiny_checkpoint("dac", "small");
     const char *audio = scratch_path("a.wav"), *array = scratch_path("a.npy");
     save_audio(audio, random_rows(1, 100, 1, 1), 8000);
-    for (long n = 1;; n++) {
-        calls = 0;
-        failing_call = n;
-        const utter_status status = code_both_ways(folder, audio, array);
-        failing_call = 0;
-        if (calls < n) {
-            require(status == UTTER_OK && n > 100);
-            return;
-        }
-        if (status != UTTER_ENOMEM)
-            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
-    }
+    require(failures_of(code_both_ways, LIST(folder, audio, array)) > 100);
 }
 
 static utter_status speak_as(const utter_model *model, const utter_voice *cloned, const char *codes)
@@ -200,8 +137,9 @@ static utter_status speak_as(const utter_model *model, const utter_voice *cloned
     return status;
 }
 
-static utter_status clone_and_speak(const char *const *paths)
+static utter_status clone_and_speak(const void *user)
 {
+    const char *const *paths = user;
     const utter_model_options options = { sizeof options, .threads = 1, .parts = LIST(paths[1]) };
     utter_model *model;
     utter_voice *made = NULL, *saved = NULL;
@@ -224,22 +162,13 @@ static void dia_survives_every_failure(void **state)
                                     scratch_path("a.voice"), scratch_path("said.npy"));
     save_audio(paths[2], random_rows(1, 100, 1, 1), 8000);
     setenv("UTTER_CACHE", scratch_path("packed"), 1);
-    for (long n = 1;; n++) {
-        calls = 0;
-        failing_call = n;
-        const utter_status status = clone_and_speak(paths);
-        failing_call = 0;
-        if (calls < n) {
-            require(status == UTTER_OK && n > 100);
-            return;
-        }
-        if (status != UTTER_ENOMEM && status != UTTER_OK)
-            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
-    }
+    require(sweep_faults((fault_sweep){ clone_and_speak, paths, UTTER_ENOMEM, .may_cope = true }) >
+            100);
 }
 
-static utter_status read_documents(const utter_model *model, const char *const *paths)
+static utter_status read_documents(const void *user)
 {
+    const char *const *paths = user;
     static const char *const texts[] = { "- A **1** [b](c)", "No. 1", "# A\n1. b &amp; <p>c",
                                          "<ol><li>a 1</ol>",
                                          "<speak><sub alias='a'>b</sub><break/>1</speak>" };
@@ -252,7 +181,7 @@ static utter_status read_documents(const utter_model *model, const char *const *
         status = try_reading((byte_string){ texts[i], strlen(texts[i]) },
                              SPEAKING(.markup = i, .lexicon = lexicon), SIZE_MAX, &words);
     if (status == UTTER_OK) status = utter_book_open(paths[1], &book);
-    if (status == UTTER_OK) status = utter_recording_open(model, book, paths[2], NULL, &recording);
+    if (status == UTTER_OK) status = utter_recording_open(piper, book, paths[2], NULL, &recording);
     utter_recording_free(recording);
     utter_book_close(book);
     utter_lexicon_free(lexicon);
@@ -263,24 +192,13 @@ static utter_status read_documents(const utter_model *model, const char *const *
 static void documents_survive_every_failure(void **state)
 {
     (void)state;
-    utter_model *model = open_model(voice, 1, UTTER_PRECISION_AUTO);
+    piper = open_model(voice, 1, UTTER_PRECISION_AUTO);
     const char *const *paths =
         LIST(write_text("lexicon", "a = b"),
              write_book(scratch_path("a.epub"), LIST("<h1>Ebb</h1>")), scratch_path("book"));
-    assert_ok(read_documents(model, paths)); /* What the process keeps is made here. */
-    for (long n = 1;; n++) {
-        calls = 0;
-        failing_call = n;
-        const utter_status status = read_documents(model, paths);
-        failing_call = 0;
-        if (calls < n) {
-            require(status == UTTER_OK && n > 100);
-            break;
-        }
-        if (status != UTTER_ENOMEM)
-            fail_test("call %ld: status %d, %s", n, status, utter_last_error());
-    }
-    utter_model_close(model);
+    assert_ok(read_documents(paths)); /* What the process keeps is made here. */
+    require(failures_of(read_documents, paths) > 100);
+    utter_model_close(piper);
 }
 
 /* Once it has met each sentence, a stream asks for nothing more than a few lines of text. */
@@ -293,7 +211,7 @@ static void memory_does_not_grow_with_the_text(void **state)
     utter_stream *stream;
     assert_ok(utter_stream_open(model, &options, &stream));
     for (int line = 0; line < 100; line++) {
-        if (line == 5) largest_request = 0;
+        if (line == 5) take_largest_request();
         static const char text[] = "Keep rowing. Yes.\n";
         float samples[4096];
         size_t count;
@@ -303,7 +221,7 @@ static void memory_does_not_grow_with_the_text(void **state)
             require(count > 0);
         assert_int_equal(status, UTTER_NEED_TEXT);
     }
-    assert_in_range(largest_request, 0, 512);
+    assert_in_range(take_largest_request(), 0, 512);
     utter_stream_free(stream);
     utter_model_close(model);
 }

@@ -29,6 +29,7 @@ typedef struct {
     int task_rows, row_parts;
     size_t score_stride;
     scratch scratch;
+    const atomic_bool *cancel;
 } attention;
 
 typedef struct {
@@ -186,6 +187,7 @@ static void attend_pages(const attention *a, const workspace *w, int head, int q
 static void attend(void *context, int task, int thread)
 {
     const attention *a = context;
+    if (*a->cancel) return;
     const int depth = a->layer->depth, head = task / a->row_parts, column = head * a->group * depth;
     const int row = a->unread + task % a->row_parts * a->task_rows,
               rows = MIN(a->task_rows, a->rows - row);
@@ -236,6 +238,7 @@ static attention describe(cpu_backend *cpu, const job *j, const sequence *s, int
 static utter_status run_sequence(cpu_backend *cpu, attention *a)
 {
     const int depth = a->layer->depth;
+    a->cancel = cpu->cancel;
     a->group = a->job->op->channels / depth / a->heads;
     a->task_rows = MIN(a->rows - a->unread, DIV_UP(QUERIES, a->group));
     a->row_parts = DIV_UP(a->rows - a->unread, a->task_rows);

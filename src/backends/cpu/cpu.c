@@ -90,6 +90,7 @@ typedef struct {
     int tasks;
     pool_task run;
     void *context;
+    const atomic_bool *cancel; /* A product over a long prompt can take a second. */
 } last_loop;
 
 static void move(const transfer *t)
@@ -101,6 +102,7 @@ static void move(const transfer *t)
 static void run_with_transfers(void *context, int task, int thread)
 {
     const last_loop *loop = context;
+    if (*loop->cancel) return;
     if (task == 0) move(&loop->job->restore);
     if (loop->run) loop->run(loop->context, task, thread);
     for (int i = 0; task == loop->tasks - 1 && i < OP_MAX_INPUTS; i++)
@@ -109,7 +111,8 @@ static void run_with_transfers(void *context, int task, int thread)
 
 void cpu_finish_job(cpu_backend *cpu, const job *j, int tasks, pool_task run, void *context)
 {
-    pool_for(cpu->pool, tasks, run_with_transfers, &(last_loop){ j, tasks, run, context });
+    pool_for(cpu->pool, tasks, run_with_transfers,
+             &(last_loop){ j, tasks, run, context, cpu->cancel });
 }
 
 static utter_status run_job(cpu_backend *cpu, const job *j)
@@ -166,15 +169,16 @@ static utter_status run_sequences(cpu_backend *cpu, const job *j)
 
 static utter_status run(backend *b, const job *jobs, int count, const atomic_bool *cancel)
 {
+    static const atomic_bool never;
     cpu_backend *cpu = (cpu_backend *)b;
     utter_status status = UTTER_OK;
     const int seat = pool_enter(cpu->pool);
     cpu_backend *own = seat == WHOLE_POOL ? cpu : &cpu->seats[seat];
-    for (int i = 0; i < count && status == UTTER_OK; i++)
-        status =
-            cancel && *cancel ? fail(UTTER_ECANCELLED, "cancelled") : run_sequences(own, &jobs[i]);
+    own->cancel = cancel = cancel ? cancel : &never;
+    for (int i = 0; i < count && status == UTTER_OK && !*cancel; i++)
+        status = run_sequences(own, &jobs[i]);
     pool_leave(cpu->pool, seat);
-    return status;
+    return *cancel ? fail(UTTER_ECANCELLED, "cancelled") : status;
 }
 
 static void close_backend(backend *b)

@@ -17,6 +17,7 @@ typedef struct cpu_backend {
     struct cpu_backend *seats; /* For each of the pool's: one thread, no pool and no weights. */
 
     /* These belong to whoever has entered the pool. */
+    const atomic_bool *cancel; /* never NULL during a run */
     char *scratch;
     size_t scratch_capacity;
 } cpu_backend;

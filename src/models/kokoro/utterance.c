@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "family/finite.h"
 
 #define LOUDEST_SILENCE 0.003f
 
@@ -36,16 +37,6 @@ static float *floats(const buffer *b)
     return (float *)b->data;
 }
 
-static utter_status require_finite(const buffer *values, size_t count)
-{
-    bool is_finite = true;
-    for (size_t i = 0; i < count; i++)
-        is_finite &= isfinite(floats(values)[i]);
-    if (is_finite) return UTTER_OK;
-    return fail(UTTER_EFORMAT, "Kokoro gives values that are not numbers; its file or the voice's "
-                               "may be damaged, so download them again");
-}
-
 static utter_status read_output(runner *r, int output, size_t rows, int width, buffer *to)
 {
     size_t count;
@@ -53,7 +44,7 @@ static utter_status read_output(runner *r, int output, size_t rows, int width, b
     TRY(runner_read(r, output, floats(to), rows, &count));
     if (count < rows)
         return fail(UTTER_EFORMAT, "the model's rates are not Kokoro's; check that it is Kokoro");
-    return require_finite(to, rows * width);
+    return check_finite(floats(to), rows * width);
 }
 
 /* Logit i says whether a sound lasts more than i frames. */
@@ -139,7 +130,7 @@ utter_status kokoro_generate(kokoro_utterance *u)
     TRY(read_output(u->sound, 0, spectra, SPECTRUM_VALUES, &u->spectra));
     TRY(buffer_reserve(&u->samples, u->frames * KOKORO_FRAME * sizeof(float)));
     TRY(kokoro_synthesise(floats(&u->spectra), u->frames * KOKORO_FRAME, floats(&u->samples)));
-    return require_finite(&u->samples, u->frames * KOKORO_FRAME);
+    return check_finite(floats(&u->samples), u->frames * KOKORO_FRAME);
 }
 
 int kokoro_silent_frames(const kokoro_utterance *u)

@@ -2,13 +2,10 @@
 
 #include <math.h>
 
+#include "family/finite.h"
 #include "models/piper/spline.h"
 
 enum { MAX_FRAMES_PER_ID = 4096 }; /* 47 s: no sound lasts that long at any allowed speed */
-
-#define fail_not_finite()                                                                          \
-    fail(UTTER_EFORMAT, "the voice gives values that are not numbers; its file may be damaged, "   \
-                        "so download it again")
 
 /* The arrays that only the duration predictor needs. */
 typedef struct {
@@ -144,9 +141,5 @@ utter_status utterance_start(utterance *u, const int32_t *ids, int count,
 
 utter_status utterance_read(utterance *u, float *samples, size_t wanted, size_t *count)
 {
-    TRY(runner_read(u->synthesis, 0, samples, wanted, count));
-    int strays = 0;
-    for (size_t i = 0; i < *count; i++)
-        strays |= isnan(samples[i]);
-    return strays ? fail_not_finite() : UTTER_OK;
+    return runner_read(u->synthesis, 0, samples, wanted, count);
 }

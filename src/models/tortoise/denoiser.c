@@ -199,5 +199,7 @@ utter_status denoiser_run(denoiser *d, int step)
     const sequence branches[] = { { .rows = d->frames }, { .rows = d->frames } };
     TRY(runner_start(d->runner, inputs, false));
     runner_set_sequences(d->runner, (sequence_list){ branches, d->branches });
-    return runner_read(d->runner, 0, (float *)d->estimates.data, rows, &(size_t){ 0 });
+    float *estimates = (float *)d->estimates.data;
+    TRY(runner_read(d->runner, 0, estimates, rows, &(size_t){ 0 }));
+    return check_finite(estimates, (size_t)rows * 2 * MEL_BANDS);
 }

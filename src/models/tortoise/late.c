@@ -21,12 +21,19 @@ late_networks *late_networks_new(void)
     return l;
 }
 
+static void free_graphs(slot *s)
+{
+    for (int i = 0; i < LATE_MAX_GRAPHS; i++) {
+        graph_free(s->graphs[i]);
+        s->graphs[i] = NULL;
+    }
+}
+
 void late_networks_free(late_networks *l)
 {
     if (!l) return;
-    for (const slot *s = l->slots; s < l->slots + LATE_COUNT; s++)
-        for (int i = 0; i < LATE_MAX_GRAPHS; i++)
-            graph_free(s->graphs[i]);
+    for (slot *s = l->slots; s < l->slots + LATE_COUNT; s++)
+        free_graphs(s);
     pthread_mutex_destroy(&l->loading);
     free(l);
 }
@@ -37,12 +44,18 @@ bool late_is_there(const tortoise *m, const late_network *which)
     return file && (!which->sign || weights_find(file, which->sign));
 }
 
-static void load(const tortoise *m, const late_network *which, slot *s)
+static utter_status load(const tortoise *m, const late_network *which, slot *s)
 {
     net n = { m->files.at[which->part], m->backend, .allowed = m->allowed };
-    keep_failure(&s->failure, which->record(m, &n, s->graphs));
+    const utter_status status = which->record(m, &n, s->graphs);
     net_finish(&n);
+    if (status == UTTER_ENOMEM) {
+        free_graphs(s);
+        return status;
+    }
+    keep_failure(&s->failure, status);
     s->tried = true;
+    return status;
 }
 
 utter_status late_graphs(const tortoise *m, const late_network *which, graph *const **out)
@@ -50,8 +63,9 @@ utter_status late_graphs(const tortoise *m, const late_network *which, graph *co
     slot *s = &m->late->slots[which->slot];
     if (!s->tried) {
         pthread_mutex_lock(&m->late->loading);
-        if (!s->tried) load(m, which, s);
+        const utter_status status = s->tried ? UTTER_OK : load(m, which, s);
         pthread_mutex_unlock(&m->late->loading);
+        TRY(status);
     }
     *out = s->graphs;
     return kept_failure(&s->failure);

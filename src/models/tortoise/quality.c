@@ -39,6 +39,7 @@ static utter_status rank(quality_path *q, const take_batch *b, int entrants, con
         TRY(clvp_vector(q->model, TOWER_SPEECH, (id_list){ t->codes, b->plan->most_codes }, cancel,
                         &q->speech_vector));
         const float score = clvp_score(&q->text_vector, &q->speech_vector);
+        TRY(check_finite(&score, 1));
         if (score > highest) highest = score, *best = t;
         TRY(speech_progress(q->request, "ranking", ++done, entrants));
     }

@@ -159,8 +159,10 @@ static utter_status find_shape(valle_checkpoint *c, net *n, bool is_export)
     const matrix down = net_matrix(n, down_of(c->names, 0), 0, 0, false);
     TRY(graph_status(n->graph));
     int layers = 1;
-    while (layers < MOST_LAYERS && net_has(n, child(down_of(c->names, layers), "weight")))
+    while (layers <= MOST_LAYERS && net_has(n, child(down_of(c->names, layers), "weight")))
         layers++;
+    if (layers > MOST_LAYERS) net_refuse(n, "has over %d layers", MOST_LAYERS);
+    TRY(graph_status(n->graph));
     if (is_export) c->config = valle_config_of_export(c->file, down.outputs);
     const int heads = c->config.heads, depth = heads ? down.outputs / heads : 0;
     if (depth == 0 || depth % 2 || depth * heads != down.outputs || depth > ATTENTION_MAX_DEPTH)

@@ -181,10 +181,11 @@ static utter_status follow(valle_job *j, valle_table table, int head, int32_t *i
     float *logits;
     TRY(valle_lay_token(&j->pass.layout, 0, table, *id));
     TRY(valle_step(&j->pass, head, &logits));
+    const int count = j->pass.network->checkpoint.heads[head].outputs;
     *id = 0;
-    for (int i = 1; i < j->pass.network->checkpoint.heads[head].outputs; i++)
+    for (int i = 1; i < count; i++)
         if (logits[i] > logits[*id]) *id = i;
-    return UTTER_OK;
+    return check_finite(logits, count);
 }
 
 utter_status valle_predict_length(valle_job *j, const valle_context *c, int64_t *frames)

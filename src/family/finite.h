@@ -1,0 +1,13 @@
+/* Finite weights can still overflow. A clamp, or a choice of the largest, would hide that. */
+#ifndef UTTER_FAMILY_FINITE_H
+#define UTTER_FAMILY_FINITE_H
+
+#include "base/error.h"
+
+#define fail_not_finite()                                                                          \
+    fail(UTTER_EFORMAT, "the model gives values that are not numbers; its files or the voice's "   \
+                        "may be damaged, so download them again")
+
+utter_status check_finite(const float *values, size_t count);
+
+#endif
