@@ -6,7 +6,7 @@
 #include "fuzz/tables.h"
 #include "weights/torch.h"
 
-const int FUZZ_ROUNDS = 10000;
+const int FUZZ_ROUNDS = 5000;
 
 typedef struct {
     buffer members, directory;

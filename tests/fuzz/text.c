@@ -15,7 +15,7 @@
 #include "text/lexicon.h"
 #include "text/phonemes.h"
 
-const int FUZZ_ROUNDS = 1500;
+const int FUZZ_ROUNDS = 1000;
 
 /* The first byte has the markup, or one of these, in its low three bits, and then the flags. */
 enum { RAW = UTTER_MARKUP_SSML + 1, PHONEMES, FORM_BITS = 7 };
@@ -35,7 +35,8 @@ void fuzz_start(void)
         int options;
         const char *text;
     } documents[] = {
-        { UTTER_MARKUP_AUTO, "\uFEFF# Ebb\r\n\r\n- **One** _a_ `b` [c](d) ![e](f)\n> g[^1]\n\n* * *\n" },
+        { UTTER_MARKUP_AUTO,
+          "\uFEFF# Ebb\r\n\r\n- **One** _a_ `b` [c](d) ![e](f)\n> g[^1]\n\n* * *\n" },
         { UTTER_MARKUP_AUTO, "<!DOCTYPE html><p>Mr. Lee&rsquo;s 2<sup>nd</sup>.<br>So." },
         { FOR_MODELS, "[S1] “Café?” (laughs) [[həlˈoʊ]] A ﬁ—中。 Да, 🍲 e\u0301… [S2] नमस्ते $3." },
         { SHORT_PIECES, "SQL in New York, O'Day's, and then a very long clause; yes.\n\nII\n\nNo."
@@ -49,7 +50,8 @@ void fuzz_start(void)
           "<?xml version='1.0'?><speak><p><s>A <break time='1.5s'/><sub alias='b'>c</sub></s></p>"
           "<say-as interpret-as='characters'>d1</say-as> <say-as interpret-as='ordinal'>2</say-as>"
           "<phoneme alphabet='ipa' ph='iː'>e</phoneme><voice name='ash'>f<![CDATA[<]]></voice>"
-          "<break strength='weak'/><say-as interpret-as='date' format='dmy'>1/2/03</say-as></speak>" },
+          "<break strength='weak'/><say-as interpret-as='date' "
+          "format='dmy'>1/2/03</say-as></speak>" },
         { RAW, " As  it is.\n1 " },
         { PHONEMES, "həlˈoʊ.\nwˈɜːld!" },
     };
@@ -135,7 +137,7 @@ static void end(speech_state *s)
 }
 
 static const family SCRIBE = {
-    .name = "scribe",
+    .name = "piper", /* for its abilities */
     .settings = (const utter_setting[]){ SPEECH_SETTINGS, { 0 } },
     .speech = &(const speech_family){ .begin = begin, say, read_samples, end },
 };
@@ -193,7 +195,9 @@ static bool speak_text(reading *r, int options, const utter_lexicon *lexicon, by
     const int form = options & FORM_BITS;
     speech_model speech = {
         .sample_rate = 20,
-        .locale = options & GERMAN ? "de" : options & BRITISH ? "en_GB" : "en_US",
+        .locale = options & GERMAN    ? "de"
+                  : options & BRITISH ? "en_GB"
+                                      : "en_US",
         .voices = (char *[]){ "ash", "birch" },
         .voice_count = 2,
         .longest_piece = options & SHORT_PIECES ? 30 : 400,

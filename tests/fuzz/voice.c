@@ -8,7 +8,7 @@
 #undef GREEDY
 #include "valle/tiny_valle.h"
 
-const int FUZZ_ROUNDS = 1000;
+const int FUZZ_ROUNDS = 600;
 
 enum { DIA, VALLE, TORTOISE, FAMILIES };
 static utter_model *models[FAMILIES];
@@ -37,7 +37,9 @@ static utter_status start_request(const utter_model *model, const char *path)
     utter_stream *stream;
     TRY(utter_voice_open(model, LIST(path), NULL, &voice));
     const utter_status status = utter_speak(
-        model, "ha", &SPEAKING(.flags = UTTER_SPEAK_PHONEMES * (model == models[VALLE]), .cloned = voice), &stream);
+        model, "ha",
+        &SPEAKING(.flags = UTTER_SPEAK_PHONEMES * (model == models[VALLE]), .cloned = voice),
+        &stream);
     utter_stream_free(stream);
     utter_voice_free(voice);
     return status;

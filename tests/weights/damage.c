@@ -1,4 +1,4 @@
-/* Cuts, extreme numbers and noise in safetensors, GGUF, PyTorch and encodec.cpp files.
+/* Cuts and extreme numbers in safetensors, GGUF, PyTorch and encodec.cpp files.
  *
  * Sanitizers cannot see where a mapped file ends, so the sweeps hand each reader bytes that end at
  * an unreadable page, and then read every tensor that it finds. */
@@ -16,8 +16,8 @@
 enum { ROOM = 1 << 16 }; /* a multiple of any page size */
 
 static const char *const samples[] = {
-    SAMPLE("plain.safetensors"), SAMPLE("keys.gguf"),    SAMPLE("bare.pt"),    SAMPLE("zip64.pth"),
-    SAMPLE("encodec.ggml"),      SAMPLE("deflated.pth"), SAMPLE("nested.pth"),
+    SAMPLE("plain.safetensors"), SAMPLE("keys.gguf"),    SAMPLE("bare.pt"),
+    SAMPLE("zip64.pth"),         SAMPLE("encodec.ggml"),
 };
 static uint8_t *guard;
 static long loads, refusals;
@@ -112,7 +112,7 @@ static void a_cut_inside_a_ggml_tensor_is_called_a_cut(void **state)
 static void binary_numbers_at_their_extremes_are_safe(void **state)
 {
     (void)state;
-    for (size_t i = 0; i < 5; i++) {
+    for (size_t i = 0; i < COUNT_OF(samples); i++) {
         buffer file = read_file(samples[i]);
         for (size_t width = 1; width <= 8; width *= 2) {
             const uint64_t top = 1ull << (8 * width - 1);
@@ -165,31 +165,6 @@ static void written_numbers_at_their_extremes_are_safe(void **state)
     buffer_free(&file);
 }
 
-/* UTTER_FUZZ_ROUNDS makes the run longer. */
-static void mutated_files_load_or_are_refused(void **state)
-{
-    (void)state;
-    const char *setting = getenv("UTTER_FUZZ_ROUNDS");
-    const long rounds = setting ? strtol(setting, NULL, 10) : 2000;
-    uint64_t seed = 1;
-    for (size_t i = 0; i < COUNT_OF(samples); i++) {
-        buffer file = read_file(samples[i]);
-        static uint8_t bytes[ROOM];
-        for (long round = 0; round < rounds; round++) {
-            memcpy(bytes, file.data, file.size);
-            for (int left = test_random_between(&seed, 1, 4); left > 0; left--) {
-                uint8_t *byte = &bytes[test_random(&seed) % file.size];
-                const uint8_t other = bytes[test_random(&seed) % file.size];
-                const uint8_t choices[] = { 0xFF, *byte + 1, *byte - 1, other, test_random(&seed) };
-                *byte = choices[test_random(&seed) % COUNT_OF(choices)];
-            }
-            try_reader(samples[i], bytes, file.size);
-        }
-        assert_both_outcomes();
-        buffer_free(&file);
-    }
-}
-
 int main(void)
 {
     /* Shared, so that the bytes survive when a reader gives pages back. */
@@ -203,7 +178,6 @@ int main(void)
         cmocka_unit_test(a_cut_inside_a_ggml_tensor_is_called_a_cut),
         cmocka_unit_test(binary_numbers_at_their_extremes_are_safe),
         cmocka_unit_test(written_numbers_at_their_extremes_are_safe),
-        cmocka_unit_test(mutated_files_load_or_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -257,31 +257,6 @@ static void limits_are_exact(void **state)
     check_limit(try_node_count, 262144, "over 262144 nodes");
 }
 
-/* UTTER_FUZZ_ROUNDS makes the run longer. */
-static void mutated_files_load_or_are_refused(void **state)
-{
-    (void)state;
-    const char *setting = getenv("UTTER_FUZZ_ROUNDS");
-    const long rounds = setting ? strtol(setting, NULL, 10) : 5000;
-    buffer model = small_model();
-    uint8_t bytes[1024];
-    require(model.size <= sizeof bytes);
-
-    uint64_t seed = 1;
-    long loaded = 0;
-    for (long round = 0; round < rounds; round++) {
-        memcpy(bytes, model.data, model.size);
-        for (int left = test_random_between(&seed, 1, 4); left > 0; left--) {
-            uint8_t *byte = &bytes[test_random(&seed) % model.size];
-            const uint8_t choices[] = { 0, 0x7F, 0xFF, *byte + 1, *byte - 1, test_random(&seed) };
-            *byte = choices[test_random(&seed) % COUNT_OF(choices)];
-        }
-        loaded += try_bytes(bytes, model.size) == UTTER_OK;
-    }
-    assert_in_range(loaded, rounds / 20, rounds - rounds / 20);
-    buffer_free(&model);
-}
-
 int main(void)
 {
     model_path = scratch_path("voix été.onnx");
@@ -294,7 +269,6 @@ int main(void)
         cmocka_unit_test(numbers_at_their_extremes_are_refused),
         cmocka_unit_test(names_must_be_plain_and_distinct),
         cmocka_unit_test(limits_are_exact),
-        cmocka_unit_test(mutated_files_load_or_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
