@@ -53,7 +53,8 @@ utter_status list_word(const dialect *d, const char *list, byte_string key, byte
     const word_list *l = find_list(d->book, list, strlen(list));
     const char *word = l ? find_key(l->entries, key) : NULL;
     if (word) word = strchr(word, '=');
-    if (!word++) return buffer_append(words, key.data, key.size);
+    if (!word) return buffer_append(words, key.data, key.size);
+    word++;
 
     const int length = (int)strcspn(word, ",|");
     const bool is_one = count.size == 0 || (count.size == 1 && *count.data == '1');

@@ -26,7 +26,8 @@ static void read_values(const weight *w, size_t first, size_t count)
 /* Its two ends tell whether the data is all there. */
 static void check_tensor(const weight_table *table, const weight *w)
 {
-    require(table_find(table, w->name) == w && strlen(w->name) <= WEIGHT_MAX_NAME);
+    const weight *found = table_find(table, w->name); /* It may have one name twice. */
+    require(found && found->data == w->data && strlen(w->name) <= WEIGHT_MAX_NAME);
     require(w->rank >= 0 && w->rank <= WEIGHT_MAX_RANK);
     double count = 1;
     for (int axis = 0; axis < w->rank; axis++) {
