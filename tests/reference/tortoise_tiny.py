@@ -147,7 +147,7 @@ def vocoder_stages(maker: Maker) -> dict[str, Array]:
 
 
 def whole_stages(maker: Maker, runs: list[dict[str, Any]]) -> dict[str, Array]:
-    stages = {}
+    stages: dict[str, Array] = {}
     for i, settings in enumerate(runs):
         result = maker.speak(TEXT, 1 + i, **settings)
         stages |= {f"codes{i}": column(result["codes"]), f"samples{i}": thinned(result["samples"])}

@@ -111,20 +111,20 @@ static void a_tensor_of_the_wrong_size_is_refused(void **state)
     (void)state;
     static const struct {
         tortoise_part part;
-        const char *tensor;
         int axis;
+        const char *tensor;
     } cuts[] = {
-        { PART_GPT, "gpt.h.1.attn.c_attn.weight", 1 },
-        { PART_GPT, "mel_embedding.weight", 0 },
-        { PART_GPT, "text_embedding.weight", 0 },
-        { PART_HIFIGAN, "cond_layer.weight", 1 },
-        { PART_DIFFUSION, "unconditioned_embedding", 1 },
-        { PART_DIFFUSION, "layers.0.resblk.emb_layers.1.weight", 0 },
-        { PART_DIFFUSION, "layers.1.attn.qkv.weight", 0 },
-        { PART_UNIVNET, "model_g.res_stack.0.kernel_predictor.bias_conv.weight_v", 0 },
-        { PART_CLVP, "speech_emb.weight", 0 },
-        { PART_CLVP, "to_text_latent.weight", 0 },
-        { PART_RANDOM_GPT, "layers.3.weight", 1 },
+        { PART_GPT, 1, "gpt.h.1.attn.c_attn.weight" },
+        { PART_GPT, 0, "mel_embedding.weight" },
+        { PART_GPT, 0, "text_embedding.weight" },
+        { PART_HIFIGAN, 1, "cond_layer.weight" },
+        { PART_DIFFUSION, 1, "unconditioned_embedding" },
+        { PART_DIFFUSION, 0, "layers.0.resblk.emb_layers.1.weight" },
+        { PART_DIFFUSION, 0, "layers.1.attn.qkv.weight" },
+        { PART_UNIVNET, 0, "model_g.res_stack.0.kernel_predictor.bias_conv.weight_v" },
+        { PART_CLVP, 0, "speech_emb.weight" },
+        { PART_CLVP, 0, "to_text_latent.weight" },
+        { PART_RANDOM_GPT, 1, "layers.3.weight" },
     };
     for (size_t i = 0; i < COUNT_OF(cuts); i++) {
         const char *given = replacement(

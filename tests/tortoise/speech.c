@@ -29,6 +29,12 @@ static spoken say(const utter_model *by, const char *text, const char *const *se
     return speak_whole(by, text, SPEAKING(.seed = 1, .settings = settings));
 }
 
+static utter_status first_read(utter_stream *stream)
+{
+    float sample;
+    return utter_stream_read(stream, &sample, 1, &(size_t){ 0 });
+}
+
 /* With these settings, each draw of the model below is as likely to stop as not. */
 #define COIN_TOSS "temperature=100", "top_k=0", "top_p=1"
 
@@ -123,7 +129,7 @@ static void long_text_is_split_and_raw_text_is_refused(void **state)
 
     utter_stream *stream;
     assert_ok(utter_speak(model, text.data, &SPEAKING(.flags = UTTER_SPEAK_RAW), &stream));
-    assert_fails(read_stream(stream, 64, &(clip){ 0 }), UTTER_ELIMIT, "takes 398 at once");
+    assert_fails(first_read(stream), UTTER_ELIMIT, "takes 398 at once");
     utter_stream_free(stream);
 }
 
@@ -178,7 +184,7 @@ static void each_stage_counts_its_steps_and_can_be_stopped(void **state)
         log.stop_at = *stage;
         utter_stream *stream;
         assert_ok(utter_speak(model, "Hi.", &options, &stream));
-        assert_fails(read_stream(stream, 64, &(clip){ 0 }), UTTER_ECANCELLED, "cancelled");
+        assert_fails(first_read(stream), UTTER_ECANCELLED, "cancelled");
         utter_stream_free(stream);
     }
     buffer_free(&log.lines);
@@ -194,7 +200,7 @@ static const char *totals_of(const char *preset)
         &SPEAKING(.settings = LIST(KEPT("preset=%s", preset), "max_mel_tokens=1", "temperature=0"),
                   .progress = note, .user = &log),
         &stream));
-    assert_int_equal(read_stream(stream, 64, &(clip){ 0 }), UTTER_ECANCELLED);
+    assert_int_equal(first_read(stream), UTTER_ECANCELLED);
     utter_stream_free(stream);
     const char *lines = keep_until_exit(log.lines.data);
     return KEPT("%ld %ld", strtol(strchr(lines, '/') + 1, NULL, 10),
