@@ -18,7 +18,7 @@ static const char *long_request(const char *framing)
 {
     return KEPT("{\"input\":\"%s\",\"sentence_silence\":10,\"response_format\":\"wav\",\"seed\":1,"
                 "\"stream_format\":\"%s\"}",
-                repeated("Keep rowing. ", 20), framing);
+                repeated("Go. ", 20), framing);
 }
 
 static int begin_long(const char *framing)
