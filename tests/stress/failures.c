@@ -30,7 +30,7 @@ TEST(opening_survives)
         current = speaker_at(newer[i]);
         const int n =
             sweep_faults((fault_sweep){ open_and_close, NULL, UTTER_ENOMEM, .one_place_in = 16 });
-        require(n > 5);
+        require(n > 2);
     }
 }
 
@@ -67,7 +67,7 @@ TEST(speaking_survives)
         assert_ok(try_open_speaker(&current, &model));
         const int n = sweep_faults((fault_sweep){ say_with_marks, voice, UTTER_ENOMEM,
                                                   .one_place_in = 3, .check = check_sound });
-        require(n > 20);
+        require(n > 10);
         utter_model_close(model);
     }
 }
@@ -136,7 +136,7 @@ TEST(a_book_survives_and_resumes)
                           .check = check_and_resume };
     require(sweep_faults(sweep) > 30);
     sweep.failure = UTTER_ENOMEM, sweep.may_cope = false, sweep.one_place_in = 5;
-    require(sweep_faults(sweep) > 20);
+    require(sweep_faults(sweep) > 10);
     utter_model_close(model);
 }
 

@@ -10,7 +10,7 @@
 
 #include "base/hash.h"
 
-enum { CALLERS = 6, MOST_PLACES = 4096, WATCHED_DESCRIPTORS = 64 };
+enum { CALLERS = 4, OWN_FRAMES = 4, MOST_PLACES = 4096, WATCHED_DESCRIPTORS = 64 };
 
 static utter_status armed; /* the kind of call that is to fail */
 static long calls, last_failed;
@@ -18,12 +18,15 @@ static int one_place_in;
 static uint64_t places[MOST_PLACES];
 static size_t place_count, largest_request;
 
-static bool is_due_place(void)
+static bool is_due_place(const void *caller)
 {
-    void *callers[CALLERS] = { 0 };
-    backtrace(callers, CALLERS);
+    void *frames[OWN_FRAMES + CALLERS] = { 0 };
+    backtrace(frames, COUNT_OF(frames));
+    int first = 0; /* Inlining and sanitizers change how many frames are ours. */
+    while (first < OWN_FRAMES && frames[first] != caller)
+        first++;
     uint64_t place = HASH_START;
-    mix(&place, callers, sizeof callers);
+    mix(&place, frames + first, CALLERS * sizeof *frames);
     for (size_t i = 0; i < place_count; i++)
         if (places[i] == place) return false;
     if (place_count == MOST_PLACES) return true;
@@ -31,10 +34,11 @@ static bool is_due_place(void)
     return place_count % one_place_in == 0;
 }
 
-static bool refuses(utter_status kind, int error, size_t size)
+static bool refuses(utter_status kind, int error, size_t size, const void *caller)
 {
     largest_request = MAX(largest_request, size);
-    if (kind != armed || ++calls <= last_failed || (one_place_in && !is_due_place())) return false;
+    if (kind != armed || ++calls <= last_failed || (one_place_in && !is_due_place(caller)))
+        return false;
     armed = UTTER_OK;
     last_failed = calls;
     errno = error;
@@ -48,8 +52,8 @@ static bool refuses(utter_status kind, int error, size_t size)
     {                                                                                              \
         return (fails) ? (failure) : __real_##name arguments;                                      \
     }
-#define MEMORY(size) refuses(UTTER_ENOMEM, ENOMEM, size)
-#define FILES(error) refuses(UTTER_EIO, error, 0)
+#define MEMORY(size) refuses(UTTER_ENOMEM, ENOMEM, size, __builtin_return_address(0))
+#define FILES(error) refuses(UTTER_EIO, error, 0, __builtin_return_address(0))
 
 WRAP(void *, malloc, MEMORY(size), NULL, (size_t size), (size))
 WRAP(void *, calloc, MEMORY((n * size)), NULL, (size_t n, size_t size), (n, size))
