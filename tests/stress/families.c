@@ -227,7 +227,7 @@ TEST(a_product_stops_between_its_tasks)
     float *out = kept_rows(ROWS, WIDTH), *in = (float *)random_rows(2, ROWS, WIDTH, 1).values;
     const job j = { product, .rows = ROWS, .out = { .data = out, .length = ROWS, .stride = WIDTH },
                     .in = { { .data = in, .length = ROWS, .stride = WIDTH } },
-                    .restore = { &flag, &(atomic_bool){ true }, sizeof flag } };
+                    .restore = { &flag, &(bool){ true }, sizeof flag } };
     assert_fails((b->run)(b, &j, 1, &flag), UTTER_ECANCELLED, "cancelled");
     require(out[0] != 0 && out[ROWS / 4 * WIDTH] == 0);
     graph_free(g);

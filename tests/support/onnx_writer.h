@@ -6,7 +6,7 @@
 
 enum { ONNX_FLOAT = 1, ONNX_INT64 = 7, ONNX_FLOAT16 = 10, ONNX_BFLOAT16 = 16 };
 
-typedef struct {
+typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     const char *name;
     int64_t type;
     int rank;
