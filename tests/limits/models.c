@@ -3,13 +3,16 @@
 #include <stdlib.h>
 
 #include "acestep/tiny_files.h"
+#include "backends/cpu/cpu.h"
 #include "codecs/acestep/config.h"
+#include "codecs/dac/dac.h"
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
 #include "limits/checks.h"
 #include "models/dia/config.h"
 #include "models/neox/config.h"
 #include "models/piper/config.h"
+#include "models/piper/utterance.h"
 #include "nn/net.h"
 #include "support/onnx_writer.h"
 #include "support/tiny_voice.h"
@@ -244,9 +247,87 @@ TEST(numbers_of_layers)
     assert_limit(valle_layers, 256, UTTER_EFORMAT, "256 layers");
 }
 
+/* ---- Stages and frames ----------------------------------------------------------------------- */
+
+/* A DAC that decodes, with one channel throughout, so that any block may follow any other. */
+static utter_status open_dac(int stages, const int *strides, int audio_channels)
+{
+    tensor_set all = tensors_without(tiny_tensors("dac", "small"), "encoder.");
+    all = with_layers(all, "decoder.block.", ".", stages);
+    for (checkpoint_tensor *t = all.items; t < all.items + all.count; t++)
+        if (strstr(t->name, "decoder.")) t->shape[0] = t->shape[1] = 1;
+    all = tensors_resized(all, "decoder.conv1.weight", 1, 12);
+    all = tensors_resized(all, "decoder.conv2.weight", 0, audio_channels);
+    all = tensors_resized(all, "decoder.conv2.bias", 0, audio_channels);
+    for (int i = 0; i < stages; i++)
+        all = tensors_resized(all, KEPT("decoder.block.%d.conv_t1.weight", i), 2,
+                              strides ? 2 * strides[i] : 4);
+    return open_status((codec_files){ &DAC_FAMILY,
+                                      { save_tensors(all, "dac.safetensors") },
+                                      UTTER_PRECISION_F32,
+                                      STEP_BIT(STEP_DECODE),
+                                      1 });
+}
+
+static utter_status codec_stages(int count)
+{
+    return open_dac(count, NULL, 1);
+}
+
+static utter_status codec_channels(int count)
+{
+    return open_dac(2, NULL, count);
+}
+
+TEST(a_codec_s_stages_channels_and_frames)
+{
+    assert_limit(codec_stages, 8, UTTER_EFORMAT, "8 blocks");
+    assert_limit(codec_channels, 8, UTTER_EFORMAT, "8 channels");
+    assert_ok(open_dac(4, (int[]){ 16, 16, 16, 4 }, 1));
+    assert_fails(open_dac(4, (int[]){ 14, 14, 14, 6 }, 1), UTTER_EFORMAT, "16384 samples");
+}
+
+static void draw_zeros(void *user, noise_stage stage, size_t first, size_t count, float *values)
+{
+    (void)user, (void)stage, (void)first;
+    memset(values, 0, count * sizeof *values);
+}
+
+TEST(one_of_piper_s_sounds)
+{
+    backend *b;
+    weight_file *file;
+    vits network;
+    utterance u;
+    assert_ok(cpu_backend_open(1, &b));
+    assert_ok(weights_open(tiny_voice("speakers"), &file));
+    assert_ok(vits_load(&network, file, b, (vits_types){ TYPE_BIT(TYPE_F32), TYPE_BIT(TYPE_F32) }));
+    assert_ok(utterance_init(&u, &network, NULL));
+
+    const int32_t id = 14;
+    utterance_options options = { .length_scale = 1, .draw = draw_zeros };
+    assert_ok(utterance_start(&u, &id, 1, &options));
+    const float usual = expf(u.log_frames[0]);
+    options.length_scale = 4095.5f / usual;
+    assert_ok(utterance_start(&u, &id, 1, &options));
+    assert_int_equal(u.frames[0], 4096);
+    options.length_scale = 4096.5f / usual;
+    assert_fails(utterance_start(&u, &id, 1, &options), UTTER_ELIMIT, "4096 frames");
+
+    utterance_free(&u);
+    vits_free(&network);
+    weights_close(file);
+    b->close(b);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = { cmocka_unit_test(settings), cmocka_unit_test(one_layer),
-                                        cmocka_unit_test(numbers_of_layers) };
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(settings),
+        cmocka_unit_test(one_layer),
+        cmocka_unit_test(numbers_of_layers),
+        cmocka_unit_test(a_codec_s_stages_channels_and_frames),
+        cmocka_unit_test(one_of_piper_s_sounds),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

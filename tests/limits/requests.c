@@ -103,8 +103,15 @@ static utter_status array_width(int width)
     return status;
 }
 
+static int accents_kept(int count)
+{
+    return count_of_words(words_of(KEPT("q%s", run_of("\u0301", count)), SPEAKING()), "\u0301");
+}
+
 TEST(text_and_options)
 {
+    assert_int_equal(accents_kept(30), 30);
+    assert_int_equal(accents_kept(31), 30);
     assert_limit(phoneme_block, 400, UTTER_ELIMIT, "400 characters");
     assert_ok(nested_html(256));
     assert_fails(nested_html(258), UTTER_ELIMIT, "256 deep"); /* Some libxml2 take one more. */
