@@ -17,6 +17,7 @@ from library import BUILD, Model
 from measures import machine_limits, medians, use_cores
 from numpy.typing import NDArray
 from snake_files import save_dac, save_vae
+from summary import Row, add_record_option, record
 from torch.nn.utils import parametrize
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -66,6 +67,7 @@ class Codec:
     decode: Step
 
 
+TITLES = {"dac": "DAC", "vae": "ACE-Step's VAE", "encodec": "EnCodec", "vocos": "Vocos"}
 CODECS = {
     "dac": Codec(
         save_dac,
@@ -160,6 +162,11 @@ def report(name: str, folder: Path, args: argparse.Namespace) -> None:
             f"| {times['f32'] / times['utter']:.2f} | {bf16} | {share} | {agreement(want, got)} |",
             flush=True,
         )
+        speed, ratio = seconds / times["utter"], times["f32"] / times["utter"]
+        job = f"{TITLES[name]}, {direction[:-1]}ing"
+        row = Row(job, f"{speed:.3g} times real time", "PyTorch, f32", ratio)
+        row.share = gflops / limit if share else None
+        record(args, row)
         x = y
     ours.close()
 
@@ -172,6 +179,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--no-bf16", action="store_true", help="slow on a CPU without bf16")
+    add_record_option(parser)
     args = parser.parse_args()
 
     use_cores(args.threads)

@@ -16,6 +16,7 @@ import torch
 from library import BUILD
 from measures import machine_limits, use_cores
 from snake_files import save_dac
+from summary import Row, add_record_option, record
 from transformers import (
     DacModel,
     DiaConfig,
@@ -97,7 +98,7 @@ class Transformers:
         return time.perf_counter() - start
 
 
-def report_alone(utter: Utter, frames: int) -> float:
+def report_alone(utter: Utter, frames: int) -> tuple[float, Row]:
     shutil.rmtree(utter.folder / "packed", ignore_errors=True)
     first = utter.say(PIECE, DELAY + 2)
     one = utter.say(PIECE, frames + DELAY + 1)
@@ -109,7 +110,9 @@ def report_alone(utter: Utter, frames: int) -> float:
     print(f"one piece: {one['seconds'] / one['audio_seconds']:.2f} s for a second of audio")
     print(f"a step: {step * 1e3:.1f} ms, {STEP_BYTES / step / memory / 1e9:.0%} of {memory} GB/s")
     print(f"peak memory: {peaks[0]:.2f} GB at the first start, then {peaks[1]:.2f} GB", flush=True)
-    return one["seconds"]
+    speed = f"{one['seconds'] / one['audio_seconds']:.1f} s for a second"
+    share, first_ms = STEP_BYTES / step / memory / 1e9, one["first_audio_seconds"] * 1e3
+    return one["seconds"], Row("Dia", speed, "transformers", 0, share, first_ms, peaks[1] * 1e3)
 
 
 def report_batch(utter: Utter, frames: int, voice_frames: int) -> None:
@@ -127,7 +130,7 @@ def report_batch(utter: Utter, frames: int, voice_frames: int) -> None:
     )
 
 
-def report_peer(folder: Path, frames: int, ours: float) -> None:
+def report_peer(folder: Path, frames: int, ours: float) -> float:
     """Its faster precision is found on one frame."""
     trials = {dtype: Transformers(folder, dtype).seconds(1) for dtype in ("float32", "bfloat16")}
     faster = min(trials, key=lambda dtype: trials[dtype])
@@ -136,6 +139,7 @@ def report_peer(folder: Path, frames: int, ours: float) -> None:
         f"transformers in {faster}: {seconds * RATE / frames / HOP:.1f} s for a second of audio, "
         f"{seconds / ours:.2f} times ours (one frame: {trials})"
     )
+    return seconds / ours
 
 
 def main() -> None:
@@ -145,6 +149,7 @@ def main() -> None:
     parser.add_argument("--voice-seconds", type=float, nargs="*", default=[5], help="for batches")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--no-peer", action="store_true", help="transformers takes minutes")
+    add_record_option(parser)
     args = parser.parse_args()
 
     use_cores(args.threads)
@@ -154,9 +159,10 @@ def main() -> None:
         save_dia(args.folder / "dia")
         save_dac(args.folder / "dac")
     utter, frames = Utter(args.folder, args.threads), round(args.seconds * RATE / HOP)
-    ours = report_alone(utter, frames)
+    ours, row = report_alone(utter, frames)
     if not args.no_peer:
-        report_peer(args.folder, frames, ours)
+        row.ratio = report_peer(args.folder, frames, ours)
+        record(args, row)
     for seconds in args.voice_seconds:
         report_batch(utter, frames, round(seconds * RATE / HOP))
 

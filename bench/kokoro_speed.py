@@ -8,6 +8,7 @@ from kokoro_engines import RATE, Onnx, Utter, add_voice_option, model_path
 from library import BUILD
 from measures import machine_limits, medians, peak_megabytes, use_cores
 from piper_speed import PARAGRAPH, TWENTY_WORDS, first_audio_ms, times_real_time
+from summary import Row, add_record_option, record
 
 F32_WORK, DECODER_WORK = 3.3, 51.8  # GFLOP in the products of a second of audio
 
@@ -18,6 +19,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--precisions", nargs="+", default=["auto", "f32"])
+    add_record_option(parser)
     args = parser.parse_args()
 
     use_cores(args.threads)
@@ -41,10 +43,15 @@ def main() -> None:
         print(
             f"| {label} | {types} | {rate:.2f} | {ratio:.2f} | {share:.0%} | {first[name]:.0f} ms |"
         )
+        if name == args.precisions[0]:
+            row = Row(
+                "Kokoro", f"{rate:.1f} times real time", "onnxruntime", ratio, share, first[name]
+            )
 
     command = [BUILD / "utter", "say", "-m", model_path(), "--voice", args.voice]
-    megabytes = peak_megabytes([*map(str, command), f"--threads={args.threads}"], PARAGRAPH)
-    print(f"\nutter's peak memory: {megabytes:.0f} MB")
+    row.megabytes = peak_megabytes([*map(str, command), f"--threads={args.threads}"], PARAGRAPH)
+    print(f"\nutter's peak memory: {row.megabytes:.0f} MB")
+    record(args, row)
 
 
 if __name__ == "__main__":

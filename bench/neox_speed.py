@@ -11,6 +11,7 @@ import llama_cpp
 from library import BUILD, Model
 from measures import machine_limits, medians, peak_megabytes, use_cores
 from neox_files import FILE_TYPES, SHAPES, bytes_per_token, random_file
+from summary import Row, add_record_option, record
 
 PROMPT_TOKENS, STEPS = 512, 64
 WORD, WORD_ID = b" the", 253
@@ -84,7 +85,7 @@ def rates(
     return prompt * steps / seconds.pop("utter"), prompt * steps / min(seconds.values())
 
 
-def report(size: str, file_type: str, path: Path, threads: int, rounds: int) -> None:
+def report(size: str, file_type: str, path: Path, threads: int, rounds: int) -> Row:
     engines: dict[str, Utter | Llama] = {
         "utter": Utter(path, threads),
         "flash": Llama(path, threads, flash=True),
@@ -121,6 +122,9 @@ def report(size: str, file_type: str, path: Path, threads: int, rounds: int) -> 
         f"| {peak:.0f} MB = {peak * 1e6 / (path.stat().st_size + cache):.2f} |",
         flush=True,
     )
+    job, share = f"Pythia-{size}, {file_type}", bandwidth / limits["memory"]
+    speed = f"{decode:.0f} tokens a second"
+    return Row(job, speed, "llama.cpp", decode / their_decode, share, megabytes=peak)
 
 
 def main() -> None:
@@ -130,6 +134,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=BUILD / "bench" / "neox", help="needs 7 GB")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
+    add_record_option(parser)
     args = parser.parse_args()
 
     use_cores(args.threads)
@@ -140,7 +145,7 @@ def main() -> None:
     )
     print("|---|---|---|---|---|---|")
     for size, file_type, path in files:
-        report(size, file_type, path, args.threads, args.rounds)
+        record(args, report(size, file_type, path, args.threads, args.rounds))
 
 
 if __name__ == "__main__":

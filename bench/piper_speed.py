@@ -11,6 +11,7 @@ import onnx
 from library import BUILD, Samples
 from measures import machine_limits, medians, peak_megabytes, use_cores
 from piper_engines import Piper, Utter, voice_path
+from summary import Row, add_record_option, record
 
 PARAGRAPH = Path(__file__).with_name("paragraph.txt").read_text(encoding="utf-8")
 TWENTY_WORDS = (
@@ -53,7 +54,7 @@ def gflop_per_second(voice: Path, ids: int, frames: int, rate: int) -> tuple[flo
     return per_id * ids / seconds / 1e9, per_frame * frames / seconds / 1e9
 
 
-def report_speed(voice: Path, threads: int, rounds: int, precisions: list[str]) -> None:
+def report_speed(voice: Path, threads: int, rounds: int, precisions: list[str]) -> Row:
     piper = Piper(voice, threads)
     ours = {name: Utter(voice, threads, name) for name in precisions}
     ids = piper.ids(PARAGRAPH)
@@ -71,18 +72,22 @@ def report_speed(voice: Path, threads: int, rounds: int, precisions: list[str]) 
     print(f"limits: {peak}; work: {encoder:.2f} + {synthesis:.2f} GFLOP a second of audio\n")
     print("| Engine | Types | Times real time | Ratio | Share of the limit | First audio |")
     print("|---|---|---|---|---|---|")
+    rows = {}
     for name in speed:
         label, types = (f"utter {name}", ours[name].types) if name in ours else (name, "f32")
         limit = peak["f32" if types == "f32" else "16-bit"]
-        share = f"{speed[name] * (encoder / peak['f32'] + synthesis / limit):.0%}" if limit else ""
+        share = speed[name] * (encoder / peak["f32"] + synthesis / (limit or peak["f32"]))
         ratio = speed[name] / speed["onnxruntime"]
+        times = f"{speed[name]:.0f} times real time"
+        rows[name] = Row("Piper", times, "onnxruntime", ratio, share, first[name])
         print(
-            f"| {label} | {types} | {speed[name]:.1f} | {ratio:.2f} | {share} "
+            f"| {label} | {types} | {speed[name]:.1f} | {ratio:.2f} | {share:.0%} "
             f"| {first[name]:.0f} ms ({first[name] / first['onnxruntime']:.2f}) |"
         )
+    return rows[precisions[0]]
 
 
-def report_memory(voice: Path, threads: int) -> None:
+def report_memory(voice: Path, threads: int) -> float:
     ours = [str(BUILD / "utter"), "say", "-m", str(voice), "--threads", str(threads)]
     theirs = [sys.executable, "-m", "piper", "-m", str(voice), "--output-raw"]
     print("\n| Command | Speech | Peak memory |\n|---|---|---|")
@@ -93,6 +98,7 @@ def report_memory(voice: Path, threads: int) -> None:
     ):
         megabytes = peak_megabytes(command, "\n".join([PARAGRAPH] * paragraphs))
         print(f"| {name} | {length} | {megabytes:.0f} MB |")
+    return megabytes
 
 
 def main() -> None:
@@ -102,13 +108,15 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--precisions", nargs="+", default=["auto", "f32"])
     parser.add_argument("--memory", action="store_true", help="also measure peak memory")
+    add_record_option(parser)
     args = parser.parse_args()
 
     use_cores(args.threads)
     voice = voice_path(args.voice)
-    report_speed(voice, args.threads, args.rounds, args.precisions)
+    row = report_speed(voice, args.threads, args.rounds, args.precisions)
     if args.memory:
-        report_memory(voice, args.threads)
+        row.megabytes = report_memory(voice, args.threads)
+    record(args, row)
 
 
 if __name__ == "__main__":

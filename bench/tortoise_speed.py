@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from library import BUILD, PRECISIONS, PROGRESS, Model, Samples, SpeakOptions, strings
 from measures import machine_limits, peak_megabytes, use_cores
+from summary import Row, add_record_option, record
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "reference"))
 from tortoise_maker import PARTS, Maker, Sizes, loaded, network, spread, stop_after
@@ -92,6 +93,7 @@ def compare(utter: Utter, args: argparse.Namespace) -> dict[str, float]:
     if peer:
         median = statistics.median(theirs)
         print(f"PyTorch (f32): {median:.2f} s, a ratio of {median / medians['all']:.2f}")
+        medians["peer"] = median
     if peer and args.precision == "f32":
         print(f"largest difference: {np.abs(wanted - samples).max():.1e}, level {wanted.std():.2f}")
     return medians
@@ -107,6 +109,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-peer", action="store_true")
+    add_record_option(parser)
     args = parser.parse_args()
 
     use_cores(args.threads)
@@ -114,15 +117,21 @@ def main() -> None:
     torch.set_grad_enabled(False)
     save_files(args.folder)
     seconds = compare(Utter(args.folder, args.threads, args.precision), args)
+    speed = f"{seconds['all'] / 5:.1f} s for a second"
+    ratio = seconds.get("peer", 0) / seconds["all"]
+    row = Row(f"Tortoise, {args.path} path", speed, "PyTorch, f32", ratio)
     if args.path == "fast":
         command = [str(BUILD / "utter"), "say", "-m", str(args.folder), "-o", "-"]
-        print(
-            f"peak memory {peak_megabytes([*command, '--precision', args.precision], TEXT):.0f} MB"
-        )
-        return
-    rate = 2 * args.steps * denoiser_flop(FRAMES) / seconds["diffusion"] / 1e9
-    limit = machine_limits(args.threads)["16-bit"]
-    print(f"the denoiser: {rate:.0f} GFLOP/s, {rate / limit:.0%} of {limit:.0f}")
+        row.megabytes = peak_megabytes([*command, "--precision", args.precision], TEXT)
+        row.first_audio_ms = 1e3 * seconds["first sound"]
+        print(f"peak memory {row.megabytes:.0f} MB")
+    else:
+        rate = 2 * args.steps * denoiser_flop(FRAMES) / seconds["diffusion"] / 1e9
+        limit = machine_limits(args.threads)["16-bit"]
+        row.share = rate / limit
+        print(f"the denoiser: {rate:.0f} GFLOP/s, {row.share:.0%} of {limit:.0f}")
+    if ratio:
+        record(args, row)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from encodec_files import random_encodec, random_vocos
 from library import BUILD, PRECISIONS, PROGRESS, Model, SpeakOptions, strings
-from measures import machine_limits, use_cores
+from measures import machine_limits, peak_megabytes, use_cores
+from summary import Row, add_record_option, record
 from valle_peer import CODES, LEVELS, Peer, level_flop, save_valle
 
 FRAME_RATE, RATE, PROMPT_FRAMES = 75, 24000, 225
@@ -34,8 +35,8 @@ def save_voice(path: Path, codes: torch.Tensor) -> None:
 
 class Utter(Model):
     def __init__(self, folder: Path, threads: int, precision: str) -> None:
-        parts = [f"codec={folder / 'encodec'}", f"vocoder={folder / 'vocos'}"]
-        super().__init__(folder / "valle.sft", threads, precision, parts)
+        self.parts = [f"codec={folder / 'encodec'}", f"vocoder={folder / 'vocos'}"]
+        super().__init__(folder / "valle.sft", threads, precision, self.parts)
         self.codes_file, self.voice = folder / "codes.npy", ctypes.c_void_p()
         paths = strings([str(folder / "prompt.voice")])
         self.call("utter_voice_open", self.model, paths, None, ctypes.byref(self.voice))
@@ -91,6 +92,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-peer", action="store_true")
+    add_record_option(parser)
     args = parser.parse_args()
 
     use_cores(args.threads)
@@ -117,11 +119,25 @@ def main() -> None:
     rate = (LEVELS - 1) * level_flop(len(IDS) + PROMPT_FRAMES + 6 + frames, frames) / ours[1] / 1e9
     limit = machine_limits(args.threads)["16-bit"]
     print(f"the other levels: {rate:.0f} GFLOP/s, {rate / limit:.0%} of {limit:.0f}")
+    command = [
+        BUILD / "utter",
+        "say",
+        "-m",
+        folder / "valle.sft",
+        "--voice",
+        folder / "prompt.voice",
+    ]
+    options = [f"--part={part}" for part in utter.parts] + [f"--set=max_duration={frames}"]
+    megabytes = peak_megabytes([*map(str, command), *options, "--phonemes"], IPA)
+    print(f"peak memory: {megabytes:.0f} MB")
     if peer:
         theirs = report("PyTorch (f32)", peer_runs)
         uncached = uncached_seconds(peer, frames) + theirs[1]
         print(f"ratio {sum(theirs) / sum(ours):.2f}")
         print(f"with no cache {uncached:.0f} s, a ratio of {uncached / sum(ours):.0f}")
+        speed = f"{sum(ours) / args.seconds:.1f} s for a second"
+        ratio, first = sum(theirs) / sum(ours), 1e3 * sum(ours)
+        record(args, Row("VALL-E", speed, "PyTorch, f32", ratio, rate / limit, first, megabytes))
         print(f"equal codes: {np.mean(np.load(utter.codes_file) == codes.numpy()):.1%}")
 
 

@@ -26,6 +26,7 @@ endfunction()
 
 add_subdirectory(support)
 foreach(folder base graph hub weights audio arrays text nn acestep dac encodec vocos neox piper api
-               cli documents dia kokoro tortoise valle fuzz stress limits server install ggml)
+               cli documents dia kokoro tortoise valle fuzz stress limits server install ggml
+               structure)
     add_subdirectory(${folder})
 endforeach()

@@ -59,10 +59,10 @@ static void int8_stays_close_even_after_conversion(void **state)
     compare_with_f32("converted, with int8", converted, TYPE_INT8);
 }
 
-/* In the 100 ms from here, some frame's changes are nearly as large as its samples. */
-static bool hisses(const float *samples)
+/* Some frame's changes are nearly as large as its samples. */
+static bool hisses(const float *samples, int frames)
 {
-    for (int frame = 0; frame < 4; frame++) {
+    for (int frame = 0; frame < frames; frame++) {
         double squares = 0, changes = 0;
         for (int i = 0; i < KOKORO_FRAME; i++, samples++)
             squares += pow(*samples, 2), changes += pow(samples[1] - *samples, 2);
@@ -88,7 +88,7 @@ static void speech_starts_at_once_and_words_are_marked_where_they_sound(void **s
         for (int i = 0; i < 3; i++) {
             const utter_mark *word = utter_stream_mark(stream);
             require(i > 0 || word->start <= 2 * KOKORO_FRAME);
-            require(hisses(sound.samples + word->start));
+            require(hisses(sound.samples + word->start, 4 * slowness));
         }
         free(sound.samples);
         utter_stream_free(stream);

@@ -8,7 +8,6 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-
 import utter
 
 TEXT = "It costs $3. Café, anyone?"
