@@ -3,15 +3,10 @@
 #include "api/model.h"
 #include "audio/output_file.h"
 
-static utter_status append(void *file, const void *bytes, size_t size)
-{
-    return output_file_append(file, bytes, size);
-}
-
 static utter_status write_model(const model_files *files, const utter_model_options *o,
                                 output_file *file)
 {
-    gguf_writer *writer = gguf_writer_new(append, file);
+    gguf_writer *writer = gguf_writer_new(output_file_sink, file);
     if (!writer) return fail_memory();
     gguf_put_string(writer, "general.architecture", files->family->architecture);
     gguf_put_u32(writer, FORMAT_VERSION_KEY, FORMAT_VERSION);

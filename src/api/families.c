@@ -7,6 +7,7 @@
 #include "codecs/dac/dac.h"
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
+#include "family/catalogue.h"
 #include "models/dia/dia.h"
 #include "models/kokoro/kokoro.h"
 #include "models/neox/neox.h"
@@ -82,6 +83,6 @@ utter_status utter_list_models(uint32_t flags, utter_model_entry_fn each, void *
         return fail(UTTER_EINVAL,
                     "utter_list_models() got no callback or an unknown flag; see utter.h");
     for (const family *const *f = FAMILIES; *f; f++)
-        TRY((*f)->list(flags, each, user));
+        TRY(family_list(*f, flags, each, user));
     return UTTER_OK;
 }

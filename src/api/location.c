@@ -9,6 +9,7 @@
 
 #include "api/families.h"
 #include "api/file_names.h"
+#include "family/catalogue.h"
 
 #define SEE_LIST "`utter models` lists the names"
 
@@ -93,7 +94,7 @@ static utter_status try_layouts(location *at, const char *folder)
     utter_status status = UTTER_OK;
     for (const family *const *f = FAMILIES; *f && status == UTTER_OK && !at->main_file; f++) {
         char *repo = NULL, *file = NULL;
-        status = (*f)->find_name((*f)->name, &repo, &file);
+        status = family_find_name(*f, (*f)->name, &repo, &file);
         if (status == UTTER_OK && file && strchr(file, '/'))
             status = try_layout(at, folder, *f, repo, file);
         free(repo);
@@ -195,7 +196,7 @@ static utter_status find_in_repo(location *at)
 static utter_status find_short_name(location *at, const char *name)
 {
     for (const family *const *f = FAMILIES; *f; f++) {
-        TRY((*f)->find_name(name, &at->repo, &at->main_file));
+        TRY(family_find_name(*f, name, &at->repo, &at->main_file));
         if (!at->repo) continue;
         at->family = *f;
         TRY(hub_list_cached(at->repo, &at->cached));

@@ -78,14 +78,9 @@ utter_status voice_read(utter_voice *voice, const char *path)
     return status;
 }
 
-static utter_status append(void *file, const void *bytes, size_t size)
-{
-    return output_file_append(file, bytes, size);
-}
-
 static utter_status write_keys(const utter_voice *voice, output_file *file)
 {
-    gguf_writer *out = gguf_writer_new(append, file);
+    gguf_writer *out = gguf_writer_new(output_file_sink, file);
     if (!out) return fail_memory();
     gguf_put_string(out, "general.architecture", "voice");
     gguf_put_u32(out, KEY_VERSION, VERSION);

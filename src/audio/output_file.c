@@ -277,3 +277,8 @@ void output_file_free(output_file *file)
     if (file->temporary[0]) unlink(file->temporary);
     free(file);
 }
+
+utter_status output_file_sink(void *file, const void *bytes, size_t size)
+{
+    return output_file_append(file, bytes, size);
+}

@@ -17,6 +17,7 @@ utter_status output_file_open(const char *path, output_file **out);
 bool output_file_is_stream(const output_file *file);
 
 utter_status output_file_append(output_file *file, const void *bytes, size_t size);
+utter_status output_file_sink(void *file, const void *bytes, size_t size); /* as a callback */
 
 /* Replaces earlier bytes, such as a length in a header. Not for streams. */
 utter_status output_file_rewrite(output_file *file, uint64_t offset, const void *bytes,

@@ -2,9 +2,10 @@
 
 #include <string.h>
 
-utter_status catalogue_find(const catalogue *c, const char *name, char **repo, char **main_file)
+utter_status family_find_name(const family *f, const char *name, char **repo, char **main_file)
 {
-    const release *r = c->releases;
+    if (!f->catalogue) return f->find_name(name, repo, main_file);
+    const release *r = f->catalogue->releases;
     while (r->name && strcmp(r->name, name) != 0)
         r++;
     if (!r->name) return UTTER_OK;
@@ -24,14 +25,15 @@ static void note_part(void *has_parts, const utter_model_entry *entry)
     *(bool *)has_parts &= entry->downloaded;
 }
 
-utter_status catalogue_list(const catalogue *c, uint32_t flags, utter_model_entry_fn each,
-                            void *user)
+utter_status family_list(const family *f, uint32_t flags, utter_model_entry_fn each, void *user)
 {
+    const catalogue *c = f->catalogue;
+    if (!c) return f->list(flags, each, user);
     bool has_parts = true;
     for (const family *const *part = c->parts; part && *part; part++)
-        TRY((*part)->list(0, note_part, &has_parts));
+        TRY(family_list(*part, 0, note_part, &has_parts));
     for (const release *r = c->releases; r->name; r++) {
-        utter_model_entry entry = { r->name, c->family, c->language, .voices = r->voices,
+        utter_model_entry entry = { r->name, f->name, c->language, .voices = r->voices,
                                     .bytes = r->bytes };
         buffer files = { 0 };
         const utter_status status = hub_list_cached(r->repo, &files);

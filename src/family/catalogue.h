@@ -1,4 +1,4 @@
-/* For the find_name() and list() of a family with a few published models. */
+/* A family's short names. */
 #ifndef UTTER_FAMILY_CATALOGUE_H
 #define UTTER_FAMILY_CATALOGUE_H
 
@@ -11,14 +11,14 @@ typedef struct {
     uint32_t voices;       /* that have names */
 } release;
 
-typedef struct {
-    const char *family, *language;
+struct catalogue {
+    const char *language;
     const release *releases;    /* ends with a NULL name */
     const family *const *parts; /* whose first models it needs too; ends with NULL, or is NULL */
-} catalogue;
+};
 
-utter_status catalogue_find(const catalogue *c, const char *name, char **repo, char **main_file);
-utter_status catalogue_list(const catalogue *c, uint32_t flags, utter_model_entry_fn each,
-                            void *user);
+/* These do as find_name() and list() of family.h, for any family. */
+utter_status family_find_name(const family *f, const char *name, char **repo, char **main_file);
+utter_status family_list(const family *f, uint32_t flags, utter_model_entry_fn each, void *user);
 
 #endif

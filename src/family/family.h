@@ -1,4 +1,7 @@
-/* What a family of models provides. api/families.c has the table of them. */
+/* What a family of models provides. api/families.c has the table of them.
+ *
+ * Each open() sets *out as soon as there is something to close, and leaves that to its caller even
+ * if it then fails. */
 #ifndef UTTER_FAMILY_FAMILY_H
 #define UTTER_FAMILY_FAMILY_H
 
@@ -31,6 +34,7 @@ typedef unsigned step_set;
 #define ALL_STEPS (STEP_BIT(STEP_COUNT) - 1)
 
 typedef struct family family;
+typedef struct catalogue catalogue;
 
 typedef struct model_files {
     const family *family;
@@ -292,6 +296,8 @@ struct family {
     /* The file of a later part, for the caller to free; NULL when out of memory. */
     char *(*part_file)(const char *main_file, int part);
 
+    /* A family with a few published models lists them here, and needs neither of the next two. */
+    const catalogue *catalogue;
     /* If the short name is of this family, sets *repo, and *main_file unless the repository holds
      * one model. The caller frees both. */
     utter_status (*find_name)(const char *name, char **repo, char **main_file);

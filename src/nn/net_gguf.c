@@ -34,3 +34,14 @@ void net_put_tensors(gguf_writer *out, const found_tensor *found, size_t count)
         if (t->dilation) gguf_put_u32(out, child(t->name, NET_KEY_DILATION).text, t->dilation);
     }
 }
+
+utter_status net_write_tensors(gguf_writer *out, buffer *found, stored_type_fn *choose,
+                               utter_precision precision)
+{
+    found_tensor *tensors = (found_tensor *)found->data;
+    const size_t count = found->size / sizeof *tensors;
+    for (size_t i = 0; i < count; i++)
+        tensors[i].type = choose(&tensors[i], precision);
+    net_put_tensors(out, tensors, count);
+    return gguf_writer_finish(out);
+}

@@ -10,4 +10,9 @@
  * finished. */
 void net_put_tensors(gguf_writer *out, const found_tensor *found, size_t count);
 
+/* The same for a whole list, each of whose types the model chooses. It finishes the file. */
+typedef weight_type stored_type_fn(const found_tensor *t, utter_precision precision);
+utter_status net_write_tensors(gguf_writer *out, buffer *found, stored_type_fn *choose,
+                               utter_precision precision);
+
 #endif

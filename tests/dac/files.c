@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "codecs/dac/dac.h"
+#include "family/catalogue.h"
 #include "nn/net.h"
 #include "support/codec_damage.h"
 #include "support/tiny_checkpoint.h"
@@ -229,9 +230,9 @@ static void the_short_name_is_descripts_model(void **state)
 {
     (void)state;
     char *repo = NULL, *main_file = NULL;
-    assert_ok(DAC_FAMILY.find_name("dac2", &repo, &main_file));
+    assert_ok(family_find_name(&DAC_FAMILY, "dac2", &repo, &main_file));
     assert_null(repo);
-    assert_ok(DAC_FAMILY.find_name("dac", &repo, &main_file));
+    assert_ok(family_find_name(&DAC_FAMILY, "dac", &repo, &main_file));
     assert_string_equal(repo, "descript/dac_44khz");
     free(repo);
     free(main_file);

@@ -213,6 +213,7 @@ static void a_model_too_large_for_memory_is_refused(void **state)
     assert_fails(NEOX_FAMILY.text->open(
                      &(model_source){ paths, b, .precision = UTTER_PRECISION_Q16 }, &model),
                  UTTER_ENOMEM, "lower precision");
+    NEOX_FAMILY.text->close(model);
     assert_ok(NEOX_FAMILY.text->open(&(model_source){ paths, b, .precision = UTTER_PRECISION_Q8 },
                                      &model));
     NEOX_FAMILY.text->close(model);

@@ -18,7 +18,7 @@ utter_status try_open_codec(codec_files files, test_codec *out)
     assert_ok(backend_open(NULL, files.threads ? files.threads : 2, &out->backend));
     const model_source from = source_of(&files, out->backend);
     const utter_status status = files.family->codec->open(&from, &out->model);
-    if (status != UTTER_OK) out->backend->close(out->backend);
+    if (status != UTTER_OK) close_codec(out);
     return status;
 }
 
@@ -31,7 +31,7 @@ test_codec open_codec(codec_files files)
 
 void close_codec(test_codec *c)
 {
-    c->family->codec->close(c->model);
+    if (c->model) c->family->codec->close(c->model);
     c->backend->close(c->backend);
 }
 
@@ -46,12 +46,12 @@ utter_status open_status(codec_files files)
 utter_status open_within(codec_files files, int64_t memory)
 {
     backend *b;
-    codec *model;
+    codec *model = NULL;
     assert_ok(backend_open(NULL, 1, &b));
     b->memory = memory;
     const model_source from = source_of(&files, b);
     const utter_status status = files.family->codec->open(&from, &model);
-    if (status == UTTER_OK) files.family->codec->close(model);
+    if (model) files.family->codec->close(model);
     b->close(b);
     return status;
 }

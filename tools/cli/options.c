@@ -1,37 +1,13 @@
 #include "options.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "option_values.h"
 #include "settings.h"
 #include "terminal.h"
-
-typedef struct option_row option_row;
-
-/* Checks a value and stores it in the row's field of the request. */
-typedef int value_parser(const option_row *row, const char *value, void *field);
-static value_parser as_flag, as_text, as_list, as_assignment, as_count, as_seed,
-    as_seed_or_negative, as_float, as_choice, as_form, as_decoded_format, as_precision, as_setting,
-    as_gpu_layers, as_port, as_served_model;
-
-struct option_row {
-    unsigned group;
-    char letter;
-    const char *name;
-    const char *value; /* its name in the help; for a choice, "a|b|c" in the enum's order */
-    const char *help;
-    value_parser *parse;
-    size_t offset;
-    double min, max;
-    const char *alias;   /* another long name */
-    const char *letters; /* a name of several letters after one dash */
-    const char *setting; /* the one that it stands for */
-    double if_negative;  /* what a negative value of that setting means; NaN if it is wrong */
-};
 
 #define FIELD(name) .offset = offsetof(request, name)
 
@@ -173,170 +149,6 @@ static const option_row rows[] = {
       FIELD(quiet) },
     { TAKES_BASICS, 'h', "help", NULL, "show this help", as_flag, FIELD(help) },
 };
-
-static int as_flag(const option_row *row, const char *value, void *field)
-{
-    (void)row, (void)value;
-    *(bool *)field = true;
-    return DONE;
-}
-
-static int as_text(const option_row *row, const char *value, void *field)
-{
-    if (!*value) return misuse("--%s is empty; give its %s", row->name, row->value);
-    *(const char **)field = value;
-    return DONE;
-}
-
-static size_t length_of(const char *const *list)
-{
-    size_t count = 0;
-    while (list[count])
-        count++;
-    return count;
-}
-
-static int as_list(const option_row *row, const char *value, void *field)
-{
-    const char **list = field;
-    const size_t count = length_of(list);
-    if (count == MOST_REPEATS)
-        return misuse("--%s may be given at most %d times", row->name, MOST_REPEATS);
-    return as_text(row, value, &list[count]);
-}
-
-static int as_assignment(const option_row *row, const char *value, void *field)
-{
-    if (*value == '=' || !strchr(value, '='))
-        return misuse("--%s takes %s, not \"%s\"", row->name, row->value, value);
-    return as_list(row, value, field);
-}
-
-static bool read_digits(const char *text, uint64_t *number)
-{
-    char *end;
-    errno = 0;
-    *number = strtoull(text, &end, 10);
-    return *text >= '0' && *text <= '9' && !*end && errno == 0;
-}
-
-static int as_count(const option_row *row, const char *value, void *field)
-{
-    uint64_t number;
-    if (!read_digits(value, &number) || (double)number < row->min || (double)number > row->max)
-        return misuse("--%s takes a whole number from %.0f to %.0f, not \"%s\"", row->name,
-                      row->min, row->max, value);
-    *(uint32_t *)field = (uint32_t)number;
-    return DONE;
-}
-
-static int as_seed(const option_row *row, const char *value, void *field)
-{
-    optional_seed *seed = field;
-    seed->given = true;
-    if (read_digits(value, &seed->value)) return DONE;
-    return misuse("--%s takes a whole number from 0 to 2^64 - 1, not \"%s\"", row->name, value);
-}
-
-static int as_seed_or_negative(const option_row *row, const char *value, void *field)
-{
-    uint64_t size;
-    if (*value != '-' || !read_digits(value + 1, &size)) return as_seed(row, value, field);
-    *(optional_seed *)field = (optional_seed){ 0 };
-    return DONE;
-}
-
-static int as_float(const option_row *row, const char *value, void *field)
-{
-    double number;
-    if (!read_number(value, row->min, row->max, &number))
-        return misuse("--%s takes a number from %g to %g, not \"%s\"", row->name, row->min,
-                      row->max, value);
-    *(float *)field = (float)number;
-    return DONE;
-}
-
-static int as_choice(const option_row *row, const char *value, void *field)
-{
-    const int index = choice_index(row->value, value);
-    if (index < 0) return misuse("--%s takes %s, not \"%s\"", row->name, row->value, value);
-    *(uint32_t *)field = index;
-    return DONE;
-}
-
-static int as_form(const option_row *row, const char *value, void *field)
-{
-    uint32_t bit = 0;
-    TRY(as_choice(row, value, &bit));
-    const option_row all = { .name = row->name, .value = "audio|latents|codes|hints" };
-    TRY(as_choice(&all, value, &bit));
-    *(uint32_t *)field = 1u << bit;
-    return DONE;
-}
-
-/* The choices are those of audio and then those of arrays, so it gets the whole request. */
-static int as_decoded_format(const option_row *row, const char *value, void *field)
-{
-    request *r = field;
-    uint32_t index = 0;
-    TRY(as_choice(row, value, &index));
-    r->writer_options.format = index <= UTTER_FORMAT_PCM ? index : 0;
-    r->file_options.array_format = index <= UTTER_FORMAT_PCM ? 0 : index - UTTER_FORMAT_PCM;
-    return DONE;
-}
-
-/* A converted file stores q16 as F16, which is the name that other programs use. */
-static int as_precision(const option_row *row, const char *value, void *field)
-{
-    return as_choice(row, strcasecmp(value, "f16") == 0 ? "q16" : value, field);
-}
-
-/* It joins the list of --set, so that the last of either kind wins. */
-static int as_setting(const option_row *row, const char *value, void *field)
-{
-    request *r = field;
-    const utter_setting *s = settings_find(UTTER_CAN_COMPLETE, row->setting);
-    if (!s) return misuse("no text model has --%s; leave it out", row->name);
-    double number;
-    if (read_number(value, -INFINITY, 0, &number) && number < 0 && !isnan(row->if_negative))
-        number = fmin(row->if_negative, s->max);
-    else if (!setting_read(s, value, &number))
-        return setting_refuse(s, "--", row->name, value);
-
-    const size_t count = length_of(r->settings);
-    if (count == MOST_REPEATS) return misuse("give at most %d settings", MOST_REPEATS);
-    snprintf(r->spelled_settings[count], SETTING_BYTES, "%s=%.17g", s->name, number);
-    r->settings[count] = r->spelled_settings[count];
-    return DONE;
-}
-
-/* A model runs on one device, so the number only tells which. In llama.cpp -1 is all layers. */
-static int as_gpu_layers(const option_row *row, const char *value, void *field)
-{
-    uint64_t layers;
-    if (!read_digits(value + (*value == '-'), &layers))
-        return misuse("--%s takes a whole number, not \"%s\"", row->name, value);
-    *(const char **)field = layers ? "gpu" : "cpu";
-    return DONE;
-}
-
-static int as_port(const option_row *row, const char *value, void *field)
-{
-    (void)value, (void)field;
-    return misuse("--%s is not supported; use `utter serve -m MODEL --port PORT`, or -i, which "
-                  "takes turns on stdin",
-                  row->name);
-}
-
-/* Each --part belongs to the model before it, so it gets the whole request. */
-static int as_served_model(const option_row *row, const char *value, void *field)
-{
-    request *r = field;
-    const size_t index = length_of(r->serving.models);
-    TRY(as_list(row, value, r->serving.models));
-    r->serving.first_part[index] = index ? length_of(r->parts) : 0;
-    return DONE;
-}
 
 static bool takes(const command *c, const option_row *row)
 {

@@ -117,13 +117,10 @@ static utter_status open_model(const model_source *from, codec **out)
 {
     acestep *m = calloc(1, sizeof *m);
     if (!m) return fail_memory();
+    *out = &m->shared;
     acestep_checkpoint checkpoint = { 0 };
     const utter_status status = load(m, &checkpoint, from, NULL);
     acestep_checkpoint_close(&checkpoint);
-    if (status == UTTER_OK)
-        *out = &m->shared;
-    else
-        close_model(&m->shared);
     return status;
 }
 

@@ -35,17 +35,7 @@ typedef struct {
 
 static const release RELEASES[] = { { "dac", "descript/dac_44khz", NULL, .bytes = 306500000 },
                                     { 0 } };
-static const catalogue CATALOGUE = { "dac", "", RELEASES, NULL };
-
-static utter_status find_name(const char *short_name, char **repo, char **main_file)
-{
-    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
-}
-
-static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
-{
-    return catalogue_list(&CATALOGUE, flags, each, user);
-}
+static const catalogue CATALOGUE = { "", RELEASES, NULL };
 
 static bool has_level(const weight_file *file, name levels, int level)
 {
@@ -161,13 +151,10 @@ static utter_status open_file(const model_source *from, buffer *found, weight_fi
     TRY(weights_open(from->paths[PART_MODEL], file));
     dac *m = calloc(1, sizeof *m);
     if (!m) return fail_memory();
+    *out = &m->shared;
     net n = { *file, from->backend, .found = found };
     const utter_status status = load(m, &n, from);
     net_finish(&n);
-    if (status == UTTER_OK)
-        *out = &m->shared;
-    else
-        close_model(&m->shared);
     return status;
 }
 
@@ -182,7 +169,7 @@ static utter_status open_model(const model_source *from, codec **out)
 static utter_status convert(const model_source *from, gguf_writer *out)
 {
     weight_file *file;
-    codec *model;
+    codec *model = NULL;
     buffer found = { 0 };
     utter_status status = open_file(from, &found, &file, &model);
     if (status == UTTER_OK) {
@@ -190,8 +177,8 @@ static utter_status convert(const model_source *from, gguf_writer *out)
         codec_drop_root(&found, autoencoder_find(file, HALF_DECODER).root);
         codec_put_tensors(out, &found, from->precision);
         status = gguf_writer_finish(out);
-        close_model(model);
     }
+    if (model) close_model(model);
     buffer_free(&found);
     weights_close(file);
     return status;
@@ -230,8 +217,7 @@ const family DAC_FAMILY = {
     .recognises = recognises,
     .parts = PARTS,
     .part_file = config_beside,
-    .find_name = find_name,
-    .list = list,
+    .catalogue = &CATALOGUE,
     .convert = convert,
     .codec = &(const codec_family){ open_model, close_model, count_codebooks, append, false },
 };

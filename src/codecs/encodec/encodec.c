@@ -23,17 +23,7 @@ static const utter_setting SETTINGS[] = {
 static const release RELEASES[] = {
     { SHORT_NAME, "facebook/encodec_24khz", NULL, .bytes = 93000000 }, { 0 }
 };
-static const catalogue CATALOGUE = { SHORT_NAME, "", RELEASES, NULL };
-
-static utter_status find_name(const char *short_name, char **repo, char **main_file)
-{
-    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
-}
-
-static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
-{
-    return catalogue_list(&CATALOGUE, flags, each, user);
-}
+static const catalogue CATALOGUE = { "", RELEASES, NULL };
 
 static utter_status open_files(const model_source *from, weight_file **file)
 {
@@ -54,14 +44,11 @@ static utter_status open_model(const model_source *from, codec **out)
     TRY(open_files(from, &file));
     net n = { .file = file, .backend = from->backend };
     encodec *e = calloc(1, sizeof *e);
+    if (e) *out = &e->shared;
     const utter_status status =
         e ? encodec_load(e, &n, from->steps, from->precision) : fail_memory();
     net_finish(&n);
     weights_close(file);
-    if (status == UTTER_OK)
-        *out = &e->shared;
-    else if (e)
-        close_model(&e->shared);
     return status;
 }
 
@@ -123,8 +110,7 @@ const family ENCODEC_FAMILY = {
     .recognises = encodec_recognises,
     .parts = PARTS,
     .part_file = config_beside,
-    .find_name = find_name,
-    .list = list,
+    .catalogue = &CATALOGUE,
     .convert = convert,
     .codec = &(const codec_family){ open_model, close_model, count_codebooks, append, false },
 };

@@ -26,17 +26,7 @@ static const utter_setting SETTINGS[] = {
 static const release RELEASES[] = {
     { SHORT_NAME, "charactr/vocos-encodec-24khz", "pytorch_model.bin", .bytes = 40000000 }, { 0 }
 };
-static const catalogue CATALOGUE = { SHORT_NAME, "", RELEASES, NULL };
-
-static utter_status find_name(const char *short_name, char **repo, char **main_file)
-{
-    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
-}
-
-static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
-{
-    return catalogue_list(&CATALOGUE, flags, each, user);
-}
+static const catalogue CATALOGUE = { "", RELEASES, NULL };
 
 static void close_model(codec *model)
 {
@@ -50,13 +40,10 @@ static utter_status open_model(const model_source *from, codec **out)
     TRY(weights_open(from->paths[0], &file));
     net n = { .file = file, .backend = from->backend };
     vocos *v = calloc(1, sizeof *v);
+    if (v) *out = &v->shared;
     const utter_status status = v ? vocos_load(v, &n, from->steps, from->precision) : fail_memory();
     net_finish(&n);
     weights_close(file);
-    if (status == UTTER_OK)
-        *out = &v->shared;
-    else if (v)
-        close_model(&v->shared);
     return status;
 }
 
@@ -131,8 +118,7 @@ const family VOCOS_FAMILY = {
     .architecture = "vocos",
     .recognises = vocos_recognises,
     .parts = PARTS,
-    .find_name = find_name,
-    .list = list,
+    .catalogue = &CATALOGUE,
     .convert = convert,
     .codec = &(const codec_family){ open_model, close_model, count_codebooks, append, false },
     .decodes_only = true,

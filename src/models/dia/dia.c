@@ -37,18 +37,7 @@ static const release RELEASES[] = { { "dia", "nari-labs/Dia-1.6B-0626", NULL, .b
                                     { "dia-april", "nari-labs/Dia-1.6B", NULL,
                                       .bytes = 6750000000 },
                                     { 0 } };
-static const catalogue CATALOGUE = { "dia", "en", RELEASES,
-                                     (const family *const[]){ &DAC_FAMILY, NULL } };
-
-static utter_status find_name(const char *short_name, char **repo, char **main_file)
-{
-    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
-}
-
-static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
-{
-    return catalogue_list(&CATALOGUE, flags, each, user);
-}
+static const catalogue CATALOGUE = { "en", RELEASES, (const family *const[]){ &DAC_FAMILY, NULL } };
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
@@ -83,12 +72,8 @@ static utter_status open_model(const model_source *from, speech_model **out)
 {
     dia *m = calloc(1, sizeof *m);
     if (!m) return fail_memory();
-    const utter_status status = load(m, from);
-    if (status == UTTER_OK)
-        *out = &m->shared;
-    else
-        close_model(&m->shared);
-    return status;
+    *out = &m->shared;
+    return load(m, from);
 }
 
 const family DIA_FAMILY = {
@@ -101,8 +86,7 @@ const family DIA_FAMILY = {
     .part_models = PART_MODELS,
     .part_file = config_beside,
     .is_large = true,
-    .find_name = find_name,
-    .list = list,
+    .catalogue = &CATALOGUE,
     .convert = dia_convert,
     .speech = &(const speech_family){ open_model, close_model, dia_begin, dia_say, dia_read,
                                       dia_end, .clone = dia_clone },

@@ -16,16 +16,6 @@ static weight_type stored_type(const found_tensor *t, utter_precision precision)
                                                : WEIGHT_F16;
 }
 
-static utter_status write_tensors(gguf_writer *out, const buffer *list, utter_precision precision)
-{
-    found_tensor *found = (found_tensor *)list->data;
-    const size_t count = list->size / sizeof *found;
-    for (size_t i = 0; i < count; i++)
-        found[i].type = stored_type(&found[i], precision);
-    net_put_tensors(out, found, count);
-    return gguf_writer_finish(out);
-}
-
 utter_status kokoro_convert(const model_source *from, gguf_writer *out)
 {
     kokoro_types types;
@@ -35,7 +25,7 @@ utter_status kokoro_convert(const model_source *from, gguf_writer *out)
     kokoro_network network;
     buffer found = { 0 };
     utter_status status = kokoro_network_load(&network, file, NULL, types, &found);
-    if (status == UTTER_OK) status = write_tensors(out, &found, from->precision);
+    if (status == UTTER_OK) status = net_write_tensors(out, &found, stored_type, from->precision);
     buffer_free(&found);
     kokoro_network_free(&network);
     weights_close(file);

@@ -28,17 +28,7 @@ static const release RELEASES[] = {
     { "kokoro", KOKORO_REPO, "onnx/model.onnx", 326000000, KOKORO_VOICE_COUNT },
     { 0 },
 };
-static const catalogue CATALOGUE = { "kokoro", "en", RELEASES, NULL };
-
-static utter_status find_name(const char *short_name, char **repo, char **main_file)
-{
-    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
-}
-
-static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
-{
-    return catalogue_list(&CATALOGUE, flags, each, user);
-}
+static const catalogue CATALOGUE = { "en", RELEASES, NULL };
 
 static utter_status load(kokoro *k, const model_source *from)
 {
@@ -78,12 +68,8 @@ static utter_status open_model(const model_source *from, speech_model **out)
 {
     kokoro *k = calloc(1, sizeof *k);
     if (!k) return fail_memory();
-    const utter_status status = load(k, from);
-    if (status == UTTER_OK)
-        *out = &k->shared;
-    else
-        close_model(&k->shared);
-    return status;
+    *out = &k->shared;
+    return load(k, from);
 }
 
 const family KOKORO_FAMILY = {
@@ -93,8 +79,7 @@ const family KOKORO_FAMILY = {
     .recognises = kokoro_recognises,
     .parts = PARTS,
     .pull_rest = kokoro_pull_voices,
-    .find_name = find_name,
-    .list = list,
+    .catalogue = &CATALOGUE,
     .convert = kokoro_convert,
     .speech =
         &(const speech_family){ open_model, close_model, kokoro_begin, kokoro_say, kokoro_read,

@@ -100,14 +100,11 @@ static utter_status open_model(const model_source *from, text_model **out)
 {
     neox *m = calloc(1, sizeof *m);
     if (!m) return fail_memory();
+    *out = &m->shared;
     const utter_status status = from->flags & UTTER_TOKENIZER_ONLY
                                     ? neox_checkpoint_open_tokenizer(&m->checkpoint, from)
                                     : load(m, from);
     m->shared.tokenizer = m->checkpoint.tokenizer;
-    if (status == UTTER_OK)
-        *out = &m->shared;
-    else
-        close_model(&m->shared);
     return status;
 }
 

@@ -18,17 +18,11 @@ static weight_type stored_type(const found_tensor *t, utter_precision precision)
 }
 
 static utter_status write_voice(gguf_writer *out, const vits *v, const piper_config *config,
-                                const buffer *list, utter_precision precision)
+                                buffer *found, utter_precision precision)
 {
     TRY(piper_config_to_gguf(config, out));
     gguf_put_f32(out, VITS_KEY_DURATION_SCALE, v->log_frames_scale);
-
-    found_tensor *found = (found_tensor *)list->data;
-    const size_t count = list->size / sizeof *found;
-    for (size_t i = 0; i < count; i++)
-        found[i].type = stored_type(&found[i], precision);
-    net_put_tensors(out, found, count);
-    return gguf_writer_finish(out);
+    return net_write_tensors(out, found, stored_type, precision);
 }
 
 utter_status piper_convert(const model_source *from, gguf_writer *out)

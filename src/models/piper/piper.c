@@ -102,13 +102,10 @@ static utter_status open_model(const model_source *from, speech_model **out)
     TRY(vits_types_for(from->precision, &types));
     TRY(weights_open(from->paths[PIPER_PART_MODEL], &file));
     piper *p = calloc(1, sizeof *p);
+    if (p) *out = &p->shared;
     const utter_status status =
         p ? load(p, file, from->paths[PIPER_PART_CONFIG], from->backend, types) : fail_memory();
     weights_close(file);
-    if (status == UTTER_OK)
-        *out = &p->shared;
-    else if (p)
-        close_model(&p->shared);
     return status;
 }
 

@@ -24,17 +24,7 @@
 static const release RELEASES[] = {
     { "tortoise", "Manmay/tortoise-tts", TORTOISE_MAIN_FILE, .bytes = 4450000000 }, { 0 }
 };
-static const catalogue CATALOGUE = { "tortoise", "en", RELEASES, NULL };
-
-static utter_status find_name(const char *short_name, char **repo, char **main_file)
-{
-    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
-}
-
-static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
-{
-    return catalogue_list(&CATALOGUE, flags, each, user);
-}
+static const catalogue CATALOGUE = { "en", RELEASES, NULL };
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
@@ -96,13 +86,10 @@ static utter_status open_model(const model_source *from, speech_model **out)
 {
     tortoise *m = calloc(1, sizeof *m);
     if (!m) return fail_memory();
+    *out = &m->shared;
     net n = { .backend = from->backend };
     const utter_status status = load(m, &n, from);
     net_finish(&n);
-    if (status == UTTER_OK)
-        *out = &m->shared;
-    else
-        close_model(&m->shared);
     return status;
 }
 
@@ -115,8 +102,7 @@ const family TORTOISE_FAMILY = {
     .has_optional_parts = true,
     .is_large = true,
     .part_file = tortoise_part_file,
-    .find_name = find_name,
-    .list = list,
+    .catalogue = &CATALOGUE,
     .convert = tortoise_convert,
     .speech = &(const speech_family){ open_model, close_model, tortoise_begin, tortoise_say,
                                       tortoise_read, tortoise_end, tortoise_clone,

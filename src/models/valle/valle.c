@@ -53,18 +53,8 @@ static const release RELEASES[] = {
     { 0 },
 };
 static const catalogue CATALOGUE = {
-    "vall-e", "en", RELEASES, (const family *const[]){ &ENCODEC_FAMILY, &VOCOS_FAMILY, NULL }
+    "en", RELEASES, (const family *const[]){ &ENCODEC_FAMILY, &VOCOS_FAMILY, NULL }
 };
-
-static utter_status find_name(const char *short_name, char **repo, char **main_file)
-{
-    return catalogue_find(&CATALOGUE, short_name, repo, main_file);
-}
-
-static utter_status list(uint32_t flags, utter_model_entry_fn each, void *user)
-{
-    return catalogue_list(&CATALOGUE, flags, each, user);
-}
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
@@ -110,12 +100,8 @@ static utter_status open_model(const model_source *from, speech_model **out)
 {
     valle *m = calloc(1, sizeof *m);
     if (!m) return fail_memory();
-    const utter_status status = load(m, from);
-    if (status == UTTER_OK)
-        *out = &m->shared;
-    else
-        close_model(&m->shared);
-    return status;
+    *out = &m->shared;
+    return load(m, from);
 }
 
 const family VALLE_FAMILY = {
@@ -127,8 +113,7 @@ const family VALLE_FAMILY = {
     .parts = PARTS,
     .part_models = PART_MODELS,
     .is_large = true,
-    .find_name = find_name,
-    .list = list,
+    .catalogue = &CATALOGUE,
     .convert = valle_convert,
     .speech = &(const speech_family){ open_model, close_model, valle_begin, valle_say, valle_read,
                                       valle_end, valle_clone, .transcribe = valle_transcribe,
