@@ -23,8 +23,8 @@ def main() -> None:
     args = parser.parse_args()
 
     use_cores(args.threads)
-    peer = Onnx(args.voice, args.threads)
     ours = {name: Utter(args.voice, args.threads, name) for name in args.precisions}
+    peer = Onnx(args.voice, args.threads)  # second, or utter would get its copy of espeak-ng
     engines: dict[str, Onnx | Utter] = {"onnxruntime": peer, **ours}
     sentences = [peer.phonemes(s) for s in re.split(r"(?<=[.?!])\s+", PARAGRAPH)[:3]]
     runs = {name: partial(engine.run, sentences) for name, engine in engines.items()}
