@@ -34,11 +34,12 @@ static void add_members(buffer *list, const char *const *members)
 
 const char *const *book_members(const char *const *bodies, const char *const *changes)
 {
-    static const char container[] = "<container><rootfiles><rootfile full-path='OPS/book.opf'/></rootfiles></container>";
+    static const char container[] =
+        "<container><rootfiles><rootfile full-path='OPS/book.opf'/></rootfiles></container>";
     buffer list = { 0 };
     const char *items = "", *spine = "";
-    add_members(&list, LIST("mimetype", "application/epub+zip", "META-INF/container.xml",
-                            container));
+    add_members(&list,
+                LIST("mimetype", "application/epub+zip", "META-INF/container.xml", container));
     for (int i = 0; bodies[i]; i++) {
         items = KEPT("<item id='c%d' href='%d.html'/>%s", i, i, items); /* in the other order */
         spine = KEPT("%s<itemref idref='c%d'/>", spine, i);

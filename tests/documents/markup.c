@@ -260,7 +260,7 @@ TEST(a_garbled_document_gives_one_result_however_it_arrives)
         "---\na: b\n---\n<div>\n<p>a</p>\n\n- b\n  2. c &amp; <br>\n\n[d]: e\n***\n|a|\n|-|\n|[d]|",
         "<html><ol start='2'><li>a&eacute;<sup>2</sup><img alt='b'><script>c</script><pre>d\n<!--",
         ("<speak><say-as interpret-as='fraction'>1 2/3</say-as><sub alias='1 a'>b. C</sub>"
-        "<break time='1s'/><phoneme ph='a'/><![CDATA[<]]></speak>"),
+         "<break time='1s'/><phoneme ph='a'/><![CDATA[<]]></speak>"),
     };
     const char *rounds = getenv("UTTER_FUZZ_ROUNDS");
     for (uint64_t round = 0; round < (rounds ? strtoull(rounds, NULL, 10) : 300); round++) {

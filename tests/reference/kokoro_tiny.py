@@ -135,7 +135,7 @@ def stages_of(kokoro: Any, model: Any, phonemes: str, speed: float) -> dict[str,
 
     def inject(signal: torch.Tensor) -> tuple[torch.Tensor, ...]:
         seen["signal"], seen["source"] = signal, torch.cat(transform(signal), 1)[0].T
-        return drawn(SOURCE_SEED, (len(seen["source"]), 22)).T[None].chunk(2, 1)
+        return tuple(drawn(SOURCE_SEED, (len(seen["source"]), 22)).T[None].chunk(2, 1))
 
     def keep_curves(_module: Any, inputs: tuple[torch.Tensor, ...]) -> None:
         seen["curves"] = torch.cat(inputs[1:3]).T
