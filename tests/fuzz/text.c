@@ -171,7 +171,7 @@ static utter_status take_ready(reading *r)
         require(m->offset <= r->written && m->bytes <= r->written - m->offset);
         require_text((byte_string){ m->text, strlen(m->text) });
         r->ends[m->kind] = m->end;
-        TRY(buffer_append(&r->marks, &m->offset, 2 * sizeof m->offset));
+        TRY(buffer_append(&r->marks, m, offsetof(utter_mark, text)));
         TRY(buffer_printf(&r->marks, "%s\n", m->text));
     }
     return status == UTTER_NEED_TEXT ? UTTER_OK : status;
@@ -241,7 +241,6 @@ bool fuzz_try(byte_string input)
     reading whole = { 0 }, parts = { 0 };
     for_models = (options & FOR_MODELS) == FOR_MODELS;
     const bool taken = speak_text(&whole, options, lexicon, text, SIZE_MAX);
-    for_models = false;
     require(speak_text(&parts, options, lexicon, text, part) == taken);
     if (taken) {
         assert_string_equal(buffer_text(&whole.pieces), buffer_text(&parts.pieces));
