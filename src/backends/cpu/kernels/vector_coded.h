@@ -15,6 +15,12 @@ INLINE vi in_every_lane(word x)
     return (vi)(x.bits + (vu){ 0 });
 }
 
+/* The low codes of each half, or the high ones. */
+INLINE vi widen_q8(const word *codes, int field)
+{
+    return (vi)((vi16)((vu16)load(codes) << (8 - 8 * field)) >> 8);
+}
+
 INLINE void add_q8_line(int rows, tile *t, const word *x, const word *codes)
 {
     UNROLL
@@ -22,7 +28,7 @@ INLINE void add_q8_line(int rows, tile *t, const word *x, const word *codes)
         vi weights[TILE_VECTORS];
         UNROLL
         for (int v = 0; v < TILE_VECTORS; v++)
-            weights[v] = (vi)((vi16)((vu16)load(codes + v * LANES) << (8 - 8 * field)) >> 8);
+            weights[v] = widen_q8(codes + v * LANES, field);
         FOR_TILE(rows)
             t->dots[r][v] =
                 dot_q16(t->dots[r][v], in_every_lane(x[r * BLOCK_WORDS + field]), weights[v]);
@@ -50,6 +56,23 @@ INLINE void add_q8x8_line(int rows, tile *t, const word *x, const word *codes)
                                   in_every_lane(x[r * BLOCK_WORDS]));
 }
 
+INLINE void finish_coded_block(number_type type, int rows, const tile *t, row_of_sums *sums,
+                               const word *x, const word *w, int column)
+{
+    vf steps[TILE_VECTORS];
+    UNROLL
+    for (int v = 0; v < TILE_VECTORS; v++)
+        steps[v] = load_halves(w + (column + v * LANES) / 2);
+    FOR_TILE(rows) {
+        const word *row = x + r * BLOCK_WORDS;
+        vi dot = t->dots[r][v];
+        if (type == TYPE_Q4) dot = dot_q4_finish(dot, in_every_lane(row[BYTES_OFFSET]));
+        const vf step = type == TYPE_Q8 ? steps[v] : steps[v] * row[BYTES_STEP].f32;
+        float *sum = &sums[r][column + v * LANES];
+        store(sum, vfma(__builtin_convertvector(dot, vf), step, load(sum)));
+    }
+}
+
 INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const word *x,
                             const word *w, int column)
 {
@@ -68,28 +91,44 @@ INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const
         else
             add_q8x8_line(rows, &t, x + line, codes);
     }
-    vf steps[TILE_VECTORS];
+    finish_coded_block(type, rows, &t, sums, x, w, column);
+}
+
+/* Widening q8 needs registers, and AVX2's tallest tile leaves none. So with many rows a block is
+ * widened once, into memory. Returns the rows that it has done. */
+INLINE int add_widened_rows(int rows, row_of_sums *sums, const word *x, const word *w, int column)
+{
+    vi wide[BLOCK_WORDS][TILE_VECTORS];
     UNROLL
-    for (int v = 0; v < TILE_VECTORS; v++)
-        steps[v] = load_halves(w + (column + v * LANES) / 2);
-    FOR_TILE(rows) {
-        const word *row = x + r * BLOCK_WORDS;
-        vi dot = t.dots[r][v];
-        if (type == TYPE_Q4) dot = dot_q4_finish(dot, in_every_lane(row[BYTES_OFFSET]));
-        const vf step = type == TYPE_Q8 ? steps[v] : steps[v] * row[BYTES_STEP].f32;
-        float *sum = &sums[r][column + v * LANES];
-        store(sum, vfma(__builtin_convertvector(dot, vf), step, load(sum)));
+    for (int i = 0; i < BLOCK_WORDS * TILE_VECTORS; i++) {
+        const int line = i / TILE_VECTORS, v = i % TILE_VECTORS;
+        wide[line][v] =
+            widen_q8(w + STEP_WORDS + line / 2 * TILE_COLUMNS + column + v * LANES, line % 2);
     }
+    int done = 0;
+    for (; done + TILE_ROWS <= rows; done += TILE_ROWS, x += TILE_ROWS * BLOCK_WORDS) {
+        tile t;
+        FOR_TILE(TILE_ROWS)
+            t.dots[r][v] = (vi){ 0 };
+        _Pragma("GCC unroll 2") for (int i = 0; i < BLOCK_WORDS; i++)
+        {
+            FOR_TILE(TILE_ROWS)
+                t.dots[r][v] =
+                    dot_q16(t.dots[r][v], in_every_lane(x[r * BLOCK_WORDS + i]), wide[i][v]);
+        }
+        finish_coded_block(TYPE_Q8, TILE_ROWS, &t, sums + done, x, w, column);
+    }
+    return done;
 }
 
 INLINE void add_coded_rows(number_type type, int rows, row_of_sums *sums, const word *x,
                            const word *w)
 {
-    /* Widening q8 needs registers, and AVX2's tallest tile leaves none. */
-    const int tall = type == TYPE_Q8 && LANES == 8 ? 4 : TILE_ROWS;
+    const bool is_cramped = type == TYPE_Q8 && LANES == 8;
+    const int tall = is_cramped ? 4 : TILE_ROWS;
     prefetch_stream(w, coded_block_words(type));
     for (int column = 0; column < TILE_COLUMNS; column += TILE_WIDTH) {
-        int r = 0;
+        int r = is_cramped && rows > FEW_ROWS ? add_widened_rows(rows, sums, x, w, column) : 0;
         for (; r + tall <= rows; r += tall)
             add_coded_block(type, tall, sums + r, x + r * BLOCK_WORDS, w, column);
         for (; tall > 4 && r + 4 <= rows; r += 4)
