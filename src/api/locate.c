@@ -212,6 +212,15 @@ static bool is_wanted(const model_files *files, int part)
            (!needed_by || needed_by[part] & files->steps);
 }
 
+/* An earlier start may have had any file replaced, so the cache does not show which weights the hub
+ * lacks. With no network, the model does with what it has. */
+static utter_status fetch_optional_part(location *at, const char *file, char **path)
+{
+    if (file_kind_of(file) == FILE_UNKNOWN && is_known_absent(at, file)) return UTTER_OK;
+    const utter_status status = fetch_if_there(at, file, path);
+    return status == UTTER_ENETWORK && at->cached.size && !at->hub->refresh ? UTTER_OK : status;
+}
+
 /* A codec does without a configuration, and without another missing part loses the steps that need
  * it. Only its maker's own repository is sure to have them. */
 static utter_status fetch_part(search *s, int part, const char *file)
@@ -219,8 +228,7 @@ static utter_status fetch_part(search *s, int part, const char *file)
     location *at = &s->at;
     const family *f = s->files->family;
     char **path = &s->files->paths[part];
-    if (f->has_optional_parts)
-        return is_known_absent(at, file) ? UTTER_OK : fetch_if_there(at, file, path);
+    if (f->has_optional_parts) return fetch_optional_part(at, file, path);
     if (!f->codec) return location_explain(at, s->name, location_fetch(at, file, path));
 
     const bool is_config = strcmp(f->parts[part], "config") == 0;

@@ -100,9 +100,16 @@ static void its_name_downloads_the_parts_that_the_hub_has(void **state)
         mock_hub_add(hub, "Manmay/tortoise-tts", *file, bytes.data, bytes.size, true);
         buffer_free(&bytes);
     }
-    run_ok("utter say -m tortoise Hi. -o a.wav");
+    const char *say =
+        "utter say -m tortoise --set preset=stream --set max_mel_tokens=2 Hi. -o a.wav";
+    for (const char *const *part = LIST("autoregressive", "hifidecoder"); *part; part++) {
+        const char *replaced = KEPT("%s --part %s='%s/%s.pth'", say, *part, folder, *part);
+        run_ok("export HF_HUB_CACHE=$PWD/%s && %s && HF_HUB_OFFLINE=1 %s && %s", *part, replaced,
+               replaced, say);
+    }
+    run_ok("%s", say);
     mock_hub_unplug(hub);
-    run_ok("utter say -m tortoise Hi. -o b.wav");
+    run_ok("%s", say);
     mock_hub_stop(hub);
 }
 

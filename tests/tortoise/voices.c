@@ -16,6 +16,7 @@ static void save_pair(const char *path, uint64_t seed, size_t count)
     const checkpoint_tensor pair[] = {
         { "0", WEIGHT_F32, 2, { 1, TINY_WIDTH }, values },
         { "1", WEIGHT_F32, 2, { 1, 2 * TINY_WIDTH }, values + TINY_WIDTH },
+        { "2", WEIGHT_F32, 3, { 1, 2, 3 }, values }, /* mels */
     };
     checkpoint_save_torch(path, pair, count);
 }
@@ -46,7 +47,9 @@ static void the_makers_pair_and_a_voice_of_version_1_open(void **state)
     (void)state;
     const rows want = random_rows(1, 3 * TINY_WIDTH, 1, 1);
     save_pair("pair.PTH", 1, 2);
+    save_pair("mels.pth", 1, 3);
     assert_true(rows_equal(want, latents_of(LIST("pair.PTH"))));
+    assert_true(rows_equal(want, latents_of(LIST("mels.pth"))));
     assert_true(rows_equal(want, latents_of(LIST(TESTS_DIR "/data/tortoise/pair.v1.voice"))));
 }
 

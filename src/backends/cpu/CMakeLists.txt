@@ -8,6 +8,12 @@ function(kernel_level name source)
     target_link_libraries(kernels_${name} PRIVATE utter_base)
     target_compile_definitions(kernels_${name} PRIVATE KERNELS_INIT=kernels_init_${name})
     target_compile_options(kernels_${name} PRIVATE ${ARGN})
+    # These checks would keep a tile's sums out of registers, and make the tests ten times slower.
+    # ASan still sees each access to a caller's memory, and generic.c has every check.
+    if(UTTER_SANITIZE MATCHES undefined)
+        target_compile_options(kernels_${name} PRIVATE -O2 -fno-sanitize-address-use-after-scope
+                               -fno-sanitize=alignment,bounds,null,object-size,pointer-overflow)
+    endif()
     target_sources(utter_cpu PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
 endfunction()
 

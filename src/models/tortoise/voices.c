@@ -11,12 +11,12 @@ static utter_status read_tensor(const weight_file *file, const weight *w, buffer
     return values ? weights_read(file, w, values) : fail_memory();
 }
 
-/* The maker's fast path saves the first latent alone. */
+/* The first latent may be alone, and mels may follow the second. */
 static utter_status read_pair(const tortoise *m, const weight_file *file, utter_voice *voice)
 {
     const weight *first = weights_find(file, "0"), *second = weights_find(file, "1");
     if (!first) first = weights_find(file, "tensor");
-    if (!first || first->count != (size_t)m->gpt.width || weights_find(file, "2"))
+    if (!first || first->count != (size_t)m->gpt.width)
         return fail(UTTER_EFORMAT,
                     "%s is not a voice's pair of latents, of which the first has %d numbers; give "
                     "that, or the recordings",
