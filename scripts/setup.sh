@@ -45,3 +45,10 @@ build_for_gpu() {
     fi
     cmake --build "$1" --parallel --target ggml_tests utter_shared
 }
+
+# tidy BUILD_FOLDER PATHSPEC...
+tidy() {
+    git -C "$root" ls-files -z "${@:2}" | (cd "$root" &&
+        xargs -0 -n 4 -P "$(getconf _NPROCESSORS_ONLN)" clang-tidy-14 -p "$1" --quiet \
+            2> >(grep -v 'warnings\? generated' >&2))
+}

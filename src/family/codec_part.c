@@ -5,14 +5,15 @@ utter_status part_source_find(part_source *out, const model_source *from, const 
 {
     const model_files *part = from->models[role->part];
     const family *const *kind = role->kinds;
+    const char *usual = (*kind)->name;
     while (*kind && !(part ? part->family == *kind : (*kind)->recognises(file)))
         kind++;
     if (!*kind && part)
         return fail(UTTER_EFORMAT, "%s's %s cannot be %s; give the part %s=%s", role->owner,
-                    role->name, part->family->name, role->name, role->kinds[0]->name);
+                    role->name, part->family->name, role->name, usual);
     if (!*kind)
         return fail(UTTER_ENOTFOUND, "%s holds no %s; add the part %s=%s", weights_path(file),
-                    role->name, role->name, role->kinds[0]->name);
+                    role->name, role->name, usual);
 
     /* At any precision, the encoder stays in f32 so that a clip's codes are the maker's. */
     const bool is_f32 = from->precision == UTTER_PRECISION_F32;

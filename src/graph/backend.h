@@ -42,13 +42,14 @@ typedef struct {
     kv_cache *cache; /* with room for past + rows positions; if NULL, nothing is kept */
     const kv_cache *context;
     int context_rows; /* at least 1, where there is a context */
-    bool unmasked;    /* Causal layers let each of its rows see all the others. */
     int unread;       /* first rows, never all, that nobody reads: `final` ops may skip them */
 
     /* Positions before all of those in `cache`, which several sequences may share. `past` does not
      * count them. Not for layers with a window. */
     const kv_cache *prefix;
     int prefix_rows;
+
+    bool unmasked; /* Causal layers let each of its rows see all the others. */
 } sequence;
 
 typedef struct {

@@ -55,15 +55,15 @@ static bool has_amx(void)
 
 /* q16 pays for its scales at every tap, which only narrow layers notice. */
 static const cpu_level LEVELS[] = {
-    { "generic", "generic", always, kernels_init_generic, false, 0, false },
+    { "generic", "generic", always, kernels_init_generic, 0, false, false },
 #if defined(__x86_64__)
-    { "avx2", "avx2", has_avx2, kernels_init_avx2, true, 0, false },
-    { "avx512", "avx512", has_avx512, kernels_init_avx512, true, 0, false },
-    { "avx512", "avx512+vnni", has_vnni, kernels_init_avx512_vnni, true, 0, true },
-    { "avx512", "avx512+bf16", has_bf16, kernels_init_avx512_bf16, true, 64, true },
-    { "amx", "amx", has_amx, kernels_init_amx, true, INT_MAX, true },
+    { "avx2", "avx2", has_avx2, kernels_init_avx2, 0, true, false },
+    { "avx512", "avx512", has_avx512, kernels_init_avx512, 0, true, false },
+    { "avx512", "avx512+vnni", has_vnni, kernels_init_avx512_vnni, 0, true, true },
+    { "avx512", "avx512+bf16", has_bf16, kernels_init_avx512_bf16, 64, true, true },
+    { "amx", "amx", has_amx, kernels_init_amx, INT_MAX, true, true },
 #elif defined(__aarch64__)
-    { "neon", "neon", always, kernels_init_neon, false, 0, false },
+    { "neon", "neon", always, kernels_init_neon, 0, false, false },
 #endif
 };
 

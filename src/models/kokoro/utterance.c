@@ -55,7 +55,7 @@ static utter_status count_frames(kokoro_utterance *u, float speed, float opening
     for (int t = 0; t < u->ids; t++) {
         double expected = 0;
         for (int i = 0; i < u->network->widths[TEXT_DURATIONS]; i++)
-            expected += 1 / (1 + exp(-*logit++));
+            expected += 1 / (1 + exp(-(double)*logit++));
         u->durations[t] = MAX(1, (int32_t)lrint(expected / (t ? speed : opening_speed)));
         u->frames += u->durations[t];
     }

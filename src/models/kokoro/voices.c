@@ -173,7 +173,7 @@ utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech
                               const char *model_path, const speech_request *request)
 {
     mixer m = { model, model_path, request->takes_voice_files, memset(voice, 0, sizeof *voice),
-                .values = malloc(sizeof *voice) };
+                .values = malloc(VALUES * sizeof(float)) };
     char *terms = strdup(mix);
     const utter_status status = terms && m.values ? add_terms(&m, terms) : fail_memory();
     free(terms);

@@ -12,7 +12,7 @@ typedef struct {
 } valle_network;
 
 /* Starts zeroed. Free it in any case. */
-utter_status valle_network_load(valle_network *n, const model_source *from);
+utter_status valle_network_load(valle_network *v, const model_source *from);
 void valle_network_free(valle_network *n);
 
 /* The working memory of one request. */

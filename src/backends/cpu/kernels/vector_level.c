@@ -6,13 +6,12 @@
 
 void KERNELS_INIT(kernels *k)
 {
-    const kernels before = *k;
     *k = (kernels){
         .convert = { convert_f32, convert_q16, convert_bf16, convert_q16, convert_q4, convert_q8x8,
                      convert_int8 },
         .multiply = { multiply_f32, multiply_q16, multiply_bf16, multiply_q8, multiply_q4,
-                      HAS_BYTE_DOTS ? multiply_q8x8 : before.multiply[TYPE_Q8X8],
-                      HAS_BYTE_DOTS ? multiply_int8 : before.multiply[TYPE_INT8] },
+                      HAS_BYTE_DOTS ? multiply_q8x8 : k->multiply[TYPE_Q8X8],
+                      HAS_BYTE_DOTS ? multiply_int8 : k->multiply[TYPE_INT8] },
         .multiply_narrow = multiply_narrow,
         .activate = activate,
         .snake = snake,
