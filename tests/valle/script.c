@@ -17,6 +17,7 @@ static const char *phonemes(int language, const char *text)
 static rows ids_of(const char *ipa)
 {
     buffer ids = { 0 };
+    require(ipa);
     assert_ok(valle_tokenize(ipa, strlen(ipa), &ids));
     return (rows){ { keep_until_exit(ids.data) }, ids.size / sizeof(int32_t), 1 };
 }
@@ -101,7 +102,7 @@ static void parts_are_short_even_and_end_at_clauses(void **state)
         for (int i = test_random_between(&random, 1, 200); i > 0; i--)
             assert_ok(buffer_printf(&text, "%s",
                                     symbols[test_random_between(&random, 0, seed % 2 ? 4 : 2)]));
-        for (const char *p = text.data; *p;) {
+        for (const char *p = buffer_text(&text); *p;) {
             const char *end = p + punctuated_first_part(p, 30);
             int length = 0;
             for (; p < end; length++)
