@@ -143,10 +143,10 @@ size_t punctuated_first_part(const char *ipa, size_t most)
     size_t length = 0;
     for (const char *p = ipa; *p; p += utf8_length(*p))
         length++;
-    if (length <= most) return strlen(ipa);
+    if (length <= most || most == 0) return strlen(ipa);
 
     /* A cut costs its distance from the even share, and more if it is inside a clause or a word. */
-    const size_t even = DIV_UP(length, MAX(2, DIV_UP(length, most)));
+    const size_t even = DIV_UP(length, DIV_UP(length, most));
     size_t least_cost = SIZE_MAX, best = 0;
     UChar32 before = 0;
     const char *p = ipa;
