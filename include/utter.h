@@ -254,8 +254,10 @@ enum {
     UTTER_SPEAK_RAW = 1,      /* no text clean-up, splitting, added silence or level change */
     UTTER_SPEAK_PHONEMES = 2, /* the text is IPA, a sentence a line */
     UTTER_SPEAK_SEEDED = 4,   /* use the seed even if it is 0 */
-    UTTER_SPEAK_PATIENT = 8,  /* the same samples in less time, but the first may come later */
-    UTTER_SPEAK_MARKS = 16,   /* keep times for utter_stream_mark() */
+    /* The same samples in less time, but the first may come later. Tortoise also retries a piece
+     * that fails, which it cannot once that has been heard. */
+    UTTER_SPEAK_PATIENT = 8,
+    UTTER_SPEAK_MARKS = 16, /* keep times for utter_stream_mark() */
     /* `voice` may hold paths, as Kokoro's can. Leave this out if it comes from a stranger. */
     UTTER_SPEAK_VOICE_FILES = 32,
 };

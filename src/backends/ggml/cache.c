@@ -67,11 +67,12 @@ static void record_copy(builder *b, cell_span to, cell_span from)
     const int channels = channels_of(to.pool);
     node *zeros = from.pool ? NULL : gpu_zeros(b, channels, to.count, 1);
     for (int slot = 0; slot < to.pool->shape.slots; slot++) {
-        node *keys =
-            zeros ? zeros : gpu_rows(b, gpu_pool_keys(b, from.pool, slot), from.first, to.count);
+        node *keys = from.pool
+                         ? gpu_rows(b, gpu_pool_keys(b, from.pool, slot), from.first, to.count)
+                         : zeros;
         node *values =
-            zeros ? GGML(reshape_2d, zeros, to.count, channels)
-                  : gpu_columns(b, gpu_pool_values(b, from.pool, slot), from.first, to.count);
+            from.pool ? gpu_columns(b, gpu_pool_values(b, from.pool, slot), from.first, to.count)
+                      : GGML(reshape_2d, zeros, to.count, channels);
         gpu_root(b,
                  GGML(cpy, keys, gpu_rows(b, gpu_pool_keys(b, to.pool, slot), to.first, to.count)));
         gpu_root(b, GGML(cpy, values,

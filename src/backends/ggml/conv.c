@@ -20,7 +20,8 @@ static node *padded(builder *b, const job *j, span rows)
 {
     const span readable = gpu_readable(j, 0);
     const span inside = { MAX(rows.first, readable.first), MIN(rows.end, readable.end) };
-    if (inside.first >= inside.end) return zero_rows(b, j, rows.end - rows.first);
+    if (inside.first >= inside.end)
+        return gpu_zeros(b, j->op->in[0]->channels, rows.end - rows.first, 1);
     node *x =
         gpu_stack(b, zero_rows(b, j, inside.first - rows.first), activated_rows(b, j, inside));
     return gpu_stack(b, x, zero_rows(b, j, rows.end - inside.end));
