@@ -38,10 +38,7 @@ static utter_status read_latents(utter_voice *voice, const weight_file *file)
         if (count == 0) continue;
         TRY(buffer_reserve(&voice->latents[i], count * sizeof(float)));
         buffer_set_size(&voice->latents[i], count * sizeof(float));
-        float *values = (float *)voice->latents[i].data;
-        TRY(weights_floats(file, LATENT_KEYS[i], values));
-        for (size_t k = 0; k < count; k++)
-            if (!isfinite(values[k])) return fail_damaged_voice(file);
+        TRY(weights_floats(file, LATENT_KEYS[i], (float *)voice->latents[i].data));
     }
     return voice->latents[0].size ? UTTER_OK : fail_damaged_voice(file);
 }

@@ -201,3 +201,12 @@ void fft_inverse(fft *f, const fft_bin *bins, float *samples)
         *samples++ = -scale * f->work[k].im;
     }
 }
+
+void centred_frame(const float *window, int size, const float *samples, ptrdiff_t count,
+                   ptrdiff_t centre, float *frame)
+{
+    for (int i = 0; i < size; i++) {
+        const ptrdiff_t at = labs(centre - size / 2 + i);
+        frame[i] = window[i] * samples[MIN(at, 2 * (count - 1) - at)];
+    }
+}

@@ -21,4 +21,9 @@ void fft_free(fft *f); /* Accepts NULL. */
 void fft_forward(fft *f, const float *samples, fft_bin *bins);
 void fft_inverse(fft *f, const fft_bin *bins, float *samples);
 
+/* The `size` samples around `centre`, times the window. Past its ends the signal is mirrored, so it
+ * must be longer than half of that. */
+void centred_frame(const float *window, int size, const float *samples, ptrdiff_t count,
+                   ptrdiff_t centre, float *frame);
+
 #endif

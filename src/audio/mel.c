@@ -51,10 +51,7 @@ static void analyse(const analyser *a, const float *samples, ptrdiff_t count, fl
         a->hann[i] = (float)(0.5 - 0.5 * cos(2 * M_PI * i / s->window));
 
     for (ptrdiff_t centre = 0; centre <= count; centre += s->hop) {
-        for (int i = 0; i < s->window; i++) {
-            const ptrdiff_t at = labs(centre - s->window / 2 + i);
-            a->frame[i] = a->hann[i] * samples[MIN(at, 2 * (count - 1) - at)];
-        }
+        centred_frame(a->hann, s->window, samples, count, centre, a->frame);
         fft_forward(a->fft, a->frame, a->bins);
         for (int band = 0; band < s->bands; band++)
             *mel++ = band_of(a, band);

@@ -110,6 +110,9 @@ conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form);
 /* A matrix [outputs][inputs] and its bias, as one tap. Any number of outputs matches 0. */
 conv_weights net_read_linear(net *n, name matrix_name, name bias_name, int outputs, int inputs);
 
+/* The same for LAYER.weight and LAYER.bias. */
+conv_weights net_read_dense(net *n, name layer, int outputs, int inputs);
+
 conv_weights conv_outputs(conv_weights w, int first, int count); /* of an ordinary convolution */
 conv_layer net_load_conv(net *n, conv_weights w);
 const tensor *net_apply_conv(net *n, conv_weights w, const tensor *x, conv_extras extras);

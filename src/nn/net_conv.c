@@ -135,6 +135,11 @@ conv_weights net_read_linear(net *n, name matrix_name, name bias_name, int outpu
     return graph_failed(n->graph) ? (conv_weights){ 0 } : (conv_weights){ shape, values, bias };
 }
 
+conv_weights net_read_dense(net *n, name layer, int outputs, int inputs)
+{
+    return net_read_linear(n, child(layer, "weight"), child(layer, "bias"), outputs, inputs);
+}
+
 conv_weights conv_outputs(conv_weights w, int first, int count)
 {
     if (!w.weight) return w;

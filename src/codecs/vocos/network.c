@@ -50,11 +50,6 @@ static const tensor *adaptive_norm(const recorder *r, name norm, const tensor *x
     return op_modulate(g, op_layer_norm(g, &r->plain_norm, x), scale, shift);
 }
 
-static conv_weights read_linear(net *n, name layer, int outputs, const tensor *x)
-{
-    return net_read_linear(n, child(layer, "weight"), child(layer, "bias"), outputs, x->channels);
-}
-
 /* The block's last layer, with the gain of each output folded in. */
 static conv_weights read_narrowing(recorder *r, name block, int outputs, const tensor *x)
 {
@@ -63,7 +58,7 @@ static conv_weights read_narrowing(recorder *r, name block, int outputs, const t
     buffer_set_size(&r->gamma, 0);
     if (stored) graph_fail(n->graph, buffer_append(&r->gamma, stored, outputs * sizeof *stored));
 
-    const conv_weights w = read_linear(n, child(block, "pwconv2"), outputs, x);
+    const conv_weights w = net_read_dense(n, child(block, "pwconv2"), outputs, x->channels);
     const float *gamma = (const float *)r->gamma.data;
     for (int o = 0; o < w.shape.outputs; o++) {
         w.bias[o] *= gamma[o];
@@ -78,7 +73,7 @@ static const tensor *convnext_block(recorder *r, name block, const tensor *x)
     net *n = r->net;
     const tensor *y = nn_depthwise(n, child(block, "dwconv"), x, 1);
     y = adaptive_norm(r, child(block, "norm"), y);
-    y = net_apply_conv(n, read_linear(n, child(block, "pwconv1"), ANY_WIDTH, y), y,
+    y = net_apply_conv(n, net_read_dense(n, child(block, "pwconv1"), ANY_WIDTH, y->channels), y,
                        (conv_extras){ 0 });
     return net_apply_conv(n, read_narrowing(r, block, x->channels, y), y,
                           (conv_extras){ ACTIVATION(ACT_GELU), .add = x });
@@ -104,7 +99,7 @@ static void record_decoder(vocos *v, net *n)
 
     const name norm = named("backbone.final_layer_norm");
     x = nn_layer_norm(n, child(norm, "weight"), child(norm, "bias"), x, EPSILON);
-    x = net_apply_conv(n, read_linear(n, named("head.out"), VOCOS_WINDOW + 2, x), x,
+    x = net_apply_conv(n, net_read_dense(n, named("head.out"), VOCOS_WINDOW + 2, x->channels), x,
                        (conv_extras){ 0 });
     graph_output(n->graph, x);
 

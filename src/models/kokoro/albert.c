@@ -12,8 +12,7 @@ typedef struct {
 
 static conv_layer load_linear(net *n, name layer, int outputs, int inputs)
 {
-    return net_load_conv(
-        n, net_read_linear(n, child(layer, "weight"), child(layer, "bias"), outputs, inputs));
+    return net_load_conv(n, net_read_dense(n, layer, outputs, inputs));
 }
 
 static norm_layer load_norm(net *n, name layer, int width)

@@ -66,8 +66,7 @@ utter_status kokoro_types_for(utter_precision precision, kokoro_types *types)
 
 static const tensor *linear(net *n, name layer, const tensor *x)
 {
-    const conv_weights w =
-        net_read_linear(n, child(layer, "weight"), child(layer, "bias"), ANY_WIDTH, x->channels);
+    const conv_weights w = net_read_dense(n, layer, ANY_WIDTH, x->channels);
     return net_apply_conv(n, w, x, (conv_extras){ 0 });
 }
 
@@ -195,8 +194,7 @@ static utter_status record_sound(kokoro_network *k, net *n, kokoro_types types)
     graph_output(n->graph, generate(n, x, source, style, types));
 
     const name merge = named("decoder.generator.m_source.l_linear");
-    const conv_weights w =
-        net_read_linear(n, child(merge, "weight"), child(merge, "bias"), 1, HARMONICS);
+    const conv_weights w = net_read_dense(n, merge, 1, HARMONICS);
     TRY(graph_status(n->graph));
     memcpy(k->mix.weights, w.weight, sizeof k->mix.weights);
     k->mix.bias = *w.bias;

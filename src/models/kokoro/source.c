@@ -76,13 +76,9 @@ utter_status kokoro_analyse(const float *signal, size_t count, float *spectra)
 {
     fft *f;
     TRY(fft_new(SPECTRUM_SIZE, &f));
-    const ptrdiff_t last = (ptrdiff_t)count - 1;
     for (size_t centre = 0; centre <= count; centre += SPECTRUM_HOP, spectra += SPECTRUM_VALUES) {
         float frame[SPECTRUM_SIZE];
-        for (int i = 0; i < SPECTRUM_SIZE; i++) {
-            const ptrdiff_t at = (ptrdiff_t)centre - SPECTRUM_SIZE / 2 + i;
-            frame[i] = HANN[i] * signal[at < 0 ? -at : MIN(at, 2 * last - at)];
-        }
+        centred_frame(HANN, SPECTRUM_SIZE, signal, (ptrdiff_t)count, (ptrdiff_t)centre, frame);
         fft_bin bins[SPECTRUM_BINS];
         fft_forward(f, frame, bins);
         bins[0].im = bins[SPECTRUM_BINS - 1].im = 0; /* Never -0, whose angle is -pi. */

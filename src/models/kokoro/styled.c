@@ -11,8 +11,7 @@ typedef struct {
 /* The maker scales by 1 + gamma; the 1 goes into the bias. */
 static modulation modulation_for(net *n, name layer, const tensor *style, int width)
 {
-    const conv_weights w = net_read_linear(n, child(layer, "fc.weight"), child(layer, "fc.bias"),
-                                           2 * width, style->channels);
+    const conv_weights w = net_read_dense(n, child(layer, "fc"), 2 * width, style->channels);
     for (int c = 0; w.bias && c < width; c++)
         w.bias[c] += 1;
     const type_set allowed = n->allowed;

@@ -38,8 +38,7 @@ static const tensor *record_modulation(const builder *b, name block, int width)
     n->graph = b->modulator;
     if (graph_outputs(n->graph).count == MOST_BLOCKS) net_refuse(n, "has too many layers");
     const name layer = child(block, "emb_layers.1");
-    const conv_weights w =
-        net_read_linear(n, child(layer, "weight"), child(layer, "bias"), 2 * width, width);
+    const conv_weights w = net_read_dense(n, layer, 2 * width, width);
     for (int i = 0; w.bias && i < width; i++)
         w.bias[i] += 1; /* of 1 + scale */
     graph_fail(body, net_output(n, net_apply_conv(n, w, b->time, (conv_extras){ 0 })));
