@@ -211,7 +211,7 @@ buffer body_of(reply r)
 
 static json_t *parse(const char *text, size_t size)
 {
-    json_t *value = json_loadb(text, size, 0, NULL);
+    json_t *value = json_loadb(text, size, JSON_ALLOW_NUL, NULL);
     if (!value) fail_test("not JSON: %.300s", text);
     return keep_until_exit(value);
 }

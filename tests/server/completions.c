@@ -41,6 +41,29 @@ static void the_text_is_the_references(void **state)
     require(metric("utter_completion_tokens_total") == 32);
 }
 
+/* Random weights write any bytes: zero, the other controls, and halves of characters. */
+static void whatever_is_written_arrives_as_json(void **state)
+{
+    (void)state;
+    static const char fields[] =
+        "'prompt':'A','temperature':2,'seed':1,'min_tokens':3000,'max_tokens':3000";
+    serve(SERVE_ENDLESS);
+    const json_t *whole = value_at(json_of(post(COMPLETIONS, "{%s}", fields)), "choices.0.text");
+    const buffer text = { .data = (char *)json_string_value(whole),
+                          .size = json_string_length(whole) };
+    for (int control = 0; control < ' '; control++)
+        require(memchr(text.data, control, text.size));
+
+    json_t *events = events_of(post(COMPLETIONS, "{%s,'stream':true}", fields));
+    buffer joined = { 0 };
+    for (size_t i = 0; i + 1 < json_array_size(events); i++) {
+        const json_t *part = value_at(json_array_get(events, i), "choices.0.text");
+        assert_ok(buffer_append(&joined, json_string_value(part), json_string_length(part)));
+    }
+    assert_same_bytes(joined, text);
+    buffer_free(&joined);
+}
+
 static void a_stop_ends_it(void **state)
 {
     (void)state;
@@ -113,6 +136,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         server_test(the_text_is_the_references),
+        server_test(whatever_is_written_arrives_as_json),
         server_test(a_stop_ends_it),
         server_test(choices_are_those_of_single_requests),
         server_test(bad_requests_name_their_field),
