@@ -28,12 +28,25 @@ static utter_model *open_with_eos(float gain, uint32_t threads)
     return edited;
 }
 
-/* At any other CPU level, a near tie could change where a greedy piece ends. */
+enum { PIECE_STEPS = 60, STEPS_AFTER_EOS = 14, STEP_LOGITS = 2 * 9 * 1028 };
+static void (*real_copy)(backend *, void *, const void *, size_t, copy_direction);
+static int steps;
+
+static void copy_with_ends(backend *b, void *to, const void *from, size_t bytes, copy_direction way)
+{
+    real_copy(b, to, from, bytes, way);
+    if (way == COPY_OUT && bytes == STEP_LOGITS * sizeof(float) &&
+        ++steps % PIECE_STEPS == PIECE_STEPS - STEPS_AFTER_EOS)
+        ((float *)to)[1024] = 1000;
+}
+
+/* Where random weights end a piece hangs on rounding, so here EOS wins at a fixed step of each. */
 static utter_model *open_for_ends(void)
 {
-    use_cpu_level(0);
-    utter_model *m = open_with_eos(1.2f, 2);
-    unsetenv("UTTER_CPU");
+    utter_model *m = open_with_eos(0, 2);
+    real_copy = m->backend->copy;
+    m->backend->copy = copy_with_ends;
+    steps = 0;
     return m;
 }
 
