@@ -205,6 +205,8 @@ static void make_problem(checker *c, problem *q, int rows, int columns, int taps
     float *x = guarded_floats(c, (size_t)input_rows * channels, 1);
     for (int i = 0; i < channels && rows % 2 == 0; i++) /* A flat row gives the largest sums. */
         x[i] = x[0];
+    for (int r = 1; r < MIN(3, rows); r++) /* And a lone spike gives the largest activations. */
+        x[r * channels + random_between(c, 0, channels - 1)] = r % 2 ? 1e4f : -1e4f;
     c->definition->convert[q->type](q->p.x, x, channels, input_rows, channels, 1);
     if (is_blocked(q->type)) q->coded = guarded_floats(c, (size_t)columns * channels, 0);
     for (int o = 0; q->coded && o < columns; o++)

@@ -34,7 +34,7 @@
 #include "graph/graph.h"
 
 enum {
-    PACKING_VERSION = 1, /* Packed weights are kept on disk: raise it with any change to them. */
+    PACKING_VERSION = 2, /* Packed weights are kept on disk: raise it with any change to them. */
     BLOCK_WORDS = 16,
     PANEL = 16,
     TILE_COLUMNS = 2 * PANEL,
@@ -43,8 +43,9 @@ enum {
 };
 
 /* A q16 row, and each tap of a q16 output, is scaled to this L2 norm. By Cauchy-Schwarz their dot
- * product then fits in 32 bits. The floor, added to the squared norm, keeps a zero row finite. */
-#define Q16_NORM 32760.0f
+ * product then fits in 32 bits, and 16 bits have room to add a q8 code (vector_paired.h). The
+ * floor, added to the squared norm, keeps a zero row finite. */
+#define Q16_NORM 32630.0f
 #define Q16_FLOOR 1e-30f
 
 /* ACT_GELU_TANH takes the tanh of GELU_LINEAR x + GELU_CUBIC x^3. */
