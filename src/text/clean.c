@@ -3,6 +3,7 @@
 #include <unicode/unorm2.h>
 
 enum {
+    ESCAPE = 0x1B,
     SOFT_HYPHEN = 0xAD,
     FIRST_JOINING_SCRIPT = 0x600, /* Arabic; the Indic scripts follow */
     ZERO_WIDTH_SPACE = 0x200B,
@@ -84,11 +85,21 @@ static utter_status put_visible(cleaner *state, UChar32 c, cleaned *out)
     return UTTER_OK;
 }
 
+/* ECMA-48: an escape and "[", then digits and signs, and last a letter or the like. */
+static bool is_in_escape(cleaner *state, UChar32 previous, UChar32 c)
+{
+    const bool starts = previous == ESCAPE && c == '[';
+    const bool goes_on = state->in_escape && c > ' ' && c <= '~';
+    state->in_escape = starts || (goes_on && c < '@');
+    return starts || goes_on;
+}
+
 utter_status clean_prose(cleaner *state, UChar32 c, cleaned *out)
 {
     const UChar32 previous = state->previous;
     state->previous = c;
     out->length = 0;
+    if (is_in_escape(state, previous, c)) return UTTER_OK;
     if (c >= ' ' && c <= '~') return put_visible(state, c, out);
     if (c == '\n' && previous == SOFT_HYPHEN) return UTTER_OK; /* The word goes on. */
 

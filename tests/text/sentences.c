@@ -163,6 +163,8 @@ TEST(cleans_up)
     expect("mar\u00ADma\u00AD\nlade\u00A0is \x01"
            "go\u200Cod\x7F\u202E\uFFFD",
            "marmalade is good");
+    expect("\x1B[1;31mRed\x1B[0m [ink]\x1B[K, \x1B[?25lun\x1B[38;5;2mdone\x1B[ too\x1B.",
+           "Red [ink], undone too.");
     expect_unchanged("می\u200Cخواهم क्\u200Dष അവന്\u200D");
     expect_unchanged("#1 * 2 = 3 © ® ™ 5° €4 ± ½ & 7%");
 }
