@@ -4,7 +4,6 @@
 #include "audio/decoded.h"
 #include "kokoro/run.h"
 #include "tortoise/tiny_tortoise.h"
-#undef GREEDY
 #include "valle/tiny_valle.h"
 
 #include "server/client.h"
@@ -30,7 +29,10 @@ static void kokoro_takes_names_and_mixes_but_no_files(void **state)
          voice++)
         assert_refused(post(SPEECH, SPEAK, *voice, ""), 400, "voice", "mine.bin");
     /* Its namesake is sought, and is not on this machine. */
-    assert_contains((buffer[]){ post(SPEECH, SPEAK, "onyx", "").body }, "am_onyx");
+    const reply missing = post(SPEECH, SPEAK, "onyx", "");
+    assert_refused(missing, 500, NULL, "its log says which");
+    require(!strchr(missing.body.data, '/'));
+    assert_contains(&stop_server()->errors, "am_onyx.bin is not in the cache /");
 }
 
 static void assert_clones(const char *model, const char *option, const char *field)

@@ -22,7 +22,7 @@ bool mend_utf8(char *text)
 void problem_set(problem *p, unsigned status, const char *param, const char *code,
                  const char *format, ...)
 {
-    problem made = { status, param, code, "" }; /* An argument may be p's own message. */
+    problem made = { status, param, code, "", false }; /* An argument may be p's own message. */
     va_list args;
     va_start(args, format);
     vsnprintf(made.message, sizeof made.message, format, args);
@@ -38,11 +38,12 @@ void problem_from_library(problem *p, utter_status status, const char *param)
                          status == UTTER_ENETWORK || status == UTTER_ECANCELLED;
     problem_set(p, is_ours ? SERVER_FAULT : BAD_REQUEST, is_ours ? NULL : param, NULL, "%s",
                 utter_last_error());
+    p->is_private = status == UTTER_EIO || status == UTTER_ENETWORK;
 }
 
 void problem_hide_path(problem *p, const char *path, const char *name)
 {
-    const char *at = strstr(p->message, path);
+    const char *at = p->is_private ? NULL : strstr(p->message, path);
     if (at)
         problem_set(p, p->status, p->param, p->code, "%.*s%s%s", (int)(at - p->message), p->message,
                     name, at + strlen(path));
@@ -50,7 +51,10 @@ void problem_hide_path(problem *p, const char *path, const char *name)
 
 json_t *problem_json(const problem *p)
 {
-    return json_pack("{s:{ss ss ss? ss?}}", "error", "message", p->message, "type",
+    const char *message = p->is_private ? "the server cannot read or download a file that this "
+                                          "request needs; its log says which, and why"
+                                        : p->message;
+    return json_pack("{s:{ss ss ss? ss?}}", "error", "message", message, "type",
                      p->status >= SERVER_FAULT ? "server_error" : "invalid_request_error", "param",
                      p->param, "code", p->code);
 }

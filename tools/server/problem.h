@@ -30,6 +30,7 @@ typedef struct {
     unsigned status;          /* 0 while there is no problem */
     const char *param, *code; /* static, or NULL */
     char message[1024];       /* the cause and the remedy, in valid UTF-8 */
+    bool is_private;          /* The message is for the log alone, since it may name paths. */
 } problem;
 
 void problem_set(problem *p, unsigned status, const char *param, const char *code,
