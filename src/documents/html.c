@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "documents/tree.h"
+#include "documents/walk.h"
 
 static const char UNREAD[] = "head script style template noscript nav svg rt rp button select "
                              "iframe audio video annotation annotation-xml";

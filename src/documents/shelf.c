@@ -13,7 +13,7 @@
 
 #include "audio/output_file.h"
 #include "text/unicode.h"
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 #define RECORD_FILE ".utter-book.json"
 #define PLAYLIST_FILE "playlist.m3u"

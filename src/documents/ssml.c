@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "documents/tree.h"
+#include "documents/walk.h"
 
 enum { LONGEST_BREAK_MS = 60000, LONGEST_VALUE = 400 };
 

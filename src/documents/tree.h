@@ -23,26 +23,11 @@ const char *attribute(const xmlNode *node, const char *name);
 /* The next such element under `top`, in the order of the text; the first if `after` is `top`. */
 const xmlNode *next_element(const xmlNode *top, const xmlNode *after, const char *names);
 
+/* Empty unless the node is text. */
+const char *text_of(const xmlNode *node);
+
 /* Appends the words under a node, which may be NULL, on one line. It stops at about `most` bytes.
  */
 utter_status append_words(const xmlNode *node, size_t most, buffer *out);
-
-/* Copies a tree's text to a script. libxml2 keeps no places, so each character is found again in
- * the source. */
-typedef struct walk walk;
-struct walk {
-    utter_status (*read_element)(walk *w, const xmlNode *element);
-    script *out;
-    byte_string source;
-    size_t offset; /* of the source in a larger one */
-    size_t at;     /* how far it has been matched */
-    bool is_muted, keeps_lines;
-};
-
-utter_status walk_children(walk *w, const xmlNode *parent);
-utter_status walk_past(walk *w, const xmlNode *parent); /* in silence */
-
-/* Adds text that the source does not have as text. */
-utter_status walk_insert(walk *w, const char *text);
 
 #endif
