@@ -14,10 +14,11 @@ import numpy as np
 import torch
 from encodec_files import random_encodec, random_vocos, vocos_features
 from library import BUILD, Model
-from measures import machine_limits, medians, use_cores
+from measures import machine_limits, medians, peak_megabytes, start_benchmark
 from numpy.typing import NDArray
+from scipy.io import wavfile
 from snake_files import save_dac, save_vae
-from summary import Row, add_record_option, record
+from summary import Row, record
 from torch.nn.utils import parametrize
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -123,6 +124,20 @@ def agreement(want: Rows, got: Rows) -> str:
     return f"{10 * np.log10(np.sum(want**2) / np.sum((want - got) ** 2)):.0f} dB"
 
 
+def command_megabytes(
+    folder: Path, codec: Codec, given: int, x: torch.Tensor, threads: int
+) -> float:
+    """Of the command, from file to file."""
+    audio, array = folder / "bench.wav", folder / "bench.npy"
+    if given == AUDIO:
+        wavfile.write(audio, codec.rate, as_rows(x))
+    else:
+        np.save(array, as_rows(x).T if given == CODES else as_rows(x))
+    job = ["encode", audio, "-o", array] if given == AUDIO else ["decode", array, "-o", audio]
+    latents = ["--to=latents"] if given == AUDIO and codec.middle == LATENTS else []
+    return peak_megabytes([BUILD / "utter", *job, *latents, "-m", folder, "-t", threads])
+
+
 def report(name: str, folder: Path, args: argparse.Namespace) -> None:
     codec = CODECS[name]
     model = fold_weight_norms(codec.make(folder))
@@ -166,6 +181,10 @@ def report(name: str, folder: Path, args: argparse.Namespace) -> None:
         job = f"{TITLES[name]}, {direction[:-1]}ing"
         row = Row(job, f"{speed:.3g} times real time", "PyTorch, f32", ratio)
         row.share = gflops / limit if share else None
+        row.megabytes = command_megabytes(folder, codec, given, x, args.threads)
+        if wanted == AUDIO:
+            opening = partial(seconds_of, partial(ours.run, given, as_rows(x), wanted, got[:1]))
+            row.first_audio_ms = 1e3 * medians({"": opening}, args.rounds)[""]
         record(args, row)
         x = y
     ours.close()
@@ -176,21 +195,15 @@ def main() -> None:
     parser.add_argument("--codecs", nargs="+", default=list(CODECS), choices=CODECS)
     parser.add_argument("--folder", type=Path, default=BUILD / "bench" / "codecs")
     parser.add_argument("--seconds", type=float, default=4, help="of audio")
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--no-bf16", action="store_true", help="slow on a CPU without bf16")
-    add_record_option(parser)
-    args = parser.parse_args()
+    args = start_benchmark(parser, rounds=5)
 
-    use_cores(args.threads)
-    torch.set_num_threads(args.threads)
     print(
         "| Job | utter, times real time | PyTorch f32 | Ratio | To PyTorch bf16 "
         "| Of the limit's GFLOP/s | Against PyTorch f32 |\n|---|---|---|---|---|---|---|"
     )
-    with torch.no_grad():
-        for name in args.codecs:
-            report(name, args.folder / name, args)
+    for name in args.codecs:
+        report(name, args.folder / name, args)
 
 
 if __name__ == "__main__":

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import torch
 from library import BUILD
-from measures import machine_limits, use_cores
+from measures import machine_limits, start_benchmark
 from snake_files import save_dac
-from summary import Row, add_record_option, record
+from summary import Row, record
 from transformers import (
     DacModel,
     DiaConfig,
@@ -147,14 +147,9 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=BUILD / "bench" / "dia", help="needs 9 GB")
     parser.add_argument("--seconds", type=float, default=5, help="of each piece")
     parser.add_argument("--voice-seconds", type=float, nargs="*", default=[5], help="for batches")
-    parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--no-peer", action="store_true", help="transformers takes minutes")
-    add_record_option(parser)
-    args = parser.parse_args()
+    args = start_benchmark(parser)
 
-    use_cores(args.threads)
-    torch.set_num_threads(args.threads)
-    torch.set_grad_enabled(False)
     if not (args.folder / "dac").exists():
         save_dia(args.folder / "dia")
         save_dac(args.folder / "dac")

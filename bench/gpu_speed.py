@@ -19,12 +19,11 @@ import torch
 import tortoise_peer
 import valle_peer
 from encodec_files import random_encodec
-from library import BUILD, PRECISIONS, PROGRESS, Model, SpeakOptions, strings
+from library import BUILD, PHONEMES, PRECISIONS, PROGRESS, RAW, Model, SpeakOptions, strings
 from measures import medians
 from snake_files import save_dac
 
 STEP_TARGET, OTHER_TARGET = 2, 1
-RAW, PHONEMES = 1, 2
 
 
 def timed(work: Callable[[], object]) -> float:

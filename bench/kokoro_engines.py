@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-from library import Model, Samples, SpeakOptions, strings
+from library import PHONEMES, RAW, VOICE_FILES, Model, Samples, SpeakOptions, strings
 from piper_engines import best_options
 
 REPO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 RATE = 24000
-RAW_PHONEMES, VOICE_FILES = 3, 32
 
 
 def model_path() -> Path:
@@ -49,7 +48,7 @@ class Utter(Model):
 
     def run(self, sentences: list[str]) -> Iterator[Samples]:
         for phonemes in sentences:
-            yield from self.speak(phonemes, RAW_PHONEMES)
+            yield from self.speak(phonemes, RAW | PHONEMES)
 
 
 class Onnx:

@@ -6,9 +6,9 @@ from functools import partial
 
 from kokoro_engines import RATE, Onnx, Utter, add_voice_option, model_path
 from library import BUILD
-from measures import machine_limits, medians, peak_megabytes, use_cores
+from measures import machine_limits, medians, peak_megabytes, start_benchmark
 from piper_speed import PARAGRAPH, TWENTY_WORDS, first_audio_ms, times_real_time
-from summary import Row, add_record_option, record
+from summary import Row, record
 
 F32_WORK, DECODER_WORK = 3.3, 51.8  # GFLOP in the products of a second of audio
 
@@ -16,13 +16,9 @@ F32_WORK, DECODER_WORK = 3.3, 51.8  # GFLOP in the products of a second of audio
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_voice_option(parser)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--precisions", nargs="+", default=["auto", "f32"])
-    add_record_option(parser)
-    args = parser.parse_args()
+    args = start_benchmark(parser, rounds=3)
 
-    use_cores(args.threads)
     ours = {name: Utter(args.voice, args.threads, name) for name in args.precisions}
     peer = Onnx(args.voice, args.threads)  # second, or utter would get its copy of espeak-ng
     engines: dict[str, Onnx | Utter] = {"onnxruntime": peer, **ours}
@@ -49,7 +45,7 @@ def main() -> None:
             )
 
     command = [BUILD / "utter", "say", "-m", model_path(), "--voice", args.voice]
-    row.megabytes = peak_megabytes([*map(str, command), f"--threads={args.threads}"], PARAGRAPH)
+    row.megabytes = peak_megabytes([*command, f"--threads={args.threads}"], PARAGRAPH)
     print(f"\nutter's peak memory: {row.megabytes:.0f} MB")
     record(args, row)
 

@@ -13,7 +13,7 @@ Samples = NDArray[np.float32]
 
 BUILD = Path(os.environ.get("UTTER_BUILD", Path(__file__).resolve().parent.parent / "build"))
 PRECISIONS = ["auto", "f32", "bf16", "q16", "q8", "q4"]
-
+RAW, PHONEMES, VOICE_FILES = 1, 2, 32  # flags of SpeakOptions
 
 PROGRESS = ctypes.CFUNCTYPE(
     ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_uint64, ctypes.c_uint64

@@ -1,18 +1,36 @@
 """How the benchmarks take their figures."""
 
+import argparse
 import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from library import BUILD
 
 
 def use_cores(count: int) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:count])
+
+
+def start_benchmark(
+    parser: argparse.ArgumentParser, rounds: int | None = None
+) -> argparse.Namespace:
+    """Adds the options of every model's benchmark, reads them, and keeps to so many cores."""
+    parser.add_argument("--threads", type=int, default=2)
+    if rounds:
+        parser.add_argument("--rounds", type=int, default=rounds)
+    parser.add_argument("--record", action="store_true", help="put the result in the manual")
+    args = parser.parse_args()
+    use_cores(args.threads)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(args.threads)
+        torch.set_grad_enabled(False)
+    return args
 
 
 def machine_limits(threads: int) -> dict[str, float]:
@@ -30,9 +48,9 @@ def medians(measures: dict[str, Callable[[], float]], rounds: int) -> dict[str, 
     return {name: statistics.median(values[1:]) for name, values in results.items()}
 
 
-def peak_megabytes(command: list[str], text: str) -> float:
+def peak_megabytes(command: Sequence[object], text: str = "") -> float:
     """By GNU time, since a child of this process would start with our own high-water mark."""
     with tempfile.NamedTemporaryFile("r") as report:
-        timed = ["time", "--format=%M", f"--output={report.name}", *command]
+        timed = ["time", "--format=%M", f"--output={report.name}", *map(str, command)]
         subprocess.run(timed, input=text.encode(), stdout=subprocess.DEVNULL, check=True)
         return int(report.read()) * 1024 / 1e6

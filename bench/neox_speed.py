@@ -9,9 +9,9 @@ from pathlib import Path
 
 import llama_cpp
 from library import BUILD, Model
-from measures import machine_limits, medians, peak_megabytes, use_cores
+from measures import machine_limits, medians, peak_megabytes, start_benchmark
 from neox_files import FILE_TYPES, SHAPES, bytes_per_token, random_file
-from summary import Row, add_record_option, record
+from summary import Row, record
 
 PROMPT_TOKENS, STEPS = 512, 64
 WORD, WORD_ID = b" the", 253
@@ -103,16 +103,7 @@ def report(size: str, file_type: str, path: Path, threads: int, rounds: int) -> 
     arithmetic = (
         f"{gflops / limits['16-bit']:.0%} of {limits['16-bit']:.0f}" if limits["16-bit"] else ""
     )
-    command = [
-        str(BUILD / "utter"),
-        "complete",
-        "-m",
-        str(path),
-        "-t",
-        str(threads),
-        "-n",
-        str(STEPS),
-    ]
+    command = [BUILD / "utter", "complete", "-m", path, "-t", threads, "-n", STEPS]
     peak = peak_megabytes([*command, "--set", f"min_tokens={STEPS}"], WORD.decode() * PROMPT_TOKENS)
     cache = (PROMPT_TOKENS + STEPS) * shape.layers * shape.width * 2 * 4
     print(
@@ -132,12 +123,8 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", default=["410m", "1.4b"], choices=SHAPES)
     parser.add_argument("--types", nargs="+", default=list(FILE_TYPES), choices=FILE_TYPES)
     parser.add_argument("--folder", type=Path, default=BUILD / "bench" / "neox", help="needs 7 GB")
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=5)
-    add_record_option(parser)
-    args = parser.parse_args()
+    args = start_benchmark(parser, rounds=5)
 
-    use_cores(args.threads)
     files = [(s, t, random_file(args.folder, s, t)) for s in args.sizes for t in args.types]
     print(
         "| File | Decoding, tokens/s | Of memory's GB/s | Prompt, tokens/s "

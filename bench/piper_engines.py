@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from huggingface_hub import hf_hub_download
 from library import Model, Samples, SpeakOptions, strings
@@ -38,7 +38,7 @@ class Utter(Model):
         return self.stream(text, options)
 
 
-def best_options(threads: int) -> object:
+def best_options(threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import onnx
 from library import BUILD, Samples
-from measures import machine_limits, medians, peak_megabytes, use_cores
+from measures import machine_limits, medians, peak_megabytes, start_benchmark
 from piper_engines import Piper, Utter, voice_path
-from summary import Row, add_record_option, record
+from summary import Row, record
 
 PARAGRAPH = Path(__file__).with_name("paragraph.txt").read_text(encoding="utf-8")
 TWENTY_WORDS = (
@@ -104,14 +104,10 @@ def report_memory(voice: Path, threads: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("voice", nargs="?", default="en_US-ljspeech-medium")
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--precisions", nargs="+", default=["auto", "f32"])
     parser.add_argument("--memory", action="store_true", help="also measure peak memory")
-    add_record_option(parser)
-    args = parser.parse_args()
+    args = start_benchmark(parser, rounds=9)
 
-    use_cores(args.threads)
     voice = voice_path(args.voice)
     row = report_speed(voice, args.threads, args.rounds, args.precisions)
     if args.memory:

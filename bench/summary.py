@@ -71,10 +71,6 @@ def draw() -> None:
     (DOCS / "performance.svg").write_text(chart(rows), "utf-8")
 
 
-def add_record_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--record", action="store_true", help="put the result in the manual")
-
-
 def record(args: argparse.Namespace, row: Row) -> None:
     if not args.record:
         return

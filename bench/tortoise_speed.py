@@ -13,15 +13,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from library import BUILD, PRECISIONS, PROGRESS, Model, Samples, SpeakOptions, strings
-from measures import machine_limits, peak_megabytes, use_cores
-from summary import Row, add_record_option, record
+from library import BUILD, PRECISIONS, PROGRESS, RAW, Model, Samples, SpeakOptions, strings
+from measures import machine_limits, peak_megabytes, start_benchmark
+from summary import Row, record
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "reference"))
 from tortoise_maker import PARTS, Maker, Sizes, loaded, network, spread, stop_after
 
 TEXT = "The ferry left early that morning, and the harbour was quiet again by noon."
-CODES, FRAMES, RATE, RAW = 108, 505, 24000, 1
+CODES, FRAMES, RATE = 108, 505, 24000
 FAST_PARTS = ["autoregressive", "hifidecoder", "rlg_auto"]
 
 
@@ -106,26 +106,21 @@ def main() -> None:
     parser.add_argument("--precision", choices=PRECISIONS, default="auto")
     parser.add_argument("--takes", type=int, default=1)
     parser.add_argument("--steps", type=int, default=16)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-peer", action="store_true")
-    add_record_option(parser)
-    args = parser.parse_args()
+    args = start_benchmark(parser, rounds=3)
 
-    use_cores(args.threads)
-    torch.set_num_threads(args.threads)
-    torch.set_grad_enabled(False)
     save_files(args.folder)
     seconds = compare(Utter(args.folder, args.threads, args.precision), args)
     speed = f"{seconds['all'] / 5:.1f} s for a second"
     ratio = seconds.get("peer", 0) / seconds["all"]
     row = Row(f"Tortoise, {args.path} path", speed, "PyTorch, f32", ratio)
-    if args.path == "fast":
-        command = [str(BUILD / "utter"), "say", "-m", str(args.folder), "-o", "-"]
-        row.megabytes = peak_megabytes([*command, "--precision", args.precision], TEXT)
-        row.first_audio_ms = 1e3 * seconds["first sound"]
-        print(f"peak memory {row.megabytes:.0f} MB")
-    else:
+    command = [BUILD / "utter", "say", "-m", args.folder, "-t", args.threads, "--raw", "--seed=1"]
+    if args.path == "quality":
+        command += ["--set=preset=short", "--set=diffusion_iterations=2"]
+    row.megabytes = peak_megabytes([*command, "--precision", args.precision], TEXT)
+    row.first_audio_ms = 1e3 * seconds["first sound"]
+    print(f"peak memory {row.megabytes:.0f} MB")
+    if args.path == "quality":
         rate = 2 * args.steps * denoiser_flop(FRAMES) / seconds["diffusion"] / 1e9
         limit = machine_limits(args.threads)["16-bit"]
         row.share = rate / limit

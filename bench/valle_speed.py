@@ -10,14 +10,13 @@ import gguf
 import numpy as np
 import torch
 from encodec_files import random_encodec, random_vocos
-from library import BUILD, PRECISIONS, PROGRESS, Model, SpeakOptions, strings
-from measures import machine_limits, peak_megabytes, use_cores
-from summary import Row, add_record_option, record
+from library import BUILD, PHONEMES, PRECISIONS, PROGRESS, RAW, Model, SpeakOptions, strings
+from measures import machine_limits, peak_megabytes, start_benchmark
+from summary import Row, record
 from valle_peer import CODES, LEVELS, Peer, level_flop, save_valle
 
 FRAME_RATE, RATE, PROMPT_FRAMES = 75, 24000, 225
 IPA, IDS = "ðə" * 48, [1, *[90] * 48, 2]
-RAW_PHONEMES = 3
 
 
 def save_voice(path: Path, codes: torch.Tensor) -> None:
@@ -51,7 +50,7 @@ class Utter(Model):
 
         options = SpeakOptions(
             settings=strings(["ar_temperature=0", f"max_duration={frames}"]),
-            flags=RAW_PHONEMES,
+            flags=RAW | PHONEMES,
             cloned=self.voice,
             codes_file=bytes(self.codes_file),
             progress=PROGRESS(note),
@@ -89,15 +88,9 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=BUILD / "bench" / "valle", help="needs 2 GB")
     parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--precision", choices=PRECISIONS, default="auto")
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-peer", action="store_true")
-    add_record_option(parser)
-    args = parser.parse_args()
+    args = start_benchmark(parser, rounds=3)
 
-    use_cores(args.threads)
-    torch.set_num_threads(args.threads)
-    torch.set_grad_enabled(False)
     folder, frames = args.folder, round(args.seconds * FRAME_RATE)
     prompt = torch.from_numpy(np.random.default_rng(1).integers(0, CODES, (PROMPT_FRAMES, LEVELS)))
     if not (folder / "prompt.voice").exists():
@@ -119,16 +112,10 @@ def main() -> None:
     rate = (LEVELS - 1) * level_flop(len(IDS) + PROMPT_FRAMES + 6 + frames, frames) / ours[1] / 1e9
     limit = machine_limits(args.threads)["16-bit"]
     print(f"the other levels: {rate:.0f} GFLOP/s, {rate / limit:.0%} of {limit:.0f}")
-    command = [
-        BUILD / "utter",
-        "say",
-        "-m",
-        folder / "valle.sft",
-        "--voice",
-        folder / "prompt.voice",
-    ]
+    command = [BUILD / "utter", "say", "-m", folder / "valle.sft", "--phonemes"]
+    command += ["--voice", folder / "prompt.voice"]
     options = [f"--part={part}" for part in utter.parts] + [f"--set=max_duration={frames}"]
-    megabytes = peak_megabytes([*map(str, command), *options, "--phonemes"], IPA)
+    megabytes = peak_megabytes([*command, *options], IPA)
     print(f"peak memory: {megabytes:.0f} MB")
     if peer:
         theirs = report("PyTorch (f32)", peer_runs)
