@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "api/families.h"
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 static const char *name_in(const family *f, bool gguf)
 {

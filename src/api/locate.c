@@ -248,8 +248,7 @@ static utter_status gather_small_parts(search *s)
         TRY(replace_part(s, *r));
     const family *f = files->family;
     files->steps = ALL_STEPS;
-    if ((f->codec || f->is_large) && s->at.config_is_enough)
-        return fail_ability(f, UTTER_CAN_TOKENIZE);
+    if (!f->text && s->at.config_is_enough) return fail_ability(f, UTTER_CAN_TOKENIZE);
     if (s->options->from || s->options->to)
         TRY(steps_for_forms(f, s->options->from, s->options->to, &files->steps));
 
@@ -267,8 +266,8 @@ static utter_status gather_small_parts(search *s)
 static utter_status gather_main_file(search *s)
 {
     const bool is_missing = !s->at.repo && !location_holds(&s->at, s->at.main_file);
-    const bool is_spared = s->at.config_is_enough && s->files->family->text;
-    return !is_wanted(s->files, 0) || is_missing || is_spared ? UTTER_OK : fetch_main_file(s);
+    const bool is_spared = !is_wanted(s->files, 0) || s->at.config_is_enough;
+    return is_missing || is_spared ? UTTER_OK : fetch_main_file(s);
 }
 
 /* Such a part is a codec, which has none of its own. It may be given by any name of a model. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/families.h"
+#include "api/file_identity.h"
 #include "api/locate.h"
 #include "api/route.h"
 #include "backends/devices.h"

@@ -28,7 +28,4 @@ void packed_cache_finish(packed_cache *c, bool loaded);
 /* After the back end has closed. */
 void packed_cache_close(packed_cache *c);
 
-/* A number that tells models apart, and stays when their files are moved or copied. */
-uint64_t model_files_identity(const model_files *files);
-
 #endif

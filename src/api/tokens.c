@@ -84,13 +84,12 @@ utter_status utter_score(const utter_model *model, const int32_t *ids, size_t co
             return fail(UTTER_EINVAL, "%d is not a token of this model; give ids from 0 to %d",
                         ids[i], m->vocabulary - 1);
 
-    text_state *state;
-    TRY(model->family->text->begin(m, NULL, &state));
+    text_state *state = NULL;
     float *logits = malloc(sizeof *logits * SCORED_ROWS * m->vocabulary);
-    const utter_status status =
-        logits ? score(model, state, ids, (int)count - 1, logits, log_probabilities)
-               : fail_memory();
+    utter_status status = logits ? model->family->text->begin(m, NULL, &state) : fail_memory();
+    if (status == UTTER_OK)
+        status = score(model, state, ids, (int)count - 1, logits, log_probabilities);
     free(logits);
-    model->family->text->end(state);
+    if (state) model->family->text->end(state);
     return status;
 }

@@ -96,8 +96,13 @@ static utter_status read_dictionary(const input_file *file, dictionary *d, uint6
         length = length << 8 | start[i];
     *end = text_at + (uint64_t)length;
 
+    if (length > LONGEST_TEXT)
+        return fail(UTTER_EFORMAT,
+                    "%s has a damaged header, or one of over %d bytes; save it again", file->name,
+                    LONGEST_TEXT);
+
     char text[LONGEST_TEXT + 1] = { 0 };
-    if (length <= LONGEST_TEXT) TRY(input_file_read(file, text_at, text, length));
+    TRY(input_file_read(file, text_at, text, length));
     if (scan_dictionary(text, d)) return UTTER_OK;
     return fail(UTTER_EFORMAT, "%s has a damaged header; save it again", file->name);
 }

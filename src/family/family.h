@@ -1,7 +1,7 @@
 /* What a family of models provides. api/families.c has the table of them.
  *
- * Each open() sets *out as soon as there is something to close, and leaves that to its caller even
- * if it then fails. */
+ * Each open() and begin() sets *out as soon as there is something to close or end, and leaves that
+ * to its caller even if it then fails. */
 #ifndef UTTER_FAMILY_FAMILY_H
 #define UTTER_FAMILY_FAMILY_H
 

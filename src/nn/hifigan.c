@@ -26,8 +26,8 @@ static const tensor *residual_block(net *n, name block, const tensor *x, const t
 static bool has_stage(const net *n, name prefix, int stage)
 {
     const name block = child(prefix, "resblocks.%d", stage * BLOCKS);
-    return net_has(n, child(block, "convs.0.weight")) ||
-           net_has(n, child(block, "convs1.0.bias")) || net_has(n, child(block, "convs1.0.weight"));
+    return conv_kernel(n->file, child(block, "convs.0")) ||
+           conv_kernel(n->file, child(block, "convs1.0"));
 }
 
 const tensor *nn_hifigan(net *n, name prefix, const tensor *x, const tensor *condition)
@@ -40,7 +40,8 @@ const tensor *nn_hifigan(net *n, name prefix, const tensor *x, const tensor *con
                     .strided = !n->steps_in_file, .before = SLOPE);
         samples_per_frame *= x->reach.up;
         if (samples_per_frame > MAX_SAMPLES_PER_FRAME || stage == MAX_STAGES)
-            net_refuse(n, "has too many samples in a frame");
+            net_refuse(n, "has over %d stages, or %d samples in a frame", MAX_STAGES,
+                       MAX_SAMPLES_PER_FRAME);
 
         const tensor *mean = NULL;
         for (int i = 0; i < BLOCKS; i++)

@@ -86,7 +86,8 @@ const tensor *nn_univnet(net *n, name prefix, const tensor *mel, const tensor *n
     const tensor *x =
         mirrored_conv(n, child(prefix, "conv_pre"), noise, ANY_WIDTH, ACTIVATION(ACT_NONE));
     if (x->channels % FRAME_PANEL || x->channels > MAX_WIDTH)
-        net_refuse(n, "has %d channels, where UnivNet has 16 or 32", x->channels);
+        net_refuse(n, "has %d channels, where UnivNet has a multiple of %d up to %d", x->channels,
+                   FRAME_PANEL, MAX_WIDTH);
     int hop = 1;
     for (int i = 0; i < BLOCKS && !graph_failed(n->graph); i++) {
         const name block = child(prefix, "res_stack.%d", i);

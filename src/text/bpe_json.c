@@ -9,6 +9,9 @@
 #include "text/bpe_lists.h"
 #include "weights/json.h"
 #include "weights/mapping.h"
+#include "weights/table.h"
+
+enum { MOST_VALUES = 5 * BPE_MAX_TOKENS }; /* A token is one, and its merge up to three. */
 
 #define fail_field(name) fail_damaged("no valid \"%s\"", name)
 #define fail_feature(format, ...)                                                                  \
@@ -201,7 +204,8 @@ static utter_status parse_file(const char *path, json_t **root)
     const utter_status status =
         file.size > BPE_MAX_FILE
             ? fail_limit("the tokenizer is over %d MiB", BPE_MAX_FILE >> 20)
-            : parse_json((cursor){ .at = file.bytes + mark, .left = file.size - mark }, root);
+            : json_text_read((cursor){ .at = file.bytes + mark, .left = file.size - mark },
+                             MOST_VALUES, root);
     mapping_close(&file);
     return status;
 }

@@ -1,20 +1,20 @@
-/* The JSON of a header or an index. */
+/* JSON in and beside a model's files. Duplicate keys are refused. */
 #ifndef UTTER_WEIGHTS_JSON_H
 #define UTTER_WEIGHTS_JSON_H
 
 #include <jansson.h>
 
-#include "weights/table.h"
+#include "weights/cursor.h"
+#include "weights/weights.h"
 
-/* Refuses duplicate keys. The caller releases *root. */
-static inline utter_status parse_json(cursor text, json_t **root)
-{
-    json_error_t error;
-    *root = json_loadb((const char *)text.at, text.left, JSON_REJECT_DUPLICATES, &error);
-    if (*root) return UTTER_OK;
-    /* Jansson leaves the text empty after some failed allocations. */
-    if (!*error.text || json_error_code(&error) == json_error_out_of_memory) return fail_memory();
-    return fail_damaged("%s", error.text);
-}
+/* A file of settings, which may start with a byte-order mark. The caller releases *out. */
+utter_status json_file_read(const char *path, json_t **out);
+
+/* The same for such a file that a GGUF file holds as a string. */
+utter_status json_key_read(const weight_file *file, const char *key, json_t **out);
+
+/* For text that may be long, such as a header. Values are counted first, since each takes over a
+ * hundred bytes. The message names no path. */
+utter_status json_text_read(cursor text, int most_values, json_t **out);
 
 #endif

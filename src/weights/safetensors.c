@@ -92,7 +92,7 @@ utter_status safetensors_read(cursor file, weight_table *table, json_t **notes)
     if (file.fault) return fail_cut_off();
 
     json_t *header;
-    TRY(parse_json(text, &header));
+    TRY(json_text_read(text, WEIGHT_MAX_JSON_VALUES, &header));
     extent *places = calloc(json_object_size(header) + 1, sizeof *places);
     const utter_status status = places ? read_tensors(table, header, file, places) : fail_memory();
     free(places);

@@ -50,7 +50,7 @@ static utter_status read_text(shard_index *index, cursor text)
     if (text.left > WEIGHT_MAX_HEADER)
         return fail_limit("the index has over %d bytes", WEIGHT_MAX_HEADER);
     json_t *root;
-    TRY(parse_json(text, &root));
+    TRY(json_text_read(text, WEIGHT_MAX_JSON_VALUES, &root));
     const utter_status status = read_map(index, json_object_get(root, "weight_map"));
     json_decref(root);
     return status;

@@ -9,9 +9,10 @@ enum {
     WEIGHT_MAX_NAME = 256, /* bytes */
     WEIGHT_MAX_TENSORS = 65536,
     WEIGHT_MAX_NODES = 262144,
-    WEIGHT_MAX_STEP = 65536,       /* of a stride or dilation */
-    WEIGHT_MAX_HEADER = 100000000, /* bytes of a header, index or pickle */
-    WEIGHT_MAX_KEYS = 65536,       /* of GGUF metadata */
+    WEIGHT_MAX_STEP = 65536,          /* of a stride or dilation */
+    WEIGHT_MAX_HEADER = 100000000,    /* bytes of a header, index or pickle */
+    WEIGHT_MAX_KEYS = 65536,          /* of GGUF metadata */
+    WEIGHT_MAX_JSON_VALUES = 1 << 20, /* A tensor has at most 14. */
     WEIGHT_MAX_NESTING = 64,
     WEIGHT_MAX_SHARDS = 1024,
     WEIGHT_MAX_PICKLE_STEPS = 4000000,

@@ -194,6 +194,22 @@ static void bench_times_a_prompt_and_decoding(void **state)
     assert_bench_counts("--part config=long.json", 512, 128);
 }
 
+/* Zeros are refused too, but only after the size has passed. */
+static void text_has_a_limit(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *command;
+        int limit;
+    } cases[] = { { "tokenize", 100000000 }, { "bench", 100000 } };
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        const int limit = cases[i / 2].limit;
+        assert_one_line(run("head -c %zu /dev/zero | utter %s -m \"$PARALLEL\" -f -", limit + i % 2,
+                            cases[i / 2].command),
+                        1, i % 2 ? "is longer than" : "a zero byte");
+    }
+}
+
 int main(void)
 {
     export_text_models();
@@ -205,6 +221,7 @@ int main(void)
         shell_test(perplexity_scores_each_token_once),
         shell_test(a_converted_model_writes_the_same_text),
         shell_test(convert_obeys_the_precision_and_parts),
+        shell_test(text_has_a_limit),
         shell_test(bench_times_a_prompt_and_decoding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

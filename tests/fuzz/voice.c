@@ -5,7 +5,6 @@
 #include "dia/tiny_dia.h"
 #include "fuzz/fuzz.h"
 #include "tortoise/tiny_tortoise.h"
-#undef GREEDY
 #include "valle/tiny_valle.h"
 
 const int FUZZ_ROUNDS = 600;

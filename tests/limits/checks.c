@@ -35,3 +35,38 @@ const char *text_of_size(const char *start, const char *unit, const char *end, s
     memcpy(text.data + last, end, strlen(end) + 1);
     return text.data;
 }
+
+tensor_set with_layers(tensor_set all, const char *before, const char *after, int count)
+{
+    const char *first = KEPT("%s0%s", before, after);
+    const tensor_set layer = tensors_with(all, first);
+    checkpoint_tensor *items = keep_until_exit(calloc(count * layer.count, sizeof *items));
+    for (int i = 0; i < count; i++) {
+        const char *own = KEPT("%s%d%s", before, i, after);
+        if (i < 10) all = tensors_without(all, own);
+        memcpy(items + i * layer.count, tensors_renamed(layer, first, own).items,
+               layer.count * sizeof *items);
+    }
+    return tensors_joined(all, (tensor_set){ items, count * layer.count });
+}
+
+utter_status open_codec_of(const family *f, tensor_set all)
+{
+    return open_status((codec_files){
+        f, { save_tensors(all, "codec.safetensors") }, UTTER_PRECISION_F32, .threads = 1 });
+}
+
+utter_status passed_unless(const char *words, utter_status status)
+{
+    return status == UTTER_EFORMAT && !strstr(utter_last_error(), words) ? UTTER_OK : status;
+}
+
+const char *save_header(const char *file, const char *json, int64_t data_bytes)
+{
+    const char *path = scratch_path("%s", file);
+    const int64_t length = (int64_t)strlen(json);
+    FILE *out = fopen(path, "wb");
+    require(out && fwrite(&length, sizeof length, 1, out) && fputs(json, out) >= 0);
+    require(fclose(out) == 0 && truncate(path, (off_t)sizeof length + length + data_bytes) == 0);
+    return path;
+}

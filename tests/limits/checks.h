@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "stress/speakers.h"
+#include "support/codec_damage.h"
 
 /* The attempt passes at the limit. Just above, it is refused with these words and a remedy. */
 #define assert_limit(attempt, limit, status, words)                                                \
@@ -18,5 +19,16 @@ bool cap_memory(int mebibytes);
 /* `start`, then `unit` as often as it fits, then spaces and `end`: `size` bytes in all. It lasts
  * until the next call. */
 const char *text_of_size(const char *start, const char *unit, const char *end, size_t size);
+
+/* A safetensors file whose data is a hole. Returns its path. */
+const char *save_header(const char *file, const char *json, int64_t data_bytes);
+
+/* Copies the tensors that have BEFORE0AFTER in their names, until there are so many layers. */
+tensor_set with_layers(tensor_set all, const char *before, const char *after, int count);
+
+utter_status open_codec_of(const family *f, tensor_set all);
+
+/* For an attempt that must fail later anyway: any refusal without these words counts as a pass. */
+utter_status passed_unless(const char *words, utter_status status);
 
 #endif

@@ -1,21 +1,22 @@
 /* Limits on what a model's settings and tensors may describe. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "acestep/tiny_files.h"
-#include "backends/cpu/cpu.h"
 #include "codecs/acestep/config.h"
-#include "codecs/dac/dac.h"
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
 #include "limits/checks.h"
 #include "models/dia/config.h"
 #include "models/neox/config.h"
 #include "models/piper/config.h"
-#include "models/piper/utterance.h"
+#include "models/tortoise/denoiser.h"
+#include "models/tortoise/vocoders.h"
 #include "nn/net.h"
 #include "support/onnx_writer.h"
 #include "support/tiny_voice.h"
+#include "tortoise/tiny_tortoise.h"
 #include "valle/tiny_valle.h"
 
 /* ---- Settings -------------------------------------------------------------------------------- */
@@ -154,27 +155,6 @@ TEST(one_layer)
 
 /* ---- Numbers of layers ----------------------------------------------------------------------- */
 
-/* Copies the tensors that have BEFORE0AFTER in their names, until there are so many layers. */
-static tensor_set with_layers(tensor_set all, const char *before, const char *after, int count)
-{
-    const char *first = KEPT("%s0%s", before, after);
-    const tensor_set layer = tensors_with(all, first);
-    checkpoint_tensor *items = keep_until_exit(calloc(count * layer.count, sizeof *items));
-    for (int i = 0; i < count; i++) {
-        const char *own = KEPT("%s%d%s", before, i, after);
-        if (i < 10) all = tensors_without(all, own);
-        memcpy(items + i * layer.count, tensors_renamed(layer, first, own).items,
-               layer.count * sizeof *items);
-    }
-    return tensors_joined(all, (tensor_set){ items, count * layer.count });
-}
-
-static utter_status open_codec_of(const family *f, tensor_set all)
-{
-    return open_status((codec_files){
-        f, { save_tensors(all, "codec.safetensors") }, UTTER_PRECISION_F32, .threads = 1 });
-}
-
 static utter_status encodec_codebooks(int count)
 {
     const tensor_set all = tiny_tensors("encodec", "odd");
@@ -241,83 +221,124 @@ TEST(numbers_of_layers)
 {
     assert_limit(piper_layers, 24, UTTER_EFORMAT, "24 encoder layers");
     assert_limit(encodec_codebooks, 32, UTTER_EFORMAT, "32 codebooks");
-    assert_limit(encodec_lstm_layers, 8, UTTER_EFORMAT, "too many layers");
+    assert_limit(encodec_lstm_layers, 8, UTTER_EFORMAT, "8 layers");
     assert_limit(vocos_blocks, 64, UTTER_EFORMAT, "64 blocks");
     assert_limit(acestep_layers, 64, UTTER_EFORMAT, "64 layers");
     assert_limit(valle_layers, 256, UTTER_EFORMAT, "256 layers");
 }
 
-/* ---- Stages and frames ----------------------------------------------------------------------- */
+/* ---- Widths and heads ------------------------------------------------------------------------ */
 
-/* A DAC that decodes, with one channel throughout, so that any block may follow any other. */
-static utter_status open_dac(int stages, const int *strides, int audio_channels)
+/* Such a model would take gigabytes, so only the tensor that is measured has the size. */
+static utter_status acestep_projection(int outputs, int inputs)
 {
-    tensor_set all = tensors_without(tiny_tensors("dac", "small"), "encoder.");
-    all = with_layers(all, "decoder.block.", ".", stages);
-    for (checkpoint_tensor *t = all.items; t < all.items + all.count; t++)
-        if (strstr(t->name, "decoder.")) t->shape[0] = t->shape[1] = 1;
-    all = tensors_resized(all, "decoder.conv1.weight", 1, 12);
-    all = tensors_resized(all, "decoder.conv2.weight", 0, audio_channels);
-    all = tensors_resized(all, "decoder.conv2.bias", 0, audio_channels);
-    for (int i = 0; i < stages; i++)
-        all = tensors_resized(all, KEPT("decoder.block.%d.conv_t1.weight", i), 2,
-                              strides ? 2 * strides[i] : 4);
-    return open_status((codec_files){ &DAC_FAMILY,
-                                      { save_tensors(all, "dac.safetensors") },
-                                      UTTER_PRECISION_F32,
-                                      STEP_BIT(STEP_DECODE),
-                                      1 });
+    static const char first[] = "tokenizer.audio_acoustic_proj";
+    tensor_set all = tiny_tensors("acestep", "small");
+    all = tensors_resized(all, KEPT("%s.weight", first), 0, outputs);
+    all = tensors_resized(all, KEPT("%s.weight", first), 1, inputs);
+    all = tensors_resized(all, KEPT("%s.bias", first), 0, outputs);
+    all = tensors_resized(all, "tokenizer.attention_pooler.embed_tokens.weight", 1, outputs);
+    codec_files files = tiny_acestep_files("small", "small-vae");
+    files.paths[0] = save_tensors(all, "tokenizer.safetensors");
+    files.steps = STEP_BIT(STEP_QUANTISE);
+    return passed_unless("over", open_status(files));
 }
 
-static utter_status codec_stages(int count)
+static utter_status acestep_width(int width)
 {
-    return open_dac(count, NULL, 1);
+    return acestep_projection(width, 8);
 }
 
-static utter_status codec_channels(int count)
+static utter_status acestep_latent_width(int width)
 {
-    return open_dac(2, NULL, count);
+    return acestep_projection(12, width);
 }
 
-TEST(a_codec_s_stages_channels_and_frames)
+static utter_status valle_attention(int heads, int depth)
 {
-    assert_limit(codec_stages, 8, UTTER_EFORMAT, "8 blocks");
-    assert_limit(codec_channels, 8, UTTER_EFORMAT, "8 channels");
-    assert_ok(open_dac(4, (int[]){ 16, 16, 16, 4 }, 1));
-    assert_fails(open_dac(4, (int[]){ 14, 14, 14, 6 }, 1), UTTER_EFORMAT, "16384 samples");
+    static const char measured[] = "model.layers.0.mlp.down_proj.weight";
+    const tensor_set all =
+        tensors_resized(tiny_tensors("valle", "tiny"), measured, 0, (int64_t)heads * depth);
+    json_t *settings = keep_until_exit(json_loads(valle_settings("tiny"), 0, NULL));
+    json_object_set_new(settings, "size", json_pack("{si}", "heads", heads));
+    const char *path =
+        save_sft(all, "wide.sft", "config", keep_until_exit(json_dumps(settings, 0)));
+    utter_model *model;
+    return passed_unless("heads", try_open_valle(path, NULL, 1, UTTER_PRECISION_F32, &model));
 }
 
-static void draw_zeros(void *user, noise_stage stage, size_t first, size_t count, float *values)
+static utter_status open_tortoise_with(tortoise_part part, tensor_set all, const late_network *late)
 {
-    (void)user, (void)stage, (void)first;
-    memset(values, 0, count * sizeof *values);
+    utter_model *model;
+    graph *const *graphs;
+    TRY(try_open_tortoise(tiny_tortoise(5), LIST(replacement(part, all)), 1, UTTER_PRECISION_F32,
+                          &model));
+    const utter_status status = late_graphs(inside(model), late, &graphs);
+    utter_model_close(model);
+    return status;
 }
 
-TEST(one_of_piper_s_sounds)
+/* The table of codes is a hole in its file. */
+static utter_status tortoise_width(int width)
 {
-    backend *b;
-    weight_file *file;
-    vits network;
-    utterance u;
-    assert_ok(cpu_backend_open(1, &b));
-    assert_ok(weights_open(tiny_voice("speakers"), &file));
-    assert_ok(vits_load(&network, file, b, (vits_types){ TYPE_BIT(TYPE_F32), TYPE_BIT(TYPE_F32) }));
-    assert_ok(utterance_init(&u, &network, NULL));
+    const int64_t bytes = (int64_t)CODE_COUNT * width * sizeof(uint16_t);
+    const char *header =
+        KEPT("{\"mel_embedding.weight\": {\"dtype\": \"F16\", \"shape\": [%d, %d], "
+             "\"data_offsets\": [0, %" PRId64 "]}, \"mel_pos_embedding.emb.weight\": "
+             "{\"dtype\": \"F16\", \"shape\": [0], \"data_offsets\": [0, 0]}}",
+             CODE_COUNT, width, bytes);
+    const char *path = save_header("wide.safetensors", header, bytes);
+    utter_model *model;
+    return passed_unless("over",
+                         try_open_tortoise(tiny_tortoise(5),
+                                           LIST(KEPT("%s=%s", TORTOISE_PARTS[PART_GPT], path)), 1,
+                                           UTTER_PRECISION_F32, &model));
+}
 
-    const int32_t id = 14;
-    utterance_options options = { .length_scale = 1, .draw = draw_zeros };
-    assert_ok(utterance_start(&u, &id, 1, &options));
-    const float usual = expf(u.log_frames[0]);
-    options.length_scale = 4095.5f / usual;
-    assert_ok(utterance_start(&u, &id, 1, &options));
-    assert_int_equal(u.frames[0], 4096);
-    options.length_scale = 4096.5f / usual;
-    assert_fails(utterance_start(&u, &id, 1, &options), UTTER_ELIMIT, "4096 frames");
+TEST(widths_and_heads)
+{
+    assert_limit(acestep_width, 16384, UTTER_EFORMAT, "over 16384");
+    assert_limit(acestep_latent_width, 1024, UTTER_EFORMAT, "over 1024");
+    assert_ok(valle_attention(1024, 2));
+    assert_fails(valle_attention(1025, 2), UTTER_EFORMAT, "over 1024 heads");
+    assert_ok(valle_attention(1, 1024));
+    assert_fails(valle_attention(1, 1026), UTTER_EFORMAT, "1024 channels");
+    assert_limit(tortoise_width, 8192, UTTER_EFORMAT, "over 8192");
+}
 
-    utterance_free(&u);
-    vits_free(&network);
-    weights_close(file);
-    b->close(b);
+static utter_status denoiser_heads(int count)
+{
+    static const char table[] =
+        "layers.0.attn.relative_pos_embeddings.relative_attention_bias.weight";
+    return open_tortoise_with(
+        PART_DIFFUSION, tensors_resized(part_tensors(PART_DIFFUSION), table, 1, count), &DENOISER);
+}
+
+/* Three of them come before the layers. */
+static utter_status denoiser_blocks(int count)
+{
+    tensor_set all = tensors_renamed(part_tensors(PART_DIFFUSION), "", "/");
+    const tensor_set block = tensors_with(all, "/layers.2.");
+    all = tensors_joined(tensors_without(all, "/layers."),
+                         tensors_renamed(block, "layers.2.", "layers.0."));
+    all = tensors_renamed(with_layers(all, "/layers.", ".", count - 3), "/", "");
+    return open_tortoise_with(PART_DIFFUSION, all, &DENOISER);
+}
+
+static utter_status univnet_width(int width)
+{
+    tensor_set all = part_tensors(PART_UNIVNET);
+    for (const char *const *last = LIST("bias", "weight_g", "weight_v"); *last; last++)
+        all = tensors_resized(all, KEPT("model_g.conv_pre.%s", *last), 0, width);
+    return passed_unless("up to", open_tortoise_with(PART_UNIVNET, all, &UNIVNET));
+}
+
+TEST(tortoise_s_late_networks)
+{
+    assert_limit(denoiser_heads, 64, UTTER_EFORMAT, "over 64 heads");
+    assert_limit(denoiser_blocks, 64, UTTER_EFORMAT, "over 64 blocks");
+    assert_ok(univnet_width(64));
+    assert_fails(univnet_width(80), UTTER_EFORMAT, "up to 64");
 }
 
 int main(void)
@@ -326,8 +347,8 @@ int main(void)
         cmocka_unit_test(settings),
         cmocka_unit_test(one_layer),
         cmocka_unit_test(numbers_of_layers),
-        cmocka_unit_test(a_codec_s_stages_channels_and_frames),
-        cmocka_unit_test(one_of_piper_s_sounds),
+        cmocka_unit_test(widths_and_heads),
+        cmocka_unit_test(tortoise_s_late_networks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

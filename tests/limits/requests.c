@@ -85,13 +85,14 @@ static utter_status tag(int bytes)
     return UTTER_OK;
 }
 
-static utter_status array_width(int width)
+static utter_status open_array(int width, int header_bytes)
 {
     const char *path = scratch_path("wide.npy");
     const char *header = KEPT("{'descr': '|u1', 'fortran_order': False, 'shape': (%d, 1)}", width);
-    char *bytes = string_printf("\x93NUMPY\1?%c?%s%*s", (int)strlen(header), header, width, "");
+    char *bytes = string_printf("\x93NUMPY\1???%-*s%*s", header_bytes, header, width, "");
     const size_t size = strlen(bytes);
-    bytes[7] = bytes[9] = 0;
+    bytes[7] = 0;
+    memcpy(bytes + 8, &(uint16_t){ header_bytes }, sizeof(uint16_t));
     write_file(path, keep_until_exit(bytes), size);
 
     input_file *file;
@@ -101,6 +102,16 @@ static utter_status array_width(int width)
     flow_free(chain);
     input_file_free(file);
     return status;
+}
+
+static utter_status array_width(int width)
+{
+    return open_array(width, 100);
+}
+
+static utter_status array_header(int bytes)
+{
+    return open_array(1, bytes);
 }
 
 static int accents_kept(int count)
@@ -122,6 +133,7 @@ TEST(text_and_options)
     assert_limit(voice_text, 65536, UTTER_ELIMIT, "65536 characters");
     assert_limit(tag, 255, UTTER_EINVAL, "255 bytes");
     assert_limit(array_width, 65536, UTTER_EFORMAT, "65537");
+    assert_limit(array_header, 10000, UTTER_EFORMAT, "10000 bytes");
 }
 
 /* ---- With a model, whose networks need not run ----------------------------------------------- */

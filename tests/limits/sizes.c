@@ -7,7 +7,8 @@
 #include "arrays/arrays.h"
 #include "documents/epubs.h"
 #include "limits/checks.h"
-#include "weights/json_file.h"
+#include "weights/json.h"
+#include "weights/table.h"
 
 enum { MIB = 1 << 20, DOCUMENT = 16 * MIB, HEADER = 100000000 };
 
@@ -50,11 +51,21 @@ static utter_status lexicon(int bytes)
     return UTTER_OK;
 }
 
+static utter_status run_of_text(int bytes)
+{
+    static const char start[] = "<speak>a<desc>", end[] = "</desc></speak>";
+    return take_document(
+        UTTER_MARKUP_SSML,
+        text_of_size(start, "abcdefg&#32;", end, bytes * 3LL / 2 + strlen(start) + strlen(end)));
+}
+
 TEST(documents)
 {
     cap_memory(128);
     assert_limit(document, DOCUMENT, UTTER_ELIMIT, "16 MiB");
     assert_limit(lexicon, DOCUMENT, UTTER_ELIMIT, "16 MiB");
+    assert_ok(run_of_text(9999000));
+    assert_fails(run_of_text(10001000), UTTER_ELIMIT, "10 MB");
 }
 
 TEST(a_document_of_nothing_but_marks_runs_out_cleanly)
@@ -170,6 +181,39 @@ static utter_status gguf_header(int bytes)
     return open_weights(scratch_path("a.gguf"));
 }
 
+static utter_status gguf_keys(int count)
+{
+    buffer file = { 0 };
+    assert_ok(buffer_append(&file, (uint64_t[]){ 0x346554747, 0, count }, 3 * sizeof(uint64_t)));
+    for (int i = 0; i < count; i++) { /* Zeros then make it a byte, of the value 0. */
+        assert_ok(buffer_append(&file, &(uint64_t){ 5 }, sizeof(uint64_t)));
+        assert_ok(buffer_printf(&file, "%05d", i));
+        assert_ok(buffer_append(&file, (char[5]){ 0 }, 5));
+    }
+    assert_ok(buffer_append(&file, (char[32]){ 0 }, ROUND_UP(file.size, 32) - file.size));
+    write_file(scratch_path("a.gguf"), keep_until_exit(file.data), file.size);
+    return open_weights(scratch_path("a.gguf"));
+}
+
+/* An empty object takes the most memory, and counts twice. Marks within a string do not count. */
+static utter_status json_values(int count)
+{
+    static const char start[] = "{\"__metadata__\": {\"a\": \"\\\",[{\\\\\", \"b\": [{}";
+    const size_t size = strlen(start) + 3 * (count / 2 - 3) + 2 * (count % 2) + 3;
+    const char *header = text_of_size(start, ",{}", count % 2 ? ",0]}}" : "]}}", size);
+    return open_weights(save_header("a.safetensors", header, 0));
+}
+
+static utter_status copied_bytes(int bytes)
+{
+    weight_table table = { .file_bytes = MIB };
+    uint8_t *room;
+    assert_ok(table_copy(&table, 1, &room));
+    const utter_status status = table_copy(&table, bytes - 1, &room);
+    table_free(&table);
+    return status;
+}
+
 static utter_status index_of_shards(int bytes)
 {
     const char *path = saved("model.safetensors.index.json", "{");
@@ -206,6 +250,10 @@ TEST(headers)
     assert_limit(gguf_header, HEADER, UTTER_ELIMIT, "100000000 bytes");
     assert_limit(index_of_shards, HEADER, UTTER_ELIMIT, "100000000 bytes");
     assert_limit(pickle, HEADER, UTTER_ELIMIT, "100000000 bytes");
+    assert_limit(gguf_keys, 65536, UTTER_ELIMIT, "65536 keys");
+    assert_limit(copied_bytes, (4 + 64) * MIB, UTTER_ELIMIT, "4 times");
+    cap_memory(160);
+    assert_limit(json_values, 1048576, UTTER_ELIMIT, "1048576 values");
 }
 
 int main(void)

@@ -7,7 +7,6 @@
 #include "kokoro/run.h"
 #include "support/tiny_voice.h"
 #include "tortoise/tiny_tortoise.h"
-#undef GREEDY
 #include "valle/tiny_valle.h"
 
 static speaker valle_with(const char *called, const char *setting, const char *steps)

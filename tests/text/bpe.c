@@ -54,6 +54,8 @@ static void refuses_invalid_text(void **state)
     assert_fails(bpe_encode(tiny, "é", 1, true, &ids), UTTER_EFORMAT, "offset 0;");
 
     char *huge = calloc((size_t)BPE_MAX_TEXT + 1, 1);
+    *huge = '\x80'; /* It ends the attempt that passes the limit. */
+    assert_fails(bpe_encode(tiny, huge, BPE_MAX_TEXT, true, &ids), UTTER_EFORMAT, "offset 0;");
     assert_fails(bpe_encode(tiny, huge, BPE_MAX_TEXT + 1, true, &ids), UTTER_ELIMIT, "256 MiB");
     free(huge);
     assert_int_equal(ids.size, sizeof(int32_t));

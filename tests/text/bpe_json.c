@@ -1,4 +1,5 @@
 /* The tiny tokenizer.json, respelled and damaged. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -125,6 +126,13 @@ static void refuses_other_files(void **state)
     require(truncate(path, BPE_MAX_FILE + 1) == 0);
     assert_fails(bpe_from_json(path, &b), UTTER_ELIMIT, "100 MiB");
     require(truncate(path, BPE_MAX_FILE) == 0);
+    assert_fails(bpe_from_json(path, &b), UTTER_EFORMAT, "damaged");
+
+    enum { MOST_VALUES = 5000000 };
+    char *commas = memset(keep_until_exit(malloc(MOST_VALUES)), ',', MOST_VALUES);
+    write_file(path, commas, MOST_VALUES);
+    assert_fails(bpe_from_json(path, &b), UTTER_ELIMIT, "5000000 values");
+    write_file(path, commas, MOST_VALUES - 1);
     assert_fails(bpe_from_json(path, &b), UTTER_EFORMAT, "damaged");
 }
 

@@ -88,7 +88,7 @@ static void without_a_voice_the_first_piece_gives_one(void **state)
     (void)state;
     utter_speak_options o =
         SPEAKING(.flags = UTTER_SPEAK_PHONEMES, .language = "de",
-                 .settings = LIST(GREEDY, "modality=nar-len", "max_steps=1", "max_duration=80"));
+                 .settings = LIST(AR_GREEDY, "modality=nar-len", "max_steps=1", "max_duration=80"));
     /* The length that it predicts depends on the text. */
     for (const char *first = EXCELLENT; *first; first += strcspn(first, "ns") + 1) {
         const spoken alone = speak_whole(tiny, first, o);

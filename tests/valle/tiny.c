@@ -125,21 +125,21 @@ static void every_task_has_the_maker_s_rows_positions_and_logits(void **state)
     }
 }
 
-#define NAR_LEN GREEDY, "modality=nar-len"
+#define NAR_LEN AR_GREEDY, "modality=nar-len"
 
 static const struct {
     const char *ipa; /* NULL denoises */
     int prompt_frames;
     const char *language, *settings[10];
 } RUNS[] = {
-    { HELLO, 20, "en", { GREEDY, "max_duration=90", "length_penalty=-0.5" } }, /* tiny stops */
-    { EXCELLENT, 0, "ja", { GREEDY, "max_duration=12", "cfg_strength=3" } },
+    { HELLO, 20, "en", { AR_GREEDY, "max_duration=90", "length_penalty=-0.5" } }, /* tiny stops */
+    { EXCELLENT, 0, "ja", { AR_GREEDY, "max_duration=12", "cfg_strength=3" } },
     { EXCELLENT,
       9,
       "en",
-      { GREEDY, "max_duration=30", "repetition_penalty=1.3", "repetition_penalty_decay=0.1",
+      { AR_GREEDY, "max_duration=30", "repetition_penalty=1.3", "repetition_penalty_decay=0.1",
         "length_penalty=-0.1", "input_prompt_length=0.31" } },
-    { HELLO, 20, "en", { GREEDY, "max_duration=1" } },
+    { HELLO, 20, "en", { AR_GREEDY, "max_duration=1" } },
     { HELLO, 20, "de", { NAR_LEN, "max_duration=100", "max_steps=9" } },
     { EXCELLENT,
       70,
@@ -150,8 +150,8 @@ static const struct {
       0,
       "fr",
       { NAR_LEN, "max_duration=16", "max_steps=25", "top_no=1", "minimum_cfg_strength=2" } },
-    { NULL, 14, "en", { GREEDY, "max_steps=4" } },
-    { NULL, 1, "en", { GREEDY, "max_steps=1", "task=sr" } },
+    { NULL, 14, "en", { AR_GREEDY, "max_steps=4" } },
+    { NULL, 1, "en", { AR_GREEDY, "max_steps=1", "task=sr" } },
 };
 
 static rows denoised(const utter_model *model, utter_speak_options options)

@@ -27,7 +27,7 @@
 
 #define HELLO "həlˈoʊ wˈɜːld."
 #define EXCELLENT "wˈʌns ɐɡˈɛn, ˈɛksələnt wˈɜːk."
-#define GREEDY "ar_temperature=0"
+#define AR_GREEDY "ar_temperature=0"
 
 const char *valle_settings(const char *model); /* as JSON */
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 #define KEY_CONFIG "acestep.config_json"
 #define KEY_LEVELS "fsq_input_levels"

@@ -190,7 +190,7 @@ static utter_status fold(net *n, const matrix *first, const matrix *second, conv
 static void record_before(net *n, matrix first, matrix second)
 {
     if (first.inputs > MAX_LATENT_WIDTH || MAX(second.inputs, second.outputs) > MAX_WIDTH)
-        net_refuse(n, "has a tokenizer that is too wide");
+        net_refuse(n, "has a width of over %d, or latents of over %d", MAX_WIDTH, MAX_LATENT_WIDTH);
     conv_weights both = { 0 };
     if (!graph_failed(n->graph)) graph_fail(n->graph, fold(n, &first, &second, &both));
 

@@ -12,7 +12,7 @@
 #include "nn/autoencoder.h"
 #include "nn/codec_precision.h"
 #include "nn/rvq.h"
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 #define KEY_SAMPLE_RATE "dac.sample_rate"
 

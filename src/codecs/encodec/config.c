@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 #define REMEDY "use the 24 kHz model, facebook/encodec_24khz"
 

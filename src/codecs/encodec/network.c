@@ -72,7 +72,8 @@ static const tensor *lstm_block(net *n, name block, const tensor *x)
     for (int i = 1;
          net_has(n, child(lstm, "weight_ih_l%d", i)) || net_has(n, child(lstm, "weight_hh_l%d", i));
          i++) {
-        if (i == MAX_LSTM_LAYERS) net_refuse(n, "has too many layers in %s", lstm.text);
+        if (i == MAX_LSTM_LAYERS)
+            net_refuse(n, "has over %d layers in %s", MAX_LSTM_LAYERS, lstm.text);
         y = nn_lstm(n, lstm, i, y);
     }
     return op_add(n->graph, y, x);
@@ -142,8 +143,10 @@ static int measure_stages(net *n, const layout *l, codec *c)
         const name down = conv(l, layer(l, "encoder", 3 + 3 * stages));
         const weight *kernel = conv_kernel(n->file, down);
         const int64_t stride = kernel ? kernel->shape[2] / 2 : 0;
-        if (stride < 1 || stride * c->hop > MAX_HOP || stages == MAX_STAGES)
+        if (stride < 1)
             net_refuse(n, "has no usable strided convolution %s", down.text);
+        else if (stride * c->hop > MAX_HOP || stages == MAX_STAGES)
+            net_refuse(n, "has over %d stages, or %d samples in a frame", MAX_STAGES, MAX_HOP);
         else
             c->hop *= (int)stride;
     }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 #define KEY_DELAYS "dia.delay_pattern"
 #define KEY_APRIL "dia.april"

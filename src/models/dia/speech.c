@@ -74,15 +74,10 @@ utter_status dia_begin(const speech_model *model, const speech_request *request,
     if (request->phonemes)
         return fail(UTTER_EUNSUPPORTED, "Dia reads letters, and not phonemes; give it plain text");
     const dia *m = (const dia *)model;
-    speech_state *s = calloc(1, sizeof *s);
+    speech_state *s = *out = calloc(1, sizeof *s);
     if (!s) return fail_memory();
     s->decoding = codec_part_request(&m->dac, request);
-    const utter_status status = dia_batch_init(&s->batch, m, request);
-    if (status == UTTER_OK)
-        *out = s;
-    else
-        dia_end(s);
-    return status;
+    return dia_batch_init(&s->batch, m, request);
 }
 
 utter_status dia_say(speech_state *s, text_piece *piece)

@@ -74,17 +74,12 @@ static utter_status prepare(speech_state *s)
 utter_status kokoro_begin(const speech_model *model, const speech_request *request,
                           speech_state **out)
 {
-    speech_state *s = calloc(1, sizeof *s);
+    speech_state *s = *out = calloc(1, sizeof *s);
     if (!s) return fail_memory();
     s->model = (const kokoro *)model;
     s->request = request;
     s->rest = "";
-    const utter_status status = prepare(s);
-    if (status == UTTER_OK)
-        *out = s;
-    else
-        kokoro_end(s);
-    return status;
+    return prepare(s);
 }
 
 void kokoro_end(speech_state *s)

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 /* Several times those of GPT-NeoX-20B. */
 enum { MAX_LAYERS = 512, MAX_WIDTH = 1 << 15, MAX_HIDDEN = 1 << 17 };

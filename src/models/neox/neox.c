@@ -131,17 +131,12 @@ static void end(text_state *s)
 static utter_status begin(const text_model *model, const atomic_bool *cancel, text_state **out)
 {
     const neox *m = (const neox *)model;
-    text_state *s = calloc(1, sizeof *s);
+    text_state *s = *out = calloc(1, sizeof *s);
     if (!s) return fail_memory();
     s->model = m;
-    utter_status status = transformer_pass_init(&s->pass, &m->body, cancel);
-    if (status == UTTER_OK) status = transformer_cache(&m->body, &s->sequence.cache);
-    if (status == UTTER_OK) status = runner_new(m->head, m->body.backend, cancel, &s->head);
-    if (status == UTTER_OK)
-        *out = s;
-    else
-        end(s);
-    return status;
+    TRY(transformer_pass_init(&s->pass, &m->body, cancel));
+    TRY(transformer_cache(&m->body, &s->sequence.cache));
+    return runner_new(m->head, m->body.backend, cancel, &s->head);
 }
 
 /* The softmax would not notice, but the repetition penalty is a ratio of the maker's logits. */

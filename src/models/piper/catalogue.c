@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "hub/hub.h"
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 #define REPO "rhasspy/piper-voices"
 

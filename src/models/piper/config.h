@@ -4,7 +4,7 @@
 
 #include "models/piper/vits.h"
 #include "weights/gguf_writer.h"
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 typedef struct {
     json_t *root; /* owns the strings and tables below */

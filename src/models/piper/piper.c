@@ -147,15 +147,10 @@ static utter_status begin(const speech_model *model, const speech_request *reque
 {
     const piper *p = (const piper *)model;
     if (needs_espeak(p, request)) TRY(phonemes_check_voice(p->config.espeak_voice));
-    speech_state *s = malloc(sizeof *s);
+    speech_state *s = *out = malloc(sizeof *s);
     if (!s) return fail_memory();
     *s = (speech_state){ .model = p, .request = request, .rest = "" };
-    const utter_status status = utterance_init(&s->utterance, &p->vits, request->cancel);
-    if (status == UTTER_OK)
-        *out = s;
-    else
-        end(s);
-    return status;
+    return utterance_init(&s->utterance, &p->vits, request->cancel);
 }
 
 static utter_status say(speech_state *s, text_piece *piece)

@@ -36,7 +36,8 @@ static const tensor *record_modulation(const builder *b, name block, int width)
     graph *body = n->graph;
     if (graph_failed(body)) return b->time;
     n->graph = b->modulator;
-    if (graph_outputs(n->graph).count == MOST_BLOCKS) net_refuse(n, "has too many layers");
+    if (graph_outputs(n->graph).count == MOST_BLOCKS)
+        net_refuse(n, "has over %d blocks", MOST_BLOCKS);
     const name layer = child(block, "emb_layers.1");
     const conv_weights w = net_read_dense(n, layer, 2 * width, width);
     for (int i = 0; w.bias && i < width; i++)

@@ -4,7 +4,7 @@
 
 #include "family/family.h"
 #include "nn/net.h"
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 #define TOKENIZER_KEY "tortoise.tokenizer"
 

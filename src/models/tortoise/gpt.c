@@ -39,12 +39,13 @@ static void find_tables(gpt *g, net *n)
 {
     g->codes.ids = net_matrix(n, named("mel_embedding"), CODE_COUNT, ANY_WIDTH, false);
     g->width = g->codes.ids.inputs;
+    if (g->width > MOST_WIDTH) net_refuse(n, "has a width of over %d", MOST_WIDTH);
     g->codes.positions = net_matrix(n, named("mel_pos_embedding.emb"), 0, g->width, false);
     g->text.ids = net_matrix(n, named("text_embedding"), 0, g->width, false);
     g->text.positions = net_matrix(n, named("text_pos_embedding.emb"), 0, g->width, false);
     g->most_ids = g->text.positions.outputs - 6;
     g->most_codes = g->codes.positions.outputs - 8;
-    if (g->width % HEAD_DEPTH || g->width > MOST_WIDTH || g->text.ids.outputs <= START_OF_TEXT ||
+    if (g->width % HEAD_DEPTH || g->text.ids.outputs <= START_OF_TEXT ||
         MIN(g->most_ids, g->most_codes) < 16)
         net_refuse(n, "has embeddings of an unusual size");
 }

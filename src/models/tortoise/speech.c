@@ -178,16 +178,11 @@ static utter_status prepare(speech_state *s)
 utter_status tortoise_begin(const speech_model *model, const speech_request *request,
                             speech_state **out)
 {
-    speech_state *s = calloc(1, sizeof *s);
+    speech_state *s = *out = calloc(1, sizeof *s);
     if (!s) return fail_memory();
     s->model = (const tortoise *)model;
     s->request = request;
-    const utter_status status = prepare(s);
-    if (status == UTTER_OK)
-        *out = s;
-    else
-        tortoise_end(s);
-    return status;
+    return prepare(s);
 }
 
 void tortoise_end(speech_state *s)

@@ -27,7 +27,8 @@ static const transformer_names LLAMA_CPP_NAMES = {
 };
 /* clang-format on */
 
-enum { MOST_LAYERS = 256, STACKED_ROWS = 17702, STACKED_LANGUAGES = 6, STACKED_TASKS = 9 };
+enum { MOST_LAYERS = 256, MOST_HEADS = 1024 };
+enum { STACKED_ROWS = 17702, STACKED_LANGUAGES = 6, STACKED_TASKS = 9 };
 
 name valle_table_name(valle_table table)
 {
@@ -165,10 +166,13 @@ static utter_status find_shape(valle_checkpoint *c, net *n, bool is_export)
     TRY(graph_status(n->graph));
     if (is_export) c->config = valle_config_of_export(c->file, down.outputs);
     const int heads = c->config.heads, depth = heads ? down.outputs / heads : 0;
-    if (depth == 0 || depth % 2 || depth * heads != down.outputs || depth > ATTENTION_MAX_DEPTH)
+    if (depth == 0 || depth % 2 || depth * heads != down.outputs)
         return fail(UTTER_EFORMAT,
                     "%s cannot divide a width of %d among %d heads; check that it is VALL-E",
                     weights_path(c->file), down.outputs, heads);
+    if (heads > MOST_HEADS || depth > ATTENTION_MAX_DEPTH)
+        net_refuse(n, "has over %d heads, or %d channels in one", MOST_HEADS, ATTENTION_MAX_DEPTH);
+    TRY(graph_status(n->graph));
     c->shape = (transformer_shape){ layers,
                                     down.outputs,
                                     down.inputs,

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 #define KEY "config"
 #define REMEDY "use ar+nar-len-llama-8, whose short name is vall-e"
 
-enum { MOST_HEADS = 1024, USUAL_DEPTH = 64 };
+enum { USUAL_DEPTH = 64 };
 
 static bool is_text(const json_t *value, const char *text)
 {
@@ -17,7 +17,7 @@ static bool is_text(const json_t *value, const char *text)
 
 static int count_heads(double heads)
 {
-    return heads >= 1 && heads <= MOST_HEADS ? (int)heads : 0;
+    return heads >= 1 && heads <= INT32_MAX ? (int)heads : 0;
 }
 
 /* A size is a name, a share of the full size, or a dictionary. */

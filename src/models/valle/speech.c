@@ -208,16 +208,11 @@ static utter_status prepare(speech_state *s)
 utter_status valle_begin(const speech_model *model, const speech_request *request,
                          speech_state **out)
 {
-    speech_state *s = calloc(1, sizeof *s);
+    speech_state *s = *out = calloc(1, sizeof *s);
     if (!s) return fail_memory();
     s->model = (const valle *)model;
     s->request = request;
-    const utter_status status = prepare(s);
-    if (status == UTTER_OK)
-        *out = s;
-    else
-        valle_end(s);
-    return status;
+    return prepare(s);
 }
 
 void valle_end(speech_state *s)

@@ -1,9 +1,11 @@
-#include "weights/json_file.h"
+#include "weights/json.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+
+#include "weights/table.h"
 
 enum { MAX_JSON_BYTES = 16 << 20 };
 
@@ -54,4 +56,28 @@ utter_status json_key_read(const weight_file *file, const char *key, json_t **ou
     if (is_out_of_memory(&error)) return fail_memory();
     return fail(UTTER_EFORMAT, "%s has no JSON in %s (%s); convert the model again", path, key,
                 error.text);
+}
+
+/* Each but the outermost follows a comma or an opening bracket. */
+static size_t count_values(cursor text)
+{
+    size_t count = 1;
+    bool in_string = false;
+    for (size_t i = 0; i < text.left; i++) {
+        const uint8_t c = text.at[i];
+        i += in_string && c == '\\';
+        in_string ^= c == '"';
+        count += !in_string && (c == ',' || c == '[' || c == '{');
+    }
+    return count;
+}
+
+utter_status json_text_read(cursor text, int most_values, json_t **out)
+{
+    if (count_values(text) > (size_t)most_values)
+        return fail_limit("the JSON has over %d values", most_values);
+    json_error_t error;
+    *out = json_loadb((const char *)text.at, text.left, JSON_REJECT_DUPLICATES, &error);
+    if (*out) return UTTER_OK;
+    return is_out_of_memory(&error) ? fail_memory() : fail_damaged("%s", error.text);
 }

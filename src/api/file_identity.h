@@ -1,0 +1,18 @@
+/* Hashes that tell one model's files from another's. */
+#ifndef UTTER_API_FILE_IDENTITY_H
+#define UTTER_API_FILE_IDENTITY_H
+
+#include "family/family.h"
+
+typedef struct {
+    uint64_t place, contents; /* of the real paths; of sizes, times and utter's version */
+    uint64_t *sample;         /* If not NULL, it gets some of each file's bytes. */
+} file_identity;
+
+/* False if a file cannot be found. */
+bool identity_mix_model(file_identity *id, const model_files *files);
+
+/* A number that tells models apart, and stays when their files are moved or copied. */
+uint64_t model_files_identity(const model_files *files);
+
+#endif

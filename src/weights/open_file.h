@@ -1,0 +1,20 @@
+/* What an open file holds, for the files that implement weights.h. */
+#ifndef UTTER_WEIGHTS_OPEN_FILE_H
+#define UTTER_WEIGHTS_OPEN_FILE_H
+
+#include <jansson.h>
+
+#include "weights/mapping.h"
+#include "weights/metadata.h"
+#include "weights/table.h"
+
+struct weight_file {
+    char *path;
+    buffer mappings; /* of mapping */
+    weight_table table;
+    bool is_gguf, is_ggml;
+    metadata metadata;
+    json_t *notes; /* of a safetensors file; may be NULL */
+};
+
+#endif
