@@ -24,9 +24,8 @@ static bool has_byte_blocks(number_type type)
     return type == TYPE_Q4 || type == TYPE_Q8X8;
 }
 
-static double code_at(number_type type, const word *block, int channel)
+static double code_at(const word *block, int channel)
 {
-    if (type == TYPE_Q8X8) channel = channel % 16 / 2 * 4 + channel / 16 * 2 + channel % 2;
     const word w = block[channel / 4];
     return w.bytes[channel % 4];
 }
@@ -38,7 +37,7 @@ static double activation_at(number_type type, operand x, int row, int channel)
     if (type == TYPE_INT8)
         return (block[channel % BLOCK_WORDS].unsigned_bytes[channel / BLOCK_WORDS % 4] - 128.0) *
                x.scales[row];
-    if (has_byte_blocks(type)) return code_at(type, block, channel % width) * block[BYTES_STEP].f32;
+    if (has_byte_blocks(type)) return code_at(block, channel % width) * block[BYTES_STEP].f32;
     if (type == TYPE_Q8) type = TYPE_Q16;
     return decode(type, block, 1, channel % width) * (type == TYPE_Q16 ? x.scales[row] : 1);
 }
@@ -87,9 +86,8 @@ static void check_byte_block(checker *c, number_type type, const word *block, co
     const double step = (top + BYTES_FLOOR) / INT8_MAX;
     check_close(c, block[BYTES_STEP].f32, step, 3 * FLT_EPSILON * step, "a block's step");
     for (int i = 0; i < BLOCK_VALUES; i++) {
-        total += code_at(type, block, i);
-        check_close(c, code_at(type, block, i), want[i] / step, 0.501, "convert %s",
-                    TYPE_NAMES[type]);
+        total += code_at(block, i);
+        check_close(c, code_at(block, i), want[i] / step, 0.501, "convert %s", TYPE_NAMES[type]);
     }
     check_close(c, (int32_t)block[BYTES_OFFSET].bits, (type == TYPE_Q4 ? -8 : -128) * total, 0,
                 "a block's offset");

@@ -4,13 +4,10 @@
 #include "backends/cpu/pack.h"
 #include "graph/blocks.h"
 
-/* Codes 2j and 2j + 1 of each half of the block. */
-static uint32_t q8_line(const uint8_t *codes, int j)
+static void pack_pairs(uint8_t *to, const uint8_t *codes)
 {
-    uint16_t low, high;
-    memcpy(&low, codes + 2 * j, sizeof low);
-    memcpy(&high, codes + 2 * j + BLOCK_VALUES / 2, sizeof high);
-    return low | (uint32_t)high << 16;
+    for (int i = 0; i < BLOCK_WORDS; i++, to += 2 * TILE_COLUMNS)
+        memcpy(to, (uint8_t[]){ codes[i], codes[i + BLOCK_WORDS] }, 2);
 }
 
 bool pack_coded_output(number_type type, word *tile, int column, const void *blocks, int count)
@@ -23,11 +20,13 @@ bool pack_coded_output(number_type type, word *tile, int column, const void *blo
         finite &= half_is_finite(step);
         tile[column / 2].q16[column % 2] = (int16_t)step;
 
-        word *to = tile + STEP_WORDS + column;
-        for (int j = 0; type != TYPE_Q4 && j < 8; j++)
-            to[j * TILE_COLUMNS].bits = q8_line(from + sizeof step, j);
-        for (int j = 0; type == TYPE_Q4 && j < 4; j++)
-            memcpy(&to[j * TILE_COLUMNS], from + sizeof step + j * sizeof *to, sizeof *to);
+        const uint8_t *codes = from + sizeof step;
+        if (type == TYPE_Q8)
+            pack_pairs((uint8_t *)(tile + STEP_WORDS) + 2 * column, codes);
+        else
+            for (int j = 0; j < code_bits(type); j++)
+                memcpy(tile + STEP_WORDS + j * TILE_COLUMNS + column, codes + j * sizeof(word),
+                       sizeof(word));
         from += type == TYPE_Q4 ? sizeof(q4_block) : sizeof(q8_block);
     }
     return finite;

@@ -201,13 +201,10 @@ static void multiply_int8(const product *p)
 
 static inline void add_q8_block(int32_t dots[restrict TILE_COLUMNS], const word *x, const word *w)
 {
-    for (int i = 0; i < BLOCK_WORDS; i++) {
-        const word *line = w + i / 2 * TILE_COLUMNS;
-        const int above = 8 - i % 2 * 8;
-        for (int c = 0; c < TILE_COLUMNS; c++)
-            dots[c] += x[i].q16[0] * ((int32_t)(line[c].bits << (16 + above)) >> 24) +
-                       x[i].q16[1] * ((int32_t)(line[c].bits << above) >> 24);
-    }
+    const int8_t *codes = (const int8_t *)w;
+    for (int i = 0; i < BLOCK_WORDS; i++)
+        for (int c = 0; c < TILE_COLUMNS; c++, codes += 2)
+            dots[c] += x[i].q16[0] * codes[0] + x[i].q16[1] * codes[1];
 }
 
 static inline void add_q4_block(int32_t dots[restrict TILE_COLUMNS], const word *x, const word *w)

@@ -17,13 +17,14 @@
  *
  *     [tile of 32 outputs][block]{ [32 steps, as halves] [line][32 outputs] }
  *
- * In q8, each half of an output's word holds two signed codes, low byte first, which meet the same
- * half of two successive words of q16 activations. So shifts alone widen them.
+ * In q8, an output has two signed bytes in each of 16 lines: the codes for the two channels of one
+ * word of q16 activations. So one instruction loads and widens them.
  *
  * In q4, an output's four words are the 16 bytes of its q4_block. Its error is far above that of
  * 8-bit activations, which multiply twice as fast, so a block of those is 32 signed bytes in order,
  * then their step, and the offset that takes the 8 out of the weights' codes. q8x8 has such
- * activations in the order of q8's bytes, and its offset takes out a 128 that the kernel adds. */
+ * activations, and a q8_block's bytes as eight words. Its offset takes out a 128 that the kernel
+ * adds. */
 #ifndef UTTER_CPU_KERNELS_H
 #define UTTER_CPU_KERNELS_H
 
@@ -73,17 +74,12 @@ static inline int code_bits(number_type type)
     return type == TYPE_Q4 ? 4 : 8;
 }
 
-/* The codes are in order, and `total` is their sum, or NaN if a value was not finite. */
+/* `total` is the sum of the codes, or NaN if a value was not finite. */
 static inline void finish_byte_block(number_type type, word *block, float step, float total)
 {
     const int zero = 1 << (code_bits(type) - 1);
     block[BYTES_STEP].f32 = isnan(total) ? total : step;
     block[BYTES_OFFSET].bits = isnan(total) ? 0 : (uint32_t)(-zero * (int32_t)total);
-    if (type != TYPE_Q8X8) return;
-    int16_t pairs[2][BYTES_STEP];
-    memcpy(pairs, block, sizeof pairs);
-    for (int i = 0; i < BYTES_STEP; i++)
-        block[i] = (word){ .q16 = { pairs[0][i], pairs[1][i] } };
 }
 
 enum { STEP_WORDS = TILE_COLUMNS / 2 };

@@ -12,23 +12,24 @@ INLINE vi in_every_lane(word x)
     return (vi)(x.bits + (vu){ 0 });
 }
 
-/* The low codes of each half, or the high ones. */
-INLINE vi widen_q8(const word *codes, int field)
+/* The codes that meet word i of the activations, for LANES outputs. */
+INLINE vi widen_q8(const word *block, int i, int column)
 {
-    return (vi)((vi16)((vu16)load(codes) << (8 - 8 * field)) >> 8);
+    return load_bytes((const int16_t *)(block + STEP_WORDS) + i * TILE_COLUMNS + column);
 }
 
-INLINE void add_q8_line(int rows, tile *t, const word *x, const word *codes)
+INLINE void add_q8_line(int rows, tile *t, const word *x, const word *block, int line, int column)
 {
     UNROLL
-    for (int field = 0; field < 2; field++) {
+    for (int half = 0; half < 2; half++) {
+        const int i = 2 * line + half;
         vi weights[TILE_VECTORS];
         UNROLL
         for (int v = 0; v < TILE_VECTORS; v++)
-            weights[v] = widen_q8(codes + v * LANES, field);
+            weights[v] = widen_q8(block, i, column + v * LANES);
         FOR_TILE(rows)
             t->dots[r][v] =
-                dot_q16(t->dots[r][v], in_every_lane(x[r * BLOCK_WORDS + field]), weights[v]);
+                dot_q16(t->dots[r][v], in_every_lane(x[r * BLOCK_WORDS + i]), weights[v]);
     }
 }
 
@@ -82,7 +83,7 @@ INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const
     {
         const word *codes = w + STEP_WORDS + line * TILE_COLUMNS + column;
         if (type == TYPE_Q8)
-            add_q8_line(rows, &t, x + 2 * line, codes);
+            add_q8_line(rows, &t, x, w, line, column);
         else if (type == TYPE_Q4)
             add_q4_line(rows, &t, x + line, codes);
         else

@@ -49,9 +49,8 @@ INLINE int add_paired_rows(int rows, row_of_sums *sums, const word *x, const wor
     UNROLL
     for (int n = 0; n < HALF_BLOCK * TILE_VECTORS; n++) {
         const int i = n / TILE_VECTORS, v = n % TILE_VECTORS;
-        const word *codes = w + STEP_WORDS + i / 2 * TILE_COLUMNS + column + v * LANES;
-        wide[i][v] = widen_q8(codes, i % 2);
-        wide[i + HALF_BLOCK][v] = widen_q8(codes + HALF_BLOCK / 2 * TILE_COLUMNS, i % 2);
+        wide[i][v] = widen_q8(w, i, column + v * LANES);
+        wide[i + HALF_BLOCK][v] = widen_q8(w, i + HALF_BLOCK, column + v * LANES);
         output_terms[v] = dot_q16(output_terms[v], wide[i][v], wide[i + HALF_BLOCK][v]);
     }
     int done = 0;
