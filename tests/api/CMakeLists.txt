@@ -11,3 +11,4 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux) # for the linker's --wrap
     # The linker would also wrap the calls of libraries that ggml loads, such as MKL.
     target_link_options(test_api_memory PRIVATE LINKER:--allow-shlib-undefined)
 endif()
+utter_test(api.packing SOURCES packing.c USES utter_cpu)

@@ -35,7 +35,7 @@
 #include "graph/graph.h"
 
 enum {
-    PACKING_VERSION = 2, /* Packed weights are kept on disk: raise it with any change to them. */
+    PACKING_VERSION = 3, /* Packed weights are kept on disk: raise it with any change to them. */
     BLOCK_WORDS = 16,
     PANEL = 16,
     TILE_COLUMNS = 2 * PANEL,

@@ -8,7 +8,10 @@
 #include "backends/cpu/kernels/kernels.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__ /* With a count, it unrolls before it inlines, and leaves the sums in memory. */
+
+/* Given a count, Clang unrolls before it inlines, and leaves the sums in memory. But with a
+ * sanitizer's checks, whole tiles take it many minutes to compile. */
+#if defined(__clang__) && !defined(SANITIZED)
 #define UNROLL _Pragma("clang loop unroll(full)")
 #pragma clang diagnostic ignored "-Wpass-failed" /* as when it optimises little */
 #else

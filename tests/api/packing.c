@@ -1,0 +1,67 @@
+/* Packed weights are kept on disk, and a later utter maps them as they are. So their bytes may
+ * change only together with PACKING_VERSION. */
+#include <inttypes.h>
+
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/kernels/kernels.h"
+#include "base/hash.h"
+#include "support/support.h"
+
+enum { INPUTS = 96, OUTPUTS = 100, MOST_TAPS = 4 };
+
+static float values[OUTPUTS * INPUTS * MOST_TAPS];
+static uint64_t hash = HASH_START;
+
+static const void *find_none(weight_store *s, uint64_t label, size_t bytes)
+{
+    (void)s, (void)label, (void)bytes;
+    return NULL;
+}
+
+static void keep_hash(weight_store *s, uint64_t label, const void *data, size_t bytes)
+{
+    (void)s, (void)label;
+    mix(&hash, data, bytes);
+}
+
+static utter_status read_row(const void *user, int row, float *to)
+{
+    (void)user;
+    memcpy(to, values + row * INPUTS, INPUTS * sizeof *to);
+    return UTTER_OK;
+}
+
+static void the_version_names_the_layout(void **state)
+{
+    (void)state;
+    static const conv_shape shapes[] = {
+        { INPUTS, OUTPUTS, .taps = 1, .stride = 1, .dilation = 1 },
+        { INPUTS, OUTPUTS, .taps = 3, .stride = 1, .dilation = 1 },
+        { INPUTS, OUTPUTS, .taps = 4, .stride = 2, .dilation = 1, .transposed = true },
+        { INPUTS, 1, .taps = 3, .stride = 1, .dilation = 1 },
+    };
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        values[i] = (float)(i * i % 1009) / 512 - 1;
+
+    backend *b;
+    assert_ok(cpu_backend_open(1, &b));
+    b->store = &(weight_store){ find_none, keep_hash };
+    for (number_type type = 0; type < TYPE_COUNT; type++) {
+        assert_ok(b->load_linear(b, &(conv_layer){ .shape = shapes[0] }, TYPE_BIT(type),
+                                 &(row_source){ .read = read_row }, NULL));
+        for (size_t i = 1; !is_blocked(type) && i < COUNT_OF(shapes); i++)
+            assert_ok(
+                b->load_conv(b, &(conv_layer){ .shape = shapes[i] }, TYPE_BIT(type), values, NULL));
+    }
+    b->close(b);
+
+    if (PACKING_VERSION != 3 || hash != 0xDBADB3D2F9E89EDA)
+        fail_test("version %d packs to 0x%" PRIX64 "; raise it if that is new, and put both here",
+                  PACKING_VERSION, hash);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = { cmocka_unit_test(the_version_names_the_layout) };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
