@@ -27,15 +27,22 @@ def start_benchmark(
     parser.add_argument("--record", action="store_true", help="put the result in the manual")
     args = parser.parse_args()
     use_cores(args.threads)
+    machine_limits(args.threads)  # A busy host would otherwise flatter the shares.
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(args.threads)
         torch.set_grad_enabled(False)
     return args
 
 
+BEST_LIMITS: dict[str, float] = {}
+
+
 def machine_limits(threads: int) -> dict[str, float]:
-    """GFLOP/s in "f32" and "16-bit", and GB/s from "memory"."""
-    return dict(json.loads(subprocess.check_output([BUILD / "bench" / "peak", str(threads)])))
+    """GFLOP/s in "f32" and "16-bit", and GB/s from "memory": the best that this run has seen."""
+    peak = subprocess.check_output([BUILD / "bench" / "peak", str(threads)])
+    for kind, rate in json.loads(peak).items():
+        BEST_LIMITS[kind] = max(rate, BEST_LIMITS.get(kind, 0))
+    return dict(BEST_LIMITS)
 
 
 def medians(measures: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:

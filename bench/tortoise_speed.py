@@ -81,6 +81,7 @@ def compare(utter: Utter, args: argparse.Namespace) -> dict[str, float]:
     ours, theirs = [], []
     for _ in range(args.rounds):
         seconds, samples = utter.speak(words)
+        assert 5 < len(samples) / RATE < 5.5, "the speech did not stop where the weights say"
         ours.append(seconds)
         if peer:
             start = time.perf_counter()
