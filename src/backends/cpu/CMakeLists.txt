@@ -8,7 +8,9 @@ function(kernel_level name source)
     target_link_libraries(kernels_${name} PRIVATE utter_base)
     target_compile_definitions(kernels_${name} PRIVATE KERNELS_INIT=kernels_init_${name})
     target_compile_options(kernels_${name} PRIVATE ${ARGN})
-    target_compile_definitions(kernels_${name} PRIVATE $<$<BOOL:${UTTER_SANITIZE}>:SANITIZED>)
+    if(UTTER_SANITIZE)
+        target_compile_definitions(kernels_${name} PRIVATE SANITIZED)
+    endif()
     # These checks would keep a tile's sums out of registers, and make the tests ten times slower.
     # ASan still sees each access to a caller's memory, and generic.c has every check.
     if(UTTER_SANITIZE MATCHES undefined)
