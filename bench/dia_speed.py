@@ -68,7 +68,7 @@ class Utter:
         command = [BUILD / "utter", *arguments, "--threads", self.threads]
         environment = os.environ | {"UTTER_CACHE": str(self.folder / "packed")}
         done = subprocess.run(
-            list(map(str, command)), env=environment, capture_output=True, check=True, text=True
+            list(map(str, command)), env=environment, capture_output=True, check=True
         )
         return dict(json.loads(done.stderr.splitlines()[-1])) if "--json" in arguments else {}
 
@@ -111,7 +111,8 @@ def report_alone(utter: Utter, frames: int) -> tuple[float, Row]:
     print(f"a step: {step * 1e3:.1f} ms, {STEP_BYTES / step / memory / 1e9:.0%} of {memory} GB/s")
     print(f"peak memory: {peaks[0]:.2f} GB at the first start, then {peaks[1]:.2f} GB", flush=True)
     speed = f"{one['seconds'] / one['audio_seconds']:.1f} s for a second"
-    share, first_ms = STEP_BYTES / step / memory / 1e9, one["first_audio_seconds"] * 1e3
+    streamed = utter.say(PIECE, 4 * DELAY, "-o", "-")  # A file would not be hurried.
+    share, first_ms = STEP_BYTES / step / memory / 1e9, streamed["first_audio_seconds"] * 1e3
     return one["seconds"], Row("Dia", speed, "transformers", 0, share, first_ms, peaks[1] * 1e3)
 
 
