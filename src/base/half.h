@@ -10,7 +10,6 @@ typedef union {
 } float_bits;
 
 enum { HALF_EXPONENT = 0x7C00, HALF_MAGNITUDE = 0x7FFF };
-#define HALF_MAX 65504.0f
 
 static inline bool half_is_finite(uint16_t half)
 {

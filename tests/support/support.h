@@ -46,6 +46,8 @@ uint64_t test_random(uint64_t *state);
 int test_random_between(uint64_t *state, int low, int high); /* both included */
 float test_random_float(uint64_t *state);                    /* -1 to 1 */
 
+#define HALF_MAX 65504.0f /* the largest half-precision number */
+
 /* Signal over error in dB: infinite if they are equal, and NaN if either holds one. */
 double snr_db(const float *want, const float *got, size_t count);
 
