@@ -10,7 +10,7 @@ from measures import machine_limits, medians, peak_megabytes, start_benchmark
 from piper_speed import PARAGRAPH, TWENTY_WORDS, first_audio_ms, times_real_time
 from summary import Row, record
 
-F32_WORK, DECODER_WORK = 3.3, 51.8  # GFLOP in the products of a second of audio
+F32_WORK, DECODER_WORK, RESBLOCK_WORK = 3.3, 4.0, 47.8  # GFLOP for a second of audio
 
 
 def main() -> None:
@@ -34,7 +34,8 @@ def main() -> None:
     for name, rate in speed.items():
         label, types = (f"utter {name}", ours[name].types) if name in ours else (name, "f32")
         limit = peak["f32" if types == "f32" else "16-bit"]
-        share = rate * (F32_WORK / peak["f32"] + DECODER_WORK / limit)
+        blocks = peak["8-bit"] if "int8" in types else limit
+        share = rate * (F32_WORK / peak["f32"] + DECODER_WORK / limit + RESBLOCK_WORK / blocks)
         ratio = rate / speed["onnxruntime"]
         print(
             f"| {label} | {types} | {rate:.2f} | {ratio:.2f} | {share:.0%} | {first[name]:.0f} ms |"

@@ -38,7 +38,7 @@ BEST_LIMITS: dict[str, float] = {}
 
 
 def machine_limits(threads: int) -> dict[str, float]:
-    """GFLOP/s in "f32" and "16-bit", and GB/s from "memory": the best that this run has seen."""
+    """GFLOP/s in "f32", "16-bit" and "8-bit", and GB/s from "memory": the best of this run."""
     peak = subprocess.check_output([BUILD / "bench" / "peak", str(threads)])
     for kind, rate in json.loads(peak).items():
         BEST_LIMITS[kind] = max(rate, BEST_LIMITS.get(kind, 0))

@@ -96,7 +96,7 @@ static double memory_rate(int threads)
 /* ---- Arithmetic ------------------------------------------------------------------------------ */
 
 typedef struct {
-    double f32, q16, q16_in_registers;
+    double f32, q16, q16_in_registers, int8;
 } rates;
 
 #if defined(__x86_64__)
@@ -134,6 +134,7 @@ enum { DEPTH = 128, ROUNDS = 8000 };
 #define F32_512(sum, x, w) _mm512_fmadd_ps(x, w, sum)
 #define Q16_256(sum, x, w) ((sum) + (__v8si)_mm256_madd_epi16((__m256i)(x), (__m256i)(w)))
 #define Q16_512(sum, x, w) _mm512_dpwssd_epi32((__m512i)(sum), (__m512i)(x), (__m512i)(w))
+#define INT8_512(sum, x, w) _mm512_dpbusd_epi32((__m512i)(sum), (__m512i)(x), (__m512i)(w))
 
 TILE(f32_avx2, "avx2,fma", float, 32, 6, 1, F32_256)
 TILE(q16_avx2, "avx2", int, 32, 6, 1, Q16_256)
@@ -141,6 +142,7 @@ TILE(q16_avx2_registers, "avx2", int, 32, 6, 0, Q16_256)
 TILE(f32_avx512, "avx512f", float, 64, 8, 1, F32_512)
 TILE(q16_avx512, "avx512vnni", int, 64, 8, 1, Q16_512)
 TILE(q16_avx512_registers, "avx512vnni", int, 64, 8, 0, Q16_512)
+TILE(int8_avx512, "avx512vnni", int, 64, 8, 1, INT8_512)
 
 /* `products` is of one row and one vector. */
 static double rate_of(void *(*tile)(void *), int rows, int products, int threads)
@@ -152,12 +154,13 @@ static rates arithmetic_rates(int threads)
 {
     if (__builtin_cpu_supports("avx512vnni"))
         return (rates){ rate_of(f32_avx512, 8, 16, threads), rate_of(q16_avx512, 8, 32, threads),
-                        rate_of(q16_avx512_registers, 8, 32, threads) };
+                        rate_of(q16_avx512_registers, 8, 32, threads),
+                        rate_of(int8_avx512, 8, 64, threads) };
     if (__builtin_cpu_supports("avx512f"))
         return (rates){ .f32 = rate_of(f32_avx512, 8, 16, threads) };
     if (__builtin_cpu_supports("avx2"))
         return (rates){ rate_of(f32_avx2, 6, 8, threads), rate_of(q16_avx2, 6, 16, threads),
-                        rate_of(q16_avx2_registers, 6, 16, threads) };
+                        rate_of(q16_avx2_registers, 6, 16, threads), 0 };
     return (rates){ 0 };
 }
 #else
@@ -172,7 +175,8 @@ int main(int argc, char **argv)
         return 2;
     }
     const rates r = arithmetic_rates((int)threads);
-    printf("{\"f32\": %.1f, \"16-bit\": %.1f, \"16-bit in registers\": %.1f, \"memory\": %.1f}\n",
-           r.f32, r.q16, r.q16_in_registers, memory_rate((int)threads));
+    printf("{\"f32\": %.1f, \"16-bit\": %.1f, \"16-bit in registers\": %.1f, \"8-bit\": %.1f, "
+           "\"memory\": %.1f}\n",
+           r.f32, r.q16, r.q16_in_registers, r.int8, memory_rate((int)threads));
     return 0;
 }
