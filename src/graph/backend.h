@@ -32,6 +32,7 @@ typedef struct kv_cache kv_cache;
 
 typedef struct {
     int slots, heads, depth;
+    bool halves; /* The back end may round them to half precision. */
 } cache_shape;
 
 /* Sequences may share a run, and so a pass over the weights. Their rows lie one after the other,

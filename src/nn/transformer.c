@@ -159,7 +159,7 @@ static const tensor *mlp(const builder *b, const tensor *x, const tensor *residu
 utter_status transformer_load(transformer *t, net *n, const transformer_shape *s,
                               const transformer_names *names, type_set key_types)
 {
-    *t = (transformer){ *s, n->backend, NULL, NULL };
+    *t = (transformer){ *s, n->backend, NULL, NULL, false };
     builder b = { n, s, names, key_types, NULL, 0 };
 
     TRY(net_begin(n, &t->body));
@@ -172,6 +172,8 @@ utter_status transformer_load(transformer *t, net *n, const transformer_shape *s
     }
     graph_output(t->body, norm(&b, named("%s", names->final_norm), x, s->width));
     TRY(graph_status(t->body));
+    const type_set blocked = TYPE_BIT(TYPE_Q8) | TYPE_BIT(TYPE_Q8X8) | TYPE_BIT(TYPE_Q4);
+    t->half_cache = s->fits_halves && n->used & blocked;
     if (!s->context_width) return UTTER_OK;
 
     TRY(net_begin(n, &t->context));

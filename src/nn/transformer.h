@@ -26,6 +26,7 @@ typedef struct {
     float rotary_base;
 
     bool causal;       /* Only then is there a cache. */
+    bool fits_halves;  /* Its keys and values stay within half precision's range. */
     bool skips_unread; /* The last layer spares a sequence's `unread` rows all but k and v. */
     int window, window_period; /* as in attention_layer, for layers 0, period, 2 * period, ... */
 
@@ -49,6 +50,7 @@ typedef struct {
     transformer_shape shape;
     backend *backend;
     graph *body, *context;
+    bool half_cache; /* only beside weights of 8 bits or fewer, whose error is far larger */
 } transformer;
 
 /* Products take n->allowed, but those that make queries and keys take `key_types`: an error there

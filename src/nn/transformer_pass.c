@@ -19,8 +19,8 @@ void transformer_pass_free(transformer_pass *p)
 utter_status transformer_cache(const transformer *t, kv_cache **out)
 {
     const transformer_shape *s = &t->shape;
-    return t->backend->cache_new(t->backend, (cache_shape){ s->layers, s->key_heads, s->depth },
-                                 out);
+    const cache_shape shape = { s->layers, s->key_heads, s->depth, t->half_cache };
+    return t->backend->cache_new(t->backend, shape, out);
 }
 
 utter_status transformer_fork(const transformer *t, const sequence *from, sequence *to)
@@ -64,7 +64,8 @@ utter_status transformer_context(transformer_pass *p, const float *x, int rows, 
 {
     const transformer_shape *s = &p->model->shape;
     backend *b = p->model->backend;
-    TRY(b->cache_new(b, (cache_shape){ s->layers, s->context_heads, s->depth }, out));
+    const cache_shape shape = { s->layers, s->context_heads, s->depth, p->model->half_cache };
+    TRY(b->cache_new(b, shape, out));
 
     runner *r = NULL;
     utter_status status = b->cache_reserve(b, *out, rows);

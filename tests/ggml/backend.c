@@ -160,7 +160,7 @@ static request *open_request(const decoder *d)
     require(q);
     q->decoder = d;
     assert_ok(runner_new(d->rig.graph, b, NULL, &q->runner));
-    assert_ok(b->cache_new(b, (cache_shape){ 2, HEADS, DEPTH }, &q->sequence.cache));
+    assert_ok(b->cache_new(b, (cache_shape){ 2, HEADS, DEPTH, false }, &q->sequence.cache));
     return q;
 }
 

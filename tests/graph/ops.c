@@ -264,8 +264,9 @@ static void sequences_give_the_bits_that_they_give_alone(void **state)
 }
 
 /* Two sequences go on from one prefix with the same rows, and each must match the whole. */
-static void check_prefix(int shared, int own)
+static void check_prefix(int shared, int own, bool halves)
 {
+    enum { HALF_DB = 66 }; /* 11 bits */
     rig r = rig_open(shared, 2, TYPE_F32);
     backend *b = r.backend;
     const twin x = twin_input(&r, shared + own, 24);
@@ -273,7 +274,7 @@ static void check_prefix(int shared, int own)
     twin y = twin_attention(&r, x, x, x, layer);
     kv_cache *caches[3];
     for (int i = 0; i < 3; i++) {
-        assert_ok(b->cache_new(b, (cache_shape){ 2, 3, 8 }, &caches[i]));
+        assert_ok(b->cache_new(b, (cache_shape){ 2, 3, 8, halves }, &caches[i]));
         assert_ok(b->cache_reserve(b, caches[i], i ? own : shared));
     }
     r.inputs[0].rows = y.rows = shared;
@@ -286,7 +287,7 @@ static void check_prefix(int shared, int own)
             r.inputs[0] = (source){ y.rows = s.rows = i == 1 ? 1 : own, .data = x.values + at };
             r.sequences = (sequence_list){ &s, 1 };
             require(snr_db(y.values + at, rig_run(&r, y, false, 64), (size_t)s.rows * y.channels) >
-                    least_db(TYPE_F32));
+                    (halves ? MIN(HALF_DB, least_db(TYPE_F32)) : least_db(TYPE_F32)));
         }
     }
     for (int i = 0; i < 3; i++)
@@ -298,8 +299,8 @@ static void a_prefix_is_seen_as_earlier_rows(void **state)
 {
     (void)state;
     static const int lengths[] = { 1, 63, 64, 65, 130 };
-    for (size_t i = 0; i < COUNT_OF(lengths); i++)
-        check_prefix(lengths[i], 70);
+    for (size_t i = 0; i < 2 * COUNT_OF(lengths); i++)
+        check_prefix(lengths[i / 2], 70, i % 2);
 }
 
 static void first_failure_sticks(void **state)

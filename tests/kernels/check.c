@@ -93,6 +93,7 @@ static int check_level(const char *level, const kernels *tested, bool timed)
         if (timed) time_multiply(&c, type);
     }
     check_multiply(&c, TYPE_F32, true);
+    check_multiply_halves(&c);
     check_rows(&c);
     if (timed) time_rows(&c);
     printf("%s: %s\n", level, c.failures ? "FAILED" : "ok");

@@ -31,6 +31,7 @@ extern const char *const TYPE_NAMES[TYPE_COUNT];
 
 void check_convert(checker *c, number_type type);
 void check_multiply(checker *c, number_type type, bool narrow);
+void check_multiply_halves(checker *c);
 void time_multiply(checker *c, number_type type);
 void check_rows(checker *c);
 void time_rows(checker *c);

@@ -305,6 +305,34 @@ void check_multiply(checker *c, number_type type, bool narrow)
     }
 }
 
+/* Weights that halves hold exactly give the bits that they give in f32. */
+void check_multiply_halves(checker *c)
+{
+    for (int rows = 1; rows <= 30; rows++, free_arrays()) {
+        const int columns = random_between(c, 1, 4 * TILE_COLUMNS), blocks = 1 + rows % 4;
+        problem q = { .type = TYPE_F32 };
+        make_problem(c, &q, rows, columns, 1, blocks);
+        if (rows % 3) q.p.add[0] = (addend){ guarded_floats(c, rows * columns, 1), columns };
+
+        const size_t count = DIV_UP(columns, TILE_COLUMNS) * tile_words(TYPE_F32, 1, blocks);
+        uint16_t *halves = (uint16_t *)guarded_floats(c, count / 2, 0);
+        word *weights = (word *)q.p.weights;
+        for (size_t i = 0; i < count; i++) {
+            const uint16_t half = half_from_float(weights[i].f32 * (i % 7 ? 1 : 1e-5f));
+            memcpy(&halves[i], &half, sizeof half);
+            weights[i].f32 = float_from_half(half);
+        }
+        product narrow = q.p;
+        narrow.weights = (word *)halves;
+        narrow.next_weights = rows % 2 ? narrow.weights + count / 2 : NULL; /* It is never read. */
+        narrow.out = guarded_floats(c, rows * columns, 1);
+        c->tested->multiply[TYPE_F32](&q.p);
+        c->tested->multiply_halves(&narrow);
+        for (int i = 0; i < rows * columns; i++)
+            check_close(c, narrow.out[i], q.p.out[i], 0, "multiply halves, %d x %d", rows, columns);
+    }
+}
+
 typedef struct {
     const kernels *kernels;
     const problem *problem;

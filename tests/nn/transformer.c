@@ -22,7 +22,8 @@ typedef struct {
 
 #define COMMON_SHAPE                                                                               \
     .layers = 2, .width = WIDTH, .hidden = 80, .heads = 4, .key_heads = 2, .depth = 32,            \
-    .rms = true, .activation = { ACT_SILU, 0, true }, .rotary = 32, .causal = true
+    .rms = true, .activation = { ACT_SILU, 0, true }, .rotary = 32, .causal = true,                \
+    .fits_halves = true
 
 static const recipe QWEN3 = {
     "qwen3",
@@ -205,6 +206,29 @@ static void steps_and_threads_change_no_bit(void **state)
     }
 }
 
+/* How near a run comes to another of the same recipe in f32, in dB. */
+static double nearness(recipe how, number_type type, bool fits_halves)
+{
+    static rows out[2];
+    how.shape.fits_halves = fits_halves;
+    for (int i = 0; i < 2; i++) {
+        rig r;
+        how.type = i ? type : TYPE_F32;
+        open_rig(&r, &how);
+        require(r.model.half_cache == (fits_halves && is_blocked(how.type)));
+        run_alone(&r, 0, ROWS, 37, CONTEXT_ROWS, NULL, out[i]);
+        close_rig(&r);
+    }
+    return snr_db(out[0][0], out[1][0], (size_t)ROWS * WIDTH);
+}
+
+static void a_cache_of_halves_adds_nothing_to_the_error_of_q8(void **state)
+{
+    (void)state;
+    require(nearness(QWEN3, TYPE_Q8, true) > nearness(QWEN3, TYPE_Q8, false) - 0.1);
+    require(nearness(DIA, TYPE_Q8, true) > nearness(DIA, TYPE_Q8, false) - 0.1);
+}
+
 enum { BATCH = 4, STEPS = 3 };
 
 /* Each sequence has its own prompt length and context, and then they take single steps together. */
@@ -284,6 +308,7 @@ int main(void)
         cmocka_unit_test(matches_transformers),
         cmocka_unit_test(a_wrong_detail_fails),
         cmocka_unit_test(steps_and_threads_change_no_bit),
+        cmocka_unit_test(a_cache_of_halves_adds_nothing_to_the_error_of_q8),
         cmocka_unit_test(a_fork_goes_on_as_its_parent_would),
         cmocka_unit_test(company_changes_no_bit),
     };

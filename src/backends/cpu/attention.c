@@ -18,6 +18,7 @@ typedef struct {
     const attention_layer *layer;
     const kv_cache *cache; /* NULL if the pages are in the shared scratch */
     const kv_cache *prefix;
+    bool halves;            /* in the pages of both */
     int prefix_rows, start; /* the first position that is not the prefix's */
     const view *keys, *values;
     int heads, group; /* heads of keys, and heads of queries for each */
@@ -39,7 +40,7 @@ typedef struct {
 /* In the scratch, the page of the relative tables follows those of the last head. */
 static word *page_of(const attention *a, int head, int page)
 {
-    const size_t words = page_words(a->layer->depth);
+    const size_t words = page_words(a->layer->depth, a->halves);
     if (!a->cache) return (word *)a->scratch.shared + ((size_t)head * a->pages + page) * words;
     const int own = page - a->start / PAGE_ROWS;
     word *const *sheets = (word *const *)(own < 0 ? a->prefix : a->cache)->sheets.data;
@@ -51,9 +52,10 @@ static void write_head(void *context, int head, int thread)
     (void)thread;
     const attention *a = context;
     const int depth = a->layer->depth;
-    if (!a->cache) memset(page_of(a, head, 0), 0, a->pages * page_words(depth) * sizeof(word));
+    if (!a->cache)
+        memset(page_of(a, head, 0), 0, a->pages * page_words(depth, false) * sizeof(word));
     for (int r = 0, at = a->past; r < a->rows; r++, at++)
-        page_write(page_of(a, head, at / PAGE_ROWS), depth, at % PAGE_ROWS,
+        page_write(page_of(a, head, at / PAGE_ROWS), depth, a->halves, at % PAGE_ROWS,
                    view_row(a->keys, a->first + r) + head * depth,
                    view_row(a->values, a->first + r) + head * depth);
 }
@@ -61,9 +63,9 @@ static void write_head(void *context, int head, int thread)
 static void write_relative_page(const attention *a)
 {
     const attention_layer *l = a->layer;
-    word *page = memset(page_of(a, a->heads, 0), 0, page_words(l->depth) * sizeof(word));
+    word *page = memset(page_of(a, a->heads, 0), 0, page_words(l->depth, false) * sizeof(word));
     for (int i = 0; i <= 2 * l->relative_window; i++)
-        page_write(page, l->depth, i, l->relative_keys + i * l->depth,
+        page_write(page, l->depth, false, i, l->relative_keys + i * l->depth,
                    l->relative_values + i * l->depth);
 }
 
@@ -123,23 +125,30 @@ static workspace workspace_of(const attention *a, int thread, int rows)
                         rows };
 }
 
+/* The keys or the values of a page, and those that will be read after them. */
+typedef struct {
+    const word *now, *next;
+} page_weights;
+
 /* out = x . weights + add. Columns come in whole tiles. */
-static void multiply(const attention *a, const workspace *w, int inputs, const word *weights,
+static void multiply(const attention *a, const workspace *w, int inputs, page_weights weights,
                      view out, int columns, addend add)
 {
     static const float NO_BIAS[ATTENTION_MAX_DEPTH];
-    a->kernels->multiply[TYPE_F32](&(product){ .x = w->x,
-                                               .tap_rows = &(int){ 0 },
-                                               .taps = 1,
-                                               .blocks = DIV_UP(inputs, BLOCK_WORDS),
-                                               .weights = weights,
-                                               .bias = NO_BIAS,
-                                               .add = { add },
-                                               .scale = 1,
-                                               .out = out.data,
-                                               .out_stride = out.stride,
-                                               .rows = w->rows,
-                                               .columns = ROUND_UP(columns, TILE_COLUMNS) });
+    const product p = { .x = w->x,
+                        .tap_rows = &(int){ 0 },
+                        .taps = 1,
+                        .blocks = DIV_UP(inputs, BLOCK_WORDS),
+                        .weights = weights.now,
+                        .next_weights = weights.next,
+                        .bias = NO_BIAS,
+                        .add = { add },
+                        .scale = 1,
+                        .out = out.data,
+                        .out_stride = out.stride,
+                        .rows = w->rows,
+                        .columns = ROUND_UP(columns, TILE_COLUMNS) };
+    (a->halves ? a->kernels->multiply_halves : a->kernels->multiply[TYPE_F32])(&p);
 }
 
 /* The page of a key; past the span, that of the relative tables. */
@@ -168,18 +177,27 @@ static void attend_pages(const attention *a, const workspace *w, int head, int q
     const int pages_end = span.end + (a->layer->relative_keys ? PAGE_ROWS : 0);
     const size_t stride = w->scores.stride;
     const addend biases = spread_biases(a, w, head, query, span.end);
+    const size_t values = key_words(depth, a->halves);
 
-    for (int key = span.first; key < pages_end; key += PAGE_ROWS)
+    page_weights page = { .next = page_at(a, head, span, span.first) };
+    for (int key = span.first, after; key < pages_end; key = after) {
+        after = key + PAGE_ROWS;
+        page = (page_weights){ page.next, after < pages_end
+                                              ? page_at(a, head, span, after)
+                                              : page_at(a, head, span, span.first) + values };
         multiply(
-            a, w, depth, page_at(a, head, span, key),
-            (view){ w->scores.data + key, .stride = stride },
+            a, w, depth, page, (view){ w->scores.data + key, .stride = stride },
             key < end ? MIN(PAGE_ROWS, end - key) : PAGE_ROWS,
             (addend){ biases.data && key < span.end ? biases.data + key : NULL, biases.stride });
+    }
     for (int r = 0; r < w->rows; r++)
         weigh(a, query + r % rows, span, view_row(&w->scores, r));
-    for (int key = span.first; key < pages_end; key += PAGE_ROWS) {
+    for (int key = span.first, after; key < pages_end; key = after) {
+        after = key + PAGE_ROWS;
+        page = (page_weights){ page.next,
+                               after < pages_end ? page_at(a, head, span, after) + values : NULL };
         a->kernels->convert[TYPE_F32](w->x, w->scores.data + key, stride, w->rows, PAGE_ROWS, 1);
-        multiply(a, w, PAGE_ROWS, page_at(a, head, span, key) + key_words(depth), w->sums, depth,
+        multiply(a, w, PAGE_ROWS, page, w->sums, depth,
                  (addend){ key > span.first ? w->sums.data : NULL, (ptrdiff_t)w->sums.stride });
     }
 }
@@ -231,6 +249,7 @@ static attention describe(cpu_backend *cpu, const job *j, const sequence *s, int
         a.length = a.past + a.rows;
         a.heads = j->op->in[input]->channels / layer->depth;
     }
+    a.halves = a.cache && a.cache->shape.halves;
     a.pages = DIV_UP(a.length, PAGE_ROWS);
     return a;
 }
@@ -246,7 +265,8 @@ static utter_status run_sequence(cpu_backend *cpu, attention *a)
     a->score_stride = (size_t)(a->pages + 1) * PAGE_ROWS + BLOCK_WORDS;
 
     const int rows = a->task_rows * a->group;
-    const size_t shared = a->cache ? 0 : ((size_t)a->heads * a->pages + 1) * page_words(depth);
+    const size_t shared =
+        a->cache ? 0 : ((size_t)a->heads * a->pages + 1) * page_words(depth, false);
     const size_t private = rows * (a->score_stride + ROUND_UP(depth, TILE_COLUMNS)) +
                            operand_words(depth, rows) + a->score_stride + rows;
     TRY(cpu_scratch(cpu, shared * sizeof(word), private * sizeof(word), &a->scratch));

@@ -3,16 +3,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-void page_write(word *page, int depth, int position, const float *key, const float *value)
+#include "base/half.h"
+
+static inline void put(word *page, bool halves, size_t at, float x)
+{
+    if (halves)
+        ((uint16_t *)page)[at] = half_from_float(x);
+    else
+        page[at].f32 = x;
+}
+
+void page_write(word *page, int depth, bool halves, int position, const float *key,
+                const float *value)
 {
     const size_t key_panel = panel_words(1, DIV_UP(depth, BLOCK_WORDS));
-    word *to = page + position / PANEL * key_panel + position % PANEL;
+    size_t at = position / PANEL * key_panel + position % PANEL;
     for (int c = 0; c < depth; c++)
-        to[c * PANEL].f32 = key[c];
+        put(page, halves, at + c * PANEL, key[c]);
 
-    to = page + key_words(depth) + position * PANEL;
-    for (int c = 0; c < depth; c += PANEL, to += PAGE_ROWS * PANEL)
-        memcpy(to, value + c, MIN(PANEL, depth - c) * sizeof *value);
+    page += key_words(depth, halves);
+    at = position * PANEL;
+    for (int first = 0; first < depth; first += PANEL, at += PAGE_ROWS * PANEL)
+        for (int c = 0; c < MIN(PANEL, depth - first); c++)
+            put(page, halves, at + c, value[first + c]);
 }
 
 utter_status cache_new(backend *b, cache_shape shape, kv_cache **out)
@@ -25,7 +38,7 @@ utter_status cache_new(backend *b, cache_shape shape, kv_cache **out)
 
 static size_t sheet_bytes(const cache_shape *s)
 {
-    return (size_t)s->slots * s->heads * page_words(s->depth) * sizeof(word);
+    return (size_t)s->slots * s->heads * page_words(s->depth, s->halves) * sizeof(word);
 }
 
 utter_status cache_reserve(backend *b, kv_cache *cache, int positions)

@@ -1,4 +1,4 @@
-/* Keys and values, kept as the f32 weights of attention's two products.
+/* Keys and values, kept as the weights of attention's two products, in f32 or in halves.
  *
  * A page holds 64 positions of one head: its keys as 64 outputs of `depth` inputs, then its values
  * as `depth` outputs of 64 inputs. A sheet holds those positions for every slot and head, so a
@@ -16,18 +16,19 @@ struct kv_cache {
     arena memory;
 };
 
-static inline size_t key_words(int depth)
+static inline size_t key_words(int depth, bool halves)
 {
-    return (size_t)PAGE_ROWS * ROUND_UP(depth, BLOCK_WORDS);
+    return (size_t)PAGE_ROWS * ROUND_UP(depth, BLOCK_WORDS) >> halves;
 }
 
-static inline size_t page_words(int depth)
+static inline size_t page_words(int depth, bool halves)
 {
-    return key_words(depth) + (size_t)PAGE_ROWS * ROUND_UP(depth, TILE_COLUMNS);
+    return key_words(depth, halves) + ((size_t)PAGE_ROWS * ROUND_UP(depth, TILE_COLUMNS) >> halves);
 }
 
 /* Writes a position's key and value, of `depth` floats each. */
-void page_write(word *page, int depth, int position, const float *key, const float *value);
+void page_write(word *page, int depth, bool halves, int position, const float *key,
+                const float *value);
 
 /* As in backend.h. */
 utter_status cache_new(backend *b, cache_shape shape, kv_cache **out);

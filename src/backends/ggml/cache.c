@@ -154,13 +154,18 @@ static void free_pool(device *d, cell_pool *p)
 
 /* ---- Caches ---------------------------------------------------------------------------------- */
 
+static bool is_alike(cache_shape a, cache_shape b)
+{
+    return a.slots == b.slots && a.heads == b.heads && a.depth == b.depth;
+}
+
 utter_status gpu_cache_new(device *d, cache_shape shape, kv_cache **out)
 {
     *out = NULL;
     paged_cache *cache = calloc(1, sizeof *cache);
     if (!cache) return fail_memory();
     cell_pool **link = &d->cell_pools;
-    while (*link && memcmp(&(*link)->shape, &shape, sizeof shape) != 0)
+    while (*link && !is_alike((*link)->shape, shape))
         link = &(*link)->next;
     if (!*link && !(*link = calloc(1, sizeof **link))) {
         free(cache);

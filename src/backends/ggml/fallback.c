@@ -12,7 +12,7 @@ static utter_status borrow_cache(device *d, const kv_cache *cache, int slot, int
 {
     backend *cpu = d->cpu;
     const cache_shape shape = paged(cache)->pool->shape;
-    TRY(cpu->cache_new(cpu, (cache_shape){ 1, shape.heads, shape.depth }, out));
+    TRY(cpu->cache_new(cpu, (cache_shape){ 1, shape.heads, shape.depth, false }, out));
     TRY(cpu->cache_reserve(cpu, *out, filled + more));
     if (filled == 0) return UTTER_OK;
 

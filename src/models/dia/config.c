@@ -106,7 +106,7 @@ static utter_status finish(dia_config *c, const char *path)
     transformer_shape *e = &c->encoder, *d = &c->decoder;
     e->rotary = e->depth;
     d->rotary = d->depth;
-    d->causal = true;
+    d->causal = d->fits_halves = true;
     d->context_width = e->width;
     d->rotate_context = c->april;
     for (int i = 0; i < c->channels; i++) {

@@ -64,6 +64,7 @@ static transformer_shape shape_of(const gpt *g, const net *n, const gpt_names *n
                             .attention_bias = true,
                             .mlp_bias = true,
                             .causal = true,
+                            .fits_halves = true,
                             .skips_unread = true };
     const transformer_names *body = &names->body;
     while (net_has(n, named("%s.%d.%s.weight", body->layers, s.layers, body->attention_norm)))

@@ -186,6 +186,7 @@ static utter_status find_shape(valle_checkpoint *c, net *n, bool is_export)
                                     .rotary = depth,
                                     .rotary_base = 10000,
                                     .causal = true,
+                                    .fits_halves = true,
                                     .skips_unread = true };
     return buffer_reserve(&c->separator, down.outputs * sizeof(float));
 }

@@ -199,6 +199,21 @@ static void multiply_int8(const product *p)
     multiply(TYPE_INT8, p, tap_int8);
 }
 
+static void multiply_halves(const product *p)
+{
+    const uint16_t *w = (const uint16_t *)p->weights;
+    for (int column = 0; column < p->columns; column += PANEL, w += panel_words(1, p->blocks)) {
+        for (int r = 0; r < p->rows; r++) {
+            float sums[PANEL] = { 0 };
+            for (int i = 0; i < p->blocks * BLOCK_WORDS; i++)
+                for (int c = 0; c < PANEL; c++)
+                    sums[c] += word_of(p->x, r, i)->f32 * float_from_half(w[i * PANEL + c]);
+            for (int c = column; c < MIN(column + PANEL, p->columns); c++)
+                product_store(p, r, c, sums[c - column]);
+        }
+    }
+}
+
 static inline void add_q8_block(int32_t dots[restrict TILE_COLUMNS], const word *x, const word *w)
 {
     const int8_t *codes = (const int8_t *)w;
@@ -393,6 +408,7 @@ void kernels_init_generic(kernels *k)
         .multiply = { multiply_f32, multiply_q16, multiply_bf16, multiply_q8, multiply_q4,
                       multiply_q8x8, multiply_int8 },
         .multiply_narrow = multiply_narrow,
+        .multiply_halves = multiply_halves,
         .activate = activate,
         .snake = snake,
         .lstm_cell = lstm_cell,

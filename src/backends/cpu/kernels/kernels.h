@@ -120,6 +120,7 @@ typedef struct {
     float *out;
     size_t out_stride;
     int rows, columns;
+    const word *next_weights; /* a hint: those of the next product of this shape, or NULL */
 } product;
 
 static inline size_t panel_words(int taps, int blocks)
@@ -156,6 +157,8 @@ typedef struct {
     multiply_fn *multiply[TYPE_COUNT];
     /* For one or two outputs, in f32, with weights [output][tap][block][word]. */
     multiply_fn *multiply_narrow;
+    /* As in f32 with one tap at row 0, but each weight is a half-precision number. */
+    multiply_fn *multiply_halves;
 
     /* n results. A gate reads 2n inputs. */
     void (*activate)(float *out, const float *x, size_t n, activation f);

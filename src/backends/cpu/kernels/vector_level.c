@@ -1,6 +1,7 @@
 /* Compiled once for each vector level, with its flags and with KERNELS_INIT naming the function. */
 #include "backends/cpu/kernels/vector_coded.h"
 #include "backends/cpu/kernels/vector_convert.h"
+#include "backends/cpu/kernels/vector_halves.h"
 #include "backends/cpu/kernels/vector_multiply.h"
 #include "backends/cpu/kernels/vector_rows.h"
 
@@ -13,6 +14,7 @@ void KERNELS_INIT(kernels *k)
                       HAS_BYTE_DOTS ? multiply_q8x8 : k->multiply[TYPE_Q8X8],
                       HAS_BYTE_DOTS ? multiply_int8 : k->multiply[TYPE_INT8] },
         .multiply_narrow = multiply_narrow,
+        .multiply_halves = multiply_halves,
         .activate = activate,
         .snake = snake,
         .lstm_cell = lstm_cell,
