@@ -157,6 +157,22 @@ static const word *page_at(const attention *a, int head, range span, int key)
     return key < span.end ? page_of(a, head, key / PAGE_ROWS) : page_of(a, a->heads, 0);
 }
 
+static page_weights values_at(const attention *a, int head, range span, int key)
+{
+    const size_t keys = key_words(a->layer->depth, a->halves);
+    const int next = key + PAGE_ROWS;
+    return (page_weights){ page_at(a, head, span, key) + keys,
+                           next < span.end ? page_at(a, head, span, next) + keys : NULL };
+}
+
+static page_weights keys_at(const attention *a, int head, range span, int key)
+{
+    const int next = key + PAGE_ROWS;
+    return (page_weights){ page_at(a, head, span, key),
+                           next < span.end ? page_at(a, head, span, next)
+                                           : values_at(a, head, span, span.first).now };
+}
+
 /* Each query's biases are those of the one before, moved by a key: an addend that steps back. */
 static addend spread_biases(const attention *a, const workspace *w, int head, int query, int keys)
 {
@@ -177,27 +193,18 @@ static void attend_pages(const attention *a, const workspace *w, int head, int q
     const int pages_end = span.end + (a->layer->relative_keys ? PAGE_ROWS : 0);
     const size_t stride = w->scores.stride;
     const addend biases = spread_biases(a, w, head, query, span.end);
-    const size_t values = key_words(depth, a->halves);
 
-    page_weights page = { .next = page_at(a, head, span, span.first) };
-    for (int key = span.first, after; key < pages_end; key = after) {
-        after = key + PAGE_ROWS;
-        page = (page_weights){ page.next, after < pages_end
-                                              ? page_at(a, head, span, after)
-                                              : page_at(a, head, span, span.first) + values };
+    for (int key = span.first; key < pages_end; key += PAGE_ROWS)
         multiply(
-            a, w, depth, page, (view){ w->scores.data + key, .stride = stride },
+            a, w, depth, keys_at(a, head, span, key),
+            (view){ w->scores.data + key, .stride = stride },
             key < end ? MIN(PAGE_ROWS, end - key) : PAGE_ROWS,
             (addend){ biases.data && key < span.end ? biases.data + key : NULL, biases.stride });
-    }
     for (int r = 0; r < w->rows; r++)
         weigh(a, query + r % rows, span, view_row(&w->scores, r));
-    for (int key = span.first, after; key < pages_end; key = after) {
-        after = key + PAGE_ROWS;
-        page = (page_weights){ page.next,
-                               after < pages_end ? page_at(a, head, span, after) + values : NULL };
+    for (int key = span.first; key < pages_end; key += PAGE_ROWS) {
         a->kernels->convert[TYPE_F32](w->x, w->scores.data + key, stride, w->rows, PAGE_ROWS, 1);
-        multiply(a, w, PAGE_ROWS, page, w->sums, depth,
+        multiply(a, w, PAGE_ROWS, values_at(a, head, span, key), w->sums, depth,
                  (addend){ key > span.first ? w->sums.data : NULL, (ptrdiff_t)w->sums.stride });
     }
 }
