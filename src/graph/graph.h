@@ -39,10 +39,11 @@ typedef enum {
 } number_type;
 typedef unsigned type_set;
 #define TYPE_BIT(type) (1u << (type))
+#define BLOCKED_TYPES (TYPE_BIT(TYPE_Q8) | TYPE_BIT(TYPE_Q4) | TYPE_BIT(TYPE_Q8X8))
 
 static inline bool is_blocked(number_type type)
 {
-    return type == TYPE_Q8 || type == TYPE_Q4 || type == TYPE_Q8X8;
+    return TYPE_BIT(type) & BLOCKED_TYPES;
 }
 
 /* Of one weight. */

@@ -172,8 +172,7 @@ utter_status transformer_load(transformer *t, net *n, const transformer_shape *s
     }
     graph_output(t->body, norm(&b, named("%s", names->final_norm), x, s->width));
     TRY(graph_status(t->body));
-    const type_set blocked = TYPE_BIT(TYPE_Q8) | TYPE_BIT(TYPE_Q8X8) | TYPE_BIT(TYPE_Q4);
-    t->half_cache = s->fits_halves && n->used & blocked;
+    t->half_cache = s->fits_halves && n->used & BLOCKED_TYPES;
     if (!s->context_width) return UTTER_OK;
 
     TRY(net_begin(n, &t->context));
