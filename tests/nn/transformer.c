@@ -206,27 +206,29 @@ static void steps_and_threads_change_no_bit(void **state)
     }
 }
 
-/* How near a run comes to another of the same recipe in f32, in dB. */
-static double nearness(recipe how, number_type type, bool fits_halves)
+static void run_as(recipe how, number_type type, bool fits_halves, rows out)
 {
-    static rows out[2];
+    rig r;
+    how.type = type;
     how.shape.fits_halves = fits_halves;
-    for (int i = 0; i < 2; i++) {
-        rig r;
-        how.type = i ? type : TYPE_F32;
-        open_rig(&r, &how);
-        require(r.model.half_cache == (fits_halves && is_blocked(how.type)));
-        run_alone(&r, 0, ROWS, 37, CONTEXT_ROWS, NULL, out[i]);
-        close_rig(&r);
-    }
-    return snr_db(out[0][0], out[1][0], (size_t)ROWS * WIDTH);
+    open_rig(&r, &how);
+    require(r.model.half_cache == (fits_halves && is_blocked(type)));
+    run_alone(&r, 0, ROWS, 37, CONTEXT_ROWS, NULL, out);
+    close_rig(&r);
 }
 
 static void a_cache_of_halves_adds_nothing_to_the_error_of_q8(void **state)
 {
     (void)state;
-    require(nearness(QWEN3, TYPE_Q8, true) > nearness(QWEN3, TYPE_Q8, false) - 0.1);
-    require(nearness(DIA, TYPE_Q8, true) > nearness(DIA, TYPE_Q8, false) - 0.1);
+    const recipe recipes[] = { QWEN3, DIA };
+    const size_t count = (size_t)ROWS * WIDTH;
+    static rows exact, plain, halved;
+    for (size_t i = 0; i < COUNT_OF(recipes); i++) {
+        run_as(recipes[i], TYPE_F32, true, exact);
+        run_as(recipes[i], TYPE_Q8, false, plain);
+        run_as(recipes[i], TYPE_Q8, true, halved);
+        require(snr_db(exact[0], halved[0], count) > snr_db(exact[0], plain[0], count) - 0.1);
+    }
 }
 
 enum { BATCH = 4, STEPS = 3 };
