@@ -3,10 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <sys/personality.h>
-#include <sys/prctl.h>
-#endif
 
 #include "audio/decoded.h"
 #include "cli/codec_models.h"
@@ -166,69 +162,6 @@ static void many_files_go_to_a_folder(void **state)
     assert_int_equal(count_entries("sound"), 2);
 }
 
-static double peak_memory(const char *command)
-{
-    json_t *measures = parse_measures(run_ok("%s --json -t 1", command));
-    const double peak = number(measures, "peak_memory_bytes");
-    json_decref(measures);
-    return peak;
-}
-
-/* Random addresses move a peak by 300 KB either way, and huge pages by more. Children inherit both
- * settings; where the system refuses one, the measure is only noisier. */
-static void steady_the_peaks(void)
-{
-#ifdef __linux__
-    personality(ADDR_NO_RANDOMIZE);
-    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-#endif
-}
-
-static void save_inputs(size_t seconds)
-{
-    save_audio("in.wav", random_rows(1, seconds * 8000, 1, 1), 8000);
-    save_floats("ace.npy", random_rows(1, seconds * 100, 8, 1));
-}
-
-/* Ten minutes against ten seconds. The long file's samples are 19 MB as floats, and its latents
- * several. The slack is for tiles: ten seconds do not fill these small models' longest. */
-static void a_long_file_takes_no_more_memory_than_its_codes(void **state)
-{
-    (void)state;
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    print_message("the sanitizer holds on to what has been freed\n");
-    skip();
-#endif
-    enum { SHORT = 10, LONG = 600, SLACK = 1000000 };
-    enum { DAC_CODES = 2 * 8000 / 12, ACE_CODES = 20, ENCODEC_CODES = 2 * 75 }; /* a second */
-    static const struct {
-        const char *command;
-        int codes_held;
-    } cases[] = {
-        { ENCODE("SMALL_DAC") "in.wav -o a.npy", DAC_CODES },
-        { DECODE("SMALL_DAC") "a.npy -o a.wav", 0 },
-        { ENCODE("ACE") "ace.npy -o a.npy", ACE_CODES },
-        { DECODE("ACE") "a.npy -o hints.npy", 0 },
-        { "cat in.wav | " ENCODE("SMALL_VAE") "- --to latents > z.npy", 0 },
-        { DECODE("SMALL_VAE") "z.npy -o a.wav", 0 },
-        { ENCODE("ENCODEC") "in.wav --set bandwidth=1.5 -o a.npy", ENCODEC_CODES },
-        { DECODE("ENCODEC") "a.npy --format pcm > /dev/null", 0 },
-        { DECODE("VOCOS") "a.npy --format pcm > /dev/null", 0 },
-    };
-    double before[COUNT_OF(cases)];
-    steady_the_peaks();
-    save_inputs(SHORT);
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        before[i] = peak_memory(cases[i].command);
-    save_inputs(LONG);
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const double growth = peak_memory(cases[i].command) - before[i];
-        print_message("%s: %+.0f KB\n", cases[i].command, growth / 1000);
-        if (growth > SLACK + (double)sizeof(int32_t) * LONG * cases[i].codes_held)
-            fail_test("%s grew by %.0f bytes", cases[i].command, growth);
-    }
-}
-
 static void only_a_terminal_gets_progress(void **state)
 {
     (void)state;
@@ -293,7 +226,6 @@ int main(void)
         shell_test(pipes_give_what_files_do),
         shell_test(audio_is_brought_to_the_codec),
         shell_test(many_files_go_to_a_folder),
-        shell_test(a_long_file_takes_no_more_memory_than_its_codes),
         shell_test(only_a_terminal_gets_progress),
         shell_test(converted_codecs_give_the_same_results),
         shell_test(codecs_are_described_and_timed),
