@@ -55,7 +55,7 @@ static void the_version_names_the_layout(void **state)
     }
     b->close(b);
 
-    if (PACKING_VERSION != 3 || hash != 0xDBADB3D2F9E89EDA)
+    if (PACKING_VERSION != 4 || hash != 0x3A0C7E4A0E375EDA)
         fail_test("version %d packs to 0x%" PRIX64 "; raise it if that is new, and put both here",
                   PACKING_VERSION, hash);
 }

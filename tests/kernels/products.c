@@ -89,7 +89,7 @@ static void check_byte_block(checker *c, number_type type, const word *block, co
         total += code_at(block, i);
         check_close(c, code_at(block, i), want[i] / step, 0.501, "convert %s", TYPE_NAMES[type]);
     }
-    check_close(c, (int32_t)block[BYTES_OFFSET].bits, (type == TYPE_Q4 ? -8 : -128) * total, 0,
+    check_close(c, block[BYTES_OFFSET].f32 - ROUNDER, (type == TYPE_Q4 ? -8 : -128) * total, 0,
                 "a block's offset");
 }
 

@@ -10,6 +10,14 @@ static void pack_pairs(uint8_t *to, const uint8_t *codes)
         memcpy(to, (uint8_t[]){ codes[i], codes[i + BLOCK_WORDS] }, 2);
 }
 
+static void pack_words(number_type type, word *to, const uint8_t *codes)
+{
+    for (int i = 0; i < code_bits(type); i++, to += TILE_COLUMNS) {
+        memcpy(to, codes + i * sizeof *to, sizeof *to);
+        if (type == TYPE_Q8X8) to->bits ^= 0x80808080;
+    }
+}
+
 bool pack_coded_output(number_type type, word *tile, int column, const void *blocks, int count)
 {
     const uint8_t *from = blocks;
@@ -24,9 +32,7 @@ bool pack_coded_output(number_type type, word *tile, int column, const void *blo
         if (type == TYPE_Q8)
             pack_pairs((uint8_t *)(tile + STEP_WORDS) + 2 * column, codes);
         else
-            for (int j = 0; j < code_bits(type); j++)
-                memcpy(tile + STEP_WORDS + j * TILE_COLUMNS + column, codes + j * sizeof(word),
-                       sizeof(word));
+            pack_words(type, tile + STEP_WORDS + column, codes);
         from += type == TYPE_Q4 ? sizeof(q4_block) : sizeof(q8_block);
     }
     return finite;

@@ -230,15 +230,13 @@ static inline void add_q4_block(int32_t dots[restrict TILE_COLUMNS], const word 
         for (int c = 0; c < TILE_COLUMNS; c++)
             dots[c] += x[i / 4].bytes[i % 4] * (int16_t)(line[c].bits >> shift & 15);
     }
-    for (int c = 0; c < TILE_COLUMNS; c++)
-        dots[c] += (int32_t)x[BYTES_OFFSET].bits;
 }
 
 static inline void add_q8x8_block(int32_t dots[restrict TILE_COLUMNS], const word *x, const word *w)
 {
     for (int i = 0; i < BLOCK_VALUES; i++)
         for (int c = 0; c < TILE_COLUMNS; c++)
-            dots[c] += x[i / 4].bytes[i % 4] * w[i / 4 * TILE_COLUMNS + c].bytes[i % 4];
+            dots[c] += x[i / 4].bytes[i % 4] * w[i / 4 * TILE_COLUMNS + c].unsigned_bytes[i % 4];
 }
 
 static inline void add_coded_block(number_type type, float sums[restrict TILE_COLUMNS],
@@ -249,8 +247,10 @@ static inline void add_coded_block(number_type type, float sums[restrict TILE_CO
     if (type == TYPE_Q4) add_q4_block(dots, x, w + STEP_WORDS);
     if (type == TYPE_Q8X8) add_q8x8_block(dots, x, w + STEP_WORDS);
     const float step = type == TYPE_Q8 ? 1 : x[BYTES_STEP].f32;
+    const float offset = type == TYPE_Q8 ? 0 : x[BYTES_OFFSET].f32 - ROUNDER;
     for (int c = 0; c < TILE_COLUMNS; c++)
-        sums[c] += (float)dots[c] * (float_from_half((uint16_t)w[c / 2].q16[c % 2]) * step);
+        sums[c] +=
+            ((float)dots[c] + offset) * float_from_half((uint16_t)w[c / 2].q16[c % 2]) * step;
 }
 
 static inline void multiply_coded(number_type type, const product *p)

@@ -23,8 +23,7 @@
  * In q4, an output's four words are the 16 bytes of its q4_block. Its error is far above that of
  * 8-bit activations, which multiply twice as fast, so a block of those is 32 signed bytes in order,
  * then their step, and the offset that takes the 8 out of the weights' codes. q8x8 has such
- * activations, and a q8_block's bytes as eight words. Its offset takes out a 128 that the kernel
- * adds. */
+ * activations, and a q8_block's codes plus 128 as eight words. Its offset takes out that 128. */
 #ifndef UTTER_CPU_KERNELS_H
 #define UTTER_CPU_KERNELS_H
 
@@ -35,7 +34,7 @@
 #include "graph/graph.h"
 
 enum {
-    PACKING_VERSION = 3, /* Packed weights are kept on disk: raise it with any change to them. */
+    PACKING_VERSION = 4, /* Packed weights are kept on disk: raise it with any change to them. */
     BLOCK_WORDS = 16,
     PANEL = 16,
     TILE_COLUMNS = 2 * PANEL,
@@ -52,6 +51,9 @@ enum {
 /* ACT_GELU_TANH takes the tanh of GELU_LINEAR x + GELU_CUBIC x^3. */
 #define GELU_LINEAR 0.7978845608f
 #define GELU_CUBIC (0.044715f * GELU_LINEAR)
+
+/* Adding this to a float of size below 2^22 rounds it to an integer, held in the low bits. */
+#define ROUNDER 0x1.8p23f
 
 typedef union {
     float f32;
@@ -74,12 +76,13 @@ static inline int code_bits(number_type type)
     return type == TYPE_Q4 ? 4 : 8;
 }
 
-/* `total` is the sum of the codes, or NaN if a value was not finite. */
+/* `total` is the sum of the codes, or NaN if a value was not finite. The offset is a float that
+ * includes ROUNDER: integers added to its bits need no conversion afterwards. */
 static inline void finish_byte_block(number_type type, word *block, float step, float total)
 {
     const int zero = 1 << (code_bits(type) - 1);
     block[BYTES_STEP].f32 = isnan(total) ? total : step;
-    block[BYTES_OFFSET].bits = isnan(total) ? 0 : (uint32_t)(-zero * (int32_t)total);
+    block[BYTES_OFFSET].f32 = isnan(total) ? ROUNDER : ROUNDER - (float)zero * total;
 }
 
 enum { STEP_WORDS = TILE_COLUMNS / 2 };

@@ -224,7 +224,4 @@ INLINE vf leaky(vf x, float slope)
     return vmax(x * slope, x);
 }
 
-/* Adding this to a float of size below 2^22 rounds it to an integer, held in the low bits. */
-#define ROUNDER 0x1.8p23f
-
 #endif

@@ -7,6 +7,15 @@
 
 typedef float row_of_sums[TILE_COLUMNS];
 
+/* AVX-512 can hold this many rows of sums in registers, beside as many of a block's integers. That
+ * pays only with VNNI, and not for q8, which would widen each block twice as often. */
+enum { HELD_ROWS = TILE_ROWS / 2 };
+
+INLINE bool holds_sums(number_type type)
+{
+    return HAS_BYTE_DOTS && type != TYPE_Q8;
+}
+
 INLINE vi in_every_lane(word x)
 {
     return (vi)(x.bits + (vu){ 0 });
@@ -50,8 +59,8 @@ INLINE void add_q4_line(int rows, tile *t, const word *x, const word *codes)
 INLINE void add_q8x8_line(int rows, tile *t, const word *x, const word *codes)
 {
     FOR_TILE(rows)
-        t->dots[r][v] = dot_bytes(t->dots[r][v], (vu)load(codes + v * LANES) ^ 0x80808080,
-                                  in_every_lane(x[r * BLOCK_WORDS]));
+        t->dots[r][v] =
+            dot_bytes(t->dots[r][v], load(codes + v * LANES), in_every_lane(x[r * BLOCK_WORDS]));
 }
 
 INLINE void finish_coded_block(number_type type, int rows, const tile *t, row_of_sums *sums,
@@ -65,10 +74,23 @@ INLINE void finish_coded_block(number_type type, int rows, const tile *t, row_of
         const word *row = x + r * BLOCK_WORDS;
         vi dot = t->dots[r][v];
         if (type == TYPE_Q4) dot = dot_q4_finish(dot, in_every_lane(row[BYTES_OFFSET]));
-        const vf step = type == TYPE_Q8 ? steps[v] : steps[v] * row[BYTES_STEP].f32;
         float *sum = &sums[r][column + v * LANES];
-        store(sum, vfma(__builtin_convertvector(dot, vf), step, load(sum)));
+        if (type == TYPE_Q8) {
+            store(sum, vfma(__builtin_convertvector(dot, vf), steps[v], load(sum)));
+        } else { /* A half times ROUNDER is exact. */
+            const vf scaled = vfma((vf)dot, steps[v], steps[v] * -ROUNDER);
+            store(sum, vfma(scaled, splat(row[BYTES_STEP].f32), load(sum)));
+        }
     }
+}
+
+INLINE void add_coded_line(number_type type, int rows, tile *t, const word *x, const word *w,
+                           int line, int column)
+{
+    const word *codes = w + STEP_WORDS + line * TILE_COLUMNS + column;
+    if (type == TYPE_Q8) add_q8_line(rows, t, x, w, line, column);
+    if (type == TYPE_Q4) add_q4_line(rows, t, x + line, codes);
+    if (type == TYPE_Q8X8) add_q8x8_line(rows, t, x + line, codes);
 }
 
 INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const word *x,
@@ -79,15 +101,13 @@ INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const
         t.dots[r][v] = type == TYPE_Q8
                            ? (vi){ 0 }
                            : dot_q4_start(in_every_lane(x[r * BLOCK_WORDS + BYTES_OFFSET]));
-    _Pragma("GCC unroll 1") for (int line = 0; line < code_bits(type); line++)
-    {
-        const word *codes = w + STEP_WORDS + line * TILE_COLUMNS + column;
-        if (type == TYPE_Q8)
-            add_q8_line(rows, &t, x, w, line, column);
-        else if (type == TYPE_Q4)
-            add_q4_line(rows, &t, x + line, codes);
-        else
-            add_q8x8_line(rows, &t, x + line, codes);
+    if (holds_sums(type) && rows == HELD_ROWS) {
+        UNROLL
+        for (int line = 0; line < code_bits(type); line++)
+            add_coded_line(type, rows, &t, x, w, line, column);
+    } else {
+        _Pragma("GCC unroll 1") for (int line = 0; line < code_bits(type); line++)
+            add_coded_line(type, rows, &t, x, w, line, column);
     }
     finish_coded_block(type, rows, &t, sums, x, w, column);
 }

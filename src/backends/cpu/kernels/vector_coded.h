@@ -1,5 +1,5 @@
-/* The matrix kernel for weights in 8 and 4 bits. Its sums stay in L1, so every block of weights is
- * fetched once and meets all the rows, and several tiles can advance together. */
+/* The matrix kernel for weights in 8 and 4 bits. As a rule its sums stay in L1, so every block of
+ * weights is fetched once and meets all the rows, and several tiles can advance together. */
 #include <stdalign.h>
 
 #include "backends/cpu/kernels/vector_paired.h"
@@ -60,10 +60,39 @@ INLINE void multiply_coded_rows(number_type type, const product *p, int row, int
     }
 }
 
+/* With 8-bit activations a block is brief, and storing the sums after each takes a fifth of the
+ * time. Here they stay in registers, and a tile's weights come from L2 again for every few rows. */
+INLINE void multiply_coded_tile(number_type type, const product *p, int column)
+{
+    const size_t words = tile_words(type, 1, p->blocks);
+    const word *weights = p->weights + column / TILE_COLUMNS * words;
+    const int lines = (int)coded_block_words(type) / BLOCK_WORDS;
+    prefetcher ahead = { (const char *)(weights + words),
+                         DIV_UP(lines, DIV_UP(p->rows, HELD_ROWS)) };
+    for (int done = 0; done < p->rows; done += HELD_ROWS) {
+        const int row = MIN(done, p->rows - HELD_ROWS); /* The last rows overlap those before. */
+        const word *x = operand_at(p->x, row).words, *w = weights;
+        row_of_sums sums[HELD_ROWS], finished[HELD_ROWS]; /* Only constants index the first. */
+        FOR_TILE(HELD_ROWS)
+            store(&sums[r][v * LANES], (vf){ 0 });
+        for (int b = 0; b < p->blocks; b++, x += p->x.block_stride, w += coded_block_words(type)) {
+            prefetch_lines(&ahead);
+            add_coded_block(type, HELD_ROWS, sums, x, w, 0);
+        }
+        FOR_TILE(HELD_ROWS)
+            store(&finished[r][v * LANES], load(&sums[r][v * LANES]));
+        for (int r = done - row; r < HELD_ROWS; r++)
+            store_coded_row(type, finished[r], p, row + r, column);
+    }
+}
+
 INLINE void multiply_coded(number_type type, const product *p)
 {
     if (p->rows == 1) /* The same, with no loops over rows. */
         multiply_coded_rows(type, p, 0, 1);
+    else if (holds_sums(type) && p->rows >= FEW_ROWS)
+        for (int column = 0; column < p->columns; column += TILE_COLUMNS)
+            multiply_coded_tile(type, p, column);
     else
         for (int row = 0; row < p->rows; row += 2 * FEW_ROWS)
             multiply_coded_rows(type, p, row, MIN(2 * FEW_ROWS, p->rows - row));
