@@ -80,6 +80,8 @@ int try_dial(void)
                                          .sin_port = htons(port),
                                          .sin_addr = { htonl(INADDR_LOOPBACK) } };
     const int s = socket(AF_INET, SOCK_STREAM, 0);
+    /* Left to grow, it could hold a reply that is meant to wait for its reader. */
+    setsockopt(s, SOL_SOCKET, SO_RCVBUF, &(int){ 128 << 10 }, sizeof(int));
     if (connect(s, (const struct sockaddr *)&address, sizeof address) == 0) return s;
     close(s);
     return -1;

@@ -41,6 +41,11 @@ def proxy(replicas, tmp_path):
     for port, server in zip((8080, 8081, 8082), (address, *replicas), strict=True):
         assert site.count(f"127.0.0.1:{port}") == 1
         site = site.replace(f"127.0.0.1:{port}", f"127.0.0.1:{server.port}")
+    # A receive buffer grows with what is read from it, and could come to hold all of LONG. So nginx
+    # must read little for a client that reads nothing.
+    listen = f"listen 127.0.0.1:{address.port}"
+    assert listen in site
+    site = site.replace(listen, f"{listen} sndbuf=200k")
     (tmp_path / "utter.conf").write_text(site)
     (tmp_path / "nginx.conf").write_text(MAIN)
     command = ["/usr/sbin/nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
