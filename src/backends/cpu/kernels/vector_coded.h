@@ -72,17 +72,15 @@ INLINE void multiply_coded_tile(number_type type, const product *p, int column)
     for (int done = 0; done < p->rows; done += HELD_ROWS) {
         const int row = MIN(done, p->rows - HELD_ROWS); /* The last rows overlap those before. */
         const word *x = operand_at(p->x, row).words, *w = weights;
-        row_of_sums sums[HELD_ROWS], finished[HELD_ROWS]; /* Only constants index the first. */
+        row_of_sums sums[HELD_ROWS];
         FOR_TILE(HELD_ROWS)
             store(&sums[r][v * LANES], (vf){ 0 });
         for (int b = 0; b < p->blocks; b++, x += p->x.block_stride, w += coded_block_words(type)) {
             prefetch_lines(&ahead);
             add_coded_block(type, HELD_ROWS, sums, x, w, 0);
         }
-        FOR_TILE(HELD_ROWS)
-            store(&finished[r][v * LANES], load(&sums[r][v * LANES]));
         for (int r = done - row; r < HELD_ROWS; r++)
-            store_coded_row(type, finished[r], p, row + r, column);
+            store_coded_row(type, sums[r], p, row + r, column);
     }
 }
 
