@@ -2,11 +2,9 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
+#include "cli/codec_commands.h"
 #include "cli/codec_models.h"
 #include "cli/measures.h"
-
-#define ENCODE(model) "utter encode -m \"$" model "\" "
-#define DECODE(model) "utter decode -m \"$" model "\" --precision f32 "
 
 static double peak_memory(const char *command)
 {

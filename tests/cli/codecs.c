@@ -5,11 +5,10 @@
 #include <unistd.h>
 
 #include "audio/decoded.h"
+#include "cli/codec_commands.h"
 #include "cli/codec_models.h"
 #include "cli/measures.h"
 
-#define ENCODE(model) "utter encode -m \"$" model "\" "
-#define DECODE(model) "utter decode -m \"$" model "\" --precision f32 "
 #define F32 " --sample-format f32"
 #define LEAST_DB 70
 
