@@ -115,9 +115,12 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
         return fail(UTTER_EINVAL, "the speed %g is out of range; give one from 0.25 to 4",
                     o->speed);
 
+    const speech_model *m = model->speech;
+    const float speed = o->speed != 0 ? o->speed : 1;
     *request = (speech_request){
-        .voice = model->speech->default_voice,
-        .speed = o->speed != 0 ? o->speed : 1,
+        .voice = m->default_voice,
+        .speed = speed,
+        .pace = m->fastest_pace > 0 ? MAX(m->slowest_pace, MIN(speed, m->fastest_pace)) : 1,
         .seed = o->seed || o->flags & UTTER_SPEAK_SEEDED ? o->seed : random_seed(),
         .raw = o->flags & UTTER_SPEAK_RAW,
         .phonemes = o->flags & UTTER_SPEAK_PHONEMES,
@@ -127,7 +130,7 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
         .progress = o->progress,
         .user = o->user,
     };
-    if (o->voice) TRY(choose_voice(request, model->speech, o->voice));
+    if (o->voice) TRY(choose_voice(request, m, o->voice));
     if (o->language) TRY(find_language(model, o->language, &request->language));
     return settings_read(&request->settings, model->family, o->settings);
 }

@@ -164,11 +164,7 @@ static utter_status read_model(flow *f, void *samples, size_t wanted, size_t *co
 {
     const utter_stream *s = ((model_sound *)f)->stream;
     TRY(s->model->family->speech->read(s->state, samples, wanted, count));
-    TRY(check_finite(samples, *count));
-    const float volume = (float)setting_or(&s->request.settings, SETTING_VOLUME, 1);
-    if (!s->request.raw || volume != 1)
-        set_level(samples, *count, (s->request.raw ? 1 : s->model->speech->gain) * volume);
-    return UTTER_OK;
+    return check_finite(samples, *count);
 }
 
 static utter_status start_piece(utter_stream *s, text_piece piece)
@@ -182,13 +178,16 @@ static utter_status start_piece(utter_stream *s, text_piece piece)
     model_sound *sound = flow_append(&s->piece, sizeof *sound, (flow){ 1, .read = read_model });
     if (!sound) return fail_memory();
     sound->stream = s;
-    const bool stretched = m->has_one_pace && s->request.speed != 1;
-    return stretched ? flow_tempo(&s->piece, m->sample_rate, s->request.speed) : UTTER_OK;
+    const float tempo = s->request.speed / s->request.pace;
+    return tempo != 1 ? flow_tempo(&s->piece, m->sample_rate, tempo) : UTTER_OK;
 }
 
 static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, size_t *count)
 {
     TRY(s->piece->read(s->piece, samples, wanted, count));
+    const float volume = (float)setting_or(&s->request.settings, SETTING_VOLUME, 1);
+    if (!s->request.raw || volume != 1)
+        set_level(samples, *count, (s->request.raw ? 1 : s->model->speech->gain) * volume);
     if (*count == wanted) return UTTER_OK;
     flow_free(s->piece);
     s->piece = NULL;

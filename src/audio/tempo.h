@@ -4,7 +4,7 @@
 
 #include "base/flow.h"
 
-/* For mono speech from -1 to 1, which it rounds to 16 bits. */
+/* For mono speech from -2 to 2, which it rounds to 16 bits of that range. */
 utter_status flow_tempo(flow **chain, uint32_t rate, float speed);
 
 #endif

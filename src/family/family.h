@@ -86,11 +86,11 @@ typedef struct {
     size_t longest_piece, longest_raw_piece; /* in code points */
     float gain;                              /* brings the model's own level to a usual one */
     type_set types;
-    bool takes_phonemes; /* It reads IPA between "[[" and "]]". */
-    bool has_one_pace;   /* Its sound must be stretched for any other speed. */
-    int codebooks;       /* 0 unless it speaks through a codec */
-    size_t longest_clip; /* in samples, if it clones */
-    uint32_t clip_rate;  /* of those; 0 is sample_rate */
+    bool takes_phonemes;              /* It reads IPA between "[[" and "]]". */
+    float slowest_pace, fastest_pace; /* that it speaks well at; 0 if it has only its own */
+    int codebooks;                    /* 0 unless it speaks through a codec */
+    size_t longest_clip;              /* in samples, if it clones */
+    uint32_t clip_rate;               /* of those; 0 is sample_rate */
 } speech_model;
 
 struct utter_voice {
@@ -106,7 +106,7 @@ typedef struct {
     int language;
     const char *voice_mix; /* if the voice is VOICE_MIXED; valid during begin() only */
     bool takes_voice_files;
-    float speed;
+    float speed, pace; /* The model speaks at the pace, and its sound is stretched for the rest. */
     uint64_t seed;
     bool raw, phonemes;
     bool denoises; /* It has no text, and its one piece is `cloned` without the noise. */

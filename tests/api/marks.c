@@ -97,8 +97,8 @@ TEST(keep_the_spelling_and_point_into_the_source)
 /* With so short a length scale, every id lasts one frame of 256 samples. */
 TEST(words_have_the_frames_of_their_symbols)
 {
-    const utter_speak_options brief = SPEAKING(.settings = LIST("length_scale=0.1", "noise_w=0"),
-                                               .speed = 4, .flags = UTTER_SPEAK_PHONEMES);
+    const utter_speak_options brief =
+        SPEAKING(.settings = LIST("length_scale=0.1", "noise_w=0"), .flags = UTTER_SPEAK_PHONEMES);
     const marked m = mark_speech(voice, "ab defh, i", brief, SIZE_MAX);
     static const uint64_t frames[][2] = { { 0, 23 }, { 2, 6 }, { 8, 16 }, { 20, 22 } };
     assert_int_equal(m.count, COUNT_OF(frames));

@@ -13,7 +13,7 @@ static utter_model *voices;
 
 static clip said(const char *text, const char *voice)
 {
-    const clip c = speak(voices, text, &SPEAKING(.seed = 1, .speed = 2, .voice = voice));
+    const clip c = speak(voices, text, &SPEAKING(.seed = 1, .speed = 0.5f, .voice = voice));
     keep_until_exit(c.samples);
     return c;
 }
@@ -32,15 +32,15 @@ TEST(pauses_fit_the_break)
 {
     static const struct {
         const char *text;
-        size_t milliseconds; /* at twice the speed */
+        size_t milliseconds; /* at half the speed */
     } cases[] = {
         { "Go\non.", 0 },
-        { "Go. On.", 100 },
-        { "Part Two\n\nThe tide was\nout.", 300 },
-        { "# Go\nOn.", 300 },
-        { "- Go\n- On\n", 100 },
-        { "Go.\n\n* * *\n\nStop.", 700 },
-        { "<html><p>Go</p><hr><p>On</p>", 700 },
+        { "Go. On.", 400 },
+        { "Part Two\n\nThe tide was\nout.", 1200 },
+        { "# Go\nOn.", 1200 },
+        { "- Go\n- On\n", 400 },
+        { "Go.\n\n* * *\n\nStop.", 2800 },
+        { "<html><p>Go</p><hr><p>On</p>", 2800 },
         { "<speak>Go. <break time='1.25s'/> On.</speak>", 1250 },
         { "<speak>Go <break strength='weak'/><break time='10ms'/>on</speak>", 160 },
         { "<speak><break time='40ms'/>Go.</speak>", 40 },

@@ -87,7 +87,7 @@ static void speech_starts_at_once_and_words_are_marked_where_they_sound(void **s
         utter_stream_mark(stream);
         for (int i = 0; i < 3; i++) {
             const utter_mark *word = utter_stream_mark(stream);
-            require(i > 0 || word->start <= 2 * KOKORO_FRAME);
+            require(i > 0 || word->start <= 2u * KOKORO_FRAME * slowness);
             require(hisses(sound.samples + word->start, 4 * slowness));
         }
         free(sound.samples);

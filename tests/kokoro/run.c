@@ -33,14 +33,14 @@ rows drawn_voice(uint64_t seed, float size)
     return random_rows(seed, KOKORO_MOST_SYMBOLS, KOKORO_STYLE, size);
 }
 
-void plan(kokoro_run *r, const char *phonemes, rows voice, float speed)
+void plan(kokoro_run *r, const char *phonemes, rows voice, float pace)
 {
     int32_t ids[KOKORO_MOST_IDS] = { 0 };
     int count = 0;
     while (*phonemes)
         ids[++count] = kokoro_id(unicode_next(&phonemes));
     const float *style = voice.values + (count - 1) * KOKORO_STYLE;
-    assert_ok(kokoro_plan(&r->utterance, ids, count + 2, style, speed, speed));
+    assert_ok(kokoro_plan(&r->utterance, ids, count + 2, style, pace, false));
 }
 
 static rows generated(kokoro_utterance *u)

@@ -21,7 +21,7 @@ kokoro_run *open_run(const char *path, kokoro_types types);
 void close_run(kokoro_run *r);
 
 rows drawn_voice(uint64_t seed, float size);
-void plan(kokoro_run *r, const char *phonemes, rows voice, float speed);
+void plan(kokoro_run *r, const char *phonemes, rows voice, float pace);
 
 /* After plan(). The first has the run's own source, and the second random spectra. */
 rows own_sound(kokoro_run *r, uint64_t key);

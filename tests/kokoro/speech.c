@@ -15,8 +15,7 @@ static utter_model *model;
 static rows sound_of(const char *voice)
 {
     return speak_whole(model, IPA,
-                       SPEAKING(.seed = 1, .speed = 4, .voice = voice,
-                                .flags = RAW | UTTER_SPEAK_VOICE_FILES))
+                       SPEAKING(.seed = 1, .voice = voice, .flags = RAW | UTTER_SPEAK_VOICE_FILES))
         .samples;
 }
 
@@ -33,11 +32,11 @@ static void a_request_is_one_run_of_the_network(void **state)
 {
     (void)state;
     kokoro_run *r = open_run(tiny_kokoro(), ALL_F32);
-    plan(r, IPA, drawn_voice(VOICE_SEED, 0.5f), 4);
+    plan(r, IPA, drawn_voice(VOICE_SEED, 0.5f), 1);
     assert_true(rows_equal(own_sound(r, random_key(1, 0, 0)), sound_of(NULL)));
     close_run(r);
 
-    utter_speak_options o = SPEAKING(.seed = 1, .speed = 4, .flags = RAW);
+    utter_speak_options o = SPEAKING(.seed = 1, .flags = RAW);
     assert_true(rows_equal(sound_of(NULL), speak_in_parts(model, "h$ˈgI", o, 1, 77).samples));
     o.seed = 2;
     assert_false(rows_equal(sound_of(NULL), speak_whole(model, IPA, o).samples));
@@ -128,7 +127,7 @@ static void ssml_changes_the_voice_and_comes_back_to_a_mix(void **state)
 static void long_text_is_split_unless_it_is_raw(void **state)
 {
     (void)state;
-    assert_true(said(repeated("six ", 90), NULL, NULL).count > 510 * KOKORO_FRAME);
+    assert_true(said(repeated("six ", 90), NULL, NULL).count > 510 * KOKORO_FRAME / 4);
     assert_fails(status_of(repeated("a", 511), NULL, RAW), UTTER_ELIMIT, "at most 510 phonemes");
     assert_fails(status_of("$", NULL, RAW), UTTER_EFORMAT, "none of the text's symbols");
 }
@@ -137,7 +136,7 @@ static void the_first_clause_is_a_run_of_its_own(void **state)
 {
     (void)state;
     const char *clause = "wˈʌn tˈu θɹˈi,";
-    const utter_speak_options o = SPEAKING(.seed = 1, .speed = 4, .flags = UTTER_SPEAK_PHONEMES);
+    const utter_speak_options o = SPEAKING(.seed = 1, .flags = UTTER_SPEAK_PHONEMES);
     const rows alone = speak_whole(model, clause, o).samples;
     const rows whole = speak_whole(model, KEPT("%s fˈɔɹ fˈIv sˈɪks sˈɛvən", clause), o).samples;
     assert_true(rows_equal(alone, first_rows(whole, alone.count)));

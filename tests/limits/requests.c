@@ -252,7 +252,7 @@ static void assert_split_past(int characters)
 }
 
 /* Kokoro's first network decides the durations. With all its results high, each of the tiny one's
- * ids lasts 6 frames at a speed of 1. */
+ * ids lasts 6 frames at a speed of 1, so only a pace that is not allowed reaches the limit. */
 static void (*real_copy)(backend *, void *, const void *, size_t, copy_direction);
 
 static void copy_high(backend *b, void *to, const void *from, size_t bytes, copy_direction way)
@@ -269,6 +269,7 @@ static utter_status ids_of_24_frames(int count)
     utter_stream *stream;
     const utter_speak_options options =
         SPEAKING(.speed = 0.25f, .flags = UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES);
+    model->speech->slowest_pace = options.speed;
     assert_ok(utter_speak(model, run_of("a", count - 2), &options, &stream));
     real_run = model->backend->run, real_copy = model->backend->copy;
     model->backend->copy = copy_high;

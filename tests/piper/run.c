@@ -39,6 +39,7 @@ clip run_like_reference(utterance *u, const vits *v, const char *voice, const ch
     options.noise_scale = scales[0];
     options.length_scale = scales[1];
     options.noise_w = scales[2];
+    options.pace = 1;
     int32_t ids[128];
     require(stored.count <= COUNT_OF(ids));
     for (size_t i = 0; i < stored.count; i++)

@@ -1,5 +1,6 @@
 /* Tiny voices with random weights, stage by stage against the maker's own classes. */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -104,8 +105,10 @@ static void public_interface_matches(void **state)
         const size_t speaker = (size_t)piper_stage(VOICES[k], "quiet", "speaker").values[0];
         utter_speak_options options = UTTER_SPEAK_OPTIONS_INIT;
         options.flags = UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES;
-        options.settings = (const char *[]){ "noise_scale=0", "noise_w=0", NULL };
-        options.speed = 1 / piper_stage(VOICES[k], "quiet", "scales").values[1];
+        char length_scale[64];
+        snprintf(length_scale, sizeof length_scale, "length_scale=%.9g",
+                 piper_stage(VOICES[k], "quiet", "scales").values[1]);
+        options.settings = (const char *[]){ "noise_scale=0", "noise_w=0", length_scale, NULL };
         options.voice = utter_model_voice_at(model, speaker);
 
         const clip got = speak(model, phonemes[k], &options);

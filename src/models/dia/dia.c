@@ -54,7 +54,6 @@ static utter_status load(dia *m, const model_source *from)
                         .longest_raw_piece = strlen("[S1]") * c->text_length,
                         .gain = 1,
                         .types = m->network.types | m->dac.codec->types,
-                        .has_one_pace = true,
                         .codebooks = c->channels,
                         .longest_clip = (size_t)dia_most_prompt_frames(m) * m->dac.codec->hop };
     return UTTER_OK;

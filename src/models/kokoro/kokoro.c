@@ -15,6 +15,11 @@
 #include "models/kokoro/voices.h"
 #include "text/phonemes.h"
 
+/* At 1.5 the model starts to lose words. Below 0.8 it is no clearer than stretched sound, and its
+ * memory grows with the length. */
+#define SLOWEST_PACE 0.8f
+#define FASTEST_PACE 1.25f
+
 static const char *const PARTS[] = { "model", NULL };
 
 static const utter_setting SETTINGS[] = {
@@ -50,6 +55,8 @@ static utter_status load(kokoro *k, const model_source *from)
                                 .longest_piece = 400,
                                 .longest_raw_piece = 2 * KOKORO_MOST_SYMBOLS,
                                 .gain = 1.5f,
+                                .slowest_pace = SLOWEST_PACE,
+                                .fastest_pace = FASTEST_PACE,
                                 .takes_phonemes = true,
                                 .types = k->network.types };
     /* Starts espeak-ng now, to spare the first request. Only those that need it fail without it. */

@@ -174,9 +174,7 @@ static utter_status start_part(speech_state *s)
     TRY(encode(part, ids, &count));
     if (count == 2) return UTTER_OK;
 
-    /* Given a longer opening than it knows, the model fills that with a vowel. */
-    const float opening_speed = r->raw ? r->speed : MAX(1, r->speed);
-    TRY(kokoro_plan(u, ids, count, s->voice.styles[count - 3], r->speed, opening_speed));
+    TRY(kokoro_plan(u, ids, count, s->voice.styles[count - 3], r->pace, !r->raw));
     TRY(kokoro_make_source(u, random_key(r->seed, s->runs++, 0),
                            (float)setting_or(&r->settings, KOKORO_NOISE_SCALE, 1)));
     TRY(kokoro_generate(u));

@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "family/durations.h"
 #include "family/finite.h"
 
 #define LOUDEST_SILENCE 0.003f
+
+enum { TRIMMED_OPENING = 7 }; /* frames, as measured: its kept silence and the first sound */
 
 utter_status kokoro_utterance_init(kokoro_utterance *u, const kokoro_network *network,
                                    const atomic_bool *cancel)
@@ -47,18 +50,32 @@ static utter_status read_output(runner *r, int output, size_t rows, int width, b
     return check_finite(floats(to), rows * width);
 }
 
-/* Logit i says whether a sound lasts more than i frames. */
-static utter_status count_frames(kokoro_utterance *u, float speed, float opening_speed)
+/* An opening that will be trimmed keeps its frames, so that as many go as at any other pace. The
+ * model would also fill a longer one with a vowel. */
+static void set_pace(kokoro_utterance *u, const float *lengths, float pace, bool trims)
 {
+    const int first = trims;
+    const long opening = trims ? u->durations[0] : 0, heard = MIN(opening, TRIMMED_OPENING);
+    const long rest = lrintf((float)((long)u->frames - opening + heard) / pace) - heard;
+    durations_fit(lengths + first, u->ids - first, rintf, rest, u->durations + first);
+    u->frames = opening + rest;
+}
+
+/* Logit i says whether a sound lasts more than i frames. */
+static utter_status count_frames(kokoro_utterance *u, float pace, bool trims)
+{
+    float lengths[KOKORO_MOST_IDS];
     const float *logit = floats(&u->encoded[TEXT_DURATIONS]);
     u->frames = 0;
     for (int t = 0; t < u->ids; t++) {
         double expected = 0;
         for (int i = 0; i < u->network->widths[TEXT_DURATIONS]; i++)
             expected += 1 / (1 + exp(-(double)*logit++));
-        u->durations[t] = MAX(1, (int32_t)lrint(expected / (t ? speed : opening_speed)));
+        lengths[t] = (float)expected;
+        u->durations[t] = MAX(1, (int32_t)lrint(expected));
         u->frames += u->durations[t];
     }
+    if (pace != 1) set_pace(u, lengths, pace, trims);
     if (u->frames <= KOKORO_MOST_FRAMES) return UTTER_OK;
     return fail(UTTER_ELIMIT,
                 "one piece of speech would last over %d s; shorten it, or raise the speed",
@@ -77,7 +94,7 @@ static utter_status repeat(kokoro_utterance *u, int output)
 }
 
 utter_status kokoro_plan(kokoro_utterance *u, const int32_t *ids, int count, const float *style,
-                         float speed, float opening_speed)
+                         float pace, bool trims)
 {
     int32_t positions[KOKORO_MOST_IDS];
     for (int t = 0; t < count; t++)
@@ -92,7 +109,7 @@ utter_status kokoro_plan(kokoro_utterance *u, const int32_t *ids, int count, con
     TRY(runner_start(u->text, text, false));
     for (int i = 0; i < TEXT_OUTPUTS; i++)
         TRY(read_output(u->text, i, count, u->network->widths[i], &u->encoded[i]));
-    TRY(count_frames(u, speed, opening_speed));
+    TRY(count_frames(u, pace, trims));
 
     TRY(repeat(u, TEXT_PROSODY));
     const source frames[] = { { (int64_t)u->frames, .data = u->repeated.data }, prosody_style };

@@ -30,9 +30,10 @@ utter_status kokoro_utterance_init(kokoro_utterance *u, const kokoro_network *ne
 void kokoro_utterance_free(kokoro_utterance *u);
 
 /* Finds the durations and the curves. The style must last until the piece has been generated. The
- * opening silence has a speed of its own. */
+ * pace divides the whole length: without most of the opening silence, if the caller `trims` that.
+ */
 utter_status kokoro_plan(kokoro_utterance *u, const int32_t *ids, int count, const float *style,
-                         float speed, float opening_speed);
+                         float pace, bool trims);
 utter_status kokoro_make_source(kokoro_utterance *u, uint64_t key, float noise_scale);
 utter_status kokoro_generate(kokoro_utterance *u);
 

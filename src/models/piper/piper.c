@@ -18,6 +18,11 @@ enum { PIECE_CHARACTERS = 400, PIECE_SYMBOLS = 600, RAW_SYMBOLS = 4000 };
 /* Piper scales each sentence to full scale, which a stream cannot. Voices peak at 0.3 to 0.6. */
 #define GAIN 1.5f
 
+/* From 1.25 on, a voice can lose more words than stretched sound does. At 0.5 they are still as
+ * clear. */
+#define SLOWEST_PACE 0.5f
+#define FASTEST_PACE 1.1f
+
 static const char *const PARTS[] = { "model", "config", NULL };
 
 enum { NOISE_SCALE = SPEECH_SETTING_COUNT, NOISE_W, LENGTH_SCALE };
@@ -75,6 +80,8 @@ static utter_status load(piper *p, const weight_file *file, const char *config_p
                                 .longest_piece = PIECE_CHARACTERS,
                                 .longest_raw_piece = RAW_SYMBOLS,
                                 .gain = GAIN,
+                                .slowest_pace = SLOWEST_PACE,
+                                .fastest_pace = FASTEST_PACE,
                                 .takes_phonemes = c->espeak_voice != NULL,
                                 .types = p->vits.types };
     /* Starts espeak-ng now, to spare the first request. Its absence fails only those that need it.
@@ -186,7 +193,8 @@ static utter_status start_run(speech_state *s)
         .speaker = r->voice,
         .noise_scale = (float)setting_or(&r->settings, NOISE_SCALE, c->noise_scale),
         .noise_w = (float)setting_or(&r->settings, NOISE_W, c->noise_w),
-        .length_scale = (float)setting_or(&r->settings, LENGTH_SCALE, c->length_scale) / r->speed,
+        .length_scale = (float)setting_or(&r->settings, LENGTH_SCALE, c->length_scale),
+        .pace = r->pace,
         .eager = s->runs == 0,
         .draw = draw_noise,
         .user = s,

@@ -2,15 +2,16 @@
 
 #include <math.h>
 
+#include "family/durations.h"
 #include "family/finite.h"
 #include "models/piper/spline.h"
 
-enum { MAX_FRAMES_PER_ID = 4096 }; /* 47 s: no sound lasts that long at any allowed speed */
+enum { MAX_FRAMES_PER_ID = 4096 }; /* 47 s: no sound lasts that long */
 
 /* The arrays that only the duration predictor needs. */
 typedef struct {
     int count;
-    float *condition, *splines, *noise, *z[2];
+    float *condition, *splines, *noise, *z[2], *lengths;
 } duration_work;
 
 utter_status utterance_init(utterance *u, const vits *model, const atomic_bool *cancel)
@@ -35,7 +36,7 @@ static utter_status allocate(utterance *u, duration_work *w)
 {
     const size_t ids = w->count, latent = u->model->latent_channels;
     const size_t condition = u->model->condition_channels;
-    const size_t per_id = 2 * latent + condition + SPLINE_PARAMETERS + 5;
+    const size_t per_id = 2 * latent + condition + SPLINE_PARAMETERS + 6;
     TRY(buffer_reserve(&u->memory, (latent + ids * per_id) * sizeof(float)));
     u->deviations = (float *)u->memory.data;
     u->prior = u->deviations + latent;
@@ -44,7 +45,8 @@ static utter_status allocate(utterance *u, duration_work *w)
     w->noise = w->splines + ids * SPLINE_PARAMETERS;
     w->z[0] = w->noise + ids * 2;
     w->z[1] = w->z[0] + ids;
-    u->frames = (int32_t *)(w->z[1] + ids);
+    w->lengths = w->z[1] + ids;
+    u->frames = (int32_t *)(w->lengths + ids);
     return UTTER_OK;
 }
 
@@ -83,11 +85,12 @@ static utter_status predict_log_frames(utterance *u, const duration_work *w)
     return UTTER_OK;
 }
 
-static utter_status count_frames(utterance *u, int count, int64_t *total)
+static utter_status count_frames(utterance *u, const duration_work *w, int64_t *total)
 {
     *total = 0;
-    for (int t = 0; t < count; t++) {
-        const float frames = ceilf(expf(u->log_frames[t]) * u->options.length_scale);
+    for (int t = 0; t < w->count; t++) {
+        w->lengths[t] = expf(u->log_frames[t]) * u->options.length_scale;
+        const float frames = ceilf(w->lengths[t]);
         if (isnan(frames)) return fail_not_finite();
         if (frames > MAX_FRAMES_PER_ID)
             return fail(UTTER_ELIMIT,
@@ -97,6 +100,9 @@ static utter_status count_frames(utterance *u, int count, int64_t *total)
         u->frames[t] = (int32_t)frames;
         *total += u->frames[t];
     }
+    if (u->options.pace == 1) return UTTER_OK;
+    *total = llrint((double)*total / u->options.pace);
+    durations_fit(w->lengths, w->count, ceilf, *total, u->frames);
     return UTTER_OK;
 }
 
@@ -132,7 +138,7 @@ utter_status utterance_start(utterance *u, const int32_t *ids, int count,
     TRY(allocate(u, &work));
     TRY(encode(u, ids, &work));
     TRY(predict_log_frames(u, &work));
-    TRY(count_frames(u, count, &frames));
+    TRY(count_frames(u, &work, &frames));
 
     const source inputs[] = { { frames, .read = sample_prior, .user = u },
                               { 1, .data = &u->options.speaker } };

@@ -11,6 +11,7 @@ typedef enum { NOISE_DURATIONS /* [T][2] */, NOISE_PRIOR /* [F][H] */ } noise_st
 typedef struct {
     int32_t speaker;
     float noise_scale, noise_w, length_scale;
+    float pace; /* divides the whole length */
     bool eager; /* as in runner_start() */
     /* Gives part of a stage's standard normal noise. */
     void (*draw)(void *user, noise_stage stage, size_t first, size_t count, float *values);

@@ -60,7 +60,6 @@ static utter_status load(tortoise *m, net *n, const model_source *from)
                                 .longest_raw_piece = 2000,
                                 .gain = 1,
                                 .types = n->used,
-                                .has_one_pace = true,
                                 .codebooks = 1,
                                 .longest_clip = (size_t)120 * CLIP_RATE,
                                 .clip_rate = CLIP_RATE };

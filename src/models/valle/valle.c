@@ -80,7 +80,6 @@ static utter_status load(valle *m, const model_source *from)
         .gain = 1,
         .takes_phonemes = true,
         .types = m->network.types | m->codec.codec->types | m->vocoder.codec->types,
-        .has_one_pace = true,
         .codebooks = VALLE_LEVELS,
         .longest_clip = (size_t)VALLE_MOST_FRAMES * m->codec.codec->hop,
     };
