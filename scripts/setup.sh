@@ -27,6 +27,21 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# require_micromamba PURPOSE
+require_micromamba() {
+    command -v micromamba >/dev/null && return
+    echo "This needs micromamba, for $1 from conda-forge." >&2
+    exit 1
+}
+
+# from_conda_forge FOLDER ARGUMENT...
+from_conda_forge() {
+    [ ! -e "$1/complete" ] || return 0
+    rm -rf "$1"
+    micromamba create --quiet --yes --channel conda-forge --prefix "$@" >&2
+    touch "$1/complete"
+}
+
 # configure FOLDER [CMAKE OPTION]...   A folder that exists keeps its generator.
 configure() {
     local folder=$1 generator=()

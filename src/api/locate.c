@@ -303,7 +303,7 @@ utter_status model_files_locate(model_files *files, const char *name, const utte
                                 bool refresh)
 {
     *files = (model_files){ 0 };
-    const hub_options hub = { o->progress, o->user, refresh };
+    const hub_options hub = { o->progress, o->user, .refresh = refresh };
     search s = { files, name, o,
                  .at = { &hub, .config_is_enough = o->flags & UTTER_TOKENIZER_ONLY } };
     utter_status status = gather_small_parts(&s);

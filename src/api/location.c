@@ -183,7 +183,7 @@ static utter_status find_in_repo(location *at)
         return take_file(at, "model.safetensors");
 
     buffer names = { 0 };
-    utter_status status = hub_list(at->repo, &names);
+    utter_status status = hub_list(at->repo, at->hub, &names);
     at->listed = status == UTTER_OK;
     if (at->listed) status = try_other_layouts(at, NULL, &names);
     if (at->listed ? status == UTTER_OK && !at->main_file

@@ -118,14 +118,16 @@ static utter_status find_newest(const hub_cache *cache, const buffer *commits, c
     return UTTER_OK;
 }
 
-utter_status hub_cache_find(const hub_cache *cache, const char *name, char path[PATH_MAX])
+utter_status hub_cache_find(const hub_cache *cache, const char *commit, const char *name,
+                            char path[PATH_MAX])
 {
-    char commit[SHA1_DIGITS + 1];
-    if (read_ref(cache, "main", commit)) {
-        TRY(snapshot_path(cache, commit, name, path));
+    char on_main[SHA1_DIGITS + 1];
+    if (commit || read_ref(cache, "main", on_main)) {
+        TRY(snapshot_path(cache, commit ? commit : on_main, name, path));
         if (file_size(path) >= 0) return UTTER_OK;
     }
     path[0] = '\0';
+    if (commit) return UTTER_OK;
     buffer commits = { 0 };
     utter_status status = list_main_snapshots(cache, &commits);
     if (status == UTTER_OK) status = find_newest(cache, &commits, name, path);
@@ -144,6 +146,31 @@ utter_status hub_cache_list(const hub_cache *cache, buffer *names)
     }
     buffer_free(&commits);
     return status;
+}
+
+/* ---- Files that the hub lacks ---------------------------------------------------------------- */
+
+static bool absence_path(const hub_cache *cache, const char *commit, const char *name,
+                         char path[PATH_MAX])
+{
+    char on_main[SHA1_DIGITS + 1];
+    return (commit || read_ref(cache, "main", on_main)) &&
+           path_printf(path, "%s/.no_exist/%s/%s", cache->folder, commit ? commit : on_main,
+                       name) == UTTER_OK;
+}
+
+bool hub_cache_is_absent(const hub_cache *cache, const char *commit, const char *name)
+{
+    char path[PATH_MAX];
+    return absence_path(cache, commit, name, path) && file_size(path) >= 0;
+}
+
+void hub_cache_set_absent(const hub_cache *cache, const char *commit, const char *name)
+{
+    char path[PATH_MAX];
+    if (!absence_path(cache, commit, name, path) || make_parent_folders(path) != UTTER_OK) return;
+    const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd >= 0) close(fd);
 }
 
 /* ---- Writing --------------------------------------------------------------------------------- */
@@ -217,6 +244,7 @@ utter_status hub_cache_link(const hub_cache *cache, const hub_file *file)
     for (const char *c = file->name; *c; c++)
         if (*c == '/') end = stpcpy(end, "../");
     TRY(path_printf(target, "%s../../blobs/%s", up, file->etag));
+    if (absence_path(cache, file->commit, file->name, path)) unlink(path); /* a mirror's answer */
     TRY(hub_cache_link_path(cache, file, path));
     TRY(prepare_draft(cache, file, draft));
 

@@ -4,6 +4,7 @@
  *                         blobs/ETAG.incomplete   a download so far
  *                         snapshots/COMMIT/FILE   a relative link to the blob
  *                         refs/main               the commit, with no line end
+ *                         .no_exist/COMMIT/FILE   empty; the hub has no such file
  *     .locks/models--OWNER--REPO/ETAG.lock        flock() is held to write the blob or link it */
 #ifndef UTTER_HUB_CACHE_H
 #define UTTER_HUB_CACHE_H
@@ -25,9 +26,15 @@ typedef struct {
 
 utter_status hub_cache_locate(hub_cache *cache, const char *repo);
 
-/* The path of the file in main's snapshot, or else in the snapshot that got it last, leaving out
- * those of other branches and tags. It is empty if there is none. */
-utter_status hub_cache_find(const hub_cache *cache, const char *name, char path[PATH_MAX]);
+/* The path of the file in the commit's snapshot; empty if there is none. A NULL commit takes main's
+ * snapshot, or else the one that got the file last, leaving out other branches and tags. */
+utter_status hub_cache_find(const hub_cache *cache, const char *commit, const char *name,
+                            char path[PATH_MAX]);
+
+/* Notes that a commit lacks a file. NULL is main's commit. A note that cannot be written only
+ * costs a request later. */
+void hub_cache_set_absent(const hub_cache *cache, const char *commit, const char *name);
+bool hub_cache_is_absent(const hub_cache *cache, const char *commit, const char *name);
 
 /* Appends the names in those snapshots, unsorted and with repeats. */
 utter_status hub_cache_list(const hub_cache *cache, buffer *names);

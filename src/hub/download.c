@@ -26,12 +26,8 @@ typedef struct {
 
 static utter_status report(download *d, uint64_t done)
 {
-    const hub_options *o = d->options;
     d->reported = true;
-    if (!o->progress || o->progress(o->user, d->file.name, done, d->file.size) == 0)
-        return UTTER_OK;
-    return fail(UTTER_ECANCELLED, "the download of %s was stopped; run it again to resume",
-                d->subject);
+    return http_report(d->options, d->subject, d->file.name, done, d->file.size);
 }
 
 /* Holds back the last byte, so that done == total means that the file is in place. */
@@ -80,17 +76,22 @@ static utter_status fail_description(const download *d, const char *part)
 static utter_status describe(download *d)
 {
     char path[PATH_MAX];
-    TRY(path_printf(path, "%s/resolve/main/%s", d->file.repo, d->file.name));
-    http_request request = {
-        .path = path, .subject = d->subject, .waiting = report_unfinished, .user = d
-    };
+    const char *commit = d->options->commit;
+    TRY(path_printf(path, "%s/resolve/%s/%s", d->file.repo, commit ? commit : "main",
+                    d->file.name));
+    http_request request = { .path = path,
+                             .subject = d->subject,
+                             .waiting = report_unfinished,
+                             .user = d,
+                             .impatient = d->options->impatient };
     TRY(http_perform(d->http, &request));
 
     const char *etag = http_header(d->http, HTTP_X_LINKED_ETAG);
     const char *size = http_header(d->http, HTTP_X_LINKED_SIZE);
     if (!etag) etag = http_header(d->http, HTTP_ETAG);
     if (!size) size = http_header(d->http, HTTP_CONTENT_LENGTH);
-    if (!parse_commit(http_header(d->http, HTTP_X_REPO_COMMIT), &d->file))
+    if (!parse_commit(http_header(d->http, HTTP_X_REPO_COMMIT), &d->file) ||
+        (commit && strcmp(commit, d->file.commit) != 0))
         return fail_description(d, "commit");
     if (!parse_etag(etag, &d->file)) return fail_description(d, "hash");
     return parse_size(size, &d->file) ? UTTER_OK : fail_description(d, "size");
@@ -116,6 +117,7 @@ static utter_status fetch_rest(download *d, bool *resumed)
                              .receive = receive,
                              .waiting = report_unfinished,
                              .user = d,
+                             .impatient = d->options->impatient,
                              .size = d->file.size,
                              .from = d->done };
     TRY(report_unfinished(d));
@@ -188,7 +190,7 @@ static utter_status store_locked(download *d, const char *path)
         if (!is_whole(d, d->blob)) TRY(fetch_blob(d));
         TRY(hub_cache_link(d->cache, &d->file));
     }
-    return hub_cache_set_main(d->cache, &d->file);
+    return d->options->commit ? UTTER_OK : hub_cache_set_main(d->cache, &d->file);
 }
 
 static utter_status store(download *d, const char *path)
@@ -206,14 +208,26 @@ static utter_status store(download *d, const char *path)
     return status;
 }
 
-utter_status hub_download(http_client *http, const hub_cache *cache, const char *repo,
-                          const char *name, const hub_options *options, char path[PATH_MAX])
+/* A mirror may not tell the commit. */
+static void note_absence(const download *d)
 {
-    download d = {
-        .http = http, .cache = cache, .options = options, .file = { .repo = repo, .name = name }
-    };
-    TRY(path_printf(d.subject, "%s/%s", repo, name));
-    TRY(describe(&d));
+    const char *told = http_header(d->http, HTTP_X_REPO_COMMIT);
+    const bool is_valid = told && hub_is_commit(told);
+    hub_cache_set_absent(d->cache, is_valid ? told : d->options->commit, d->file.name);
+}
+
+utter_status hub_download(http_client *http, const hub_cache *cache, const hub_wish *wish,
+                          char path[PATH_MAX])
+{
+    download d = { http, cache, wish->options, .file = { .repo = wish->repo, .name = wish->name } };
+    path[0] = '\0';
+    TRY(path_printf(d.subject, "%s/%s", wish->repo, wish->name));
+    const utter_status status = describe(&d);
+    if (status == UTTER_ENOTFOUND && wish->is_optional && http_lacks_file(http)) {
+        note_absence(&d);
+        return UTTER_OK;
+    }
+    if (status != UTTER_OK || wish->is_probe) return status;
     TRY(hub_cache_link_path(cache, &d.file, path));
     TRY(store(&d, path));
     return d.reported ? report(&d, d.file.size) : UTTER_OK;

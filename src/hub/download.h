@@ -1,4 +1,4 @@
-/* Brings the newest version of one file into the cache. */
+/* Brings one file into the cache. */
 #ifndef UTTER_HUB_DOWNLOAD_H
 #define UTTER_HUB_DOWNLOAD_H
 
@@ -6,8 +6,16 @@
 #include "hub/http.h"
 #include "hub/hub.h"
 
-/* Gives the file's path in its snapshot. Bytes that the cache has are not fetched again. */
-utter_status hub_download(http_client *http, const hub_cache *cache, const char *repo,
-                          const char *name, const hub_options *options, char path[PATH_MAX]);
+typedef struct {
+    const char *repo, *name;
+    const hub_options *options;
+    bool is_optional; /* A file that the hub lacks is noted in the cache, and is no failure. */
+    bool is_probe;    /* Only ask whether the file can be had. */
+} hub_wish;
+
+/* Gives the file's path in its snapshot, or an empty one if there is nothing to open. Bytes that
+ * the cache has are not fetched again. */
+utter_status hub_download(http_client *http, const hub_cache *cache, const hub_wish *wish,
+                          char path[PATH_MAX]);
 
 #endif

@@ -12,7 +12,10 @@ static const char *explain_refusal(long code, bool gated, bool sent_token)
         return sent_token ? "the token was refused; correct or remove HF_TOKEN or the token file"
                           : "the repository is private or does not exist; check the name, or set "
                             "HF_TOKEN";
-    case 403: return "access is denied; set HF_TOKEN to a token that may read this repository";
+    case 403:
+        return "access is denied; set HF_TOKEN to a token that may read this repository, or check "
+               "any "
+               "proxy";
     case 404: return "it does not exist; check the name";
     case 429: return "too many requests; wait a few minutes, or set HF_TOKEN for a higher limit";
     default:
@@ -28,6 +31,21 @@ utter_status fail_refusal(const char *subject, const char *origin, long code,
     const bool missing = code == 404 || (code == 401 && !gated && !sent_token);
     return fail(missing ? UTTER_ENOTFOUND : UTTER_ENETWORK, "cannot get %s from %s (HTTP %ld): %s",
                 subject, origin, code, explain_refusal(code, gated, sent_token));
+}
+
+utter_status fail_store(const char *subject, const char *origin, long code)
+{
+    return fail(UTTER_ENETWORK,
+                "cannot get %s from %s (HTTP %ld): the hub's file store keeps refusing; try again "
+                "later, or let that host through any proxy or firewall",
+                subject, origin, code);
+}
+
+utter_status fail_busy(const char *subject, const char *origin, long code, double seconds)
+{
+    return fail(UTTER_ENETWORK, "cannot get %s from %s (HTTP %ld): %s; try again in %.0f s%s",
+                subject, origin, code, code == 429 ? "too many requests" : "the server is busy",
+                seconds, code == 429 ? ", or set HF_TOKEN for a higher limit" : "");
 }
 
 bool transfer_broke(CURLcode result)

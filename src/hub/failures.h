@@ -11,6 +11,12 @@
 utter_status fail_refusal(const char *subject, const char *origin, long code,
                           const char *error_code, bool sent_token);
 
+/* The same from the store to which the hub sends requests for large files. */
+utter_status fail_store(const char *subject, const char *origin, long code);
+
+/* A reply that asks for too long a wait. */
+utter_status fail_busy(const char *subject, const char *origin, long code, double seconds);
+
 /* No reply, or only part of one. */
 utter_status fail_transfer(const char *subject, const char *origin, CURLcode result);
 

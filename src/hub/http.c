@@ -17,10 +17,14 @@
 
 enum { CONNECT_SECONDS = 10, MAX_REDIRECTS = 10, MAX_RETRIES = 3, FIRST_PAUSE_MS = 200 };
 
+/* Of all the waits that a server asks for in one request. The hub counts in spans of 5 minutes. */
+enum { MAX_WAIT_SECONDS = 330 };
+
 struct http_client {
     CURL *curl;
     hub_url endpoint;
     struct curl_slist *authorization; /* NULL without a token */
+    bool token_refused;               /* Later requests go without it. */
 
     http_request *request;
     hub_url url;
@@ -28,6 +32,7 @@ struct http_client {
     uint64_t offset;      /* of the body's next byte */
     bool may_retry;       /* The attempt failed in a way that may pass. */
     bool in_body;         /* The exchange has given a byte of its body. */
+    bool declined;        /* Its body was a page that on_body() did not want. */
     utter_status stopped; /* why a callback ended the exchange */
     double heard, told;   /* when the server last sent anything, and waiting() was last due */
 };
@@ -59,6 +64,21 @@ const char *http_header(const http_client *client, http_header_name name)
     return client->headers[name];
 }
 
+bool http_lacks_file(const http_client *client)
+{
+    const char *error = client->headers[HTTP_X_ERROR_CODE];
+    return reply_code(client) == 404 && (!error || strcmp(error, "EntryNotFound") == 0);
+}
+
+utter_status http_report(const hub_options *options, const char *subject, const char *file,
+                         uint64_t done, uint64_t total)
+{
+    const bool stopped = options->progress && options->progress(options->user, file, done, total);
+    if (!stopped && !(options->cancel && *options->cancel)) return UTTER_OK;
+    return fail(UTTER_ECANCELLED, "the download of %s was stopped; run it again to resume",
+                subject);
+}
+
 /* ---- curl's callbacks ------------------------------------------------------------------------ */
 
 static char *copy_trimmed(const char *start, const char *end)
@@ -81,6 +101,9 @@ static size_t on_header(char *line, size_t one, size_t size, void *user)
         [HTTP_CONTENT_RANGE] = "Content-Range:",
         [HTTP_LOCATION] = "Location:",
         [HTTP_X_ERROR_CODE] = "X-Error-Code:",
+        [HTTP_RETRY_AFTER] = "Retry-After:",
+        [HTTP_RATE_LIMIT] = "RateLimit:",
+        [HTTP_DATE] = "Date:",
     };
     (void)one;
     http_client *c = user;
@@ -137,7 +160,8 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *user)
     (void)one;
     http_client *c = user;
     const long code = reply_code(c);
-    if (code != 200 && code != 206) return 0; /* An error page is of no use, and may be endless. */
+    c->declined = code != 200 && code != 206; /* Such a page is of no use, and may be endless. */
+    if (c->declined) return 0;
     c->stopped = take_body(c, code, bytes, size);
     c->heard = c->told = seconds_now();
     return c->stopped == UTTER_OK ? size : 0;
@@ -145,7 +169,7 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *user)
 
 static utter_status tell_waiting(const http_client *c)
 {
-    return c->request->waiting ? c->request->waiting(c->request->user) : UTTER_OK;
+    return c->request->waiting(c->request->user);
 }
 
 static int on_tick(void *user, curl_off_t down_total, curl_off_t down, curl_off_t up_total,
@@ -168,9 +192,14 @@ static int on_tick(void *user, curl_off_t down_total, curl_off_t down, curl_off_
 
 /* ---- Requests -------------------------------------------------------------------------------- */
 
+static bool is_at_hub(const http_client *c)
+{
+    return hub_url_same_origin(&c->url, &c->endpoint);
+}
+
 static struct curl_slist *authorization(const http_client *c)
 {
-    return hub_url_same_origin(&c->url, &c->endpoint) ? c->authorization : NULL;
+    return is_at_hub(c) && !c->token_refused ? c->authorization : NULL;
 }
 
 static CURLcode exchange(http_client *c)
@@ -178,7 +207,7 @@ static CURLcode exchange(http_client *c)
     char range[32];
     snprintf(range, sizeof range, "%" PRIu64 "-", c->offset);
     forget_headers(c, HTTP_ETAG);
-    c->in_body = false;
+    c->in_body = c->declined = false;
     c->stopped = UTTER_OK;
     c->heard = seconds_now();
 
@@ -187,17 +216,15 @@ static CURLcode exchange(http_client *c)
     curl_easy_setopt(c->curl, c->request->receive ? CURLOPT_HTTPGET : CURLOPT_NOBODY, 1L);
     curl_easy_setopt(c->curl, CURLOPT_HTTPHEADER, authorization(c));
     if (!result) result = curl_easy_perform(c->curl);
-    /* on_body() declined an error page; the status code says the rest. */
-    return result == CURLE_WRITE_ERROR && !c->in_body && reply_code(c) ? CURLE_OK : result;
+    /* The code for a declined body depends on curl's version and the protocol. */
+    return c->declined ? CURLE_OK : result;
 }
 
 static utter_status follow_redirect(http_client *c)
 {
     const utter_status status = hub_url_move(&c->url, c->headers[HTTP_LOCATION]);
     if (status == UTTER_ENOMEM) return status;
-    if (status == UTTER_OK &&
-        (hub_url_is_https(&c->url) || hub_url_same_origin(&c->url, &c->endpoint)))
-        return UTTER_OK;
+    if (status == UTTER_OK && (hub_url_is_https(&c->url) || is_at_hub(c))) return UTTER_OK;
     return fail(UTTER_ENETWORK,
                 "%s redirects %s to an address that is not HTTPS; check HF_ENDPOINT and any proxy",
                 c->endpoint.origin, c->request->subject);
@@ -217,9 +244,12 @@ static utter_status judge_reply(http_client *c, long code)
     if (code == 200 || code == 206)
         return c->offset < r->size ? fail_exchange(c, CURLE_PARTIAL_FILE) : UTTER_OK;
     if (code == 416) return fail_range(c);
-    c->may_retry = code >= 500;
+    /* The store's addresses expire, and the next attempt gets a new one from the hub. */
+    const bool from_store = r->size > 0 && !is_at_hub(c);
+    c->may_retry = code == 429 || code >= 500 || from_store;
+    if (from_store) return fail_store(r->subject, c->url.origin, code);
     return fail_refusal(r->subject, c->url.origin, code, c->headers[HTTP_X_ERROR_CODE],
-                        authorization(c) != NULL);
+                        is_at_hub(c) && c->authorization);
 }
 
 static utter_status attempt(http_client *c)
@@ -242,14 +272,55 @@ static utter_status attempt(http_client *c)
     return fail_transfer(r->subject, c->endpoint.origin, CURLE_TOO_MANY_REDIRECTS);
 }
 
+/* The hub refuses a stale token even for a public repository. */
+static utter_status attempt_with_either_identity(http_client *c)
+{
+    const utter_status status = attempt(c);
+    if (status != UTTER_ENETWORK || reply_code(c) != 401 || !authorization(c)) return status;
+    c->token_refused = true;
+    return attempt(c);
+}
+
+/* ---- Retries --------------------------------------------------------------------------------- */
+
+/* The wait that the last reply asks for, or 0. A date counts by the server's own clock. */
+static double seconds_asked(const http_client *c)
+{
+    const char *after = c->headers[HTTP_RETRY_AFTER], *date = c->headers[HTTP_DATE];
+    if (after && *after && !after[strspn(after, "0123456789")])
+        return (double)strtoull(after, NULL, 10);
+    const time_t then = after ? curl_getdate(after, NULL) : -1;
+    const time_t now = date ? curl_getdate(date, NULL) : -1;
+    if (then >= 0) return MAX(0, difftime(then, now >= 0 ? now : time(NULL)));
+
+    /* As in "resolvers";r=0;t=55. The hub sends it with replies of every kind. */
+    const char *field = reply_code(c) == 429 ? c->headers[HTTP_RATE_LIMIT] : NULL;
+    while (field && (field = strchr(field, ';'))) {
+        field += strspn(field, "; ");
+        if (strncmp(field, "t=", 2) == 0) return (double)strtoull(field + 2, NULL, 10);
+    }
+    return 0;
+}
+
+static utter_status pause_for(const http_client *c, double seconds)
+{
+    enum { STEP_MS = 100 };
+    const double end = seconds_now() + seconds;
+    for (;; poll(NULL, 0, STEP_MS)) {
+        TRY(tell_waiting(c));
+        if (seconds_now() >= end) return UTTER_OK;
+    }
+}
+
 utter_status http_perform(http_client *client, http_request *request)
 {
     client->request = request;
     client->offset = request->from;
     client->told = seconds_now();
     uint64_t furthest = request->from;
+    double patience = request->impatient ? 0 : MAX_WAIT_SECONDS;
     for (int retries = 0;; retries++) {
-        const utter_status status = attempt(client);
+        const utter_status status = attempt_with_either_identity(client);
         if (!request->size) client->offset = 0;
         const bool gained = client->offset > furthest;
         if (gained) { /* A poor line may break often and still get there. */
@@ -259,8 +330,11 @@ utter_status http_perform(http_client *client, http_request *request)
         if (status != UTTER_ENETWORK || !client->may_retry || retries == MAX_RETRIES) return status;
         if (request->size && client->offset == request->size)
             return UTTER_OK; /* Nothing was lost. */
-        TRY(tell_waiting(client));
-        if (!gained) poll(NULL, 0, FIRST_PAUSE_MS << retries);
+        const double asked = seconds_asked(client);
+        if (asked > patience)
+            return fail_busy(request->subject, client->url.origin, reply_code(client), asked);
+        patience -= asked;
+        TRY(pause_for(client, asked + (gained ? 0 : (FIRST_PAUSE_MS << retries) / 1e3)));
     }
 }
 

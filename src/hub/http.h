@@ -2,7 +2,7 @@
 #ifndef UTTER_HUB_HTTP_H
 #define UTTER_HUB_HTTP_H
 
-#include "base/buffer.h"
+#include "hub/hub.h"
 
 typedef struct http_client http_client;
 
@@ -15,6 +15,9 @@ typedef enum {
     HTTP_CONTENT_RANGE,
     HTTP_LOCATION,
     HTTP_X_ERROR_CODE,
+    HTTP_RETRY_AFTER,
+    HTTP_RATE_LIMIT,
+    HTTP_DATE,
     HTTP_HEADER_COUNT,
 } http_header_name;
 
@@ -24,9 +27,10 @@ typedef struct {
 
     /* Takes the body; NULL asks for headers only. The offset steps back if a transfer restarts. */
     utter_status (*receive)(void *user, uint64_t offset, const char *bytes, size_t size);
-    /* Called while waiting, about once a second; a failure ends the request. May be NULL. */
+    /* Called while waiting, at least once a second; a failure ends the request. */
     utter_status (*waiting)(void *user);
     void *user;
+    bool impatient; /* as in hub_options */
 
     uint64_t size; /* of the whole body, which can then be resumed; 0 if unknown */
     uint64_t from; /* bytes that the caller already has */
@@ -43,5 +47,12 @@ utter_status http_perform(http_client *client, http_request *request);
 
 /* NULL if the last request's reply had none. */
 const char *http_header(const http_client *client, http_header_name name);
+
+/* Whether the last reply said that the file is missing, and not its repository or revision. */
+bool http_lacks_file(const http_client *client);
+
+/* Calls the options' progress function. Fails if that, or their flag, asks to stop. */
+utter_status http_report(const hub_options *options, const char *subject, const char *file,
+                         uint64_t done, uint64_t total);
 
 #endif

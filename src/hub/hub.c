@@ -24,43 +24,80 @@ static utter_status check_file(const char *file)
                 file, HUB_MAX_FILE_NAME);
 }
 
-static utter_status download(const hub_cache *cache, const char *repo, const char *file,
-                             const hub_options *options, char path[PATH_MAX])
+static const hub_options *or_defaults(const hub_options *options)
+{
+    static const hub_options defaults = { 0 };
+    return options ? options : &defaults;
+}
+
+/* The reason why the network may not be used, or NULL. */
+static const char *offline_reason(const hub_options *options)
+{
+    return options->cache_only ? "cache_only" : hub_offline_variable();
+}
+
+static utter_status download(const hub_cache *cache, const hub_wish *wish, char path[PATH_MAX])
 {
     http_client *http;
     TRY(http_open(&http));
     const sigset_t signals = hold_write_signals();
-    const utter_status status = hub_download(http, cache, repo, file, options, path);
+    const utter_status status = hub_download(http, cache, wish, path);
     http_close(http);
     drop_write_signals(&signals);
     return status;
 }
 
-static utter_status find_or_download(const char *repo, const char *file, const hub_options *options,
-                                     char path[PATH_MAX])
+/* The path is empty if there is nothing to open. */
+static utter_status find_or_download(const hub_wish *wish, char path[PATH_MAX])
 {
+    const hub_options *o = wish->options;
+    TRY(check_repo(wish->repo));
+    TRY(check_file(wish->name));
     hub_cache cache;
-    TRY(hub_cache_locate(&cache, repo));
-    TRY(hub_cache_find(&cache, file, path));
-    const char *offline = hub_offline_variable();
-    if (path[0] && (offline || !options->refresh)) return UTTER_OK;
+    TRY(hub_cache_locate(&cache, wish->repo));
+    TRY(hub_cache_find(&cache, o->commit, wish->name, path));
+    const bool is_known =
+        path[0] || (wish->is_optional && hub_cache_is_absent(&cache, o->commit, wish->name));
+    const char *offline = offline_reason(o);
+    if (is_known && (offline || !o->refresh || wish->is_probe)) return UTTER_OK;
     if (offline)
         return fail(UTTER_ENETWORK,
-                    "%s/%s is not in the cache %s, and %s is set; unset it to download", repo, file,
-                    cache.root, offline);
-    return download(&cache, repo, file, options, path);
+                    "%s/%s is not in the cache %s, and %s is set; unset it to download", wish->repo,
+                    wish->name, cache.root, offline);
+    return download(&cache, wish, path);
+}
+
+static utter_status fetch(const hub_wish *wish, char **path)
+{
+    *path = NULL;
+    char found[PATH_MAX];
+    TRY(find_or_download(wish, found));
+    return !found[0] || (*path = strdup(found)) ? UTTER_OK : fail_memory();
 }
 
 utter_status hub_fetch(const char *repo, const char *file, const hub_options *options, char **path)
 {
-    static const hub_options defaults = { 0 };
-    *path = NULL;
-    TRY(check_repo(repo));
-    TRY(check_file(file));
-    char found[PATH_MAX];
-    TRY(find_or_download(repo, file, options ? options : &defaults, found));
-    *path = strdup(found);
-    return *path ? UTTER_OK : fail_memory();
+    return fetch(&(hub_wish){ repo, file, .options = or_defaults(options) }, path);
+}
+
+utter_status hub_fetch_optional(const char *repo, const char *file, const hub_options *options,
+                                char **path)
+{
+    return fetch(&(hub_wish){ repo, file, or_defaults(options), .is_optional = true }, path);
+}
+
+utter_status hub_probe(const char *repo, const char *file, const hub_options *options)
+{
+    char path[PATH_MAX];
+    return find_or_download(&(hub_wish){ repo, file, or_defaults(options), .is_probe = true },
+                            path);
+}
+
+/* The path ends with "/COMMIT/FILE". */
+void hub_commit_of(const char *file, const char *path, char commit[HUB_COMMIT_BYTES])
+{
+    memcpy(commit, path + strlen(path) - strlen(file) - HUB_COMMIT_BYTES, SHA1_DIGITS);
+    commit[SHA1_DIGITS] = '\0';
 }
 
 static int compare_names(const void *a, const void *b)
@@ -90,10 +127,11 @@ static utter_status append_sorted(buffer *sorted, const buffer *names)
     return UTTER_OK;
 }
 
-utter_status hub_list(const char *repo, buffer *names)
+utter_status hub_list(const char *repo, const hub_options *options, buffer *names)
 {
     TRY(check_repo(repo));
-    const char *offline = hub_offline_variable();
+    options = or_defaults(options);
+    const char *offline = offline_reason(options);
     if (offline)
         return fail(UTTER_ENETWORK, "cannot list the files in %s, since %s is set; unset it", repo,
                     offline);
@@ -101,7 +139,7 @@ utter_status hub_list(const char *repo, buffer *names)
     TRY(http_open(&http));
     const sigset_t signals = hold_write_signals();
     buffer found = { 0 };
-    utter_status status = hub_download_listing(http, repo, &found);
+    utter_status status = hub_download_listing(http, repo, options, &found);
     http_close(http);
     drop_write_signals(&signals);
 

@@ -2,13 +2,21 @@
 #ifndef UTTER_HUB_HUB_H
 #define UTTER_HUB_HUB_H
 
+#include <stdatomic.h>
+
 #include "base/buffer.h"
 
 typedef struct {
     utter_progress_fn progress; /* may be NULL */
     void *user;
-    bool refresh; /* Ask the hub for the newest version even if one is cached. */
+    bool refresh;              /* Ask the hub for the newest version even if one is cached. */
+    bool cache_only;           /* As in offline mode. */
+    bool impatient;            /* Fail where the hub asks for a wait. */
+    const atomic_bool *cancel; /* may be NULL */
+    const char *commit;        /* The file must be of this revision. NULL takes main's. */
 } hub_options;
+
+enum { HUB_COMMIT_BYTES = 41 };
 
 /* Whether the text has the form "owner/repo". */
 bool hub_is_repo_name(const char *text);
@@ -18,8 +26,19 @@ bool hub_is_repo_name(const char *text);
  * is NULL. Threads and processes may call this at once. */
 utter_status hub_fetch(const char *repo, const char *file, const hub_options *options, char **path);
 
+/* The same for a file that a repository may lack. Then *path is NULL, and the cache keeps that
+ * answer, so it needs no network next time. */
+utter_status hub_fetch_optional(const char *repo, const char *file, const hub_options *options,
+                                char **path);
+
+/* Fails as hub_fetch() would if the file is neither cached nor to be had. Downloads nothing. */
+utter_status hub_probe(const char *repo, const char *file, const hub_options *options);
+
+/* The revision of a file, from the path that hub_fetch() gave for it. */
+void hub_commit_of(const char *file, const char *path, char commit[HUB_COMMIT_BYTES]);
+
 /* Appends the repository's file names to `names`, sorted, each ended by a zero byte. */
-utter_status hub_list(const char *repo, buffer *names);
+utter_status hub_list(const char *repo, const hub_options *options, buffer *names);
 
 /* The same for the files that hub_fetch() finds in the cache; there may be none. */
 utter_status hub_list_cached(const char *repo, buffer *names);

@@ -7,6 +7,7 @@
 
 typedef struct {
     const char *repo;
+    const hub_options *options;
     buffer text;
 } listing;
 
@@ -20,6 +21,12 @@ static utter_status receive(void *user, uint64_t offset, const char *bytes, size
                     l->repo, HUB_MAX_LISTING_BYTES >> 20);
     buffer_set_size(&l->text, (size_t)offset);
     return buffer_append(&l->text, bytes, size);
+}
+
+static utter_status report_waiting(void *user)
+{
+    const listing *l = user;
+    return http_report(l->options, l->repo, l->repo, 0, 0);
 }
 
 static utter_status fail_listing(const char *repo)
@@ -49,12 +56,14 @@ static utter_status parse(const listing *l, buffer *names)
     return status;
 }
 
-utter_status hub_download_listing(http_client *http, const char *repo, buffer *names)
+utter_status hub_download_listing(http_client *http, const char *repo, const hub_options *options,
+                                  buffer *names)
 {
     char path[PATH_MAX];
     TRY(path_printf(path, "api/models/%s", repo));
-    listing l = { .repo = repo };
-    http_request request = { .path = path, .subject = repo, .receive = receive, .user = &l };
+    listing l = { .repo = repo, .options = options };
+    http_request request = { path,           repo, receive,
+                             report_waiting, &l,   .impatient = options->impatient };
     utter_status status = http_perform(http, &request);
     if (status == UTTER_OK) status = parse(&l, names);
     buffer_free(&l.text);

@@ -7,6 +7,7 @@
 enum { HUB_MAX_LISTING_BYTES = 16 << 20 };
 
 /* Appends them in the hub's order, each ended by a zero byte. */
-utter_status hub_download_listing(http_client *http, const char *repo, buffer *names);
+utter_status hub_download_listing(http_client *http, const char *repo, const hub_options *options,
+                                  buffer *names);
 
 #endif

@@ -141,7 +141,7 @@ static void test_offline(void **state)
     for (size_t i = 0; i < COUNT_OF(yes); i++) {
         setenv("HF_HUB_OFFLINE", yes[i], 1);
         assert_fails(fetch("b", NULL), UTTER_ENETWORK, "HF_HUB_OFFLINE is set; unset it");
-        assert_fails(hub_list(REPO, &(buffer){ 0 }), UTTER_ENETWORK, "HF_HUB_OFFLINE is set");
+        assert_fails(hub_list(REPO, NULL, &(buffer){ 0 }), UTTER_ENETWORK, "HF_HUB_OFFLINE is set");
     }
     for (size_t i = 0; i < COUNT_OF(no); i++) {
         setenv("HF_HUB_OFFLINE", no[i], 1);
@@ -222,7 +222,7 @@ static void test_repo_names(void **state)
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         char *path;
         assert_fails(hub_fetch(bad[i], "a", NULL, &path), UTTER_EINVAL, "owner/repo");
-        assert_fails(hub_list(bad[i], &(buffer){ 0 }), UTTER_EINVAL, "owner/repo");
+        assert_fails(hub_list(bad[i], NULL, &(buffer){ 0 }), UTTER_EINVAL, "owner/repo");
         assert_fails(hub_list_cached(bad[i], &(buffer){ 0 }), UTTER_EINVAL, "owner/repo");
     }
     char name[128] = "a/";

@@ -214,6 +214,46 @@ static void test_refresh(void **state)
     assert_int_equal(mock_hub_count(hub).bodies, 0);
 }
 
+static void test_pinned_commit(void **state)
+{
+    (void)state;
+    mock_hub_add(hub, REPO, "part", "old", 3, true);
+    char *path, commit[HUB_COMMIT_BYTES];
+    assert_ok(hub_fetch(REPO, MODEL, NULL, &path));
+    hub_commit_of(MODEL, path, commit);
+    free(path);
+    mock_hub_add(hub, REPO, "part", "new", 3, true);
+    behave(.commit = COMMIT_2);
+    assert_fetches("part", NULL, "new", 3);
+    assert_fetches("part", &(hub_options){ .commit = commit }, "old", 3);
+    assert_holds(repo_path("refs/main"), COMMIT_2, 40);
+}
+
+static bool has_optional(const char *file, const hub_options *options)
+{
+    char *path;
+    assert_ok(hub_fetch_optional(REPO, file, options, &path));
+    const bool has = path;
+    free(path);
+    return has;
+}
+
+static void test_absence_is_kept(void **state)
+{
+    (void)state;
+    assert_true(has_optional(MODEL, NULL));
+    behave(.refusals = 1, .status = 404, .error_code = "RevisionNotFound");
+    assert_fails(hub_fetch_optional(REPO, "a/b", NULL, &(char *){ NULL }), UTTER_ENOTFOUND, "404");
+    assert_false(has_optional("a/b", NULL));
+    assert_holds(repo_path(".no_exist/" MOCK_HUB_COMMIT "/a/b"), "", 0);
+
+    mock_hub_add(hub, REPO, "a/b", "b", 1, false);
+    assert_false(has_optional("a/b", NULL));
+    assert_int_equal(mock_hub_count(hub).requests, 2);
+    assert_true(has_optional("a/b", &refresh));
+    assert_int_equal(file_size(repo_path(".no_exist/" MOCK_HUB_COMMIT "/a/b")), -1);
+}
+
 static void test_damaged_cache_is_mended(void **state)
 {
     (void)state;
@@ -234,7 +274,7 @@ static void test_list(void **state)
     mock_hub_add(hub, "maker/other", "other", "", 0, false);
     behave(.breaks = 1, .break_after = 20);
     buffer names = { 0 };
-    assert_ok(hub_list(REPO, &names));
+    assert_ok(hub_list(REPO, NULL, &names));
     assert_names(&names, "README.md\n" MODEL "\npt/tugão\n");
 }
 
@@ -250,6 +290,8 @@ int main(void)
         mock_test(test_partial_files),
         mock_test(test_broken_transfers_resume),
         mock_test(test_refresh),
+        mock_test(test_pinned_commit),
+        mock_test(test_absence_is_kept),
         mock_test(test_damaged_cache_is_mended),
         mock_test(test_list),
     };

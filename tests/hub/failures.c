@@ -29,16 +29,19 @@ static void test_refusals(void **state)
         { 403, UTTER_ENETWORK, "GatedRepo", "hf_key", "gated; accept its terms" },
         { 403, UTTER_ENETWORK, NULL, "", "denied; set HF_TOKEN" },
         { 404, UTTER_ENOTFOUND, NULL, "", "does not exist; check the name" },
-        { 429, UTTER_ENETWORK, NULL, "", "too many requests; wait" },
         { 302, UTTER_ENETWORK, NULL, "", "check HF_ENDPOINT" }, /* with no Location */
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         setenv("HF_TOKEN", cases[i].token, 1);
         behave(.refusals = 9, .status = cases[i].code, .error_code = cases[i].error_code);
         assert_model_fails(cases[i].status, cases[i].words);
-        assert_fails(hub_list(REPO, &(buffer){ 0 }), cases[i].status, cases[i].words);
-        assert_int_equal(mock_hub_count(hub).requests, 2);
+        assert_fails(hub_list(REPO, NULL, &(buffer){ 0 }), cases[i].status, cases[i].words);
+        const bool is_tried_without_token = cases[i].code == 401 && *cases[i].token;
+        assert_int_equal(mock_hub_count(hub).requests, is_tried_without_token ? 4 : 2);
     }
+    behave(.refusals = 9, .status = 429);
+    assert_model_fails(UTTER_ENETWORK, "(HTTP 429): too many requests; wait");
+    assert_int_equal(mock_hub_count(hub).requests, 4);
     behave(.refusals = 9, .status = 500);
     assert_model_fails(UTTER_ENETWORK, "(HTTP 500): the server has a fault; try again later");
     assert_int_equal(mock_hub_count(hub).requests, 4);
@@ -52,7 +55,7 @@ static void test_no_network(void **state)
     assert_fetches_model(NULL);
     assert_fails(fetch(MODEL, &(hub_options){ .refresh = true }), UTTER_ENETWORK,
                  "check the network");
-    assert_fails(hub_list(REPO, &(buffer){ 0 }), UTTER_ENETWORK, "check the network");
+    assert_fails(hub_list(REPO, NULL, &(buffer){ 0 }), UTTER_ENETWORK, "check the network");
     use_empty_cache();
     assert_model_fails(UTTER_ENETWORK, "cannot get " REPO "/" MODEL " from http://127.0.0.1:");
 }
@@ -230,7 +233,7 @@ static void test_wrong_lists(void **state)
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         buffer names = { 0 };
         behave(.listing = lists[i]);
-        assert_fails(hub_list(REPO, &names), UTTER_ENETWORK, "no valid list");
+        assert_fails(hub_list(REPO, NULL, &names), UTTER_ENETWORK, "no valid list");
         assert_names(&names, "");
     }
 }
@@ -243,7 +246,7 @@ static void test_list_limit(void **state)
         char *list = string_printf("%*s", HUB_MAX_LISTING_BYTES + over, "{\"siblings\": []}");
         require(list);
         behave(.listing = list);
-        const utter_status status = hub_list(REPO, &names);
+        const utter_status status = hub_list(REPO, NULL, &names);
         assert_int_equal(status, over ? UTTER_ELIMIT : UTTER_OK);
         behave(0);
         free(list);

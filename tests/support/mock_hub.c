@@ -8,13 +8,17 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/support.h"
+
+extern char **environ;
 
 enum { MAX_FILES = 64, REQUEST_BYTES = 8192, NAME_BYTES = 1024 };
 
@@ -32,6 +36,8 @@ struct mock_hub {
     listener front, store, closed;
     int stop[2]; /* a pipe */
     SSL_CTX *tls;
+    const char *certificate; /* a file that holds its key too */
+    pid_t proxy;
     pthread_t thread;
     pthread_mutex_t mutex; /* guards the rest */
     mock_hub_behaviour behaviour;
@@ -44,6 +50,7 @@ typedef struct {
     mock_hub *hub;
     BIO *peer;
     bool at_store, head;
+    const char *commit; /* that it asks for */
     char text[REQUEST_BYTES];
     char target[2 * NAME_BYTES], path[2 * NAME_BYTES]; /* as sent, and unescaped */
 } request;
@@ -75,6 +82,7 @@ static void refuse(const request *r, int status, const char *error_code)
 {
     begin(r, status);
     if (error_code) say(r, "X-Error-Code: %s\r\n", error_code);
+    if (r->hub->behaviour.headers) say(r, "%s", r->hub->behaviour.headers);
     end_with_page(r);
 }
 
@@ -105,7 +113,7 @@ static const char *main_commit(const mock_hub *hub)
 static void send_file(const request *r, const mock_file *file)
 {
     const mock_hub_behaviour *b = &r->hub->behaviour;
-    const char *range = b->ignores_range ? NULL : strstr(r->text, "\r\nRange: bytes=");
+    const char *range = b->ignores_range ? NULL : strcasestr(r->text, "\r\nRange: bytes=");
     const size_t size = file->bytes.size;
     size_t from = range ? strtoul(strchr(range, '=') + 1, NULL, 10) : 0;
     if (range && (from >= size || b->refuses_range)) {
@@ -126,18 +134,19 @@ static void send_file(const request *r, const mock_file *file)
         say(r, "ETag: %s\r\n", b->etag);
     else
         say(r, "etag: \"%s\"\r\n", file->etag);
-    if (!b->redirects) say(r, "x-repo-commit: %s\r\n", main_commit(r->hub));
+    if (!b->redirects) say(r, "x-repo-commit: %s\r\n", r->commit);
     say(r, "\r\n");
     if (!r->head) send_body(r, buffer_text(&file->bytes) + from, size - from);
 }
 
 static void redirect_file(const request *r, const mock_file *file)
 {
+    const bool expired = file->large && !r->head && r->hub->behaviour.expired-- > 0;
     begin(r, file->large ? 302 : 307);
-    say(r, "X-Repo-Commit: %s\r\nX-Linked-Etag: \"%s\"\r\n", main_commit(r->hub), file->etag);
+    say(r, "X-Repo-Commit: %s\r\nX-Linked-Etag: \"%s\"\r\n", r->commit, file->etag);
     if (file->large)
-        say(r, "X-Linked-Size: %zu\r\nLocation: https://127.0.0.1:%d/kept%s?signed=1\r\n",
-            file->bytes.size, r->hub->store.port, r->target);
+        say(r, "X-Linked-Size: %zu\r\nLocation: https://127.0.0.1:%d/kept%s?signed=%s\r\n",
+            file->bytes.size, r->hub->store.port, r->target, expired ? "long-ago" : "now");
     else
         say(r, "Location: /kept%s?etag=1\r\n", r->target);
     end_with_page(r);
@@ -171,16 +180,19 @@ static bool names_file(const char *path, const mock_file *file, const char *revi
     char wanted[3 * NAME_BYTES];
     const int length =
         snprintf(wanted, sizeof wanted, "/%s/resolve/%s/%s", file->repo, revision, file->name);
-    return length < (int)sizeof wanted && !file->replaced && strcmp(path, wanted) == 0;
+    return length < (int)sizeof wanted && strcmp(path, wanted) == 0;
 }
 
-static void serve_file(const request *r)
+static void serve_file(request *r)
 {
     const mock_hub *hub = r->hub;
     const bool kept = strncmp(r->path, "/kept/", 6) == 0;
     const char *path = kept ? r->path + 5 : r->path;
     for (const mock_file *file = hub->files; file < hub->files + hub->file_count; file++) {
-        if (names_file(path, file, "main") || names_file(path, file, main_commit(hub))) {
+        const bool on_main =
+            names_file(path, file, "main") || names_file(path, file, main_commit(hub));
+        if (on_main ? !file->replaced : names_file(path, file, MOCK_HUB_COMMIT)) {
+            r->commit = on_main ? main_commit(hub) : MOCK_HUB_COMMIT;
             (hub->behaviour.redirects && !kept ? redirect_file : send_file)(r, file);
             return;
         }
@@ -188,23 +200,30 @@ static void serve_file(const request *r)
     refuse(r, 404, "EntryNotFound");
 }
 
-static bool is_authorised(const request *r)
+static bool carries(const request *r, const char *token)
 {
-    const char *token = r->hub->behaviour.token;
-    if (!token || r->at_store) return true;
     char line[NAME_BYTES];
     snprintf(line, sizeof line, "\r\nAuthorization: Bearer %s\r\n", token);
-    return strstr(r->text, line) != NULL;
+    return strcasestr(r->text, line) != NULL;
 }
 
-static void answer(const request *r)
+static bool is_authorised(const request *r)
+{
+    const mock_hub_behaviour *b = &r->hub->behaviour;
+    if (b->stale_token && carries(r, b->stale_token)) return false;
+    return !b->token || r->at_store || carries(r, b->token);
+}
+
+static void answer(request *r)
 {
     mock_hub_behaviour *b = &r->hub->behaviour;
     if (b->silent) {
         await_hang_up(r);
-    } else if (b->refusals > 0) {
+    } else if (b->refusals > 0 && (!b->refused_path || strstr(r->path, b->refused_path))) {
         b->refusals--;
         refuse(r, b->status, b->error_code);
+    } else if (strstr(r->text, "?signed=long-ago")) {
+        refuse(r, 403, NULL);
     } else if (!is_authorised(r)) {
         refuse(r, 401, NULL);
     } else if (b->location) {
@@ -284,6 +303,8 @@ static listener bind_loopback(void)
     socklen_t size = sizeof address;
     const int fd = socket(AF_INET, SOCK_STREAM, 0);
     require(fd >= 0 && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0);
+    /* The proxy may then listen on a port that is held for it. */
+    require(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) == 0);
     require(bind(fd, (struct sockaddr *)&address, size) == 0);
     require(getsockname(fd, (struct sockaddr *)&address, &size) == 0);
     return (listener){ fd, ntohs(address.sin_port) };
@@ -316,6 +337,7 @@ static SSL_CTX *set_up_tls(const char *certificate_path)
     X509 *certificate = sign_own_certificate(key);
     require(SSL_CTX_use_certificate(tls, certificate) && SSL_CTX_use_PrivateKey(tls, key));
     require(PEM_write_bio_X509(file, certificate));
+    require(PEM_write_bio_PrivateKey(file, key, NULL, NULL, 0, NULL, NULL));
     BIO_free(file);
     X509_free(certificate);
     EVP_PKEY_free(key);
@@ -341,10 +363,10 @@ void mock_hub_clear_environment(void)
         unsetenv(names[i]);
 }
 
-static void point_at(const listener *to)
+static void point_at(const char *scheme, const listener *to)
 {
     char endpoint[32];
-    snprintf(endpoint, sizeof endpoint, "http://127.0.0.1:%d", to->port);
+    snprintf(endpoint, sizeof endpoint, "%s://127.0.0.1:%d", scheme, to->port);
     setenv("HF_ENDPOINT", endpoint, 1);
 }
 
@@ -357,13 +379,13 @@ mock_hub *mock_hub_start(void)
     hub->store = bind_loopback();
     hub->closed = bind_loopback(); /* Bound, so that nothing else can answer there. */
     require(listen(hub->front.fd, 16) == 0 && listen(hub->store.fd, 16) == 0);
-    const char *certificate = scratch_path("mock-%d.pem", ++started);
-    hub->tls = set_up_tls(certificate);
+    hub->certificate = scratch_path("mock-%d.pem", ++started);
+    hub->tls = set_up_tls(hub->certificate);
 
     mock_hub_clear_environment();
-    point_at(&hub->front);
+    point_at("http", &hub->front);
     setenv("HF_HOME", scratch_path("hf-home-%d", started), 1);
-    setenv("SSL_CERT_FILE", certificate, 1);
+    setenv("SSL_CERT_FILE", hub->certificate, 1);
     setenv("no_proxy", "*", 1);
     require(pthread_create(&hub->thread, NULL, serve, hub) == 0);
     return hub;
@@ -371,11 +393,45 @@ mock_hub *mock_hub_start(void)
 
 void mock_hub_unplug(mock_hub *hub)
 {
-    point_at(&hub->closed);
+    point_at("http", &hub->closed);
+}
+
+static bool accepts_connections(const listener *at)
+{
+    const struct sockaddr_in address = { .sin_family = AF_INET,
+                                         .sin_port = htons(at->port),
+                                         .sin_addr = { htonl(INADDR_LOOPBACK) } };
+    const int fd = socket(AF_INET, SOCK_STREAM, 0);
+    const bool accepts = connect(fd, (const struct sockaddr *)&address, sizeof address) == 0;
+    close(fd);
+    return accepts;
+}
+
+bool mock_hub_use_http2(mock_hub *hub)
+{
+    char from[32], to[32];
+    snprintf(from, sizeof from, "-f127.0.0.1,%d", hub->closed.port);
+    snprintf(to, sizeof to, "-b127.0.0.1,%d", hub->front.port);
+    const char *const words[] = { "nghttpx",
+                                  from,
+                                  to,
+                                  "--conf=/dev/null",
+                                  "--single-process",
+                                  "--log-level=FATAL",
+                                  "--alpn-list=h2",
+                                  hub->certificate,
+                                  hub->certificate,
+                                  NULL };
+    if (posix_spawnp(&hub->proxy, *words, NULL, NULL, (char *const *)words, environ)) return false;
+    for (; !accepts_connections(&hub->closed); poll(NULL, 0, 10))
+        require(waitpid(hub->proxy, NULL, WNOHANG) == 0);
+    point_at("https", &hub->closed);
+    return true;
 }
 
 void mock_hub_stop(mock_hub *hub)
 {
+    if (hub->proxy) require(kill(hub->proxy, SIGKILL) == 0 && waitpid(hub->proxy, NULL, 0) > 0);
     require(write(hub->stop[1], "", 1) == 1 && pthread_join(hub->thread, NULL) == 0);
     const int fds[] = { hub->front.fd, hub->store.fd, hub->closed.fd, hub->stop[0], hub->stop[1] };
     for (size_t i = 0; i < COUNT_OF(fds); i++)
@@ -418,6 +474,15 @@ const char *mock_hub_add(mock_hub *hub, const char *repo, const char *file, cons
     hub->file_count++;
     pthread_mutex_unlock(&hub->mutex);
     return added->etag;
+}
+
+void mock_hub_publish(mock_hub *hub, const char *repo, const char *folder, const char *const *files)
+{
+    for (; *files; files++) {
+        buffer bytes = read_file(keep_until_exit(string_printf("%s/%s", folder, *files)));
+        mock_hub_add(hub, repo, *files, bytes.data, bytes.size, true);
+        buffer_free(&bytes);
+    }
 }
 
 void mock_hub_behave(mock_hub *hub, mock_hub_behaviour behaviour)

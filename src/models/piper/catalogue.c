@@ -68,7 +68,8 @@ static utter_status find_downloaded(json_t *found)
 static utter_status read_index(json_t **index)
 {
     char *path;
-    TRY(hub_fetch(REPO, "voices.json", &(hub_options){ .refresh = true }, &path));
+    TRY(hub_fetch(REPO, "voices.json", &(hub_options){ .refresh = true, .impatient = true },
+                  &path));
     const utter_status status = json_file_read(path, index);
     free(path);
     return status;
