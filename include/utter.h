@@ -68,6 +68,25 @@ typedef struct {
 /* The GPUs by index, valid for ever; NULL past the last. A build without ggml has none. */
 UTTER_API const utter_gpu *utter_gpu_at(size_t index);
 
+/* ---- Sharing a machine among requests -------------------------------------------------------- */
+
+/* Bytes of physical memory, or the limit of the process's cgroup if that is lower. */
+UTTER_API uint64_t utter_memory_limit(void);
+
+/* Hears of the work of a stream, a completion, a coder or the cloning of a voice:
+ *
+ *   bytes == 0   between two slices of computing, each of some tens of milliseconds
+ *   bytes > 0    before the work takes that much memory for activations or a cache on the CPU
+ *   bytes < 0    after it has freed that much
+ *
+ * It may wait, so that other work goes first. A non-zero result fails the work: with
+ * UTTER_ECANCELLED in the first case and UTTER_ENOMEM in the second. It may not call the library,
+ * but for utter_stream_cancel() and its like. */
+typedef int (*utter_work_fn)(void *user, int64_t bytes);
+
+/* Applies to the calling thread's later calls. NULL ends it. */
+UTTER_API void utter_watch_work(utter_work_fn report, void *user);
+
 /* ---- Finding and downloading models ---------------------------------------------------------- */
 
 #define UTTER_DEFAULT_MODEL "en_US-ljspeech-medium"
@@ -324,6 +343,18 @@ typedef struct {
  * is valid until the next call. A sentence comes when its last sample has been read, and then its
  * words, if the model knows how long its sounds are. Marks of one kind do not overlap. */
 UTTER_API const utter_mark *utter_stream_mark(utter_stream *stream);
+
+/* Kokoro makes a clause or a sentence in one burst, before it gives any of that. These tell a
+ * player how much sound to keep in hand. All are in samples, and 0 for other models. Fields are
+ * only appended. */
+typedef struct {
+    uint64_t ready;      /* made, and not yet read */
+    uint64_t next_burst; /* about how long the burst after those is; 0 if that is not known yet */
+    uint64_t longest_burst; /* about the most that any will be */
+} utter_stream_facts;
+
+/* Valid until the next call with the stream. */
+UTTER_API const utter_stream_facts *utter_stream_report(utter_stream *stream);
 
 UTTER_API uint64_t utter_stream_seed(const utter_stream *stream);
 

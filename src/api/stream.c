@@ -25,6 +25,7 @@ struct utter_stream {
     size_t silence;   /* samples owed before the piece */
     flow *piece;      /* its sound; NULL between pieces */
     uint64_t samples; /* so far */
+    utter_stream_facts facts;
 
     timeline marks;
     size_t piece_reach;
@@ -182,8 +183,24 @@ static utter_status start_piece(utter_stream *s, text_piece piece)
     return tempo != 1 ? flow_tempo(&s->piece, m->sample_rate, tempo) : UTTER_OK;
 }
 
+const utter_stream_facts *utter_stream_report(utter_stream *stream)
+{
+    const speech_family *f = stream->model->family->speech;
+    if (!f->report) return &stream->facts;
+    utter_stream_facts own = f->report(stream->state);
+    const double tempo = stream->request.speed / stream->request.pace;
+    if (tempo != 1 && own.next_burst) own.ready -= MIN(own.ready, TEMPO_LOOKAHEAD);
+    stream->facts = (utter_stream_facts){ (uint64_t)((double)own.ready / tempo),
+                                          (uint64_t)((double)own.next_burst / tempo),
+                                          (uint64_t)((double)own.longest_burst / tempo) };
+    return &stream->facts;
+}
+
+/* The end of one burst does not wait for the next to be made, which would cut a word in two. */
 static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, size_t *count)
 {
+    const utter_stream_facts *facts = utter_stream_report(s);
+    if (facts->ready && facts->next_burst) wanted = MIN(wanted, facts->ready);
     TRY(s->piece->read(s->piece, samples, wanted, count));
     const float volume = (float)setting_or(&s->request.settings, SETTING_VOLUME, 1);
     if (!s->request.raw || volume != 1)

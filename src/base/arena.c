@@ -2,14 +2,20 @@
 
 #include <sys/mman.h>
 
-/* Pages cost nothing until they are touched. Huge ones make loading faster, and spare the TLB
- * when weights stream through a kernel. */
-enum { HUGE_PAGE = 2 << 20, CHUNK = 32 << 20 };
+enum { CHUNK = 32 << 20 }; /* Pages cost nothing until they are touched. */
 
 typedef struct {
     char *start;
     size_t size;
 } mapping;
+
+void prefer_huge_pages(void *memory, size_t size)
+{
+    (void)memory, (void)size;
+#ifdef MADV_HUGEPAGE
+    madvise(memory, size, MADV_HUGEPAGE);
+#endif
+}
 
 static bool add_mapping(arena *a, size_t usable)
 {
@@ -21,9 +27,7 @@ static bool add_mapping(arena *a, size_t usable)
 
     a->next = m.start + (-(uintptr_t)m.start & (HUGE_PAGE - 1));
     a->left = usable;
-#ifdef MADV_HUGEPAGE
-    madvise(a->next, usable, MADV_HUGEPAGE);
-#endif
+    prefer_huge_pages(a->next, usable);
     return true;
 }
 

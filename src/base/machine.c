@@ -117,9 +117,9 @@ int cores_available(void)
     return MAX(1, MIN(affinity, quota));
 }
 
-int64_t memory_available(void)
+uint64_t utter_memory_limit(void)
 {
     const int64_t physical = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     const int64_t quota = memory_in_quota("");
-    return MIN(physical, quota);
+    return (uint64_t)MIN(physical, quota);
 }

@@ -1,4 +1,4 @@
-/* How much of the machine this process may really use. */
+/* How much of the machine this process may really use. It defines utter_memory_limit(). */
 #ifndef UTTER_BASE_MACHINE_H
 #define UTTER_BASE_MACHINE_H
 
@@ -6,9 +6,6 @@
 
 /* The physical cores in the affinity mask, within the cgroup's CPU quota. At least 1. */
 int cores_available(void);
-
-/* Bytes of physical memory, within the cgroup's limit. Other programs may hold some of it. */
-int64_t memory_available(void);
 
 /* The tightest limits of the process's cgroups (version 1 or 2) and their ancestors: whole cores
  * rounded up, or INT_MAX; and bytes, or INT64_MAX. `root` goes before /proc and /sys. */

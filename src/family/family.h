@@ -176,6 +176,9 @@ typedef struct {
     /* If its voices are files apart from the model, adds a request's to a hash. Otherwise NULL. */
     utter_status (*hash_voice)(const speech_model *model, const speech_request *request,
                                uint64_t *hash);
+
+    /* For a family that makes a piece in bursts, at the request's pace. May be NULL. */
+    utter_stream_facts (*report)(const speech_state *state);
 } speech_family;
 
 /* ---- Text ------------------------------------------------------------------------------------ */

@@ -117,6 +117,7 @@ typedef struct backend backend;
  * close(). Any thread may call the rest. */
 struct backend {
     int64_t memory;         /* bytes; a model that needs more is refused before it loads */
+    bool is_metered;        /* Its memory is the host's, and is reported through base/work.h. */
     weight_store *store;    /* for the owner to set while a model loads; may be NULL */
     char name[16];          /* of the device, as backend_open() takes it */
     atomic_uint ops_on_cpu; /* a bit for each op_kind that the device has handed to the CPU */

@@ -84,12 +84,17 @@ void runner_limit_tiles(runner *r, int rows)
         t->tile = MIN(t->tile, rows);
 }
 
+void runner_trim(runner *r, size_t kept)
+{
+    for (int i = 0; i < r->count; i++)
+        if (r->tracks[i].held.capacity >= kept) store_free(r->backend, &r->tracks[i].held);
+    if (r->arena.capacity >= kept) store_free(r->backend, &r->arena);
+}
+
 void runner_free(runner *r)
 {
     if (!r) return;
-    for (int i = 0; i < r->count; i++)
-        r->backend->release(r->backend, r->tracks[i].held.data);
-    r->backend->release(r->backend, r->arena.data);
+    runner_trim(r, 0);
     buffer_free(&r->staging);
     free(r->tracks);
     free(r->blocks);

@@ -25,6 +25,10 @@ typedef struct runner runner;
 utter_status runner_new(const graph *g, backend *b, const atomic_bool *cancel, runner **out);
 void runner_free(runner *r); /* Accepts NULL. */
 
+/* Between pieces, frees each block of memory that has `kept` bytes or more. A runner otherwise
+ * keeps all that its longest piece needed. */
+void runner_trim(runner *r, size_t kept);
+
 /* Makes no tile longer than this, whatever the back end would choose. */
 void runner_limit_tiles(runner *r, int rows);
 

@@ -1,5 +1,7 @@
 #include "graph/track.h"
 
+#include "base/work.h"
+
 /* The first row of an input that an op reads once its own rows up to `done` exist. */
 static int64_t first_read(const track *reader, int input, int64_t done)
 {
@@ -15,17 +17,29 @@ static int64_t first_recalled(const track *t, int64_t done)
     return t->tensor->reach.recurrent ? MAX(0, done - 1) : done;
 }
 
+void store_free(backend *b, store *s)
+{
+    b->release(b, s->data);
+    if (b->is_metered) work_return_memory(s->capacity);
+    *s = (store){ 0 };
+}
+
 /* Grows a store, keeping its first bytes. A little slack saves regrowing for each longer step. */
 static utter_status store_reserve(backend *b, store *s, size_t bytes, size_t preserved,
                                   lifetime life)
 {
+    enum { MOST_SLACK = 4 << 20 };
     if (s->data && bytes <= s->capacity) return UTTER_OK;
-    const size_t capacity = bytes + bytes / 4;
-    char *data = b->alloc(b, capacity, life);
-    if (!data) return UTTER_ENOMEM;
-    if (preserved) b->copy(b, data, s->data, preserved, COPY_WITHIN);
-    b->release(b, s->data);
-    *s = (store){ data, capacity };
+    if (!preserved) store_free(b, s);
+    store larger = { .capacity = bytes + MIN(bytes / 4, MOST_SLACK) };
+    if (b->is_metered) TRY(work_take_memory(larger.capacity));
+    if (!(larger.data = b->alloc(b, larger.capacity, life))) {
+        store_free(b, &larger);
+        return UTTER_ENOMEM;
+    }
+    if (preserved) b->copy(b, larger.data, s->data, preserved, COPY_WITHIN);
+    store_free(b, s);
+    *s = larger;
     return UTTER_OK;
 }
 
@@ -126,6 +140,7 @@ static job job_for(const runner *r, const track *t)
 
 utter_status step_run(runner *r, int stage)
 {
+    TRY(work_yield());
     find_rows_to_keep(r, stage);
     TRY(place_tensors(r, stage));
 

@@ -63,6 +63,8 @@ static inline size_t bytes_in(const track *t, int64_t rows)
     return (size_t)rows * t->tensor->channels * sizeof(float);
 }
 
+void store_free(backend *b, store *s);
+
 /* Drops the rows of a queue that nothing will read again, and makes room up to row `end`. */
 utter_status queue_make_room(runner *r, track *queue, int64_t end);
 

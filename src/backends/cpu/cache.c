@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/half.h"
+#include "base/work.h"
 
 static inline void put(word *page, bool halves, size_t at, float x)
 {
@@ -43,7 +44,11 @@ static size_t sheet_bytes(const cache_shape *s)
 
 utter_status cache_reserve(backend *b, kv_cache *cache, int positions)
 {
-    (void)b;
+    const size_t bytes = DIV_UP(positions, PAGE_ROWS) * sheet_bytes(&cache->shape);
+    if (b->is_metered && bytes > cache->metered) {
+        TRY(work_take_memory(bytes - cache->metered));
+        cache->metered = bytes;
+    }
     while (cache->sheets.size / sizeof(word *) * PAGE_ROWS < (size_t)positions) {
         const word *sheet = arena_alloc(&cache->memory, sheet_bytes(&cache->shape));
         if (!sheet) return fail_memory();
@@ -66,5 +71,6 @@ void cache_free(backend *b, kv_cache *cache)
     if (!cache) return;
     buffer_free(&cache->sheets);
     arena_free(&cache->memory);
+    work_return_memory(cache->metered);
     free(cache);
 }

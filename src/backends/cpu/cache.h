@@ -14,6 +14,7 @@ struct kv_cache {
     cache_shape shape;
     buffer sheets; /* of word pointers */
     arena memory;
+    size_t metered; /* bytes that work_take_memory() has granted */
 };
 
 static inline size_t key_words(int depth, bool halves)

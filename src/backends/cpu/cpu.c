@@ -6,13 +6,16 @@
 #include "backends/cpu/cache.h"
 #include "backends/cpu/pack.h"
 #include "backends/cpu/winograd.h"
-#include "base/machine.h"
+#include "base/work.h"
 
 static void *alloc_lines(backend *b, size_t bytes, lifetime life)
 {
     (void)b, (void)life;
-    void *memory = aligned_alloc(CACHE_LINE, ROUND_UP(MAX(bytes, 1), CACHE_LINE));
+    enum { WORTH_HUGE_PAGES = 8 * HUGE_PAGE }; /* Touching small ones first takes 5% of Kokoro. */
+    const size_t unit = bytes < WORTH_HUGE_PAGES ? CACHE_LINE : HUGE_PAGE;
+    void *memory = aligned_alloc(unit, ROUND_UP(MAX(bytes, 1), unit));
     if (!memory) (void)fail_memory();
+    if (memory && unit == HUGE_PAGE) prefer_huge_pages(memory, ROUND_UP(bytes, unit));
     return memory;
 }
 
@@ -212,6 +215,7 @@ static utter_status run_in_turns(backend *b, const job *jobs, int count, const a
     for (int i = 0; i < count; i++) {
         if (values >= VALUES_IN_A_TURN) {
             TRY(run(b, jobs + first, i - first, cancel));
+            TRY(work_yield());
             first = i;
             values = 0;
         }
@@ -226,7 +230,8 @@ utter_status cpu_backend_open(int threads, backend **out)
     cpu_backend *cpu = calloc(1, sizeof *cpu);
     if (!cpu) return fail_memory();
     cpu->threads = threads;
-    cpu->interface = (backend){ .memory = memory_available(),
+    cpu->interface = (backend){ .memory = (int64_t)utter_memory_limit(),
+                                .is_metered = true,
                                 .name = "cpu",
                                 .load_conv = load_conv,
                                 .load_linear = load_linear,

@@ -154,6 +154,7 @@ static void set_threads(const device *d)
 static utter_status start(device *d)
 {
     TRY(cpu_backend_open(d->threads, &d->cpu));
+    d->cpu->is_metered = false; /* It works under the device's lock. */
     TRY(pool_new(d->threads, &d->pool));
     if (!(d->interface.memory = memory_to_use(d))) return gpu_fail_memory(d, 1 << 20);
     if (!(d->stream = ggml_backend_dev_init(d->handle, NULL)))

@@ -88,7 +88,7 @@ const family KOKORO_FAMILY = {
     .pull_rest = kokoro_pull_voices,
     .catalogue = &CATALOGUE,
     .convert = kokoro_convert,
-    .speech =
-        &(const speech_family){ open_model, close_model, kokoro_begin, kokoro_say, kokoro_read,
-                                .end = kokoro_end, .hash_voice = kokoro_hash_voice },
+    .speech = &(const speech_family){ open_model, close_model, kokoro_begin, kokoro_say,
+                                      kokoro_read, .end = kokoro_end, .report = kokoro_report,
+                                      .hash_voice = kokoro_hash_voice },
 };

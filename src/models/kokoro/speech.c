@@ -126,11 +126,16 @@ static size_t opening_clause(const char *symbols)
     return 0;
 }
 
+static size_t next_part_size(const speech_state *s)
+{
+    if (s->request->raw) return strlen(s->rest);
+    const size_t opening = s->runs == 0 ? opening_clause(s->rest) : 0;
+    return opening ? opening : punctuated_first_part(s->rest, LONGEST_PART);
+}
+
 static byte_string take_part(speech_state *s)
 {
-    byte_string part = { s->rest, s->request->raw ? strlen(s->rest) : 0 };
-    if (!part.size && s->runs == 0) part.size = opening_clause(s->rest);
-    if (!part.size) part.size = punctuated_first_part(s->rest, LONGEST_PART);
+    byte_string part = { s->rest, next_part_size(s) };
     s->rest += part.size;
     part.size -= *s->rest && s->rest[-1] == ' ';
     return part;
@@ -178,12 +183,32 @@ static utter_status start_part(speech_state *s)
     TRY(kokoro_make_source(u, random_key(r->seed, s->runs++, 0),
                            (float)setting_or(&r->settings, KOKORO_NOISE_SCALE, 1)));
     TRY(kokoro_generate(u));
+    kokoro_utterance_trim(u);
 
     const int silent = kokoro_silent_frames(u),
               skipped = r->raw ? 0 : MAX(0, silent - KEPT_SILENCE);
     s->next = (size_t)skipped * KOKORO_FRAME;
     s->end = u->frames * KOKORO_FRAME;
     return time_symbols(s, part, silent, skipped);
+}
+
+/* A symbol usually lasts 2.5 frames, or as long as in the latest run if the voice is slow. */
+static uint64_t likely_samples(const speech_state *s, size_t symbols)
+{
+    enum { SILENT_ENDS = 8 }; /* in symbols */
+    const double latest = (double)s->utterance.frames / (s->utterance.ids + SILENT_ENDS);
+    const double frames = MAX(2.5 / s->request->pace, latest);
+    return (uint64_t)(frames * (double)(symbols + SILENT_ENDS)) * KOKORO_FRAME;
+}
+
+utter_stream_facts kokoro_report(const speech_state *s)
+{
+    size_t symbols = 0;
+    for (const char *p = s->rest, *end = p + next_part_size(s); p < end; p += utf8_length(*p))
+        symbols++;
+    return (utter_stream_facts){ s->end - s->next, symbols ? likely_samples(s, symbols) : 0,
+                                 likely_samples(s, s->request->raw ? KOKORO_MOST_SYMBOLS
+                                                                   : LONGEST_PART) };
 }
 
 utter_status kokoro_read(speech_state *s, float *samples, size_t wanted, size_t *count)

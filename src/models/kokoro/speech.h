@@ -17,6 +17,7 @@ utter_status kokoro_begin(const speech_model *model, const speech_request *reque
                           speech_state **out);
 utter_status kokoro_say(speech_state *s, text_piece *piece);
 utter_status kokoro_read(speech_state *s, float *samples, size_t wanted, size_t *count);
+utter_stream_facts kokoro_report(const speech_state *s);
 void kokoro_end(speech_state *s);
 utter_status kokoro_hash_voice(const speech_model *model, const speech_request *r, uint64_t *hash);
 

@@ -20,11 +20,8 @@ utter_status kokoro_utterance_init(kokoro_utterance *u, const kokoro_network *ne
     return runner_new(network->sound, network->backend, cancel, &u->sound);
 }
 
-void kokoro_utterance_free(kokoro_utterance *u)
+static void free_work(kokoro_utterance *u)
 {
-    runner_free(u->text);
-    runner_free(u->prosody);
-    runner_free(u->sound);
     for (int i = 0; i < TEXT_OUTPUTS; i++)
         buffer_free(&u->encoded[i]);
     buffer_free(&u->repeated);
@@ -32,6 +29,22 @@ void kokoro_utterance_free(kokoro_utterance *u)
     buffer_free(&u->signal);
     buffer_free(&u->source);
     buffer_free(&u->spectra);
+}
+
+void kokoro_utterance_trim(kokoro_utterance *u)
+{
+    runner_trim(u->text, 0);
+    runner_trim(u->prosody, 0);
+    runner_trim(u->sound, 0);
+    free_work(u);
+}
+
+void kokoro_utterance_free(kokoro_utterance *u)
+{
+    runner_free(u->text);
+    runner_free(u->prosody);
+    runner_free(u->sound);
+    free_work(u);
     buffer_free(&u->samples);
 }
 

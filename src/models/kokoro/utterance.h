@@ -37,6 +37,9 @@ utter_status kokoro_plan(kokoro_utterance *u, const int32_t *ids, int count, con
 utter_status kokoro_make_source(kokoro_utterance *u, uint64_t key, float noise_scale);
 utter_status kokoro_generate(kokoro_utterance *u);
 
+/* Frees all but the durations and the samples. A run takes 15 MB for each second of its sound. */
+void kokoro_utterance_trim(kokoro_utterance *u);
+
 /* Of the frames before the first symbol's. */
 int kokoro_silent_frames(const kokoro_utterance *u);
 

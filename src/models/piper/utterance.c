@@ -7,6 +7,7 @@
 #include "models/piper/spline.h"
 
 enum { MAX_FRAMES_PER_ID = 4096 }; /* 47 s: no sound lasts that long */
+enum { LARGE_BLOCK = 1 << 20 };
 
 /* The arrays that only the duration predictor needs. */
 typedef struct {
@@ -139,6 +140,11 @@ utter_status utterance_start(utterance *u, const int32_t *ids, int count,
     TRY(encode(u, ids, &work));
     TRY(predict_log_frames(u, &work));
     TRY(count_frames(u, &work, &frames));
+
+    /* An ordinary sentence's blocks are kept for the next; a raw text's take tens of megabytes. */
+    runner_trim(u->encoder, LARGE_BLOCK);
+    for (int i = 0; i < VITS_SPLINE_FLOWS; i++)
+        runner_trim(u->splines[i], LARGE_BLOCK);
 
     const source inputs[] = { { frames, .read = sample_prior, .user = u },
                               { 1, .data = &u->options.speaker } };
