@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -20,11 +21,14 @@ void error_set(const char *format, ...)
             length--;
         if (length > 0) length--;
     }
+    char *to = message;
     for (size_t i = 0; i < length; i++) {
         const unsigned char c = (unsigned char)line[i];
-        message[i] = c < 0x20 || c == 0x7F ? '?' : line[i];
+        const bool is_c1 = c == 0xC2 && (line[i + 1] & 0xE0) == 0x80; /* U+0080 to U+009F */
+        *to++ = c < 0x20 || c == 0x7F || is_c1 ? '?' : line[i];
+        i += is_c1;
     }
-    message[length] = '\0';
+    *to = '\0';
 }
 
 const char *utter_last_error(void)

@@ -12,10 +12,10 @@
 static void message_is_one_line_of_whole_characters(void **state)
 {
     (void)state;
-    error_set("a\nb\033c");
-    assert_string_equal(utter_last_error(), "a?b?c");
+    error_set("a\nb\033c\xC2\x9B¡");
+    assert_string_equal(utter_last_error(), "a?b?c?¡");
     error_set("before: %s", utter_last_error());
-    assert_string_equal(utter_last_error(), "before: a?b?c");
+    assert_string_equal(utter_last_error(), "before: a?b?c?¡");
 
     for (int shift = 0; shift < 3; shift++) {
         buffer text = { 0 };

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 #include <unistd.h>
 
 #include "measures.h"
@@ -41,12 +43,27 @@ static void put(const char *text)
     (void)written; /* There is nowhere left to report a failure. */
 }
 
-/* Names and values are the user's, and must not break the line or drive the terminal. */
+static bool is_plain_text(UChar32 c)
+{
+    return c >= 0 && !(U_GET_GC_MASK(c) & (U_GC_CC_MASK | U_GC_ZL_MASK | U_GC_ZP_MASK)) &&
+           !u_hasBinaryProperty(c, UCHAR_BIDI_CONTROL);
+}
+
+/* Names and values are the user's, and must not break the line, turn it round or drive the
+ * terminal. A byte that is not UTF-8 could be a control in another encoding. */
 static void format_line(char line[LINE_BYTES], const char *format, va_list args)
 {
     vsnprintf(line, LINE_BYTES, format, args);
-    for (char *c = line; *c; c++)
-        if ((unsigned char)*c < 0x20 || *c == 0x7F) *c = '?';
+    char *to = line;
+    for (int32_t at = 0, size = (int32_t)strlen(line); at < size;) {
+        const int32_t start = at;
+        UChar32 c;
+        U8_NEXT((const uint8_t *)line, at, size, c);
+        if (!is_plain_text(c)) *to++ = '?';
+        for (int32_t i = start; i < at && is_plain_text(c); i++)
+            *to++ = line[i];
+    }
+    *to = '\0';
 }
 
 void note(const char *format, ...)
