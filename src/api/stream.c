@@ -34,6 +34,7 @@ struct utter_stream {
     output_file *codes_file;
     buffer codes, warnings;
     size_t warnings_given; /* in bytes */
+    missing_symbols missing;
     first_failure failure;
 };
 
@@ -60,6 +61,7 @@ static utter_status prepare(utter_stream *s, const utter_speak_options *options,
     TRY(request_from_options(r, s->model, &o));
     r->cancel = &s->cancelled;
     r->warnings = &s->warnings;
+    r->missing = &s->missing;
     if (o.codes_file) TRY(open_codes_file(s, o.codes_file));
     if (o.flags & UTTER_SPEAK_MARKS) r->marks = &s->marks;
     TRY(text_input_open(&s->input, m, r, &o));
@@ -247,7 +249,7 @@ static utter_status read_some(utter_stream *s, float *samples, size_t wanted, si
                 return UTTER_NEED_TEXT;
             } else if (take_timed_pause(s, SIZE_MAX)) {
                 continue;
-            } else if (s->samples == 0 && s->had_piece && !s->warnings.size) {
+            } else if (s->samples == 0 && s->had_piece && (s->missing.count || !s->warnings.size)) {
                 return fail(
                     UTTER_EFORMAT,
                     "this voice has none of the text's symbols; choose a voice for its language");

@@ -101,6 +101,13 @@ struct utter_voice {
     buffer latents[VOICE_LATENTS]; /* floats, in place of codes; all but the first may be empty */
 };
 
+/* The symbols that a request has warned of; see alphabet.h. */
+enum { MOST_MISSING_SYMBOLS = 8 };
+typedef struct {
+    int32_t at[MOST_MISSING_SYMBOLS];
+    int count;
+} missing_symbols;
+
 typedef struct {
     int voice; /* SSML may change it, as each piece is taken from `text`. */
     int language;
@@ -121,6 +128,7 @@ typedef struct {
     buffer *codes;    /* If not NULL, it gets the frames that are spoken, in order. */
     buffer *warnings; /* a list of names, as in buffer.h */
     timeline *marks;  /* NULL unless the caller wants times; see speech_time() */
+    missing_symbols *missing;
 } speech_request;
 
 #define speech_warn(request, format, ...)                                                          \

@@ -13,7 +13,9 @@ enum {
     FIRST_OTHER_SCRIPT = 0x370, /* Greek */
     LAST_OTHER_SCRIPT = 0x1CFF, /* Vedic */
     FIRST_PICTURE = 0x2300,     /* From here on, "other symbols" are drawings, Braille and emoji. */
-    RUN_UNITS = 64,             /* of UTF-16, put into Latin letters at once */
+    FIRST_ARABIC_VOWEL = 0x64B,
+    SHADDA = 0x651, /* It follows the vowels, and doubles a consonant. */
+    RUN_UNITS = 64, /* of UTF-16, put into Latin letters at once */
     MAX_EXPANSION = 32,
     LOOK_BACK = 5, /* code points, for the letter under some accents and hyphens */
 };
@@ -98,6 +100,17 @@ static UChar32 rounded(UChar32 c)
     return c == '[' ? '(' : c == ']' ? ')' : c;
 }
 
+/* Unicode's normal forms put a shadda after its letter's vowel, which espeak-ng then loses. */
+static utter_status append_shadda(buffer *out)
+{
+    const char *p = buffer_text(out) + out->size;
+    const UChar32 before = out->size ? unicode_previous(&p) : 0;
+    if (before < FIRST_ARABIC_VOWEL || before >= SHADDA) return unicode_append(out, SHADDA);
+    buffer_set_size(out, p - out->data);
+    TRY(unicode_append(out, SHADDA));
+    return unicode_append(out, before);
+}
+
 static utter_status transliterate(UChar *units, int32_t *length, int32_t room)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -137,7 +150,8 @@ static utter_status append_next(const scripts *own, const char **text, const cha
     const UChar32 c = unicode_next(text);
     if (is_blank(c) || is_stray_hyphen(c, out, *text, end)) return unicode_append(out, ' ');
     if (needs_parting(own, c, out)) TRY(unicode_append(out, ' '));
-    if (!is_foreign(own, c)) return unicode_append(out, rounded(c));
+    if (!is_foreign(own, c))
+        return c == SHADDA ? append_shadda(out) : unicode_append(out, rounded(c));
     if (mark_of(c)) return buffer_printf(out, "%c ", mark_of(c));
     if (is_lone_greek(c, *text, end)) return buffer_printf(out, " %.2s ", start);
     *text = start;

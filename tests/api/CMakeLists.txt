@@ -1,6 +1,7 @@
 utter_test(api.streams SOURCES streams.c USES speech_support)
 utter_test(api.marks SOURCES marks.c USES speech_support tiny_dia)
 utter_test(api.speeds SOURCES speeds.c USES speakers)
+utter_test(api.symbols SOURCES symbols.c USES speakers)
 utter_test(api.models SOURCES models.c USES speech_support mock_hub)
 utter_test(api.locating SOURCES locating.c USES test_text_models)
 utter_test(api.coders SOURCES coders.c USES test_codec_models)

@@ -37,7 +37,7 @@ static void a_request_is_one_run_of_the_network(void **state)
     close_run(r);
 
     utter_speak_options o = SPEAKING(.seed = 1, .flags = RAW);
-    assert_true(rows_equal(sound_of(NULL), speak_in_parts(model, "h$ˈgI", o, 1, 77).samples));
+    assert_true(rows_equal(sound_of(NULL), speak_in_parts(model, "h$ˈI", o, 1, 77).samples));
     o.seed = 2;
     assert_false(rows_equal(sound_of(NULL), speak_whole(model, IPA, o).samples));
     o.settings = LIST("noise_scale=0");
@@ -113,6 +113,18 @@ static void the_voice_chooses_the_language(void **state)
     assert_false(rows_equal(british, said("Go.", "bf_emma", "en-US")));
 }
 
+static void a_language_with_no_front_end_needs_phonemes(void **state)
+{
+    (void)state;
+    const uint64_t files = UTTER_SPEAK_VOICE_FILES;
+    const char *japanese = save_voice("jf_mine.bin", drawn_voice(1, 0.5f));
+    const char *mandarin = save_voice("zm_mine.bin", drawn_voice(1, 0.5f));
+    assert_fails(status_of("こんにちは。", japanese, files), UTTER_EUNSUPPORTED, "--phonemes");
+    assert_fails(status_of("你好。", mandarin, files), UTTER_EUNSUPPORTED, "--phonemes");
+    assert_ok(status_of("Go.", japanese, files));
+    assert_ok(status_of("ni↓", mandarin, files | UTTER_SPEAK_PHONEMES));
+}
+
 static void ssml_changes_the_voice_and_comes_back_to_a_mix(void **state)
 {
     (void)state;
@@ -173,6 +185,7 @@ int main(void)
         cmocka_unit_test(voices_mix_by_weight),
         cmocka_unit_test(a_wrong_voice_is_refused),
         cmocka_unit_test(the_voice_chooses_the_language),
+        cmocka_unit_test(a_language_with_no_front_end_needs_phonemes),
         cmocka_unit_test(ssml_changes_the_voice_and_comes_back_to_a_mix),
         cmocka_unit_test(long_text_is_split_unless_it_is_raw),
         cmocka_unit_test(the_first_clause_is_a_run_of_its_own),

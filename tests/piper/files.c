@@ -8,6 +8,7 @@
 
 #include "models/piper/symbols.h"
 #include "nn/net.h"
+#include "text/phonemes.h"
 
 static json_t *read_config(const char *voice)
 {
@@ -89,6 +90,7 @@ static void bad_settings_are_named(void **state)
         { "{\"phoneme_id_map\": {\"_\": [0], \"^\": 1, \"$\": [2]}}", "phoneme_id_map" },
         { "{\"phoneme_id_map\": {\"_\": [0], \"^\": [70], \"$\": [2]}}", "lacks" },
         { "{\"vowel_clusters\": [[1, 2]]}", "vowel_clusters" },
+        { "{\"phoneme_map\": {\"c\": [1]}}", "phoneme_map" },
         { "{\"num_speakers\": 4}", "lacks" },
         { "{\"num_speakers\": 4000000000}", "num_speakers" },
         { "{\"default_speaker_id\": 3}", "default_speaker_id" },
@@ -123,7 +125,7 @@ static void optional_settings_take_effect(void **state)
 {
     (void)state;
     const int ipa = UTTER_SPEAK_PHONEMES;
-    const clip want = speak_with_config(config_with("{}"), "cafe", "cedar", ipa);
+    const clip want = speak_with_config(config_with("{}"), "kafe", "cedar", ipa);
 
     buffer saved = { 0 }, plain = read_file(config_with("{}"));
     assert_ok(buffer_printf(&saved, "\xEF\xBB\xBF\r\n%s\r\n\r\n", plain.data));
@@ -131,21 +133,87 @@ static void optional_settings_take_effect(void **state)
     buffer_free(&saved);
     buffer_free(&plain);
 
-    clip same[6];
-    same[0] = speak_with_config(scratch_path("windows.json"), "cafe", "cedar", ipa);
-    same[1] = speak_with_config(config_with("{\"default_speaker_id\": 2}"), "cafe", NULL, ipa);
-    same[2] = speak_with_config(config_with("{\"speaker_id_map\": null}"), "cafe", "2", ipa);
-    same[3] = speak_with_config(config_with("{\"speaker_id_map\": {\"0\": 2}}"), "cafe", "0", ipa);
-    same[5] = speak_with_config(config_with("{\"speaker_id_map\": {\"2\": 0}}"), "cafe", "#2", ipa);
+    clip same[8];
+    same[0] = speak_with_config(scratch_path("windows.json"), "kafe", "cedar", ipa);
+    same[1] = speak_with_config(config_with("{\"default_speaker_id\": 2}"), "kafe", NULL, ipa);
+    same[2] = speak_with_config(config_with("{\"speaker_id_map\": null}"), "kafe", "2", ipa);
+    same[3] = speak_with_config(config_with("{\"speaker_id_map\": {\"0\": 2}}"), "kafe", "0", ipa);
+    same[5] = speak_with_config(config_with("{\"speaker_id_map\": {\"2\": 0}}"), "kafe", "#2", ipa);
+    same[6] = speak_with_config(config_with("{\"phoneme_map\": {\"ʁ\": [\"a\", \"f\"]}}"), "kʁe",
+                                "cedar", ipa);
+    same[7] =
+        speak_with_config(config_with("{\"espeak\": {\"voice\": \"pt-br\"}, \"phoneme_map\": {}}"),
+                          "cafe", "cedar", ipa);
     /* Letters as symbols: this voice has no capitals, and no id for the accent. */
     same[4] =
         speak_with_config(config_with("{\"phoneme_type\": \"PhonemeType.TEXT\", \"espeak\": null}"),
-                          "CaFÉ", "cedar", 0);
+                          "KaFÉ", "cedar", 0);
     for (size_t i = 0; i < COUNT_OF(same); i++) {
         if (!clips_equal(want, same[i])) fail_test("case %zu differs", i);
         free(same[i].samples);
     }
     free(want.samples);
+}
+
+static void a_voice_of_letters_warns_of_those_that_it_lacks(void **state)
+{
+    (void)state;
+    utter_model *model;
+    utter_stream *stream;
+    clip sound = { 0 };
+    assert_ok(
+        open_parts(tiny_voice("speakers"), config_with("{\"phoneme_type\": \"text\"}"), &model));
+    assert_ok(utter_speak(model, "«Café» — жeж.", NULL, &stream));
+    assert_ok(read_stream(stream, 4096, &sound));
+    const char *warning = utter_stream_warning(stream);
+    require(warning && strstr(warning, "\"ж\"") && !utter_stream_warning(stream));
+    free(sound.samples);
+    utter_stream_free(stream);
+    utter_model_close(model);
+}
+
+static void arabic_needs_its_vowel_marks_and_keeps_them(void **state)
+{
+    (void)state;
+    const char *config = config_with("{\"espeak\": {\"voice\": \"ar\"}}");
+    utter_model *model;
+    assert_ok(open_parts(tiny_voice("speakers"), config, &model));
+    static const struct {
+        const char *text;
+        bool is_marked;
+    } cases[] = {
+        { "ذهب الولد إلى المدرسة.", false },
+        { "شكراً جزيلاً يا معلّم.", false },
+        { "ذَهَبَ الْوَلَدُ. ثم رجع إلى بيته.", false },
+        { "ذَهَبَ الوَلَدُ إلى المَدرَسَة.", true },
+        { "لا. 42 [[a]] ok.", true },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        utter_stream *stream;
+        clip sound = { 0 };
+        assert_ok(utter_speak(model, cases[i].text, NULL, &stream));
+        const utter_status status = read_stream(stream, 4096, &sound);
+        if (cases[i].is_marked)
+            assert_ok(status);
+        else
+            assert_fails(status, UTTER_EUNSUPPORTED, "vowel marks");
+        free(sound.samples);
+        utter_stream_free(stream);
+    }
+    utter_model_close(model);
+
+    /* A shadda before its vowel, as Piper gives it to espeak-ng, and after it, as in NFC. */
+    static const char *const orders[] = { "عَل\u0651\u064Eمَ", "عَل\u064E\u0651مَ" };
+    buffer ipa = { 0 };
+    assert_ok(phonemes_from_text("ar", orders[0], &ipa));
+    const clip want = speak_with_config(config, ipa.data, NULL, UTTER_SPEAK_PHONEMES);
+    for (size_t i = 0; i < COUNT_OF(orders); i++) {
+        const clip got = speak_with_config(config, orders[i], NULL, 0);
+        assert_true(clips_equal(want, got));
+        free(got.samples);
+    }
+    free(want.samples);
+    buffer_free(&ipa);
 }
 
 /* Renames the tensor wherever it is named, which keeps the file sound. */
@@ -258,6 +326,8 @@ int main(void)
         cmocka_unit_test(symbols_become_ids),
         cmocka_unit_test(bad_settings_are_named),
         cmocka_unit_test(optional_settings_take_effect),
+        cmocka_unit_test(a_voice_of_letters_warns_of_those_that_it_lacks),
+        cmocka_unit_test(arabic_needs_its_vowel_marks_and_keeps_them),
         cmocka_unit_test(missing_tensors_are_named),
         cmocka_unit_test(aliases_cannot_make_a_huge_model),
         cmocka_unit_test(damaged_voices_fail_or_give_finite_sound),

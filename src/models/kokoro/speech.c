@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/random.h"
+#include "family/alphabet.h"
 #include "models/kokoro/symbols.h"
 #include "models/kokoro/utterance.h"
 #include "models/kokoro/voices.h"
@@ -28,7 +29,8 @@ struct speech_state {
     uint64_t runs;    /* so far; each has its own noise */
     size_t next, end; /* of the latest run's samples */
 
-    buffer written, symbols; /* of the piece: all, and those that the model has */
+    buffer text;             /* of the piece */
+    buffer written, symbols; /* of that: all, and those that the model has */
     const char *rest;        /* of the latter: what is not yet spoken */
     buffer mix;
     int voice_index, language; /* of the one that is loaded */
@@ -86,21 +88,30 @@ void kokoro_end(speech_state *s)
 {
     kokoro_utterance_free(&s->utterance);
     buffer_free(&s->mix);
+    buffer_free(&s->text);
     buffer_free(&s->written);
     buffer_free(&s->symbols);
     free(s);
+}
+
+static bool has_symbol(const speech_model *model, UChar32 symbol)
+{
+    (void)model;
+    return kokoro_id(symbol) != 0;
 }
 
 utter_status kokoro_say(speech_state *s, text_piece *piece)
 {
     const speech_request *r = s->request;
     TRY(splitter_next(r->text, piece));
-    const char *text = piece->text;
-    if (!text) return UTTER_OK;
+    if (!piece->text) return UTTER_OK;
+    TRY(alphabet_respell(r, &s->model->shared, has_symbol, piece->text, &s->text));
+    const char *text = buffer_text(&s->text);
     if (r->voice != s->voice_index) TRY(load_voice(s));
     buffer_set_size(&s->written, 0);
     buffer_set_size(&s->symbols, 0);
     if (!r->phonemes) {
+        TRY(kokoro_check_script(kokoro_letter_of(mix_of(r->voice, s->mix.data)), text));
         TRY(kokoro_phonemes(s->language, text, &s->written));
         text = buffer_text(&s->written);
     }

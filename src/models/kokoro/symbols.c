@@ -4,8 +4,10 @@
 #include "models/kokoro/symbols.h"
 
 #include <string.h>
+#include <unicode/uscript.h>
 
 #include "text/punctuated.h"
+#include "text/unicode.h"
 
 /* clang-format off */
 #define SYLLABIC "\u0329"
@@ -57,6 +59,21 @@ int kokoro_language_by_letter(char first)
 const char *kokoro_espeak_voice(int language)
 {
     return ESPEAK_VOICES[language];
+}
+
+utter_status kokoro_check_script(char voice_letter, const char *text)
+{
+    for (const char *p = text; *p && (voice_letter == 'j' || voice_letter == 'z');) {
+        const UChar32 c = unicode_next(&p);
+        if (u_isalpha(c) &&
+            (uscript_hasScript(c, USCRIPT_HAN) || uscript_hasScript(c, USCRIPT_HIRAGANA) ||
+             uscript_hasScript(c, USCRIPT_KATAKANA)))
+            return fail(UTTER_EUNSUPPORTED,
+                        "utter cannot read Japanese or Mandarin for Kokoro, as in \"%s\"; give the "
+                        "phonemes that the maker's misaki makes of it (--phonemes)",
+                        quotation(text).text);
+    }
+    return UTTER_OK;
 }
 
 utter_status kokoro_phonemes(int language, const char *text, buffer *symbols)

@@ -11,6 +11,9 @@ int kokoro_language_by_letter(char first);
 
 const char *kokoro_espeak_voice(int language);
 
+/* Refuses Japanese or Chinese for the voices of those languages, whose front ends utter lacks. */
+utter_status kokoro_check_script(char voice_letter, const char *text);
+
 /* Appends the symbols of valid UTF-8. */
 utter_status kokoro_phonemes(int language, const char *text, buffer *symbols);
 

@@ -181,7 +181,7 @@ utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech
     return status;
 }
 
-int kokoro_language_of(const char *mix)
+char kokoro_letter_of(const char *mix)
 {
     const char *voice = mix + strspn(mix, " #");
     char *end;
@@ -190,5 +190,10 @@ int kokoro_language_of(const char *mix)
         voice = KOKORO_VOICES[index];
     for (const char *c = voice; *c && *c != ','; c++)
         if (*c == '/') voice = c + 1;
-    return *voice && voice[1] && voice[2] == '_' ? kokoro_language_by_letter(*voice) : 0;
+    return *voice && voice[1] && voice[2] == '_' ? *voice : '\0';
+}
+
+int kokoro_language_of(const char *mix)
+{
+    return kokoro_language_by_letter(kokoro_letter_of(mix));
 }

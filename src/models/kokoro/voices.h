@@ -24,6 +24,9 @@ utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech
 /* That of a mix's first voice. */
 int kokoro_language_of(const char *mix);
 
+/* The letter that tells that, as the "b" of "bf_emma"; 0 for a name of another form. */
+char kokoro_letter_of(const char *mix);
+
 utter_status kokoro_pull_voices(const hub_options *options);
 
 #endif

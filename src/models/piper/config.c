@@ -73,6 +73,28 @@ static utter_status read_symbols(piper_config *c, const char *path)
     return UTTER_OK;
 }
 
+/* Piper's first phonemiser applied these, in training too. It had one of its own for Brazil. */
+static utter_status read_replacements(piper_config *c, const char *path)
+{
+    json_t *given = field(c->root, NULL, "phoneme_map");
+    const char *symbol;
+    const json_t *list, *member;
+    size_t i;
+    json_object_foreach(given, symbol, list) {
+        if (!json_is_array(list) || json_array_size(list) > MAX_IDS_PER_SYMBOL)
+            return fail_field(path, "phoneme_map");
+        json_array_foreach(list, i, member)
+            if (!json_is_string(member) || json_string_length(member) > MAX_CLUSTER)
+                return fail_field(path, "phoneme_map");
+    }
+    if (json_object_size(given) || !c->espeak_voice || strcmp(c->espeak_voice, "pt-br") != 0) {
+        c->replacements = json_incref(given);
+        return UTTER_OK;
+    }
+    c->replacements = json_pack("{s[s]}", "c", "k");
+    return c->replacements ? UTTER_OK : fail_memory();
+}
+
 static utter_status read_clusters(piper_config *c, const char *path)
 {
     c->clusters = json_object();
@@ -129,6 +151,7 @@ static utter_status read_fields(piper_config *c, const char *path)
     if (c->length_scale == 0) return fail_field(path, "length_scale");
     TRY(read_front_end(c, path));
     TRY(read_symbols(c, path));
+    TRY(read_replacements(c, path));
     TRY(read_clusters(c, path));
     return read_speakers(c, path);
 }
@@ -174,6 +197,7 @@ utter_status piper_config_to_gguf(const piper_config *c, gguf_writer *out)
 
 void piper_config_free(piper_config *c)
 {
+    json_decref(c->replacements);
     json_decref(c->clusters);
     json_decref(c->root);
 }

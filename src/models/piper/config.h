@@ -14,6 +14,7 @@ typedef struct {
     float noise_scale, noise_w, length_scale;
 
     json_t *symbol_ids;     /* symbol -> array of ids */
+    json_t *replacements;   /* code point -> array of symbols; may be NULL */
     json_t *clusters;       /* the set of runs of code points that are one symbol */
     size_t longest_cluster; /* in bytes */
     int largest_id;

@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "family/alphabet.h"
+#include "models/piper/arabic.h"
 #include "models/piper/catalogue.h"
 #include "models/piper/convert.h"
 #include "models/piper/symbols.h"
 #include "models/piper/utterance.h"
 #include "text/phonemes.h"
-#include "text/unicode.h"
 
 /* The voices were trained on single sentences, and attention costs the square of the length.
  * Digits can spell many more symbols than they have characters, so both are limited. */
@@ -125,7 +126,7 @@ struct speech_state {
     uint64_t runs; /* of the model so far; each has its own noise */
     bool speaking;
 
-    buffer ipa, symbols, ids;
+    buffer text, ipa, symbols, ids;
     const char *rest; /* of the symbols: what is not yet spoken */
 };
 
@@ -135,14 +136,10 @@ static void draw_noise(void *user, noise_stage stage, size_t first, size_t count
     random_normal(random_key(s->request->seed, s->runs, stage), first, count, values);
 }
 
-static bool needs_espeak(const piper *p, const speech_request *request)
-{
-    return p->config.espeak_voice && !request->phonemes;
-}
-
 static void end(speech_state *s)
 {
     utterance_free(&s->utterance);
+    buffer_free(&s->text);
     buffer_free(&s->ipa);
     buffer_free(&s->symbols);
     buffer_free(&s->ids);
@@ -153,25 +150,45 @@ static utter_status begin(const speech_model *model, const speech_request *reque
                           speech_state **out)
 {
     const piper *p = (const piper *)model;
-    if (needs_espeak(p, request)) TRY(phonemes_check_voice(p->config.espeak_voice));
+    if (p->config.espeak_voice && !request->phonemes)
+        TRY(phonemes_check_voice(p->config.espeak_voice));
     speech_state *s = *out = malloc(sizeof *s);
     if (!s) return fail_memory();
     *s = (speech_state){ .model = p, .request = request, .rest = "" };
     return utterance_init(&s->utterance, &p->vits, request->cancel);
 }
 
+static bool has_symbol(const speech_model *model, UChar32 symbol)
+{
+    return piper_has_symbol(&((const piper *)model)->config, symbol);
+}
+
+static utter_status read_letters(speech_state *s, const char *text)
+{
+    TRY(piper_symbols(&s->model->config, text, &s->symbols));
+    return alphabet_check_letters(s->request, &s->model->shared, has_symbol,
+                                  buffer_text(&s->symbols));
+}
+
+static utter_status read_sounds(speech_state *s, const char *text)
+{
+    const piper_config *c = &s->model->config;
+    TRY(alphabet_respell(s->request, &s->model->shared, has_symbol, text, &s->text));
+    text = buffer_text(&s->text);
+    if (s->request->phonemes) return piper_symbols(c, text, &s->symbols);
+    TRY(piper_require_vowel_marks(c->espeak_voice, text));
+    buffer_set_size(&s->ipa, 0);
+    TRY(phonemes_from_text(c->espeak_voice, text, &s->ipa));
+    return piper_symbols(c, buffer_text(&s->ipa), &s->symbols);
+}
+
 static utter_status say(speech_state *s, text_piece *piece)
 {
     TRY(splitter_next(s->request->text, piece));
-    const char *text = piece->text;
-    if (!text) return UTTER_OK;
-    buffer_set_size(&s->ipa, 0);
+    if (!piece->text) return UTTER_OK;
     buffer_set_size(&s->symbols, 0);
-    if (needs_espeak(s->model, s->request)) {
-        TRY(phonemes_from_text(s->model->config.espeak_voice, text, &s->ipa));
-        text = buffer_text(&s->ipa);
-    }
-    TRY(unicode_decompose(text, &s->symbols));
+    const bool takes_ipa = s->model->config.espeak_voice || s->request->phonemes;
+    TRY((takes_ipa ? read_sounds : read_letters)(s, piece->text));
     s->rest = buffer_text(&s->symbols);
     return UTTER_OK;
 }

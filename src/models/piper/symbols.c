@@ -31,6 +31,38 @@ static const json_t *find_symbol(const piper_config *c, const char *symbol, size
     return json_object_getn(c->symbol_ids, lower, unicode_lower(symbol, lower));
 }
 
+/* Every table has ids for "g" and "ʦ", but espeak-ng writes "ɡ" and "ts" in nearly all languages,
+ * so the voices have not learnt them. */
+bool piper_has_symbol(const piper_config *c, UChar32 symbol)
+{
+    if (c->espeak_voice && unicode_among(symbol, U"gʦ")) return false;
+    char bytes[U8_MAX_LENGTH];
+    size_t size = 0;
+    U8_APPEND_UNSAFE(bytes, size, symbol);
+    return find_symbol(c, bytes, size) || json_object_getn(c->replacements, bytes, size);
+}
+
+static utter_status replace_symbols(const piper_config *c, const char *text, buffer *symbols)
+{
+    for (size_t size; *text; text += size) {
+        size = utf8_length(*text);
+        const json_t *list = json_object_getn(c->replacements, text, size);
+        if (!list) TRY(buffer_append(symbols, text, size));
+        for (size_t i = 0; i < json_array_size(list); i++)
+            TRY(buffer_printf(symbols, "%s", json_string_value(json_array_get(list, i))));
+    }
+    return UTTER_OK;
+}
+
+utter_status piper_symbols(const piper_config *c, const char *text, buffer *symbols)
+{
+    buffer decomposed = { 0 };
+    utter_status status = unicode_decompose(text, &decomposed);
+    if (status == UTTER_OK) status = replace_symbols(c, buffer_text(&decomposed), symbols);
+    buffer_free(&decomposed);
+    return status;
+}
+
 utter_status piper_ids(const piper_config *c, const char **text, int limit, buffer *ids)
 {
     const json_t *pad = json_object_get(c->symbol_ids, "_");

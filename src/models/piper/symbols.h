@@ -5,6 +5,12 @@
 #include "family/family.h"
 #include "models/piper/config.h"
 
+bool piper_has_symbol(const piper_config *c, UChar32 symbol);
+
+/* Appends IPA or letters as the voice was trained on them: decomposed, and with its replacements.
+ */
+utter_status piper_symbols(const piper_config *c, const char *text, buffer *symbols);
+
 /* Replaces `ids` (int32) with: start, pad, each symbol and a pad, end. Symbols that the voice lacks
  * are skipped, and if none is left, `ids` is empty.
  *

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "family/alphabet.h"
 #include "models/valle/symbols.h"
 #include "models/valle/tasks.h"
 #include "models/valle/valle.h"
@@ -23,8 +24,8 @@ struct speech_state {
     const speech_request *request;
     valle_job job;
     bool demasks;
-    buffer prompt;              /* codes */
-    buffer ipa, symbols, codes; /* of the piece */
+    buffer prompt;                    /* codes */
+    buffer text, ipa, symbols, codes; /* of the piece */
     codec_request decoding;
     flow *sound;
     bool has_denoised;
@@ -158,13 +159,19 @@ static utter_status say_part(speech_state *s, const char *ipa, size_t bytes, con
                        quotation(text).text);
 }
 
+static bool has_symbol(const speech_model *model, UChar32 symbol)
+{
+    (void)model;
+    return valle_has_symbol(symbol);
+}
+
 static utter_status say_piece(speech_state *s, const char *text)
 {
     const speech_request *r = s->request;
     buffer_set_size(&s->ipa, 0);
-    TRY(r->phonemes ? buffer_printf(&s->ipa, "%s", text)
-                    : valle_phonemes(r->language, text, &s->ipa));
-    for (const char *ipa = buffer_text(&s->ipa); *ipa;) {
+    TRY(alphabet_respell(r, &s->model->shared, has_symbol, text, &s->text));
+    if (!r->phonemes) TRY(valle_phonemes(r->language, buffer_text(&s->text), &s->ipa));
+    for (const char *ipa = buffer_text(r->phonemes ? &s->text : &s->ipa); *ipa;) {
         const size_t bytes = r->raw ? strlen(ipa) : punctuated_first_part(ipa, LONGEST_PART);
         TRY(say_part(s, ipa, bytes - (bytes > 1 && ipa[bytes - 1] == ' '), text));
         ipa += bytes;
@@ -220,6 +227,7 @@ void valle_end(speech_state *s)
     flow_free(s->sound);
     valle_job_free(&s->job);
     buffer_free(&s->prompt);
+    buffer_free(&s->text);
     buffer_free(&s->ipa);
     buffer_free(&s->symbols);
     buffer_free(&s->codes);

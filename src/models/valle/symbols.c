@@ -47,6 +47,11 @@ static int32_t id_of(UChar32 c)
     return c == '1' ? ID_OF_ONE : VALLE_UNKNOWN;
 }
 
+bool valle_has_symbol(int32_t c)
+{
+    return id_of(c) != VALLE_UNKNOWN;
+}
+
 /* Each merge goes over the text once. That is the order by rank, since its halves rank before it.
  */
 static size_t merge(int32_t *ids, size_t count)

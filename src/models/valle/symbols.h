@@ -6,6 +6,8 @@
 
 enum { VALLE_UNKNOWN, VALLE_BEGIN, VALLE_END };
 
+bool valle_has_symbol(int32_t c);
+
 /* Replaces `ids`, which are int32, by those of valid UTF-8 between VALLE_BEGIN and VALLE_END. */
 utter_status valle_tokenize(const char *ipa, size_t bytes, buffer *ids);
 
