@@ -35,3 +35,23 @@ function(utter_folder name)
     set_property(GLOBAL APPEND PROPERTY UTTER_FOLDERS utter_${name})
     set_property(GLOBAL APPEND PROPERTY UTTER_PACKAGES ${arg_PACKAGES})
 endfunction()
+
+# utter_embed_program(SYMBOL NAME file...)
+#
+# Builds a program for src/base/helper.h, and makes SYMBOL_image.c, which holds its bytes.
+# It is never sanitized: a sanitizer would end it on the faults of the library that it runs.
+function(utter_embed_program symbol name)
+    set(shared buffer.c channel.c error.c fork_server.c)
+    list(TRANSFORM shared PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
+    add_executable(${symbol} ${ARGN} ${shared})
+    target_include_directories(${symbol} PRIVATE ${PROJECT_SOURCE_DIR}/include
+                                                 ${PROJECT_SOURCE_DIR}/src)
+    target_compile_options(${symbol} PRIVATE -fno-sanitize=all)
+    target_link_options(${symbol} PRIVATE -fno-sanitize=all $<$<NOT:$<PLATFORM_ID:Darwin>>:-s>)
+    target_link_libraries(${symbol} PRIVATE ${CMAKE_DL_LIBS})
+    set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+    add_custom_command(OUTPUT ${symbol}_image.c
+        COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${symbol}> -DNAME=${name}
+                -DSYMBOL=${symbol} -DOUTPUT=${symbol}_image.c -P ${script}
+        DEPENDS ${symbol} ${script} VERBATIM)
+endfunction()

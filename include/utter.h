@@ -7,6 +7,9 @@
  *           aborts on bad input.
  * Threads.  A model is read-only once open, and threads may share it. A stream, a completion, a
  *           coder or a writer belongs to one thread at a time.
+ * Children. Piper, Kokoro and VALL-E run espeak-ng in a child process, which the library starts,
+ *           replaces and reaps. It lasts until the program ends, so wait for your own children by
+ *           their ids. The library installs no signal handler.
  * Strings.  All are UTF-8. The library copies what it needs before a call returns.
  * Options.  Start from the struct's _INIT macro; a NULL pointer means all defaults, as does a zero
  *           field. Fields are only ever appended. A shorter struct is read as if zero-filled, and a

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/machine.h"
+
 /* The limit keeps an endless pipe from filling the disk. */
 enum { MOST_PIPED_GIB = 8, PIPE_BLOCK = 16384, CANCEL_CHECK_MS = 50 };
 
@@ -19,12 +21,6 @@ static utter_status fail_reading(const input_file *file)
         return fail(UTTER_ENOTFOUND, "%s does not exist; check the path", file->name);
     return fail(UTTER_EIO, "cannot read %s (%s); check the path and its permissions", file->name,
                 strerror(errno));
-}
-
-static const char *temporary_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
 }
 
 utter_status input_file_no_room(const input_file *file)

@@ -123,3 +123,9 @@ uint64_t utter_memory_limit(void)
     const int64_t quota = memory_in_quota("");
     return (uint64_t)MIN(physical, quota);
 }
+
+const char *temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}

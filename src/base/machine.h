@@ -12,4 +12,7 @@ int cores_available(void);
 int cores_in_quota(const char *root);
 int64_t memory_in_quota(const char *root);
 
+/* $TMPDIR, or /tmp. */
+const char *temporary_folder(void);
+
 #endif

@@ -1,284 +1,227 @@
+/* The library's side of espeak_program.c: it keeps that program and a process for each voice, and
+ * replaces whichever has died. */
 #include "text/espeak.h"
 
-#include <dlfcn.h>
-#include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
-#ifdef __APPLE__
-#include <xlocale.h>
-#endif
+#include <unicode/ustring.h>
+#include <unistd.h>
+
+#include "base/helper.h"
+
+extern const program_image espeak_program;
 
 enum {
-    TEXT_UTF8 = 1,
-    PHONEMES_IPA = 2,
-    PHONEMES_TIED = 1 << 7 | '^' << 8,
-    VOICE_BYTES = 40,
-    PROBE_BYTES = 256,
-    STACK_BYTES = 1 << 15
+    /* The processes end themselves sooner than this, unless they have been stopped. */
+    STARTING_MS = 1000 * (ESPEAK_STARTING_SECONDS + 5),
+    READING_MS = 1000 * (ESPEAK_READING_SECONDS + 5),
+    /* A process may have been killed from outside, so a first loss says nothing about the text. */
+    ATTEMPTS = 2,
+    MOST_VOICES = 512, /* espeak-ng has about 130, under two names each. */
 };
 
-/* The first fields of the library's description of a voice. */
 typedef struct {
-    const char *name;
-    const char *languages; /* a priority byte, then the main language */
-    const char *file;      /* such as "gmw/en-US" */
-} voice_entry;
-
-/* Its call that prepares output is left out: up to 1.51 that opens an audio device in every mode.
- */
-static struct {
-    void (*find_data)(const char *path);
-    int (*initialize)(void *error_context);
-    const char *(*info)(const char **data_path);
-    const voice_entry **(*list_voices)(const void *filter);
-    int (*set_voice)(const char *name);
-    const char *(*to_phonemes)(const char **text, int text_mode, int phoneme_mode);
-} api;
-
-static const struct {
-    const char *name;
-    void *pointer;
-} symbols[] = {
-    { "espeak_ng_InitializePath", &api.find_data },
-    { "espeak_ng_Initialize", &api.initialize },
-    { "espeak_Info", &api.info },
-    { "espeak_ListVoices", &api.list_voices },
-    { "espeak_ng_SetVoiceByName", &api.set_voice },
-    { "espeak_TextToPhonemes", &api.to_phonemes },
-};
-
-#ifdef __APPLE__
-#define INSTALL "install it with 'brew install espeak-ng'"
-static const char *const library_names[] = { "libespeak-ng.1.dylib",
-                                             "/opt/homebrew/lib/libespeak-ng.1.dylib",
-                                             "/usr/local/lib/libespeak-ng.1.dylib",
-                                             "/opt/local/lib/libespeak-ng.1.dylib" };
-#else
-#define INSTALL "install the espeak-ng package"
-static const char *const library_names[] = { "libespeak-ng.so.1" };
-#endif
+    char name[ESPEAK_VOICE_BYTES];
+    channel listener;
+} voice_process;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static locale_t plain_locale, callers_locale;
-static const voice_entry **voices; /* NULL until the library is ready; it is never closed */
-static char selected[VOICE_BYTES];
-static char probed[PROBE_BYTES]; /* what the selected voice first made of the probe */
+static helper program;
+static unsigned generation; /* how often it has been stopped */
+static voice_process voices[MOST_VOICES];
+static size_t voice_count;
 
-static utter_status open_library(void **library)
+/* ---- The program; all with the lock held ----------------------------------------------------- */
+
+static void stop_program(void)
 {
-    const char *chosen = getenv("UTTER_ESPEAK_LIBRARY");
-    if (chosen && *chosen) {
-        *library = dlopen(chosen, RTLD_NOW | RTLD_LOCAL);
-        if (*library) return UTTER_OK;
-        return fail(
-            UTTER_EUNSUPPORTED,
-            "cannot load espeak-ng (%s); correct UTTER_ESPEAK_LIBRARY, or unset it and " INSTALL,
-            dlerror());
-    }
-    for (size_t i = 0; i < COUNT_OF(library_names); i++) {
-        *library = dlopen(library_names[i], RTLD_NOW | RTLD_LOCAL);
-        if (*library) return UTTER_OK;
-    }
-    return fail(UTTER_EUNSUPPORTED,
-                "cannot load espeak-ng, which turns text into phonemes (%s); " INSTALL
-                ", or set UTTER_ESPEAK_LIBRARY to its library",
-                dlerror());
+    while (voice_count)
+        channel_close(&voices[--voice_count].listener);
+    helper_stop(&program);
+    generation++;
 }
 
-static utter_status bind_symbols(void *library)
-{
-    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
-        void *address = dlsym(library, symbols[i].name);
-        if (!address)
-            return fail(UTTER_EUNSUPPORTED,
-                        "the library taken for espeak-ng has no %s; "
-                        "check UTTER_ESPEAK_LIBRARY, or " INSTALL,
-                        symbols[i].name);
-        memcpy(symbols[i].pointer, &address, sizeof address);
-    }
-    return UTTER_OK;
-}
-
-static const char *data_path(void)
-{
-    const char *path = "";
-    api.info(&path);
-    return path;
-}
-
-static utter_status initialize(void)
-{
-    char *hosts_locale = strdup(setlocale(LC_CTYPE, NULL)); /* The library sets its own. */
-    if (!hosts_locale) return fail_memory();
-    api.find_data(NULL);
-    const int status = api.initialize(NULL);
-    setlocale(LC_CTYPE, hosts_locale);
-    free(hosts_locale);
-
-    if (status != 0)
-        return fail(UTTER_EUNSUPPORTED,
-                    "espeak-ng's data in %s is missing or from another version; "
-                    "reinstall espeak-ng, or set ESPEAK_DATA_PATH to its espeak-ng-data folder",
-                    data_path());
-    voices = api.list_voices(NULL);
-    return voices ? UTTER_OK : fail_memory();
-}
-
-static utter_status start(void)
-{
-    void *library;
-    TRY(open_library(&library));
-    const utter_status status = bind_symbols(library);
-    if (status == UTTER_OK) return initialize();
-    dlclose(library);
-    return status;
-}
-
-/* The library would take any name as a path, or as a program to run for an MBROLA voice. So it is
- * given only the files of its own list of languages. */
-static const voice_entry *find_voice(const char *name)
-{
-    const voice_entry *by_language = NULL;
-    for (const voice_entry **v = voices; *v; v++) {
-        const char *slash = strrchr((*v)->file, '/');
-        if (strcasecmp(name, slash ? slash + 1 : (*v)->file) == 0) return *v;
-        if (!by_language && strcasecmp(name, (*v)->languages + 1) == 0) by_language = *v;
-    }
-    return by_language;
-}
-
-/* The Mandarin voice of 1.51 turns characters into pinyin and then reads that as English. */
-static const char *working_name(const char *name)
-{
-    const char *path;
-    const bool broken = strcasecmp(name, "cmn") == 0 && strncmp(api.info(&path), "1.51", 4) == 0;
-    return broken ? "cmn-latn-pinyin" : name;
-}
-
-/* Reads which dictionary a voice uses, if not its language's, and how many bytes it must have. */
-static utter_status read_voice_file(const voice_entry *voice, char *dictionary, long *least)
-{
-    char *path = string_printf("%s/lang/%s", data_path(), voice->file);
-    if (!path) return fail_memory();
-    FILE *file = fopen(path, "r");
-    free(path);
-    if (!file) return UTTER_OK;
-    for (char line[256], number[16]; fgets(line, sizeof line, file);) {
-        if (sscanf(line, "dictionary %39s", dictionary) == 1) continue;
-        if (sscanf(line, "dict_min %15s", number) == 1) *least = strtol(number, NULL, 10);
-    }
-    fclose(file);
-    return UTTER_OK;
-}
-
-/* Without its whole dictionary, the library prints a warning and reports success. */
-static utter_status check_dictionary(const voice_entry *voice)
-{
-    const char *language = voice->languages + 1;
-    char dictionary[VOICE_BYTES];
-    snprintf(dictionary, sizeof dictionary, "%.*s", (int)strcspn(language, "-"), language);
-    long least = 1;
-    TRY(read_voice_file(voice, dictionary, &least));
-
-    char *path = string_printf("%s/%s_dict", data_path(), dictionary);
-    if (!path) return fail_memory();
-    struct stat file;
-    utter_status status = UTTER_OK;
-    if (stat(path, &file) != 0 || file.st_size < least)
-        status = fail(UTTER_EUNSUPPORTED,
-                      "espeak-ng's dictionary %s is missing or incomplete; "
-                      "install an espeak-ng that has all of it",
-                      path);
-    free(path);
-    return status;
-}
-
-/* After some changes of language, 1.51 stays with the other language's sounds. Selecting the voice
- * mends that, but takes long and leaks memory, so a few words are read to see if it is needed.
- * They also use up what it expects from the last text, such as a past tense after "had". */
-static void probe(char *result)
-{
-    const char *text = "14 57 38 radio era the the the ";
-    snprintf(result, PROBE_BYTES, "%s", espeak_clause(&text));
-    while (text)
-        espeak_clause(&text);
-}
-
-static bool is_still_selected(const char *name)
-{
-    if (!*selected || strcmp(name, selected) != 0) return false;
-    char now[PROBE_BYTES];
-    probe(now);
-    return strcmp(now, probed) == 0;
-}
-
-static utter_status select_voice(const char *name)
-{
-    if (!voices) TRY(start());
-    if (is_still_selected(name)) return UTTER_OK;
-
-    const voice_entry *voice = find_voice(working_name(name));
-    if (!voice)
-        return fail(UTTER_ENOTFOUND,
-                    "espeak-ng has no voice '%s'; "
-                    "'espeak-ng --voices' lists them, and a newer version may have it",
-                    name);
-    TRY(check_dictionary(voice));
-    *selected = '\0';
-    if (api.set_voice(voice->file) != 0)
-        return fail(UTTER_EUNSUPPORTED, "espeak-ng cannot load its voice '%s'; reinstall it", name);
-    snprintf(selected, sizeof selected, "%s", name);
-    probe(probed);
-    return UTTER_OK;
-}
-
-utter_status espeak_acquire(const char *voice)
+static void take_lock(void)
 {
     pthread_mutex_lock(&lock);
-    /* The library passes bytes of UTF-8 to <ctype.h>, so the host's locale must not reach it. */
-    if (!plain_locale) plain_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain_locale) {
-        pthread_mutex_unlock(&lock);
-        return fail_memory();
-    }
-    callers_locale = uselocale(plain_locale);
-    const utter_status status = select_voice(voice);
-    if (status != UTTER_OK) espeak_release();
-    return status;
 }
 
-void espeak_release(void)
+static void release_lock(void)
 {
-    uselocale(callers_locale);
     pthread_mutex_unlock(&lock);
 }
 
-/* On a word of symbols, such as ",*" in Hindi, 1.51 writes through a pointer that it never set,
- * unless the stack holds zeros there. */
-__attribute__((noinline, no_sanitize("address"))) static void clear_stack(void)
+/* A fork of the host leaves the processes to its parent, and starts its own when it needs them. */
+static void disown_program(void)
 {
-    char below[STACK_BYTES] = { 0 };
-    __asm__ volatile("" : : "r"(below) : "memory");
+    while (voice_count)
+        close(voices[--voice_count].listener);
+    if (program.pid) close(program.listener);
+    program = (helper){ 0 };
+    generation++;
+    release_lock();
 }
 
-static const char *read_clause(const char **text, int mode)
+/* Not under the lock, which a fork takes while it holds the C library's list of these handlers. */
+__attribute__((constructor)) static void watch_for_forks(void)
 {
-    clear_stack();
-    const char *ipa = api.to_phonemes(text, TEXT_UTF8, mode);
-    if (!ipa) *text = NULL;
-    return ipa ? ipa : "";
+    pthread_atfork(take_lock, release_lock, disown_program);
 }
 
-const char *espeak_clause(const char **text)
+/* The program would end without this, but as an orphan, and some containers never reap those. */
+__attribute__((destructor)) static void stop_at_exit(void)
 {
-    return read_clause(text, PHONEMES_IPA);
+    if (pthread_mutex_trylock(&lock) != 0) return;
+    stop_program();
+    release_lock();
 }
 
-const char *espeak_tied_clause(const char **text)
+static utter_status start_program(void)
 {
-    return read_clause(text, PHONEMES_IPA | PHONEMES_TIED);
+    return program.pid ? UTTER_OK : helper_start(&program, &espeak_program);
+}
+
+/* *status is the program's answer, if the result is CHANNEL_OK. */
+static channel_result ask_for_voice(const char *name, channel *listener, utter_status *status)
+{
+    buffer message = { 0 };
+    uint32_t answer = UTTER_OK;
+    channel_result result = channel_dial(program.listener, listener);
+    if (result == CHANNEL_OK)
+        result = channel_send(*listener, 0, (byte_string){ name, strlen(name) });
+    if (result == CHANNEL_OK) result = channel_receive(*listener, STARTING_MS, &answer, &message);
+    *status = answer == UTTER_OK ? UTTER_OK : fail(answer, "%s", buffer_text(&message));
+    buffer_free(&message);
+    return result;
+}
+
+static utter_status start_voice(const char *name, channel *listener)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        utter_status status;
+        TRY(start_program());
+        const channel_result result = ask_for_voice(name, listener, &status);
+        if (result == CHANNEL_OK && status == UTTER_OK) return UTTER_OK;
+        channel_close(listener);
+        if (result == CHANNEL_SPENT) return UTTER_ENOMEM;
+        /* If espeak-ng could not be opened, the next call looks for it again. */
+        if (result != CHANNEL_OK || (status == UTTER_EUNSUPPORTED && !voice_count)) stop_program();
+        if (result == CHANNEL_OK) return status;
+    }
+    return fail(UTTER_EUNSUPPORTED,
+                "espeak-ng crashed or hung while it loaded its voice '%s'; reinstall it, and check "
+                "UTTER_ESPEAK_LIBRARY and the limit on processes",
+                name);
+}
+
+static utter_status find_voice(const char *name, channel *listener)
+{
+    for (size_t i = 0; i < voice_count; i++) {
+        *listener = voices[i].listener;
+        if (strcasecmp(voices[i].name, name) == 0) return UTTER_OK;
+    }
+    if (voice_count == MOST_VOICES) stop_program();
+    *listener = 0;
+    TRY(start_voice(name, listener));
+    voice_process *added = &voices[voice_count++];
+    snprintf(added->name, sizeof added->name, "%s", name);
+    added->listener = *listener;
+    return UTTER_OK;
+}
+
+/* Leaves r->process at 0 if the voice's process dies again and again. */
+static utter_status start_reader(espeak_reader *r)
+{
+    for (int attempt = 0; attempt < ATTEMPTS && !r->process; attempt++) {
+        channel listener;
+        TRY(find_voice(r->voice, &listener));
+        const channel_result result = channel_dial(listener, &r->process);
+        if (result == CHANNEL_SPENT) return UTTER_ENOMEM;
+        if (result != CHANNEL_OK) stop_program();
+    }
+    r->generation = generation;
+    return UTTER_OK;
+}
+
+/* ---- Callers --------------------------------------------------------------------------------- */
+
+void espeak_prepare(void)
+{
+    take_lock();
+    start_program();
+    release_lock();
+}
+
+utter_status espeak_check_voice(const char *voice)
+{
+    take_lock();
+    const utter_status status = find_voice(voice, &(channel){ 0 });
+    release_lock();
+    return status;
+}
+
+bool espeak_next_clause(espeak_reader *r, espeak_clause *clause)
+{
+    clause_end end;
+    if (r->taken + sizeof end >= r->clauses.size) return false;
+    memcpy(&end, r->clauses.data + r->taken, sizeof end);
+    *clause = (espeak_clause){ r->clauses.data + r->taken + sizeof end, end };
+    r->taken += sizeof end + strlen(clause->ipa) + 1;
+    return true;
+}
+
+/* A process whose memory has been overwritten may answer anything. */
+static bool are_clauses_sound(espeak_reader *r, const buffer *passage)
+{
+    espeak_clause clause = { .end = 1 };
+    bool is_sound = true;
+    for (r->taken = 0; is_sound && espeak_next_clause(r, &clause);) {
+        UErrorCode error = U_ZERO_ERROR;
+        u_strFromUTF8(NULL, 0, NULL, clause.ipa, -1, &error);
+        is_sound = error != U_INVALID_CHAR_FOUND && clause.end <= passage->size;
+    }
+    r->taken = 0;
+    return is_sound && clause.end == 0;
+}
+
+static channel_result exchange(espeak_reader *r, const buffer *passage)
+{
+    if (!r->process) return CHANNEL_BROKEN;
+    channel_result result =
+        channel_send(r->process, r->flags, (byte_string){ passage->data, passage->size });
+    if (result == CHANNEL_OK)
+        result = channel_receive(r->process, READING_MS, &(uint32_t){ 0 }, &r->clauses);
+    return result == CHANNEL_OK && !are_clauses_sound(r, passage) ? CHANNEL_BROKEN : result;
+}
+
+utter_status espeak_read(espeak_reader *r, const buffer *passage)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        if (!r->process) {
+            take_lock();
+            const utter_status status = start_reader(r);
+            release_lock();
+            TRY(status);
+        }
+        const channel_result result = exchange(r, passage);
+        if (result == CHANNEL_OK) return UTTER_OK;
+        channel_close(&r->process);
+        if (result == CHANNEL_SPENT) return UTTER_ENOMEM;
+        take_lock();
+        if (result == CHANNEL_SILENT && r->generation == generation) stop_program();
+        release_lock();
+    }
+    char words[64]; /* without the space that ends every passage */
+    snprintf(words, sizeof words, "%.*s", (int)passage->size - 1, passage->data);
+    return fail(UTTER_EUNSUPPORTED,
+                "espeak-ng crashed or hung on \"%s\"; change or remove those words",
+                quotation(words).text);
+}
+
+void espeak_reader_close(espeak_reader *r)
+{
+    channel_close(&r->process);
+    buffer_free(&r->clauses);
 }

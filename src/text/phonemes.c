@@ -10,12 +10,12 @@
 #include <string.h>
 
 typedef struct {
+    espeak_reader *reader;
     buffer *ipa;
     size_t start; /* of this text's IPA */
     bool spaced;  /* a space is due before more */
     bool marked;  /* the last clause has its mark */
     bool trails;  /* and that mark stands for an ellipsis */
-    bool held;    /* the caller has acquired espeak-ng */
 } transcript;
 
 static utter_status add_sounds(transcript *t, const char *ipa, size_t size)
@@ -73,42 +73,38 @@ static char final_mark(const char *start, const char *end)
 
 static utter_status add_passage(transcript *t, const buffer *passage)
 {
-    utter_status status = UTTER_OK;
-    for (const char *start = passage->data, *next = start; next;) {
-        const char *ipa = espeak_clause(&next);
-        const char *end = next ? next : passage->data + passage->size;
-        if (next) unicode_previous(&end);
-        if (status == UTTER_OK) status = add_clause(t, ipa);
-        if (status == UTTER_OK) status = add_mark(t, final_mark(start, end));
-        if (next) t->spaced = true;
+    TRY(espeak_read(t->reader, passage));
+    const char *start = passage->data;
+    for (espeak_clause clause; espeak_next_clause(t->reader, &clause);) {
+        const char *end = passage->data + (clause.end ? clause.end : passage->size);
+        if (clause.end) unicode_previous(&end);
+        TRY(add_clause(t, clause.ipa));
+        TRY(add_mark(t, final_mark(start, end)));
+        if (clause.end) t->spaced = true;
         start = end;
     }
-    return status;
+    return UTTER_OK;
 }
 
-static utter_status add_passages(transcript *t, const char *voice, const char *text,
-                                 const char *end)
+static utter_status add_passages(transcript *t, const char *text, const char *end)
 {
     buffer passage = { 0 };
     utter_status status = UTTER_OK;
     while (status == UTTER_OK && text < end) {
         status = passage_next(&text, end, &passage);
-        if (status == UTTER_OK && !t->held) status = espeak_acquire(voice);
-        if (status != UTTER_OK) break;
-        status = add_passage(t, &passage);
-        if (!t->held) espeak_release();
+        if (status == UTTER_OK) status = add_passage(t, &passage);
         if (text < end) t->spaced = true;
     }
     buffer_free(&passage);
     return status;
 }
 
-static utter_status add_words(transcript *t, const char *voice, const char *text, const char *end)
+static utter_status add_words(transcript *t, const char *text, const char *end)
 {
     buffer legible = { 0 };
-    utter_status status = legible_append(voice, text, end, &legible);
+    utter_status status = legible_append(t->reader->voice, text, end, &legible);
     if (status == UTTER_OK && legible.size)
-        status = add_passages(t, voice, legible.data, legible.data + legible.size);
+        status = add_passages(t, legible.data, legible.data + legible.size);
     buffer_free(&legible);
     return status;
 }
@@ -141,30 +137,35 @@ static utter_status add_leading_marks(transcript *t, const char **text)
     return UTTER_OK;
 }
 
-static utter_status add_text(transcript *t, const char *voice, const char *text)
+static utter_status add_text(transcript *t, const char *text)
 {
     for (const char *open, *close; (open = strstr(text, "[[")) && (close = strstr(open, "]]"));) {
-        TRY(add_words(t, voice, text, open));
+        TRY(add_words(t, text, open));
         if (open > text && is_space(open[-1])) t->spaced = true;
         TRY(add_given(t, open + 2, close));
         text = close + 2;
         if (is_space(*text)) t->spaced = true;
         TRY(add_leading_marks(t, &text));
     }
-    return add_words(t, voice, text, text + strlen(text));
+    return add_words(t, text, text + strlen(text));
+}
+
+void phonemes_prepare(void)
+{
+    espeak_prepare();
 }
 
 utter_status phonemes_check_voice(const char *voice)
 {
-    TRY(espeak_acquire(voice));
-    espeak_release();
-    return UTTER_OK;
+    return espeak_check_voice(voice);
 }
 
 utter_status phonemes_from_text(const char *voice, const char *text, buffer *ipa)
 {
-    transcript t = { .ipa = ipa, .start = ipa->size };
-    const utter_status status = add_text(&t, voice, text);
+    espeak_reader reader = { .voice = voice };
+    transcript t = { &reader, ipa, .start = ipa->size };
+    const utter_status status = add_text(&t, text);
+    espeak_reader_close(&reader);
     if (status != UTTER_OK)
         buffer_set_size(ipa, t.start);
     else if (t.trails)
@@ -174,12 +175,12 @@ utter_status phonemes_from_text(const char *voice, const char *text, buffer *ipa
 
 utter_status phonemes_of_each(const char *voice, const buffer *texts, buffer *list)
 {
-    TRY(espeak_acquire(voice));
+    espeak_reader reader = { voice, .flags = ESPEAK_RUNS_ON };
     utter_status status = UTTER_OK;
     for (const char *text = NULL; status == UTTER_OK && (text = next_name(texts, text));) {
-        status = add_text(&(transcript){ list, list->size, .held = true }, voice, text);
+        status = add_text(&(transcript){ &reader, list, .start = list->size }, text);
         if (status == UTTER_OK) status = buffer_append(list, "", 1);
     }
-    espeak_release();
+    espeak_reader_close(&reader);
     return status;
 }

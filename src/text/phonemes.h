@@ -1,8 +1,11 @@
-/* Text to IPA through espeak-ng, which is opened at run time. Any thread may call these. */
+/* Text to IPA through espeak-ng, which runs in other processes. Any thread may call these. */
 #ifndef UTTER_TEXT_PHONEMES_H
 #define UTTER_TEXT_PHONEMES_H
 
 #include "base/buffer.h"
+
+/* Lets espeak-ng start while the caller loads a model. The calls below report any failure. */
+void phonemes_prepare(void);
 
 /* Checks that espeak-ng is installed and has this voice, such as "en-us". */
 utter_status phonemes_check_voice(const char *voice);

@@ -10,7 +10,7 @@
 #define MARKS U";:,.!?¡¿—…\"«»“”(){}[]"
 
 typedef struct {
-    const char *voice;
+    espeak_reader reader;
     const respelling *rules; /* may be NULL */
     buffer *ipa;
     size_t start;                    /* of this text's IPA */
@@ -56,19 +56,14 @@ static utter_status respell(transcript *t, size_t first, respelling rule)
 static utter_status add_words(transcript *t, const char *text, const char *end)
 {
     buffer_set_size(&t->legible, 0);
-    TRY(legible_append(t->voice, text, end, &t->legible));
+    TRY(legible_append(t->reader.voice, text, end, &t->legible));
     const size_t first = t->ipa->size;
     text = buffer_text(&t->legible);
     for (end = text + t->legible.size; text < end;) {
         TRY(passage_next(&text, end, &t->passage));
-        TRY(espeak_acquire(t->voice));
-        utter_status status = UTTER_OK;
-        for (const char *next = t->passage.data; next;) {
-            const char *ipa = t->rules ? espeak_tied_clause(&next) : espeak_clause(&next);
-            if (status == UTTER_OK) status = add_clause(t, ipa, first, &(bool){ true });
-        }
-        espeak_release();
-        TRY(status);
+        TRY(espeak_read(&t->reader, &t->passage));
+        for (espeak_clause clause; espeak_next_clause(&t->reader, &clause);)
+            TRY(add_clause(t, clause.ipa, first, &(bool){ true }));
     }
     for (const respelling *rule = t->rules; rule && rule->from; rule++)
         TRY(respell(t, first, *rule));
@@ -119,9 +114,10 @@ static utter_status add_text(transcript *t, const char *text)
 utter_status respelled_phonemes(const char *voice, const respelling *rules, const char *text,
                                 buffer *ipa)
 {
-    transcript t = { voice, rules, ipa, .start = ipa->size };
+    transcript t = { { voice, .flags = rules ? ESPEAK_TIED : 0 }, rules, ipa, .start = ipa->size };
     const utter_status status = add_text(&t, text);
     if (ipa->size > t.start && ipa->data[ipa->size - 1] == ' ') buffer_set_size(ipa, ipa->size - 1);
+    espeak_reader_close(&t.reader);
     buffer_free(&t.legible);
     buffer_free(&t.passage);
     buffer_free(&t.before);

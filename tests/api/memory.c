@@ -51,6 +51,7 @@ static utter_status open_and_close(const void *path)
 static void opening_survives_every_failure(void **state)
 {
     (void)state;
+    assert_ok(open_and_close(voice)); /* The process keeps its sockets to espeak-ng. */
     require(failures_of(open_and_close, voice) > 100);
 }
 

@@ -146,12 +146,14 @@ static void a_full_disk(void **state)
     static const char *const formats[] = { "wav", "flac", "mp3", "opus", "pcm" };
     const bool has_full_device = access("/dev/full", W_OK) == 0;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        assert_clean_failure(run("ulimit -f 1; " SAY "Hello there, all. -o a.%s", formats[i]), 1,
-                             "larger than the system allows");
+        assert_clean_failure(
+            run("ulimit -f 1; " SAY "--phonemes həloʊ ðɛɹ, ɔːl. -o a.%s", formats[i]), 1,
+            "larger than the system allows");
         if (has_full_device)
             assert_clean_failure(run(SAY "Hello. --format %s > /dev/full", formats[i]), 1,
                                  "the disk is full");
     }
+    assert_clean_failure(run("ulimit -f 1; " SAY "Hello. -o a.wav"), 1, "ulimit -f");
     if (has_full_device) assert_clean_failure(run("utter --help > /dev/full"), 1, "cannot write");
 }
 

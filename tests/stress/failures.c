@@ -28,6 +28,7 @@ TEST(opening_survives)
     static const speaker_id newer[] = { KOKORO, VALLE, TORTOISE }; /* api.memory has the others. */
     for (size_t i = 0; i < COUNT_OF(newer); i++) {
         current = speaker_at(newer[i]);
+        assert_ok(open_and_close(NULL)); /* The process keeps its sockets to espeak-ng. */
         const int n =
             sweep_faults((fault_sweep){ open_and_close, NULL, UTTER_ENOMEM, .one_place_in = 16 });
         require(n > 2);

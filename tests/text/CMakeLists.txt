@@ -3,6 +3,16 @@ utter_test(text.sentences SOURCES sentences.c USES utter_text)
 utter_test(text.phonemes SOURCES phonemes.c USES utter_text)
 utter_test(text.espeak SOURCES espeak.c USES utter_text)
 
+add_library(faulty_espeak MODULE faulty_espeak.c)
+target_compile_options(faulty_espeak PRIVATE -fno-sanitize=all) # like the program that loads it
+target_link_options(faulty_espeak PRIVATE -fno-sanitize=all)
+add_library(test_faulty INTERFACE)
+target_compile_definitions(test_faulty INTERFACE FAULTY_ESPEAK="$<TARGET_FILE:faulty_espeak>")
+add_dependencies(test_faulty faulty_espeak)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux) # where a test can adopt orphans
+    utter_test(text.espeak_faults SOURCES espeak_faults.c USES utter_text test_faulty)
+endif()
+
 # Also for the tests of the folders above: tiny Hugging Face models and their stored stages.
 add_library(tiny_checkpoint STATIC ../support/reference.c ../support/tiny_checkpoint.c)
 target_link_libraries(tiny_checkpoint PUBLIC test_support)

@@ -96,6 +96,21 @@ static bool locale_is_kept(void)
            strcmp(setlocale(LC_ALL, NULL), "C") == 0 && uselocale((locale_t)0) == LC_GLOBAL_LOCALE;
 }
 
+/* Whether 1.51 crashes on this depends on the addresses that a process gets. */
+static bool armenian_signs(void)
+{
+    buffer ipa = { 0 };
+    return (phonemes_from_text("hy", "#\u207B\u2291% $\u20D1\"", &ipa) == UTTER_OK ||
+            strstr(utter_last_error(), "espeak-ng crashed")) &&
+           phonemes_from_text("hy", "Բարեւ", &ipa) == UTTER_OK;
+}
+
+TEST(outlives_a_real_crash)
+{
+    for (int i = 0; i < 12; i++)
+        expect_silent_pass(armenian_signs);
+}
+
 TEST(names_what_is_missing)
 {
     expect_silent_pass(missing_library);
@@ -114,6 +129,7 @@ int main(void)
     if (!passes_in_child(is_installed, scratch_path("log"))) skip_program("espeak-ng is missing");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_what_is_missing),
+        cmocka_unit_test(outlives_a_real_crash),
         cmocka_unit_test(leaves_the_locale_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,13 +8,6 @@
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
-/* espeak-ng loses a small record each time that a voice is selected. */
-const char *__lsan_default_suppressions(void) __attribute__((visibility("default")));
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:libespeak-ng";
-}
-
 /* The languages of Piper's published voices, by espeak-ng's names. */
 static const char *const voices[] = {
     "af",         "ar", "bg",     "bn", "ca", "cmn", "cs",    "cy", "da", "de", "el", "en", "en-us",

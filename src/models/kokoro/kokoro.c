@@ -42,6 +42,7 @@ static utter_status load(kokoro *k, const model_source *from)
     TRY(kokoro_types_for(from->precision, &types));
     if (!(k->path = strdup(from->paths[0]))) return fail_memory();
     TRY(kokoro_open_file(k->path, &file));
+    phonemes_prepare();
     const utter_status status = kokoro_network_load(&k->network, file, from->backend, types, NULL);
     weights_close(file);
     TRY(status);
@@ -59,7 +60,7 @@ static utter_status load(kokoro *k, const model_source *from)
                                 .fastest_pace = FASTEST_PACE,
                                 .takes_phonemes = true,
                                 .types = k->network.types };
-    /* Starts espeak-ng now, to spare the first request. Only those that need it fail without it. */
+    /* Loads a voice now, to spare the first request. Only those that need it fail without it. */
     return phonemes_check_voice(kokoro_espeak_voice(0)) == UTTER_ENOMEM ? UTTER_ENOMEM : UTTER_OK;
 }
 

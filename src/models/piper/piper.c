@@ -72,6 +72,7 @@ static utter_status load(piper *p, const weight_file *file, const char *config_p
                          vits_types types)
 {
     const piper_config *c = &p->config;
+    phonemes_prepare();
     TRY(vits_load(&p->vits, file, b, types));
     TRY(piper_config_load(&p->config, config_path, file, &p->vits));
 
@@ -85,8 +86,7 @@ static utter_status load(piper *p, const weight_file *file, const char *config_p
                                 .fastest_pace = FASTEST_PACE,
                                 .takes_phonemes = c->espeak_voice != NULL,
                                 .types = p->vits.types };
-    /* Starts espeak-ng now, to spare the first request. Its absence fails only those that need it.
-     */
+    /* Loads the voice now, to spare the first request. Only those that need it fail without it. */
     if (c->espeak_voice && phonemes_check_voice(c->espeak_voice) == UTTER_ENOMEM)
         return UTTER_ENOMEM;
     return name_speakers(p);

@@ -12,6 +12,7 @@
 #include "family/catalogue.h"
 #include "models/valle/convert.h"
 #include "models/valle/speech.h"
+#include "text/phonemes.h"
 
 static const char *const PARTS[] = { "model", "codec", "vocoder", NULL };
 static const char *const PART_MODELS[MAX_PARTS] = { NULL, "encodec", "vocos" };
@@ -60,6 +61,7 @@ static const catalogue CATALOGUE = {
 
 static utter_status load(valle *m, const model_source *from)
 {
+    phonemes_prepare();
     const valle_checkpoint *c = &m->network.checkpoint;
     TRY(valle_network_load(&m->network, from));
     TRY(codec_part_open(&m->codec, from, c->file, &VALLE_CODEC, VALLE_LEVELS, VALLE_CODES));

@@ -1,0 +1,63 @@
+#include "base/fork_server.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#endif
+
+static void close_inherited(void)
+{
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) == 0) return;
+#endif
+    enum { MOST_DESCRIPTORS = 1 << 16 }; /* Containers allow a billion, too many to try. */
+    const long count = sysconf(_SC_OPEN_MAX);
+    for (int fd = STDERR_FILENO + 1; fd < MIN(count, MOST_DESCRIPTORS); fd++)
+        close(fd);
+}
+
+static void mask_alarm(int how)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGALRM);
+    sigprocmask(how, &set, NULL);
+}
+
+void fork_server_enter(const char *name)
+{
+    close_inherited();
+    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+#ifdef __linux__
+    prctl(PR_SET_DUMPABLE, 0); /* A crash reporter gets cores whatever the limit. */
+    prctl(PR_SET_NAME, name);
+#else
+    (void)name;
+#endif
+    signal(SIGCHLD, SIG_IGN); /* The system reaps children as they end. */
+    signal(SIGALRM, SIG_DFL);
+    mask_alarm(SIG_UNBLOCK);
+}
+
+void fork_server_accept(void)
+{
+    alarm(0);
+    mask_alarm(SIG_BLOCK);
+    setpgid(0, 0);
+    for (channel accepted; (accepted = channel_accept(STDIN_FILENO));) {
+        const bool is_child = fork() == 0; /* If it fails, the caller sees the channel close. */
+        if (is_child) dup2(accepted, STDIN_FILENO);
+        close(accepted);
+        if (!is_child) continue;
+        mask_alarm(SIG_UNBLOCK);
+        return;
+    }
+    kill(0, SIGALRM);
+    while (wait(NULL) > 0)
+        continue;
+    _exit(0);
+}
