@@ -29,9 +29,9 @@ static void assert_run(int number, const char *voice)
     assert_true(rows_equal(want, load_codes("out.npy")));
     assert_int_equal(load_audio("out.wav", 44100).count, want.count * 512);
     if (number % 2)
-        assert_one_line(p, 0, "warning: the speech of \"Café?...\" reached its length limit");
-    else
-        assert_int_equal(p->errors.size, 0);
+        assert_contains(&p->errors, "warning: the speech of \"Café?...\" reached its length limit");
+    const bool is_unprompted = facts[1] == 0; /* Then the script is too short. */
+    assert_int_equal(count_of_words(buffer_text(&p->errors), "\n"), number % 2 + is_unprompted);
 }
 
 static void it_gives_transformers_codes(void **state)

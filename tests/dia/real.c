@@ -16,9 +16,10 @@ static void auto_stays_close_to_f32(void **state)
     print_message("mean KL %.1e\n", divergence);
     assert_true(divergence < 0.01);
 
-    const spoken got = speak_whole(
-        model, "[S1] Did you count the crates this morning? [S2] I did, and then I did it again.",
-        SPEAKING(.seed = 1));
+    const spoken got = speak_whole(model,
+                                   "[S1] Did you count the crates this morning? [S2] I did, and "
+                                   "then I did it again. [S1] And how many were there in the end?",
+                                   SPEAKING(.seed = 1));
     assert_string_equal(got.warnings, "");
     assert_in_range(got.samples.count, 2 * 44100, 12 * 44100);
     utter_model_close(model);

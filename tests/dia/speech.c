@@ -124,7 +124,7 @@ static void speak_sequel(const utter_model *m, const char *transcript, buffer pr
         speak_whole(m, text,
                     SPEAKING(.flags = UTTER_SPEAK_RAW, .cloned = prompt.size ? &voice : NULL,
                              .settings = LIST("temperature=0")));
-    assert_string_equal(more.warnings, "");
+    assert_null(strstr(more.warnings, "limit"));
     assert_ok(buffer_append(codes, more.codes.codes, more.codes.count * FRAME));
 }
 
@@ -176,15 +176,39 @@ static void a_cloned_voice_prompts_its_speaker_unchanged(void **state)
     utter_voice_free(voice);
 }
 
-static void a_missing_tag_is_added_unless_raw(void **state)
+static void missing_tags_are_added_unless_raw(void **state)
 {
     (void)state;
     utter_speak_options options = SPEAKING(.seed = 1, .settings = SHORT);
     const rows added = speak_whole(model, "Un café, 音声.", options).codes;
+    assert_true(rows_equal(added, speak_whole(model, "Un café, 音声. [S2]", options).codes));
+    const rows answered = speak_whole(model, "[S1] Tea? [S2] Yes.", options).codes;
     options.flags = UTTER_SPEAK_RAW;
-    assert_true(rows_equal(added, speak_whole(model, "[S1] Un café, 音声.", options).codes));
+    assert_true(
+        rows_equal(answered, speak_whole(model, "[S1] Tea? [S2] Yes. [S1]", options).codes));
+    assert_true(rows_equal(added, speak_whole(model, "[S1] Un café, 音声. [S2]", options).codes));
+    assert_false(rows_equal(added, speak_whole(model, "[S1] Un café, 音声.", options).codes));
     assert_false(rows_equal(added, speak_whole(model, "Un café, 音声.", options).codes));
-    assert_false(rows_equal(added, speak_whole(model, "[S1] Un cafè, 音声.", options).codes));
+    assert_false(rows_equal(added, speak_whole(model, "[S1] Un cafè, 音声. [S2]", options).codes));
+}
+
+static int warnings_of_shortness(const char *text, utter_speak_options options)
+{
+    options.settings = LIST("max_tokens=30");
+    return count_of_words(speak_in_parts(model, text, options, 5, 4096).warnings, "under 5 s");
+}
+
+static void a_short_script_with_no_voice_gets_a_warning(void **state)
+{
+    (void)state;
+    utter_voice *voice = dia_voice(model, 12);
+    assert_int_equal(warnings_of_shortness(KETTLE, SPEAKING()), 1);
+    assert_int_equal(warnings_of_shortness(KETTLE, SPEAKING(.flags = UTTER_SPEAK_RAW)), 1);
+    assert_int_equal(warnings_of_shortness(TITLE RULE FIRST, SPEAKING()), 1);
+    assert_int_equal(warnings_of_shortness(KETTLE, SPEAKING(.cloned = voice)), 0);
+    assert_int_equal(warnings_of_shortness(FIRST " " SECOND, SPEAKING()), 0);
+    assert_int_equal(warnings_of_shortness(TITLE RULE FIRST RULE SECOND RULE TITLE, SPEAKING()), 0);
+    utter_voice_free(voice);
 }
 
 static void every_piece_that_reaches_its_limit_is_reported(void **state)
@@ -236,10 +260,11 @@ static void sound_starts_before_the_piece_is_made(void **state)
 {
     (void)state;
     utter_model *endless = open_with_eos(0, 2);
-    buffer codes = { 0 };
+    buffer codes = { 0 }, warnings = { 0 };
     speech_request request;
     assert_ok(request_from_options(&request, endless, &SPEAKING(.seed = 1)));
     request.codes = &codes;
+    request.warnings = &warnings;
     assert_ok(splitter_new(SPLIT_PROSE, "en", 100, &request.text));
     assert_ok(splitter_write(request.text, KETTLE, strlen(KETTLE)));
     assert_ok(splitter_end(request.text));
@@ -253,6 +278,7 @@ static void sound_starts_before_the_piece_is_made(void **state)
     f->end(s);
     splitter_free(request.text);
     buffer_free(&codes);
+    buffer_free(&warnings);
     utter_model_close(endless);
 }
 
@@ -340,7 +366,8 @@ int main(void)
         cmocka_unit_test(a_seed_holds_after_and_beside_other_requests),
         cmocka_unit_test(pieces_join_the_prompt_until_it_has_both_speakers),
         cmocka_unit_test(a_cloned_voice_prompts_its_speaker_unchanged),
-        cmocka_unit_test(a_missing_tag_is_added_unless_raw),
+        cmocka_unit_test(missing_tags_are_added_unless_raw),
+        cmocka_unit_test(a_short_script_with_no_voice_gets_a_warning),
         cmocka_unit_test(every_piece_that_reaches_its_limit_is_reported),
         cmocka_unit_test(a_piece_with_no_sound_is_reported),
         cmocka_unit_test(sound_starts_before_the_piece_is_made),

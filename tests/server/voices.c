@@ -48,7 +48,7 @@ static void voices_put_in_the_folder_are_found(void **state)
            "/data/dia/hello.v1.voice' . && "
            "cp hello.v1.voice ../outside.voice && echo GGUF > broken.voice && touch notes.txt");
     serve(SERVE_DIA);
-    json_t *events = events_of(post(SPEECH, "{'input':'Hi.','voice':'hello.v1','max_tokens':50,"
+    json_t *events = events_of(post(SPEECH, "{'input':'Hi.','voice':'hello.v1','max_tokens':30,"
                                             "'stream_format':'sse','seed':1}"));
     require(strstr(text_at(events, "-1.warnings.0"), "length limit"));
     assert_int_equal(json_array_size(value_at(json_of(call("GET", VOICES, "")), "data")), 3);

@@ -131,6 +131,9 @@ static utter_status fill_queue(dia_batch *b)
         dia_piece *p = piece_at(b, b->end);
         TRY(take_text(b, p));
         if (p->tokens.size == 0) break;
+        b->tokens_taken += p->tokens.size;
+        p->ends_short_script = b->tokens_taken < SHORTEST_SCRIPT && b->script.tokens.size == 0 &&
+                               b->prompt.cloned_frames == 0;
         b->end++;
     }
     return UTTER_OK;
@@ -158,7 +161,7 @@ static int most_rows(const dia_batch *b, const dia_piece *p)
     return (int)MIN(c->positions, asked + b->prompt.frames - b->prompt.cloned_frames);
 }
 
-/* The maker advises a closing tag for a clean end. A script of one piece is left as written. */
+/* The maker advises a closing tag for a clean end. */
 static utter_status join_text(const dia_batch *b, const dia_piece *p, buffer *all)
 {
     const buffer *own = &p->tokens;
@@ -166,7 +169,7 @@ static utter_status join_text(const dia_batch *b, const dia_piece *p, buffer *al
         return buffer_printf(all, "%s%s", buffer_text(&b->prompt.tokens), own->data);
     TRY(dia_prompt_join(&b->prompt, own, all));
     const bool is_closed = (uint8_t)own->data[own->size - 1] < ' ';
-    if (!b->script.was_cut || is_closed) return UTTER_OK;
+    if (is_closed) return UTTER_OK;
     return buffer_printf(all, " %c", dia_last_tag(own) == 1 ? 2 : 1);
 }
 

@@ -5,14 +5,18 @@
 
 #include "models/dia/prompt.h"
 
+/* The maker warns of scripts of under 5 s, and Dia speaks up to 20 bytes a second. */
+enum { SHORTEST_SCRIPT = 100 };
+
 enum { WITH_TEXT, WITHOUT_TEXT, GUIDANCE_ROWS };
 
 typedef struct {
     buffer tokens; /* its own, without the prompt's */
     text_gap gap;
-    size_t reach;         /* as in text_piece */
-    bool auditions;       /* It may join the prompt, so the next must wait for it. */
-    speaker_set drifting; /* It is the first to repeat these speakers with no prompt for them. */
+    size_t reach;           /* as in text_piece */
+    bool auditions;         /* It may join the prompt, so the next must wait for it. */
+    speaker_set drifting;   /* It is the first to repeat these speakers with no prompt for them. */
+    bool ends_short_script; /* one too short for Dia to speak well with no voice */
     bool started;
     dia_take take;
     kv_cache *context;
@@ -32,6 +36,7 @@ typedef struct {
     float *logits;
 
     dia_script script;
+    size_t tokens_taken; /* by the pieces so far */
     dia_prompt prompt;
     speaker_set met, drifted; /* in the pieces so far */
     sequence unguided_prompt; /* It depends on no text, so all pieces start from copies of it. */

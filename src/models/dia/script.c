@@ -146,7 +146,6 @@ static utter_status take_piece(dia_script *s, size_t count, buffer *piece)
     if (!is_tag(s->tokens.data[0])) TRY(buffer_printf(piece, "%c ", MAX(1, s->speaker)));
     TRY(buffer_append(piece, s->tokens.data, count - (s->tokens.data[count - 1] == ' ')));
     s->speaker = dia_last_tag(piece);
-    s->was_cut |= count < s->tokens.size;
     buffer_drop_first(&s->tokens, count);
     buffer_drop_first(&s->gaps, count);
     return UTTER_OK;

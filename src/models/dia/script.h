@@ -33,7 +33,6 @@ typedef struct {
     buffer tokens; /* that are in no piece yet */
     buffer gaps;   /* a text_gap before each */
     char speaker;  /* of the first of them; 0 at the start */
-    bool was_cut;  /* It has more than one piece. */
     size_t reach;  /* of the last sentence */
 } dia_script;
 

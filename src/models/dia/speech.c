@@ -86,6 +86,11 @@ utter_status dia_say(speech_state *s, text_piece *piece)
     *piece = (text_piece){ 0 };
     if (!s->piece) return UTTER_OK;
     *piece = (text_piece){ s->piece->tokens.data, s->piece->gap, s->piece->reach };
+    if (s->piece->ends_short_script)
+        TRY(speech_warn(s->batch.request,
+                        "Dia often adds words or noise to a script of under 5 s; give it at least "
+                        "%d bytes, or a voice",
+                        SHORTEST_SCRIPT));
 
     const dia *m = s->batch.model;
     frame_source *from =
