@@ -168,6 +168,14 @@ static void brackets_are_reported_once(void **state)
     assert_string_equal(say(model, "(I am sad,) feed me.", NULL).warnings, "");
 }
 
+static void a_letter_with_no_latin_form_is_reported(void **state)
+{
+    (void)state;
+    const char *warnings = say(model, "Zoë, Ωμέγα, ꦲ.", NULL).warnings;
+    assert_int_equal(count_of_words(warnings, "\n"), 1);
+    assert_non_null(strstr(warnings, "(U+A9B2)"));
+}
+
 static void each_stage_counts_its_steps_and_can_be_stopped(void **state)
 {
     (void)state;
@@ -255,6 +263,7 @@ int main(void)
         cmocka_unit_test(long_text_is_split_and_raw_text_is_refused),
         cmocka_unit_test(a_take_with_no_stop_is_retried_once_and_then_reported),
         cmocka_unit_test(brackets_are_reported_once),
+        cmocka_unit_test(a_letter_with_no_latin_form_is_reported),
         cmocka_unit_test(each_stage_counts_its_steps_and_can_be_stopped),
         cmocka_unit_test(presets_have_the_makers_takes_and_steps),
         cmocka_unit_test(a_setting_that_would_do_nothing_is_an_error),

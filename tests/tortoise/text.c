@@ -46,6 +46,24 @@ static void texts_are_cleaned_and_merged_as_by_the_maker(void **state)
     bpe_free(tokenizer);
 }
 
+static void latin_letters_and_common_signs_are_the_maker_s(void **state)
+{
+    (void)state;
+    int count = 0, wrong = 0;
+    char *rest = keep_until_exit(read_file(TESTS_DIR "/data/tortoise/letters.tsv").data);
+    for (char *line; (line = strsep(&rest, "\r\n"));) {
+        if (!*line) continue;
+        buffer c = { 0 };
+        assert_ok(unicode_append(&c, (UChar32)strtol(strsep(&line, "\t"), NULL, 16)));
+        const char *got = clean_form(KEPT("a%sz", c.data), false);
+        if (strcmp(got, line) != 0)
+            print_message("%d: a%sz is %s, not %s\n", ++wrong, c.data, got, line);
+        buffer_free(&c);
+        count++;
+    }
+    require(count > 800 && wrong == 0);
+}
+
 static void what_the_maker_gets_wrong_is_read(void **state)
 {
     (void)state;
@@ -127,6 +145,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(texts_are_cleaned_and_merged_as_by_the_maker),
+        cmocka_unit_test(latin_letters_and_common_signs_are_the_maker_s),
         cmocka_unit_test(what_the_maker_gets_wrong_is_read),
         cmocka_unit_test(the_basic_cleaners_keep_letters_and_numbers),
         cmocka_unit_test(a_tuned_model_may_have_its_own_tokenizer),

@@ -41,14 +41,31 @@ static size_t run_to_digit(const char *at, const char *characters)
 
 /* ---- Letters --------------------------------------------------------------------------------- */
 
-/* Where Unidecode and ICU disagree on a common sign. The pound stays for the rule that reads it. */
+/* Where the maker's Unidecode and ICU disagree, on Latin letters and common signs. Quotes are here
+ * to spare opening ICU's tables, and the pound stays for the rule that reads it. */
+/* clang-format off */
 static const struct {
-    UChar32 c;
+    const uint_least32_t *forms;
     const char *ascii;
-} SIGNS[] = { { u'—', "--" }, { u'―', "--" }, { u'€', "EUR" },  { u'°', "deg" },
-              { u'¢', "C/" }, { u'¥', "Y=" }, { u'×', "x" },    { u'•', "*" },
-              { u'·', "*" },  { u'„', ",," }, { u'™', "(tm)" }, { u'´', "'" },
-              { u'²', "2" },  { u'³', "3" },  { u'§', "SS" },   { u'£', "£" } };
+} SIGNS[] = {
+    { U"µ", "u" }, { U"ĸ", "k" }, { U"Ŋŋ", "ng" }, { U"Ƅƅ", "6" }, { U"ƆƟɔ", "o" },
+    { U"ƍ₫", "d" }, { U"Ǝ", "3" }, { U"Əǝə", "@" }, { U"Ɣɣ", "g" }, { U"ƛ₤₺", "l" },
+    { U"ƜƿǷ₩", "w" }, { U"Ʀ", "yr" }, { U"Ƨƨƻ", "2" }, { U"Ʃƪ", "sh" }, { U"ƱȜȝ", "y" },
+    { U"ƷƸƹƺǮǯ", "zh" }, { U"Ƽƽ", "5" }, { U"ƾ", "ts" }, { U"ǁ", "||" }, { U"ǂ", "|=" },
+    { U"Ƕ", "hv" }, { U"Ƞ₦", "n" }, { U"Ȣȣ", "ou" }, { U"Ʌ‸⁁", "^" }, { U"Ɋɋ", "q" },
+    { U"ʒ", "z" }, { U"ʿ´‘’", "'" }, { U"\xAD", "" }, { U"\u200B\u202F", " " }, { U"¢", "c/" },
+    { U"£", "£" }, { U"¤", "$?" }, { U"¥", "y=" }, { U"¦ǀ↑↓", "|" }, { U"§", "ss" },
+    { U"¬ǃ", "!" }, { U"¯‾⁀←→↔", "-" }, { U"°", "deg" }, { U"±", "+-" }, { U"¶₱", "p" },
+    { U"¸", "," }, { U"×", "x" }, { U"‗‿", "_" }, { U"“”", "\"" }, { U"„", ",," }, { U"†", "+" },
+    { U"‡", "++" }, { U"‣", "*>" }, { U"‧", "." }, { U"‰", "%0" }, { U"‱", "%00" },
+    { U"″", "''" }, { U"‴", "'''" }, { U"‵ʻʾ", "`" }, { U"‶", "``" }, { U"‷", "```" },
+    { U"※∗•·", "*" }, { U"‽", "!?" }, { U"⁂", "***" }, { U"⁃—―", "--" }, { U"⁅", "-[" },
+    { U"⁆", "]-" }, { U"⁊", "&" }, { U"₣", "ff" }, { U"₪", "ns" }, { U"€", "eur" },
+    { U"₴", "uah" }, { U"₽", "r" }, { U"₿", "btc" }, { U"℃", "degc" }, { U"℅", " c/o " },
+    { U"℉", "degf" }, { U"№", "no. " }, { U"℠", "(sm)" }, { U"™", "(tm)" }, { U"∼", "~" },
+    { U"≤", "<=" }, { U"≥", ">=" },
+};
+/* clang-format on */
 
 static utter_status transliterate(UChar32 c, buffer *out)
 {
@@ -61,8 +78,8 @@ static utter_status transliterate(UChar32 c, buffer *out)
     UErrorCode error = U_ZERO_ERROR;
     pthread_mutex_lock(&lock);
     if (!to_ascii)
-        to_ascii =
-            utrans_openU(u"Any-Latin; Latin-ASCII", -1, UTRANS_FORWARD, NULL, 0, NULL, &error);
+        to_ascii = utrans_openU(u"Any-Latin; [[:dt=Super:][:dt=Sub:]] NFKC; Latin-ASCII", -1,
+                                UTRANS_FORWARD, NULL, 0, NULL, &error);
     if (to_ascii) utrans_transUChars(to_ascii, units, &length, COUNT_OF(units), 0, &limit, &error);
     pthread_mutex_unlock(&lock);
     if (U_FAILURE(error)) return unicode_fail(error);
@@ -76,10 +93,23 @@ static utter_status to_ascii(scanner *s)
     if (utf8_length(*s->at) == 1) return UTTER_OK;
     const UChar32 c = unicode_next(&s->at);
     for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
-        if (SIGNS[i].c == c) return buffer_printf(s->out, "%s", SIGNS[i].ascii);
-    if (unicode_among(c, U"‘’"))
-        return buffer_printf(s->out, "'"); /* spares opening ICU's tables */
-    return unicode_among(c, U"“”") ? buffer_printf(s->out, "\"") : transliterate(c, s->out);
+        if (unicode_among(c, SIGNS[i].forms)) return buffer_printf(s->out, "%s", SIGNS[i].ascii);
+    TRY(transliterate(c, s->out));
+    const bool is_spaced =
+        c >= u'⅐' && c <= u'⅞'; /* Unidecode treats "½" and the like otherwise. */
+    return is_spaced ? buffer_printf(s->out, " ") : UTTER_OK;
+}
+
+bool tortoise_keeps_letter(int32_t c)
+{
+    if (c < 0x80) return true;
+    buffer letter = { 0 }, ascii = { 0 };
+    utter_status status = unicode_append(&letter, c);
+    if (status == UTTER_OK) status = to_ascii(&(scanner){ letter.data, letter.data, &ascii });
+    const bool is_lost = status == UTTER_OK && ascii.size == 0;
+    buffer_free(&letter);
+    buffer_free(&ascii);
+    return !is_lost;
 }
 
 static utter_status to_lower_case(scanner *s)

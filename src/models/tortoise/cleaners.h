@@ -8,4 +8,7 @@
  * is also ASCII, with numbers and titles in words. */
 utter_status tortoise_clean(const char *text, bool basic, buffer *out);
 
+/* Whether the full cleaners leave anything of a letter. */
+bool tortoise_keeps_letter(int32_t c);
+
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "family/alphabet.h"
 #include "models/tortoise/cleaners.h"
 #include "models/tortoise/quality.h"
 #include "models/tortoise/script.h"
@@ -198,12 +199,20 @@ void tortoise_end(speech_state *s)
     free(s);
 }
 
+static bool has_letter(const speech_model *model, UChar32 letter)
+{
+    (void)model;
+    return tortoise_keeps_letter(letter);
+}
+
 utter_status tortoise_say(speech_state *s, text_piece *piece)
 {
     TRY(splitter_next(s->request->text, piece));
     if (!piece->text) return UTTER_OK;
     s->text_done = 0;
     TRY(tortoise_clean(piece->text, s->plan.basic_cleaners, &s->text));
+    if (!s->plan.basic_cleaners)
+        TRY(alphabet_check_letters(s->request, &s->model->shared, has_letter, piece->text));
 
     const char *bracket = strchr(piece->text, '[');
     if (!bracket || s->told_of_brackets) return UTTER_OK;
