@@ -4,10 +4,12 @@
 
 #include "text/espeak.h"
 #include "text/legible.h"
+#include "text/origin.h"
 #include "text/passage.h"
 #include "text/unicode.h"
 
 #define MARKS U";:,.!?¡¿—…\"«»“”(){}[]"
+#define INLINE_MARKS U"\"«»“”(){}[]"
 
 typedef struct {
     espeak_reader reader;
@@ -15,6 +17,9 @@ typedef struct {
     buffer *ipa;
     size_t start;                    /* of this text's IPA */
     buffer legible, passage, before; /* working memory */
+    /* The latest stretches with only inline marks between them: their text, and a span of `ipa` for
+     * each. */
+    buffer phrase, stretches;
 } transcript;
 
 static utter_status add_space(transcript *t)
@@ -70,6 +75,72 @@ static utter_status add_words(transcript *t, const char *text, const char *end)
     return UTTER_OK;
 }
 
+/* ---- Phrases --------------------------------------------------------------------------------- */
+
+static utter_status add_stretch(transcript *t, const char *text, const char *end)
+{
+    const size_t first = t->ipa->size;
+    TRY(add_words(t, text, end));
+    TRY(buffer_printf(&t->phrase, "%s%.*s", t->phrase.size ? " " : "", (int)(end - text), text));
+    return buffer_append(&t->stretches, &(span){ first, t->ipa->size }, sizeof(span));
+}
+
+static size_t count_words(const buffer *ipa, span part)
+{
+    size_t words = part.end > part.start;
+    for (size_t i = part.start; i < part.end; i++)
+        words += ipa->data[i] == ' ';
+    return words;
+}
+
+/* `whole` is the phrase's IPA, after the last marks. Its words take the places of the stretches'.
+ */
+static utter_status replace_stretches(transcript *t, const span *stretches, size_t count,
+                                      span whole)
+{
+    const char *word = t->ipa->data + whole.start;
+    buffer_set_size(&t->before, 0);
+    for (size_t i = 0; i < count; i++) {
+        const char *first = word;
+        for (size_t words = count_words(t->ipa, stretches[i]); words > 0; words--)
+            word += strcspn(word, " ") + 1;
+        const size_t marks_end = i + 1 < count ? stretches[i + 1].start : whole.start;
+        TRY(buffer_append(&t->before, first, word - 1 - first));
+        TRY(buffer_append(&t->before, t->ipa->data + stretches[i].end,
+                          marks_end - stretches[i].end));
+    }
+    buffer_set_size(t->ipa, stretches->start);
+    return buffer_append(t->ipa, t->before.data, t->before.size);
+}
+
+/* Alone, the "a" of 'a "miracle"' is a letter. The marks can go into the whole phrase only if that
+ * has as many words as its stretches, and espeak-ng joins some. */
+static utter_status read_phrase(transcript *t, const span *stretches, size_t count)
+{
+    size_t words = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (stretches[i].start == stretches[i].end) return UTTER_OK;
+        words += count_words(t->ipa, stretches[i]);
+    }
+    span whole = { t->ipa->size, 0 };
+    TRY(add_words(t, t->phrase.data, t->phrase.data + t->phrase.size));
+    whole.end = t->ipa->size;
+    if (count_words(t->ipa, whole) == words) return replace_stretches(t, stretches, count, whole);
+    buffer_set_size(t->ipa, whole.start);
+    return UTTER_OK;
+}
+
+static utter_status end_phrase(transcript *t)
+{
+    const size_t count = t->stretches.size / sizeof(span);
+    if (count > 1) TRY(read_phrase(t, (const span *)t->stretches.data, count));
+    buffer_set_size(&t->phrase, 0);
+    buffer_set_size(&t->stretches, 0);
+    return UTTER_OK;
+}
+
+/* ---- Texts ----------------------------------------------------------------------------------- */
+
 static bool is_digit(UChar32 c)
 {
     return c >= '0' && c <= '9';
@@ -98,17 +169,19 @@ static utter_status add_text(transcript *t, const char *text)
         const UChar32 c = unicode_next(&next);
         if (c == '[' && *next == '[' && last_close && last_close > next) {
             next = strstr(text, "]]") + 2;
+            TRY(end_phrase(t));
             TRY(buffer_append(t->ipa, text + 2, next - text - 4));
         } else if (u_isUWhiteSpace(c)) {
             TRY(add_space(t));
         } else if (unicode_among(c, MARKS)) {
+            if (!unicode_among(c, INLINE_MARKS)) TRY(end_phrase(t));
             TRY(buffer_append(t->ipa, text, next - text));
         } else {
             next = end_of_words(text);
-            TRY(add_words(t, text, next));
+            TRY(add_stretch(t, text, next));
         }
     }
-    return UTTER_OK;
+    return end_phrase(t);
 }
 
 utter_status respelled_phonemes(const char *voice, const respelling *rules, const char *text,
@@ -121,6 +194,8 @@ utter_status respelled_phonemes(const char *voice, const respelling *rules, cons
     buffer_free(&t.legible);
     buffer_free(&t.passage);
     buffer_free(&t.before);
+    buffer_free(&t.phrase);
+    buffer_free(&t.stretches);
     return status;
 }
 

@@ -1,5 +1,6 @@
 /* Text to IPA as the Python package phonemizer does it, for models that were trained on that: the
- * text is cut at its punctuation, espeak-ng reads each stretch alone, and the marks go back in. */
+ * text is cut at its punctuation, espeak-ng reads each stretch alone, and the marks go back in.
+ * Stretches with only quotes or brackets between them are read together. */
 #ifndef UTTER_TEXT_PUNCTUATED_H
 #define UTTER_TEXT_PUNCTUATED_H
 
