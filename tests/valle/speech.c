@@ -4,6 +4,7 @@
 
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
+#include "models/valle/prompt.h"
 #include "support/codec_run.h"
 #include "support/speech.h"
 #include "valle/tiny_valle.h"
@@ -80,6 +81,117 @@ static void a_prompt_is_encodec_s_first_levels(void **state)
                      "do not fit");
         assert_fails(utter_transcribe(tiny, &o, (char[UTTER_TRANSCRIPT_BYTES]){ 0 }), UTTER_EFORMAT,
                      "do not fit");
+    }
+}
+
+/* A letter lasts 0.2 s: "#" is speech, "+" is 15 dB below it, and "." is 45 dB below. Gives the
+ * same picture of the part that is chosen. */
+static const char *part_of(const char *picture)
+{
+    enum { LETTER = VALLE_FRAME_RATE / 5, HOP = 4 };
+    const int frames = (int)strlen(picture) * LETTER;
+    float *samples = (float *)random_rows(1, (size_t)frames * HOP, 1, 0.5f).values;
+    for (int i = 0; i < frames * HOP; i++) {
+        const char letter = picture[i / HOP / LETTER];
+        samples[i] *= letter == '#' ? 1 : letter == '+' ? 0.18f : 0.0056f;
+    }
+    const int32_t *codes = random_frames(1, frames).codes;
+    valle_frames part = { codes, frames };
+    flow *sound = NULL;
+    assert_ok(flow_from_array(&sound, samples, (size_t)frames * HOP, 1));
+    assert_ok(valle_cut_prompt(&part, sound, HOP));
+    flow_free(sound);
+    assert_in_range(part.count, 3 * VALLE_FRAME_RATE, 6 * VALLE_FRAME_RATE);
+    const int start = (int)(part.codes - codes) / VALLE_LEVELS;
+    require(start + part.count <= frames);
+    return KEPT("%.*s", DIV_UP(start + part.count, LETTER) - start / LETTER,
+                picture + start / LETTER);
+}
+
+static void a_prompt_runs_from_the_first_speech_to_the_last_pause_that_fits(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        { "#####.###########.######.####+#######.####", "#####.###########.######." },
+        { "..........#################.###############", ".#################." },
+        { "#####.##############+#####################", "#####.##############+" },
+        { "....................###############", ".###############" },
+        { "................................###", "............###" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(part_of(cases[i][0]), cases[i][1]);
+    part_of("###############################");
+}
+
+static rows prompted_by(rows frames, const char *length)
+{
+    const utter_speak_options o =
+        SPEAKING(.seed = 1, .cloned = voice_of(frames), .settings = LIST(SHORT, length));
+    return speak_whole(old, "Hi.", o).codes;
+}
+
+static void a_long_voice_is_cut_for_speaking_only(void **state)
+{
+    (void)state;
+    const rows voice = random_frames(2, 7 * VALLE_FRAME_RATE);
+    const rows samples = run_files((codec_files){ &VOCOS_FAMILY, .paths = { valle_vocos() } },
+                                   STEPS(STEP_DEQUANTISE, STEP_DECODE), voice);
+    valle_frames part = { voice.codes, (int)voice.count };
+    flow *sound = NULL;
+    assert_ok(flow_from_array(&sound, samples.values, samples.count, 1));
+    assert_ok(valle_cut_prompt(&part, sound, 320));
+    flow_free(sound);
+
+    const rows usual = prompted_by(voice, NULL),
+               whole = prompted_by(voice, "input_prompt_length=0");
+    const rows cut = { .codes = part.codes, part.count, VALLE_LEVELS };
+    assert_true(rows_equal(usual, prompted_by(cut, "input_prompt_length=0")));
+    assert_true(rows_equal(whole, prompted_by(voice, "input_prompt_length=7")));
+    assert_false(rows_equal(usual, whole));
+
+    utter_stream *stream;
+    clip denoised = { 0 };
+    const utter_speak_options o =
+        SPEAKING(.cloned = voice_of(voice), .settings = LIST("max_steps=1", "max_duration=50"));
+    assert_ok(utter_denoise(tiny, &o, &stream));
+    assert_ok(read_stream(stream, 4096, &denoised));
+    assert_int_equal(denoised.count, samples.count);
+    utter_stream_free(stream);
+    free(denoised.samples);
+}
+
+/* No level depends on a later one. */
+static void a_model_makes_only_the_levels_of_its_range(void **state)
+{
+    (void)state;
+    const utter_speak_options o =
+        SPEAKING(.seed = 1, .flags = UTTER_SPEAK_RAW, .settings = LIST(SHORT));
+    const rows all = speak_whole(old, "Hi.", o).codes;
+    for (int levels = 1; levels < VALLE_LEVELS; levels += 3) {
+        const char *settings =
+            KEPT("{\"size\": {\"heads\": 2}, \"experimental\": {\"split_classifiers\": true, "
+                 "\"rvq_level_range\": [0, %d]}}",
+                 levels);
+        const char *file =
+            save_sft(tiny_tensors("valle", "old"), KEPT("%d.sft", levels), "config", settings);
+        utter_model *model = open_valle(file, UTTER_PRECISION_AUTO);
+        const spoken got = speak_whole(model, "Hi.", o);
+        assert_true(rows_equal(got.codes, first_columns(all, levels)));
+        assert_int_equal(got.samples.count, all.count * 320);
+        if (levels == 4)
+            assert_true(rows_equal(
+                got.samples, run_files((codec_files){ &VOCOS_FAMILY, .paths = { valle_vocos() } },
+                                       STEPS(STEP_DEQUANTISE, STEP_DECODE), got.codes)));
+        utter_model_close(model);
+
+        const char *converted = scratch_path("%d.gguf", levels);
+        const utter_model_options how = { sizeof how, .precision = UTTER_PRECISION_F32,
+                                          .parts = LIST(KEPT("codec=%s", valle_encodec()),
+                                                        KEPT("vocoder=%s", valle_vocos())) };
+        assert_ok(utter_convert(file, &how, converted));
+        model = open_valle(converted, UTTER_PRECISION_AUTO);
+        assert_int_equal(speak_whole(model, "Hi.", o).codes.width, levels);
+        utter_model_close(model);
     }
 }
 
@@ -207,6 +319,9 @@ int main(void)
         cmocka_unit_test(a_seed_gives_one_result_at_any_thread_count),
         cmocka_unit_test(the_sound_is_the_vocoder_s_of_the_codes),
         cmocka_unit_test(a_prompt_is_encodec_s_first_levels),
+        cmocka_unit_test(a_prompt_runs_from_the_first_speech_to_the_last_pause_that_fits),
+        cmocka_unit_test(a_long_voice_is_cut_for_speaking_only),
+        cmocka_unit_test(a_model_makes_only_the_levels_of_its_range),
         cmocka_unit_test(without_a_voice_the_first_piece_gives_one),
         cmocka_unit_test(long_phonemes_and_recordings_go_in_parts),
         cmocka_unit_test(a_piece_with_no_frame_is_reported),

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "models/valle/checkpoint.h"
 #include "weights/json.h"
 
 #define KEY "config"
@@ -60,6 +61,15 @@ static utter_status check_design(const char *path, const json_t *config)
     return UTTER_OK;
 }
 
+/* The maker takes the end of the range of trained levels as their number, and so never makes the
+ * last of them. */
+static int levels_of(const json_t *range)
+{
+    const json_t *end = json_array_get(range, json_array_size(range) - 1);
+    return json_is_number(end) ? (int)MAX(1, MIN(json_number_value(end), VALLE_LEVELS))
+                               : VALLE_LEVELS;
+}
+
 /* An absent key has the maker's default. */
 static valle_config from_json(const json_t *config)
 {
@@ -72,6 +82,7 @@ static valle_config from_json(const json_t *config)
         .sums_output = json_is_true(sums) || is_text(sums, "resp"),
         .restarts_positions = json_is_false(json_object_get(more, "unified_position_ids")),
         .unmasks = json_is_true(json_object_get(more, "noncausal_masks")),
+        .levels = levels_of(json_object_get(more, "rvq_level_range")),
     };
 }
 
@@ -100,7 +111,7 @@ valle_config valle_config_of_export(const weight_file *file, int width)
 {
     double heads = (double)width / USUAL_DEPTH;
     weights_number(file, "llama.attention.head_count", &heads);
-    return (valle_config){ count_heads(heads), true, true, true, true, true };
+    return (valle_config){ count_heads(heads), true, true, true, true, true, VALLE_LEVELS };
 }
 
 static const char *truth(bool value)
@@ -116,9 +127,10 @@ utter_status valle_config_write(const valle_config *c, gguf_writer *out)
     char *text = string_printf(
         "{\"version\":5,\"arch_type\":\"llama\",\"size\":{\"heads\":%d},"
         "\"capabilities\":[\"ar\",\"nar\"%s],\"experimental\":{\"split_classifiers\":true,"
-        "\"audio_embedding_sums\":%s,\"unified_position_ids\":%s,\"noncausal_masks\":%s}}",
+        "\"audio_embedding_sums\":%s,\"unified_position_ids\":%s,\"noncausal_masks\":%s,"
+        "\"rvq_level_range\":[0,%d]}}",
         c->heads, c->has_length ? ",\"len\"" : "", sums, truth(!c->restarts_positions),
-        truth(c->unmasks));
+        truth(c->unmasks), c->levels);
     if (!text) return fail_memory();
     gguf_put_string(out, KEY, text);
     free(text);

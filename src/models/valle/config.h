@@ -10,6 +10,7 @@ typedef struct {
     bool sums_prompt, sums_output; /* Otherwise only the highest known level is embedded. */
     bool restarts_positions;       /* in each segment */
     bool unmasks;                  /* Otherwise every pass is causal. */
+    int levels;                    /* of codes that it makes */
 } valle_config;
 
 /* From the key "config". Refuses the later designs, and what is not a whole model. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "family/alphabet.h"
+#include "models/valle/prompt.h"
 #include "models/valle/symbols.h"
 #include "models/valle/tasks.h"
 #include "models/valle/valle.h"
@@ -15,7 +16,6 @@ enum {
     USUAL_MOST_FRAMES = 12 * VALLE_FRAME_RATE, /* the longest that it was trained on */
     LONGEST_PART = 180,                        /* code points of IPA that fit in that */
     SHORTEST_VOICE = VALLE_FRAME_RATE,
-    LONGEST_KEPT_VOICE = 6 * VALLE_FRAME_RATE,
     MOST_HEARD_SYMBOLS = 1000, /* They fit UTTER_TRANSCRIPT_BYTES. */
 };
 
@@ -26,7 +26,7 @@ struct speech_state {
     bool demasks;
     buffer prompt;                    /* codes */
     buffer text, ipa, symbols, codes; /* of the piece */
-    codec_request decoding;
+    codec_request dequantising, decoding;
     flow *sound;
     bool has_denoised;
 };
@@ -83,6 +83,26 @@ static utter_status choose_mode(speech_state *s)
     return refuse_settings(r, VALLE_INPUT_PROMPT_LENGTH, VALLE_INPUT_PROMPT_LENGTH, "speaking");
 }
 
+/* ---- Sound ----------------------------------------------------------------------------------- */
+
+/* Vocos knows 2, 4 and 8 levels. The maker has it take any other number for 8. */
+static void prepare_decoding(speech_state *s)
+{
+    const int levels = s->model->shared.codebooks;
+    s->dequantising = s->decoding = codec_part_request(&s->model->vocoder, s->request);
+    s->dequantising.codebooks = levels;
+    if (levels == 2 || levels == 4) s->decoding.codebooks = levels;
+}
+
+static utter_status flow_sound(const speech_state *s, valle_frames frames, flow **chain)
+{
+    const codec_part *v = &s->model->vocoder;
+    TRY(flow_from_array(chain, frames.codes, frames.count, VALLE_LEVELS));
+    TRY(flow_first_columns(chain, s->dequantising.codebooks));
+    TRY(v->family->codec->append(v->codec, STEP_DEQUANTISE, &s->dequantising, chain));
+    return v->family->codec->append(v->codec, STEP_DECODE, &s->decoding, chain);
+}
+
 /* ---- The voice ------------------------------------------------------------------------------- */
 
 utter_status valle_clone(const speech_model *model, const float *samples, size_t count,
@@ -101,11 +121,33 @@ static utter_status set_prompt(speech_state *s, valle_frames voice)
     return UTTER_OK;
 }
 
+/* A saved voice has only codes, so its pauses are sought in the sound that those make. */
+static utter_status cut_at_pause(const speech_state *s, valle_frames *voice)
+{
+    if (voice->count <= VALLE_LONGEST_PROMPT) return UTTER_OK;
+    flow *sound = NULL;
+    utter_status status = flow_sound(s, *voice, &sound);
+    if (status == UTTER_OK) status = valle_cut_prompt(voice, sound, s->model->vocoder.codec->hop);
+    flow_free(sound);
+    return status;
+}
+
+/* Unless the request gives it a length. This waits for the first read, as all long work does. */
+static utter_status shorten_prompt(speech_state *s)
+{
+    valle_frames part = valle_frames_of(&s->prompt);
+    if (!part.count || !isnan(s->request->settings.at[VALLE_INPUT_PROMPT_LENGTH])) return UTTER_OK;
+    TRY(cut_at_pause(s, &part));
+    buffer_drop_first(&s->prompt, (const char *)part.codes - s->prompt.data);
+    buffer_set_size(&s->prompt, (size_t)part.count * FRAME_BYTES);
+    return UTTER_OK;
+}
+
 /* With no prompt each part would have a voice of its own. So the first sound one is kept. */
 static utter_status keep_voice(speech_state *s, valle_frames made)
 {
     if (s->prompt.size || made.count < SHORTEST_VOICE) return UTTER_OK;
-    return set_prompt(s, (valle_frames){ made.codes, MIN(made.count, LONGEST_KEPT_VOICE) });
+    return set_prompt(s, made);
 }
 
 /* ---- Making codes ---------------------------------------------------------------------------- */
@@ -142,6 +184,7 @@ static valle_context context_of(const speech_state *s, valle_frames prompt, int 
 
 static utter_status say_part(speech_state *s, const char *ipa, size_t bytes, const char *text)
 {
+    TRY(shorten_prompt(s));
     TRY(valle_tokenize(ipa, bytes, &s->symbols));
     const valle_context c = context_of(s, valle_frames_of(&s->prompt), TASK_SPEAK);
     bool capped;
@@ -208,7 +251,7 @@ static utter_status prepare(speech_state *s)
         TRY(codec_part_check(&s->model->codec, r->cloned, VALLE_MOST_FRAMES));
         TRY(set_prompt(s, valle_frames_of(&r->cloned->codes)));
     }
-    s->decoding = codec_part_request(&s->model->vocoder, r);
+    prepare_decoding(s);
     return valle_job_init(&s->job, &s->model->network, r, &rules);
 }
 
@@ -250,9 +293,10 @@ utter_status valle_say(speech_state *s, text_piece *piece)
     TRY(r->denoises ? denoise(s) : say_piece(s, piece->text));
     const valle_frames made = valle_frames_of(&s->codes);
     if (made.count == 0) return UTTER_OK;
-    if (r->codes) TRY(buffer_append(r->codes, s->codes.data, s->codes.size));
-    TRY(flow_from_array(&s->sound, made.codes, made.count, VALLE_LEVELS));
-    return codec_part_decode(&s->model->vocoder, &s->decoding, &s->sound);
+    const size_t made_bytes = s->model->shared.codebooks * sizeof(int32_t);
+    for (int t = 0; r->codes && t < made.count; t++)
+        TRY(buffer_append(r->codes, made.codes + t * VALLE_LEVELS, made_bytes));
+    return flow_sound(s, made, &s->sound);
 }
 
 utter_status valle_read(speech_state *s, float *samples, size_t wanted, size_t *count)

@@ -158,9 +158,10 @@ utter_status valle_demask(valle_job *j, const valle_context *c, int frames)
 utter_status valle_fill_levels(valle_job *j, const valle_context *c)
 {
     const valle_frames output = valle_frames_of(&j->codes);
-    for (int level = 1; output.count && level < VALLE_LEVELS; level++) {
+    const int levels = j->pass.network->checkpoint.config.levels;
+    for (int level = 1; output.count && level < levels; level++) {
         float *logits;
-        TRY(speech_progress(j->request, "levels", level, VALLE_LEVELS));
+        TRY(speech_progress(j->request, "levels", level, levels));
         TRY(run_whole(j, c, level, j->rules.strength, &logits));
         valle_draw draw = draws_for(j, level, j->rules.later_temperature);
         for (int t = 0; t < output.count; t++, draw.index++, logits += VALLE_CODES) {

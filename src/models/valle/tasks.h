@@ -42,6 +42,7 @@ static inline valle_frames valle_frames_of(const buffer *codes)
 utter_status valle_sample_frames(valle_job *j, const valle_context *c);
 utter_status valle_demask(valle_job *j, const valle_context *c, int frames);
 
+/* Those that the model does not make stay 0. */
 utter_status valle_fill_levels(valle_job *j, const valle_context *c);
 
 /* In frames, and of at most ten digits. */

@@ -30,7 +30,7 @@ static const utter_setting SETTINGS[] = {
     { "min_p", "drop codes below this share of the likeliest (default 0)", NUMBER(0, 1) },
     { "top_no", "1 keeps the codes within a deviation of the likeliest (default 0)", WHOLE(0, 1) },
     { "max_duration", "most frames in a piece, at 75 a second (default 900)", WHOLE(1, VALLE_MOST_FRAMES) },
-    { "input_prompt_length", "seconds to which the voice is cut or repeated (default 0: as it is)",
+    { "input_prompt_length", "seconds to which the voice is cut or repeated; 0 is all (default: up to 6)",
       NUMBER(0, VALLE_LONGEST_SECONDS) },
     { "repetition_penalty", "ar+nar: divides a code's logit for each use (default 1)", NUMBER(0.01, 100) },
     { "repetition_penalty_decay", "ar+nar: and by its distance to this power (default 0)", NUMBER(-2, 2) },
@@ -82,7 +82,7 @@ static utter_status load(valle *m, const model_source *from)
         .gain = 1,
         .takes_phonemes = true,
         .types = m->network.types | m->codec.codec->types | m->vocoder.codec->types,
-        .codebooks = VALLE_LEVELS,
+        .codebooks = c->config.levels,
         .longest_clip = (size_t)VALLE_MOST_FRAMES * m->codec.codec->hop,
     };
     return UTTER_OK;
