@@ -26,6 +26,7 @@ Samples: TypeAlias = NDArray[np.float32]
 _Path: TypeAlias = str | os.PathLike[str]
 _Settings: TypeAlias = Mapping[str, float | str]
 _BLOCK = 32768  # samples
+_LOUDEST = 16  # Floats past this are integers that were cast without scaling.
 
 
 class Voice:
@@ -54,11 +55,38 @@ def _assignments(pairs: Mapping[str, object] | None) -> Any:
     return c.c_strings(f"{key}={value}" for key, value in (pairs or {}).items())
 
 
+def _from_integers(array: NDArray[Any], peak: float) -> NDArray[Any]:
+    """As in audio files, the type's range is full scale, and unsigned silence is its middle."""
+    bits = 8 * array.itemsize
+    if bits > 16 and 0 < peak <= 2 ** (bits // 2):
+        raise ValueError(
+            f"the samples reach only {peak:.0f}, which is no sound in {array.dtype}; give them "
+            "their own type, as in numpy.array(samples, numpy.int16), or give floats from -1 to 1"
+        )
+    return array.astype(np.float64) / 2.0 ** (bits - 1) - (array.dtype.kind == "u")
+
+
 def _mono(samples: ArrayLike) -> Samples:
-    array = np.ascontiguousarray(samples, np.float32)
+    if isinstance(samples, bytes | bytearray | memoryview) and memoryview(samples).format == "B":
+        raise TypeError(
+            "bytes do not tell the samples' type; give numpy.frombuffer(samples, numpy.int16), "
+            "or the type that they have"
+        )
+    array = np.asarray(samples)
+    if array.dtype.kind not in "fiu":
+        raise TypeError(f"the samples have the type {array.dtype}; give floats or integers")
+    if array.ndim == 2 and 1 in array.shape and array.shape != (1, 2):  # not a frame of stereo
+        array = array.ravel()
     if array.ndim != 1:
         raise ValueError(f"the samples have the shape {array.shape}; give one channel")
-    return array
+    peak = max(-float(array.min(initial=0)), float(array.max(initial=0)))
+    # Python's integers have no width, so [0, 1, 0, -1] means what floats would.
+    is_whole_floats = isinstance(samples, list | tuple) and array.dtype == int and peak <= 1
+    if array.dtype.kind != "f" and not is_whole_floats:
+        array = _from_integers(array, peak)
+    elif _LOUDEST < peak < np.inf:
+        raise ValueError(f"the samples reach {peak:g}; give floats from -1 to 1, or integers")
+    return np.ascontiguousarray(array, np.float32)
 
 
 def _blocks(stream: c.Handle) -> Iterator[Samples]:

@@ -1,10 +1,12 @@
 """The Python package against the command, which UTTER names, on two published models."""
 
+import array
 import gc
 import os
 import subprocess
 import tempfile
 import unittest
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +65,62 @@ class Speech(unittest.TestCase):
         ):
             with self.subTest(words), self.assertRaisesRegex(kind, words):
                 call()
+
+
+class Samples(unittest.TestCase):
+    """Both calls that take samples read them alike, and a file shows what they read."""
+
+    WANT = np.array([0, 64, -64, 127, -128]) * 256
+
+    def saved(self, samples):
+        with tempfile.TemporaryDirectory() as folder:
+            utter.save(Path(folder, "a.wav"), samples, 8000)
+            with wave.open(f"{folder}/a.wav") as file:
+                return np.frombuffer(file.readframes(file.getnframes()), "<i2")
+
+    def test_integers_of_every_width_span_their_range(self):
+        for kind in ("i1", "u1", "<i2", ">i2", "u2", "i4", "u4", "i8", "u8"):
+            bits = 8 * np.dtype(kind).itemsize
+            middle = 2 ** (bits - 1) if "u" in kind else 0
+            samples = np.array([int(x) * 2**bits // 2**16 + middle for x in self.WANT], kind)
+            with self.subTest(kind):
+                np.testing.assert_array_equal(self.saved(samples), self.WANT)
+
+    def test_other_forms_of_one_channel(self):
+        floats, shorts = self.WANT / 32768, self.WANT.astype(np.int16)
+        for samples in (
+            floats,
+            floats.astype(np.float16),
+            list(floats),
+            list(shorts),
+            shorts[:, None],
+            floats[None],
+            np.repeat(shorts, 2)[::2],
+            array.array("h", shorts),
+            memoryview(shorts.tobytes()).cast("h"),
+        ):
+            with self.subTest(samples):
+                np.testing.assert_array_equal(self.saved(samples), self.WANT)
+        np.testing.assert_array_equal(self.saved([0, 1, -1]), [0, 32767, -32768])
+
+    def test_what_would_be_noise_or_silence_is_refused(self):
+        model = utter.Model()
+        for kind, words, samples in (
+            (ValueError, "no sound in int64", self.WANT.tolist()),
+            (ValueError, "no sound in int32", self.WANT.astype(np.int32)),
+            (ValueError, "reach 32768", self.WANT.astype(np.float32)),
+            (TypeError, "frombuffer", b"12"),
+            (TypeError, "frombuffer", bytearray(4)),
+            (TypeError, "frombuffer", memoryview(bytes(4))),
+            (TypeError, "floats or integers", [True]),
+            (TypeError, "floats or integers", np.ones(2, complex)),
+            (TypeError, "floats or integers", ["0.5"]),
+            (ValueError, "one channel", np.zeros((9, 2))),
+            (ValueError, "one channel", 0.5),
+        ):
+            for call in (self.saved, lambda given: model.clone_samples(given, 8000)):
+                with self.subTest(samples), self.assertRaisesRegex(kind, words):
+                    call(samples)
 
 
 class Text(unittest.TestCase):
