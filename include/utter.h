@@ -174,6 +174,22 @@ enum {
     UTTER_TOKENIZER_ONLY = 4, /* Opens a text model without loading or downloading its weights. */
 };
 
+/* What a model is wanted for. Given in its options, a mistake in it is refused as soon as it can be
+ * known, which is mostly before any download. Each list ends with NULL, and may be NULL. */
+typedef struct {
+    uint32_t size;    /* sizeof(utter_plan) as the caller compiled it */
+    uint32_t ability; /* a UTTER_CAN_* bit */
+    /* The files to be read and written. An output is refused with UTTER_EINVAL if it is, by any
+     * name or link, an input, a file named below, a file of the model or another output. */
+    const char *const *inputs, *const *outputs;
+    const char *const *settings;
+    const char *voice; /* as with UTTER_SPEAK_VOICE_FILES; for a model that clones, a file */
+    const char *const *recordings; /* for utter_voice_open(), ... */
+    const char *voice_text;        /* ... with their words, or those of `voice` */
+    const char *codes_file;        /* as in utter_speak_options, and one of the outputs */
+    uint64_t saves_voice;          /* 1 if the outputs are for utter_voice_save() */
+} utter_plan;
+
 typedef struct {
     uint32_t size;              /* sizeof(utter_model_options) as the caller compiled it */
     uint32_t threads;           /* 0: the cores that affinity and cgroups allow, at most 8 */
@@ -186,10 +202,11 @@ typedef struct {
     /* Of a codec: the forms, such as UTTER_AUDIO, that it will be given and asked for. Only what
      * leads from one of the first to one of the second is downloaded and loaded. 0 is all. */
     uint32_t from, to;
+    const utter_plan *plan;
 } utter_model_options;
 #define UTTER_MODEL_OPTIONS_INIT                                                                   \
     {                                                                                              \
-        sizeof(utter_model_options), 0, 0, 0, NULL, NULL, NULL, NULL, 0, 0                         \
+        sizeof(utter_model_options), 0, 0, 0, NULL, NULL, NULL, NULL, 0, 0, NULL                   \
     }
 
 /* Opens a model by short name, hub "owner/repo", folder or file, and downloads what the cache
@@ -199,6 +216,9 @@ typedef struct {
  * delete. */
 UTTER_API utter_status utter_model_open(const char *name, const utter_model_options *options,
                                         utter_model **out);
+
+/* Makes those checks of options->plan that need no model. It leaves no file. */
+UTTER_API utter_status utter_check_plan(const utter_model_options *options);
 
 /* Accepts NULL. Free the model's streams first. */
 UTTER_API void utter_model_close(utter_model *model);
@@ -242,7 +262,8 @@ UTTER_API utter_status utter_voice_from_samples(const utter_model *model, const 
                                                 size_t count, uint32_t sample_rate,
                                                 const char *text, utter_voice **out);
 
-/* The file gets its name only when it is complete. Later releases keep opening it. */
+/* The file gets its name only when it is complete, and replaces none but a saved voice. Later
+ * releases keep opening it. */
 UTTER_API utter_status utter_voice_save(const utter_voice *voice, const char *path);
 
 /* Accepts NULL. */
@@ -545,7 +566,7 @@ UTTER_API void utter_coder_free(utter_coder *coder);
 /* ---- Converting ------------------------------------------------------------------------------ */
 
 /* Writes a model, with all that it needs, as one GGUF file at options->precision. The file gets its
- * name only when it is complete. */
+ * name only when it is complete, and may not be one of the model's. options->plan is not used. */
 UTTER_API utter_status utter_convert(const char *name, const utter_model_options *options,
                                      const char *path);
 
@@ -606,6 +627,11 @@ UTTER_API utter_status utter_writer_finish(utter_writer *writer);
 /* Accepts NULL. An unfinished file is removed, and an unfinished sink gets no more bytes. */
 UTTER_API void utter_writer_free(utter_writer *writer);
 
+/* For a signal's handler that ends the program. On a file system without O_TMPFILE, each file that
+ * the library is writing has a hidden name; this removes them, and no file can be finished after.
+ */
+UTTER_API void utter_remove_unfinished_files(void);
+
 /* ---- Subtitles ------------------------------------------------------------------------------- */
 
 typedef struct utter_subtitles utter_subtitles;
@@ -656,7 +682,8 @@ UTTER_API utter_status utter_book_text(utter_book *book, size_t index, const cha
 
 /* Speaks a book's selected chapters into a folder: a tagged file for each, and playlist.m3u. It
  * keeps the files that are there already and would come out the same, so it may be stopped at any
- * time. */
+ * time. A folder is refused if it holds another book, or if a chapter would replace a file that is
+ * not just as utter wrote it. */
 typedef struct utter_recording utter_recording;
 
 enum { UTTER_SUBTITLES_SRT = 1, UTTER_SUBTITLES_VTT = 2, UTTER_SUBTITLES_JSON = 3 };
@@ -678,7 +705,7 @@ typedef struct {
     uint64_t done, total;         /* of the text that needs speaking, in bytes */
     uint64_t samples;             /* made so far */
     const utter_chapter *chapter; /* the one in hand; may be NULL */
-    const char *warning;          /* from this step, as of utter_stream_warning(); usually NULL */
+    const char *warning;          /* from this step, of the speech or the folder; usually NULL */
     uint32_t made, kept;          /* chapters */
     uint32_t is_complete;
 } utter_recording_facts;
@@ -688,6 +715,10 @@ UTTER_API utter_status utter_recording_open(const utter_model *model, utter_book
                                             const char *folder,
                                             const utter_recording_options *options,
                                             utter_recording **out);
+
+/* Makes those checks of utter_recording_open() that need no model, and changes nothing. */
+UTTER_API utter_status utter_check_recording(utter_book *book, const char *folder,
+                                             const utter_recording_options *options);
 
 /* Does a little more; call it until the facts, which last until the next call, say that all is
  * done. */
@@ -728,7 +759,7 @@ typedef struct {
 
 /* Encodes or decodes a file or a pipe. The input is one of the formats above, or audio that
  * libsndfile reads, which is brought to the codec's rate and channels. The output gets its name
- * only when it is complete. */
+ * only when it is complete, and may be neither the input nor a file of the model. */
 UTTER_API utter_status utter_code_file(const utter_model *model, const char *input,
                                        const char *output, const utter_file_options *options);
 

@@ -1,6 +1,7 @@
 /* A codec between two files. */
 #include "api/coding.h"
 #include "api/file_forms.h"
+#include "api/outputs.h"
 #include "audio/reader.h"
 
 enum { AUDIO_BLOCK = 8192 }; /* values */
@@ -120,6 +121,7 @@ static utter_status write_array(file_job *j)
 static utter_status run(file_job *j, const utter_model *model, const utter_file_options *options)
 {
     TRY(model_require(model, UTTER_CAN_ENCODE | UTTER_CAN_DECODE));
+    TRY(output_check(j->output_path, &model->files, j->input_path));
     TRY(forms_of_output(&j->forms, j->output_path, options));
     TRY(input_file_open(j->input_path, NULL, &j->input));
     TRY(build_chain(j, model));

@@ -23,6 +23,7 @@ utter_status utter_convert(const char *name, const utter_model_options *options,
     utter_model_options o;
     TRY(model_options_read(&o, options));
     o.flags &= ~UTTER_TOKENIZER_ONLY;
+    o.plan = &(utter_plan){ sizeof(utter_plan), .outputs = (const char *const[]){ path, NULL } };
 
     output_file *file; /* first, so that a wrong path costs no download */
     TRY(output_file_open(path, &file));

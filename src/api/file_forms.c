@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "api/outputs.h"
 #include "api/route.h"
 #include "base/options.h"
 
@@ -21,17 +22,10 @@ static const struct {
 
 /* ---- The output ------------------------------------------------------------------------------ */
 
-/* A FIFO is left alone, since closing it would end its reader's input. */
-static const char *path_to_try(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISFIFO(info.st_mode) ? "/dev/null" : path;
-}
-
 static utter_status try_audio(const char *path, const utter_writer_options *options)
 {
     utter_writer *writer;
-    TRY(utter_writer_open_file(path_to_try(path), 48000, options, &writer));
+    TRY(utter_writer_open_file(output_file_path_to_try(path), 48000, options, &writer));
     utter_writer_free(writer);
     return UTTER_OK;
 }
@@ -39,7 +33,7 @@ static utter_status try_audio(const char *path, const utter_writer_options *opti
 static utter_status try_array(const char *path, utter_array_format *format)
 {
     output_file *file;
-    TRY(output_file_open(path_to_try(path), &file));
+    TRY(output_file_open(output_file_path_to_try(path), &file));
     if (!*format && output_file_is_stream(file)) *format = UTTER_ARRAY_NPY;
     output_file_free(file);
     if (*format) return UTTER_OK;
@@ -174,6 +168,7 @@ utter_status utter_check_file(const char *input, const char *output,
 {
     if (!input || !output || !from || !to) return fail_null("utter_check_file");
     file_forms forms = { 0 };
+    TRY(output_check(output, &(buffer){ 0 }, input));
     TRY(forms_of_output(&forms, output, options));
     TRY(look_at_input(&forms, input));
     *from |= forms.from;

@@ -13,6 +13,49 @@
 #define st_ctim st_ctimespec
 #endif
 
+/* ---- Listing --------------------------------------------------------------------------------- */
+
+/* Resolved, so that the list outlasts a change of the working folder. */
+static utter_status list_file(const char *path, buffer *paths)
+{
+    char real[PATH_MAX];
+    if (!path) return fail_memory();
+    return buffer_printf(paths, "%s%c", realpath(path, real) ? real : path, 0);
+}
+
+static utter_status list_shards(const char *index, buffer *paths)
+{
+    buffer names = { 0 };
+    utter_status status = weights_shard_names(index, &names);
+    for (const char *shard = NULL; status == UTTER_OK && (shard = next_name(&names, shard));) {
+        char *path = path_beside(index, shard);
+        status = list_file(path, paths);
+        free(path);
+    }
+    buffer_free(&names);
+    return status;
+}
+
+static utter_status list_parts(const model_files *files, buffer *paths)
+{
+    for (int i = 0; files && i < MAX_PARTS; i++) {
+        const char *path = files->paths[i];
+        if (path) TRY(list_file(path, paths));
+        if (path && string_ends_with(path, ".index.json")) TRY(list_shards(path, paths));
+    }
+    return UTTER_OK;
+}
+
+utter_status model_files_list(const model_files *files, buffer *paths)
+{
+    TRY(list_parts(files, paths));
+    for (int i = 0; i < MAX_PARTS; i++)
+        TRY(list_parts(files->models[i], paths));
+    return UTTER_OK;
+}
+
+/* ---- Hashing --------------------------------------------------------------------------------- */
+
 /* All of a small file, and blocks spread over a large one: training changes every weight. */
 static void mix_sample(uint64_t *hash, const char *path, int64_t size)
 {
@@ -27,11 +70,10 @@ static void mix_sample(uint64_t *hash, const char *path, int64_t size)
     if (fd >= 0) close(fd);
 }
 
-static bool mix_file(file_identity *id, const char *path)
+static bool mix_file(file_identity *id, const char *real)
 {
-    char real[PATH_MAX];
     struct stat info;
-    if (!path || !realpath(path, real) || stat(real, &info) != 0) return false;
+    if (stat(real, &info) != 0) return false;
     const int64_t facts[] = { info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec,
                               info.st_ctim.tv_sec, info.st_ctim.tv_nsec };
     mix_text(&id->place, real);
@@ -40,35 +82,14 @@ static bool mix_file(file_identity *id, const char *path)
     return true;
 }
 
-static bool mix_shards(file_identity *id, const char *index)
-{
-    buffer names = { 0 };
-    bool known = weights_shard_names(index, &names) == UTTER_OK;
-    for (const char *shard = NULL; known && (shard = next_name(&names, shard));) {
-        char *path = path_beside(index, shard);
-        known = mix_file(id, path);
-        free(path);
-    }
-    buffer_free(&names);
-    return known;
-}
-
-static bool mix_parts(file_identity *id, const model_files *files)
-{
-    for (int i = 0; files && i < MAX_PARTS; i++) {
-        const char *path = files->paths[i];
-        if (path && !mix_file(id, path)) return false;
-        if (path && string_ends_with(path, ".index.json") && !mix_shards(id, path)) return false;
-    }
-    return true;
-}
-
 bool identity_mix_model(file_identity *id, const model_files *files)
 {
     mix_text(&id->contents, UTTER_VERSION);
-    bool known = mix_parts(id, files);
-    for (int i = 0; known && i < MAX_PARTS; i++)
-        known = mix_parts(id, files->models[i]);
+    buffer paths = { 0 };
+    bool known = model_files_list(files, &paths) == UTTER_OK;
+    for (const char *path = NULL; known && (path = next_name(&paths, path));)
+        known = mix_file(id, path);
+    buffer_free(&paths);
     return known;
 }
 

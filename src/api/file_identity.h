@@ -1,4 +1,4 @@
-/* Hashes that tell one model's files from another's. */
+/* The files of a model, and hashes that tell one model's files from another's. */
 #ifndef UTTER_API_FILE_IDENTITY_H
 #define UTTER_API_FILE_IDENTITY_H
 
@@ -8,6 +8,9 @@ typedef struct {
     uint64_t place, contents; /* of the real paths; of sizes, times and utter's version */
     uint64_t *sample;         /* If not NULL, it gets some of each file's bytes. */
 } file_identity;
+
+/* Appends the path of each file, with those of shards and inner models, to a list of names. */
+utter_status model_files_list(const model_files *files, buffer *paths);
 
 /* False if a file cannot be found. */
 bool identity_mix_model(file_identity *id, const model_files *files);

@@ -10,6 +10,7 @@
 #include "api/file_names.h"
 #include "api/identify.h"
 #include "api/location.h"
+#include "api/plan.h"
 #include "api/route.h"
 
 typedef struct {
@@ -239,14 +240,25 @@ static utter_status fetch_part(search *s, int part, const char *file)
     return status == UTTER_ENETWORK && is_a_guess && !at->hub->refresh ? UTTER_OK : status;
 }
 
+/* A short name tells its family even if the hub cannot be reached. */
+static utter_status find(search *s)
+{
+    TRY(plan_check(s->options));
+    first_failure lost = { 0 };
+    if (keep_failure(&lost, location_find(&s->at, s->name)) != UTTER_OK && s->at.family)
+        TRY(plan_check_family(s->options, &s->at, s->at.family));
+    return location_explain(&s->at, s->name, kept_failure(&lost));
+}
+
 static utter_status gather_small_parts(search *s)
 {
     model_files *files = s->files;
-    TRY(location_explain(&s->at, s->name, location_find(&s->at, s->name)));
+    TRY(find(s));
     TRY(identify(s));
     for (const char *const *r = s->options->parts; r && *r; r++)
         TRY(replace_part(s, *r));
     const family *f = files->family;
+    TRY(plan_check_family(s->options, &s->at, f));
     files->steps = ALL_STEPS;
     if (!f->text && s->at.config_is_enough) return fail_ability(f, UTTER_CAN_TOKENIZE);
     if (s->options->from || s->options->to)
@@ -310,7 +322,7 @@ utter_status model_files_locate(model_files *files, const char *name, const utte
     if (status == UTTER_OK) status = gather_models(&s);
     if (status == UTTER_OK) status = gather_main_file(&s);
     location_free(&s.at);
-    return status;
+    return status == UTTER_OK ? plan_check_files(o, files) : status;
 }
 
 static void free_paths(const model_files *files)

@@ -86,6 +86,7 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
     if (status == UTTER_OK && files.family->is_large)
         m->backend->store = packed_cache_open(&m->packed, &files, o->precision, m->backend->name);
     if (status == UTTER_OK) status = open_files(m, &files, o);
+    if (status == UTTER_OK) status = model_files_list(&files, &m->files);
     m->backend->store = NULL;
     packed_cache_finish(&m->packed, status == UTTER_OK);
     model_files_free(&files);
@@ -119,6 +120,7 @@ void utter_model_close(utter_model *model)
     if (model->backend) model->backend->close(model->backend);
     packed_cache_close(&model->packed);
     buffer_free(&model->precision);
+    buffer_free(&model->files);
     free(model);
 }
 

@@ -15,6 +15,7 @@ struct utter_model {
     packed_cache packed;
     uint32_t threads;
     buffer precision;
+    buffer files;      /* their paths, as a list of names */
     uint64_t identity; /* of a speech model: its files, and the precision that was asked for */
 };
 

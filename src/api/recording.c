@@ -6,19 +6,21 @@
 #include "api/reader.h"
 #include "audio/format.h"
 #include "audio/tags.h"
+#include "audio/writer.h"
 #include "base/hash.h"
 #include "base/options.h"
-#include "documents/shelf.h"
+#include "documents/shelf_upgrade.h"
+#include "documents/subtitles.h"
 
 #define USUAL_LOUDNESS (-19.0f) /* of spoken programmes in mono */
 
 enum { SOUND, SUBTITLES, FILE_KINDS };
-enum { BLOCK = 8192, TAG_BYTES = 16 + LONGEST_TAG };
+enum { BLOCK = 8192, TAG_BYTES = 16 + LONGEST_TAG, MOST_PLAYLISTS = 64 };
 
 typedef struct {
     uint64_t fingerprints[FILE_KINDS];
     uint64_t length; /* of its spoken text */
-    bool is_due;
+    bool is_due[FILE_KINDS];
 } chapter_plan;
 
 struct utter_recording {
@@ -36,10 +38,11 @@ struct utter_recording {
     first_failure failure;
 
     utter_stream *stream; /* of the current chapter, or NULL */
-    utter_writer *writer;
+    utter_writer *writer; /* NULL if that file is not due, as are the next */
     utter_subtitles *subtitles;
     uint64_t samples;
     buffer warning;
+    bool has_stepped;
 };
 
 static file_name name_of(const utter_recording *r, size_t index, int kind)
@@ -55,68 +58,126 @@ static file_name track_of(size_t index)
     return track;
 }
 
+static bool is_selected(const utter_recording *r, size_t index)
+{
+    return utter_book_chapter_at(r->book, index)->is_selected;
+}
+
+static bool is_due(const chapter_plan *plan)
+{
+    return plan->is_due[SOUND] || plan->is_due[SUBTITLES];
+}
+
+static utter_status warn(utter_recording *r, const char *name, const char *line)
+{
+    return buffer_printf(&r->warning, "%s%s%s", r->warning.size ? "; " : "", name, line);
+}
+
 /* ---- Planning -------------------------------------------------------------------------------- */
 
-static utter_status plan_chapter(utter_recording *r, size_t index)
+static utter_status trace_chapter(const utter_recording *r, size_t index, utter_format format,
+                                  chapter_trace *trace)
 {
-    chapter_plan *plan = &r->plans[index];
     byte_string text;
     TRY(utter_book_text(r->book, index, &text.data, &text.size));
-    uint64_t hash = HASH_START;
-    const double format[] = { r->audio.format, r->audio.sample_format, r->audio.output_rate,
-                              r->audio.loudness };
-    for (size_t i = 0; i < COUNT_OF(format); i++)
-        mix_number(&hash, format[i]);
-    mix_text(&hash, utter_book_author(r->book));
-    mix_text(&hash, utter_book_chapter_at(r->book, index)->title);
-    TRY(fingerprint_speech(r->model, &r->speech, text, &hash, &plan->length));
+    uint64_t *hash = &trace->fingerprint;
+    *hash = HASH_START;
+    const double audio[] = { format, r->audio.sample_format, r->audio.output_rate,
+                             r->audio.loudness };
+    for (size_t i = 0; i < COUNT_OF(audio); i++)
+        mix_number(hash, audio[i]);
+    mix_text(hash, utter_book_author(r->book));
+    mix_text(hash, utter_book_chapter_at(r->book, index)->title);
+    return fingerprint_speech(r->model, &r->speech, text, hash, &trace->length);
+}
+
+static utter_status prove_folder(const utter_recording *r)
+{
+    chapter_trace *traces = calloc(r->count + 1, sizeof *traces);
+    utter_status status = traces ? UTTER_OK : fail_memory();
+    for (size_t i = 0; status == UTTER_OK && i < r->count; i++)
+        status = trace_chapter(r, i, r->shelf.unproven, &traces[i]);
+    if (status == UTTER_OK) status = shelf_prove(&r->shelf, r->book, traces);
+    free(traces);
+    return status;
+}
+
+static utter_status fingerprint_chapter(utter_recording *r, size_t index)
+{
+    chapter_plan *plan = &r->plans[index];
+    chapter_trace trace;
+    TRY(trace_chapter(r, index, r->audio.format, &trace));
+    plan->length = trace.length;
+    uint64_t hash = trace.fingerprint;
+    /* In utter 0.1.0, a model that sets its own pace fell short of the speed. */
+    if (r->speech.speed != 0 && r->speech.speed != 1 && r->model->speech->fastest_pace > 0)
+        mix_text(&hash, "true speed");
     plan->fingerprints[SOUND] = hash;
+
+    byte_string text;
+    TRY(utter_book_text(r->book, index, &text.data, &text.size));
     mix_text(&hash, r->extensions[SUBTITLES]);
     mix(&hash, text.data, text.size);
     plan->fingerprints[SUBTITLES] = hash;
     return UTTER_OK;
 }
 
-/* Takes over the file of a chapter that had another number. */
-static utter_status reuse(utter_recording *r, size_t index, int kind, bool *is_there)
+static utter_status plan_chapter(utter_recording *r, size_t index)
 {
-    const uint64_t fingerprint = r->plans[index].fingerprints[kind];
-    const file_name name = name_of(r, index, kind);
-    if ((*is_there = shelf_has(&r->shelf, name.text, fingerprint))) return UTTER_OK;
-    const file_name old = shelf_find(&r->shelf, fingerprint);
-    if (!(*is_there = *old.text)) return UTTER_OK;
-
-    TRY(shelf_strike(&r->shelf, name.text));
-    TRY(shelf_locate(&r->shelf, name.text));
-    char *from = path_beside(r->shelf.path.data, old.text);
-    const utter_status status = from ? copy_with_track(from, r->shelf.path.data,
-                                                       kind == SOUND ? track_of(index).text : NULL)
-                                     : fail_memory();
-    free(from);
-    TRY(status);
-    return shelf_enter(&r->shelf, name.text, fingerprint, shelf_milliseconds(&r->shelf, old.text));
-}
-
-static utter_status plan(utter_recording *r)
-{
-    while (utter_book_chapter_at(r->book, r->count))
-        r->count++;
-    if (!(r->plans = calloc(r->count + 1, sizeof *r->plans))) return fail_memory();
-    for (size_t i = 0; i < r->count; i++) {
-        if (!utter_book_chapter_at(r->book, i)->is_selected) continue;
-        TRY(plan_chapter(r, i));
-        for (int kind = 0; kind < r->kinds; kind++) {
-            bool is_there;
-            TRY(reuse(r, i, kind, &is_there));
-            r->plans[i].is_due |= !is_there;
-        }
-        r->facts.kept += !r->plans[i].is_due;
-        r->facts.total += r->plans[i].is_due ? r->plans[i].length : 0;
+    chapter_plan *plan = &r->plans[index];
+    TRY(fingerprint_chapter(r, index));
+    for (int kind = 0; kind < r->kinds; kind++) {
+        const file_name name = name_of(r, index, kind);
+        plan->is_due[kind] = !shelf_has(&r->shelf, name.text, plan->fingerprints[kind]);
+        if (plan->is_due[kind])
+            TRY(shelf_require_room(&r->shelf, name.text));
+        else if (kind == SOUND && !r->warning.size && shelf_is_cut_short(&r->shelf, name.text))
+            TRY(warn(
+                r, name.text,
+                " is shorter than utter made it, and is kept; delete it to have it made again"));
     }
     return UTTER_OK;
 }
 
-static utter_status read_options(utter_recording *r, const utter_recording_options *options)
+/* Takes over the files of a chapter that had another number, unless the user has changed them. */
+static utter_status reuse(utter_recording *r, size_t index, bool only_from_below)
+{
+    chapter_plan *plan = &r->plans[index];
+    for (int kind = 0; kind < r->kinds; kind++) {
+        if (!plan->is_due[kind]) continue;
+        const file_name old = shelf_find(&r->shelf, plan->fingerprints[kind]);
+        if (!*old.text || (only_from_below && strtoul(old.text, NULL, 10) > index) ||
+            !shelf_may_replace(&r->shelf, old.text))
+            continue;
+        TRY(shelf_copy(&r->shelf, old.text, name_of(r, index, kind).text,
+                       kind == SOUND ? track_of(index).text : NULL));
+        plan->is_due[kind] = false;
+    }
+    return UTTER_OK;
+}
+
+/* The folder is not changed until all that could refuse it has been tried. */
+static utter_status plan(utter_recording *r)
+{
+    if (!(r->plans = calloc(r->count + 1, sizeof *r->plans))) return fail_memory();
+    if (r->shelf.unproven) TRY(prove_folder(r));
+    for (size_t i = 0; i < r->count; i++)
+        if (is_selected(r, i)) TRY(plan_chapter(r, i));
+    TRY(shelf_save(&r->shelf));
+
+    /* In the order of memmove(), since chapters of one title take each other's names. */
+    for (size_t i = r->count; i-- > 0;)
+        TRY(reuse(r, i, true));
+    for (size_t i = 0; i < r->count; i++) {
+        TRY(reuse(r, i, false));
+        r->facts.kept += is_selected(r, i) && !is_due(&r->plans[i]);
+        r->facts.total += is_due(&r->plans[i]) ? r->plans[i].length : 0;
+    }
+    return UTTER_OK;
+}
+
+static utter_status read_options(utter_recording *r, const utter_recording_options *options,
+                                 uint32_t rate)
 {
     utter_recording_options o;
     TRY(options_read(&o, sizeof o, options, "utter_recording_options"));
@@ -134,7 +195,7 @@ static utter_status read_options(utter_recording *r, const utter_recording_optio
     r->audio.size = sizeof r->audio;
     if (r->audio.format == UTTER_FORMAT_AUTO) r->audio.format = UTTER_FORMAT_MP3;
     if (r->audio.loudness == 0) r->audio.loudness = USUAL_LOUDNESS;
-    TRY(format_choose(&(encoding){ 0 }, "", utter_model_sample_rate(r->model), &r->audio));
+    TRY(format_choose(&(encoding){ 0 }, "", rate, &r->audio));
 
     static const char *const subtitles[] = { "", ".srt", ".vtt", ".json" };
     snprintf(r->extensions[SOUND], sizeof r->extensions[SOUND], "%s",
@@ -144,15 +205,37 @@ static utter_status read_options(utter_recording *r, const utter_recording_optio
     return UTTER_OK;
 }
 
+static utter_status open_folder(utter_recording *r, const char *folder)
+{
+    TRY(shelf_open(&r->shelf, folder, r->book));
+    for (; utter_book_chapter_at(r->book, r->count); r->count++)
+        for (int kind = 0; kind < r->kinds && is_selected(r, r->count); kind++) {
+            const file_name name = name_of(r, r->count, kind);
+            if (!shelf_lists(&r->shelf, name.text)) TRY(shelf_require_room(&r->shelf, name.text));
+        }
+    return UTTER_OK;
+}
+
+utter_status utter_check_recording(utter_book *book, const char *folder,
+                                   const utter_recording_options *options)
+{
+    if (!book || !folder) return fail_null("utter_check_recording");
+    utter_recording r = { .book = book };
+    utter_status status = read_options(&r, options, 48000);
+    if (status == UTTER_OK) status = open_folder(&r, folder);
+    shelf_close(&r.shelf);
+    return status;
+}
+
 static utter_status prepare(utter_recording *r, const char *folder,
                             const utter_recording_options *options)
 {
     TRY(model_require(r->model, UTTER_CAN_SPEAK));
-    TRY(read_options(r, options));
+    TRY(read_options(r, options, utter_model_sample_rate(r->model)));
     utter_reader *trial; /* A wrong voice or setting should leave no folder behind. */
     TRY(utter_reader_open(r->model, &r->speech, &trial));
     utter_reader_free(trial);
-    TRY(shelf_open(&r->shelf, folder, utter_book_title(r->book)));
+    TRY(open_folder(r, folder));
     return plan(r);
 }
 
@@ -186,8 +269,9 @@ static utter_status open_files(utter_recording *r)
     utter_writer_options audio = r->audio;
     audio.tags = (const char *const[]){ tags[0], tags[1], tags[2], tags[3], NULL };
     TRY(shelf_locate(&r->shelf, name_of(r, r->next, SOUND).text));
-    TRY(utter_writer_open_file(r->shelf.path.data, rate, &audio, &r->writer));
-    if (r->kinds <= SUBTITLES) return UTTER_OK;
+    const bool *due = r->plans[r->next].is_due;
+    if (due[SOUND]) TRY(utter_writer_open_file(r->shelf.path.data, rate, &audio, &r->writer));
+    if (!due[SUBTITLES]) return UTTER_OK;
     TRY(shelf_locate(&r->shelf, name_of(r, r->next, SUBTITLES).text));
     return utter_subtitles_open(r->shelf.path.data, rate, &r->subtitles);
 }
@@ -217,19 +301,22 @@ static utter_status finish_chapter(utter_recording *r)
 {
     static const float silence[BLOCK];
     const uint32_t rate = utter_model_sample_rate(r->model);
-    for (size_t done = 0; done < rate; done += BLOCK)
+    for (size_t done = 0; r->writer && done < rate; done += BLOCK)
         TRY(utter_writer_write(r->writer, silence, MIN(rate - done, BLOCK)));
     for (int kind = 0; kind < r->kinds; kind++) {
-        const file_name name = name_of(r, r->next, kind);
-        TRY(shelf_strike(&r->shelf, name.text));
-        TRY(kind == SOUND ? utter_writer_finish(r->writer) : utter_subtitles_finish(r->subtitles));
-        TRY(shelf_enter(&r->shelf, name.text, r->plans[r->next].fingerprints[kind],
-                        r->samples * 1000 / MAX(rate, 1) + 1000));
+        if (!r->plans[r->next].is_due[kind]) continue;
+        output_file *file;
+        TRY(kind == SOUND ? writer_end(r->writer, &file) : subtitles_end(r->subtitles, &file));
+        TRY(shelf_put(&r->shelf, name_of(r, r->next, kind).text, file,
+                      r->plans[r->next].fingerprints[kind],
+                      r->samples * 1000 / MAX(rate, 1) + 1000));
     }
     close_chapter(r);
     r->facts.done = r->done_before += r->plans[r->next++].length;
     r->facts.made++;
-    return shelf_write_playlist(&r->shelf, r->book, r->extensions[SOUND]);
+    if (r->facts.made % DIV_UP(r->count, MOST_PLAYLISTS))
+        return UTTER_OK; /* Each lists them all. */
+    return shelf_write_playlist(&r->shelf, r->book, r->audio.format, &(bool){ false });
 }
 
 static utter_status continue_chapter(utter_recording *r)
@@ -238,29 +325,38 @@ static utter_status continue_chapter(utter_recording *r)
     size_t count;
     TRY(utter_stream_read(r->stream, samples, BLOCK, &count));
     for (const char *line; (line = utter_stream_warning(r->stream));)
-        TRY(buffer_printf(&r->warning, "%s%s", r->warning.size ? "; " : "", line));
+        TRY(warn(r, "", line));
     for (const utter_mark *mark; r->subtitles && (mark = utter_stream_mark(r->stream));)
         TRY(utter_subtitles_add(r->subtitles, mark));
     r->samples += count;
     r->facts.samples += count;
     r->facts.done = r->done_before + stream_reach(r->stream);
-    return count ? utter_writer_write(r->writer, samples, count) : finish_chapter(r);
+    if (count == 0) return finish_chapter(r);
+    return r->writer ? utter_writer_write(r->writer, samples, count) : UTTER_OK;
+}
+
+static utter_status finish_book(utter_recording *r)
+{
+    bool has_playlist;
+    TRY(shelf_write_playlist(&r->shelf, r->book, r->audio.format, &has_playlist));
+    if (!has_playlist)
+        TRY(warn(r, PLAYLIST_FILE,
+                 " is not as utter wrote it, and is kept; delete it to have it written again"));
+    /* The old file of a chapter that was left out may yet be taken over. */
+    for (int kind = 0; kind < r->kinds && r->facts.made + r->facts.kept == r->count; kind++)
+        shelf_tidy(&r->shelf, r->book, r->extensions[kind]);
+    TRY(shelf_save(&r->shelf));
+    r->facts.chapter = NULL;
+    r->facts.is_complete = 1;
+    return UTTER_OK;
 }
 
 static utter_status step(utter_recording *r)
 {
     if (r->stream) return continue_chapter(r);
-    while (r->next < r->count && !r->plans[r->next].is_due)
+    while (r->next < r->count && !is_due(&r->plans[r->next]))
         r->next++;
-    if (r->next < r->count) return start_chapter(r);
-
-    TRY(shelf_write_playlist(&r->shelf, r->book, r->extensions[SOUND]));
-    /* The old file of a chapter that was left out may yet be taken over. */
-    for (int kind = 0; kind < r->kinds && r->facts.made + r->facts.kept == r->count; kind++)
-        TRY(shelf_tidy(&r->shelf, r->book, r->extensions[kind]));
-    r->facts.chapter = NULL;
-    r->facts.is_complete = 1;
-    return UTTER_OK;
+    return r->next < r->count ? start_chapter(r) : finish_book(r);
 }
 
 utter_status utter_recording_step(utter_recording *recording, const utter_recording_facts **facts)
@@ -268,7 +364,8 @@ utter_status utter_recording_step(utter_recording *recording, const utter_record
     if (!recording || !facts) return fail_null("utter_recording_step");
     *facts = &recording->facts;
     TRY(kept_failure(&recording->failure));
-    buffer_set_size(&recording->warning, 0);
+    if (recording->has_stepped) buffer_set_size(&recording->warning, 0); /* else it is the plan's */
+    recording->has_stepped = true;
     const utter_status status = keep_failure(&recording->failure, step(recording));
     recording->facts.warning = recording->warning.size ? recording->warning.data : NULL;
     return status;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/outputs.h"
 #include "api/reader.h"
 #include "api/request.h"
 #include "api/text_input.h"
@@ -45,9 +46,8 @@ static utter_status open_codes_file(utter_stream *s, const char *path)
     if (!s->model->speech->codebooks)
         return fail(UTTER_EUNSUPPORTED, "%s models make no codes; do not ask to save them",
                     s->model->family->name);
-    TRY(output_file_open(path, &s->codes_file));
-    if (array_format_of_path(path) != ARRAY_NPY && !output_file_is_stream(s->codes_file))
-        return fail(UTTER_EINVAL, "%s names no format for codes; end it with .npy", path);
+    TRY(output_check(path, &s->model->files, NULL));
+    TRY(codes_file_open(path, &s->codes_file));
     s->request.codes = &s->codes;
     return UTTER_OK;
 }

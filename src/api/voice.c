@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "audio/conform.h"
 #include "audio/reader.h"
@@ -106,25 +107,63 @@ static utter_status finish(utter_status status, recording *r, utter_voice **out)
 typedef enum { RECORDING, SAVED_VOICE, MAKERS_VOICE } voice_kind;
 
 /* A maker's voice is a PyTorch file of either age, or bare numbers. */
-static voice_kind kind_of(const utter_model *model, const char *path, const char start[4])
+static voice_kind kind_of(const family *f, const char *path, const char start[4])
 {
     if (memcmp(start, "GGUF", 4) == 0) return SAVED_VOICE;
     const bool is_torch = memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "\x80\2", 2) == 0;
     const bool is_bare = string_ends_with(path, ".bin") && memcmp(start, "RIFF", 4) != 0;
-    return model->family->speech->import_voice && (is_torch || is_bare) ? MAKERS_VOICE : RECORDING;
+    return f->speech->import_voice && (is_torch || is_bare) ? MAKERS_VOICE : RECORDING;
 }
 
-static utter_status add_path(const utter_model *model, recording *r, const char *path,
-                             voice_kind *kind)
+static utter_status add_path(const family *f, recording *r, const char *path, voice_kind *kind)
 {
     input_file *file;
     TRY(input_file_open(path, NULL, &file));
     char start[4] = { 0 };
     utter_status status = input_file_peek(file, 0, start, sizeof start);
-    *kind = kind_of(model, path, start);
+    *kind = kind_of(f, path, start);
     if (status == UTTER_OK && *kind == RECORDING) status = add_file(r, file);
     input_file_free(file);
     return status;
+}
+
+static utter_status read_saved(utter_voice *voice, const char *path, bool is_alone)
+{
+    if (is_alone) return voice_read(voice, path);
+    return fail(UTTER_EINVAL,
+                "%s is a saved voice, which has its own text and sound; give it alone", path);
+}
+
+static utter_status check_file(const family *f, const char *path, const char *text, bool is_alone)
+{
+    /* With no room for samples, little more than a recording's header is read. */
+    recording r = { .model = &(speech_model){ .sample_rate = 16000 } };
+    voice_kind kind;
+    TRY(add_path(f, &r, path, &kind));
+    if (kind == RECORDING && f->speech->needs_voice_text && !(text && *text))
+        return fail(UTTER_EINVAL,
+                    "%s models need the words that are spoken in the recording; give them as the "
+                    "voice's text (--voice-text)",
+                    f->name);
+    if (kind != SAVED_VOICE) return UTTER_OK;
+    utter_voice *voice = calloc(1, sizeof *voice);
+    if (!voice) return fail_memory();
+    voice->family = f;
+    const utter_status status = read_saved(voice, path, is_alone);
+    utter_voice_free(voice);
+    return status;
+}
+
+utter_status voice_check_files(const family *f, const char *const *paths, const char *text)
+{
+    struct stat info;
+    for (const char *const *path = paths; *path; path++) {
+        const bool is_alone = paths[1] ? f->speech->import_voice != NULL : !text;
+        if (stat(*path, &info) != 0 || S_ISREG(info.st_mode) ||
+            (S_ISDIR(info.st_mode) && !f->speech->import_voice))
+            TRY(check_file(f, *path, text, is_alone));
+    }
+    return UTTER_OK;
 }
 
 static utter_status from_paths(const utter_model *model, recording *r, const char *const *paths,
@@ -134,13 +173,9 @@ static utter_status from_paths(const utter_model *model, recording *r, const cha
     if (f->import_voice && (paths[1] || is_folder(*paths))) return voice_blend(voice, model, paths);
     for (const char *const *path = paths; *path; path++) {
         voice_kind kind;
-        TRY(add_path(model, r, *path, &kind));
+        TRY(add_path(model->family, r, *path, &kind));
         if (kind == MAKERS_VOICE) return f->import_voice(model->speech, *path, voice);
-        if (kind == SAVED_VOICE && (text || paths[1]))
-            return fail(UTTER_EINVAL,
-                        "%s is a saved voice, which has its own text and sound; give it alone",
-                        *path);
-        if (kind == SAVED_VOICE) return voice_read(voice, *path);
+        if (kind == SAVED_VOICE) return read_saved(voice, *path, !text && !paths[1]);
     }
     return clone(model, r, text, voice);
 }

@@ -61,6 +61,18 @@ static int is_latent_file(const struct dirent *entry)
     return entry->d_name[0] != '.' && string_ends_with(entry->d_name, ".pth");
 }
 
+utter_status voice_list_files(const char *path, buffer *names)
+{
+    DIR *folder = opendir(path);
+    if (!folder) return buffer_append(names, path, strlen(path) + 1);
+    utter_status status = UTTER_OK;
+    for (const struct dirent *entry; status == UTTER_OK && (entry = readdir(folder));)
+        if (is_recording(entry) || is_latent_file(entry))
+            status = buffer_printf(names, "%s/%s%c", path, entry->d_name, 0);
+    closedir(folder);
+    return status;
+}
+
 static int by_bytes(const struct dirent **a, const struct dirent **b)
 {
     return strcmp((*a)->d_name, (*b)->d_name);

@@ -1,5 +1,7 @@
 /* A saved voice of any family is a GGUF file. docs/voices.md lists its keys. */
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "api/voice.h"
 #include "audio/output_file.h"
@@ -97,12 +99,45 @@ static utter_status write_keys(const utter_voice *voice, output_file *file)
     return status == UTTER_OK ? output_file_commit(file) : status;
 }
 
+/* By its first key, so that a voice that was cut short counts, and a model is not parsed. */
+static bool holds_something_else(const char *path)
+{
+    enum { GGUF_HEADER = 24 };
+    static const char first_key[] = "\x14\0\0\0\0\0\0\0general.architecture\x08\0\0\0"
+                                    "\x05\0\0\0\0\0\0\0voice";
+    char start[GGUF_HEADER + sizeof first_key - 1];
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return access(path, F_OK) == 0;
+    const ssize_t size = read(fd, start, sizeof start);
+    close(fd);
+    return size != 0 && (size != sizeof start || memcmp(start, "GGUF", 4) != 0 ||
+                         memcmp(start + GGUF_HEADER, first_key, sizeof first_key - 1) != 0);
+}
+
+/* The caller frees *file in any case. */
+static utter_status open_output(const char *path, output_file **file)
+{
+    TRY(output_file_open(path, file));
+    if (output_file_is_stream(*file) || !holds_something_else(path)) return UTTER_OK;
+    return fail(UTTER_EINVAL,
+                "%s is not a saved voice, and would be replaced; delete it, or choose another name",
+                path);
+}
+
+utter_status voice_try_output(const char *path)
+{
+    output_file *file;
+    const utter_status status = open_output(output_file_path_to_try(path), &file);
+    output_file_free(file);
+    return status;
+}
+
 utter_status utter_voice_save(const utter_voice *voice, const char *path)
 {
     if (!voice || !path) return fail_null("utter_voice_save");
     output_file *file;
-    TRY(output_file_open(path, &file));
-    const utter_status status = write_keys(voice, file);
+    utter_status status = open_output(path, &file);
+    if (status == UTTER_OK) status = write_keys(voice, file);
     output_file_free(file);
     return status;
 }

@@ -110,15 +110,6 @@ static utter_status put_id3(compressor *c)
     return status;
 }
 
-static void set_comments(compressor *c)
-{
-    static const int kinds[TAG_COUNT] = { SF_STR_TITLE, SF_STR_ARTIST, SF_STR_ALBUM,
-                                          SF_STR_TRACKNUMBER };
-    for (int tag = 0; tag < TAG_COUNT; tag++)
-        if (*c->encoding->tags.values[tag])
-            sf_set_string(c->file, kinds[tag], c->encoding->tags.values[tag]);
-}
-
 utter_status compressor_open(encoding *e, compressor **out)
 {
     compressor *c = *out = calloc(1, sizeof *c);
@@ -127,7 +118,7 @@ utter_status compressor_open(encoding *e, compressor **out)
     if (e->format == UTTER_FORMAT_MP3) TRY(put_id3(c));
     TRY(open_file(c));
     tune(c);
-    if (e->format != UTTER_FORMAT_MP3) set_comments(c);
+    if (e->format != UTTER_FORMAT_MP3) tags_give_to_sndfile(&e->tags, c->file);
     return c->status;
 }
 

@@ -21,7 +21,10 @@ typedef struct {
 /* Each takes whole frames, `count` samples in all and at most ENCODER_BLOCK, and sends nothing
  * before the first. */
 utter_status pcm_write(encoding *e, const float *samples, size_t count);
-utter_status pcm_finish(encoding *e);
+
+/* A WAV file of more bytes than `longest_riff` becomes RF64. */
+#define LONGEST_RIFF (UINT32_MAX - 1)
+utter_status pcm_finish(encoding *e, uint64_t longest_riff);
 
 typedef struct compressor compressor;
 

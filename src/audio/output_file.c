@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -19,11 +20,54 @@ enum { MOST_LINKS = 40, AT_THE_END = -1 };
 struct output_file {
     int fd;
     bool is_stream;
-    char name[PATH_MAX];      /* for messages */
-    char folder[PATH_MAX];    /* absolute, since the working folder may change */
-    char target[PATH_MAX];    /* the final name, past any links */
-    char temporary[PATH_MAX]; /* empty while the file has no name */
+    char name[PATH_MAX];       /* for messages */
+    char folder[PATH_MAX];     /* absolute, since the working folder may change */
+    char target[PATH_MAX];     /* the final name, past any links */
+    char temporary[PATH_MAX];  /* empty while the file has no name */
+    output_file *next, **link; /* in `unfinished`, while it has a temporary name */
 };
+
+/* ---- Temporary names, which a signal's handler may remove ------------------------------------ */
+
+static output_file *unfinished;
+static bool is_ending;
+static atomic_flag unfinished_lock = ATOMIC_FLAG_INIT;
+
+/* With signals blocked, so that a handler never waits for the thread that it interrupted. */
+static sigset_t lock_unfinished(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    while (atomic_flag_test_and_set(&unfinished_lock))
+        sched_yield();
+    return before;
+}
+
+static void unlock_unfinished(sigset_t before)
+{
+    atomic_flag_clear(&unfinished_lock);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void forget_temporary_name(output_file *file)
+{
+    const sigset_t before = lock_unfinished();
+    if ((*file->link = file->next)) file->next->link = file->link;
+    unlock_unfinished(before);
+    file->temporary[0] = '\0';
+}
+
+void utter_remove_unfinished_files(void)
+{
+    const sigset_t before = lock_unfinished();
+    is_ending = true;
+    for (const output_file *file = unfinished; file; file = file->next)
+        unlink(file->temporary);
+    unlock_unfinished(before);
+}
+
+/* ---- Opening --------------------------------------------------------------------------------- */
 
 static const char *explain(int error)
 {
@@ -108,7 +152,7 @@ static int locate(output_file *file)
 }
 
 /* Links an unnamed file under a free temporary name, or creates a file there if none is open. */
-static int take_temporary_name(output_file *file)
+static int make_temporary_name(output_file *file)
 {
     static atomic_uint serial;
     char self[32], name[64], path[PATH_MAX];
@@ -121,11 +165,23 @@ static int take_temporary_name(output_file *file)
         if (file->fd >= 0)
             result = linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
         else
-            result = file->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+            result = file->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     } while (result < 0 && errno == EEXIST);
     if (result < 0) return errno;
     memcpy(file->temporary, path, PATH_MAX);
     return 0;
+}
+
+static int take_temporary_name(output_file *file)
+{
+    const sigset_t before = lock_unfinished();
+    const int error = is_ending ? ECANCELED : make_temporary_name(file);
+    if (!error) {
+        if ((file->next = unfinished)) unfinished->link = &file->next;
+        *(file->link = &unfinished) = file;
+    }
+    unlock_unfinished(before);
+    return error;
 }
 
 bool output_file_is_abandoned(const char *name)
@@ -140,7 +196,7 @@ static int create(output_file *file)
     if (error) return error;
 #ifdef O_TMPFILE
     if (access("/proc/self/fd", X_OK) == 0) /* Without it, the file could never be named. */
-        file->fd = open(file->folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+        file->fd = open(file->folder, O_RDWR | O_TMPFILE | O_CLOEXEC, 0666);
 #endif
     return file->fd >= 0 ? 0 : take_temporary_name(file);
 }
@@ -199,6 +255,20 @@ bool output_file_is_stream(const output_file *file)
     return file->is_stream;
 }
 
+const char *output_file_path_to_try(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISFIFO(info.st_mode) ? "/dev/null" : path;
+}
+
+int output_file_resolve(const char *path, char target[PATH_MAX])
+{
+    if (extend_path(target, 0, path) || follow_links(target)) *target = '\0';
+    return descriptor_named(target);
+}
+
+/* ---- Writing --------------------------------------------------------------------------------- */
+
 static int write_all(int fd, off_t offset, const char *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
@@ -250,6 +320,24 @@ utter_status output_file_rewrite(output_file *file, uint64_t offset, const void 
     return write_without_signals(file, (off_t)offset, bytes, size);
 }
 
+int output_file_descriptor(const output_file *file)
+{
+    return file->fd;
+}
+
+utter_status output_file_make_room(output_file *file, uint64_t size, size_t gap)
+{
+    char block[1 << 16];
+    while (size > 0) {
+        const size_t part = (size_t)MIN(size, sizeof block);
+        size -= part;
+        const ssize_t got = pread(file->fd, block, part, (off_t)size);
+        if (got != (ssize_t)part) return output_failure(file->name, got < 0 ? errno : EIO);
+        TRY(output_file_rewrite(file, size + gap, block, part));
+    }
+    return UTTER_OK;
+}
+
 static int give_final_name(output_file *file)
 {
     /* Some file systems report a full disk only here, and a crash must not leave a named stub. */
@@ -257,7 +345,7 @@ static int give_final_name(output_file *file)
     const int error = file->temporary[0] ? 0 : take_temporary_name(file);
     if (error) return error;
     if (rename(file->temporary, file->target) != 0) return errno;
-    file->temporary[0] = '\0';
+    forget_temporary_name(file);
     return 0;
 }
 
@@ -274,7 +362,10 @@ void output_file_free(output_file *file)
 {
     if (!file) return;
     if (file->fd >= 0) close(file->fd);
-    if (file->temporary[0]) unlink(file->temporary);
+    if (file->temporary[0]) {
+        unlink(file->temporary);
+        forget_temporary_name(file);
+    }
     free(file);
 }
 

@@ -7,7 +7,7 @@ int sndfile_open(SF_VIRTUAL_IO *io, int mode, SF_INFO *info, void *user, SNDFILE
     /* Opening uses globals: the last error, and the generator of Ogg serial numbers. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
-    *out = sf_open_virtual(io, mode, info, user);
+    *out = io ? sf_open_virtual(io, mode, info, user) : sf_open(user, mode, info);
     const int error = *out ? 0 : sf_error(NULL);
     pthread_mutex_unlock(&lock);
     return error || *out ? error : SF_ERR_MALFORMED_FILE;

@@ -1,19 +1,22 @@
 #include "audio/tags.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "audio/input_file.h"
+#include "audio/sndfile_open.h"
 
 enum { ID3_HEADER = 10, ID3_UTF8 = 3, OGG_HEADER = 27, OGG_CHECKSUM = 22, EDGE_BYTES = 4096 };
 
 static const struct {
     const char *key, *id3, *riff;
+    int sndfile;
 } names[TAG_COUNT] = {
-    { "title=", "TIT2", "INAM" },
-    { "artist=", "TPE1", "IART" },
-    { "album=", "TALB", "IPRD" },
-    { "track=", "TRCK", "ITRK" },
+    { "title=", "TIT2", "INAM", SF_STR_TITLE },
+    { "artist=", "TPE1", "IART", SF_STR_ARTIST },
+    { "album=", "TALB", "IPRD", SF_STR_ALBUM },
+    { "track=", "TRCK", "ITRK", SF_STR_TRACKNUMBER },
 };
 
 utter_status tags_read(audio_tags *tags, const char *const *assignments)
@@ -32,6 +35,29 @@ utter_status tags_read(audio_tags *tags, const char *const *assignments)
         memcpy(tags->values[tag], value, strlen(value) + 1);
     }
     return UTTER_OK;
+}
+
+bool tags_of_file(const char *path, audio_tags *tags)
+{
+    static const int others[] = { SF_STR_COPYRIGHT, SF_STR_COMMENT, SF_STR_DATE, SF_STR_LICENSE,
+                                  SF_STR_GENRE };
+    SNDFILE *file;
+    if (sndfile_open(NULL, SFM_READ, &(SF_INFO){ 0 }, (void *)path, &file) != 0) return false;
+    for (int tag = 0; tag < TAG_COUNT; tag++) {
+        const char *value = sf_get_string(file, names[tag].sndfile);
+        snprintf(tags->values[tag], sizeof *tags->values, "%s", value ? value : "");
+    }
+    bool has_others = false;
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        has_others |= sf_get_string(file, others[i]) != NULL;
+    sf_close(file);
+    return !has_others;
+}
+
+void tags_give_to_sndfile(const audio_tags *tags, SNDFILE *file)
+{
+    for (int tag = 0; tag < TAG_COUNT; tag++)
+        if (*tags->values[tag]) sf_set_string(file, names[tag].sndfile, tags->values[tag]);
 }
 
 /* ID3's sizes have seven bits in each byte. */
@@ -115,7 +141,7 @@ static utter_status change_track(const input_file *from, output_file *to, const 
     static const struct {
         const char *magic, *key;
         size_t to_value;
-    } formats[] = { { "RIFF", "ITRK", 8 },
+    } formats[] = { { "R", "ITRK", 8 }, /* RIFF or RF64 */
                     { "ID3", "TRCK", ID3_HEADER + 1 },
                     { "", "tracknumber=", 12 } };
     char edge[EDGE_BYTES + 1] = "";
@@ -148,18 +174,14 @@ static utter_status copy(const input_file *from, output_file *to, const char *tr
         TRY(input_file_read(from, at, block, size));
         TRY(output_file_append(to, block, size));
     }
-    if (track) TRY(change_track(from, to, track));
-    return output_file_commit(to);
+    return track ? change_track(from, to, track) : UTTER_OK;
 }
 
-utter_status copy_with_track(const char *from, const char *to, const char *track)
+utter_status copy_with_track(const char *from, output_file *to, const char *track)
 {
     input_file *in;
-    output_file *out;
     TRY(input_file_open(from, NULL, &in));
-    utter_status status = output_file_open(to, &out);
-    if (status == UTTER_OK) status = copy(in, out, track);
-    output_file_free(out);
+    const utter_status status = copy(in, to, track);
     input_file_free(in);
     return status;
 }

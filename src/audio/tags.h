@@ -3,6 +3,9 @@
 #ifndef UTTER_AUDIO_TAGS_H
 #define UTTER_AUDIO_TAGS_H
 
+#include <sndfile.h>
+
+#include "audio/output_file.h"
 #include "base/buffer.h"
 
 enum { TAG_TITLE, TAG_ARTIST, TAG_ALBUM, TAG_TRACK, TAG_COUNT };
@@ -15,12 +18,17 @@ typedef struct {
 /* From NULL, or a list of "KEY=VALUE". */
 utter_status tags_read(audio_tags *tags, const char *const *assignments);
 
+/* False if the file is not audio, or has a kind of tag that utter does not write. */
+bool tags_of_file(const char *path, audio_tags *tags);
+
+void tags_give_to_sndfile(const audio_tags *tags, SNDFILE *file);
+
 /* Each appends nothing if there are no tags. */
 utter_status tags_as_id3(const audio_tags *tags, buffer *out);
 utter_status tags_as_riff_chunk(const audio_tags *tags, buffer *out);
 
 /* Copies a file. If `track` is not NULL, it is one of ours with a track tag of that length, which
  * the copy has in its place. */
-utter_status copy_with_track(const char *from, const char *to, const char *track);
+utter_status copy_with_track(const char *from, output_file *to, const char *track);
 
 #endif

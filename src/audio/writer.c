@@ -1,4 +1,6 @@
 /* utter_writer: samples -> leveller -> resampler -> encoder -> destination. */
+#include "audio/writer.h"
+
 #include <soxr.h>
 #include <stdlib.h>
 
@@ -129,8 +131,8 @@ static utter_status finish(utter_writer *w)
     w->finished = true;
     if (w->leveller) TRY(pass_levelled(w));
     if (w->resampler) TRY(resample(w, NULL, 0));
-    TRY(w->compressor ? compressor_finish(w->compressor) : pcm_finish(&w->encoding));
-    return w->encoding.to.file ? output_file_commit(w->encoding.to.file) : UTTER_OK;
+    return w->compressor ? compressor_finish(w->compressor)
+                         : pcm_finish(&w->encoding, LONGEST_RIFF);
 }
 
 static utter_status check_usable(const utter_writer *w)
@@ -147,10 +149,18 @@ utter_status utter_writer_write(utter_writer *writer, const float *samples, size
     return keep_failure(&writer->failure, write_samples(writer, samples, count));
 }
 
-utter_status utter_writer_finish(utter_writer *writer)
+utter_status writer_end(utter_writer *writer, output_file **file)
 {
     TRY(check_usable(writer));
+    *file = writer->encoding.to.file;
     return keep_failure(&writer->failure, finish(writer));
+}
+
+utter_status utter_writer_finish(utter_writer *writer)
+{
+    output_file *file;
+    TRY(writer_end(writer, &file));
+    return file ? keep_failure(&writer->failure, output_file_commit(file)) : UTTER_OK;
 }
 
 void utter_writer_free(utter_writer *writer)

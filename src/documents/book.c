@@ -28,6 +28,7 @@ void utter_book_close(utter_book *book)
     epub_close(&book->archive);
     buffer_free(&book->title);
     buffer_free(&book->author);
+    buffer_free(&book->identifier);
     buffer_free(&book->chapters);
     free(book);
 }

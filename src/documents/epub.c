@@ -218,6 +218,15 @@ static utter_status read_spine(package *p, utter_status (*use)(package *p, const
     return UTTER_OK;
 }
 
+/* The one that the package calls unique, or else the first. */
+static const xmlNode *find_identifier(const package *p)
+{
+    const char *wanted = attribute(next_in_package(p, NULL, "package"), "unique-identifier");
+    for (const xmlNode *n = NULL; wanted && (n = next_in_package(p, n, "identifier"));)
+        if (has_word(attribute(n, "id"), wanted)) return n;
+    return next_in_package(p, NULL, "identifier");
+}
+
 static utter_status read_package(package *p)
 {
     static const char container[] = "META-INF/container.xml",
@@ -236,6 +245,7 @@ static utter_status read_package(package *p)
     TRY(epub_read_tree(&b->archive, p->name.data, false, &p->document));
     TRY(append_words(next_in_package(p, NULL, "title"), TITLE_BYTES, &b->title));
     TRY(append_words(next_in_package(p, NULL, "creator"), TITLE_BYTES, &b->author));
+    TRY(append_words(find_identifier(p), TITLE_BYTES, &b->identifier));
     TRY(read_manifest(p));
     TRY(read_spine(p, weigh_member));
     TRY(read_spine(p, add_member));

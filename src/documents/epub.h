@@ -12,7 +12,7 @@ typedef struct {
 
 struct utter_book {
     epub_archive archive;
-    buffer title, author;
+    buffer title, author, identifier;
     buffer chapters;
     const char *loaded; /* the member that the archive holds */
 };

@@ -11,14 +11,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "audio/output_file.h"
+#include "audio/format.h"
+#include "base/hash.h"
+#include "documents/edition.h"
+#include "documents/shelf_upgrade.h"
 #include "text/unicode.h"
 #include "weights/json.h"
 
-#define RECORD_FILE ".utter-book.json"
-#define PLAYLIST_FILE "playlist.m3u"
+#define JOURNAL_FILE ".utter-book.journal"
 
-enum { RECORD_VERSION = 1, TITLE_BYTES_IN_NAME = 80 };
+enum { MANIFEST_VERSION = 2, TITLE_BYTES_IN_NAME = 80, MOST_TAG_BYTES = 2048 };
 
 file_name chapter_file_name(const utter_chapter *chapter, const char *extension)
 {
@@ -43,47 +45,259 @@ utter_status shelf_locate(shelf *s, const char *name)
     return buffer_printf(&s->path, "%s/%s", s->folder, name);
 }
 
-static utter_status write_file(shelf *s, const char *name, const char *text)
+/* ---- Entries --------------------------------------------------------------------------------- */
+
+typedef struct {
+    char text[17];
+} hexadecimal;
+
+static hexadecimal hexadecimal_of(uint64_t number)
 {
-    output_file *file;
-    TRY(shelf_locate(s, name));
-    TRY(output_file_open(s->path.data, &file));
-    utter_status status = output_file_append(file, text, strlen(text));
-    if (status == UTTER_OK) status = output_file_commit(file);
-    output_file_free(file);
+    hexadecimal digits;
+    snprintf(digits.text, sizeof digits.text, "%016" PRIx64, number);
+    return digits;
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static json_int_t number_of(const shelf *s, const char *name, const char *key)
+{
+    return json_integer_value(json_object_get(json_object_get(s->files, name), key));
+}
+
+/* Sets "bytes" and "checksum". False if the file cannot be read, or when out of memory. */
+static bool describe_contents(json_t *entry, int fd)
+{
+    char block[1 << 16];
+    uint64_t hash = HASH_START;
+    off_t size = 0;
+    ssize_t got;
+    for (; (got = pread(fd, block, sizeof block, size)) > 0; size += got)
+        mix(&hash, block, (size_t)got);
+    return got == 0 &&
+           json_object_update_new(entry, json_pack("{s:I, s:s}", "bytes", (json_int_t)size,
+                                                   "checksum", hexadecimal_of(hash).text)) == 0;
+}
+
+static bool describe_file(const shelf *s, json_t *entry, const char *name)
+{
+    const int fd = openat(s->lock - 1, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const bool is_read = fd >= 0 && describe_contents(entry, fd);
+    if (fd >= 0) close(fd);
+    return is_read;
+}
+
+/* 0 for anything but a file. */
+static json_int_t size_of(const shelf *s, const char *name)
+{
+    struct stat info;
+    const bool is_there = !strchr(name, '/') && fstatat(s->lock - 1, name, &info, 0) == 0;
+    return is_there && S_ISREG(info.st_mode) ? info.st_size : 0;
+}
+
+bool shelf_lists(const shelf *s, const char *name)
+{
+    return json_object_get(s->files, name) && size_of(s, name) > 0;
+}
+
+bool shelf_has(const shelf *s, const char *name, uint64_t fingerprint)
+{
+    const char *made_from = text_at(json_object_get(s->files, name), "fingerprint");
+    return strcmp(made_from, hexadecimal_of(fingerprint).text) == 0 && size_of(s, name) > 0;
+}
+
+file_name shelf_find(const shelf *s, uint64_t fingerprint)
+{
+    file_name found;
+    snprintf(found.text, sizeof found.text, "%s",
+             text_at(s->sources, hexadecimal_of(fingerprint).text));
+    return shelf_has(s, found.text, fingerprint) ? found : (file_name){ "" };
+}
+
+bool shelf_is_cut_short(const shelf *s, const char *name)
+{
+    return size_of(s, name) < number_of(s, name, "bytes") - MOST_TAG_BYTES;
+}
+
+bool shelf_may_replace(const shelf *s, const char *name)
+{
+    struct stat info;
+    if (fstatat(s->lock - 1, name, &info, AT_SYMLINK_NOFOLLOW) != 0) return errno == ENOENT;
+    const json_t *entry = json_object_get(s->files, name);
+    if (!entry || !S_ISREG(info.st_mode)) return false;
+    if (info.st_size == 0) return true;
+    json_t *now = json_object();
+    const bool is_ours = info.st_size == number_of(s, name, "bytes") &&
+                         describe_file(s, now, name) &&
+                         strcmp(text_at(now, "checksum"), text_at(entry, "checksum")) == 0;
+    json_decref(now);
+    return is_ours;
+}
+
+utter_status shelf_require_room(const shelf *s, const char *name)
+{
+    if (shelf_may_replace(s, name)) return UTTER_OK;
+    return fail(UTTER_EINVAL,
+                "%s/%s %s, and would be replaced; move or delete it, or choose another folder",
+                s->folder, name,
+                json_object_get(s->files, name) ? "has been changed since utter wrote it"
+                                                : "is not listed as utter's");
+}
+
+utter_status shelf_adopt(shelf *s, const char *name)
+{
+    if (!json_object_get(s->files, name) && json_object_set_new(s->files, name, json_object()))
+        return fail_memory();
+    if (describe_file(s, json_object_get(s->files, name), name)) return UTTER_OK;
+    return fail(UTTER_EIO, "cannot read %s/%s (%s); check the file", s->folder, name,
+                strerror(errno));
+}
+
+/* ---- The manifest ---------------------------------------------------------------------------- */
+
+static utter_status read_manifest(shelf *s, int *version)
+{
+    TRY(shelf_locate(s, MANIFEST_FILE));
+    if (access(s->path.data, F_OK) != 0) {
+        s->manifest = json_pack("{s:i, s:{}}", "version", MANIFEST_VERSION, "files");
+        if (!s->manifest) return fail_memory();
+    } else if (json_file_read(s->path.data, &s->manifest) == UTTER_ENOMEM) {
+        return UTTER_ENOMEM;
+    }
+    if (json_unpack(s->manifest, "{s:i, s:o}", "version", version, "files", &s->files) == 0 &&
+        *version >= 1 && *version <= MANIFEST_VERSION && json_is_object(s->files))
+        return UTTER_OK;
+    return fail(UTTER_EFORMAT,
+                "%s is damaged, or from a later utter; upgrade, or choose another folder",
+                s->path.data);
+}
+
+/* A last line that was cut short is of a file that never got its name. */
+static utter_status read_journal(shelf *s)
+{
+    TRY(shelf_locate(s, JOURNAL_FILE));
+    FILE *file = fopen(s->path.data, "rbe");
+    if (!file)
+        return errno == ENOENT ? UTTER_OK
+                               : fail(UTTER_EIO, "cannot read %s (%s); check the file",
+                                      s->path.data, strerror(errno));
+    int error = 0;
+    for (json_t *line; (line = json_loadf(file, JSON_DISABLE_EOF_CHECK, NULL));)
+        error |= json_object_update_new(s->files, line);
+    fclose(file);
+    return error ? fail_memory() : UTTER_OK;
+}
+
+static void forget_missing_files(shelf *s)
+{
+    const char *name;
+    const json_t *entry;
+    void *next;
+    json_object_foreach_safe(s->files, next, name,
+                             entry) if (strchr(name, '/') ||
+                                        faccessat(s->lock - 1, name, F_OK, 0) != 0)
+        json_object_del(s->files, name);
+}
+
+static utter_status index_sources(shelf *s)
+{
+    if (!(s->sources = json_object())) return fail_memory();
+    const char *name;
+    const json_t *entry;
+    json_object_foreach(s->files, name, entry)
+        if (json_object_set_new(s->sources, text_at(entry, "fingerprint"), json_string(name)))
+            return fail_memory();
+    return UTTER_OK;
+}
+
+static utter_status load(shelf *s, utter_book *book)
+{
+    int version;
+    TRY(read_manifest(s, &version));
+    TRY(read_journal(s));
+    forget_missing_files(s);
+    TRY(index_sources(s));
+
+    const short_text title = quotation(text_at(s->manifest, "title"));
+    const short_text author = quotation(text_at(s->manifest, "author"));
+    const bool has_chapters =
+        json_object_size(s->files) > !!json_object_get(s->files, PLAYLIST_FILE);
+    bool is_same_book, may_be_same_book = false;
+    if (version == 1) TRY(shelf_upgrade(s, text_at(s->manifest, "title"), book, &may_be_same_book));
+    TRY(edition_update(s->manifest, book, &is_same_book));
+    if (has_chapters && !is_same_book && !may_be_same_book)
+        return fail(UTTER_EINVAL,
+                    "%s holds another book, \"%s\"%s%s; choose another folder, or delete its "
+                    "chapters",
+                    s->folder, title.text, *author.text ? " by " : "", author.text);
+    return json_object_set_new(s->manifest, "version", json_integer(MANIFEST_VERSION))
+               ? fail_memory()
+               : UTTER_OK;
+}
+
+static utter_status open_folder(shelf *s, const char *folder)
+{
+    if (!(s->folder = strdup(folder))) return fail_memory();
+    s->lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) + 1;
+    if (!s->lock && errno == ENOTDIR)
+        return fail(UTTER_EINVAL, "%s is a file; give a folder for the chapters", folder);
+    return s->lock && access(folder, W_OK) == 0 ? UTTER_OK : output_failure(folder, errno);
+}
+
+utter_status shelf_open(shelf *s, const char *folder, utter_book *book)
+{
+    const bool is_new = mkdir(folder, 0777) == 0;
+    if (!is_new && errno != EEXIST) return output_failure(folder, errno);
+    TRY(open_folder(s, folder));
+    if (flock(s->lock - 1, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return fail(UTTER_EIO,
+                    "another utter is writing to %s; wait for it, or choose another folder",
+                    folder);
+    s->is_new = is_new;
+    return load(s, book);
+}
+
+void shelf_close(shelf *s)
+{
+    if (s->is_new) rmdir(s->folder);
+    if (s->journal) close(s->journal - 1);
+    if (s->lock) close(s->lock - 1);
+    json_decref(s->manifest);
+    json_decref(s->sources);
+    buffer_free(&s->path);
+    free(s->folder);
+}
+
+utter_status shelf_list(const char *folder, buffer *paths)
+{
+    shelf s = { 0 };
+    utter_status status = open_folder(&s, folder);
+    if (status == UTTER_OK) status = read_manifest(&s, &(int){ 0 });
+    if (status == UTTER_OK) status = read_journal(&s);
+    const char *name;
+    const json_t *entry;
+    json_object_foreach(s.files, name, entry)
+        if (status == UTTER_OK) status = buffer_printf(paths, "%s/%s%c", folder, name, 0);
+    shelf_close(&s);
     return status;
 }
 
-static utter_status save_record(shelf *s)
+/* Gives the file for the caller to free, in any case. */
+static utter_status write_json(const char *path, const json_t *json, size_t flags,
+                               output_file **file)
 {
-    char *text = json_dumps(s->record, JSON_INDENT(1) | JSON_SORT_KEYS);
-    const utter_status status = text ? write_file(s, RECORD_FILE, text) : fail_memory();
+    TRY(output_file_open(path, file));
+    char *text = json_dumps(json, flags | JSON_SORT_KEYS);
+    if (!text) return fail_memory();
+    const size_t size = strlen(text);
+    text[size] = '\n';
+    const utter_status status = output_file_append(*file, text, size + 1);
     free(text);
     return status;
-}
-
-static utter_status load_record(shelf *s, const char *title)
-{
-    TRY(shelf_locate(s, RECORD_FILE));
-    if (access(s->path.data, F_OK) != 0)
-        s->record =
-            json_pack("{s:i, s:s, s:{}}", "version", RECORD_VERSION, "title", title, "files");
-    else if (json_file_read(s->path.data, &s->record) == UTTER_ENOMEM)
-        return UTTER_ENOMEM;
-
-    int version = 0;
-    const char *owner = "";
-    if (json_unpack(s->record, "{s:i, s:s, s:o}", "version", &version, "title", &owner, "files",
-                    &s->files) ||
-        version != RECORD_VERSION || !json_is_object(s->files))
-        return fail(UTTER_EFORMAT,
-                    "%s is damaged, or from a later utter; delete it to make the book anew",
-                    s->path.data);
-    if (strcmp(owner, title) == 0) return UTTER_OK;
-    return fail(UTTER_EINVAL,
-                "%s holds another book, \"%.100s\"; choose another folder, or delete " RECORD_FILE
-                " there",
-                s->folder, owner);
 }
 
 /* What a writer that was killed can leave; see output_file.h. */
@@ -95,110 +309,121 @@ static void remove_leftovers(const shelf *s)
     if (folder) closedir(folder);
 }
 
-utter_status shelf_open(shelf *s, const char *folder, const char *title)
+utter_status shelf_save(shelf *s)
 {
-    if (!(s->folder = strdup(folder))) return fail_memory();
-    if (mkdir(folder, 0777) != 0 && errno != EEXIST) return output_failure(folder, errno);
-    s->lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) + 1;
-    if (!s->lock && errno == ENOTDIR)
-        return fail(UTTER_EINVAL, "%s is a file; give a folder for the chapters", folder);
-    if (!s->lock) return output_failure(folder, errno);
-    if (flock(s->lock - 1, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return fail(UTTER_EIO,
-                    "another utter is writing to %s; wait for it, or choose another folder",
-                    folder);
+    s->is_new = false;
     remove_leftovers(s);
-    return load_record(s, title);
+    forget_missing_files(s);
+    TRY(shelf_locate(s, MANIFEST_FILE));
+    output_file *file;
+    utter_status status = write_json(s->path.data, s->manifest, JSON_INDENT(1), &file);
+    if (status == UTTER_OK) status = output_file_commit(file);
+    output_file_free(file);
+    TRY(status);
+
+    if (s->journal) close(s->journal - 1);
+    s->journal = 0;
+    const bool is_gone = unlinkat(s->lock - 1, JOURNAL_FILE, 0) == 0 || errno == ENOENT;
+    return is_gone ? UTTER_OK : output_failure(s->folder, errno);
 }
 
-void shelf_close(shelf *s)
+static utter_status append_to_journal(shelf *s, const json_t *line)
 {
-    if (s->lock) close(s->lock - 1);
-    json_decref(s->record);
-    buffer_free(&s->path);
-    free(s->folder);
+    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC;
+    if (!s->journal) s->journal = openat(s->lock - 1, JOURNAL_FILE, flags, 0666) + 1;
+    if (!s->journal) return output_failure(s->folder, errno);
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", s->journal - 1);
+    output_file *file;
+    const utter_status status = write_json(path, line, 0, &file);
+    const int error = errno;
+    output_file_free(file);
+    if (status != UTTER_OK) return status == UTTER_EIO ? output_failure(s->folder, error) : status;
+    return fsync(s->journal - 1) == 0 || errno == EINVAL ? UTTER_OK
+                                                         : output_failure(s->folder, errno);
 }
 
-static json_int_t size_of(const shelf *s, const char *name)
+/* ---- Changing files -------------------------------------------------------------------------- */
+
+static utter_status replace(shelf *s, const char *name, output_file *file, json_t *line)
 {
-    struct stat info;
-    return !strchr(name, '/') && fstatat(s->lock - 1, name, &info, 0) == 0 ? info.st_size : -1;
+    if (!line) return fail_memory();
+    if (!describe_contents(json_object_get(line, name), output_file_descriptor(file)))
+        return output_failure(name, errno);
+    TRY(shelf_require_room(s, name)); /* again, since a book takes hours */
+    if (unlinkat(s->lock - 1, name, 0) != 0 && errno != ENOENT) return output_failure(name, errno);
+    TRY(append_to_journal(s, line));
+    return json_object_update(s->files, line) ? fail_memory() : output_file_commit(file);
 }
 
-static bool is_intact(const shelf *s, const char *name)
+utter_status shelf_put(shelf *s, const char *name, output_file *file, uint64_t fingerprint,
+                       uint64_t milliseconds)
 {
-    const json_t *bytes = json_object_get(json_object_get(s->files, name), "bytes");
-    return bytes && json_integer_value(bytes) == size_of(s, name);
+    json_t *line =
+        json_pack("{s:{s:s, s:I}}", name, "fingerprint", hexadecimal_of(fingerprint).text,
+                  "milliseconds", (json_int_t)milliseconds);
+    const utter_status status = replace(s, name, file, line);
+    json_decref(line);
+    return status;
 }
 
-bool shelf_has(const shelf *s, const char *name, uint64_t fingerprint)
+utter_status shelf_copy(shelf *s, const char *from, const char *to, const char *track)
 {
-    const char *made_from =
-        json_string_value(json_object_get(json_object_get(s->files, name), "fingerprint"));
-    return made_from && strtoull(made_from, NULL, 16) == fingerprint && is_intact(s, name);
+    const char *fingerprint = text_at(json_object_get(s->files, from), "fingerprint");
+    output_file *file;
+    TRY(shelf_locate(s, to));
+    TRY(output_file_open(s->path.data, &file));
+    utter_status status = shelf_locate(s, from);
+    if (status == UTTER_OK) status = copy_with_track(s->path.data, file, track);
+    if (status == UTTER_OK)
+        status = shelf_put(s, to, file, strtoull(fingerprint, NULL, 16),
+                           (uint64_t)number_of(s, from, "milliseconds"));
+    output_file_free(file);
+    return status;
 }
 
-file_name shelf_find(const shelf *s, uint64_t fingerprint)
+void shelf_tidy(shelf *s, const utter_book *book, const char *extension)
 {
-    file_name found = { "" };
     const char *name;
     const json_t *entry;
-    json_object_foreach(s->files, name, entry)
-        if (shelf_has(s, name, fingerprint)) snprintf(found.text, sizeof found.text, "%s", name);
-    return found;
-}
-
-uint64_t shelf_milliseconds(const shelf *s, const char *name)
-{
-    return (uint64_t)json_integer_value(
-        json_object_get(json_object_get(s->files, name), "milliseconds"));
-}
-
-utter_status shelf_strike(shelf *s, const char *name)
-{
-    return json_object_del(s->files, name) == 0 ? save_record(s) : UTTER_OK;
-}
-
-utter_status shelf_enter(shelf *s, const char *name, uint64_t fingerprint, uint64_t milliseconds)
-{
-    char digits[17];
-    snprintf(digits, sizeof digits, "%016" PRIx64, fingerprint);
-    json_t *entry = json_pack("{s:s, s:I, s:I}", "fingerprint", digits, "bytes", size_of(s, name),
-                              "milliseconds", (json_int_t)milliseconds);
-    return json_object_set_new(s->files, name, entry) ? fail_memory() : save_record(s);
-}
-
-utter_status shelf_tidy(shelf *s, const utter_book *book, const char *extension)
-{
-    const size_t before = json_object_size(s->files);
-    const char *name;
-    const json_t *entry;
-    void *next;
-    json_object_foreach_safe(s->files, next, name, entry)
-    {
+    json_object_foreach(s->files, name, entry) {
         const utter_chapter *c = utter_book_chapter_at(book, strtoul(name, NULL, 10) - 1);
-        if (!string_ends_with(name, extension) ||
-            (c && strcmp(name, chapter_file_name(c, extension).text) == 0))
-            continue;
-        if (is_intact(s, name)) unlinkat(s->lock - 1, name, 0);
-        json_object_del(s->files, name);
+        const bool is_current = c && strcmp(name, chapter_file_name(c, extension).text) == 0;
+        if (string_ends_with(name, extension) && !is_current && shelf_may_replace(s, name))
+            unlinkat(s->lock - 1, name, 0);
     }
-    return json_object_size(s->files) < before ? save_record(s) : UTTER_OK;
 }
 
-utter_status shelf_write_playlist(shelf *s, const utter_book *book, const char *extension)
+static utter_status list_chapter(const shelf *s, const utter_chapter *c, utter_format wanted,
+                                 buffer *list)
 {
-    buffer list = { 0 };
-    utter_status status = buffer_printf(&list, "#EXTM3U\n#PLAYLIST:%s\n", utter_book_title(book));
-    const utter_chapter *c;
-    for (size_t i = 0; status == UTTER_OK && (c = utter_book_chapter_at(book, i)); i++) {
-        const file_name name = chapter_file_name(c, extension);
-        if (is_intact(s, name.text))
-            status =
-                buffer_printf(&list, "#EXTINF:%" PRIu64 ",%s\n%s\n",
-                              DIV_UP(shelf_milliseconds(s, name.text), 1000), c->title, name.text);
+    const utter_format formats[] = { wanted, UTTER_FORMAT_MP3, UTTER_FORMAT_OPUS, UTTER_FORMAT_FLAC,
+                                     UTTER_FORMAT_WAV };
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        const file_name name = chapter_file_name(c, format_extension(formats[i]));
+        if (!shelf_lists(s, name.text)) continue;
+        const uint64_t milliseconds = (uint64_t)number_of(s, name.text, "milliseconds");
+        return buffer_printf(list, "#EXTINF:%" PRIu64 ",%s\n%s\n", DIV_UP(milliseconds, 1000),
+                             c->title, name.text);
     }
-    if (status == UTTER_OK) status = write_file(s, PLAYLIST_FILE, list.data);
+    return UTTER_OK;
+}
+
+utter_status shelf_write_playlist(shelf *s, const utter_book *book, utter_format format,
+                                  bool *is_written)
+{
+    if (!(*is_written = shelf_may_replace(s, PLAYLIST_FILE))) return UTTER_OK;
+    output_file *file;
+    TRY(shelf_locate(s, PLAYLIST_FILE));
+    TRY(output_file_open(s->path.data, &file));
+    buffer list = { 0 };
+    utter_status status = buffer_printf(&list, PLAYLIST_HEADING, utter_book_title(book));
+    const utter_chapter *c;
+    for (size_t i = 0; status == UTTER_OK && (c = utter_book_chapter_at(book, i)); i++)
+        status = list_chapter(s, c, format, &list);
+    if (status == UTTER_OK) status = output_file_append(file, list.data, list.size);
+    if (status == UTTER_OK) status = shelf_put(s, PLAYLIST_FILE, file, 0, 0);
     buffer_free(&list);
+    output_file_free(file);
     return status;
 }

@@ -1,10 +1,11 @@
 /* utter_subtitles: marks to SubRip, WebVTT or JSON. A sentence is held until its words have come.
  */
+#include "documents/subtitles.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "audio/output_file.h"
 #include "text/origin.h"
 
 enum { LINE_LENGTH = 42, CUE_LENGTH = 2 * LINE_LENGTH - 6 }; /* in characters, as on television */
@@ -218,13 +219,20 @@ utter_status utter_subtitles_add(utter_subtitles *subtitles, const utter_mark *m
     return keep_failure(&subtitles->failure, add(subtitles, mark));
 }
 
+utter_status subtitles_end(utter_subtitles *subtitles, output_file **file)
+{
+    *file = subtitles->file;
+    TRY(kept_failure(&subtitles->failure));
+    return keep_failure(&subtitles->failure,
+                        flush(subtitles, subtitles->format == JSON ? "\n]}\n" : ""));
+}
+
 utter_status utter_subtitles_finish(utter_subtitles *subtitles)
 {
     if (!subtitles) return fail_null("utter_subtitles_finish");
-    TRY(kept_failure(&subtitles->failure));
-    TRY(keep_failure(&subtitles->failure,
-                     flush(subtitles, subtitles->format == JSON ? "\n]}\n" : "")));
-    TRY(keep_failure(&subtitles->failure, output_file_commit(subtitles->file)));
+    output_file *file;
+    TRY(subtitles_end(subtitles, &file));
+    TRY(keep_failure(&subtitles->failure, output_file_commit(file)));
     subtitles->failure =
         (first_failure){ UTTER_EINVAL, "the subtitles are already finished; open others" };
     return UTTER_OK;

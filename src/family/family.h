@@ -184,6 +184,10 @@ typedef struct {
     /* If its voices are files apart from the model, adds a request's to a hash. Otherwise NULL. */
     utter_status (*hash_voice)(const speech_model *model, const speech_request *request,
                                uint64_t *hash);
+    /* For such a family, appends to a list of names the voices' files that lie by `main_file` or
+     * are in `voice`, and refuses a wrong `voice`. Either may be NULL. It downloads nothing. */
+    utter_status (*list_voice_files)(const char *main_file, const char *voice, buffer *paths);
+    bool needs_voice_text; /* to clone */
 
     /* For a family that makes a piece in bursts, at the request's pace. May be NULL. */
     utter_stream_facts (*report)(const speech_state *state);

@@ -371,22 +371,33 @@ static void any_failed_write_fails_the_writer_for_good(void **state)
         }
 }
 
-static void wav_files_stop_short_of_4_gib(void **state)
+static void a_wav_file_past_4_gib_is_kept_as_rf64(void **state)
 {
     (void)state;
-    const float samples[2] = { 0 };
-    encoding e = {
-        .format = UTTER_FORMAT_WAV, .rate = RATE, .channels = 1, .to.size = UINT32_MAX - 3
-    };
-    assert_ok(output_file_open(scratch_path("huge.wav"), &e.to.file));
-    assert_fails(pcm_write(&e, samples, 2), UTTER_ELIMIT, "4 GiB");
-    assert_ok(pcm_write(&e, samples, 1));
-    assert_fails(pcm_write(&e, samples, 1), UTTER_ELIMIT, "4 GiB");
-    output_file_free(e.to.file);
+    enum { COUNT = 20 * ENCODER_BLOCK };
+    static float samples[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        samples[i] = (float)(i % 30011) / 32768;
+    const char *path = scratch_path("huge.wav");
+    for (utter_sample_format f = UTTER_SAMPLE_S16; f <= UTTER_SAMPLE_F32; f++) {
+        encoding e = { .format = UTTER_FORMAT_WAV, f, RATE, 2, { { "Long" } } };
+        assert_ok(output_file_open(path, &e.to.file));
+        for (size_t i = 0; i < COUNT; i += ENCODER_BLOCK)
+            assert_ok(pcm_write(&e, samples + i, ENCODER_BLOCK));
+        assert_ok(pcm_finish(&e, COUNT)); /* in place of 4 GiB */
+        assert_ok(output_file_commit(e.to.file));
+        output_file_free(e.to.file);
+        const decoded got = decode_file(path);
+        assert_int_equal(got.format & SF_FORMAT_TYPEMASK, SF_FORMAT_RF64);
+        assert_int_equal(got.count, COUNT / 2);
+        assert_memory_equal(got.samples, samples, sizeof samples);
+        free(got.samples);
 
-    assert_ok(output_file_open("/dev/null", &e.to.file));
-    assert_ok(pcm_write(&e, samples, 2)); /* A stream states no size, so it has no limit. */
-    output_file_free(e.to.file);
+        e.to.size = UINT32_MAX - 1;
+        assert_ok(output_file_open(path, &e.to.file));
+        assert_ok(pcm_write(&e, samples, 2));
+        output_file_free(e.to.file);
+    }
 }
 
 static void rates_move_to_one_that_the_format_has(void **state)
@@ -479,7 +490,7 @@ int main(void)
         cmocka_unit_test(opus_pages_leave_promptly),
         cmocka_unit_test(a_sink_hears_nothing_at_open_or_free),
         cmocka_unit_test(any_failed_write_fails_the_writer_for_good),
-        cmocka_unit_test(wav_files_stop_short_of_4_gib),
+        cmocka_unit_test(a_wav_file_past_4_gib_is_kept_as_rf64),
         cmocka_unit_test(rates_move_to_one_that_the_format_has),
         cmocka_unit_test(wrong_options_are_refused),
         cmocka_unit_test(wrong_calls_are_refused),

@@ -86,8 +86,8 @@ static void mistakes_give_one_line_and_no_file(void **state)
         { 2, "no model", "voice clip.wav -o out.wav" },
         { 2, "no recording", "voice -m dia -o out.wav" },
         { 2, "-o NAME.voice", "voice clip.wav -m dia" },
-        { 2, "replace the voice", "voice clip.wav -m dia -o ./clip.wav" },
-        { 2, "replace the voice", "say Hi. -m dia --voice clip.wav --voice-text Ah. -o clip.wav" },
+        { 2, "replace the input", "voice clip.wav -m dia -o ./clip.wav" },
+        { 2, "replace the input", "say Hi. -m dia --voice clip.wav --voice-text Ah. -o clip.wav" },
         { 1, "cannot write", "voice clip.wav -m dia -o no/out.voice" },
         { 1, "space", "voice clip.wav " DIA "--voice-text Ah. -o /dev/full" },
     };

@@ -1,6 +1,7 @@
 /* utter_recording: a book's chapters in a folder, stopped, resumed and brought up to date. */
 #include <math.h>
 #include <sndfile.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,36 +16,49 @@
 #define SLACK "<h1>Été: 2/3?</h1>"
 #define SLACK_EDITED "<h1>Été: 2/3?</h1>Up."
 #define FLOOD "<h1>Flood</h1><p>In.</p>"
+#define TITLE(text) "<title>" text "</title>"
+#define BY(text) "<creator>" text "</creator>"
+#define ID(text) "<identifier>" text "</identifier>"
+#define STORED .rate = 8000, .speed = 1, .subtitles = UTTER_SUBTITLES_SRT
 #define WAV .format = UTTER_FORMAT_WAV
 #define AUDIO(...) ((utter_writer_options){ .size = sizeof(utter_writer_options), __VA_ARGS__ })
 
 static utter_model *voice;
+static const char *last_warning; /* of the latest recording */
 
 typedef struct {
     const char *const *bodies; /* by default the three above */
     const char *chapters, *setting;
     utter_format format;
     uint32_t subtitles, rate;
-    int steps; /* 0 is all */
+    int steps;            /* 0 is all */
+    const char *metadata; /* of the package, in place of the usual title and author */
+    float speed;          /* by default 2 */
+    const utter_model *model;
 } order;
 
 static utter_status try_recording(const char *folder, order o, utter_recording_facts *last)
 {
-    const utter_speak_options speech = SPEAKING(.speed = 2, .settings = LIST(o.setting));
+    const utter_speak_options speech =
+        SPEAKING(.speed = o.speed > 0 ? o.speed : 2, .settings = LIST(o.setting));
     const utter_writer_options audio = AUDIO(.format = o.format, .output_rate = o.rate);
     const utter_recording_options options = { sizeof options, o.subtitles, &speech, &audio };
     utter_book *book;
     utter_recording *recording;
     const char *const *usual = LIST(EBB, SLACK, FLOOD);
-    assert_ok(utter_book_open(write_book("a.epub", o.bodies ? o.bodies : usual), &book));
+    assert_ok(
+        utter_book_open(write_edition("a.epub", o.metadata, o.bodies ? o.bodies : usual), &book));
     if (o.chapters) assert_ok(utter_book_select(book, o.chapters));
-    utter_status status = utter_recording_open(voice, book, folder, &options, &recording);
+    utter_status status =
+        utter_recording_open(o.model ? o.model : voice, book, folder, &options, &recording);
     *last = (utter_recording_facts){ 0 };
+    last_warning = "";
     for (int i = 0; status == UTTER_OK && !last->is_complete && (!o.steps || i < o.steps); i++) {
         const utter_recording_facts *facts;
         status = utter_recording_step(recording, &facts);
         require(last->done <= facts->done && facts->done <= facts->total);
         *last = *facts;
+        if (facts->warning) last_warning = KEPT("%s", facts->warning);
     }
     utter_recording_free(recording);
     utter_book_close(book);
@@ -60,6 +74,28 @@ static utter_recording_facts record(const char *folder, order o)
 
 #define assert_made(count, folder, ...)                                                            \
     assert_int_equal(record(folder, (order){ __VA_ARGS__ }).made, count)
+
+/* It must be refused with these words, and the folder left as it was. */
+#define assert_refused(words, folder, ...)                                                         \
+    assert_order_refused(words, folder, (order){ __VA_ARGS__ })
+static void assert_order_refused(const char *words, const char *folder, order o)
+{
+    run_ok("rm -rf before; cp -pR %s before", folder);
+    assert_fails(try_recording(folder, o, &(utter_recording_facts){ 0 }), UTTER_EINVAL, words);
+    run_ok("diff -r before %s", folder);
+}
+
+/* Changes some bytes in place, as a tagger does where there is padding. */
+static void retouch(const char *path, const char *from, const char *to)
+{
+    buffer bytes = read_file(path);
+    char *at = memmem(bytes.data, bytes.size, from, strlen(from));
+    require(at);
+    for (; *to; to++)
+        *at++ = *to;
+    write_file(path, bytes.data, bytes.size);
+    buffer_free(&bytes);
+}
 
 static void assert_tags(const char *path, const char *title, const char *track)
 {
@@ -130,7 +166,7 @@ TEST(only_what_would_sound_different_is_made_again)
     run_ok("diff -r want out");
 
     assert_made(1, "out", WAV);
-    run_ok("truncate -s 100 out/001*; rm out/002*; touch out/mine.wav out/.utter-99999999-0.part");
+    run_ok("truncate -s 0 out/001*; rm out/002*; touch out/mine.wav out/.utter-99999999-0.part");
     assert_made(2, "out", WAV);
     run_ok("test -e out/mine.wav -a ! -e out/.utter-99999999-0.part");
     assert_made(3, "out", WAV, .setting = "noise_scale=0.1");
@@ -168,29 +204,235 @@ TEST(a_tone_gets_the_loudness_that_is_asked_for)
     free(sound.samples);
 }
 
-/* The sample was stopped in its second chapter. */
-TEST(a_stored_job_of_version_1_is_resumed)
+/* ---- Whose folder it is ---------------------------------------------------------------------- */
+
+#define SEA "<h1>I</h1>The sea is calm and grey", "<h1>II</h1>We row home at dusk"
+#define SEA_EDITED "<h1>I</h1>The sea is calm, and grey!", "<h1>II</h1>We row home at dawn"
+#define HILL "<h1>I</h1>The hill is steep and green", "<h1>II</h1>We walk up at noon"
+#define MORE "<h1>III</h1>Then it rains for a week and a day, and nobody goes out of the house"
+
+TEST(another_book_is_refused_and_an_edition_resumes)
 {
-    run_ok("cp -r '" TESTS_DIR "/data/documents/book-1' out && chmod -R u+w out");
-    const utter_recording_facts facts = record("out", (order){ .rate = 8000 });
-    assert_int_equal(facts.kept, 1);
-    assert_int_equal(facts.made, 2);
-    run_ok("cmp out/001* '" TESTS_DIR "'/data/documents/book-1/001*");
+    static const char *const metadata[] = { TITLE("Poems") BY("Ann"), "", ID("0"),
+                                            TITLE("Unknown") BY("Unknown") ID("0") };
+    for (size_t i = 0; i < COUNT_OF(metadata); i++) {
+        const char *m = metadata[i], *folder = KEPT("%zu", i);
+        assert_made(2, folder, LIST(SEA), WAV, .metadata = m);
+        assert_refused("another book", folder, LIST(HILL), WAV, .metadata = m);
+        assert_refused("another book", folder, LIST(HILL), .chapters = "1", .metadata = m);
+        assert_made(2, folder, LIST(SEA_EDITED), WAV, .metadata = m);
+    }
+    assert_refused("\"Poems\" by Ann", "0", LIST(SEA_EDITED), .metadata = TITLE("Poems") BY("Bo"));
+    assert_made(1, "0", LIST(SEA_EDITED, MORE), WAV, .metadata = TITLE("Poems") BY("Ann") ID("2"));
+    assert_made(0, "0", LIST(SEA_EDITED, MORE), WAV, .metadata = TITLE("Verse") BY("Ann") ID("2"));
+    assert_refused("another book", "0", LIST("<h1>I</h1>The sea is calm, and grey!"), WAV,
+                   .metadata = TITLE("Verse") BY("Ann") ID("a selection"));
+    run_ok("rm 0/*.wav");
+    assert_made(2, "0", LIST(HILL), WAV);
+    run_ok("grep -q Tides 0/playlist.m3u");
+}
+
+static const char *random_words(uint64_t seed, int count)
+{
+    buffer text = { 0 };
+    for (int i = 0; i < count; i++)
+        assert_ok(buffer_printf(&text, "w%d ", test_random_between(&seed, 0, 300)));
+    return keep_until_exit(text.data);
+}
+
+TEST(a_long_book_is_known_by_a_sample_of_its_words)
+{
+    const char *a = random_words(1, 3000), *b = random_words(2, 3000), *c = random_words(3, 3000);
+    const char *licence = random_words(4, 2000), *sequel = random_words(5, 60000);
+    assert_made(1, "out", LIST(EBB, a, b, licence), .chapters = "1");
+    assert_refused("another book", "out", LIST(EBB, c, sequel, licence), .chapters = "1");
+    assert_made(0, "out", LIST(EBB, a, c, licence), .chapters = "1");
+    assert_made(0, "out", LIST(EBB, a, c, sequel, licence), .chapters = "1");
+}
+
+/* ---- The user's files ------------------------------------------------------------------------ */
+
+TEST(a_file_that_utter_did_not_write_is_never_replaced)
+{
+    run_ok("mkdir out; cd out; for f in playlist.m3u '003 Flood.mp3' '001 Ebb.srt' '009 Old.mp3'; "
+           "do echo mine > \"$f\"; done; ln -s ../gone '001 Ebb.wav'");
+    assert_fails(try_recording("out", (order){ WAV }, &(utter_recording_facts){ 0 }), UTTER_EINVAL,
+                 "001 Ebb.wav is not listed");
+    run_ok("rm out/*.wav");
+    assert_refused("003 Flood.mp3 is not listed", "out", 0);
+    assert_refused("001 Ebb.srt", "out", .chapters = "1", .subtitles = UTTER_SUBTITLES_SRT);
+    assert_made(2, "out", .bodies = LIST(EBB, SLACK));
+    assert_non_null(strstr(last_warning, "playlist.m3u"));
+    assert_string_equal(run_ok("cat out/*.m3u out/003* out/*.srt out/009*")->output.data,
+                        repeated("mine\n", 4));
+
+    utter_book *book;
+    utter_recording *recording;
+    const utter_recording_facts *facts;
+    assert_ok(utter_book_open("a.epub", &book));
+    assert_ok(utter_recording_open(voice, book, "late", NULL, &recording));
+    assert_ok(utter_recording_step(recording, &facts));
+    write_file("late/001 Ebb.mp3", "mine", 4);
+    while (utter_recording_step(recording, &facts) == UTTER_OK)
+        require(!facts->is_complete);
+    assert_int_equal(bytes_in_file("late/001 Ebb.mp3"), 4);
+    utter_recording_free(recording);
+    utter_book_close(book);
+}
+
+TEST(a_chapter_that_the_user_changed_is_kept_and_never_replaced)
+{
+    assert_made(3, "out", .subtitles = UTTER_SUBTITLES_SRT);
+    retouch("out/002 Été 2 3.mp3", "Tides", "Waves");
+    retouch("out/002 Été 2 3.srt", "2/3", "3/4");
+    retouch("out/playlist.m3u", "Tides", "Waves");
+    run_ok("echo TAG | tee -a out/003*.mp3; mkdir mine; cp out/002* out/003*.mp3 out/*.m3u mine");
+#define assert_mine_are_kept()                                                                     \
+    run_ok("cd mine; for f in *; do cmp \"$f\" \"../out/$f\" || exit; done")
+
+    assert_made(0, "out", .subtitles = UTTER_SUBTITLES_SRT);
+    assert_made(3, "out", .subtitles = UTTER_SUBTITLES_VTT);
+    assert_refused("002 Été 2 3.mp3 has been changed", "out",
+                   .bodies = LIST(EBB, SLACK_EDITED, FLOOD));
+    assert_refused("has been changed", "out", .setting = "noise_scale=0.1");
+    assert_made(1, "out", LIST(SLACK), .subtitles = UTTER_SUBTITLES_SRT);
+    assert_mine_are_kept();
+    run_ok("test ! -e 'out/001 Ebb.mp3' -a ! -e 'out/003 Flood.srt'");
+    assert_made(1, "out", .chapters = NULL);
+    assert_mine_are_kept();
+
+    run_ok("rm out/*.m3u; truncate -s 100 out/001*.mp3");
+    assert_made(0, "out", .chapters = NULL);
+    assert_non_null(strstr(last_warning, "001 Ebb.mp3 is shorter"));
+    run_ok("grep -q '^003 Flood.mp3' out/playlist.m3u");
+}
+
+TEST(part_of_a_book_in_another_format_keeps_the_playlist_whole)
+{
+    assert_made(3, "out", 0);
+    assert_made(1, "out", .chapters = "2", .format = UTTER_FORMAT_OPUS);
+    assert_string_equal(run_ok("grep -v '^#' out/playlist.m3u")->output.data,
+                        "001 Ebb.mp3\n002 Été 2 3.opus\n003 Flood.mp3\n");
+}
+
+/* ---- Cost ------------------------------------------------------------------------------------ */
+
+TEST(chapters_of_one_title_are_renumbered)
+{
+#define STARS "<h1>On</h1>A", "<h1>On</h1>Be", "<h1>On</h1>Sea", "<h1>On</h1>Dee"
+    assert_made(4, "out", LIST(STARS), WAV);
+    assert_made(1, "out", LIST("<h1>On</h1>Go", STARS), WAV);
+    assert_made(0, "out", LIST(STARS), WAV);
+}
+
+TEST(a_moved_model_keeps_the_book)
+{
+    assert_made(3, "out", WAV);
+    run_ok("cp '%s' b.onnx; cp '%s.json' b.onnx.json", tiny_voice("medium"), tiny_voice("medium"));
+    utter_model *moved = open_model("b.onnx", 1, UTTER_PRECISION_AUTO);
+    assert_made(0, "out", WAV, .model = moved);
+    utter_model_close(moved);
+}
+
+static double bytes_written(void)
+{
+    FILE *file = fopen("/proc/self/io", "r");
+    char line[64] = "";
+    while (file && fgets(line, sizeof line, file) && strncmp(line, "wchar:", 6) != 0)
+        continue;
+    if (file) fclose(file);
+    return strtod(line + 6, NULL);
+}
+
+/* The chapters are copies, which need no speaking, so the manifest is most of what is written. */
+TEST(a_long_book_writes_no_more_for_each_chapter)
+{
+    if (bytes_written() == 0) {
+        print_message("skipped: this system does not count a process's writes\n");
+        skip();
+    }
+    double each[2];
+    for (int i = 0; i < 2; i++) {
+        const char *bodies[301] = { 0 }, *folder = KEPT("%d", i);
+        const int count = i ? 300 : 30;
+        for (int j = 0; j < count; j++)
+            bodies[j] = EBB;
+        assert_made(1, folder, LIST(EBB), .rate = 8000);
+        const double before = bytes_written();
+        assert_made(0, folder, bodies, .rate = 8000);
+        each[i] = (bytes_written() - before) / count;
+    }
+    assert_true(each[1] < 1.1 * each[0]);
+}
+
+/* ---- Stored folders -------------------------------------------------------------------------- */
+
+/* With one time for all, which a checkout does not keep. */
+static void copy_sample(const char *name)
+{
+    run_ok("rm -rf out; cp -R '" TESTS_DIR "/data/documents/%s' out && chmod -R u+w out && "
+           "touch -t 202601010000 out/* out/.utter*",
+           name);
+}
+
+/* That of version 2 was stopped in its last chapter, and has a journal. */
+TEST(stored_folders_are_resumed)
+{
+    for (int version = 1; version <= 2; version++) {
+        copy_sample(KEPT("book-%d", version));
+        assert_made(version - 1, "out", STORED);
+        assert_made(0, "out", STORED);
+        assert_string_equal(last_warning, "");
+        run_ok("for f in '" TESTS_DIR "'/data/documents/book-%d/0*; do "
+               "cmp \"$f\" \"out/${f##*/}\" || exit; done",
+               version);
+        assert_made(1, "out", LIST(SLACK_EDITED, FLOOD), STORED);
+        assert_int_equal(count_entries("out"), 6);
+    }
+}
+
+TEST(a_folder_of_version_1_is_protected)
+{
+    copy_sample("book-1");
+    assert_refused("another book", "out", STORED, .metadata = TITLE("Waves") BY("Zoë Marsh"));
+    assert_refused("another book", "out", STORED, .metadata = TITLE("Tides") BY("Bo"));
+    assert_refused("another book", "out", LIST(HILL), STORED);
+    assert_made(3, "out", STORED, .setting = "noise_scale=0.1");
+
+    copy_sample("book-1");
+    retouch("out/002 Été 2 3.mp3", "Tides", "Waves");
+    run_ok("touch -r out/001*.mp3 out/002*.mp3; echo mine.mp3 >> out/playlist.m3u");
+    retouch("out/003 Flood.srt", "In", "Up");
+    assert_refused("002 Été 2 3.mp3 has been", "out", LIST(EBB, SLACK_EDITED, FLOOD), STORED);
+    assert_refused("003 Flood.srt has been", "out", LIST(EBB, SLACK, FLOOD "Up."), STORED);
+    assert_made(0, "out", STORED);
+    run_ok("grep -q mine out/playlist.m3u");
+
+    copy_sample("book-1-untitled");
+    assert_refused("another book", "out", LIST("<h1>Ebb</h1>Up"), STORED, .metadata = "");
+    assert_made(1, "out", LIST(EBB), .rate = 8000, .speed = 1, .metadata = "",
+                .format = UTTER_FORMAT_WAV);
+    assert_made(0, "out", LIST(EBB), .rate = 8000, .speed = 1, .metadata = "");
+}
+
+/* The sample, at a speed of 2, was stopped in its second chapter. */
+TEST(a_folder_of_version_1_at_another_speed_is_made_again)
+{
+    copy_sample("book-1-fast");
+    assert_made(3, "out", .rate = 8000);
 }
 
 TEST(a_folder_that_does_not_suit_is_left_alone)
 {
     static const char *const records[][2] = {
-        { "{\"version\": 1, \"title\": \"Other\", \"files\": {}}", "another book, \"Other\"" },
-        { "{\"version\": 2, \"title\": \"Tides\", \"files\": {}}", "from a later utter" },
+        { "{\"version\": 3, \"title\": \"Tides\", \"files\": {}}", "from a later utter" },
         { "{\"vers", "is damaged" },
     };
     utter_recording_facts facts;
     run_ok("mkdir out");
     for (size_t i = 0; i < COUNT_OF(records); i++) {
         write_file("out/.utter-book.json", records[i][0], strlen(records[i][0]));
-        assert_fails(try_recording("out", (order){ 0 }, &facts), i ? UTTER_EFORMAT : UTTER_EINVAL,
-                     records[i][1]);
+        assert_fails(try_recording("out", (order){ 0 }, &facts), UTTER_EFORMAT, records[i][1]);
         assert_int_equal(count_entries("out"), 1);
     }
     assert_fails(try_recording("a.epub", (order){ 0 }, &facts), UTTER_EINVAL, "is a file");
@@ -216,7 +458,17 @@ int main(void)
         shell_test(only_what_would_sound_different_is_made_again),
         shell_test(chapters_are_equally_loud_whatever_the_voice_gives),
         shell_test(a_tone_gets_the_loudness_that_is_asked_for),
-        shell_test(a_stored_job_of_version_1_is_resumed),
+        shell_test(another_book_is_refused_and_an_edition_resumes),
+        shell_test(a_long_book_is_known_by_a_sample_of_its_words),
+        shell_test(a_file_that_utter_did_not_write_is_never_replaced),
+        shell_test(a_chapter_that_the_user_changed_is_kept_and_never_replaced),
+        shell_test(part_of_a_book_in_another_format_keeps_the_playlist_whole),
+        shell_test(chapters_of_one_title_are_renumbered),
+        shell_test(a_moved_model_keeps_the_book),
+        shell_test(a_long_book_writes_no_more_for_each_chapter),
+        shell_test(stored_folders_are_resumed),
+        shell_test(a_folder_of_version_1_is_protected),
+        shell_test(a_folder_of_version_1_at_another_speed_is_made_again),
         shell_test(a_folder_that_does_not_suit_is_left_alone),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);

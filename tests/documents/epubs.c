@@ -18,12 +18,18 @@ const char *write_zip(const char *path, const char *const *members, const char *
     return path;
 }
 
-const char *package_with(const char *lists)
+static const char *package_of(const char *metadata, const char *lists)
 {
     return KEPT("<package xmlns='http://www.idpf.org/2007/opf'>"
-                "<metadata xmlns:dc='http://purl.org/dc/elements/1.1/'><dc:title>Tides</dc:title>"
-                "<dc:creator>Zoë Marsh</dc:creator></metadata>%s</package>",
+                "<metadata xmlns:dc='http://purl.org/dc/elements/1.1/'>%s</metadata>%s</package>",
+                metadata ? metadata
+                         : "<dc:title>Tides</dc:title><dc:creator>Zoë Marsh</dc:creator>",
                 lists);
+}
+
+const char *package_with(const char *lists)
+{
+    return package_of(NULL, lists);
 }
 
 static void add_members(buffer *list, const char *const *members)
@@ -32,7 +38,8 @@ static void add_members(buffer *list, const char *const *members)
         assert_ok(buffer_append(list, members, sizeof *members));
 }
 
-const char *const *book_members(const char *const *bodies, const char *const *changes)
+static const char *const *members_of(const char *metadata, const char *const *bodies,
+                                     const char *const *changes)
 {
     static const char container[] =
         "<container><rootfiles><rootfile full-path='OPS/book.opf'/></rootfiles></container>";
@@ -48,15 +55,25 @@ const char *const *book_members(const char *const *bodies, const char *const *ch
                                      "</head><body>%s</body></html>",
                                      bodies[i])));
     }
-    add_members(&list,
-                LIST("OPS/book.opf",
-                     package_with(KEPT("<manifest>%s</manifest><spine>%s</spine>", items, spine))));
+    add_members(&list, LIST("OPS/book.opf",
+                            package_of(metadata, KEPT("<manifest>%s</manifest><spine>%s</spine>",
+                                                      items, spine))));
     add_members(&list, changes);
     assert_ok(buffer_append(&list, &(const char *){ NULL }, sizeof(char *)));
     return keep_until_exit(list.data);
 }
 
+const char *const *book_members(const char *const *bodies, const char *const *changes)
+{
+    return members_of(NULL, bodies, changes);
+}
+
+const char *write_edition(const char *path, const char *metadata, const char *const *bodies)
+{
+    return write_zip(path, members_of(metadata, bodies, NULL), NULL);
+}
+
 const char *write_book(const char *path, const char *const *bodies)
 {
-    return write_zip(path, book_members(bodies, NULL), NULL);
+    return write_edition(path, NULL, bodies);
 }

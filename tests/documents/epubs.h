@@ -14,6 +14,9 @@ const char *const *book_members(const char *const *bodies, const char *const *ch
 
 const char *write_book(const char *path, const char *const *bodies);
 
+/* The same with other elements in its metadata, unless that is NULL. */
+const char *write_edition(const char *path, const char *metadata, const char *const *bodies);
+
 /* The content of OPS/book.opf, with this after its metadata. */
 const char *package_with(const char *lists);
 

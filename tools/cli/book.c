@@ -71,9 +71,11 @@ static int report(job *j, const utter_recording_facts *facts)
 static int record(job *j)
 {
     const request *r = j->request;
+    j->speech = r->speak_options;
     utter_recording_options options = { sizeof options, .speech = &j->speech,
                                         .audio = &r->writer_options };
     TRY(choose_subtitles(r->subtitles, &options.subtitles));
+    TRY(check(utter_check_recording(j->document->book, r->output, &options)));
     TRY(load_model(r, &j->model, &j->measures));
     TRY(voice_choose(r, j->model, &j->speech, &j->cloned));
     document_describe(j->document, &j->speech);
@@ -85,9 +87,12 @@ static int record(job *j)
     for (;;) {
         const utter_recording_facts *facts;
         TRY(check(utter_recording_step(j->recording, &facts)));
-        if (facts->is_complete) return report(j, facts);
-        if (facts->warning) note("warning: chapter %u: %s", facts->chapter->number, facts->warning);
+        if (facts->warning && facts->chapter && facts->samples)
+            note("warning: chapter %u: %s", facts->chapter->number, facts->warning);
+        else if (facts->warning) /* about the folder */
+            note("warning: %s", facts->warning);
         j->measures.warnings += facts->warning != NULL;
+        if (facts->is_complete) return report(j, facts);
         show_progress(j, facts);
     }
 }

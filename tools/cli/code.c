@@ -2,13 +2,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "file_pairs.h"
 #include "measures.h"
 #include "output.h"
-#include "signals.h"
 #include "terminal.h"
 
 typedef struct {
@@ -19,7 +17,6 @@ typedef struct {
     measures measures;
 
     const file_pair *current;
-    bool output_is_file;
     uint64_t samples; /* of the current pair */
     size_t failures;
 } job;
@@ -57,11 +54,13 @@ static int note_result(job *j, file_pair *pair, utter_status status)
 static int check_pairs(job *j)
 {
     utter_model_options *needs = &j->request.model_options;
+    j->request.plan.inputs = j->pairs.inputs;
+    j->request.plan.outputs = j->pairs.outputs;
+    needs->plan = &j->request.plan;
+    TRY(check(utter_check_plan(needs)));
     for (file_pair *pair = j->pairs.at; pair < j->pairs.at + j->pairs.count; pair++) {
-        signals_defer(NULL);
         const utter_status status =
             utter_check_file(pair->input, pair->output, &j->options, &needs->from, &needs->to);
-        signals_resume();
         TRY(note_result(j, pair, status));
     }
     return DONE;
@@ -77,27 +76,21 @@ static void show_progress(const job *j, uint64_t done, uint64_t total)
     progress_show("%s  %s%s", progress_bar(share).text, place, j->current->input);
 }
 
-/* Only a file needs clearing up. A signal must not wait for a pipe, which may be stalled, and the
- * input is no longer waited for once this is called. */
 static int hear_progress(void *user, const char *file, uint64_t done, uint64_t total)
 {
     (void)file;
     job *j = user;
-    if (j->output_is_file) signals_defer(NULL);
     j->samples = done;
     show_progress(j, done, total);
-    return signal_is_waiting();
+    return 0;
 }
 
 static int code_pair(job *j, file_pair *pair)
 {
-    struct stat info;
-    j->output_is_file = stat(pair->output, &info) != 0 || S_ISREG(info.st_mode);
     j->current = pair;
     hide_chatter(true); /* The MP3 decoder prints its opinion of odd files. */
     const utter_status status = utter_code_file(j->model, pair->input, pair->output, &j->options);
     hide_chatter(false);
-    signals_resume();
     if (status == UTTER_OK) j->measures.samples += j->samples;
     return note_result(j, pair, status);
 }

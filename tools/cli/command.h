@@ -48,6 +48,8 @@ typedef struct {
     uint32_t context, markup;
     bool help, quiet, json, raw, phonemes, downloaded, interactive, plain;
     serving serving;
+    utter_plan plan;
+    const char *inputs[5], *outputs[4]; /* of the plan */
     utter_model_options model_options;
     utter_speak_options speak_options;
     utter_writer_options writer_options;
@@ -84,6 +86,7 @@ typedef struct {
     const char *summary; /* for the list of commands */
     const char *details; /* for its own --help */
     unsigned takes;
+    uint32_t needs;       /* the UTTER_CAN_* bit that its model must have, or 0 */
     uint32_t settings_of; /* UTTER_CAN_* bits: the families whose settings --set takes */
     int (*run)(const request *r);
 } command;

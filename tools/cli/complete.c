@@ -154,6 +154,7 @@ const command complete_command = {
                "or stdin loses one final newline. Options such as --temp stand for the settings\n"
                "below, and may be spelled with underscores, as in --top_k.\n",
     .takes = TAKES_MODEL | TAKES_TEXT_MODEL | TAKES_TEXT | TAKES_TOKENS | TAKES_COMPLETION,
+    .needs = UTTER_CAN_COMPLETE,
     .settings_of = UTTER_CAN_COMPLETE,
     .run = complete,
 };

@@ -25,8 +25,6 @@ static int convert(const request *r)
     if (to_stdout && isatty(STDOUT_FILENO))
         return misuse("a terminal cannot show a model; write a file with -o, or use a pipe");
 
-    /* A signal is not deferred, since a conversion may take minutes and cannot be cancelled. The
-     * file has no name until it is whole. */
     utter_model_options options = r->model_options;
     options.progress = show_progress;
     progress_show("converting");

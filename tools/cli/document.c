@@ -56,6 +56,25 @@ static int refuse_blank_words(char *const *words)
     return words[0] ? failure("the text is empty; give some words to speak") : DONE;
 }
 
+/* Likewise. A file in /proc has no size, so this tries to read. */
+static int refuse_empty_file(const input *in)
+{
+    if (in->fd <= STDIN_FILENO || pread(in->fd, &(char){ 0 }, 1, 0) != 0) return DONE;
+    return failure("%s is empty; give some words to speak", in->name);
+}
+
+/* Likewise. */
+static int refuse_markup_of_raw_text(const document *d, const request *r)
+{
+    if (!r->raw && !r->phonemes) return DONE;
+    utter_speak_options options = { sizeof options, .flags = r->speak_options.flags };
+    document_describe(d, &options);
+    utter_reader *reader;
+    TRY(check(utter_reader_open(NULL, &options, &reader)));
+    utter_reader_free(reader);
+    return DONE;
+}
+
 int document_open(document *d, const request *r)
 {
     TRY(input_open(&d->input, r));
@@ -65,7 +84,8 @@ int document_open(document *d, const request *r)
     if (r->chapters) return misuse("only an EPUB has chapters; give one with -f");
     const bool goes_by_name = r->text_file && !r->markup && !r->raw && !r->phonemes;
     d->markup = goes_by_name ? markup_of_name(r->text_file) : r->markup;
-    return DONE;
+    TRY(refuse_empty_file(&d->input));
+    return refuse_markup_of_raw_text(d, r);
 }
 
 void document_close(document *d)

@@ -31,57 +31,6 @@ static char *name_in_folder(const char *folder, const char *input, const char *e
     return asprintf(&path, "%s%s%.*s.%s", folder, slash, stem, name, extension) < 0 ? NULL : path;
 }
 
-/* ---- Clashes, found by sorting, since a data set has many files ------------------------------ */
-
-typedef struct {
-    const file_pair *pair;
-    dev_t device; /* of the input, if that is a regular file */
-    ino_t inode;
-} entry;
-
-static int by_output(const void *a, const void *b)
-{
-    return strcmp(((const entry *)a)->pair->output, ((const entry *)b)->pair->output);
-}
-
-static int by_identity(const void *a, const void *b)
-{
-    const entry *x = a, *y = b;
-    if (x->device != y->device) return x->device < y->device ? -1 : 1;
-    return (x->inode > y->inode) - (x->inode < y->inode);
-}
-
-static entry entry_of(const file_pair *pair, const char *path)
-{
-    struct stat info;
-    const bool is_file = stat(path, &info) == 0 && S_ISREG(info.st_mode);
-    return (entry){ pair, is_file ? info.st_dev : 0, is_file ? info.st_ino : 0 };
-}
-
-static int refuse_clashes(const file_pairs *pairs, entry *inputs)
-{
-    const size_t count = pairs->count;
-    for (size_t i = 0; i < count; i++)
-        inputs[i] = entry_of(&pairs->at[i], pairs->at[i].input);
-    qsort(inputs, count, sizeof *inputs, by_output);
-    for (size_t i = 1; i < count; i++)
-        if (by_output(&inputs[i - 1], &inputs[i]) == 0)
-            return misuse("%s and %s would both be written to %s; rename one, or use two folders",
-                          inputs[i - 1].pair->input, inputs[i].pair->input, inputs[i].pair->output);
-
-    qsort(inputs, count, sizeof *inputs, by_identity);
-    for (const file_pair *pair = pairs->at; pair < pairs->at + count; pair++) {
-        const entry output = entry_of(pair, pair->output);
-        const entry *same = bsearch(&output, inputs, count, sizeof *inputs, by_identity);
-        if (output.inode && same)
-            return misuse("the output %s would replace the input %s; write it somewhere else",
-                          pair->output, same->pair->input);
-    }
-    return DONE;
-}
-
-/* ---- Pairing --------------------------------------------------------------------------------- */
-
 /* A name with an extension is more likely a slip than a folder to make. */
 static int choose_folder(const request *r, size_t inputs, const char **folder)
 {
@@ -100,14 +49,13 @@ static int fill(file_pairs *pairs, const request *r, const char *folder, const c
         const bool is_stdin = strcmp(word, "-") == 0;
         if (is_stdin && folder)
             return misuse("the standard input has no name to give its output; give -o FILE");
-        pairs->at[i].input = is_stdin ? "/dev/stdin" : word;
+        pairs->at[i].input = is_stdin ? STDIN_PATH : word;
         pairs->at[i].output = folder ? name_in_folder(folder, word, extension) : strdup(only);
         if (!pairs->at[i].output) return out_of_memory();
+        pairs->inputs[i] = pairs->at[i].input;
+        pairs->outputs[i] = pairs->at[i].output;
     }
-    entry *inputs = calloc(pairs->count, sizeof *inputs);
-    const int status = inputs ? refuse_clashes(pairs, inputs) : out_of_memory();
-    free(inputs);
-    return status;
+    return DONE;
 }
 
 int file_pairs_make(file_pairs *pairs, const request *r, const char *extension)
@@ -119,7 +67,9 @@ int file_pairs_make(file_pairs *pairs, const request *r, const char *extension)
     const char *folder;
     TRY(choose_folder(r, count, &folder));
     pairs->at = calloc(count, sizeof *pairs->at);
-    if (!pairs->at) return out_of_memory();
+    pairs->inputs = calloc(count + 1, sizeof *pairs->inputs);
+    pairs->outputs = calloc(count + 1, sizeof *pairs->outputs);
+    if (!pairs->at || !pairs->inputs || !pairs->outputs) return out_of_memory();
     pairs->count = count;
     TRY(fill(pairs, r, folder, extension));
 
@@ -136,4 +86,6 @@ void file_pairs_free(file_pairs *pairs)
     for (size_t i = 0; i < pairs->count; i++)
         free(pairs->at[i].output);
     free(pairs->at);
+    free(pairs->inputs);
+    free(pairs->outputs);
 }

@@ -14,11 +14,12 @@ typedef struct {
 typedef struct {
     file_pair *at;
     size_t count;
-    const char *new_folder; /* NULL unless one was made */
+    const char **inputs, **outputs; /* the same paths, as lists for a utter_plan */
+    const char *new_folder;         /* NULL unless one was made */
 } file_pairs;
 
 /* Pairs the words with -o, which may be a folder: then each output has its input's name with this
- * extension. Refuses outputs that would replace an input or one another. */
+ * extension. */
 int file_pairs_make(file_pairs *pairs, const request *r, const char *extension);
 
 /* Also removes a new folder that is still empty. */

@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "signals.h"
 #include "terminal.h"
 
 static int cannot_read(const input *in, int error)
@@ -55,17 +54,17 @@ static const char *next_word(input *in)
 
 static int read_block(input *in, size_t *size)
 {
-    while (!signal_is_waiting()) {
-        /* Timed, since a signal may come just before the wait, or go to another thread. */
-        if (poll(&(struct pollfd){ .fd = in->fd, .events = POLLIN }, 1, 100) <= 0) continue;
+    for (;;) {
         const ssize_t count = read(in->fd, in->block, sizeof in->block);
-        if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
-        if (count < 0) return cannot_read(in, errno);
-        *size = (size_t)count;
-        in->done += *size;
-        return DONE;
+        if (count >= 0) {
+            in->done += *size = (size_t)count;
+            return DONE;
+        }
+        if (errno == EAGAIN) /* An inherited descriptor may be non-blocking. */
+            poll(&(struct pollfd){ .fd = in->fd, .events = POLLIN }, 1, -1);
+        else if (errno != EINTR)
+            return cannot_read(in, errno);
     }
-    return FAILED;
 }
 
 /* A block may hold no whole character. */

@@ -21,7 +21,7 @@ int input_open(input *in, const request *r);
 /* "-" is stdin. */
 int input_open_file(input *in, const char *path);
 
-/* Waits for text. *size is 0 at the end. Fails with no message if a signal is waiting. */
+/* Waits for text. *size is 0 at the end. */
 int input_read(input *in, const char **text, size_t *size);
 void input_close(input *in);
 

@@ -5,6 +5,7 @@
 
 #include "options.h"
 #include "output.h"
+#include "plan.h"
 #include "signals.h"
 #include "terminal.h"
 
@@ -46,6 +47,7 @@ static int run_command(const command *c, int argc, char **argv)
     TRY(options_parse(c, argc, argv, &r));
     if (r.help) return options_print_help(c);
     progress_allow(!r.quiet);
+    TRY(plan_make(c, &r));
     return c->run(&r);
 }
 
@@ -66,6 +68,7 @@ int main(int argc, char **argv)
     terminal_start();
     signals_start();
     const int status = run(argc, argv);
+    signals_finish();
     progress_clear();
     if (status == DONE && (fflush(stdout) != 0 || ferror(stdout))) return output_failure(errno);
     return status;

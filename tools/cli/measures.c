@@ -38,7 +38,10 @@ uint64_t peak_memory_bytes(void)
 int load_model(const request *r, utter_model **model, measures *m)
 {
     const double start = now();
-    TRY(check(utter_model_open(r->model, &r->model_options, model)));
+    hide_chatter(r->plan.voice || r->plan.recordings); /* They are looked at first; see code.c. */
+    const utter_status status = utter_model_open(r->model, &r->model_options, model);
+    hide_chatter(false);
+    TRY(check(status));
     m->load_seconds = now() - start;
     progress_clear();
     return DONE;

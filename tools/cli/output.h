@@ -4,6 +4,7 @@
 
 #include "command.h"
 
+#define STDIN_PATH "/dev/stdin"
 #define STDOUT_PATH "/dev/fd/1"
 
 /* Reports an errno value from writing it. */

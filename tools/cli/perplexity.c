@@ -81,5 +81,6 @@ const command perplexity_command = {
     .details = "Scores every token but the first of the text, a file or stdin, in windows that\n"
                "overlap by one token. Prints the perplexity and its standard error.\n",
     .takes = TAKES_MODEL | TAKES_TEXT_MODEL | TAKES_TEXT | TAKES_TOKENS | TAKES_SCORING,
+    .needs = UTTER_CAN_COMPLETE,
     .run = perplexity,
 };

@@ -6,7 +6,6 @@
 #include "book.h"
 #include "measures.h"
 #include "output.h"
-#include "signals.h"
 #include "speaker.h"
 #include "terminal.h"
 #include "voice.h"
@@ -32,20 +31,16 @@ static int try_output(const request *r, const char *path)
     if (stat(path, &info) == 0 && S_ISFIFO(info.st_mode))
         path = "/dev/null"; /* Closing a FIFO would end its reader's input. */
     utter_writer *writer;
-    signals_defer(NULL);
     const utter_status status = utter_writer_open_file(path, 48000, &r->writer_options, &writer);
     utter_writer_free(writer);
-    signals_resume();
     return check(status);
 }
 
 static int try_subtitles(const char *path)
 {
     utter_subtitles *subtitles;
-    signals_defer(NULL);
     const utter_status status = utter_subtitles_open(path, 1, &subtitles);
     utter_subtitles_free(subtitles);
-    signals_resume();
     return check(status);
 }
 
@@ -86,7 +81,6 @@ static int open_next_stream(job *j)
     j->options.seed = utter_stream_seed(j->stream);
     j->options.flags |= UTTER_SPEAK_SEEDED;
     TRY(check(utter_stream_open(j->model, &j->options, &next)));
-    if (writes_a_file(j)) signals_defer(next);
     utter_stream_free(j->stream);
     j->stream = next;
     for (size_t done = 0; done < utter_model_sample_rate(j->model); done += COUNT_OF(silence)) {
@@ -104,9 +98,6 @@ static int open_output(job *j)
     if (j->request->subtitles)
         TRY(check(utter_subtitles_open(j->request->subtitles, rate, &j->subtitles)));
     if (!j->path) return speaker_open(rate, options->output_rate, &j->writer);
-
-    /* Only a file needs clearing up. A signal must not wait for a pipe, which may be stalled. */
-    if (writes_a_file(j)) signals_defer(j->stream);
     return check(utter_writer_open_file(j->path, rate, options, &j->writer));
 }
 
@@ -155,7 +146,6 @@ static int speak(job *j)
         size_t count;
         const utter_status status =
             utter_stream_read(j->stream, samples, COUNT_OF(samples), &count);
-        if (signal_is_waiting()) return FAILED;
         for (const char *line; (line = utter_stream_warning(j->stream)); j->measures.warnings++)
             note("warning: %s", line);
         if (status == UTTER_NEED_TEXT) {
@@ -229,7 +219,6 @@ static int run_job(const request *r, int (*run)(job *j))
     const int status = run(&j);
     utter_writer_free(j.writer);
     utter_subtitles_free(j.subtitles);
-    signals_resume();
     speaker_close();
     utter_stream_free(j.stream);
     utter_voice_free(j.cloned);
@@ -254,6 +243,7 @@ const command denoise_command = {
     .summary = "say a recording again without its noise",
     .details = "The model makes the speech anew, at the same length. The output is as for say.\n",
     .takes = TAKES_MODEL | TAKES_LISTENING | TAKES_DENOISING | TAKES_AUDIO_OUTPUT,
+    .needs = UTTER_CAN_DENOISE,
     .settings_of = UTTER_CAN_DENOISE,
     .run = denoise,
 };
@@ -269,6 +259,7 @@ const command say_command = {
                "resume, or to bring the folder up to date.\n",
     .takes = TAKES_MODEL | TAKES_TEXT | TAKES_DOCUMENT | TAKES_SPEECH | TAKES_AUDIO_OUTPUT |
              TAKES_SUBTITLES,
+    .needs = UTTER_CAN_SPEAK,
     .settings_of = UTTER_CAN_SPEAK,
     .run = say,
 };

@@ -1,5 +1,6 @@
-/* SIGINT, SIGTERM and SIGHUP print one line and end the program by that signal, so that a shell
- * script stops too. SIGPIPE and SIGXFSZ are ignored, which makes them write errors. */
+/* A signal such as SIGINT, SIGTERM or SIGHUP removes unfinished files, prints one line and ends the
+ * program by that signal, so that a shell script stops too. SIGPIPE and SIGXFSZ are ignored, which
+ * makes them write errors. */
 #ifndef UTTER_CLI_SIGNALS_H
 #define UTTER_CLI_SIGNALS_H
 
@@ -7,12 +8,8 @@
 
 void signals_start(void);
 
-/* While there is a file to remove, a signal only cancels the stream, which may be NULL. */
-void signals_defer(utter_stream *stream);
-bool signal_is_waiting(void);
-
-/* Does not return if a signal is waiting. Call it before freeing the stream. */
-void signals_resume(void);
+/* Call it before exiting. It does not return while another thread is handling a signal. */
+void signals_finish(void);
 
 /* While this is on, the first SIGINT is only remembered. A second ends the program as usual. */
 void signals_catch_interrupt(bool on);

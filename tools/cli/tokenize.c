@@ -24,5 +24,6 @@ const command tokenize_command = {
     .details = "Prints the ids of the text, a file or stdin, separated by spaces. A final newline\n"
                "is part of the text.\n",
     .takes = TAKES_MODEL | TAKES_TEXT | TAKES_TOKENS,
+    .needs = UTTER_CAN_TOKENIZE,
     .run = tokenize,
 };

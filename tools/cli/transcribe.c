@@ -35,5 +35,6 @@ const command transcribe_command = {
     .summary = "print the phonemes of a recording",
     .details = "Prints what the model hears, in IPA, as `utter say --phonemes` takes it.\n",
     .takes = TAKES_MODEL | TAKES_LISTENING,
+    .needs = UTTER_CAN_TRANSCRIBE,
     .run = transcribe,
 };

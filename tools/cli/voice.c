@@ -1,22 +1,12 @@
 /* utter voice: recordings -> a saved voice. */
 #include "voice.h"
 
-#include <errno.h>
-#include <libgen.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "measures.h"
 #include "output.h"
 #include "terminal.h"
-
-static int require_file(const char *path)
-{
-    if (access(path, R_OK) == 0) return DONE;
-    return failure("cannot read %s (%s); check the path", path, strerror(errno));
-}
 
 static int open_voice(const request *r, const utter_model *model, const char *const *paths,
                       utter_voice **out)
@@ -29,20 +19,9 @@ static int open_voice(const request *r, const utter_model *model, const char *co
     return check(status);
 }
 
-static int refuse_replacing(const request *r, const char *input)
-{
-    struct stat in, out;
-    if (!r->output || stat(input, &in) != 0 || stat(r->output, &out) != 0 || !S_ISREG(in.st_mode) ||
-        in.st_dev != out.st_dev || in.st_ino != out.st_ino)
-        return DONE;
-    return misuse("the output would replace the voice in %s; write it somewhere else", input);
-}
-
 int voice_check(const request *r)
 {
-    if (r->speak_options.voice) TRY(refuse_replacing(r, r->speak_options.voice));
-    if (!r->voice_text) return DONE;
-    if (r->speak_options.voice) return require_file(r->speak_options.voice);
+    if (!r->voice_text || r->speak_options.voice) return DONE;
     return misuse("--voice-text is the words of a recording; give that with --voice FILE");
 }
 
@@ -62,29 +41,12 @@ int voice_choose(const request *r, const utter_model *model, utter_speak_options
 int recording_check(const request *r)
 {
     if (!r->model) return misuse("no model is given; choose one that listens, such as -m vall-e");
-    if (!r->words[0] || r->words[1]) return misuse("give one recording");
-    TRY(require_file(r->words[0]));
-    return refuse_replacing(r, r->words[0]);
+    return r->words[0] && !r->words[1] ? DONE : misuse("give one recording");
 }
 
 int recording_open(const request *r, const utter_model *model, utter_voice **out)
 {
     return open_voice(r, model, (const char *const *)r->words, out);
-}
-
-/* Before any download. */
-static int check_files(const request *r)
-{
-    for (char *const *clip = r->words; *clip; clip++) {
-        TRY(require_file(*clip));
-        TRY(refuse_replacing(r, *clip));
-    }
-    char *path = strdup(r->output);
-    if (!path) return out_of_memory();
-    const int error = access(dirname(path), F_OK) == 0 ? 0 : errno;
-    free(path);
-    return error ? failure("cannot write %s (%s); check the path", r->output, strerror(error))
-                 : DONE;
 }
 
 static int save_voice(const request *r)
@@ -95,7 +57,6 @@ static int save_voice(const request *r)
     const bool to_stdout = strcmp(r->output, "-") == 0;
     if (to_stdout && isatty(STDOUT_FILENO))
         return misuse("a terminal cannot show a voice; write a file with -o, or use a pipe");
-    TRY(check_files(r));
 
     utter_model *model = NULL;
     utter_voice *voice = NULL;
@@ -116,5 +77,6 @@ const command voice_command = {
                "`utter say --voice FILE` then uses it. Five to ten seconds work best. Clone a\n"
                "voice only with its owner's consent.\n",
     .takes = TAKES_MODEL | TAKES_CLONING,
+    .needs = UTTER_CAN_CLONE,
     .run = save_voice,
 };

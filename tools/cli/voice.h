@@ -4,7 +4,7 @@
 
 #include "command.h"
 
-/* Finds a wrong --voice or --voice-text that needs no model to tell. */
+/* Refuses --voice-text without --voice. */
 int voice_check(const request *r);
 
 /* Gives the request's options with its voice in them. The caller frees *cloned, which may be NULL.

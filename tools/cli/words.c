@@ -56,5 +56,6 @@ const command text_command = {
     .details = "Prints the words that say would give a model, a sentence a line. With no model\n"
                "and no language, they are read as US English.\n",
     .takes = TAKES_MODEL | TAKES_DOCUMENT,
+    .needs = UTTER_CAN_SPEAK,
     .run = print_words,
 };

@@ -88,5 +88,5 @@ const family DIA_FAMILY = {
     .catalogue = &CATALOGUE,
     .convert = dia_convert,
     .speech = &(const speech_family){ open_model, close_model, dia_begin, dia_say, dia_read,
-                                      dia_end, .clone = dia_clone },
+                                      dia_end, .clone = dia_clone, .needs_voice_text = true },
 };

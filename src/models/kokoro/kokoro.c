@@ -91,5 +91,6 @@ const family KOKORO_FAMILY = {
     .convert = kokoro_convert,
     .speech = &(const speech_family){ open_model, close_model, kokoro_begin, kokoro_say,
                                       kokoro_read, .end = kokoro_end, .report = kokoro_report,
-                                      .hash_voice = kokoro_hash_voice },
+                                      .hash_voice = kokoro_hash_voice,
+                                      .list_voice_files = kokoro_list_voice_files },
 };

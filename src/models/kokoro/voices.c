@@ -1,5 +1,6 @@
 #include "models/kokoro/voices.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -111,6 +112,7 @@ typedef struct {
     bool takes_files;
     float *sum, *values;
     double total;
+    buffer *paths; /* If not NULL, the files are listed here and not read. */
 } mixer;
 
 static utter_status read_voice(const mixer *m, const char *voice)
@@ -126,10 +128,18 @@ static utter_status read_voice(const mixer *m, const char *voice)
     return status;
 }
 
+static utter_status list_voice(const mixer *m, const char *voice)
+{
+    if (!strpbrk(voice, "./")) return speech_find_voice(m->model, voice, &(int){ 0 });
+    if (access(voice, R_OK) == 0) return buffer_append(m->paths, voice, strlen(voice) + 1);
+    return fail(UTTER_ENOTFOUND, "cannot read %s (%s); check the path", voice, strerror(errno));
+}
+
 static utter_status add_voice(mixer *m, const char *voice, double share)
 {
-    TRY(read_voice(m, voice));
     m->total += share;
+    if (m->paths) return list_voice(m, voice);
+    TRY(read_voice(m, voice));
     const float part = (float)(share / m->total);
     for (size_t i = 0; share > 0 && i < VALUES; i++)
         m->sum[i] += part * (m->values[i] - m->sum[i]);
@@ -191,6 +201,25 @@ char kokoro_letter_of(const char *mix)
     for (const char *c = voice; *c && *c != ','; c++)
         if (*c == '/') voice = c + 1;
     return *voice && voice[1] && voice[2] == '_' ? *voice : '\0';
+}
+
+utter_status kokoro_list_voice_files(const char *main_file, const char *mix, buffer *paths)
+{
+    for (int i = 0; main_file && i < KOKORO_VOICE_COUNT; i++) {
+        char *path;
+        TRY(find_beside(main_file, KOKORO_VOICES[i], &path));
+        const utter_status status = path ? buffer_append(paths, path, strlen(path) + 1) : UTTER_OK;
+        free(path);
+        TRY(status);
+    }
+    if (!mix) return UTTER_OK;
+    const speech_model any = { .voices = (char **)KOKORO_VOICES,
+                               .voice_count = KOKORO_VOICE_COUNT };
+    mixer m = { &any, .takes_files = true, .paths = paths };
+    char *terms = strdup(mix);
+    const utter_status status = terms ? add_terms(&m, terms) : fail_memory();
+    free(terms);
+    return status;
 }
 
 int kokoro_language_of(const char *mix)

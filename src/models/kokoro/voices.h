@@ -21,6 +21,9 @@ typedef struct {
 utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech_model *model,
                               const char *model_path, const speech_request *request);
 
+/* As list_voice_files() of family.h. */
+utter_status kokoro_list_voice_files(const char *main_file, const char *mix, buffer *paths);
+
 /* That of a mix's first voice. */
 int kokoro_language_of(const char *mix);
 

@@ -1,0 +1,16 @@
+/* The checks of a utter_plan, in order of what they need to know. Each passes if the options have
+ * none. */
+#ifndef UTTER_API_PLAN_H
+#define UTTER_API_PLAN_H
+
+#include "api/location.h"
+
+utter_status plan_check(const utter_model_options *o);
+
+/* Once the family is known, and before its files are fetched. */
+utter_status plan_check_family(const utter_model_options *o, const location *at, const family *f);
+
+/* Once the files are there, and before they are read. */
+utter_status plan_check_files(const utter_model_options *o, const model_files *files);
+
+#endif

@@ -1,0 +1,147 @@
+#include "documents/shelf_upgrade.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "audio/format.h"
+
+enum { CLOCK_STEP = 2, PAUSE_MS = 1000 }; /* FAT's, in seconds; after each chapter */
+
+/* ---- Which files are untouched --------------------------------------------------------------- */
+
+static utter_format format_of(const char *name)
+{
+    utter_format f = UTTER_FORMAT_OPUS;
+    while (f && !string_ends_with(name, format_extension(f)))
+        f--;
+    return f;
+}
+
+static bool is_name_of(const char *name, const char *title)
+{
+    const utter_chapter c = { title, (uint32_t)strtoul(name, NULL, 10), 0 };
+    const char *extension = strrchr(name, '.');
+    return extension && strcmp(name, chapter_file_name(&c, extension).text) == 0;
+}
+
+/* Sets the artist, which the manifest does not tell, if the other tags are those that utter gave.
+ */
+static bool has_own_tags(const char *path, const char *album, audio_tags *tags)
+{
+    const char *name = base_name(path);
+    return tags_of_file(path, tags) && strcmp(tags->values[TAG_ALBUM], album) == 0 &&
+           is_name_of(name, tags->values[TAG_TITLE]) &&
+           strtoul(tags->values[TAG_TRACK], NULL, 10) == strtoul(name, NULL, 10);
+}
+
+static bool is_own_playlist(FILE *file, const char *title)
+{
+    char lines[2][2 * LONGEST_TAG], heading[sizeof *lines];
+    const size_t size = (size_t)snprintf(heading, sizeof heading, PLAYLIST_HEADING, title);
+    if (size >= sizeof heading || fread(lines[0], 1, size, file) != size ||
+        memcmp(lines[0], heading, size) != 0)
+        return false;
+    for (unsigned long last = 0; fgets(lines[0], sizeof *lines, file);) {
+        const char *comma = strchr(lines[0], ',');
+        if (!comma || !fgets(lines[1], sizeof *lines, file)) return false;
+        lines[1][strcspn(lines[1], "\n")] = '\0';
+        const unsigned long number = strtoul(lines[1], NULL, 10);
+        if (strncmp(lines[0], "#EXTINF:", 8) != 0 || !is_name_of(lines[1], comma + 1) ||
+            number <= last)
+            return false;
+        last = number;
+    }
+    return true;
+}
+
+static utter_status upgrade_playlist(shelf *s, const char *title)
+{
+    TRY(shelf_locate(s, PLAYLIST_FILE));
+    struct stat info;
+    FILE *file = lstat(s->path.data, &info) == 0 && S_ISREG(info.st_mode)
+                     ? fopen(s->path.data, "rbe")
+                     : NULL;
+    const bool is_ours = file && is_own_playlist(file, title);
+    if (file) fclose(file);
+    return is_ours ? shelf_adopt(s, PLAYLIST_FILE) : UTTER_OK;
+}
+
+utter_status shelf_upgrade(shelf *s, const char *title, const utter_book *book,
+                           bool *may_be_same_book)
+{
+    struct stat manifest, file;
+    TRY(shelf_locate(s, MANIFEST_FILE));
+    if (stat(s->path.data, &manifest) != 0) return output_failure(s->path.data, errno);
+    size_t by_author = 0, by_others = 0;
+    const char *name;
+    const json_t *entry;
+    json_object_foreach(s->files, name, entry) {
+        TRY(shelf_locate(s, name));
+        if (format_of(name) && !s->unproven) s->unproven = format_of(name);
+        if (stat(s->path.data, &file) != 0 || !S_ISREG(file.st_mode) ||
+            file.st_size != json_integer_value(json_object_get(entry, "bytes")))
+            continue;
+        if (format_of(name)) {
+            audio_tags tags;
+            if (!has_own_tags(s->path.data, title, &tags)) continue;
+            const bool agrees = strcmp(tags.values[TAG_ARTIST], utter_book_author(book)) == 0;
+            ++*(agrees ? &by_author : &by_others);
+            if (!agrees) continue;
+        }
+        if (file.st_mtime <= manifest.st_mtime + CLOCK_STEP) TRY(shelf_adopt(s, name));
+    }
+    *may_be_same_book = strcmp(title, utter_book_title(book)) == 0 && (by_author || !by_others);
+    return upgrade_playlist(s, title);
+}
+
+/* ---- Whether the chapters are this book's ---------------------------------------------------- */
+
+static double speech_time(const shelf *s, const char *name)
+{
+    const json_t *entry = json_object_get(s->files, name);
+    return entry ? fmax(1, json_number_value(json_object_get(entry, "milliseconds")) - PAUSE_MS)
+                 : 0;
+}
+
+/* The time of the files that have the name of a chapter, and a length in step with its text. */
+static double time_of_namesakes(const shelf *s, const utter_book *book, const chapter_trace *traces)
+{
+    const char *extension = format_extension(s->unproven);
+    double time = 0, length = 0, fitting = 0;
+    const utter_chapter *c;
+    for (size_t i = 0; (c = utter_book_chapter_at(book, i)); i++) {
+        const double own = speech_time(s, chapter_file_name(c, extension).text);
+        time += own;
+        length += own > 0 ? (double)traces[i].length : 0;
+    }
+    for (size_t i = 0; length > 0 && (c = utter_book_chapter_at(book, i)); i++) {
+        const double own = speech_time(s, chapter_file_name(c, extension).text);
+        const double expected = (double)traces[i].length * time / length;
+        if (fabs(own - expected) <= expected / 4 + PAUSE_MS) fitting += own;
+    }
+    return fitting;
+}
+
+/* A fingerprint is proof, but changes with the voice. Names such as "001 Chapter 1" count only for
+ * a book that tells its title and its author. */
+utter_status shelf_prove(const shelf *s, const utter_book *book, const chapter_trace *chapters)
+{
+    double total = 0, proven = 0;
+    const char *name;
+    const json_t *entry;
+    json_object_foreach(s->files, name, entry)
+        if (format_of(name) == s->unproven) total += speech_time(s, name);
+    for (size_t i = 0; utter_book_chapter_at(book, i); i++)
+        proven += speech_time(s, shelf_find(s, chapters[i].fingerprint).text);
+    if (*utter_book_title(book) && *utter_book_author(book))
+        proven = fmax(proven, time_of_namesakes(s, book, chapters));
+    if (proven >= total / 2) return UTTER_OK;
+    return fail(UTTER_EINVAL,
+                "%s holds another book, or one that utter 0.1.0 made with other options; choose "
+                "another folder, or delete its chapters, or run once with those options",
+                s->folder);
+}
