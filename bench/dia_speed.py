@@ -28,7 +28,7 @@ from transformers import (
 
 PIECE = "[S1] Did you count the crates this morning? [S2] I did, and then I did it again."
 TRANSCRIPT = "[S1] Is the ferry on time today? [S2] It left the harbor a little after dawn."
-SAMPLING = dict(do_sample=True, guidance_scale=3.0, temperature=1.2, top_p=0.95, top_k=45)
+SAMPLING = dict(do_sample=True, guidance_scale=3.0, temperature=1.8, top_p=0.9, top_k=50)
 RATE, HOP, DELAY, EOS = 44100, 512, 15, 1024
 STEP_BYTES = 1264.7e6 * 34 / 32  # the weights that a step reads, in q8
 

@@ -110,9 +110,10 @@ typedef struct {
     uint64_t bytes;       /* size of its files */
     uint32_t voices;      /* 0 if unknown */
     uint32_t downloaded;  /* 1 if it opens without a network */
+    uint32_t complete;    /* 1 if no request needs one either, as after utter_pull() */
 } utter_model_entry;
 
-/* The entry is valid during the call only. */
+/* The entry is valid during the call only. Its fields are only appended. */
 typedef void (*utter_model_entry_fn)(void *user, const utter_model_entry *entry);
 
 enum { UTTER_LIST_DOWNLOADED = 1 }; /* Only what is in the cache; never uses the network. */
@@ -318,7 +319,9 @@ typedef struct {
     const char *codes_file;      /* a .npy for the codec's codes, written by the last read */
     const char *language;        /* from utter_model_language_at(); NULL is the first */
     /* A model that works long before its first sound counts each stage's steps here, from within
-     * utter_stream_read(), with the stage's name in place of a file's. */
+     * utter_stream_read(), with the stage's name in place of a file's. A part or voice that the
+     * request must download is reported first, by its file's name, which alone has a dot. For
+     * Kokoro that happens as the stream opens. */
     utter_progress_fn progress;
     void *user;                   /* passed to progress */
     uint64_t markup;              /* a utter_markup */

@@ -1,5 +1,5 @@
 utter_folder(api
-    SOURCES code_file.c coder.c coding.c completion.c convert.c families.c file_forms.c
+    SOURCES code_file.c coder.c coding.c completion.c convert.c downloads.c families.c file_forms.c
             file_identity.c file_names.c guard.c identify.c locate.c location.c model.c outputs.c
             packed_cache.c plan.c reader.c recording.c request.c route.c stops.c stream.c
             text_input.c tokens.c transcribe.c voice.c voice_blend.c voice_file.c

@@ -10,9 +10,10 @@ static utter_status write_model(const model_files *files, const utter_model_opti
     if (!writer) return fail_memory();
     gguf_put_string(writer, "general.architecture", files->family->architecture);
     gguf_put_u32(writer, FORMAT_VERSION_KEY, FORMAT_VERSION);
-    const utter_status status = files->family->convert(
-        &(model_source){ files->paths, NULL, o->precision, o->flags, files->steps, files->models },
-        writer);
+    const utter_status status =
+        files->family->convert(&(model_source){ files->paths, NULL, o->precision, o->flags,
+                                                files->steps, .models = files->models },
+                               writer);
     gguf_writer_free(writer);
     return status == UTTER_OK ? output_file_commit(file) : status;
 }
@@ -28,7 +29,7 @@ utter_status utter_convert(const char *name, const utter_model_options *options,
     output_file *file; /* first, so that a wrong path costs no download */
     TRY(output_file_open(path, &file));
     model_files files;
-    utter_status status = model_files_locate(&files, name, &o, false);
+    utter_status status = model_files_locate(&files, name, &o, LOCATE_ALL_PARTS);
     if (status == UTTER_OK) status = write_model(&files, &o, file);
     model_files_free(&files);
     output_file_free(file);

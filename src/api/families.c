@@ -7,7 +7,6 @@
 #include "codecs/dac/dac.h"
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
-#include "family/catalogue.h"
 #include "models/dia/dia.h"
 #include "models/kokoro/kokoro.h"
 #include "models/neox/neox.h"
@@ -75,14 +74,4 @@ utter_status fail_ability(const family *f, uint32_t ability)
                     f->name);
     return fail(UTTER_EUNSUPPORTED, "%s models do not %s; choose one such as %s", f->name,
                 speech ? "speak" : "work on text", speech ? UTTER_DEFAULT_MODEL : "pythia-160m");
-}
-
-utter_status utter_list_models(uint32_t flags, utter_model_entry_fn each, void *user)
-{
-    if (!each || flags & ~(uint32_t)UTTER_LIST_DOWNLOADED)
-        return fail(UTTER_EINVAL,
-                    "utter_list_models() got no callback or an unknown flag; see utter.h");
-    for (const family *const *f = FAMILIES; *f; f++)
-        TRY(family_list(*f, flags, each, user));
-    return UTTER_OK;
 }

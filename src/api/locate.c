@@ -1,6 +1,7 @@
 #include "api/locate.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,6 +18,7 @@ typedef struct {
     model_files *files;
     const char *name;
     const utter_model_options *options;
+    unsigned how; /* LOCATE_* */
     location at;
     bool stands_alone; /* The main file told its own family, so it need not lie among others. */
     bool has_foreign_config;
@@ -171,6 +173,11 @@ static utter_status identify(search *s)
 
 /* ---- The parts ------------------------------------------------------------------------------- */
 
+static bool is_late(const search *s, int part)
+{
+    return s->at.repo && s->files->family->late_parts & PART_BIT(part);
+}
+
 /* The usual file of a part, for the caller to free; NULL when out of memory. */
 static char *file_of_part(const search *s, int part)
 {
@@ -213,13 +220,22 @@ static bool is_wanted(const model_files *files, int part)
            (!needed_by || needed_by[part] & files->steps);
 }
 
-/* An earlier start may have had any file replaced, so the cache does not show which weights the hub
- * lacks. With no network, the model does with what it has. */
-static utter_status fetch_optional_part(location *at, const char *file, char **path)
+static bool main_file_needs_download(const search *s)
 {
-    if (file_kind_of(file) == FILE_UNKNOWN && is_known_absent(at, file)) return UTTER_OK;
-    const utter_status status = fetch_if_there(at, file, path);
-    return status == UTTER_ENETWORK && at->cached.size && !at->hub->refresh ? UTTER_OK : status;
+    return s->at.repo && is_wanted(s->files, 0) && !s->at.config_is_enough &&
+           !location_holds(&s->at, s->at.main_file);
+}
+
+/* A model whose main file is at hand opens with no network, and does with the parts that it has. */
+static utter_status fetch_optional_part(search *s, const char *file, char **path)
+{
+    location *at = &s->at;
+    const bool is_small = file_kind_of(file) == FILE_UNKNOWN;
+    if (at->config_is_enough || (is_small && is_known_absent(at, file))) return UTTER_OK;
+    const utter_status status = location_fetch_optional(at, file, path);
+    const bool can_go_on = is_small ? !at->hub->refresh : s->how == LOCATE_TO_OPEN;
+    return status == UTTER_ENETWORK && can_go_on && !main_file_needs_download(s) ? UTTER_OK
+                                                                                 : status;
 }
 
 /* A codec does without a configuration, and without another missing part loses the steps that need
@@ -229,7 +245,7 @@ static utter_status fetch_part(search *s, int part, const char *file)
     location *at = &s->at;
     const family *f = s->files->family;
     char **path = &s->files->paths[part];
-    if (f->has_optional_parts) return fetch_optional_part(at, file, path);
+    if (f->optional_parts & PART_BIT(part)) return fetch_optional_part(s, file, path);
     if (!f->codec) return location_explain(at, s->name, location_fetch(at, file, path));
 
     const bool is_config = strcmp(f->parts[part], "config") == 0;
@@ -250,6 +266,26 @@ static utter_status find(search *s)
     return location_explain(&s->at, s->name, kept_failure(&lost));
 }
 
+/* Either the parts that a request may fetch, or the others. */
+static utter_status fetch_parts(search *s, bool late)
+{
+    if (file_kind_of(s->at.main_file) == FILE_GGUF) return UTTER_OK;
+    for (int i = 1; s->files->family->parts[i]; i++) {
+        if (!is_wanted(s->files, i) || is_late(s, i) != late) continue;
+        if (late && !(s->how & LOCATE_ALL_PARTS)) {
+            s->files->on_hub.parts |= PART_BIT(i);
+            continue;
+        }
+        char *file = file_of_part(s, i);
+        const utter_status status = file ? fetch_part(s, i, file) : fail_memory();
+        free(file);
+        TRY(status);
+    }
+    return UTTER_OK;
+}
+
+/* The main file comes last, but the hub is asked for it first, so that no other part is downloaded
+ * in vain. */
 static utter_status gather_small_parts(search *s)
 {
     model_files *files = s->files;
@@ -264,15 +300,9 @@ static utter_status gather_small_parts(search *s)
     if (s->options->from || s->options->to)
         TRY(steps_for_forms(f, s->options->from, s->options->to, &files->steps));
 
-    if (file_kind_of(s->at.main_file) == FILE_GGUF) return UTTER_OK;
-    for (int i = 1; f->parts[i]; i++) {
-        if (!is_wanted(files, i)) continue;
-        char *file = file_of_part(s, i);
-        const utter_status status = file ? fetch_part(s, i, file) : fail_memory();
-        free(file);
-        TRY(status);
-    }
-    return UTTER_OK;
+    if (main_file_needs_download(s))
+        TRY(location_explain(&s->at, s->name, hub_probe(s->at.repo, s->at.main_file, s->at.hub)));
+    return fetch_parts(s, false);
 }
 
 static utter_status gather_main_file(search *s)
@@ -282,13 +312,34 @@ static utter_status gather_main_file(search *s)
     return is_missing || is_spared ? UTTER_OK : fetch_main_file(s);
 }
 
-/* Such a part is a codec, which has none of its own. It may be given by any name of a model. */
-static utter_status gather_model(const search *outer, int part, const char *name)
+/* They come from the revision of the main file, however much later that is. */
+static utter_status gather_late_parts(search *s)
+{
+    location *at = &s->at;
+    hub_parts *left = &s->files->on_hub;
+    if (!at->repo) return UTTER_OK;
+    snprintf(left->repo, sizeof left->repo, "%s", at->repo);
+    snprintf(left->main_file, sizeof left->main_file, "%s", at->main_file);
+    memcpy(left->commit, at->commit, sizeof left->commit);
+
+    const hub_options *usual = at->hub;
+    hub_options pinned = *usual;
+    pinned.commit = *left->commit ? left->commit : NULL;
+    at->hub = &pinned;
+    const utter_status status = fetch_parts(s, true);
+    at->hub = usual;
+    return status;
+}
+
+/* Such a part is a codec, which has none of its own. It may be `given` by any name of a model. */
+static utter_status gather_model(const search *outer, int part, const char *given)
 {
     model_files *files = outer->files->models[part] = calloc(1, sizeof *files);
     if (!files) return fail_memory();
     const utter_model_options both_ways = { .from = UTTER_AUDIO | UTTER_CODES };
-    search s = { files, name, &both_ways, .at = { .hub = outer->at.hub } };
+    const char *name = given ? given : outer->files->family->part_models[part];
+    search s = { files, name, &both_ways, outer->how,
+                 .at = { outer->at.hub, .is_short_name = !given } };
     utter_status status = gather_small_parts(&s);
     if (status == UTTER_OK) status = gather_main_file(&s);
     location_free(&s.at);
@@ -306,21 +357,23 @@ static utter_status gather_models(const search *s)
     for (int i = 0; f->parts[i]; i++) {
         if (!part_is_model(f, i)) continue;
         const char *given = replacement_of(s, f->parts[i]);
-        if (given || !inside->codec) TRY(gather_model(s, i, given ? given : f->part_models[i]));
+        if (given || !inside->codec) TRY(gather_model(s, i, given));
     }
     return UTTER_OK;
 }
 
 utter_status model_files_locate(model_files *files, const char *name, const utter_model_options *o,
-                                bool refresh)
+                                unsigned how)
 {
     *files = (model_files){ 0 };
-    const hub_options hub = { o->progress, o->user, .refresh = refresh };
-    search s = { files, name, o,
-                 .at = { &hub, .config_is_enough = o->flags & UTTER_TOKENIZER_ONLY } };
+    const hub_options hub = locate_hub_options(o, how);
+    search s = { files, name, o, how,
+                 .at = { &hub, .config_is_enough = o->flags & UTTER_TOKENIZER_ONLY,
+                         .is_short_name = how & LOCATE_IN_CACHE } };
     utter_status status = gather_small_parts(&s);
     if (status == UTTER_OK) status = gather_models(&s);
     if (status == UTTER_OK) status = gather_main_file(&s);
+    if (status == UTTER_OK) status = gather_late_parts(&s);
     location_free(&s.at);
     return status == UTTER_OK ? plan_check_files(o, files) : status;
 }

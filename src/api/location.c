@@ -207,6 +207,7 @@ static utter_status find_short_name(location *at, const char *name)
 
 utter_status location_find(location *at, const char *name)
 {
+    if (at->is_short_name) return find_short_name(at, name);
     struct stat info;
     if (stat(name, &info) == 0)
         return S_ISDIR(info.st_mode) ? find_in_folder(at, name) : take_file(at, name);
@@ -254,21 +255,44 @@ static utter_status fetch_companion(const location *at)
     return status == UTTER_ENOTFOUND || can_go_on ? UTTER_OK : status;
 }
 
+static void note_fetched(location *at, const char *file, const char *path)
+{
+    if (!at->fetched || strcmp(file, at->main_file) == 0) hub_commit_of(file, path, at->commit);
+    at->fetched = true;
+}
+
 utter_status location_fetch(location *at, const char *file, char **path)
 {
     if (!at->repo) return (*path = strdup(file)) ? UTTER_OK : fail_memory();
     if (at->companion && strcmp(file, at->main_file) == 0) TRY(fetch_companion(at));
     TRY(hub_fetch(at->repo, file, at->hub, path));
-    at->fetched = true;
+    note_fetched(at, file, *path);
     return UTTER_OK;
+}
+
+utter_status location_fetch_optional(location *at, const char *file, char **path)
+{
+    if (!at->repo) return location_holds(at, file) ? location_fetch(at, file, path) : UTTER_OK;
+    TRY(hub_fetch_optional(at->repo, file, at->hub, path));
+    if (*path) note_fetched(at, file, *path);
+    return UTTER_OK;
+}
+
+/* The hub's own remedy is to check a name that the user never typed. */
+static utter_status fail_short_name(const char *name)
+{
+    const char *message = utter_last_error(), *remedy = strrchr(message, ';');
+    return fail(UTTER_ENOTFOUND,
+                "%.*s; check that `utter models` lists \"%s\", and if it does, get the model "
+                "elsewhere and give its path",
+                (int)(remedy ? (size_t)(remedy - message) : strlen(message)), message, name);
 }
 
 utter_status location_explain(const location *at, const char *name, utter_status status)
 {
-    if (!at->repo || at->listed || at->fetched) return status;
-    if (!strchr(name, '/') && status == UTTER_ENOTFOUND)
-        return fail(status, "the hub has no model named \"%s\"; " SEE_LIST, name);
-    if (strchr(name, '/') && !at->cached.size &&
+    if (!at->repo) return status;
+    if (!strchr(name, '/')) return status == UTTER_ENOTFOUND ? fail_short_name(name) : status;
+    if (!at->listed && !at->fetched && !at->cached.size &&
         (status == UTTER_ENOTFOUND || status == UTTER_ENETWORK))
         return fail(status, "there is no file or folder %s, and as for the hub: %s", name,
                     utter_last_error());

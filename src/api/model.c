@@ -19,17 +19,6 @@ const char *utter_version(void)
     return UTTER_VERSION;
 }
 
-utter_status utter_pull(const char *name, utter_progress_fn progress, void *user)
-{
-    model_files files;
-    const utter_model_options o = { .progress = progress, .user = user };
-    utter_status status = model_files_locate(&files, name ? name : UTTER_DEFAULT_MODEL, &o, true);
-    if (status == UTTER_OK && files.family->pull_rest)
-        status = files.family->pull_rest(&(hub_options){ progress, user, .refresh = true });
-    model_files_free(&files);
-    return status;
-}
-
 utter_status model_options_read(utter_model_options *o, const utter_model_options *theirs)
 {
     TRY(options_read(o, sizeof *o, theirs, "utter_model_options"));
@@ -59,8 +48,8 @@ static utter_status open_files(utter_model *m, const model_files *files,
                                const utter_model_options *o)
 {
     const family *f = m->family = files->family;
-    const model_source from = { files->paths, m->backend,   o->precision,
-                                o->flags,     files->steps, files->models };
+    const model_source from = { files->paths, m->backend,    o->precision,  o->flags,
+                                files->steps, files->models, &files->on_hub };
     if (f->speech) return f->speech->open(&from, &m->speech);
     if (f->text) return f->text->open(&from, &m->text);
 
@@ -80,7 +69,7 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
     TRY(backend_open(o->device, (int)m->threads, &m->backend));
 
     model_files files;
-    utter_status status = model_files_locate(&files, name, o, false);
+    utter_status status = model_files_locate(&files, name, o, LOCATE_TO_OPEN);
     if (status == UTTER_OK && files.family->speech)
         m->identity = model_files_identity(&files) + o->precision;
     if (status == UTTER_OK && files.family->is_large)

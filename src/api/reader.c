@@ -93,8 +93,8 @@ static utter_status mix_request(uint64_t *hash, const utter_model *model, const 
     if (!r->cloned) return f->hash_voice ? f->hash_voice(model->speech, r, hash) : UTTER_OK;
     mix_text(hash, buffer_text(&r->cloned->text));
     mix(hash, r->cloned->codes.data, r->cloned->codes.size);
-    for (int i = 0; i < VOICE_LATENTS; i++)
-        mix(hash, r->cloned->latents[i].data, r->cloned->latents[i].size);
+    /* A recording's later latents depend on which of the model's parts were downloaded. */
+    mix(hash, r->cloned->latents[0].data, r->cloned->latents[0].size);
     return UTTER_OK;
 }
 

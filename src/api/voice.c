@@ -222,9 +222,6 @@ utter_status utter_voice_from_samples(const utter_model *model, const float *sam
 void utter_voice_free(utter_voice *voice)
 {
     if (!voice) return;
-    buffer_free(&voice->text);
-    buffer_free(&voice->codes);
-    for (int i = 0; i < VOICE_LATENTS; i++)
-        buffer_free(&voice->latents[i]);
+    voice_clear(voice);
     free(voice);
 }

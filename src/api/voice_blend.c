@@ -19,6 +19,26 @@ bool is_folder(const char *path)
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+/* Mels stand for a share of the last latent, and go with it. */
+static utter_status add_mels(blend *b, const utter_voice *voice)
+{
+    utter_voice *mean = b->mean;
+    if (!mean->latents[VOICE_LATENTS - 1].size) {
+        buffer_free(&mean->mels);
+        buffer_free(&mean->mel_weights);
+        return UTTER_OK;
+    }
+    const size_t earlier = mean->mel_weights.size / sizeof(float);
+    if (voice->mels.size) {
+        TRY(buffer_append(&mean->mels, voice->mels.data, voice->mels.size));
+        TRY(buffer_append(&mean->mel_weights, voice->mel_weights.data, voice->mel_weights.size));
+    }
+    float *weights = (float *)mean->mel_weights.data;
+    for (size_t i = 0; i < mean->mel_weights.size / sizeof *weights; i++)
+        weights[i] *= (float)(i < earlier ? b->count - 1 : 1) / (float)b->count;
+    return UTTER_OK;
+}
+
 /* A latent that some of the voices lack is left out. */
 static utter_status add_voice(blend *b, const utter_voice *voice)
 {
@@ -34,7 +54,7 @@ static utter_status add_voice(blend *b, const utter_voice *voice)
         for (size_t k = 0; k < to->size / sizeof *mean; k++)
             mean[k] += (((const float *)from->data)[k] - mean[k]) / (float)b->count;
     }
-    return UTTER_OK;
+    return add_mels(b, voice);
 }
 
 static utter_status add_file(blend *b, const char *path)

@@ -11,8 +11,11 @@
 #define KEY_TEXT "voice.text"
 #define KEY_CODEBOOKS "voice.codebooks"
 #define KEY_CODES "voice.codes"
+#define KEY_MELS "voice.mels"
+#define KEY_MEL_WEIGHTS "voice.mel_weights"
 
-enum { VERSION = 1, MOST_CODEBOOKS = 1024 };
+/* Version 2 adds the mels. A voice without them is written as version 1. */
+enum { VERSION = 2, MOST_CODEBOOKS = 1024 };
 
 static const char *const LATENT_KEYS[VOICE_LATENTS] = { "voice.latents.0", "voice.latents.1" };
 
@@ -33,16 +36,23 @@ static utter_status read_codes(utter_voice *voice, const weight_file *file)
     return weights_integers(file, KEY_CODES, (int32_t *)voice->codes.data);
 }
 
+static utter_status read_floats(const weight_file *file, const char *key, buffer *out)
+{
+    const size_t bytes = weights_array_length(file, key) * sizeof(float);
+    if (bytes == 0) return UTTER_OK;
+    TRY(buffer_reserve(out, bytes));
+    buffer_set_size(out, bytes);
+    return weights_floats(file, key, (float *)out->data);
+}
+
 static utter_status read_latents(utter_voice *voice, const weight_file *file)
 {
-    for (int i = 0; i < VOICE_LATENTS; i++) {
-        const size_t count = weights_array_length(file, LATENT_KEYS[i]);
-        if (count == 0) continue;
-        TRY(buffer_reserve(&voice->latents[i], count * sizeof(float)));
-        buffer_set_size(&voice->latents[i], count * sizeof(float));
-        TRY(weights_floats(file, LATENT_KEYS[i], (float *)voice->latents[i].data));
-    }
-    return voice->latents[0].size ? UTTER_OK : fail_damaged_voice(file);
+    for (int i = 0; i < VOICE_LATENTS; i++)
+        TRY(read_floats(file, LATENT_KEYS[i], &voice->latents[i]));
+    TRY(read_floats(file, KEY_MELS, &voice->mels));
+    TRY(read_floats(file, KEY_MEL_WEIGHTS, &voice->mel_weights));
+    const bool is_whole = voice->latents[0].size && !voice->mels.size == !voice->mel_weights.size;
+    return is_whole ? UTTER_OK : fail_damaged_voice(file);
 }
 
 static utter_status read_keys(utter_voice *voice, const weight_file *file)
@@ -77,12 +87,18 @@ utter_status voice_read(utter_voice *voice, const char *path)
     return status;
 }
 
+static void put_floats(gguf_writer *out, const char *key, const buffer *floats)
+{
+    if (floats->size)
+        gguf_put_floats(out, key, (const float *)floats->data, floats->size / sizeof(float));
+}
+
 static utter_status write_keys(const utter_voice *voice, output_file *file)
 {
     gguf_writer *out = gguf_writer_new(output_file_sink, file);
     if (!out) return fail_memory();
     gguf_put_string(out, "general.architecture", "voice");
-    gguf_put_u32(out, KEY_VERSION, VERSION);
+    gguf_put_u32(out, KEY_VERSION, voice->mels.size ? VERSION : 1);
     gguf_put_string(out, KEY_FAMILY, voice->family->name);
     gguf_put_string(out, KEY_TEXT, buffer_text(&voice->text));
     if (voice->codebooks) {
@@ -91,9 +107,9 @@ static utter_status write_keys(const utter_voice *voice, output_file *file)
                           voice->codes.size / sizeof(int32_t));
     }
     for (int i = 0; i < VOICE_LATENTS; i++)
-        if (voice->latents[i].size)
-            gguf_put_floats(out, LATENT_KEYS[i], (const float *)voice->latents[i].data,
-                            voice->latents[i].size / sizeof(float));
+        put_floats(out, LATENT_KEYS[i], &voice->latents[i]);
+    put_floats(out, KEY_MELS, &voice->mels);
+    put_floats(out, KEY_MEL_WEIGHTS, &voice->mel_weights);
     const utter_status status = gguf_writer_finish(out);
     gguf_writer_free(out);
     return status == UTTER_OK ? output_file_commit(file) : status;

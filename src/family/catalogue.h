@@ -13,8 +13,7 @@ typedef struct {
 
 struct catalogue {
     const char *language;
-    const release *releases;    /* ends with a NULL name */
-    const family *const *parts; /* whose first models it needs too; ends with NULL, or is NULL */
+    const release *releases; /* ends with a NULL name */
 };
 
 /* These do as find_name() and list() of family.h, for any family. */

@@ -36,11 +36,21 @@ typedef unsigned step_set;
 typedef struct family family;
 typedef struct catalogue catalogue;
 
+#define PART_BIT(part) (1u << (part))
+
+/* The parts that stay on the hub until a request needs them. */
+typedef struct {
+    unsigned parts; /* PART_BIT() of each; 0 for a model on this machine */
+    char repo[HUB_REPO_BYTES], main_file[HUB_FILE_BYTES];
+    char commit[HUB_COMMIT_BYTES]; /* of the model's other files; empty if it has none */
+} hub_parts;
+
 typedef struct model_files {
     const family *family;
     char *paths[MAX_PARTS];                /* by the family's list of parts, ... */
     struct model_files *models[MAX_PARTS]; /* ... or here for a part that is a model itself */
     step_set steps;                        /* of a codec: those that the options ask for */
+    hub_parts on_hub;
 } model_files;
 
 typedef struct {
@@ -52,6 +62,7 @@ typedef struct {
     uint32_t flags; /* of utter_model_options */
     step_set steps; /* of a codec: those to load. Parts that only the others need may be NULL. */
     model_files *const *models; /* as in model_files; a GGUF file holds these too */
+    const hub_parts *on_hub;    /* may be NULL */
 } model_source;
 
 typedef struct {
@@ -99,6 +110,9 @@ struct utter_voice {
     buffer codes; /* int32 [frames][codebooks] */
     int codebooks;
     buffer latents[VOICE_LATENTS]; /* floats, in place of codes; all but the first may be empty */
+    /* Recordings whose encoder was not at hand: floats [clips][frames][bands], and [clips]. Each
+     * clip's latent, times its weight, is yet to be added to the last of `latents`. */
+    buffer mels, mel_weights;
 };
 
 /* The symbols that a request has warned of; see alphabet.h. */
@@ -107,6 +121,17 @@ typedef struct {
     int32_t at[MOST_MISSING_SYMBOLS];
     int count;
 } missing_symbols;
+
+/* Frees what a voice holds, and not the voice. */
+static inline void voice_clear(utter_voice *voice)
+{
+    buffer_free(&voice->text);
+    buffer_free(&voice->codes);
+    for (int i = 0; i < VOICE_LATENTS; i++)
+        buffer_free(&voice->latents[i]);
+    buffer_free(&voice->mels);
+    buffer_free(&voice->mel_weights);
+}
 
 typedef struct {
     int voice; /* SSML may change it, as each piece is taken from `text`. */
@@ -142,6 +167,12 @@ static inline utter_status speech_progress(const speech_request *request, const 
     if (!stopped && !(request->cancel && *request->cancel)) return UTTER_OK;
     error_set("cancelled");
     return UTTER_ECANCELLED;
+}
+
+/* For a download that the request needs. */
+static inline hub_options speech_hub_options(const speech_request *request)
+{
+    return (hub_options){ request->progress, request->user, .cancel = request->cancel };
 }
 
 /* Gives words their times. A family that knows its durations calls this for all of a piece's
@@ -285,6 +316,7 @@ typedef struct {
 /* ---- The family ------------------------------------------------------------------------------ */
 
 #define CONFIG_FILE "config.json"
+#define GENERATION_CONFIG_FILE "generation_config.json"
 
 /* The part_file() of a family whose only other file is its configuration. */
 static inline char *config_beside(const char *main_file, int part)
@@ -306,7 +338,8 @@ struct family {
     const char *const *parts;                    /* ends with NULL */
     const step_set *part_steps;     /* of a codec: the steps that need each part. NULL means all. */
     const char *const *part_models; /* the short name of each part that is a model; may be NULL */
-    bool has_optional_parts;        /* A later part that is not there is NULL. */
+    unsigned optional_parts;        /* PART_BIT() of each whose path is NULL if it is not there */
+    unsigned late_parts;            /* those of them that opening leaves on the hub */
     bool is_large; /* Packing its weights takes long enough to keep them on disk. */
     /* The file of a later part, for the caller to free; NULL when out of memory. */
     char *(*part_file)(const char *main_file, int part);
@@ -316,6 +349,8 @@ struct family {
     /* If the short name is of this family, sets *repo, and *main_file unless the repository holds
      * one model. The caller frees both. */
     utter_status (*find_name)(const char *name, char **repo, char **main_file);
+    /* An entry's `downloaded` need only be 0 where that is plain. api/downloads.c checks the rest.
+     */
     utter_status (*list)(uint32_t flags, utter_model_entry_fn each, void *user);
     /* Fetches what requests would otherwise fetch when they first need it. May be NULL. */
     utter_status (*pull_rest)(const hub_options *options);

@@ -16,7 +16,8 @@ typedef struct {
     const char *commit;        /* The file must be of this revision. NULL takes main's. */
 } hub_options;
 
-enum { HUB_COMMIT_BYTES = 41 };
+/* Room for a valid name of each kind, with its zero byte. */
+enum { HUB_REPO_BYTES = 194, HUB_FILE_BYTES = 513, HUB_COMMIT_BYTES = 41 };
 
 /* Whether the text has the form "owner/repo". */
 bool hub_is_repo_name(const char *text);

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-#include "hub/hub.h"
-
-enum { MAX_REPO_PART = 96, MAX_PATH_PART = 255 };
+enum { MAX_REPO_PART = HUB_REPO_BYTES / 2 - 1, MAX_PATH_PART = 255 };
 
 static bool is_repo_part(const char *text, size_t length)
 {

@@ -2,9 +2,9 @@
 #ifndef UTTER_HUB_NAMES_H
 #define UTTER_HUB_NAMES_H
 
-#include "base/common.h"
+#include "hub/hub.h"
 
-enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, HUB_MAX_FILE_NAME = 512 };
+enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, HUB_MAX_FILE_NAME = HUB_FILE_BYTES - 1 };
 
 /* A relative path that stays inside its snapshot. */
 bool hub_is_file_name(const char *text);

@@ -35,20 +35,11 @@ static const char *joined(const char *folder, const char *file)
     return keep_until_exit(string_printf("%s/%s", folder, file));
 }
 
-static void publish(const char *repo, const char *folder, const char *const *files)
-{
-    for (; *files; files++) {
-        buffer bytes = read_file(joined(folder, *files));
-        mock_hub_add(hub, repo, *files, bytes.data, bytes.size, true);
-        buffer_free(&bytes);
-    }
-}
-
 static void publish_ace_step(void)
 {
-    publish(ACE_REPO, "ace",
-            LIST(ACE_MAIN, ACE_CONFIG, ACE_SILENCE, ACE_VAE, "vae/config.json",
-                 "Qwen3-Embedding-0.6B/model.safetensors"));
+    mock_hub_publish(hub, ACE_REPO, "ace",
+                     LIST(ACE_MAIN, ACE_CONFIG, ACE_SILENCE, ACE_VAE, "vae/config.json",
+                          "Qwen3-Embedding-0.6B/model.safetensors"));
 }
 
 static utter_status try_open(const char *name, const utter_model_options *options)
@@ -189,10 +180,10 @@ static void a_diffusers_pipeline_opens_from_its_root(void **state)
     assert_ok(try_open("pipeline", WAY(UTTER_AUDIO, UTTER_CODES,
                                        .parts = LIST("model=pipeline/audio_tokenizer"))));
 
-    publish("a/pipeline", "pipeline",
-            LIST(ACE_VAE, "audio_tokenizer/config.json", IN_PIPELINE("audio_tokenizer"),
-                 IN_PIPELINE("audio_token_detokenizer"), IN_PIPELINE("condition_encoder"),
-                 IN_PIPELINE("transformer")));
+    mock_hub_publish(hub, "a/pipeline", "pipeline",
+                     LIST(ACE_VAE, "audio_tokenizer/config.json", IN_PIPELINE("audio_tokenizer"),
+                          IN_PIPELINE("audio_token_detokenizer"), IN_PIPELINE("condition_encoder"),
+                          IN_PIPELINE("transformer")));
     assert_every_way_opens("a/pipeline");
     run_ok("! find \"$HF_HOME\" | grep /transformer/");
     mock_hub_behave(hub, (mock_hub_behaviour){ 0 });
@@ -214,11 +205,13 @@ static void pulled_codecs_need_no_network(void **state)
     (void)state;
     const char *const *names = LIST("ace-step", "dac", "encodec", "vocos");
     publish_ace_step();
-    publish("descript/dac_44khz", getenv("DAC"), LIST("config.json", "model.safetensors"));
-    publish("facebook/encodec_24khz", getenv("ENCODEC"), LIST("config.json", "model.safetensors"));
+    mock_hub_publish(hub, "descript/dac_44khz", getenv("DAC"),
+                     LIST("config.json", "model.safetensors"));
+    mock_hub_publish(hub, "facebook/encodec_24khz", getenv("ENCODEC"),
+                     LIST("config.json", "model.safetensors"));
     for (const char *const *repo = LIST("charactr/vocos-encodec-24khz", "a/b"); *repo; repo++)
-        publish(*repo, getenv("VOCOS"), LIST("config.yaml", "pytorch_model.bin"));
-    publish("a/vae", "ace", LIST(ACE_VAE));
+        mock_hub_publish(hub, *repo, getenv("VOCOS"), LIST("config.yaml", "pytorch_model.bin"));
+    mock_hub_publish(hub, "a/vae", "ace", LIST(ACE_VAE));
     for (const char *const *name = names; *name; name++)
         assert_ok(utter_pull(*name, NULL, NULL));
     assert_family("a/b", "vocos");

@@ -1,9 +1,11 @@
 /* From a name to a checkpoint's files: folders, the hub's cache, and what is said when none fits.
  */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/shell.h"
+#include "hub/hub.h"
 #include "support/mock_hub.h"
 #include "support/tiny_checkpoint.h"
 
@@ -30,13 +32,7 @@ static int stop_hub(void **state)
 
 static void publish(const char *repo, const char *const *files)
 {
-    for (; *files; files++) {
-        char *path = string_printf("tiny/%s", *files);
-        buffer bytes = read_file(path);
-        mock_hub_add(hub, repo, *files, bytes.data, bytes.size, true);
-        buffer_free(&bytes);
-        free(path);
-    }
+    mock_hub_publish(hub, repo, "tiny", files);
 }
 
 static utter_status try_open(const char *name, const utter_model_options *options)
@@ -82,7 +78,7 @@ static void only_a_missing_model_is_called_missing(void **state)
     publish("EleutherAI/pythia-14m", LIST("config.json", "model.safetensors"));
     assert_fails(try_open("pythia-14m", NULL), UTTER_ENOTFOUND, "tokenizer.json");
     assert_ok(try_open("pythia-14m", OPTIONS(.parts = LIST("tokenizer=tiny"))));
-    assert_fails(try_open("pythia-31m", NULL), UTTER_ENOTFOUND, "the hub has no model named");
+    assert_fails(try_open("pythia-31m", NULL), UTTER_ENOTFOUND, "EleutherAI/pythia-31m from");
 }
 
 static void a_lone_checkpoint_opens_under_any_name(void **state)
@@ -149,6 +145,147 @@ static void a_mistyped_path_is_not_only_blamed_on_the_hub(void **state)
     }
 }
 
+static void an_absent_optional_file_is_asked_for_once(void **state)
+{
+    (void)state;
+    publish(PYTHIA, LIST("config.json", "tokenizer.json", "model.safetensors"));
+    const utter_model_options *own_weights = OPTIONS(.parts = LIST("model=tiny"));
+    assert_ok(try_open(PYTHIA "/model.safetensors", own_weights));
+    mock_hub_behave(hub, (mock_hub_behaviour){ 0 });
+    assert_ok(try_open(PYTHIA "/model.safetensors", own_weights));
+    assert_int_equal(mock_hub_count(hub).requests, 0);
+
+    /* Release 0.1.0 kept no such answers. */
+    assert_ok(try_open("pythia-70m", NULL));
+    run_ok("rm -r \"$HF_HOME\"/hub/*/.no_exist");
+    mock_hub_behave(hub, (mock_hub_behaviour){ 0 });
+    assert_ok(try_open("pythia-70m", NULL));
+    assert_int_equal(mock_hub_count(hub).requests, 0);
+}
+
+static void a_failed_request_does_not_pass_for_absence(void **state)
+{
+    (void)state;
+    publish(PYTHIA, LIST("config.json", "tokenizer.json", "model.safetensors"));
+    mock_hub_behave(
+        hub, (mock_hub_behaviour){ .refusals = 1, .status = 403, .refused_path = "generation" });
+    assert_fails(try_open("pythia-70m", NULL), UTTER_ENETWORK, "generation_config.json");
+}
+
+/* ---- Short names of every family ------------------------------------------------------------- */
+
+#define VALLE_FILE "models/ckpt/ar+nar-len-llama-8/ckpt/fp32.sft"
+#define VOICE_FILE "en/en_US/ljspeech/medium/" UTTER_DEFAULT_MODEL ".onnx"
+
+/* Each file is needed, but for a codec's config.json, which is left out. Main files come last. */
+static const struct {
+    const char *name, *repo, *files[6], *codecs[2];
+} MODELS[] = {
+    { "dac", "descript/dac_44khz", .files = { "model.safetensors" } },
+    { "encodec", "facebook/encodec_24khz", .files = { "model.safetensors" } },
+    { "vocos", "charactr/vocos-encodec-24khz", .files = { "pytorch_model.bin" } },
+    { "ace-step", "ACE-Step/Ace-Step1.5",
+      .files = { "vae/diffusion_pytorch_model.safetensors", "acestep-v15-turbo/silence_latent.pt",
+                 "acestep-v15-turbo/model.safetensors" } },
+    { "dia",
+      "nari-labs/Dia-1.6B-0626",
+      { "config.json", "a.safetensors", "b.safetensors", "model.safetensors.index.json" },
+      { "dac" } },
+    { "kokoro", "onnx-community/Kokoro-82M-v1.0-ONNX", .files = { "onnx/model.onnx" } },
+    { "pythia-1b", "EleutherAI/pythia-1b",
+      .files = { "config.json", "tokenizer.json", "a.safetensors", "b.safetensors",
+                 "model.safetensors.index.json" } },
+    { UTTER_DEFAULT_MODEL, "rhasspy/piper-voices", .files = { VOICE_FILE ".json", VOICE_FILE } },
+    { "tortoise", "Manmay/tortoise-tts", .files = { "hifidecoder.pth", "autoregressive.pth" } },
+    { "vall-e", "ecker/vall-e", { VALLE_FILE }, { "encodec", "vocos" } },
+};
+
+/* Downloading reads no file but an index. */
+static void publish_every_model(void)
+{
+    static const char index[] =
+        "{\"weight_map\": {\"a\": \"a.safetensors\", \"b\": \"b.safetensors\"}}";
+    for (size_t i = 0; i < COUNT_OF(MODELS); i++)
+        for (const char *const *file = MODELS[i].files; *file; file++)
+            mock_hub_add(hub, MODELS[i].repo, *file, index, strlen(index), true);
+}
+
+static void note_name(void *names, const utter_model_entry *entry)
+{
+    assert_ok(buffer_append(names, entry->name, strlen(entry->name) + 1));
+}
+
+static bool is_downloaded(const char *name)
+{
+    buffer names = { 0 };
+    assert_ok(utter_list_models(UTTER_LIST_DOWNLOADED, note_name, &names));
+    const bool is_listed = has_name(&names, name);
+    buffer_free(&names);
+    return is_listed;
+}
+
+static void assert_needs(const char *name, size_t owner, const char *file)
+{
+    char *path;
+    assert_ok(hub_fetch(MODELS[owner].repo, file, NULL, &path));
+    require(rename(path, "hidden") == 0);
+    if (is_downloaded(name)) fail_test("%s counts as downloaded without %s", name, file);
+    require(rename("hidden", path) == 0);
+    free(path);
+}
+
+static void downloaded_means_that_no_file_is_missing(void **state)
+{
+    (void)state;
+    publish_every_model();
+    for (size_t i = 0; i < COUNT_OF(MODELS); i++) {
+        const char *name = MODELS[i].name;
+        require(!is_downloaded(name));
+        assert_ok(utter_pull(name, NULL, NULL));
+        mock_hub_behave(hub, (mock_hub_behaviour){ 0 });
+        require(is_downloaded(name));
+        for (const char *const *file = MODELS[i].files; *file; file++)
+            assert_needs(name, i, *file);
+        for (size_t k = 0; k < i; k++)
+            for (int c = 0; c < 2 && MODELS[i].codecs[c]; c++)
+                if (strcmp(MODELS[i].codecs[c], MODELS[k].name) == 0)
+                    assert_needs(name, k, MODELS[k].files[0]);
+        assert_int_equal(mock_hub_count(hub).requests, 0);
+    }
+}
+
+static void a_missing_main_file_is_named_before_any_download(void **state)
+{
+    (void)state;
+    publish_every_model();
+    for (size_t i = 0; i < 2 * COUNT_OF(MODELS); i++) {
+        const char *const *file = MODELS[i / 2].files;
+        while (file[1])
+            file++;
+        const int status = i % 2 ? 403 : 404;
+        char *path = string_printf("%s/resolve/main/%s", MODELS[i / 2].repo, *file);
+        char *words = string_printf("%s/%s from %s (HTTP %d)", MODELS[i / 2].repo, *file,
+                                    getenv("HF_ENDPOINT"), status);
+        mock_hub_behave(
+            hub, (mock_hub_behaviour){ .refusals = 9, .status = status, .refused_path = path });
+        assert_fails(try_open(MODELS[i / 2].name, NULL), i % 2 ? UTTER_ENETWORK : UTTER_ENOTFOUND,
+                     words);
+        mock_hub_behave(hub, (mock_hub_behaviour){ 0 });
+        run_ok("test ! -e \"$HF_HOME/hub\"");
+        free(words);
+        free(path);
+    }
+}
+
+static void a_folder_is_not_taken_for_the_usual_codec(void **state)
+{
+    (void)state;
+    publish_every_model();
+    run_ok("mkdir dac");
+    assert_ok(utter_pull("dia", NULL, NULL));
+    require(is_downloaded("dac"));
+}
+
 #define hub_test(function) cmocka_unit_test_setup_teardown(function, start_hub, stop_hub)
 
 int main(void)
@@ -161,6 +298,11 @@ int main(void)
         hub_test(shards_name_their_missing_index),
         hub_test(a_folder_of_the_cache_points_to_its_snapshots),
         hub_test(a_mistyped_path_is_not_only_blamed_on_the_hub),
+        hub_test(an_absent_optional_file_is_asked_for_once),
+        hub_test(a_failed_request_does_not_pass_for_absence),
+        hub_test(downloaded_means_that_no_file_is_missing),
+        hub_test(a_missing_main_file_is_named_before_any_download),
+        hub_test(a_folder_is_not_taken_for_the_usual_codec),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,7 +9,8 @@
 
 #define DIA "-m \"$DIA\" --part \"$CODEC\" "
 #define GREEDY                                                                                     \
-    "utter say " DIA "--raw --set temperature=0 --precision f32 --codes out.npy -o out.wav "
+    "utter say " DIA                                                                               \
+    "--raw --set temperature=0 --set top_k=45 --precision f32 --codes out.npy -o out.wav "
 
 static int enter_folder_with_clip(void **state)
 {

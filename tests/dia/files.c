@@ -210,6 +210,76 @@ static void format_version_1_still_opens(void **state)
     utter_model_close(model);
 }
 
+/* ---- Sampling -------------------------------------------------------------------------------- */
+
+#define JUNE "cfg_scale=3", "temperature=1.8", "top_k=50", "top_p=0.9"
+#define APRIL "cfg_scale=3", "temperature=1.2", "top_k=45", "top_p=0.95"
+#define SHORT "max_tokens=60"
+
+/* Whether a request with no settings draws the same codes as one with these. */
+static bool samples_with(const char *path, const char *part, const char *const *settings)
+{
+    utter_model *model = open_at(path, part, UTTER_PRECISION_F32);
+    bool is_same = true;
+    for (uint64_t seed = 1; seed <= 3; seed++) {
+        utter_speak_options o = SPEAKING(.seed = seed, .settings = settings);
+        const rows want = speak_whole(model, script_text(0), o).codes;
+        o.settings = LIST(SHORT);
+        is_same &= rows_equal(want, speak_whole(model, script_text(0), o).codes);
+    }
+    utter_model_close(model);
+    return is_same;
+}
+
+static void each_release_samples_as_published(void **state)
+{
+    (void)state;
+    assert_true(samples_with(tiny_dia("tiny"), dac_part("tiny"), LIST(JUNE, SHORT)));
+    assert_false(samples_with(tiny_dia("tiny"), dac_part("tiny"), LIST(APRIL, SHORT)));
+    assert_true(samples_with(tiny_dia("april"), dac_part("april"), LIST(APRIL, SHORT)));
+    assert_true(samples_with(SAMPLE, NULL, LIST(JUNE, SHORT)));
+}
+
+static void generation_config_gives_the_defaults(void **state)
+{
+    (void)state;
+    const struct {
+        const char *json, *const *settings;
+    } cases[] = {
+        { "\xEF\xBB\xBF{\"_from_model_config\": true, \"top_k\": null}", LIST(JUNE, SHORT) },
+        { "{\"guidance_scale\": 1, \"top_k\": 3}", LIST(JUNE, "cfg_scale=0", "top_k=3", SHORT) },
+        { "{\"do_sample\": false}", LIST(JUNE, "temperature=0", SHORT) },
+        { "{\"guidance_scale\": 4.5, \"temperature\": 1.1, \"top_k\": 9, \"top_p\": 0.7}",
+          LIST("cfg_scale=4.5", "temperature=1.1", "top_k=9", "top_p=0.7", SHORT) },
+    };
+    const char *folder = save_dia(dia_tensors("small"), "model.safetensors", "small");
+    const char *file = path_in(folder, "generation_config.json"), *codec_of = dac_part("small");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        write_file(file, cases[i].json, strlen(cases[i].json));
+        assert_true(samples_with(folder, codec_of, cases[i].settings));
+        const char *once = converted(folder, codec_of, UTTER_PRECISION_F32);
+        assert_true(
+            samples_with(converted(once, NULL, UTTER_PRECISION_F32), NULL, cases[i].settings));
+    }
+    const char *const *last = cases[COUNT_OF(cases) - 1].settings;
+    assert_true(samples_with(SAMPLE, KEPT("generation_config=%s", file), last));
+
+    mock_hub *hub = mock_hub_start();
+    mock_hub_publish(hub, "a/tuned", folder,
+                     LIST("config.json", "generation_config.json", "model.safetensors"));
+    assert_true(samples_with("a/tuned", codec_of, last));
+    mock_hub_unplug(hub);
+    assert_true(samples_with("a/tuned", codec_of, last));
+    mock_hub_stop(hub);
+
+    for (const char *const *wrong =
+             LIST("\"top_p\": 2", "\"top_k\": 1.5", "\"temperature\": \"1\"");
+         *wrong; wrong++) {
+        run_ok("echo '{%s}' > '%s'", *wrong, file);
+        assert_fails(status_of(folder, codec_of), UTTER_EFORMAT, "generation_config.json has a");
+    }
+}
+
 /* ---- Damage ---------------------------------------------------------------------------------- */
 
 static void any_missing_or_short_tensor_is_named(void **state)
@@ -295,11 +365,7 @@ static void a_model_too_large_is_refused(void **state)
 
 static void publish(mock_hub *hub, const char *repo, const char *folder)
 {
-    for (const char *const *file = LIST("config.json", "model.safetensors"); *file; file++) {
-        buffer bytes = read_file(path_in(folder, *file));
-        mock_hub_add(hub, repo, *file, bytes.data, bytes.size, true);
-        buffer_free(&bytes);
-    }
+    mock_hub_publish(hub, repo, folder, LIST("config.json", "model.safetensors"));
 }
 
 static void note_name(void *names, const utter_model_entry *entry)
@@ -351,6 +417,8 @@ int main(void)
         cmocka_unit_test(a_converted_file_holds_the_codec_and_the_release),
         cmocka_unit_test(converted_files_stay_close),
         cmocka_unit_test(format_version_1_still_opens),
+        cmocka_unit_test(each_release_samples_as_published),
+        cmocka_unit_test(generation_config_gives_the_defaults),
         cmocka_unit_test(any_missing_or_short_tensor_is_named),
         cmocka_unit_test(a_wrong_setting_is_named),
         cmocka_unit_test(a_wrong_codec_is_refused),

@@ -95,10 +95,10 @@ spoken greedy_run(const utter_model *model, const char *name, int run)
 {
     const float *facts = reference_stage("dia", name, KEPT("run%d", run)).values;
     utter_voice *voice = facts[1] > 0 ? dia_voice(model, (int)facts[1]) : NULL;
-    const spoken result =
-        speak_whole(model, script_text((int)facts[0]),
-                    SPEAKING(.flags = UTTER_SPEAK_RAW, .cloned = voice,
-                             .settings = LIST("temperature=0", KEPT("max_tokens=%g", facts[2]))));
+    const spoken result = speak_whole(
+        model, script_text((int)facts[0]),
+        SPEAKING(.flags = UTTER_SPEAK_RAW, .cloned = voice,
+                 .settings = LIST("temperature=0", "top_k=45", KEPT("max_tokens=%g", facts[2]))));
     utter_voice_free(voice);
     return result;
 }

@@ -220,15 +220,6 @@ static void a_model_too_large_for_memory_is_refused(void **state)
     b->close(b);
 }
 
-static void publish(mock_hub *hub, const char *repo, const char *const *files)
-{
-    for (; *files; files++) {
-        buffer bytes = read_file(scratch_path("%s/%s", base_name(folder), *files));
-        mock_hub_add(hub, repo, *files, bytes.data, bytes.size, true);
-        buffer_free(&bytes);
-    }
-}
-
 static void note_name(void *names, const utter_model_entry *entry)
 {
     assert_ok(buffer_printf(names, "%s;", entry->name));
@@ -242,9 +233,9 @@ static void shards_download_and_then_open_offline(void **state)
                            checkpoint_save_safetensors, 2, tensors, TENSORS);
     const char *const *files = LIST("config.json", "tokenizer.json", "model.safetensors.index.json",
                                     "model.safetensors.0", "model.safetensors.1");
-    publish(hub, "EleutherAI/pythia-14m", files);
-    publish(hub, "EleutherAI/pythia-70m-deduped", files);
-    publish(hub, "someone/llama", files + 1);
+    mock_hub_publish(hub, "EleutherAI/pythia-14m", folder, files);
+    mock_hub_publish(hub, "EleutherAI/pythia-70m-deduped", folder, files);
+    mock_hub_publish(hub, "someone/llama", folder, files + 1);
     mock_hub_add(hub, "someone/llama", "config.json", "{\"model_type\": \"llama\"}", 23, false);
 
     assert_refused("someone/llama", UTTER_EUNSUPPORTED, "gpt_neox");
@@ -271,6 +262,47 @@ static void shards_download_and_then_open_offline(void **state)
     mock_hub_stop(hub);
 }
 
+static void assert_end_tokens(const char *name, const char *want)
+{
+    utter_model *model = open_text_model(name, UTTER_PRECISION_F32);
+    buffer ids = { 0 };
+    for (int i = 0; i < model->text->end_token_count; i++)
+        assert_ok(buffer_printf(&ids, "%s%d", i ? " " : "", model->text->end_tokens[i]));
+    assert_string_equal(buffer_text(&ids), want);
+    buffer_free(&ids);
+    utter_model_close(model);
+}
+
+/* Tokens 0 and 1 are special, and 2 is transformers' default. */
+static void generation_config_adds_end_tokens(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        { "{}", "0" },
+        { "{\"eos_token_id\": 2}", "0" },
+        { "{\"eos_token_id\": 1}", "1 0" },
+        { "{\"eos_token_id\": [0, 295, 1, 295, -1, 9999]}", "295 1 0" },
+    };
+    checkpoint_save_safetensors(in_new_folder("model.safetensors"), tensors, TENSORS);
+    const char *file = scratch_path("%s/generation_config.json", base_name(folder));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        write_file(file, cases[i][0], strlen(cases[i][0]));
+        assert_end_tokens(folder, cases[i][1]);
+        assert_ok(utter_convert(folder, NULL, scratch_path("ends.gguf")));
+        assert_end_tokens(scratch_path("ends.gguf"), cases[i][1]);
+    }
+    mock_hub *hub = mock_hub_start();
+    mock_hub_publish(
+        hub, "a/chat", folder,
+        LIST("config.json", "generation_config.json", "tokenizer.json", "model.safetensors"));
+    assert_end_tokens("a/chat", "295 1 0");
+    mock_hub_stop(hub);
+
+    const char *wrong = "{\"eos_token_id\": \"1\"}";
+    write_file(file, wrong, strlen(wrong));
+    assert_refused(folder, UTTER_EFORMAT, "generation_config.json has no valid");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -282,6 +314,7 @@ int main(void)
         cmocka_unit_test(any_tensor_missing_or_not_finite_is_named),
         cmocka_unit_test(a_model_too_large_for_memory_is_refused),
         cmocka_unit_test(shards_download_and_then_open_offline),
+        cmocka_unit_test(generation_config_adds_end_tokens),
     };
     return cmocka_run_group_tests(tests, read_tensors, NULL);
 }

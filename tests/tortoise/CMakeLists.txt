@@ -1,7 +1,7 @@
 add_library(tiny_tortoise STATIC tiny_tortoise.c)
 target_link_libraries(tiny_tortoise PUBLIC test_codec_models)
 
-foreach(name tiny text speech files voices)
+foreach(name tiny text speech files parts voices)
     utter_test(tortoise.${name} SOURCES ${name}.c USES tiny_tortoise)
 endforeach()
 foreach(name package real)

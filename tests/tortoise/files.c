@@ -57,21 +57,34 @@ static rows all_sound(const char *path, const char *const *parts, utter_precisio
 
 /* ---- The maker's ----------------------------------------------------------------------------- */
 
-static void a_cut_off_or_wrong_file_is_named(void **state)
+/* The first request needs only HiFi-GAN beside the GPT, and the second all the rest. */
+static void assert_only_its_users_fail(tortoise_part part, const char *given, const char *words)
+{
+    for (int diffuses = 0; diffuses < 2; diffuses++) {
+        const utter_status status =
+            try_model(folder, LIST(given), diffuses ? RANKED : LIST("max_mel_tokens=2"), !diffuses);
+        if (part == PART_GPT || diffuses == (part != PART_HIFIGAN))
+            assert_fails(status, UTTER_EFORMAT, words);
+        else
+            assert_ok(status);
+    }
+}
+
+static void a_cut_off_or_wrong_file_is_named_when_it_is_needed(void **state)
 {
     (void)state;
     for (tortoise_part part = 0; part < PART_TOKENIZER; part++) {
         const char *called = TORTOISE_PARTS[part];
         run_ok("head -c 100000 '%s/%s.pth' > cut.pth", folder, called);
-        assert_fails(try_model(folder, LIST(KEPT("%s=cut.pth", called)), NULL, false),
-                     UTTER_EFORMAT, "cut.pth: the file is cut off");
+        assert_only_its_users_fail(part, KEPT("%s=cut.pth", called),
+                                   "cut.pth: the file is cut off");
         const char *other = part == PART_HIFIGAN ? "rlg_auto" : "hifidecoder";
-        assert_fails(
-            try_model(folder, LIST(KEPT("%s=%s/%s.pth", called, folder, other)), NULL, false),
-            UTTER_EFORMAT, KEPT("is not Tortoise's %s", called));
+        assert_only_its_users_fail(part, KEPT("%s=%s/%s.pth", called, folder, other),
+                                   KEPT("is not Tortoise's %s", called));
     }
     run_ok("mkdir copy && ln -s '%s'/*.pth copy && mv cut.pth copy/clvp2.pth", folder);
-    assert_one_line(run("utter say -m copy Hi. -o a.wav"), 1, "copy/clvp2.pth: the file is cut");
+    run_ok("utter say -m copy Hi. -o a.wav");
+    assert_one_line(run("utter convert copy -o a.gguf"), 1, "copy/clvp2.pth: the file is cut");
 }
 
 static void a_missing_file_costs_only_what_it_does(void **state)
@@ -94,12 +107,8 @@ static void its_name_downloads_the_parts_that_the_hub_has(void **state)
 {
     (void)state;
     mock_hub *hub = mock_hub_start();
-    for (const char *const *file = LIST("autoregressive.pth", "hifidecoder.pth", "rlg_auto.pth");
-         *file; file++) {
-        buffer bytes = read_file(KEPT("%s/%s", folder, *file));
-        mock_hub_add(hub, "Manmay/tortoise-tts", *file, bytes.data, bytes.size, true);
-        buffer_free(&bytes);
-    }
+    mock_hub_publish(hub, "Manmay/tortoise-tts", folder,
+                     LIST("autoregressive.pth", "hifidecoder.pth", "rlg_auto.pth"));
     const char *say =
         "utter say -m tortoise --set preset=stream --set max_mel_tokens=2 Hi. -o a.wav";
     for (const char *const *part = LIST("autoregressive", "hifidecoder"); *part; part++) {
@@ -108,8 +117,12 @@ static void its_name_downloads_the_parts_that_the_hub_has(void **state)
                replaced, say);
     }
     run_ok("%s", say);
+    assert_one_line(run("%s --set preset=short", say), 1,
+                    "rlg_diffuser.pth, which this model lacks");
     mock_hub_unplug(hub);
     run_ok("%s", say);
+    assert_one_line(run("%s --set preset=short", say), 1,
+                    "rlg_diffuser.pth, which this model lacks");
     mock_hub_stop(hub);
 }
 
@@ -136,8 +149,7 @@ static void a_tensor_of_the_wrong_size_is_refused(void **state)
     for (size_t i = 0; i < COUNT_OF(cuts); i++) {
         const char *given = replacement(
             cuts[i].part, tensors_cut(part_tensors(cuts[i].part), cuts[i].tensor, cuts[i].axis, 1));
-        assert_fails(try_model(folder, LIST(given), RANKED, false), UTTER_EFORMAT,
-                     strchr(given, '=') + 1);
+        assert_only_its_users_fail(cuts[i].part, given, strchr(given, '=') + 1);
     }
 }
 
@@ -234,7 +246,7 @@ static void a_converted_file_holds_every_part(void **state)
     utter_model *model = open_tortoise("q4.gguf", NULL, UTTER_PRECISION_AUTO);
     assert_non_null(strstr(utter_model_precision(model), "q4"));
     utter_model_close(model);
-    assert_fails(try_model("q4.gguf", LIST(KEPT("clvp2=%s/vocoder.pth", folder)), NULL, false),
+    assert_fails(try_model("q4.gguf", LIST(KEPT("clvp2=%s/vocoder.pth", folder)), RANKED, false),
                  UTTER_EFORMAT, "is not Tortoise's clvp2");
 }
 
@@ -269,7 +281,7 @@ static void a_file_of_version_1_opens(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        shell_test(a_cut_off_or_wrong_file_is_named),
+        shell_test(a_cut_off_or_wrong_file_is_named_when_it_is_needed),
         shell_test(a_missing_file_costs_only_what_it_does),
         shell_test(its_name_downloads_the_parts_that_the_hub_has),
         shell_test(a_tensor_of_the_wrong_size_is_refused),

@@ -79,7 +79,7 @@ static int record(job *j)
     TRY(load_model(r, &j->model, &j->measures));
     TRY(voice_choose(r, j->model, &j->speech, &j->cloned));
     document_describe(j->document, &j->speech);
-    j->speech.progress = NULL; /* A model's stages would hide the book's bar. */
+    j->speech.progress = progress_of_download_only; /* Stages would hide the book's bar. */
 
     j->measures.text_given_at = now();
     TRY(check(

@@ -30,7 +30,9 @@ static void print_entry(void *user, const utter_model_entry *entry)
     fprintf(l->table, "%-38s %-8s %-8s %6s %4.*f %s%s\n", entry->name, entry->family,
             *entry->language ? entry->language : "-", speaks ? voices : "-", large ? 1 : 0,
             large ? megabytes / 1000 : megabytes, large ? "GB" : "MB",
-            entry->downloaded ? "  downloaded" : "");
+            entry->complete     ? "  downloaded"
+            : entry->downloaded ? "  partly downloaded"
+                                : "");
 }
 
 /* Prints all of the table or none, since the network may fail after some families. */

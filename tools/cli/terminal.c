@@ -140,7 +140,9 @@ int progress_of_download(void *user, const char *file, uint64_t done, uint64_t t
 {
     (void)user;
     const char *slash = strrchr(file, '/'), *name = slash ? slash + 1 : file;
-    if (done == total) {
+    if (total == 0 && done == 0) {
+        progress_show("waiting for the hub  %s", name);
+    } else if (done == total) {
         progress_clear();
     } else if (done > total) {
         progress_show("%.1f MB  %s", (double)done / 1e6, name);
@@ -151,9 +153,19 @@ int progress_of_download(void *user, const char *file, uint64_t done, uint64_t t
     return 0;
 }
 
+static bool is_file(const char *stage)
+{
+    return strchr(stage, '.');
+}
+
+int progress_of_download_only(void *user, const char *stage, uint64_t done, uint64_t total)
+{
+    return is_file(stage) ? progress_of_download(user, stage, done, total) : 0;
+}
+
 int progress_of_stage(void *user, const char *stage, uint64_t done, uint64_t total)
 {
-    (void)user;
+    if (is_file(stage)) return progress_of_download(user, stage, done, total);
     if (done <= total && total)
         progress_show("%s  %s", progress_bar((double)done / (double)total).text, stage);
     else

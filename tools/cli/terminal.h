@@ -47,6 +47,7 @@ bar_text progress_bar(double share);
 
 /* Each is a utter_progress_fn. */
 int progress_of_stage(void *user, const char *stage, uint64_t done, uint64_t total);
+int progress_of_download_only(void *user, const char *stage, uint64_t done, uint64_t total);
 int progress_of_download(void *user, const char *file, uint64_t done, uint64_t total);
 
 #endif

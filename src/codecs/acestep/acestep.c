@@ -217,8 +217,7 @@ const family ACESTEP_FAMILY = {
     .parts = PARTS,
     .part_steps = PART_STEPS,
     .part_file = acestep_part_file,
-    .find_name = acestep_find_name,
-    .list = acestep_list,
+    .catalogue = &ACESTEP_CATALOGUE,
     .convert = convert,
     .codec = &(const codec_family){ open_model, close_model, NULL, append, .gives_hints = true },
 };

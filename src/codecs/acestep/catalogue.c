@@ -1,10 +1,9 @@
 #include "codecs/acestep/catalogue.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#define REPOSITORY "ACE-Step/Ace-Step1.5"
-#define MAIN_FILE "acestep-v15-turbo/model.safetensors"
+#include "family/catalogue.h"
+
 #define SILENCE_FILE "silence_latent.pt"
 #define DIFFUSERS_FILE ACESTEP_DIFFUSERS_FILE
 
@@ -33,28 +32,9 @@ char *acestep_part_file(const char *main_file, int part)
     }
 }
 
-utter_status acestep_find_name(const char *name, char **repo, char **main_file)
-{
-    if (strcmp(name, "ace-step") != 0) return UTTER_OK;
-    *repo = strdup(REPOSITORY);
-    *main_file = strdup(MAIN_FILE);
-    return *repo && *main_file ? UTTER_OK : fail_memory();
-}
-
-utter_status acestep_list(uint32_t flags, utter_model_entry_fn each, void *user)
-{
-    static const char *const needed[] = { MAIN_FILE, "acestep-v15-turbo/" SILENCE_FILE,
-                                          "vae/" DIFFUSERS_FILE };
-    buffer cached = { 0 };
-    const utter_status status = hub_list_cached(REPOSITORY, &cached);
-    size_t present = 0;
-    for (size_t i = 0; i < COUNT_OF(needed); i++)
-        present += has_name(&cached, needed[i]);
-    buffer_free(&cached);
-
-    const utter_model_entry entry = { "ace-step", "ace-step", "", .bytes = 5130000000,
-                                      .downloaded = present == COUNT_OF(needed) };
-    if (status == UTTER_OK && (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)))
-        each(user, &entry);
-    return status;
-}
+static const release RELEASES[] = {
+    { "ace-step", "ACE-Step/Ace-Step1.5", "acestep-v15-turbo/model.safetensors",
+      .bytes = 5130000000 },
+    { 0 },
+};
+const catalogue ACESTEP_CATALOGUE = { "", RELEASES };

@@ -12,7 +12,7 @@
 enum { ACESTEP_MODEL, ACESTEP_CONFIG, ACESTEP_SILENCE, ACESTEP_VAE, ACESTEP_DETOKENIZER };
 
 char *acestep_part_file(const char *main_file, int part);
-utter_status acestep_find_name(const char *name, char **repo, char **main_file);
-utter_status acestep_list(uint32_t flags, utter_model_entry_fn each, void *user);
+
+extern const catalogue ACESTEP_CATALOGUE;
 
 #endif

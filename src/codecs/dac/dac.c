@@ -35,7 +35,7 @@ typedef struct {
 
 static const release RELEASES[] = { { "dac", "descript/dac_44khz", NULL, .bytes = 306500000 },
                                     { 0 } };
-static const catalogue CATALOGUE = { "", RELEASES, NULL };
+static const catalogue CATALOGUE = { "", RELEASES };
 
 static bool has_level(const weight_file *file, name levels, int level)
 {

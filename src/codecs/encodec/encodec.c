@@ -23,7 +23,7 @@ static const utter_setting SETTINGS[] = {
 static const release RELEASES[] = {
     { SHORT_NAME, "facebook/encodec_24khz", NULL, .bytes = 93000000 }, { 0 }
 };
-static const catalogue CATALOGUE = { "", RELEASES, NULL };
+static const catalogue CATALOGUE = { "", RELEASES };
 
 static utter_status open_files(const model_source *from, weight_file **file)
 {

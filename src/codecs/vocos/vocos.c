@@ -26,7 +26,7 @@ static const utter_setting SETTINGS[] = {
 static const release RELEASES[] = {
     { SHORT_NAME, "charactr/vocos-encodec-24khz", "pytorch_model.bin", .bytes = 40000000 }, { 0 }
 };
-static const catalogue CATALOGUE = { "", RELEASES, NULL };
+static const catalogue CATALOGUE = { "", RELEASES };
 
 static void close_model(codec *model)
 {

@@ -43,11 +43,11 @@ utter_status dia_batch_init(dia_batch *b, const dia *m, const speech_request *re
 {
     const dia_config *c = dia_config_of(m);
     const setting_values *set = &request->settings;
-    const float scale = (float)setting_or(set, DIA_CFG_SCALE, 3);
+    const float scale = (float)setting_or(set, DIA_CFG_SCALE, c->cfg_scale);
     const sampler_settings sampling = {
-        .temperature = (float)setting_or(set, DIA_TEMPERATURE, 1.2),
-        .top_k = (size_t)setting_or(set, DIA_TOP_K, 45),
-        .top_p = (float)setting_or(set, DIA_TOP_P, 0.95),
+        .temperature = (float)setting_or(set, DIA_TEMPERATURE, c->temperature),
+        .top_k = (size_t)setting_or(set, DIA_TOP_K, c->top_k),
+        .top_p = (float)setting_or(set, DIA_TOP_P, c->top_p),
         .repeat_penalty = (float)setting_or(set, DIA_REPETITION_PENALTY, 1),
     };
     b->model = m;

@@ -138,5 +138,6 @@ utter_status dia_checkpoint_open(dia_checkpoint *c, const model_source *from)
     TRY(find_layout(c));
     TRY(config ? dia_config_from_json(&c->config, config)
                : dia_config_from_gguf(&c->config, c->file));
+    TRY(dia_config_read_sampling(&c->config, c->file, from->paths[DIA_PART_GENERATION]));
     return find_ends(c);
 }

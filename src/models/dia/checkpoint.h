@@ -5,7 +5,7 @@
 #include "family/codec_part.h"
 #include "models/dia/config.h"
 
-enum { DIA_PART_MODEL, DIA_PART_CONFIG, DIA_PART_CODEC };
+enum { DIA_PART_MODEL, DIA_PART_CONFIG, DIA_PART_CODEC, DIA_PART_GENERATION };
 
 extern const codec_role DIA_CODEC;
 

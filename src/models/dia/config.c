@@ -12,12 +12,14 @@ enum { MAX_LAYERS = 512, MAX_WIDTH = 1 << 15, MAX_HEADS = 256, MAX_IDS = 1 << 14
 
 typedef struct {
     size_t offset;
-    double usual, min, max; /* A field whose least value is a fraction is a float. */
+    bool is_float;
+    double usual, min, max;
     const char *gguf, *json[4];
 } field;
 
 /* clang-format off */
-#define AT(member) offsetof(dia_config, member)
+#define AT(member) offsetof(dia_config, member), \
+                   _Generic(((dia_config *)NULL)->member, float: true, default: false)
 #define E(june, april) { "encoder_config." june, "model.encoder." april }
 #define D(june, april) { "decoder_config." june, "model.decoder." april }
 #define EPSILON(stack) { stack "_config.norm_eps", "model.normalization_layer_epsilon" }
@@ -67,12 +69,15 @@ static const field FIELDS[] = {
     { AT(pad), 1025, 1, MAX_IDS, TOKEN("pad") },
     { AT(bos), 1026, 1, MAX_IDS, TOKEN("bos") },
 };
-/* clang-format on */
 
-static bool is_real(const field *f)
-{
-    return f->min != floor(f->min);
-}
+/* The usual values are those of June's generation_config.json. */
+static const field SAMPLING[] = {
+    { AT(cfg_scale), 3, 0, 100, "dia.sampling.cfg_scale", { "guidance_scale" } },
+    { AT(temperature), 1.8, 0, 100, "dia.sampling.temperature", { "temperature" } },
+    { AT(top_p), 0.9, 0, 1, "dia.sampling.top_p", { "top_p" } },
+    { AT(top_k), 50, 0, 1 << 16, "dia.sampling.top_k", { "top_k" } },
+};
+/* clang-format on */
 
 static utter_status refuse(const char *path, const char *key)
 {
@@ -83,9 +88,9 @@ static utter_status refuse(const char *path, const char *key)
 
 static bool set_field(dia_config *c, const field *f, double value)
 {
-    if (!(value >= f->min && value <= f->max) || (!is_real(f) && value != floor(value)))
+    if (!(value >= f->min && value <= f->max) || (!f->is_float && value != floor(value)))
         return false;
-    if (is_real(f))
+    if (f->is_float)
         *(float *)((char *)c + f->offset) = (float)value;
     else
         *(int *)((char *)c + f->offset) = (int)value;
@@ -134,6 +139,18 @@ static const json_t *stated(const json_t *value, const char *keys)
     return json_is_null(value) ? NULL : value;
 }
 
+static utter_status field_from_json(dia_config *c, const field *f, const json_t *root,
+                                    const char *path)
+{
+    const char *const *key = f->json;
+    while (*key && !stated(root, *key))
+        key++;
+    if (!*key) return UTTER_OK;
+    const json_t *value = stated(root, *key);
+    return json_is_number(value) && set_field(c, f, json_number_value(value)) ? UTTER_OK
+                                                                              : refuse(path, *key);
+}
+
 static utter_status read_delays(dia_config *c, const json_t *root, const char *path)
 {
     const json_t *delays = stated(root, c->april ? "data.delay_pattern" : "delay_pattern");
@@ -176,13 +193,8 @@ static utter_status read_json(dia_config *c, const json_t *root, const char *pat
                     "%s does not tell which release of Dia this is; give the config.json published "
                     "with the model, as the part config=PATH",
                     path);
-    for (const field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); f++) {
-        const char *const *key = f->json;
-        while (*key && !stated(root, *key))
-            key++;
-        if (*key && !set_field(c, f, json_number_value(stated(root, *key))))
-            return refuse(path, *key);
-    }
+    for (const field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); f++)
+        TRY(field_from_json(c, f, root, path));
     TRY(read_delays(c, root, path));
     TRY(refuse_variants(root, path));
     return finish(c, path);
@@ -198,6 +210,13 @@ utter_status dia_config_from_json(dia_config *c, const char *path)
 }
 
 /* ---- GGUF ------------------------------------------------------------------------------------ */
+
+static utter_status field_from_gguf(dia_config *c, const field *f, const weight_file *file)
+{
+    double value;
+    if (!weights_number(file, f->gguf, &value) || set_field(c, f, value)) return UTTER_OK;
+    return refuse(weights_path(file), f->gguf);
+}
 
 static void take_inputs(const weight_file *file, const char *matrix_name, int *size)
 {
@@ -221,11 +240,10 @@ utter_status dia_config_from_gguf(dia_config *c, const weight_file *file)
 {
     const char *path = weights_path(file);
     *c = usual_config();
-    double value;
     for (const field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); f++)
-        if (weights_number(file, f->gguf, &value) && !set_field(c, f, value))
-            return refuse(path, f->gguf);
+        TRY(field_from_gguf(c, f, file));
 
+    double value;
     const bool is_ours = weights_number(file, KEY_APRIL, &value);
     c->april = !is_ours || value != 0;
     if (!is_ours) infer_sizes(c, file);
@@ -235,15 +253,49 @@ utter_status dia_config_from_gguf(dia_config *c, const weight_file *file)
     return finish(c, path);
 }
 
-void dia_config_to_gguf(const dia_config *c, gguf_writer *out)
+static void put_fields(const dia_config *c, const field *fields, size_t count, gguf_writer *out)
 {
-    for (const field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); f++) {
+    for (const field *f = fields; f < fields + count; f++) {
         const void *value = (const char *)c + f->offset;
-        if (is_real(f))
+        if (f->is_float)
             gguf_put_f32(out, f->gguf, *(const float *)value);
         else
             gguf_put_u32(out, f->gguf, *(const int *)value);
     }
+}
+
+void dia_config_to_gguf(const dia_config *c, gguf_writer *out)
+{
+    put_fields(c, FIELDS, COUNT_OF(FIELDS), out);
+    put_fields(c, SAMPLING, COUNT_OF(SAMPLING), out);
     gguf_put_integers(out, KEY_DELAYS, c->delays, c->channels);
     gguf_put_bool(out, KEY_APRIL, c->april);
+}
+
+/* ---- Sampling -------------------------------------------------------------------------------- */
+
+static utter_status read_generation(dia_config *c, const json_t *root, const char *path)
+{
+    for (const field *f = SAMPLING; f < SAMPLING + COUNT_OF(SAMPLING); f++)
+        TRY(field_from_json(c, f, root, path));
+    /* transformers' ways to turn guidance and sampling off. */
+    if (json_number_value(stated(root, "guidance_scale")) == 1) c->cfg_scale = 0;
+    if (json_is_false(stated(root, "do_sample"))) c->temperature = 0;
+    return UTTER_OK;
+}
+
+utter_status dia_config_read_sampling(dia_config *c, const weight_file *file, const char *path)
+{
+    for (const field *f = SAMPLING; f < SAMPLING + COUNT_OF(SAMPLING); f++)
+        set_field(c, f, f->usual);
+    if (c->april) c->temperature = 1.2f, c->top_p = 0.95f, c->top_k = 45; /* Nari Labs' code */
+    for (const field *f = SAMPLING; f < SAMPLING + COUNT_OF(SAMPLING); f++)
+        TRY(field_from_gguf(c, f, file));
+    if (!path) return UTTER_OK;
+
+    json_t *root;
+    TRY(json_file_read(path, &root));
+    const utter_status status = read_generation(c, root, path);
+    json_decref(root);
+    return status;
 }

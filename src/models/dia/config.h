@@ -1,4 +1,4 @@
-/* Dia's sizes, from either release's config.json or from a GGUF file. */
+/* Dia's sizes and sampling, from either release's JSON files or from a GGUF file. */
 #ifndef UTTER_DIA_CONFIG_H
 #define UTTER_DIA_CONFIG_H
 
@@ -18,12 +18,20 @@ typedef struct {
     /* The first release has the same tensors as that of June, but turns its cross-attention and
      * samples by other rules. */
     bool april;
+
+    float cfg_scale, temperature, top_p; /* for a request that gives none */
+    int top_k;
 } dia_config;
 
 utter_status dia_config_from_json(dia_config *c, const char *path);
 
 /* TTS.cpp's keys, and our own for what those leave out. */
 utter_status dia_config_from_gguf(dia_config *c, const weight_file *file);
+
+/* Follows either of those. Over the release's published values go those of a converted `file`, and
+ * over them those of a generation_config.json, whose path may be NULL. */
+utter_status dia_config_read_sampling(dia_config *c, const weight_file *file, const char *path);
+
 void dia_config_to_gguf(const dia_config *c, gguf_writer *out);
 
 #endif

@@ -13,15 +13,18 @@
 #include "models/dia/prompt.h"
 #include "models/dia/speech.h"
 
-static const char *const PARTS[] = { "model", "config", "codec", NULL };
+static const char *const PARTS[] = { "model", "config", "codec", "generation_config", NULL };
 static const char *const PART_MODELS[MAX_PARTS] = { [DIA_PART_CODEC] = "dac" };
 
 static const utter_setting SETTINGS[] = {
     SPEECH_SETTINGS,
     { "cfg_scale", "how strongly the text guides; 0 is not at all (default 3)", NUMBER(0, 100) },
-    { "temperature", "0 always takes the likeliest code (default 1.2)", NUMBER(0, 100) },
-    { "top_p", "choose among the likeliest codes of this mass (default 0.95)", NUMBER(0, 1) },
-    { "top_k", "choose among this many codes; 0 is all (default 45)", WHOLE(0, 1 << 16) },
+    { "temperature", "0 always takes the likeliest code (default 1.8; 1.2 for dia-april)",
+      NUMBER(0, 100) },
+    { "top_p", "choose among the likeliest codes of this mass (default 0.9; 0.95 for dia-april)",
+      NUMBER(0, 1) },
+    { "top_k", "choose among this many codes; 0 is all (default 50; 45 for dia-april)",
+      WHOLE(0, 1 << 16) },
     { "repetition_penalty", "divides a code's logit for each repeat in a row (default 1)",
       NUMBER(0.01, 100) },
     { "max_tokens", "most steps in a piece, with the voice's; 86 a second (default: by the text)",
@@ -37,7 +40,12 @@ static const release RELEASES[] = { { "dia", "nari-labs/Dia-1.6B-0626", NULL, .b
                                     { "dia-april", "nari-labs/Dia-1.6B", NULL,
                                       .bytes = 6750000000 },
                                     { 0 } };
-static const catalogue CATALOGUE = { "en", RELEASES, (const family *const[]){ &DAC_FAMILY, NULL } };
+static const catalogue CATALOGUE = { "en", RELEASES };
+
+static char *part_file(const char *main_file, int part)
+{
+    return path_beside(main_file, part == DIA_PART_CONFIG ? CONFIG_FILE : GENERATION_CONFIG_FILE);
+}
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
@@ -83,7 +91,8 @@ const family DIA_FAMILY = {
     .recognises = dia_recognises,
     .parts = PARTS,
     .part_models = PART_MODELS,
-    .part_file = config_beside,
+    .optional_parts = PART_BIT(DIA_PART_GENERATION),
+    .part_file = part_file,
     .is_large = true,
     .catalogue = &CATALOGUE,
     .convert = dia_convert,

@@ -33,7 +33,7 @@ static const release RELEASES[] = {
     { "kokoro", KOKORO_REPO, "onnx/model.onnx", 326000000, KOKORO_VOICE_COUNT },
     { 0 },
 };
-static const catalogue CATALOGUE = { "en", RELEASES, NULL };
+static const catalogue CATALOGUE = { "en", RELEASES };
 
 static utter_status load(kokoro *k, const model_source *from)
 {

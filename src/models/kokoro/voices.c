@@ -94,10 +94,13 @@ utter_status kokoro_pull_voices(const hub_options *options)
     return UTTER_OK;
 }
 
-static utter_status download(const char *voice, char **path)
+/* While a stream opens, only its progress function could end a long wait. */
+static utter_status download(const char *voice, const speech_request *request, char **path)
 {
-    const utter_status status = fetch(voice, NULL, path);
-    if (status == UTTER_OK) return UTTER_OK;
+    hub_options options = speech_hub_options(request);
+    options.impatient = !options.progress;
+    const utter_status status = fetch(voice, &options, path);
+    if (status == UTTER_OK || status == UTTER_ECANCELLED) return status;
     return fail(status,
                 "the voice %s is not in a folder \"voices\" beside the model; put %s.bin there, "
                 "since it cannot be downloaded: %s",
@@ -110,6 +113,7 @@ typedef struct {
     const speech_model *model;
     const char *model_path;
     bool takes_files;
+    const speech_request *request; /* NULL while paths are only listed */
     float *sum, *values;
     double total;
     buffer *paths; /* If not NULL, the files are listed here and not read. */
@@ -122,7 +126,7 @@ static utter_status read_voice(const mixer *m, const char *voice)
     char *path;
     TRY(speech_find_voice(m->model, voice, &index));
     TRY(find_beside(m->model_path, KOKORO_VOICES[index], &path));
-    if (!path) TRY(download(KOKORO_VOICES[index], &path));
+    if (!path) TRY(download(KOKORO_VOICES[index], m->request, &path));
     const utter_status status = read_file(path, m->values);
     free(path);
     return status;
@@ -182,7 +186,11 @@ static utter_status add_terms(mixer *m, char *mix)
 utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech_model *model,
                               const char *model_path, const speech_request *request)
 {
-    mixer m = { model, model_path, request->takes_voice_files, memset(voice, 0, sizeof *voice),
+    mixer m = { model,
+                model_path,
+                request->takes_voice_files,
+                request,
+                memset(voice, 0, sizeof *voice),
                 .values = malloc(VALUES * sizeof(float)) };
     char *terms = strdup(mix);
     const utter_status status = terms && m.values ? add_terms(&m, terms) : fail_memory();

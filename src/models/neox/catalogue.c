@@ -1,9 +1,8 @@
 #include "models/neox/catalogue.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "hub/hub.h"
+#include "base/buffer.h"
 
 #define OWNER "EleutherAI/"
 
@@ -33,28 +32,11 @@ utter_status neox_find_name(const char *name, char **repo, char **main_file)
     return UTTER_OK;
 }
 
-/* An index is taken to stand for its shards. */
-static utter_status is_downloaded(const char *name, uint32_t *downloaded)
-{
-    char *repo = string_printf(OWNER "%s", name);
-    buffer files = { 0 };
-    const utter_status status = repo ? hub_list_cached(repo, &files) : fail_memory();
-    *downloaded =
-        has_name(&files, "config.json") && has_name(&files, "tokenizer.json") &&
-        (has_name(&files, "model.safetensors") ||
-         has_name(&files, "model.safetensors.index.json") ||
-         has_name(&files, "pytorch_model.bin") || has_name(&files, "pytorch_model.bin.index.json"));
-    buffer_free(&files);
-    free(repo);
-    return status;
-}
-
 utter_status neox_list(uint32_t flags, utter_model_entry_fn each, void *user)
 {
-    for (size_t i = 0; i < COUNT_OF(MODELS); i++) {
-        utter_model_entry entry = { MODELS[i].name, "neox", "en", 2 * MODELS[i].parameters, 0, 0 };
-        TRY(is_downloaded(entry.name, &entry.downloaded));
-        if (entry.downloaded || !(flags & UTTER_LIST_DOWNLOADED)) each(user, &entry);
-    }
+    (void)flags;
+    for (size_t i = 0; i < COUNT_OF(MODELS); i++)
+        each(user, &(utter_model_entry){ MODELS[i].name, "neox", "en", 2 * MODELS[i].parameters,
+                                         .downloaded = 1 });
     return UTTER_OK;
 }

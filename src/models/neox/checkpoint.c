@@ -92,14 +92,25 @@ utter_status neox_checkpoint_open_tokenizer(neox_checkpoint *c, const model_sour
     return bpe_from_gguf(c->file, true, &c->tokenizer);
 }
 
-/* A config's end token counts only if it is special: transformers' default, 2, is "!" here. */
+/* transformers' default end token, 2, is "!" here, and its saving copies that to both JSON files.
+ * So it counts only if it is special, as does any that the model's author may not have chosen. */
+static bool is_end_token(const neox_config *c, int index, const bpe *tokenizer)
+{
+    const int32_t id = c->end_tokens[index];
+    if (index < c->doubtful_end_tokens || id == 2) return bpe_is_special(tokenizer, id);
+    return id >= 0 && (size_t)id < bpe_size(tokenizer);
+}
+
 static void settle_end_tokens(neox_config *c, const bpe *tokenizer)
 {
     const int32_t end_of_text = bpe_find(tokenizer, END_OF_TEXT, strlen(END_OF_TEXT));
     int kept = 0;
-    for (int i = 0; i < c->end_token_count; i++)
-        if (c->end_tokens[i] != end_of_text && bpe_is_special(tokenizer, c->end_tokens[i]))
-            c->end_tokens[kept++] = c->end_tokens[i];
+    for (int i = 0; i < c->end_token_count; i++) {
+        bool is_new = c->end_tokens[i] != end_of_text;
+        for (int k = 0; k < kept; k++)
+            is_new &= c->end_tokens[k] != c->end_tokens[i];
+        if (is_new && is_end_token(c, i, tokenizer)) c->end_tokens[kept++] = c->end_tokens[i];
+    }
     if (end_of_text >= 0) c->end_tokens[kept++] = end_of_text;
     c->end_token_count = kept;
 }
@@ -121,6 +132,8 @@ utter_status neox_checkpoint_open(neox_checkpoint *c, const model_source *from)
     const char *config = from->paths[NEOX_PART_CONFIG];
     TRY(config ? neox_config_from_json(&c->config, config)
                : neox_config_from_gguf(&c->config, c->file));
+    const char *generation = from->paths[NEOX_PART_GENERATION];
+    if (generation) TRY(neox_config_read_generation(&c->config, generation));
     c->names = names_in(c->file, from->flags);
     TRY(read_ends(c));
     TRY(read_centre(c));

@@ -5,7 +5,7 @@
 #include "family/family.h"
 #include "models/neox/config.h"
 
-enum { NEOX_PART_MODEL, NEOX_PART_CONFIG, NEOX_PART_TOKENIZER };
+enum { NEOX_PART_MODEL, NEOX_PART_CONFIG, NEOX_PART_TOKENIZER, NEOX_PART_GENERATION };
 
 #define NEOX_KEY_CENTRE "utter.output_centre"
 

@@ -62,7 +62,7 @@ static utter_status set_fields(neox_config *c, const double *v, const char *path
         .rotary_base = (float)v[BASE],
         .causal = true,
     };
-    *c = (neox_config){ shape, (int)v[CONTEXT], false, { (int32_t)v[END] }, 1 };
+    *c = (neox_config){ shape, (int)v[CONTEXT], false, { (int32_t)v[END] }, 1, 1 };
     return UTTER_OK;
 }
 
@@ -104,15 +104,17 @@ static const char *string_or(const json_t *object, const char *key, const char *
                                            : "?";
 }
 
-static utter_status read_end_tokens(neox_config *c, const json_t *list, const char *path)
+/* `ends` is one id, or a list of them. */
+static utter_status add_end_tokens(neox_config *c, const json_t *ends, const char *path)
 {
-    if (json_array_size(list) > MAX_END_TOKENS) return fail_key(path, KEYS[END].json);
-    c->end_token_count = (int)json_array_size(list);
-    for (int i = 0; i < c->end_token_count; i++) {
-        const json_t *id = json_array_get(list, i);
+    const size_t count = json_is_array(ends) ? json_array_size(ends) : 1;
+    if (count > MAX_END_TOKENS || c->end_token_count + count >= COUNT_OF(c->end_tokens))
+        return fail_key(path, KEYS[END].json);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *id = json_is_array(ends) ? json_array_get(ends, i) : ends;
         if (!json_is_integer(id) || json_integer_value(id) != (int32_t)json_integer_value(id))
             return fail_key(path, KEYS[END].json);
-        c->end_tokens[i] = (int32_t)json_integer_value(id);
+        c->end_tokens[c->end_token_count++] = (int32_t)json_integer_value(id);
     }
     return UTTER_OK;
 }
@@ -132,7 +134,11 @@ static utter_status read_json(neox_config *c, const json_t *root, const char *pa
     const json_t *ends = json_object_get(root, KEYS[END].json);
     if (json_is_array(ends)) v[END] = -1;
     TRY(set_fields(c, v, path, false));
-    if (json_is_array(ends)) TRY(read_end_tokens(c, ends, path));
+    if (json_is_array(ends)) {
+        c->end_token_count = 0;
+        TRY(add_end_tokens(c, ends, path));
+        c->doubtful_end_tokens = c->end_token_count;
+    }
 
     c->tied = number_or(root, "tie_word_embeddings", 0) == 1;
     c->shape.attention_bias = number_or(root, "attention_bias", 1) != 0;
@@ -147,6 +153,17 @@ utter_status neox_config_from_json(neox_config *c, const char *path)
     json_t *root;
     TRY(json_file_read(path, &root));
     const utter_status status = read_json(c, root, path);
+    json_decref(root);
+    return status;
+}
+
+utter_status neox_config_read_generation(neox_config *c, const char *path)
+{
+    json_t *root;
+    TRY(json_file_read(path, &root));
+    const json_t *ends = json_object_get(root, KEYS[END].json);
+    const utter_status status =
+        !ends || json_is_null(ends) ? UTTER_OK : add_end_tokens(c, ends, path);
     json_decref(root);
     return status;
 }
@@ -169,9 +186,10 @@ utter_status neox_config_from_gguf(neox_config *c, const weight_file *file)
     TRY(set_fields(c, v, path, true));
 
     const size_t ends = weights_array_length(file, KEY_END_TOKENS);
-    if (ends > MAX_END_TOKENS) return fail_key(path, KEY_END_TOKENS);
+    if (ends >= COUNT_OF(c->end_tokens)) return fail_key(path, KEY_END_TOKENS);
     if (ends) TRY(weights_integers(file, KEY_END_TOKENS, c->end_tokens));
     c->end_token_count = (int)MAX(1, ends);
+    c->doubtful_end_tokens = !ends;
 
     c->tied = true;
     c->shape.attention_bias = weights_find(file, "blk.0.attn_qkv.bias");
@@ -197,7 +215,6 @@ void neox_config_to_gguf(const neox_config *c, gguf_writer *out)
     if (c->end_token_count == 0) return;
     gguf_put_u32(out, KEYS[END].gguf, c->end_tokens[0]);
     gguf_put_u32(out, "tokenizer.ggml.bos_token_id", c->end_tokens[0]);
-    if (c->end_token_count > 1)
-        gguf_put_integers(out, KEY_END_TOKENS, c->end_tokens,
-                          MIN(c->end_token_count, MAX_END_TOKENS));
+    gguf_put_integers(out, KEY_END_TOKENS, c->end_tokens,
+                      MIN(c->end_token_count, 2 * MAX_END_TOKENS));
 }

@@ -9,13 +9,18 @@ typedef struct {
     transformer_shape shape;
     int context;
     bool tied; /* The embeddings may stand for the output matrix. */
-    /* As the file has them, which is often wrong. There is room for one more. */
-    int32_t end_tokens[MAX_END_TOKENS + 1];
+    /* As the files have them, which is often wrong. There is room for two lists, and one more. */
+    int32_t end_tokens[2 * MAX_END_TOKENS + 1];
     int end_token_count;
+    int doubtful_end_tokens; /* The first so many are from config.json or another converter. */
 } neox_config;
 
 utter_status neox_config_from_json(neox_config *c, const char *path);
 utter_status neox_config_from_gguf(neox_config *c, const weight_file *file);
+
+/* Adds the end tokens of a generation_config.json. */
+utter_status neox_config_read_generation(neox_config *c, const char *path);
+
 void neox_config_to_gguf(const neox_config *c, gguf_writer *out);
 
 #endif

@@ -11,7 +11,7 @@
 #include "models/neox/checkpoint.h"
 #include "models/neox/convert.h"
 
-static const char *const PARTS[] = { "model", "config", "tokenizer", NULL };
+static const char *const PARTS[] = { "model", "config", "tokenizer", "generation_config", NULL };
 static const utter_setting SETTINGS[] = { TEXT_SETTINGS, { 0 } };
 
 typedef struct {
@@ -25,7 +25,10 @@ typedef struct {
 
 static char *part_file(const char *main_file, int part)
 {
-    return path_beside(main_file, part == NEOX_PART_CONFIG ? "config.json" : "tokenizer.json");
+    static const char *const files[] = { [NEOX_PART_CONFIG] = CONFIG_FILE,
+                                         [NEOX_PART_TOKENIZER] = "tokenizer.json",
+                                         [NEOX_PART_GENERATION] = GENERATION_CONFIG_FILE };
+    return path_beside(main_file, files[part]);
 }
 
 /* The small Pythias have attention scores in the tens of thousands, so queries and keys get more
@@ -177,6 +180,7 @@ const family NEOX_FAMILY = {
     .model_type = "gpt_neox",
     .architecture = "gptneox",
     .parts = PARTS,
+    .optional_parts = PART_BIT(NEOX_PART_GENERATION),
     .part_file = part_file,
     .find_name = neox_find_name,
     .list = neox_list,

@@ -36,31 +36,27 @@ utter_status piper_find_name(const char *name, char **repo, char **main_file)
     return *repo && *main_file ? UTTER_OK : fail_memory();
 }
 
-/* Sets found[name] to the size of each voice that has both its files in the cache. */
-static utter_status add_if_whole(const buffer *cached, const char *config, json_t *found)
+/* Sets found[name] to the size of a cached file that is a voice's weights. */
+static utter_status add_if_voice(const char *file, json_t *found)
 {
-    if (!string_ends_with(config, ".onnx.json")) return UTTER_OK;
-    const size_t model_length = strlen(config) - strlen(".json");
-    for (const char *f = cached->data; f < cached->data + cached->size; f += strlen(f) + 1) {
-        if (strlen(f) != model_length || memcmp(f, config, model_length) != 0) continue;
-        char *path;
-        TRY(hub_fetch(REPO, f, &(hub_options){ 0 }, &path));
-        struct stat info;
-        const json_int_t bytes = stat(path, &info) == 0 ? info.st_size : 0;
-        free(path);
-        const char *name = base_name(f);
-        if (json_object_setn_new(found, name, strlen(name) - strlen(".onnx"), json_integer(bytes)))
-            return fail_memory();
-    }
-    return UTTER_OK;
+    if (!string_ends_with(file, ".onnx")) return UTTER_OK;
+    char *path;
+    TRY(hub_fetch(REPO, file, &(hub_options){ .cache_only = true }, &path));
+    struct stat info;
+    const json_int_t bytes = stat(path, &info) == 0 ? info.st_size : 0;
+    free(path);
+    const char *name = base_name(file);
+    return json_object_setn_new(found, name, strlen(name) - strlen(".onnx"), json_integer(bytes))
+               ? fail_memory()
+               : UTTER_OK;
 }
 
 static utter_status find_downloaded(json_t *found)
 {
     buffer cached = { 0 };
     utter_status status = hub_list_cached(REPO, &cached);
-    for (size_t at = 0; status == UTTER_OK && at < cached.size; at += strlen(cached.data + at) + 1)
-        status = add_if_whole(&cached, cached.data + at, found);
+    for (const char *file = NULL; status == UTTER_OK && (file = next_name(&cached, file));)
+        status = add_if_voice(file, found);
     buffer_free(&cached);
     return status;
 }

@@ -88,28 +88,72 @@ typedef struct {
     buffer resampled, mel, rows;
 } cloning;
 
-/* Adds a share of a window's latent to the voice. The GPT's is the first row that its encoder
+static size_t window_frames(int which)
+{
+    return mel_frames(&MELS[which], which == VOICE_OF_GPT ? GPT_WINDOW : DIFFUSION_WINDOW);
+}
+
+static utter_status start_latent(buffer *latent, size_t width)
+{
+    if (!floats_in(latent, width)) return fail_memory();
+    memset(latent->data, 0, latent->size);
+    return UTTER_OK;
+}
+
+/* Adds one of so many shares of a window's latent. The GPT's is the first row that its encoder
  * gives, and the other is the mean of all. */
-static utter_status add_window(cloning *c, int which, const float *samples, size_t count,
-                               size_t windows)
+static utter_status add_mel(cloning *c, int which, const void *mel, float shares, buffer *latent)
 {
     graph *const *encoder;
     TRY(late_graphs(c->model, &VOICE_ENCODERS[which], &encoder));
-    TRY(tortoise_mel(which, samples, count, &c->mel));
-    const size_t frames = c->mel.size / sizeof(float) / MELS[which].bands;
-    const size_t width = output_width(*encoder),
-                 rows = which == VOICE_OF_GPT ? 1 : DIV_UP(frames, 4);
-    buffer *latent = &c->voice->latents[which];
-    const bool is_first = latent->size == 0;
-    float *y = floats_in(&c->rows, rows * width),
-          *sum = is_first ? floats_in(latent, width) : (float *)latent->data;
-    if (!y || !sum) return fail_memory();
-    if (is_first) memset(sum, 0, width * sizeof *sum);
-    TRY(run_once(*encoder, c->model->backend, NULL,
-                 &(source){ (int64_t)frames, .data = c->mel.data }, y, rows));
+    const size_t frames = window_frames(which), width = output_width(*encoder);
+    const size_t rows = which == VOICE_OF_GPT ? 1 : DIV_UP(frames, 4);
+    if (!latent->size) TRY(start_latent(latent, width));
+    if (latent->size != width * sizeof(float))
+        return fail(UTTER_EFORMAT, "the voice is for a Tortoise of another size; make it again");
+    float *y = floats_in(&c->rows, rows * width), *sum = (float *)latent->data;
+    if (!y) return fail_memory();
+    TRY(run_once(*encoder, c->model->backend, NULL, &(source){ (int64_t)frames, .data = mel }, y,
+                 rows));
     for (size_t i = 0; i < rows * width; i++)
-        sum[i % width] += y[i] / (float)(rows * windows);
+        sum[i % width] += y[i] / ((float)rows * shares);
     return UTTER_OK;
+}
+
+utter_status tortoise_add_mels(const tortoise *m, const speech_request *request,
+                               const utter_voice *voice, buffer *latent)
+{
+    const size_t mel_bytes = window_frames(VOICE_OF_DIFFUSION) * MEL_BANDS * sizeof(float);
+    const float *weights = (const float *)voice->mel_weights.data;
+    const int clips = (int)(voice->mel_weights.size / sizeof *weights);
+    if (voice->mels.size != clips * mel_bytes)
+        return fail(UTTER_EFORMAT, "the voice is damaged; make it again from its recording");
+    cloning c = { .model = m };
+    utter_status status = speech_progress(request, "listening", 0, clips);
+    for (int i = 0; status == UTTER_OK && i < clips; i++) {
+        status = add_mel(&c, VOICE_OF_DIFFUSION, voice->mels.data + i * mel_bytes, 1 / weights[i],
+                         latent);
+        if (status == UTTER_OK) status = speech_progress(request, "listening", i + 1, clips);
+    }
+    buffer_free(&c.rows);
+    return status;
+}
+
+/* The default preset does without diffusion's file, so that is not downloaded for a voice, and its
+ * damage is no failure. The voice then keeps the mel, for a request that needs the latent. */
+static utter_status add_or_keep_mel(cloning *c)
+{
+    utter_voice *voice = c->voice;
+    buffer *latent = &voice->latents[VOICE_OF_DIFFUSION];
+    utter_status status = tortoise_require(&c->model->files, PART_DIFFUSION,
+                                           &(hub_options){ .cache_only = true }, "", "");
+    if (status == UTTER_OK && late_is_there(c->model, &VOICE_ENCODERS[VOICE_OF_DIFFUSION]))
+        status = add_mel(c, VOICE_OF_DIFFUSION, c->mel.data, 1, latent);
+    if (status == UTTER_OK || status == UTTER_ENOMEM) return status;
+
+    TRY(start_latent(latent, 2 * (size_t)c->model->gpt.width));
+    TRY(buffer_append(&voice->mels, c->mel.data, c->mel.size));
+    return buffer_append(&voice->mel_weights, &(float){ 1 }, sizeof(float));
 }
 
 /* 24 kHz has PHASES samples for every PERIOD of a recording. */
@@ -147,15 +191,19 @@ static utter_status listen(cloning *c, const float *samples, size_t count)
 {
     const size_t windows = MAX(1, count / GPT_WINDOW), part = count / windows;
     const size_t margin = part > GPT_WINDOW ? (part - GPT_WINDOW) / 2 : 0;
-    for (size_t i = 0; i < windows; i++)
-        TRY(add_window(c, VOICE_OF_GPT, samples + i * part + margin, part - margin, windows));
+    for (size_t i = 0; i < windows; i++) {
+        TRY(tortoise_mel(VOICE_OF_GPT, samples + i * part + margin, part - margin, &c->mel));
+        TRY(add_mel(c, VOICE_OF_GPT, c->mel.data, (float)windows,
+                    &c->voice->latents[VOICE_OF_GPT]));
+    }
 
-    if (!late_is_there(c->model, &VOICE_ENCODERS[VOICE_OF_DIFFUSION])) return UTTER_OK;
+    if (!tortoise_may_have(&c->model->files, PART_DIFFUSION)) return UTTER_OK;
     const size_t length = MIN(DIFFUSION_WINDOW, DIV_UP(count * PHASES, PERIOD));
     float *resampled = floats_in(&c->resampled, length);
     if (!resampled) return fail_memory();
     resample(samples, count, resampled, length);
-    return add_window(c, VOICE_OF_DIFFUSION, resampled, length, 1);
+    TRY(tortoise_mel(VOICE_OF_DIFFUSION, resampled, length, &c->mel));
+    return add_or_keep_mel(c);
 }
 
 utter_status tortoise_clone(const speech_model *model, const float *samples, size_t count,

@@ -10,6 +10,10 @@ extern const late_network VOICE_ENCODERS[VOICE_LATENTS];
 utter_status tortoise_clone(const speech_model *model, const float *samples, size_t count,
                             utter_voice *voice);
 
+/* Adds what the voice's mels are worth to its latent for diffusion. The encoder must be there. */
+utter_status tortoise_add_mels(const tortoise *m, const speech_request *request,
+                               const utter_voice *voice, buffer *latent);
+
 /* What a latent's encoder hears of mono samples at its own rate, which are cut or padded. */
 utter_status tortoise_mel(int which, const float *samples, size_t count, buffer *mel);
 

@@ -83,7 +83,9 @@ static utter_status convert(converter *c, const model_source *from)
     const late_network *const networks[] = { &VOICE_ENCODERS[VOICE_OF_GPT],
                                              &VOICE_ENCODERS[VOICE_OF_DIFFUSION], &CLVP, &DENOISER,
                                              &UNIVNET };
-    TRY(tortoise_files_open(&c->model.files, from->paths));
+    TRY(tortoise_files_open(&c->model.files, from));
+    for (tortoise_part part = PART_GPT; part < PART_TOKENIZER; part++)
+        TRY(kept_failure(&c->model.files.damage[part]));
     TRY(put_tokenizer(c, from->paths));
     c->net = (net){ c->model.files.at[PART_GPT], .found = &c->found };
     TRY(gpt_put(&c->model.gpt, &c->net, &c->writer, from->precision));

@@ -73,40 +73,53 @@ name converted_name(tortoise_part part, name makers)
     return makers;
 }
 
-/* Leaves *out NULL if the file lacks the part. */
-static utter_status open_part_inside(const char *path, tortoise_part part, weight_file **out)
+static utter_status rename_inside(weight_file *file, tortoise_part part)
 {
-    TRY(weights_open(path, out));
     for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
         if (PREFIXES[i].part == part)
-            TRY(weights_rename(*out, PREFIXES[i].ours, PREFIXES[i].makers));
-    if (is_part(*out, part)) return UTTER_OK;
-    weights_close(*out);
-    *out = NULL;
+            TRY(weights_rename(file, PREFIXES[i].ours, PREFIXES[i].makers));
     return UTTER_OK;
 }
 
-static utter_status open_part(const char *path, tortoise_part part, weight_file **out)
+/* `path` is the part's own file, or a converted one that may lack the part. Of two threads that
+ * open one part, the first to finish counts. */
+static utter_status open_part(const tortoise_files *files, tortoise_part part, const char *path,
+                              bool is_inside)
 {
-    TRY(weights_open(path, out));
-    if (is_part(*out, part)) return UTTER_OK;
+    weight_file *file, *none = NULL;
+    TRY(weights_open(path, &file));
+    const utter_status status = is_inside ? rename_inside(file, part) : UTTER_OK;
+    const bool fits = status == UTTER_OK && is_part(file, part);
+    if (!fits || !atomic_compare_exchange_strong(&files->at[part], &none, file))
+        weights_close(file);
+    if (fits || is_inside) return status;
     return fail(UTTER_EFORMAT,
                 "%s has no tensor %s, so it is not Tortoise's %s; give that part's own file", path,
                 SIGNS[part][0], TORTOISE_PARTS[part]);
 }
 
-utter_status tortoise_files_open(tortoise_files *files, char *const *paths)
+utter_status tortoise_keep_damage(tortoise_files *files, tortoise_part part, utter_status status)
 {
+    if (status == UTTER_ENOMEM) return status;
+    keep_failure(&files->damage[part], status);
+    return UTTER_OK;
+}
+
+utter_status tortoise_files_open(tortoise_files *files, const model_source *from)
+{
+    char *const *paths = from->paths;
     if (!paths[PART_GPT])
         return fail(UTTER_ENOTFOUND,
                     "the model lacks " TORTOISE_MAIN_FILE "; put it with the other files");
-    TRY(open_part(paths[PART_GPT], PART_GPT, &files->at[PART_GPT]));
+    if (!(files->at = calloc(PART_TOKENIZER, sizeof *files->at))) return fail_memory();
+    if (from->on_hub) files->on_hub = *from->on_hub;
+    TRY(open_part(files, PART_GPT, paths[PART_GPT], false));
     const weight_file *first = files->at[PART_GPT];
     for (tortoise_part part = PART_GPT + 1; part < PART_TOKENIZER; part++)
         if (paths[part])
-            TRY(open_part(paths[part], part, &files->at[part]));
+            TRY(tortoise_keep_damage(files, part, open_part(files, part, paths[part], false)));
         else if (weights_is_gguf(first))
-            TRY(open_part_inside(paths[PART_GPT], part, &files->at[part]));
+            TRY(open_part(files, part, paths[PART_GPT], true));
 
     if (paths[PART_TOKENIZER]) return json_file_read(paths[PART_TOKENIZER], &files->tokenizer);
     if (!weights_string(first, TOKENIZER_KEY)) return UTTER_OK;
@@ -115,17 +128,46 @@ utter_status tortoise_files_open(tortoise_files *files, char *const *paths)
 
 void tortoise_files_close(tortoise_files *files)
 {
-    for (size_t i = 0; i < COUNT_OF(files->at); i++)
+    for (int i = 0; files->at && i < PART_TOKENIZER; i++)
         weights_close(files->at[i]);
+    free(files->at);
     json_decref(files->tokenizer);
 }
 
-utter_status tortoise_require(const tortoise_files *files, tortoise_part part, const char *purpose,
-                              const char *other_remedy)
+/* ---- Parts by need --------------------------------------------------------------------------- */
+
+bool tortoise_may_have(const tortoise_files *files, tortoise_part part)
 {
+    return files->at[part] || files->damage[part].status || files->on_hub.parts & PART_BIT(part);
+}
+
+static utter_status fetch_part(const tortoise_files *files, tortoise_part part, hub_options hub)
+{
+    const hub_parts *from = &files->on_hub;
+    char *file = tortoise_part_file(from->main_file, part), *path;
+    if (!file) return fail_memory();
+    hub.commit = *from->commit ? from->commit : NULL;
+    utter_status status = hub_fetch_optional(from->repo, file, &hub, &path);
+    if (path) status = open_part(files, part, path, false);
+    free(path);
+    free(file);
+    if (status != UTTER_ENOTFOUND) return status;
+    return fail(status,
+                "the hub no longer has the cached version of %s; `utter pull` gets the newest",
+                from->repo);
+}
+
+utter_status tortoise_require(const tortoise_files *files, tortoise_part part,
+                              const hub_options *hub, const char *purpose, const char *other_remedy)
+{
+    TRY(kept_failure(&files->damage[part]));
+    if (!files->at[part] && files->on_hub.parts & PART_BIT(part)) {
+        const utter_status status = fetch_part(files, part, *hub);
+        if (status != UTTER_OK) return fail(status, "for %s, %s", purpose, utter_last_error());
+    }
     if (files->at[part]) return UTTER_OK;
     return fail(UTTER_ENOTFOUND,
-                "%s needs %s.pth, which this model lacks; %sadd the file, as `utter pull` does, or "
-                "name it as the part %s=PATH",
+                "%s needs %s.pth, which this model lacks; %sadd the file, or name it as the part "
+                "%s=PATH",
                 purpose, TORTOISE_PARTS[part], other_remedy, TORTOISE_PARTS[part]);
 }

@@ -27,15 +27,24 @@ bool tortoise_recognises(const weight_file *file);
 /* What a converted file calls a tensor of a part. */
 name converted_name(tortoise_part part, name makers);
 
-/* Starts zeroed. They stay mapped, since tables and some networks are read later. */
+/* Starts zeroed. The files stay open, since tables and some networks are read later. */
 typedef struct {
-    weight_file *at[PART_TOKENIZER];
+    weight_file *_Atomic *at; /* [PART_TOKENIZER]; a part on the hub is NULL until it is required */
+    first_failure damage[PART_TOKENIZER];
+    hub_parts on_hub;
     json_t *tokenizer; /* NULL for the maker's */
 } tortoise_files;
 
-/* Call tortoise_files_close() in any case. */
-utter_status tortoise_files_open(tortoise_files *files, char *const *paths);
+/* Opens the files that have paths, so that the model keeps to one version of them. Only damage to
+ * the first or to the tokenizer is a failure. Call tortoise_files_close() in any case. */
+utter_status tortoise_files_open(tortoise_files *files, const model_source *from);
 void tortoise_files_close(tortoise_files *files);
+
+/* While the model opens: puts off a part's failure until the part is required. */
+utter_status tortoise_keep_damage(tortoise_files *files, tortoise_part part, utter_status status);
+
+/* False if tortoise_require() is sure to find no file. */
+bool tortoise_may_have(const tortoise_files *files, tortoise_part part);
 
 /* The file that has the tokenizer, or that implies the maker's. */
 static inline const char *tokenizer_path(char *const *paths)
@@ -43,8 +52,10 @@ static inline const char *tokenizer_path(char *const *paths)
     return paths[paths[PART_TOKENIZER] ? PART_TOKENIZER : PART_GPT];
 }
 
-/* `purpose` and `other_remedy` are for the message; the second is a clause, or "". */
-utter_status tortoise_require(const tortoise_files *files, tortoise_part part, const char *purpose,
+/* Makes files->at[part] usable, by a download if need be. Any thread may call this. `purpose` and
+ * `other_remedy` are for the message; the second is a clause, or "". */
+utter_status tortoise_require(const tortoise_files *files, tortoise_part part,
+                              const hub_options *hub, const char *purpose,
                               const char *other_remedy);
 
 #endif

@@ -28,8 +28,8 @@ bool late_is_there(const tortoise *m, const late_network *which);
 late_networks *late_networks_new(void);    /* NULL when out of memory */
 void late_networks_free(late_networks *l); /* Accepts NULL. */
 
-/* It must be there. Any thread may call this. A damaged network keeps failing, since the back end
- * never gives weights back. One that ran out of memory is tried again. */
+/* Its part must have been required. Any thread may call this. A damaged network keeps failing,
+ * since the back end never gives weights back. One that ran out of memory is tried again. */
 utter_status late_graphs(const tortoise *m, const late_network *which, graph *const **out);
 
 static inline int output_width(const graph *g)

@@ -53,7 +53,7 @@ static const preset PRESETS[] = {
     { 96, 80, true, false }, { 256, 200, true, false }, { 256, 400, true, false },
 };
 
-static utter_status check_streaming(const tortoise *m, const setting_values *v)
+static utter_status check_streaming(const setting_values *v)
 {
     for (int i = CANDIDATES; TORTOISE_SETTINGS[i].name; i++)
         if (!isnan(v->at[i]))
@@ -61,25 +61,13 @@ static utter_status check_streaming(const tortoise *m, const setting_values *v)
                         "%s is for diffusion, which the preset stream does without; leave it out, "
                         "or add preset=short",
                         TORTOISE_SETTINGS[i].name);
-    return tortoise_require(&m->files, PART_HIFIGAN, "the preset stream", "choose preset=short, ");
-}
-
-static utter_status check_diffusion(const tortoise *m, const setting_values *v, int candidates,
-                                    bool guided)
-{
-    if (!guided && !isnan(v->at[COND_FREE_K]))
-        return fail(UTTER_EINVAL,
-                    "cond_free_k is for guidance, which is off; leave it out, or add cond_free=1");
-    TRY(tortoise_require(&m->files, PART_DIFFUSION, "diffusion", ""));
-    TRY(tortoise_require(&m->files, PART_UNIVNET, "diffusion", ""));
-    if (candidates == 1) return UTTER_OK;
-    return tortoise_require(&m->files, PART_CLVP, "choosing among takes",
-                            "set num_autoregressive_samples=1, ");
+    return UTTER_OK;
 }
 
 utter_status tortoise_make_plan(const tortoise *m, const setting_values *v, tortoise_plan *out)
 {
-    const bool only_diffuses = !m->hifigan && m->files.at[PART_DIFFUSION];
+    const bool only_diffuses =
+        !tortoise_may_have(&m->files, PART_HIFIGAN) && tortoise_may_have(&m->files, PART_DIFFUSION);
     const preset *p =
         &PRESETS[(int)setting_or(v, PRESET, only_diffuses ? PRESET_SHORT : PRESET_STREAM)];
     const bool guided = setting_or(v, COND_FREE, p->guided) > 0;
@@ -103,5 +91,25 @@ utter_status tortoise_make_plan(const tortoise *m, const setting_values *v, tort
         return fail(UTTER_EINVAL,
                     "this model has room for %d codes; give a max_mel_tokens up to that",
                     m->gpt.most_codes);
-    return out->streams ? check_streaming(m, v) : check_diffusion(m, v, out->candidates, guided);
+    if (out->streams) return check_streaming(v);
+    if (guided || isnan(v->at[COND_FREE_K])) return UTTER_OK;
+    return fail(UTTER_EINVAL,
+                "cond_free_k is for guidance, which is off; leave it out, or add cond_free=1");
+}
+
+utter_status tortoise_require_plan(const tortoise *m, const tortoise_plan *plan, bool has_voice,
+                                   const hub_options *hub)
+{
+    const tortoise_files *files = &m->files;
+    if (plan->streams)
+        TRY(tortoise_require(files, PART_HIFIGAN, hub, "the preset stream",
+                             "choose preset=short, "));
+    for (int i = 0; !has_voice && i < latents_needed(plan); i++)
+        TRY(tortoise_require(files, PART_RANDOM_GPT + i, hub, "a random voice", "give a voice, "));
+    if (plan->streams) return UTTER_OK;
+    TRY(tortoise_require(files, PART_DIFFUSION, hub, "diffusion", ""));
+    TRY(tortoise_require(files, PART_UNIVNET, hub, "diffusion", ""));
+    if (plan->candidates == 1) return UTTER_OK;
+    return tortoise_require(files, PART_CLVP, hub, "choosing among takes",
+                            "set num_autoregressive_samples=1, ");
 }

@@ -24,7 +24,16 @@ typedef struct {
     diffusion_plan diffusion;
 } tortoise_plan;
 
-/* Refuses a setting that the chosen path ignores, and a path whose files the model lacks. */
+/* Refuses a setting that the chosen path ignores. */
 utter_status tortoise_make_plan(const tortoise *m, const setting_values *v, tortoise_plan *out);
+
+static inline int latents_needed(const tortoise_plan *plan)
+{
+    return plan->streams ? 1 : VOICE_LATENTS;
+}
+
+/* Requires every part that the plan will use, so that no download follows any work. */
+utter_status tortoise_require_plan(const tortoise *m, const tortoise_plan *plan, bool has_voice,
+                                   const hub_options *hub);
 
 #endif

@@ -46,7 +46,6 @@ static utter_status draw_latent(net *n, uint64_t key, buffer *out)
 
 utter_status random_latent(const tortoise *m, uint64_t seed, int which, buffer *out)
 {
-    TRY(tortoise_require(&m->files, PART_RANDOM_GPT + which, "a random voice", "give a voice, "));
     net n = { .file = m->files.at[PART_RANDOM_GPT + which] };
     graph *failures;
     TRY(net_begin(&n, &failures));

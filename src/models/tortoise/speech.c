@@ -18,6 +18,8 @@ struct speech_state {
     const tortoise *model;
     const speech_request *request;
     tortoise_plan plan;
+    utter_voice *given; /* a copy of the request's voice; NULL for a random one */
+    bool is_ready;      /* It has its files, and the next field. */
     buffer voice[VOICE_LATENTS];
     take_batch batch;
     quality_path quality;
@@ -161,6 +163,31 @@ static utter_status end_part(speech_state *s)
 
 /* ---- The interface --------------------------------------------------------------------------- */
 
+static utter_status copy_bytes(buffer *to, const buffer *from)
+{
+    return from->size ? buffer_append(to, from->data, from->size) : UTTER_OK;
+}
+
+static utter_status copy_voice(speech_state *s, const utter_voice *voice)
+{
+    if (!(s->given = calloc(1, sizeof *s->given))) return fail_memory();
+    for (int i = 0; i < latents_needed(&s->plan); i++)
+        TRY(copy_bytes(&s->given->latents[i], &voice->latents[i]));
+    if (s->plan.streams) return UTTER_OK;
+    TRY(copy_bytes(&s->given->mels, &voice->mels));
+    return copy_bytes(&s->given->mel_weights, &voice->mel_weights);
+}
+
+static utter_status get_ready(speech_state *s, hub_options hub)
+{
+    TRY(tortoise_require_plan(s->model, &s->plan, s->given, &hub));
+    for (int i = 0; i < latents_needed(&s->plan); i++)
+        TRY(tortoise_latent(s->model, s->request, s->given, i, &s->voice[i]));
+    s->is_ready = true;
+    return UTTER_OK;
+}
+
+/* Downloads and mels are left to the first read, which can be cancelled. */
 static utter_status prepare(speech_state *s)
 {
     const speech_request *r = s->request;
@@ -168,8 +195,11 @@ static utter_status prepare(speech_state *s)
         return fail(UTTER_EUNSUPPORTED,
                     "Tortoise reads letters, and not phonemes; give it plain text");
     TRY(tortoise_make_plan(s->model, &r->settings, &s->plan));
-    for (int i = 0; i < (s->plan.streams ? 1 : VOICE_LATENTS); i++)
-        TRY(tortoise_latent(s->model, r, i, &s->voice[i]));
+    if (r->cloned) TRY(copy_voice(s, r->cloned));
+    if (!s->given || !s->given->mels.size) {
+        const utter_status status = get_ready(s, (hub_options){ .cache_only = true });
+        if (status != UTTER_ENETWORK) TRY(status);
+    }
     s->quality.model = s->model;
     s->quality.request = r;
     s->quality.voice = &s->voice[VOICE_OF_DIFFUSION];
@@ -193,6 +223,8 @@ void tortoise_end(speech_state *s)
     takes_free(&s->batch);
     for (int i = 0; i < VOICE_LATENTS; i++)
         buffer_free(&s->voice[i]);
+    if (s->given) voice_clear(s->given);
+    free(s->given);
     buffer_free(&s->text);
     buffer_free(&s->ids);
     buffer_free(&s->latents);
@@ -209,6 +241,7 @@ utter_status tortoise_say(speech_state *s, text_piece *piece)
 {
     TRY(splitter_next(s->request->text, piece));
     if (!piece->text) return UTTER_OK;
+    if (!s->is_ready) TRY(get_ready(s, speech_hub_options(s->request)));
     s->text_done = 0;
     TRY(tortoise_clean(piece->text, s->plan.basic_cleaners, &s->text));
     if (!s->plan.basic_cleaners)

@@ -24,7 +24,7 @@
 static const release RELEASES[] = {
     { "tortoise", "Manmay/tortoise-tts", TORTOISE_MAIN_FILE, .bytes = 4450000000 }, { 0 }
 };
-static const catalogue CATALOGUE = { "en", RELEASES, NULL };
+static const catalogue CATALOGUE = { "en", RELEASES };
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
@@ -36,12 +36,21 @@ static type_set types_beside_gpt(utter_precision precision)
     return TYPE_BIT(TYPE_Q16) | (precision == UTTER_PRECISION_Q16 ? 0 : TYPE_BIT(TYPE_F32));
 }
 
+/* It loads now, so that the packed cache has it. Damage stops only the requests that need it. */
+static utter_status load_hifigan(tortoise *m, net *n)
+{
+    n->file = m->files.at[PART_HIFIGAN];
+    n->allowed = m->allowed;
+    if (!n->file) return UTTER_OK;
+    return tortoise_keep_damage(&m->files, PART_HIFIGAN, record_hifigan(m, n, &m->hifigan));
+}
+
 static utter_status load(tortoise *m, net *n, const model_source *from)
 {
     m->backend = from->backend;
     m->allowed = types_beside_gpt(from->precision);
     if (!(m->late = late_networks_new())) return fail_memory();
-    TRY(tortoise_files_open(&m->files, from->paths));
+    TRY(tortoise_files_open(&m->files, from));
     TRY(tortoise_tokenizer(m->files.tokenizer, tokenizer_path(from->paths), &m->tokenizer));
 
     n->file = m->files.at[PART_GPT];
@@ -51,9 +60,7 @@ static utter_status load(tortoise *m, net *n, const model_source *from)
             UTTER_EFORMAT,
             "%s has %zu tokens, and the model has %d; give the tokenizer that it was trained with",
             tokenizer_path(from->paths), bpe_size(m->tokenizer), m->gpt.text.ids.outputs);
-    n->file = m->files.at[PART_HIFIGAN];
-    n->allowed = m->allowed;
-    if (n->file) TRY(record_hifigan(m, n, &m->hifigan));
+    TRY(load_hifigan(m, n));
     m->shared = (speech_model){ .sample_rate = TORTOISE_RATE,
                                 .locale = "en",
                                 .longest_piece = 200,
@@ -98,7 +105,8 @@ const family TORTOISE_FAMILY = {
     .architecture = "tortoise",
     .recognises = tortoise_recognises,
     .parts = TORTOISE_PARTS,
-    .has_optional_parts = true,
+    .optional_parts = ~PART_BIT(PART_GPT),
+    .late_parts = ~(PART_BIT(PART_GPT) | PART_BIT(PART_HIFIGAN) | PART_BIT(PART_TOKENIZER)),
     .is_large = true,
     .part_file = tortoise_part_file,
     .catalogue = &CATALOGUE,

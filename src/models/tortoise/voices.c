@@ -1,6 +1,7 @@
 #include "models/tortoise/voices.h"
 
 #include "audio/input_file.h"
+#include "models/tortoise/clone.h"
 #include "models/tortoise/random_voice.h"
 
 /* ---- Other programs' voices ------------------------------------------------------------------ */
@@ -66,15 +67,25 @@ static utter_status stock_latent(const tortoise *m, buffer *out)
                                     "clone it from its recordings with this model");
 }
 
-utter_status tortoise_latent(const tortoise *m, const speech_request *request, int which,
-                             buffer *out)
+static utter_status given_latent(const tortoise *m, const speech_request *request,
+                                 const utter_voice *voice, int which, buffer *out)
 {
-    const buffer *given = request->cloned ? &request->cloned->latents[which] : NULL;
-    TRY(!given        ? random_latent(m, request->seed, which, out)
-        : given->size ? buffer_append(out, given->data, given->size)
-                      : stock_latent(m, out));
+    const buffer *given = &voice->latents[which];
+    const bool has_mels = which == VOICE_OF_DIFFUSION && voice->mels.size;
+    if (!given->size || (has_mels && !late_is_there(m, &VOICE_ENCODERS[which])))
+        return stock_latent(m, out);
+    buffer_set_size(out, 0);
+    TRY(buffer_append(out, given->data, given->size));
+    return has_mels ? tortoise_add_mels(m, request, voice, out) : UTTER_OK;
+}
+
+utter_status tortoise_latent(const tortoise *m, const speech_request *request,
+                             const utter_voice *voice, int which, buffer *out)
+{
+    TRY(voice ? given_latent(m, request, voice, which, out)
+              : random_latent(m, request->seed, which, out));
     if (which != VOICE_OF_GPT || out->size == m->gpt.width * sizeof(float)) return UTTER_OK;
     return fail(UTTER_EFORMAT,
                 "%s is for a Tortoise of another size; use one that belongs with this model",
-                given ? "the voice" : weights_path(m->files.at[PART_RANDOM_GPT]));
+                voice ? "the voice" : weights_path(m->files.at[PART_RANDOM_GPT]));
 }

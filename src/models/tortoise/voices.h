@@ -10,8 +10,8 @@
 /* As in speech_family. */
 utter_status tortoise_import_voice(const speech_model *model, const char *path, utter_voice *voice);
 
-/* One latent of the request's voice, or if it has none, of the random voice of its seed. */
-utter_status tortoise_latent(const tortoise *m, const speech_request *request, int which,
-                             buffer *out);
+/* One latent of a voice, or if that is NULL, of the random voice of the request's seed. */
+utter_status tortoise_latent(const tortoise *m, const speech_request *request,
+                             const utter_voice *voice, int which, buffer *out);
 
 #endif

@@ -53,9 +53,7 @@ static const release RELEASES[] = {
       .bytes = 1050000000 },
     { 0 },
 };
-static const catalogue CATALOGUE = {
-    "en", RELEASES, (const family *const[]){ &ENCODEC_FAMILY, &VOCOS_FAMILY, NULL }
-};
+static const catalogue CATALOGUE = { "en", RELEASES };
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
