@@ -1,10 +1,13 @@
 # From the root of a checkout:
 #
 #   docker build -f deploy/Dockerfile -t utter .
-#   docker run -p 127.0.0.1:8080:8080 -e UTTER_API_KEY -v utter-voices:/voices utter
+#   docker run --memory 2g -p 127.0.0.1:8080:8080 -e UTTER_API_KEY -v utter-voices:/voices utter
 #
 # MODELS are downloaded into the image, so that a replica starts without a network. Serve others
 # than the default with: docker run ... utter -m MODEL -m MODEL
+#
+# The server's memory budget stays within nine tenths of --memory. 2g suits any Piper voice and
+# Kokoro.
 
 FROM debian:12-slim AS build
 ARG MODELS=en_US-ljspeech-medium

@@ -34,10 +34,12 @@ spec:
                 secretKeyRef: {name: utter, key: api-key}
           ports:
             - {name: http, containerPort: 8080}
-          # utter takes its thread count from the CPU limit.
+          # utter takes its thread count from the CPU limit, and keeps its memory budget within
+          # nine tenths of the memory limit. This holds the default voice's whole budget; Kokoro's
+          # needs 1.6Gi. A replica may use all of it, so it requests all of it.
           resources:
-            requests: {cpu: 2, memory: 512Mi}
-            limits: {cpu: 2, memory: 1Gi}
+            requests: {cpu: 2, memory: 1280Mi}
+            limits: {cpu: 2, memory: 1280Mi}
           # The port opens once the models are loaded.
           startupProbe:
             httpGet: {path: /health, port: http}

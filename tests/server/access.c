@@ -114,6 +114,7 @@ static void wrong_options_start_nothing(void **state)
         { MODEL "--no-auth --api-key a", "give one" },
         { MODEL "--api-key 'a b'", "no space" },
         { MODEL "--limit streams=0", "from 1" },
+        { MODEL "--limit memory_mb=1", "raise the limit memory_mb" },
         { MODEL "--limit speed=1", "no limit" },
         { MODEL "--port 65536", "65535" },
         { MODEL MODEL, "two models are named \"neox-parallel\"" },

@@ -16,6 +16,10 @@
 
 enum { PATIENCE_MS = 60000 }; /* Only a hang takes this long. */
 
+/* So that no test depends on the machine's speed. scheduler.c tests that with a clock of its own.
+ */
+#define ANY_SPEED "--limit load_percent=100000000 "
+
 static process *running;
 static uint16_t port;
 
@@ -45,7 +49,8 @@ buffer output_of(const char *command)
 process *serve(const char *options)
 {
     static const char start_of_line[] = "Listening on http://127.0.0.1:";
-    process *p = start("exec utter serve --port 0 --voices voices --threads 1 %s", options);
+    process *p =
+        start("exec utter serve --port 0 --voices voices --threads 1 " ANY_SPEED "%s", options);
     await_output(p, sizeof start_of_line);
     assert_memory_equal(p->output.data, start_of_line, strlen(start_of_line));
     port = (uint16_t)strtol(p->output.data + strlen(start_of_line), NULL, 10);
@@ -161,8 +166,12 @@ static void join_chunks(reply *r, char *at, const char *end)
     while (at < end) {
         const size_t size = strtoul(at, &at, 16);
         if (at + size + 4 > end) return;
-        r->is_whole = size == 0;
-        r->chunks += size > 0;
+        if (size == 0) {
+            r->trailers = KEPT("%.*s", (int)(end - at), at);
+            r->is_whole = string_ends_with(r->trailers, "\r\n\r\n");
+            return;
+        }
+        r->chunks++;
         assert_ok(buffer_append(&r->body, at + 2, size));
         at += size + 4;
     }
@@ -175,7 +184,7 @@ reply end_call(int socket)
     ssize_t size;
     while (await_reply(socket), (size = read(socket, block, sizeof block)) > 0)
         assert_ok(buffer_append(&all, block, (size_t)size));
-    reply r = { .head = "", .was_reset = size < 0 && errno == ECONNRESET };
+    reply r = { .head = "", .trailers = "", .was_reset = size < 0 && errno == ECONNRESET };
     close(socket);
     if (all.size == 0) return r;
 

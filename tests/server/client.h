@@ -34,7 +34,7 @@ process *await_server_end(void);
 /* All of it lasts until the program exits. */
 typedef struct {
     int status; /* 0 if nothing came */
-    const char *head;
+    const char *head, *trailers;
     buffer body;
     int chunks;
     bool is_whole, was_reset;

@@ -21,7 +21,9 @@ def serve(models, tmp_path):
     started = []
 
     def start(*options, build=BUILD):
-        options = ["--voices", tmp_path / "voices", "--threads", "1", *options]
+        # With any load allowed, no test depends on the machine's speed.
+        any_load = "--limit", "load_percent=100000000"
+        options = ["--voices", tmp_path / "voices", "--threads", "1", *any_load, *options]
         started.append(Server(options, models, tmp_path / f"{len(started)}.log", build))
         return started[-1]
 

@@ -1,5 +1,7 @@
 /* The voice models that the other tests here do not use, beside what `utter say` makes. */
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "audio/decoded.h"
 #include "kokoro/run.h"
@@ -35,6 +37,46 @@ static void kokoro_takes_names_and_mixes_but_no_files(void **state)
     assert_contains(&stop_server()->errors, "am_onyx.bin is not in the cache /");
 }
 
+static double peak_memory(const process *p)
+{
+    FILE *file = fopen(KEPT("/proc/%d/status", p->pid), "r");
+    require(file);
+    double kibibytes = 0;
+    for (char line[256]; fgets(line, sizeof line, file);)
+        if (strncmp(line, "VmHWM:", 6) == 0) kibibytes = strtod(line + 6, NULL);
+    fclose(file);
+    return 1024 * kibibytes;
+}
+
+#define RAW_PIECE                                                                                  \
+    "{'input':'%s','raw':true,'phonemes':true,'speed':0.7,'seed':1,'response_format':'pcm'}"
+
+/* A piece of 70 symbols takes some 10 MiB, and its sound is more than the sockets hold. */
+static void a_crowd_stays_within_the_budget(void **state)
+{
+    (void)state;
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(__linux__)
+    print_message("Only Linux tells a process's peak memory, and sanitizers add their own.\n");
+    skip();
+#endif
+    enum { CLIENTS = 8, ROOM_MB = 44 };
+    const char *piece = repeated("a", 70);
+    serve(KEPT("-m '%s'", tiny_kokoro()));
+    const int loaded_mb = (int)(metric("utter_memory_budget_bytes") / (1 << 20)) - 1024;
+    const buffer alone = body_of(post(SPEECH, RAW_PIECE, piece));
+    stop_server();
+
+    const process *server = serve(KEPT("-m '%s' --limit start_seconds=1000 --limit memory_mb=%d",
+                                       tiny_kokoro(), loaded_mb + ROOM_MB));
+    int sockets[CLIENTS];
+    for (int i = 0; i < CLIENTS; i++)
+        sockets[i] = begin_post(SPEECH, RAW_PIECE, piece);
+    for (int i = 0; i < CLIENTS; i++)
+        assert_same_bytes(body_of(end_call(sockets[i])), alone);
+    assert_refused(post(SPEECH, RAW_PIECE, repeated(piece, 7)), 400, NULL, "memory_mb");
+    require(peak_memory(server) <= metric("utter_memory_budget_bytes"));
+}
+
 static void assert_clones(const char *model, const char *option, const char *field)
 {
     save_audio("clip.wav", dac_audio(), 22050);
@@ -65,6 +107,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         server_test(kokoro_takes_names_and_mixes_but_no_files),
+        server_test(a_crowd_stays_within_the_budget),
         server_test(tortoise_clones),
         server_test(valle_clones),
     };

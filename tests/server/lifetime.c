@@ -70,6 +70,20 @@ static void work_stops_when_its_client_leaves(void **state)
     require(metric("utter_prompt_tokens_total") == 3);
 }
 
+static void readers_that_pause_keep_nobody_waiting(void **state)
+{
+    (void)state;
+    enum { PAUSED = 50 };
+    int sockets[PAUSED];
+    serve(MODEL "--limit stall_seconds=1000");
+    for (int i = 0; i < PAUSED; i++)
+        sockets[i] = begin_long("audio");
+    body_of(post(SPEECH, SHORT));
+    require(metric(ACTIVE) == PAUSED);
+    for (int i = 0; i < PAUSED; i++)
+        close(sockets[i]);
+}
+
 static void stalled_clients_are_cut_off(void **state)
 {
     (void)state;
@@ -171,6 +185,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         server_test(a_full_queue_refuses_and_a_waiting_request_gets_its_turn),
         server_test(work_stops_when_its_client_leaves),
+        server_test(readers_that_pause_keep_nobody_waiting),
         server_test(stalled_clients_are_cut_off),
         server_test(idle_connections_make_room),
         server_test(sigterm_finishes_what_was_accepted),

@@ -214,7 +214,10 @@ static void bad_requests_name_their_field(void **state)
     serve("-m \"$MEDIUM\" --limit text=10");
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_refused(post(SPEECH, "%s", cases[i][0]), 400, cases[i][1], cases[i][2]);
-    assert_refused(post(SPEECH, "%s", repeated("[", 100000)), 400, NULL, "depth");
+    assert_refused(post(SPEECH, "%s", repeated("[", 4096)), 400, NULL, "depth");
+    assert_refused(post(SPEECH, "{'x':[%s0]}", repeated("{},", 2048)), 400, NULL, "4096 values");
+    assert_refused(post(SPEECH, "{'x':'\\'%s'}", repeated("{},", 2048)), 400, "input", "no input");
+    assert_refused(post(SPEECH, "{'input':'A','seed':18446744073709551616}"), 400, NULL, "too big");
     assert_refused(post(SPEECH, "{'input':'A','model':'dia'}"), 404, "model", "dia");
     assert_refused(post(SPEECH, "{'input':'A','model':'%s'}", getenv("HIGH")), 404, "model",
                    "no model");
@@ -223,6 +226,33 @@ static void bad_requests_name_their_field(void **state)
     assert_refused(post(SPEECH, "{'input':'%s'}", repeated("é", 11)), 400, "input", "limit is 10");
     body_of(post(SPEECH, "{'input':'%s','model':'any-name','speed':4}", repeated("é", 10)));
     require(decode(body_of(post(SPEECH, "{'input':'?! …','speed':0.25}"))).count > 0);
+}
+
+static void a_seed_has_64_bits(void **state)
+{
+    (void)state;
+    const buffer top = said("-m \"$MEDIUM\" --seed 18446744073709551615");
+    const buffer middle = said("-m \"$MEDIUM\" --seed 9223372036854775808");
+    serve("-m \"$MEDIUM\"");
+    for (const char *const *seed =
+             LIST("18446744073709551615", "-1", "9223372036854775808", "-9223372036854775808");
+         *seed; seed++) {
+        const reply r = post(SPEECH, "{'x':'seed', 'seed' : %s,'input':'" TEXT "',%s}", *seed,
+                             "'response_format':'wav'");
+        assert_same_bytes(body_of(r), strchr(*seed, '9') == *seed + (**seed == '-') ? middle : top);
+        assert_string_equal(header(r, "X-Utter-Seed"), *seed);
+    }
+}
+
+static void a_clients_text_stays_text_in_the_log(void **state)
+{
+    (void)state;
+    serve("-m \"$MEDIUM\"");
+    post(SPEECH, "{'input':'A','model':'é/\\u009B2J\\u001B\\n\\u2028\\u202E.'}");
+    call("GET", "/%9B%C2%9B.", "");
+    const buffer *log = &stop_server()->errors;
+    assert_contains(log, "no model \"é/?2J????.\"");
+    assert_contains(log, "no route /??.;");
 }
 
 int main(void)
@@ -234,6 +264,8 @@ int main(void)
         server_test(fields_mean_what_the_commands_options_do),
         server_test(names_choose_the_model),
         server_test(bad_requests_name_their_field),
+        server_test(a_seed_has_64_bits),
+        server_test(a_clients_text_stays_text_in_the_log),
     };
     export_models();
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -61,6 +61,62 @@ static void voices_put_in_the_folder_are_found(void **state)
     require(access("voices/outside.voice", F_OK) == 0);
 }
 
+static void a_plain_reply_tells_of_faulty_speech(void **state)
+{
+    (void)state;
+    serve("-m \"$MEDIUM\" " SERVE_DIA);
+    const reply cut =
+        post(SPEECH, "{'input':'Hé \\'ho\\'.','model':'dia','max_tokens':50,'seed':1}");
+    body_of(cut);
+    assert_string_equal(header(cut, "Trailer"), "X-Utter-Warnings");
+    const char *value = header((reply){ .head = cut.trailers }, "X-Utter-Warnings");
+    require(keep_until_exit(json_loads(value, 0, NULL)));
+    require(strstr(value, "length limit") && strstr(value, "H\\u00E9"));
+    assert_string_equal(post(SPEECH, "{'input':'Hi.'}").trailers, "\r\n\r\n");
+}
+
+static void a_deleted_or_replaced_voice_can_be_put_back(void **state)
+{
+    (void)state;
+    save_audio("clip.wav", dac_audio(), 44100);
+    serve(SERVE_DIA);
+    for (int take = 0; take < 3; take++) {
+        json_of(upload("name=me", CLIP, KEPT("text=[S1] Take %d.", take), "replace=true"));
+        require(link("voices/dia/me.voice", KEPT("take%d", take)) == 0);
+    }
+    json_of(call("DELETE", VOICES "/me", ""));
+    assert_int_equal(json_array_size(value_at(json_of(call("GET", VOICES, "")), "data")), 1);
+    stop_server();
+    run_ok("[ \"$(cat take0 take1 take2 | cksum)\" = "
+           "\"$(export LC_ALL=C; ls voices/dia/deleted/me.*.voice | xargs cat | cksum)\" ]");
+
+    /* If the old file cannot be kept, it stays. */
+    run_ok("cp take0 voices/dia/me.voice && rm -r voices/dia/deleted && touch voices/dia/deleted");
+    serve(SERVE_DIA);
+    assert_refused(call("DELETE", VOICES "/me", ""), 500, NULL, "could not be kept");
+    assert_refused(upload("name=me", CLIP, WORDS, "replace=true"), 500, NULL, "could not be kept");
+    stop_server();
+    run_ok("cmp take0 voices/dia/me.voice");
+}
+
+static void a_name_is_one_voice_however_its_accents_are_spelled(void **state)
+{
+    (void)state;
+    save_audio("clip.wav", dac_audio(), 44100);
+    run_ok("mkdir -p voices/dia && cp '" TESTS_DIR "/data/dia/hello.v1.voice' "
+           "voices/dia/Rene\u0301.voice");
+    serve(SERVE_DIA "--alias Cafe\u0301=Zo\u00EB");
+    assert_string_equal(text_at(json_of(upload("name=Zoe\u0308", CLIP, WORDS)), "id"), "Zo\u00EB");
+    const buffer sound = body_of(post(SPEECH, SPEAK, "Zo\u00EB"));
+    assert_same_bytes(body_of(post(SPEECH, SPEAK, "Zoe\u0308")), sound);
+    assert_same_bytes(body_of(post(SPEECH, SPEAK, "Caf\u00E9")), sound);
+    for (const char *const *name = LIST("Zo\u00EB", "Zoe\u0308", "Ren\u00E9"); *name; name++)
+        assert_refused(upload(KEPT("name=%s", *name), CLIP, WORDS), 400, "name", "replace=true");
+    json_of(call("DELETE", VOICES "/Ren%C3%A9", ""));
+    json_of(call("DELETE", VOICES "/Zoe%CC%88", ""));
+    assert_int_equal(count_entries("voices/dia"), 1);
+}
+
 static void bad_uploads_leave_nothing(void **state)
 {
     (void)state;
@@ -115,6 +171,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         server_test(a_cloned_voice_is_the_commands_and_outlasts_the_server),
         server_test(voices_put_in_the_folder_are_found),
+        server_test(a_plain_reply_tells_of_faulty_speech),
+        server_test(a_deleted_or_replaced_voice_can_be_put_back),
+        server_test(a_name_is_one_voice_however_its_accents_are_spelled),
         server_test(bad_uploads_leave_nothing),
         server_test(uploads_are_limited),
     };

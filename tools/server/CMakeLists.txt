@@ -9,8 +9,9 @@ add_custom_command(OUTPUT embedded.c DEPENDS embed.cmake ${assets} VERBATIM
             -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
 
 add_library(utter_server STATIC
-    access.c assets.c bytes.c completion.c connections.c exchange.c fields.c listener.c metrics.c
-    models.c ogg.c problem.c routes.c scheduler.c server.c speech.c upload.c voices.c embedded.c)
+    access.c assets.c budget.c bytes.c completion.c connections.c demand.c exchange.c fields.c
+    listener.c metrics.c models.c names.c ogg.c problem.c routes.c scheduler.c server.c speech.c
+    streaming.c upload.c voice_folder.c voices.c warm_up.c embedded.c)
 target_include_directories(utter_server PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(utter_server PUBLIC utter_static PkgConfig::icu-uc PkgConfig::jansson
                                           PkgConfig::libmicrohttpd)

@@ -51,7 +51,8 @@ static bool check_origin(exchange *x, const char *origin, const char *host)
                       "--allow-origin for that site",
                       origin);
     reply_header(x, "Access-Control-Allow-Origin", "%s", origin);
-    reply_header(x, "Access-Control-Expose-Headers", "Retry-After, X-Utter-Model, X-Utter-Seed");
+    reply_header(x, "Access-Control-Expose-Headers",
+                 "Retry-After, X-Utter-Model, X-Utter-Seed, X-Utter-Warnings");
     return true;
 }
 

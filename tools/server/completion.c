@@ -6,6 +6,7 @@
 #include "server/clock.h"
 #include "server/fields.h"
 #include "server/handlers.h"
+#include "server/streaming.h"
 
 enum { MOST_CHOICES = 128, MOST_STOPS = 64 };
 
@@ -21,8 +22,7 @@ typedef struct {
 
     job *job; /* once it knows of a completion */
     utter_completion *completion;
-    uint32_t index; /* of the choice in hand */
-    bool has_begun;
+    uint32_t index;  /* of the choice in hand */
     bytes text;      /* of that choice, and yet to be sent */
     json_t *choices; /* that have ended, unless they are streamed */
     json_int_t prompt_tokens, new_tokens;
@@ -113,7 +113,7 @@ static bool open_choice(exchange *x, writing *w)
     w->job = &x->job;
     job_set_work(w->job, interrupt_completion, w->completion);
     const uint64_t seed = utter_completion_report(w->completion)->seed;
-    if (w->index == 0) reply_header(x, "X-Utter-Seed", "%" PRId64, (int64_t)seed);
+    if (w->index == 0) reply_header(x, "X-Utter-Seed", "%s", seed_text(&w->fields, seed).text);
     w->options.seed = seed + 1;
     w->options.flags |= UTTER_COMPLETE_SEEDED;
 
@@ -147,9 +147,7 @@ static bool write_on(exchange *x, writing *w, const char **finish)
     if (!job_begin_turn(&x->job, &x->problem) || (!w->completion && !open_choice(x, w)) ||
         !succeeds(&x->problem, NULL, utter_completion_read(w->completion, &text, &size)))
         return false;
-    job_end_turn(&x->job, 0);
-    if (!w->has_begun) metrics_count_wait(&x->model->metrics, clock_now() - x->began);
-    w->has_begun = true;
+    job_end_turn(&x->job, (turn_result){ 0 });
     bytes_add(&w->text, text, size);
     if (size == 0) *finish = end_choice(x, w);
     return bytes_whole(&w->text, &x->problem);
@@ -192,9 +190,10 @@ static bool produce_events(exchange *x)
 static bool reply_whole(exchange *x, writing *w)
 {
     w->choices = json_array();
-    while (!x->is_whole) {
+    for (bool is_first = true; !x->is_whole; is_first = false) {
         const char *finish = NULL;
         if (!write_on(x, w, &finish)) return false;
+        if (is_first) metrics_count_wait(&x->model->metrics, clock_now() - x->began);
         if (finish && json_array_append_new(w->choices, take_choice(w, w->index - 1, finish)) != 0)
             return no_memory(&x->problem);
     }
@@ -210,7 +209,7 @@ bool handle_completion(exchange *x)
         !read_prompts(w, p) || !refuse_unsupported(w, p))
         return false;
     served_model *m = models_choose(&x->service->models, model, UTTER_CAN_COMPLETE, p);
-    if (!m || !read_options(w, m) || !exchange_join(x, m)) return false;
+    if (!m || !read_options(w, m) || !exchange_join(x, m, (job_forecast){ 0 })) return false;
 
     w->created = time(NULL);
     snprintf(w->id, sizeof w->id, "cmpl-%" PRIx64 "-%x", (uint64_t)(1e9 * x->began),

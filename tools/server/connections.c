@@ -16,6 +16,11 @@
 enum {
     UNSENT_BYTES = 16384, /* The system would take megabytes, and so minutes of work. */
     SLOWEST_BODY = 1000,  /* bytes a second */
+
+    /* TCP tells of a reader's progress only in steps of 64 kB or more, so a slow one is silent for
+     * minutes. Each so many bytes that it is sent buy it the limit stall_seconds again. */
+    BYTES_FOR_A_STALL = 30000,
+    MOST_STALLS_BOUGHT = 7,
 };
 
 typedef enum { IDLE, AWAITS_CLIENT, AWAITS_SERVER, CLOSED } phase;
@@ -25,7 +30,8 @@ struct connection {
     connection *next;
     int socket;
     phase phase;
-    double since; /* the start of the wait */
+    double since;   /* the start of the wait */
+    double read_by; /* when the slowest reader would have read all that has been sent */
     job *job;
 };
 
@@ -35,7 +41,7 @@ connection *connection_add(connection_list *list, int socket)
     if (!c) return NULL;
     setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){ UNSENT_BYTES }, sizeof(int));
     pthread_mutex_lock(&list->lock);
-    *c = (connection){ list, list->first, socket, IDLE, clock_now(), NULL };
+    *c = (connection){ list, list->first, socket, IDLE, clock_now(), 0, NULL };
     list->first = c;
     pthread_mutex_unlock(&list->lock);
     return c;
@@ -72,9 +78,14 @@ void connection_end_request(connection *c)
     enter_phase(c, IDLE);
 }
 
-void connection_await_client(connection *c)
+void connection_await_client(connection *c, size_t size)
 {
     enter_phase(c, AWAITS_CLIENT);
+    pthread_mutex_lock(&c->list->lock);
+    const double stall = c->list->limits->stall_seconds;
+    c->read_by = fmin(fmax(c->read_by, c->since) + stall * (double)size / BYTES_FOR_A_STALL,
+                      c->since + stall * MOST_STALLS_BOUGHT);
+    pthread_mutex_unlock(&c->list->lock);
 }
 
 void connection_await_server(connection *c)
@@ -94,6 +105,13 @@ void connection_set_job(connection *c, job *j)
 {
     pthread_mutex_lock(&c->list->lock);
     c->job = j;
+    pthread_mutex_unlock(&c->list->lock);
+}
+
+void connection_cancel_job(connection *c)
+{
+    pthread_mutex_lock(&c->list->lock);
+    if (c->job) job_cancel(c->job, CANCEL_CLIENT_LEFT);
     pthread_mutex_unlock(&c->list->lock);
 }
 
@@ -121,13 +139,13 @@ static bool has_left(const connection *c)
     return poll(&(struct pollfd){ .fd = c->socket, .events = POLLRDHUP }, 1, 0) > 0;
 }
 
-void connections_watch(connection_list *list, double idle_seconds)
+void connections_watch(connection_list *list, double now, double idle_seconds, bool is_short)
 {
     pthread_mutex_lock(&list->lock);
-    const double now = clock_now();
     for (connection *c = list->first; c; c = c->next) {
+        const double stalled = now - (is_short ? c->since : fmax(c->since, c->read_by));
         if ((c->phase == IDLE && now - c->since > idle_seconds) ||
-            (c->phase == AWAITS_CLIENT && now - c->since > list->limits->stall_seconds))
+            (c->phase == AWAITS_CLIENT && stalled > list->limits->stall_seconds))
             hang_up(c);
         if (c->job && has_left(c)) job_cancel(c->job, CANCEL_CLIENT_LEFT);
     }

@@ -25,18 +25,21 @@ void connection_end_request(connection *c);
 /* Some of the body has come. */
 void connection_received(connection *c, size_t size);
 
-/* From now on it is the client that keeps the server waiting, or the reverse. */
-void connection_await_client(connection *c);
+/* From now on it is the client that keeps the server waiting, with `size` more bytes to read; or
+ * the reverse. */
+void connection_await_client(connection *c, size_t size);
 void connection_await_server(connection *c);
 
 /* The job to cancel if the client leaves, or NULL. */
 void connection_set_job(connection *c, job *j);
+void connection_cancel_job(connection *c);
 
 /* Ends it so that the client sees an error, even one that takes any close for the reply's end. */
 void connection_reset(connection *c);
 
-/* Between requests a connection may wait `idle_seconds`. */
-void connections_watch(connection_list *list, double idle_seconds);
+/* Between requests a connection may wait `idle_seconds`. A server that is short of memory or of
+ * connections gives slow readers no more time than any other client that stalls. */
+void connections_watch(connection_list *list, double now, double idle_seconds, bool is_short);
 
 /* Closes the connection that has gone longest without a request, if that is over a second. */
 void connections_make_room(connection_list *list);

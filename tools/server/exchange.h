@@ -11,6 +11,7 @@ typedef struct {
     const server_config *config;
     bool is_loopback;
     model_list models;
+    scheduler scheduler;
     connection_list connections;
     request_metrics requests;
     atomic_uint connection_count, uploads, replies;
@@ -18,9 +19,7 @@ typedef struct {
 } service;
 
 typedef struct exchange exchange;
-
-/* Adds the next part of the reply to x->out, and sets x->is_whole with the last. */
-typedef bool producer(exchange *x);
+typedef struct streamed_reply streamed_reply;
 
 struct exchange {
     service *service;
@@ -34,6 +33,7 @@ struct exchange {
     bool is_http_1_0;
     uint64_t received; /* bytes of the body */
     bytes body;
+    int64_t memory; /* granted for the body and for what is read from it */
 
     served_model *model; /* once the request has been let in */
     job job;
@@ -44,17 +44,20 @@ struct exchange {
     unsigned status; /* 0 until the reply has begun */
     bytes headers;   /* for the reply: a name, then its value, each with a terminator */
     bytes out;
-    size_t sent; /* of `out` */
-    producer *produce;
-    bool has_events, is_whole;
+
+    streamed_reply *stream;   /* NULL unless the reply is one */
+    const char *trailer_name; /* of the one that may come, or NULL */
+    bytes trailers;           /* as the headers */
+    size_t reserve;           /* bytes to make before the client takes them */
+    bool is_whole;
 };
 
 /* NULL if the request has none. */
 const char *exchange_header(const exchange *x, const char *name);
 const char *exchange_parameter(const exchange *x, const char *name);
 
-/* Joins the model's queue. From then on x->job is cancelled if the client leaves. */
-bool exchange_join(exchange *x, served_model *m);
+/* Asks the scheduler to let it in. From then on x->job is cancelled if the client leaves. */
+bool exchange_join(exchange *x, served_model *m, job_forecast forecast);
 
 /* Gives the exchange zeroed memory as its work, with the function that frees what it holds. */
 void *exchange_new_work(exchange *x, size_t size, void (*free_work)(void *work));
@@ -72,8 +75,11 @@ bool reply(exchange *x, unsigned status, const char *type); /* with x->out */
 bool reply_json(exchange *x, json_t *value);                /* Takes the value. */
 bool reply_problem(exchange *x);
 
-/* Makes the first part before it sends a status, and the others as the socket takes them. A NULL
- * type means server-sent events. */
-bool reply_stream(exchange *x, const char *type, producer *produce);
+/* Takes the response, which may be NULL. It leaves x->problem to the caller. */
+bool reply_begin(exchange *x, unsigned status, const char *type, struct MHD_Response *r);
+
+/* Adds headers or trailers. */
+typedef enum MHD_Result field_adder(struct MHD_Response *r, const char *name, const char *value);
+void response_add_fields(struct MHD_Response *r, const bytes *fields, field_adder *add);
 
 #endif

@@ -1,13 +1,65 @@
 #include "server/fields.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+/* A parsed value takes up to 200 bytes, however short it is in the body. */
+enum { MOST_VALUES = 4096 };
+
+static const char *skip_string(const char *quote, const char *end)
+{
+    const char *c = quote + 1;
+    while (c < end && *c != '"')
+        c += *c == '\\' ? 2 : 1;
+    return c < end ? c + 1 : end;
+}
+
+/* Counts a body's values, and finds the text of its seed's. */
+static size_t count_values(const bytes *body, const char **seed)
+{
+    static const char key[] = "\"seed\"", space[] = " \t\r\n";
+    size_t count = 0;
+    const char *end = bytes_text(body) + body->size;
+    for (const char *c = bytes_text(body); c < end; c = *c == '"' ? skip_string(c, end) : c + 1) {
+        count += *c == ',' || *c == '[' || *c == '{';
+        if (strncmp(c, key, strlen(key)) != 0) continue;
+        const char *colon = c + strlen(key) + strspn(c + strlen(key), space);
+        if (*colon == ':') *seed = colon + 1 + strspn(colon + 1, space);
+    }
+    return count;
+}
+
+/* Jansson's integers are signed, so a seed of 2^63 or more becomes the one with the same bits. */
+static bool sign_seed(bytes *body, const char *seed)
+{
+    if (*seed < '1' || *seed > '9') return false;
+    char *rest;
+    errno = 0;
+    const uint64_t value = strtoull(seed, &rest, 10);
+    if (errno || value <= INT64_MAX) return false;
+    bytes changed = { 0 };
+    bytes_add(&changed, body->data, (size_t)(seed - body->data));
+    bytes_print(&changed, "%" PRId64, (int64_t)value);
+    bytes_add(&changed, rest, (size_t)(body->data + body->size - rest));
+    bytes_free(body);
+    *body = changed;
+    return true;
+}
+
 bool fields_parse(fields *f, bytes *body, problem *p)
 {
+    const char *seed = NULL;
+    if (count_values(body, &seed) > MOST_VALUES)
+        return invalid(p, NULL, "the body has over %d values; send fewer", MOST_VALUES);
+    f->has_large_seed = seed && sign_seed(body, seed);
+    if (!bytes_whole(body, p)) return false;
+
     const size_t mark = strncmp(bytes_text(body), "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     json_error_t error;
     f->problem = p;
@@ -80,6 +132,15 @@ bool field_seed(const fields *f, uint64_t *seed, bool *is_given)
     *seed = (uint64_t)json_integer_value(value);
     return !value || json_is_integer(value) ||
            invalid(f->problem, "seed", "seed must be a whole number");
+}
+
+seed_digits seed_text(const fields *f, uint64_t seed)
+{
+    seed_digits digits;
+    const bool is_negative = seed > INT64_MAX && !f->has_large_seed;
+    snprintf(digits.text, sizeof digits.text, "%s%" PRIu64, is_negative ? "-" : "",
+             is_negative ? -seed : seed);
+    return digits;
 }
 
 bool field_texts(const fields *f, const char *name, size_t most, const char **texts)

@@ -7,6 +7,7 @@
 typedef struct {
     json_t *object; /* Texts that are read from it last as long as it does. */
     problem *problem;
+    bool has_large_seed; /* of 2^63 or more */
 } fields;
 
 /* Frees the body. Release f->object even after a failure. */
@@ -19,6 +20,12 @@ bool field_flag(const fields *f, const char *name, bool *flag);
 bool field_number(const fields *f, const char *name, double min, double max, double *number);
 bool field_count(const fields *f, const char *name, uint32_t min, uint32_t max, uint32_t *count);
 bool field_seed(const fields *f, uint64_t *seed, bool *is_given);
+
+/* A seed in digits, negative only if the request's was. */
+typedef struct {
+    char text[24];
+} seed_digits;
+seed_digits seed_text(const fields *f, uint64_t seed);
 
 /* A string, or an array of at most `most`. `texts` has room for those, and ends with NULL. */
 bool field_texts(const fields *f, const char *name, size_t most, const char **texts);

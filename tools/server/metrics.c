@@ -3,9 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "server/handlers.h"
 
@@ -58,18 +56,26 @@ static void print_requests(bytes *out, request_metrics *m)
     pthread_mutex_unlock(&m->lock);
 }
 
+static lane_load load_of(service *s, const served_model *m)
+{
+    return scheduler_count(&s->scheduler, &m->lane);
+}
+
 /* X(name, help, value), of the model m */
 #define MODEL_METRICS(X)                                                                           \
-    X("utter_requests_active", "Requests under way.", scheduler_count(&m->scheduler).placed)       \
-    X("utter_requests_queued", "Requests yet to start.", scheduler_count(&m->scheduler).queued)    \
+    X("utter_requests_active", "Requests under way.", load_of(s, m).placed)                        \
+    X("utter_requests_paused", "Those of them that nobody is reading.", load_of(s, m).paused)      \
+    X("utter_requests_queued", "Requests that wait for a place.", load_of(s, m).queued)            \
+    X("utter_speed", "Measured speed of speech, in times real time.", load_of(s, m).speed)         \
     X("utter_audio_seconds_total", "Speech made.",                                                 \
       (double)m->metrics.samples / fmax(1, utter_model_sample_rate(m->model)))                     \
     X("utter_prompt_tokens_total", "Tokens read.", m->metrics.prompt_tokens)                       \
     X("utter_completion_tokens_total", "Tokens written.", m->metrics.new_tokens)                   \
     X("utter_warnings_total", "Pieces of speech that may be faulty.", m->metrics.warnings)
 
-static void print_models(bytes *out, const model_list *list)
+static void print_models(bytes *out, service *s)
 {
+    const model_list *list = &s->models;
 #define X(metric, help, value)                                                                     \
     print_heading(out, metric, help);                                                              \
     for (served_model *m = list->items; m < list->items + list->count; m++)                        \
@@ -103,13 +109,9 @@ static void print_process(bytes *out)
 {
     print_value(out, "process_cpu_seconds_total", "Time on the CPU.",
                 (double)clock() / CLOCKS_PER_SEC);
-    FILE *file = fopen("/proc/self/statm", "r"); /* pages: all, resident, ... */
-    if (!file) return;
-    char line[128];
-    if (fgets(line, sizeof line, file))
-        print_value(out, "process_resident_memory_bytes", "Resident memory.",
-                    strtod(line + strcspn(line, " "), NULL) * (double)sysconf(_SC_PAGESIZE));
-    fclose(file);
+    const int64_t resident = resident_memory();
+    if (resident)
+        print_value(out, "process_resident_memory_bytes", "Resident memory.", (double)resident);
 }
 
 bool handle_metrics(exchange *x)
@@ -117,7 +119,9 @@ bool handle_metrics(exchange *x)
     service *s = x->service;
     print_requests(&x->out, &s->requests);
     print_value(&x->out, "utter_connections", "Open connections.", s->connection_count);
-    print_models(&x->out, &s->models);
+    print_value(&x->out, "utter_memory_budget_bytes", "The most memory that the server will use.",
+                (double)s->scheduler.budget.limit);
+    print_models(&x->out, s);
     print_waits(&x->out, &s->models);
     print_process(&x->out);
     return reply(x, OK, "text/plain; version=0.0.4; charset=utf-8");

@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "server/handlers.h"
+#include "server/names.h"
+#include "server/warm_up.h"
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
@@ -38,27 +40,13 @@ static bool give_name(model_list *list, served_model *m, const model_source *sou
         if ((unsigned char)*c < ' ' || strchr("\"\\\x7F", *c)) *c = '_';
 
     for (const served_model *other = list->items; other < m; other++)
-        if (strcmp(other->name, m->name) == 0)
+        if (is_same_name(other->name, m->name))
             return invalid(p, NULL, "two models are named \"%s\"; give one as -m NAME=MODEL",
                            m->name);
     return true;
 }
 
-/* The first text opens the phonemizer and its tables, which no client should wait for. A model
- * that clones is too slow for this. A failure is left for a request to meet and report. */
-static void warm_up(const served_model *m)
-{
-    if (!model_can(m, UTTER_CAN_SPEAK) || model_can(m, UTTER_CAN_CLONE)) return;
-    utter_stream *stream;
-    float sample;
-    size_t count;
-    if (utter_speak(m->model, "One 2.", NULL, &stream) == UTTER_OK)
-        utter_stream_read(stream, &sample, 1, &count);
-    utter_stream_free(stream);
-}
-
-static bool load(served_model *m, const model_source *source, const server_limits *limits,
-                 problem *p)
+static bool load(served_model *m, const model_source *source, problem *p)
 {
     const utter_status status = utter_model_open(source->source, &source->options, &m->model);
     if (status != UTTER_OK)
@@ -67,12 +55,7 @@ static bool load(served_model *m, const model_source *source, const server_limit
     if (!model_can(m, UTTER_CAN_SPEAK | UTTER_CAN_COMPLETE))
         return invalid(p, NULL, "%s neither speaks nor writes; serve a voice or a text model",
                        m->name);
-
-    const bool is_large = model_can(m, UTTER_CAN_CLONE | UTTER_CAN_COMPLETE) &&
-                          limits->large_streams < limits->streams;
-    scheduler_init(&m->scheduler, is_large ? limits->large_streams : limits->streams, limits->queue,
-                   utter_model_threads(m->model));
-    warm_up(m);
+    m->lane = warm_up(m->model);
     return true;
 }
 
@@ -84,7 +67,7 @@ bool models_open(model_list *list, const server_config *config, problem *p)
     for (size_t i = 0; i < list->count; i++)
         if (!give_name(list, &items[i], &config->models[i], p)) return false;
     for (size_t i = 0; i < list->count; i++)
-        if (!load(&items[i], &config->models[i], &config->limits, p)) return false;
+        if (!load(&items[i], &config->models[i], p)) return false;
     return true;
 }
 
@@ -101,7 +84,9 @@ const char *models_unalias(const model_list *list, const char *name)
 {
     for (const char *const *alias = list->aliases; *alias; alias++) {
         const size_t length = strcspn(*alias, "=");
-        if (strncmp(*alias, name, length) == 0 && !name[length]) return *alias + length + 1;
+        spelling first;
+        snprintf(first.text, sizeof first.text, "%.*s", (int)length, *alias);
+        if (is_same_name(first.text, name)) return *alias + length + 1;
     }
     return name;
 }
@@ -110,7 +95,7 @@ served_model *models_named(const model_list *list, const char *name)
 {
     name = models_unalias(list, name);
     for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i].name, name) == 0) return &list->items[i];
+        if (is_same_name(list->items[i].name, name)) return &list->items[i];
     for (size_t i = 0; i < list->count; i++)
         if (strcmp(utter_model_family(list->items[i].model), name) == 0) return &list->items[i];
     return NULL;

@@ -9,7 +9,7 @@
 typedef struct {
     char name[200]; /* needs no escaping in a header or a label */
     utter_model *model;
-    scheduler scheduler;
+    lane lane;
     model_metrics metrics;
 } served_model;
 

@@ -7,6 +7,7 @@
 #include "server/access.h"
 #include "server/clock.h"
 #include "server/handlers.h"
+#include "server/streaming.h"
 
 /* A refused body is read and dropped, up to this much past its limit: a client that is still
  * sending when the connection closes never sees the reply. */
@@ -105,6 +106,20 @@ static bool check_size(exchange *x, uint64_t size)
                   body_limit(x), is_upload(x) ? "upload_bytes" : "json_bytes");
 }
 
+/* A JSON body is held as it came, by the parser and as values. Its reply needs an encoder. */
+static bool take_memory(exchange *x)
+{
+    enum { BODY_COPIES = 4, REPLY_BYTES = 512 << 10 };
+    if (strcmp(x->route->method, "POST") != 0) return true;
+    const uint64_t body = is_upload(x)                              ? 0
+                          : exchange_header(x, "Transfer-Encoding") ? body_limit(x)
+                                                                    : promised_size(x);
+    const int64_t memory = BODY_COPIES * (int64_t)body + REPLY_BYTES;
+    if (!scheduler_take_memory(&x->service->scheduler, memory, &x->problem)) return false;
+    x->memory = memory;
+    return true;
+}
+
 static bool take_part(exchange *x, const char *data, size_t size)
 {
     if (!check_size(x, x->received)) return false;
@@ -132,7 +147,7 @@ static bool check_headers(exchange *x)
                       "the headers are over %d bytes; send fewer", HEADER_BYTES);
     return access_check_site(x) && find_route(x) &&
            (x->route->flags & NO_KEY || access_check_key(x)) && check_size(x, promised_size(x)) &&
-           (!is_upload(x) || upload_begin(x));
+           take_memory(x) && (!is_upload(x) || upload_begin(x));
 }
 
 static bool begin(exchange *x)
@@ -208,12 +223,15 @@ void route_end_request(void *user, struct MHD_Connection *http, void **state,
     (void)user, (void)http;
     exchange *x = *state;
     if (!x) return;
+    exchange_end_stream(x);
     exchange_end_work(x);
     report(x, how == MHD_REQUEST_TERMINATED_COMPLETED_OK);
     connection_end_request(x->connection);
     bytes_free(&x->body);
     bytes_free(&x->headers);
     bytes_free(&x->out);
+    bytes_free(&x->trailers);
+    if (x->memory) scheduler_return_memory(&x->service->scheduler, x->memory);
     free(x);
     *state = NULL;
 }

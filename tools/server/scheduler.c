@@ -1,132 +1,509 @@
 #include "server/scheduler.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "server/clock.h"
 
-void scheduler_init(scheduler *s, uint32_t places, uint32_t queue, uint32_t turns)
+/* In seconds of time. */
+#define SAFE_SLACK 0.2   /* covers the wait for another job to give way */
+#define QUANTUM 0.05     /* between live jobs and the others */
+#define REVIEW_TIME 0.01 /* Slack takes n^2 steps to find. */
+#define PAUSE_GRACE 0.25 /* A client that keeps a job resting for less has not paused. */
+
+/* In seconds of sound. */
+#define STREAMED_BURST 1.0 /* a read, and the tiles under it */
+#define WIDE_BURST 2.0     /* A longer one would be late on a share of the threads. */
+#define PRIOR_WEIGHT 10.0  /* of the model's cost, beside a job's own */
+#define LANE_MEMORY 120.0  /* over which a model's cost is averaged */
+
+#define FORECAST_MARGIN 1.2 /* for slow voices */
+
+/* A short request soon ends, so it may use some of the time that is kept spare. */
+#define SHORT_REQUEST_SHARE 1.15
+
+void scheduler_init(scheduler *s, const server_limits *limits, uint32_t turns)
 {
-    *s = (scheduler){ PTHREAD_MUTEX_INITIALIZER, places, queue, turns, NULL };
+    *s = (scheduler){ PTHREAD_MUTEX_INITIALIZER, limits, turns, .clock = clock_now,
+                      .resident = resident_memory };
 }
 
-static scheduler_load count(const scheduler *s)
+static uint32_t count_computing(const scheduler *s)
 {
-    scheduler_load load = { 0 };
-    for (const job *j = s->jobs; j; j = j->next) {
+    uint32_t count = 0;
+    for (job *j = s->jobs; j; j = j->next)
+        count += j->state == JOB_COMPUTING;
+    return count;
+}
+
+/* Also divides the time since the last lock among the jobs that have been computing. */
+static void lock(scheduler *s)
+{
+    pthread_mutex_lock(&s->lock);
+    const double now = s->clock(), share = (now - s->now) / fmax(1, count_computing(s));
+    s->now = now;
+    for (job *j = s->jobs; j; j = j->next) {
+        if (j->state != JOB_COMPUTING) continue;
+        j->spent += share;
+        j->turn_spent += share;
+        s->favour = fmax(-QUANTUM, fmin(QUANTUM, s->favour + (j->is_live ? share : -share)));
+    }
+}
+
+static void set_state(job *j, job_state state)
+{
+    j->state = state;
+    j->seen = j->scheduler->now;
+    pthread_cond_signal(&j->wake);
+}
+
+static void cancel(job *j, cancel_reason reason)
+{
+    if (!j->cancelled) j->cancelled = reason;
+    if (j->interrupt) j->interrupt(j->work);
+    pthread_cond_signal(&j->wake);
+}
+
+/* ---- What jobs need -------------------------------------------------------------------------- */
+
+static double capacity_of(const scheduler *s)
+{
+    return s->limits->load_percent / 100.0;
+}
+
+double job_reserve(const job *j)
+{
+    return j->lane->burst ? j->lane->burst / j->forecast.speed : 0;
+}
+
+/* A burst keeps its margin to the end, since its size is a guess too. A job that has outrun its
+ * forecast is taken to go on for as much again. */
+static demand demand_of(const job *j)
+{
+    const job_forecast *f = &j->forecast;
+    const double made = j->made + j->ready;
+    demand d = { .lead = j->due - j->scheduler->now,
+                 .left = fmax(FORECAST_MARGIN * f->seconds - made, made - f->seconds),
+                 .next = j->next_burst,
+                 .spent = j->turn_spent * fmin(1, capacity_of(j->scheduler)) };
+    d.left = fmax(d.left, fmax(d.next, STREAMED_BURST));
+    d.burst = f->is_one_piece && j->lane->burst ? d.left : job_reserve(j);
+    d.burst = fmax(fmax(d.burst, d.next), made ? fmin(made, STREAMED_BURST) : STREAMED_BURST);
+
+    /* Work in this turn counts only once it is more than the burst should take. */
+    const double prior = j->lane->work / j->lane->made * fmax(1, f->speed);
+    const double known = prior * PRIOR_WEIGHT + j->spent - j->turn_spent;
+    d.cost = fmax(known / (PRIOR_WEIGHT + made),
+                  (known + j->turn_spent) / (PRIOR_WEIGHT + made + d.burst));
+    d.burst = fmax(d.burst, j->longest_turn / d.cost);
+    return d;
+}
+
+static bool can_be_live(const job *j)
+{
+    return j->forecast.seconds > 0 && j->lane->made > 0 &&
+           demand_of(j).cost <= capacity_of(j->scheduler);
+}
+
+/* Its client has had time to hear all that it was sent, and still takes no more. */
+static bool is_paused(const job *j)
+{
+    const double heard = j->is_live ? j->due - j->ready - job_reserve(j) : j->seen;
+    return j->state == JOB_RESTING && j->has_started &&
+           j->scheduler->now > fmax(heard, j->seen) + PAUSE_GRACE;
+}
+
+/* Those of the live jobs that have places and clients, but for one. */
+static const demand *list_demands(scheduler *s, const job *except)
+{
+    const demand *list = NULL;
+    for (job *j = s->jobs; j; j = j->next) {
+        if (j == except || !j->is_live || j->state == JOB_QUEUED || is_paused(j)) continue;
+        j->demand = demand_of(j);
+        j->demand.link = list;
+        list = &j->demand;
+    }
+    return list;
+}
+
+/* The slack that a job would leave from its own deadline on, if that were `lead` seconds away. */
+static double slack_with(const job *j, const demand *others, double lead, double capacity)
+{
+    demand d = demand_of(j);
+    d.lead = lead;
+    d.link = others;
+    return demand_slack(&d, capacity, lead, INFINITY);
+}
+
+/* ---- Places ---------------------------------------------------------------------------------- */
+
+static bool takes_large_place(const job *j)
+{
+    return j->lane->is_large || !j->is_live;
+}
+
+static bool has_place_for(const scheduler *s, const job *asker)
+{
+    uint32_t streams = 0, large_streams = 0;
+    for (job *j = s->jobs; j; j = j->next) {
+        if (j->lane != asker->lane || j->state == JOB_QUEUED) continue;
+        streams++;
+        large_streams += takes_large_place(j) && !is_paused(j);
+    }
+    return streams < s->limits->streams &&
+           (!takes_large_place(asker) || large_streams < s->limits->large_streams);
+}
+
+static bool has_time_for(scheduler *s, const job *j)
+{
+    const demand *others = j->is_live ? list_demands(s, j) : NULL;
+    const double wait = s->limits->start_seconds;
+    const double share = j->forecast.seconds <= wait ? SHORT_REQUEST_SHARE : 1;
+    return !others || slack_with(j, others, wait, share * capacity_of(s)) >= 0;
+}
+
+static void give_place(scheduler *s, job *j)
+{
+    j->due = s->now + (j->is_live ? s->limits->start_seconds : 0);
+    set_state(j, JOB_RESTING);
+}
+
+static lane_load count_lane(const scheduler *s, const lane *l, const job *until)
+{
+    lane_load load = { .speed = l->made > 0 ? l->made / l->work : 0 };
+    for (const job *j = s->jobs; j != until; j = j->next) {
+        if (j->lane != l) continue;
         load.placed += j->state != JOB_QUEUED;
         load.queued += j->state == JOB_QUEUED;
-        load.waiting += j->state == JOB_WAITING;
+        load.paused += is_paused(j);
     }
     return load;
 }
 
-static void give_places(scheduler *s, double now)
+static void give_places(scheduler *s)
 {
-    uint32_t index = 0;
-    for (job *j = s->jobs; j && index < s->places; j = j->next, index++)
-        if (j->state == JOB_QUEUED) {
-            j->state = JOB_RESTING;
-            j->due = now;
-            pthread_cond_signal(&j->wake);
-        }
+    for (job *j = s->jobs; j; j = j->next)
+        if (j->state == JOB_QUEUED && !count_lane(s, j->lane, j).queued && has_place_for(s, j) &&
+            has_time_for(s, j))
+            give_place(s, j);
 }
 
-/* The job that should start a turn now, if any. */
-static job *next_turn(const scheduler *s, double now)
+/* ---- Starting -------------------------------------------------------------------------------- */
+
+static bool may_start(scheduler *s, const job *j)
+{
+    const double lead = j->made + j->ready;
+    if (!j->is_live || s->now >= j->due - lead) return true;
+    const bool is_alone = s->jobs == j && !j->next;
+    return slack_with(j, list_demands(s, j), lead, capacity_of(s)) >= (is_alone ? 0 : SAFE_SLACK);
+}
+
+static void start_job(scheduler *s, job *j)
+{
+    j->has_started = true;
+    if (j->is_live) j->due = s->now + j->made + j->ready;
+    j->start(j->listener);
+}
+
+/* ---- Memory ---------------------------------------------------------------------------------- */
+
+/* A job that has started cannot be refused cleanly. So the others leave room for each such job to
+ * take as much again as it ever has, and take nothing while one waits. */
+static int64_t free_for_newcomers(const scheduler *s)
+{
+    const int64_t most_kept = budget_room(&s->budget) / 4;
+    int64_t kept = 0;
+    for (job *j = s->jobs; j; j = j->next) {
+        if (j->has_started && j->state == JOB_STARVED) return 0;
+        if (j->has_started) kept += j->most_held;
+    }
+    return budget_free(&s->budget) - (kept < most_kept ? kept : most_kept);
+}
+
+static void add_memory(job *j, int64_t bytes)
+{
+    j->scheduler->budget.granted += bytes;
+    j->held += bytes;
+    if (j->held > j->most_held) j->most_held = j->held;
+}
+
+static bool grant_memory(scheduler *s, job *j)
+{
+    if (j->wanted > (j->has_started ? budget_free(&s->budget) : free_for_newcomers(s)))
+        return false;
+    add_memory(j, j->wanted);
+    return true;
+}
+
+static void give_memory(scheduler *s)
+{
+    for (job *j = s->jobs; j; j = j->next)
+        if (j->state == JOB_STARVED && !j->cancelled && grant_memory(s, j))
+            set_state(j, JOB_WAITING);
+}
+
+/* If every job waits for memory, none would ever give any back. The newest is given up, and one
+ * that has not started before any that has. */
+static void end_hopeless_waits(scheduler *s)
+{
+    job *last = NULL;
+    bool some_go_on = false;
+    for (job *j = s->jobs; j; j = j->next) {
+        const bool is_starved = j->state == JOB_STARVED && !j->cancelled;
+        if (is_starved && j->is_live && !j->has_started && s->now > j->due)
+            cancel(j, CANCEL_NO_MEMORY);
+        some_go_on |= j->state != JOB_QUEUED && (j->state != JOB_STARVED || j->cancelled);
+        if (is_starved && (!last || last->has_started || !j->has_started)) last = j;
+    }
+    if (!last || some_go_on) return;
+    const int64_t free_if_alone = budget_free(&s->budget) + s->budget.granted - last->held;
+    const bool is_alone = s->jobs == last && !last->next;
+    cancel(last, is_alone && last->wanted > free_if_alone ? CANCEL_TOO_LARGE : CANCEL_NO_MEMORY);
+}
+
+static bool refuse_memory(const scheduler *s, problem *p)
+{
+    return refuse(p, UNAVAILABLE, NULL, "server_busy",
+                  "the server has used its %" PRId64
+                  " MiB of memory; try again shortly, or raise its limit memory_mb",
+                  s->budget.limit / MEBIBYTE);
+}
+
+/* ---- Turns ----------------------------------------------------------------------------------- */
+
+static void review(scheduler *s)
+{
+    if (s->now - s->reviewed < REVIEW_TIME) return;
+    s->reviewed = s->now;
+    double last_start = 0;
+    for (job *j = s->jobs; j; j = j->next) {
+        if (j->is_live && !can_be_live(j)) { /* Its settings cost more than its model's own. */
+            j->is_live = false;
+            j->due = s->now;
+        }
+        if (j->is_live && !j->has_started && j->state != JOB_QUEUED)
+            last_start = fmax(last_start, j->due - s->now);
+    }
+    const demand *list = list_demands(s, NULL);
+    s->near = demand_slack(list, capacity_of(s), -INFINITY, last_start);
+    s->far = fmin(s->near, demand_slack(list, capacity_of(s), last_start, INFINITY));
+}
+
+/* The lowest goes first. */
+static int rank_of(const scheduler *s, const job *j)
+{
+    if (!j->is_live) return s->favour > 0 && s->far > SAFE_SLACK ? 1 : 3;
+    return !j->has_started && s->near > SAFE_SLACK ? 0 : 2;
+}
+
+static job *first_waiting(const scheduler *s)
 {
     job *first = NULL;
-    uint32_t turns = 0, long_turns = 0;
     for (job *j = s->jobs; j; j = j->next) {
-        turns += j->state == JOB_COMPUTING;
-        long_turns += j->state == JOB_COMPUTING && now - j->began > LONG_TURN;
-        if (j->state == JOB_WAITING && (!first || j->due < first->due)) first = j;
+        if (j->state != JOB_WAITING) continue;
+        const int order = first ? rank_of(s, j) - rank_of(s, first) : -1;
+        if (order < 0 || (order == 0 && j->due < first->due)) first = j;
     }
-    if (first && first->due <= now + LONG_TURN) turns -= long_turns;
-    return turns < s->turns ? first : NULL;
+    return first;
 }
 
-static void give_turns(scheduler *s, double now)
+/* The most jobs that may compute at once, when this is one of them. A thread each gets the most
+ * done. But a job that is awaited must gain on its listener, and a long burst takes all threads. */
+static double company_for(const scheduler *s, const job *j)
 {
-    for (job *j; (j = next_turn(s, now));) {
-        j->state = JOB_COMPUTING;
-        j->began = now;
-        pthread_cond_signal(&j->wake);
-    }
+    if (!j->is_live || (j->has_started && s->far > SAFE_SLACK)) return s->turns;
+    return j->demand.burst > WIDE_BURST ? 1 : fmax(1, fmin(s->turns, 0.5 / j->demand.cost));
 }
 
-void scheduler_tick(scheduler *s, double now)
+/* Handing over sound that is ready takes no turn. */
+static void give_turns(scheduler *s)
 {
-    pthread_mutex_lock(&s->lock);
-    give_turns(s, now);
+    review(s);
+    double taken = 0, turns = s->turns;
+    for (job *j = s->jobs; j; j = j->next) {
+        if (j->state == JOB_WAITING && j->ready > 0) set_state(j, JOB_COMPUTING);
+        if (j->state != JOB_COMPUTING || j->ready > 0 || s->now - j->seen > LONG_SILENCE) continue;
+        taken++;
+        turns = fmin(turns, company_for(s, j));
+    }
+    for (job *j; (j = first_waiting(s)) && ++taken <= (turns = fmin(turns, company_for(s, j)));)
+        set_state(j, JOB_COMPUTING);
+}
+
+/* Ends any call that may have freed a place, memory or a turn. */
+static void settle_and_unlock(scheduler *s)
+{
+    give_places(s);
+    give_memory(s);
+    give_turns(s);
     pthread_mutex_unlock(&s->lock);
 }
 
-scheduler_load scheduler_count(scheduler *s)
+/* ---- The whole ------------------------------------------------------------------------------- */
+
+bool scheduler_tick(scheduler *s)
 {
-    pthread_mutex_lock(&s->lock);
-    const scheduler_load load = count(s);
+    lock(s);
+    budget_observe(&s->budget, s->resident(), count_computing(s));
+    give_memory(s);
+    end_hopeless_waits(s);
+    for (job *j = s->jobs; j; j = j->next)
+        if (j->start && !j->has_started && !j->cancelled && may_start(s, j)) start_job(s, j);
+    bool is_short = free_for_newcomers(s) < budget_room(&s->budget) / 8;
+    for (job *j = s->jobs; j; j = j->next)
+        is_short |= j->state == JOB_STARVED;
+    settle_and_unlock(s);
+    return is_short;
+}
+
+bool scheduler_take_memory(scheduler *s, int64_t bytes, problem *p)
+{
+    lock(s);
+    const bool fits = bytes <= free_for_newcomers(s) || refuse_memory(s, p);
+    if (fits) s->budget.granted += bytes;
+    pthread_mutex_unlock(&s->lock);
+    return fits;
+}
+
+void scheduler_return_memory(scheduler *s, int64_t bytes)
+{
+    lock(s);
+    s->budget.granted -= bytes;
+    settle_and_unlock(s);
+}
+
+lane_load scheduler_count(scheduler *s, const lane *l)
+{
+    lock(s);
+    const lane_load load = count_lane(s, l, NULL);
     pthread_mutex_unlock(&s->lock);
     return load;
 }
 
 /* ---- Jobs ------------------------------------------------------------------------------------ */
 
-bool job_join(job *j, scheduler *s, problem *p)
+static bool admit(scheduler *s, job *j, problem *p)
 {
-    pthread_mutex_lock(&s->lock);
-    const scheduler_load load = count(s);
-    const bool fits = load.placed < s->places || load.queued < s->queue;
-    if (fits) {
-        *j = (job){ .scheduler = s, .wake = PTHREAD_COND_INITIALIZER, .state = JOB_QUEUED };
-        job **end = &s->jobs;
-        while (*end)
-            end = &(*end)->next;
+    const lane_load load = count_lane(s, j->lane, NULL);
+    if (load.queued || !has_place_for(s, j))
+        return load.queued < s->limits->queue ||
+               refuse(p, UNAVAILABLE, NULL, "server_busy",
+                      "this model has %u requests under way and %u waiting; try again shortly",
+                      load.placed, load.queued);
+    if (!has_time_for(s, j))
+        return refuse(p, UNAVAILABLE, NULL, "server_busy",
+                      "the server is making all the speech that it can in real time; try again "
+                      "shortly, or raise its limit start_seconds");
+    give_place(s, j);
+    return true;
+}
+
+bool job_join(job *j, scheduler *s, lane *l, job_forecast forecast, problem *p)
+{
+    lock(s);
+    *j = (job){ s, l, .wake = PTHREAD_COND_INITIALIZER, .state = JOB_QUEUED, .forecast = forecast };
+    j->is_live = can_be_live(j);
+    if (j->is_live) j->demand = demand_of(j);
+    const bool is_admitted = admit(s, j, p);
+    job **end = &s->jobs;
+    while (*end)
+        end = &(*end)->next;
+    if (is_admitted)
         *end = j;
-        give_places(s, clock_now());
-    }
+    else
+        j->scheduler = NULL;
     pthread_mutex_unlock(&s->lock);
-    return fits || refuse(p, UNAVAILABLE, NULL, "server_busy",
-                          "this model has %u requests under way and %u waiting; try again shortly",
-                          load.placed, load.queued);
+    return is_admitted;
 }
 
 bool job_goes_on(job *j, problem *p)
 {
-    pthread_mutex_lock(&j->scheduler->lock);
+    scheduler *s = j->scheduler;
+    lock(s);
     const cancel_reason reason = j->cancelled;
-    pthread_mutex_unlock(&j->scheduler->lock);
-    if (reason == CANCEL_CLIENT_LEFT)
+    pthread_mutex_unlock(&s->lock);
+    switch (reason) {
+    case NOT_CANCELLED: return true;
+    case CANCEL_CLIENT_LEFT:
         return refuse(p, CLIENT_LEFT, NULL, NULL, "the client closed the connection");
-    return reason == NOT_CANCELLED ||
-           refuse(p, UNAVAILABLE, NULL, "server_stopping", "the server is stopping; try again");
+    case CANCEL_NO_MEMORY: return refuse_memory(s, p);
+    case CANCEL_TOO_LARGE:
+        return refuse(p, BAD_REQUEST, NULL, "request_too_large",
+                      "this request needs more than the server's %" PRId64
+                      " MiB of memory; shorten it, or raise the server's limit memory_mb",
+                      s->budget.limit / MEBIBYTE);
+    default:
+        return refuse(p, UNAVAILABLE, NULL, "server_stopping", "the server is stopping; try again");
+    }
+}
+
+void job_ask(job *j, int64_t bytes)
+{
+    scheduler *s = j->scheduler;
+    lock(s);
+    j->wanted = bytes;
+    if (bytes < 0) {
+        add_memory(j, bytes);
+    } else if (bytes == 0) {
+        if (!j->is_live) j->due = s->now;
+        set_state(j, JOB_WAITING);
+    } else if (j->held + bytes > budget_room(&s->budget)) {
+        cancel(j, CANCEL_TOO_LARGE);
+    } else if (!j->cancelled && !grant_memory(s, j)) {
+        set_state(j, JOB_STARVED);
+    }
+    settle_and_unlock(s);
+}
+
+/* Waits for the place, turn or memory that the job wants. False if it is cancelled. */
+static bool await_grant(job *j)
+{
+    pthread_mutex_lock(&j->scheduler->lock);
+    while (j->state != JOB_RESTING && j->state != JOB_COMPUTING && !j->cancelled)
+        pthread_cond_wait(&j->wake, &j->scheduler->lock);
+    const bool goes_on = !j->cancelled;
+    pthread_mutex_unlock(&j->scheduler->lock);
+    return goes_on;
+}
+
+static int report_work(void *user, int64_t bytes)
+{
+    job_ask(user, bytes);
+    return bytes >= 0 && !await_grant(user);
 }
 
 bool job_begin_turn(job *j, problem *p)
 {
-    scheduler *s = j->scheduler;
-    pthread_mutex_lock(&s->lock);
-    while (j->state != JOB_COMPUTING && !j->cancelled) {
-        if (j->state == JOB_RESTING) {
-            j->state = JOB_WAITING;
-            give_turns(s, clock_now());
-        } else {
-            pthread_cond_wait(&j->wake, &s->lock);
-        }
-    }
-    pthread_mutex_unlock(&s->lock);
+    utter_watch_work(report_work, j);
+    if (await_grant(j)) report_work(j, 0);
     return job_goes_on(j, p);
 }
 
-/* A listener who has run out starts again from now. So a model that is slower than real time
- * builds up no debt that would go before new requests. */
-void job_end_turn(job *j, double seconds)
+/* A listener who has run out starts again from now, and so builds up no debt. */
+void job_end_turn(job *j, turn_result result)
 {
     scheduler *s = j->scheduler;
-    pthread_mutex_lock(&s->lock);
-    const double now = clock_now();
-    j->state = JOB_RESTING;
-    j->due = fmax(j->due, now) + seconds;
-    give_turns(s, now);
+    lock(s);
+    const double gain = result.made + result.ready - j->ready;
+    j->due = !j->is_live ? s->now : (j->has_started ? fmax(j->due, s->now) : j->due) + gain;
+    j->made += result.made;
+    j->ready = result.ready;
+    j->next_burst = result.next_burst;
+    j->speech_made += result.is_pause ? 0 : gain;
+    j->speech_spent += result.is_pause ? 0 : j->turn_spent;
+    j->longest_turn = j->lane->burst ? 0 : fmax(j->longest_turn, j->turn_spent);
+    j->turn_spent = 0;
+    set_state(j, JOB_RESTING);
+    settle_and_unlock(s);
+}
+
+void job_offer(job *j, bool is_forced, void (*start)(void *user), void *user)
+{
+    scheduler *s = j->scheduler;
+    lock(s);
+    j->start = start;
+    j->listener = user;
+    if (!j->has_started && (is_forced || may_start(s, j))) start_job(s, j);
     pthread_mutex_unlock(&s->lock);
 }
 
@@ -142,25 +519,31 @@ void job_set_work(job *j, void (*interrupt)(void *work), void *work)
 void job_cancel(job *j, cancel_reason reason)
 {
     pthread_mutex_lock(&j->scheduler->lock);
-    if (!j->cancelled) j->cancelled = reason;
-    if (j->interrupt) j->interrupt(j->work);
-    pthread_cond_signal(&j->wake);
+    cancel(j, reason);
     pthread_mutex_unlock(&j->scheduler->lock);
+}
+
+static void learn_cost(lane *l, const job *j)
+{
+    if (!j->forecast.is_typical) return;
+    const double made = l->made + j->speech_made, kept = fmin(1, LANE_MEMORY / made);
+    l->work = kept * (l->work + j->speech_spent);
+    l->made = kept * made;
 }
 
 void job_leave(job *j)
 {
     scheduler *s = j->scheduler;
     if (!s) return;
-    pthread_mutex_lock(&s->lock);
+    utter_watch_work(NULL, NULL);
+    lock(s);
     job **link = &s->jobs;
     while (*link != j)
         link = &(*link)->next;
     *link = j->next;
-    const double now = clock_now();
-    give_places(s, now);
-    give_turns(s, now);
-    pthread_mutex_unlock(&s->lock);
+    add_memory(j, -j->held);
+    learn_cost(j->lane, j);
+    settle_and_unlock(s);
     pthread_cond_destroy(&j->wake);
     j->scheduler = NULL;
 }

@@ -53,6 +53,18 @@ static bool start_daemon(server *s, problem *p)
     return s->daemon || fault(p, "cannot start the server's thread; close other programs");
 }
 
+/* The budget depends on what the models turn out to take. */
+static bool start_scheduler(service *s, problem *p)
+{
+    const server_limits *limits = &s->config->limits;
+    bool has_large_model = false;
+    for (size_t i = 0; i < s->models.count; i++)
+        has_large_model |= s->models.items[i].lane.is_large;
+    scheduler_init(&s->scheduler, limits, utter_model_threads(s->models.items[0].model));
+    return budget_init(&s->scheduler.budget, (int64_t)limits->memory_mb * MEBIBYTE,
+                       resident_memory(), (int64_t)utter_memory_limit(), has_large_model, p);
+}
+
 bool server_open(const server_config *config, server **out, problem *p)
 {
     server *s = *out = calloc(1, sizeof *s);
@@ -63,8 +75,8 @@ bool server_open(const server_config *config, server **out, problem *p)
     s->service.requests.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (!listener_open(&s->listener, config, p)) return false;
     s->service.is_loopback = s->listener.is_loopback;
-    return models_open(&s->service.models, config, p) && start_daemon(s, p) &&
-           listener_start(&s->listener, p);
+    return models_open(&s->service.models, config, p) && start_scheduler(&s->service, p) &&
+           start_daemon(s, p) && listener_start(&s->listener, p);
 }
 
 const char *server_url(const server *s)
@@ -110,9 +122,11 @@ static void tick(server *s)
 {
     service *v = &s->service;
     accept_clients_until(s, clock_now() + 1e-3 * TICK_MS);
-    connections_watch(&v->connections, v->draining ? LAST_CALL : v->config->limits.header_seconds);
-    for (size_t i = 0; i < v->models.count; i++)
-        scheduler_tick(&v->models.items[i].scheduler, clock_now());
+    const server_limits *limits = &v->config->limits;
+    const bool is_short =
+        scheduler_tick(&v->scheduler) || v->connection_count >= limits->connections;
+    connections_watch(&v->connections, clock_now(),
+                      v->draining ? LAST_CALL : limits->header_seconds, is_short);
 }
 
 /* Clients that the system has let in already count as accepted. */

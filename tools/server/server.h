@@ -1,11 +1,11 @@
 /* The HTTP server behind `utter serve`. docs/server.md is its manual.
  *
  *   listener ─ connections ─ routes, access ─▶ speech, completion, upload ─ scheduler ─ utter.h
- *                                     exchange   models, voices, metrics, assets
+ *                          exchange, streaming   models, voices, metrics, assets  demand, budget
  *
- * Each connection has a thread, which makes its reply as the socket takes it, so a slow reader
- * costs no work and no buffer. The scheduler says which of those threads may compute. The thread
- * that runs the server watches the sockets, for clients that have left or stalled. */
+ * Each connection has a thread, and a streamed reply has another that makes it as the socket takes
+ * it, so a slow reader costs no work. The scheduler says which of those threads may compute. The
+ * thread that runs the server watches the sockets, for clients that have left or stalled. */
 #ifndef UTTER_SERVER_SERVER_H
 #define UTTER_SERVER_SERVER_H
 
@@ -16,9 +16,12 @@
 /* X(name, default, least, meaning) */
 #define SERVER_LIMITS(X)                                                                           \
     X(connections, 256, 1, "open connections")                                                     \
-    X(streams, 48, 1, "requests under way, for each model")                                        \
-    X(large_streams, 8, 1, "the same for one that clones or completes, and so keeps a cache")      \
-    X(queue, 16, 0, "requests that wait for their start, for each model")                          \
+    X(memory_mb, 0, 0, "MiB for the whole server; 0 is the models', and 1 GiB or more beside")     \
+    X(start_seconds, 10, 1, "speech that could not start within this is refused at once")          \
+    X(load_percent, 80, 1, "of the measured speed, that listeners may be promised")                \
+    X(streams, 256, 1, "requests under way, for each model")                                       \
+    X(large_streams, 8, 1, "the same for one that clones, completes or is slower than real time")  \
+    X(queue, 16, 0, "requests that wait for one of those places, for each model")                  \
     X(text, 100000, 1, "characters to speak")                                                      \
     X(json_bytes, 1048576, 1, "a JSON body")                                                       \
     X(upload_bytes, 26214400, 1, "an upload")                                                      \

@@ -1,20 +1,22 @@
 /* POST /v1/audio/speech: text -> a stream -> an encoder -> chunks or events. */
 #include <errno.h>
-#include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "server/clock.h"
 #include "server/fields.h"
 #include "server/handlers.h"
 #include "server/ogg.h"
+#include "server/streaming.h"
 #include "server/voices.h"
 
 enum { BLOCK = 16384, OPENAI_PCM_RATE = 24000, TOKENS_A_SECOND = 50, MOST_WARNINGS = 100 };
 
-/* Seconds of sound that a first turn makes while others wait, to last until its second. */
-#define HEAD_START 0.5
+enum { BYTES_A_SECOND = 14, BYTES_FOR_A_DIGIT = 5 }; /* of text, when it is spoken */
+
+#define WARNINGS_FIELD "X-Utter-Warnings"
+enum { WARNINGS_IN_A_FIELD = 3 }; /* A proxy may allow 4 kB of headers in all. */
 
 typedef struct {
     const char *name, *type;
@@ -31,6 +33,7 @@ typedef struct {
     fields fields;
     const char *input, *voice;
     size_t characters;
+    double seconds; /* that it should take to say */
     const audio_format *format;
     bool as_events;
     settings settings;
@@ -42,7 +45,7 @@ typedef struct {
     utter_writer *writer;
     bytes encoded; /* yet to be sent */
     uint32_t ogg_serial;
-    uint64_t samples;
+    uint64_t samples, reply_bytes;
     json_t *warnings;
     float block[BLOCK];
 } speech;
@@ -66,8 +69,10 @@ static bool read_input(speech *s, uint32_t limit, problem *p)
     if (!field_text(&s->fields, "input", &s->input)) return false;
     if (!s->input || !s->input[strspn(s->input, " \t\r\n")])
         return invalid(p, "input", "there is no input; give some text to speak");
-    for (const char *c = s->input; *c; c++)
+    for (const char *c = s->input; *c; c++) {
         s->characters += (*c & 0xC0) != 0x80;
+        s->seconds += (*c >= '0' && *c <= '9' ? BYTES_FOR_A_DIGIT : 1.0) / BYTES_A_SECOND;
+    }
     return s->characters <= limit ||
            refuse(p, BAD_REQUEST, "input", "string_above_max_length",
                   "input has %zu characters, and the limit is %u; send it in parts", s->characters,
@@ -157,7 +162,7 @@ static bool open_stream(exchange *x, speech *s)
     s->job = &x->job;
     job_set_work(s->job, interrupt_stream, s->stream);
     const uint64_t seed = utter_stream_seed(s->stream);
-    reply_header(x, "X-Utter-Seed", "%" PRId64, (int64_t)seed);
+    reply_header(x, "X-Utter-Seed", "%s", seed_text(&s->fields, seed).text);
     s->ogg_serial = ogg_serial_of(s->input, seed);
     return succeeds(p, "input", utter_stream_write(s->stream, s->input, strlen(s->input))) &&
            succeeds(p, "input", utter_stream_end(s->stream));
@@ -170,6 +175,15 @@ static double seconds_made(const exchange *x, const speech *s)
     return (double)s->samples / utter_model_sample_rate(x->model->model);
 }
 
+/* A plain reply has no events, so its first few warnings go in a trailer, as a JSON array. */
+static void set_trailer(exchange *x, const json_t *warnings)
+{
+    char *value = json_dumps(warnings, JSON_COMPACT | JSON_ENSURE_ASCII);
+    x->trailers.size = 0;
+    bytes_print(&x->trailers, WARNINGS_FIELD "%c%s%c", '\0', value ? value : "[]", '\0');
+    free(value);
+}
+
 static void take_warnings(exchange *x, speech *s)
 {
     for (const char *warning; (warning = utter_stream_warning(s->stream));) {
@@ -178,6 +192,8 @@ static void take_warnings(exchange *x, speech *s)
         if (!s->warnings) s->warnings = json_array();
         if (json_array_size(s->warnings) < MOST_WARNINGS)
             json_array_append_new(s->warnings, json_string(warning));
+        if (!s->as_events && json_array_size(s->warnings) <= WARNINGS_IN_A_FIELD)
+            set_trailer(x, s->warnings);
     }
 }
 
@@ -207,18 +223,15 @@ static void add_events(exchange *x, const speech *s)
                              "warnings", s->warnings));
 }
 
-/* An event holds one block, however many a turn makes, so that load does not change the bytes. */
-static bool add_block(exchange *x, speech *s)
+/* An event holds one block, so that load does not change the bytes. */
+static bool add_block(exchange *x, speech *s, size_t count)
 {
-    size_t count;
-    if (!succeeds(&x->problem, "input", utter_stream_read(s->stream, s->block, BLOCK, &count)))
-        return false;
-    if (s->samples == 0) metrics_count_wait(&x->model->metrics, clock_now() - x->began);
     s->samples += count;
     x->model->metrics.samples += count;
     take_warnings(x, s);
     x->is_whole = count == 0;
 
+    const size_t before = x->out.size;
     if (!succeeds(&x->problem, NULL,
                   count ? utter_writer_write(s->writer, s->block, count)
                         : utter_writer_finish(s->writer)))
@@ -229,26 +242,39 @@ static bool add_block(exchange *x, speech *s)
     else
         bytes_add(&x->out, s->encoded.data, s->encoded.size);
     s->encoded.size = 0;
+    s->reply_bytes += x->out.size - before;
     return bytes_whole(&x->out, &x->problem);
 }
 
-static bool wants_more_now(exchange *x, const speech *s)
+/* The library gives a pause as a block of its own. */
+static turn_result result_of(const exchange *x, const speech *s, size_t count)
 {
-    if (x->is_whole) return false;
-    return x->out.size == 0 ||
-           (seconds_made(x, s) < HEAD_START && scheduler_count(&x->model->scheduler).waiting);
+    const utter_stream_facts *facts = utter_stream_report(s->stream);
+    const double rate = utter_model_sample_rate(x->model->model);
+    return (turn_result){ (double)count / rate,
+                          count && s->block[0] == 0 && s->block[count - 1] == 0,
+                          (double)facts->ready / rate, (double)facts->next_burst / rate };
 }
 
 static bool produce_speech(exchange *x)
 {
     speech *s = x->work;
-    if (!job_begin_turn(&x->job, &x->problem) || (!s->stream && !open_stream(x, s))) return false;
-    const double before = seconds_made(x, s);
-    do {
-        if (!add_block(x, s)) return false;
-    } while (wants_more_now(x, s));
-    job_end_turn(&x->job, seconds_made(x, s) - before);
+    problem *p = &x->problem;
+    size_t count;
+    if (!job_begin_turn(&x->job, p) || (!s->stream && !open_stream(x, s)) ||
+        !succeeds(p, "input", utter_stream_read(s->stream, s->block, BLOCK, &count)) ||
+        !add_block(x, s, count))
+        return false;
+    job_end_turn(&x->job, result_of(x, s, count));
+    x->reserve = (size_t)(job_reserve(&x->job) / seconds_made(x, s) * (double)s->reply_bytes);
     return true;
+}
+
+static job_forecast forecast(const speech *s)
+{
+    const utter_speak_options *o = &s->options;
+    return (job_forecast){ s->seconds / o->speed, o->speed, o->flags & UTTER_SPEAK_RAW,
+                           .is_typical = o->speed == 1 && !s->settings.count };
 }
 
 bool handle_speech(exchange *x)
@@ -261,6 +287,7 @@ bool handle_speech(exchange *x)
         !read_formats(s, p))
         return false;
     served_model *m = voices_choose_model(x->service, model, s->voice, p);
-    return m && read_options(s, m) && exchange_join(x, m) &&
-           reply_stream(x, s->as_events ? NULL : s->format->type, produce_speech);
+    if (!m || !read_options(s, m) || !exchange_join(x, m, forecast(s))) return false;
+    x->trailer_name = s->as_events || x->is_http_1_0 ? NULL : WARNINGS_FIELD;
+    return reply_stream(x, s->as_events ? NULL : s->format->type, produce_speech);
 }

@@ -154,10 +154,10 @@ bool handle_voice_upload(exchange *x)
     if (u->clip_count == 0)
         return invalid(p, "audio_sample", "there is no recording; send a file as audio_sample");
 
-    /* Cloning takes time, in which the client may leave or another may take the name. */
-    if (!exchange_join(x, m) || !job_begin_turn(&x->job, p) || !clone_voice(u, m, p) ||
-        !job_goes_on(&x->job, p) || !voices_check_new(s, m, name, replaces, p))
+    /* Cloning takes time, in which the client may leave. */
+    if (!exchange_join(x, m, (job_forecast){ 0 }) || !job_begin_turn(&x->job, p) ||
+        !clone_voice(u, m, p) || !job_goes_on(&x->job, p))
         return false;
-    json_t *saved = voices_save(s, m, name, u->voice, p);
+    json_t *saved = voices_save(s, m, name, replaces, u->voice, p);
     return saved && reply_json(x, saved);
 }

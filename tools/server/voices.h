@@ -1,6 +1,4 @@
-/* Voices by name: a model's own, OpenAI's, and the cloned ones in FOLDER/FAMILY/NAME.voice.
- *
- * Nothing about the folder is remembered, so replicas that share it always agree. */
+/* Voices by name: a model's own, OpenAI's, and the cloned ones of voice_folder.h. */
 #ifndef UTTER_SERVER_VOICES_H
 #define UTTER_SERVER_VOICES_H
 
@@ -23,7 +21,7 @@ bool voices_check_new(const service *s, const served_model *m, const char *name,
                       problem *p);
 
 /* Returns the voice as GET /v1/audio/voices describes it. */
-json_t *voices_save(const service *s, const served_model *m, const char *name,
+json_t *voices_save(const service *s, const served_model *m, const char *name, bool replaces,
                     const utter_voice *voice, problem *p);
 
 #endif

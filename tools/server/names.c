@@ -1,0 +1,37 @@
+#include "server/names.h"
+
+#include <string.h>
+#include <unicode/unorm2.h>
+#include <unicode/ustring.h>
+
+static spelling normalised(const char *name, const UNormalizer2 *(*form)(UErrorCode *))
+{
+    enum { UNITS = sizeof(spelling) };
+    UChar given[UNITS], normal[UNITS];
+    spelling s;
+    int32_t length = 0;
+    UErrorCode error = U_ZERO_ERROR;
+    u_strFromUTF8(given, UNITS, &length, name, -1, &error);
+    const UNormalizer2 *normaliser = form(&error);
+    length = unorm2_normalize(normaliser, given, length, normal, UNITS, &error);
+    u_strToUTF8(s.text, sizeof s.text - 1, &length, normal, length, &error);
+    s.text[U_SUCCESS(error) ? length : 0] = '\0';
+    return s;
+}
+
+spelling composed(const char *name)
+{
+    return normalised(name, unorm2_getNFCInstance);
+}
+
+spelling decomposed(const char *name)
+{
+    return normalised(name, unorm2_getNFDInstance);
+}
+
+bool is_same_name(const char *a, const char *b)
+{
+    if (strcmp(a, b) == 0) return true;
+    const spelling first = composed(a), second = composed(b);
+    return *first.text && strcmp(first.text, second.text) == 0;
+}

@@ -1,0 +1,17 @@
+/* A reply that is sent while it is made. A thread of its own makes it, a little ahead of the
+ * socket, so that a long step of the model holds up nothing that is ready to send. */
+#ifndef UTTER_SERVER_STREAMING_H
+#define UTTER_SERVER_STREAMING_H
+
+#include "server/exchange.h"
+
+/* Adds the next part of the reply to x->out, and sets x->is_whole with the last. */
+typedef bool producer(exchange *x);
+
+/* Sends no status until the job may start. A NULL type means server-sent events. */
+bool reply_stream(exchange *x, const char *type, producer *produce);
+
+/* Stops the work if it is still going on. Accepts an exchange that has no stream. */
+void exchange_end_stream(exchange *x);
+
+#endif
