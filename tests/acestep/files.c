@@ -6,6 +6,7 @@
 #include "acestep/tiny_files.h"
 #include "codecs/acestep/acestep.h"
 #include "codecs/acestep/checkpoint.h"
+#include "family/catalogue.h"
 #include "support/codec_damage.h"
 
 #define SAMPLE TESTS_DIR "/data/acestep/small.v1.gguf"
@@ -205,7 +206,7 @@ static void parts_lie_where_the_maker_puts_them(void **state)
         free(file);
     }
     char *repo = NULL, *main_file = NULL;
-    assert_ok(ACESTEP_FAMILY.find_name("ace-step", &repo, &main_file));
+    assert_ok(family_find_name(&ACESTEP_FAMILY, "ace-step", &repo, &main_file));
     assert_string_equal(repo, "ACE-Step/Ace-Step1.5");
     assert_string_equal(main_file, "acestep-v15-turbo/model.safetensors");
     free(repo);

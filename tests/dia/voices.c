@@ -148,7 +148,7 @@ static void a_voice_suits_only_its_own_kind_of_model(void **state)
                         { "voice.family", .text = "tortoise" } };
     ggml_save("other.voice", keys, COUNT_OF(keys), NULL, 0, false);
     assert_fails(status_of("other.voice", NULL), UTTER_EUNSUPPORTED, "for tortoise models");
-    keys[0].number = 2;
+    keys[0].number = 3;
     ggml_save("other.voice", keys, COUNT_OF(keys), NULL, 0, false);
     assert_fails(status_of("other.voice", NULL), UTTER_EUNSUPPORTED, "later utter");
 }
