@@ -70,32 +70,30 @@ static void mix_sample(uint64_t *hash, const char *path, int64_t size)
     if (fd >= 0) close(fd);
 }
 
-static bool mix_file(file_identity *id, const char *real)
+static void mix_file(file_identity *id, const char *real)
 {
     struct stat info;
-    if (stat(real, &info) != 0) return false;
+    if (stat(real, &info) != 0) return;
     const int64_t facts[] = { info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec,
                               info.st_ctim.tv_sec, info.st_ctim.tv_nsec };
     mix_text(&id->place, real);
     mix(&id->contents, facts, sizeof facts);
     if (id->sample) mix_sample(id->sample, real, info.st_size);
-    return true;
 }
 
-bool identity_mix_model(file_identity *id, const model_files *files)
+utter_status identity_mix_model(file_identity *id, const model_files *files)
 {
     mix_text(&id->contents, UTTER_VERSION);
     buffer paths = { 0 };
-    bool known = model_files_list(files, &paths) == UTTER_OK;
-    for (const char *path = NULL; known && (path = next_name(&paths, path));)
-        known = mix_file(id, path);
+    const utter_status status = model_files_list(files, &paths);
+    for (const char *path = NULL; status == UTTER_OK && (path = next_name(&paths, path));)
+        mix_file(id, path);
     buffer_free(&paths);
-    return known;
+    return status;
 }
 
-uint64_t model_files_identity(const model_files *files)
+utter_status model_files_identity(const model_files *files, uint64_t *identity)
 {
-    uint64_t sample = HASH_START;
-    identity_mix_model(&(file_identity){ .sample = &sample }, files);
-    return sample;
+    *identity = HASH_START;
+    return identity_mix_model(&(file_identity){ .sample = identity }, files);
 }

@@ -12,10 +12,10 @@ typedef struct {
 /* Appends the path of each file, with those of shards and inner models, to a list of names. */
 utter_status model_files_list(const model_files *files, buffer *paths);
 
-/* False if a file cannot be found. */
-bool identity_mix_model(file_identity *id, const model_files *files);
+/* A file that cannot be found adds nothing. */
+utter_status identity_mix_model(file_identity *id, const model_files *files);
 
 /* A number that tells models apart, and stays when their files are moved or copied. */
-uint64_t model_files_identity(const model_files *files);
+utter_status model_files_identity(const model_files *files, uint64_t *identity);
 
 #endif

@@ -71,13 +71,14 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
     model_files files;
     utter_status status = model_files_locate(&files, name, o, LOCATE_TO_OPEN);
     if (status == UTTER_OK && files.family->speech)
-        m->identity = model_files_identity(&files) + o->precision;
+        status = model_files_identity(&files, &m->identity);
+    m->identity += o->precision;
     if (status == UTTER_OK && files.family->is_large)
         m->backend->store = packed_cache_open(&m->packed, &files, o->precision, m->backend->name);
     if (status == UTTER_OK) status = open_files(m, &files, o);
     if (status == UTTER_OK) status = model_files_list(&files, &m->files);
     m->backend->store = NULL;
-    packed_cache_finish(&m->packed, status == UTTER_OK);
+    status = packed_cache_finish(&m->packed, &files, status);
     model_files_free(&files);
     return status == UTTER_OK ? describe_precision(m) : status;
 }
@@ -107,7 +108,6 @@ void utter_model_close(utter_model *model)
     if (model->text) model->family->text->close(model->text);
     if (model->codec) model->family->codec->close(model->codec);
     if (model->backend) model->backend->close(model->backend);
-    packed_cache_close(&model->packed);
     buffer_free(&model->precision);
     buffer_free(&model->files);
     free(model);

@@ -1,4 +1,4 @@
-/* FNV-1a, to notice changes. It is no defence against someone who wants a collision. */
+/* Hashes that notice changes. They are no defence against someone who wants a collision. */
 #ifndef UTTER_BASE_HASH_H
 #define UTTER_BASE_HASH_H
 
@@ -7,6 +7,7 @@
 
 #define HASH_START UINT64_C(0xCBF29CE484222325)
 
+/* FNV-1a. */
 static inline void mix(uint64_t *hash, const void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
@@ -23,6 +24,25 @@ static inline void mix_number(uint64_t *hash, double number)
 static inline void mix_text(uint64_t *hash, const char *text)
 {
     mix(hash, text, strlen(text) + 1);
+}
+
+/* For long runs, at the speed of memory: Fletcher's two sums, in lanes that compilers vectorise. */
+static inline uint64_t checksum(uint64_t seed, const void *bytes, size_t size)
+{
+    enum { LANES = 8, STEP = LANES * sizeof(uint32_t) };
+    uint64_t sums[2][LANES] = { 0 };
+    const char *at = bytes;
+    for (; size >= STEP; at += STEP, size -= STEP) {
+        uint32_t words[LANES];
+        memcpy(words, at, STEP);
+        for (int i = 0; i < LANES; i++) {
+            sums[0][i] += words[i];
+            sums[1][i] += sums[0][i];
+        }
+    }
+    mix(&seed, sums, sizeof sums);
+    mix(&seed, at, size);
+    return seed;
 }
 
 #endif

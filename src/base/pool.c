@@ -242,3 +242,25 @@ void pool_free(pool *p)
     pthread_mutex_destroy(&p->lock);
     free(p);
 }
+
+typedef struct {
+    pool_attempt run;
+    void *context;
+    atomic_bool failed;
+    first_failure failure;
+} attempts;
+
+static void run_attempt(void *context, int task, int thread)
+{
+    attempts *a = context;
+    if (a->failed) return;
+    const utter_status status = a->run(a->context, task, thread);
+    if (status != UTTER_OK && !atomic_exchange(&a->failed, true)) keep_failure(&a->failure, status);
+}
+
+utter_status pool_try(pool *p, int tasks, pool_attempt run, void *context)
+{
+    attempts a = { .run = run, .context = context };
+    pool_for(p, tasks, run_attempt, &a);
+    return kept_failure(&a.failure);
+}

@@ -25,4 +25,9 @@ void pool_leave(pool *p, int seat);
  * the caller runs them all. */
 void pool_for(pool *p, int tasks, pool_task run, void *context);
 
+/* The same for tasks that can fail. None starts after a failure, and the caller gets the message of
+ * the first. */
+typedef utter_status (*pool_attempt)(void *context, int task, int thread);
+utter_status pool_try(pool *p, int tasks, pool_attempt run, void *context);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "base/pool.h"
 #include "graph/graph.h"
 
 /* The part of a tensor that is in memory. Rows are counted from the start of the piece. */
@@ -58,13 +59,15 @@ typedef struct {
     int count; /* 0 means one sequence, with no cache */
 } sequence_list;
 
-/* A linear layer's weights, fetched a row at a time and by several threads at once. */
+/* A linear layer's weights, fetched some rows at a time and by several threads at once. */
 typedef struct {
-    const void *user;
-    utter_status (*read)(const void *user, int row, float *values);
-    /* If not NULL, a row as blocks of the layer's one allowed type, which are then used unchanged.
+    void *user;
+    utter_status (*read)(const void *user, int first, int count, float *values);
+    /* If not NULL, rows as blocks of the layer's one allowed type, which are then used unchanged.
      */
-    const void *(*blocks)(const void *user, int row);
+    utter_status (*read_blocks)(const void *user, int first, int count, void *blocks);
+    /* If not NULL, it is called before the first rows are read, and only if any are. */
+    utter_status (*prepare)(void *user);
 } row_source;
 
 /* One op on some rows. The transfers carry history between steps. They touch nothing that the op
@@ -106,8 +109,8 @@ typedef enum { FOR_ONE_RUN, UNTIL_RELEASED } lifetime;
  * order of loading, each with a label that changes with its form. */
 typedef struct weight_store weight_store;
 struct weight_store {
-    /* Aligned to a cache line, and valid until the back end is closed; NULL if it has none. */
-    const void *(*find)(weight_store *s, uint64_t label, size_t bytes);
+    /* False if it has no such weights, and then `data` is all zeros or untouched. */
+    bool (*read)(weight_store *s, uint64_t label, void *data, size_t bytes, pool *threads);
     void (*keep)(weight_store *s, uint64_t label, const void *data, size_t bytes);
 };
 

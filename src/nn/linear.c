@@ -29,7 +29,7 @@ matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased)
     const matrix_part all = {
         w, bias, shape[0], 0, shape[0], 0, .columns = n->inputs_first ? outputs : 0
     };
-    return (matrix){ n->file, shape[1], shape[0], { all }, 1, NULL };
+    return (matrix){ n->file, shape[1], shape[0], { all }, .part_count = 1 };
 }
 
 matrix matrix_pick(matrix m, int first, int runs, int run, int period)
@@ -64,14 +64,23 @@ static int stored_row(const matrix_part *part, int row)
     return part->first + row / part->run * part->period + row % part->run;
 }
 
-/* Turns a row of the matrix into a stored row of the part that is returned. */
-static const matrix_part *part_of(const matrix *m, int *row)
+/* Rows of a matrix that follow each other in one tensor. */
+typedef struct {
+    const matrix_part *part;
+    int first, count; /* as stored */
+} stored_run;
+
+/* The run that starts with `row`, and has at most `most`. */
+static stored_run run_from(const matrix *m, int row, int most)
 {
     const matrix_part *part = m->parts;
-    while (*row >= part->rows)
-        *row -= part++->rows;
-    *row = stored_row(part, *row);
-    return part;
+    while (row >= part->rows)
+        row -= part++->rows;
+    stored_run run = { part, stored_row(part, row), 1 };
+    while (run.count < MIN(most, part->rows - row) &&
+           stored_row(part, row + run.count) == run.first + run.count)
+        run.count++;
+    return run;
 }
 
 bool matrix_is_quantised(const matrix *m)
@@ -79,14 +88,38 @@ bool matrix_is_quantised(const matrix *m)
     return m->part_count && m->parts[0].weight->type > WEIGHT_BF16;
 }
 
+utter_status matrix_prepare(matrix *m, buffer *room)
+{
+    buffer_set_size(room, 0);
+    for (matrix_part *p = m->parts; p < m->parts + m->part_count; p++) {
+        const bool is_repeat = p > m->parts && p->weight == p[-1].weight;
+        p->copied_at = is_repeat ? p[-1].copied_at : room->size;
+        if (p->columns && !is_repeat) TRY(weights_append_stored(m->file, p->weight, room));
+    }
+    m->transposes = room->data;
+    return UTTER_OK;
+}
+
+utter_status matrix_read_rows(const matrix *m, int first, int count, float *values)
+{
+    for (int done = 0; done < count;) {
+        const stored_run run = run_from(m, first + done, count - done);
+        const matrix_part *p = run.part;
+        float *to = values + (size_t)done * m->inputs;
+        TRY(p->columns ? weights_read_columns(m->file, p->weight, m->transposes + p->copied_at,
+                                              p->columns, run.first, run.count, to)
+                       : weights_read_rows(m->file, p->weight, run.first, run.count, to));
+        done += run.count;
+    }
+    for (int row = 0; m->centre && row < count; row++, values += m->inputs)
+        for (int i = 0; i < m->inputs; i++)
+            values[i] -= m->centre[i];
+    return UTTER_OK;
+}
+
 utter_status matrix_read_row(const matrix *m, int row, float *values)
 {
-    const matrix_part *part = part_of(m, &row);
-    TRY(part->columns ? weights_read_column(m->file, part->weight, part->columns, row, values)
-                      : weights_read_rows(m->file, part->weight, row, 1, values));
-    for (int i = 0; m->centre && i < m->inputs; i++)
-        values[i] -= m->centre[i];
-    return UTTER_OK;
+    return matrix_read_rows(m, row, 1, values);
 }
 
 static utter_status read_part_bias(const weight_file *file, const matrix_part *part, float *values)
@@ -107,22 +140,34 @@ utter_status matrix_read_bias(const matrix *m, float *values)
     return UTTER_OK;
 }
 
-static utter_status read_row(const void *m, int row, float *values)
+/* A matrix as the back end's row_source. */
+typedef struct {
+    matrix matrix; /* first, so that the two pointers convert */
+    buffer *room;
+} loading;
+
+static utter_status prepare(void *user)
 {
-    return matrix_read_row(m, row, values);
+    loading *l = user;
+    return matrix_prepare(&l->matrix, l->room);
 }
 
-/* A thread's rows mostly follow each other, so it gives back the pages that it has left behind. */
-static const void *stored_blocks(const void *user, int row)
+static utter_status read_rows(const void *m, int first, int count, float *values)
 {
-    enum { ROWS_HELD = 1024 };
+    return matrix_read_rows(m, first, count, values);
+}
+
+static utter_status read_blocks(const void *user, int first, int count, void *blocks)
+{
     const matrix *m = user;
-    const weight *w = part_of(m, &row)->weight;
-    const size_t bytes = weight_row_bytes(w);
-    const char *blocks = (const char *)w->data + row * bytes;
-    if (row && row % ROWS_HELD == 0)
-        weights_release(m->file, blocks - ROWS_HELD * bytes, ROWS_HELD * bytes);
-    return blocks;
+    for (int done = 0; done < count;) {
+        const stored_run run = run_from(m, first + done, count - done);
+        const weight *w = run.part->weight;
+        TRY(weights_read_stored(m->file, w, run.first, run.count,
+                                (char *)blocks + done * weight_row_bytes(w)));
+        done += run.count;
+    }
+    return UTTER_OK;
 }
 
 static bool is_stored_as(const matrix *m, weight_type type)
@@ -140,7 +185,8 @@ static utter_status load(net *n, const matrix *m, conv_layer *layer)
 
     const bool kept = n->keep_blocks && matrix_is_quantised(m), q4 = is_stored_as(m, WEIGHT_Q4_0);
     const bool exact = kept && (q4 || is_stored_as(m, WEIGHT_Q8_0));
-    const row_source rows = { m, read_row, exact ? stored_blocks : NULL };
+    const row_source rows = { &(loading){ *m, &n->values }, read_rows, exact ? read_blocks : NULL,
+                              prepare };
     const type_set eight_bits = TYPE_BIT(TYPE_Q8) | (n->allowed & TYPE_BIT(TYPE_Q8X8));
     TRY(n->backend->load_linear(n->backend, layer,
                                 !kept ? n->allowed
@@ -148,10 +194,6 @@ static utter_status load(net *n, const matrix *m, conv_layer *layer)
                                       : eight_bits,
                                 &rows, (const float *)n->bias.data));
     n->used |= TYPE_BIT(layer->type);
-    for (int i = 0; i < m->part_count; i++) {
-        const weight *w = m->parts[i].weight;
-        weights_release(m->file, w->data, w->shape[0] * weight_row_bytes(w));
-    }
     return UTTER_OK;
 }
 

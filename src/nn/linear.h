@@ -1,5 +1,5 @@
-/* Linear layers. Their weights go from the file to the back end a row at a time, so a large one is
- * never held as floats, and rows may be picked and joined on the way. */
+/* Linear layers. Their weights go from the file to the back end some rows at a time, so a large
+ * one is never held as floats, and rows may be picked and joined on the way. */
 #ifndef UTTER_NN_LINEAR_H
 #define UTTER_NN_LINEAR_H
 
@@ -13,6 +13,7 @@ typedef struct {
     int rows, first, run, period;
     int columns; /* If not 0, the tensor is the transpose, and has this many. */
     int paired;  /* If not 0, each head of this many rows is stored with its halves shuffled. */
+    size_t copied_at; /* where matrix_prepare() put a transpose */
 } matrix_part;
 
 /* After a failure it has no parts. */
@@ -21,7 +22,8 @@ typedef struct {
     int inputs, outputs;
     matrix_part parts[MATRIX_MAX_PARTS];
     int part_count;
-    const float *centre; /* [inputs], taken from every row; may be NULL */
+    const float *centre;    /* [inputs], taken from every row; may be NULL */
+    const char *transposes; /* from matrix_prepare() */
 } matrix;
 
 /* LAYER.weight, of [outputs][inputs] or a convolution's one tap, and LAYER.bias. Any number of
@@ -38,6 +40,12 @@ matrix matrix_unpair(matrix m, int depth);
 matrix matrix_stack(matrix a, matrix b);
 
 bool matrix_is_quantised(const matrix *m);
+
+/* Rows of a matrix with n->inputs_first are columns in the file, and can be read only after this,
+ * which copies its tensors into `room`. It does nothing to other matrices. */
+utter_status matrix_prepare(matrix *m, buffer *room);
+
+utter_status matrix_read_rows(const matrix *m, int first, int count, float *values);
 utter_status matrix_read_row(const matrix *m, int row, float *values);
 
 /* Zeros where there is none. */

@@ -1,12 +1,14 @@
 #include "nn/linear_gguf.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "graph/blocks.h"
 
 /* The file's writer reads the values last, so each matrix needs a place until then. */
 typedef struct held_matrix {
-    matrix matrix;
+    matrix matrix; /* first, so that the two pointers convert */
+    matrix_writer *writer;
     struct held_matrix *next;
 } held_matrix;
 
@@ -16,6 +18,8 @@ void matrix_writer_free(matrix_writer *w)
         next = w->held->next;
         free(w->held);
     }
+    buffer_free(&w->transposes);
+    buffer_free(&w->rows);
 }
 
 static void put(matrix_writer *w, const weight *form, gguf_row_reader read, const matrix *m)
@@ -25,14 +29,28 @@ static void put(matrix_writer *w, const weight *form, gguf_row_reader read, cons
         w->status = fail_memory();
         return;
     }
-    *held = (held_matrix){ *m, w->held };
+    *held = (held_matrix){ *m, w, w->held };
     w->held = held;
-    gguf_put_tensor(w->out, form, read, &held->matrix);
+    gguf_put_tensor(w->out, form, read, held);
 }
 
-static utter_status read_row(const void *m, int64_t row, float *values)
+/* The file's writer asks for each row in turn. */
+static utter_status read_row(const void *user, int64_t row, float *values)
 {
-    return matrix_read_row(m, (int)row, values);
+    enum { BATCH = 32 };
+    const held_matrix *held = user;
+    matrix_writer *w = held->writer;
+    const size_t row_bytes = held->matrix.inputs * sizeof *values;
+    if (row == 0) {
+        w->current = held->matrix;
+        TRY(matrix_prepare(&w->current, &w->transposes));
+        TRY(buffer_reserve(&w->rows, BATCH * row_bytes));
+    }
+    if (row % BATCH == 0)
+        TRY(matrix_read_rows(&w->current, (int)row, (int)MIN(BATCH, w->current.outputs - row),
+                             (float *)w->rows.data));
+    memcpy(values, w->rows.data + row % BATCH * row_bytes, row_bytes);
+    return UTTER_OK;
 }
 
 static utter_status read_bias(const void *m, int64_t row, float *values)
@@ -59,5 +77,5 @@ void matrix_put_bias(matrix_writer *w, name to, matrix m)
 void vector_put(matrix_writer *w, name to, net *n, name from, int count)
 {
     const matrix_part part = { .bias = net_find(n, from, 1, &count), .rows = count, .run = count };
-    matrix_put_bias(w, to, (matrix){ n->file, 0, count, { part }, 1, NULL });
+    matrix_put_bias(w, to, (matrix){ n->file, 0, count, { part }, .part_count = 1 });
 }

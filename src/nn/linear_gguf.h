@@ -14,6 +14,8 @@ typedef struct {
     bool wrote_q4;
     utter_status status; /* to check before finishing */
     struct held_matrix *held;
+    matrix current;          /* whose rows are being written */
+    buffer transposes, rows; /* its own, and a batch of its rows */
 } matrix_writer;
 
 void matrix_writer_free(matrix_writer *w);

@@ -8,7 +8,6 @@
 
 #include "text/bpe_lists.h"
 #include "weights/json.h"
-#include "weights/mapping.h"
 #include "weights/table.h"
 
 enum { MOST_VALUES = 5 * BPE_MAX_TOKENS }; /* A token is one, and its merge up to three. */
@@ -198,15 +197,15 @@ static utter_status read_lists(reader *r, const json_t *root)
 
 static utter_status parse_file(const char *path, json_t **root)
 {
-    mapping file;
-    TRY(mapping_open(&file, path));
-    const size_t mark = file.size > 3 && memcmp(file.bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    const utter_status status =
-        file.size > BPE_MAX_FILE
-            ? fail_limit("the tokenizer is over %d MiB", BPE_MAX_FILE >> 20)
-            : json_text_read((cursor){ .at = file.bytes + mark, .left = file.size - mark },
-                             MOST_VALUES, root);
-    mapping_close(&file);
+    checked_file *file;
+    TRY(checked_file_open(path, &file));
+    cursor text = cursor_of_file(file);
+    cursor_skip(&text, "\xEF\xBB\xBF");
+    utter_status status = kept_failure(&file->failure);
+    if (file->size > BPE_MAX_FILE)
+        status = fail_limit("the tokenizer is over %d MiB", BPE_MAX_FILE >> 20);
+    if (status == UTTER_OK) status = json_text_read(text, MOST_VALUES, root);
+    checked_file_close(file);
     return status;
 }
 

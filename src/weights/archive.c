@@ -6,23 +6,27 @@
 #include <zip.h>
 
 struct archive {
-    const mapping *file;
+    cursor file;
     weight_table *table;
     zip_t *zip;
-    const uint8_t **found; /* for each member, once it has been asked for */
+    cursor *found; /* for each member, once it has been asked for */
 
     size_t position; /* of the callback */
     zip_error_t error;
+    first_failure failure; /* of a read, which libzip would report as damage */
     uint8_t probe;
-    const uint8_t *probed; /* the last byte that was read into `probe` */
+    cursor probed; /* from the last byte that was read into `probe` */
 };
 
 static zip_int64_t source_read(archive *a, void *to, size_t size)
 {
-    const uint8_t *from = a->file->bytes + a->position;
-    size = MIN(size, a->file->size - a->position);
-    if (size && to == &a->probe) a->probed = from;
-    memcpy(to, from, size);
+    cursor rest = cursor_slice(a->file, a->position, a->file.left - a->position);
+    size = MIN(size, rest.left);
+    if (size && to == &a->probe) a->probed = rest;
+    if (keep_failure(&a->failure, cursor_read(cursor_take(&rest, size), to)) != UTTER_OK) {
+        zip_error_set(&a->error, ZIP_ER_READ, 0);
+        return -1;
+    }
     a->position += size;
     return (zip_int64_t)size;
 }
@@ -30,7 +34,7 @@ static zip_int64_t source_read(archive *a, void *to, size_t size)
 static zip_int64_t source_seek(archive *a, void *request, size_t size)
 {
     const zip_int64_t position =
-        zip_source_seek_compute_offset(a->position, a->file->size, request, size, &a->error);
+        zip_source_seek_compute_offset(a->position, a->file.left, request, size, &a->error);
     if (position < 0) return -1;
     a->position = (size_t)position;
     return 0;
@@ -40,7 +44,7 @@ static zip_int64_t source_stat(const archive *a, zip_stat_t *info)
 {
     zip_stat_init(info);
     info->valid = ZIP_STAT_SIZE;
-    info->size = a->file->size;
+    info->size = a->file.left;
     return sizeof *info;
 }
 
@@ -58,8 +62,9 @@ static zip_int64_t source(void *user, void *data, zip_uint64_t size, zip_source_
     }
 }
 
-static utter_status fail_zip(zip_error_t *error)
+static utter_status fail_zip(const archive *a, zip_error_t *error)
 {
+    TRY(kept_failure(&a->failure));
     switch (zip_error_code_zip(error)) {
     case ZIP_ER_MEMORY: return fail_memory();
     case ZIP_ER_NOZIP: return fail_cut_off(); /* The list of members comes last. */
@@ -80,7 +85,7 @@ static utter_status read_directory(archive *a)
     zip_error_init(&error);
     a->zip = zip_open_from_source(bytes, ZIP_RDONLY, &error);
     if (!a->zip) zip_source_free(bytes);
-    const utter_status status = a->zip ? UTTER_OK : fail_zip(&error);
+    const utter_status status = a->zip ? UTTER_OK : fail_zip(a, &error);
     zip_error_fini(&error);
     TRY(status);
 
@@ -88,7 +93,7 @@ static utter_status read_directory(archive *a)
     return a->found ? UTTER_OK : fail_memory();
 }
 
-utter_status archive_open(const mapping *file, weight_table *table, archive **out)
+utter_status archive_open(cursor file, weight_table *table, archive **out)
 {
     archive *a = *out = calloc(1, sizeof *a);
     if (!a) return fail_memory();
@@ -127,14 +132,10 @@ bool archive_find(const archive *a, const char *name, archive_member *member)
 static utter_status read_exactly(archive *a, zip_file_t *stream, uint8_t *to, size_t size)
 {
     while (size) {
-        const size_t start = a->position;
-        const zip_int64_t got = zip_fread(stream, to, MIN(size, FAULT_SPAN));
-        if (got < 0) return fail_zip(zip_file_get_error(stream));
+        const zip_int64_t got = zip_fread(stream, to, size);
+        if (got < 0) return fail_zip(a, zip_file_get_error(stream));
         if (got == 0) return fail_damaged("%s", "a member is shorter than it claims");
         to += got, size -= (size_t)got;
-        /* Touching each member's first byte would otherwise bring in most of the file. */
-        if (start < a->position)
-            mapping_release(a->file, (uintptr_t)a->file->bytes + start, a->position - start);
     }
     return UTTER_OK;
 }
@@ -145,35 +146,34 @@ static utter_status expand(archive *a, zip_file_t *stream, archive_member member
     TRY(table_copy(a->table, member.size, &copy));
     TRY(read_exactly(a, stream, copy, member.size));
     const zip_int64_t more = zip_fread(stream, &a->probe, 1); /* The end tests the checksum. */
-    if (more < 0) return fail_zip(zip_file_get_error(stream));
+    if (more < 0) return fail_zip(a, zip_file_get_error(stream));
     if (more > 0) return fail_damaged("%s", "a member is longer than it claims");
-    a->found[member.index] = copy;
+    a->found[member.index] = (cursor){ .at = copy, .left = member.size };
     return UTTER_OK;
 }
 
 static utter_status locate(archive *a, zip_file_t *stream, archive_member member)
 {
-    a->probed = NULL;
+    a->probed = (cursor){ 0 };
     TRY(read_exactly(a, stream, &a->probe, 1));
-    if (!a->probed)
+    if (!cursor_exists(a->probed))
         return fail(UTTER_EUNSUPPORTED, "this version of libzip hides where data lies; use the "
                                         "model's safetensors file");
-    if (member.size > a->file->size - (size_t)(a->probed - a->file->bytes))
-        return fail_damaged("%s", "a member runs past the end");
-    a->found[member.index] = a->probed;
+    if (member.size > a->probed.left) return fail_damaged("%s", "a member runs past the end");
+    a->found[member.index] = cursor_take(&a->probed, member.size);
     return UTTER_OK;
 }
 
 utter_status archive_bytes(archive *a, archive_member member, cursor *bytes)
 {
-    if (member.size == 0) a->found[member.index] = a->file->bytes;
-    if (!a->found[member.index]) {
+    if (member.size == 0) a->found[member.index] = cursor_slice(a->file, 0, 0);
+    if (!cursor_exists(a->found[member.index])) {
         zip_file_t *stream = zip_fopen_index(a->zip, member.index, 0);
-        if (!stream) return fail_zip(zip_get_error(a->zip));
+        if (!stream) return fail_zip(a, zip_get_error(a->zip));
         const utter_status status = (member.is_stored ? locate : expand)(a, stream, member);
         zip_fclose(stream);
         TRY(status);
     }
-    *bytes = (cursor){ .at = a->found[member.index], .left = member.size };
+    *bytes = a->found[member.index];
     return UTTER_OK;
 }

@@ -1,14 +1,13 @@
-/* The members of a mapped zip file. */
+/* The members of a zip file. */
 #ifndef UTTER_WEIGHTS_ARCHIVE_H
 #define UTTER_WEIGHTS_ARCHIVE_H
 
-#include "weights/mapping.h"
 #include "weights/table.h"
 
 typedef struct archive archive;
 
 /* On failure *out is NULL. */
-utter_status archive_open(const mapping *file, weight_table *table, archive **out);
+utter_status archive_open(cursor file, weight_table *table, archive **out);
 void archive_close(archive *a); /* Accepts NULL. */
 
 /* Of the first member, or "" if there is none. It lasts as long as the archive. */
@@ -22,7 +21,7 @@ typedef struct {
 /* False if there is no such member. */
 bool archive_find(const archive *a, const char *name, archive_member *member);
 
-/* Gives bytes that outlast the archive: a stored member's are in the mapping, and a compressed one
+/* Gives bytes that outlast the archive: a stored member's are in the file, and a compressed one
  * is expanded once, into a copy that the table keeps. Only the latter's checksum is tested. */
 utter_status archive_bytes(archive *a, archive_member member, cursor *bytes);
 

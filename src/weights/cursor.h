@@ -1,19 +1,38 @@
-/* The one way in which readers step through a file's bytes. */
+/* The one way in which readers step through bytes, which are in memory or still in their file. */
 #ifndef UTTER_WEIGHTS_CURSOR_H
 #define UTTER_WEIGHTS_CURSOR_H
 
 #include <string.h>
 
-#include "base/common.h"
+#include "base/buffer.h"
+#include "weights/checked_file.h"
 
 typedef enum { CURSOR_OK, CURSOR_SHORT, CURSOR_INVALID } cursor_fault;
 
 /* The first fault sticks and leaves nothing to read, so a run of reads needs one check. */
 typedef struct {
-    const uint8_t *at;
+    const uint8_t *at;  /* in memory, ... */
+    checked_file *file; /* ... or in this file, ... */
+    size_t offset;      /* ... from here */
     size_t left;
     cursor_fault fault;
 } cursor;
+
+static inline cursor cursor_of(const char *text)
+{
+    return (cursor){ .at = (const uint8_t *)text, .left = strlen(text) };
+}
+
+static inline cursor cursor_of_file(checked_file *file)
+{
+    return (cursor){ .file = file, .left = file->size };
+}
+
+/* False of a zeroed cursor, but true of one that has nothing left. */
+static inline bool cursor_exists(cursor c)
+{
+    return c.at || c.file;
+}
 
 static inline void cursor_fail(cursor *c, cursor_fault fault)
 {
@@ -28,39 +47,76 @@ static inline cursor cursor_take(cursor *c, uint64_t size)
         cursor_fail(c, CURSOR_SHORT);
         return *c;
     }
-    const cursor part = { .at = c->at, .left = (size_t)size };
-    c->at += size;
+    const cursor part = { c->at, c->file, c->offset, (size_t)size, CURSOR_OK };
+    if (c->at) c->at += size;
+    c->offset += size;
     c->left -= size;
     return part;
 }
 
-/* Zero past the end. */
-static inline uint8_t cursor_byte(cursor *c)
+/* The same for `size` bytes that follow `skipped` ones. */
+static inline cursor cursor_slice(cursor c, uint64_t skipped, uint64_t size)
 {
-    const cursor part = cursor_take(c, 1);
-    return part.left ? *part.at : 0;
+    cursor_take(&c, skipped);
+    return c.fault ? c : cursor_take(&c, size);
+}
+
+/* ---- Tensors and other long runs, for any thread ----------------------------------------------
+ */
+
+/* Copies all that is left. */
+static inline utter_status cursor_read(cursor c, void *to)
+{
+    if (c.file) return checked_file_read(c.file, c.offset, to, c.left);
+    if (c.left) memcpy(to, c.at, c.left);
+    return UTTER_OK;
+}
+
+static inline utter_status cursor_append(cursor c, buffer *to)
+{
+    TRY(buffer_reserve(to, c.left));
+    TRY(cursor_read(c, to->data + to->size));
+    buffer_set_size(to, to->size + c.left);
+    return UTTER_OK;
+}
+
+/* ---- Headers, under the rules of checked_file_peek() ------------------------------------------
+ */
+
+/* The next `size` bytes, which must be there. */
+static inline const uint8_t *cursor_peek(cursor c, size_t size)
+{
+    return c.file ? checked_file_peek(c.file, c.offset, size) : c.at;
 }
 
 /* An unsigned little-endian number of at most 8 bytes; zero past the end. */
 static inline uint64_t cursor_number(cursor *c, size_t size)
 {
     const cursor part = cursor_take(c, size);
+    const uint8_t *bytes = cursor_peek(part, part.left);
     uint64_t value = 0;
     for (size_t i = 0; i < part.left; i++)
-        value |= (uint64_t)part.at[i] << 8 * i;
+        value |= (uint64_t)bytes[i] << 8 * i;
     return value;
 }
 
-static inline cursor cursor_of(const char *text)
+static inline uint8_t cursor_byte(cursor *c)
 {
-    return (cursor){ .at = (const uint8_t *)text, .left = strlen(text) };
+    return (uint8_t)cursor_number(c, 1);
+}
+
+/* Also true of a file that is cut off inside its magic number. */
+static inline bool cursor_has_magic(cursor c, const char *magic)
+{
+    const size_t size = MIN(c.left, strlen(magic));
+    return size == 0 || memcmp(cursor_peek(c, size), magic, size) == 0;
 }
 
 /* Steps over the text if it comes next. */
 static inline bool cursor_skip(cursor *c, const char *text)
 {
     const size_t length = strlen(text);
-    if (c->left < length || memcmp(c->at, text, length) != 0) return false;
+    if (c->left < length || !cursor_has_magic(*c, text)) return false;
     cursor_take(c, length);
     return true;
 }
@@ -68,12 +124,6 @@ static inline bool cursor_skip(cursor *c, const char *text)
 static inline bool cursor_holds(cursor c, const char *text)
 {
     return cursor_skip(&c, text) && c.left == 0;
-}
-
-/* Also true of a file that is cut off inside its magic number. */
-static inline bool cursor_has_magic(cursor c, const char *magic)
-{
-    return memcmp(c.at, magic, MIN(c.left, strlen(magic))) == 0;
 }
 
 #endif

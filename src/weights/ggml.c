@@ -26,7 +26,7 @@ static utter_status read_shape(cursor lengths, weight *w)
 {
     if (!lengths.left) return weight_add_axis(w, 1);
     for (; lengths.left; lengths.left -= 4) {
-        cursor last = { .at = lengths.at + lengths.left - 4, .left = 4 };
+        cursor last = cursor_slice(lengths, lengths.left - 4, 4);
         TRY(weight_add_axis(w, cursor_number(&last, 4)));
     }
     return UTTER_OK;
@@ -45,8 +45,8 @@ static utter_status read_tensor(cursor *file, weight_table *table)
     if (type > 1) return fail_damaged("tensor \"%s\" is neither F32 nor F16", w.name);
     TRY(read_shape(lengths, &w));
     TRY(weight_measure(&w, &size));
-    w.data = cursor_take(file, size).at;
-    return file->fault ? fail_cut_off() : table_add(table, w, size);
+    w.data = cursor_take(file, size);
+    return file->fault ? fail_cut_off() : table_add(table, w);
 }
 
 static utter_status skip_settings(cursor *file)

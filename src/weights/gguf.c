@@ -68,7 +68,7 @@ static utter_status read_type(weight_table *table, uint64_t code, weight *w)
 static utter_status read_shape(cursor lengths, weight *w)
 {
     for (; lengths.left; lengths.left -= 8) {
-        cursor last = { .at = lengths.at + lengths.left - 8, .left = 8 };
+        cursor last = cursor_slice(lengths, lengths.left - 8, 8);
         TRY(weight_add_axis(w, cursor_number(&last, 8)));
     }
     return UTTER_OK;
@@ -87,11 +87,10 @@ static utter_status read_tensor(weight_table *table, description d, cursor data,
     if (d.offset % alignment != 0) return fail_damaged("tensor \"%s\" is not aligned", w.name);
     if (d.offset < *end) return fail_damaged("tensor \"%s\" overlaps another", w.name);
 
-    cursor_take(&data, d.offset);
-    w.data = cursor_take(&data, size).at;
-    if (data.fault) return fail_cut_off();
+    w.data = cursor_slice(data, d.offset, size);
+    if (w.data.fault) return fail_cut_off();
     *end = d.offset + size;
-    return table_add(table, w, size);
+    return table_add(table, w);
 }
 
 static utter_status check_version(uint64_t version)
@@ -121,7 +120,7 @@ bool gguf_recognise(cursor file)
 
 utter_status gguf_read(cursor file, weight_table *table, metadata *keys)
 {
-    cursor header = { .at = file.at, .left = MIN(file.left, WEIGHT_MAX_HEADER) };
+    cursor header = cursor_slice(file, 0, MIN(file.left, WEIGHT_MAX_HEADER));
     cursor_take(&header, 4);
     const uint64_t version = cursor_number(&header, 4), tensors = cursor_number(&header, 8);
     const uint64_t key_count = cursor_number(&header, 8);
@@ -140,7 +139,7 @@ utter_status gguf_read(cursor file, weight_table *table, metadata *keys)
 
     size_t alignment, end = 0;
     TRY(read_alignment(keys, &alignment));
-    cursor_take(&file, ROUND_UP((size_t)(header.at - file.at), alignment));
+    cursor_take(&file, ROUND_UP(header.offset - file.offset, alignment));
     for (size_t i = 0; i < tensors; i++)
         TRY(read_tensor(table, next_description(&descriptions), file, alignment, &end));
     return UTTER_OK;

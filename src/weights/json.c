@@ -59,12 +59,12 @@ utter_status json_key_read(const weight_file *file, const char *key, json_t **ou
 }
 
 /* Each but the outermost follows a comma or an opening bracket. */
-static size_t count_values(cursor text)
+static size_t count_values(const buffer *text)
 {
     size_t count = 1;
     bool in_string = false;
-    for (size_t i = 0; i < text.left; i++) {
-        const uint8_t c = text.at[i];
+    for (size_t i = 0; i < text->size; i++) {
+        const char c = text->data[i];
         i += in_string && c == '\\';
         in_string ^= c == '"';
         count += !in_string && (c == ',' || c == '[' || c == '{');
@@ -72,12 +72,21 @@ static size_t count_values(cursor text)
     return count;
 }
 
-utter_status json_text_read(cursor text, int most_values, json_t **out)
+static utter_status parse(const buffer *text, int most_values, json_t **out)
 {
     if (count_values(text) > (size_t)most_values)
         return fail_limit("the JSON has over %d values", most_values);
     json_error_t error;
-    *out = json_loadb((const char *)text.at, text.left, JSON_REJECT_DUPLICATES, &error);
+    *out = json_loadb(text->data, text->size, JSON_REJECT_DUPLICATES, &error);
     if (*out) return UTTER_OK;
     return is_out_of_memory(&error) ? fail_memory() : fail_damaged("%s", error.text);
+}
+
+utter_status json_text_read(cursor text, int most_values, json_t **out)
+{
+    buffer copy = { 0 };
+    utter_status status = cursor_append(text, &copy);
+    if (status == UTTER_OK) status = parse(&copy, most_values, out);
+    buffer_free(&copy);
+    return status;
 }

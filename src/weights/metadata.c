@@ -11,8 +11,8 @@ static const uint8_t sizes[META_TYPES] = { 1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 
 typedef struct {
     const char *key;
     uint64_t type;
-    cursor value; /* from its first byte; all of it is known to be there */
-    char *text;   /* a string's copy, which ends in a zero */
+    cursor value; /* of a string, its text */
+    buffer copy;  /* of the value, which a zero follows */
 } entry;
 
 /* Arrays may hold arrays, so this keeps what is left to skip at each depth. */
@@ -50,13 +50,14 @@ static utter_status read_entry(metadata *m, cursor *header, weight_table *table)
     e.type = cursor_number(header, 4);
     e.value = *header;
     TRY(skip_value(header, e.type));
-    if (e.type == META_STRING) {
-        const cursor text = gguf_string(&e.value);
-        e.text = strndup((const char *)text.at, text.left);
-        if (!e.text) return fail_memory();
-    }
-    const utter_status status = buffer_append(&m->entries, &e, sizeof e);
-    if (status != UTTER_OK) free(e.text);
+    if (header->fault) return UTTER_OK;
+    e.value.left -= header->left;
+    if (e.type == META_STRING) e.value = gguf_string(&e.value);
+
+    utter_status status = cursor_append(e.value, &e.copy);
+    e.value = (cursor){ .at = (const uint8_t *)e.copy.data, .left = e.copy.size };
+    if (status == UTTER_OK) status = buffer_append(&m->entries, &e, sizeof e);
+    if (status != UTTER_OK) buffer_free(&e.copy);
     return status;
 }
 
@@ -82,9 +83,9 @@ utter_status metadata_read(metadata *m, cursor *header, uint64_t count, weight_t
 
 void metadata_free(metadata *m)
 {
-    const entry *entries = (const entry *)m->entries.data;
+    entry *entries = (entry *)m->entries.data;
     for (size_t i = 0; i < m->entries.size / sizeof *entries; i++)
-        free(entries[i].text);
+        buffer_free(&entries[i].copy);
     buffer_free(&m->entries);
 }
 
@@ -132,7 +133,7 @@ bool metadata_number(const metadata *m, const char *key, double *value)
 const char *metadata_string(const metadata *m, const char *key)
 {
     const entry *e = find(m, key);
-    return e ? e->text : NULL;
+    return e && e->type == META_STRING ? e->copy.data : NULL;
 }
 
 typedef struct {

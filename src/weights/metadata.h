@@ -27,7 +27,7 @@ typedef struct {
     buffer entries; /* sorted by key */
 } metadata;
 
-/* Reads `count` entries, whose keys `table` keeps. Running out of bytes is left as the cursor's
+/* Copies `count` entries, whose keys `table` keeps. Running out of bytes is left as the cursor's
  * fault. */
 utter_status metadata_read(metadata *m, cursor *header, uint64_t count, weight_table *table);
 void metadata_free(metadata *m);

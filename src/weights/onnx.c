@@ -83,7 +83,7 @@ static utter_status read_dims(cursor dims, weight *w)
 static utter_status read_tensor(weight_table *table, cursor message, const char *name)
 {
     weight w = { .name = "" };
-    size_t size = 0, runs = 0;
+    size_t runs = 0;
     bool external = false, varints = false;
     for (proto_field f; proto_next(&message, &f);) {
         switch (f.key) {
@@ -93,7 +93,7 @@ static utter_status read_tensor(weight_table *table, cursor message, const char 
         case TENSOR_NAME: TRY(table_name(table, f.bytes, &w.name)); break;
         case TENSOR_FLOAT:
         case TENSOR_FLOATS:
-        case TENSOR_RAW: w.data = f.bytes.at, size = f.bytes.left, runs++; break;
+        case TENSOR_RAW: w.data = f.bytes, runs++; break;
         case TENSOR_INT32:
         case TENSOR_INT32S: varints = true; break;
         case TENSOR_EXTERNAL: external = true; break;
@@ -109,11 +109,11 @@ static utter_status read_tensor(weight_table *table, cursor message, const char 
                     "file",
                     w.name);
     if (varints || runs > 1) w.type = WEIGHT_OTHER; /* The values are not one plain run. */
-    return table_add(table, w, size);
+    return table_add(table, w);
 }
 
 /* The value of a node's attribute: a tensor's message, or integers (the first, if they are not
- * packed). Its `at` is NULL if there is none. */
+ * packed). It is zeroed if there is none. */
 static utter_status find_attribute(cursor node, const char *name, cursor *found)
 {
     *found = (cursor){ 0 };
@@ -125,7 +125,7 @@ static utter_status find_attribute(cursor node, const char *name, cursor *found)
             if (f.key == ATTRIBUTE_NAME) named = cursor_holds(f.bytes, name);
             const bool is_value =
                 f.key == ATTRIBUTE_TENSOR || f.key == ATTRIBUTE_INT || f.key == ATTRIBUTE_INTS;
-            if (is_value && !value.at) value = f.bytes;
+            if (is_value && !cursor_exists(value)) value = f.bytes;
         }
         TRY(check_message(&attribute.bytes, "an attribute"));
         if (named) *found = value;
@@ -137,14 +137,14 @@ static utter_status read_constant(weight_table *table, cursor node, const char *
 {
     cursor tensor;
     TRY(find_attribute(node, "value", &tensor));
-    return tensor.at ? read_tensor(table, tensor, name) : UTTER_OK;
+    return cursor_exists(tensor) ? read_tensor(table, tensor, name) : UTTER_OK;
 }
 
 static utter_status read_step(cursor node, const char *name, int *step)
 {
     cursor values;
     TRY(find_attribute(node, name, &values));
-    const uint64_t value = values.at ? proto_varint(&values) : 1;
+    const uint64_t value = cursor_exists(values) ? proto_varint(&values) : 1;
     if (values.fault || value < 1 || value > WEIGHT_MAX_STEP)
         return fail_damaged("a convolution's %s are not between 1 and %d", name, WEIGHT_MAX_STEP);
     *step = (int)value;
@@ -213,8 +213,9 @@ static cursor layer_path(const layer_node *layer)
         return (cursor){ .at = (const uint8_t *)bias, .left = strlen(bias) - strlen("bias") };
 
     cursor path = layer->name;
-    if (cursor_byte(&path) != '/') return (cursor){ 0 };
-    while (path.left > 0 && path.at[path.left - 1] != '/')
+    if (cursor_byte(&path) != '/' || path.left > FILE_WINDOW) return (cursor){ 0 };
+    const uint8_t *text = cursor_peek(path, path.left);
+    while (path.left > 0 && text[path.left - 1] != '/')
         path.left--;
     return path;
 }
@@ -229,8 +230,9 @@ static utter_status restore_layer(weight_table *table, const layer_node *layer)
     char text[WEIGHT_MAX_NAME + 1] = "";
     const cursor path = layer_path(layer);
     if (path.left == 0 || path.left + sizeof last > sizeof text) return UTTER_OK;
+    const uint8_t *stored = cursor_peek(path, path.left);
     for (size_t i = 0; i < path.left; i++)
-        text[i] = (char)(path.at[i] == '/' ? '.' : path.at[i]);
+        text[i] = (char)(stored[i] == '/' ? '.' : stored[i]);
     if (strcmp(layer->node.op, "MatMul") == 0)
         return onnx_restore_linear(table, text, &layer->node);
     if (strcmp(layer->node.op, "LSTM") == 0) return onnx_restore_lstm(table, text, &layer->node);

@@ -33,11 +33,11 @@ static utter_status add_copy(weight_table *table, weight form, const char *layer
     TRY(table_name(table, (cursor){ .at = (const uint8_t *)name, .left = length }, &form.name));
     TRY(weight_measure(&form, &size));
     TRY(table_copy(table, size, room));
-    form.data = *room;
-    return table_add(table, form, size);
+    form.data = (cursor){ .at = *room, .left = size };
+    return table_add(table, form);
 }
 
-static inline void transpose(uint8_t *to, const uint8_t *from, size_t rows, size_t columns,
+static inline void transpose(uint8_t *to, const char *from, size_t rows, size_t columns,
                              size_t size)
 {
     enum { BAND = 16 }; /* rows whose lines stay in cache */
@@ -55,11 +55,16 @@ utter_status onnx_restore_linear(weight_table *table, const char *layer, const w
     const weight form = { .type = w.type, .rank = 2, .shape = { w.shape[1], w.shape[0] } };
     uint8_t *room;
     TRY(add_copy(table, form, layer, "weight", &room));
-    if (room && w.type == WEIGHT_F32)
-        transpose(room, w.data, w.shape[0], w.shape[1], sizeof(float));
-    else if (room)
-        transpose(room, w.data, w.shape[0], w.shape[1], sizeof(uint16_t));
-    return UTTER_OK;
+    if (!room) return UTTER_OK;
+
+    buffer stored = { 0 };
+    const utter_status status = cursor_append(w.data, &stored);
+    if (status == UTTER_OK && w.type == WEIGHT_F32)
+        transpose(room, stored.data, w.shape[0], w.shape[1], sizeof(float));
+    else if (status == UTTER_OK)
+        transpose(room, stored.data, w.shape[0], w.shape[1], sizeof(uint16_t));
+    buffer_free(&stored);
+    return status;
 }
 
 /* `all` holds tensors of this form one after the other. Their gates go from i, o, f, c to
@@ -74,8 +79,8 @@ static utter_status add_gates(weight_table *table, const char *layer, const char
     form.type = all->type;
     TRY(add_copy(table, form, layer, last, &room));
     for (int gate = 0; room && gate < GATES; gate++)
-        memcpy(room + gate * size,
-               (const uint8_t *)all->data + (index * GATES + source[gate]) * size, size);
+        TRY(cursor_read(cursor_slice(all->data, (index * GATES + source[gate]) * size, size),
+                        room + gate * size));
     return UTTER_OK;
 }
 

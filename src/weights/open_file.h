@@ -4,13 +4,12 @@
 
 #include <jansson.h>
 
-#include "weights/mapping.h"
 #include "weights/metadata.h"
 #include "weights/table.h"
 
 struct weight_file {
     char *path;
-    buffer mappings; /* of mapping */
+    buffer files; /* of pointers to checked_file */
     weight_table table;
     bool is_gguf, is_ggml;
     metadata metadata;

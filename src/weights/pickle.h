@@ -35,7 +35,7 @@ typedef struct {
 /* Gives a code of 0 or more for a name such as "torch.FloatStorage", or -1 to refuse the file. */
 typedef int (*pickle_names)(const char *name);
 
-/* Free the pickle even after a failure. */
+/* The bytes are in memory. Free the pickle even after a failure. */
 utter_status pickle_read(pickle *p, cursor bytes, pickle_names code_of);
 void pickle_free(pickle *p);
 

@@ -1,22 +1,11 @@
-/* Copies a tensor's values out of its file, and gives the file's pages back. */
+/* Copies a tensor's values out of its file. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "weights/open_file.h"
-#include "weights/trail.h"
 #include "weights/values.h"
 
-static void release(const weight_file *file, uintptr_t from, size_t size)
-{
-    const mapping *mappings = (const mapping *)file->mappings.data;
-    for (size_t i = 0; i < file->mappings.size / sizeof *mappings; i++)
-        mapping_release(&mappings[i], from, size);
-}
-
-void weights_release(const weight_file *file, const void *data, size_t bytes)
-{
-    release(file, (uintptr_t)data, bytes);
-}
+/* Stored bytes are converted from the stack, in runs long enough to repay a system call. */
+enum { RUN_BYTES = 32768 };
 
 static utter_status check_readable(const weight_file *file, const weight *w)
 {
@@ -32,30 +21,31 @@ static utter_status check_readable(const weight_file *file, const weight *w)
                 file->path, w->name);
 }
 
-static void release_in_time(const weight_file *file, const void *data, size_t size)
-{
-    static _Thread_local trail touched;
-    if (!trail_add(&touched, data, size)) return;
-    release(file, touched.from, touched.to - touched.from);
-    touched = (trail){ 0 };
-}
-
 static utter_status fail_values(const weight_file *file, const weight *w)
 {
     return fail(UTTER_EFORMAT, "%s: tensor \"%s\" holds NaN or infinity; download the file again",
                 file->path, w->name);
 }
 
+/* `first` and `count` are in values. The message names the shard, where there are several. */
+static utter_status read_stored(const weight *w, size_t first, size_t count, void *stored)
+{
+    const utter_status status = cursor_read(
+        cursor_slice(w->data, values_bytes(w->type, first), values_bytes(w->type, count)), stored);
+    if (status == UTTER_OK) return UTTER_OK;
+    return fail(status, "%s: %s", w->data.file->path, utter_last_error());
+}
+
 static utter_status read_values(const weight_file *file, const weight *w, size_t first,
                                 size_t count, float *values)
 {
-    const size_t most = FAULT_SPAN / sizeof(float); /* whole blocks of any type */
+    const size_t block = values_per_block(w->type);
+    const size_t most = RUN_BYTES / values_bytes(w->type, block) * block;
     for (size_t done = 0; done < count; done += most) {
+        _Alignas(CACHE_LINE) uint8_t stored[RUN_BYTES];
         const size_t run = MIN(most, count - done);
-        const uint8_t *stored = (const uint8_t *)w->data + values_bytes(w->type, first + done);
-        const bool finite = values_to_f32(w->type, stored, run, values + done);
-        release_in_time(file, stored, values_bytes(w->type, run));
-        if (!finite) return fail_values(file, w);
+        TRY(read_stored(w, first + done, run, stored));
+        if (!values_to_f32(w->type, stored, run, values + done)) return fail_values(file, w);
     }
     return UTTER_OK;
 }
@@ -63,9 +53,7 @@ static utter_status read_values(const weight_file *file, const weight *w, size_t
 utter_status weights_read(const weight_file *file, const weight *w, float *values)
 {
     TRY(check_readable(file, w));
-    const utter_status status = read_values(file, w, 0, w->count, values);
-    weights_release(file, w->data, values_bytes(w->type, w->count));
-    return status;
+    return read_values(file, w, 0, w->count, values);
 }
 
 static int64_t row_count(const weight *w)
@@ -83,48 +71,62 @@ size_t weight_row_bytes(const weight *w)
     return values_bytes(w->type, row_length(w));
 }
 
+static utter_status check_rows(const weight_file *file, const weight *w, int64_t first,
+                               int64_t count)
+{
+    TRY(check_readable(file, w));
+    const size_t block = values_per_block(w->type); /* A quantised vector's rows are less. */
+    if (first >= 0 && count >= 0 && count <= row_count(w) - first &&
+        first * row_length(w) % block == 0 && count * row_length(w) % block == 0)
+        return UTTER_OK;
+    return fail(UTTER_EINVAL,
+                "%s: tensor \"%s\" has no run of %" PRId64 " rows from row %" PRId64
+                "; check that the file belongs to this model",
+                file->path, w->name, count, first);
+}
+
 utter_status weights_read_rows(const weight_file *file, const weight *w, int64_t first,
                                int64_t count, float *values)
 {
-    TRY(check_readable(file, w));
-    const bool inside = first >= 0 && count >= 0 && count <= row_count(w) - first;
-    const size_t start = (size_t)first * row_length(w), length = (size_t)count * row_length(w);
-    const size_t block = values_per_block(w->type); /* A quantised vector's rows are less. */
-    if (!inside || start % block != 0 || length % block != 0)
-        return fail(UTTER_EINVAL,
-                    "%s: tensor \"%s\" has no run of %" PRId64 " rows from row %" PRId64
-                    "; check that the file belongs to this model",
-                    file->path, w->name, count, first);
-    return read_values(file, w, start, length, values);
+    TRY(check_rows(file, w, first, count));
+    return read_values(file, w, first * row_length(w), count * row_length(w), values);
 }
 
-static inline void gather(uint8_t *to, const uint8_t *from, size_t stride, size_t count,
-                          size_t size)
+utter_status weights_read_stored(const weight_file *file, const weight *w, int64_t first,
+                                 int64_t count, void *stored)
 {
-    for (size_t i = 0; i < count; i++)
-        memcpy(to + i * size, from + i * stride * size, size);
+    TRY(check_rows(file, w, first, count));
+    return read_stored(w, first * row_length(w), count * row_length(w), stored);
 }
 
-utter_status weights_read_column(const weight_file *file, const weight *w, size_t columns,
-                                 size_t column, float *values)
+utter_status weights_append_stored(const weight_file *file, const weight *w, buffer *stored)
 {
-    enum { RUN = 256 };
-    TRY(check_readable(file, w));
+    TRY(buffer_reserve(stored, w->data.left));
+    TRY(weights_read_stored(file, w, 0, row_count(w), stored->data + stored->size));
+    buffer_set_size(stored, stored->size + w->data.left);
+    return UTTER_OK;
+}
+
+utter_status weights_read_columns(const weight_file *file, const weight *w, const void *stored,
+                                  size_t columns, size_t first, size_t count, float *values)
+{
+    enum { BAND = 16, MOST = 32 }; /* rows and columns at a time, so that whole lines move */
     if (values_per_block(w->type) > 1)
         return fail(UTTER_EUNSUPPORTED,
                     "%s: tensor \"%s\" is quantised along its outputs; use the maker's own file",
                     file->path, w->name);
     const size_t rows = w->count / columns, size = values_bytes(w->type, 1);
-    for (size_t row = 0; row < rows; row += RUN) {
-        uint8_t stored[RUN * sizeof(float)];
-        const uint8_t *first = (const uint8_t *)w->data + (row * columns + column) * size;
-        const size_t count = MIN(RUN, rows - row);
-        if (size == sizeof(float))
-            gather(stored, first, columns, count, sizeof(float));
-        else
-            gather(stored, first, columns, count, sizeof(uint16_t));
-        if (!values_to_f32(w->type, stored, count, values + row)) return fail_values(file, w);
+    for (size_t left = 0; left < count; left += MOST) {
+        for (size_t top = 0; top < rows; top += BAND) {
+            float tile[BAND][MOST];
+            const size_t height = MIN(BAND, rows - top), width = MIN(MOST, count - left);
+            const uint8_t *from = (const uint8_t *)stored + (top * columns + first + left) * size;
+            for (size_t r = 0; r < height; r++, from += columns * size)
+                if (!values_to_f32(w->type, from, width, tile[r])) return fail_values(file, w);
+            for (size_t c = 0; c < width; c++)
+                for (size_t r = 0; r < height; r++)
+                    values[(left + c) * rows + top + r] = tile[r][c];
+        }
     }
-    if (column == columns - 1) weights_release(file, w->data, w->count * size);
     return UTTER_OK;
 }

@@ -41,11 +41,8 @@ static utter_status read_tensor(weight_table *table, const char *name, const jso
     for (size_t i = 0; i < json_array_size(shape); i++)
         TRY(weight_add_axis(&w, (uint64_t)integer_at(shape, i)));
 
-    cursor_take(&data, (uint64_t)place->begin);
-    const cursor stored = cursor_take(&data, (uint64_t)(place->end - place->begin));
-    if (data.fault) return fail_cut_off();
-    w.data = stored.at;
-    return table_add(table, w, stored.left);
+    w.data = cursor_slice(data, (uint64_t)place->begin, (uint64_t)(place->end - place->begin));
+    return w.data.fault ? fail_cut_off() : table_add(table, w);
 }
 
 static int compare_extents(const void *left, const void *right)

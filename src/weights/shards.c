@@ -3,7 +3,6 @@
 #include <limits.h>
 
 #include "weights/json.h"
-#include "weights/mapping.h"
 
 /* An index comes with a download, and must not lead out of its folder on any system. */
 static bool is_plain_name(const char *name)
@@ -65,10 +64,10 @@ bool shards_recognise(const char *path)
 
 utter_status shards_read(shard_index *index, const char *path)
 {
-    mapping file = { 0 };
-    TRY(mapping_open(&file, path));
-    const utter_status status = read_text(index, mapping_cursor(&file));
-    mapping_close(&file);
+    checked_file *file;
+    TRY(checked_file_open(path, &file));
+    const utter_status status = read_text(index, cursor_of_file(file));
+    checked_file_close(file);
     return status;
 }
 

@@ -32,7 +32,8 @@ utter_status table_name(weight_table *table, cursor bytes, const char **name)
 {
     const size_t length = bytes.left;
     if (length > WEIGHT_MAX_NAME) return fail_limit("a name has over %d bytes", WEIGHT_MAX_NAME);
-    if (memchr(bytes.at, 0, length)) return fail_damaged("%s", "a name holds a zero byte");
+    const uint8_t *text = cursor_peek(bytes, length);
+    if (memchr(text, 0, length)) return fail_damaged("%s", "a name holds a zero byte");
 
     name_block *block = table->names;
     if (!block || length >= sizeof block->text - block->used) {
@@ -41,7 +42,7 @@ utter_status table_name(weight_table *table, cursor bytes, const char **name)
         block->previous = table->names;
         table->names = block;
     }
-    *name = memcpy(block->text + block->used, bytes.at, length);
+    *name = memcpy(block->text + block->used, text, length);
     block->used += length + 1;
     return UTTER_OK;
 }
@@ -88,7 +89,7 @@ static size_t tensor_count(const weight_table *table)
     return table->tensors.size / sizeof(weight);
 }
 
-utter_status table_add(weight_table *table, weight w, size_t size)
+utter_status table_add(weight_table *table, weight w)
 {
     if (tensor_count(table) >= WEIGHT_MAX_TENSORS)
         return fail_limit("the file has over %d tensors", WEIGHT_MAX_TENSORS);
@@ -96,9 +97,9 @@ utter_status table_add(weight_table *table, weight w, size_t size)
 
     size_t needed;
     TRY(weight_measure(&w, &needed));
-    if (w.type != WEIGHT_OTHER && size != needed)
-        return fail_damaged("tensor \"%s\" has %zu bytes where its shape needs %zu", w.name, size,
-                            needed);
+    if (w.type != WEIGHT_OTHER && w.data.left != needed)
+        return fail_damaged("tensor \"%s\" has %zu bytes where its shape needs %zu", w.name,
+                            w.data.left, needed);
     return buffer_append(&table->tensors, &w, sizeof w);
 }
 
@@ -117,8 +118,7 @@ utter_status table_alias_prefix(weight_table *table, const char *from, const cha
         char text[2 * WEIGHT_MAX_NAME];
         snprintf(text, sizeof text, "%s%s", to, w.name + strlen(from));
         const char *name;
-        TRY(table_name(table, (cursor){ .at = (const uint8_t *)text, .left = strlen(text) },
-                       &name));
+        TRY(table_name(table, cursor_of(text), &name));
         TRY(table_alias(table, w, name));
     }
     return table_sort(table);
@@ -139,7 +139,8 @@ static int compare_names(const void *a, const void *b)
 /* A layer that runs twice gives its weight the same alias twice. */
 static bool same_tensor(const weight *a, const weight *b)
 {
-    return a->data && a->data == b->data && a->stride == b->stride && a->dilation == b->dilation;
+    return cursor_exists(a->data) && a->data.at == b->data.at && a->data.file == b->data.file &&
+           a->data.offset == b->data.offset && a->stride == b->stride && a->dilation == b->dilation;
 }
 
 utter_status table_sort(weight_table *table)

@@ -40,8 +40,8 @@ utter_status weight_add_axis(weight *w, uint64_t length);
 /* Works out w->count from the shape, and the bytes that the data needs: 0 for WEIGHT_OTHER. */
 utter_status weight_measure(weight *w, size_t *size);
 
-/* Adds a tensor whose data has `size` bytes, and works out its count. */
-utter_status table_add(weight_table *table, weight w, size_t size);
+/* Adds a tensor, and works out its count. */
+utter_status table_add(weight_table *table, weight w);
 
 /* Adds another name for a tensor, unless table_find() knows that name. */
 utter_status table_alias(weight_table *table, weight w, const char *name);

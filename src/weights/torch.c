@@ -45,9 +45,11 @@ static int code_of(const char *name)
 }
 
 typedef struct {
-    const mapping *file;
     weight_table *table;
     archive *zip;
+    buffer code;         /* of the pickle */
+    buffer span;         /* of the last strided tensor */
+    uint64_t span_bytes; /* of all so far */
     int visits;
     uint8_t path[WEIGHT_MAX_NAME + 1]; /* of keys; what is longer is cut, and is no tensor's name */
 } reader;
@@ -106,19 +108,26 @@ static utter_status read_view(const pickle_value *arguments, weight *w, view *v)
     return UTTER_OK;
 }
 
-static utter_status map_values(reader *r, archive_member member, const view *v, weight *w,
-                               size_t size)
+/* Many small tensors could each span a large storage, so the spans have a limit of their own. */
+static utter_status find_values(reader *r, archive_member member, const view *v, weight *w,
+                                size_t size)
 {
+    enum { MOST_PASSES = 64 };
     cursor storage;
     TRY(archive_bytes(r->zip, member, &storage));
-    w->data = view_in_place(v, w, storage.at);
-    if (w->data) return UTTER_OK;
+    w->data = view_span(v, w, storage);
+    if (view_is_contiguous(v, w)) return UTTER_OK;
 
+    r->span_bytes += w->data.left;
+    if (r->span_bytes / MOST_PASSES > r->table->file_bytes + WEIGHT_SPARE_BYTES)
+        return fail(UTTER_ELIMIT, "the checkpoint's tensors are scattered all over its storage; "
+                                  "convert it to safetensors");
     uint8_t *copy;
     TRY(table_copy(r->table, size, &copy));
-    view_gather(v, w, storage.at, copy);
-    mapping_release(r->file, (uintptr_t)storage.at, storage.left);
-    w->data = copy;
+    buffer_set_size(&r->span, 0);
+    TRY(cursor_append(w->data, &r->span));
+    view_gather(v, w, r->span.data, copy);
+    w->data = (cursor){ .at = copy, .left = size };
     return UTTER_OK;
 }
 
@@ -139,8 +148,8 @@ static utter_status read_tensor(reader *r, const pickle_value *arguments, cursor
     TRY(weight_measure(&w, &size));
     if (!view_fits(&v, &w, length))
         return fail_damaged("tensor \"%s\" lies outside its storage", w.name);
-    if (size) TRY(map_values(r, member, &v, &w, size));
-    return table_add(r->table, w, size);
+    if (size) TRY(find_values(r, member, &v, &w, size));
+    return table_add(r->table, w);
 }
 
 static utter_status read_call(reader *r, const pickle_value *call, cursor name)
@@ -203,10 +212,12 @@ static utter_status read_archive(reader *r, pickle *saved)
     if (!cursor_holds(order, "little"))
         return fail(UTTER_EUNSUPPORTED, "this checkpoint is big-endian; use a little-endian one");
     TRY(read_record(r, "data.pkl", &code));
-    if (!code.at)
+    if (!cursor_exists(code))
         return fail(UTTER_EFORMAT, "this zip file is not a PyTorch checkpoint; unpack it, and "
                                    "name the model file inside");
-    TRY(pickle_read(saved, code, code_of));
+    TRY(cursor_append(code, &r->code));
+    TRY(pickle_read(saved, (cursor){ .at = (const uint8_t *)r->code.data, .left = code.left },
+                    code_of));
     return collect(r, saved->root, 0, 0);
 }
 
@@ -214,7 +225,8 @@ static utter_status read_archive(reader *r, pickle *saved)
 static bool is_legacy(cursor file)
 {
     static const char magic[] = "\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19";
-    return memmem(file.at, MIN(file.left, 32), magic, sizeof magic - 1);
+    const size_t size = MIN(file.left, 32);
+    return memmem(cursor_peek(file, size), size, magic, sizeof magic - 1);
 }
 
 bool torch_recognise(cursor file)
@@ -222,17 +234,19 @@ bool torch_recognise(cursor file)
     return cursor_has_magic(file, ZIP_MAGIC) || is_legacy(file);
 }
 
-utter_status torch_read(const mapping *file, weight_table *table)
+utter_status torch_read(cursor file, weight_table *table)
 {
-    if (!cursor_has_magic(mapping_cursor(file), ZIP_MAGIC))
+    if (!cursor_has_magic(file, ZIP_MAGIC))
         return fail(UTTER_EUNSUPPORTED,
                     "this checkpoint has the form from before PyTorch 1.6; use the model's "
                     "safetensors file, or load and save it again with a newer PyTorch");
-    reader r = { .file = file, .table = table };
+    reader r = { .table = table };
     TRY(archive_open(file, table, &r.zip));
     pickle saved = { 0 };
     const utter_status status = read_archive(&r, &saved);
     pickle_free(&saved);
+    buffer_free(&r.code);
+    buffer_free(&r.span);
     archive_close(r.zip);
     return status;
 }

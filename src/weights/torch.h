@@ -2,11 +2,10 @@
 #ifndef UTTER_WEIGHTS_TORCH_H
 #define UTTER_WEIGHTS_TORCH_H
 
-#include "weights/mapping.h"
 #include "weights/table.h"
 
 /* Also true of the form from before the zip file, which torch_read() refuses. */
 bool torch_recognise(cursor file);
-utter_status torch_read(const mapping *file, weight_table *table);
+utter_status torch_read(cursor file, weight_table *table);
 
 #endif

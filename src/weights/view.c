@@ -16,20 +16,29 @@ bool view_fits(const view *v, const weight *w, uint64_t length)
     return (uint64_t)last < length;
 }
 
-const void *view_in_place(const view *v, const weight *w, const uint8_t *run)
+cursor view_span(const view *v, const weight *w, cursor run)
+{
+    int64_t length = 1;
+    for (int i = 0; i < w->rank; i++)
+        length += (w->shape[i] - 1) * v->strides[i];
+    return cursor_slice(run, values_bytes(w->type, (size_t)v->offset),
+                        values_bytes(w->type, (size_t)length));
+}
+
+bool view_is_contiguous(const view *v, const weight *w)
 {
     int64_t stride = 1;
     for (int i = w->rank - 1; i >= 0; stride *= w->shape[i--])
-        if (w->shape[i] > 1 && v->strides[i] != stride) return NULL;
-    return run + values_bytes(w->type, (size_t)v->offset);
+        if (w->shape[i] > 1 && v->strides[i] != stride) return false;
+    return true;
 }
 
-void view_gather(const view *v, const weight *w, const uint8_t *run, uint8_t *to)
+void view_gather(const view *v, const weight *w, const char *span, uint8_t *to)
 {
     const size_t size = values_bytes(w->type, 1);
-    int64_t index[WEIGHT_MAX_RANK] = { 0 }, at = v->offset;
+    int64_t index[WEIGHT_MAX_RANK] = { 0 }, at = 0;
     for (size_t n = 0; n < w->count; n++) {
-        memcpy(to + n * size, run + (size_t)at * size, size);
+        memcpy(to + n * size, span + (size_t)at * size, size);
         int axis = w->rank - 1;
         for (; axis >= 0 && ++index[axis] == w->shape[axis]; axis--) {
             at -= (w->shape[axis] - 1) * v->strides[axis];

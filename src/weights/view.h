@@ -9,14 +9,17 @@ typedef struct {
     int64_t offset, strides[WEIGHT_MAX_RANK];
 } view;
 
-/* Whether every value is among the run's `length`. The other two rely on it, and on a type that is
+/* Whether every value is among the run's `length`. The others rely on it, and on a type that is
  * F32, F16 or BF16. */
 bool view_fits(const view *v, const weight *w, uint64_t length);
 
-/* The first value, if the rest follow it in row-major order; otherwise NULL. */
-const void *view_in_place(const view *v, const weight *w, const uint8_t *run);
+/* The part of the run from the first value to the last. */
+cursor view_span(const view *v, const weight *w, cursor run);
 
-/* Copies the values into row-major order. */
-void view_gather(const view *v, const weight *w, const uint8_t *run, uint8_t *to);
+/* Whether that span holds just the values, in row-major order. */
+bool view_is_contiguous(const view *v, const weight *w);
+
+/* Copies the values out of their span, into row-major order. */
+void view_gather(const view *v, const weight *w, const char *span, uint8_t *to);
 
 #endif

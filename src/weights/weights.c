@@ -1,4 +1,4 @@
-/* Maps a model's files and hands each to the reader for its format. */
+/* Opens a model's files and hands each to the reader for its format. */
 #include "weights/weights.h"
 
 #include <stdlib.h>
@@ -32,7 +32,7 @@ static utter_status refuse_unknown(cursor file)
                                    "checkpoint, load and save it again with a newer PyTorch");
     file.left = MIN(file.left, 1024);
     cursor_skip(&file, "\xEF\xBB\xBF");
-    while (file.left && *file.at <= ' ')
+    while (file.left && *cursor_peek(file, 1) <= ' ')
         cursor_byte(&file);
     for (size_t i = 0; i < COUNT_OF(mistakes); i++)
         if (cursor_skip(&file, mistakes[i].start))
@@ -41,22 +41,12 @@ static utter_status refuse_unknown(cursor file)
                                "file; check the path, or download it again");
 }
 
-static utter_status map_file(weight_file *file, const char *path, mapping *mapped)
+static utter_status read_format(weight_file *file, cursor whole, const char *path, bool is_shard)
 {
-    TRY(buffer_reserve(&file->mappings, sizeof *mapped));
-    TRY(mapping_open(mapped, path));
-    file->table.file_bytes += mapped->size;
-    return buffer_append(&file->mappings, mapped, sizeof *mapped);
-}
-
-static utter_status read_format(weight_file *file, const mapping *mapped, const char *path,
-                                bool is_shard)
-{
-    const cursor whole = mapping_cursor(mapped);
     /* safetensors starts with a length, which can look like the start of any other format. */
     if (safetensors_recognise(whole, path))
         return safetensors_read(whole, &file->table, is_shard ? NULL : &file->notes);
-    if (torch_recognise(whole)) return torch_read(mapped, &file->table);
+    if (torch_recognise(whole)) return torch_read(whole, &file->table);
     file->is_gguf = gguf_recognise(whole);
     file->is_ggml = ggml_file_recognise(whole);
     if (!file->is_gguf && !file->is_ggml && !onnx_recognise(whole)) return refuse_unknown(whole);
@@ -70,11 +60,15 @@ static utter_status read_format(weight_file *file, const mapping *mapped, const 
 
 static utter_status load_file(weight_file *file, const char *path, bool is_shard)
 {
-    mapping mapped = { 0 };
-    TRY(map_file(file, path, &mapped));
-    TRY(read_format(file, &mapped, path, is_shard));
-    mapping_release(&mapped, (uintptr_t)mapped.bytes, mapped.size);
-    return UTTER_OK;
+    checked_file *opened;
+    TRY(buffer_reserve(&file->files, sizeof(checked_file *)));
+    TRY(checked_file_open(path, &opened));
+    TRY(buffer_append(&file->files, &opened, sizeof(checked_file *)));
+    file->table.file_bytes += opened->size;
+
+    const utter_status status = read_format(file, cursor_of_file(opened), path, is_shard);
+    TRY(kept_failure(&opened->failure)); /* It is the cause of whatever the reader found. */
+    return status;
 }
 
 /* Links are not resolved: in the hub's cache each file is a link into a folder of hashes. */
@@ -127,10 +121,10 @@ void weights_close(weight_file *file)
     metadata_free(&file->metadata);
     json_decref(file->notes);
     table_free(&file->table);
-    const mapping *mappings = (const mapping *)file->mappings.data;
-    for (size_t i = 0; i < file->mappings.size / sizeof *mappings; i++)
-        mapping_close(&mappings[i]);
-    buffer_free(&file->mappings);
+    checked_file **files = (checked_file **)file->files.data;
+    for (size_t i = 0; i < file->files.size / sizeof(checked_file *); i++)
+        checked_file_close(files[i]);
+    buffer_free(&file->files);
     free(file->path);
     free(file);
 }

@@ -2,7 +2,7 @@
 #ifndef UTTER_WEIGHTS_WEIGHTS_H
 #define UTTER_WEIGHTS_WEIGHTS_H
 
-#include "base/buffer.h"
+#include "weights/cursor.h"
 
 enum {
     WEIGHT_MAX_RANK = 8,
@@ -46,16 +46,16 @@ typedef struct {
     int rank;
     int64_t shape[WEIGHT_MAX_RANK]; /* row-major; each 0 to INT32_MAX */
     size_t count;                   /* product of the shape, checked against the data's size */
-    const void *data;               /* little-endian, with no alignment */
+    cursor data;                    /* little-endian; mostly still in the file */
     int stride, dilation;           /* of a 1-D convolution's weight; 0 if the file does not say */
     const char *stored_as;          /* what a WEIGHT_OTHER is, such as "IQ4_NL"; may be NULL */
 } weight;
 
 typedef struct weight_file weight_file;
 
-/* Maps and checks an ONNX, safetensors, GGUF, PyTorch or GGML file, or every shard that a
+/* Opens and checks an ONNX, safetensors, GGUF, PyTorch or GGML file, or every shard that a
  * *.index.json lists. Every message names the path. On failure *out is NULL. Threads may share an
- * open file. */
+ * open file. Tensors stay in the file, and reading them fails once it has been written to. */
 utter_status weights_open(const char *path, weight_file **out);
 void weights_close(weight_file *file); /* Accepts NULL. */
 
@@ -75,26 +75,26 @@ const weight *weights_find(const weight_file *file, const char *name);
  * those that have been found, so call it first. */
 utter_status weights_rename(weight_file *file, const char *from, const char *to);
 
-/* Copies w->count values as f32 and refuses NaN and infinity. The file's pages are then given back,
- * so that loading never holds a model twice. */
+/* Copies w->count values as f32 and refuses NaN and infinity. */
 utter_status weights_read(const weight_file *file, const weight *w, float *values);
 
-/* As weights_read(), for `count` rows from `first` along axis 0. Whatever the order, a thread holds
- * about 8 MB of the file at most, and 4 MB if its rows follow each other. It gives pages back with
- * one system call for every 512 KB read, or for every four 2 MB spans touched. */
+/* As weights_read(), for `count` rows from `first` along axis 0. Each call costs system calls, so
+ * ask for many rows at once. */
 utter_status weights_read_rows(const weight_file *file, const weight *w, int64_t first,
                                int64_t count, float *values);
 
-/* For an F32, F16 or BF16 tensor seen as [w->count / columns][columns]. It holds the whole tensor's
- * pages until its last column has been read. */
-utter_status weights_read_column(const weight_file *file, const weight *w, size_t columns,
-                                 size_t column, float *values);
+/* The same rows as they are stored, each of weight_row_bytes(). */
+utter_status weights_read_stored(const weight_file *file, const weight *w, int64_t first,
+                                 int64_t count, void *stored);
 
 /* The stored size of one step along axis 0; 0 for WEIGHT_OTHER. */
 size_t weight_row_bytes(const weight *w);
 
-/* Gives back the pages around data that the caller has read itself. The data stays readable. */
-void weights_release(const weight_file *file, const void *data, size_t bytes);
+/* Columns are read from a copy of the whole tensor, which the first of these makes. The second sees
+ * an F32, F16 or BF16 one as [w->count / columns][columns], and gives one column after another. */
+utter_status weights_append_stored(const weight_file *file, const weight *w, buffer *stored);
+utter_status weights_read_columns(const weight_file *file, const weight *w, const void *stored,
+                                  size_t columns, size_t first, size_t count, float *values);
 
 /* The files of ggml's programs may leave out axes of size 1. */
 bool weights_drop_axes(const weight_file *file);
@@ -109,7 +109,7 @@ bool weights_number(const weight_file *file, const char *key, double *value);
 const char *weights_string(const weight_file *file, const char *key);
 
 /* 0 if there is no such array. The others fill that many items, and fail if the array is absent
- * or holds something else. Strings point into the file. */
+ * or holds something else. Strings last as long as the file. */
 size_t weights_array_length(const weight_file *file, const char *key);
 utter_status weights_strings(const weight_file *file, const char *key, byte_string *items);
 utter_status weights_integers(const weight_file *file, const char *key, int32_t *items);

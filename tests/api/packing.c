@@ -1,4 +1,4 @@
-/* Packed weights are kept on disk, and a later utter maps them as they are. So their bytes may
+/* Packed weights are kept on disk, and a later utter copies them as they are. So their bytes may
  * change only together with PACKING_VERSION. */
 #include <inttypes.h>
 
@@ -12,10 +12,10 @@ enum { INPUTS = 96, OUTPUTS = 100, MOST_TAPS = 4 };
 static float values[OUTPUTS * INPUTS * MOST_TAPS];
 static uint64_t hash = HASH_START;
 
-static const void *find_none(weight_store *s, uint64_t label, size_t bytes)
+static bool find_none(weight_store *s, uint64_t label, void *data, size_t bytes, pool *threads)
 {
-    (void)s, (void)label, (void)bytes;
-    return NULL;
+    (void)s, (void)label, (void)data, (void)bytes, (void)threads;
+    return false;
 }
 
 static void keep_hash(weight_store *s, uint64_t label, const void *data, size_t bytes)
@@ -24,10 +24,10 @@ static void keep_hash(weight_store *s, uint64_t label, const void *data, size_t 
     mix(&hash, data, bytes);
 }
 
-static utter_status read_row(const void *user, int row, float *to)
+static utter_status read_rows(const void *user, int first, int count, float *to)
 {
     (void)user;
-    memcpy(to, values + row * INPUTS, INPUTS * sizeof *to);
+    memcpy(to, values + first * INPUTS, sizeof *to * count * INPUTS);
     return UTTER_OK;
 }
 
@@ -48,7 +48,7 @@ static void the_version_names_the_layout(void **state)
     b->store = &(weight_store){ find_none, keep_hash };
     for (number_type type = 0; type < TYPE_COUNT; type++) {
         assert_ok(b->load_linear(b, &(conv_layer){ .shape = shapes[0] }, TYPE_BIT(type),
-                                 &(row_source){ .read = read_row }, NULL));
+                                 &(row_source){ .read = read_rows }, NULL));
         for (size_t i = 1; !is_blocked(type) && i < COUNT_OF(shapes); i++)
             assert_ok(
                 b->load_conv(b, &(conv_layer){ .shape = shapes[i] }, TYPE_BIT(type), values, NULL));

@@ -9,7 +9,7 @@
 
 typedef struct {
     rows samples;
-    bool was_mapped;
+    bool was_read;
     const char *file;
 } opening;
 
@@ -18,7 +18,7 @@ static opening speak_from(const char *path, const char *part, utter_precision pr
     utter_model *model;
     assert_ok(try_open_dia(path, part, 2, precision, &model));
     const opening result = { greedy_run(model, "small", 3).samples,
-                             model->packed.unread.at && model->packed.unread.left == 0,
+                             model->packed.was_read && !model->packed.was_damaged,
                              keep_until_exit(string_printf("%s", model->packed.path)) };
     utter_model_close(model);
     return result;
@@ -29,14 +29,14 @@ static const char *fresh_model(void)
     return save_dia(dia_tensors("small"), "model.safetensors", "small");
 }
 
-static void a_second_start_maps_the_same_weights(void **state)
+static void a_second_start_reads_the_same_weights(void **state)
 {
     (void)state;
     const char *path = fresh_model(), *part = dac_part("small");
     for (int level = 0; use_cpu_level(level); level++) {
         for (utter_precision p = UTTER_PRECISION_AUTO; p <= UTTER_PRECISION_Q4; p++) {
             const opening first = speak_from(path, part, p), second = speak_from(path, part, p);
-            assert_true(!first.was_mapped && second.was_mapped);
+            assert_true(!first.was_read && second.was_read);
             assert_true(rows_equal(first.samples, second.samples));
         }
     }
@@ -59,12 +59,12 @@ static void changed_weights_are_packed_again(void **state)
     run_ok("cd '%s' && for s in *.[0-9]; do touch -r '%s'/$s $s && cp -p $s '%s'; done", changed,
            folder, folder);
     const opening after = speak_from(index, part, UTTER_PRECISION_F32);
-    assert_false(after.was_mapped);
+    assert_false(after.was_read);
     assert_false(rows_equal(before.samples, after.samples));
     assert_string_equal(before.file, after.file);
 
     run_ok("touch '%s/model.safetensors'", part + sizeof "codec");
-    assert_false(speak_from(index, part, UTTER_PRECISION_F32).was_mapped);
+    assert_false(speak_from(index, part, UTTER_PRECISION_F32).was_read);
 }
 
 static void a_cut_or_deleted_file_is_replaced(void **state)
@@ -79,9 +79,31 @@ static void a_cut_or_deleted_file_is_replaced(void **state)
         for (int start = 0; start < 3; start++) {
             const opening got = speak_from(path, part, UTTER_PRECISION_Q8);
             assert_true(rows_equal(want.samples, got.samples));
-            if (start != 1) assert_int_equal(got.was_mapped, start == 2);
+            if (start != 1) assert_int_equal(got.was_read, start == 2);
         }
     }
+}
+
+/* A bad sector, or a write that the power cut short, leaves the size and the headings. */
+static void a_damaged_bit_anywhere_is_noticed(void **state)
+{
+    (void)state;
+    enum { PLACES = 12 };
+    const char *path = fresh_model(), *part = dac_part("small");
+    const opening want = speak_from(path, part, UTTER_PRECISION_F32);
+    buffer bytes = read_file(want.file);
+    int noticed = 0;
+    for (size_t i = 1; i <= PLACES; i++) {
+        char *byte = bytes.data + bytes.size / (PLACES + 1) * i / 4 * 4 + 2;
+        *byte ^= 0x40;
+        write_file(want.file, bytes.data, bytes.size);
+        *byte ^= 0x40;
+        const opening got = speak_from(path, part, UTTER_PRECISION_F32);
+        assert_true(rows_equal(want.samples, got.samples));
+        noticed += !got.was_read;
+    }
+    assert_in_range(noticed, PLACES - 1, PLACES); /* One may be in a heading's padding. */
+    buffer_free(&bytes);
 }
 
 static void files_unused_for_a_month_are_removed(void **state)
@@ -116,9 +138,10 @@ static void it_can_be_off_or_unwritable(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_second_start_maps_the_same_weights),
+        cmocka_unit_test(a_second_start_reads_the_same_weights),
         cmocka_unit_test(changed_weights_are_packed_again),
         cmocka_unit_test(a_cut_or_deleted_file_is_replaced),
+        cmocka_unit_test(a_damaged_bit_anywhere_is_noticed),
         cmocka_unit_test(files_unused_for_a_month_are_removed),
         cmocka_unit_test(it_can_be_off_or_unwritable),
     };

@@ -25,10 +25,9 @@ static void read_as_every_type(const metadata *keys, const char *key)
     require(types <= 1);
 }
 
-static utter_status read_either(const mapping *file, weight_table *table)
+static utter_status read_either(cursor whole, weight_table *table)
 {
     static const char *const names[] = { "strings", "integers", "floats", "general.architecture" };
-    const cursor whole = mapping_cursor(file);
     if (ggml_file_recognise(whole)) return ggml_file_read(whole, table);
     metadata keys = { 0 };
     const utter_status status = gguf_read(whole, table, &keys);

@@ -55,9 +55,9 @@ void fuzz_start(void)
     seed_graph(ONNX_FLOAT16);
 }
 
-static utter_status read_and_rename(const mapping *file, weight_table *table)
+static utter_status read_and_rename(cursor file, weight_table *table)
 {
-    TRY(onnx_read(mapping_cursor(file), table));
+    TRY(onnx_read(file, table));
     return table_alias_prefix(table, "a.", "decoder.a.");
 }
 

@@ -17,11 +17,11 @@ void fuzz_start(void)
     fuzz_seed_files(SAMPLES "*.safetensors");
 }
 
-static utter_status read_with_notes(const mapping *file, weight_table *table)
+static utter_status read_with_notes(cursor file, weight_table *table)
 {
     json_t *notes = NULL;
-    safetensors_recognise(mapping_cursor(file), "model.bin");
-    const utter_status status = safetensors_read(mapping_cursor(file), table, &notes);
+    safetensors_recognise(file, "model.bin");
+    const utter_status status = safetensors_read(file, table, &notes);
     json_decref(notes);
     return status;
 }

@@ -3,13 +3,11 @@
 #define UTTER_TESTS_FUZZ_TABLES_H
 
 #include "fuzz/fuzz.h"
-#include "weights/mapping.h"
 #include "weights/table.h"
 
 #define SAMPLES TESTS_DIR "/data/weights/"
 
-/* Sanitizers cannot see where a mapped file ends, so the reader gets bytes that end at an
- * unreadable page. Every tensor that it finds is then read. */
-bool fuzz_table(byte_string input, utter_status (*read)(const mapping *, weight_table *));
+/* The reader gets bytes that end at an unreadable page. Every tensor that it finds is then read. */
+bool fuzz_table(byte_string input, utter_status (*read)(cursor, weight_table *));
 
 #endif

@@ -144,10 +144,10 @@ typedef struct {
     int inputs;
 } matrix;
 
-static utter_status read_row(const void *user, int row, float *values)
+static utter_status read_rows(const void *user, int first, int count, float *values)
 {
     const matrix *m = user;
-    memcpy(values, m->values + (size_t)row * m->inputs, m->inputs * sizeof *values);
+    memcpy(values, m->values + (size_t)first * m->inputs, sizeof *values * count * m->inputs);
     return UTTER_OK;
 }
 
@@ -159,7 +159,7 @@ twin twin_conv(rig *r, twin x, conv_shape s, float slope, const twin *add, const
         floats(r, (size_t)s.inputs * s.outputs * s.taps, sqrt(3.0 / s.inputs / s.taps));
     const float *bias = floats(r, s.outputs, 0.5);
     conv_layer layer = { .shape = s };
-    const row_source by_row = { &(matrix){ w, s.inputs }, read_row, NULL };
+    const row_source by_row = { &(matrix){ w, s.inputs }, .read = read_rows };
     if (s.taps == 1 && !s.transposed)
         assert_ok(r->backend->load_linear(r->backend, &layer, r->allowed, &by_row, bias));
     else

@@ -2,6 +2,7 @@
 add_library(speakers STATIC speakers.c)
 target_link_libraries(speakers PUBLIC tiny_dia tiny_kokoro tiny_tortoise tiny_valle test_reading)
 
+utter_test(stress.changes SOURCES changes.c USES speakers file_changes)
 utter_test(stress.families SOURCES families.c USES speakers)
 utter_test(stress.watching SOURCES watching.c USES speakers)
 

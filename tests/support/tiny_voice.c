@@ -131,7 +131,7 @@ buffer tiny_voice_graph(const char *name)
 const char *tiny_voice(const char *name)
 {
     const char *path = scratch_path("%s.onnx", name);
-    if (access(path, F_OK) == 0) return path; /* Writing it again would break a mapping of it. */
+    if (access(path, F_OK) == 0) return path; /* A model may have it open. */
 
     buffer config = read_fixture(name, "onnx.json");
     write_file(scratch_path("%s.onnx.json", name), config.data, config.size);

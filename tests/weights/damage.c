@@ -1,7 +1,7 @@
 /* Cuts and extreme numbers in safetensors, GGUF, PyTorch and encodec.cpp files.
  *
- * Sanitizers cannot see where a mapped file ends, so the sweeps hand each reader bytes that end at
- * an unreadable page, and then read every tensor that it finds. */
+ * The sweeps hand each reader bytes in memory that end at an unreadable page, and then read every
+ * tensor that it finds. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -30,7 +30,7 @@ static void read_everything(const weight_table *table, const metadata *keys)
     const weight *tensors = (const weight *)table->tensors.data;
     for (const weight *w = tensors; w < tensors + table->sorted; w++)
         for (size_t done = 0; w->type != WEIGHT_OTHER && done < w->count; done += ROOM)
-            values_to_f32(w->type, (const uint8_t *)w->data + values_bytes(w->type, done),
+            values_to_f32(w->type, w->data.at + values_bytes(w->type, done),
                           MIN(ROOM, w->count - done), values);
     metadata_strings(keys, "strings", texts);
     metadata_integers(keys, "integers", integers);
@@ -40,19 +40,19 @@ static void read_everything(const weight_table *table, const metadata *keys)
 static void try_reader(const char *sample, const void *bytes, size_t size)
 {
     require(size <= ROOM);
-    const mapping file = { memcpy(guard - size, bytes, size), size };
+    const cursor file = { .at = memcpy(guard - size, bytes, size), .left = size };
     weight_table table = { .file_bytes = size };
     metadata keys = { 0 };
     error_set("%s", "");
     utter_status status;
     if (string_ends_with(sample, ".gguf"))
-        status = gguf_read(mapping_cursor(&file), &table, &keys);
+        status = gguf_read(file, &table, &keys);
     else if (string_ends_with(sample, ".safetensors"))
-        status = safetensors_read(mapping_cursor(&file), &table, NULL);
+        status = safetensors_read(file, &table, NULL);
     else if (string_ends_with(sample, ".ggml"))
-        status = ggml_file_read(mapping_cursor(&file), &table);
+        status = ggml_file_read(file, &table);
     else
-        status = torch_read(&file, &table);
+        status = torch_read(file, &table);
     if (status == UTTER_OK) status = table_sort(&table);
 
     if (status == UTTER_OK) read_everything(&table, &keys);
@@ -167,8 +167,8 @@ static void written_numbers_at_their_extremes_are_safe(void **state)
 
 int main(void)
 {
-    /* Shared, so that the bytes survive when a reader gives pages back. */
-    uint8_t *room = mmap(NULL, 2 * ROOM, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    uint8_t *room =
+        mmap(NULL, 2 * ROOM, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(room != MAP_FAILED);
     guard = room + ROOM;
     require(mprotect(guard, ROOM, PROT_NONE) == 0);

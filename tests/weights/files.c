@@ -59,24 +59,6 @@ void assert_values(const weight_file *file, const char *name, const float *want,
     free(whole);
 }
 
-long resident_kb(const void *address)
-{
-    FILE *maps = fopen("/proc/self/smaps", "r");
-    long kb = -1;
-    bool inside = false;
-    for (char line[4096], *end; maps && fgets(line, sizeof line, maps);) {
-        const uintptr_t start = strtoull(line, &end, 16), at = (uintptr_t)address;
-        if (*end == '-') inside = start <= at && at < strtoull(end + 1, NULL, 16);
-        if (inside && strncmp(line, "Rss:", 4) == 0) kb = strtol(line + 4, NULL, 10);
-    }
-    if (maps) fclose(maps);
-    if (kb < 0) {
-        print_message("this system does not say which pages are resident\n");
-        skip();
-    }
-    return kb;
-}
-
 void check_limit(utter_status (*attempt)(int), int limit, const char *words)
 {
     assert_ok(attempt(limit - 1));

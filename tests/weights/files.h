@@ -19,10 +19,6 @@ utter_status try_contents(const char *path, const void *bytes, size_t size);
 /* The tensor has exactly these values, whether it is read whole or by rows. */
 void assert_values(const weight_file *file, const char *name, const float *want, size_t count);
 
-/* How much of the mapping that holds `address` is in this process's memory. Skips the test on a
- * system that does not say. */
-long resident_kb(const void *address);
-
 /* Passes just below the limit and at it, and is refused just above. */
 void check_limit(utter_status (*attempt)(int), int limit, const char *words);
 

@@ -63,8 +63,10 @@ static void blocks_are_within_one_code_of_the_package(void **state)
     weight_file *file = must_open(SAMPLE("types.gguf"));
     require(must_find(file, "F32")->count == COUNT_OF(values));
     assert_ok(weights_read(file, must_find(file, "F32"), values));
-    memcpy(want8, must_find(file, "Q8_0")->data, sizeof want8);
-    memcpy(want4, must_find(file, "Q4_0")->data, sizeof want4);
+    require(must_find(file, "Q8_0")->data.left == sizeof want8);
+    require(must_find(file, "Q4_0")->data.left == sizeof want4);
+    assert_ok(cursor_read(must_find(file, "Q8_0")->data, want8));
+    assert_ok(cursor_read(must_find(file, "Q4_0")->data, want4));
     weights_close(file);
 
     require(q8_from_f32(q8, values, BLOCKS) && q4_from_f32(q4, values, BLOCKS));

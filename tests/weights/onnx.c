@@ -276,7 +276,7 @@ static void nodes_are_found_by_op_and_name(void **state)
     weights_close(file);
 }
 
-static void a_large_tensor_is_read_whole_and_given_back(void **state)
+static void a_large_tensor_is_read_whole(void **state)
 {
     (void)state;
     enum { COUNT = (2 << 20) + 5 };
@@ -290,7 +290,6 @@ static void a_large_tensor_is_read_whole_and_given_back(void **state)
         assert_ok(weights_read(file, w, values));
         assert_memory_equal(values, stored, sizeof stored);
     }
-    assert_int_equal(resident_kb(w->data), 0);
     weights_close(file);
 }
 
@@ -306,7 +305,7 @@ int main(void)
         cmocka_unit_test(identities_and_constants_are_tensors),
         cmocka_unit_test(linear_layers_and_lstms_get_pytorch_s_layout),
         cmocka_unit_test(nodes_are_found_by_op_and_name),
-        cmocka_unit_test(a_large_tensor_is_read_whole_and_given_back),
+        cmocka_unit_test(a_large_tensor_is_read_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

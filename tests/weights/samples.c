@@ -107,9 +107,11 @@ static void torch_views_and_nests_are_read(void **state)
     assert_unreadable(file, "net.1.num_batches_tracked", "I64");
     assert_unreadable(file, "negated", "negated");
 
-    const char *base = must_find(file, "base")->data;
-    assert_ptr_equal(must_find(file, "tied")->data, base);
-    assert_ptr_equal(must_find(file, "rows")->data, base + 6 * sizeof(float));
+    const cursor base = must_find(file, "base")->data, tied = must_find(file, "tied")->data;
+    const cursor rows = must_find(file, "rows")->data;
+    require(base.file && tied.file == base.file && rows.file == base.file); /* None is a copy. */
+    assert_int_equal(tied.offset, base.offset);
+    assert_int_equal(rows.offset, base.offset + 6 * sizeof(float));
     weights_close(file);
 
     file = must_open(SAMPLE("bare.pt"));

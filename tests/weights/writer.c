@@ -113,8 +113,13 @@ static void blocks_come_back_as_they_were_quantised(void **state)
     assert_values(file, "f32", many, COUNT);
     const weight *eight = must_find(file, "q8"), *four = must_find(file, "q4");
     require(eight->type == WEIGHT_Q8_0 && four->type == WEIGHT_Q4_0 && four->shape[1] == 3);
-    assert_memory_equal(eight->data, q8, sizeof q8);
-    assert_memory_equal(four->data, q4, sizeof q4);
+    buffer stored = { 0 };
+    assert_ok(weights_append_stored(file, eight, &stored));
+    assert_ok(weights_append_stored(file, four, &stored));
+    assert_int_equal(stored.size, sizeof q8 + sizeof q4);
+    assert_memory_equal(stored.data, q8, sizeof q8);
+    assert_memory_equal(stored.data + sizeof q8, q4, sizeof q4);
+    buffer_free(&stored);
     assert_ok(weights_floats(file, "none", many));
     assert_int_equal(written.size % 32, 0);
     weights_close(file);

@@ -6,7 +6,7 @@
 #include "backends/cpu/winograd.h"
 #include "graph/blocks.h"
 
-enum { NARROW_OUTPUTS = 2, NO_OUTPUT = -1 };
+enum { NARROW_OUTPUTS = 2 };
 
 /* The weights of one phase. They come from `rows` if it is given; otherwise that of output o, input
  * i and tap k is at first[o * output_step + i * input_step + k * tap_step]. */
@@ -20,7 +20,6 @@ typedef struct {
     const float *tap_mix; /* If not NULL, tap k mixes the source's group first_group + k. */
     int first_group;
     scratch scratch;
-    atomic_int failed; /* an output, or NO_OUTPUT */
 } packing;
 
 static float weight_at(const packing *p, int output, int input, int tap)
@@ -34,20 +33,20 @@ static float weight_at(const packing *p, int output, int input, int tap)
     return (float)sum;
 }
 
-/* Copies one output's weights as [tap][input], padded to whole blocks. Training leaves denormals
- * in dead channels, which would slow some CPUs a hundredfold. */
-static utter_status gather_output(const packing *p, int output, int padded_inputs, float *rows)
+/* Copies one output's weights as [tap][input], padded to whole blocks. Those from p->rows are at
+ * `read`. Training leaves denormals in dead channels, which would slow some CPUs a hundredfold. */
+static void gather_output(const packing *p, int output, const float *read, int padded_inputs,
+                          float *rows)
 {
     const int inputs = p->layer->shape.inputs;
-    if (p->rows) TRY(p->rows->read(p->rows->user, output, rows));
     for (int k = 0; k < p->phase->taps; k++, rows += padded_inputs) {
         for (int i = 0; !p->rows && i < inputs; i++)
             rows[i] = weight_at(p, output, i, k);
+        const float *values = p->rows ? read : rows;
         for (int i = 0; i < inputs; i++)
-            rows[i] = fabsf(rows[i]) < 1e-20f ? 0 : rows[i];
+            rows[i] = fabsf(values[i]) < 1e-20f ? 0 : values[i];
         memset(rows + inputs, 0, (padded_inputs - inputs) * sizeof *rows);
     }
-    return UTTER_OK;
 }
 
 /* One scale serves all the taps of an output, so that the kernel applies it once. */
@@ -82,11 +81,11 @@ static void encode_block(number_type type, const float *restrict x, float factor
         to[i].bits = q16_from_f32(x[i] * factor) | q16_from_f32(high[i] * factor) << 16;
 }
 
-static utter_status pack_words(const packing *p, int o, float *rows)
+static void pack_words(const packing *p, int o, const float *read, float *rows)
 {
     const number_type type = p->layer->type;
     const int taps = p->phase->taps, blocks = p->packed->blocks, width = block_channels(type);
-    TRY(gather_output(p, o, blocks * width, rows));
+    gather_output(p, o, read, blocks * width, rows);
     const float scale = type == TYPE_Q16 ? q16_scale(rows, taps, blocks * width) : 1;
     p->phase->scales[o] = scale;
 
@@ -98,13 +97,12 @@ static utter_status pack_words(const packing *p, int o, float *rows)
         for (int i = 0; i < BLOCK_WORDS; i++, to += step)
             *to = block[i];
     }
-    return UTTER_OK;
 }
 
-static utter_status pack_int8(const packing *p, int o, float *rows)
+static void pack_int8(const packing *p, int o, const float *read, float *rows)
 {
     const int taps = p->phase->taps, blocks = p->packed->blocks, width = block_channels(TYPE_INT8);
-    TRY(gather_output(p, o, blocks * width, rows));
+    gather_output(p, o, read, blocks * width, rows);
     float top = BYTES_FLOOR;
     for (int i = 0; i < taps * blocks * width; i++)
         top = MAX(top, fabsf(rows[i]));
@@ -121,39 +119,56 @@ static utter_status pack_int8(const packing *p, int o, float *rows)
         }
         to->bits = (uint32_t)(-128 * total);
     }
-    return UTTER_OK;
 }
 
-static utter_status pack_codes(const packing *p, int o, float *row)
+static utter_status pack_codes(const packing *p, int o, const void *read, float *row)
 {
     const number_type type = p->layer->type;
     const int count = p->packed->blocks;
     void *made = row + count * BLOCK_VALUES;
-    if (!p->rows->blocks) {
-        TRY(gather_output(p, o, count * BLOCK_VALUES, row));
+    if (!p->rows->read_blocks) {
+        gather_output(p, o, read, count * BLOCK_VALUES, row);
         /* A step that overflows is caught below. */
         (void)(type == TYPE_Q4 ? q4_from_f32(made, row, count) : q8_from_f32(made, row, count));
     }
-    const void *blocks = p->rows->blocks ? p->rows->blocks(p->rows->user, o) : made;
+    const void *blocks = p->rows->read_blocks ? read : made;
     word *tile = p->phase->weights + o / TILE_COLUMNS * tile_words(type, 1, count);
     if (pack_coded_output(type, tile, o % TILE_COLUMNS, blocks, count)) return UTTER_OK;
     return fail(UTTER_EFORMAT, "the model has weights that are not numbers, or are too large for "
                                "8 bits; get its files again");
 }
 
-static utter_status pack_output(const packing *p, int output, int thread)
+/* A thread's scratch holds an output's values, as much again for their blocks, and then the rows
+ * that it has read. */
+static size_t output_floats(const packing *p)
 {
-    float *rows = (float *)scratch_of(&p->scratch, thread);
-    if (p->layer->type == TYPE_INT8) return pack_int8(p, output, rows);
-    return is_blocked(p->layer->type) ? pack_codes(p, output, rows) : pack_words(p, output, rows);
+    return (size_t)2 * p->phase->taps * p->packed->blocks * block_channels(p->layer->type);
 }
 
-static void pack_tile(void *context, int tile, int thread)
+static utter_status pack_tile(void *context, int tile, int thread)
 {
-    packing *p = context;
-    const int end = MIN((tile + 1) * TILE_COLUMNS, p->layer->shape.outputs);
-    for (int o = tile * TILE_COLUMNS; o < end && p->failed == NO_OUTPUT; o++)
-        if (pack_output(p, o, thread) != UTTER_OK) p->failed = o;
+    const packing *p = context;
+    const number_type type = p->layer->type;
+    const int first = tile * TILE_COLUMNS;
+    const int count = MIN(TILE_COLUMNS, p->layer->shape.outputs - first);
+    float *rows = (float *)scratch_of(&p->scratch, thread);
+    void *read = rows + output_floats(p);
+
+    size_t row_bytes = 0;
+    if (p->rows && p->rows->read_blocks && is_blocked(type)) {
+        row_bytes = p->packed->blocks * (type == TYPE_Q4 ? sizeof(q4_block) : sizeof(q8_block));
+        TRY(p->rows->read_blocks(p->rows->user, first, count, read));
+    } else if (p->rows) {
+        row_bytes = p->layer->shape.inputs * sizeof(float);
+        TRY(p->rows->read(p->rows->user, first, count, read));
+    }
+    for (int o = first; o < first + count; o++, read = (char *)read + row_bytes) {
+        if (is_blocked(type))
+            TRY(pack_codes(p, o, read, rows));
+        else
+            (type == TYPE_INT8 ? pack_int8 : pack_words)(p, o, read, rows);
+    }
+    return UTTER_OK;
 }
 
 /* Finds which taps a phase has, where they lie in the source and which rows they read. */
@@ -184,13 +199,10 @@ static void describe_phase(const conv_shape *s, int index, packed_phase *phase, 
 
 static utter_status fill_phase(cpu_backend *cpu, int tiles, packing *p)
 {
-    /* An output's values, and as much again for their blocks. */
-    const size_t values =
-        (size_t)p->phase->taps * p->packed->blocks * block_channels(p->layer->type);
-    TRY(cpu_scratch(cpu, 0, 2 * values * sizeof(float) + 1, &p->scratch));
-    pool_for(cpu->pool, tiles, pack_tile, p);
-    /* A message stays with its thread, so this one meets the failure again. */
-    return p->failed == NO_OUTPUT ? UTTER_OK : pack_output(p, p->failed, 0);
+    const size_t read = p->rows ? (size_t)TILE_COLUMNS * p->layer->shape.inputs : 0;
+    TRY(cpu_scratch(cpu, 0, (output_floats(p) + read) * sizeof(float) + 1, &p->scratch));
+    if (p->rows && p->rows->prepare) TRY(p->rows->prepare(p->rows->user));
+    return pool_try(cpu->pool, tiles, pack_tile, p);
 }
 
 static utter_status pack_phase(cpu_backend *cpu, packed_phase *phase, int index, packing *p)
@@ -204,11 +216,10 @@ static utter_status pack_phase(cpu_backend *cpu, packed_phase *phase, int index,
     const size_t bytes = (words + (size_t)tiles * TILE_COLUMNS) * sizeof(word);
     const uint64_t label = PACKING_VERSION << 16 | type << 8 | phase->taps;
     weight_store *store = cpu->interface.store;
-    const void *stored = store ? store->find(store, label, bytes) : NULL;
-    phase->weights = stored ? (word *)stored : arena_alloc(&cpu->weights, bytes);
+    phase->weights = arena_alloc(&cpu->weights, bytes);
     if (!phase->weights) return fail_memory();
     phase->scales = &phase->weights[words].f32;
-    if (stored) return UTTER_OK;
+    if (store && store->read(store, label, phase->weights, bytes, cpu->pool)) return UTTER_OK;
 
     TRY(fill_phase(cpu, tiles, p));
     if (store) store->keep(store, label, phase->weights, bytes);
@@ -239,7 +250,7 @@ static utter_status pack(cpu_backend *cpu, conv_layer *layer, type_set allowed,
     packed->blocks = DIV_UP(s->inputs, block_channels(layer->type));
     layer->packed = packed;
     for (int i = 0; i < phases; i++) {
-        packing p = { layer, packed, .rows = rows, .first = weight, .failed = NO_OUTPUT };
+        packing p = { layer, packed, .rows = rows, .first = weight };
         TRY(pack_phase(cpu, &packed->phases[i], i, &p));
     }
     return UTTER_OK;

@@ -66,15 +66,14 @@ static number_type fastest_type(const device *d, type_set allowed, const conv_sh
     return allowed & TYPE_BIT(TYPE_F32) ? TYPE_F32 : TYPE_BF16;
 }
 
-enum { ROWS_PER_TASK = 32, NO_ROW = -1 };
+enum { ROWS_PER_TASK = 32 };
 
 typedef struct {
     const row_source *source;
     const node *matrix;
     number_type type;
     char *rows;
-    float *values; /* a row for each thread */
-    atomic_int failed;
+    float *values; /* a task's rows for each thread */
 } encoding;
 
 /* A row's halves are its values, or the steps that start its blocks. */
@@ -99,56 +98,48 @@ static void encode_values(number_type type, const float *values, size_t count, v
     if (type == TYPE_Q4) q4_from_f32(to, values, count / BLOCK_VALUES);
 }
 
-static utter_status encode_row(const encoding *e, int row, int thread)
+static utter_status encode_rows(void *context, int task, int thread)
 {
+    const encoding *e = context;
     const size_t width = e->matrix->ne[0], bytes = e->matrix->nb[1];
-    char *to = e->rows + row * bytes;
-    if (is_blocked(e->type) && e->source->blocks) {
-        memcpy(to, e->source->blocks(e->source->user, row), bytes);
+    const int first = task * ROWS_PER_TASK;
+    const int count = (int)MIN(ROWS_PER_TASK, e->matrix->ne[1] - first);
+    char *to = e->rows + first * bytes;
+    if (is_blocked(e->type) && e->source->read_blocks) {
+        TRY(e->source->read_blocks(e->source->user, first, count, to));
     } else {
-        float *values = e->values + thread * width;
-        TRY(e->source->read(e->source->user, row, values));
-        encode_values(e->type, values, width, to);
+        float *values = e->values + thread * width * ROWS_PER_TASK;
+        TRY(e->source->read(e->source->user, first, count, values));
+        encode_values(e->type, values, count * width, to);
     }
-    if (e->type == TYPE_F32 || e->type == TYPE_BF16 || halves_are_finite(e->matrix, to))
-        return UTTER_OK;
-    return fail(UTTER_EFORMAT, "the model has weights that are not numbers, or are too large for "
-                               "this precision; get its files again, or use f32");
-}
-
-static void encode_rows(void *context, int task, int thread)
-{
-    encoding *e = context;
-    const int end = (int)MIN((task + 1) * ROWS_PER_TASK, e->matrix->ne[1]);
-    for (int row = task * ROWS_PER_TASK; row < end && e->failed == NO_ROW; row++)
-        if (encode_row(e, row, thread) != UTTER_OK) e->failed = row;
+    for (int row = 0; e->type != TYPE_F32 && e->type != TYPE_BF16 && row < count; row++)
+        if (!halves_are_finite(e->matrix, to + row * bytes))
+            return fail(UTTER_EFORMAT, "the model has weights that are not numbers, or are too "
+                                       "large for this precision; get its files again, or use f32");
+    return UTTER_OK;
 }
 
 static utter_status encode_matrix(device *d, encoding *e)
 {
     if (!e->rows || !e->values) return fail_memory();
-    pool_for(d->pool, (int)DIV_UP(e->matrix->ne[1], ROWS_PER_TASK), encode_rows, e);
-    /* A message stays with its thread, so this one meets the failure again. */
-    return e->failed == NO_ROW ? UTTER_OK : encode_row(e, e->failed, 0);
+    const size_t bytes = ggml_nbytes(e->matrix);
+    const uint64_t label = (uint64_t)MATRIX_VERSION << 16 | e->type << 8;
+    weight_store *store = d->interface.store;
+    if (store && store->read(store, label, e->rows, bytes, d->pool)) return UTTER_OK;
+
+    if (e->source->prepare) TRY(e->source->prepare(e->source->user));
+    TRY(pool_try(d->pool, (int)DIV_UP(e->matrix->ne[1], ROWS_PER_TASK), encode_rows, e));
+    if (store) store->keep(store, label, e->rows, bytes);
+    return UTTER_OK;
 }
 
 static utter_status fill_matrix(device *d, node *matrix, number_type type, const row_source *source)
 {
     const size_t bytes = ggml_nbytes(matrix);
-    const uint64_t label = (uint64_t)MATRIX_VERSION << 16 | type << 8;
-    weight_store *store = d->interface.store;
-    const void *stored = store ? store->find(store, label, bytes) : NULL;
-    if (stored) {
-        ggml_backend_tensor_set(matrix, stored, 0, bytes);
-        return UTTER_OK;
-    }
-    encoding e = {
-        source, matrix, type, malloc(bytes), calloc(d->threads * matrix->ne[0], sizeof(float)),
-        NO_ROW
-    };
+    encoding e = { source, matrix, type, malloc(bytes),
+                   calloc(d->threads * matrix->ne[0], ROWS_PER_TASK * sizeof(float)) };
     const utter_status status = encode_matrix(d, &e);
     if (status == UTTER_OK) ggml_backend_tensor_set(matrix, e.rows, 0, bytes);
-    if (status == UTTER_OK && store) store->keep(store, label, e.rows, bytes);
     free(e.rows);
     free(e.values);
     return status;
@@ -197,12 +188,14 @@ typedef struct {
     const float *weight;
 } torch_conv;
 
-static utter_status read_conv_row(const void *user, int row, float *values)
+static utter_status read_conv_rows(const void *user, int first, int count, float *values)
 {
     const torch_conv *c = user;
-    for (int column = 0; column < window_taps(c->shape) * c->shape->inputs; column++) {
-        const ptrdiff_t index = source_index(c->shape, row, column);
-        values[column] = index < 0 ? 0 : c->weight[index];
+    for (int row = first; row < first + count; row++) {
+        for (int column = 0; column < window_taps(c->shape) * c->shape->inputs; column++) {
+            const ptrdiff_t index = source_index(c->shape, row, column);
+            *values++ = index < 0 ? 0 : c->weight[index];
+        }
     }
     return UTTER_OK;
 }
@@ -210,7 +203,7 @@ static utter_status read_conv_row(const void *user, int row, float *values)
 utter_status gpu_load_conv(device *d, conv_layer *layer, type_set allowed, const float *weight,
                            const float *bias)
 {
-    const row_source rows = { &(torch_conv){ &layer->shape, weight }, read_conv_row, NULL };
+    const row_source rows = { &(torch_conv){ &layer->shape, weight }, .read = read_conv_rows };
     return gpu_load_linear(d, layer, allowed, &rows, bias);
 }
 
@@ -221,10 +214,16 @@ typedef struct {
     char *rows;
 } fetched;
 
-static const void *fetched_row(const void *user, int row)
+static const void *fetched_row(const fetched *f, int row)
+{
+    return f->rows + row * f->matrix->nb[1];
+}
+
+static utter_status read_fetched(const void *user, int first, int count, void *blocks)
 {
     const fetched *f = user;
-    return f->rows + row * f->matrix->nb[1];
+    memcpy(blocks, fetched_row(f, first), count * f->matrix->nb[1]);
+    return UTTER_OK;
 }
 
 static utter_status load_floats(device *d, device_conv *conv, const fetched *f, conv_layer *layer)
@@ -255,11 +254,11 @@ utter_status gpu_layer_on_cpu(device *d, const conv_layer *layer, conv_layer *ou
     *out = conv->on_cpu;
     if (out->packed) return UTTER_OK;
 
-    const fetched f = { conv->matrix, malloc(ggml_nbytes(conv->matrix)) };
+    fetched f = { conv->matrix, malloc(ggml_nbytes(conv->matrix)) };
     if (!f.rows) return fail_memory();
     ggml_backend_tensor_get(conv->matrix, f.rows, 0, ggml_nbytes(conv->matrix));
     out->shape = layer->shape;
-    const row_source blocks = { &f, NULL, fetched_row };
+    const row_source blocks = { &f, .read_blocks = read_fetched };
     const utter_status status =
         is_blocked(layer->type)
             ? d->cpu->load_linear(d->cpu, out, TYPE_BIT(layer->type), &blocks, conv->bias)

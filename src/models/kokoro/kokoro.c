@@ -40,8 +40,8 @@ static utter_status load(kokoro *k, const model_source *from)
     kokoro_types types;
     weight_file *file;
     TRY(kokoro_types_for(from->precision, &types));
-    if (!(k->path = strdup(from->paths[0]))) return fail_memory();
-    TRY(kokoro_open_file(k->path, &file));
+    if (!(k->voices = kokoro_voices_new(from->paths[0]))) return fail_memory();
+    TRY(kokoro_open_file(from->paths[0], &file));
     phonemes_prepare();
     const utter_status status = kokoro_network_load(&k->network, file, from->backend, types, NULL);
     weights_close(file);
@@ -68,7 +68,7 @@ static void close_model(speech_model *model)
 {
     kokoro *k = (kokoro *)model;
     kokoro_network_free(&k->network);
-    free(k->path);
+    kokoro_voices_free(k->voices);
     free(k);
 }
 

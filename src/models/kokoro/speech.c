@@ -50,7 +50,7 @@ static utter_status load_voice(speech_state *s)
     s->voice_index = r->voice;
     s->language = s->follows_voice ? kokoro_language_of(voices) : r->language;
     if (!r->phonemes) TRY(phonemes_check_voice(kokoro_espeak_voice(s->language)));
-    return kokoro_voice_mix(&s->voice, voices, &s->model->shared, s->model->path, r);
+    return kokoro_voice_mix(&s->voice, voices, &s->model->shared, s->model->voices, r);
 }
 
 utter_status kokoro_hash_voice(const speech_model *model, const speech_request *r, uint64_t *hash)
@@ -58,7 +58,7 @@ utter_status kokoro_hash_voice(const speech_model *model, const speech_request *
     kokoro_voice *voice = malloc(sizeof *voice);
     if (!voice) return fail_memory();
     const utter_status status = kokoro_voice_mix(voice, mix_of(r->voice, r->voice_mix), model,
-                                                 ((const kokoro *)model)->path, r);
+                                                 ((const kokoro *)model)->voices, r);
     mix(hash, voice, sizeof *voice);
     free(voice);
     return status;

@@ -2,15 +2,14 @@
 #ifndef UTTER_KOKORO_SPEECH_H
 #define UTTER_KOKORO_SPEECH_H
 
-#include "family/family.h"
-#include "models/kokoro/network.h"
+#include "models/kokoro/voices.h"
 
 enum { KOKORO_NOISE_SCALE = SPEECH_SETTING_COUNT };
 
 typedef struct {
     speech_model shared; /* first, so that the two pointers convert */
     kokoro_network network;
-    char *path;
+    kokoro_voices *voices;
 } kokoro;
 
 utter_status kokoro_begin(const speech_model *model, const speech_request *request,

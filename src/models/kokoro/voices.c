@@ -1,6 +1,7 @@
 #include "models/kokoro/voices.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,8 +9,7 @@
 #include "base/number.h"
 #include "family/voice_names.h"
 #include "models/kokoro/symbols.h"
-#include "weights/mapping.h"
-#include "weights/values.h"
+#include "weights/checked_file.h"
 
 /* Those of the languages that espeak-ng serves. */
 const char *const KOKORO_VOICES[] = {
@@ -28,17 +28,20 @@ enum { VALUES = KOKORO_MOST_SYMBOLS * KOKORO_STYLE, MOST_MIXED = 64 };
 
 static utter_status read_bare(const char *path, float *values)
 {
-    mapping file;
-    const utter_status status = mapping_open(&file, path);
+    checked_file *file;
+    utter_status status = checked_file_open(path, &file);
+    const size_t size = file ? file->size : 0;
+    if (size == sizeof(kokoro_voice)) status = checked_file_read(file, 0, values, size);
+    checked_file_close(file);
     if (status != UTTER_OK) return fail(status, "%s: %s", path, utter_last_error());
-    const bool fits = file.size == sizeof(kokoro_voice);
-    const bool is_finite = fits && values_to_f32(WEIGHT_F32, file.bytes, VALUES, values);
-    mapping_close(&file);
-    if (!fits)
+    if (size != sizeof(kokoro_voice))
         return fail(UTTER_EFORMAT,
                     "%s has %zu bytes, and a Kokoro voice has %zu; check the path, or download it "
                     "again",
-                    path, file.size, sizeof(kokoro_voice));
+                    path, size, sizeof(kokoro_voice));
+    bool is_finite = true;
+    for (size_t i = 0; i < VALUES; i++)
+        is_finite &= isfinite(values[i]) != 0;
     if (is_finite) return UTTER_OK;
     return fail(UTTER_EFORMAT, "%s holds NaN or infinity; download it again", path);
 }
@@ -107,29 +110,66 @@ static utter_status download(const char *voice, const speech_request *request, c
                 voice, voice, utter_last_error());
 }
 
+struct kokoro_voices {
+    float *_Atomic read[KOKORO_VOICE_COUNT]; /* each [VALUES], or NULL until it is first used */
+    char model_path[];
+};
+
+kokoro_voices *kokoro_voices_new(const char *model_path)
+{
+    const size_t size = strlen(model_path) + 1;
+    kokoro_voices *voices = calloc(1, sizeof *voices + size);
+    if (voices) memcpy(voices->model_path, model_path, size);
+    return voices;
+}
+
+void kokoro_voices_free(kokoro_voices *voices)
+{
+    for (int i = 0; voices && i < KOKORO_VOICE_COUNT; i++)
+        free(voices->read[i]);
+    free(voices);
+}
+
+/* Of two threads that read one voice, the first to finish counts. */
+static utter_status read_named(kokoro_voices *voices, int index, const speech_request *request)
+{
+    if (voices->read[index]) return UTTER_OK;
+    char *path;
+    TRY(find_beside(voices->model_path, KOKORO_VOICES[index], &path));
+    if (!path) TRY(download(KOKORO_VOICES[index], request, &path));
+    float *values = malloc(VALUES * sizeof *values), *none = NULL;
+    const utter_status status = values ? read_file(path, values) : fail_memory();
+    if (status != UTTER_OK || !atomic_compare_exchange_strong(&voices->read[index], &none, values))
+        free(values);
+    free(path);
+    return status;
+}
+
 /* ---- Mixing ---------------------------------------------------------------------------------- */
 
 typedef struct {
     const speech_model *model;
-    const char *model_path;
+    kokoro_voices *voices;
     bool takes_files;
     const speech_request *request; /* NULL while paths are only listed */
-    float *sum, *values;
+    float *sum;
+    buffer from_path; /* the last voice that was given as a file */
     double total;
     buffer *paths; /* If not NULL, the files are listed here and not read. */
 } mixer;
 
-static utter_status read_voice(const mixer *m, const char *voice)
+static utter_status read_voice(mixer *m, const char *voice, const float **values)
 {
-    if (m->takes_files && strpbrk(voice, "./")) return read_file(voice, m->values);
+    if (m->takes_files && strpbrk(voice, "./")) {
+        TRY(buffer_reserve(&m->from_path, sizeof(kokoro_voice)));
+        *values = (const float *)m->from_path.data;
+        return read_file(voice, (float *)m->from_path.data);
+    }
     int index;
-    char *path;
     TRY(speech_find_voice(m->model, voice, &index));
-    TRY(find_beside(m->model_path, KOKORO_VOICES[index], &path));
-    if (!path) TRY(download(KOKORO_VOICES[index], m->request, &path));
-    const utter_status status = read_file(path, m->values);
-    free(path);
-    return status;
+    TRY(read_named(m->voices, index, m->request));
+    *values = m->voices->read[index];
+    return UTTER_OK;
 }
 
 static utter_status list_voice(const mixer *m, const char *voice)
@@ -143,10 +183,11 @@ static utter_status add_voice(mixer *m, const char *voice, double share)
 {
     m->total += share;
     if (m->paths) return list_voice(m, voice);
-    TRY(read_voice(m, voice));
+    const float *values;
+    TRY(read_voice(m, voice, &values));
     const float part = (float)(share / m->total);
     for (size_t i = 0; share > 0 && i < VALUES; i++)
-        m->sum[i] += part * (m->values[i] - m->sum[i]);
+        m->sum[i] += part * (values[i] - m->sum[i]);
     return UTTER_OK;
 }
 
@@ -184,18 +225,14 @@ static utter_status add_terms(mixer *m, char *mix)
 }
 
 utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech_model *model,
-                              const char *model_path, const speech_request *request)
+                              kokoro_voices *voices, const speech_request *request)
 {
-    mixer m = { model,
-                model_path,
-                request->takes_voice_files,
-                request,
-                memset(voice, 0, sizeof *voice),
-                .values = malloc(VALUES * sizeof(float)) };
+    mixer m = { model, voices, request->takes_voice_files, request,
+                .sum = memset(voice, 0, sizeof *voice) };
     char *terms = strdup(mix);
-    const utter_status status = terms && m.values ? add_terms(&m, terms) : fail_memory();
+    const utter_status status = terms ? add_terms(&m, terms) : fail_memory();
     free(terms);
-    free(m.values);
+    buffer_free(&m.from_path);
     return status;
 }
 

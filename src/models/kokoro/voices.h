@@ -15,11 +15,17 @@ typedef struct {
     float styles[KOKORO_MOST_SYMBOLS][KOKORO_STYLE]; /* for 1 symbol, 2 symbols, ... */
 } kokoro_voice;
 
-/* Reads a mix such as "af_heart:2,af_bella". A name's file is sought in a folder "voices" beside
- * the model's file or its folder, and then on the hub. Paths count only if the request allows them.
- */
+/* The named voices of one model. A name's file is sought in a folder "voices" beside the model's
+ * file or its folder, and then on the hub. It is read once, so a voice stays the same while the
+ * model is open. Threads may share them. */
+typedef struct kokoro_voices kokoro_voices;
+
+kokoro_voices *kokoro_voices_new(const char *model_path); /* NULL when out of memory */
+void kokoro_voices_free(kokoro_voices *voices);           /* Accepts NULL. */
+
+/* Reads a mix such as "af_heart:2,af_bella". Paths count only if the request allows them. */
 utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech_model *model,
-                              const char *model_path, const speech_request *request);
+                              kokoro_voices *voices, const speech_request *request);
 
 /* As list_voice_files() of family.h. */
 utter_status kokoro_list_voice_files(const char *main_file, const char *mix, buffer *paths);
