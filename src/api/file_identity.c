@@ -1,7 +1,9 @@
 #include "api/file_identity.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -56,7 +58,7 @@ utter_status model_files_list(const model_files *files, buffer *paths)
 
 /* ---- Hashing --------------------------------------------------------------------------------- */
 
-/* All of a small file, and blocks spread over a large one: training changes every weight. */
+/* All of a small file, and blocks spread over a large one. */
 static void mix_sample(uint64_t *hash, const char *path, int64_t size)
 {
     enum { BLOCKS = 16, BLOCK_BYTES = 4096 };
@@ -92,8 +94,40 @@ utter_status identity_mix_model(file_identity *id, const model_files *files)
     return status;
 }
 
+/* Version 1 of a book's manifest was made with all the parts at hand. */
 utter_status model_files_identity(const model_files *files, uint64_t *identity)
 {
+    model_files all = *files;
+    const hub_parts *late = &files->on_hub;
+    for (int i = 0; i < MAX_PARTS; i++) {
+        char *file = late->parts & PART_BIT(i) ? all.family->part_file(late->main_file, i) : NULL;
+        if (file)
+            (void)hub_fetch(late->repo, file, &(hub_options){ .cache_only = true }, &all.paths[i]);
+        free(file);
+    }
     *identity = HASH_START;
-    return identity_mix_model(&(file_identity){ .sample = identity }, files);
+    const utter_status status = identity_mix_model(&(file_identity){ .sample = identity }, &all);
+    for (int i = 0; i < MAX_PARTS; i++)
+        if (all.paths[i] != files->paths[i]) free(all.paths[i]);
+    return status;
+}
+
+static utter_status add_to_checksum(const char *path, uint64_t *sum)
+{
+    FILE *file = fopen(path, "rbe");
+    char block[1 << 16];
+    for (size_t size; file && (size = fread(block, 1, sizeof block, file)) > 0;)
+        *sum = checksum(*sum, block, size);
+    const int error = !file || ferror(file) ? errno : 0;
+    if (file) fclose(file);
+    return error
+               ? fail(UTTER_EIO, "cannot read %s (%s); open the model again", path, strerror(error))
+               : UTTER_OK;
+}
+
+utter_status files_checksum(const buffer *paths, uint64_t *sum)
+{
+    for (const char *path = NULL; (path = next_name(paths, path));)
+        TRY(add_to_checksum(path, sum));
+    return UTTER_OK;
 }

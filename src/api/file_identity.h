@@ -15,7 +15,10 @@ utter_status model_files_list(const model_files *files, buffer *paths);
 /* A file that cannot be found adds nothing. */
 utter_status identity_mix_model(file_identity *id, const model_files *files);
 
-/* A number that tells models apart, and stays when their files are moved or copied. */
+/* What version 1 of a book's manifest knew a model by: a sample of its files' bytes. */
 utter_status model_files_identity(const model_files *files, uint64_t *identity);
+
+/* Adds every byte of a list of files, wherever they lie. Manifests store what comes of it. */
+utter_status files_checksum(const buffer *paths, uint64_t *sum);
 
 #endif

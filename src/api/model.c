@@ -66,6 +66,7 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
 {
     const int cores = o->threads ? 0 : cores_available();
     m->threads = o->threads ? o->threads : (uint32_t)MIN(cores, DEFAULT_THREAD_LIMIT);
+    m->asked_precision = o->precision;
     TRY(backend_open(o->device, (int)m->threads, &m->backend));
 
     model_files files;

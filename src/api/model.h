@@ -15,8 +15,9 @@ struct utter_model {
     packed_cache packed;
     uint32_t threads;
     buffer precision;
-    buffer files;      /* their paths, as a list of names */
-    uint64_t identity; /* of a speech model: its files, and the precision that was asked for */
+    buffer files; /* their paths, as a list of names */
+    utter_precision asked_precision;
+    uint64_t identity; /* of a speech model, for version 1 of a book's manifest */
 };
 
 #define fail_flag()                                                                                \

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/file_identity.h"
 #include "api/reader.h"
 #include "audio/format.h"
 #include "audio/tags.h"
@@ -26,6 +27,7 @@ typedef struct {
 struct utter_recording {
     utter_book *book;
     const utter_model *model;
+    uint64_t model_checksum;
     utter_speak_options speech;
     utter_writer_options audio;
     char extensions[FILE_KINDS][8];
@@ -76,7 +78,7 @@ static utter_status warn(utter_recording *r, const char *name, const char *line)
 /* ---- Planning -------------------------------------------------------------------------------- */
 
 static utter_status trace_chapter(const utter_recording *r, size_t index, utter_format format,
-                                  chapter_trace *trace)
+                                  bool as_version_1, chapter_trace *trace)
 {
     byte_string text;
     TRY(utter_book_text(r->book, index, &text.data, &text.size));
@@ -88,7 +90,8 @@ static utter_status trace_chapter(const utter_recording *r, size_t index, utter_
         mix_number(hash, audio[i]);
     mix_text(hash, utter_book_author(r->book));
     mix_text(hash, utter_book_chapter_at(r->book, index)->title);
-    return fingerprint_speech(r->model, &r->speech, text, hash, &trace->length);
+    return fingerprint_speech(r->model, &r->speech, as_version_1 ? NULL : &r->model_checksum, text,
+                              hash, &trace->length);
 }
 
 static utter_status prove_folder(const utter_recording *r)
@@ -96,23 +99,19 @@ static utter_status prove_folder(const utter_recording *r)
     chapter_trace *traces = calloc(r->count + 1, sizeof *traces);
     utter_status status = traces ? UTTER_OK : fail_memory();
     for (size_t i = 0; status == UTTER_OK && i < r->count; i++)
-        status = trace_chapter(r, i, r->shelf.unproven, &traces[i]);
+        status = trace_chapter(r, i, r->shelf.unproven, true, &traces[i]);
     if (status == UTTER_OK) status = shelf_prove(&r->shelf, r->book, traces);
     free(traces);
     return status;
 }
 
-static utter_status fingerprint_chapter(utter_recording *r, size_t index)
+static utter_status fingerprint_chapter(const utter_recording *r, size_t index, bool as_version_1,
+                                        chapter_plan *plan)
 {
-    chapter_plan *plan = &r->plans[index];
     chapter_trace trace;
-    TRY(trace_chapter(r, index, r->audio.format, &trace));
+    TRY(trace_chapter(r, index, r->audio.format, as_version_1, &trace));
     plan->length = trace.length;
-    uint64_t hash = trace.fingerprint;
-    /* In utter 0.1.0, a model that sets its own pace fell short of the speed. */
-    if (r->speech.speed != 0 && r->speech.speed != 1 && r->model->speech->fastest_pace > 0)
-        mix_text(&hash, "true speed");
-    plan->fingerprints[SOUND] = hash;
+    uint64_t hash = plan->fingerprints[SOUND] = trace.fingerprint;
 
     byte_string text;
     TRY(utter_book_text(r->book, index, &text.data, &text.size));
@@ -122,10 +121,28 @@ static utter_status fingerprint_chapter(utter_recording *r, size_t index)
     return UTTER_OK;
 }
 
+/* A file that version 1 made keeps its fingerprint. But then a model that sets its own pace fell
+ * short of any speed other than 1, and a book should not mix the two. */
+static utter_status allow_version_1(utter_recording *r, size_t index)
+{
+    if (r->speech.speed != 0 && r->speech.speed != 1 && r->model->speech->fastest_pace > 0)
+        return UTTER_OK;
+    chapter_plan old;
+    TRY(fingerprint_chapter(r, index, true, &old));
+    for (int kind = 0; kind < r->kinds; kind++) {
+        uint64_t *fingerprint = &r->plans[index].fingerprints[kind];
+        if (!shelf_has(&r->shelf, name_of(r, index, kind).text, *fingerprint) &&
+            *shelf_find(&r->shelf, old.fingerprints[kind]).text)
+            *fingerprint = old.fingerprints[kind];
+    }
+    return UTTER_OK;
+}
+
 static utter_status plan_chapter(utter_recording *r, size_t index)
 {
     chapter_plan *plan = &r->plans[index];
-    TRY(fingerprint_chapter(r, index));
+    TRY(fingerprint_chapter(r, index, false, plan));
+    if (r->shelf.was_upgraded) TRY(allow_version_1(r, index));
     for (int kind = 0; kind < r->kinds; kind++) {
         const file_name name = name_of(r, index, kind);
         plan->is_due[kind] = !shelf_has(&r->shelf, name.text, plan->fingerprints[kind]);
@@ -161,6 +178,8 @@ static utter_status plan(utter_recording *r)
 {
     if (!(r->plans = calloc(r->count + 1, sizeof *r->plans))) return fail_memory();
     if (r->shelf.unproven) TRY(prove_folder(r));
+    r->model_checksum = r->model->asked_precision;
+    TRY(files_checksum(&r->model->files, &r->model_checksum));
     for (size_t i = 0; i < r->count; i++)
         if (is_selected(r, i)) TRY(plan_chapter(r, i));
     TRY(shelf_save(&r->shelf));

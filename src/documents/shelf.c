@@ -228,6 +228,9 @@ static utter_status load(shelf *s, utter_book *book)
         json_object_size(s->files) > !!json_object_get(s->files, PLAYLIST_FILE);
     bool is_same_book, may_be_same_book = false;
     if (version == 1) TRY(shelf_upgrade(s, text_at(s->manifest, "title"), book, &may_be_same_book));
+    if (version == 1 && json_object_set_new(s->manifest, "upgraded", json_true()))
+        return fail_memory();
+    s->was_upgraded = json_is_true(json_object_get(s->manifest, "upgraded"));
     TRY(edition_update(s->manifest, book, &is_same_book));
     if (has_chapters && !is_same_book && !may_be_same_book)
         return fail(UTTER_EINVAL,

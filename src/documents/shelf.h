@@ -32,6 +32,7 @@ typedef struct {
     bool is_new;       /* The folder was made, and nothing has been saved in it. */
     /* The chapters' format, if the manifest is of version 1; see shelf_upgrade.h. */
     utter_format unproven;
+    bool was_upgraded; /* now or earlier, so fingerprints may be of version 1 */
     json_t *manifest, *files;
     json_t *sources; /* fingerprint -> the name of a file that had it at the start */
     buffer path;

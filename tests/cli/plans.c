@@ -205,6 +205,21 @@ TEST(a_mistake_is_told_before_any_download)
     assert_int_not_equal(access("book", F_OK), 0);
 }
 
+TEST(a_fault_in_the_text_stops_a_download_at_its_start)
+{
+    static const mistake cases[] = {
+        { "say -m a/b/v.onnx -f latin.txt", "line 2 of the text is not valid UTF-8", 1 },
+        { "say -m a/b/v.onnx '<speak><p></speak>'", "SSML", 1 },
+    };
+    mock_hub *hub = mock_hub_start();
+    mock_hub_add(hub, "a/b", "v.onnx.json", "{}", 2, false);
+    mock_hub_add(hub, "a/b", "v.onnx", "weights", 7, true);
+    run_ok("printf 'Hi.\\ncaf\\351 ' > latin.txt");
+    assert_refused(cases, COUNT_OF(cases));
+    run_ok("! find \"$HF_HOME\" -name v.onnx | grep .");
+    mock_hub_stop(hub);
+}
+
 int main(void)
 {
     export_codecs();
@@ -218,6 +233,7 @@ int main(void)
         shell_test(the_files_of_the_hubs_cache_are_inputs),
         shell_test(the_library_keeps_its_callers_inputs),
         shell_test(a_mistake_is_told_before_any_download),
+        shell_test(a_fault_in_the_text_stops_a_download_at_its_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -325,13 +325,18 @@ TEST(chapters_of_one_title_are_renumbered)
     assert_made(0, "out", LIST(STARS), WAV);
 }
 
-TEST(a_moved_model_keeps_the_book)
+TEST(a_model_is_known_by_all_its_bytes_and_not_by_its_place)
 {
-    assert_made(3, "out", WAV);
-    run_ok("cp '%s' b.onnx; cp '%s.json' b.onnx.json", tiny_voice("medium"), tiny_voice("medium"));
-    utter_model *moved = open_model("b.onnx", 1, UTTER_PRECISION_AUTO);
-    assert_made(0, "out", WAV, .model = moved);
-    utter_model_close(moved);
+    const char *path = tiny_voice("medium");
+    run_ok("cp '%s' a.onnx; cp a.onnx b.onnx; (cat '%s.json'; printf %%200000s) > a.onnx.json; "
+           "cp a.onnx.json b.onnx.json",
+           path, path);
+    for (int i = 0; i < 3; i++) {
+        if (i == 2) run_ok("echo | dd of=b.onnx.json bs=1 seek=100000 conv=notrunc");
+        utter_model *model = open_model(i ? "b.onnx" : "a.onnx", 1, UTTER_PRECISION_AUTO);
+        assert_made(i != 1, "out", LIST(EBB), WAV, .model = model);
+        utter_model_close(model);
+    }
 }
 
 static double bytes_written(void)
@@ -464,7 +469,7 @@ int main(void)
         shell_test(a_chapter_that_the_user_changed_is_kept_and_never_replaced),
         shell_test(part_of_a_book_in_another_format_keeps_the_playlist_whole),
         shell_test(chapters_of_one_title_are_renumbered),
-        shell_test(a_moved_model_keeps_the_book),
+        shell_test(a_model_is_known_by_all_its_bytes_and_not_by_its_place),
         shell_test(a_long_book_writes_no_more_for_each_chapter),
         shell_test(stored_folders_are_resumed),
         shell_test(a_folder_of_version_1_is_protected),

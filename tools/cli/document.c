@@ -119,6 +119,74 @@ int document_read(document *d, const char **text, size_t *size)
     return check(utter_book_text(d->book, d->part - 1, text, size));
 }
 
+static int pass_words(document *d, utter_reader *reader, int (*use)(const char *sentence))
+{
+    for (;;) {
+        const char *text;
+        size_t size;
+        const utter_status status = utter_reader_read(reader, &text);
+        if (status == UTTER_NEED_TEXT) {
+            TRY(document_read(d, &text, &size));
+            TRY(check(size ? utter_reader_write(reader, text, size) : utter_reader_end(reader)));
+            continue;
+        }
+        TRY(check(status));
+        if (!text) return DONE;
+        if (use) TRY(use(text));
+    }
+}
+
+int document_read_words(document *d, const utter_model *model, const utter_speak_options *options,
+                        int (*use)(const char *sentence))
+{
+    utter_reader *reader;
+    TRY(check(utter_reader_open(model, options, &reader)));
+    const int status = pass_words(d, reader, use);
+    utter_reader_free(reader);
+    return status;
+}
+
+/* ---- Proofreading ---------------------------------------------------------------------------- */
+
+typedef struct {
+    const request *request;
+    const document *document;
+    bool is_due;
+    int status;
+} proofreading;
+
+static int proofread(const document *d, const request *r)
+{
+    utter_speak_options options = { sizeof options, .flags = r->speak_options.flags };
+    document_describe(d, &options);
+    document again = { 0 };
+    int status = input_open(&again.input, r);
+    if (status == DONE) status = document_read_words(&again, NULL, &options, NULL);
+    document_close(&again);
+    return status;
+}
+
+static int hear_of_download(void *user, const char *file, uint64_t done, uint64_t total)
+{
+    proofreading *p = user;
+    if (p->is_due) p->status = proofread(p->document, p->request);
+    p->is_due = false;
+    return p->status || progress_of_download(NULL, file, done, total);
+}
+
+int document_load_model(const document *d, const request *r, utter_model **model, measures *m)
+{
+    const bool can_be_read_twice = r->words[0] || (d->input.fd > STDIN_FILENO && d->input.size);
+    proofreading p = { r, d, can_be_read_twice && !d->book, DONE };
+    request own = *r;
+    own.model_options.progress = hear_of_download;
+    own.model_options.user = &p;
+    const int status = load_model(&own, model, m);
+    return p.status ? p.status : status;
+}
+
+/* ---- Chapters -------------------------------------------------------------------------------- */
+
 int document_list_chapters(const document *d)
 {
     const utter_chapter *c;

@@ -3,6 +3,7 @@
 #define UTTER_CLI_DOCUMENT_H
 
 #include "input.h"
+#include "measures.h"
 
 /* Start from zero, and close it even after a failure. */
 typedef struct {
@@ -25,6 +26,14 @@ bool document_next_part(document *d);
 
 /* As input_read(), within the part. */
 int document_read(document *d, const char **text, size_t *size);
+
+/* Gives each sentence of the part, as it will be spoken, to `use`. It and `model` may be NULL. */
+int document_read_words(document *d, const utter_model *model, const utter_speak_options *options,
+                        int (*use)(const char *sentence));
+
+/* As load_model(). If that starts a download, the text is read through first, so that a fault in it
+ * is not found only after the wait. Otherwise that would delay the first sound. */
+int document_load_model(const document *d, const request *r, utter_model **model, measures *m);
 
 /* For "--chapters list". */
 bool chapters_are_asked_for(const request *r);

@@ -41,6 +41,7 @@ int load_model(const request *r, utter_model **model, measures *m)
     hide_chatter(r->plan.voice || r->plan.recordings); /* They are looked at first; see code.c. */
     const utter_status status = utter_model_open(r->model, &r->model_options, model);
     hide_chatter(false);
+    if (status == UTTER_ECANCELLED) return FAILED; /* The callback has said why. */
     TRY(check(status));
     m->load_seconds = now() - start;
     progress_clear();

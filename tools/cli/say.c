@@ -186,7 +186,7 @@ static int run_speech(job *j)
     if (j->document.book && book_goes_to_folder(r)) return book_record(r, &j->document);
     TRY(choose_output(j));
     if (r->subtitles) TRY(try_subtitles(r->subtitles));
-    TRY(load_model(r, &j->model, &j->measures));
+    TRY(document_load_model(&j->document, r, &j->model, &j->measures));
     TRY(choose_options(j));
     TRY(speak_parts(j));
     j->measures.seconds = now() - j->measures.text_given_at;

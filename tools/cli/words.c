@@ -4,38 +4,16 @@
 #include "output.h"
 #include "terminal.h"
 
-static int print_part(document *d, utter_reader *reader)
-{
-    for (;;) {
-        const char *text;
-        size_t size;
-        const utter_status status = utter_reader_read(reader, &text);
-        if (status == UTTER_NEED_TEXT) {
-            TRY(document_read(d, &text, &size));
-            TRY(check(size ? utter_reader_write(reader, text, size) : utter_reader_end(reader)));
-            continue;
-        }
-        TRY(check(status));
-        if (!text) return DONE;
-        TRY(output_line(text));
-    }
-}
-
 static int print_parts(const request *r, document *d, utter_model **model)
 {
     TRY(document_open(d, r));
     if (chapters_are_asked_for(r)) return document_list_chapters(d);
-    if (r->model) TRY(load_model(r, model, &(measures){ 0 }));
+    if (r->model) TRY(document_load_model(d, r, model, &(measures){ 0 }));
     if (d->input.is_typed) hint("type the text, and Ctrl-D to end it");
     utter_speak_options options = r->speak_options;
     document_describe(d, &options);
-    while (document_next_part(d)) {
-        utter_reader *reader;
-        TRY(check(utter_reader_open(*model, &options, &reader)));
-        const int status = print_part(d, reader);
-        utter_reader_free(reader);
-        TRY(status);
-    }
+    while (document_next_part(d))
+        TRY(document_read_words(d, *model, &options, output_line));
     return DONE;
 }
 
