@@ -111,6 +111,12 @@ static void publish(mock_hub *hub, const char *file, const char *path)
 
 #define SAY "utter say -m kokoro --seed 1 --speed 4 Go. "
 
+static int stop_at_bella(void *user, const char *file, uint64_t done, uint64_t total)
+{
+    (void)user, (void)done, (void)total;
+    return strcmp(file, "voices/af_bella.bin") == 0;
+}
+
 static void the_command_fetches_the_model_and_its_voices(void **state)
 {
     (void)state;
@@ -118,7 +124,14 @@ static void the_command_fetches_the_model_and_its_voices(void **state)
     publish(hub, "onnx/model.onnx", tiny_onnx());
     publish(hub, "voices/af_heart.bin", scratch_path("tiny/voices/af_heart.bin"));
     publish(hub, "voices/af_bella.bin", scratch_path("tiny/voices/af_bella.bin"));
-    run_ok(SAY "-o heart.wav && utter pull kokoro");
+    run_ok(SAY "-o heart.wav && utter models --downloaded | grep 'kokoro.*partly downloaded'");
+    utter_model *model = open_model("kokoro", 1, UTTER_PRECISION_F32);
+    utter_stream *stream;
+    assert_fails(utter_stream_open(model, &SPEAKING(.voice = "af_bella", .progress = stop_at_bella),
+                                   &stream),
+                 UTTER_ECANCELLED, "af_bella.bin");
+    utter_model_close(model);
+    run_ok("utter pull kokoro");
     run_ok("HF_HUB_OFFLINE=1 " SAY "--voice af_bella -o bella.wav && ! cmp heart.wav bella.wav");
     run_ok(SAY "--voice '%s' -o file.wav && cmp file.wav bella.wav",
            scratch_path("tiny/voices/af_bella.bin"));
