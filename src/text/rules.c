@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 #include <unicode/uregex.h>
+#include <unicode/ustring.h>
 
 #include "text/number_words.h"
 
@@ -123,26 +124,52 @@ typedef struct {
     int depth;
 } reading;
 
-/* groups[0].data is NULL if it does not match. */
-static utter_status try_rule(const reading *r, size_t index, size_t at, byte_string *groups)
+/* A text in the form that ICU matches three times as fast as UTF-8. */
+typedef struct {
+    buffer units; /* UChar */
+    int32_t length, at;
+} utf16_text;
+
+static utter_status convert(byte_string text, size_t at, utf16_text *out)
+{
+    TRY(buffer_reserve(&out->units, text.size * sizeof(UChar)));
+    UChar *units = (UChar *)out->units.data;
+    UErrorCode error = U_ZERO_ERROR;
+    int32_t rest = 0;
+    u_strFromUTF8(units, (int32_t)at, &out->at, text.data, (int32_t)at, &error);
+    u_strFromUTF8(units + out->at, (int32_t)(text.size - at), &rest, text.data + at,
+                  (int32_t)(text.size - at), &error);
+    out->length = out->at + rest;
+    return U_FAILURE(error) ? unicode_fail(error) : UTTER_OK;
+}
+
+static const char *after_units(const char *text, int32_t count)
+{
+    for (; count > 0; text += utf8_length(*text))
+        count -= utf8_length(*text) == U8_MAX_LENGTH ? 2 : 1;
+    return text;
+}
+
+/* groups[0] is empty if it does not match. */
+static utter_status try_rule(const reading *r, size_t index, const utf16_text *text,
+                             byte_string *groups)
 {
     const rule_book *book = r->dialect->book;
     URegularExpression **regex = &compiled[index_of(r->dialect)][index];
     if (!*regex) TRY(compile(book, &book->rules[index], regex));
 
     UErrorCode error = U_ZERO_ERROR;
-    UText text = UTEXT_INITIALIZER;
-    utext_openUTF8(&text, r->text.data, (int64_t)r->text.size, &error);
-    uregex_setUText(*regex, &text, &error);
-    const bool matches = uregex_lookingAt64(*regex, (int64_t)at, &error);
+    uregex_setText(*regex, (const UChar *)text->units.data, text->length, &error);
+    const bool matches = uregex_lookingAt(*regex, text->at, &error);
     const int count = matches ? uregex_groupCount(*regex, &error) + 1 : 0;
     for (int i = 0; i < MOST_GROUPS; i++) {
-        const int64_t start = i < count ? uregex_start64(*regex, i, &error) : -1;
-        groups[i] = start < 0 ? (byte_string){ 0 }
-                              : (byte_string){ r->text.data + start,
-                                               (size_t)(uregex_end64(*regex, i, &error) - start) };
+        const int32_t start = i < count ? uregex_start(*regex, i, &error) : -1;
+        groups[i] = (byte_string){ 0 };
+        if (start < 0) continue;
+        const char *first = after_units(r->text.data, start);
+        const char *end = after_units(first, uregex_end(*regex, i, &error) - start);
+        groups[i] = (byte_string){ first, (size_t)(end - first) };
     }
-    utext_close(&text);
     return U_FAILURE(error) ? unicode_fail(error) : UTTER_OK;
 }
 
@@ -279,16 +306,22 @@ static utter_status match(const reading *r, size_t at, size_t limit, buffer *wor
     const rule_book *book = r->dialect->book;
     const unsigned kinds = kinds_at(book, r->text, at);
     *end = at;
-    for (size_t i = 0; (kinds || r->kind) && i < MIN(book->rule_count, MOST_RULES); i++) {
+    if (!kinds && !r->kind) return UTTER_OK;
+
+    utf16_text text = { 0 };
+    utter_status status = convert(r->text, at, &text);
+    for (size_t i = 0; status == UTTER_OK && *end == at && i < MIN(book->rule_count, MOST_RULES);
+         i++) {
         if (!applies(r, &book->rules[i], kinds)) continue;
         byte_string groups[MOST_GROUPS];
-        TRY(try_rule(r, i, at, groups));
+        if ((status = try_rule(r, i, &text, groups)) != UTTER_OK) break;
         const size_t match_end = at + groups[0].size;
         if (match_end == at || match_end > limit || (r->kind && match_end < limit)) continue;
         *end = match_end;
-        return fill_template(r, book->rules[i].words, groups, words);
+        status = fill_template(r, book->rules[i].words, groups, words);
     }
-    return UTTER_OK;
+    buffer_free(&text.units);
+    return status;
 }
 
 utter_status rules_match(const dialect *d, const char *kind, byte_string text, size_t at,
