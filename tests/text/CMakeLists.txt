@@ -11,6 +11,7 @@ target_compile_definitions(test_faulty INTERFACE FAULTY_ESPEAK="$<TARGET_FILE:fa
 add_dependencies(test_faulty faulty_espeak)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux) # where a test can adopt orphans
     utter_test(text.espeak_faults SOURCES espeak_faults.c USES utter_text test_faulty)
+    target_link_options(test_text_espeak_faults PRIVATE LINKER:--wrap=memfd_create)
 endif()
 
 # Also for the tests of the folders above: tiny Hugging Face models and their stored stages.

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "text/faulty.h"
@@ -189,6 +190,30 @@ TEST(nothing_of_the_host_is_inherited)
     expect_clean_pass(holds_descriptors_and_allows_cores);
 }
 
+static bool forbids_memory_files;
+
+int __real_memfd_create(const char *name, unsigned flags);
+int __wrap_memfd_create(const char *name, unsigned flags);
+int __wrap_memfd_create(const char *name, unsigned flags)
+{
+    errno = EACCES;
+    return forbids_memory_files ? -1 : __real_memfd_create(name, flags);
+}
+
+static void runs_from_a_file(void)
+{
+    const char *folder = scratch_path("temporary");
+    forbids_memory_files = true;
+    setenv("TMPDIR", folder, 1);
+    check(phonemes_check_voice("de") == UTTER_EUNSUPPORTED && strstr(utter_last_error(), "TMPDIR"));
+    check(mkdir(folder, 0700) == 0 && reads("well", "well") && rmdir(folder) == 0);
+}
+
+TEST(the_program_needs_no_file_in_memory)
+{
+    expect_clean_pass(runs_from_a_file);
+}
+
 static void do_nothing(int number)
 {
     (void)number;
@@ -285,6 +310,7 @@ int main(void)
         cmocka_unit_test(no_process_selects_a_voice_twice),
         cmocka_unit_test(no_text_waits_for_another),
         cmocka_unit_test(nothing_of_the_host_is_inherited),
+        cmocka_unit_test(the_program_needs_no_file_in_memory),
         cmocka_unit_test(signals_end_no_process),
         cmocka_unit_test(a_killed_process_is_replaced),
         cmocka_unit_test(a_fork_of_the_host_gets_its_own),
