@@ -6,14 +6,14 @@
 #include "documents/markup.h"
 #include "family/voice_names.h"
 
-enum { USUAL_PIECE = 400, MOST_LEADING_BLANKS = 256 };
+enum { USUAL_PIECE = 400, LONGEST_RAW_PIECE = 1000000, MOST_LEADING_BLANKS = 256 };
 
 utter_status text_input_open(text_input *in, const speech_model *model, speech_request *request,
                              const utter_speak_options *o)
 {
     const speech_model any = { .locale = o->language ? o->language : "en_US",
                                .longest_piece = USUAL_PIECE,
-                               .longest_raw_piece = MOST_DOCUMENT_BYTES,
+                               .longest_raw_piece = LONGEST_RAW_PIECE,
                                .takes_phonemes = true };
     const speech_model *m = model ? model : &any;
     const split_mode mode = request->raw        ? SPLIT_NONE

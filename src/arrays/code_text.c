@@ -4,6 +4,7 @@
 
 #include "arrays/format.h"
 #include "arrays/scan.h"
+#include "weights/json.h"
 
 enum { LONGEST_TEXT_MIB = 16 }; /* two days of ACE-Step's tokens */
 
@@ -63,6 +64,7 @@ static utter_status parse_codes(const char *name, const char *at, const char *en
 static utter_status parse_request(const char *name, const char *at, const char *end, buffer *codes)
 {
     json_error_t error;
+    TRY(json_check_values((byte_string){ at, (size_t)(end - at) }, name));
     json_t *request = json_loadb(at, (size_t)(end - at), JSON_REJECT_DUPLICATES, &error);
     if (!request)
         return fail(UTTER_EFORMAT, "%s is not valid JSON (%s); correct line %d", name, error.text,

@@ -3,9 +3,10 @@
 #include <string.h>
 
 typedef struct {
+    const epub_archive *archive;
     const char *name; /* of the table's own member */
     json_t *titles;
-    buffer target, outer, title;
+    buffer target, title;
 } table;
 
 static const xmlNode *child(const xmlNode *parent, const char *names)
@@ -31,20 +32,21 @@ static const xmlNode *outer_entry(const xmlNode *entry)
 
 static utter_status add_entry(table *t, const xmlNode *entry)
 {
-    const char *link = link_of(entry), *outer = link_of(outer_entry(entry));
+    const char *link = link_of(entry);
     if (!link) return UTTER_OK;
     TRY(epub_follow(t->name, link, &t->target));
-    if (outer) TRY(epub_follow(t->name, outer, &t->outer));
-    if (outer && strcmp(t->outer.data, t->target.data) == 0) return UTTER_OK;
-
-    buffer_set_size(&t->title, 0);
-    TRY(append_words(child(entry, "navLabel a"), TITLE_BYTES, &t->title));
     const char *member = t->target.data, *fragment = member + strlen(member) + 1;
+    if (!epub_has(t->archive, member)) return UTTER_OK;
     if (!json_object_get(t->titles, member) &&
         json_object_set_new_nocheck(t->titles, member, json_object()))
         return fail_memory();
-    json_t *places = json_object_get(t->titles, member);
-    if (json_object_get(places, fragment)) return UTTER_OK;
+
+    /* The node keeps where it leads, so that its many inner entries need not work that out. */
+    json_t *places = ((xmlNode *)entry)->_private = json_object_get(t->titles, member);
+    const xmlNode *outer = outer_entry(entry);
+    if ((outer && outer->_private == places) || json_object_get(places, fragment)) return UTTER_OK;
+    buffer_set_size(&t->title, 0);
+    TRY(append_words(child(entry, "navLabel a"), TITLE_BYTES, &t->title));
     return json_object_set_new_nocheck(places, fragment,
                                        json_string_nocheck(buffer_text(&t->title)))
                ? fail_memory()
@@ -63,13 +65,12 @@ utter_status contents_read(epub_archive *a, const char *name, bool is_html, json
 {
     xmlDoc *document;
     TRY(epub_read_tree(a, name, is_html, &document));
-    table t = { name, .titles = titles };
+    table t = { a, name, .titles = titles };
     const xmlNode *top = find_table((const xmlNode *)document);
     utter_status status = UTTER_OK;
     for (const xmlNode *n = top; status == UTTER_OK && (n = next_element(top, n, "li navPoint"));)
         status = add_entry(&t, n);
     buffer_free(&t.target);
-    buffer_free(&t.outer);
     buffer_free(&t.title);
     xmlFreeDoc(document);
     return status;

@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <libxml/uri.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unicode/ucnv.h>
 #include <unistd.h>
+
+enum { LONGEST_NAME = 1024 }; /* Each link of a member starts from that member's name. */
 
 static utter_status refuse(const epub_archive *a, const char *name, zip_error_t *error)
 {
@@ -73,6 +76,9 @@ static utter_status expand(epub_archive *a, const char *name, zip_file_t *file, 
 utter_status epub_read(epub_archive *a, const char *name)
 {
     if (!epub_has(a, name)) return fail_book(a, "it lacks %.100s", name);
+    if (strlen(name) >= LONGEST_NAME)
+        return fail(UTTER_ELIMIT, "%s has a file whose name has %d bytes or more; rename that file",
+                    a->path, LONGEST_NAME);
     const size_t size = epub_size(a, name);
     if (size > MOST_DOCUMENT_BYTES)
         return fail(UTTER_ELIMIT,
@@ -137,6 +143,10 @@ static utter_status append_unescaped(const char *text, size_t size, buffer *out)
 
 utter_status epub_follow(const char *from, const char *link, buffer *name)
 {
+    /* Beyond the longest name with each byte escaped, and a fragment, it can name nothing. */
+    char whole[4 * LONGEST_NAME];
+    snprintf(whole, sizeof whole, "%.*s", (int)sizeof whole - 1, link);
+    link = whole;
     const size_t size = strcspn(link, "#");
     buffer_set_size(name, 0);
     TRY(buffer_append(name, from,

@@ -8,6 +8,17 @@
 
 enum { DEEPEST_LIST = 32, LONGEST_ENTITY = 48 };
 
+/* md4c has no limits of its own. It holds up to 60 bytes for a mark, goes through all open lists at
+ * each blank line, counts a paragraph's lines up to each link, copies a reference's address at each
+ * use, and fills short rows up with cells. */
+enum {
+    MOST_MARKS = 2000000,
+    LAST_BULLET_COLUMN = 512,
+    MOST_LINES_BEFORE_LINKS = 1000000000,
+    MOST_ADDRESS_BYTES = 32 << 20,
+    MOST_CELLS = 4000000,
+};
+
 typedef struct {
     script *out;
     byte_string source;
@@ -18,7 +29,86 @@ typedef struct {
     size_t depth;
     bool in_code, in_html;
     size_t html_start; /* SIZE_MAX until the block has text */
+    bool has_comma;    /* No text has come since the last cell's. */
+    size_t cells, address_bytes;
 } reader;
+
+/* ---- Limits ---------------------------------------------------------------------------------- */
+
+typedef struct {
+    size_t marks;
+    size_t lines; /* of what may be one paragraph, so far */
+    uint64_t lines_before_links;
+} tally;
+
+static bool is_blank_line(const char *line)
+{
+    return strchr("\r\n", line[strspn(line, " \t")]) != NULL;
+}
+
+/* Whatever came before it. Other lines may do so too. */
+static bool ends_paragraph(const char *line)
+{
+    const size_t indent = strspn(line, " ");
+    const char *p = line + MIN(indent, 3);
+    return is_blank_line(p) || (strchr("-+*", *p) && p[1] == ' ' && !is_blank_line(p + 1));
+}
+
+/* Passes the white space, bullets, numbers and ">" that start a line. */
+static utter_status count_bullets(tally *t, const char **line)
+{
+    for (size_t column = 0;; column++, ++*line) {
+        const char *p = *line;
+        if (*p == '\t') column |= 3;
+        if (*p == ' ' || *p == '\t') continue;
+        const size_t digits = strspn(p, "0123456789");
+        const bool is_bullet = p[digits] && strchr(digits ? ".)" : "-+*", p[digits]) &&
+                               (p[digits + 1] == ' ' || p[digits + 1] == '\t');
+        if (!is_bullet && *p != '>') break;
+        if (is_bullet && column > LAST_BULLET_COLUMN)
+            return fail(UTTER_ELIMIT,
+                        "the Markdown has a list that is indented by more than %d columns; "
+                        "nest it less deeply",
+                        LAST_BULLET_COLUMN);
+        t->marks++;
+        column += digits;
+        *line += digits;
+    }
+    return UTTER_OK;
+}
+
+/* What md4c would spend before it reports anything. The text has a terminator. */
+static utter_status check_cost(const char *p)
+{
+    for (tally t = { 0 }; *p; p += *p != '\0') {
+        t.lines = ends_paragraph(p) ? 0 : t.lines + 1;
+        TRY(count_bullets(&t, &p));
+        for (; *(p += strcspn(p, "\r\n\\*_~`&;<>[]!|")); p++) {
+            if (*p == '\r' && p[1] == '\n') continue;
+            t.marks++;
+            if (*p == ']') t.lines_before_links += t.lines;
+            if (*p == '\r' || *p == '\n') break;
+        }
+        if (t.marks > MOST_MARKS)
+            return fail(UTTER_ELIMIT, "the Markdown has more than %d marks and lines; split it",
+                        MOST_MARKS);
+        if (t.lines_before_links > MOST_LINES_BEFORE_LINKS)
+            return fail(UTTER_ELIMIT, "the Markdown has a paragraph of too many lines and links; "
+                                      "part it with blank lines");
+    }
+    return UTTER_OK;
+}
+
+static utter_status count_address(reader *r, const MD_ATTRIBUTE *address, const MD_ATTRIBUTE *title)
+{
+    if ((r->address_bytes += address->size + title->size) <= MOST_ADDRESS_BYTES) return UTTER_OK;
+    return fail(UTTER_ELIMIT,
+                "the Markdown's links lead to more than %d MiB of addresses and titles; "
+                "shorten the references that it uses most",
+                MOST_ADDRESS_BYTES >> 20);
+}
+
+/* ---- Reading --------------------------------------------------------------------------------- */
 
 static int *next_item(reader *r)
 {
@@ -36,14 +126,24 @@ static utter_status add_comma(const reader *r)
     return insert(r, " ");
 }
 
+static utter_status start_cell(reader *r)
+{
+    if (++r->cells > MOST_CELLS)
+        return fail(UTTER_ELIMIT, "the Markdown's tables have more than %d cells; split it",
+                    MOST_CELLS);
+    if (r->has_comma) return UTTER_OK;
+    r->has_comma = true;
+    return add_comma(r);
+}
+
 static utter_status enter(reader *r, MD_BLOCKTYPE type, const void *detail)
 {
     r->in_code = type == MD_BLOCK_CODE;
     r->in_html = type == MD_BLOCK_HTML;
     r->html_start = SIZE_MAX;
+    if (type == MD_BLOCK_TH || type == MD_BLOCK_TD) return start_cell(r);
+    r->has_comma = false;
     switch (type) {
-    case MD_BLOCK_TH:
-    case MD_BLOCK_TD: return add_comma(r);
     case MD_BLOCK_HR: return script_end_block(r->out, GAP_SECTION);
     case MD_BLOCK_H:
         return script_end_block(
@@ -95,6 +195,7 @@ static utter_status add_text(reader *r, MD_TEXTTYPE type, byte_string text)
         start < r->source.size && start >= r->at; /* md4c makes up white space. */
     const span source = is_quoted ? (span){ start, start + text.size } : (span){ r->at, r->at };
     r->at = source.end;
+    r->has_comma = false;
     if (r->in_html && is_quoted) r->html_start = MIN(r->html_start, start);
     if (type == MD_TEXT_HTML)
         return !r->in_html && text.size > 3 && strncasecmp(text.data, "<br", 3) == 0 ? add_comma(r)
@@ -124,7 +225,16 @@ static int on_leave(MD_BLOCKTYPE type, void *detail, void *user)
     return keep(user, leave(user, type));
 }
 
-static int on_span(MD_SPANTYPE type, void *detail, void *user)
+static int on_enter_span(MD_SPANTYPE type, void *detail, void *user)
+{
+    const MD_SPAN_A_DETAIL *link = detail;
+    const MD_SPAN_IMG_DETAIL *picture = detail;
+    if (type == MD_SPAN_A) return keep(user, count_address(user, &link->href, &link->title));
+    if (type == MD_SPAN_IMG) return keep(user, count_address(user, &picture->src, &picture->title));
+    return 0;
+}
+
+static int on_leave_span(MD_SPANTYPE type, void *detail, void *user)
 {
     (void)type, (void)detail, (void)user;
     return 0;
@@ -149,12 +259,13 @@ utter_status markdown_read(byte_string text, script *out)
         .flags = MD_FLAG_TABLES | MD_FLAG_TASKLISTS | MD_FLAG_STRIKETHROUGH,
         .enter_block = on_enter,
         .leave_block = on_leave,
-        .enter_span = on_span,
-        .leave_span = on_span,
+        .enter_span = on_enter_span,
+        .leave_span = on_leave_span,
         .text = on_text,
     };
     size_t start = byte_order_mark_size(text);
     start += front_matter_size(text.data + start);
+    TRY(check_cost(text.data + start));
     reader r = { out, text, .at = start };
     const int error = md_parse(text.data + start, (MD_SIZE)(text.size - start), &parser, &r);
     return error && r.status == UTTER_OK ? fail_memory() : r.status;

@@ -1,10 +1,143 @@
 #include "documents/tree.h"
 
 #include <libxml/HTMLparser.h>
+#include <libxml/SAX2.h>
 #include <pthread.h>
 #include <string.h>
 
 enum { QUIETLY = XML_PARSE_NONET | XML_PARSE_NOERROR | XML_PARSE_NOWARNING };
+
+/* A tag takes about 300 bytes of the tree. libxml2 compares each attribute, name space or declared
+ * value with all those before it. */
+enum { MOST_TAGS = 500000, MOST_ATTRIBUTES = 256, MOST_DECLARED_BYTES = 16 << 10 };
+
+/* ---- Limits ---------------------------------------------------------------------------------- */
+
+typedef struct {
+    xmlParserCtxt *parser;
+    byte_string text;
+    const char *name;
+    size_t given;          /* bytes of the text */
+    size_t tags;           /* with their attributes */
+    first_failure failure; /* After it, the parser gets no more text. */
+} parsing;
+
+static utter_status refuse(const parsing *p)
+{
+    const xmlError *error = xmlCtxtGetLastError(p->parser);
+    if (!error || !error->message) return fail_memory();
+    if (strstr(error->message, "depth") || strcasestr(error->message, "huge"))
+        return fail(UTTER_ELIMIT,
+                    "%s has elements nested more than 256 deep, or 10 MB of text in "
+                    "one; simplify it",
+                    p->name);
+    if (error->code == XML_ERR_NO_MEMORY) return fail_memory();
+    return fail(UTTER_EFORMAT, "line %d of %s is not well-formed XML (%.*s); correct it",
+                error->line, p->name, (int)MIN(strcspn(error->message, "\n"), 200), error->message);
+}
+
+static utter_status check_counts(const parsing *p, int attributes)
+{
+    if (attributes > MOST_ATTRIBUTES || p->parser->nsNr / 2 > MOST_ATTRIBUTES)
+        return fail(UTTER_ELIMIT,
+                    "%s has a tag with more than %d attributes or name spaces; simplify it",
+                    p->name, MOST_ATTRIBUTES);
+    if (p->tags <= MOST_TAGS) return UTTER_OK;
+    return fail(UTTER_ELIMIT, "%s has more than %d tags and attributes; split it", p->name,
+                MOST_TAGS);
+}
+
+static utter_status refuse_declarations(const parsing *p)
+{
+    return fail(UTTER_ELIMIT,
+                "the DOCTYPE of %s declares an attribute's default, or goes on past %d KiB; "
+                "remove what it has between [ and ]",
+                p->name, MOST_DECLARED_BYTES >> 10);
+}
+
+/* The parser reports a tag or a declaration only once it has read all of it, and reads on after a
+ * fatal error. So its state is checked whenever it asks for text, which is every 4 kB. */
+static utter_status check_progress(const parsing *p)
+{
+    enum { MOST_SLOTS = 20 }; /* Its list has up to 5 for an attribute, and room to grow. */
+    if (p->parser->disableSAX) return refuse(p);
+    if (p->parser->inSubset && p->given > MOST_DECLARED_BYTES) return refuse_declarations(p);
+    return check_counts(p, p->parser->maxatts / MOST_SLOTS);
+}
+
+static int give_text(void *user, char *out, int most)
+{
+    parsing *p = user;
+    if (p->failure.status != UTTER_OK || keep_failure(&p->failure, check_progress(p)) != UTTER_OK)
+        return 0;
+    const size_t size = MIN((size_t)most, p->text.size - p->given);
+    memcpy(out, p->text.data + p->given, size);
+    p->given += size;
+    return (int)size;
+}
+
+static parsing *parsing_of(void *parser)
+{
+    return ((xmlParserCtxt *)parser)->_private;
+}
+
+static void count_tag(void *parser, int attributes)
+{
+    parsing *p = parsing_of(parser);
+    p->tags += 1 + (size_t)attributes;
+    keep_failure(&p->failure, check_counts(p, attributes));
+}
+
+static void on_html_tag(void *parser, const xmlChar *name, const xmlChar **pairs)
+{
+    int count = 0;
+    while (pairs && pairs[2 * count])
+        count++;
+    count_tag(parser, count);
+    xmlSAX2StartElement(parser, name, pairs);
+}
+
+static void on_xml_tag(void *parser, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri,
+                       int space_count, const xmlChar **spaces, int count, int defaults,
+                       const xmlChar **attributes)
+{
+    count_tag(parser, space_count + count);
+    xmlSAX2StartElementNs(parser, name, prefix, uri, space_count, spaces, count, defaults,
+                          attributes);
+}
+
+static void on_entity(void *parser, const xmlChar *name)
+{
+    count_tag(parser, 0);
+    xmlSAX2Reference(parser, name);
+}
+
+/* A default would be compared and copied at each such tag. */
+static void on_declared_attribute(void *parser, const xmlChar *element, const xmlChar *name,
+                                  int type, int use, const xmlChar *value, xmlEnumeration *choices)
+{
+    (void)element, (void)name, (void)type, (void)use;
+    parsing *p = parsing_of(parser);
+    if (value) keep_failure(&p->failure, refuse_declarations(p));
+    xmlFreeEnumeration(choices);
+}
+
+/* What is neither a tag nor text gets no node, and so needs no limit. */
+static void watch(parsing *p, bool is_html)
+{
+    xmlSAXHandler *handler = p->parser->sax;
+    p->parser->_private = p;
+    if (is_html)
+        handler->startElement = on_html_tag;
+    else
+        handler->startElementNs = on_xml_tag;
+    handler->reference = on_entity;
+    handler->attributeDecl = on_declared_attribute;
+    handler->getParameterEntity = NULL;
+    handler->comment = NULL;
+    handler->processingInstruction = NULL;
+    handler->cdataBlock = xmlSAX2Characters;
+}
 
 /* ---- Parsing --------------------------------------------------------------------------------- */
 
@@ -15,44 +148,30 @@ static void ignore_error(void *user, const char *format, ...)
     (void)user, (void)format;
 }
 
-static utter_status refuse(xmlParserCtxt *parser, const char *name)
-{
-    const xmlError *error = xmlCtxtGetLastError(parser);
-    if (!error || !error->message) return fail_memory();
-    if (strstr(error->message, "depth") || strstr(error->message, "huge"))
-        return fail(UTTER_ELIMIT,
-                    "%s has elements nested more than 256 deep, or 10 MB of text in "
-                    "one; simplify it",
-                    name);
-    if (error->code == XML_ERR_NO_MEMORY) return fail_memory();
-    return fail(UTTER_EFORMAT, "line %d of %s is not well-formed XML (%.*s); correct it",
-                error->line, name, (int)MIN(strcspn(error->message, "\n"), 200), error->message);
-}
-
 static utter_status parse(byte_string text, bool is_html, bool may_declare, const char *name,
                           xmlDoc **out)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, xmlInitParser);
     *out = NULL;
-    xmlParserCtxt *parser = is_html ? htmlNewParserCtxt() : xmlNewParserCtxt();
-    if (!parser) return fail_memory();
+    parsing p = { is_html ? htmlNewParserCtxt() : xmlNewParserCtxt(), text, name,
+                  .given = byte_order_mark_size(text) };
+    if (!p.parser) return fail_memory();
+    if (p.given == text.size) p.text = (byte_string){ "    ", p.given + 1 }; /* It needs a byte. */
+    watch(&p, is_html);
 
     const xmlGenericErrorFunc hosts_handler = xmlGenericError;
     void *hosts_user = xmlGenericErrorContext;
     xmlSetGenericErrorFunc(NULL, ignore_error);
-    const size_t mark = byte_order_mark_size(text);
-    if (text.size == mark)
-        text = (byte_string){ "    ", mark + 1 }; /* It refuses nothing at all. */
-    *out = (is_html ? htmlCtxtReadMemory : xmlCtxtReadMemory)(
-        parser, text.data + mark, (int)(text.size - mark), NULL, may_declare ? NULL : "UTF-8",
+    *out = (is_html ? htmlCtxtReadIO : xmlCtxtReadIO)(
+        p.parser, give_text, NULL, &p, NULL, may_declare ? NULL : "UTF-8",
         QUIETLY | (may_declare ? 0 : XML_PARSE_IGNORE_ENC));
     xmlSetGenericErrorFunc(hosts_user, hosts_handler);
 
-    const utter_status status = *out && !parser->disableSAX ? UTTER_OK : refuse(parser, name);
-    xmlFreeParserCtxt(parser);
-    if (status != UTTER_OK) xmlFreeDoc(*out), *out = NULL;
-    return status;
+    if (!*out || p.parser->disableSAX) keep_failure(&p.failure, refuse(&p));
+    xmlFreeParserCtxt(p.parser);
+    if (p.failure.status != UTTER_OK) xmlFreeDoc(*out), *out = NULL;
+    return kept_failure(&p.failure);
 }
 
 utter_status parse_xml(byte_string text, bool may_declare, const char *name, xmlDoc **out)
@@ -108,8 +227,7 @@ const xmlNode *next_element(const xmlNode *top, const xmlNode *after, const char
 
 const char *text_of(const xmlNode *node)
 {
-    const bool is_text = node->type == XML_TEXT_NODE || node->type == XML_CDATA_SECTION_NODE;
-    return is_text && node->content ? (const char *)node->content : "";
+    return node->type == XML_TEXT_NODE && node->content ? (const char *)node->content : "";
 }
 
 utter_status append_words(const xmlNode *node, size_t most, buffer *out)

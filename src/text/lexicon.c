@@ -9,6 +9,7 @@
 #include "text/marks.h"
 
 enum { LONGEST_KEY = 100, LONGEST_READING = 200 }; /* in bytes */
+enum { MOST_WORDS = 1000000 };                     /* about 150 MB */
 
 struct utter_lexicon {
     json_t *readings;
@@ -90,7 +91,9 @@ static utter_status add_line(parser *p, utter_lexicon *l)
     l->longest = MAX(l->longest, p->key.size);
     const int error =
         json_object_set_new(l->readings, p->key.data, json_string(buffer_text(&p->reading)));
-    return error ? fail_memory() : UTTER_OK;
+    if (error) return fail_memory();
+    if (json_object_size(l->readings) <= MOST_WORDS) return UTTER_OK;
+    return fail(UTTER_ELIMIT, "%s has more than %d words; shorten it", p->name, MOST_WORDS);
 }
 
 static utter_status parse(parser *p, byte_string text, utter_lexicon *l)

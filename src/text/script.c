@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_CUES = 2000000 }; /* about 100 MB */
+
 void script_free(script *s)
 {
     for (size_t i = 0; i < s->manners.size / sizeof(manner *); i++)
@@ -21,6 +23,14 @@ static bool is_verbatim(const cue *c)
 static cue *last_cue(const script *s)
 {
     return s->cues.size ? (cue *)(s->cues.data + s->cues.size) - 1 : NULL;
+}
+
+static utter_status add_cue(script *s, const cue *added)
+{
+    if (s->cues.size < MOST_CUES * sizeof *added)
+        return buffer_append(&s->cues, added, sizeof *added);
+    return fail(UTTER_ELIMIT, "the document has more than %d runs of text and breaks; split it",
+                MOST_CUES);
 }
 
 static utter_status add_item_number(script *s, size_t place)
@@ -47,7 +57,7 @@ utter_status script_add_text(script *s, byte_string text, span source)
     cue *last = last_cue(s);
     if (!last || last->kind != CUE_TEXT || last->manner != s->manner ||
         last->source.end != source.start || !is_verbatim(last) || !is_verbatim(&added))
-        return buffer_append(&s->cues, &added, sizeof added);
+        return add_cue(s, &added);
     last->text.end = added.text.end;
     last->source.end = source.end;
     return UTTER_OK;
@@ -55,7 +65,7 @@ utter_status script_add_text(script *s, byte_string text, span source)
 
 utter_status script_add(script *s, int kind, int value)
 {
-    return buffer_append(&s->cues, &(cue){ .kind = kind, .value = value }, sizeof(cue));
+    return add_cue(s, &(cue){ .kind = kind, .value = value });
 }
 
 utter_status script_end_block(script *s, text_gap gap)

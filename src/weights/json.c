@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "weights/table.h"
 
@@ -15,6 +14,52 @@ static bool is_out_of_memory(const json_error_t *error)
     return !*error->text || json_error_code(error) == json_error_out_of_memory;
 }
 
+/* Each but the outermost follows a comma or an opening bracket. */
+static size_t count_values(byte_string text)
+{
+    size_t count = 1;
+    bool in_string = false;
+    for (size_t i = 0; i < text.size; i++) {
+        const char c = text.data[i];
+        i += in_string && c == '\\';
+        in_string ^= c == '"';
+        count += !in_string && (c == ',' || c == '[' || c == '{');
+    }
+    return count;
+}
+
+utter_status json_check_values(byte_string text, const char *path)
+{
+    if (count_values(text) <= WEIGHT_MAX_JSON_VALUES) return UTTER_OK;
+    return fail(UTTER_ELIMIT, "%s has over %d values of JSON; check the path", path,
+                WEIGHT_MAX_JSON_VALUES);
+}
+
+/* A pipe has no size, so the limit holds for what is read. */
+static utter_status read_settings(FILE *file, const char *path, buffer *text)
+{
+    enum { BLOCK = 1 << 16 };
+    while (!feof(file) && !ferror(file)) {
+        TRY(buffer_reserve(text, BLOCK));
+        buffer_set_size(text, text->size + fread(text->data + text->size, 1, BLOCK, file));
+        if (text->size > MAX_JSON_BYTES)
+            return fail(UTTER_ELIMIT, "%s is over %d MiB, too large for settings; check the path",
+                        path, MAX_JSON_BYTES >> 20);
+    }
+    if (strncmp(buffer_text(text), "\xEF\xBB\xBF", 3) == 0) buffer_drop_first(text, 3);
+    return json_check_values((byte_string){ text->data, text->size }, path);
+}
+
+static utter_status parse_settings(const buffer *text, const char *path, json_t **out)
+{
+    json_error_t error;
+    *out = json_loadb(buffer_text(text), text->size, JSON_REJECT_DUPLICATES, &error);
+    if (*out) return UTTER_OK;
+    if (is_out_of_memory(&error)) return fail_memory();
+    return fail(UTTER_EFORMAT, "%s is not UTF-8 JSON (line %d: %s); download it again", path,
+                error.line, error.text);
+}
+
 utter_status json_file_read(const char *path, json_t **out)
 {
     *out = NULL;
@@ -22,23 +67,12 @@ utter_status json_file_read(const char *path, json_t **out)
     if (!file)
         return fail(errno == ENOENT ? UTTER_ENOTFOUND : UTTER_EIO,
                     "cannot open %s (%s); check the path", path, strerror(errno));
-    struct stat info;
-    if (fstat(fileno(file), &info) != 0 || info.st_size > MAX_JSON_BYTES) {
-        fclose(file);
-        return fail(UTTER_ELIMIT, "%s is over %d MiB, too large for settings; check the path", path,
-                    MAX_JSON_BYTES >> 20);
-    }
-    char start[3];
-    if (fread(start, 1, 3, file) != 3 || memcmp(start, "\xEF\xBB\xBF", 3) != 0)
-        fseek(file, 0, SEEK_SET);
-
-    json_error_t error;
-    *out = json_loadf(file, JSON_REJECT_DUPLICATES, &error);
+    buffer text = { 0 };
+    utter_status status = read_settings(file, path, &text);
     fclose(file);
-    if (*out) return UTTER_OK;
-    if (is_out_of_memory(&error)) return fail_memory();
-    return fail(UTTER_EFORMAT, "%s is not UTF-8 JSON (line %d: %s); download it again", path,
-                error.line, error.text);
+    if (status == UTTER_OK) status = parse_settings(&text, path, out);
+    buffer_free(&text);
+    return status;
 }
 
 utter_status json_key_read(const weight_file *file, const char *key, json_t **out)
@@ -49,6 +83,7 @@ utter_status json_key_read(const weight_file *file, const char *key, json_t **ou
     if (strlen(text) > MAX_JSON_BYTES)
         return fail(UTTER_ELIMIT, "%s has over %d MiB in %s; convert the model again", path,
                     MAX_JSON_BYTES >> 20, key);
+    TRY(json_check_values((byte_string){ text, strlen(text) }, path));
 
     json_error_t error;
     *out = json_loads(text, JSON_REJECT_DUPLICATES, &error);
@@ -58,23 +93,9 @@ utter_status json_key_read(const weight_file *file, const char *key, json_t **ou
                 error.text);
 }
 
-/* Each but the outermost follows a comma or an opening bracket. */
-static size_t count_values(const buffer *text)
-{
-    size_t count = 1;
-    bool in_string = false;
-    for (size_t i = 0; i < text->size; i++) {
-        const char c = text->data[i];
-        i += in_string && c == '\\';
-        in_string ^= c == '"';
-        count += !in_string && (c == ',' || c == '[' || c == '{');
-    }
-    return count;
-}
-
 static utter_status parse(const buffer *text, int most_values, json_t **out)
 {
-    if (count_values(text) > (size_t)most_values)
+    if (count_values((byte_string){ text->data, text->size }) > (size_t)most_values)
         return fail_limit("the JSON has over %d values", most_values);
     json_error_t error;
     *out = json_loadb(text->data, text->size, JSON_REJECT_DUPLICATES, &error);

@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "documents/epubs.h"
+
 bool cap_memory(int mebibytes)
 {
     char line[256] = "";
@@ -34,6 +36,25 @@ const char *text_of_size(const char *start, const char *unit, const char *end, s
     memset(first + filled, ' ', room - filled);
     memcpy(text.data + last, end, strlen(end) + 1);
     return text.data;
+}
+
+utter_status take_document(utter_markup markup, const char *text)
+{
+    utter_reader *reader;
+    assert_ok(utter_reader_open(NULL, &SPEAKING(.markup = markup), &reader));
+    utter_status status = utter_reader_write(reader, text, strlen(text));
+    if (status == UTTER_OK) status = utter_reader_end(reader);
+    utter_reader_free(reader);
+    return status;
+}
+
+utter_status open_book(const char *const *changes)
+{
+    utter_book *book;
+    TRY(utter_book_open(write_zip(scratch_path("a.epub"), book_members(LIST("a"), changes), NULL),
+                        &book));
+    utter_book_close(book);
+    return UTTER_OK;
 }
 
 tensor_set with_layers(tensor_set all, const char *before, const char *after, int count)

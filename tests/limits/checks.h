@@ -20,6 +20,12 @@ bool cap_memory(int mebibytes);
  * until the next call. */
 const char *text_of_size(const char *start, const char *unit, const char *end, size_t size);
 
+/* Parses a document, and reads none of its words. */
+utter_status take_document(utter_markup markup, const char *text);
+
+/* Opens a book of one chapter, with changes as in book_members(). */
+utter_status open_book(const char *const *changes);
+
 /* A safetensors file whose data is a hole. Returns its path. */
 const char *save_header(const char *file, const char *json, int64_t data_bytes);
 

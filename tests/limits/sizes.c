@@ -26,16 +26,6 @@ static const char *saved(const char *name, const char *text)
 
 /* ---- Documents ------------------------------------------------------------------------------- */
 
-static utter_status take_document(utter_markup markup, const char *text)
-{
-    utter_reader *reader;
-    assert_ok(utter_reader_open(NULL, &SPEAKING(.markup = markup), &reader));
-    utter_status status = utter_reader_write(reader, text, strlen(text));
-    if (status == UTTER_OK) status = utter_reader_end(reader);
-    utter_reader_free(reader);
-    return status;
-}
-
 static utter_status document(int bytes)
 {
     const char *comment = KEPT("<!--%4000s-->", "");
@@ -77,7 +67,7 @@ TEST(a_document_of_nothing_but_marks_runs_out_cleanly)
     };
     for (int markup = UTTER_MARKUP_MARKDOWN; markup <= UTTER_MARKUP_SSML; markup++) {
         const char *text =
-            text_of_size(dense[markup][0], dense[markup][1], dense[markup][2], 4 * MIB);
+            text_of_size(dense[markup][0], dense[markup][1], dense[markup][2], 2 * MIB);
         cap_memory(24);
         assert_fails(take_document(markup, text), UTTER_ENOMEM, "out of memory");
         cap_memory(0);
@@ -85,15 +75,6 @@ TEST(a_document_of_nothing_but_marks_runs_out_cleanly)
 }
 
 /* ---- Books ----------------------------------------------------------------------------------- */
-
-static utter_status open_book(const char *const *changes)
-{
-    utter_book *book;
-    TRY(utter_book_open(write_zip(scratch_path("a.epub"), book_members(LIST("a"), changes), NULL),
-                        &book));
-    utter_book_close(book);
-    return UTTER_OK;
-}
 
 static const char *spine_of(int count, const char *more)
 {
@@ -239,7 +220,7 @@ TEST(codes_and_settings)
     cap_memory(96);
     assert_limit(codes_as_text, DOCUMENT, UTTER_ELIMIT, "16 MiB");
     assert_limit(settings, DOCUMENT, UTTER_ELIMIT, "16 MiB");
-    const char *dense = text_of_size("[", "{},", "0]", 4 * MIB);
+    const char *dense = text_of_size("[", "{},", "0]", MIB);
     cap_memory(8);
     assert_fails(read_settings(dense), UTTER_ENOMEM, "out of memory");
 }
