@@ -8,6 +8,7 @@
 #include "audio/sndfile_open.h"
 
 enum { ID3_HEADER = 10, ID3_UTF8 = 3, OGG_HEADER = 27, OGG_CHECKSUM = 22, EDGE_BYTES = 4096 };
+enum { SECOND_PAGE = OGG_HEADER + 1 + 19 }; /* has Opus's tags, after 19 bytes of its header */
 
 static const struct {
     const char *key, *id3, *riff;
@@ -37,21 +38,34 @@ utter_status tags_read(audio_tags *tags, const char *const *assignments)
     return UTTER_OK;
 }
 
+/* Only Opus has padding, which hides a new tag from the file's size. 0 for another format. */
+static size_t count_opus_comments(const char *path)
+{
+    uint8_t start[EDGE_BYTES] = { 0 };
+    input_file *file;
+    if (input_file_open(path, NULL, &file) != UTTER_OK) return SIZE_MAX;
+    const utter_status status = input_file_peek(file, 0, start, sizeof start);
+    input_file_free(file);
+    if (status != UTTER_OK) return SIZE_MAX;
+    if (memcmp(start, "OggS", 4) != 0) return 0;
+    const uint8_t *vendor =
+        start + SECOND_PAGE + OGG_HEADER + start[SECOND_PAGE + OGG_HEADER - 1] + 8;
+    return vendor[4 +
+                  *vendor]; /* the low bytes of the vendor's length, and of the count after it */
+}
+
 bool tags_of_file(const char *path, audio_tags *tags)
 {
-    static const int others[] = { SF_STR_COPYRIGHT, SF_STR_COMMENT, SF_STR_DATE, SF_STR_LICENSE,
-                                  SF_STR_GENRE };
     SNDFILE *file;
     if (sndfile_open(NULL, SFM_READ, &(SF_INFO){ 0 }, (void *)path, &file) != 0) return false;
+    size_t count = 0;
     for (int tag = 0; tag < TAG_COUNT; tag++) {
         const char *value = sf_get_string(file, names[tag].sndfile);
         snprintf(tags->values[tag], sizeof *tags->values, "%s", value ? value : "");
+        count += value != NULL;
     }
-    bool has_others = false;
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        has_others |= sf_get_string(file, others[i]) != NULL;
     sf_close(file);
-    return !has_others;
+    return count_opus_comments(path) <= count;
 }
 
 void tags_give_to_sndfile(const audio_tags *tags, SNDFILE *file)
@@ -109,10 +123,8 @@ utter_status tags_as_riff_chunk(const audio_tags *tags, buffer *out)
 
 /* ---- Changing the track ---------------------------------------------------------------------- */
 
-/* The tags are the second page, after 19 bytes of Opus's own header. */
 static void mend_ogg_checksum(char *bytes, size_t size)
 {
-    enum { SECOND_PAGE = OGG_HEADER + 1 + 19 };
     uint8_t *page = (uint8_t *)bytes + SECOND_PAGE;
     size_t length = OGG_HEADER + page[OGG_HEADER - 1];
     for (int i = 0; i < page[OGG_HEADER - 1]; i++)

@@ -18,7 +18,7 @@ typedef struct {
 /* From NULL, or a list of "KEY=VALUE". */
 utter_status tags_read(audio_tags *tags, const char *const *assignments);
 
-/* False if the file is not audio, or has a kind of tag that utter does not write. */
+/* False if the file is not audio, or has gained other tags with no change of size. */
 bool tags_of_file(const char *path, audio_tags *tags);
 
 void tags_give_to_sndfile(const audio_tags *tags, SNDFILE *file);

@@ -28,7 +28,7 @@ static bool is_name_of(const char *name, const char *title)
     return extension && strcmp(name, chapter_file_name(&c, extension).text) == 0;
 }
 
-/* Sets the artist, which the manifest does not tell, if the other tags are those that utter gave.
+/* Whether the tags are those that utter gave, but for the artist, which the manifest lacks.
  */
 static bool has_own_tags(const char *path, const char *album, audio_tags *tags)
 {

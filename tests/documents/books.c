@@ -413,6 +413,9 @@ TEST(a_folder_of_version_1_is_protected)
     assert_made(0, "out", STORED);
     run_ok("grep -q mine out/playlist.m3u");
 
+    copy_sample("book-1-tagged"); /* A tagger has put a composer in its padding. */
+    assert_refused("001 Ebb.opus has been", "out", .rate = 8000, .format = UTTER_FORMAT_OPUS);
+
     copy_sample("book-1-untitled");
     assert_refused("another book", "out", LIST("<h1>Ebb</h1>Up"), STORED, .metadata = "");
     assert_made(1, "out", LIST(EBB), .rate = 8000, .speed = 1, .metadata = "",
