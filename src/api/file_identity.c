@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -95,20 +96,34 @@ utter_status identity_mix_model(file_identity *id, const model_files *files)
 }
 
 /* Version 1 of a book's manifest was made with all the parts at hand. */
+/* Leaves *path NULL if the cache lacks the part. */
+static utter_status find_late_part(const model_files *files, int part, char **path)
+{
+    char *file = files->family->part_file(files->on_hub.main_file, part);
+    if (!file) return fail_memory();
+    const utter_status status =
+        hub_fetch(files->on_hub.repo, file, &(hub_options){ .cache_only = true }, path);
+    free(file);
+    return status == UTTER_ENOMEM ? status : UTTER_OK;
+}
+
+/* Version 1 counted the parts that now stay on the hub, and no generation_config.json. */
 utter_status model_files_identity(const model_files *files, uint64_t *identity)
 {
-    model_files all = *files;
-    const hub_parts *late = &files->on_hub;
-    for (int i = 0; i < MAX_PARTS; i++) {
-        char *file = late->parts & PART_BIT(i) ? all.family->part_file(late->main_file, i) : NULL;
-        if (file)
-            (void)hub_fetch(late->repo, file, &(hub_options){ .cache_only = true }, &all.paths[i]);
-        free(file);
+    model_files counted = *files;
+    char *late[MAX_PARTS] = { 0 };
+    utter_status status = UTTER_OK;
+    for (int i = 0; status == UTTER_OK && files->family->parts[i]; i++) {
+        if (strcmp(files->family->parts[i], "generation_config") == 0) counted.paths[i] = NULL;
+        if (!(files->on_hub.parts & PART_BIT(i))) continue;
+        status = find_late_part(files, i, &late[i]);
+        counted.paths[i] = late[i];
     }
     *identity = HASH_START;
-    const utter_status status = identity_mix_model(&(file_identity){ .sample = identity }, &all);
+    if (status == UTTER_OK)
+        status = identity_mix_model(&(file_identity){ .sample = identity }, &counted);
     for (int i = 0; i < MAX_PARTS; i++)
-        if (all.paths[i] != files->paths[i]) free(all.paths[i]);
+        free(late[i]);
     return status;
 }
 

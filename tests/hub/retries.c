@@ -89,8 +89,8 @@ static void test_wait_is_cancelled(void **state)
         assert_int_equal(mock_hub_count(hub).requests, 1);
     }
     behave(.refusals = 1, .status = 429, .headers = "Retry-After: 300\r\n");
-    assert_fails(fetch(MODEL, &(hub_options){ .cancel = &(atomic_bool){ true } }), UTTER_ECANCELLED,
-                 "stopped");
+    static const atomic_bool cancelled = true;
+    assert_fails(fetch(MODEL, &(hub_options){ .cancel = &cancelled }), UTTER_ECANCELLED, "stopped");
 }
 
 static void test_expired_address(void **state)

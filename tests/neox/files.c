@@ -203,9 +203,9 @@ static void a_model_too_large_for_memory_is_refused(void **state)
 {
     (void)state;
     const char *from = base_name(tiny_checkpoint("neox", NAME));
-    char *paths[] = { (char *)scratch_path("%s/model.safetensors", from),
-                      (char *)scratch_path("%s/config.json", from),
-                      (char *)scratch_path("%s/tokenizer.json", from) };
+    char *paths[MAX_PARTS] = { (char *)scratch_path("%s/model.safetensors", from),
+                               (char *)scratch_path("%s/config.json", from),
+                               (char *)scratch_path("%s/tokenizer.json", from) };
     backend *b;
     text_model *model;
     assert_ok(cpu_backend_open(1, &b));

@@ -18,7 +18,9 @@
 
 #include "support/support.h"
 
+#ifdef __APPLE__
 extern char **environ;
+#endif
 
 enum { MAX_FILES = 64, REQUEST_BYTES = 8192, NAME_BYTES = 1024 };
 
@@ -141,7 +143,8 @@ static void send_file(const request *r, const mock_file *file)
 
 static void redirect_file(const request *r, const mock_file *file)
 {
-    const bool expired = file->large && !r->head && r->hub->behaviour.expired-- > 0;
+    const bool expired = file->large && !r->head && r->hub->behaviour.expired > 0;
+    r->hub->behaviour.expired -= expired;
     begin(r, file->large ? 302 : 307);
     say(r, "X-Repo-Commit: %s\r\nX-Linked-Etag: \"%s\"\r\n", r->commit, file->etag);
     if (file->large)

@@ -22,7 +22,6 @@ typedef struct {
     const char *error_code;
     const char *headers;      /* of those refusals, each with its CR and LF */
     const char *refused_path; /* If not NULL, only requests whose path holds this are refused. */
-    int expired;              /* The next so many addresses in the store always get 403. */
 
     size_t break_after;
     int breaks;  /* The next so many bodies end after `break_after` bytes. */
@@ -33,6 +32,7 @@ typedef struct {
     bool ignores_range, misplaces_range, refuses_range;
     bool omits_length; /* from files, whose end is then the end of the connection */
     bool corrupts;     /* One bit of each body's last byte is wrong. */
+    uint8_t expired;   /* The next so many addresses in the store always get 403. */
 } mock_hub_behaviour;
 
 typedef struct {
