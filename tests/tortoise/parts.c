@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/file_identity.h"
 #include "api/reader.h"
 #include "cli/shell.h"
 #include "support/mock_hub.h"
@@ -224,10 +225,11 @@ static void a_voice_saved_without_diffusions_file_loses_nothing(void **state)
 static uint64_t fingerprint(void)
 {
     utter_voice *voice;
-    uint64_t hash = 0, length;
+    uint64_t checksum = 0, hash = 0, length;
+    assert_ok(files_checksum(&model->files, &checksum));
     assert_ok(utter_voice_open(model, LIST(recording(1)), NULL, &voice));
     assert_ok(fingerprint_speech(model, &SPEAKING(.seed = 1, .settings = DIFFUSED, .cloned = voice),
-                                 (byte_string){ "Hi.", 3 }, &hash, &length));
+                                 &checksum, (byte_string){ "Hi.", 3 }, &hash, &length));
     utter_voice_free(voice);
     return hash;
 }
@@ -240,6 +242,7 @@ static void a_book_resumes_after_more_is_downloaded(void **state)
     utter_model_close(model);
     model = open_model("tortoise", 1, UTTER_PRECISION_F32);
     assert_true(fingerprint() == before);
+    assert_true(model->identity == local->identity); /* for a book that release 0.1.0 began */
 }
 
 #define hub_test(function) cmocka_unit_test_setup_teardown(function, open_from_hub, close_all)
