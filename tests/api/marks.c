@@ -125,14 +125,15 @@ TEST(rise_for_any_text_however_it_arrives)
         " ",  " ",    " of the ", "\n",  "\r\n\r\n", ". ", "? ", ", ", "“", "—",    "Mr.", "Then",
         "42", "$3.5", " km",      "1/2", "[[a]]",    "**", "- ", "é",  "🍲", "中。", "ﬁ",   "[a](b)",
     };
+    const utter_speak_options brief = SPEAKING(.speed = 2, .settings = LIST("length_scale=0.1"));
     for (uint64_t round = 0; round < 40; round++) {
         uint64_t seed = round;
         buffer text = { 0 };
         for (int i = test_random_between(&seed, 1, 16); i > 0; i--)
             assert_ok(buffer_printf(&text, "%s", scraps[test_random(&seed) % COUNT_OF(scraps)]));
         assert_ok(buffer_printf(&text, " end"));
-        const marked whole = mark_speech(voice, text.data, SPEAKING(.speed = 4), SIZE_MAX);
-        const marked parts = mark_speech(voice, text.data, SPEAKING(.speed = 4), 1 + round % 3);
+        const marked whole = mark_speech(voice, text.data, brief, SIZE_MAX);
+        const marked parts = mark_speech(voice, text.data, brief, 1 + round % 3);
         assert_rising(&whole, text.size);
         require(whole.count >= 2 && string_ends_with(whole.at[whole.count - 1].text, "end"));
         assert_true(clips_equal(whole.sound, parts.sound));

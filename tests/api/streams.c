@@ -206,9 +206,10 @@ static void long_runs_are_split_unless_raw(void **state)
         assert_ok(buffer_printf(&word, "ba"));
         if (i < 12) assert_ok(buffer_printf(&digits, "777777 "));
     }
-    const size_t one = length_of("777777", SEEDED(.speed = 4));
-    require(length_of(digits.data, SEEDED(.speed = 4)) > 10 * one);
-    require(length_of(word.data, SEEDED(.flags = UTTER_SPEAK_PHONEMES)) >= 1800 * 256);
+    const size_t one = length_of("777777", SEEDED(SETTINGS("length_scale=0.1")));
+    require(length_of(digits.data, SEEDED(SETTINGS("length_scale=0.1"))) > 10 * one);
+    require(length_of(word.data, SEEDED(SETTINGS("length_scale=0.1"),
+                                        .flags = UTTER_SPEAK_PHONEMES)) >= 1800 * 256);
 
     for (int i = 0; i < 300; i++)
         assert_ok(buffer_printf(&digits, "777777 "));
