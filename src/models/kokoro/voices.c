@@ -155,7 +155,7 @@ typedef struct {
     float *sum;
     buffer from_path; /* the last voice that was given as a file */
     double total;
-    buffer *paths; /* If not NULL, the files are listed here and not read. */
+    buffer *paths; /* With no `voices`, the files are listed here and not read. */
 } mixer;
 
 static utter_status read_voice(mixer *m, const char *voice, const float **values)
@@ -182,7 +182,7 @@ static utter_status list_voice(const mixer *m, const char *voice)
 static utter_status add_voice(mixer *m, const char *voice, double share)
 {
     m->total += share;
-    if (m->paths) return list_voice(m, voice);
+    if (!m->voices) return list_voice(m, voice);
     const float *values;
     TRY(read_voice(m, voice, &values));
     const float part = (float)(share / m->total);

@@ -11,14 +11,16 @@ const char *const TORTOISE_PARTS[] = { "autoregressive", "hifidecoder", "diffusi
                                        "rlg_diffuser",   "tokenizer",   NULL };
 
 /* A file of each part has one of these tensors. */
-static const char *const SIGNS[PART_TOKENIZER][2] = {
-    [PART_GPT] = { "mel_pos_embedding.emb.weight" },
-    [PART_HIFIGAN] = { "cond_layer.weight" },
-    [PART_DIFFUSION] = { "unconditioned_embedding" },
+static const struct {
+    const char *usual, *other;
+} SIGNS[PART_TOKENIZER] = {
+    [PART_GPT] = { "mel_pos_embedding.emb.weight", NULL },
+    [PART_HIFIGAN] = { "cond_layer.weight", NULL },
+    [PART_DIFFUSION] = { "unconditioned_embedding", NULL },
     [PART_UNIVNET] = { "model_g.res_stack.0.convt_pre.1.bias", "res_stack.0.convt_pre.1.bias" },
-    [PART_CLVP] = { "to_speech_latent.weight" },
-    [PART_RANDOM_GPT] = { "layers.5.weight" },
-    [PART_RANDOM_DIFFUSION] = { "layers.5.weight" },
+    [PART_CLVP] = { "to_speech_latent.weight", NULL },
+    [PART_RANDOM_GPT] = { "layers.5.weight", NULL },
+    [PART_RANDOM_DIFFUSION] = { "layers.5.weight", NULL },
 };
 
 char *tortoise_part_file(const char *main_file, int part)
@@ -36,8 +38,8 @@ char *tortoise_part_file(const char *main_file, int part)
 
 static bool is_part(const weight_file *file, tortoise_part part)
 {
-    return weights_find(file, SIGNS[part][0]) ||
-           (SIGNS[part][1] && weights_find(file, SIGNS[part][1]));
+    return weights_find(file, SIGNS[part].usual) ||
+           (SIGNS[part].other && weights_find(file, SIGNS[part].other));
 }
 
 bool tortoise_recognises(const weight_file *file)
@@ -95,7 +97,7 @@ static utter_status open_part(const tortoise_files *files, tortoise_part part, c
     if (fits || is_inside) return status;
     return fail(UTTER_EFORMAT,
                 "%s has no tensor %s, so it is not Tortoise's %s; give that part's own file", path,
-                SIGNS[part][0], TORTOISE_PARTS[part]);
+                SIGNS[part].usual, TORTOISE_PARTS[part]);
 }
 
 utter_status tortoise_keep_damage(tortoise_files *files, tortoise_part part, utter_status status)
