@@ -8,7 +8,7 @@
 static int show_progress(void *user, const char *file, uint64_t done, uint64_t total)
 {
     const int answer = progress_of_download(user, file, done, total);
-    if (done == total) progress_show("converting");
+    if (total && done == total) progress_show("converting");
     return answer;
 }
 
