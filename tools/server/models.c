@@ -94,11 +94,12 @@ const char *models_unalias(const model_list *list, const char *name)
 served_model *models_named(const model_list *list, const char *name)
 {
     name = models_unalias(list, name);
-    for (size_t i = 0; i < list->count; i++)
-        if (is_same_name(list->items[i].name, name)) return &list->items[i];
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(utter_model_family(list->items[i].model), name) == 0) return &list->items[i];
-    return NULL;
+    served_model *of_family = NULL;
+    for (served_model *m = list->items; m < list->items + list->count; m++) {
+        if (!of_family && strcmp(utter_model_family(m->model), name) == 0) of_family = m;
+        if (is_same_name(m->name, name)) return m;
+    }
+    return of_family;
 }
 
 static bool is_stock_name(const char *name)

@@ -382,6 +382,14 @@ lane_load scheduler_count(scheduler *s, const lane *l)
 
 /* ---- Jobs ------------------------------------------------------------------------------------ */
 
+static job **link_to(scheduler *s, const job *j)
+{
+    job **link = &s->jobs;
+    while (*link && *link != j)
+        link = &(*link)->next;
+    return link;
+}
+
 static bool admit(scheduler *s, job *j, problem *p)
 {
     const lane_load load = count_lane(s, j->lane, NULL);
@@ -405,11 +413,8 @@ bool job_join(job *j, scheduler *s, lane *l, job_forecast forecast, problem *p)
     j->is_live = can_be_live(j);
     if (j->is_live) j->demand = demand_of(j);
     const bool is_admitted = admit(s, j, p);
-    job **end = &s->jobs;
-    while (*end)
-        end = &(*end)->next;
     if (is_admitted)
-        *end = j;
+        *link_to(s, NULL) = j;
     else
         j->scheduler = NULL;
     pthread_mutex_unlock(&s->lock);
@@ -537,10 +542,7 @@ void job_leave(job *j)
     if (!s) return;
     utter_watch_work(NULL, NULL);
     lock(s);
-    job **link = &s->jobs;
-    while (*link != j)
-        link = &(*link)->next;
-    *link = j->next;
+    *link_to(s, j) = j->next;
     add_memory(j, -j->held);
     learn_cost(j->lane, j);
     settle_and_unlock(s);
