@@ -15,7 +15,9 @@ bool weights_is_gguf(const weight_file *file)
 
 bool weights_number(const weight_file *file, const char *key, double *value)
 {
-    return metadata_number(&file->metadata, key, value);
+    const json_t *noted = json_object_get(file->notes, key);
+    if (json_is_integer(noted)) *value = json_number_value(noted);
+    return json_is_integer(noted) || metadata_number(&file->metadata, key, value);
 }
 
 const char *weights_string(const weight_file *file, const char *key)

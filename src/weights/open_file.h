@@ -13,7 +13,7 @@ struct weight_file {
     weight_table table;
     bool is_gguf, is_ggml;
     metadata metadata;
-    json_t *notes; /* of a safetensors file; may be NULL */
+    json_t *notes; /* of a safetensors or PyTorch file; may be NULL */
 };
 
 #endif

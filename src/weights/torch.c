@@ -50,6 +50,7 @@ typedef struct {
     buffer code;         /* of the pickle */
     buffer span;         /* of the last strided tensor */
     uint64_t span_bytes; /* of all so far */
+    json_t *notes;       /* may be NULL */
     int visits;
     uint8_t path[WEIGHT_MAX_NAME + 1]; /* of keys; what is longer is cut, and is no tensor's name */
 } reader;
@@ -173,6 +174,16 @@ static size_t extend_path(reader *r, size_t length, const pickle_value *key)
     return length + size;
 }
 
+static utter_status note_integer(reader *r, size_t length, int64_t value)
+{
+    if (!r->notes || length > WEIGHT_MAX_NAME || json_object_size(r->notes) == WEIGHT_MAX_KEYS)
+        return UTTER_OK;
+    r->path[length] = '\0';
+    return json_object_set_new_nocheck(r->notes, (const char *)r->path, json_integer(value)) == 0
+               ? UTTER_OK
+               : fail_memory();
+}
+
 /* Shared values are met once for each way to them, so visits are counted apart from the pickle's
  * own steps. */
 static utter_status collect(reader *r, const pickle_value *v, size_t length, int depth)
@@ -190,7 +201,10 @@ static utter_status collect(reader *r, const pickle_value *v, size_t length, int
     for (size_t i = 0; i < pickle_count(v); i++) {
         const pickle_value place = { PICKLE_INTEGER, .number = (int64_t)i };
         const pickle_value *key = is_dict ? pickle_item(v, i++) : &place;
-        TRY(collect(r, pickle_item(v, i), extend_path(r, length, key), depth + 1));
+        const pickle_value *item = pickle_item(v, i);
+        const size_t longer = extend_path(r, length, key);
+        if (is_dict && item->kind == PICKLE_INTEGER) TRY(note_integer(r, longer, item->number));
+        TRY(collect(r, item, longer, depth + 1));
     }
     return UTTER_OK;
 }
@@ -234,13 +248,14 @@ bool torch_recognise(cursor file)
     return cursor_has_magic(file, ZIP_MAGIC) || is_legacy(file);
 }
 
-utter_status torch_read(cursor file, weight_table *table)
+utter_status torch_read(cursor file, weight_table *table, json_t **notes)
 {
     if (!cursor_has_magic(file, ZIP_MAGIC))
         return fail(UTTER_EUNSUPPORTED,
                     "this checkpoint has the form from before PyTorch 1.6; use the model's "
                     "safetensors file, or load and save it again with a newer PyTorch");
     reader r = { .table = table };
+    if (notes && !(r.notes = *notes = json_object())) return fail_memory();
     TRY(archive_open(file, table, &r.zip));
     pickle saved = { 0 };
     const utter_status status = read_archive(&r, &saved);

@@ -43,10 +43,10 @@ static utter_status refuse_unknown(cursor file)
 
 static utter_status read_format(weight_file *file, cursor whole, const char *path, bool is_shard)
 {
+    json_t **notes = is_shard ? NULL : &file->notes;
     /* safetensors starts with a length, which can look like the start of any other format. */
-    if (safetensors_recognise(whole, path))
-        return safetensors_read(whole, &file->table, is_shard ? NULL : &file->notes);
-    if (torch_recognise(whole)) return torch_read(whole, &file->table);
+    if (safetensors_recognise(whole, path)) return safetensors_read(whole, &file->table, notes);
+    if (torch_recognise(whole)) return torch_read(whole, &file->table, notes);
     file->is_gguf = gguf_recognise(whole);
     file->is_ggml = ggml_file_recognise(whole);
     if (!file->is_gguf && !file->is_ggml && !onnx_recognise(whole)) return refuse_unknown(whole);

@@ -99,7 +99,8 @@ utter_status weights_read_columns(const weight_file *file, const weight *w, cons
 /* The files of ggml's programs may leave out axes of size 1. */
 bool weights_drop_axes(const weight_file *file);
 
-/* GGUF has metadata, and safetensors may have strings. In other files every key is absent. */
+/* GGUF has metadata, safetensors may have strings, and a PyTorch file integers, which are named as
+ * its tensors are. In other files every key is absent. */
 bool weights_is_gguf(const weight_file *file);
 
 /* Any integer, float or bool, which may be NaN. False, leaving *value alone, if there is none. */

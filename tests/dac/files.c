@@ -141,6 +141,25 @@ static void the_config_gives_only_the_rate(void **state)
     assert_fails(open_status(files), UTTER_EFORMAT, "cut.json");
 }
 
+static void descripts_file_gives_its_own_rate(void **state)
+{
+    (void)state;
+    buffer metadata = { 0 };
+    for (const char *const *key = (const char *[]){ "metadata", "kwargs", NULL }; *key; key++) {
+        pickle_put_text(&metadata, *key);
+        assert_ok(buffer_printf(&metadata, "}"));
+    }
+    pickle_put_text(&metadata, "sample_rate");
+    assert_ok(buffer_printf(&metadata, "M\x80\xBBsss")); /* 48000 */
+    const tensor_set all = tensors_renamed(descript_names(hub), "", "state_dict.");
+    const char *path = scratch_path("48khz.pth"), *converted = scratch_path("48khz.gguf");
+    checkpoint_save_torch_with(path, all.items, all.count, &metadata);
+    buffer_free(&metadata);
+    assert_int_equal(rate_of(file_at(path)), 48000);
+    assert_ok(convert_codec(file_at(path), converted));
+    assert_int_equal(rate_of(file_at(converted)), 48000);
+}
+
 /* ---- Converting ------------------------------------------------------------------------------ */
 
 static const char *converted_at(utter_precision precision)
@@ -250,6 +269,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_layout_gives_the_same),
         cmocka_unit_test(the_config_gives_only_the_rate),
+        cmocka_unit_test(descripts_file_gives_its_own_rate),
         cmocka_unit_test(converting_keeps_the_codes),
         cmocka_unit_test(format_version_1_still_opens),
         cmocka_unit_test(any_missing_or_short_tensor_is_refused),

@@ -90,11 +90,19 @@ void fuzz_start(void)
     fuzz_seed_files(SAMPLES "*.pt*");
 }
 
+static utter_status read_with_notes(cursor file, weight_table *table)
+{
+    json_t *notes = NULL;
+    const utter_status status = torch_read(file, table, &notes);
+    json_decref(notes);
+    return status;
+}
+
 bool fuzz_try(byte_string input)
 {
-    if (fuzz_starts_with(input, "PK")) return fuzz_table(input, torch_read);
+    if (fuzz_starts_with(input, "PK")) return fuzz_table(input, read_with_notes);
     buffer file = zipped(input);
-    const bool taken = fuzz_table((byte_string){ file.data, file.size }, torch_read);
+    const bool taken = fuzz_table((byte_string){ file.data, file.size }, read_with_notes);
     buffer_free(&file);
     return taken;
 }

@@ -136,6 +136,12 @@ void torch_save_zip(const char *path, const buffer *code, const buffer *storages
 
 void checkpoint_save_torch(const char *path, const checkpoint_tensor *tensors, size_t count)
 {
+    checkpoint_save_torch_with(path, tensors, count, &(buffer){ 0 });
+}
+
+void checkpoint_save_torch_with(const char *path, const checkpoint_tensor *tensors, size_t count,
+                                const buffer *entries)
+{
     buffer code = { 0 }, *storages = calloc(count + 1, sizeof *storages);
     require(storages);
     assert_ok(buffer_printf(&code, "\x80\x02}"));
@@ -152,6 +158,7 @@ void checkpoint_save_torch(const char *path, const checkpoint_tensor *tensors, s
         pickle_put_tensor(&code, &whole);
         assert_ok(buffer_printf(&code, "s"));
     }
+    assert_ok(buffer_append(&code, entries->data, entries->size));
     assert_ok(buffer_printf(&code, "."));
     torch_save_zip(path, &code, storages, count, false);
     for (size_t key = 0; key < count; key++)

@@ -17,6 +17,10 @@ size_t checkpoint_values(const checkpoint_tensor *t); /* how many */
 typedef void checkpoint_saver(const char *path, const checkpoint_tensor *tensors, size_t count);
 checkpoint_saver checkpoint_save_safetensors, checkpoint_save_torch;
 
+/* With more in its dictionary: pickled keys and values, each pair followed by "s". */
+void checkpoint_save_torch_with(const char *path, const checkpoint_tensor *tensors, size_t count,
+                                const buffer *entries);
+
 /* Writes an index such as "model.safetensors.index.json", and beside it that many shards, named
  * "model.safetensors.0" and so on. */
 void checkpoint_save_shards(const char *index_path, checkpoint_saver *save, size_t shards,

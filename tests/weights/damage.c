@@ -52,7 +52,7 @@ static void try_reader(const char *sample, const void *bytes, size_t size)
     else if (string_ends_with(sample, ".ggml"))
         status = ggml_file_read(file, &table);
     else
-        status = torch_read(file, &table);
+        status = torch_read(file, &table, NULL);
     if (status == UTTER_OK) status = table_sort(&table);
 
     if (status == UTTER_OK) read_everything(&table, &keys);

@@ -15,6 +15,7 @@
 #include "weights/json.h"
 
 #define KEY_SAMPLE_RATE "dac.sample_rate"
+#define DESCRIPT_SAMPLE_RATE "metadata.kwargs.sample_rate"
 
 enum { PART_MODEL, PART_CONFIG };
 static const char *const PARTS[] = { "model", "config", NULL };
@@ -60,6 +61,7 @@ static bool recognises(const weight_file *file)
 static utter_status read_sample_rate(dac *m, const weight_file *file, const char *config_path)
 {
     double rate = 44100;
+    weights_number(file, DESCRIPT_SAMPLE_RATE, &rate);
     weights_number(file, KEY_SAMPLE_RATE, &rate);
     if (config_path) {
         json_t *config;
