@@ -11,6 +11,8 @@ typedef union {
 
 enum { HALF_EXPONENT = 0x7C00, HALF_MAGNITUDE = 0x7FFF };
 
+#define HALF_MAX 65504.0f
+
 static inline bool half_is_finite(uint16_t half)
 {
     return (half & HALF_EXPONENT) != HALF_EXPONENT;

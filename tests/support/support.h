@@ -12,6 +12,7 @@
 #undef fail_msg
 
 #include "base/buffer.h"
+#include "base/half.h"
 
 /* Ends the current test as failed. */
 #define fail_test(...) fail_test_at(__FILE__, __LINE__, __VA_ARGS__)
@@ -45,8 +46,6 @@ const char *write_text(const char *file, const char *text); /* to scratch_path(f
 uint64_t test_random(uint64_t *state);
 int test_random_between(uint64_t *state, int low, int high); /* both included */
 float test_random_float(uint64_t *state);                    /* -1 to 1 */
-
-#define HALF_MAX 65504.0f /* the largest half-precision number */
 
 /* Signal over error in dB: infinite if they are equal, and NaN if either holds one. */
 double snr_db(const float *want, const float *got, size_t count);

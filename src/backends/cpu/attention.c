@@ -31,6 +31,7 @@ typedef struct {
     size_t score_stride;
     scratch scratch;
     const atomic_bool *cancel;
+    atomic_bool overflowed; /* A key or value did not fit the cache. */
 } attention;
 
 typedef struct {
@@ -50,14 +51,15 @@ static word *page_of(const attention *a, int head, int page)
 static void write_head(void *context, int head, int thread)
 {
     (void)thread;
-    const attention *a = context;
+    attention *a = context;
     const int depth = a->layer->depth;
     if (!a->cache)
         memset(page_of(a, head, 0), 0, a->pages * page_words(depth, false) * sizeof(word));
     for (int r = 0, at = a->past; r < a->rows; r++, at++)
-        page_write(page_of(a, head, at / PAGE_ROWS), depth, a->halves, at % PAGE_ROWS,
-                   view_row(a->keys, a->first + r) + head * depth,
-                   view_row(a->values, a->first + r) + head * depth);
+        if (!page_write(page_of(a, head, at / PAGE_ROWS), depth, a->halves, at % PAGE_ROWS,
+                        view_row(a->keys, a->first + r) + head * depth,
+                        view_row(a->values, a->first + r) + head * depth))
+            a->overflowed = true;
 }
 
 static void write_relative_page(const attention *a)
@@ -299,6 +301,9 @@ utter_status cpu_attention(cpu_backend *cpu, const job *j)
             pool_for(cpu->pool, a.heads, write_head, &a);
         else
             TRY(run_sequence(cpu, &a));
+        if (a.overflowed) /* An infinite key could just drop out of the softmax. */
+            return fail(UTTER_EUNSUPPORTED, "this model's keys or values are too large for the "
+                                            "16-bit cache of this precision; use q16 or f32");
     }
     if (j->op->op == OP_REMEMBER) memset(view_row(&j->out, 0), 0, j->rows * sizeof(float));
     return UTTER_OK; /* A graph that runs whole has no history to transfer. */

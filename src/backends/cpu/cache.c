@@ -1,5 +1,6 @@
 #include "backends/cpu/cache.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,7 +15,15 @@ static inline void put(word *page, bool halves, size_t at, float x)
         page[at].f32 = x;
 }
 
-void page_write(word *page, int depth, bool halves, int position, const float *key,
+static bool fits_halves(const float *x, int count)
+{
+    int large = 0;
+    for (int i = 0; i < count; i++)
+        large |= fabsf(x[i]) > HALF_MAX;
+    return !large;
+}
+
+bool page_write(word *page, int depth, bool halves, int position, const float *key,
                 const float *value)
 {
     const size_t key_panel = panel_words(1, DIV_UP(depth, BLOCK_WORDS));
@@ -27,6 +36,7 @@ void page_write(word *page, int depth, bool halves, int position, const float *k
     for (int first = 0; first < depth; first += PANEL, at += PAGE_ROWS * PANEL)
         for (int c = 0; c < MIN(PANEL, depth - first); c++)
             put(page, halves, at + c, value[first + c]);
+    return !halves || (fits_halves(key, depth) && fits_halves(value, depth));
 }
 
 utter_status cache_new(backend *b, cache_shape shape, kv_cache **out)

@@ -27,8 +27,9 @@ static inline size_t page_words(int depth, bool halves)
     return key_words(depth, halves) + ((size_t)PAGE_ROWS * ROUND_UP(depth, TILE_COLUMNS) >> halves);
 }
 
-/* Writes a position's key and value, of `depth` floats each. */
-void page_write(word *page, int depth, bool halves, int position, const float *key,
+/* Writes a position's key and value, of `depth` floats each. False if one is too large for halves.
+ */
+bool page_write(word *page, int depth, bool halves, int position, const float *key,
                 const float *value);
 
 /* As in backend.h. */
