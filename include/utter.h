@@ -168,8 +168,8 @@ typedef enum {
 #define UTTER_MAX_THREADS 256
 
 enum {
-    /* No key in a GPT-NeoX GGUF file gives the order of its query, key and value rows. utter tells
-     * it by the converter's age, which is wrong for a few weeks of 2024. One of these overrides. */
+    /* No key in a GPT-NeoX GGUF file gives the order of its query, key and value rows. utter takes
+     * the one in which the model predicts a short text better. One of these overrides that. */
     UTTER_QKV_INTERLEAVED = 1,
     UTTER_QKV_GROUPED = 2,
     UTTER_TOKENIZER_ONLY = 4, /* Opens a text model without loading or downloading its weights. */

@@ -32,7 +32,8 @@ utter_status coding_begin(coding *c, const utter_model *model, const utter_coder
     codec_request *r = &c->request;
     *r = (codec_request){ .how = { model->backend, &c->cancelled, false },
                           .codebooks = model->codec->codebooks,
-                          .seed = o->seed };
+                          .seed = o->seed,
+                          .from_latents = o->from == UTTER_LATENTS };
     TRY(settings_read(&r->settings, model->family, o->settings));
     const codec_family *f = model->family->codec;
     const bool is_set = has_any(&r->settings, model->family);

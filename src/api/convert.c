@@ -1,6 +1,6 @@
 #include "api/identify.h"
 #include "api/locate.h"
-#include "api/model.h"
+#include "api/qkv_order.h"
 #include "audio/output_file.h"
 
 static utter_status write_model(const model_files *files, const utter_model_options *o,
@@ -30,6 +30,7 @@ utter_status utter_convert(const char *name, const utter_model_options *options,
     TRY(output_file_open(path, &file));
     model_files files;
     utter_status status = model_files_locate(&files, name, &o, LOCATE_ALL_PARTS);
+    if (status == UTTER_OK) status = qkv_order_find(&files, name, &o);
     if (status == UTTER_OK) status = write_model(&files, &o, file);
     model_files_free(&files);
     output_file_free(file);

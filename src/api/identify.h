@@ -5,7 +5,6 @@
 #include "family/family.h"
 
 /* What utter_convert() writes. A file from a later version may mean something else by its keys. */
-#define FORMAT_VERSION_KEY "utter.format_version"
 enum { FORMAT_VERSION = 1 };
 
 /* These two set *out to NULL, and succeed, if the file does not tell. */

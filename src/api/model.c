@@ -5,6 +5,7 @@
 #include "api/families.h"
 #include "api/file_identity.h"
 #include "api/locate.h"
+#include "api/qkv_order.h"
 #include "api/route.h"
 #include "backends/devices.h"
 #include "base/machine.h"
@@ -94,7 +95,9 @@ utter_status utter_model_open(const char *name, const utter_model_options *optio
 
     utter_model *m = calloc(1, sizeof *m);
     if (!m) return fail_memory();
-    const utter_status status = load(m, name ? name : UTTER_DEFAULT_MODEL, &o);
+    if (!name) name = UTTER_DEFAULT_MODEL;
+    utter_status status = load(m, name, &o);
+    if (status == UTTER_OK) status = qkv_order_settle(&m, name, &o);
     if (status == UTTER_OK)
         *out = m;
     else

@@ -255,6 +255,20 @@ enum {
     { "frequency_penalty", "the same, for each time that they came (default 0)", NUMBER(-2, 2) }
 /* clang-format on */
 
+#define FORMAT_VERSION_KEY "utter.format_version" /* Every file that utter converts has it. */
+
+/* Whether a text model's file may have either order of query, key and value rows. Ours are grouped,
+ * and llama.cpp's converter had grouped them for two months when it began to write general.type. */
+static inline bool hides_qkv_order(const weight_file *file)
+{
+    const bool is_late =
+        weights_string(file, "general.type") && weights_string(file, "tokenizer.ggml.pre");
+    return weights_is_gguf(file) && !is_late &&
+           !weights_number(file, FORMAT_VERSION_KEY, &(double){ 0 });
+}
+
+enum { QKV_ORDERS = UTTER_QKV_INTERLEAVED | UTTER_QKV_GROUPED };
+
 /* The start of every text family's own model struct, which is read-only once open. */
 typedef struct {
     const bpe *tokenizer;
@@ -262,6 +276,8 @@ typedef struct {
     const int32_t *end_tokens;
     int end_token_count;
     type_set types;
+    uint32_t qkv_order;  /* the one of QKV_ORDERS that it was loaded in */
+    bool order_is_guess; /* for api/qkv_order.h to settle */
 } text_model;
 
 typedef struct text_state text_state; /* of one sequence; each family has its own */
@@ -296,6 +312,7 @@ typedef struct {
     int codebooks; /* from count_codebooks(), or the width of the codes that are given */
     setting_values settings;
     uint64_t seed;
+    bool from_latents; /* They do not show how many codebooks made them. */
 } codec_request;
 
 typedef struct {

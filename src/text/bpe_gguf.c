@@ -9,6 +9,7 @@
 #define KEY_TYPES "tokenizer.ggml.token_type"
 #define KEY_MERGES "tokenizer.ggml.merges"
 #define KEY_NFC "utter.tokenizer.nfc"
+#define NEOX_PADDING "<|padding|>"
 
 /* llama.cpp's names for GPT-2's way of splitting text. */
 static bool is_known_split(const char *name)
@@ -32,17 +33,43 @@ static utter_status check_kind(const weight_file *file)
                 weights_path(file), strcmp(model, "gpt2") ? model : split);
 }
 
+/* llama.cpp's first converter left out the tokens that GPT-NeoX's tokenizer adds to its ordinary
+ * ones: runs of 24 down to 2 spaces. The models write them, and never learnt another spelling. */
+enum { NEOX_ORDINARY_TOKENS = 50254, NEOX_SPACE_RUNS = 23 };
+
+static bool lacks_space_runs(const bpe_lists *lists)
+{
+    return lists->token_count == NEOX_ORDINARY_TOKENS && !lists->types &&
+           lists->tokens[1].size == strlen(NEOX_PADDING) &&
+           memcmp(lists->tokens[1].data, NEOX_PADDING, lists->tokens[1].size) == 0;
+}
+
+static void add_space_runs(bpe_lists *lists, byte_string *tokens, int32_t *types)
+{
+    static const char spaces[] = "                        ";
+    for (size_t id = 0; id < NEOX_ORDINARY_TOKENS; id++)
+        types[id] = id < 2 ? BPE_SPECIAL : BPE_ORDINARY;
+    for (size_t run = NEOX_SPACE_RUNS + 1; run >= 2; run--, lists->token_count++) {
+        tokens[lists->token_count] = (byte_string){ spaces, run };
+        types[lists->token_count] = BPE_ADDED;
+    }
+    lists->types = types;
+}
+
+/* Both arrays have room for those tokens. The merges come first in `strings`. */
 static utter_status build(const weight_file *file, bpe_lists lists, byte_string *strings,
                           int32_t *types, bpe **out)
 {
-    TRY(weights_strings(file, KEY_TOKENS, strings));
-    TRY(weights_strings(file, KEY_MERGES, strings + lists.token_count));
-    lists.tokens = strings;
-    lists.merges = strings + lists.token_count;
+    byte_string *tokens = strings + lists.merge_count;
+    TRY(weights_strings(file, KEY_TOKENS, tokens));
+    TRY(weights_strings(file, KEY_MERGES, strings));
+    lists.tokens = tokens;
+    lists.merges = strings;
     if (weights_array_length(file, KEY_TYPES)) {
         TRY(weights_integers(file, KEY_TYPES, types));
         lists.types = types;
     }
+    if (lacks_space_runs(&lists)) add_space_runs(&lists, tokens, types);
     const utter_status status = bpe_from_lists(&lists, out);
     if (status != UTTER_OK && status != UTTER_ENOMEM)
         error_set("%s: %s", weights_path(file), utter_last_error());
@@ -66,8 +93,9 @@ utter_status bpe_from_gguf(const weight_file *file, bool nfc, bpe **out)
         return fail(UTTER_EFORMAT, "%s has %zu tokens but %zu types; convert the model again",
                     weights_path(file), lists.token_count, type_count);
 
-    byte_string *strings = calloc(lists.token_count + lists.merge_count + 1, sizeof *strings);
-    int32_t *types = calloc(type_count + 1, sizeof *types);
+    const size_t most_tokens = lists.token_count + NEOX_SPACE_RUNS;
+    byte_string *strings = calloc(lists.merge_count + most_tokens, sizeof *strings);
+    int32_t *types = calloc(most_tokens, sizeof *types);
     const utter_status status =
         strings && types ? build(file, lists, strings, types, out) : fail_memory();
     free(strings);

@@ -167,6 +167,17 @@ static void a_wrong_number_of_codebooks_is_refused(void **state)
     run_ok(ENCODEC "z.npy -o b.wav --set bandwidth=3");
 }
 
+static void vocos_never_guesses_the_bandwidth_of_latents(void **state)
+{
+    (void)state;
+    save_codes("8.npy", random_codes(1, 9, 8, 16));
+    run_ok(VOCOS "8.npy -o z.npy && " VOCOS "8.npy -o want.wav");
+    static const refusal guess = { VOCOS "z.npy -o b.wav", 2,
+                                   "set bandwidth to that of the codes" };
+    assert_refused(&guess, 1);
+    run_ok(VOCOS "z.npy --set bandwidth=6 -o got.wav && cmp want.wav got.wav");
+}
+
 static void a_file_with_other_codebooks_does_not_stop_the_others(void **state)
 {
     (void)state;
@@ -227,6 +238,7 @@ int main(void)
         shell_test(bad_input_is_named_and_leaves_no_file),
         shell_test(a_bad_file_does_not_stop_the_others),
         shell_test(a_wrong_number_of_codebooks_is_refused),
+        shell_test(vocos_never_guesses_the_bandwidth_of_latents),
         shell_test(a_file_with_other_codebooks_does_not_stop_the_others),
         shell_test(a_signal_keeps_the_old_file),
         shell_test(a_signal_does_not_wait_for_a_pipe),

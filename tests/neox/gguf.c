@@ -1,9 +1,12 @@
 /* GGUF files: ours, those of llama.cpp's first converter, and damaged ones. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "neox/foreign.h"
 #include "neox/run.h"
+#include "support/tensor_set.h"
 
 #include "nn/net.h"
 
@@ -109,98 +112,13 @@ static void format_1_keeps_opening(void **state)
     utter_model_close(model);
 }
 
-/* ---- The 2023 layout ------------------------------------------------------------------------- */
-
-static utter_status append(void *file, const void *bytes, size_t size)
-{
-    return buffer_append(file, bytes, size);
-}
-
-static const weight_file *original;
-
-static utter_status read_stored(const void *w, int64_t row, float *values)
-{
-    return ((const weight *)w)->rank == 1 ? weights_read(original, w, values)
-                                          : weights_read_rows(original, w, row, 1, values);
-}
-
-static void copy_tensor(gguf_writer *out, name to, name from)
-{
-    const weight *w = weights_find(original, from.text);
-    require(w);
-    weight form = *w;
-    form.name = to.text;
-    gguf_put_tensor(out, &form, read_stored, w);
-}
-
-static void copy_tensors(gguf_writer *out)
-{
-    static const char *const parts[][2] = {
-        { "attn_norm", "input_layernorm" },   { "attn_qkv", "attention.query_key_value" },
-        { "attn_output", "attention.dense" }, { "ffn_norm", "post_attention_layernorm" },
-        { "ffn_up", "mlp.dense_h_to_4h" },    { "ffn_down", "mlp.dense_4h_to_h" },
-    };
-    copy_tensor(out, named("token_embd.weight"), named("gpt_neox.embed_in.weight"));
-    copy_tensor(out, named("output.weight"), named("embed_out.weight"));
-    for (const char *const *kind = LIST("weight", "bias"); *kind; kind++) {
-        copy_tensor(out, named("output_norm.%s", *kind),
-                    named("gpt_neox.final_layer_norm.%s", *kind));
-        for (int i = 0; i < 12; i++)
-            copy_tensor(out, named("blk.%d.%s.%s", i / 6, parts[i % 6][0], *kind),
-                        named("gpt_neox.layers.%d.%s.%s", i / 6, parts[i % 6][1], *kind));
-    }
-}
-
-/* Raw bytes, with no types and without the runs of spaces. */
-static void put_old_tokenizer(gguf_writer *out, const bpe *tokenizer)
-{
-    enum { TOKENS = 295 };
-    byte_string tokens[TOKENS];
-    for (int32_t id = 0; id < TOKENS; id++)
-        tokens[id].data = bpe_token_bytes(tokenizer, id, &tokens[id].size);
-    bpe_lists lists;
-    buffer storage = { 0 };
-    assert_ok(bpe_to_lists(tokenizer, 0, &lists, &storage));
-    gguf_put_string(out, "tokenizer.ggml.model", "gpt2");
-    gguf_put_strings(out, "tokenizer.ggml.tokens", tokens, TOKENS);
-    gguf_put_strings(out, "tokenizer.ggml.merges", lists.merges, lists.merge_count);
-    buffer_free(&storage);
-}
+/* ---- llama.cpp's files ----------------------------------------------------------------------- */
 
 /* With the maker's interleaved rows. `key` may add a string. */
 static const char *old_file(const char *architecture, const char *key, const char *value)
 {
-    weight_file *file;
-    bpe *tokenizer;
-    assert_ok(weights_open(
-        scratch_path("%s/model.safetensors", base_name(tiny_checkpoint("neox", NAME))), &file));
-    assert_ok(bpe_from_json(TESTS_DIR "/data/neox/tokenizer.json", &tokenizer));
-    original = file;
-
-    buffer bytes = { 0 };
-    gguf_writer *out = gguf_writer_new(append, &bytes);
-    gguf_put_string(out, "general.architecture", architecture);
-    if (key) gguf_put_string(out, key, value);
-    gguf_put_u32(out, "gptneox.context_length", 160);
-    gguf_put_u32(out, "gptneox.embedding_length", 128);
-    gguf_put_u32(out, "gptneox.block_count", 2);
-    gguf_put_u32(out, "gptneox.feed_forward_length", 192);
-    gguf_put_u32(out, "gptneox.rope.dimension_count", 16);
-    gguf_put_u32(out, "gptneox.attention.head_count", 2);
-    gguf_put_bool(out, "gptneox.use_parallel_residual", true);
-    gguf_put_f32(out, "gptneox.attention.layer_norm_epsilon", 1e-5f);
-    put_old_tokenizer(out, tokenizer);
-    copy_tensors(out);
-    assert_ok(gguf_writer_finish(out));
-    bytes.data[4] = 2; /* the version */
-
-    const char *path = scratch_path("old.GGUF");
-    write_file(path, bytes.data, bytes.size);
-    gguf_writer_free(out);
-    buffer_free(&bytes);
-    bpe_free(tokenizer);
-    weights_close(file);
-    return path;
+    return foreign_gguf(tiny_checkpoint("neox", NAME),
+                        (foreign_form){ architecture, key, value, false });
 }
 
 static double error_with(const char *path, uint32_t flags)
@@ -212,6 +130,7 @@ static double error_with(const char *path, uint32_t flags)
     return logit_error(model, NAME);
 }
 
+/* Random weights predict nothing in either order, so the first guess stands. */
 static void both_orders_of_rows_open(void **state)
 {
     (void)state;
@@ -223,6 +142,114 @@ static void both_orders_of_rows_open(void **state)
     const char *between = old_file("gptneox", "tokenizer.ggml.pre", "mpt");
     require(error_with(between, 0) > 1);
     require(error_with(between, UTTER_QKV_INTERLEAVED) == tanh_form);
+}
+
+enum { WIDTH = 128, DEPTH = 64 };
+
+static float *zeroed(tensor_set all, const char *called)
+{
+    checkpoint_tensor *t = tensor_named(all, called);
+    float *values = keep_until_exit(calloc(checkpoint_values(t), sizeof *values));
+    t->values = values;
+    return values;
+}
+
+/* The least of language models: one head averages the embeddings so far, which favours their
+ * tokens. Every other layer adds nothing. */
+static const char *repeating_model(void)
+{
+    const tensor_set all = tensors_without(tiny_tensors("neox", NAME), "no such name");
+    for (size_t i = 0; i < all.count; i++) {
+        float *values = zeroed(all, all.items[i].name);
+        for (int k = 0; strstr(all.items[i].name, "norm.weight") && k < WIDTH; k++)
+            values[k] = 1;
+    }
+    float *in = zeroed(all, "gpt_neox.embed_in.weight"), *out = zeroed(all, "embed_out.weight");
+    uint64_t seed = 1;
+    for (int i = 0; i < VOCABULARY * WIDTH; i++) {
+        in[i] = test_random(&seed) & 1 ? 1 : -1;
+        out[i] = in[i] / 12;
+    }
+    float *qkv = zeroed(all, "gpt_neox.layers.0.attention.query_key_value.weight");
+    float *dense = zeroed(all, "gpt_neox.layers.0.attention.dense.weight");
+    for (int i = 0; i < DEPTH; i++) {
+        qkv[(2 * DEPTH + i) * WIDTH + i] = 1;
+        dense[i * WIDTH + i] = 100;
+    }
+    const char *folder = edited_checkpoint(NAME, "{", "{");
+    const char *path = scratch_path("%s/model.safetensors", base_name(folder));
+    require(unlink(path) == 0);
+    checkpoint_save_safetensors(path, all.items, all.count);
+    return folder;
+}
+
+static bool has_logits(const char *path, const float *want)
+{
+    float *got = prose_logits(path, UTTER_PRECISION_F32, "f32");
+    const bool same = snr_db(want, got, (size_t)POSITIONS * VOCABULARY) > 90;
+    free(got);
+    return same;
+}
+
+static void a_model_that_predicts_shows_its_order(void **state)
+{
+    (void)state;
+    const char *folder = repeating_model(), *again = scratch_path("ours.gguf");
+    float *want = prose_logits(folder, UTTER_PRECISION_F32, "f32");
+    for (int i = 0; i < 4; i++) {
+        const char *path = foreign_gguf(
+            folder, (foreign_form){ NULL, i & 1 ? "tokenizer.ggml.pre" : NULL, "olmo", i & 2 });
+        require(has_logits(path, want));
+        assert_ok(utter_convert(path, OPTIONS(.precision = UTTER_PRECISION_F32), again));
+        require(has_logits(again, want));
+
+        const uint32_t wrong = i & 2 ? UTTER_QKV_INTERLEAVED : UTTER_QKV_GROUPED;
+        assert_ok(
+            utter_convert(path, OPTIONS(.precision = UTTER_PRECISION_F32, .flags = wrong), again));
+        require(!has_logits(again, want)); /* The flag counts, and our own files are not scored. */
+    }
+    free(want);
+}
+
+static utter_status append(void *file, const void *bytes, size_t size)
+{
+    return buffer_append(file, bytes, size);
+}
+
+static void the_first_converters_vocabulary_gets_its_runs_of_spaces(void **state)
+{
+    (void)state;
+    enum { TOKENS = 50254, FIRST_BYTE = 2 };
+    static char text[TOKENS][8];
+    static byte_string tokens[TOKENS] = { { "<|endoftext|>", 13 }, { "<|padding|>", 11 } };
+    for (int id = FIRST_BYTE; id < TOKENS; id++) {
+        const int size = id < FIRST_BYTE + 256 ? snprintf(text[id], 8, "%c", id - FIRST_BYTE)
+                                               : snprintf(text[id], 8, "%d", id);
+        tokens[id] = (byte_string){ text[id], size };
+    }
+    buffer bytes = { 0 };
+    gguf_writer *out = gguf_writer_new(append, &bytes);
+    gguf_put_string(out, "general.architecture", "gptneox");
+    gguf_put_string(out, "tokenizer.ggml.model", "gpt2");
+    gguf_put_strings(out, "tokenizer.ggml.tokens", tokens, TOKENS);
+    gguf_put_strings(out, "tokenizer.ggml.merges", tokens, 0);
+    assert_ok(gguf_writer_finish(out));
+    gguf_writer_free(out);
+    const char *path = scratch_path("vocabulary.gguf");
+    write_file(path, bytes.data, bytes.size);
+    buffer_free(&bytes);
+
+    utter_model *model;
+    int32_t ids[8];
+    size_t count, size;
+    assert_ok(utter_model_open(path, OPTIONS(.flags = UTTER_TOKENIZER_ONLY), &model));
+    assert_ok(utter_tokenize(model, "a    b<|endoftext|>", 19, 0, ids, COUNT_OF(ids), &count));
+    const int32_t want[] = { FIRST_BYTE + 'a', 50274, FIRST_BYTE + 'b', 0 };
+    assert_int_equal(count, COUNT_OF(want));
+    assert_memory_equal(ids, want, sizeof want);
+    utter_token_bytes(model, TOKENS, &size);
+    assert_int_equal(size, 24);
+    utter_model_close(model);
 }
 
 /* ---- Refusals -------------------------------------------------------------------------------- */
@@ -319,6 +346,8 @@ int main(void)
         cmocka_unit_test(q4_files_run_and_convert_as_they_are),
         cmocka_unit_test(format_1_keeps_opening),
         cmocka_unit_test(both_orders_of_rows_open),
+        cmocka_unit_test(a_model_that_predicts_shows_its_order),
+        cmocka_unit_test(the_first_converters_vocabulary_gets_its_runs_of_spaces),
         cmocka_unit_test(what_is_unknown_is_named),
         cmocka_unit_test(extreme_keys_do_no_harm),
         cmocka_unit_test(a_file_cut_anywhere_is_refused),

@@ -3,7 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "neox/foreign.h"
 #include "neox/run.h"
+
+#include "hub/hub.h"
 
 #define F32_MOST_KL 0.001
 #define FAST_MOST_KL 0.01
@@ -93,6 +96,22 @@ static void fast_precisions_keep_the_rule(void **state)
     require(fast_divergence(file, UTTER_PRECISION_AUTO, "converted") < FAST_MOST_KL);
 }
 
+/* Each is the order that its keys speak against. */
+static void llama_cpps_files_run_in_either_order(void **state)
+{
+    (void)state;
+    char *config;
+    assert_ok(hub_fetch("EleutherAI/" MODEL, "config.json", NULL, &config));
+    const char *folder = keep_until_exit(path_beside(config, "."));
+    free(config);
+    for (int grouped = 0; grouped < 2; grouped++) {
+        const foreign_form form = { NULL, grouped ? NULL : "tokenizer.ggml.pre", "olmo", grouped };
+        const char *path = foreign_gguf(folder, form);
+        require(fast_divergence(path, UTTER_PRECISION_AUTO, grouped ? "grouped" : "interleaved") <
+                FAST_MOST_KL);
+    }
+}
+
 static int run_exact(void **state)
 {
     (void)state;
@@ -113,6 +132,7 @@ int main(void)
         cmocka_unit_test(f32_matches_transformers),
         cmocka_unit_test(greedy_text_matches),
         cmocka_unit_test(fast_precisions_keep_the_rule),
+        cmocka_unit_test(llama_cpps_files_run_in_either_order),
     };
     const int failures = cmocka_run_group_tests(tests, run_exact, NULL);
     free(exact_logits);

@@ -138,7 +138,7 @@ static const option_row rows[] = {
       "if the model has it; f16 is q16 (default auto)", as_precision,
       FIELD(model_options.precision) },
     { TAKES_TEXT_MODEL, 0, "qkv-order", "auto|interleaved|grouped",
-      "of a GPT-NeoX GGUF file that gives nonsense", as_choice, FIELD(model_options.flags) },
+      "of the rows in a GPT-NeoX GGUF file", as_choice, FIELD(model_options.flags) },
     { TAKES_COMPLETION, 0, "interactive-port", "PORT", "refused: use `utter serve`", as_port,
       .letters = "-ip" },
     { TAKES_LISTING, 0, "downloaded", NULL, "only models that work without a network", as_flag,

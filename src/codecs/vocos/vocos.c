@@ -16,7 +16,7 @@ static const char *const PARTS[] = { "model", NULL };
 
 enum { BANDWIDTH };
 static const utter_setting SETTINGS[] = {
-    { "bandwidth", "kbit/s: 1.5, 3, 6 or 12 (default: that of the codes, or 12 for latents)",
+    { "bandwidth", "kbit/s: 1.5, 3, 6 or 12 (default: that of the codes; latents need it)",
       NUMBER(1.5, 12) },
     { 0 },
 };
@@ -100,6 +100,11 @@ static utter_status append(const codec *model, codec_step step, const codec_requ
     int codebooks = request->codebooks;
     if (!isnan(request->settings.at[BANDWIDTH]))
         TRY(count_codebooks(model, &request->settings, &codebooks));
+    else if (request->from_latents)
+        return fail(UTTER_EINVAL,
+                    "Vocos must know the bandwidth of latents, and they do not show it; set "
+                    "bandwidth to that of the codes that they came from, which is 6 by default, "
+                    "or to 12 for latents straight from the encoder");
     const int32_t *id = bandwidth_id(codebooks);
     if (!id)
         return fail(UTTER_EFORMAT,

@@ -30,7 +30,8 @@ const transformer_names NEOX_GGUF_NAMES = {
     .down = "ffn_down",
 };
 
-/* llama.cpp's converter began to group the rows within weeks of adding this key. */
+/* llama.cpp's converter began to group the rows within weeks of adding this key, which makes it a
+ * good first guess. */
 static transformer_names names_in(const weight_file *file, uint32_t flags)
 {
     transformer_names names = HUB_NAMES;
@@ -38,8 +39,7 @@ static transformer_names names_in(const weight_file *file, uint32_t flags)
         names = NEOX_GGUF_NAMES;
         names.interleaved = !weights_string(file, "tokenizer.ggml.pre");
     }
-    if (flags & (UTTER_QKV_INTERLEAVED | UTTER_QKV_GROUPED))
-        names.interleaved = flags & UTTER_QKV_INTERLEAVED;
+    if (flags & QKV_ORDERS) names.interleaved = flags & UTTER_QKV_INTERLEAVED;
     return names;
 }
 

@@ -87,6 +87,8 @@ static utter_status load(neox *m, const model_source *from)
                               .end_tokens = c->config.end_tokens,
                               .end_token_count = c->config.end_token_count,
                               .types = n.used };
+    m->shared.qkv_order = c->names.interleaved ? UTTER_QKV_INTERLEAVED : UTTER_QKV_GROUPED;
+    m->shared.order_is_guess = hides_qkv_order(c->file) && !(from->flags & QKV_ORDERS);
     return status;
 }
 
