@@ -172,8 +172,8 @@ static void fill_coded(checker *c, problem *q, int output)
             q->coded[(output * blocks + b) * BLOCK_VALUES + i] =
                 (float)code * float_from_half(step);
         }
-        pack_coded_output(q->type, tile, output % TILE_COLUMNS,
-                          q->type == TYPE_Q4 ? (void *)&four : &eight, 1);
+        pack_coded_outputs(q->type, tile, output % TILE_COLUMNS, 1,
+                           q->type == TYPE_Q4 ? (void *)&four : &eight, 1);
     }
 }
 

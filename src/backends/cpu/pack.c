@@ -121,28 +121,34 @@ static void pack_int8(const packing *p, int o, const float *read, float *rows)
     }
 }
 
-static utter_status pack_codes(const packing *p, int o, const void *read, float *row)
+/* Rounds the rows of one tile to blocks. A step that overflows is caught when they are packed. */
+static void round_to_blocks(const packing *p, int outputs, const float *read, float *row,
+                            void *blocks)
 {
-    const number_type type = p->layer->type;
     const int count = p->packed->blocks;
-    void *made = row + count * BLOCK_VALUES;
-    if (!p->rows->read_blocks) {
+    for (int o = 0; o < outputs; o++, read += p->layer->shape.inputs) {
         gather_output(p, o, read, count * BLOCK_VALUES, row);
-        /* A step that overflows is caught below. */
-        (void)(type == TYPE_Q4 ? q4_from_f32(made, row, count) : q8_from_f32(made, row, count));
+        (void)(p->layer->type == TYPE_Q4 ? q4_from_f32((q4_block *)blocks + o * count, row, count)
+                                         : q8_from_f32((q8_block *)blocks + o * count, row, count));
     }
-    const void *blocks = p->rows->read_blocks ? read : made;
-    word *tile = p->phase->weights + o / TILE_COLUMNS * tile_words(type, 1, count);
-    if (pack_coded_output(type, tile, o % TILE_COLUMNS, blocks, count)) return UTTER_OK;
-    return fail(UTTER_EFORMAT, "the model has weights that are not numbers, or are too large for "
-                               "8 bits; get its files again");
 }
 
-/* A thread's scratch holds an output's values, as much again for their blocks, and then the rows
- * that it has read. */
-static size_t output_floats(const packing *p)
+/* A thread's scratch, in floats: one output's padded values, a tile's rows as they were read, and a
+ * tile's blocks. */
+typedef struct {
+    size_t row, read, blocks;
+} scratch_sizes;
+
+static scratch_sizes sizes_for(const packing *p)
 {
-    return (size_t)2 * p->phase->taps * p->packed->blocks * block_channels(p->layer->type);
+    const number_type type = p->layer->type;
+    const size_t blocks = p->packed->blocks;
+    const bool reads_values = p->rows && !(is_blocked(type) && p->rows->read_blocks);
+    return (scratch_sizes){ p->phase->taps * blocks * block_channels(type),
+                            reads_values ? (size_t)TILE_COLUMNS * p->layer->shape.inputs : 0,
+                            is_blocked(type)
+                                ? TILE_COLUMNS * blocks * sizeof(q8_block) / sizeof(float)
+                                : 0 };
 }
 
 static utter_status pack_tile(void *context, int tile, int thread)
@@ -150,25 +156,25 @@ static utter_status pack_tile(void *context, int tile, int thread)
     const packing *p = context;
     const number_type type = p->layer->type;
     const int first = tile * TILE_COLUMNS;
-    const int count = MIN(TILE_COLUMNS, p->layer->shape.outputs - first);
-    float *rows = (float *)scratch_of(&p->scratch, thread);
-    void *read = rows + output_floats(p);
+    const int outputs = MIN(TILE_COLUMNS, p->layer->shape.outputs - first);
+    const scratch_sizes sizes = sizes_for(p);
+    float *row = (float *)scratch_of(&p->scratch, thread), *read = row + sizes.row;
+    void *blocks = read + sizes.read;
+    if (sizes.read) TRY(p->rows->read(p->rows->user, first, outputs, read));
+    if (!is_blocked(type)) {
+        for (int o = first; o < first + outputs; o++, read += sizes.read / TILE_COLUMNS)
+            (type == TYPE_INT8 ? pack_int8 : pack_words)(p, o, read, row);
+        return UTTER_OK;
+    }
 
-    size_t row_bytes = 0;
-    if (p->rows && p->rows->read_blocks && is_blocked(type)) {
-        row_bytes = p->packed->blocks * (type == TYPE_Q4 ? sizeof(q4_block) : sizeof(q8_block));
-        TRY(p->rows->read_blocks(p->rows->user, first, count, read));
-    } else if (p->rows) {
-        row_bytes = p->layer->shape.inputs * sizeof(float);
-        TRY(p->rows->read(p->rows->user, first, count, read));
-    }
-    for (int o = first; o < first + count; o++, read = (char *)read + row_bytes) {
-        if (is_blocked(type))
-            TRY(pack_codes(p, o, read, rows));
-        else
-            (type == TYPE_INT8 ? pack_int8 : pack_words)(p, o, read, rows);
-    }
-    return UTTER_OK;
+    if (sizes.read)
+        round_to_blocks(p, outputs, read, row, blocks);
+    else
+        TRY(p->rows->read_blocks(p->rows->user, first, outputs, blocks));
+    word *to = p->phase->weights + tile * tile_words(type, 1, p->packed->blocks);
+    if (pack_coded_outputs(type, to, 0, outputs, blocks, p->packed->blocks)) return UTTER_OK;
+    return fail(UTTER_EFORMAT, "the model has weights that are not numbers, or are too large for "
+                               "8 bits; get its files again");
 }
 
 /* Finds which taps a phase has, where they lie in the source and which rows they read. */
@@ -199,8 +205,9 @@ static void describe_phase(const conv_shape *s, int index, packed_phase *phase, 
 
 static utter_status fill_phase(cpu_backend *cpu, int tiles, packing *p)
 {
-    const size_t read = p->rows ? (size_t)TILE_COLUMNS * p->layer->shape.inputs : 0;
-    TRY(cpu_scratch(cpu, 0, (output_floats(p) + read) * sizeof(float) + 1, &p->scratch));
+    const scratch_sizes sizes = sizes_for(p);
+    const size_t floats = sizes.row + sizes.read + sizes.blocks;
+    TRY(cpu_scratch(cpu, 0, floats * sizeof(float) + 1, &p->scratch));
     if (p->rows && p->rows->prepare) TRY(p->rows->prepare(p->rows->user));
     return pool_try(cpu->pool, tiles, pack_tile, p);
 }

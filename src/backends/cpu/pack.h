@@ -43,8 +43,9 @@ utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, co
 utter_status pack_linear(cpu_backend *cpu, conv_layer *layer, type_set allowed,
                          const row_source *weight, const float *bias);
 
-/* Puts one output's q8 or q4 blocks, which need no alignment, in their places in a tile. False if
- * a step is not finite. */
-bool pack_coded_output(number_type type, word *tile, int column, const void *blocks, int count);
+/* Puts q8 or q4 blocks, [outputs][count] with no alignment, in their places in a tile, from column
+ * `first`. False if a step is not finite. */
+bool pack_coded_outputs(number_type type, word *tile, int first, int outputs, const void *blocks,
+                        int count);
 
 #endif

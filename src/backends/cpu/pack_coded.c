@@ -6,8 +6,13 @@
 
 static void pack_pairs(uint8_t *to, const uint8_t *codes)
 {
+    uint8_t pairs[BLOCK_WORDS][2]; /* One vector instruction interleaves them. */
+    for (int i = 0; i < BLOCK_WORDS; i++) {
+        pairs[i][0] = codes[i];
+        pairs[i][1] = codes[i + BLOCK_WORDS];
+    }
     for (int i = 0; i < BLOCK_WORDS; i++, to += 2 * TILE_COLUMNS)
-        memcpy(to, (uint8_t[]){ codes[i], codes[i + BLOCK_WORDS] }, 2);
+        memcpy(to, pairs[i], 2);
 }
 
 static void pack_words(number_type type, word *to, const uint8_t *codes)
@@ -18,22 +23,34 @@ static void pack_words(number_type type, word *to, const uint8_t *codes)
     }
 }
 
-bool pack_coded_output(number_type type, word *tile, int column, const void *blocks, int count)
+/* Block by block, so that each line of the tile is filled while the cache holds it. */
+static inline bool pack_blocks(number_type type, word *tile, int first, int outputs,
+                               const uint8_t *blocks, int count)
 {
-    const uint8_t *from = blocks;
+    const size_t size = type == TYPE_Q4 ? sizeof(q4_block) : sizeof(q8_block);
     bool finite = true;
     for (int b = 0; b < count; b++, tile += coded_block_words(type)) {
-        uint16_t step;
-        memcpy(&step, from, sizeof step);
-        finite &= half_is_finite(step);
-        tile[column / 2].q16[column % 2] = (int16_t)step;
-
-        const uint8_t *codes = from + sizeof step;
-        if (type == TYPE_Q8)
-            pack_pairs((uint8_t *)(tile + STEP_WORDS) + 2 * column, codes);
-        else
-            pack_words(type, tile + STEP_WORDS + column, codes);
-        from += type == TYPE_Q4 ? sizeof(q4_block) : sizeof(q8_block);
+        const uint8_t *from = blocks + b * size;
+        for (int column = first; column < first + outputs; column++, from += count * size) {
+            uint16_t step;
+            memcpy(&step, from, sizeof step);
+            finite &= half_is_finite(step);
+            tile[column / 2].q16[column % 2] = (int16_t)step;
+            if (type == TYPE_Q8)
+                pack_pairs((uint8_t *)(tile + STEP_WORDS) + 2 * column, from + sizeof step);
+            else
+                pack_words(type, tile + STEP_WORDS + column, from + sizeof step);
+        }
     }
     return finite;
+}
+
+bool pack_coded_outputs(number_type type, word *tile, int first, int outputs, const void *blocks,
+                        int count)
+{
+    switch (type) { /* A constant type unrolls the loops. */
+    case TYPE_Q8: return pack_blocks(TYPE_Q8, tile, first, outputs, blocks, count);
+    case TYPE_Q4: return pack_blocks(TYPE_Q4, tile, first, outputs, blocks, count);
+    default: return pack_blocks(TYPE_Q8X8, tile, first, outputs, blocks, count);
+    }
 }
