@@ -48,7 +48,7 @@ function(utter_embed_program symbol name)
                                                  ${PROJECT_SOURCE_DIR}/src)
     target_compile_options(${symbol} PRIVATE -fno-sanitize=all)
     target_link_options(${symbol} PRIVATE -fno-sanitize=all $<$<NOT:$<PLATFORM_ID:Darwin>>:-s>)
-    target_link_libraries(${symbol} PRIVATE ${CMAKE_DL_LIBS})
+    target_link_libraries(${symbol} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
     set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
     add_custom_command(OUTPUT ${symbol}_image.c
         COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${symbol}> -DNAME=${name}

@@ -20,12 +20,20 @@ static void close_inherited(void)
         close(fd);
 }
 
-static void mask_alarm(int how)
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* The handler covers any thread that a library has started. The mask keeps a signal for a new child
+ * pending until that child can die of it. */
+static void set_alarm_fatal(bool is_fatal)
 {
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, SIGALRM);
-    sigprocmask(how, &set, NULL);
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = is_fatal ? SIG_DFL : do_nothing }, NULL);
+    pthread_sigmask(is_fatal ? SIG_UNBLOCK : SIG_BLOCK, &set, NULL);
 }
 
 void fork_server_enter(const char *name)
@@ -39,21 +47,20 @@ void fork_server_enter(const char *name)
     (void)name;
 #endif
     signal(SIGCHLD, SIG_IGN); /* The system reaps children as they end. */
-    signal(SIGALRM, SIG_DFL);
-    mask_alarm(SIG_UNBLOCK);
+    set_alarm_fatal(true);
 }
 
 void fork_server_accept(void)
 {
     alarm(0);
-    mask_alarm(SIG_BLOCK);
+    set_alarm_fatal(false);
     setpgid(0, 0);
     for (channel accepted; (accepted = channel_accept(STDIN_FILENO));) {
         const bool is_child = fork() == 0; /* If it fails, the caller sees the channel close. */
         if (is_child) dup2(accepted, STDIN_FILENO);
         close(accepted);
         if (!is_child) continue;
-        mask_alarm(SIG_UNBLOCK);
+        set_alarm_fatal(true);
         return;
     }
     kill(0, SIGALRM);

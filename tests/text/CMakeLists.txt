@@ -6,6 +6,7 @@ utter_test(text.espeak SOURCES espeak.c USES utter_text)
 add_library(faulty_espeak MODULE faulty_espeak.c)
 target_compile_options(faulty_espeak PRIVATE -fno-sanitize=all) # like the program that loads it
 target_link_options(faulty_espeak PRIVATE -fno-sanitize=all)
+target_link_libraries(faulty_espeak PRIVATE Threads::Threads)
 add_library(test_faulty INTERFACE)
 target_compile_definitions(test_faulty INTERFACE FAULTY_ESPEAK="$<TARGET_FILE:faulty_espeak>")
 add_dependencies(test_faulty faulty_espeak)

@@ -9,7 +9,7 @@
  *
  * $ESPEAK_DATA_PATH must hold en_dict and de_dict. */
 #include <fcntl.h>
-#include <signal.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 #define EXPORT(declaration)                                                                        \
-    __attribute__((visibility("default"))) declaration;                                            \
+    __attribute__((visibility("default"))) declaration; /* NOLINT(bugprone-macro-parentheses) */   \
     declaration
 
 static int selections;
@@ -30,11 +30,19 @@ EXPORT(void espeak_ng_InitializePath(const char *path))
     (void)path;
 }
 
+static void *idle(void *unused)
+{
+    for (;;)
+        pause();
+    return unused;
+}
+
+/* The real one starts a thread too, which signals may reach. */
 EXPORT(int espeak_ng_Initialize(void *context))
 {
     (void)context;
     if (getenv("CRASH_AT_START")) abort();
-    return 0;
+    return pthread_create(&(pthread_t){ 0 }, NULL, idle, NULL);
 }
 
 EXPORT(const char *espeak_Info(const char **path))
