@@ -50,18 +50,41 @@ void fork_server_enter(const char *name)
     set_alarm_fatal(true);
 }
 
+/* The child takes the next channel, and then closes `news`. A byte there says that none will come.
+ */
+static void accept_in_child(int news)
+{
+    const channel accepted = channel_accept(STDIN_FILENO);
+    if (!accepted) _exit(write(news, "", 1) != 1);
+    dup2(accepted, STDIN_FILENO);
+    close(accepted);
+    close(news);
+    set_alarm_fatal(true);
+}
+
+/* With no child for it, the next channel can only be closed. */
+static bool turn_away(void)
+{
+    const channel accepted = channel_accept(STDIN_FILENO);
+    if (accepted) close(accepted);
+    return accepted != 0;
+}
+
 void fork_server_accept(void)
 {
     alarm(0);
     set_alarm_fatal(false);
     setpgid(0, 0);
-    for (channel accepted; (accepted = channel_accept(STDIN_FILENO));) {
-        const bool is_child = fork() == 0; /* If it fails, the caller sees the channel close. */
-        if (is_child) dup2(accepted, STDIN_FILENO);
-        close(accepted);
-        if (!is_child) continue;
-        set_alarm_fatal(true);
-        return;
+    for (bool is_open = true; is_open;) {
+        int news[2] = { -1, -1 };
+        const pid_t child = pipe(news) == 0 ? fork() : -1;
+        close(news[child != 0]);
+        if (child == 0) {
+            accept_in_child(news[1]);
+            return;
+        }
+        is_open = child > 0 ? read(news[0], &(char){ 0 }, 1) != 1 : turn_away();
+        close(news[0]);
     }
     kill(0, SIGALRM);
     while (wait(NULL) > 0)

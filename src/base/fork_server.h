@@ -9,9 +9,10 @@
  * other signals stay blocked. The listener is then the standard input. */
 void fork_server_enter(const char *name);
 
-/* Forks for each channel that is dialled on the standard input, and returns in the child, whose
- * standard input is that channel. The child may serve in its turn. The parent never returns: when
- * the other end closes, however that comes about, it ends its children, reaps them and exits. */
+/* Returns in a child for each channel that is dialled on the standard input, with that channel as
+ * its standard input. Each is forked ahead, so no caller waits for that, and may serve in its turn.
+ * The parent never returns: when the other end closes, however that comes about, it ends its
+ * children, reaps them and exits. */
 void fork_server_accept(void);
 
 #endif
