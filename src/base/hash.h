@@ -29,18 +29,19 @@ static inline void mix_text(uint64_t *hash, const char *text)
 /* For long runs, at the speed of memory: Fletcher's two sums, in lanes that compilers vectorise. */
 static inline uint64_t checksum(uint64_t seed, const void *bytes, size_t size)
 {
-    enum { LANES = 8, STEP = LANES * sizeof(uint32_t) };
-    uint64_t sums[2][LANES] = { 0 };
+    enum { LANES = 4, STEP = LANES * sizeof(uint64_t) };
+    uint64_t sums[LANES] = { 0 }, totals[LANES] = { 0 };
     const char *at = bytes;
     for (; size >= STEP; at += STEP, size -= STEP) {
-        uint32_t words[LANES];
-        memcpy(words, at, STEP);
         for (int i = 0; i < LANES; i++) {
-            sums[0][i] += words[i];
-            sums[1][i] += sums[0][i];
+            uint64_t word;
+            memcpy(&word, at + i * sizeof word, sizeof word);
+            sums[i] += word;
+            totals[i] += sums[i];
         }
     }
-    mix(&seed, sums, sizeof sums);
+    for (int i = 0; i < LANES; i++)
+        mix(&seed, (uint64_t[]){ sums[i], totals[i] }, sizeof(uint64_t[2]));
     mix(&seed, at, size);
     return seed;
 }
