@@ -89,7 +89,7 @@ static utter_status copy_chunk(void *context, int chunk, int thread)
 
 static bool take(packed_cache *c, uint64_t label, void *data, size_t bytes, pool *threads)
 {
-    heading found;
+    heading found = { 0 };
     const cursor first = cursor_take(&c->unread, sizeof found);
     copying copy = { c, cursor_take(&c->unread, bytes), .data = data };
     cursor_take(&c->unread, -bytes % CACHE_LINE);

@@ -40,8 +40,10 @@ static inline uint64_t checksum(uint64_t seed, const void *bytes, size_t size)
             totals[i] += sums[i];
         }
     }
-    for (int i = 0; i < LANES; i++)
-        mix(&seed, (uint64_t[]){ sums[i], totals[i] }, sizeof(uint64_t[2]));
+    uint8_t state[2][STEP];
+    memcpy(state[0], sums, STEP);
+    memcpy(state[1], totals, STEP);
+    mix(&seed, state, sizeof state);
     mix(&seed, at, size);
     return seed;
 }

@@ -68,7 +68,7 @@ static inline cursor cursor_slice(cursor c, uint64_t skipped, uint64_t size)
 static inline utter_status cursor_read(cursor c, void *to)
 {
     if (c.file) return checked_file_read(c.file, c.offset, to, c.left);
-    if (c.left) memcpy(to, c.at, c.left);
+    if (c.at && c.left) memcpy(to, c.at, c.left);
     return UTTER_OK;
 }
 

@@ -58,8 +58,8 @@ static void blocks_are_within_one_code_of_the_package(void **state)
 {
     (void)state;
     float values[BLOCKS * BLOCK_VALUES];
-    q8_block q8[BLOCKS], want8[BLOCKS];
-    q4_block q4[BLOCKS], want4[BLOCKS];
+    q8_block q8[BLOCKS], want8[BLOCKS] = { 0 };
+    q4_block q4[BLOCKS], want4[BLOCKS] = { 0 };
     weight_file *file = must_open(SAMPLE("types.gguf"));
     require(must_find(file, "F32")->count == COUNT_OF(values));
     assert_ok(weights_read(file, must_find(file, "F32"), values));

@@ -73,7 +73,8 @@ typedef struct {
     const node *matrix;
     number_type type;
     char *rows;
-    float *values; /* a task's rows for each thread */
+    size_t inputs; /* of a source's row; the matrix's are padded to whole blocks */
+    float *values; /* for each thread, a padded row and then a task's rows as they were read */
 } encoding;
 
 /* A row's halves are its values, or the steps that start its blocks. */
@@ -108,9 +109,11 @@ static utter_status encode_rows(void *context, int task, int thread)
     if (is_blocked(e->type) && e->source->read_blocks) {
         TRY(e->source->read_blocks(e->source->user, first, count, to));
     } else {
-        float *values = e->values + thread * width * ROWS_PER_TASK;
-        TRY(e->source->read(e->source->user, first, count, values));
-        encode_values(e->type, values, count * width, to);
+        float *padded = e->values + thread * width * (1 + ROWS_PER_TASK), *read = padded + width;
+        TRY(e->source->read(e->source->user, first, count, read));
+        for (int row = 0; row < count; row++, read += e->inputs)
+            encode_values(e->type, memcpy(padded, read, e->inputs * sizeof *read), width,
+                          to + row * bytes);
     }
     for (int row = 0; e->type != TYPE_F32 && e->type != TYPE_BF16 && row < count; row++)
         if (!halves_are_finite(e->matrix, to + row * bytes))
@@ -133,11 +136,13 @@ static utter_status encode_matrix(device *d, encoding *e)
     return UTTER_OK;
 }
 
-static utter_status fill_matrix(device *d, node *matrix, number_type type, const row_source *source)
+static utter_status fill_matrix(device *d, node *matrix, const conv_layer *layer,
+                                const row_source *source)
 {
     const size_t bytes = ggml_nbytes(matrix);
-    encoding e = { source, matrix, type, malloc(bytes),
-                   calloc(d->threads * matrix->ne[0], ROWS_PER_TASK * sizeof(float)) };
+    encoding e = { source, matrix, layer->type, malloc(bytes),
+                   .inputs = (size_t)window_taps(&layer->shape) * layer->shape.inputs };
+    e.values = calloc(d->threads * matrix->ne[0], (1 + ROWS_PER_TASK) * sizeof(float));
     const utter_status status = encode_matrix(d, &e);
     if (status == UTTER_OK) ggml_backend_tensor_set(matrix, e.rows, 0, bytes);
     free(e.rows);
@@ -169,7 +174,7 @@ utter_status gpu_load_linear(device *d, conv_layer *layer, type_set allowed,
     conv->matrix = gpu_node_in(&conv->room, type, width, rows);
     place at;
     TRY(place_weights(d, ggml_backend_buft_get_alloc_size(d->memory_type, conv->matrix), &at));
-    TRY(fill_matrix(d, gpu_node_at(conv->matrix, at), layer->type, weight));
+    TRY(fill_matrix(d, gpu_node_at(conv->matrix, at), layer, weight));
     if (is_all_zeros(bias, s->outputs)) return UTTER_OK;
     return gpu_load_values(d, bias, s->outputs, &conv->bias);
 }
