@@ -59,7 +59,7 @@ static void the_options_choose_the_device(void **state)
 static void only_an_lstm_goes_to_the_cpu(void **state)
 {
     (void)state;
-#define EXACT " --precision f32 --json -o out.wav"
+#define EXACT " --precision f32 --json -o out.wav 2> log && tail -n 1 log >&2" /* past warnings */
     assert_ran_on(run_ok("utter say Hi. -m \"$MEDIUM\"" EXACT), device, "[]");
     assert_ran_on(run_ok("utter say '%s' --raw -m '%s' --part '%s' --set temperature=0" EXACT,
                          script_text((int)reference_stage("dia", "tiny", "run0").values[0]),
