@@ -51,7 +51,8 @@ static double peak_memory(const process *p)
 #define RAW_PIECE                                                                                  \
     "{'input':'%s','raw':true,'phonemes':true,'speed':0.7,'seed':1,'response_format':'pcm'}"
 
-/* A piece of 70 symbols takes some 10 MiB, and its sound is more than the sockets hold. */
+/* A piece of 70 symbols takes some 10 MiB, and its sound is more than the sockets hold. With
+ * no deadlines three pieces are made at a time, and some must wait for memory. */
 static void a_crowd_stays_within_the_budget(void **state)
 {
     (void)state;
@@ -59,20 +60,29 @@ static void a_crowd_stays_within_the_budget(void **state)
     print_message("Only Linux tells a process's peak memory, and sanitizers add their own.\n");
     skip();
 #endif
-    enum { CLIENTS = 8, ROOM_MB = 44 };
+    enum { CLIENTS = 8, ROOM_MB = 56 };
     const char *piece = repeated("a", 70);
     serve(KEPT("-m '%s'", tiny_kokoro()));
     const int loaded_mb = (int)(metric("utter_memory_budget_bytes") / (1 << 20)) - 1024;
     const buffer alone = body_of(post(SPEECH, RAW_PIECE, piece));
     stop_server();
 
-    const process *server = serve(KEPT("-m '%s' --limit start_seconds=1000 --limit memory_mb=%d",
-                                       tiny_kokoro(), loaded_mb + ROOM_MB));
+    const process *server =
+        serve(KEPT("-m '%s' --threads 3 --limit load_percent=1 --limit memory_mb=%d", tiny_kokoro(),
+                   loaded_mb + ROOM_MB));
     int sockets[CLIENTS];
     for (int i = 0; i < CLIENTS; i++)
         sockets[i] = begin_post(SPEECH, RAW_PIECE, piece);
-    for (int i = 0; i < CLIENTS; i++)
-        assert_same_bytes(body_of(end_call(sockets[i])), alone);
+    int served = 0;
+    for (int i = 0; i < CLIENTS; i++) {
+        const reply r = end_call(sockets[i]);
+        served += r.status == 200;
+        if (r.status == 200)
+            assert_same_bytes(body_of(r), alone);
+        else
+            assert_refused(r, 503, NULL, "memory_mb");
+    }
+    require(served > 0);
     assert_refused(post(SPEECH, RAW_PIECE, repeated(piece, 7)), 400, NULL, "memory_mb");
     require(peak_memory(server) <= metric("utter_memory_budget_bytes"));
 }

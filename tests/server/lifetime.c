@@ -75,11 +75,14 @@ static void readers_that_pause_keep_nobody_waiting(void **state)
     (void)state;
     enum { PAUSED = 50 };
     int sockets[PAUSED];
-    serve(MODEL "--limit stall_seconds=1000");
+    /* With no share of the machine to promise, each takes one of a few places while it is read. */
+    serve(MODEL "--limit stall_seconds=1000 --limit load_percent=1 --limit large_streams=25");
+    require(metric("utter_speed") > 0);
     for (int i = 0; i < PAUSED; i++)
         sockets[i] = begin_long("audio");
     body_of(post(SPEECH, SHORT));
     require(metric(ACTIVE) == PAUSED);
+    await_metric("utter_requests_paused", PAUSED);
     for (int i = 0; i < PAUSED; i++)
         close(sockets[i]);
 }
@@ -99,6 +102,18 @@ static void stalled_clients_are_cut_off(void **state)
     await_metric(ACTIVE, 0);
     const reply cut = end_call(reader);
     require(cut.status == 200 && !cut.is_whole && cut.was_reset);
+}
+
+static void a_model_that_is_overwritten_fails_its_requests_and_the_health_check(void **state)
+{
+    (void)state;
+    run_ok("cp -r \"$PARALLEL\" live");
+    serve("-m live");
+    json_of(post(COMPLETIONS, "{'prompt':'A'}"));
+    require(truncate("live/model.safetensors", 100) == 0);
+    assert_refused(post(COMPLETIONS, "{'prompt':'B'}"), 500, NULL, "its log says");
+    assert_refused(call("GET", "/health", ""), 503, NULL, "restart");
+    assert_contains(&stop_server()->errors, "was changed while it was open");
 }
 
 static void idle_connections_make_room(void **state)
@@ -187,6 +202,7 @@ int main(void)
         server_test(work_stops_when_its_client_leaves),
         server_test(readers_that_pause_keep_nobody_waiting),
         server_test(stalled_clients_are_cut_off),
+        server_test(a_model_that_is_overwritten_fails_its_requests_and_the_health_check),
         server_test(idle_connections_make_room),
         server_test(sigterm_finishes_what_was_accepted),
         server_test(a_stream_that_is_cut_short_never_looks_whole),

@@ -45,15 +45,15 @@ static void reset(uint32_t turns)
     s.resident = read_resident;
     now = 1000;
     resident = MB(100);
-    require(budget_init(&s.budget, MB(260), resident, INT64_MAX, false, &why));
+    require(budget_init(&s.budget, MB(268), resident, INT64_MAX, false, &why));
 }
 
-static lane voice_of(double speed, double burst)
+static model_profile voice_of(double speed, double burst)
 {
-    return (lane){ .work = 10 / speed, .made = 10, .burst = burst };
+    return (model_profile){ .work = 10 / speed, .made = 10, .burst = burst };
 }
 
-static bool join(size_t index, lane *l, double seconds)
+static bool join(size_t index, model_profile *l, double seconds)
 {
     return job_join(&jobs[index], &s, l, (job_forecast){ seconds, 1, .is_typical = true }, &why);
 }
@@ -76,7 +76,7 @@ static bool starts(job *j, bool is_forced)
 }
 
 /* It has just been sent this much sound, at its model's usual cost. */
-static void start_listener(size_t index, lane *l, double seconds, double lead)
+static void start_listener(size_t index, model_profile *l, double seconds, double lead)
 {
     require(join(index, l, seconds));
     jobs[index].spent = lead ? lead * l->work / l->made : 0;
@@ -109,7 +109,7 @@ static double uniform(double low, double high)
     return low + (high - low) * (double)(random_key(1, draws++, 0) >> 11) * 0x1p-53;
 }
 
-static void draw_burst(listener *c, const lane *l)
+static void draw_burst(listener *c, const model_profile *l)
 {
     c->burst = fmin(c->length - c->made, l->burst ? uniform(0.5, l->burst) : 0.75);
     c->work = 0;
@@ -125,8 +125,8 @@ static void end_burst(listener *c, job *j, outcome *o)
     if (c->start) o->longest_gap = fmax(o->longest_gap, now - c->start - c->made);
     turn_result result = { .made = c->burst };
     c->made += c->burst;
-    draw_burst(c, j->lane);
-    if (j->lane->burst && uniform(0, 1) < 0.5) result.next_burst = c->burst;
+    draw_burst(c, j->profile);
+    if (j->profile->burst && uniform(0, 1) < 0.5) result.next_burst = c->burst;
     job_end_turn(j, result);
     const bool is_whole = c->burst < 1e-9;
     job_offer(j, is_whole, start_playing, c);
@@ -166,7 +166,7 @@ static void run_step(listener *crowd, double speed, outcome *o)
 static outcome run_crowd(double speed, double burst, uint32_t turns, double spread, double longest)
 {
     reset(turns);
-    lane l = voice_of(speed, burst);
+    model_profile l = voice_of(speed, burst);
     listener crowd[JOBS];
     for (int i = 0; i < JOBS; i++)
         crowd[i] =
@@ -208,7 +208,7 @@ TEST(a_crowd_that_the_machine_can_serve_is_not_refused_or_kept_waiting)
 TEST(listeners_that_pause_give_up_their_share)
 {
     reset(2);
-    lane l = voice_of(10, 0);
+    model_profile l = voice_of(10, 0);
     for (size_t i = 0; i < 8; i++)
         start_listener(i, &l, 3600, 3);
     require(!join(8, &l, 3600) && why.status == UNAVAILABLE);
@@ -217,12 +217,18 @@ TEST(listeners_that_pause_give_up_their_share)
     pass(4);
     assert_int_equal(scheduler_count(&s, &l).paused, 8);
     require(join(8, &l, 3600) && jobs[8].state == JOB_RESTING);
+
+    /* The last to come back finds no share left, and takes none from the others. */
+    for (size_t i = 0; i < 8; i++) {
+        job_ask(&jobs[i], 0);
+        require(jobs[i].is_live == (i < 7));
+    }
 }
 
 TEST(models_share_one_machine)
 {
     reset(2);
-    lane slow = voice_of(2, 0), fast = voice_of(10, 0);
+    model_profile slow = voice_of(2, 0), fast = voice_of(10, 0);
     require(join(0, &slow, 3600) && !join(1, &slow, 3600));
     for (size_t i = 1; i <= 4; i++)
         require(join(i, &fast, 3600) == (i <= 3));
@@ -230,9 +236,9 @@ TEST(models_share_one_machine)
 
 TEST(jobs_without_deadlines_wait_for_places_in_order)
 {
-    lane too_slow = voice_of(1, 0), unmeasured = { 0 }, text = { .is_large = true };
+    model_profile too_slow = voice_of(1, 0), unmeasured = { 0 }, text = { .is_large = true };
     for (int kind = 0; kind < 3; kind++) {
-        lane *l = kind == 0 ? &too_slow : kind == 1 ? &unmeasured : &text;
+        model_profile *l = kind == 0 ? &too_slow : kind == 1 ? &unmeasured : &text;
         reset(2);
         limits.large_streams = 1, limits.queue = 2;
         start_listener(0, l, l == &text ? 0 : 60, 0);
@@ -246,11 +252,66 @@ TEST(jobs_without_deadlines_wait_for_places_in_order)
     }
 }
 
+TEST(a_live_job_does_not_queue_behind_slow_ones)
+{
+    reset(2);
+    limits.large_streams = 1;
+    model_profile l = voice_of(3, 0);
+    for (size_t i = 0; i < 2; i++)
+        require(job_join(&jobs[i], &s, &l, (job_forecast){ 60, .speed = 4 }, &why));
+    require(join(2, &l, 60) && jobs[1].state == JOB_QUEUED && jobs[2].state == JOB_RESTING);
+}
+
+TEST(bursts_without_deadlines_are_made_one_after_another)
+{
+    reset(1);
+    model_profile l = voice_of(1, 13);
+    require(join(0, &l, 60) && join(1, &l, 60));
+    job_ask(&jobs[0], 0);
+    job_ask(&jobs[1], 0);
+    pass(0.1);
+    job_ask(&jobs[0], 0);
+    require(jobs[0].state == JOB_COMPUTING && jobs[1].state == JOB_WAITING);
+
+    /* The one that waits for it will give no memory back. */
+    resident += MB(100);
+    pass(0.1);
+    job_ask(&jobs[0], MB(100));
+    pass(0.1);
+    require(!job_goes_on(&jobs[0], &why));
+    job_leave(&jobs[0]);
+    require(jobs[1].state == JOB_COMPUTING);
+}
+
+TEST(a_paused_job_keeps_its_place_on_a_gpu)
+{
+    reset(2);
+    limits.large_streams = 1;
+    model_profile text = { .is_large = true, .is_on_gpu = true };
+    start_listener(0, &text, 0, 0);
+    pass(1);
+    require(join(1, &text, 0) && jobs[1].state == JOB_QUEUED);
+}
+
+TEST(a_download_is_not_taken_for_slow_speech)
+{
+    reset(1);
+    model_profile l = voice_of(5, 0);
+    require(join(0, &l, 1));
+    job_ask(&jobs[0], 0);
+    pass(3);
+    job_discount_turn(&jobs[0]);
+    pass(0.2);
+    job_end_turn(&jobs[0], (turn_result){ .made = 1 });
+    job_leave(&jobs[0]);
+    assert_float_equal(scheduler_count(&s, &l).speed, 5, 1e-3);
+}
+
 TEST(a_new_request_goes_first_unless_a_listener_is_about_to_run_out)
 {
     for (int is_urgent = 0; is_urgent < 2; is_urgent++) {
         reset(1);
-        lane l = voice_of(50, 0);
+        model_profile l = voice_of(50, 0);
         start_listener(0, &l, 100, 30);
         start_listener(1, &l, 100, is_urgent ? 0.1 : 10);
         require(join(2, &l, 100));
@@ -266,7 +327,7 @@ TEST(a_new_request_goes_first_unless_a_listener_is_about_to_run_out)
 TEST(spare_time_is_shared_with_jobs_that_have_no_deadline)
 {
     reset(1);
-    lane voice = voice_of(50, 0), text = { .is_large = true };
+    model_profile voice = voice_of(50, 0), text = { .is_large = true };
     start_listener(0, &voice, 1000, 500);
     require(join(1, &text, 0) && join(2, &text, 0));
     for (size_t i = 0; i < 3; i++)
@@ -284,7 +345,7 @@ TEST(spare_time_is_shared_with_jobs_that_have_no_deadline)
 TEST(a_request_that_costs_more_than_its_model_loses_its_deadline)
 {
     reset(1);
-    lane l = voice_of(2, 0);
+    model_profile l = voice_of(2, 0);
     require(job_join(&jobs[0], &s, &l, (job_forecast){ 3600, .speed = 1 }, &why));
     job_ask(&jobs[0], 0);
     require(!join(1, &l, 3600));
@@ -298,7 +359,7 @@ TEST(a_request_that_costs_more_than_its_model_loses_its_deadline)
 TEST(a_job_that_is_stuck_keeps_nobody_waiting)
 {
     reset(1);
-    lane text = { .is_large = true };
+    model_profile text = { .is_large = true };
     require(join(0, &text, 0) && join(1, &text, 0));
     job_ask(&jobs[0], 0);
     job_ask(&jobs[1], 0);
@@ -317,7 +378,7 @@ TEST(cancelling_reaches_work_that_starts_later)
 {
     reset(1);
     int interrupts = 0;
-    lane text = { .is_large = true };
+    model_profile text = { .is_large = true };
     require(join(0, &text, 0));
     job_cancel(&jobs[0], CANCEL_CLIENT_LEFT);
     job_set_work(&jobs[0], count_interrupt, &interrupts);
@@ -348,7 +409,7 @@ TEST(the_budget_follows_the_models_and_the_machine)
     require(!limit_for(0, 900, 1000, false) && strstr(why.message, "give it more memory"));
 }
 
-static void start_holding(size_t count, lane *l, int64_t bytes)
+static void start_holding(size_t count, model_profile *l, int64_t bytes)
 {
     reset(8);
     for (size_t i = 0; i < count; i++) {
@@ -366,7 +427,7 @@ static unsigned failure_of(job *j)
 
 TEST(a_job_waits_for_memory_that_another_will_give_back)
 {
-    lane text = { .is_large = true };
+    model_profile text = { .is_large = true };
     start_holding(2, &text, MB(60));
     job_ask(&jobs[1], MB(60));
     pass(100);
@@ -376,7 +437,7 @@ TEST(a_job_waits_for_memory_that_another_will_give_back)
     require(jobs[1].state == JOB_COMPUTING && s.budget.granted == MB(150));
 
     job_ask(&jobs[1], MB(31));
-    require(failure_of(&jobs[1]) == BAD_REQUEST && strstr(why.message, "260 MiB"));
+    require(failure_of(&jobs[1]) == BAD_REQUEST && strstr(why.message, "268 MiB"));
     job_leave(&jobs[0]);
     job_leave(&jobs[1]);
     assert_int_equal(s.budget.granted, 0);
@@ -384,7 +445,7 @@ TEST(a_job_waits_for_memory_that_another_will_give_back)
 
 TEST(when_all_wait_for_memory_one_that_has_not_started_is_refused)
 {
-    lane text = { .is_large = true };
+    model_profile text = { .is_large = true };
     start_holding(3, &text, MB(45));
     require(starts(&jobs[2], false));
     for (size_t i = 0; i < 3; i++)
@@ -398,7 +459,7 @@ TEST(when_all_wait_for_memory_one_that_has_not_started_is_refused)
 
 TEST(newcomers_leave_room_for_listeners_and_do_not_wait_past_their_start)
 {
-    lane l = voice_of(50, 0);
+    model_profile l = voice_of(50, 0);
     start_holding(2, &l, MB(30));
     require(starts(&jobs[0], true));
     job_ask(&jobs[1], MB(70));
@@ -408,18 +469,39 @@ TEST(newcomers_leave_room_for_listeners_and_do_not_wait_past_their_start)
     require(!failure_of(&jobs[0]) && failure_of(&jobs[1]) == UNAVAILABLE);
 }
 
+TEST(the_longest_pause_gives_its_memory_to_a_job_that_waits)
+{
+    model_profile text = { .is_large = true };
+    start_holding(3, &text, MB(45));
+    for (size_t i = 2; i > 0; i--, pass(5)) {
+        job_end_turn(&jobs[i], (turn_result){ 0 });
+        require(starts(&jobs[i], false));
+    }
+    job_ask(&jobs[0], MB(40));
+    pass(0.5);
+    require(!job_is_evicted(&jobs[2]));
+    pass(1);
+    pass(1);
+    require(job_is_evicted(&jobs[2]) && !job_is_evicted(&jobs[1]));
+    job_leave(&jobs[2]);
+    pass(5);
+    require(jobs[0].state == JOB_COMPUTING && !job_is_evicted(&jobs[1]));
+}
+
 TEST(memory_that_nobody_asked_for_counts_too)
 {
     reset(1);
     resident += MB(140);
-    require(scheduler_tick(&s) && !scheduler_take_memory(&s, MB(11), &why));
+    pass(0);
+    require(!scheduler_take_memory(&s, MB(11), &why));
     resident -= MB(140);
-    require(!scheduler_tick(&s) && scheduler_take_memory(&s, MB(150), &why));
+    pass(0);
+    require(scheduler_take_memory(&s, MB(150), &why));
 }
 
 /* ---- Slow readers ---------------------------------------------------------------------------- */
 
-static bool is_kept(size_t sent, double silence, bool is_short)
+static bool is_kept(size_t sent, double silence, bool is_full)
 {
     reset(1);
     int ends[2];
@@ -428,8 +510,7 @@ static bool is_kept(size_t sent, double silence, bool is_short)
     connection *c = connection_add(&list, ends[0]);
     const double before = clock_now();
     connection_await_client(c, sent);
-    connections_watch(&list, (silence > 0 ? clock_now() + silence : before - silence), 10,
-                      is_short);
+    connections_watch(&list, (silence > 0 ? clock_now() + silence : before - silence), 10, is_full);
     const bool is_open = connection_begin_request(c);
     connection_remove(c);
     close(ends[0]);
@@ -454,6 +535,10 @@ int main(void)
         cmocka_unit_test(listeners_that_pause_give_up_their_share),
         cmocka_unit_test(models_share_one_machine),
         cmocka_unit_test(jobs_without_deadlines_wait_for_places_in_order),
+        cmocka_unit_test(a_live_job_does_not_queue_behind_slow_ones),
+        cmocka_unit_test(bursts_without_deadlines_are_made_one_after_another),
+        cmocka_unit_test(a_paused_job_keeps_its_place_on_a_gpu),
+        cmocka_unit_test(a_download_is_not_taken_for_slow_speech),
         cmocka_unit_test(a_new_request_goes_first_unless_a_listener_is_about_to_run_out),
         cmocka_unit_test(spare_time_is_shared_with_jobs_that_have_no_deadline),
         cmocka_unit_test(a_request_that_costs_more_than_its_model_loses_its_deadline),
@@ -463,6 +548,7 @@ int main(void)
         cmocka_unit_test(a_job_waits_for_memory_that_another_will_give_back),
         cmocka_unit_test(when_all_wait_for_memory_one_that_has_not_started_is_refused),
         cmocka_unit_test(newcomers_leave_room_for_listeners_and_do_not_wait_past_their_start),
+        cmocka_unit_test(the_longest_pause_gives_its_memory_to_a_job_that_waits),
         cmocka_unit_test(memory_that_nobody_asked_for_counts_too),
         cmocka_unit_test(a_reader_has_a_second_for_each_kilobyte_that_it_was_sent),
     };

@@ -38,14 +38,16 @@ bool budget_init(budget *b, int64_t asked, int64_t loaded, int64_t machine, bool
 
 void budget_observe(budget *b, int64_t resident, bool is_computing)
 {
-    const int64_t least = is_computing ? b->other : b->loaded;
+    enum { FASTEST_FALL = 64 << 10 }; /* for each observation */
+    const bool falls_slowly = is_computing && b->other - FASTEST_FALL > b->loaded;
+    const int64_t least = falls_slowly ? b->other - FASTEST_FALL : b->loaded;
     b->other = resident - b->granted > least ? resident - b->granted : least;
 }
 
-/* The sixteenth that is kept back covers what requests take unasked between two observations. */
+/* What is kept back covers what requests take unasked between two observations. */
 int64_t budget_room(const budget *b)
 {
-    return (b->limit - b->loaded) / 16 * 15;
+    return (b->limit - b->loaded - LEAST_ROOM / 2) / 16 * 15;
 }
 
 int64_t budget_free(const budget *b)

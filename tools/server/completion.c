@@ -145,7 +145,7 @@ static bool write_on(exchange *x, writing *w, const char **finish)
     const char *text;
     size_t size;
     if (!job_begin_turn(&x->job, &x->problem) || (!w->completion && !open_choice(x, w)) ||
-        !succeeds(&x->problem, NULL, utter_completion_read(w->completion, &text, &size)))
+        !exchange_step_succeeds(x, NULL, utter_completion_read(w->completion, &text, &size)))
         return false;
     job_end_turn(&x->job, (turn_result){ 0 });
     bytes_add(&w->text, text, size);

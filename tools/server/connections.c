@@ -139,13 +139,14 @@ static bool has_left(const connection *c)
     return poll(&(struct pollfd){ .fd = c->socket, .events = POLLRDHUP }, 1, 0) > 0;
 }
 
-void connections_watch(connection_list *list, double now, double idle_seconds, bool is_short)
+void connections_watch(connection_list *list, double now, double idle_seconds, bool is_full)
 {
     pthread_mutex_lock(&list->lock);
     for (connection *c = list->first; c; c = c->next) {
-        const double stalled = now - (is_short ? c->since : fmax(c->since, c->read_by));
+        const double stalled = now - (is_full ? c->since : fmax(c->since, c->read_by));
         if ((c->phase == IDLE && now - c->since > idle_seconds) ||
-            (c->phase == AWAITS_CLIENT && stalled > list->limits->stall_seconds))
+            (c->phase == AWAITS_CLIENT && stalled > list->limits->stall_seconds) ||
+            (c->phase != CLOSED && c->job && job_is_evicted(c->job)))
             hang_up(c);
         if (c->job && has_left(c)) job_cancel(c->job, CANCEL_CLIENT_LEFT);
     }

@@ -37,9 +37,9 @@ void connection_cancel_job(connection *c);
 /* Ends it so that the client sees an error, even one that takes any close for the reply's end. */
 void connection_reset(connection *c);
 
-/* Between requests a connection may wait `idle_seconds`. A server that is short of memory or of
- * connections gives slow readers no more time than any other client that stalls. */
-void connections_watch(connection_list *list, double now, double idle_seconds, bool is_short);
+/* Between requests a connection may wait `idle_seconds`. A server that has all the connections
+ * it may gives slow readers no more time than any other client that stalls. */
+void connections_watch(connection_list *list, double now, double idle_seconds, bool is_full);
 
 /* Closes the connection that has gone longest without a request, if that is over a second. */
 void connections_make_room(connection_list *list);

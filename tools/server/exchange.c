@@ -17,11 +17,18 @@ const char *exchange_parameter(const exchange *x, const char *name)
 
 bool exchange_join(exchange *x, served_model *m, job_forecast forecast)
 {
-    if (!job_join(&x->job, &x->service->scheduler, &m->lane, forecast, &x->problem)) return false;
+    if (!job_join(&x->job, &x->service->scheduler, &m->profile, forecast, &x->problem))
+        return false;
     x->model = m;
     connection_set_job(x->connection, &x->job);
     reply_header(x, "X-Utter-Model", "%s", m->name);
     return true;
+}
+
+bool exchange_step_succeeds(exchange *x, const char *param, utter_status status)
+{
+    if (status == UTTER_OK || status == UTTER_EIO) x->model->is_unreadable = status == UTTER_EIO;
+    return succeeds(&x->problem, param, status);
 }
 
 void *exchange_new_work(exchange *x, size_t size, void (*free_work)(void *work))

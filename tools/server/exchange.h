@@ -59,6 +59,9 @@ const char *exchange_parameter(const exchange *x, const char *name);
 /* Asks the scheduler to let it in. From then on x->job is cancelled if the client leaves. */
 bool exchange_join(exchange *x, served_model *m, job_forecast forecast);
 
+/* As succeeds(), for a step of x->model. */
+bool exchange_step_succeeds(exchange *x, const char *param, utter_status status);
+
 /* Gives the exchange zeroed memory as its work, with the function that frees what it holds. */
 void *exchange_new_work(exchange *x, size_t size, void (*free_work)(void *work));
 

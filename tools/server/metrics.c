@@ -56,9 +56,9 @@ static void print_requests(bytes *out, request_metrics *m)
     pthread_mutex_unlock(&m->lock);
 }
 
-static lane_load load_of(service *s, const served_model *m)
+static model_load load_of(service *s, const served_model *m)
 {
-    return scheduler_count(&s->scheduler, &m->lane);
+    return scheduler_count(&s->scheduler, &m->profile);
 }
 
 /* X(name, help, value), of the model m */

@@ -55,7 +55,7 @@ static bool load(served_model *m, const model_source *source, problem *p)
     if (!model_can(m, UTTER_CAN_SPEAK | UTTER_CAN_COMPLETE))
         return invalid(p, NULL, "%s neither speaks nor writes; serve a voice or a text model",
                        m->name);
-    m->lane = warm_up(m->model);
+    m->profile = warm_up(m->model);
     return true;
 }
 

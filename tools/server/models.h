@@ -9,8 +9,9 @@
 typedef struct {
     char name[200]; /* needs no escaping in a header or a label */
     utter_model *model;
-    lane lane;
+    model_profile profile;
     model_metrics metrics;
+    atomic_bool is_unreadable; /* Its latest step failed on its own files. */
 } served_model;
 
 typedef struct {

@@ -29,6 +29,11 @@ static bool handle_health(exchange *x)
 {
     if (x->service->draining)
         return refuse(&x->problem, UNAVAILABLE, NULL, "server_stopping", "the server is stopping");
+    const model_list *models = &x->service->models;
+    for (const served_model *m = models->items; m < models->items + models->count; m++)
+        if (m->is_unreadable)
+            return refuse(&x->problem, UNAVAILABLE, NULL, "model_unreadable",
+                          "a model's file has changed or cannot be read; restart the server");
     return reply_json(x, json_pack("{ss ss}", "status", "ok", "version", utter_version()));
 }
 
@@ -107,17 +112,27 @@ static bool check_size(exchange *x, uint64_t size)
 }
 
 /* A JSON body is held as it came, by the parser and as values. Its reply needs an encoder. */
-static bool take_memory(exchange *x)
+static int64_t memory_for(const exchange *x, uint64_t body_size)
 {
     enum { BODY_COPIES = 4, REPLY_BYTES = 512 << 10 };
+    return (is_upload(x) ? 0 : BODY_COPIES * (int64_t)body_size) + REPLY_BYTES;
+}
+
+static bool take_memory(exchange *x)
+{
     if (strcmp(x->route->method, "POST") != 0) return true;
-    const uint64_t body = is_upload(x)                              ? 0
-                          : exchange_header(x, "Transfer-Encoding") ? body_limit(x)
-                                                                    : promised_size(x);
-    const int64_t memory = BODY_COPIES * (int64_t)body + REPLY_BYTES;
+    const bool is_chunked = exchange_header(x, "Transfer-Encoding");
+    const int64_t memory = memory_for(x, is_chunked ? body_limit(x) : promised_size(x));
     if (!scheduler_take_memory(&x->service->scheduler, memory, &x->problem)) return false;
     x->memory = memory;
     return true;
+}
+
+static void keep_memory(exchange *x, int64_t kept)
+{
+    if (x->memory <= kept) return;
+    scheduler_return_memory(&x->service->scheduler, x->memory - kept);
+    x->memory = kept;
 }
 
 static bool take_part(exchange *x, const char *data, size_t size)
@@ -162,6 +177,7 @@ static bool begin(exchange *x)
 static bool answer(exchange *x)
 {
     connection_await_server(x->connection);
+    keep_memory(x, memory_for(x, x->received));
     return (!x->problem.status && x->route->handle(x)) || reply_problem(x);
 }
 
@@ -231,7 +247,7 @@ void route_end_request(void *user, struct MHD_Connection *http, void **state,
     bytes_free(&x->headers);
     bytes_free(&x->out);
     bytes_free(&x->trailers);
-    if (x->memory) scheduler_return_memory(&x->service->scheduler, x->memory);
+    keep_memory(x, 0);
     free(x);
     *state = NULL;
 }

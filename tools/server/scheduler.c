@@ -6,17 +6,19 @@
 #include "server/clock.h"
 
 /* In seconds of time. */
-#define SAFE_SLACK 0.2   /* covers the wait for another job to give way */
-#define QUANTUM 0.05     /* between live jobs and the others */
-#define REVIEW_TIME 0.01 /* Slack takes n^2 steps to find. */
-#define PAUSE_GRACE 0.25 /* A client that keeps a job resting for less has not paused. */
+#define SAFE_SLACK 0.2    /* covers the wait for another job to give way */
+#define QUANTUM 0.05      /* between live jobs and the others */
+#define REVIEW_TIME 0.01  /* Slack takes n^2 steps to find. */
+#define PAUSE_GRACE 0.25  /* A client that keeps a job resting for less has not paused. */
+#define EVICTION_WAIT 1.0 /* of a starved job, and of the paused one that gives way to it */
 
 /* In seconds of sound. */
-#define STREAMED_BURST 1.0 /* a read, and the tiles under it */
-#define WIDE_BURST 2.0     /* A longer one would be late on a share of the threads. */
-#define PRIOR_WEIGHT 10.0  /* of the model's cost, beside a job's own */
-#define LANE_MEMORY 120.0  /* over which a model's cost is averaged */
+#define STREAMED_BURST 1.0   /* a read, and the tiles under it */
+#define WIDE_BURST 2.0       /* A longer one would be late on a share of the threads. */
+#define PRIOR_WEIGHT 10.0    /* of the model's cost, beside a job's own */
+#define PROFILE_MEMORY 120.0 /* over which a model's cost is averaged */
 
+#define CATCH_UP_SPEED 2.0  /* in times real time */
 #define FORECAST_MARGIN 1.2 /* for slow voices */
 
 /* A short request soon ends, so it may use some of the time that is kept spare. */
@@ -46,13 +48,15 @@ static void lock(scheduler *s)
         if (j->state != JOB_COMPUTING) continue;
         j->spent += share;
         j->turn_spent += share;
-        s->favour = fmax(-QUANTUM, fmin(QUANTUM, s->favour + (j->is_live ? share : -share)));
+        s->live_excess =
+            fmax(-QUANTUM, fmin(QUANTUM, s->live_excess + (j->is_live ? share : -share)));
     }
 }
 
 static void set_state(job *j, job_state state)
 {
     j->state = state;
+    j->is_in_turn = state == JOB_COMPUTING || (j->is_in_turn && state != JOB_RESTING);
     j->seen = j->scheduler->now;
     pthread_cond_signal(&j->wake);
 }
@@ -73,35 +77,50 @@ static double capacity_of(const scheduler *s)
 
 double job_reserve(const job *j)
 {
-    return j->lane->burst ? j->lane->burst / j->forecast.speed : 0;
+    return j->profile->burst ? j->profile->burst / j->forecast.speed : 0;
 }
 
-/* A burst keeps its margin to the end, since its size is a guess too. A job that has outrun its
- * forecast is taken to go on for as much again. */
+/* A job that has outrun its forecast is taken to go on for as much again. */
+static double sound_left(const job *j, double made)
+{
+    const double forecast = j->forecast.seconds;
+    const double left = fmax(FORECAST_MARGIN * forecast - made, made - forecast);
+    return fmax(left, fmax(j->next_burst, STREAMED_BURST));
+}
+
+/* The first reads of a stream are short, and double. */
+static double longest_burst(const job *j, double made)
+{
+    if (j->forecast.is_one_piece && j->profile->burst) return sound_left(j, made);
+    const double read = made ? fmin(made, STREAMED_BURST) : STREAMED_BURST;
+    return fmax(read, fmax(j->next_burst, job_reserve(j)));
+}
+
+/* The model's, corrected by the job's own. Work in this turn counts only once it is more than the
+ * burst should take. */
+static double cost_of(const job *j, double made, double burst)
+{
+    const double prior = j->profile->work / j->profile->made * fmax(1, j->forecast.speed);
+    const double all = prior * PRIOR_WEIGHT + j->spent;
+    return fmax((all - j->turn_spent) / (PRIOR_WEIGHT + made), all / (PRIOR_WEIGHT + made + burst));
+}
+
+/* A burst keeps its margin to the end, since its size is a guess too. */
 static demand demand_of(const job *j)
 {
-    const job_forecast *f = &j->forecast;
-    const double made = j->made + j->ready;
-    demand d = { .lead = j->due - j->scheduler->now,
-                 .left = fmax(FORECAST_MARGIN * f->seconds - made, made - f->seconds),
-                 .next = j->next_burst,
-                 .spent = j->turn_spent * fmin(1, capacity_of(j->scheduler)) };
-    d.left = fmax(d.left, fmax(d.next, STREAMED_BURST));
-    d.burst = f->is_one_piece && j->lane->burst ? d.left : job_reserve(j);
-    d.burst = fmax(fmax(d.burst, d.next), made ? fmin(made, STREAMED_BURST) : STREAMED_BURST);
-
-    /* Work in this turn counts only once it is more than the burst should take. */
-    const double prior = j->lane->work / j->lane->made * fmax(1, f->speed);
-    const double known = prior * PRIOR_WEIGHT + j->spent - j->turn_spent;
-    d.cost = fmax(known / (PRIOR_WEIGHT + made),
-                  (known + j->turn_spent) / (PRIOR_WEIGHT + made + d.burst));
-    d.burst = fmax(d.burst, j->longest_turn / d.cost);
-    return d;
+    const double made = j->made + j->ready, burst = longest_burst(j, made);
+    const double cost = cost_of(j, made, burst);
+    return (demand){ .cost = cost,
+                     .lead = j->due - j->scheduler->now,
+                     .left = sound_left(j, made),
+                     .burst = fmax(burst, j->longest_turn / cost),
+                     .next = j->next_burst,
+                     .spent = j->turn_spent * fmin(1, capacity_of(j->scheduler)) };
 }
 
 static bool can_be_live(const job *j)
 {
-    return j->forecast.seconds > 0 && j->lane->made > 0 &&
+    return j->forecast.seconds > 0 && j->profile->made > 0 &&
            demand_of(j).cost <= capacity_of(j->scheduler);
 }
 
@@ -139,16 +158,17 @@ static double slack_with(const job *j, const demand *others, double lead, double
 
 static bool takes_large_place(const job *j)
 {
-    return j->lane->is_large || !j->is_live;
+    return j->profile->is_large || !j->is_live;
 }
 
+/* On a GPU, places are all that bounds the memory of caches, so a paused job keeps its own. */
 static bool has_place_for(const scheduler *s, const job *asker)
 {
     uint32_t streams = 0, large_streams = 0;
     for (job *j = s->jobs; j; j = j->next) {
-        if (j->lane != asker->lane || j->state == JOB_QUEUED) continue;
+        if (j->profile != asker->profile || j->state == JOB_QUEUED) continue;
         streams++;
-        large_streams += takes_large_place(j) && !is_paused(j);
+        large_streams += takes_large_place(j) && (j->profile->is_on_gpu || !is_paused(j));
     }
     return streams < s->limits->streams &&
            (!takes_large_place(asker) || large_streams < s->limits->large_streams);
@@ -164,15 +184,15 @@ static bool has_time_for(scheduler *s, const job *j)
 
 static void give_place(scheduler *s, job *j)
 {
-    j->due = s->now + (j->is_live ? s->limits->start_seconds : 0);
+    j->due = s->now + s->limits->start_seconds;
     set_state(j, JOB_RESTING);
 }
 
-static lane_load count_lane(const scheduler *s, const lane *l, const job *until)
+static model_load count_load(const scheduler *s, const model_profile *profile)
 {
-    lane_load load = { .speed = l->made > 0 ? l->made / l->work : 0 };
-    for (const job *j = s->jobs; j != until; j = j->next) {
-        if (j->lane != l) continue;
+    model_load load = { .speed = profile->made > 0 ? profile->made / profile->work : 0 };
+    for (const job *j = s->jobs; j; j = j->next) {
+        if (j->profile != profile) continue;
         load.placed += j->state != JOB_QUEUED;
         load.queued += j->state == JOB_QUEUED;
         load.paused += is_paused(j);
@@ -183,9 +203,19 @@ static lane_load count_lane(const scheduler *s, const lane *l, const job *until)
 static void give_places(scheduler *s)
 {
     for (job *j = s->jobs; j; j = j->next)
-        if (j->state == JOB_QUEUED && !count_lane(s, j->lane, j).queued && has_place_for(s, j) &&
-            has_time_for(s, j))
-            give_place(s, j);
+        if (j->state == JOB_QUEUED && has_place_for(s, j) && has_time_for(s, j)) give_place(s, j);
+}
+
+/* Bursts that took turns slice by slice would all hold their memory at once, and all end late. */
+static bool awaits_other_bursts(const scheduler *s, const job *asker)
+{
+    if (asker->is_live || !asker->profile->burst || asker->is_in_turn) return false;
+    uint32_t begun = 0;
+    for (const job *j = s->jobs; j; j = j->next) {
+        if (j->profile != asker->profile || j->is_live || !j->is_in_turn) continue;
+        begun += j->state == JOB_STARVED ? s->turns : 1;
+    }
+    return begun >= s->turns;
 }
 
 /* ---- Starting -------------------------------------------------------------------------------- */
@@ -201,7 +231,7 @@ static bool may_start(scheduler *s, const job *j)
 static void start_job(scheduler *s, job *j)
 {
     j->has_started = true;
-    if (j->is_live) j->due = s->now + j->made + j->ready;
+    j->due = s->now + j->made + j->ready;
     j->start(j->listener);
 }
 
@@ -215,7 +245,7 @@ static int64_t free_for_newcomers(const scheduler *s)
     int64_t kept = 0;
     for (job *j = s->jobs; j; j = j->next) {
         if (j->has_started && j->state == JOB_STARVED) return 0;
-        if (j->has_started) kept += j->most_held;
+        if (j->has_started && !is_paused(j)) kept += j->most_held;
     }
     return budget_free(&s->budget) - (kept < most_kept ? kept : most_kept);
 }
@@ -227,10 +257,14 @@ static void add_memory(job *j, int64_t bytes)
     if (j->held > j->most_held) j->most_held = j->held;
 }
 
+static int64_t free_for(const scheduler *s, const job *j)
+{
+    return j->has_started ? budget_free(&s->budget) : free_for_newcomers(s);
+}
+
 static bool grant_memory(scheduler *s, job *j)
 {
-    if (j->wanted > (j->has_started ? budget_free(&s->budget) : free_for_newcomers(s)))
-        return false;
+    if (j->wanted > free_for(s, j)) return false;
     add_memory(j, j->wanted);
     return true;
 }
@@ -252,13 +286,39 @@ static void end_hopeless_waits(scheduler *s)
         const bool is_starved = j->state == JOB_STARVED && !j->cancelled;
         if (is_starved && j->is_live && !j->has_started && s->now > j->due)
             cancel(j, CANCEL_NO_MEMORY);
-        some_go_on |= j->state != JOB_QUEUED && (j->state != JOB_STARVED || j->cancelled);
+        const bool awaits_others = j->state == JOB_QUEUED || j->state == JOB_STARVED ||
+                                   (j->state == JOB_WAITING && awaits_other_bursts(s, j));
+        some_go_on |= !awaits_others || j->cancelled;
         if (is_starved && (!last || last->has_started || !j->has_started)) last = j;
     }
     if (!last || some_go_on) return;
     const int64_t free_if_alone = budget_free(&s->budget) + s->budget.granted - last->held;
     const bool is_alone = s->jobs == last && !last->next;
     cancel(last, is_alone && last->wanted > free_if_alone ? CANCEL_TOO_LARGE : CANCEL_NO_MEMORY);
+}
+
+/* Readers that have paused may not keep memory from a request that needs it. They lose their
+ * streams, one at a time and the longest pause first, if that would make room. */
+static void evict_paused(scheduler *s, int64_t lacking)
+{
+    job *longest = NULL;
+    for (job *j = s->jobs; j && lacking > 0; j = j->next) {
+        if (j->cancelled) return; /* Its memory is on its way back. */
+        if (!is_paused(j) || s->now - j->seen < EVICTION_WAIT) continue;
+        if (j->held && (!longest || j->seen < longest->seen)) longest = j;
+    }
+    for (const job *j = s->jobs; j; j = j->next)
+        lacking -= is_paused(j) ? j->held : 0;
+    if (longest && lacking <= 0) cancel(longest, CANCEL_EVICTED);
+}
+
+/* What the first job to wait lacks, once it has waited long; or else, what a new request would. */
+static int64_t memory_lacking(const scheduler *s)
+{
+    for (const job *j = s->jobs; j; j = j->next)
+        if (j->state == JOB_STARVED)
+            return s->now - j->seen > EVICTION_WAIT ? j->wanted - free_for(s, j) : 0;
+    return MEBIBYTE - free_for_newcomers(s);
 }
 
 static bool refuse_memory(const scheduler *s, problem *p)
@@ -277,42 +337,41 @@ static void review(scheduler *s)
     s->reviewed = s->now;
     double last_start = 0;
     for (job *j = s->jobs; j; j = j->next) {
-        if (j->is_live && !can_be_live(j)) { /* Its settings cost more than its model's own. */
-            j->is_live = false;
-            j->due = s->now;
-        }
+        j->is_live = j->is_live && can_be_live(j); /* Its settings may cost more than is usual. */
         if (j->is_live && !j->has_started && j->state != JOB_QUEUED)
             last_start = fmax(last_start, j->due - s->now);
     }
     const demand *list = list_demands(s, NULL);
-    s->near = demand_slack(list, capacity_of(s), -INFINITY, last_start);
-    s->far = fmin(s->near, demand_slack(list, capacity_of(s), last_start, INFINITY));
+    s->start_slack = demand_slack(list, capacity_of(s), -INFINITY, last_start);
+    s->slack = fmin(s->start_slack, demand_slack(list, capacity_of(s), last_start, INFINITY));
 }
 
-/* The lowest goes first. */
+/* The lowest goes first. Within one, live jobs go by their deadlines and others take turns. */
 static int rank_of(const scheduler *s, const job *j)
 {
-    if (!j->is_live) return s->favour > 0 && s->far > SAFE_SLACK ? 1 : 3;
-    return !j->has_started && s->near > SAFE_SLACK ? 0 : 2;
+    if (!j->is_live) return s->live_excess > 0 && s->slack > SAFE_SLACK ? 1 : 3;
+    return !j->has_started && s->start_slack > SAFE_SLACK ? 0 : 2;
 }
 
 static job *first_waiting(const scheduler *s)
 {
     job *first = NULL;
     for (job *j = s->jobs; j; j = j->next) {
-        if (j->state != JOB_WAITING) continue;
+        if (j->state != JOB_WAITING || awaits_other_bursts(s, j)) continue;
         const int order = first ? rank_of(s, j) - rank_of(s, first) : -1;
-        if (order < 0 || (order == 0 && j->due < first->due)) first = j;
+        if (order < 0 || (order == 0 && (j->is_live ? j->due < first->due : j->seen < first->seen)))
+            first = j;
     }
     return first;
 }
 
 /* The most jobs that may compute at once, when this is one of them. A thread each gets the most
  * done. But a job that is awaited must gain on its listener, and a long burst takes all threads. */
-static double company_for(const scheduler *s, const job *j)
+static double concurrency_for(const scheduler *s, const job *j)
 {
-    if (!j->is_live || (j->has_started && s->far > SAFE_SLACK)) return s->turns;
-    return j->demand.burst > WIDE_BURST ? 1 : fmax(1, fmin(s->turns, 0.5 / j->demand.cost));
+    if (!j->is_live || (j->has_started && s->slack > SAFE_SLACK)) return s->turns;
+    if (j->demand.burst > WIDE_BURST) return 1;
+    return fmax(1, fmin(s->turns, 1 / (CATCH_UP_SPEED * j->demand.cost)));
 }
 
 /* Handing over sound that is ready takes no turn. */
@@ -324,10 +383,13 @@ static void give_turns(scheduler *s)
         if (j->state == JOB_WAITING && j->ready > 0) set_state(j, JOB_COMPUTING);
         if (j->state != JOB_COMPUTING || j->ready > 0 || s->now - j->seen > LONG_SILENCE) continue;
         taken++;
-        turns = fmin(turns, company_for(s, j));
+        turns = fmin(turns, concurrency_for(s, j));
     }
-    for (job *j; (j = first_waiting(s)) && ++taken <= (turns = fmin(turns, company_for(s, j)));)
+    for (job *j; (j = first_waiting(s)); taken++) {
+        turns = fmin(turns, concurrency_for(s, j));
+        if (taken + 1 > turns) break;
         set_state(j, JOB_COMPUTING);
+    }
 }
 
 /* Ends any call that may have freed a place, memory or a turn. */
@@ -341,19 +403,16 @@ static void settle_and_unlock(scheduler *s)
 
 /* ---- The whole ------------------------------------------------------------------------------- */
 
-bool scheduler_tick(scheduler *s)
+void scheduler_tick(scheduler *s)
 {
     lock(s);
     budget_observe(&s->budget, s->resident(), count_computing(s));
     give_memory(s);
     end_hopeless_waits(s);
+    evict_paused(s, memory_lacking(s));
     for (job *j = s->jobs; j; j = j->next)
         if (j->start && !j->has_started && !j->cancelled && may_start(s, j)) start_job(s, j);
-    bool is_short = free_for_newcomers(s) < budget_room(&s->budget) / 8;
-    for (job *j = s->jobs; j; j = j->next)
-        is_short |= j->state == JOB_STARVED;
     settle_and_unlock(s);
-    return is_short;
 }
 
 bool scheduler_take_memory(scheduler *s, int64_t bytes, problem *p)
@@ -372,10 +431,10 @@ void scheduler_return_memory(scheduler *s, int64_t bytes)
     settle_and_unlock(s);
 }
 
-lane_load scheduler_count(scheduler *s, const lane *l)
+model_load scheduler_count(scheduler *s, const model_profile *profile)
 {
     lock(s);
-    const lane_load load = count_lane(s, l, NULL);
+    const model_load load = count_load(s, profile);
     pthread_mutex_unlock(&s->lock);
     return load;
 }
@@ -392,8 +451,9 @@ static job **link_to(scheduler *s, const job *j)
 
 static bool admit(scheduler *s, job *j, problem *p)
 {
-    const lane_load load = count_lane(s, j->lane, NULL);
-    if (load.queued || !has_place_for(s, j))
+    give_places(s);
+    const model_load load = count_load(s, j->profile);
+    if (!has_place_for(s, j))
         return load.queued < s->limits->queue ||
                refuse(p, UNAVAILABLE, NULL, "server_busy",
                       "this model has %u requests under way and %u waiting; try again shortly",
@@ -406,10 +466,11 @@ static bool admit(scheduler *s, job *j, problem *p)
     return true;
 }
 
-bool job_join(job *j, scheduler *s, lane *l, job_forecast forecast, problem *p)
+bool job_join(job *j, scheduler *s, model_profile *profile, job_forecast forecast, problem *p)
 {
     lock(s);
-    *j = (job){ s, l, .wake = PTHREAD_COND_INITIALIZER, .state = JOB_QUEUED, .forecast = forecast };
+    *j = (job){ s, profile, .wake = PTHREAD_COND_INITIALIZER, .state = JOB_QUEUED,
+                .forecast = forecast };
     j->is_live = can_be_live(j);
     if (j->is_live) j->demand = demand_of(j);
     const bool is_admitted = admit(s, j, p);
@@ -431,6 +492,9 @@ bool job_goes_on(job *j, problem *p)
     case NOT_CANCELLED: return true;
     case CANCEL_CLIENT_LEFT:
         return refuse(p, CLIENT_LEFT, NULL, NULL, "the client closed the connection");
+    case CANCEL_EVICTED:
+        return refuse(p, CLIENT_LEFT, NULL, NULL,
+                      "the client stopped reading, and another needed its memory");
     case CANCEL_NO_MEMORY: return refuse_memory(s, p);
     case CANCEL_TOO_LARGE:
         return refuse(p, BAD_REQUEST, NULL, "request_too_large",
@@ -450,7 +514,8 @@ void job_ask(job *j, int64_t bytes)
     if (bytes < 0) {
         add_memory(j, bytes);
     } else if (bytes == 0) {
-        if (!j->is_live) j->due = s->now;
+        /* A listener who comes back to find its share given away gets only what is spare. */
+        if (j->is_live && is_paused(j)) j->is_live = has_time_for(s, j);
         set_state(j, JOB_WAITING);
     } else if (j->held + bytes > budget_room(&s->budget)) {
         cancel(j, CANCEL_TOO_LARGE);
@@ -490,16 +555,32 @@ void job_end_turn(job *j, turn_result result)
     scheduler *s = j->scheduler;
     lock(s);
     const double gain = result.made + result.ready - j->ready;
-    j->due = !j->is_live ? s->now : (j->has_started ? fmax(j->due, s->now) : j->due) + gain;
+    j->due = (j->has_started ? fmax(j->due, s->now) : j->due) + gain;
     j->made += result.made;
     j->ready = result.ready;
     j->next_burst = result.next_burst;
     j->speech_made += result.is_pause ? 0 : gain;
     j->speech_spent += result.is_pause ? 0 : j->turn_spent;
-    j->longest_turn = j->lane->burst ? 0 : fmax(j->longest_turn, j->turn_spent);
+    j->longest_turn = j->profile->burst ? 0 : fmax(j->longest_turn, j->turn_spent);
     j->turn_spent = 0;
     set_state(j, JOB_RESTING);
     settle_and_unlock(s);
+}
+
+void job_discount_turn(job *j)
+{
+    lock(j->scheduler);
+    j->spent -= j->turn_spent;
+    j->turn_spent = 0;
+    pthread_mutex_unlock(&j->scheduler->lock);
+}
+
+bool job_is_evicted(job *j)
+{
+    pthread_mutex_lock(&j->scheduler->lock);
+    const bool is_evicted = j->cancelled == CANCEL_EVICTED;
+    pthread_mutex_unlock(&j->scheduler->lock);
+    return is_evicted;
 }
 
 void job_offer(job *j, bool is_forced, void (*start)(void *user), void *user)
@@ -528,12 +609,12 @@ void job_cancel(job *j, cancel_reason reason)
     pthread_mutex_unlock(&j->scheduler->lock);
 }
 
-static void learn_cost(lane *l, const job *j)
+static void learn_cost(model_profile *profile, const job *j)
 {
     if (!j->forecast.is_typical) return;
-    const double made = l->made + j->speech_made, kept = fmin(1, LANE_MEMORY / made);
-    l->work = kept * (l->work + j->speech_spent);
-    l->made = kept * made;
+    const double made = profile->made + j->speech_made, kept = fmin(1, PROFILE_MEMORY / made);
+    profile->work = kept * (profile->work + j->speech_spent);
+    profile->made = kept * made;
 }
 
 void job_leave(job *j)
@@ -544,7 +625,7 @@ void job_leave(job *j)
     lock(s);
     *link_to(s, j) = j->next;
     add_memory(j, -j->held);
-    learn_cost(j->lane, j);
+    learn_cost(j->profile, j);
     settle_and_unlock(s);
     pthread_cond_destroy(&j->wake);
     j->scheduler = NULL;

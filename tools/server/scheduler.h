@@ -21,10 +21,11 @@
 
 /* What the scheduler knows of a model. */
 typedef struct {
-    bool is_large;     /* It clones or completes. */
+    bool is_large; /* It clones or completes. */
+    bool is_on_gpu;
     double work, made; /* lately: machine seconds, and the seconds of speech that they made */
     double burst;      /* the most seconds of speech that it makes at once; 0 if it streams */
-} lane;
+} model_profile;
 
 typedef struct job job;
 
@@ -36,11 +37,11 @@ typedef struct {
     double (*clock)(void);
     int64_t (*resident)(void);
 
-    job *jobs;        /* in order of arrival */
-    double now;       /* as of the latest lock */
-    double favour;    /* machine seconds that live jobs have had over the others */
-    double reviewed;  /* when the next two were found */
-    double near, far; /* slack: until every job is due to have started, and at any time */
+    job *jobs;                 /* in order of arrival */
+    double now;                /* as of the latest lock */
+    double live_excess;        /* machine seconds that live jobs have had over the others */
+    double reviewed;           /* when the next two were found */
+    double start_slack, slack; /* until every job is due to have started, and at any time */
 } scheduler;
 
 typedef enum {
@@ -57,6 +58,7 @@ typedef enum {
     CANCEL_SERVER_STOPS,
     CANCEL_NO_MEMORY,
     CANCEL_TOO_LARGE,
+    CANCEL_EVICTED, /* Its thread waits for the client, so its connection must be reset. */
 } cancel_reason;
 
 /* What a request will ask of its model. It is all zeros for one that makes no sound. */
@@ -77,10 +79,11 @@ typedef struct {
 /* It starts as all zeros. It belongs to one thread at a time, but any may cancel it. */
 struct job {
     scheduler *scheduler; /* NULL unless it has joined one */
-    lane *lane;
+    model_profile *profile;
     job *next;
     pthread_cond_t wake;
     job_state state;
+    bool is_in_turn; /* It may have given way in the middle of one. */
     cancel_reason cancelled;
     void (*interrupt)(void *work);
     void *work;
@@ -90,7 +93,7 @@ struct job {
     job_forecast forecast;
     bool is_live;
     bool has_started; /* Its client has had some of the result. */
-    double due;       /* when a live job runs out; when another last gave way */
+    double due;       /* when its listener runs out */
     double seen;      /* when it last changed its state */
     double made, ready, next_burst;
     double spent, turn_spent, longest_turn; /* machine seconds: in all, in this turn, in any one */
@@ -106,8 +109,7 @@ struct job {
 /* The limits must outlive it. Its budget is for the caller to set. */
 void scheduler_init(scheduler *s, const server_limits *limits, uint32_t turns);
 
-/* Call it often. Returns true if memory is short. */
-bool scheduler_tick(scheduler *s);
+void scheduler_tick(scheduler *s); /* Call it often. */
 
 /* For memory that a request takes before it has a job. Fails with UNAVAILABLE, and never waits. */
 bool scheduler_take_memory(scheduler *s, int64_t bytes, problem *p);
@@ -116,16 +118,19 @@ void scheduler_return_memory(scheduler *s, int64_t bytes);
 typedef struct {
     uint32_t placed, queued, paused; /* `paused` have a place, and a client that is not reading. */
     double speed;                    /* in times real time; 0 if it is unknown */
-} lane_load;
-lane_load scheduler_count(scheduler *s, const lane *l);
+} model_load;
+model_load scheduler_count(scheduler *s, const model_profile *profile);
 
 /* Does not wait. Fails with UNAVAILABLE if the job can neither be let in nor queue. */
-bool job_join(job *j, scheduler *s, lane *l, job_forecast forecast, problem *p);
+bool job_join(job *j, scheduler *s, model_profile *profile, job_forecast forecast, problem *p);
 
 /* Waits for a place and a turn. From then until job_leave(), the library reports this thread's work
  * to the job. Fails if the job is cancelled. */
 bool job_begin_turn(job *j, problem *p);
 void job_end_turn(job *j, turn_result result);
+
+/* The turn so far, which may have been a download, tells nothing of the speed. */
+void job_discount_turn(job *j);
 
 /* The job has something to send. start() is called once that may begin, now or from another thread,
  * and may not call the scheduler. */
@@ -141,6 +146,7 @@ void job_cancel(job *j, cancel_reason reason);
 
 /* Fails, with the reason, if the job is cancelled. */
 bool job_goes_on(job *j, problem *p);
+bool job_is_evicted(job *j);
 
 void job_leave(job *j); /* Accepts a job that has not joined. */
 

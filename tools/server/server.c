@@ -59,7 +59,7 @@ static bool start_scheduler(service *s, problem *p)
     const server_limits *limits = &s->config->limits;
     bool has_large_model = false;
     for (size_t i = 0; i < s->models.count; i++)
-        has_large_model |= s->models.items[i].lane.is_large;
+        has_large_model |= s->models.items[i].profile.is_large;
     scheduler_init(&s->scheduler, limits, utter_model_threads(s->models.items[0].model));
     return budget_init(&s->scheduler.budget, (int64_t)limits->memory_mb * MEBIBYTE,
                        resident_memory(), (int64_t)utter_memory_limit(), has_large_model, p);
@@ -123,10 +123,10 @@ static void tick(server *s)
     service *v = &s->service;
     accept_clients_until(s, clock_now() + 1e-3 * TICK_MS);
     const server_limits *limits = &v->config->limits;
-    const bool is_short =
-        scheduler_tick(&v->scheduler) || v->connection_count >= limits->connections;
+    scheduler_tick(&v->scheduler);
     connections_watch(&v->connections, clock_now(),
-                      v->draining ? LAST_CALL : limits->header_seconds, is_short);
+                      v->draining ? LAST_CALL : limits->header_seconds,
+                      v->connection_count >= limits->connections);
 }
 
 /* Clients that the system has let in already count as accepted. */

@@ -164,6 +164,7 @@ static bool open_stream(exchange *x, speech *s)
     const uint64_t seed = utter_stream_seed(s->stream);
     reply_header(x, "X-Utter-Seed", "%s", seed_text(&s->fields, seed).text);
     s->ogg_serial = ogg_serial_of(s->input, seed);
+    job_discount_turn(s->job);
     return succeeds(p, "input", utter_stream_write(s->stream, s->input, strlen(s->input))) &&
            succeeds(p, "input", utter_stream_end(s->stream));
 }
@@ -262,7 +263,8 @@ static bool produce_speech(exchange *x)
     problem *p = &x->problem;
     size_t count;
     if (!job_begin_turn(&x->job, p) || (!s->stream && !open_stream(x, s)) ||
-        !succeeds(p, "input", utter_stream_read(s->stream, s->block, BLOCK, &count)) ||
+        !exchange_step_succeeds(x, "input",
+                                utter_stream_read(s->stream, s->block, BLOCK, &count)) ||
         !add_block(x, s, count))
         return false;
     job_end_turn(&x->job, result_of(x, s, count));

@@ -1,5 +1,7 @@
 #include "server/warm_up.h"
 
+#include <string.h>
+
 #include "server/clock.h"
 
 #define SENTENCE "The last 2 ferries leave the harbour at dusk."
@@ -21,7 +23,7 @@ static int discard(void *user, const void *data, size_t size)
 }
 
 /* As MP3, which is what a request gets by default. */
-static lane time_speech(const utter_model *model)
+static model_profile time_speech(const utter_model *model)
 {
     const utter_writer_options mp3 = { sizeof mp3, .format = UTTER_FORMAT_MP3 };
     const utter_speak_options seeded = { sizeof seeded, .seed = 1 };
@@ -29,7 +31,7 @@ static lane time_speech(const utter_model *model)
     const double start = clock_now();
     utter_writer *writer;
     utter_stream *stream = NULL;
-    lane trial = { 0 };
+    model_profile trial = { 0 };
     float block[BLOCK];
     size_t count;
     bool ok = utter_writer_open_sink(discard, NULL, rate, &mp3, &writer) == UTTER_OK &&
@@ -51,12 +53,12 @@ static lane time_speech(const utter_model *model)
 }
 
 /* Other programs only ever slow a trial down, so the best one counts. */
-static lane measure_speech(const utter_model *model)
+static model_profile measure_speech(const utter_model *model)
 {
     const double enough = clock_now() + ENOUGH_TIME;
-    lane best = time_speech(model);
+    model_profile best = time_speech(model);
     for (int i = 1; i < MOST_TRIALS && best.made > 0 && clock_now() < enough; i++) {
-        const lane trial = time_speech(model);
+        const model_profile trial = time_speech(model);
         if (trial.made / trial.work > best.made / best.work) best = trial;
     }
     return best;
@@ -73,10 +75,10 @@ static void write_a_token(const utter_model *model)
     utter_completion_free(completion);
 }
 
-lane warm_up(const utter_model *model)
+model_profile warm_up(const utter_model *model)
 {
     const uint32_t abilities = utter_model_abilities(model);
-    lane measured = { 0 };
+    model_profile measured = { 0 };
     double end = clock_now() + LONGEST_TRIAL;
     utter_watch_work(stop_when_late, &end);
     if (abilities & UTTER_CAN_SPEAK)
@@ -85,5 +87,6 @@ lane warm_up(const utter_model *model)
         write_a_token(model);
     utter_watch_work(NULL, NULL);
     measured.is_large = abilities & (UTTER_CAN_CLONE | UTTER_CAN_COMPLETE);
+    measured.is_on_gpu = strcmp(utter_model_device(model), "cpu") != 0;
     return measured;
 }

@@ -6,6 +6,6 @@
 #include "server/scheduler.h"
 
 /* A failure is left for a request to meet and report, and the speed is then unknown. */
-lane warm_up(const utter_model *model);
+model_profile warm_up(const utter_model *model);
 
 #endif

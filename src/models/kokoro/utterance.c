@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "base/work.h"
 #include "family/durations.h"
 #include "family/finite.h"
 
@@ -29,6 +30,8 @@ static void free_work(kokoro_utterance *u)
     buffer_free(&u->signal);
     buffer_free(&u->source);
     buffer_free(&u->spectra);
+    work_return_memory(u->metered);
+    u->metered = 0;
 }
 
 void kokoro_utterance_trim(kokoro_utterance *u)
@@ -138,6 +141,10 @@ static size_t spectrum_count(const kokoro_utterance *u)
 utter_status kokoro_make_source(kokoro_utterance *u, uint64_t key, float noise_scale)
 {
     const size_t count = u->frames * KOKORO_FRAME;
+    /* The signal and the samples, and the spectra of each. */
+    const size_t bytes = 2 * (count + spectrum_count(u) * SPECTRUM_VALUES) * sizeof(float);
+    TRY(work_take_memory(bytes));
+    u->metered += bytes;
     TRY(buffer_reserve(&u->signal, count * sizeof(float)));
     TRY(buffer_reserve(&u->source, spectrum_count(u) * SPECTRUM_VALUES * sizeof(float)));
     float *signal = floats(&u->signal);

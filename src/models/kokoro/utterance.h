@@ -22,6 +22,7 @@ typedef struct {
     buffer source;  /* its spectra */
     buffer spectra; /* of the sound */
     buffer samples; /* [600 frames] */
+    size_t metered; /* bytes that work_take_memory() has granted for those */
 } kokoro_utterance;
 
 /* Free it in any case. */

@@ -77,9 +77,9 @@ static utter_status record_diffusion_encoder(const tortoise *m, net *n, graph *o
 }
 
 const late_network VOICE_ENCODERS[VOICE_LATENTS] = {
-    { LATE_GPT_ENCODER, PART_GPT, record_gpt_encoder, "conditioning_encoder.attn.0.qkv.bias" },
+    { LATE_GPT_ENCODER, PART_GPT, record_gpt_encoder, "conditioning_encoder.attn.0.qkv.bias", 26 },
     { LATE_DIFFUSION_ENCODER, PART_DIFFUSION, record_diffusion_encoder,
-      "contextual_embedder.0.bias" },
+      "contextual_embedder.0.bias", 91 },
 };
 
 typedef struct {

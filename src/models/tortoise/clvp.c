@@ -72,7 +72,7 @@ static utter_status record(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS
     return net_output(n, y);
 }
 
-const late_network CLVP = { LATE_CLVP, PART_CLVP, record, NULL };
+const late_network CLVP = { LATE_CLVP, PART_CLVP, record, NULL, 244 };
 
 static utter_status write_turns(void *user, int64_t first, int *count, float *rows)
 {

@@ -97,7 +97,7 @@ static utter_status record(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS
     return net_output(n, nn_conv(n, named("out.2"), x, 2 * MEL_BANDS));
 }
 
-const late_network DENOISER = { LATE_DENOISER, PART_DIFFUSION, record, NULL };
+const late_network DENOISER = { LATE_DENOISER, PART_DIFFUSION, record, NULL, 181 };
 
 /* ---- Running --------------------------------------------------------------------------------- */
 

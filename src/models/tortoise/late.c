@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/work.h"
+
 typedef struct {
     atomic_bool tried;
     first_failure failure;
@@ -62,9 +64,14 @@ utter_status late_graphs(const tortoise *m, const late_network *which, graph *co
 {
     slot *s = &m->late->slots[which->slot];
     if (!s->tried) {
+        /* The weights outlast the request, but a caller with a budget must have room for them. */
+        const size_t bytes =
+            which->million_weights * (m->allowed == TYPE_BIT(TYPE_F32) ? 4e6 : 2e6);
+        TRY(work_take_memory(bytes));
         pthread_mutex_lock(&m->late->loading);
         const utter_status status = s->tried ? UTTER_OK : load(m, which, s);
         pthread_mutex_unlock(&m->late->loading);
+        work_return_memory(bytes);
         TRY(status);
     }
     *out = s->graphs;

@@ -20,7 +20,8 @@ typedef struct {
     late_slot slot;
     tortoise_part part;
     utter_status (*record)(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS]);
-    const char *sign; /* If not NULL, a file without this tensor lacks the network. */
+    const char *sign;    /* If not NULL, a file without this tensor lacks the network. */
+    int million_weights; /* in the published one */
 } late_network;
 
 bool late_is_there(const tortoise *m, const late_network *which);

@@ -40,7 +40,7 @@ static utter_status record_univnet(const tortoise *m, net *n, graph *out[LATE_MA
                       nn_univnet(n, in_training_file ? named("model_g") : ROOT_NAME, mel, noise));
 }
 
-const late_network UNIVNET = { LATE_UNIVNET, PART_UNIVNET, record_univnet, NULL };
+const late_network UNIVNET = { LATE_UNIVNET, PART_UNIVNET, record_univnet, NULL, 15 };
 
 typedef struct {
     flow flow;
