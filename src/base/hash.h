@@ -34,9 +34,9 @@ static inline uint64_t checksum(uint64_t seed, const void *bytes, size_t size)
     const char *at = bytes;
     for (; size >= STEP; at += STEP, size -= STEP) {
         for (int i = 0; i < LANES; i++) {
-            uint64_t word;
-            memcpy(&word, at + i * sizeof word, sizeof word);
-            sums[i] += word;
+            uint64_t value;
+            memcpy(&value, at + i * sizeof value, sizeof value);
+            sums[i] += value;
             totals[i] += sums[i];
         }
     }
