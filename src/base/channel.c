@@ -120,6 +120,27 @@ channel_result channel_receive(channel c, int most_ms, uint32_t *tag, buffer *bo
     return receive_bytes(c, most_ms, body->data, head.size);
 }
 
+#define REFUSAL_TAG UINT32_MAX
+
+channel_result channel_ask(channel c, uint32_t tag, byte_string body, int most_ms, uint32_t *answer,
+                           buffer *reply)
+{
+    const channel_result sent = channel_send(c, tag, body);
+    const channel_result result =
+        channel_receive(c, sent == CHANNEL_OK ? most_ms : 0, answer, reply);
+    if (result != CHANNEL_OK || *answer != REFUSAL_TAG) return sent == CHANNEL_OK ? result : sent;
+    error_set("cannot start a process (%s); raise the limits on memory, processes and open files",
+              buffer_text(reply));
+    return CHANNEL_REFUSED;
+}
+
+void channel_refuse(channel c, int error)
+{
+    const char *cause = strerror(error);
+    channel_send(c, REFUSAL_TAG, (byte_string){ cause, strlen(cause) });
+    close(c);
+}
+
 /* ---- Handing one over ------------------------------------------------------------------------ */
 
 /* One byte, with a descriptor beside it. */

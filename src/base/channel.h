@@ -11,9 +11,10 @@ enum { MOST_MESSAGE_BYTES = 1 << 20, WAIT_FOR_EVER = -1 };
 
 typedef enum {
     CHANNEL_OK,
-    CHANNEL_BROKEN, /* The other process has gone, or sent no message. */
-    CHANNEL_SILENT, /* The time ran out. */
-    CHANNEL_SPENT,  /* This process is out of memory or descriptors, as the last error says. */
+    CHANNEL_BROKEN,  /* The other process has gone, or sent no message. */
+    CHANNEL_SILENT,  /* The time ran out. */
+    CHANNEL_SPENT,   /* This process is out of memory or descriptors, as the last error says. */
+    CHANNEL_REFUSED, /* No process could be started for the other end, as the last error says. */
 } channel_result;
 
 utter_status channel_pair(channel *near, channel *far);
@@ -28,6 +29,13 @@ bool channel_wait(channel c, int most_ms);
 
 /* Replaces `body`. The time is that of one silence. */
 channel_result channel_receive(channel c, int most_ms, uint32_t *tag, buffer *body);
+
+/* Sends, and receives the answer, which a refusal may give before anything is sent. */
+channel_result channel_ask(channel c, uint32_t tag, byte_string body, int most_ms, uint32_t *answer,
+                           buffer *reply);
+
+/* Closes a channel that no process can serve. `error` is an errno value. */
+void channel_refuse(channel c, int error);
 
 /* Makes a new channel, and hands its far end to the process that accepts on `listener`. */
 channel_result channel_dial(channel listener, channel *out);

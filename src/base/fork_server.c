@@ -1,5 +1,6 @@
 #include "base/fork_server.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -62,11 +63,11 @@ static void accept_in_child(int news)
     set_alarm_fatal(true);
 }
 
-/* With no child for it, the next channel can only be closed. */
-static bool turn_away(void)
+/* With no child for it, the next channel can only be refused. */
+static bool turn_away(int error)
 {
     const channel accepted = channel_accept(STDIN_FILENO);
-    if (accepted) close(accepted);
+    if (accepted) channel_refuse(accepted, error);
     return accepted != 0;
 }
 
@@ -78,12 +79,13 @@ void fork_server_accept(void)
     for (bool is_open = true; is_open;) {
         int news[2] = { -1, -1 };
         const pid_t child = pipe(news) == 0 ? fork() : -1;
+        const int error = errno;
         close(news[child != 0]);
         if (child == 0) {
             accept_in_child(news[1]);
             return;
         }
-        is_open = child > 0 ? read(news[0], &(char){ 0 }, 1) != 1 : turn_away();
+        is_open = child > 0 ? read(news[0], &(char){ 0 }, 1) != 1 : turn_away(error);
         close(news[0]);
     }
     kill(0, SIGALRM);

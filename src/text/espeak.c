@@ -90,11 +90,19 @@ static channel_result ask_for_voice(const char *name, channel *listener, utter_s
     uint32_t answer = UTTER_OK;
     channel_result result = channel_dial(program.listener, listener);
     if (result == CHANNEL_OK)
-        result = channel_send(*listener, 0, (byte_string){ name, strlen(name) });
-    if (result == CHANNEL_OK) result = channel_receive(*listener, STARTING_MS, &answer, &message);
-    *status = answer == UTTER_OK ? UTTER_OK : fail(answer, "%s", buffer_text(&message));
+        result = channel_ask(*listener, 0, (byte_string){ name, strlen(name) }, STARTING_MS,
+                             &answer, &message);
+    *status = result != CHANNEL_OK || answer == UTTER_OK
+                  ? UTTER_OK
+                  : fail(answer, "%s", buffer_text(&message));
     buffer_free(&message);
     return result;
+}
+
+/* A process is forked ahead of its caller, so the first refusal may be old. */
+static bool is_out_of_resources(channel_result result, int attempt)
+{
+    return result == CHANNEL_SPENT || (result == CHANNEL_REFUSED && attempt == ATTEMPTS - 1);
 }
 
 static utter_status start_voice(const char *name, channel *listener)
@@ -105,7 +113,8 @@ static utter_status start_voice(const char *name, channel *listener)
         const channel_result result = ask_for_voice(name, listener, &status);
         if (result == CHANNEL_OK && status == UTTER_OK) return UTTER_OK;
         channel_close(listener);
-        if (result == CHANNEL_SPENT) return UTTER_ENOMEM;
+        if (is_out_of_resources(result, attempt)) return UTTER_ENOMEM;
+        if (result == CHANNEL_REFUSED) continue;
         /* If espeak-ng could not be opened, the next call looks for it again. */
         if (result != CHANNEL_OK || (status == UTTER_EUNSUPPORTED && !voice_count)) stop_program();
         if (result == CHANNEL_OK) return status;
@@ -189,10 +198,9 @@ static bool are_clauses_sound(espeak_reader *r, const buffer *passage)
 static channel_result exchange(espeak_reader *r, const buffer *passage)
 {
     if (!r->process) return CHANNEL_BROKEN;
-    channel_result result =
-        channel_send(r->process, r->flags, (byte_string){ passage->data, passage->size });
-    if (result == CHANNEL_OK)
-        result = channel_receive(r->process, READING_MS, &(uint32_t){ 0 }, &r->clauses);
+    const channel_result result =
+        channel_ask(r->process, r->flags, (byte_string){ passage->data, passage->size }, READING_MS,
+                    &(uint32_t){ 0 }, &r->clauses);
     return result == CHANNEL_OK && !are_clauses_sound(r, passage) ? CHANNEL_BROKEN : result;
 }
 
@@ -208,7 +216,7 @@ utter_status espeak_read(espeak_reader *r, const buffer *passage)
         const channel_result result = exchange(r, passage);
         if (result == CHANNEL_OK) return UTTER_OK;
         channel_close(&r->process);
-        if (result == CHANNEL_SPENT) return UTTER_ENOMEM;
+        if (is_out_of_resources(result, attempt)) return UTTER_ENOMEM;
         take_lock();
         if (result == CHANNEL_SILENT && r->generation == generation) stop_program();
         release_lock();

@@ -119,6 +119,32 @@ TEST(a_fault_fails_only_its_own_text)
     expect_clean_pass(fails_on_a_crash_at_the_start);
 }
 
+/* Root has no limit on processes, so the pipe that each fork needs is denied instead. */
+static void cannot_fork(void)
+{
+    const processes p = report("en-us");
+    struct rlimit usual;
+    check(getrlimit(RLIMIT_NOFILE, &usual) == 0);
+    const struct rlimit low = { STDERR_FILENO + 2, usual.rlim_max };
+    for (int is_voice = 0; is_voice < 2; is_voice++) {
+        const pid_t server = is_voice ? p.voice : p.program;
+        check(prlimit(server, RLIMIT_NOFILE, &low, NULL) == 0);
+        buffer ipa = { 0 };
+        /* One child may have been forked ahead. */
+        phonemes_from_text(is_voice ? "en-us" : "de", "crash", &ipa);
+        check(phonemes_from_text(is_voice ? "en-us" : "en-gb", "well", &ipa) == UTTER_ENOMEM);
+        check(strstr(utter_last_error(), "limits on memory, processes"));
+        buffer_free(&ipa);
+        check(prlimit(server, RLIMIT_NOFILE, &usual, NULL) == 0);
+        check(reads("well", "well"));
+    }
+}
+
+TEST(a_failed_fork_is_not_blamed_on_the_text)
+{
+    expect_clean_pass(cannot_fork);
+}
+
 static void reads_after_spoiling(void)
 {
     check(reads("spoil", "spoilt") && reads("well", "well"));
@@ -306,6 +332,7 @@ int main(void)
     use_faulty_espeak();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fault_fails_only_its_own_text),
+        cmocka_unit_test(a_failed_fork_is_not_blamed_on_the_text),
         cmocka_unit_test(no_text_changes_the_next),
         cmocka_unit_test(no_process_selects_a_voice_twice),
         cmocka_unit_test(no_text_waits_for_another),
