@@ -56,4 +56,19 @@ const char *base_name(const char *path);
 /* The path of `file` in the same folder as `path`, as from string_printf(). */
 char *path_beside(const char *path, const char *file);
 
+/* For a limit before JSON is parsed, when each value takes over a hundred bytes. Each but the
+ * outermost follows a comma or an opening bracket. */
+static inline size_t json_count_values(byte_string text)
+{
+    size_t count = 1;
+    bool in_string = false;
+    for (size_t i = 0; i < text.size; i++) {
+        const char c = text.data[i];
+        i += in_string && c == '\\';
+        in_string ^= c == '"';
+        count += !in_string && (c == ',' || c == '[' || c == '{');
+    }
+    return count;
+}
+
 #endif

@@ -50,6 +50,11 @@ static utter_status append_siblings(const json_t *siblings, const char *repo, bu
 
 static utter_status parse(const listing *l, buffer *names)
 {
+    if (json_count_values((byte_string){ l->text.data, l->text.size }) > HUB_MAX_LISTING_VALUES)
+        return fail(UTTER_ELIMIT,
+                    "the list of files in %s has over %d values; download the model yourself and "
+                    "give its path",
+                    l->repo, HUB_MAX_LISTING_VALUES);
     json_t *root = json_loadb(buffer_text(&l->text), l->text.size, JSON_REJECT_DUPLICATES, NULL);
     const utter_status status = append_siblings(json_object_get(root, "siblings"), l->repo, names);
     json_decref(root);

@@ -4,7 +4,7 @@
 
 #include "hub/http.h"
 
-enum { HUB_MAX_LISTING_BYTES = 16 << 20 };
+enum { HUB_MAX_LISTING_BYTES = 16 << 20, HUB_MAX_LISTING_VALUES = 1 << 20 };
 
 /* Appends them in the hub's order, each ended by a zero byte. */
 utter_status hub_download_listing(http_client *http, const char *repo, const hub_options *options,

@@ -195,26 +195,12 @@ static utter_status read_lists(reader *r, const json_t *root)
     return read_merges(r, json_object_get(model, "merges"));
 }
 
-static utter_status parse_file(const char *path, json_t **root)
-{
-    checked_file *file;
-    TRY(checked_file_open(path, &file));
-    cursor text = cursor_of_file(file);
-    cursor_skip(&text, "\xEF\xBB\xBF");
-    utter_status status = kept_failure(&file->failure);
-    if (file->size > BPE_MAX_FILE)
-        status = fail_limit("the tokenizer is over %d MiB", BPE_MAX_FILE >> 20);
-    if (status == UTTER_OK) status = json_text_read(text, MOST_VALUES, root);
-    checked_file_close(file);
-    return status;
-}
-
 utter_status bpe_from_json(const char *path, bpe **out)
 {
     *out = NULL;
     json_t *root = NULL;
     reader r = { 0 };
-    utter_status status = parse_file(path, &root);
+    utter_status status = json_tokenizer_read(path, BPE_MAX_FILE, MOST_VALUES, &root);
     if (status == UTTER_OK) status = read_lists(&r, root);
     if (status == UTTER_OK) status = bpe_from_spelled_lists(&r.lists, out);
     free(r.tokens);

@@ -14,23 +14,9 @@ static bool is_out_of_memory(const json_error_t *error)
     return !*error->text || json_error_code(error) == json_error_out_of_memory;
 }
 
-/* Each but the outermost follows a comma or an opening bracket. */
-static size_t count_values(byte_string text)
-{
-    size_t count = 1;
-    bool in_string = false;
-    for (size_t i = 0; i < text.size; i++) {
-        const char c = text.data[i];
-        i += in_string && c == '\\';
-        in_string ^= c == '"';
-        count += !in_string && (c == ',' || c == '[' || c == '{');
-    }
-    return count;
-}
-
 utter_status json_check_values(byte_string text, const char *path)
 {
-    if (count_values(text) <= WEIGHT_MAX_JSON_VALUES) return UTTER_OK;
+    if (json_count_values(text) <= WEIGHT_MAX_JSON_VALUES) return UTTER_OK;
     return fail(UTTER_ELIMIT, "%s has over %d values of JSON; check the path", path,
                 WEIGHT_MAX_JSON_VALUES);
 }
@@ -95,7 +81,7 @@ utter_status json_key_read(const weight_file *file, const char *key, json_t **ou
 
 static utter_status parse(const buffer *text, int most_values, json_t **out)
 {
-    if (count_values((byte_string){ text->data, text->size }) > (size_t)most_values)
+    if (json_count_values((byte_string){ text->data, text->size }) > (size_t)most_values)
         return fail_limit("the JSON has over %d values", most_values);
     json_error_t error;
     *out = json_loadb(text->data, text->size, JSON_REJECT_DUPLICATES, &error);
@@ -109,5 +95,19 @@ utter_status json_text_read(cursor text, int most_values, json_t **out)
     utter_status status = cursor_append(text, &copy);
     if (status == UTTER_OK) status = parse(&copy, most_values, out);
     buffer_free(&copy);
+    return status;
+}
+
+utter_status json_tokenizer_read(const char *path, int most_bytes, int most_values, json_t **out)
+{
+    checked_file *file;
+    TRY(checked_file_open(path, &file));
+    cursor text = cursor_of_file(file);
+    cursor_skip(&text, "\xEF\xBB\xBF");
+    utter_status status = kept_failure(&file->failure);
+    if (file->size > (size_t)most_bytes)
+        status = fail_limit("the tokenizer is over %d MiB", most_bytes >> 20);
+    if (status == UTTER_OK) status = json_text_read(text, most_values, out);
+    checked_file_close(file);
     return status;
 }

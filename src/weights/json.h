@@ -20,4 +20,7 @@ utter_status json_key_read(const weight_file *file, const char *key, json_t **ou
 /* For text that may be long, such as a header. The message names no path. */
 utter_status json_text_read(cursor text, int most_values, json_t **out);
 
+/* A tokenizer's file, read through checked_file.h. The message names no path. */
+utter_status json_tokenizer_read(const char *path, int most_bytes, int most_values, json_t **out);
+
 #endif

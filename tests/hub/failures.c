@@ -251,6 +251,15 @@ static void test_list_limit(void **state)
         behave(0);
         free(list);
     }
+    buffer dense = { 0 };
+    assert_ok(buffer_printf(&dense, "{\"siblings\": [], \"a\": [0"));
+    for (int i = 0; i < HUB_MAX_LISTING_VALUES; i++)
+        assert_ok(buffer_append(&dense, ",0", 2));
+    assert_ok(buffer_printf(&dense, "]}"));
+    behave(.listing = dense.data);
+    assert_fails(hub_list(REPO, NULL, &(buffer){ 0 }), UTTER_ELIMIT, "values");
+    behave(0);
+    buffer_free(&dense);
 }
 
 int main(void)

@@ -70,18 +70,20 @@ static void test_long_wait_is_refused(void **state)
     assert_fails(fetch(MODEL, &(hub_options){ .impatient = true }), UTTER_ENETWORK, "in 200 s");
 }
 
-static int stop_at_third_call_after_reply(void *calls, const char *file, uint64_t done,
-                                          uint64_t total)
+/* Calls come at least 100 ms apart, so the usual pause of 200 ms has room for three. More with no
+ * second request show that the header's wait is being kept. */
+static int stop_at_eighth_call_after_reply(void *calls, const char *file, uint64_t done,
+                                           uint64_t total)
 {
     (void)file, (void)done, (void)total;
-    return mock_hub_count(hub).requests > 0 && ++*(int *)calls == 3;
+    return mock_hub_count(hub).requests > 0 && ++*(int *)calls == 8;
 }
 
-static void test_wait_is_cancelled(void **state)
+static void test_wait_is_kept_until_cancelled(void **state)
 {
     (void)state;
     for (int lists = 0; lists < 2; lists++) {
-        const hub_options options = { .progress = stop_at_third_call_after_reply,
+        const hub_options options = { .progress = stop_at_eighth_call_after_reply,
                                       .user = &(int){ 0 } };
         behave(.refusals = 1, .status = 429, .headers = "Retry-After: 300\r\n");
         assert_fails(lists ? hub_list(REPO, &options, &(buffer){ 0 }) : fetch(MODEL, &options),
@@ -114,7 +116,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         mock_test(test_stale_token),          mock_test(test_rate_limit_passes),
-        mock_test(test_long_wait_is_refused), mock_test(test_wait_is_cancelled),
+        mock_test(test_long_wait_is_refused), mock_test(test_wait_is_kept_until_cancelled),
         mock_test(test_expired_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
