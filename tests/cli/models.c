@@ -180,6 +180,17 @@ static void models_describes_one(void **state)
     assert_contains(&p->output, "context      160 tokens\nvocabulary   320 tokens\n");
     assert_contains(&p->output, "top_k=");
     assert_null(strstr(p->output.data, "voices"));
+
+    const int terminal = open_terminal(), held = open(ptsname(terminal), O_RDWR | O_NOCTTY);
+    buffer screen = { 0 };
+    run_ok("cp \"$SPEAKERS\" v.onnx; "
+           "sed 's/cedar/ce\\\\u001bdar/' \"$SPEAKERS.json\" > v.onnx.json");
+    run_ok("utter models -m v.onnx > %s", ptsname(terminal));
+    await_screen(terminal, &screen, "noise_w=");
+    assert_contains(&screen, "ce?dar");
+    buffer_free(&screen);
+    close(held);
+    close(terminal);
 }
 
 static void help_and_version(void **state)

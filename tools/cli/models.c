@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "measures.h"
+#include "output.h"
 #include "settings.h"
 #include "terminal.h"
 
@@ -70,19 +71,33 @@ static int list(const request *r)
     return DONE;
 }
 
-static void describe_speech(const utter_model *model)
+/* For a name from the model's files, which may hold a terminal's controls. */
+static int print_name(const char *name, const char *end)
+{
+    fflush(stdout);
+    TRY(output_text(name, strlen(name)));
+    fputs(end, stdout);
+    return DONE;
+}
+
+static int describe_speech(const utter_model *model)
 {
     printf("sample rate  %u Hz\n", utter_model_sample_rate(model));
-    for (size_t i = 0; utter_model_language_at(model, i); i++)
-        printf("%s%s%s", i ? ", " : "language     ", utter_model_language_at(model, i),
-               utter_model_language_at(model, i + 1) ? "" : "\n");
+    for (size_t i = 0; utter_model_language_at(model, i); i++) {
+        fputs(i ? ", " : "language     ", stdout);
+        TRY(print_name(utter_model_language_at(model, i),
+                       utter_model_language_at(model, i + 1) ? "" : "\n"));
+    }
     const bool clones = utter_model_abilities(model) & UTTER_CAN_CLONE;
     if (utter_model_voice_at(model, 0))
         printf("\nVoices, for --voice:\n");
     else
         printf("voices       %s\n", clones ? "cloned from a recording, with --voice FILE" : "1");
-    for (size_t i = 0; utter_model_voice_at(model, i); i++)
-        printf("%5zu  %s\n", i, utter_model_voice_at(model, i));
+    for (size_t i = 0; utter_model_voice_at(model, i); i++) {
+        printf("%5zu  ", i);
+        TRY(print_name(utter_model_voice_at(model, i), "\n"));
+    }
+    return DONE;
 }
 
 static void describe_codec(const utter_codec_facts *c)
@@ -104,11 +119,12 @@ static int describe(const request *r)
     if (utter_model_abilities(model) & UTTER_CAN_COMPLETE)
         printf("context      %u tokens\nvocabulary   %u tokens\n",
                utter_model_context_length(model), utter_model_vocabulary_size(model));
-    if (utter_model_abilities(model) & UTTER_CAN_SPEAK) describe_speech(model);
+    const int status =
+        utter_model_abilities(model) & UTTER_CAN_SPEAK ? describe_speech(model) : DONE;
     if (utter_model_codec(model)) describe_codec(utter_model_codec(model));
     settings_print(utter_model_family(model));
     utter_model_close(model);
-    return DONE;
+    return status;
 }
 
 static int models(const request *r)
