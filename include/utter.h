@@ -189,6 +189,11 @@ typedef struct {
     const char *voice_text;        /* ... with their words, or those of `voice` */
     const char *codes_file;        /* as in utter_speak_options, and one of the outputs */
     uint64_t saves_voice;          /* 1 if the outputs are for utter_voice_save() */
+    const char *language;          /* as in utter_speak_options, ... */
+    uint64_t speak_flags;          /* ... with its flags */
+    /* These are opened on trial, which changes no file and does not disturb a FIFO. */
+    const char *audio_file, *subtitles_file;
+    const struct utter_writer_options *audio; /* of the first */
 } utter_plan;
 
 typedef struct {
@@ -592,7 +597,7 @@ typedef enum {
     UTTER_SAMPLE_F32 = 1, /* WAV and PCM only */
 } utter_sample_format;
 
-typedef struct {
+typedef struct utter_writer_options {
     uint32_t size;          /* sizeof(utter_writer_options) as the caller compiled it */
     uint32_t format;        /* a utter_format */
     uint32_t sample_format; /* a utter_sample_format */

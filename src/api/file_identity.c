@@ -1,15 +1,12 @@
 #include "api/file_identity.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/hash.h"
+#include "weights/checked_file.h"
 
 #ifdef __APPLE__
 #define st_mtim st_mtimespec
@@ -39,14 +36,32 @@ static utter_status list_shards(const char *index, buffer *paths)
     return status;
 }
 
+static utter_status list_part(const char *path, buffer *paths)
+{
+    if (!path) return UTTER_OK;
+    TRY(list_file(path, paths));
+    return string_ends_with(path, ".index.json") ? list_shards(path, paths) : UTTER_OK;
+}
+
 static utter_status list_parts(const model_files *files, buffer *paths)
 {
-    for (int i = 0; files && i < MAX_PARTS; i++) {
-        const char *path = files->paths[i];
-        if (path) TRY(list_file(path, paths));
-        if (path && string_ends_with(path, ".index.json")) TRY(list_shards(path, paths));
-    }
+    for (int i = 0; files && i < MAX_PARTS; i++)
+        TRY(list_part(files->paths[i], paths));
     return UTTER_OK;
+}
+
+/* Adds nothing unless the part was left on the hub, and the cache has it. */
+static utter_status list_late_part(const model_files *files, int part, buffer *paths)
+{
+    if (!(files->on_hub.parts & PART_BIT(part))) return UTTER_OK;
+    char *file = files->family->part_file(files->on_hub.main_file, part), *path = NULL;
+    if (!file) return fail_memory();
+    utter_status status =
+        hub_fetch(files->on_hub.repo, file, &(hub_options){ .cache_only = true }, &path);
+    if (status != UTTER_ENOMEM) status = list_part(path, paths);
+    free(file);
+    free(path);
+    return status;
 }
 
 utter_status model_files_list(const model_files *files, buffer *paths)
@@ -57,21 +72,14 @@ utter_status model_files_list(const model_files *files, buffer *paths)
     return UTTER_OK;
 }
 
-/* ---- Hashing --------------------------------------------------------------------------------- */
-
-/* All of a small file, and blocks spread over a large one. */
-static void mix_sample(uint64_t *hash, const char *path, int64_t size)
+utter_status model_files_list_cached(const model_files *files, buffer *paths)
 {
-    enum { BLOCKS = 16, BLOCK_BYTES = 4096 };
-    const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    mix(hash, &size, sizeof size);
-    for (int64_t i = 0; fd >= 0 && i < BLOCKS; i++) {
-        char block[BLOCK_BYTES];
-        const ssize_t got = pread(fd, block, sizeof block, i * MAX(size / BLOCKS, BLOCK_BYTES));
-        if (got > 0) mix(hash, block, (size_t)got);
-    }
-    if (fd >= 0) close(fd);
+    for (int i = 0; i < MAX_PARTS; i++)
+        TRY(list_late_part(files, i, paths));
+    return model_files_list(files, paths);
 }
+
+/* ---- Hashing --------------------------------------------------------------------------------- */
 
 static void mix_file(file_identity *id, const char *real)
 {
@@ -81,7 +89,6 @@ static void mix_file(file_identity *id, const char *real)
                               info.st_ctim.tv_sec, info.st_ctim.tv_nsec };
     mix_text(&id->place, real);
     mix(&id->contents, facts, sizeof facts);
-    if (id->sample) mix_sample(id->sample, real, info.st_size);
 }
 
 utter_status identity_mix_model(file_identity *id, const model_files *files)
@@ -95,54 +102,117 @@ utter_status identity_mix_model(file_identity *id, const model_files *files)
     return status;
 }
 
-/* Version 1 of a book's manifest was made with all the parts at hand. */
-/* Leaves *path NULL if the cache lacks the part. */
-static utter_status find_late_part(const model_files *files, int part, char **path)
-{
-    char *file = files->family->part_file(files->on_hub.main_file, part);
-    if (!file) return fail_memory();
-    const utter_status status =
-        hub_fetch(files->on_hub.repo, file, &(hub_options){ .cache_only = true }, path);
-    free(file);
-    return status == UTTER_ENOMEM ? status : UTTER_OK;
-}
+/* ---- Holding --------------------------------------------------------------------------------- */
 
-/* Version 1 counted the parts that now stay on the hub, and no generation_config.json. */
-utter_status model_files_identity(const model_files *files, uint64_t *identity)
+typedef struct {
+    checked_file *file; /* NULL for a pipe or an empty file */
+    bool is_late;       /* Only version 1 counted it, since it may come and go. */
+} held_file;
+
+static utter_status hold(held_files *held, const char *path, bool is_late)
 {
-    model_files counted = *files;
-    char *late[MAX_PARTS] = { 0 };
+    struct stat info;
+    if (stat(path, &info) != 0) return UTTER_OK;
+    held_file entry = { .is_late = is_late };
     utter_status status = UTTER_OK;
-    for (int i = 0; status == UTTER_OK && files->family->parts[i]; i++) {
-        if (strcmp(files->family->parts[i], "generation_config") == 0) counted.paths[i] = NULL;
-        if (!(files->on_hub.parts & PART_BIT(i))) continue;
-        status = find_late_part(files, i, &late[i]);
-        counted.paths[i] = late[i];
-    }
-    *identity = HASH_START;
-    if (status == UTTER_OK)
-        status = identity_mix_model(&(file_identity){ .sample = identity }, &counted);
-    for (int i = 0; i < MAX_PARTS; i++)
-        free(late[i]);
+    if (S_ISREG(info.st_mode) && info.st_size) status = checked_file_open(path, &entry.file);
+    if (status != UTTER_OK && !is_late) return fail(status, "%s: %s", path, utter_last_error());
+    status = buffer_append(&held->entries, &entry, sizeof entry);
+    if (status != UTTER_OK) checked_file_close(entry.file);
     return status;
 }
 
-static utter_status add_to_checksum(const char *path, uint64_t *sum)
+/* A generation_config.json counts through speech_model.defaults_hash, and not by its bytes. */
+static utter_status hold_parts(held_files *held, const model_files *files)
 {
-    FILE *file = fopen(path, "rbe");
-    char block[1 << 16];
-    for (size_t size; file && (size = fread(block, 1, sizeof block, file)) > 0;)
-        *sum = checksum(*sum, block, size);
-    const int error = !file || ferror(file) ? errno : 0;
-    if (file) fclose(file);
-    return error
-               ? fail(UTTER_EIO, "cannot read %s (%s); open the model again", path, strerror(error))
-               : UTTER_OK;
+    utter_status status = UTTER_OK;
+    for (int i = 0; files && status == UTTER_OK && files->family->parts[i]; i++) {
+        if (strcmp(files->family->parts[i], "generation_config") == 0) continue;
+        buffer paths = { 0 };
+        status = list_part(files->paths[i], &paths);
+        if (status == UTTER_OK) status = list_late_part(files, i, &paths);
+        for (const char *path = NULL; status == UTTER_OK && (path = next_name(&paths, path));)
+            status = hold(held, path, files->on_hub.parts & PART_BIT(i));
+        buffer_free(&paths);
+    }
+    return status;
 }
 
-utter_status files_checksum(const buffer *paths, uint64_t *sum)
+utter_status held_files_open(held_files *held, const model_files *files)
 {
-    for (const char *path = NULL; (path = next_name(paths, path));)
-        TRY(add_to_checksum(path, sum));
+    TRY(hold_parts(held, files));
+    for (int i = 0; i < MAX_PARTS; i++)
+        TRY(hold_parts(held, files->models[i]));
+    return UTTER_OK;
+}
+
+static const held_file *held_at(const held_files *held, size_t index)
+{
+    const bool is_there = index < held->entries.size / sizeof(held_file);
+    return is_there ? (const held_file *)held->entries.data + index : NULL;
+}
+
+void held_files_close(held_files *held)
+{
+    for (size_t i = 0; held_at(held, i); i++)
+        checked_file_close(held_at(held, i)->file);
+    buffer_free(&held->entries);
+}
+
+static utter_status read_block(checked_file *file, size_t offset, char *block, size_t size)
+{
+    const utter_status status = checked_file_read(file, offset, block, size);
+    return status == UTTER_OK ? UTTER_OK : fail(status, "%s: %s", file->path, utter_last_error());
+}
+
+/* All of a small file, and blocks spread over a large one. */
+utter_status held_files_sample(const held_files *held, uint64_t *sample)
+{
+    enum { BLOCKS = 16, BLOCK_BYTES = 4096 };
+    *sample = HASH_START;
+    for (size_t i = 0; held_at(held, i); i++) {
+        checked_file *file = held_at(held, i)->file;
+        const size_t size = file ? file->size : 0, step = MAX(size / BLOCKS, BLOCK_BYTES);
+        mix(sample, &(int64_t){ (int64_t)size }, sizeof(int64_t));
+        for (size_t at = 0; at < MIN(size, BLOCKS * step); at += step) {
+            char block[BLOCK_BYTES];
+            const size_t count = MIN(sizeof block, size - at);
+            TRY(read_block(file, at, block, count));
+            mix(sample, block, count);
+        }
+    }
+    return UTTER_OK;
+}
+
+/* Fletcher's two sums, in lanes that compilers vectorise. Manifests store what comes of this, so it
+ * must stay, while checksum() is free to change. */
+static void mix_block(uint64_t *hash, const char *bytes, size_t size)
+{
+    enum { LANES = 8, STEP = LANES * sizeof(uint32_t) };
+    uint64_t sums[2][LANES] = { 0 };
+    for (; size >= STEP; bytes += STEP, size -= STEP) {
+        uint32_t words[LANES];
+        memcpy(words, bytes, STEP);
+        for (int i = 0; i < LANES; i++) {
+            sums[0][i] += words[i];
+            sums[1][i] += sums[0][i];
+        }
+    }
+    mix(hash, sums, sizeof sums);
+    mix(hash, bytes, size);
+}
+
+utter_status held_files_checksum(const held_files *held, uint64_t *sum)
+{
+    char block[1 << 16];
+    const held_file *entry;
+    for (size_t i = 0; (entry = held_at(held, i)); i++) {
+        const size_t size = entry->file && !entry->is_late ? entry->file->size : 0;
+        for (size_t at = 0; at < size; at += sizeof block) {
+            const size_t count = MIN(sizeof block, size - at);
+            TRY(read_block(entry->file, at, block, count));
+            mix_block(sum, block, count);
+        }
+    }
     return UTTER_OK;
 }

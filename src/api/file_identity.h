@@ -6,19 +6,30 @@
 
 typedef struct {
     uint64_t place, contents; /* of the real paths; of sizes, times and utter's version */
-    uint64_t *sample;         /* If not NULL, it gets some of each file's bytes. */
 } file_identity;
 
 /* Appends the path of each file, with those of shards and inner models, to a list of names. */
 utter_status model_files_list(const model_files *files, buffer *paths);
 
+/* The same, with the parts that opening leaves on the hub, if the cache has them. */
+utter_status model_files_list_cached(const model_files *files, buffer *paths);
+
 /* A file that cannot be found adds nothing. */
 utter_status identity_mix_model(file_identity *id, const model_files *files);
 
-/* What version 1 of a book's manifest knew a model by: a sample of its files' bytes. */
-utter_status model_files_identity(const model_files *files, uint64_t *identity);
+/* A model's files, kept open so that a book can be told by the very bytes that speak it, whatever
+ * has become of their paths. Starts zeroed. */
+typedef struct {
+    buffer entries;
+} held_files;
 
-/* Adds every byte of a list of files, wherever they lie. Manifests store what comes of it. */
-utter_status files_checksum(const buffer *paths, uint64_t *sum);
+utter_status held_files_open(held_files *held, const model_files *files);
+void held_files_close(held_files *held);
+
+/* What version 1 of a book's manifest knew a model by: a sample of its files' bytes. */
+utter_status held_files_sample(const held_files *held, uint64_t *sample);
+
+/* Adds every byte of the files that opening needs. Manifests store what comes of it. */
+utter_status held_files_checksum(const held_files *held, uint64_t *sum);
 
 #endif

@@ -67,24 +67,6 @@ static bool is_known_absent(const location *at, const char *file)
 
 /* ---- The family ------------------------------------------------------------------------------ */
 
-/* The PATH of a replacement that is "part=PATH", or else NULL. */
-static const char *replaces(const char *replacement, const char *part)
-{
-    const size_t length = strlen(part);
-    return strncmp(replacement, part, length) == 0 && replacement[length] == '='
-               ? replacement + length + 1
-               : NULL;
-}
-
-/* The last one counts. */
-static const char *replacement_of(const search *s, const char *part)
-{
-    const char *path = NULL;
-    for (const char *const *r = s->options->parts; r && *r; r++)
-        if (replaces(*r, part)) path = replaces(*r, part);
-    return path;
-}
-
 static utter_status require_part(const char *part, const char *path)
 {
     if (access(path, F_OK) == 0) return UTTER_OK;
@@ -96,7 +78,7 @@ static utter_status require_part(const char *part, const char *path)
 /* Sets *path, for the caller to free, if there is a configuration. */
 static utter_status consult_config(search *s, const char *file, bool ask_hub, char **path)
 {
-    const char *given = replacement_of(s, "config");
+    const char *given = part_replacement(s->options, "config");
     if (given) {
         TRY(require_part("config", given));
         if (!(*path = strdup(given))) return fail_memory();
@@ -119,7 +101,7 @@ static utter_status identify_checkpoint(search *s, const char *config_file, char
 {
     model_files *files = s->files;
     const utter_status status = consult_config(s, config_file, s->at.config_is_enough, config);
-    if (status == UTTER_EUNSUPPORTED && !s->at.repo && !replacement_of(s, "config"))
+    if (status == UTTER_EUNSUPPORTED && !s->at.repo && !part_replacement(s->options, "config"))
         return look_past_config(s);
     TRY(status);
     if (!files->family && !s->at.config_is_enough) {
@@ -143,7 +125,7 @@ static utter_status identify_checkpoint(search *s, const char *config_file, char
 static utter_status look_past_extension(search *s)
 {
     const family *f = s->files->family, *other = NULL;
-    if (s->at.repo || !f->part_file || replacement_of(s, f->parts[1])) return UTTER_OK;
+    if (s->at.repo || !f->part_file || part_replacement(s->options, f->parts[1])) return UTTER_OK;
     char *part = f->part_file(s->at.main_file, 1);
     if (!part) return fail_memory();
     if (!location_holds(&s->at, part)) (void)family_of_tensors(s->at.main_file, &other);
@@ -201,7 +183,7 @@ static utter_status replace_part(search *s, const char *replacement)
 {
     const family *f = s->files->family;
     for (int i = 0; f->parts[i]; i++) {
-        const char *given = replaces(replacement, f->parts[i]);
+        const char *given = part_assigned(replacement, f->parts[i]);
         if (given) return part_is_model(f, i) ? UTTER_OK : take_replacement(s, i, given);
     }
     buffer known = { 0 };
@@ -356,7 +338,7 @@ static utter_status gather_models(const search *s)
         TRY(family_of_gguf(s->files->paths[0], true, &inside));
     for (int i = 0; f->parts[i]; i++) {
         if (!part_is_model(f, i)) continue;
-        const char *given = replacement_of(s, f->parts[i]);
+        const char *given = part_replacement(s->options, f->parts[i]);
         if (given || !inside->codec) TRY(gather_model(s, i, given));
     }
     return UTTER_OK;

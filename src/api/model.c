@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "api/families.h"
-#include "api/file_identity.h"
 #include "api/locate.h"
 #include "api/qkv_order.h"
 #include "api/route.h"
@@ -72,13 +71,11 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
 
     model_files files;
     utter_status status = model_files_locate(&files, name, o, LOCATE_TO_OPEN);
-    if (status == UTTER_OK && files.family->speech)
-        status = model_files_identity(&files, &m->identity);
-    m->identity += o->precision;
+    if (status == UTTER_OK && files.family->speech) status = held_files_open(&m->held, &files);
     if (status == UTTER_OK && files.family->is_large)
         m->backend->store = packed_cache_open(&m->packed, &files, o->precision, m->backend->name);
     if (status == UTTER_OK) status = open_files(m, &files, o);
-    if (status == UTTER_OK) status = model_files_list(&files, &m->files);
+    if (status == UTTER_OK) status = model_files_list_cached(&files, &m->files);
     m->backend->store = NULL;
     status = packed_cache_finish(&m->packed, &files, status);
     model_files_free(&files);
@@ -114,6 +111,7 @@ void utter_model_close(utter_model *model)
     if (model->backend) model->backend->close(model->backend);
     buffer_free(&model->precision);
     buffer_free(&model->files);
+    held_files_close(&model->held);
     free(model);
 }
 

@@ -2,6 +2,7 @@
 #ifndef UTTER_API_MODEL_H
 #define UTTER_API_MODEL_H
 
+#include "api/file_identity.h"
 #include "api/packed_cache.h"
 
 struct utter_model {
@@ -17,7 +18,7 @@ struct utter_model {
     buffer precision;
     buffer files; /* their paths, as a list of names */
     utter_precision asked_precision;
-    uint64_t identity; /* of a speech model, for version 1 of a book's manifest */
+    held_files held; /* of a speech model */
 };
 
 #define fail_flag()                                                                                \

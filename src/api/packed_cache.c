@@ -33,7 +33,7 @@ typedef struct {
 static bool choose_path(packed_cache *c, const model_files *files, utter_precision precision,
                         const char *device)
 {
-    file_identity id = { HASH_START, HASH_START, NULL };
+    file_identity id = { HASH_START, HASH_START };
     mix(&id.place, &precision, sizeof precision);
     mix_text(&id.place, strcmp(device, "cpu") == 0 ? utter_cpu_level() : device);
     const bool known = identity_mix_model(&id, files) == UTTER_OK;
@@ -180,7 +180,7 @@ weight_store *packed_cache_open(packed_cache *c, const model_files *files,
 /* The label was made before the model opened its files. */
 static utter_status check_label(const packed_cache *c, const model_files *files)
 {
-    file_identity id = { HASH_START, HASH_START, NULL };
+    file_identity id = { HASH_START, HASH_START };
     TRY(identity_mix_model(&id, files));
     if (id.contents == c->label) return UTTER_OK;
     return fail(UTTER_EIO,

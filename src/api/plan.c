@@ -12,6 +12,7 @@
 #include "api/request.h"
 #include "api/voice.h"
 #include "base/options.h"
+#include "documents/subtitles.h"
 
 static utter_status read_plan(utter_plan *plan, const utter_model_options *o)
 {
@@ -29,6 +30,22 @@ static utter_status check_against(const utter_plan *plan, utter_status status, b
     if (status == UTTER_OK) status = outputs_check(plan->outputs, inputs);
     buffer_free(inputs);
     return status;
+}
+
+const char *part_assigned(const char *replacement, const char *part)
+{
+    const size_t length = strlen(part);
+    return strncmp(replacement, part, length) == 0 && replacement[length] == '='
+               ? replacement + length + 1
+               : NULL;
+}
+
+const char *part_replacement(const utter_model_options *o, const char *part)
+{
+    const char *path = NULL;
+    for (const char *const *r = o->parts; r && *r; r++)
+        if (part_assigned(*r, part)) path = part_assigned(*r, part);
+    return path;
 }
 
 /* ---- With no model --------------------------------------------------------------------------- */
@@ -53,10 +70,10 @@ static bool voice_is_a_file(const utter_plan *plan)
 /* The value of "NAME=VALUE" if the family has that part and it is of this kind, or else NULL. */
 static const char *part_value(const family *f, const char *replacement, bool is_model)
 {
-    const size_t length = strcspn(replacement, "=");
-    for (int i = 0; replacement[length] && f->parts[i]; i++)
-        if (strlen(f->parts[i]) == length && memcmp(f->parts[i], replacement, length) == 0)
-            return part_is_model(f, i) == is_model ? replacement + length + 1 : NULL;
+    for (int i = 0; f->parts[i]; i++) {
+        const char *value = part_assigned(replacement, f->parts[i]);
+        if (value) return part_is_model(f, i) == is_model ? value : NULL;
+    }
     return NULL;
 }
 
@@ -88,8 +105,19 @@ static utter_status list_inputs(const utter_plan *plan, const utter_model_option
     return UTTER_OK;
 }
 
+static utter_status try_audio(const utter_plan *plan)
+{
+    utter_writer *writer;
+    const utter_status status = utter_writer_open_file(output_file_path_to_try(plan->audio_file),
+                                                       48000, plan->audio, &writer);
+    utter_writer_free(writer);
+    return status;
+}
+
 static utter_status try_outputs(const utter_plan *plan)
 {
+    if (plan->audio_file) TRY(try_audio(plan));
+    if (plan->subtitles_file) TRY(subtitles_try(plan->subtitles_file));
     for (const char *const *path = plan->outputs; plan->saves_voice && path && *path; path++)
         TRY(voice_try_output(*path));
     if (!plan->codes_file) return UTTER_OK;
@@ -118,16 +146,33 @@ utter_status utter_check_plan(const utter_model_options *options)
 
 /* ---- With the family ------------------------------------------------------------------------- */
 
-static utter_status check_voice(const utter_plan *plan, const family *f)
+static utter_status check_voice(const utter_plan *plan, const family *f, bool is_published)
 {
     const bool clones = utter_family_abilities(f->name) & UTTER_CAN_CLONE;
-    if (clones && plan->recordings) TRY(voice_check_files(f, plan->recordings, plan->voice_text));
+    const double most = clones && is_published ? f->speech->longest_clip_seconds : INFINITY;
+    if (clones && plan->recordings)
+        TRY(voice_check_files(f, plan->recordings, plan->voice_text, most));
     if (!plan->voice || !f->speech) return UTTER_OK;
     if (!clones && (plan->voice_text || (voice_is_a_file(plan) && !f->speech->list_voice_files)))
         return fail_ability(f, UTTER_CAN_CLONE);
     if (!clones) return UTTER_OK;
     TRY(require_file(plan->voice));
-    return voice_check_files(f, (const char *const[]){ plan->voice, NULL }, plan->voice_text);
+    return voice_check_files(f, (const char *const[]){ plan->voice, NULL }, plan->voice_text, most);
+}
+
+/* A model's own refusals of these know more, but come only once it is downloaded. */
+static utter_status check_limits(const utter_plan *plan, const family *f, utter_precision precision)
+{
+    if ((f->lacks_blocks || f->codec) && precision >= UTTER_PRECISION_Q8)
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s has no 8-bit or 4-bit form; use the precision auto, f32, q16 or bf16",
+                    f->name);
+    if (!f->speech) return UTTER_OK;
+    if (plan->speak_flags & UTTER_SPEAK_PHONEMES && f->speech->lacks_phonemes)
+        return fail(UTTER_EUNSUPPORTED, "%s reads letters, and not phonemes; give it plain text",
+                    f->name);
+    if (!plan->language || !f->speech->languages) return UTTER_OK;
+    return language_find(f->speech->languages, plan->language, &(int){ 0 });
 }
 
 static utter_status find_model_parts(const utter_model_options *o, const location *at,
@@ -173,7 +218,8 @@ utter_status plan_check_family(const utter_model_options *o, const location *at,
     if (plan.ability && !(utter_family_abilities(f->name) & plan.ability))
         return fail_ability(f, plan.ability);
     TRY(settings_read(&(setting_values){ 0 }, f, plan.settings));
-    TRY(check_voice(&plan, f));
+    TRY(check_voice(&plan, f, at->family && !part_replacement(o, "config")));
+    if (at->repo || at->family) TRY(check_limits(&plan, f, o->precision));
     TRY(find_model_parts(o, at, f));
     buffer inputs = { 0 };
     return check_against(
@@ -186,5 +232,5 @@ utter_status plan_check_files(const utter_model_options *o, const model_files *f
     utter_plan plan;
     TRY(read_plan(&plan, o));
     buffer inputs = { 0 };
-    return check_against(&plan, model_files_list(files, &inputs), &inputs);
+    return check_against(&plan, model_files_list_cached(files, &inputs), &inputs);
 }

@@ -13,4 +13,10 @@ utter_status plan_check_family(const utter_model_options *o, const location *at,
 /* Once the files are there, and before they are read. */
 utter_status plan_check_files(const utter_model_options *o, const model_files *files);
 
+/* The PATH of a replacement that is "part=PATH", or else NULL. */
+const char *part_assigned(const char *replacement, const char *part);
+
+/* The same among all of the options' replacements, of which the last counts. */
+const char *part_replacement(const utter_model_options *o, const char *part);
+
 #endif

@@ -77,14 +77,14 @@ void utter_reader_free(utter_reader *reader)
     free(reader);
 }
 
-static utter_status mix_request(uint64_t *hash, const utter_model *model,
-                                const uint64_t *model_checksum, const speech_request *r)
+static utter_status mix_request(uint64_t *hash, const utter_model *model, uint64_t model_hash,
+                                bool as_version_1, const speech_request *r)
 {
     mix_number(hash, r->voice);
     mix_number(hash, r->language);
     mix_number(hash, r->speed);
     mix(hash, &r->seed, sizeof r->seed);
-    mix(hash, model_checksum ? model_checksum : &model->identity, sizeof model->identity);
+    mix(hash, &model_hash, sizeof model_hash);
     for (size_t i = 0; model->family->settings[i].name; i++) {
         if (isnan(r->settings.at[i])) continue; /* A later release may have more. */
         mix_text(hash, model->family->settings[i].name);
@@ -95,7 +95,7 @@ static utter_status mix_request(uint64_t *hash, const utter_model *model,
     mix_text(hash, buffer_text(&r->cloned->text));
     mix(hash, r->cloned->codes.data, r->cloned->codes.size);
     /* A recording's later latents depend on which of the model's parts were downloaded. */
-    for (int i = 0; i < (model_checksum ? 1 : VOICE_LATENTS); i++)
+    for (int i = 0; i < (as_version_1 ? VOICE_LATENTS : 1); i++)
         mix(hash, r->cloned->latents[i].data, r->cloned->latents[i].size);
     return UTTER_OK;
 }
@@ -113,12 +113,12 @@ static utter_status mix_pieces(uint64_t *hash, utter_reader *r, byte_string text
 }
 
 utter_status fingerprint_speech(const utter_model *model, const utter_speak_options *options,
-                                const uint64_t *model_checksum, byte_string text, uint64_t *hash,
-                                uint64_t *length)
+                                uint64_t model_hash, bool as_version_1, byte_string text,
+                                uint64_t *hash, uint64_t *length)
 {
     utter_reader *r;
     TRY(utter_reader_open(model, options, &r));
-    utter_status status = mix_request(hash, model, model_checksum, &r->request);
+    utter_status status = mix_request(hash, model, model_hash, as_version_1, &r->request);
     if (status == UTTER_OK) status = mix_pieces(hash, r, text);
     *length = splitter_reach(r->request.text);
     utter_reader_free(r);

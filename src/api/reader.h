@@ -5,10 +5,10 @@
 #include "api/model.h"
 
 /* Reads a whole text, and mixes into *hash all that decides its sound. *length is in the units of
- * stream_reach(). With no checksum of the model, the hash is that of version 1 of a manifest. */
+ * stream_reach(). The model's hash, and the version, are those of a book's manifest. */
 utter_status fingerprint_speech(const utter_model *model, const utter_speak_options *options,
-                                const uint64_t *model_checksum, byte_string text, uint64_t *hash,
-                                uint64_t *length);
+                                uint64_t model_hash, bool as_version_1, byte_string text,
+                                uint64_t *hash, uint64_t *length);
 
 /* How much of its spoken text a stream has begun to say. */
 uint64_t stream_reach(const utter_stream *stream);

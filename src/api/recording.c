@@ -12,6 +12,7 @@
 #include "base/options.h"
 #include "documents/shelf_upgrade.h"
 #include "documents/subtitles.h"
+#include "text/unicode.h"
 
 #define USUAL_LOUDNESS (-19.0f) /* of spoken programmes in mono */
 
@@ -22,12 +23,18 @@ typedef struct {
     uint64_t fingerprints[FILE_KINDS];
     uint64_t length; /* of its spoken text */
     bool is_due[FILE_KINDS];
+    bool is_in_doubt; /* A file that is due is there, and may be the user's; see shelf_doubts(). */
 } chapter_plan;
+
+typedef struct {
+    uint64_t fingerprint, length;
+} chapter_trace;
 
 struct utter_recording {
     utter_book *book;
     const utter_model *model;
-    uint64_t model_checksum;
+    uint64_t model_checksum, model_sample; /* for fingerprints of version 2, and of version 1 */
+    buffer author;                         /* in NFC */
     utter_speak_options speech;
     utter_writer_options audio;
     char extensions[FILE_KINDS][8];
@@ -88,20 +95,24 @@ static utter_status trace_chapter(const utter_recording *r, size_t index, utter_
                              r->audio.loudness };
     for (size_t i = 0; i < COUNT_OF(audio); i++)
         mix_number(hash, audio[i]);
-    mix_text(hash, utter_book_author(r->book));
+    mix_text(hash, as_version_1 ? utter_book_author(r->book) : buffer_text(&r->author));
     mix_text(hash, utter_book_chapter_at(r->book, index)->title);
-    return fingerprint_speech(r->model, &r->speech, as_version_1 ? NULL : &r->model_checksum, text,
-                              hash, &trace->length);
+    return fingerprint_speech(r->model, &r->speech,
+                              as_version_1 ? r->model_sample : r->model_checksum, as_version_1,
+                              text, hash, &trace->length);
 }
 
 static utter_status prove_folder(const utter_recording *r)
 {
-    chapter_trace *traces = calloc(r->count + 1, sizeof *traces);
-    utter_status status = traces ? UTTER_OK : fail_memory();
-    for (size_t i = 0; status == UTTER_OK && i < r->count; i++)
-        status = trace_chapter(r, i, r->shelf.unproven, true, &traces[i]);
-    if (status == UTTER_OK) status = shelf_prove(&r->shelf, r->book, traces);
-    free(traces);
+    uint64_t *fingerprints = calloc(r->count + 1, sizeof *fingerprints);
+    utter_status status = fingerprints ? UTTER_OK : fail_memory();
+    for (size_t i = 0; status == UTTER_OK && i < r->count; i++) {
+        chapter_trace trace = { 0 };
+        status = trace_chapter(r, i, r->shelf.unproven, true, &trace);
+        fingerprints[i] = trace.fingerprint;
+    }
+    if (status == UTTER_OK) status = shelf_prove(&r->shelf, fingerprints, r->count);
+    free(fingerprints);
     return status;
 }
 
@@ -146,7 +157,9 @@ static utter_status plan_chapter(utter_recording *r, size_t index)
     for (int kind = 0; kind < r->kinds; kind++) {
         const file_name name = name_of(r, index, kind);
         plan->is_due[kind] = !shelf_has(&r->shelf, name.text, plan->fingerprints[kind]);
-        if (plan->is_due[kind])
+        if (plan->is_due[kind] && shelf_doubts(&r->shelf, name.text))
+            plan->is_in_doubt = true;
+        else if (plan->is_due[kind])
             TRY(shelf_require_room(&r->shelf, name.text));
         else if (kind == SOUND && !r->warning.size && shelf_is_cut_short(&r->shelf, name.text))
             TRY(warn(
@@ -154,6 +167,52 @@ static utter_status plan_chapter(utter_recording *r, size_t index)
                 " is shorter than utter made it, and is kept; delete it to have it made again"));
     }
     return UTTER_OK;
+}
+
+/* Names them all at once, as in "1-3, 7". r->plans ends with a blank one. */
+static utter_status refuse_chapters_in_doubt(const utter_recording *r)
+{
+    buffer list = { 0 };
+    utter_status status = UTTER_OK;
+    for (size_t i = 0; status == UTTER_OK && i < r->count; i++) {
+        if (!r->plans[i].is_in_doubt) continue;
+        if (i == 0 || !r->plans[i - 1].is_in_doubt)
+            status = buffer_printf(&list, "%s%zu", list.size ? ", " : "", i + 1);
+        else if (!r->plans[i + 1].is_in_doubt)
+            status = buffer_printf(&list, "-%zu", i + 1);
+    }
+    if (status == UTTER_OK && list.size)
+        status = fail(UTTER_EINVAL,
+                      "in %s, files of chapter%s %s would be replaced, but they were edited or "
+                      "copied after an earlier release wrote them; move or delete them, or choose "
+                      "another folder",
+                      r->shelf.folder, strpbrk(list.data, ",-") ? "s" : "", list.data);
+    buffer_free(&list);
+    return status;
+}
+
+/* Only a run of the whole book deletes files. */
+static utter_status check_loss(const utter_recording *r)
+{
+    for (size_t i = 0; i < r->count; i++)
+        if (!is_selected(r, i)) return UTTER_OK;
+    uint64_t *fingerprints = calloc(r->count + 1, sizeof *fingerprints);
+    if (!fingerprints) return fail_memory();
+    for (size_t i = 0; i < r->count; i++)
+        fingerprints[i] = r->plans[i].fingerprints[SOUND];
+    const utter_status status =
+        shelf_check_loss(&r->shelf, r->book, r->extensions[SOUND], fingerprints);
+    free(fingerprints);
+    return status;
+}
+
+static utter_status hash_model(utter_recording *r)
+{
+    const utter_model *m = r->model;
+    if (r->shelf.was_upgraded) TRY(held_files_sample(&m->held, &r->model_sample));
+    r->model_sample += m->asked_precision;
+    r->model_checksum = m->asked_precision + m->speech->defaults_hash;
+    return held_files_checksum(&m->held, &r->model_checksum);
 }
 
 /* Takes over the files of a chapter that had another number, unless the user has changed them. */
@@ -177,11 +236,13 @@ static utter_status reuse(utter_recording *r, size_t index, bool only_from_below
 static utter_status plan(utter_recording *r)
 {
     if (!(r->plans = calloc(r->count + 1, sizeof *r->plans))) return fail_memory();
+    TRY(unicode_compose(utter_book_author(r->book), &r->author));
+    TRY(hash_model(r));
     if (r->shelf.unproven) TRY(prove_folder(r));
-    r->model_checksum = r->model->asked_precision;
-    TRY(files_checksum(&r->model->files, &r->model_checksum));
     for (size_t i = 0; i < r->count; i++)
         if (is_selected(r, i)) TRY(plan_chapter(r, i));
+    TRY(refuse_chapters_in_doubt(r));
+    TRY(check_loss(r));
     TRY(shelf_save(&r->shelf));
 
     /* In the order of memmove(), since chapters of one title take each other's names. */
@@ -396,6 +457,7 @@ void utter_recording_free(utter_recording *recording)
     close_chapter(recording);
     shelf_close(&recording->shelf);
     buffer_free(&recording->warning);
+    buffer_free(&recording->author);
     free(recording->plans);
     free(recording);
 }

@@ -79,16 +79,15 @@ static bool is_same_language(const char *a, const char *b, bool exactly)
     return !exactly || strcasecmp(a + length + !!a[length], b + length + !!b[length]) == 0;
 }
 
-static utter_status find_language(const utter_model *model, const char *language, int *index)
+utter_status language_find(const char *const *languages, const char *language, int *index)
 {
-    const char *own;
     for (int exactly = 1; exactly >= 0; exactly--)
-        for (*index = 0; (own = utter_model_language_at(model, *index)); ++*index)
-            if (is_same_language(own, language, exactly)) return UTTER_OK;
+        for (*index = 0; languages[*index]; ++*index)
+            if (is_same_language(languages[*index], language, exactly)) return UTTER_OK;
 
     buffer known = { 0 };
-    for (size_t i = 0; (own = utter_model_language_at(model, i)); i++)
-        buffer_printf(&known, "%s%s", i ? ", " : "choose another model, or one of ", own);
+    for (size_t i = 0; languages[i]; i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "choose another model, or one of ", languages[i]);
     error_set("this model has no language \"%.32s\"; %s", language,
               known.size ? buffer_text(&known) : "leave the language out");
     buffer_free(&known);
@@ -131,7 +130,9 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
         .user = o->user,
     };
     if (o->voice) TRY(choose_voice(request, m, o->voice));
-    if (o->language) TRY(find_language(model, o->language, &request->language));
+    const char *const only[] = { utter_model_language_at(model, 0), NULL };
+    if (o->language)
+        TRY(language_find(m->languages ? m->languages : only, o->language, &request->language));
     return settings_read(&request->settings, model->family, o->settings);
 }
 

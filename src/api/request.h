@@ -10,6 +10,9 @@ utter_status settings_read(setting_values *values, const family *f, const char *
 utter_status request_from_options(speech_request *request, const utter_model *model,
                                   const utter_speak_options *o);
 
+/* `languages` ends with NULL. */
+utter_status language_find(const char *const *languages, const char *language, int *index);
+
 /* For the tasks that listen. */
 utter_status request_require_recording(const speech_request *request);
 

@@ -65,16 +65,20 @@ static utter_status add_file(recording *r, const input_file *file)
     return status;
 }
 
+static utter_status fail_length(double seconds, double most)
+{
+    return fail(UTTER_ELIMIT,
+                "the recording is %.1f s long, and this model takes at most %.1f s; cut it, "
+                "ideally to 5 to 10 s",
+                ceil(10 * seconds) / 10, floor(10 * most) / 10);
+}
+
 static utter_status clone(const utter_model *model, const recording *r, const char *text,
                           utter_voice *voice)
 {
     const double rate = rate_of(r);
     if (r->count > r->model->longest_clip)
-        return fail(UTTER_ELIMIT,
-                    "the recording is %.1f s long, and this model takes at most %.1f s; cut it, "
-                    "ideally to 5 to 10 s",
-                    ceil(10 * (double)r->count / rate) / 10,
-                    floor(10 * (double)r->model->longest_clip / rate) / 10);
+        return fail_length((double)r->count / rate, (double)r->model->longest_clip / rate);
     const float *samples = (const float *)r->samples.data;
     float peak = 0;
     for (size_t i = 0; i < r->samples.size / sizeof *samples; i++)
@@ -134,7 +138,8 @@ static utter_status read_saved(utter_voice *voice, const char *path, bool is_alo
                 "%s is a saved voice, which has its own text and sound; give it alone", path);
 }
 
-static utter_status check_file(const family *f, const char *path, const char *text, bool is_alone)
+static utter_status check_file(const family *f, const char *path, const char *text, bool is_alone,
+                               double most_seconds)
 {
     /* With no room for samples, little more than a recording's header is read. */
     recording r = { .model = &(speech_model){ .sample_rate = 16000 } };
@@ -145,6 +150,8 @@ static utter_status check_file(const family *f, const char *path, const char *te
                     "%s models need the words that are spoken in the recording; give them as the "
                     "voice's text (--voice-text)",
                     f->name);
+    const double seconds = (double)r.count / rate_of(&r);
+    if (seconds > most_seconds) return fail_length(seconds, most_seconds);
     if (kind != SAVED_VOICE) return UTTER_OK;
     utter_voice *voice = calloc(1, sizeof *voice);
     if (!voice) return fail_memory();
@@ -154,14 +161,15 @@ static utter_status check_file(const family *f, const char *path, const char *te
     return status;
 }
 
-utter_status voice_check_files(const family *f, const char *const *paths, const char *text)
+utter_status voice_check_files(const family *f, const char *const *paths, const char *text,
+                               double most_seconds)
 {
     struct stat info;
     for (const char *const *path = paths; *path; path++) {
         const bool is_alone = paths[1] ? f->speech->import_voice != NULL : !text;
         if (stat(*path, &info) != 0 || S_ISREG(info.st_mode) ||
             (S_ISDIR(info.st_mode) && !f->speech->import_voice))
-            TRY(check_file(f, *path, text, is_alone));
+            TRY(check_file(f, *path, text, is_alone, most_seconds));
     }
     return UTTER_OK;
 }

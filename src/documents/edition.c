@@ -118,17 +118,17 @@ static double share_of_new_in_old(const comparison *c)
 static bool agrees(const json_t *description, const char *key, const buffer *text)
 {
     const char *stored = json_string_value(json_object_get(description, key));
-    return stored && strcmp(stored, buffer_text(text)) == 0;
+    return stored && unicode_spells(stored, buffer_text(text));
 }
 
 static bool is_an_edition(const json_t *description, const utter_book *book, const comparison *c)
 {
     const double kept = share_of_old_in_new(c), taken = share_of_new_in_old(c);
-    const bool has_same_identifier = agrees(description, "identifier", &book->identifier);
-    /* A book that has shrunk may be a selection, which would delete the rest. */
+    /* An excerpt or a publisher's sample may have all of the book's metadata. */
     if (agrees(description, "title", &book->title) && agrees(description, "author", &book->author))
-        return kept >= 0.5 || (has_same_identifier && taken >= 0.5);
-    return has_same_identifier && book->identifier.size && MIN(kept, taken) >= 0.9;
+        return kept >= 0.5;
+    return book->identifier.size && agrees(description, "identifier", &book->identifier) &&
+           MIN(kept, taken) >= 0.9;
 }
 
 utter_status edition_update(json_t *description, utter_book *book, bool *is_same_book)

@@ -148,6 +148,11 @@ utter_status shelf_require_room(const shelf *s, const char *name)
                                                 : "is not listed as utter's");
 }
 
+bool shelf_doubts(const shelf *s, const char *name)
+{
+    return shelf_lists(s, name) && !*text_at(json_object_get(s->files, name), "checksum");
+}
+
 utter_status shelf_adopt(shelf *s, const char *name)
 {
     if (!json_object_get(s->files, name) && json_object_set_new(s->files, name, json_object()))
@@ -234,8 +239,8 @@ static utter_status load(shelf *s, utter_book *book)
     TRY(edition_update(s->manifest, book, &is_same_book));
     if (has_chapters && !is_same_book && !may_be_same_book)
         return fail(UTTER_EINVAL,
-                    "%s holds another book, \"%s\"%s%s; choose another folder, or delete its "
-                    "chapters",
+                    "%s holds another book, or much more of this one: \"%s\"%s%s; choose another "
+                    "folder, or delete its chapters",
                     s->folder, title.text, *author.text ? " by " : "", author.text);
     return json_object_set_new(s->manifest, "version", json_integer(MANIFEST_VERSION))
                ? fail_memory()
@@ -383,6 +388,42 @@ utter_status shelf_copy(shelf *s, const char *from, const char *to, const char *
                            (uint64_t)number_of(s, from, "milliseconds"));
     output_file_free(file);
     return status;
+}
+
+static const char *past_number(const char *name)
+{
+    return name + strspn(name, "0123456789");
+}
+
+utter_status shelf_check_loss(const shelf *s, const utter_book *book, const char *extension,
+                              const uint64_t *fingerprints)
+{
+    json_t *wanted = json_object(); /* a set of titles and fingerprints */
+    int error = 0;
+    const utter_chapter *c;
+    for (size_t i = 0; (c = utter_book_chapter_at(book, i)); i++) {
+        const file_name name = chapter_file_name(c, extension);
+        error |= json_object_set_new(wanted, past_number(name.text), json_true());
+        error |= json_object_set_new(wanted, hexadecimal_of(fingerprints[i]).text, json_true());
+    }
+    double total = 0, lost = 0;
+    const char *name;
+    const json_t *entry;
+    json_object_foreach(s->files, name, entry) {
+        if (!string_ends_with(name, extension)) continue;
+        const double time = (double)number_of(s, name, "milliseconds");
+        total += time;
+        if (!json_object_get(wanted, past_number(name)) &&
+            !json_object_get(wanted, text_at(entry, "fingerprint")) && shelf_may_replace(s, name))
+            lost += time;
+    }
+    json_decref(wanted);
+    if (error) return fail_memory();
+    if (lost <= total / 2) return UTTER_OK;
+    return fail(UTTER_EINVAL,
+                "most of the sound in %s is of chapters that this book lacks, and would be "
+                "deleted; choose another folder, or delete those chapters",
+                s->folder);
 }
 
 void shelf_tidy(shelf *s, const utter_book *book, const char *extension)

@@ -72,6 +72,9 @@ bool shelf_may_replace(const shelf *s, const char *name);
 /* The same, as a failure that tells the user what to do. */
 utter_status shelf_require_room(const shelf *s, const char *name);
 
+/* Whether it is a file that version 1 wrote, and shelf_upgrade() did not adopt. */
+bool shelf_doubts(const shelf *s, const char *name);
+
 /* Enters a complete file that was opened at shelf_locate(name), and commits it. */
 utter_status shelf_put(shelf *s, const char *name, output_file *file, uint64_t fingerprint,
                        uint64_t milliseconds);
@@ -81,6 +84,11 @@ utter_status shelf_copy(shelf *s, const char *from, const char *to, const char *
 
 /* Takes a file that is there for utter's own, as it is now. */
 utter_status shelf_adopt(shelf *s, const char *name);
+
+/* Refuses a book with no successor, by title or by fingerprint, for most of the folder's sound in
+ * this format. Each chapter has a fingerprint. */
+utter_status shelf_check_loss(const shelf *s, const utter_book *book, const char *extension,
+                              const uint64_t *fingerprints);
 
 /* Deletes its own files with this extension that are no chapter's any more. */
 void shelf_tidy(shelf *s, const utter_book *book, const char *extension);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "audio/format.h"
+#include "text/unicode.h"
 
 enum { CLOCK_STEP = 2, PAUSE_MS = 1000 }; /* FAT's, in seconds; after each chapter */
 
@@ -88,13 +89,13 @@ utter_status shelf_upgrade(shelf *s, const char *title, const utter_book *book,
         if (format_of(name)) {
             audio_tags tags;
             if (!has_own_tags(s->path.data, title, &tags)) continue;
-            const bool agrees = strcmp(tags.values[TAG_ARTIST], utter_book_author(book)) == 0;
+            const bool agrees = unicode_spells(tags.values[TAG_ARTIST], utter_book_author(book));
             ++*(agrees ? &by_author : &by_others);
             if (!agrees) continue;
         }
         if (file.st_mtime <= manifest.st_mtime + CLOCK_STEP) TRY(shelf_adopt(s, name));
     }
-    *may_be_same_book = strcmp(title, utter_book_title(book)) == 0 && (by_author || !by_others);
+    *may_be_same_book = unicode_spells(title, utter_book_title(book)) && (by_author || !by_others);
     return upgrade_playlist(s, title);
 }
 
@@ -107,41 +108,20 @@ static double speech_time(const shelf *s, const char *name)
                  : 0;
 }
 
-/* The time of the files that have the name of a chapter, and a length in step with its text. */
-static double time_of_namesakes(const shelf *s, const utter_book *book, const chapter_trace *traces)
-{
-    const char *extension = format_extension(s->unproven);
-    double time = 0, length = 0, fitting = 0;
-    const utter_chapter *c;
-    for (size_t i = 0; (c = utter_book_chapter_at(book, i)); i++) {
-        const double own = speech_time(s, chapter_file_name(c, extension).text);
-        time += own;
-        length += own > 0 ? (double)traces[i].length : 0;
-    }
-    for (size_t i = 0; length > 0 && (c = utter_book_chapter_at(book, i)); i++) {
-        const double own = speech_time(s, chapter_file_name(c, extension).text);
-        const double expected = (double)traces[i].length * time / length;
-        if (fabs(own - expected) <= expected / 4 + PAUSE_MS) fitting += own;
-    }
-    return fitting;
-}
-
-/* A fingerprint is proof, but changes with the voice. Names such as "001 Chapter 1" count only for
- * a book that tells its title and its author. */
-utter_status shelf_prove(const shelf *s, const utter_book *book, const chapter_trace *chapters)
+/* Only fingerprints are proof: other books have the same names, and chapters of like lengths. A
+ * folder with none would be made anew in any case, so a refusal costs no speech. */
+utter_status shelf_prove(const shelf *s, const uint64_t *fingerprints, size_t count)
 {
     double total = 0, proven = 0;
     const char *name;
     const json_t *entry;
     json_object_foreach(s->files, name, entry)
         if (format_of(name) == s->unproven) total += speech_time(s, name);
-    for (size_t i = 0; utter_book_chapter_at(book, i); i++)
-        proven += speech_time(s, shelf_find(s, chapters[i].fingerprint).text);
-    if (*utter_book_title(book) && *utter_book_author(book))
-        proven = fmax(proven, time_of_namesakes(s, book, chapters));
+    for (size_t i = 0; i < count; i++)
+        proven += speech_time(s, shelf_find(s, fingerprints[i]).text);
     if (proven >= total / 2) return UTTER_OK;
     return fail(UTTER_EINVAL,
-                "%s holds another book, or one that utter 0.1.0 made with other options; choose "
-                "another folder, or delete its chapters, or run once with those options",
+                "%s holds another book, or one that an earlier release made with other options; "
+                "choose another folder, or delete its chapters, or run once with those options",
                 s->folder);
 }

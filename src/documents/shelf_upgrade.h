@@ -11,13 +11,8 @@
 utter_status shelf_upgrade(shelf *s, const char *title, const utter_book *book,
                            bool *may_be_same_book);
 
-/* A chapter as version 1 would have entered it, in the format s->unproven. */
-typedef struct {
-    uint64_t fingerprint;
-    uint64_t length; /* of its spoken text */
-} chapter_trace;
-
-/* Refuses the folder unless half of its sound is of the book's chapters. */
-utter_status shelf_prove(const shelf *s, const utter_book *book, const chapter_trace *chapters);
+/* Refuses the folder unless half of its sound has these fingerprints, which version 1 would have
+ * given the book's chapters in the format s->unproven. */
+utter_status shelf_prove(const shelf *s, const uint64_t *fingerprints, size_t count);
 
 #endif

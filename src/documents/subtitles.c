@@ -169,7 +169,7 @@ static utter_status flush(utter_subtitles *s, const char *ending)
     return UTTER_OK;
 }
 
-static utter_status start(utter_subtitles *s, const char *path)
+static utter_status start(utter_subtitles *s, const char *path, const char *target)
 {
     static const struct {
         const char *extension, *heading;
@@ -178,7 +178,7 @@ static utter_status start(utter_subtitles *s, const char *path)
                     [JSON] = { ".json", "{\"version\": 1, \"sentences\": [" } };
     for (s->format = SRT; s->format < COUNT_OF(formats); s->format++) {
         if (!string_ends_with(path, formats[s->format].extension)) continue;
-        TRY(output_file_open(path, &s->file));
+        TRY(output_file_open(target, &s->file));
         return buffer_printf(&s->out, "%s", formats[s->format].heading);
     }
     return fail(UTTER_EINVAL, "%s names no format for subtitles; end it with .srt, .vtt or .json",
@@ -193,11 +193,19 @@ utter_status utter_subtitles_open(const char *path, uint32_t sample_rate, utter_
     utter_subtitles *s = calloc(1, sizeof *s);
     if (!s) return fail_memory();
     s->rate = sample_rate;
-    const utter_status status = start(s, path);
+    const utter_status status = start(s, path, path);
     if (status == UTTER_OK)
         *out = s;
     else
         utter_subtitles_free(s);
+    return status;
+}
+
+utter_status subtitles_try(const char *path)
+{
+    utter_subtitles *s = calloc(1, sizeof *s);
+    const utter_status status = s ? start(s, path, output_file_path_to_try(path)) : fail_memory();
+    utter_subtitles_free(s);
     return status;
 }
 

@@ -7,4 +7,7 @@
 /* As utter_subtitles_finish(), but leaves the file, which stays theirs, uncommitted. */
 utter_status subtitles_end(utter_subtitles *subtitles, output_file **file);
 
+/* Refuses what utter_subtitles_open() would, and leaves no trace, even on a FIFO. */
+utter_status subtitles_try(const char *path);
+
 #endif

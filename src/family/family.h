@@ -102,6 +102,8 @@ typedef struct {
     int codebooks;                    /* 0 unless it speaks through a codec */
     size_t longest_clip;              /* in samples, if it clones */
     uint32_t clip_rate;               /* of those; 0 is sample_rate */
+    uint64_t
+        defaults_hash; /* of the settings' defaults, if a generation_config.json can set them */
 } speech_model;
 
 struct utter_voice {
@@ -219,6 +221,11 @@ typedef struct {
      * are in `voice`, and refuses a wrong `voice`. Either may be NULL. It downloads nothing. */
     utter_status (*list_voice_files)(const char *main_file, const char *voice, buffer *paths);
     bool needs_voice_text; /* to clone */
+
+    /* For refusals before a download. The model's own limits may be narrower. */
+    const char *const *languages; /* ends with NULL; NULL if each model has its own */
+    bool lacks_phonemes;
+    double longest_clip_seconds; /* of its published models, if it clones */
 
     /* For a family that makes a piece in bursts, at the request's pace. May be NULL. */
     utter_stream_facts (*report)(const speech_state *state);
@@ -357,6 +364,7 @@ struct family {
     const char *const *part_models; /* the short name of each part that is a model; may be NULL */
     unsigned optional_parts;        /* PART_BIT() of each whose path is NULL if it is not there */
     unsigned late_parts;            /* those of them that opening leaves on the hub */
+    bool lacks_blocks;              /* It has no q8 or q4. No codec has, whatever this says. */
     bool is_large; /* Packing its weights takes long enough to keep them on disk. */
     /* The file of a later part, for the caller to free; NULL when out of memory. */
     char *(*part_file)(const char *main_file, int part);

@@ -107,6 +107,30 @@ utter_status unicode_append_composed(buffer *points, UChar32 c)
     return compose_tail(nfc, points, count);
 }
 
+utter_status unicode_compose(const char *text, buffer *out)
+{
+    buffer points = { 0 };
+    utter_status status = UTTER_OK;
+    while (status == UTTER_OK && *text)
+        status = unicode_append_composed(&points, unicode_next(&text));
+    for (size_t i = 0; status == UTTER_OK && i < points.size / sizeof(UChar32); i++)
+        status = unicode_append(out, ((const UChar32 *)points.data)[i]);
+    buffer_free(&points);
+    return status;
+}
+
+bool unicode_spells(const char *bytes, const char *text)
+{
+    buffer nfc = { 0 }, nfd = { 0 };
+    const bool is_same =
+        strcmp(bytes, text) == 0 ||
+        (unicode_compose(text, &nfc) == UTTER_OK && strcmp(bytes, buffer_text(&nfc)) == 0) ||
+        (unicode_decompose(text, &nfd) == UTTER_OK && strcmp(bytes, buffer_text(&nfd)) == 0);
+    buffer_free(&nfc);
+    buffer_free(&nfd);
+    return is_same;
+}
+
 size_t unicode_lower(const char *text, char lower[4])
 {
     const UChar32 c = u_tolower(unicode_next(&text));

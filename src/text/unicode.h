@@ -15,6 +15,12 @@ typedef struct {
 /* Appends the text with every accent as a code point of its own (NFD). */
 utter_status unicode_decompose(const char *text, buffer *out);
 
+/* Appends the text with its accents composed (NFC). */
+utter_status unicode_compose(const char *text, buffer *out);
+
+/* Whether any bytes are the text, as it is or in NFC or NFD. False when out of memory. */
+bool unicode_spells(const char *bytes, const char *text);
+
 /* Appends one code point as UTF-8. */
 utter_status unicode_append(buffer *out, UChar32 c);
 

@@ -1,5 +1,6 @@
 /* No output replaces an input, and a mistake costs no download. */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/text_models.h"
@@ -104,6 +105,28 @@ TEST(what_loses_nothing_is_allowed)
            "utter voice me.wav " DIA "--voice-text Ah. -o $f || exit; done; cmp me.voice new");
 }
 
+TEST(a_fifo_is_opened_once)
+{
+    save_inputs();
+    run_ok("mkfifo a.srt; { timeout 20 cat a.srt > got & } ; "
+           "timeout 20 utter " SAY "Hi -o a.wav --subtitles a.srt && wait $! && grep Hi got");
+}
+
+TEST(only_the_values_in_a_generation_config_remake_a_book)
+{
+    static const char *const configs[] = { NULL, "{\"top_k\": 50}", "{\"top_k\": 5}" };
+    save_inputs();
+    copy_models();
+    const char *manifests[COUNT_OF(configs)];
+    for (size_t i = 0; i < COUNT_OF(configs); i++) {
+        if (configs[i]) write_file("dia/generation_config.json", configs[i], strlen(configs[i]));
+        run_ok("utter say -f a.epub -m ./dia --part codec=./dac --set max_tokens=20 -o book");
+        manifests[i] = KEPT("%s", run_ok("cat book/.utter-book.json")->output.data);
+    }
+    assert_string_equal(manifests[0], manifests[1]);
+    assert_string_not_equal(manifests[1], manifests[2]);
+}
+
 TEST(the_files_of_the_hubs_cache_are_inputs)
 {
     static const mistake cases[] = {
@@ -180,6 +203,17 @@ TEST(a_mistake_is_told_before_any_download)
         { "say Hi -m dia --part codec=nope.safetensors", "for the part codec", 1 },
         { "say Hi -m vall-e --part codec=encodec --part vocoder=./nope", "nope", 1 },
         { "say Hi -m a/b/c.gguf --part config=nope", "nope", 1 },
+        { "say Hi -m dia --voice long.wav --voice-text Ah", "at most 25.0 s", 1 },
+        { "say Hi -m vall-e --voice long.wav", "at most 30.0 s", 1 },
+        { "voice me.wav long.wav -m tortoise -o a.voice", "at most 120.0 s", 1 },
+        { "say Hi -m dia --language fr", "no language \"fr\"", 1 },
+        { "say Hi -m tortoise --language fr", "no language \"fr\"", 1 },
+        { "say Hi -m vall-e --language cy", "no language \"cy\"", 1 },
+        { "say Hi -m kokoro --language cy", "no language \"cy\"", 1 },
+        { "say Hi -m dia --phonemes", "not phonemes", 1 },
+        { "say Hi -m tortoise --phonemes", "not phonemes", 1 },
+        { "say Hi -m kokoro --precision q4", "no 8-bit or 4-bit form", 1 },
+        { "encode me.wav -m dac --precision q8 -o a.npy", "no 8-bit or 4-bit form", 1 },
         { "say Hi -m pythia-160m", "do not speak", 1 },
         { "say -f a.epub -m dia -o no/book", "cannot write no/book", 1 },
         { "say -f a.epub -m dia -o book --format pcm", "mono files with tags", 2 },
@@ -200,6 +234,13 @@ TEST(a_mistake_is_told_before_any_download)
         { "serve -m dia -m kokoro --part model=nope", "cannot read nope", 1 },
     };
     save_inputs();
+    utter_writer *writer;
+    static const float second[8000];
+    assert_ok(utter_writer_open_file("long.wav", COUNT_OF(second), NULL, &writer));
+    for (int i = 0; i < 121; i++)
+        assert_ok(utter_writer_write(writer, second, COUNT_OF(second)));
+    assert_ok(utter_writer_finish(writer));
+    utter_writer_free(writer);
     run_ok("touch empty; cp me.wav 'clips/001 Hi.mp3'");
     assert_refused(cases, COUNT_OF(cases));
     assert_int_not_equal(access("book", F_OK), 0);
@@ -230,6 +271,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         shell_test(no_command_writes_over_what_it_reads),
         shell_test(what_loses_nothing_is_allowed),
+        shell_test(a_fifo_is_opened_once),
+        shell_test(only_the_values_in_a_generation_config_remake_a_book),
         shell_test(the_files_of_the_hubs_cache_are_inputs),
         shell_test(the_library_keeps_its_callers_inputs),
         shell_test(a_mistake_is_told_before_any_download),

@@ -250,6 +250,28 @@ TEST(a_long_book_is_known_by_a_sample_of_its_words)
     assert_made(0, "out", LIST(EBB, a, c, sequel, licence), .chapters = "1");
 }
 
+TEST(no_run_deletes_most_of_a_folder)
+{
+    static const char *const metadata[] = { TITLE("Poems") BY("Ann"),
+                                            TITLE("Poems") BY("Ann") ID("isbn") };
+    for (size_t i = 0; i < COUNT_OF(metadata); i++) {
+        const char *m = metadata[i], *folder = KEPT("%zu", i);
+        assert_made(5, folder, LIST(EBB, FLOOD, SEA, MORE), WAV, .metadata = m);
+        assert_refused("choose another folder", folder, LIST(EBB, FLOOD), WAV, .metadata = m);
+        assert_made(0, folder, LIST(SEA, MORE), WAV, .metadata = m);
+        assert_int_equal(count_entries(folder), 5);
+    }
+    assert_made(2, "part", LIST(EBB, FLOOD, MORE), WAV, .chapters = "1-2");
+    assert_refused("most of the sound", "part", LIST(MORE), WAV);
+}
+
+TEST(accents_may_be_composed_or_not)
+{
+    assert_made(1, "out", LIST(EBB), WAV, .metadata = TITLE("Été") BY("Zoë"));
+    assert_made(0, "out", LIST(EBB), WAV, .metadata = TITLE("E\u0301te\u0301") BY("Zoe\u0308"));
+    assert_made(0, "out", LIST(EBB), WAV, .metadata = TITLE("Été") BY("Zoë"));
+}
+
 /* ---- The user's files ------------------------------------------------------------------------ */
 
 TEST(a_file_that_utter_did_not_write_is_never_replaced)
@@ -339,6 +361,19 @@ TEST(a_model_is_known_by_all_its_bytes_and_not_by_its_place)
     }
 }
 
+TEST(a_model_is_known_by_the_files_that_it_was_opened_from)
+{
+    const char *path = tiny_voice("medium");
+    run_ok("cp '%s' a.onnx; cp '%s.json' a.onnx.json", path, path);
+    utter_model *model = open_model("a.onnx", 1, UTTER_PRECISION_AUTO);
+    run_ok("rm a.onnx; mv a.onnx.json moved.json");
+    assert_made(1, "out", LIST(EBB), WAV, .model = model);
+    run_ok("echo other | tee a.onnx a.onnx.json");
+    assert_made(0, "out", LIST(EBB), WAV, .model = model);
+    assert_made(0, "out", LIST(EBB), WAV);
+    utter_model_close(model);
+}
+
 static double bytes_written(void)
 {
     FILE *file = fopen("/proc/self/io", "r");
@@ -402,25 +437,44 @@ TEST(a_folder_of_version_1_is_protected)
     assert_refused("another book", "out", STORED, .metadata = TITLE("Waves") BY("Zoë Marsh"));
     assert_refused("another book", "out", STORED, .metadata = TITLE("Tides") BY("Bo"));
     assert_refused("another book", "out", LIST(HILL), STORED);
+    assert_refused("another book", "out", LIST(EBB "Up", SLACK_EDITED, FLOOD "On"), STORED);
+    assert_refused("with those options", "out", STORED, .setting = "noise_scale=0.1");
+    assert_made(0, "out", STORED);
     assert_made(3, "out", STORED, .setting = "noise_scale=0.1");
 
     copy_sample("book-1");
     retouch("out/002 Été 2 3.mp3", "Tides", "Waves");
     run_ok("touch -r out/001*.mp3 out/002*.mp3; echo mine.mp3 >> out/playlist.m3u");
     retouch("out/003 Flood.srt", "In", "Up");
-    assert_refused("002 Été 2 3.mp3 has been", "out", LIST(EBB, SLACK_EDITED, FLOOD), STORED);
-    assert_refused("003 Flood.srt has been", "out", LIST(EBB, SLACK, FLOOD "Up."), STORED);
+    assert_refused("chapter 2 would", "out", LIST(EBB, SLACK_EDITED, FLOOD), STORED);
+    assert_refused("chapter 3 would", "out", LIST(EBB, SLACK, FLOOD "Up."), STORED);
     assert_made(0, "out", STORED);
     run_ok("grep -q mine out/playlist.m3u");
 
     copy_sample("book-1-tagged"); /* A tagger has put a composer in its padding. */
-    assert_refused("001 Ebb.opus has been", "out", .rate = 8000, .format = UTTER_FORMAT_OPUS);
+    assert_made(0, "out", LIST(EBB), .rate = 8000, .speed = 1, .format = UTTER_FORMAT_OPUS);
+    assert_refused("chapter 1 would", "out", .rate = 8000, .format = UTTER_FORMAT_OPUS);
 
     copy_sample("book-1-untitled");
     assert_refused("another book", "out", LIST("<h1>Ebb</h1>Up"), STORED, .metadata = "");
     assert_made(1, "out", LIST(EBB), .rate = 8000, .speed = 1, .metadata = "",
                 .format = UTTER_FORMAT_WAV);
     assert_made(0, "out", LIST(EBB), .rate = 8000, .speed = 1, .metadata = "");
+}
+
+TEST(a_copy_of_a_folder_of_version_1_is_resumed_and_all_in_doubt_is_named)
+{
+    copy_sample("book-1");
+    run_ok("touch out/*");
+    assert_made(0, "out", STORED);
+    assert_refused("chapters 1-3 would be replaced, but they were edited or copied", "out", STORED,
+                   .setting = "noise_scale=0.1");
+    run_ok("rm out/002*");
+    assert_refused("chapters 1, 3 would", "out", STORED, .setting = "noise_scale=0.1");
+
+    copy_sample("book-1");
+    run_ok("touch out/* out/.utter-book.json");
+    assert_made(1, "out", LIST(EBB, SLACK_EDITED, FLOOD), STORED);
 }
 
 /* The sample, at a speed of 2, was stopped in its second chapter. */
@@ -468,6 +522,10 @@ int main(void)
         shell_test(a_tone_gets_the_loudness_that_is_asked_for),
         shell_test(another_book_is_refused_and_an_edition_resumes),
         shell_test(a_long_book_is_known_by_a_sample_of_its_words),
+        shell_test(no_run_deletes_most_of_a_folder),
+        shell_test(accents_may_be_composed_or_not),
+        shell_test(a_model_is_known_by_the_files_that_it_was_opened_from),
+        shell_test(a_copy_of_a_folder_of_version_1_is_resumed_and_all_in_doubt_is_named),
         shell_test(a_file_that_utter_did_not_write_is_never_replaced),
         shell_test(a_chapter_that_the_user_changed_is_kept_and_never_replaced),
         shell_test(part_of_a_book_in_another_format_keeps_the_playlist_whole),

@@ -17,7 +17,7 @@ function(facts_of text out)
     list(TRANSFORM functions REPLACE " ([,)])" "\\1")
     list(APPEND facts ${functions})
 
-    string(REGEX MATCHALL "typedef struct {[^}]*} [a-z_]+" structs "${text}")
+    string(REGEX MATCHALL "typedef struct [a-z_ ]*{[^}]*} [a-z_]+" structs "${text}")
     foreach(struct IN LISTS structs)
         string(REGEX MATCH "{ (.*)\\| } (.*)" struct "${struct}")
         set(name ${CMAKE_MATCH_2})

@@ -226,10 +226,10 @@ static uint64_t fingerprint(void)
 {
     utter_voice *voice;
     uint64_t checksum = 0, hash = 0, length;
-    assert_ok(files_checksum(&model->files, &checksum));
+    assert_ok(held_files_checksum(&model->held, &checksum));
     assert_ok(utter_voice_open(model, LIST(recording(1)), NULL, &voice));
     assert_ok(fingerprint_speech(model, &SPEAKING(.seed = 1, .settings = DIFFUSED, .cloned = voice),
-                                 &checksum, (byte_string){ "Hi.", 3 }, &hash, &length));
+                                 checksum, false, (byte_string){ "Hi.", 3 }, &hash, &length));
     utter_voice_free(voice);
     return hash;
 }
@@ -242,7 +242,21 @@ static void a_book_resumes_after_more_is_downloaded(void **state)
     utter_model_close(model);
     model = open_model("tortoise", 1, UTTER_PRECISION_F32);
     assert_true(fingerprint() == before);
-    assert_true(model->identity == local->identity); /* for a book that release 0.1.0 began */
+    uint64_t samples[2]; /* for a book that release 0.1.0 began */
+    assert_ok(held_files_sample(&model->held, &samples[0]));
+    assert_ok(held_files_sample(&local->held, &samples[1]));
+    assert_true(samples[0] == samples[1]);
+}
+
+static void a_late_part_in_the_cache_is_no_output(void **state)
+{
+    (void)state;
+    assert_ok(utter_pull("tortoise", NULL, NULL));
+    run_ok("ln -L \"$HF_HOME\"/hub/*/snapshots/*/%s.pth late.npy", TORTOISE_PARTS[PART_DIFFUSION]);
+    const utter_plan plan = { sizeof plan, .outputs = LIST("late.npy") };
+    const utter_model_options options = { sizeof options, .plan = &plan };
+    assert_fails(utter_model_open("tortoise", &options, &(utter_model *){ NULL }), UTTER_EINVAL,
+                 "would replace the input");
 }
 
 #define hub_test(function) cmocka_unit_test_setup_teardown(function, open_from_hub, close_all)
@@ -257,6 +271,7 @@ int main(void)
         hub_test(late_parts_are_of_the_models_own_revision),
         hub_test(requests_at_once_share_each_download),
         hub_test(a_voice_saved_without_diffusions_file_loses_nothing),
+        hub_test(a_late_part_in_the_cache_is_no_output),
         hub_test(a_book_resumes_after_more_is_downloaded),
     };
     setenv("UTTER_CACHE", "off", 1);

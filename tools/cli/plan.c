@@ -48,6 +48,8 @@ int plan_make(const command *c, request *r)
         .voice_text = r->voice_text,
         .codes_file = r->speak_options.codes_file,
         .saves_voice = c->takes & TAKES_CLONING && r->output,
+        .language = r->speak_options.language,
+        .speak_flags = r->speak_options.flags,
     };
     r->model_options.plan = &r->plan;
     if (c->takes & TAKES_CODING) return DONE; /* Its files come from file_pairs_make(). */

@@ -25,23 +25,13 @@ typedef struct {
 } job;
 
 /* Finds a wrong extension, folder or format now, rather than after a download. */
-static int try_output(const request *r, const char *path)
+static int try_outputs(const job *j)
 {
-    struct stat info;
-    if (stat(path, &info) == 0 && S_ISFIFO(info.st_mode))
-        path = "/dev/null"; /* Closing a FIFO would end its reader's input. */
-    utter_writer *writer;
-    const utter_status status = utter_writer_open_file(path, 48000, &r->writer_options, &writer);
-    utter_writer_free(writer);
-    return check(status);
-}
-
-static int try_subtitles(const char *path)
-{
-    utter_subtitles *subtitles;
-    const utter_status status = utter_subtitles_open(path, 1, &subtitles);
-    utter_subtitles_free(subtitles);
-    return check(status);
+    const request *r = j->request;
+    const utter_plan plan = { sizeof plan, .audio_file = j->path, .audio = &r->writer_options,
+                              .subtitles_file = r->subtitles };
+    return check(
+        utter_check_plan(&(utter_model_options){ sizeof(utter_model_options), .plan = &plan }));
 }
 
 static int choose_output(job *j)
@@ -50,12 +40,13 @@ static int choose_output(job *j)
     const bool to_stdout = !r->output || strcmp(r->output, "-") == 0;
     if (!to_stdout || !isatty(STDOUT_FILENO)) {
         j->path = to_stdout ? STDOUT_PATH : r->output;
-        return try_output(r, j->path);
+        return try_outputs(j);
     }
     if (r->output || r->writer_options.format || r->writer_options.sample_format ||
         r->writer_options.loudness != 0)
         return misuse("a terminal cannot show audio; write a file with -o, or use a pipe");
-    return speaker_find();
+    TRY(speaker_find());
+    return try_outputs(j);
 }
 
 static bool writes_a_file(const job *j)
@@ -185,7 +176,6 @@ static int run_speech(job *j)
         return misuse("--codes saves those of one text, not of a book; leave it out");
     if (j->document.book && book_goes_to_folder(r)) return book_record(r, &j->document);
     TRY(choose_output(j));
-    if (r->subtitles) TRY(try_subtitles(r->subtitles));
     TRY(document_load_model(&j->document, r, &j->model, &j->measures));
     TRY(choose_options(j));
     TRY(speak_parts(j));

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "codecs/dac/dac.h"
 #include "family/catalogue.h"
 #include "models/dia/convert.h"
@@ -64,6 +65,9 @@ static utter_status load(dia *m, const model_source *from)
                         .types = m->network.types | m->dac.codec->types,
                         .codebooks = c->channels,
                         .longest_clip = (size_t)dia_most_prompt_frames(m) * m->dac.codec->hop };
+    const double defaults[] = { c->cfg_scale, c->temperature, c->top_p, c->top_k };
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        mix_number(&m->shared.defaults_hash, defaults[i]);
     return UTTER_OK;
 }
 
@@ -97,5 +101,7 @@ const family DIA_FAMILY = {
     .catalogue = &CATALOGUE,
     .convert = dia_convert,
     .speech = &(const speech_family){ open_model, close_model, dia_begin, dia_say, dia_read,
-                                      dia_end, .clone = dia_clone, .needs_voice_text = true },
+                                      dia_end, .clone = dia_clone, .needs_voice_text = true,
+                                      .languages = (const char *const[]){ "en", NULL },
+                                      .lacks_phonemes = true, .longest_clip_seconds = 25.05 },
 };

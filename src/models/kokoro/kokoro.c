@@ -89,8 +89,10 @@ const family KOKORO_FAMILY = {
     .pull_rest = kokoro_pull_voices,
     .catalogue = &CATALOGUE,
     .convert = kokoro_convert,
+    .lacks_blocks = true,
     .speech = &(const speech_family){ open_model, close_model, kokoro_begin, kokoro_say,
                                       kokoro_read, .end = kokoro_end, .report = kokoro_report,
                                       .hash_voice = kokoro_hash_voice,
-                                      .list_voice_files = kokoro_list_voice_files },
+                                      .list_voice_files = kokoro_list_voice_files,
+                                      .languages = KOKORO_LANGUAGES },
 };

@@ -250,6 +250,7 @@ const family PIPER_FAMILY = {
     .find_name = piper_find_name,
     .list = piper_list,
     .convert = piper_convert,
+    .lacks_blocks = true,
     .speech =
         &(const speech_family){ open_model, close_model, begin, say, read_samples, .end = end },
 };

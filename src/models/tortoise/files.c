@@ -123,7 +123,13 @@ utter_status tortoise_files_open(tortoise_files *files, const model_source *from
         else if (weights_is_gguf(first))
             TRY(open_part(files, part, paths[PART_GPT], true));
 
-    if (paths[PART_TOKENIZER]) return json_file_read(paths[PART_TOKENIZER], &files->tokenizer);
+    if (paths[PART_TOKENIZER]) {
+        const utter_status status = json_tokenizer_read(paths[PART_TOKENIZER], BPE_MAX_FILE,
+                                                        WEIGHT_MAX_JSON_VALUES, &files->tokenizer);
+        return status == UTTER_OK
+                   ? UTTER_OK
+                   : fail(status, "%s: %s", paths[PART_TOKENIZER], utter_last_error());
+    }
     if (!weights_string(first, TOKENIZER_KEY)) return UTTER_OK;
     return json_key_read(first, TOKENIZER_KEY, &files->tokenizer);
 }

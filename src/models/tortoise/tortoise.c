@@ -26,6 +26,8 @@ static const release RELEASES[] = {
 };
 static const catalogue CATALOGUE = { "en", RELEASES };
 
+enum { LONGEST_CLIP_SECONDS = 120 };
+
 /* ---- Opening --------------------------------------------------------------------------------- */
 
 /* Only the GPT waits for memory. The other networks gain nothing from under 16 bits. */
@@ -68,7 +70,7 @@ static utter_status load(tortoise *m, net *n, const model_source *from)
                                 .gain = 1,
                                 .types = n->used,
                                 .codebooks = 1,
-                                .longest_clip = (size_t)120 * CLIP_RATE,
+                                .longest_clip = (size_t)LONGEST_CLIP_SECONDS * CLIP_RATE,
                                 .clip_rate = CLIP_RATE };
     return UTTER_OK;
 }
@@ -113,5 +115,8 @@ const family TORTOISE_FAMILY = {
     .convert = tortoise_convert,
     .speech = &(const speech_family){ open_model, close_model, tortoise_begin, tortoise_say,
                                       tortoise_read, tortoise_end, tortoise_clone,
-                                      .import_voice = tortoise_import_voice },
+                                      .import_voice = tortoise_import_voice,
+                                      .languages = (const char *const[]){ "en", NULL },
+                                      .lacks_phonemes = true,
+                                      .longest_clip_seconds = LONGEST_CLIP_SECONDS },
 };

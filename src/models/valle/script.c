@@ -8,7 +8,7 @@
 
 enum { JAPANESE = 1, MANDARIN = 4 };
 
-const char *const VALLE_LANGUAGES[] = { "en", "ja", "de", "fr", "zh", "ko" };
+const char *const VALLE_LANGUAGES[] = { "en", "ja", "de", "fr", "zh", "ko", NULL };
 static const char *const VOICES[] = { "en-us", "ja", "de", "fr-fr", "cmn-latn-pinyin", "ko" };
 
 utter_status valle_check_language(int language)

@@ -7,7 +7,7 @@
 enum { VALLE_LANGUAGE_COUNT = 6 };
 
 /* In the order of the model's table. */
-extern const char *const VALLE_LANGUAGES[VALLE_LANGUAGE_COUNT];
+extern const char *const VALLE_LANGUAGES[VALLE_LANGUAGE_COUNT + 1]; /* ends with NULL */
 
 utter_status valle_check_language(int language);
 

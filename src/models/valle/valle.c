@@ -116,5 +116,6 @@ const family VALLE_FAMILY = {
     .convert = valle_convert,
     .speech = &(const speech_family){ open_model, close_model, valle_begin, valle_say, valle_read,
                                       valle_end, valle_clone, .transcribe = valle_transcribe,
-                                      .denoises = true },
+                                      .denoises = true, .languages = VALLE_LANGUAGES,
+                                      .longest_clip_seconds = VALLE_LONGEST_SECONDS },
 };
