@@ -87,6 +87,9 @@ static utter_status open_model(const model_source *from, speech_model **out)
     return load(m, from);
 }
 
+/* dia_most_prompt_frames() of both releases: 2,156 frames of 512 samples at 44.1 kHz. */
+#define LONGEST_CLIP_SECONDS 25.04
+
 const family DIA_FAMILY = {
     .name = "dia",
     .settings = SETTINGS,
@@ -103,5 +106,6 @@ const family DIA_FAMILY = {
     .speech = &(const speech_family){ open_model, close_model, dia_begin, dia_say, dia_read,
                                       dia_end, .clone = dia_clone, .needs_voice_text = true,
                                       .languages = (const char *const[]){ "en", NULL },
-                                      .lacks_phonemes = true, .longest_clip_seconds = 25.05 },
+                                      .lacks_phonemes = true,
+                                      .longest_clip_seconds = LONGEST_CLIP_SECONDS },
 };
