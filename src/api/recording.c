@@ -2,6 +2,7 @@
  * with its fingerprint, which covers its words as they are spoken, the voice and the format. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "api/file_identity.h"
 #include "api/reader.h"
@@ -16,7 +17,8 @@
 
 #define USUAL_LOUDNESS (-19.0f) /* of spoken programmes in mono */
 
-enum { SOUND, SUBTITLES, FILE_KINDS };
+/* A kind of file is SOUND, or a UTTER_SUBTITLES_*. */
+enum { SOUND, FILE_KINDS = UTTER_SUBTITLES_JSON + 1 };
 enum { BLOCK = 8192, TAG_BYTES = 16 + LONGEST_TAG, MOST_PLAYLISTS = 64 };
 
 typedef struct {
@@ -37,8 +39,8 @@ struct utter_recording {
     buffer author;                         /* in NFC */
     utter_speak_options speech;
     utter_writer_options audio;
-    char extensions[FILE_KINDS][8];
-    int kinds; /* how many of them each chapter has */
+    const char *extensions[FILE_KINDS];
+    int asked_subtitles; /* a kind, or 0 */
     shelf shelf;
     chapter_plan *plans;
     size_t count, next;
@@ -47,8 +49,8 @@ struct utter_recording {
     first_failure failure;
 
     utter_stream *stream; /* of the current chapter, or NULL */
-    utter_writer *writer; /* NULL if that file is not due, as are the next */
-    utter_subtitles *subtitles;
+    utter_writer *writer; /* NULL if that file is not due, and likewise the next */
+    utter_subtitles *subtitles[FILE_KINDS];
     uint64_t samples;
     buffer warning;
     bool has_stepped;
@@ -72,9 +74,21 @@ static bool is_selected(const utter_recording *r, size_t index)
     return utter_book_chapter_at(r->book, index)->is_selected;
 }
 
+static bool is_asked(const utter_recording *r, int kind)
+{
+    return kind == SOUND || kind == r->asked_subtitles;
+}
+
+static bool has_due_from(const chapter_plan *plan, int kind)
+{
+    while (kind < FILE_KINDS && !plan->is_due[kind])
+        kind++;
+    return kind < FILE_KINDS;
+}
+
 static bool is_due(const chapter_plan *plan)
 {
-    return plan->is_due[SOUND] || plan->is_due[SUBTITLES];
+    return has_due_from(plan, SOUND);
 }
 
 static utter_status warn(utter_recording *r, const char *name, const char *line)
@@ -122,13 +136,15 @@ static utter_status fingerprint_chapter(const utter_recording *r, size_t index, 
     chapter_trace trace;
     TRY(trace_chapter(r, index, r->audio.format, as_version_1, &trace));
     plan->length = trace.length;
-    uint64_t hash = plan->fingerprints[SOUND] = trace.fingerprint;
+    plan->fingerprints[SOUND] = trace.fingerprint;
 
     byte_string text;
     TRY(utter_book_text(r->book, index, &text.data, &text.size));
-    mix_text(&hash, r->extensions[SUBTITLES]);
-    mix(&hash, text.data, text.size);
-    plan->fingerprints[SUBTITLES] = hash;
+    for (int kind = SOUND + 1; kind < FILE_KINDS; kind++) {
+        plan->fingerprints[kind] = trace.fingerprint;
+        mix_text(&plan->fingerprints[kind], r->extensions[kind]);
+        mix(&plan->fingerprints[kind], text.data, text.size);
+    }
     return UTTER_OK;
 }
 
@@ -140,7 +156,7 @@ static utter_status allow_version_1(utter_recording *r, size_t index)
         return UTTER_OK;
     chapter_plan old;
     TRY(fingerprint_chapter(r, index, true, &old));
-    for (int kind = 0; kind < r->kinds; kind++) {
+    for (int kind = 0; kind < FILE_KINDS; kind++) {
         uint64_t *fingerprint = &r->plans[index].fingerprints[kind];
         if (!shelf_has(&r->shelf, name_of(r, index, kind).text, *fingerprint) &&
             *shelf_find(&r->shelf, old.fingerprints[kind]).text)
@@ -149,14 +165,27 @@ static utter_status allow_version_1(utter_recording *r, size_t index)
     return UTTER_OK;
 }
 
+/* Subtitles from an earlier run follow their chapter, although they were not asked for this time:
+ * they would have the wrong times beside new sound. Those that the user has changed stay. */
+static bool follows_sound(const utter_recording *r, size_t index, int kind)
+{
+    const chapter_plan *plan = &r->plans[index];
+    const file_name name = name_of(r, index, kind);
+    const file_name moved = shelf_find(&r->shelf, plan->fingerprints[kind]);
+    const bool has_moved = *moved.text && shelf_may_replace(&r->shelf, moved.text);
+    return plan->is_due[SOUND] && (has_moved || shelf_lists(&r->shelf, name.text)) &&
+           shelf_may_replace(&r->shelf, name.text);
+}
+
 static utter_status plan_chapter(utter_recording *r, size_t index)
 {
     chapter_plan *plan = &r->plans[index];
     TRY(fingerprint_chapter(r, index, false, plan));
     if (r->shelf.was_upgraded) TRY(allow_version_1(r, index));
-    for (int kind = 0; kind < r->kinds; kind++) {
+    for (int kind = 0; kind < FILE_KINDS; kind++) {
         const file_name name = name_of(r, index, kind);
-        plan->is_due[kind] = !shelf_has(&r->shelf, name.text, plan->fingerprints[kind]);
+        plan->is_due[kind] = !shelf_has(&r->shelf, name.text, plan->fingerprints[kind]) &&
+                             (is_asked(r, kind) || follows_sound(r, index, kind));
         if (plan->is_due[kind] && shelf_doubts(&r->shelf, name.text))
             plan->is_in_doubt = true;
         else if (plan->is_due[kind])
@@ -219,7 +248,7 @@ static utter_status hash_model(utter_recording *r)
 static utter_status reuse(utter_recording *r, size_t index, bool only_from_below)
 {
     chapter_plan *plan = &r->plans[index];
-    for (int kind = 0; kind < r->kinds; kind++) {
+    for (int kind = 0; kind < FILE_KINDS; kind++) {
         if (!plan->is_due[kind]) continue;
         const file_name old = shelf_find(&r->shelf, plan->fingerprints[kind]);
         if (!*old.text || (only_from_below && strtoul(old.text, NULL, 10) > index) ||
@@ -267,21 +296,17 @@ static utter_status read_options(utter_recording *r, const utter_recording_optio
     if (r->speech.codes_file || r->audio.format == UTTER_FORMAT_PCM || r->audio.channels > 1)
         return fail(UTTER_EINVAL, "a book's chapters are mono files with tags; ask for mp3, opus, "
                                   "flac or wav, and no codes");
-    r->kinds = o.subtitles ? FILE_KINDS : 1;
+    r->asked_subtitles = (int)o.subtitles;
     r->speech.size = sizeof r->speech;
     r->speech.markup = UTTER_MARKUP_HTML;
-    r->speech.flags |=
-        UTTER_SPEAK_SEEDED | UTTER_SPEAK_PATIENT | (o.subtitles ? UTTER_SPEAK_MARKS : 0);
+    r->speech.flags |= UTTER_SPEAK_SEEDED | UTTER_SPEAK_PATIENT;
     r->audio.size = sizeof r->audio;
     if (r->audio.format == UTTER_FORMAT_AUTO) r->audio.format = UTTER_FORMAT_MP3;
     if (r->audio.loudness == 0) r->audio.loudness = USUAL_LOUDNESS;
     TRY(format_choose(&(encoding){ 0 }, "", rate, &r->audio));
 
-    static const char *const subtitles[] = { "", ".srt", ".vtt", ".json" };
-    snprintf(r->extensions[SOUND], sizeof r->extensions[SOUND], "%s",
-             format_extension(r->audio.format));
-    snprintf(r->extensions[SUBTITLES], sizeof r->extensions[SUBTITLES], "%s",
-             subtitles[o.subtitles]);
+    const char *const extensions[] = { format_extension(r->audio.format), ".srt", ".vtt", ".json" };
+    memcpy(r->extensions, extensions, sizeof extensions);
     return UTTER_OK;
 }
 
@@ -289,9 +314,10 @@ static utter_status open_folder(utter_recording *r, const char *folder)
 {
     TRY(shelf_open(&r->shelf, folder, r->book));
     for (; utter_book_chapter_at(r->book, r->count); r->count++)
-        for (int kind = 0; kind < r->kinds && is_selected(r, r->count); kind++) {
+        for (int kind = 0; kind < FILE_KINDS && is_selected(r, r->count); kind++) {
             const file_name name = name_of(r, r->count, kind);
-            if (!shelf_lists(&r->shelf, name.text)) TRY(shelf_require_room(&r->shelf, name.text));
+            if (is_asked(r, kind) && !shelf_lists(&r->shelf, name.text))
+                TRY(shelf_require_room(&r->shelf, name.text));
         }
     return UTTER_OK;
 }
@@ -351,9 +377,12 @@ static utter_status open_files(utter_recording *r)
     TRY(shelf_locate(&r->shelf, name_of(r, r->next, SOUND).text));
     const bool *due = r->plans[r->next].is_due;
     if (due[SOUND]) TRY(utter_writer_open_file(r->shelf.path.data, rate, &audio, &r->writer));
-    if (!due[SUBTITLES]) return UTTER_OK;
-    TRY(shelf_locate(&r->shelf, name_of(r, r->next, SUBTITLES).text));
-    return utter_subtitles_open(r->shelf.path.data, rate, &r->subtitles);
+    for (int kind = SOUND + 1; kind < FILE_KINDS; kind++) {
+        if (!due[kind]) continue;
+        TRY(shelf_locate(&r->shelf, name_of(r, r->next, kind).text));
+        TRY(utter_subtitles_open(r->shelf.path.data, rate, &r->subtitles[kind]));
+    }
+    return UTTER_OK;
 }
 
 static utter_status start_chapter(utter_recording *r)
@@ -362,7 +391,9 @@ static utter_status start_chapter(utter_recording *r)
     r->facts.chapter = utter_book_chapter_at(r->book, r->next);
     r->samples = 0;
     TRY(utter_book_text(r->book, r->next, &text.data, &text.size));
-    TRY(utter_stream_open(r->model, &r->speech, &r->stream));
+    utter_speak_options speech = r->speech;
+    if (has_due_from(&r->plans[r->next], SOUND + 1)) speech.flags |= UTTER_SPEAK_MARKS;
+    TRY(utter_stream_open(r->model, &speech, &r->stream));
     TRY(utter_stream_write(r->stream, text.data, text.size));
     TRY(utter_stream_end(r->stream));
     return open_files(r);
@@ -372,8 +403,11 @@ static void close_chapter(utter_recording *r)
 {
     utter_stream_free(r->stream);
     utter_writer_free(r->writer);
-    utter_subtitles_free(r->subtitles);
-    r->stream = NULL, r->writer = NULL, r->subtitles = NULL;
+    r->stream = NULL, r->writer = NULL;
+    for (int kind = SOUND + 1; kind < FILE_KINDS; kind++) {
+        utter_subtitles_free(r->subtitles[kind]);
+        r->subtitles[kind] = NULL;
+    }
 }
 
 /* A second of silence parts it from the next in a player. */
@@ -383,10 +417,11 @@ static utter_status finish_chapter(utter_recording *r)
     const uint32_t rate = utter_model_sample_rate(r->model);
     for (size_t done = 0; r->writer && done < rate; done += BLOCK)
         TRY(utter_writer_write(r->writer, silence, MIN(rate - done, BLOCK)));
-    for (int kind = 0; kind < r->kinds; kind++) {
+    for (int kind = 0; kind < FILE_KINDS; kind++) {
         if (!r->plans[r->next].is_due[kind]) continue;
         output_file *file;
-        TRY(kind == SOUND ? writer_end(r->writer, &file) : subtitles_end(r->subtitles, &file));
+        TRY(kind == SOUND ? writer_end(r->writer, &file)
+                          : subtitles_end(r->subtitles[kind], &file));
         TRY(shelf_put(&r->shelf, name_of(r, r->next, kind).text, file,
                       r->plans[r->next].fingerprints[kind],
                       r->samples * 1000 / MAX(rate, 1) + 1000));
@@ -406,8 +441,9 @@ static utter_status continue_chapter(utter_recording *r)
     TRY(utter_stream_read(r->stream, samples, BLOCK, &count));
     for (const char *line; (line = utter_stream_warning(r->stream));)
         TRY(warn(r, "", line));
-    for (const utter_mark *mark; r->subtitles && (mark = utter_stream_mark(r->stream));)
-        TRY(utter_subtitles_add(r->subtitles, mark));
+    for (const utter_mark *mark; (mark = utter_stream_mark(r->stream));)
+        for (int kind = SOUND + 1; kind < FILE_KINDS; kind++)
+            if (r->subtitles[kind]) TRY(utter_subtitles_add(r->subtitles[kind], mark));
     r->samples += count;
     r->facts.samples += count;
     r->facts.done = r->done_before + stream_reach(r->stream);
@@ -423,7 +459,7 @@ static utter_status finish_book(utter_recording *r)
         TRY(warn(r, PLAYLIST_FILE,
                  " is not as utter wrote it, and is kept; delete it to have it written again"));
     /* The old file of a chapter that was left out may yet be taken over. */
-    for (int kind = 0; kind < r->kinds && r->facts.made + r->facts.kept == r->count; kind++)
+    for (int kind = 0; kind < FILE_KINDS && r->facts.made + r->facts.kept == r->count; kind++)
         shelf_tidy(&r->shelf, r->book, r->extensions[kind]);
     TRY(shelf_save(&r->shelf));
     r->facts.chapter = NULL;

@@ -124,11 +124,19 @@ static bool agrees(const json_t *description, const char *key, const buffer *tex
 static bool is_an_edition(const json_t *description, const utter_book *book, const comparison *c)
 {
     const double kept = share_of_old_in_new(c), taken = share_of_new_in_old(c);
+    const bool had_identifier = json_string_length(json_object_get(description, "identifier"));
+    const bool has_same_identifier =
+        book->identifier.size && agrees(description, "identifier", &book->identifier);
+    if (!agrees(description, "title", &book->title) ||
+        !agrees(description, "author", &book->author))
+        return has_same_identifier && MIN(kept, taken) >= 0.9;
+
+    /* Two short books may share a long licence. So with another identifier, or with no title, a
+     * book may drop text or add text, but not swap much of it. */
+    const bool is_doubtful =
+        !has_same_identifier && (!book->title.size || (had_identifier && book->identifier.size));
     /* An excerpt or a publisher's sample may have all of the book's metadata. */
-    if (agrees(description, "title", &book->title) && agrees(description, "author", &book->author))
-        return kept >= 0.5;
-    return book->identifier.size && agrees(description, "identifier", &book->identifier) &&
-           MIN(kept, taken) >= 0.9;
+    return kept >= 0.5 && (!is_doubtful || MAX(kept, taken) >= 0.9);
 }
 
 utter_status edition_update(json_t *description, utter_book *book, bool *is_same_book)

@@ -39,6 +39,14 @@ file_name chapter_file_name(const utter_chapter *chapter, const char *extension)
     return name;
 }
 
+utter_format chapter_format(const char *name)
+{
+    utter_format f = UTTER_FORMAT_OPUS;
+    while (f && !string_ends_with(name, format_extension(f)))
+        f--;
+    return f;
+}
+
 utter_status shelf_locate(shelf *s, const char *name)
 {
     buffer_set_size(&s->path, 0);
@@ -219,6 +227,15 @@ static utter_status index_sources(shelf *s)
     return UTTER_OK;
 }
 
+static bool has_sound(const shelf *s)
+{
+    const char *name;
+    const json_t *entry;
+    json_object_foreach(s->files, name, entry)
+        if (chapter_format(name)) return true;
+    return false;
+}
+
 static utter_status load(shelf *s, utter_book *book)
 {
     int version;
@@ -229,15 +246,13 @@ static utter_status load(shelf *s, utter_book *book)
 
     const short_text title = quotation(text_at(s->manifest, "title"));
     const short_text author = quotation(text_at(s->manifest, "author"));
-    const bool has_chapters =
-        json_object_size(s->files) > !!json_object_get(s->files, PLAYLIST_FILE);
     bool is_same_book, may_be_same_book = false;
     if (version == 1) TRY(shelf_upgrade(s, text_at(s->manifest, "title"), book, &may_be_same_book));
     if (version == 1 && json_object_set_new(s->manifest, "upgraded", json_true()))
         return fail_memory();
     s->was_upgraded = json_is_true(json_object_get(s->manifest, "upgraded"));
     TRY(edition_update(s->manifest, book, &is_same_book));
-    if (has_chapters && !is_same_book && !may_be_same_book)
+    if (has_sound(s) && !is_same_book && !may_be_same_book)
         return fail(UTTER_EINVAL,
                     "%s holds another book, or much more of this one: \"%s\"%s%s; choose another "
                     "folder, or delete its chapters",
@@ -426,29 +441,56 @@ utter_status shelf_check_loss(const shelf *s, const utter_book *book, const char
                 s->folder);
 }
 
+/* Whether one of the book's chapters has that file's number and title. */
+static bool is_current(const utter_book *book, const char *name)
+{
+    const utter_chapter *c = utter_book_chapter_at(book, strtoul(name, NULL, 10) - 1);
+    const char *extension = strrchr(name, '.');
+    return c && extension && strcmp(name, chapter_file_name(c, extension).text) == 0;
+}
+
 void shelf_tidy(shelf *s, const utter_book *book, const char *extension)
 {
     const char *name;
     const json_t *entry;
     json_object_foreach(s->files, name, entry) {
-        const utter_chapter *c = utter_book_chapter_at(book, strtoul(name, NULL, 10) - 1);
-        const bool is_current = c && strcmp(name, chapter_file_name(c, extension).text) == 0;
-        if (string_ends_with(name, extension) && !is_current && shelf_may_replace(s, name))
+        if (string_ends_with(name, extension) && !is_current(book, name) &&
+            shelf_may_replace(s, name))
             unlinkat(s->lock - 1, name, 0);
     }
 }
 
+/* A run of part of a new edition leaves other chapters under their old numbers. Gives those files'
+ * names by what follows the number, or null where two have the same. NULL when out of memory. */
+static json_t *index_old_numbers(const shelf *s, const utter_book *book)
+{
+    json_t *names = json_object();
+    int error = 0;
+    const char *name;
+    const json_t *entry;
+    json_object_foreach(s->files, name, entry) {
+        if (is_current(book, name)) continue;
+        const bool is_twin = json_object_get(names, past_number(name));
+        error |= json_object_set_new(names, past_number(name),
+                                     is_twin ? json_null() : json_string(name));
+    }
+    if (error) json_decref(names);
+    return error ? NULL : names;
+}
+
 static utter_status list_chapter(const shelf *s, const utter_chapter *c, utter_format wanted,
-                                 buffer *list)
+                                 const json_t *old_numbers, buffer *list)
 {
     const utter_format formats[] = { wanted, UTTER_FORMAT_MP3, UTTER_FORMAT_OPUS, UTTER_FORMAT_FLAC,
                                      UTTER_FORMAT_WAV };
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        const file_name name = chapter_file_name(c, format_extension(formats[i]));
-        if (!shelf_lists(s, name.text)) continue;
-        const uint64_t milliseconds = (uint64_t)number_of(s, name.text, "milliseconds");
+        const file_name own = chapter_file_name(c, format_extension(formats[i]));
+        const bool may_be_old = !c->is_selected && !shelf_lists(s, own.text);
+        const char *name = may_be_old ? text_at(old_numbers, past_number(own.text)) : own.text;
+        if (!shelf_lists(s, name)) continue;
+        const uint64_t milliseconds = (uint64_t)number_of(s, name, "milliseconds");
         return buffer_printf(list, "#EXTINF:%" PRIu64 ",%s\n%s\n", DIV_UP(milliseconds, 1000),
-                             c->title, name.text);
+                             c->title, name);
     }
     return UTTER_OK;
 }
@@ -461,12 +503,16 @@ utter_status shelf_write_playlist(shelf *s, const utter_book *book, utter_format
     TRY(shelf_locate(s, PLAYLIST_FILE));
     TRY(output_file_open(s->path.data, &file));
     buffer list = { 0 };
-    utter_status status = buffer_printf(&list, PLAYLIST_HEADING, utter_book_title(book));
+    json_t *old_numbers = index_old_numbers(s, book);
+    utter_status status = old_numbers
+                              ? buffer_printf(&list, PLAYLIST_HEADING, utter_book_title(book))
+                              : fail_memory();
     const utter_chapter *c;
     for (size_t i = 0; status == UTTER_OK && (c = utter_book_chapter_at(book, i)); i++)
-        status = list_chapter(s, c, format, &list);
+        status = list_chapter(s, c, format, old_numbers, &list);
     if (status == UTTER_OK) status = output_file_append(file, list.data, list.size);
     if (status == UTTER_OK) status = shelf_put(s, PLAYLIST_FILE, file, 0, 0);
+    json_decref(old_numbers);
     buffer_free(&list);
     output_file_free(file);
     return status;

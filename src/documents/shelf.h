@@ -24,6 +24,7 @@ typedef struct {
 
 /* Such as "003 The Tide.mp3", which suits every common file system. */
 file_name chapter_file_name(const utter_chapter *chapter, const char *extension);
+utter_format chapter_format(const char *name); /* UTTER_FORMAT_AUTO if it holds no sound */
 
 /* Starts zeroed. */
 typedef struct {

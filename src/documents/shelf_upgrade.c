@@ -14,14 +14,6 @@ enum { CLOCK_STEP = 2, PAUSE_MS = 1000 }; /* FAT's, in seconds; after each chapt
 
 /* ---- Which files are untouched --------------------------------------------------------------- */
 
-static utter_format format_of(const char *name)
-{
-    utter_format f = UTTER_FORMAT_OPUS;
-    while (f && !string_ends_with(name, format_extension(f)))
-        f--;
-    return f;
-}
-
 static bool is_name_of(const char *name, const char *title)
 {
     const utter_chapter c = { title, (uint32_t)strtoul(name, NULL, 10), 0 };
@@ -82,11 +74,11 @@ utter_status shelf_upgrade(shelf *s, const char *title, const utter_book *book,
     const json_t *entry;
     json_object_foreach(s->files, name, entry) {
         TRY(shelf_locate(s, name));
-        if (format_of(name) && !s->unproven) s->unproven = format_of(name);
+        if (chapter_format(name) && !s->unproven) s->unproven = chapter_format(name);
         if (stat(s->path.data, &file) != 0 || !S_ISREG(file.st_mode) ||
             file.st_size != json_integer_value(json_object_get(entry, "bytes")))
             continue;
-        if (format_of(name)) {
+        if (chapter_format(name)) {
             audio_tags tags;
             if (!has_own_tags(s->path.data, title, &tags)) continue;
             const bool agrees = unicode_spells(tags.values[TAG_ARTIST], utter_book_author(book));
@@ -116,7 +108,7 @@ utter_status shelf_prove(const shelf *s, const uint64_t *fingerprints, size_t co
     const char *name;
     const json_t *entry;
     json_object_foreach(s->files, name, entry)
-        if (format_of(name) == s->unproven) total += speech_time(s, name);
+        if (chapter_format(name) == s->unproven) total += speech_time(s, name);
     for (size_t i = 0; i < count; i++)
         proven += speech_time(s, shelf_find(s, fingerprints[i]).text);
     if (proven >= total / 2) return UTTER_OK;

@@ -250,6 +250,22 @@ TEST(a_long_book_is_known_by_a_sample_of_its_words)
     assert_made(0, "out", LIST(EBB, a, c, sequel, licence), .chapters = "1");
 }
 
+TEST(a_shared_licence_does_not_make_two_books_one)
+{
+    const char *a = random_words(1, 500), *b = random_words(2, 500),
+               *licence = random_words(3, 2000);
+    static const char *const metadata[][2] = {
+        { TITLE("Poems") BY("Ann") ID("1"), TITLE("Poems") BY("Ann") ID("2") }, { "", "" }
+    };
+    for (size_t i = 0; i < COUNT_OF(metadata); i++) {
+        const char *folder = KEPT("%zu", i), *other = metadata[i][1];
+        assert_made(1, folder, LIST(EBB, a, licence), .chapters = "1", .metadata = metadata[i][0]);
+        assert_refused("another book", folder, LIST(EBB, b, licence), .chapters = "1",
+                       .metadata = other);
+        assert_made(0, folder, LIST(EBB, a, b, licence), .chapters = "1", .metadata = other);
+    }
+}
+
 TEST(no_run_deletes_most_of_a_folder)
 {
     static const char *const metadata[] = { TITLE("Poems") BY("Ann"),
@@ -335,6 +351,28 @@ TEST(part_of_a_book_in_another_format_keeps_the_playlist_whole)
     assert_made(1, "out", .chapters = "2", .format = UTTER_FORMAT_OPUS);
     assert_string_equal(run_ok("grep -v '^#' out/playlist.m3u")->output.data,
                         "001 Ebb.mp3\n002 Été 2 3.opus\n003 Flood.mp3\n");
+}
+
+TEST(part_of_a_new_edition_keeps_the_playlist_whole)
+{
+    assert_made(3, "out", 0);
+    assert_made(1, "out", LIST("<h1>Neap</h1>", EBB, SLACK, FLOOD), .chapters = "1");
+    assert_string_equal(run_ok("grep -v '^#' out/playlist.m3u")->output.data,
+                        "001 Neap.mp3\n001 Ebb.mp3\n002 Été 2 3.mp3\n003 Flood.mp3\n");
+}
+
+TEST(subtitles_follow_their_chapters_without_being_asked_for_again)
+{
+    assert_made(3, "out", WAV, .subtitles = UTTER_SUBTITLES_SRT);
+    assert_made(3, "out", WAV, .speed = 1);
+    assert_made(0, "out", LIST(FLOOD, EBB, SLACK), WAV, .speed = 1);
+    assert_made(3, "want", LIST(FLOOD, EBB, SLACK), WAV, .speed = 1,
+                .subtitles = UTTER_SUBTITLES_SRT);
+    run_ok("diff -r want out");
+
+    run_ok("rm out/*.wav");
+    assert_made(2, "out", LIST(SEA), WAV);
+    run_ok("! ls out/*.srt");
 }
 
 /* ---- Cost ------------------------------------------------------------------------------------ */
@@ -523,6 +561,9 @@ int main(void)
         shell_test(another_book_is_refused_and_an_edition_resumes),
         shell_test(a_long_book_is_known_by_a_sample_of_its_words),
         shell_test(no_run_deletes_most_of_a_folder),
+        shell_test(a_shared_licence_does_not_make_two_books_one),
+        shell_test(part_of_a_new_edition_keeps_the_playlist_whole),
+        shell_test(subtitles_follow_their_chapters_without_being_asked_for_again),
         shell_test(accents_may_be_composed_or_not),
         shell_test(a_model_is_known_by_the_files_that_it_was_opened_from),
         shell_test(a_copy_of_a_folder_of_version_1_is_resumed_and_all_in_doubt_is_named),

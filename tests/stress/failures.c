@@ -104,8 +104,7 @@ static int count_whole_files(const book_paths *paths, bool is_complete)
     DIR *folder = opendir(paths->folder);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         const char *name = entry->d_name, *path = KEPT("%s/%s", paths->folder, name);
-        if (!name[strspn(name, ".")] || (!is_complete && strcmp(name, ".utter-book.json") == 0))
-            continue;
+        if (!name[strspn(name, ".")] || (!is_complete && strstr(name, ".utter-book."))) continue;
         buffer got = read_file(path), want = read_file(KEPT("%s/%s", paths->whole, name));
         if (got.size != want.size || memcmp(got.data, want.data, got.size) != 0)
             fail_test("%s differs after: %s", name, utter_last_error());
