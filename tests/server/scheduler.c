@@ -225,6 +225,19 @@ TEST(listeners_that_pause_give_up_their_share)
     }
 }
 
+TEST(the_encoder_of_a_long_piece_counts_before_its_start)
+{
+    reset(2);
+    model_profile l = voice_of(30, 0);
+    const job_forecast raw = { 200, 1, .is_one_piece = true };
+    for (size_t i = 0; i < 3; i++)
+        require(job_join(&jobs[i], &s, &l, raw, &why) == (i < 2));
+    job_ask(&jobs[0], 0);
+    pass(2);
+    job_end_turn(&jobs[0], (turn_result){ .made = 1 });
+    require(starts(&jobs[0], false));
+}
+
 TEST(models_share_one_machine)
 {
     reset(2);
@@ -533,6 +546,7 @@ int main(void)
         cmocka_unit_test(whoever_is_let_in_starts_in_time_and_hears_no_gap),
         cmocka_unit_test(a_crowd_that_the_machine_can_serve_is_not_refused_or_kept_waiting),
         cmocka_unit_test(listeners_that_pause_give_up_their_share),
+        cmocka_unit_test(the_encoder_of_a_long_piece_counts_before_its_start),
         cmocka_unit_test(models_share_one_machine),
         cmocka_unit_test(jobs_without_deadlines_wait_for_places_in_order),
         cmocka_unit_test(a_live_job_does_not_queue_behind_slow_ones),

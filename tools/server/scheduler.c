@@ -18,11 +18,14 @@
 #define PRIOR_WEIGHT 10.0    /* of the model's cost, beside a job's own */
 #define PROFILE_MEMORY 120.0 /* over which a model's cost is averaged */
 
-#define CATCH_UP_SPEED 2.0  /* in times real time */
+#define CATCH_UP_SPEED 2.0 /* in times real time */
+/* Of the work on one long piece: what a model that streams does before its first sound. */
+#define ENCODER_SHARE 0.4
 #define FORECAST_MARGIN 1.2 /* for slow voices */
 
-/* A short request soon ends, so it may use some of the time that is kept spare. */
-#define SHORT_REQUEST_SHARE 1.15
+/* A short request, or an early start, soon ends. So it may use some of the time that is kept spare.
+ */
+#define BRIEF_OVERLOAD 1.15
 
 void scheduler_init(scheduler *s, const server_limits *limits, uint32_t turns)
 {
@@ -92,6 +95,7 @@ static double sound_left(const job *j, double made)
 static double longest_burst(const job *j, double made)
 {
     if (j->forecast.is_one_piece && j->profile->burst) return sound_left(j, made);
+    if (j->forecast.is_one_piece && !made) return ENCODER_SHARE * sound_left(j, made);
     const double read = made ? fmin(made, STREAMED_BURST) : STREAMED_BURST;
     return fmax(read, fmax(j->next_burst, job_reserve(j)));
 }
@@ -145,13 +149,13 @@ static const demand *list_demands(scheduler *s, const job *except)
     return list;
 }
 
-/* The slack that a job would leave from its own deadline on, if that were `lead` seconds away. */
-static double slack_with(const job *j, const demand *others, double lead, double capacity)
+/* Adds what a job would need if its deadline were `lead` seconds away. */
+static demand demand_among(const job *j, const demand *others, double lead)
 {
     demand d = demand_of(j);
     d.lead = lead;
     d.link = others;
-    return demand_slack(&d, capacity, lead, INFINITY);
+    return d;
 }
 
 /* ---- Places ---------------------------------------------------------------------------------- */
@@ -177,9 +181,11 @@ static bool has_place_for(const scheduler *s, const job *asker)
 static bool has_time_for(scheduler *s, const job *j)
 {
     const demand *others = j->is_live ? list_demands(s, j) : NULL;
+    if (!others) return true;
     const double wait = s->limits->start_seconds;
-    const double share = j->forecast.seconds <= wait ? SHORT_REQUEST_SHARE : 1;
-    return !others || slack_with(j, others, wait, share * capacity_of(s)) >= 0;
+    const double share = j->forecast.seconds <= wait ? BRIEF_OVERLOAD : 1;
+    const demand all = demand_among(j, others, wait);
+    return demand_slack(&all, share * capacity_of(s), wait, INFINITY) >= 0;
 }
 
 static void give_place(scheduler *s, job *j)
@@ -225,7 +231,10 @@ static bool may_start(scheduler *s, const job *j)
     const double lead = j->made + j->ready;
     if (!j->is_live || s->now >= j->due - lead) return true;
     const bool is_alone = s->jobs == j && !j->next;
-    return slack_with(j, list_demands(s, j), lead, capacity_of(s)) >= (is_alone ? 0 : SAFE_SLACK);
+    const demand all = demand_among(j, list_demands(s, j), lead);
+    const double capacity = capacity_of(s), later = lead + 2.0 * s->limits->start_seconds;
+    return demand_slack(&all, capacity, lead, later) >= (is_alone ? 0 : SAFE_SLACK) &&
+           demand_slack(&all, BRIEF_OVERLOAD * capacity, later, INFINITY) >= 0;
 }
 
 static void start_job(scheduler *s, job *j)
@@ -549,11 +558,18 @@ bool job_begin_turn(job *j, problem *p)
     return job_goes_on(j, p);
 }
 
+static void discount_turn(job *j)
+{
+    j->spent -= j->turn_spent;
+    j->turn_spent = 0;
+}
+
 /* A listener who has run out starts again from now, and so builds up no debt. */
 void job_end_turn(job *j, turn_result result)
 {
     scheduler *s = j->scheduler;
     lock(s);
+    if (j->forecast.is_one_piece && !j->profile->burst && !j->made) discount_turn(j);
     const double gain = result.made + result.ready - j->ready;
     j->due = (j->has_started ? fmax(j->due, s->now) : j->due) + gain;
     j->made += result.made;
@@ -570,8 +586,7 @@ void job_end_turn(job *j, turn_result result)
 void job_discount_turn(job *j)
 {
     lock(j->scheduler);
-    j->spent -= j->turn_spent;
-    j->turn_spent = 0;
+    discount_turn(j);
     pthread_mutex_unlock(&j->scheduler->lock);
 }
 
