@@ -91,12 +91,15 @@ static bool describe_contents(json_t *entry, int fd)
                                                    "checksum", hexadecimal_of(hash).text)) == 0;
 }
 
-static bool describe_file(const shelf *s, json_t *entry, const char *name)
+static utter_status describe_file(const shelf *s, json_t *entry, const char *name)
 {
     const int fd = openat(s->lock - 1, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     const bool is_read = fd >= 0 && describe_contents(entry, fd);
+    const int error = errno;
     if (fd >= 0) close(fd);
-    return is_read;
+    if (is_read) return UTTER_OK;
+    return fail(UTTER_EIO, "cannot read %s/%s (%s); check the file", s->folder, name,
+                strerror(error));
 }
 
 /* 0 for anything but a file. */
@@ -131,24 +134,35 @@ bool shelf_is_cut_short(const shelf *s, const char *name)
     return size_of(s, name) < number_of(s, name, "bytes") - MOST_TAG_BYTES;
 }
 
-bool shelf_may_replace(const shelf *s, const char *name)
+static utter_status find_if_replaceable(const shelf *s, const char *name, bool *may_replace)
 {
     struct stat info;
-    if (fstatat(s->lock - 1, name, &info, AT_SYMLINK_NOFOLLOW) != 0) return errno == ENOENT;
+    const bool is_there = fstatat(s->lock - 1, name, &info, AT_SYMLINK_NOFOLLOW) == 0;
+    *may_replace = !is_there && errno == ENOENT;
     const json_t *entry = json_object_get(s->files, name);
-    if (!entry || !S_ISREG(info.st_mode)) return false;
-    if (info.st_size == 0) return true;
+    if (!is_there || !entry || !S_ISREG(info.st_mode)) return UTTER_OK;
+    *may_replace = info.st_size == 0;
+    if (*may_replace || info.st_size != number_of(s, name, "bytes")) return UTTER_OK;
+
     json_t *now = json_object();
-    const bool is_ours = info.st_size == number_of(s, name, "bytes") &&
-                         describe_file(s, now, name) &&
-                         strcmp(text_at(now, "checksum"), text_at(entry, "checksum")) == 0;
+    const utter_status status = describe_file(s, now, name);
+    *may_replace =
+        status == UTTER_OK && strcmp(text_at(now, "checksum"), text_at(entry, "checksum")) == 0;
     json_decref(now);
-    return is_ours;
+    return status;
+}
+
+bool shelf_may_replace(const shelf *s, const char *name)
+{
+    bool may_replace;
+    return find_if_replaceable(s, name, &may_replace) == UTTER_OK && may_replace;
 }
 
 utter_status shelf_require_room(const shelf *s, const char *name)
 {
-    if (shelf_may_replace(s, name)) return UTTER_OK;
+    bool may_replace;
+    TRY(find_if_replaceable(s, name, &may_replace));
+    if (may_replace) return UTTER_OK;
     return fail(UTTER_EINVAL,
                 "%s/%s %s, and would be replaced; move or delete it, or choose another folder",
                 s->folder, name,
@@ -165,9 +179,7 @@ utter_status shelf_adopt(shelf *s, const char *name)
 {
     if (!json_object_get(s->files, name) && json_object_set_new(s->files, name, json_object()))
         return fail_memory();
-    if (describe_file(s, json_object_get(s->files, name), name)) return UTTER_OK;
-    return fail(UTTER_EIO, "cannot read %s/%s (%s); check the file", s->folder, name,
-                strerror(errno));
+    return describe_file(s, json_object_get(s->files, name), name);
 }
 
 /* ---- The manifest ---------------------------------------------------------------------------- */
@@ -498,7 +510,8 @@ static utter_status list_chapter(const shelf *s, const utter_chapter *c, utter_f
 utter_status shelf_write_playlist(shelf *s, const utter_book *book, utter_format format,
                                   bool *is_written)
 {
-    if (!(*is_written = shelf_may_replace(s, PLAYLIST_FILE))) return UTTER_OK;
+    TRY(find_if_replaceable(s, PLAYLIST_FILE, is_written));
+    if (!*is_written) return UTTER_OK;
     output_file *file;
     TRY(shelf_locate(s, PLAYLIST_FILE));
     TRY(output_file_open(s->path.data, &file));
