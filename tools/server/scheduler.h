@@ -83,7 +83,6 @@ struct job {
     job *next;
     pthread_cond_t wake;
     job_state state;
-    bool is_in_turn; /* It may have given way in the middle of one. */
     cancel_reason cancelled;
     void (*interrupt)(void *work);
     void *work;
@@ -92,6 +91,7 @@ struct job {
 
     job_forecast forecast;
     bool is_live;
+    bool is_in_turn;  /* It may have given way in the middle of one. */
     bool has_started; /* Its client has had some of the result. */
     double due;       /* when its listener runs out */
     double seen;      /* when it last changed its state */
