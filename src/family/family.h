@@ -1,4 +1,4 @@
-/* What a family of models provides. api/families.c has the table of them.
+/* What a family of models provides. load/families.c has the table of them.
  *
  * Each open() and begin() sets *out as soon as there is something to close or end, and leaves that
  * to its caller even if it then fails. */
@@ -10,8 +10,8 @@
 #include "family/finite.h"
 #include "graph/graph_flow.h"
 #include "hub/hub.h"
-#include "text/bpe.h"
-#include "text/sentences.h"
+#include "text/sentences/sentences.h"
+#include "tokenizer/bpe.h"
 #include "weights/gguf_writer.h"
 
 enum { MAX_PARTS = 8, MAX_SETTINGS = 32, VOICE_LATENTS = 2, VOICE_MIXED = -1 };
@@ -76,7 +76,7 @@ static inline double setting_or(const setting_values *values, int index, double 
 
 /* ---- Speech ---------------------------------------------------------------------------------- */
 
-/* The settings that api/stream.c applies. They start every speech family's table. */
+/* The settings that tasks/speech/stream.c applies. They start every speech family's table. */
 enum { SETTING_VOLUME, SETTING_SENTENCE_SILENCE, SPEECH_SETTING_COUNT };
 #define SPEECH_SETTINGS                                                                            \
     { "volume", "gain on the finished speech (default 1)", NUMBER(0, 10) },                        \
@@ -235,7 +235,7 @@ typedef struct {
 
 enum { MAX_CONTEXT = 1 << 20, MAX_END_TOKENS = 16 };
 
-/* The settings that api/completion.c applies, which are every text family's table. */
+/* The settings that tasks/complete/completion.c applies, which are every text family's table. */
 enum {
     SETTING_TEMPERATURE,
     SETTING_TOP_K,
@@ -284,7 +284,7 @@ typedef struct {
     int end_token_count;
     type_set types;
     uint32_t qkv_order;  /* the one of QKV_ORDERS that it was loaded in */
-    bool order_is_guess; /* for api/qkv_order.h to settle */
+    bool order_is_guess; /* for tasks/open/qkv_order.h to settle */
 } text_model;
 
 typedef struct text_state text_state; /* of one sequence; each family has its own */
@@ -374,7 +374,7 @@ struct family {
     /* If the short name is of this family, sets *repo, and *main_file unless the repository holds
      * one model. The caller frees both. */
     utter_status (*find_name)(const char *name, char **repo, char **main_file);
-    /* An entry's `downloaded` need only be 0 where that is plain. api/downloads.c checks the rest.
+    /* An entry's `downloaded` need only be 0 where that is plain. load/downloads.c checks the rest.
      */
     utter_status (*list)(uint32_t flags, utter_model_entry_fn each, void *user);
     /* Fetches what requests would otherwise fetch when they first need it. May be NULL. */

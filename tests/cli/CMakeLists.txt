@@ -4,7 +4,7 @@ target_link_libraries(test_shell PUBLIC test_decoded tiny_voice mock_hub PkgConf
 add_dependencies(test_shell utter_cli)
 
 add_library(test_text_models STATIC text_models.c)
-target_link_libraries(test_text_models PUBLIC test_shell tiny_checkpoint utter_api)
+target_link_libraries(test_text_models PUBLIC test_shell tiny_checkpoint utter_tasks)
 
 utter_test(cli.say SOURCES say.c USES test_shell)
 utter_test(cli.failures SOURCES failures.c USES test_shell)
@@ -14,7 +14,7 @@ foreach(name complete interactive text_commands text_failures)
 endforeach()
 
 add_library(test_codec_models STATIC codec_models.c spoken.c)
-target_link_libraries(test_codec_models PUBLIC test_shell tiny_acestep utter_api)
+target_link_libraries(test_codec_models PUBLIC test_shell tiny_acestep utter_tasks)
 utter_test(cli.codecs SOURCES codecs.c USES test_codec_models)
 utter_test(cli.codec_failures SOURCES codec_failures.c USES test_codec_models)
 utter_test(cli.plans SOURCES plans.c USES tiny_dia test_reading test_text_models)

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/model.h"
+#include "load/model.h"
 #include "support/speech.h"
 
 spoken speak_in_parts(const utter_model *model, const char *text, utter_speak_options options,

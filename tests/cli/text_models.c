@@ -5,7 +5,7 @@
 #include "support/reference.h"
 #include "support/support.h"
 #include "support/tiny_checkpoint.h"
-#include "text/bpe.h"
+#include "tokenizer/bpe.h"
 
 void export_text_models(void)
 {

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/model.h"
 #include "audio/decoded.h"
 #include "backends/cpu/cpu.h"
 #include "dia/logits.h"
+#include "load/model.h"
 #include "support/ggml_writer.h"
 #include "support/mock_hub.h"
 #include "support/tiny_checkpoint.h"

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "api/model.h"
+#include "load/model.h"
 #include "models/dia/script.h"
 
 enum { FED_ROWS = 80, COLUMN_STEP = 7 };

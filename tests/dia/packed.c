@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/model.h"
 #include "audio/decoded.h"
 #include "dia/tiny_dia.h"
+#include "load/model.h"
 
 typedef struct {
     rows samples;

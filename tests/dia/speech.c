@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/request.h"
 #include "dia/tiny_dia.h"
+#include "tasks/speech/request.h"
 
 #define KETTLE "[S1] The kettle is on."
 #define SHORT LIST("max_tokens=50")

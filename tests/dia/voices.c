@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/model.h"
 #include "dia/tiny_dia.h"
+#include "load/model.h"
 #include "support/ggml_writer.h"
 #include "support/tiny_voice.h"
 

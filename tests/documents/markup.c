@@ -4,7 +4,7 @@
 
 #include "documents/markup.h"
 #include "documents/reading.h"
-#include "text/sentences.h"
+#include "text/sentences/sentences.h"
 
 #define assert_cases(cases, kind)                                                                  \
     for (size_t i = 0; i < COUNT_OF(cases); i++)                                                   \

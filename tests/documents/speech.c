@@ -5,7 +5,7 @@
 #include "documents/reading.h"
 #include "support/speech.h"
 #include "support/tiny_voice.h"
-#include "text/phonemes.h"
+#include "text/phonemes/phonemes.h"
 
 enum { RATE = 16000 };
 

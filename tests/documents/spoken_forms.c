@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "documents/reading.h"
-#include "text/rules.h"
+#include "text/normalise/rules.h"
 
 TEST(every_stored_case_is_read_as_listed)
 {

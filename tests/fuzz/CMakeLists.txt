@@ -5,7 +5,8 @@ add_library(fuzz_support STATIC fuzz.c tables.c)
 target_link_libraries(fuzz_support PUBLIC checkpoint_writer tiny_voice)
 
 if(UTTER_FUZZ) # Coverage of the arithmetic would only slow it down.
-    foreach(folder weights audio arrays text documents family dia tortoise valle api)
+    foreach(folder weights audio arrays text tokenizer phonemes normalise sentences documents
+                   family dia tortoise valle load common speech)
         target_compile_options(utter_${folder} PRIVATE -fsanitize=fuzzer-no-link)
     endforeach()
 endif()
@@ -24,4 +25,4 @@ foreach(name gguf safetensors pickle onnx)
 endforeach()
 fuzz_harness(npy test_array_samples)
 fuzz_harness(voice tiny_dia tiny_tortoise tiny_valle)
-fuzz_harness(text utter_api)
+fuzz_harness(text utter_tasks)

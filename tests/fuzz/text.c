@@ -5,15 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/model.h"
 #include "fuzz/fuzz.h"
+#include "load/model.h"
 #include "models/dia/script.h"
 #include "models/kokoro/symbols.h"
 #include "models/tortoise/cleaners.h"
 #include "models/valle/symbols.h"
-#include "text/bpe_compose.h"
-#include "text/lexicon.h"
-#include "text/phonemes.h"
+#include "text/normalise/lexicon.h"
+#include "text/phonemes/phonemes.h"
+#include "tokenizer/bpe_compose.h"
 
 const int FUZZ_ROUNDS = 1000;
 

@@ -1,10 +1,10 @@
 /* Limits on text, recordings and options. */
 #include <stdlib.h>
 
-#include "api/model.h"
-#include "api/voice.h"
 #include "arrays/arrays.h"
 #include "limits/checks.h"
+#include "load/model.h"
+#include "tasks/speech/voice.h"
 
 static speaker current;
 static utter_model *model;

@@ -1,5 +1,5 @@
 add_library(text_support STATIC foreign.c run.c)
-target_link_libraries(text_support PUBLIC tiny_checkpoint utter_api)
+target_link_libraries(text_support PUBLIC tiny_checkpoint utter_tasks)
 
 utter_test(neox.tiny SOURCES tiny.c USES text_support)
 utter_test(neox.completion SOURCES completion.c USES text_support)

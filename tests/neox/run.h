@@ -6,7 +6,7 @@
 #include "support/support.h"
 #include "support/tiny_checkpoint.h"
 
-#include "api/model.h"
+#include "load/model.h"
 
 #define LOGIT_TOLERANCE 1e-4
 

@@ -1,5 +1,5 @@
 add_library(speech_support STATIC ../support/speech.c)
-target_link_libraries(speech_support PUBLIC tiny_voice utter_api)
+target_link_libraries(speech_support PUBLIC tiny_voice utter_tasks)
 
 utter_test(piper.tiny SOURCES tiny.c run.c USES speech_support)
 utter_test(piper.files SOURCES files.c USES speech_support)

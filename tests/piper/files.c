@@ -8,7 +8,7 @@
 
 #include "models/piper/symbols.h"
 #include "nn/net.h"
-#include "text/phonemes.h"
+#include "text/phonemes/phonemes.h"
 
 static json_t *read_config(const char *voice)
 {

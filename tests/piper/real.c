@@ -5,7 +5,7 @@
 
 #include "piper/run.h"
 
-#include "api/locate.h"
+#include "load/locate.h"
 
 #define PHONEMES "ðə fˈɛɹi lˈɛft ˈɜːlɪ, dˈɪdənt ɪt?"
 enum { SAMPLE_STEP = 7, F32_LEAST_DB = 60, AUTO_LEAST_DB = 30 };
@@ -112,7 +112,8 @@ static void converted_at_auto(void **state)
 int main(void)
 {
     const utter_model_options options = UTTER_MODEL_OPTIONS_INIT;
-    const utter_status status = model_files_locate(&files, voice_name(), &options, false);
+    const utter_status status =
+        model_files_locate(&files, voice_name(), &options, LOCATE_TO_OPEN, NULL);
     if (status == UTTER_ENETWORK) skip_program(utter_last_error());
     assert_ok(status);
 

@@ -25,7 +25,8 @@ static utter_status open_and_close(const void *user)
 
 TEST(opening_survives)
 {
-    static const speaker_id newer[] = { KOKORO, VALLE, TORTOISE }; /* api.memory has the others. */
+    static const speaker_id newer[] = { KOKORO, VALLE,
+                                        TORTOISE }; /* tasks.memory has the others. */
     for (size_t i = 0; i < COUNT_OF(newer); i++) {
         current = speaker_at(newer[i]);
         assert_ok(open_and_close(NULL)); /* The process keeps its sockets to espeak-ng. */

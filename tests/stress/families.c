@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/model.h"
 #include "backends/cpu/cpu.h"
+#include "load/model.h"
 #include "stress/speakers.h"
 
 static speaker speakers[SPEAKERS];

@@ -23,7 +23,7 @@ function(judge file header)
         return()
     elseif(own MATCHES "^models/" AND used MATCHES "^models/" AND NOT own STREQUAL used)
         return()
-    elseif(used MATCHES "^backends" AND NOT own MATCHES "^(backends|api)")
+    elseif(used MATCHES "^backends" AND NOT own MATCHES "^(backends|load)")
         return()
     elseif(header MATCHES "intrin\\.h|arm_neon\\.h" AND NOT own STREQUAL "backends/cpu")
         return()
@@ -33,7 +33,7 @@ endfunction()
 
 foreach(case "src/base/a.c;graph/graph.h" "src/models/piper/a.c;models/dia/dia.h"
              "src/nn/a.c;backends/cpu/cpu.h" "tools/cli/a.c;base/buffer.h" "src/nn/a.c;immintrin.h"
-             "src/text/a.c;../api/model.h")
+             "src/text/a.c;../load/model.h")
     judge(${case})
     if(allowed)
         message(SEND_ERROR "This check misses ${case}")
@@ -42,7 +42,7 @@ endforeach()
 
 file(GLOB_RECURSE files RELATIVE ${ROOT} ${ROOT}/src/*.[ch] ${ROOT}/tools/*.[ch]
      ${ROOT}/examples/*.c)
-if(NOT "src/api/model.c" IN_LIST files)
+if(NOT "src/load/model.c" IN_LIST files)
     message(FATAL_ERROR "No sources in ${ROOT}")
 endif()
 foreach(file IN LISTS files)

@@ -1,7 +1,7 @@
 utter_test(text.unicode SOURCES unicode.c USES utter_text)
-utter_test(text.sentences SOURCES sentences.c USES utter_text)
-utter_test(text.phonemes SOURCES phonemes.c USES utter_text)
-utter_test(text.espeak SOURCES espeak.c USES utter_text)
+utter_test(text.sentences SOURCES sentences.c USES utter_sentences)
+utter_test(text.phonemes SOURCES phonemes.c USES utter_phonemes)
+utter_test(text.espeak SOURCES espeak.c USES utter_phonemes)
 
 add_library(faulty_espeak MODULE faulty_espeak.c)
 target_compile_options(faulty_espeak PRIVATE -fno-sanitize=all) # like the program that loads it
@@ -11,17 +11,6 @@ add_library(test_faulty INTERFACE)
 target_compile_definitions(test_faulty INTERFACE FAULTY_ESPEAK="$<TARGET_FILE:faulty_espeak>")
 add_dependencies(test_faulty faulty_espeak)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux) # where a test can adopt orphans
-    utter_test(text.espeak_faults SOURCES espeak_faults.c USES utter_text test_faulty)
+    utter_test(text.espeak_faults SOURCES espeak_faults.c USES utter_phonemes test_faulty)
     target_link_options(test_text_espeak_faults PRIVATE LINKER:--wrap=memfd_create)
 endif()
-
-# Also for the tests of the folders above: tiny Hugging Face models and their stored stages.
-add_library(tiny_checkpoint STATIC ../support/reference.c ../support/tiny_checkpoint.c)
-target_link_libraries(tiny_checkpoint PUBLIC test_support)
-
-add_library(bpe_samples STATIC bpe_samples.c)
-target_link_libraries(bpe_samples PUBLIC tiny_checkpoint utter_text)
-foreach(name bpe bpe_json bpe_lists)
-    utter_test(text.${name} SOURCES ${name}.c USES bpe_samples)
-endforeach()
-utter_test(text.bpe_real SOURCES bpe_real.c USES bpe_samples utter_hub LABELS download)

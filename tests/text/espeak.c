@@ -1,7 +1,7 @@
 /* Opening espeak-ng, which a process does once: each case runs in a child that must stay silent. */
 #include "support/support.h"
 
-#include "text/phonemes.h"
+#include "text/phonemes/phonemes.h"
 
 #include <fcntl.h>
 #include <locale.h>

@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 
 #include "text/faulty.h"
-#include "text/phonemes.h"
-#include "text/punctuated.h"
+#include "text/phonemes/phonemes.h"
+#include "text/phonemes/punctuated.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 

@@ -1,6 +1,6 @@
 #include "support/support.h"
 
-#include "text/phonemes.h"
+#include "text/phonemes/phonemes.h"
 #include "text/unicode.h"
 
 #include <pthread.h>

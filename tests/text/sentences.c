@@ -1,6 +1,6 @@
 #include "support/support.h"
 
-#include "text/sentences.h"
+#include "text/sentences/sentences.h"
 #include "text/unicode.h"
 
 #include <string.h>

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/file_identity.h"
-#include "api/reader.h"
 #include "cli/shell.h"
+#include "load/file_identity.h"
 #include "support/mock_hub.h"
 #include "support/speech.h"
+#include "tasks/speech/reader.h"
 #include "tortoise/tiny_tortoise.h"
 
 #define REPO "Manmay/tortoise-tts"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "api/model.h"
+#include "load/model.h"
 
 tensor_set part_tensors(tortoise_part part)
 {

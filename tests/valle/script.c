@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "models/valle/symbols.h"
-#include "text/punctuated.h"
+#include "text/phonemes/punctuated.h"
 #include "text/unicode.h"
 #include "valle/tiny_valle.h"
 

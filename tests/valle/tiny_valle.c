@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/model.h"
+#include "load/model.h"
 #include "models/valle/valle.h"
 #include "support/tiny_checkpoint.h"
 

@@ -5,7 +5,7 @@
 #ifndef UTTER_DIA_SCRIPT_H
 #define UTTER_DIA_SCRIPT_H
 
-#include "text/sentences.h"
+#include "text/sentences/sentences.h"
 
 enum { BYTES_PER_SECOND = 15, SHORTEST_PIECE = 5 * BYTES_PER_SECOND, LONGEST_PIECE = 260 };
 enum { PIECE_EXTRAS = 5 }; /* tokens around a piece: a tag at each end, and spaces */

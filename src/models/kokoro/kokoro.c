@@ -13,7 +13,7 @@
 #include "models/kokoro/speech.h"
 #include "models/kokoro/symbols.h"
 #include "models/kokoro/voices.h"
-#include "text/phonemes.h"
+#include "text/phonemes/phonemes.h"
 
 /* At 1.5 the model starts to lose words. Below 0.8 it is no clearer than stretched sound, and its
  * memory grows with the length. */

@@ -11,8 +11,8 @@
 #include "models/kokoro/symbols.h"
 #include "models/kokoro/utterance.h"
 #include "models/kokoro/voices.h"
-#include "text/phonemes.h"
-#include "text/punctuated.h"
+#include "text/phonemes/phonemes.h"
+#include "text/phonemes/punctuated.h"
 #include "text/unicode.h"
 
 enum {

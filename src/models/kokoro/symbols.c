@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unicode/uscript.h>
 
-#include "text/punctuated.h"
+#include "text/phonemes/punctuated.h"
 #include "text/unicode.h"
 
 /* clang-format off */

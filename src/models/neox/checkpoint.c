@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "text/bpe_gguf.h"
+#include "tokenizer/bpe_gguf.h"
 
 #define END_OF_TEXT "<|endoftext|>"
 

@@ -2,7 +2,7 @@
 
 #include "models/neox/checkpoint.h"
 #include "nn/linear_gguf.h"
-#include "text/bpe_gguf.h"
+#include "tokenizer/bpe_gguf.h"
 
 /* As when running, attention's inputs and the two ends keep more bits than the rest. */
 typedef struct {

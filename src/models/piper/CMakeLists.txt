@@ -1,3 +1,3 @@
 utter_folder(piper SOURCES arabic.c catalogue.c config.c convert.c piper.c spline.c symbols.c utterance.c
                            vits.c
-             USES utter_hub utter_nn utter_text PACKAGES jansson)
+             USES utter_family utter_nn PACKAGES jansson)

@@ -10,7 +10,7 @@
 #include "models/piper/convert.h"
 #include "models/piper/symbols.h"
 #include "models/piper/utterance.h"
-#include "text/phonemes.h"
+#include "text/phonemes/phonemes.h"
 
 /* The voices were trained on single sentences, and attention costs the square of the length.
  * Digits can spell many more symbols than they have characters, so both are limited. */

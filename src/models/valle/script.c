@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "text/phonemes.h"
-#include "text/punctuated.h"
+#include "text/phonemes/phonemes.h"
+#include "text/phonemes/punctuated.h"
 #include "text/unicode.h"
 
 enum { JAPANESE = 1, MANDARIN = 4 };

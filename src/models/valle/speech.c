@@ -9,7 +9,7 @@
 #include "models/valle/symbols.h"
 #include "models/valle/tasks.h"
 #include "models/valle/valle.h"
-#include "text/punctuated.h"
+#include "text/phonemes/punctuated.h"
 
 enum {
     FRAME_BYTES = VALLE_LEVELS * sizeof(int32_t),

@@ -12,7 +12,7 @@
 #include "family/catalogue.h"
 #include "models/valle/convert.h"
 #include "models/valle/speech.h"
-#include "text/phonemes.h"
+#include "text/phonemes/phonemes.h"
 
 static const char *const PARTS[] = { "model", "codec", "vocoder", NULL };
 static const char *const PART_MODELS[MAX_PARTS] = { NULL, "encodec", "vocos" };

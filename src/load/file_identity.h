@@ -1,0 +1,35 @@
+/* The files of a model, and hashes that tell one model's files from another's. */
+#ifndef UTTER_LOAD_FILE_IDENTITY_H
+#define UTTER_LOAD_FILE_IDENTITY_H
+
+#include "family/family.h"
+
+typedef struct {
+    uint64_t place, contents; /* of the real paths; of sizes, times and utter's version */
+} file_identity;
+
+/* Appends the path of each file, with those of shards and inner models, to a list of names. */
+utter_status model_files_list(const model_files *files, buffer *paths);
+
+/* The same, with the parts that opening leaves on the hub, if the cache has them. */
+utter_status model_files_list_cached(const model_files *files, buffer *paths);
+
+/* A file that cannot be found adds nothing. */
+utter_status identity_mix_model(file_identity *id, const model_files *files);
+
+/* A model's files, kept open so that a book can be told by the very bytes that speak it, whatever
+ * has become of their paths. Starts zeroed. */
+typedef struct {
+    buffer entries;
+} held_files;
+
+utter_status held_files_open(held_files *held, const model_files *files);
+void held_files_close(held_files *held);
+
+/* What version 1 of a book's manifest knew a model by: a sample of its files' bytes. */
+utter_status held_files_sample(const held_files *held, uint64_t *sample);
+
+/* Adds every byte of the files that opening needs. Manifests store what comes of it. */
+utter_status held_files_checksum(const held_files *held, uint64_t *sum);
+
+#endif

@@ -1,0 +1,174 @@
+#include "load/model.h"
+
+#include <stdlib.h>
+
+#include "backends/devices.h"
+#include "base/machine.h"
+#include "base/options.h"
+#include "load/families.h"
+#include "load/route.h"
+
+/* The ops of a small voice are too short to keep more threads busy, and this many fill the memory
+ * bus of a desktop when decoding. */
+enum { DEFAULT_THREAD_LIMIT = 8 };
+
+const char *utter_version(void)
+{
+    return UTTER_VERSION;
+}
+
+utter_status model_options_read(utter_model_options *o, const utter_model_options *theirs)
+{
+    TRY(options_read(o, sizeof *o, theirs, "utter_model_options"));
+    if (o->threads > UTTER_MAX_THREADS)
+        return fail(UTTER_EINVAL, "%u threads are too many; ask for at most %d", o->threads,
+                    UTTER_MAX_THREADS);
+    if (o->precision > UTTER_PRECISION_Q4 || (o->flags & ~UTTER_TOKENIZER_ONLY) > UTTER_QKV_GROUPED)
+        return fail(UTTER_EINVAL, "utter %s does not know that precision or flag; see utter.h",
+                    UTTER_VERSION);
+    TRY(forms_check(o->from | o->to));
+    return device_check(o->device);
+}
+
+static utter_status describe_precision(utter_model *m)
+{
+    static const char *const names[TYPE_COUNT] = {
+        "f32", "q16", "bf16", "q8", "q4", "q8x8", "int8"
+    };
+    const type_set used = m->speech ? m->speech->types : m->text ? m->text->types : m->codec->types;
+    for (int type = 0; type < TYPE_COUNT; type++)
+        if (used & TYPE_BIT(type))
+            TRY(buffer_printf(&m->precision, "%s%s", m->precision.size ? "+" : "", names[type]));
+    return UTTER_OK;
+}
+
+static utter_status open_files(utter_model *m, const model_files *files,
+                               const utter_model_options *o)
+{
+    const family *f = m->family = files->family;
+    const model_source from = { files->paths, m->backend,    o->precision,  o->flags,
+                                files->steps, files->models, &files->on_hub };
+    if (f->speech) return f->speech->open(&from, &m->speech);
+    if (f->text) return f->text->open(&from, &m->text);
+
+    TRY(f->codec->open(&from, &m->codec));
+    const codec *c = m->codec;
+    m->wanted_steps = files->steps;
+    m->codec_facts = (utter_codec_facts){ c->sample_rate,    c->channels,  c->hop,
+                                          c->latent_width,   c->codebooks, c->entries,
+                                          c->frames_per_code };
+    return route_require(m, o->from, o->to);
+}
+
+static utter_status load(utter_model *m, const char *name, const utter_model_options *o,
+                         const locate_checks *checks)
+{
+    const int cores = o->threads ? 0 : cores_available();
+    m->threads = o->threads ? o->threads : (uint32_t)MIN(cores, DEFAULT_THREAD_LIMIT);
+    m->asked_precision = o->precision;
+    TRY(backend_open(o->device, (int)m->threads, &m->backend));
+
+    model_files files;
+    utter_status status = model_files_locate(&files, name, o, LOCATE_TO_OPEN, checks);
+    if (status == UTTER_OK && files.family->speech) status = held_files_open(&m->held, &files);
+    if (status == UTTER_OK && files.family->is_large)
+        m->backend->store = packed_cache_open(&m->packed, &files, o->precision, m->backend->name);
+    if (status == UTTER_OK) status = open_files(m, &files, o);
+    if (status == UTTER_OK) status = model_files_list_cached(&files, &m->files);
+    m->backend->store = NULL;
+    status = packed_cache_finish(&m->packed, &files, status);
+    model_files_free(&files);
+    return status == UTTER_OK ? describe_precision(m) : status;
+}
+
+utter_status model_load(const char *name, const utter_model_options *o, const locate_checks *checks,
+                        utter_model **out)
+{
+    *out = calloc(1, sizeof **out);
+    return *out ? load(*out, name, o, checks) : fail_memory();
+}
+
+void utter_model_close(utter_model *model)
+{
+    if (!model) return;
+    if (model->speech) model->family->speech->close(model->speech);
+    if (model->text) model->family->text->close(model->text);
+    if (model->codec) model->family->codec->close(model->codec);
+    if (model->backend) model->backend->close(model->backend);
+    buffer_free(&model->precision);
+    buffer_free(&model->files);
+    held_files_close(&model->held);
+    free(model);
+}
+
+uint32_t utter_model_abilities(const utter_model *model)
+{
+    if (model->speech) return utter_family_abilities(model->family->name) & ~model->speech->lacks;
+    if (model->codec)
+        return (model->codec->steps & ENCODING_STEPS ? UTTER_CAN_ENCODE : 0) |
+               (model->codec->steps & ~ENCODING_STEPS ? UTTER_CAN_DECODE : 0);
+    return UTTER_CAN_TOKENIZE | (model->text->context ? UTTER_CAN_COMPLETE : 0);
+}
+
+utter_status model_require(const utter_model *model, uint32_t ability)
+{
+    if (utter_model_abilities(model) & ability) return UTTER_OK;
+    if (model->text && ability == UTTER_CAN_COMPLETE)
+        return fail(UTTER_EUNSUPPORTED,
+                    "the model has no weights; open it without UTTER_TOKENIZER_ONLY");
+    return fail_ability(model->family, ability);
+}
+
+const char *utter_model_family(const utter_model *model)
+{
+    return model->family->name;
+}
+
+uint32_t utter_model_sample_rate(const utter_model *model)
+{
+    return model->speech ? model->speech->sample_rate : model->codec_facts.sample_rate;
+}
+
+const utter_codec_facts *utter_model_codec(const utter_model *model)
+{
+    return model->codec ? &model->codec_facts : NULL;
+}
+
+uint32_t utter_model_threads(const utter_model *model)
+{
+    return model->threads;
+}
+
+const char *utter_model_precision(const utter_model *model)
+{
+    return buffer_text(&model->precision);
+}
+
+const char *utter_model_device(const utter_model *model)
+{
+    return model->backend->name;
+}
+
+const char *utter_model_cpu_op_at(const utter_model *model, size_t index)
+{
+    unsigned ops = model->backend->ops_on_cpu;
+    for (op_kind kind = 0; ops; kind++, ops >>= 1)
+        if (ops & 1 && index-- == 0) return op_name(kind);
+    return NULL;
+}
+
+const char *utter_model_voice_at(const utter_model *model, size_t index)
+{
+    const speech_model *m = model->speech;
+    return m && index < (size_t)m->voice_count ? m->voices[index] : NULL;
+}
+
+const char *utter_model_language_at(const utter_model *model, size_t index)
+{
+    const speech_model *m = model->speech;
+    if (!m) return NULL;
+    if (!m->languages) return index == 0 && *m->locale ? m->locale : NULL;
+    for (const char *const *language = m->languages; *language; language++)
+        if (index-- == 0) return *language;
+    return NULL;
+}

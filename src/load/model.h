@@ -1,0 +1,38 @@
+/* The public model handle. */
+#ifndef UTTER_LOAD_MODEL_H
+#define UTTER_LOAD_MODEL_H
+
+#include "load/file_identity.h"
+#include "load/locate.h"
+#include "load/packed_cache.h"
+
+struct utter_model {
+    const family *family;
+    speech_model *speech; /* It has just one of these three. */
+    text_model *text;
+    codec *codec;
+    step_set wanted_steps; /* The codec may lack some. */
+    utter_codec_facts codec_facts;
+    backend *backend;
+    packed_cache packed;
+    uint32_t threads;
+    buffer precision;
+    buffer files; /* their paths, as a list of names */
+    utter_precision asked_precision;
+    held_files held; /* of a speech model */
+};
+
+#define fail_flag()                                                                                \
+    fail(UTTER_EINVAL, "utter %s does not know that flag; see utter.h", UTTER_VERSION)
+
+/* Copies and checks the caller's options. */
+utter_status model_options_read(utter_model_options *o, const utter_model_options *theirs);
+
+/* The options have been read. `checks` may be NULL. The caller closes *out in any case. */
+utter_status model_load(const char *name, const utter_model_options *o, const locate_checks *checks,
+                        utter_model **out);
+
+/* Fails unless the model has this UTTER_CAN_* bit. */
+utter_status model_require(const utter_model *model, uint32_t ability);
+
+#endif

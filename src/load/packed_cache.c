@@ -1,0 +1,199 @@
+/* The file is a heading for the whole, and then a heading and the bytes of each piece. Its name
+ * stands for where the model's files are, and its first label for what they were.
+ *
+ * Pieces are copied into the back end's memory and held to a checksum. A mapping would start
+ * sooner, but would let a later write to the file change answers, or end the process. */
+#include "load/packed_cache.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "hub/environment.h"
+#include "load/file_identity.h"
+
+/* A thread sums a chunk while its cache holds it. The file is written in spans of a huge page. */
+enum { CHUNK = 256 << 10, SPAN = 2 << 20 };
+enum { DAY_SECONDS = 24 * 3600 };
+
+typedef struct {
+    uint64_t label, bytes, checksum;
+    char padding[CACHE_LINE - 3 * sizeof(uint64_t)];
+} heading;
+
+/* ---- Which file ------------------------------------------------------------------------------ */
+
+static bool choose_path(packed_cache *c, const model_files *files, utter_precision precision,
+                        const char *device)
+{
+    file_identity id = { HASH_START, HASH_START };
+    mix(&id.place, &precision, sizeof precision);
+    mix_text(&id.place, strcmp(device, "cpu") == 0 ? utter_cpu_level() : device);
+    const bool known = identity_mix_model(&id, files) == UTTER_OK;
+    c->label = id.contents;
+
+    char folder[PATH_MAX];
+    return known && own_cache_folder(folder) == UTTER_OK && *folder &&
+           path_printf(c->path, "%s/%s-%016" PRIx64 ".packed", folder, files->family->name,
+                       id.place) == UTTER_OK;
+}
+
+/* A model that has moved, or has a new version on the hub, leaves its file behind. */
+static void remove_unused(const char *own_path)
+{
+    enum { KEPT_SECONDS = 30 * DAY_SECONDS };
+    char *folder_path = path_beside(own_path, ".");
+    DIR *folder = folder_path ? opendir(folder_path) : NULL;
+    free(folder_path);
+    if (!folder) return;
+    struct stat info;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (fnmatch("*-????????????????.packed", entry->d_name, 0) == 0 &&
+            fstatat(dirfd(folder), entry->d_name, &info, 0) == 0 &&
+            info.st_mtime < time(NULL) - KEPT_SECONDS)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+}
+
+/* ---- Reading and writing --------------------------------------------------------------------- */
+
+/* A piece's checksum is the sum of its chunks', each of which depends on its place in the piece. */
+static uint64_t chunk_checksum(const packed_cache *c, const char *piece, size_t at, size_t bytes)
+{
+    return checksum(c->label + at, piece + at, MIN(CHUNK, bytes - at));
+}
+
+typedef struct {
+    const packed_cache *cache;
+    cursor stored;
+    char *data;
+    _Atomic uint64_t checksum;
+} copying;
+
+static utter_status copy_chunk(void *context, int chunk, int thread)
+{
+    (void)thread;
+    copying *c = context;
+    const size_t at = (size_t)chunk * CHUNK, bytes = c->stored.left;
+    TRY(cursor_read(cursor_slice(c->stored, at, MIN(CHUNK, bytes - at)), c->data + at));
+    c->checksum += chunk_checksum(c->cache, c->data, at, bytes);
+    return UTTER_OK;
+}
+
+static bool take(packed_cache *c, uint64_t label, void *data, size_t bytes, pool *threads)
+{
+    heading found = { 0 };
+    const cursor first = cursor_take(&c->unread, sizeof found);
+    copying copy = { c, cursor_take(&c->unread, bytes), .data = data };
+    cursor_take(&c->unread, -bytes % CACHE_LINE);
+    return !c->unread.fault && cursor_read(first, &found) == UTTER_OK && found.label == label &&
+           found.bytes == bytes &&
+           pool_try(threads, (int)DIV_UP(bytes, CHUNK), copy_chunk, &copy) == UTTER_OK &&
+           copy.checksum == found.checksum;
+}
+
+static void stop_reading(packed_cache *c)
+{
+    checked_file_close(c->kept);
+    c->kept = NULL;
+}
+
+/* A file that fails part of the way is removed, so that the next start writes a new one. */
+static bool read_piece(weight_store *store, uint64_t label, void *data, size_t bytes, pool *threads)
+{
+    packed_cache *c = (packed_cache *)store;
+    if (!c->kept) return false;
+    if (take(c, label, data, bytes, threads)) return true;
+    memset(data, 0, bytes);
+    unlink(c->path);
+    stop_reading(c);
+    c->was_damaged = true;
+    return false;
+}
+
+static void stop_writing(packed_cache *c)
+{
+    buffer_free(&c->span);
+    output_file_free(c->fresh);
+    c->fresh = NULL;
+}
+
+static utter_status put(packed_cache *c, const char *bytes, size_t size)
+{
+    for (size_t part; size; bytes += part, size -= part) {
+        part = MIN(size, SPAN - c->span.size);
+        TRY(buffer_append(&c->span, bytes, part));
+        if (c->span.size < SPAN) break;
+        TRY(output_file_append(c->fresh, c->span.data, SPAN));
+        buffer_set_size(&c->span, 0);
+    }
+    return UTTER_OK;
+}
+
+static void keep(weight_store *store, uint64_t label, const void *data, size_t bytes)
+{
+    static const char zeros[CACHE_LINE];
+    packed_cache *c = (packed_cache *)store;
+    if (!c->fresh) return;
+    heading first = { .label = label, .bytes = bytes };
+    for (size_t at = 0; at < bytes; at += CHUNK)
+        first.checksum += chunk_checksum(c, data, at, bytes);
+    if (put(c, (const char *)&first, sizeof first) != UTTER_OK || put(c, data, bytes) != UTTER_OK ||
+        put(c, zeros, -bytes % CACHE_LINE) != UTTER_OK)
+        stop_writing(c);
+}
+
+/* Others who are reading the file take a new mtime for a change, so it gets one only once a day. */
+static void mark_as_used(const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && info.st_mtime < time(NULL) - DAY_SECONDS)
+        utimensat(AT_FDCWD, path, NULL, 0);
+}
+
+weight_store *packed_cache_open(packed_cache *c, const model_files *files,
+                                utter_precision precision, const char *device)
+{
+    if (!choose_path(c, files, precision, device)) return NULL;
+    c->store = (weight_store){ read_piece, keep };
+    mark_as_used(c->path);
+    if (checked_file_open(c->path, &c->kept) == UTTER_OK) {
+        c->unread = cursor_of_file(c->kept);
+        c->was_read = take(c, c->label, NULL, 0, NULL);
+        if (c->was_read) return &c->store;
+        stop_reading(c);
+    }
+    remove_unused(c->path);
+    if (make_parent_folders(c->path) == UTTER_OK &&
+        output_file_open(c->path, &c->fresh) == UTTER_OK)
+        keep(&c->store, c->label, "", 0);
+    return &c->store;
+}
+
+/* The label was made before the model opened its files. */
+static utter_status check_label(const packed_cache *c, const model_files *files)
+{
+    file_identity id = { HASH_START, HASH_START };
+    TRY(identity_mix_model(&id, files));
+    if (id.contents == c->label) return UTTER_OK;
+    return fail(UTTER_EIO,
+                "%s or a file beside it was changed while the model loaded; open the model again",
+                files->paths[0]);
+}
+
+utter_status packed_cache_finish(packed_cache *c, const model_files *files, utter_status status)
+{
+    if (c->fresh && status == UTTER_OK &&
+        output_file_append(c->fresh, c->span.data, c->span.size) == UTTER_OK)
+        output_file_commit(c->fresh);
+    stop_writing(c);
+    stop_reading(c);
+    return status == UTTER_OK && c->was_read ? check_label(c, files) : status;
+}

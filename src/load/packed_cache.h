@@ -1,0 +1,30 @@
+/* A large model's packed weights on disk, so that its next start only copies them. The file
+ * may be deleted or damaged at any time, and no failure to read or write it is an error. */
+#ifndef UTTER_LOAD_PACKED_CACHE_H
+#define UTTER_LOAD_PACKED_CACHE_H
+
+#include "audio/output_file.h"
+#include "family/family.h"
+#include "hub/files.h"
+
+/* Starts zeroed. */
+typedef struct {
+    weight_store store; /* first, so that the two pointers convert */
+    char path[PATH_MAX];
+    uint64_t label;     /* of the model's files */
+    checked_file *kept; /* by an earlier start */
+    cursor unread;
+    bool was_read, was_damaged;
+    output_file *fresh;
+    buffer span; /* that is yet to be written to it */
+} packed_cache;
+
+/* For the back end, while the model loads; NULL if there is to be no cache. */
+weight_store *packed_cache_open(packed_cache *c, const model_files *files,
+                                utter_precision precision, const char *device);
+
+/* After the model has loaded, or failed to with `status`. Returns that, or a failure if the kept
+ * weights may belong to other files than those that the model opened. */
+utter_status packed_cache_finish(packed_cache *c, const model_files *files, utter_status status);
+
+#endif

@@ -1,0 +1,1 @@
+utter_folder(book SOURCES recording.c USES utter_speech)

@@ -1,0 +1,24 @@
+/* Which forms a pair of files hold, and in which formats, as far as that needs no model. */
+#ifndef UTTER_CODEC_FILE_FORMS_H
+#define UTTER_CODEC_FILE_FORMS_H
+
+#include "arrays/arrays.h"
+
+/* Starts zeroed. */
+typedef struct {
+    utter_file_options options;
+    utter_writer_options audio;
+    uint32_t from, to;   /* the forms that are still possible */
+    array_format format; /* of the output; ARRAY_UNKNOWN for audio */
+} file_forms;
+
+/* Checks the options, and that the output could be written. */
+utter_status forms_of_output(file_forms *forms, const char *path,
+                             const utter_file_options *options);
+
+/* Then leaves one form in `from`, and in `to` one form, or else latents and hints. Unless the input
+ * is audio, this starts a chain with its rows, as flow_from_array_file() does. */
+utter_status forms_of_input(file_forms *forms, const input_file *input, int latent_width,
+                            flow **chain, uint64_t *rows);
+
+#endif

@@ -1,0 +1,1 @@
+utter_folder(listen SOURCES transcribe.c USES utter_speech)

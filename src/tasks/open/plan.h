@@ -1,0 +1,9 @@
+/* The checks of a utter_plan. Each passes if the options have none. */
+#ifndef UTTER_OPEN_PLAN_H
+#define UTTER_OPEN_PLAN_H
+
+#include "load/locate.h"
+
+extern const locate_checks PLAN_CHECKS;
+
+#endif

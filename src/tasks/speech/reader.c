@@ -1,0 +1,150 @@
+/* utter_reader and utter_lexicon: the front end with no voice behind it. */
+#include "tasks/speech/reader.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "audio/input_file.h"
+#include "base/hash.h"
+#include "base/options.h"
+#include "documents/markup.h"
+#include "tasks/speech/request.h"
+#include "tasks/speech/text_input.h"
+#include "text/normalise/lexicon.h"
+
+struct utter_reader {
+    speech_request request;
+    text_input input;
+    first_failure failure;
+};
+
+static utter_status prepare(utter_reader *r, const utter_model *model,
+                            const utter_speak_options *options)
+{
+    utter_speak_options o;
+    TRY(options_read(&o, sizeof o, options, "utter_speak_options"));
+    r->request.raw = o.flags & UTTER_SPEAK_RAW;
+    r->request.phonemes = o.flags & UTTER_SPEAK_PHONEMES;
+    if (model) TRY(model_require(model, UTTER_CAN_SPEAK));
+    if (model) TRY(request_from_options(&r->request, model, &o));
+    return text_input_open(&r->input, model ? model->speech : NULL, &r->request, &o);
+}
+
+utter_status utter_reader_open(const utter_model *model, const utter_speak_options *options,
+                               utter_reader **out)
+{
+    if (!out) return fail_null("utter_reader_open");
+    utter_reader *r = calloc(1, sizeof *r);
+    const utter_status status = r ? prepare(r, model, options) : fail_memory();
+    if (status != UTTER_OK) utter_reader_free(r);
+    *out = status == UTTER_OK ? r : NULL;
+    return status;
+}
+
+utter_status utter_reader_write(utter_reader *reader, const char *text, size_t bytes)
+{
+    if (!reader || (!text && bytes)) return fail_null("utter_reader_write");
+    TRY(kept_failure(&reader->failure));
+    if (reader->input.has_ended)
+        return fail(UTTER_EINVAL, "this reader's text has ended; open another for more");
+    return keep_failure(&reader->failure, text_input_write(&reader->input, text, bytes));
+}
+
+utter_status utter_reader_end(utter_reader *reader)
+{
+    if (!reader) return fail_null("utter_reader_end");
+    TRY(kept_failure(&reader->failure));
+    return reader->input.has_ended ? UTTER_OK
+                                   : keep_failure(&reader->failure, text_input_end(&reader->input));
+}
+
+utter_status utter_reader_read(utter_reader *reader, const char **words)
+{
+    if (!reader || !words) return fail_null("utter_reader_read");
+    *words = NULL;
+    TRY(kept_failure(&reader->failure));
+    text_piece piece;
+    TRY(keep_failure(&reader->failure, splitter_next(reader->request.text, &piece)));
+    *words = piece.text;
+    return piece.text || reader->input.has_ended ? UTTER_OK : UTTER_NEED_TEXT;
+}
+
+void utter_reader_free(utter_reader *reader)
+{
+    if (!reader) return;
+    splitter_free(reader->request.text);
+    text_input_free(&reader->input);
+    free(reader);
+}
+
+static utter_status mix_request(uint64_t *hash, const utter_model *model, uint64_t model_hash,
+                                bool as_version_1, const speech_request *r)
+{
+    mix_number(hash, r->voice);
+    mix_number(hash, r->language);
+    mix_number(hash, r->speed);
+    mix(hash, &r->seed, sizeof r->seed);
+    mix(hash, &model_hash, sizeof model_hash);
+    for (size_t i = 0; model->family->settings[i].name; i++) {
+        if (isnan(r->settings.at[i])) continue; /* A later release may have more. */
+        mix_text(hash, model->family->settings[i].name);
+        mix_number(hash, r->settings.at[i]);
+    }
+    const speech_family *f = model->family->speech;
+    if (!r->cloned) return f->hash_voice ? f->hash_voice(model->speech, r, hash) : UTTER_OK;
+    mix_text(hash, buffer_text(&r->cloned->text));
+    mix(hash, r->cloned->codes.data, r->cloned->codes.size);
+    /* A recording's later latents depend on which of the model's parts were downloaded. */
+    for (int i = 0; i < (as_version_1 ? VOICE_LATENTS : 1); i++)
+        mix(hash, r->cloned->latents[i].data, r->cloned->latents[i].size);
+    return UTTER_OK;
+}
+
+static utter_status mix_pieces(uint64_t *hash, utter_reader *r, byte_string text)
+{
+    TRY(utter_reader_write(r, text.data, text.size));
+    TRY(utter_reader_end(r));
+    for (text_piece piece;;) {
+        TRY(splitter_next(r->request.text, &piece));
+        if (!piece.text) return UTTER_OK;
+        mix(hash, &piece.gap, sizeof piece.gap);
+        mix_text(hash, piece.text);
+    }
+}
+
+utter_status fingerprint_speech(const utter_model *model, const utter_speak_options *options,
+                                uint64_t model_hash, bool as_version_1, byte_string text,
+                                uint64_t *hash, uint64_t *length)
+{
+    utter_reader *r;
+    TRY(utter_reader_open(model, options, &r));
+    utter_status status = mix_request(hash, model, model_hash, as_version_1, &r->request);
+    if (status == UTTER_OK) status = mix_pieces(hash, r, text);
+    *length = splitter_reach(r->request.text);
+    utter_reader_free(r);
+    return status;
+}
+
+static utter_status read_lexicon(const input_file *file, buffer *text, utter_lexicon **out)
+{
+    if (file->size > MOST_DOCUMENT_BYTES)
+        return fail(UTTER_ELIMIT, "%s is larger than %d MiB, the limit for a lexicon; shorten it",
+                    file->name, MOST_DOCUMENT_BYTES >> 20);
+    TRY(buffer_reserve(text, file->size));
+    TRY(input_file_read(file, 0, text->data, file->size));
+    return lexicon_parse((byte_string){ text->data, file->size }, file->name, out);
+}
+
+utter_status utter_lexicon_open(const char *path, utter_lexicon **out)
+{
+    if (out) *out = NULL;
+    if (!path || !out) return fail_null("utter_lexicon_open");
+    input_file *file;
+    buffer text = { 0 };
+    utter_status status = input_file_open(path, NULL, &file);
+    if (status == UTTER_EEMPTY) return lexicon_parse((byte_string){ "", 0 }, path, out);
+    if (status == UTTER_OK) status = read_lexicon(file, &text, out);
+    buffer_free(&text);
+    input_file_free(file);
+    return status;
+}

@@ -1,0 +1,88 @@
+#include "tasks/speech/request.h"
+
+#include <string.h>
+
+#include "base/random.h"
+#include "family/voice_names.h"
+#include "tasks/common/settings.h"
+
+static utter_status choose_voice(speech_request *request, const speech_model *m, const char *voice)
+{
+    const bool is_mix = m->language_of_mix && strpbrk(voice, ",:./");
+    if (!is_mix) TRY(speech_find_voice(m, voice, &request->voice));
+    if (is_mix) request->voice = VOICE_MIXED, request->voice_mix = voice;
+    if (m->language_of_mix)
+        request->language = m->language_of_mix(is_mix ? voice : m->voices[request->voice]);
+    return UTTER_OK;
+}
+
+/* Of tags such as "en_GB" and "EN-us". Without `exactly`, the regions may differ. */
+static bool is_same_language(const char *a, const char *b, bool exactly)
+{
+    const size_t length = strcspn(a, "-_");
+    if (strcspn(b, "-_") != length || strncasecmp(a, b, length) != 0) return false;
+    return !exactly || strcasecmp(a + length + !!a[length], b + length + !!b[length]) == 0;
+}
+
+utter_status language_find(const char *const *languages, const char *language, int *index)
+{
+    for (int exactly = 1; exactly >= 0; exactly--)
+        for (*index = 0; languages[*index]; ++*index)
+            if (is_same_language(languages[*index], language, exactly)) return UTTER_OK;
+
+    buffer known = { 0 };
+    for (size_t i = 0; languages[i]; i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "choose another model, or one of ", languages[i]);
+    error_set("this model has no language \"%.32s\"; %s", language,
+              known.size ? buffer_text(&known) : "leave the language out");
+    buffer_free(&known);
+    return UTTER_EUNSUPPORTED;
+}
+
+static utter_status check_cloned(const utter_model *model, const utter_speak_options *o)
+{
+    TRY(model_require(model, UTTER_CAN_CLONE));
+    if (o->voice) return fail(UTTER_EINVAL, "there is a named voice and a cloned one; give one");
+    if (o->cloned->family == model->family) return UTTER_OK;
+    return fail(UTTER_EINVAL, "the voice is for %s models; make one with this model",
+                o->cloned->family->name);
+}
+
+utter_status request_from_options(speech_request *request, const utter_model *model,
+                                  const utter_speak_options *o)
+{
+    const uint64_t known = UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES | UTTER_SPEAK_SEEDED |
+                           UTTER_SPEAK_PATIENT | UTTER_SPEAK_MARKS | UTTER_SPEAK_VOICE_FILES;
+    if (o->flags & ~known) return fail_flag();
+    if (o->cloned) TRY(check_cloned(model, o));
+    if (o->speed != 0 && !(o->speed >= 0.25f && o->speed <= 4))
+        return fail(UTTER_EINVAL, "the speed %g is out of range; give one from 0.25 to 4",
+                    o->speed);
+
+    const speech_model *m = model->speech;
+    const float speed = o->speed != 0 ? o->speed : 1;
+    *request = (speech_request){
+        .voice = m->default_voice,
+        .speed = speed,
+        .pace = m->fastest_pace > 0 ? MAX(m->slowest_pace, MIN(speed, m->fastest_pace)) : 1,
+        .seed = o->seed || o->flags & UTTER_SPEAK_SEEDED ? o->seed : random_seed(),
+        .raw = o->flags & UTTER_SPEAK_RAW,
+        .phonemes = o->flags & UTTER_SPEAK_PHONEMES,
+        .patient = o->flags & UTTER_SPEAK_PATIENT,
+        .takes_voice_files = o->flags & UTTER_SPEAK_VOICE_FILES,
+        .cloned = o->cloned,
+        .progress = o->progress,
+        .user = o->user,
+    };
+    if (o->voice) TRY(choose_voice(request, m, o->voice));
+    const char *const only[] = { utter_model_language_at(model, 0), NULL };
+    if (o->language)
+        TRY(language_find(m->languages ? m->languages : only, o->language, &request->language));
+    return settings_read(&request->settings, model->family, o->settings);
+}
+
+utter_status request_require_recording(const speech_request *request)
+{
+    return request->cloned ? UTTER_OK
+                           : fail(UTTER_EINVAL, "there is no recording; give one as `cloned`");
+}

@@ -1,0 +1,16 @@
+/* Checks a caller's options against a model. */
+#ifndef UTTER_SPEECH_REQUEST_H
+#define UTTER_SPEECH_REQUEST_H
+
+#include "load/model.h"
+
+utter_status request_from_options(speech_request *request, const utter_model *model,
+                                  const utter_speak_options *o);
+
+/* `languages` ends with NULL. */
+utter_status language_find(const char *const *languages, const char *language, int *index);
+
+/* For the tasks that listen. */
+utter_status request_require_recording(const speech_request *request);
+
+#endif

@@ -1,0 +1,246 @@
+/* bytes -> intake -> unmark -+-> cutter -> a written sentence -> its spoken form -> pieces
+ *                   script -+
+ *
+ * Text is taken from the intake or the script only until a piece is finished. */
+#include "text/sentences/sentences.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "text/intake.h"
+#include "text/normalise/spoken.h"
+#include "text/script.h"
+#include "text/sentences/unmark.h"
+
+enum {
+    LONGEST_PIECE = 1 << 28, /* ICU counts in 32 bits */
+    SLICE_BYTES = 4096,
+};
+
+typedef struct {
+    text_piece piece;
+    int voice;
+} record;
+
+typedef struct {
+    size_t position;
+    float seconds;
+} silence;
+
+struct splitter {
+    reading_style style;
+    intake input;
+    unmarker unmarker;
+    const script *script;
+    script_cursor cursor;
+    cutter cutter;
+    bool ended, drained;
+
+    narrator narrator;
+    sentence sentence;
+    buffer points;   /* UChar32: the spoken form, while it is being cut */
+    size_t position; /* of the next sentence in the spoken text */
+    int voice;       /* of that sentence */
+    buffer pauses;
+
+    buffer finished; /* for each piece, a record and then its string */
+    size_t taken;    /* bytes of that already handed out */
+    size_t reach;
+};
+
+static utter_status finish_piece(splitter *s, span part, size_t next, text_gap gap)
+{
+    const record r = { { .gap = gap, .reach = s->position + next }, s->voice };
+    /* With the room reserved, a piece is never left half written. */
+    TRY(buffer_reserve(&s->finished, sizeof r + part.end - part.start + 1));
+    TRY(buffer_append(&s->finished, &r, sizeof r));
+    TRY(buffer_append(&s->finished, s->sentence.spoken.data + part.start, part.end - part.start));
+    return buffer_append(&s->finished, "", 1);
+}
+
+/* A spoken form can be many times as long as the written one, and so may need cutting again. */
+static utter_status finish_pieces(splitter *s, code_points text, text_gap gap)
+{
+    const char *spoken = s->sentence.spoken.data;
+    size_t start = 0;
+    while (text.length > s->cutter.max_length) {
+        bool at_clause;
+        const size_t length = break_overlong(text, s->cutter.max_length, true, &at_clause);
+        const size_t space = text.at[length] == ' ';
+        size_t end = start;
+        for (size_t i = 0; i < length; i++)
+            end += utf8_length(spoken[end]);
+        TRY(finish_piece(s, (span){ start, end }, end + space, gap));
+        gap = at_clause ? GAP_CLAUSE : GAP_WORD;
+        start = end + space;
+        text = (code_points){ text.at + length + space, text.length - length - space };
+    }
+    const size_t size = s->sentence.spoken.size;
+    return finish_piece(s, (span){ start, size }, size + 1, gap);
+}
+
+static utter_status take_sentence(void *user, code_points text, const origin *origins, text_gap gap)
+{
+    splitter *s = user;
+    TRY(sentence_set(&s->sentence, text, origins));
+    TRY(s->style.spells_out ? narrate(&s->narrator, &s->sentence) : sentence_keep(&s->sentence));
+    buffer_set_size(&s->points, 0);
+    for (const char *p = buffer_text(&s->sentence.spoken); *p;)
+        TRY(buffer_append(&s->points, &(UChar32){ unicode_next(&p) }, sizeof(UChar32)));
+    const code_points spoken = { (UChar32 *)s->points.data, s->points.size / sizeof(UChar32) };
+    if (!has_sound(spoken)) {
+        s->cutter.gap = gap;
+        return UTTER_OK;
+    }
+    if (s->style.marks) TRY(sentence_mark(&s->sentence, s->position, s->style.marks));
+    TRY(finish_pieces(s, spoken, s->position ? gap : GAP_START));
+    s->position += s->sentence.spoken.size + 1;
+    return UTTER_OK;
+}
+
+static utter_status write_unchanged(splitter *s, const char *bytes, size_t size)
+{
+    for (size_t done = 0; done < size; done += SLICE_BYTES) {
+        const utter_status status =
+            intake_write(&s->input, bytes + done, MIN(size - done, SLICE_BYTES));
+        origin from = { 0 };
+        for (UChar32 c; (c = intake_next(&s->input, &from.source));)
+            TRY(cutter_add(&s->cutter, c, from));
+        TRY(status);
+    }
+    return UTTER_OK;
+}
+
+static utter_status follow_cue(splitter *s, const cue *now, UChar32 c, origin from)
+{
+    switch (now->kind) {
+    case CUE_TEXT: return cutter_add(&s->cutter, c, from);
+    case CUE_MARK: return cutter_punctuate(&s->cutter, (char)now->value);
+    case CUE_BREAK: return cutter_break(&s->cutter, now->value);
+    case CUE_PAUSE:
+        TRY(cutter_break(&s->cutter, GAP_SECTION));
+        return buffer_append(&s->pauses, &(silence){ s->position, (float)now->value / 1000 },
+                             sizeof(silence));
+    case CUE_VOICE: TRY(cutter_break(&s->cutter, GAP_CLAUSE)); s->voice = now->value;
+    }
+    return UTTER_OK;
+}
+
+/* Takes one character or cue, if there is one. */
+static utter_status read_one(splitter *s, bool *has_more)
+{
+    origin from = { 0 };
+    UChar32 c = 0;
+    if (s->script) {
+        const cue *now = script_next(s->script, &s->cursor, &c, &from);
+        return (*has_more = now != NULL) ? follow_cue(s, now, c, from) : UTTER_OK;
+    }
+    c = intake_next(&s->input, &from.source);
+    if (!(*has_more = c != 0)) return UTTER_OK;
+    return s->style.drops_markdown ? unmark_add(&s->unmarker, c, from.source, &s->cutter)
+                                   : cutter_add(&s->cutter, c, from);
+}
+
+/* Reads on until a piece is finished or the input runs out. */
+static utter_status read_on(splitter *s)
+{
+    for (bool has_more = true; s->finished.size == 0 && has_more;)
+        TRY(read_one(s, &has_more));
+    if (s->finished.size || !s->ended || s->drained) return UTTER_OK;
+    s->drained = true;
+    if (s->style.drops_markdown) TRY(unmark_end(&s->unmarker, &s->cutter));
+    return cutter_break(&s->cutter, GAP_SENTENCE);
+}
+
+utter_status splitter_new(split_mode mode, const char *locale, size_t max_length, splitter **out)
+{
+    *out = NULL;
+    if (max_length == 0) return fail(UTTER_EINVAL, "a piece has no room; allow it a character");
+    splitter *s = *out = calloc(1, sizeof *s);
+    if (!s) return fail_memory();
+    s->cutter = cutter_for(mode, locale, MIN(max_length, LONGEST_PIECE), take_sentence, s);
+    s->narrator.dialect = dialect_for(locale);
+    return UTTER_OK;
+}
+
+void splitter_free(splitter *s)
+{
+    if (!s) return;
+    intake_free(&s->input);
+    cutter_free(&s->cutter);
+    sentence_free(&s->sentence);
+    unmark_free(&s->unmarker);
+    buffer_free(&s->narrator.words);
+    buffer_free(&s->points);
+    buffer_free(&s->pauses);
+    buffer_free(&s->finished);
+    free(s);
+}
+
+void splitter_set_style(splitter *s, reading_style style)
+{
+    s->style = style;
+    s->narrator.lexicon = style.lexicon;
+    s->narrator.takes_phonemes = style.takes_phonemes;
+    s->narrator.marks_letter_a = style.marks_letter_a;
+    if (style.voice) s->voice = *style.voice;
+}
+
+utter_status splitter_write(splitter *s, const char *bytes, size_t size)
+{
+    if (s->ended) return fail(UTTER_EINVAL, "the text has ended; start a new stream for more");
+    if (s->cutter.mode == SPLIT_NONE) return write_unchanged(s, bytes, size);
+    return intake_write(&s->input, bytes, size);
+}
+
+utter_status splitter_end(splitter *s)
+{
+    s->ended = true;
+    return intake_end(&s->input);
+}
+
+void splitter_read_script(splitter *s, const script *text)
+{
+    s->script = text;
+    s->ended = true;
+}
+
+bool splitter_has_ended(const splitter *s)
+{
+    return s->ended;
+}
+
+utter_status splitter_next(splitter *s, text_piece *piece)
+{
+    *piece = (text_piece){ 0 };
+    if (s->taken == s->finished.size) {
+        buffer_set_size(&s->finished, 0);
+        s->taken = 0;
+        TRY(read_on(s));
+        if (s->finished.size == 0) return UTTER_OK;
+    }
+    record r;
+    memcpy(&r, s->finished.data + s->taken, sizeof r);
+    *piece = r.piece;
+    piece->text = s->finished.data + s->taken + sizeof r;
+    s->taken += sizeof r + strlen(piece->text) + 1;
+    if (s->style.voice) *s->style.voice = r.voice;
+    s->reach = piece->reach;
+    return UTTER_OK;
+}
+
+size_t splitter_reach(const splitter *s)
+{
+    return s->reach;
+}
+
+float splitter_take_pause(splitter *s, size_t reach)
+{
+    const silence *pauses = (const silence *)s->pauses.data;
+    size_t count = 0;
+    float seconds = 0;
+    while (count < s->pauses.size / sizeof *pauses && pauses[count].position < reach)
+        seconds += pauses[count++].seconds;
+    buffer_drop_first(&s->pauses, count * sizeof *pauses);
+    return count ? seconds : -1;
+}

@@ -1,0 +1,214 @@
+/* The tokenizers package's tokenizer.json, turned into lists. As in transformers, its settings for
+ * truncation and padding have no effect. */
+#include <stdlib.h>
+#include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+#include "tokenizer/bpe_lists.h"
+#include "weights/json.h"
+#include "weights/table.h"
+
+enum { MOST_VALUES = 5 * BPE_MAX_TOKENS }; /* A token is one, and its merge up to three. */
+
+#define fail_field(name) fail_damaged("no valid \"%s\"", name)
+#define fail_feature(format, ...)                                                                  \
+    fail(UTTER_EUNSUPPORTED,                                                                       \
+         "utter lacks " format "; use a model with a byte-level tokenizer like GPT-NeoX's",        \
+         __VA_ARGS__)
+
+/* The strings point into the JSON tree. */
+typedef struct {
+    bpe_lists lists;
+    byte_string *tokens, *merges;
+    int32_t *types;
+} reader;
+
+static byte_string string_of(const json_t *value)
+{
+    return (byte_string){ json_string_value(value), json_string_length(value) };
+}
+
+static bool is_absent(const json_t *value)
+{
+    return !value || json_is_null(value);
+}
+
+static const char *type_of(const json_t *part)
+{
+    const char *type = json_string_value(json_object_get(part, "type"));
+    return type ? type : "none";
+}
+
+static utter_status check_type(const json_t *root, const char *key, const char *wanted)
+{
+    const char *type = type_of(json_object_get(root, key));
+    return strcmp(type, wanted) == 0 ? UTTER_OK : fail_feature("the %s \"%s\"", key, type);
+}
+
+static utter_status check_optional(const json_t *root, const char *key, const char *wanted)
+{
+    return is_absent(json_object_get(root, key)) ? UTTER_OK : check_type(root, key, wanted);
+}
+
+/* Each of the keys, which end with NULL, must be absent, false, 0 or empty. */
+static utter_status check_off(const json_t *part, const char *const *keys)
+{
+    for (; *keys; keys++) {
+        const json_t *value = json_object_get(part, *keys);
+        if (json_is_true(value) || json_number_value(value) != 0 || json_string_length(value))
+            return fail_feature("the option \"%s\"", *keys);
+    }
+    return UTTER_OK;
+}
+
+/* transformers 5 saves a template that holds the text and nothing else. */
+static bool is_idle_template(const json_t *processor)
+{
+    const json_t *single = json_object_get(processor, "single");
+    return strcmp(type_of(processor), "TemplateProcessing") == 0 && json_array_size(single) == 1 &&
+           json_object_get(json_array_get(single, 0), "Sequence");
+}
+
+static utter_status check_features(const json_t *root)
+{
+    const json_t *model = json_object_get(root, "model");
+    if (!json_is_object(model)) return fail_field("model");
+    if (json_object_get(model, "type"))
+        TRY(check_type(root, "model", "BPE")); /* not in old files */
+    TRY(check_off(model,
+                  (const char *[]){ "dropout", "continuing_subword_prefix", "end_of_word_suffix",
+                                    "byte_fallback", "ignore_merges", NULL }));
+
+    const json_t *splitter = json_object_get(root, "pre_tokenizer");
+    TRY(check_type(root, "pre_tokenizer", "ByteLevel"));
+    TRY(check_off(splitter, (const char *[]){ "add_prefix_space", NULL }));
+    if (json_is_false(json_object_get(splitter, "use_regex")))
+        return fail_feature("the option \"%s\": false", "use_regex");
+
+    TRY(check_optional(root, "normalizer", "NFC"));
+    TRY(check_optional(root, "decoder", "ByteLevel"));
+    if (is_idle_template(json_object_get(root, "post_processor"))) return UTTER_OK;
+    return check_optional(root, "post_processor", "ByteLevel");
+}
+
+static utter_status count_id(reader *r, const json_t *id)
+{
+    if (!json_is_integer(id) || json_integer_value(id) < 0) return fail_field("id");
+    if (json_integer_value(id) >= BPE_MAX_TOKENS)
+        return fail_limit("the vocabulary is over %d tokens", BPE_MAX_TOKENS);
+    r->lists.token_count = MAX(r->lists.token_count, (size_t)json_integer_value(id) + 1);
+    return UTTER_OK;
+}
+
+/* An added token may repeat an entry of the vocabulary. */
+static utter_status set_token(reader *r, const json_t *number, byte_string text, int32_t type)
+{
+    const size_t id = (size_t)json_integer_value(number);
+    const byte_string old = r->tokens[id];
+    if (old.data && (old.size != text.size || memcmp(old.data, text.data, text.size) != 0))
+        return fail_damaged("two tokens have the id %zu", id);
+    r->tokens[id] = text;
+    r->types[id] = type;
+    return UTTER_OK;
+}
+
+static bool is_ascii(byte_string text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] & 0x80) return false;
+    return true;
+}
+
+static utter_status read_added(reader *r, const json_t *token)
+{
+    const byte_string text = string_of(json_object_get(token, "content"));
+    if (!text.size) return fail_field("content");
+    TRY(check_off(token, (const char *[]){ "single_word", "lstrip", "rstrip", NULL }));
+
+    /* We find special tokens before NFC and the others after it. Published files often say
+     * otherwise of ASCII tokens, for which it matters only if an accent follows. */
+    const bool special = json_is_true(json_object_get(token, "special"));
+    const json_t *normalized = json_object_get(token, "normalized");
+    if (r->lists.nfc && normalized && json_is_true(normalized) == special && !is_ascii(text))
+        return fail_feature("the option \"normalized\": %s for the token \"%.64s\"",
+                            special ? "true" : "false", text.data);
+    return set_token(r, json_object_get(token, "id"), text, special ? BPE_SPECIAL : BPE_ADDED);
+}
+
+static utter_status read_tokens(reader *r, json_t *vocabulary, const json_t *added)
+{
+    if (!json_object_size(vocabulary)) return fail_field("vocab");
+    if (!is_absent(added) && !json_is_array(added)) return fail_field("added_tokens");
+
+    const char *text;
+    const json_t *id, *token;
+    size_t i;
+    json_object_foreach(vocabulary, text, id)
+        TRY(count_id(r, id));
+    json_array_foreach(added, i, token)
+        TRY(count_id(r, json_object_get(token, "id")));
+
+    /* An id that the file leaves out stays empty, and so unused. */
+    r->lists.tokens = r->tokens = calloc(r->lists.token_count + 1, sizeof *r->tokens);
+    r->lists.types = r->types = calloc(r->lists.token_count + 1, sizeof *r->types);
+    if (!r->tokens || !r->types) return fail_memory();
+    json_object_foreach(vocabulary, text, id)
+        TRY(set_token(r, id, (byte_string){ text, strlen(text) }, BPE_ORDINARY));
+    json_array_foreach(added, i, token)
+        TRY(read_added(r, token));
+    return UTTER_OK;
+}
+
+/* Newer files give a merge as two strings, which this replaces with the older one. */
+static utter_status join_pair(json_t *merges, size_t rank)
+{
+    const json_t *pair = json_array_get(merges, rank);
+    const char *left = json_string_value(json_array_get(pair, 0));
+    const char *right = json_string_value(json_array_get(pair, 1));
+    if (!left || !right || json_array_size(pair) != 2)
+        return fail_damaged("merge %zu is not a pair", rank);
+    if (json_array_set_new(merges, rank, json_sprintf("%s %s", left, right))) return fail_memory();
+    return UTTER_OK;
+}
+
+static utter_status read_merges(reader *r, json_t *merges)
+{
+    if (!json_is_array(merges)) return fail_field("merges");
+    r->lists.merge_count = json_array_size(merges);
+    r->lists.merges = r->merges = calloc(r->lists.merge_count + 1, sizeof *r->merges);
+    if (!r->merges) return fail_memory();
+    for (size_t rank = 0; rank < r->lists.merge_count; rank++) {
+        if (!json_is_string(json_array_get(merges, rank))) TRY(join_pair(merges, rank));
+        r->merges[rank] = string_of(json_array_get(merges, rank));
+    }
+    return UTTER_OK;
+}
+
+static utter_status read_lists(reader *r, const json_t *root)
+{
+    TRY(check_features(root));
+    r->lists.nfc = !is_absent(json_object_get(root, "normalizer"));
+    const json_t *model = json_object_get(root, "model");
+    TRY(read_tokens(r, json_object_get(model, "vocab"), json_object_get(root, "added_tokens")));
+    return read_merges(r, json_object_get(model, "merges"));
+}
+
+utter_status bpe_from_json(const char *path, bpe **out)
+{
+    *out = NULL;
+    json_t *root = NULL;
+    reader r = { 0 };
+    utter_status status = json_tokenizer_read(path, BPE_MAX_FILE, MOST_VALUES, &root);
+    if (status == UTTER_OK) status = read_lists(&r, root);
+    if (status == UTTER_OK) status = bpe_from_spelled_lists(&r.lists, out);
+    free(r.tokens);
+    free(r.types);
+    free(r.merges);
+    json_decref(root);
+#ifdef __GLIBC__
+    malloc_trim(0); /* The tree was many times the tokenizer's size, in blocks that glibc keeps. */
+#endif
+    return status == UTTER_OK ? status : fail(status, "%s: %s", path, utter_last_error());
+}
