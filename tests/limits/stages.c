@@ -125,7 +125,7 @@ TEST(one_of_piper_s_sounds)
     assert_ok(utterance_init(&u, &network, NULL));
 
     const int32_t id = 14;
-    utterance_options options = { .length_scale = 1, .draw = draw_zeros };
+    utterance_options options = { .length_scale = 1, .pace = 1, .draw = draw_zeros };
     assert_ok(utterance_start(&u, &id, 1, &options));
     const float usual = expf(u.log_frames[0]);
     options.length_scale = 4095.5f / usual;

@@ -290,7 +290,7 @@ static void a_failure_leaves_no_file(void **state)
     assert_fails(convert_voice(onnx, UTTER_PRECISION_Q8, NULL, to), UTTER_EUNSUPPORTED, "8-bit");
     assert_fails(convert_voice(onnx, UTTER_PRECISION_Q4, NULL, to), UTTER_EUNSUPPORTED, "4-bit");
     assert_fails(convert_voice(onnx, q16, other.text, to), UTTER_EFORMAT, "lacks");
-    assert_fails(convert_voice(onnx, q16, absent.text, to), UTTER_ENOTFOUND, "config=PATH");
+    assert_fails(convert_voice(onnx, q16, absent.text, to), UTTER_ENOTFOUND, "onnx.none");
     assert_fails(
         convert_voice(patched(SAMPLE_OF_VERSION_1, "dec.ups.2.bias", 0, "#", 1), q16, NULL, to),
         UTTER_EFORMAT, "no tensor");
