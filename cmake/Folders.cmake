@@ -18,7 +18,7 @@ if(UTTER_SANITIZE)
     add_link_options(-fsanitize=${UTTER_SANITIZE})
 endif()
 
-# utter_folder(NAME SOURCES file... [USES target...] [PACKAGES pkg-config-name...])
+# utter_folder(NAME [SOURCES file...] [USES target...] [PACKAGES pkg-config-name...])
 #
 # Makes the archive utter_NAME, which tests link to reach internal functions. The global
 # properties UTTER_FOLDERS and UTTER_PACKAGES collect what the installed libraries are made of.
@@ -28,12 +28,29 @@ function(utter_folder name)
     target_include_directories(utter_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include
                                                     ${PROJECT_SOURCE_DIR}/src)
     target_link_libraries(utter_${name} PUBLIC ${arg_USES})
-    foreach(package IN LISTS arg_PACKAGES)
+    utter_link_packages(${name} ${arg_PACKAGES})
+    set_property(GLOBAL APPEND PROPERTY UTTER_FOLDERS utter_${name})
+endfunction()
+
+# utter_optional(NAME SWITCH SOURCES file... [PACKAGES pkg-config-name...])
+#
+# Adds these to the folder NAME if the option SWITCH is on, and otherwise the folder's absent.c.
+function(utter_optional name switch)
+    cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;PACKAGES")
+    if(${switch})
+        target_sources(utter_${name} PRIVATE ${arg_SOURCES})
+        utter_link_packages(${name} ${arg_PACKAGES})
+    else()
+        target_sources(utter_${name} PRIVATE absent.c)
+    endif()
+endfunction()
+
+function(utter_link_packages name)
+    foreach(package IN LISTS ARGN)
         pkg_check_modules(${package} REQUIRED IMPORTED_TARGET GLOBAL ${package})
         target_link_libraries(utter_${name} PUBLIC PkgConfig::${package})
     endforeach()
-    set_property(GLOBAL APPEND PROPERTY UTTER_FOLDERS utter_${name})
-    set_property(GLOBAL APPEND PROPERTY UTTER_PACKAGES ${arg_PACKAGES})
+    set_property(GLOBAL APPEND PROPERTY UTTER_PACKAGES ${ARGN})
 endfunction()
 
 # utter_embed_program(SYMBOL NAME file...)

@@ -28,7 +28,10 @@ makers publish, with no Python and no conversion step.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION sound)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, libespeak-ng1") # These are opened at run time.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS libespeak-ng1) # These are opened at run time.
+if(UTTER_HUB)
+    string(PREPEND CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, ")
+endif()
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers)
 set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_SOURCE_PACKAGE_FILE_NAME utter-${PROJECT_VERSION})

@@ -83,6 +83,7 @@ utter_status format_choose(encoding *e, const char *path, uint32_t input_rate,
     e->sample_format = options->sample_format;
 
     if (e->format == UTTER_FORMAT_AUTO) TRY(choose_by_extension(e, path));
+    if (format_is_compressed(e->format)) TRY(audio_files_require("write", formats[e->format].name));
     if (e->sample_format == UTTER_SAMPLE_F32 && format_is_compressed(e->format))
         return fail(UTTER_EINVAL, "%s cannot hold f32 samples; write WAV or PCM",
                     formats[e->format].name);

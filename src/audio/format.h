@@ -15,4 +15,7 @@ utter_status format_choose(encoding *e, const char *path, uint32_t input_rate,
 bool format_is_compressed(utter_format format);
 const char *format_extension(utter_format format); /* such as ".wav" */
 
+/* Fails in a build without UTTER_AUDIO_FILES, saying that it cannot `verb` the `object`. */
+utter_status audio_files_require(const char *verb, const char *object);
+
 #endif

@@ -2,6 +2,14 @@
 
 #include <pthread.h>
 
+#include "audio/format.h"
+
+utter_status audio_files_require(const char *verb, const char *object)
+{
+    (void)verb, (void)object;
+    return UTTER_OK;
+}
+
 int sndfile_open(SF_VIRTUAL_IO *io, int mode, SF_INFO *info, void *user, SNDFILE **out)
 {
     /* Opening uses globals: the last error, and the generator of Ogg serial numbers. */

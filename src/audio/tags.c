@@ -1,23 +1,19 @@
 #include "audio/tags.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "audio/input_file.h"
-#include "audio/sndfile_open.h"
 
-enum { ID3_HEADER = 10, ID3_UTF8 = 3, OGG_HEADER = 27, OGG_CHECKSUM = 22, EDGE_BYTES = 4096 };
-enum { SECOND_PAGE = OGG_HEADER + 1 + 19 }; /* has Opus's tags, after 19 bytes of its header */
+enum { ID3_HEADER = 10, ID3_UTF8 = 3, OGG_CHECKSUM = 22 };
 
 static const struct {
     const char *key, *id3, *riff;
-    int sndfile;
 } names[TAG_COUNT] = {
-    { "title=", "TIT2", "INAM", SF_STR_TITLE },
-    { "artist=", "TPE1", "IART", SF_STR_ARTIST },
-    { "album=", "TALB", "IPRD", SF_STR_ALBUM },
-    { "track=", "TRCK", "ITRK", SF_STR_TRACKNUMBER },
+    { "title=", "TIT2", "INAM" },
+    { "artist=", "TPE1", "IART" },
+    { "album=", "TALB", "IPRD" },
+    { "track=", "TRCK", "ITRK" },
 };
 
 utter_status tags_read(audio_tags *tags, const char *const *assignments)
@@ -36,42 +32,6 @@ utter_status tags_read(audio_tags *tags, const char *const *assignments)
         memcpy(tags->values[tag], value, strlen(value) + 1);
     }
     return UTTER_OK;
-}
-
-/* Only Opus has padding, which hides a new tag from the file's size. 0 for another format. */
-static size_t count_opus_comments(const char *path)
-{
-    uint8_t start[EDGE_BYTES] = { 0 };
-    input_file *file;
-    if (input_file_open(path, NULL, &file) != UTTER_OK) return SIZE_MAX;
-    const utter_status status = input_file_peek(file, 0, start, sizeof start);
-    input_file_free(file);
-    if (status != UTTER_OK) return SIZE_MAX;
-    if (memcmp(start, "OggS", 4) != 0) return 0;
-    const uint8_t *vendor =
-        start + SECOND_PAGE + OGG_HEADER + start[SECOND_PAGE + OGG_HEADER - 1] + 8;
-    return vendor[4 +
-                  *vendor]; /* the low bytes of the vendor's length, and of the count after it */
-}
-
-bool tags_of_file(const char *path, audio_tags *tags)
-{
-    SNDFILE *file;
-    if (sndfile_open(NULL, SFM_READ, &(SF_INFO){ 0 }, (void *)path, &file) != 0) return false;
-    size_t count = 0;
-    for (int tag = 0; tag < TAG_COUNT; tag++) {
-        const char *value = sf_get_string(file, names[tag].sndfile);
-        snprintf(tags->values[tag], sizeof *tags->values, "%s", value ? value : "");
-        count += value != NULL;
-    }
-    sf_close(file);
-    return count_opus_comments(path) <= count;
-}
-
-void tags_give_to_sndfile(const audio_tags *tags, SNDFILE *file)
-{
-    for (int tag = 0; tag < TAG_COUNT; tag++)
-        if (*tags->values[tag]) sf_set_string(file, names[tag].sndfile, tags->values[tag]);
 }
 
 /* ID3's sizes have seven bits in each byte. */

@@ -3,13 +3,14 @@
 #ifndef UTTER_AUDIO_TAGS_H
 #define UTTER_AUDIO_TAGS_H
 
-#include <sndfile.h>
-
 #include "audio/output_file.h"
 #include "base/buffer.h"
 
 enum { TAG_TITLE, TAG_ARTIST, TAG_ALBUM, TAG_TRACK, TAG_COUNT };
 enum { LONGEST_TAG = 255 };
+enum { EDGE_BYTES = 4096 }; /* Our tags lie within this of a file's start or end. */
+enum { OGG_HEADER = 27 };
+enum { SECOND_PAGE = OGG_HEADER + 1 + 19 }; /* has Opus's tags, after 19 bytes of its header */
 
 typedef struct {
     char values[TAG_COUNT][LONGEST_TAG + 1]; /* UTF-8; empty if not given */
@@ -20,8 +21,6 @@ utter_status tags_read(audio_tags *tags, const char *const *assignments);
 
 /* False if the file is not audio, or has gained other tags with no change of size. */
 bool tags_of_file(const char *path, audio_tags *tags);
-
-void tags_give_to_sndfile(const audio_tags *tags, SNDFILE *file);
 
 /* Each appends nothing if there are no tags. */
 utter_status tags_as_id3(const audio_tags *tags, buffer *out);

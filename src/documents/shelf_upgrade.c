@@ -80,6 +80,7 @@ utter_status shelf_upgrade(shelf *s, const char *title, const utter_book *book,
             continue;
         if (chapter_format(name)) {
             audio_tags tags;
+            TRY(audio_files_require("read", s->path.data));
             if (!has_own_tags(s->path.data, title, &tags)) continue;
             const bool agrees = unicode_spells(tags.values[TAG_ARTIST], utter_book_author(book));
             ++*(agrees ? &by_author : &by_others);

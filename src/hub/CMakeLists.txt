@@ -1,5 +1,4 @@
-utter_folder(hub
-    SOURCES cache.c checksum.c download.c environment.c failures.c files.c http.c hub.c listing.c
-            names.c signals.c url.c
-    USES utter_base
+utter_folder(hub SOURCES cache.c environment.c files.c hub.c names.c signals.c USES utter_base)
+utter_optional(hub UTTER_HUB
+    SOURCES checksum.c download.c failures.c http.c listing.c url.c
     PACKAGES libcurl libcrypto jansson)

@@ -404,3 +404,8 @@ void http_close(http_client *client)
     hub_url_free(&client->url);
     free(client);
 }
+
+bool hub_is_unreachable(utter_status status)
+{
+    return status == UTTER_ENETWORK;
+}

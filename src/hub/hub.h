@@ -22,6 +22,9 @@ enum { HUB_REPO_BYTES = 194, HUB_FILE_BYTES = 513, HUB_COMMIT_BYTES = 41 };
 /* Whether the text has the form "owner/repo". */
 bool hub_is_repo_name(const char *text);
 
+/* Whether a failure means only that the hub could not be asked, so that cached files must do. */
+bool hub_is_unreachable(utter_status status);
+
 /* The local path of a file on a repository's main branch, for the caller to free. A cached file
  * needs no network, and offline mode overrides `refresh`. `options` may be NULL. On failure *path
  * is NULL. Threads and processes may call this at once. */

@@ -232,8 +232,8 @@ static utter_status fetch_optional_part(search *s, const char *file, char **path
     if (at->config_is_enough || (is_small && is_known_absent(at, file))) return UTTER_OK;
     const utter_status status = location_fetch_optional(at, file, path);
     const bool can_go_on = is_small ? !at->hub->refresh : s->how == LOCATE_TO_OPEN;
-    return status == UTTER_ENETWORK && can_go_on && !main_file_needs_download(s) ? UTTER_OK
-                                                                                 : status;
+    return hub_is_unreachable(status) && can_go_on && !main_file_needs_download(s) ? UTTER_OK
+                                                                                   : status;
 }
 
 /* A codec does without a configuration, and without another missing part loses the steps that need
@@ -251,7 +251,7 @@ static utter_status fetch_part(search *s, int part, const char *file)
     if (!is_config && at->repo && at->family) return location_fetch(at, file, path);
     const utter_status status = fetch_if_there(at, file, path);
     const bool is_a_guess = s->stands_alone || (is_config && !is_wanted(s->files, 0));
-    return status == UTTER_ENETWORK && is_a_guess && !at->hub->refresh ? UTTER_OK : status;
+    return hub_is_unreachable(status) && is_a_guess && !at->hub->refresh ? UTTER_OK : status;
 }
 
 /* A short name tells its family even if the hub cannot be reached. */

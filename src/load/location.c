@@ -187,7 +187,7 @@ static utter_status find_in_repo(location *at)
     at->listed = status == UTTER_OK;
     if (at->listed) status = try_other_layouts(at, NULL, &names);
     if (at->listed ? status == UTTER_OK && !at->main_file
-                   : status == UTTER_ENETWORK && cached != RANK_NONE)
+                   : hub_is_unreachable(status) && cached != RANK_NONE)
         status = take_only_model(at, at->repo, at->listed ? &names : &at->cached);
     buffer_free(&names);
     return status;
@@ -251,7 +251,7 @@ static utter_status fetch_companion(const location *at)
     char *path = NULL;
     const utter_status status = hub_fetch(at->repo, at->companion, at->hub, &path);
     free(path);
-    const bool can_go_on = status == UTTER_ENETWORK && location_holds(at, at->main_file);
+    const bool can_go_on = hub_is_unreachable(status) && location_holds(at, at->main_file);
     return status == UTTER_ENOTFOUND || can_go_on ? UTTER_OK : status;
 }
 
@@ -293,7 +293,7 @@ utter_status location_explain(const location *at, const char *name, utter_status
     if (!at->repo) return status;
     if (!strchr(name, '/')) return status == UTTER_ENOTFOUND ? fail_short_name(name) : status;
     if (!at->listed && !at->fetched && !at->cached.size &&
-        (status == UTTER_ENOTFOUND || status == UTTER_ENETWORK))
+        (status == UTTER_ENOTFOUND || hub_is_unreachable(status)))
         return fail(status, "there is no file or folder %s, and as for the hub: %s", name,
                     utter_last_error());
     return status;

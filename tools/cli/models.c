@@ -57,7 +57,7 @@ static int list(const request *r)
     bool downloaded_only = r->downloaded;
     utter_status status;
     TRY(print_table(&l, downloaded_only ? UTTER_LIST_DOWNLOADED : 0, &status));
-    if (status == UTTER_ENETWORK) {
+    if (status == UTTER_ENETWORK || status == UTTER_EUNSUPPORTED) {
         note("showing only downloaded models: %s", utter_last_error());
         downloaded_only = true;
         TRY(print_table(&l, UTTER_LIST_DOWNLOADED, &status));

@@ -1,5 +1,14 @@
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson)
 pkg_check_modules(icu-uc REQUIRED IMPORTED_TARGET GLOBAL icu-uc)
+
+add_library(utter_server STATIC problem.c)
+target_include_directories(utter_server PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(utter_server PUBLIC utter_static PkgConfig::icu-uc PkgConfig::jansson)
+if(NOT UTTER_SERVER)
+    target_sources(utter_server PRIVATE absent.c)
+    return()
+endif()
+
 pkg_check_modules(libmicrohttpd REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd>=0.9.75)
 
 set(assets icon.svg index.html openapi.json page.css page.js player.js recorder.js requests.js)
@@ -8,10 +17,8 @@ add_custom_command(OUTPUT embedded.c DEPENDS embed.cmake ${assets} VERBATIM
     COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.c "-DFILES=${assets}"
             -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
 
-add_library(utter_server STATIC
+target_sources(utter_server PRIVATE
     access.c assets.c budget.c bytes.c completion.c connections.c demand.c exchange.c fields.c
-    listener.c metrics.c models.c names.c ogg.c problem.c routes.c scheduler.c server.c speech.c
+    listener.c metrics.c models.c names.c ogg.c routes.c scheduler.c server.c speech.c
     streaming.c upload.c voice_folder.c voices.c warm_up.c embedded.c)
-target_include_directories(utter_server PUBLIC ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(utter_server PUBLIC utter_static PkgConfig::icu-uc PkgConfig::jansson
-                                          PkgConfig::libmicrohttpd)
+target_link_libraries(utter_server PUBLIC PkgConfig::libmicrohttpd)

@@ -22,7 +22,7 @@ static int discard(void *user, const void *data, size_t size)
     return 0;
 }
 
-/* As MP3, which is what a request gets by default. */
+/* As MP3, which is what a request gets by default; as WAV in a build without MP3. */
 static model_profile time_speech(const utter_model *model)
 {
     const utter_writer_options mp3 = { sizeof mp3, .format = UTTER_FORMAT_MP3 };
@@ -34,8 +34,10 @@ static model_profile time_speech(const utter_model *model)
     model_profile trial = { 0 };
     float block[BLOCK];
     size_t count;
-    bool ok = utter_writer_open_sink(discard, NULL, rate, &mp3, &writer) == UTTER_OK &&
-              utter_speak(model, SENTENCE, &seeded, &stream) == UTTER_OK;
+    utter_status opened = utter_writer_open_sink(discard, NULL, rate, &mp3, &writer);
+    if (opened == UTTER_EUNSUPPORTED)
+        opened = utter_writer_open_sink(discard, NULL, rate, NULL, &writer);
+    bool ok = opened == UTTER_OK && utter_speak(model, SENTENCE, &seeded, &stream) == UTTER_OK;
     while (ok && trial.made < SENTENCE_SECONDS &&
            utter_stream_read(stream, block, BLOCK, &count) == UTTER_OK && count) {
         ok = utter_writer_write(writer, block, count) == UTTER_OK;

@@ -1,1 +1,2 @@
-utter_folder(book SOURCES recording.c USES utter_speech)
+utter_folder(book USES utter_speech)
+utter_optional(book UTTER_DOCUMENTS SOURCES recording.c)

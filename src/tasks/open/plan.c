@@ -170,7 +170,7 @@ static utter_status find_model_parts(const utter_model_options *o, const locatio
         location inner = { .hub = at->hub };
         const utter_status status = location_explain(&inner, name, location_find(&inner, name));
         location_free(&inner);
-        if (status != UTTER_OK && status != UTTER_ENETWORK) /* The fetch will tell that. */
+        if (status != UTTER_OK && !hub_is_unreachable(status)) /* The fetch will tell that. */
             return fail(status, "for the part %.*s, %s", (int)(name - 1 - *part), *part,
                         utter_last_error());
     }
