@@ -22,6 +22,9 @@ typedef struct cpu_backend {
     size_t scratch_capacity;
 } cpu_backend;
 
+/* Whole cache lines, for free(). On failure, sets the error and returns NULL. */
+void *cpu_alloc(size_t bytes);
+
 /* Memory for one op: a part that all its tasks see, and a part for each thread. */
 typedef struct {
     char *shared, *private;

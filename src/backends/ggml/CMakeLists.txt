@@ -9,7 +9,7 @@ endif()
 message(STATUS "GPUs: ggml ${GGML_VERSION}")
 
 utter_folder(ggml SOURCES attention.c builder.c cache.c conv.c discover.c fallback.c gpu.c known.c
-                          memory.c plan.c product.c reuse.c rows.c weights.c
+                          memory.c plan.c product.c reuse.c rows.c translate.c weights.c
              USES utter_cpu)
 target_include_directories(utter_ggml SYSTEM PRIVATE ${GGML_INCLUDE_DIR})
 target_link_libraries(utter_ggml PRIVATE ggml::ggml)

@@ -91,7 +91,7 @@ void gpu_read(place from, void *to, size_t bytes);
 void gpu_write(place to, const void *from, size_t bytes);
 
 void *gpu_alloc(device *d, size_t bytes, lifetime life);
-void gpu_release(device *d, void *memory);
+void gpu_release(device *d, void *memory); /* After gpu_forget() of its region. */
 void gpu_copy(device *d, void *to, const void *from, size_t bytes, copy_direction direction);
 
 const region *gpu_region_of(const device *d, const void *address);

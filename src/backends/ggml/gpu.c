@@ -51,7 +51,9 @@ static void *alloc(backend *b, size_t bytes, lifetime life)
 static void release(backend *b, void *memory)
 {
     if (!memory) return;
-    gpu_release(enter(b), memory);
+    device *d = enter(b);
+    gpu_forget(d, gpu_region_of(d, memory));
+    gpu_release(d, memory);
     leave(UTTER_OK);
 }
 

@@ -88,7 +88,6 @@ void gpu_release(device *d, void *memory)
         link = &(*link)->next;
     region *r = *link;
     *link = r->next;
-    gpu_forget(d, r);
     gpu_buffer_free(d, r->place.buffer);
     free(r->host);
     free(r);

@@ -96,6 +96,28 @@ node *gpu_dense(builder *b, node *x);
 /* Each row of `left` with each of `right`, summed in f32. */
 node *gpu_product(builder *b, node *left, node *right);
 
+/* ---- plan.c ---------------------------------------------------------------------------------- */
+
+/* Makes the graph of a builder's roots. Returns the first job that has a node which the device
+ * lacks, or `jobs` if none has. */
+int gpu_make_graph(builder *b, int jobs);
+utter_status gpu_place_nodes(device *d, const plan *p);
+utter_status gpu_plan_run(device *d, const plan *p, sequence_list sequences);
+
+/* Runs the roots that a builder has been given, and clears it and its plan. */
+utter_status gpu_run_once(builder *b);
+
+/* Keeps the plan's key and the list of what it uses, on which even a plan of no jobs depends. */
+void gpu_clear_graph(plan *p);
+void gpu_plan_free(plan *p);
+
+static inline plan *gpu_plan_unlink(plan **link)
+{
+    plan *p = *link;
+    *link = p->next;
+    return p;
+}
+
 /* ---- The ops, each of which gives the job's rows --------------------------------------------- */
 
 node *gpu_conv(builder *b, const job *j);
@@ -104,14 +126,9 @@ node *gpu_depthwise(builder *b, const job *j);
 node *gpu_attention(builder *b, const job *j);
 node *gpu_row_op(builder *b, const job *j);
 
-/* ---- plan.c ---------------------------------------------------------------------------------- */
+/* ---- translate.c ----------------------------------------------------------------------------- */
 
 /* Plans as many of the `known` jobs as the device can run, which may be none. */
 utter_status gpu_plan_jobs(device *d, const job *jobs, int known, int count, plan *p);
-utter_status gpu_plan_run(device *d, const plan *p, sequence_list sequences);
-void gpu_plan_clear(plan *p);
-
-/* Runs the roots that a builder has been given, and clears it and its plan. */
-utter_status gpu_run_once(builder *b);
 
 #endif

@@ -54,36 +54,6 @@ static utter_status describe_sequences(buffer *key, sequence_list list)
     return UTTER_OK;
 }
 
-static void free_plan(plan *p)
-{
-    gpu_plan_clear(p);
-    free(p);
-}
-
-static bool uses(const plan *p, const void *memory)
-{
-    for (int i = 0; i < COUNT_IN(void *, p->uses); i++)
-        if (ITEMS(void *, p->uses)[i] == memory) return true;
-    return false;
-}
-
-static plan *unlink_plan(plan **link)
-{
-    plan *p = *link;
-    *link = p->next;
-    return p;
-}
-
-void gpu_forget(device *d, const void *memory)
-{
-    for (plan **link = &d->plans; *link;) {
-        if (!memory || uses(*link, memory))
-            free_plan(unlink_plan(link));
-        else
-            link = &(*link)->next;
-    }
-}
-
 /* Takes the plan with this key out of the list. Failing that, it makes room for one. */
 static plan *take_plan(device *d)
 {
@@ -91,10 +61,10 @@ static plan *take_plan(device *d)
     for (int seen = 1; *link; link = &(*link)->next, seen++) {
         const buffer *key = &(*link)->key;
         if (key->size == d->key.size && memcmp(key->data, d->key.data, key->size) == 0)
-            return unlink_plan(link);
+            return gpu_plan_unlink(link);
         if (seen == MOST_PLANS) break;
     }
-    if (*link) free_plan(unlink_plan(link));
+    if (*link) gpu_plan_free(gpu_plan_unlink(link));
     return NULL;
 }
 
@@ -104,7 +74,7 @@ static utter_status new_plan(device *d, const job *jobs, int known, int count, p
     if (!p) return fail_memory();
     utter_status status = buffer_append(&p->key, d->key.data, d->key.size);
     if (status == UTTER_OK) status = gpu_plan_jobs(d, jobs, known, count, p);
-    if (status != UTTER_OK) free_plan(p);
+    if (status != UTTER_OK) gpu_plan_free(p);
     return status;
 }
 

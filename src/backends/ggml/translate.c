@@ -1,0 +1,131 @@
+/* From the jobs of a step to a plan: each job goes to the file of its op. */
+#include <stdlib.h>
+
+#include "backends/ggml/plan.h"
+
+static node *translate(builder *b, const job *j)
+{
+    switch (j->op->op) {
+    case OP_CONV: return gpu_conv(b, j);
+    case OP_FRAME_CONV: return gpu_frame_conv(b, j);
+    case OP_DEPTHWISE: return gpu_depthwise(b, j);
+    case OP_ATTENTION:
+    case OP_REMEMBER: return gpu_attention(b, j);
+    default: return gpu_row_op(b, j);
+    }
+}
+
+static node *translate_sequences(builder *b, const job *j)
+{
+    if (j->sequences.count < 2 || !mixes_rows(j->op)) return translate(b, j);
+    node *all = NULL;
+    job piece = *j;
+    for (int i = 0; i < j->sequences.count; i++) {
+        piece_start(&piece, j->sequences.items[i].rows);
+        if (piece.rows) all = gpu_stack(b, all, translate(b, &piece));
+        piece_end(&piece);
+    }
+    return all;
+}
+
+static node *rows_at(builder *b, const void *address, const tensor *t, size_t bytes)
+{
+    const size_t rows = bytes / sizeof(float) / t->channels;
+    return gpu_memory(b, address, t->channels, (int64_t)rows, t->channels);
+}
+
+static void record_save(builder *b, const transfer *save, const tensor *t)
+{
+    const int maker = gpu_maker(b, t);
+    if (maker < 0) {
+        gpu_note(b, &b->plan->saves, save, sizeof *save);
+        return;
+    }
+    node *to = rows_at(b, save->to, t->owner, save->bytes), *window = b->windows[maker];
+    gpu_root(b, GGML(cpy, gpu_rows(b, window, window->ne[1] - to->ne[1], to->ne[1]), to));
+}
+
+/* A plan lasts only as long as all the memory that its jobs name. */
+static void use_memory(builder *b, const job *j)
+{
+    gpu_use(b, gpu_region_of(b->device, j->out.data));
+    if (j->restore.bytes) gpu_use(b, gpu_region_of(b->device, j->restore.from));
+    for (int i = 0; i < OP_MAX_INPUTS; i++) {
+        if (j->in[i].data) gpu_use(b, gpu_region_of(b->device, j->in[i].data));
+        if (j->save[i].bytes) gpu_use(b, gpu_region_of(b->device, j->save[i].to));
+    }
+}
+
+static bool is_queued(const builder *b, const job *j)
+{
+    return gpu_place_of(b->device, j->out.data).buffer;
+}
+
+static bool may_round(const tensor *op)
+{
+    return op->op == OP_CONV &&
+           ((const device_conv *)op->conv.layer.packed)->allowed != TYPE_BIT(TYPE_F32);
+}
+
+static void record_job(builder *b, const job *j)
+{
+    use_memory(b, j);
+    node *window = j->rows ? translate_sequences(b, j) : NULL;
+    if (j->restore.bytes) { /* It is copied, since the save that follows overwrites it. */
+        node *history = rows_at(b, j->restore.from, j->op, j->restore.bytes);
+        window = window ? gpu_stack(b, history, window) : GGML(cont, history);
+    }
+    b->windows[b->job] = window;
+    if (window) gpu_root(b, window);
+    if (window && is_queued(b, j))
+        gpu_root(b, GGML(cpy, window,
+                         gpu_memory(b, view_row(&j->out, j->first), j->op->channels, j->rows,
+                                    j->out.stride)));
+    for (int i = 0; i < OP_MAX_INPUTS; i++)
+        if (j->save[i].bytes) record_save(b, &j->save[i], j->op->in[i]);
+}
+
+/* What a job beyond this plan reads goes to the host's side of the runner's arena. */
+static void record_fetches(builder *b, const job *later)
+{
+    for (int i = 0; i < OP_MAX_INPUTS; i++) {
+        const int maker = later->op->in[i] ? gpu_maker(b, later->op->in[i]) : -1;
+        if (maker < 0 || !b->windows[maker] || is_queued(b, &b->jobs[maker])) continue;
+        const fetch f = { GGML(cont, b->windows[maker]), b->jobs[maker].out.data };
+        b->windows[maker] = NULL;
+        ggml_set_output(f.node);
+        gpu_note(b, &b->plan->fetches, &f, sizeof f);
+        gpu_note(b, &b->roots, &(root){ f.node, maker }, sizeof(root));
+    }
+}
+
+static utter_status record(device *d, const job *jobs, int count, plan *p, int *supported)
+{
+    builder b = { d, p, .jobs = jobs, .windows = calloc(p->jobs, sizeof(node *)) };
+    if (!b.windows) return fail_memory();
+    bool all_exact = true;
+    for (int i = 0; i < p->jobs; i++)
+        all_exact &= !may_round(jobs[i].op);
+    for (; b.job < p->jobs; b.job++) { /* Products without weights follow the layers around them. */
+        const tensor *op = jobs[b.job].op;
+        b.exact = op->op == OP_CONV ? !may_round(op) : all_exact;
+        record_job(&b, &jobs[b.job]);
+    }
+    for (int i = p->jobs; i < count; i++)
+        record_fetches(&b, &jobs[i]);
+    *supported = b.roots.size ? gpu_make_graph(&b, p->jobs) : p->jobs;
+    free(b.windows);
+    buffer_free(&b.roots);
+    return b.status;
+}
+
+utter_status gpu_plan_jobs(device *d, const job *jobs, int known, int count, plan *p)
+{
+    d->plans_built++;
+    for (p->jobs = known; p->jobs > 0; p->jobs = known) {
+        TRY(record(d, jobs, count, p, &known));
+        if (known == p->jobs) break;
+        gpu_clear_graph(p);
+    }
+    return p->graph ? gpu_place_nodes(d, p) : UTTER_OK;
+}
