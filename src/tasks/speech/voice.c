@@ -1,6 +1,8 @@
-/* Cloning a voice from recordings. */
+/* Making a voice: from recordings, from a saved or a maker's voice, or as a blend of several. */
 #include "tasks/speech/voice.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,21 +11,9 @@
 #include "audio/conform.h"
 #include "audio/reader.h"
 
-enum { LONGEST_TEXT = 1 << 16, BLOCK = 8192 };
+enum { BLOCK = 8192 };
 
 #define SILENCE 1e-4f /* a peak of -80 dB */
-
-utter_status voice_set_text(utter_voice *voice, const char *text)
-{
-    splitter *checker;
-    TRY(splitter_new(SPLIT_NONE, "", LONGEST_TEXT, &checker));
-    utter_status status = splitter_write(checker, text, strlen(text));
-    if (status == UTTER_OK) status = splitter_end(checker);
-    splitter_free(checker);
-    if (status == UTTER_EEMPTY) return UTTER_OK; /* Not every model needs one. */
-    if (status != UTTER_OK) return fail(status, "in the voice's text, %s", utter_last_error());
-    return buffer_printf(&voice->text, "%s", text);
-}
 
 /* ---- Recordings ------------------------------------------------------------------------------ */
 
@@ -89,7 +79,7 @@ static utter_status clone(const utter_model *model, const recording *r, const ch
     return model->family->speech->clone(model->speech, samples, r->count, voice);
 }
 
-/* ---- The interface --------------------------------------------------------------------------- */
+/* ---- Files ----------------------------------------------------------------------------------- */
 
 static utter_status new_voice(const utter_model *model, utter_voice **out)
 {
@@ -97,15 +87,6 @@ static utter_status new_voice(const utter_model *model, utter_voice **out)
     if (!(*out = calloc(1, sizeof **out))) return fail_memory();
     (*out)->family = model->family;
     return UTTER_OK;
-}
-
-static utter_status finish(utter_status status, recording *r, utter_voice **out)
-{
-    buffer_free(&r->samples);
-    if (status == UTTER_OK) return UTTER_OK;
-    utter_voice_free(*out);
-    *out = NULL;
-    return status;
 }
 
 typedef enum { RECORDING, SAVED_VOICE, MAKERS_VOICE } voice_kind;
@@ -174,11 +155,10 @@ utter_status voice_check_files(const family *f, const char *const *paths, const 
     return UTTER_OK;
 }
 
-static utter_status from_paths(const utter_model *model, recording *r, const char *const *paths,
+static utter_status read_files(const utter_model *model, recording *r, const char *const *paths,
                                const char *text, utter_voice *voice)
 {
     const speech_family *f = model->family->speech;
-    if (f->import_voice && (paths[1] || is_folder(*paths))) return voice_blend(voice, model, paths);
     for (const char *const *path = paths; *path; path++) {
         voice_kind kind;
         TRY(add_path(model->family, r, *path, &kind));
@@ -188,14 +168,168 @@ static utter_status from_paths(const utter_model *model, recording *r, const cha
     return clone(model, r, text, voice);
 }
 
+/* Fills an empty voice from one voice file, or from recordings laid end to end. */
+static utter_status from_files(const utter_model *model, const char *const *paths, const char *text,
+                               utter_voice *voice)
+{
+    recording r = { .model = model->speech };
+    const utter_status status = read_files(model, &r, paths, text, voice);
+    buffer_free(&r.samples);
+    return status;
+}
+
+/* ---- Blends ---------------------------------------------------------------------------------- */
+
+/* A voice of latents is the mean of those of its recordings, or of other such voices. */
+typedef struct {
+    const utter_model *model;
+    utter_voice *mean;
+    int count;
+} blend;
+
+static bool is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+/* Mels stand for a share of the last latent, and go with it. */
+static utter_status add_mels(blend *b, const utter_voice *voice)
+{
+    utter_voice *mean = b->mean;
+    if (!mean->latents[VOICE_LATENTS - 1].size) {
+        buffer_free(&mean->mels);
+        buffer_free(&mean->mel_weights);
+        return UTTER_OK;
+    }
+    const size_t earlier = mean->mel_weights.size / sizeof(float);
+    if (voice->mels.size) {
+        TRY(buffer_append(&mean->mels, voice->mels.data, voice->mels.size));
+        TRY(buffer_append(&mean->mel_weights, voice->mel_weights.data, voice->mel_weights.size));
+    }
+    float *weights = (float *)mean->mel_weights.data;
+    for (size_t i = 0; i < mean->mel_weights.size / sizeof *weights; i++)
+        weights[i] *= (float)(i < earlier ? b->count - 1 : 1) / (float)b->count;
+    return UTTER_OK;
+}
+
+/* A latent that some of the voices lack is left out. */
+static utter_status add_voice(blend *b, const utter_voice *voice)
+{
+    b->count++;
+    for (int i = 0; i < VOICE_LATENTS; i++) {
+        const buffer *from = &voice->latents[i];
+        buffer *to = &b->mean->latents[i];
+        if (b->count == 1 && from->size) TRY(buffer_append(to, from->data, from->size));
+        if (to->size && from->size && to->size != from->size)
+            return fail(UTTER_EFORMAT, "it has another size than those before it; leave it out");
+        if (to->size != from->size) buffer_free(to);
+        float *mean = (float *)to->data;
+        for (size_t k = 0; k < to->size / sizeof *mean; k++)
+            mean[k] += (((const float *)from->data)[k] - mean[k]) / (float)b->count;
+    }
+    return add_mels(b, voice);
+}
+
+static utter_status blend_file(blend *b, const char *path)
+{
+    utter_voice *voice = NULL;
+    utter_status status = new_voice(b->model, &voice);
+    if (status == UTTER_OK)
+        status = from_files(b->model, (const char *const[]){ path, NULL }, NULL, voice);
+    if (status == UTTER_OK) status = add_voice(b, voice);
+    utter_voice_free(voice);
+    if (status == UTTER_OK || strstr(utter_last_error(), path)) return status;
+    return fail(status, "%s: %s", path, utter_last_error());
+}
+
+static int is_recording(const struct dirent *entry)
+{
+    static const char *const endings[] = { ".wav", ".mp3", ".flac", ".ogg", ".opus" };
+    for (size_t i = 0; entry->d_name[0] != '.' && i < COUNT_OF(endings); i++)
+        if (string_ends_with(entry->d_name, endings[i])) return true;
+    return false;
+}
+
+static int is_latent_file(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && string_ends_with(entry->d_name, ".pth");
+}
+
+utter_status voice_list_files(const char *path, buffer *names)
+{
+    DIR *folder = opendir(path);
+    if (!folder) return buffer_append(names, path, strlen(path) + 1);
+    utter_status status = UTTER_OK;
+    for (const struct dirent *entry; status == UTTER_OK && (entry = readdir(folder));)
+        if (is_recording(entry) || is_latent_file(entry))
+            status = buffer_printf(names, "%s/%s%c", path, entry->d_name, 0);
+    closedir(folder);
+    return status;
+}
+
+static int by_bytes(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static utter_status add_entries(blend *b, const char *folder, int (*wanted)(const struct dirent *))
+{
+    struct dirent **entries;
+    const int count = scandir(folder, &entries, wanted, by_bytes);
+    if (count < 0)
+        return fail(UTTER_EIO, "cannot read %s (%s); check the path", folder, strerror(errno));
+    utter_status status = UTTER_OK;
+    for (int i = 0; i < count; i++) {
+        char *path = string_printf("%s/%s", folder, entries[i]->d_name);
+        if (status == UTTER_OK && !path) status = fail_memory();
+        if (status == UTTER_OK && !is_folder(path)) status = blend_file(b, path);
+        free(path);
+        free(entries[i]);
+    }
+    free(entries);
+    return status;
+}
+
+/* Tortoise's own code leaves a copy of the recordings beside them, in a .pth file. */
+static utter_status add_folder(blend *b, const char *folder)
+{
+    const int before = b->count;
+    TRY(add_entries(b, folder, is_recording));
+    if (b->count == before) TRY(add_entries(b, folder, is_latent_file));
+    if (b->count > before) return UTTER_OK;
+    return fail(UTTER_ENOTFOUND, "%s holds no recording or .pth voice; give a folder that does",
+                folder);
+}
+
+static utter_status blend_paths(utter_voice *voice, const utter_model *model,
+                                const char *const *paths)
+{
+    blend b = { model, voice, 0 };
+    for (; *paths; paths++)
+        TRY(is_folder(*paths) ? add_folder(&b, *paths) : blend_file(&b, *paths));
+    return UTTER_OK;
+}
+
+/* ---- The interface --------------------------------------------------------------------------- */
+
+static utter_status finish(utter_status status, utter_voice **out)
+{
+    if (status == UTTER_OK) return UTTER_OK;
+    utter_voice_free(*out);
+    *out = NULL;
+    return status;
+}
+
 utter_status utter_voice_open(const utter_model *model, const char *const *paths, const char *text,
                               utter_voice **out)
 {
     if (out) *out = NULL;
     if (!model || !paths || !*paths || !out) return fail_null("utter_voice_open");
     TRY(new_voice(model, out));
-    recording r = { .model = model->speech };
-    return finish(from_paths(model, &r, paths, text, *out), &r, out);
+    if (model->family->speech->import_voice && (paths[1] || is_folder(*paths)))
+        return finish(blend_paths(*out, model, paths), out);
+    return finish(from_files(model, paths, text, *out), out);
 }
 
 static utter_status add_samples(recording *r, const float *samples, size_t count, uint32_t rate)
@@ -223,8 +357,10 @@ utter_status utter_voice_from_samples(const utter_model *model, const float *sam
     if (!model || !samples || !out) return fail_null("utter_voice_from_samples");
     TRY(new_voice(model, out));
     recording r = { .model = model->speech };
-    const utter_status status = add_samples(&r, samples, count, sample_rate);
-    return finish(status == UTTER_OK ? clone(model, &r, text, *out) : status, &r, out);
+    utter_status status = add_samples(&r, samples, count, sample_rate);
+    if (status == UTTER_OK) status = clone(model, &r, text, *out);
+    buffer_free(&r.samples);
+    return finish(status, out);
 }
 
 void utter_voice_free(utter_voice *voice)

@@ -20,8 +20,4 @@ utter_status voice_try_output(const char *path);
 /* Appends the path, or those of a folder's voices, to a list of names. */
 utter_status voice_list_files(const char *path, buffer *names);
 
-/* Fills an empty voice with the mean latents of files, and of those in folders. */
-utter_status voice_blend(utter_voice *voice, const utter_model *model, const char *const *paths);
-bool is_folder(const char *path);
-
 #endif

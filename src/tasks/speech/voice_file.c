@@ -15,13 +15,25 @@
 #define KEY_MEL_WEIGHTS "voice.mel_weights"
 
 /* Version 2 adds the mels. A voice without them is written as version 1. */
-enum { VERSION = 2, MOST_CODEBOOKS = 1024 };
+enum { VERSION = 2, MOST_CODEBOOKS = 1024, LONGEST_TEXT = 1 << 16 };
 
 static const char *const LATENT_KEYS[VOICE_LATENTS] = { "voice.latents.0", "voice.latents.1" };
 
 #define fail_damaged_voice(file)                                                                   \
     fail(UTTER_EFORMAT, "%s is damaged; make the voice again from its recording",                  \
          weights_path(file))
+
+utter_status voice_set_text(utter_voice *voice, const char *text)
+{
+    splitter *checker;
+    TRY(splitter_new(SPLIT_NONE, "", LONGEST_TEXT, &checker));
+    utter_status status = splitter_write(checker, text, strlen(text));
+    if (status == UTTER_OK) status = splitter_end(checker);
+    splitter_free(checker);
+    if (status == UTTER_EEMPTY) return UTTER_OK; /* Not every model needs one. */
+    if (status != UTTER_OK) return fail(status, "in the voice's text, %s", utter_last_error());
+    return buffer_printf(&voice->text, "%s", text);
+}
 
 static utter_status read_codes(utter_voice *voice, const weight_file *file)
 {

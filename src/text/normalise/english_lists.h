@@ -2,7 +2,7 @@
 #ifndef UTTER_NORMALISE_ENGLISH_LISTS_H
 #define UTTER_NORMALISE_ENGLISH_LISTS_H
 
-#include "text/normalise/rules.h"
+#include "text/normalise/dialect.h"
 
 /* clang-format off */
 static const word_list ENGLISH_LISTS[] = {

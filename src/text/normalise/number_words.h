@@ -20,7 +20,7 @@
 
 #include <unicode/unum.h>
 
-#include "text/normalise/rules.h"
+#include "text/normalise/dialect.h"
 
 /* Starts zeroed but for the dialect, and is never freed. */
 typedef struct {

@@ -10,7 +10,7 @@
 
 #include "text/normalise/number_words.h"
 
-enum { MOST_GROUPS = 10, LONGEST_KEY = 24, DEEPEST_READING = 4 };
+enum { MOST_GROUPS = 10, DEEPEST_READING = 4 };
 
 static const dialect *const dialects[] = { &BRITISH_ENGLISH, &AMERICAN_ENGLISH };
 
@@ -26,42 +26,6 @@ static size_t index_of(const dialect *d)
     while (i + 1 < COUNT_OF(dialects) && dialects[i] != d)
         i++;
     return i;
-}
-
-/* ---- Lists ----------------------------------------------------------------------------------- */
-
-/* Where the key ends among the entries, or NULL. */
-static const char *find_key(const char *entries, byte_string key)
-{
-    if (key.size == 0 || key.size > LONGEST_KEY) return NULL;
-    char wanted[LONGEST_KEY + 2] = "|";
-    memcpy(wanted + 1, key.data, key.size);
-    for (const char *p = entries; (p = strstr(p, wanted)); p++)
-        if (strchr("|=", p[key.size + 1])) return p + key.size + 1;
-    return NULL;
-}
-
-static const word_list *find_list(const rule_book *book, const char *name, size_t length)
-{
-    for (const word_list *l = book->lists; l < book->lists + book->list_count; l++)
-        if (strlen(l->name) == length && memcmp(l->name, name, length) == 0) return l;
-    return NULL;
-}
-
-utter_status list_word(const dialect *d, const char *list, byte_string key, byte_string count,
-                       buffer *words)
-{
-    const word_list *l = find_list(d->book, list, strlen(list));
-    const char *word = l ? find_key(l->entries, key) : NULL;
-    if (word) word = strchr(word, '=');
-    if (!word) return buffer_append(words, key.data, key.size);
-    word++;
-
-    const int length = (int)strcspn(word, ",|");
-    const bool is_one = count.size == 0 || (count.size == 1 && *count.data == '1');
-    if (is_one || word[length] != ',')
-        return buffer_printf(words, "%.*s%s", length, word, is_one ? "" : "s");
-    return buffer_append(words, word + length + 1, strcspn(word + length + 1, "|"));
 }
 
 const dialect *dialect_for(const char *locale)
@@ -174,27 +138,6 @@ static utter_status try_rule(const reading *r, size_t index, const utf16_text *t
 }
 
 /* ---- Tokens ---------------------------------------------------------------------------------- */
-
-static UChar32 character_at(byte_string text, size_t at)
-{
-    const char *p = text.data + at;
-    return at < text.size ? unicode_next(&p) : 0;
-}
-
-static bool is_letter(UChar32 c)
-{
-    return unicode_is(c, U_GC_L_MASK | U_GC_M_MASK);
-}
-
-size_t token_end(byte_string text, size_t at)
-{
-    const bool is_word = is_letter(character_at(text, at));
-    do
-        at += utf8_length(text.data[at]);
-    while (is_word && at < text.size &&
-           is_letter(character_at(text, at + (text.data[at] == '\''))));
-    return at;
-}
 
 static unsigned kinds_of_word(const rule_book *book, byte_string text, size_t at)
 {
