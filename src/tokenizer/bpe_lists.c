@@ -1,11 +1,62 @@
-#include "tokenizer/bpe_lists.h"
-
+/* A tokenizer from flat lists, which is where every token and merge is checked, and back. */
 #include <stdio.h>
 #include <string.h>
 
-#include "tokenizer/bpe_alphabet.h"
+#include "text/unicode.h"
 #include "tokenizer/bpe_compose.h"
 #include "tokenizer/bpe_vocabulary.h"
+
+/* ---- The byte-mapped alphabet ---------------------------------------------------------------- */
+
+/* The alphabet in which vocabularies spell bytes. A visible Latin-1 character stands for its own
+ * byte, and U+0100 onward for the other 68 bytes in order, so that no token holds a space. */
+enum {
+    DELETE = 0x7F,
+    NO_BREAK_SPACE = 0xA0,
+    SOFT_HYPHEN = 0xAD,
+    /* The letters for the three stretches of invisible bytes. */
+    FOR_NUL = 0x100,
+    FOR_DELETE = FOR_NUL + ' ' + 1,
+    FOR_SOFT_HYPHEN = FOR_DELETE + NO_BREAK_SPACE - DELETE + 1,
+};
+
+static UChar32 letter_of(uint8_t byte)
+{
+    if (byte <= ' ') return FOR_NUL + byte;
+    if (byte >= DELETE && byte <= NO_BREAK_SPACE) return FOR_DELETE + byte - DELETE;
+    return byte == SOFT_HYPHEN ? FOR_SOFT_HYPHEN : byte;
+}
+
+/* Meaningless for what is not a letter, which letter_of() then fails to give back. */
+static uint8_t byte_of(UChar32 letter)
+{
+    if (letter == FOR_SOFT_HYPHEN) return SOFT_HYPHEN;
+    return (uint8_t)(letter >= FOR_DELETE ? letter - FOR_DELETE + DELETE : letter);
+}
+
+/* Appends at most two bytes of UTF-8 for each byte. */
+static utter_status alphabet_spell(byte_string bytes, buffer *spelling)
+{
+    for (size_t i = 0; i < bytes.size; i++)
+        TRY(unicode_append(spelling, letter_of((uint8_t)bytes.data[i])));
+    return UTTER_OK;
+}
+
+/* The reverse, into room for spelling.size bytes. False if anything is outside the alphabet. */
+static bool alphabet_read(byte_string spelling, char *bytes, size_t *size)
+{
+    *size = 0;
+    for (size_t at = 0; at < spelling.size;) {
+        UChar32 letter;
+        U8_NEXT(spelling.data, at, spelling.size, letter);
+        const uint8_t byte = byte_of(letter);
+        if (letter_of(byte) != letter) return false;
+        bytes[(*size)++] = (char)byte;
+    }
+    return true;
+}
+
+/* ---- From lists ------------------------------------------------------------------------------ */
 
 #define fail_entry(kind, index, fault)                                                             \
     fail(UTTER_EFORMAT, "the tokenizer is damaged (" kind " %zu " fault "); download it again",    \
@@ -162,6 +213,8 @@ utter_status bpe_from_spelled_lists(const bpe_lists *lists, bpe **out)
 {
     return build(lists, false, out);
 }
+
+/* ---- To lists -------------------------------------------------------------------------------- */
 
 static int32_t padded_type(const bpe *b, size_t id)
 {

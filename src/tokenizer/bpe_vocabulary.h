@@ -65,4 +65,8 @@ int32_t vocabulary_rank(const bpe *b, int32_t left, int32_t right);
 /* The longest token that starts the text, or NULL. */
 const whole_token *whole_tokens_match(const whole_tokens *set, byte_string text);
 
+/* bpe_from_lists() for a format that always uses the byte-mapped alphabet, so that one damaged
+ * token cannot make the rest pass for raw bytes. */
+utter_status bpe_from_spelled_lists(const bpe_lists *lists, bpe **out);
+
 #endif
