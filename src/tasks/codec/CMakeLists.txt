@@ -1,1 +1,1 @@
-utter_folder(codec SOURCES code_file.c coder.c coding.c file_forms.c guard.c USES utter_common)
+utter_folder(codec SOURCES code_file.c coder.c coding.c file_forms.c USES utter_common)

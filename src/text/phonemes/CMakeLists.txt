@@ -1,5 +1,4 @@
 utter_embed_program(espeak_program utter-espeak espeak_program.c)
 utter_folder(phonemes
-    SOURCES align.c espeak.c legible.c passage.c phonemes.c punctuated.c timeline.c
-            espeak_program_image.c
+    SOURCES align.c espeak.c passage.c phonemes.c punctuated.c timeline.c espeak_program_image.c
     USES utter_text Threads::Threads)

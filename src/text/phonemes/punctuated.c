@@ -4,7 +4,6 @@
 
 #include "text/origin.h"
 #include "text/phonemes/espeak.h"
-#include "text/phonemes/legible.h"
 #include "text/phonemes/passage.h"
 #include "text/unicode.h"
 

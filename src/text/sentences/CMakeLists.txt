@@ -1,3 +1,3 @@
 utter_folder(sentences
-    SOURCES abbreviations.c breaks.c cutter.c sentences.c unmark.c
+    SOURCES breaks.c cutter.c sentences.c unmark.c
     USES utter_normalise)
