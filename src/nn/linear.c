@@ -42,9 +42,9 @@ matrix matrix_pick(matrix m, int first, int runs, int run, int period)
     return m;
 }
 
-matrix matrix_unpair(matrix m, int depth)
+matrix matrix_unpair(matrix m, int head_dim)
 {
-    m.parts[0].paired = depth;
+    m.parts[0].paired = head_dim;
     return m;
 }
 
@@ -59,8 +59,8 @@ matrix matrix_stack(matrix a, matrix b)
 
 static int stored_row(const matrix_part *part, int row)
 {
-    const int depth = part->paired, half = depth / 2;
-    if (depth) row = row / depth * depth + row % half * 2 + row % depth / half;
+    const int head_dim = part->paired, half = head_dim / 2;
+    if (head_dim) row = row / head_dim * head_dim + row % half * 2 + row % head_dim / half;
     return part->first + row / part->run * part->period + row % part->run;
 }
 

@@ -33,8 +33,8 @@ matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased);
 /* Of a matrix from net_matrix(): `runs` runs of `run` rows, which start `period` apart. */
 matrix matrix_pick(matrix m, int first, int runs, int run, int period);
 
-/* Undoes llama.cpp's order for queries and keys, in which row i + depth / 2 follows row i. */
-matrix matrix_unpair(matrix m, int depth);
+/* Undoes llama.cpp's order for queries and keys, in which row i + head_dim / 2 follows row i. */
+matrix matrix_unpair(matrix m, int head_dim);
 
 /* The rows of a, and then those of b. */
 matrix matrix_stack(matrix a, matrix b);

@@ -1,11 +1,6 @@
-/* A stack of pre-norm transformer layers, from embeddings to the final norm. A model describes it
- * in two tables, and keeps its own embeddings and output layers. Each layer is
- *
- *     x += Attention(Norm(x))           with optional norms on q and k, then rotary positions
- *     x += Attention(Norm(x), context)  if there is a context
- *     x += Down(f(Up(Norm(x))))         or Down(f(Gate(..)) * Up(..))
- *
- * In the parallel form the last line reads x as the layer received it. */
+/* The blocks from which a model writes its transformer's layer, and the pass that runs the layers.
+ * Two tables give the sizes and the tensors' names. Embeddings and output layers are the model's.
+ */
 #ifndef UTTER_NN_TRANSFORMER_H
 #define UTTER_NN_TRANSFORMER_H
 
@@ -14,24 +9,16 @@
 
 typedef struct {
     int layers, width, hidden;
-    int heads, key_heads, depth;
+    int heads, kv_heads, head_dim;
+    int context_width, context_heads; /* of cross-attention; 0 if there is none */
     float score_scale;
-    bool parallel;
-    bool rms; /* Otherwise norms take out the mean, and have a bias. */
+    bool rms; /* RMSNorm, or else LayerNorm with a bias */
     float epsilon;
     activation activation;
     bool attention_bias, mlp_bias;
-
-    int rotary; /* channels of a head that turn; may be 0 */
-    float rotary_base;
-
-    bool causal;       /* Only then is there a cache. */
-    bool fits_halves;  /* Its keys and values stay within half precision's range. */
-    bool skips_unread; /* The last layer spares a sequence's `unread` rows all but k and v. */
-    int window, window_period; /* as in attention_layer, for layers 0, period, 2 * period, ... */
-
-    int context_width, context_heads; /* 0 if there is no cross-attention */
-    bool rotate_context;              /* Its queries and keys turn too, each by its own position. */
+    int rope_dim; /* channels of a head that RoPE rotates; may be 0 */
+    float rope_theta;
+    bool fits_fp16; /* The keys and values stay within fp16's range. */
 } transformer_shape;
 
 /* A layer's tensors are LAYERS.INDEX.NAME.weight and .bias. What a model lacks is NULL. */
@@ -50,14 +37,11 @@ typedef struct {
     transformer_shape shape;
     backend *backend;
     graph *body, *context;
-    bool half_cache; /* only beside weights of 8 bits or fewer, whose error is far larger */
+    bool context_rope; /* The context's keys are rotated by their positions. */
+    bool fp16_cache;   /* only beside weights of 8 bits or fewer, whose error is far larger */
 } transformer;
 
-/* Products take n->allowed, but those that make queries and keys take `key_types`: an error there
- * is magnified by the softmax. Call transformer_free() in any case. */
-utter_status transformer_load(transformer *t, net *n, const transformer_shape *shape,
-                              const transformer_names *names, type_set key_types);
-void transformer_free(transformer *t);
+void transformer_free(transformer *t); /* Accepts a zeroed one. */
 
 /* About how much memory the layers' weights take in these types. */
 double transformer_bytes(const transformer_shape *shape, number_type usual, number_type keys);
@@ -73,6 +57,58 @@ typedef struct {
 projections transformer_projections(net *n, const transformer_shape *shape,
                                     const transformer_names *names, int layer);
 
+/* ---- Recording ------------------------------------------------------------------------------- */
+
+/* The model fills in the first four fields, and counts `layer` up as it records. Products take
+ * net->allowed, but those that make queries and keys take `key_types`: an error there is magnified
+ * by the softmax. */
+typedef struct {
+    net *net;
+    const transformer_shape *shape;
+    const transformer_names *names;
+    type_set key_types;
+    int layer;
+    const tensor *rope; /* [T][rope_dim]: each row's cosines and sines; NULL if rope_dim is 0 */
+} transformer_builder;
+
+/* Starts t's graph at layer 0, with the input *x, [T][width]. Call transformer_free() in any case.
+ */
+utter_status transformer_begin(transformer_builder *b, transformer *t, const tensor **x);
+
+/* Makes the final norm of x the output, and reports the first failure of any block. */
+utter_status transformer_end(const transformer_builder *b, transformer *t, const tensor *x);
+
+/* Follows transformer_end() where the layers have cross-attention: records the graph that makes
+ * each layer's keys and values from a context. */
+utter_status transformer_record_context(transformer_builder *b, transformer *t, bool rope);
+
+/* The blocks bind the tensors of layer b->layer. `part` is a field of b->names. */
+const tensor *nn_norm(const transformer_builder *b, const char *part, const tensor *x);
+
+typedef struct {
+    const char *q_norm, *k_norm; /* if given, norms on each head, before RoPE */
+    const tensor *rope;
+    bool causal;      /* Only then is there a cache. */
+    int window;       /* as in attention_layer */
+    bool skip_unread; /* The last layer spares a sequence's `unread` rows all but k and v. */
+} self_attention_call;
+
+/* [T][width] -> [T][heads * head_dim], as in nn_self_attention(b, x, .causal = true) */
+#define nn_self_attention(b, x, ...)                                                               \
+    nn_self_attention_with(b, x, (self_attention_call){ __VA_ARGS__ })
+const tensor *nn_self_attention_with(const transformer_builder *b, const tensor *x,
+                                     self_attention_call call);
+
+/* [T][width] -> [T][context_heads * head_dim]. `rope`, for the queries, may be NULL. */
+const tensor *nn_cross_attention(const transformer_builder *b, const tensor *x, const tensor *rope);
+
+/* residual + Out(heads), after either kind of attention. */
+const tensor *nn_attention_out(const transformer_builder *b, const char *part, const tensor *heads,
+                               const tensor *residual);
+
+/* residual + Down(f(Up(x))), or with a gated activation residual + Down(f(Gate(x)) * Up(x)). */
+const tensor *nn_mlp(const transformer_builder *b, const tensor *x, const tensor *residual);
+
 /* ---- Running --------------------------------------------------------------------------------- */
 
 /* The working memory of one request, which may run any sequences. */
@@ -80,7 +116,7 @@ typedef struct {
     const transformer *model;
     const atomic_bool *cancel;
     runner *body;
-    buffer turns;
+    buffer rope; /* [T][rope_dim] */
 } transformer_pass;
 
 /* `cancel` may be NULL. Call transformer_pass_free() in any case. */

@@ -37,10 +37,10 @@ static void put_attention(const converter *c, weight_type usual, weight_type key
     put(c, TO(q), p.q, keys);
     put(c, TO(k), p.k, keys);
     put(c, TO(v), p.v, usual == WEIGHT_Q4_0 ? keys : usual);
-    put(c, TO(attention_out), ATTENTION(attention_out, s->width, s->heads * s->depth), usual);
+    put(c, TO(attention_out), ATTENTION(attention_out, s->width, s->heads * s->head_dim), usual);
     if (!s->context_width) return;
 
-    const int inner = s->context_heads * s->depth;
+    const int inner = s->context_heads * s->head_dim;
     put_norm(c, TO(cross_norm), FROM(cross_norm));
     put(c, TO(cross_q), ATTENTION(cross_q, inner, s->width), keys);
     put(c, TO(cross_k), ATTENTION(cross_k, inner, s->context_width), keys);

@@ -13,13 +13,13 @@ utter_status transformer_pass_init(transformer_pass *p, const transformer *t,
 void transformer_pass_free(transformer_pass *p)
 {
     runner_free(p->body);
-    buffer_free(&p->turns);
+    buffer_free(&p->rope);
 }
 
 utter_status transformer_cache(const transformer *t, kv_cache **out)
 {
     const transformer_shape *s = &t->shape;
-    const cache_shape shape = { s->layers, s->key_heads, s->depth, t->half_cache };
+    const cache_shape shape = { s->layers, s->kv_heads, s->head_dim, t->fp16_cache };
     return t->backend->cache_new(t->backend, shape, out);
 }
 
@@ -34,27 +34,27 @@ utter_status transformer_fork(const transformer *t, const sequence *from, sequen
 }
 
 /* The angle is rounded to f32 where the makers' code rounds it, which shows at late positions. */
-static utter_status append_turns(transformer_pass *p, int32_t position)
+static utter_status append_rope(transformer_pass *p, int32_t position)
 {
     const transformer_shape *s = &p->model->shape;
-    const int pairs = s->rotary / 2;
-    TRY(buffer_reserve(&p->turns, s->rotary * sizeof(float)));
-    float *row = (float *)(p->turns.data + p->turns.size);
+    const int pairs = s->rope_dim / 2;
+    TRY(buffer_reserve(&p->rope, s->rope_dim * sizeof(float)));
+    float *row = (float *)(p->rope.data + p->rope.size);
     for (int i = 0; i < pairs; i++) {
-        const float angle = (float)position * (1 / powf(s->rotary_base, (float)i / (float)pairs));
+        const float angle = (float)position * (1 / powf(s->rope_theta, (float)i / (float)pairs));
         row[i] = cosf(angle);
         row[pairs + i] = sinf(angle);
     }
-    buffer_set_size(&p->turns, p->turns.size + s->rotary * sizeof(float));
+    buffer_set_size(&p->rope, p->rope.size + s->rope_dim * sizeof(float));
     return UTTER_OK;
 }
 
 static utter_status fill_context(transformer_pass *p, runner *r, const float *x, const sequence *s)
 {
-    buffer_set_size(&p->turns, 0);
-    for (int i = 0; p->model->shape.rotate_context && i < s->rows; i++)
-        TRY(append_turns(p, i));
-    const source inputs[] = { { s->rows, .data = x }, { s->rows, .data = p->turns.data } };
+    buffer_set_size(&p->rope, 0);
+    for (int i = 0; p->model->context_rope && i < s->rows; i++)
+        TRY(append_rope(p, i));
+    const source inputs[] = { { s->rows, .data = x }, { s->rows, .data = p->rope.data } };
     TRY(runner_start(r, inputs, false));
     runner_set_sequences(r, (sequence_list){ s, 1 });
     return runner_read(r, 0, &(float){ 0 }, 1, &(size_t){ 0 });
@@ -64,7 +64,7 @@ utter_status transformer_context(transformer_pass *p, const float *x, int rows, 
 {
     const transformer_shape *s = &p->model->shape;
     backend *b = p->model->backend;
-    const cache_shape shape = { s->layers, s->context_heads, s->depth, p->model->half_cache };
+    const cache_shape shape = { s->layers, s->context_heads, s->head_dim, p->model->fp16_cache };
     TRY(b->cache_new(b, shape, out));
 
     runner *r = NULL;
@@ -84,14 +84,14 @@ utter_status transformer_run(transformer_pass *p, sequence *sequences, int count
 {
     backend *b = p->model->backend;
     int rows = 0;
-    buffer_set_size(&p->turns, 0);
+    buffer_set_size(&p->rope, 0);
     for (const sequence *s = sequences; s < sequences + count; rows += s++->rows) {
         if (s->cache) TRY(b->cache_reserve(b, s->cache, s->past + s->rows));
-        for (int i = 0; p->model->shape.rotary && i < s->rows; i++)
-            TRY(append_turns(p, positions ? positions[rows + i] : s->past + i));
+        for (int i = 0; p->model->shape.rope_dim && i < s->rows; i++)
+            TRY(append_rope(p, positions ? positions[rows + i] : s->past + i));
     }
 
-    const source inputs[] = { { rows, .data = x }, { rows, .data = p->turns.data } };
+    const source inputs[] = { { rows, .data = x }, { rows, .data = p->rope.data } };
     TRY(runner_start(p->body, inputs, false));
     runner_set_sequences(p->body, (sequence_list){ sequences, count });
     TRY(runner_read(p->body, 0, out, rows, &(size_t){ 0 }));

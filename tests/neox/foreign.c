@@ -20,11 +20,12 @@ static utter_status read_as_stored(const void *w, int64_t row, float *values)
                                           : weights_read_rows(original, w, row, 1, values);
 }
 
-/* From [query, key or value][head][depth] to the maker's [head][query, key or value][depth]. */
+/* From [query, key or value][head][head_dim] to the maker's [head][query, key or value][head_dim].
+ */
 static int64_t makers_row(int64_t row)
 {
-    const int64_t kind = row / shape.width, head = row % shape.width / shape.depth;
-    return (head * 3 + kind) * shape.depth + row % shape.depth;
+    const int64_t kind = row / shape.width, head = row % shape.width / shape.head_dim;
+    return (head * 3 + kind) * shape.head_dim + row % shape.head_dim;
 }
 
 static utter_status read_grouped(const void *user, int64_t row, float *values)
@@ -95,9 +96,9 @@ static void put_config(gguf_writer *out, const char *path)
     gguf_put_u32(out, "gptneox.embedding_length", shape.width);
     gguf_put_u32(out, "gptneox.block_count", shape.layers);
     gguf_put_u32(out, "gptneox.feed_forward_length", shape.hidden);
-    gguf_put_u32(out, "gptneox.rope.dimension_count", shape.rotary);
+    gguf_put_u32(out, "gptneox.rope.dimension_count", shape.rope_dim);
     gguf_put_u32(out, "gptneox.attention.head_count", shape.heads);
-    gguf_put_bool(out, "gptneox.use_parallel_residual", shape.parallel);
+    gguf_put_bool(out, "gptneox.use_parallel_residual", config.parallel);
     gguf_put_f32(out, "gptneox.attention.layer_norm_epsilon", shape.epsilon);
 }
 

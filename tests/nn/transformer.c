@@ -1,4 +1,4 @@
-/* The forms of the shared transformer that GPT-NeoX lacks, against Qwen3 and Dia's decoder. */
+/* The forms of the shared blocks that GPT-NeoX lacks, against Qwen3 and Dia's decoder. */
 #include <math.h>
 #include <string.h>
 
@@ -18,16 +18,17 @@ typedef struct {
     transformer_names names;
     number_type type;
     int threads;
+    bool causal;
+    int window;
 } recipe;
 
 #define COMMON_SHAPE                                                                               \
-    .layers = 2, .width = WIDTH, .hidden = 80, .heads = 4, .key_heads = 2, .depth = 32,            \
-    .rms = true, .activation = { ACT_SILU, 0, true }, .rotary = 32, .causal = true,                \
-    .fits_halves = true
+    .layers = 2, .width = WIDTH, .hidden = 80, .heads = 4, .kv_heads = 2, .head_dim = 32,          \
+    .rms = true, .activation = { ACT_SILU, 0, true }, .rope_dim = 32, .fits_fp16 = true
 
 static const recipe QWEN3 = {
     "qwen3",
-    { COMMON_SHAPE, .score_scale = 0.17677669529f, .epsilon = 1e-6f, .rotary_base = 1e6f },
+    { COMMON_SHAPE, .score_scale = 0.17677669529f, .epsilon = 1e-6f, .rope_theta = 1e6f },
     { .layers = "layers",
       .final_norm = "norm",
       .attention_norm = "input_layernorm",
@@ -43,11 +44,12 @@ static const recipe QWEN3 = {
       .down = "mlp.down_proj" },
     TYPE_F32,
     2,
+    .causal = true,
 };
 
 static const recipe DIA = {
     "dia",
-    { COMMON_SHAPE, .score_scale = 1, .epsilon = 1e-5f, .rotary_base = 1e4f,
+    { COMMON_SHAPE, .score_scale = 1, .epsilon = 1e-5f, .rope_theta = 1e4f,
       .context_width = CONTEXT_WIDTH, .context_heads = 3 },
     { .layers = "layers",
       .final_norm = "norm",
@@ -66,6 +68,7 @@ static const recipe DIA = {
       .down = "mlp.down_proj" },
     TYPE_F32,
     2,
+    .causal = true,
 };
 
 typedef float rows[ROWS][WIDTH];
@@ -76,7 +79,33 @@ typedef struct {
     backend *backend;
     transformer model;
     transformer_pass pass;
+    bool causal;
 } rig;
+
+static const tensor *record_layer(const transformer_builder *b, const recipe *how, const tensor *x)
+{
+    const transformer_names *names = b->names;
+    const tensor *h = nn_norm(b, names->attention_norm, x);
+    h = nn_self_attention(b, h, .q_norm = names->q_norm, .k_norm = names->k_norm, .rope = b->rope,
+                          .causal = how->causal, .window = how->window);
+    x = nn_attention_out(b, names->attention_out, h, x);
+    if (names->cross_q) {
+        h = nn_cross_attention(b, nn_norm(b, names->cross_norm, x), NULL);
+        x = nn_attention_out(b, names->cross_out, h, x);
+    }
+    return nn_mlp(b, nn_norm(b, names->mlp_norm, x), x);
+}
+
+static utter_status record_model(transformer *t, net *n, const recipe *how)
+{
+    transformer_builder b = { n, &how->shape, &how->names, .key_types = n->allowed };
+    const tensor *x;
+    TRY(transformer_begin(&b, t, &x));
+    for (; b.layer < how->shape.layers; b.layer++)
+        x = record_layer(&b, how, x);
+    TRY(transformer_end(&b, t, x));
+    return how->names.cross_q ? transformer_record_context(&b, t, false) : UTTER_OK;
+}
 
 static void open_rig(rig *r, const recipe *how)
 {
@@ -85,7 +114,8 @@ static void open_rig(rig *r, const recipe *how)
     assert_ok(weights_open(scratch_path("nn-%s/model.safetensors", how->name), &file));
     assert_ok(backend_open(NULL, how->threads, &r->backend));
     net n = { .file = file, .backend = r->backend, .allowed = TYPE_BIT(how->type) };
-    assert_ok(transformer_load(&r->model, &n, &how->shape, &how->names, n.allowed));
+    assert_ok(record_model(&r->model, &n, how));
+    r->causal = how->causal;
     assert_ok(transformer_pass_init(&r->pass, &r->model, NULL));
     net_finish(&n);
     weights_close(file);
@@ -101,7 +131,7 @@ static void close_rig(rig *r)
 static sequence new_sequence(rig *r, int context_rows)
 {
     sequence s = { 0 };
-    if (r->model.shape.causal) assert_ok(transformer_cache(&r->model, &s.cache));
+    if (r->causal) assert_ok(transformer_cache(&r->model, &s.cache));
     if (!r->model.context) return s;
     kv_cache *keys;
     assert_ok(transformer_context(&r->pass, context[0], context_rows, &keys));
@@ -154,8 +184,8 @@ static double error_of(recipe how, const char *stage, bool own_positions)
 static recipe with_mask(bool causal, int window)
 {
     recipe how = QWEN3;
-    how.shape.causal = causal;
-    how.shape.window = window;
+    how.causal = causal;
+    how.window = window;
     return how;
 }
 
@@ -206,33 +236,33 @@ static void steps_and_threads_change_no_bit(void **state)
     }
 }
 
-static void run_as(recipe how, number_type type, bool fits_halves, rows out)
+static void run_as(recipe how, number_type type, bool fits_fp16, rows out)
 {
     rig r;
     how.type = type;
-    how.shape.fits_halves = fits_halves;
+    how.shape.fits_fp16 = fits_fp16;
     open_rig(&r, &how);
-    require(r.model.half_cache == (fits_halves && is_blocked(type)));
+    require(r.model.fp16_cache == (fits_fp16 && is_blocked(type)));
     run_alone(&r, 0, ROWS, 37, CONTEXT_ROWS, NULL, out);
     close_rig(&r);
 }
 
-static void a_cache_of_halves_adds_nothing_to_the_error_of_q8(void **state)
+static void an_fp16_cache_adds_nothing_to_the_error_of_q8(void **state)
 {
     (void)state;
     const recipe recipes[] = { QWEN3, DIA };
     const size_t count = (size_t)ROWS * WIDTH;
-    static rows exact, plain, halved;
+    static rows exact, plain, fp16;
     for (size_t i = 0; i < COUNT_OF(recipes); i++) {
         run_as(recipes[i], TYPE_F32, true, exact);
         run_as(recipes[i], TYPE_Q8, false, plain);
-        run_as(recipes[i], TYPE_Q8, true, halved);
-        require(snr_db(exact[0], halved[0], count) > snr_db(exact[0], plain[0], count) - 0.1);
+        run_as(recipes[i], TYPE_Q8, true, fp16);
+        require(snr_db(exact[0], fp16[0], count) > snr_db(exact[0], plain[0], count) - 0.1);
     }
 }
 
 /* An infinite key gives an infinite score, which a softmax may take for a very low one. */
-static void what_overflows_a_cache_of_halves_is_an_error(void **state)
+static void what_overflows_an_fp16_cache_is_an_error(void **state)
 {
     (void)state;
     if (on_ggml()) return; /* Its cache is f32. */
@@ -240,14 +270,14 @@ static void what_overflows_a_cache_of_halves_is_an_error(void **state)
     memcpy(loud, context, sizeof loud);
     for (int i = 0; i < CONTEXT_WIDTH; i++)
         loud[CONTEXT_ROWS / 2][i] *= 2 * HALF_MAX;
-    for (int halves = 0; halves < 2; halves++) {
+    for (int fp16 = 0; fp16 < 2; fp16++) {
         recipe how = DIA;
-        how.type = halves ? TYPE_Q8 : TYPE_Q16;
+        how.type = fp16 ? TYPE_Q8 : TYPE_Q16;
         rig r;
         kv_cache *keys;
         open_rig(&r, &how);
         const utter_status status = transformer_context(&r.pass, loud[0], CONTEXT_ROWS, &keys);
-        if (halves)
+        if (fp16)
             assert_fails(status, UTTER_EUNSUPPORTED, "use q16 or f32");
         else
             assert_ok(status);
@@ -263,7 +293,7 @@ static void check_batch(rig *r, number_type type)
 {
     static const int prompts[BATCH] = { 33, 1, 70, 5 }, contexts[BATCH] = { 70, 1, 33, 9 };
     static rows alone[BATCH], x, together;
-    const int steps = r->model.shape.causal ? STEPS : 0;
+    const int steps = r->causal ? STEPS : 0;
     sequence batch[BATCH];
     for (int i = 0; i < BATCH; i++) {
         run_alone(r, 10 * i, prompts[i] + steps, ROWS, contexts[i], NULL, alone[i]);
@@ -335,8 +365,8 @@ int main(void)
         cmocka_unit_test(matches_transformers),
         cmocka_unit_test(a_wrong_detail_fails),
         cmocka_unit_test(steps_and_threads_change_no_bit),
-        cmocka_unit_test(a_cache_of_halves_adds_nothing_to_the_error_of_q8),
-        cmocka_unit_test(what_overflows_a_cache_of_halves_is_an_error),
+        cmocka_unit_test(an_fp16_cache_adds_nothing_to_the_error_of_q8),
+        cmocka_unit_test(what_overflows_an_fp16_cache_is_an_error),
         cmocka_unit_test(a_fork_goes_on_as_its_parent_would),
         cmocka_unit_test(company_changes_no_bit),
     };

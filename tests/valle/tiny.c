@@ -51,7 +51,8 @@ static void the_transformer_is_a_llama_with_gelu(void **state)
     shape.activation = GATED(ACT_SILU);
     net loader = { n->checkpoint.file, n->body.backend, .allowed = TYPE_BIT(TYPE_F32) };
     transformer silu;
-    assert_ok(transformer_load(&silu, &loader, &shape, &VALLE_NAMES, loader.allowed));
+    transformer_builder b = { &loader, &shape, &VALLE_NAMES, .key_types = loader.allowed };
+    assert_ok(valle_record_body(&b, &silu));
     assert_true(largest_error(full, transformed(&silu, positions, true)) > 0.1);
     transformer_free(&silu);
     net_finish(&loader);

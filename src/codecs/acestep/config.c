@@ -58,8 +58,9 @@ static bool read_levels(fsq *q, const json_t *levels)
 static utter_status read_json(acestep_config *c, const json_t *root, const char *path)
 {
     const json_t *rope = json_object_get(root, "rope_parameters"); /* from transformers 5 on */
-    double v[FIELDS] = { c->sample_rate, c->frames_per_code, c->window,
-                         c->epsilon,     c->rotary_base,     1 };
+    double v[FIELDS] = {
+        c->sample_rate, c->frames_per_code, c->window, c->epsilon, c->rope_theta, 1
+    };
     for (field f = 0; f < FIELDS; f++) {
         const json_t *value = stated(stated(rope, KEYS[f].key) ? rope : root, KEYS[f].key);
         if (value) v[f] = json_number_value(value);
@@ -103,7 +104,7 @@ utter_status acestep_config_to_gguf(const acestep_config *c, gguf_writer *out)
     json_t *root =
         json_pack("{si si si sf sf so}", KEYS[RATE].key, (int)c->sample_rate, KEYS[GROUP].key,
                   c->frames_per_code, KEYS[WINDOW].key, c->window, KEYS[EPSILON].key,
-                  (double)c->epsilon, KEYS[BASE].key, (double)c->rotary_base, KEY_LEVELS, levels);
+                  (double)c->epsilon, KEYS[BASE].key, (double)c->rope_theta, KEY_LEVELS, levels);
     char *text = complete ? json_dumps(root, 0) : NULL;
     json_decref(root);
     if (!text) return fail_memory();

@@ -11,7 +11,7 @@ typedef struct {
     uint32_t sample_rate;
     int frames_per_code;
     int window; /* of attention in the even layers */
-    float epsilon, rotary_base;
+    float epsilon, rope_theta;
     fsq quantiser;
 } acestep_config;
 

@@ -98,27 +98,39 @@ static int size_of(net *n, name layers, const char *part, int rank)
 static transformer_shape measure(net *n, name layers, const transformer_names *names, int width,
                                  const acestep_config *config)
 {
-    const int depth = size_of(n, layers, names->q_norm, 1);
+    const int head_dim = size_of(n, layers, names->q_norm, 1);
     const transformer_shape s = {
         .layers = count_layers(n->file, layers),
         .width = width,
         .hidden = size_of(n, layers, names->up, 2),
-        .heads = DIV_UP(size_of(n, layers, names->q, 2), depth),
-        .key_heads = DIV_UP(size_of(n, layers, names->k, 2), depth),
-        .depth = depth,
-        .score_scale = (float)(1 / sqrt(depth)),
+        .heads = DIV_UP(size_of(n, layers, names->q, 2), head_dim),
+        .kv_heads = DIV_UP(size_of(n, layers, names->k, 2), head_dim),
+        .head_dim = head_dim,
+        .score_scale = (float)(1 / sqrt(head_dim)),
         .rms = true,
         .epsilon = config->epsilon,
         .activation = GATED(ACT_SILU),
         .attention_bias = net_has(n, child(layers, "0.%s.bias", names->q)) ||
                           net_has(n, child(layers, "0.%s.bias", names->k)),
-        .rotary = depth,
-        .rotary_base = config->rotary_base,
-        .window = config->window,
-        .window_period = 2,
+        .rope_dim = head_dim,
+        .rope_theta = config->rope_theta,
     };
     if (s.layers > MAX_LAYERS) net_refuse(n, "has over %d layers in %s", MAX_LAYERS, layers.text);
     return s;
+}
+
+/* ---- The layer ------------------------------------------------------------------------------- */
+
+/* Qwen3's layer (Yang et al. 2025, section 2) with no causal mask: grouped queries, RMSNorm on each
+ * head of q and k, RoPE and SwiGLU. Attention in the even layers has a sliding window. */
+static const tensor *qwen3_layer(const transformer_builder *b, const tensor *x, int window)
+{
+    const transformer_names *names = b->names;
+    const tensor *h = nn_norm(b, names->attention_norm, x); /* [T][width] */
+    h = nn_self_attention(b, h, .q_norm = names->q_norm, .k_norm = names->k_norm, .rope = b->rope,
+                          .window = b->layer % 2 ? 0 : window); /* [T][heads * head_dim] */
+    x = nn_attention_out(b, names->attention_out, h, x);        /* [T][width] */
+    return nn_mlp(b, nn_norm(b, names->mlp_norm, x), x);        /* through [T][hidden] */
 }
 
 /* ---- Loading --------------------------------------------------------------------------------- */
@@ -157,7 +169,13 @@ static utter_status load_groups(group_transformer *t, net *n, name stem, int wid
                           : read_learned(n, named("%sspecial_tokens", stem.text), t->frames, width);
     const transformer_shape shape = measure(n, layers, &names, width, config);
     TRY(graph_status(n->graph));
-    return transformer_load(&t->body, n, &shape, &names, n->allowed);
+
+    transformer_builder b = { n, &shape, &names, .key_types = n->allowed };
+    const tensor *x;
+    TRY(transformer_begin(&b, &t->body, &x));
+    for (; b.layer < shape.layers; b.layer++)
+        x = qwen3_layer(&b, x, config->window);
+    return transformer_end(&b, &t->body, x);
 }
 
 /* The weight and bias of second(first(x)), which are far smaller than those of `second`. */

@@ -35,12 +35,12 @@ static const field FIELDS[] = {
       E("intermediate_size", "n_hidden") },
     { AT(encoder.heads), 16, 1, MAX_HEADS, "dia.encoder.attn_heads",
       E("num_attention_heads", "n_head") },
-    { AT(encoder.key_heads), 16, 1, MAX_HEADS, "dia.encoder.key_heads",
+    { AT(encoder.kv_heads), 16, 1, MAX_HEADS, "dia.encoder.key_heads",
       E("num_key_value_heads", "n_head") },
-    { AT(encoder.depth), 128, 2, ATTENTION_MAX_DEPTH, "dia.encoder.attn_head_size",
+    { AT(encoder.head_dim), 128, 2, ATTENTION_MAX_DEPTH, "dia.encoder.attn_head_size",
       E("head_dim", "head_dim") },
     { AT(encoder.epsilon), 1e-5, 1e-30, 1, "dia.encoder.norm_eps", EPSILON("encoder") },
-    { AT(encoder.rotary_base), 1e4, 1.5, 1e12, "dia.encoder.rope_theta", BASE("encoder") },
+    { AT(encoder.rope_theta), 1e4, 1.5, 1e12, "dia.encoder.rope_theta", BASE("encoder") },
 
     { AT(decoder.layers), 18, 1, MAX_LAYERS, "dia.decoder.layers", D("num_hidden_layers", "n_layer") },
     { AT(decoder.width), 2048, 1, MAX_WIDTH, "dia.decoder.hidden_size", D("hidden_size", "n_embd") },
@@ -48,14 +48,14 @@ static const field FIELDS[] = {
       D("intermediate_size", "n_hidden") },
     { AT(decoder.heads), 16, 1, MAX_HEADS, "dia.decoder.attn_heads",
       D("num_attention_heads", "gqa_query_heads") },
-    { AT(decoder.key_heads), 4, 1, MAX_HEADS, "dia.decoder.query_heads", /* so TTS.cpp calls them */
+    { AT(decoder.kv_heads), 4, 1, MAX_HEADS, "dia.decoder.query_heads", /* so TTS.cpp calls them */
       D("num_key_value_heads", "kv_heads") },
     { AT(decoder.context_heads), 16, 1, MAX_HEADS, "dia.decoder.cross_heads",
       D("cross_num_attention_heads", "cross_query_heads") },
-    { AT(decoder.depth), 128, 2, ATTENTION_MAX_DEPTH, "dia.attn_head_size",
+    { AT(decoder.head_dim), 128, 2, ATTENTION_MAX_DEPTH, "dia.attn_head_size",
       D("head_dim", "gqa_head_dim") },
     { AT(decoder.epsilon), 1e-5, 1e-30, 1, "dia.decoder.norm_eps", EPSILON("decoder") },
-    { AT(decoder.rotary_base), 1e4, 1.5, 1e12, "dia.decoder.rope_theta", BASE("decoder") },
+    { AT(decoder.rope_theta), 1e4, 1.5, 1e12, "dia.decoder.rope_theta", BASE("decoder") },
 
     { AT(text_length), 1024, 1, DIA_MAX_POSITIONS, "dia.encoder.max_context_length",
       { "encoder_config.max_position_embeddings", "data.text_length" } },
@@ -109,18 +109,17 @@ static dia_config usual_config(void)
 static utter_status finish(dia_config *c, const char *path)
 {
     transformer_shape *e = &c->encoder, *d = &c->decoder;
-    e->rotary = e->depth;
-    d->rotary = d->depth;
-    d->causal = d->fits_halves = true;
+    e->rope_dim = e->head_dim;
+    d->rope_dim = d->head_dim;
+    d->fits_fp16 = true;
     d->context_width = e->width;
-    d->rotate_context = c->april;
     for (int i = 0; i < c->channels; i++) {
         if (c->delays[i] < 0 || c->delays[i] > (i ? MAX_DELAY : 0))
             return refuse(path, "delay_pattern");
         c->longest_delay = MAX(c->longest_delay, c->delays[i]);
     }
-    if (e->depth % 2 || d->depth % 2) return refuse(path, "head_dim");
-    if (e->heads % e->key_heads || d->heads % d->key_heads)
+    if (e->head_dim % 2 || d->head_dim % 2) return refuse(path, "head_dim");
+    if (e->heads % e->kv_heads || d->heads % d->kv_heads)
         return refuse(path, "num_key_value_heads");
     if (MIN(c->pad, c->bos) <= c->eos || MAX(c->pad, c->bos) >= c->vocabulary)
         return refuse(path, "eos_token_id, pad_token_id or bos_token_id");
@@ -228,8 +227,8 @@ static void take_inputs(const weight_file *file, const char *matrix_name, int *s
 /* What TTS.cpp has no key for. */
 static void infer_sizes(dia_config *c, const weight_file *file)
 {
-    c->encoder.key_heads = c->encoder.heads;
-    c->encoder.depth = c->decoder.depth;
+    c->encoder.kv_heads = c->encoder.heads;
+    c->encoder.head_dim = c->decoder.head_dim;
     c->decoder.context_heads = c->decoder.heads;
     take_inputs(file, "dia.encoder.embedding", &c->encoder.width);
     take_inputs(file, "dia.encoder.layers.0.wo", &c->encoder.hidden);

@@ -15,8 +15,8 @@ typedef struct {
     int32_t delays[DIA_MAX_CHANNELS];
     int longest_delay;
 
-    /* The first release has the same tensors as that of June, but turns its cross-attention and
-     * samples by other rules. */
+    /* The first release has the same tensors as that of June, but has RoPE in its
+     * cross-attention and samples by other rules. */
     bool april;
 
     float cfg_scale, temperature, top_p; /* for a request that gives none */

@@ -7,6 +7,57 @@
 
 #include <string.h>
 
+/* ---- The layers ------------------------------------------------------------------------------ */
+
+/* Dia has no paper. It is the encoder and decoder of Vaswani et al. 2017, section 3.1, with Llama's
+ * parts: RMSNorm before each block, RoPE and SwiGLU. Every byte of the text sees all the others. */
+static const tensor *encoder_layer(const transformer_builder *b, const tensor *x)
+{
+    const tensor *h = nn_norm(b, b->names->attention_norm, x); /* [L][width] */
+    h = nn_self_attention(b, h, .rope = b->rope);              /* [L][heads * head_dim] */
+    x = nn_attention_out(b, b->names->attention_out, h, x);    /* [L][width] */
+    return nn_mlp(b, nn_norm(b, b->names->mlp_norm, x), x);    /* through [L][hidden] */
+}
+
+/* Self-attention has grouped queries. Only April's release has RoPE in cross-attention. */
+static const tensor *decoder_layer(const transformer_builder *b, const tensor *x, bool april)
+{
+    const tensor *h = nn_norm(b, b->names->attention_norm, x);    /* [T][width] */
+    h = nn_self_attention(b, h, .rope = b->rope, .causal = true); /* [T][heads * head_dim] */
+    x = nn_attention_out(b, b->names->attention_out, h, x);       /* [T][width] */
+
+    h = nn_norm(b, b->names->cross_norm, x);
+    h = nn_cross_attention(b, h, april ? b->rope : NULL); /* [T][context_heads * head_dim] */
+    x = nn_attention_out(b, b->names->cross_out, h, x);   /* [T][width] */
+
+    return nn_mlp(b, nn_norm(b, b->names->mlp_norm, x), x); /* through [T][hidden] */
+}
+
+static utter_status record_encoder(dia_network *d, net *n, type_set keys)
+{
+    const dia_checkpoint *c = &d->checkpoint;
+    transformer_builder b = { n, &c->config.encoder, &c->layout.encoder, .key_types = keys };
+    const tensor *x;
+    TRY(transformer_begin(&b, &d->encoder, &x));
+    for (; b.layer < b.shape->layers; b.layer++)
+        x = encoder_layer(&b, x);
+    return transformer_end(&b, &d->encoder, x);
+}
+
+static utter_status record_decoder(dia_network *d, net *n, type_set keys)
+{
+    const dia_checkpoint *c = &d->checkpoint;
+    transformer_builder b = { n, &c->config.decoder, &c->layout.decoder, .key_types = keys };
+    const tensor *x;
+    TRY(transformer_begin(&b, &d->decoder, &x));
+    for (; b.layer < b.shape->layers; b.layer++)
+        x = decoder_layer(&b, x, c->config.april);
+    TRY(transformer_end(&b, &d->decoder, x));
+    return transformer_record_context(&b, &d->decoder, c->config.april);
+}
+
+/* ---- Loading --------------------------------------------------------------------------------- */
+
 /* Attention's scores are not scaled down, so at `auto` what makes them gets 16 bits. So does the
  * encoder, which runs only once for a piece. */
 typedef struct {
@@ -39,9 +90,9 @@ static utter_status record(dia_network *d, net *n, dia_types types)
     const type_set keys = TYPE_BIT(types.keys);
     n->keep_blocks = types.keep_blocks;
     n->allowed = TYPE_BIT(types.encoder);
-    TRY(transformer_load(&d->encoder, n, &c->config.encoder, &c->layout.encoder, keys));
+    TRY(record_encoder(d, n, keys));
     n->allowed = TYPE_BIT(types.decoder);
-    TRY(transformer_load(&d->decoder, n, &c->config.decoder, &c->layout.decoder, keys));
+    TRY(record_decoder(d, n, keys));
 
     n->allowed = TYPE_BIT(types.head);
     TRY(net_begin(n, &d->head));

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { PASSES = 12, HEAD_DEPTH = 64 };
+enum { PASSES = 12, HEAD_DIM = 64 };
 #define EPSILON 1e-12f
 
 typedef struct {
@@ -55,7 +55,7 @@ static shared_layer load_layer(net *n, name root, int width)
 static const tensor *apply_layer(graph *g, const shared_layer *l, const tensor *x)
 {
     const conv_extras plain = { 0 };
-    const attention_layer heads = { HEAD_DEPTH, .scale = 1 / sqrtf(HEAD_DEPTH) };
+    const attention_layer heads = { HEAD_DIM, .scale = 1 / sqrtf(HEAD_DIM) };
     const tensor *q = op_conv(g, &l->query, x, plain);
     const tensor *k = op_conv(g, &l->key, x, plain);
     const tensor *y = op_attention(g, &heads, q, k, op_conv(g, &l->value, x, plain));

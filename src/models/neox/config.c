@@ -44,8 +44,8 @@ static utter_status set_fields(neox_config *c, const double *v, const char *path
     for (field f = 0; f < FIELDS; f++)
         if (!(v[f] >= KEYS[f].min && v[f] <= KEYS[f].max) || (!KEYS[f].real && v[f] != floor(v[f])))
             return fail_key(path, gguf ? KEYS[f].gguf : KEYS[f].json);
-    const int heads = (int)v[HEADS], depth = (int)v[WIDTH] / heads;
-    if (depth * heads != v[WIDTH] || depth > ATTENTION_MAX_DEPTH)
+    const int heads = (int)v[HEADS], head_dim = (int)v[WIDTH] / heads;
+    if (head_dim * heads != v[WIDTH] || head_dim > ATTENTION_MAX_DEPTH)
         return fail_key(path, gguf ? KEYS[HEADS].gguf : KEYS[HEADS].json);
 
     const transformer_shape shape = {
@@ -53,24 +53,24 @@ static utter_status set_fields(neox_config *c, const double *v, const char *path
         .width = (int)v[WIDTH],
         .hidden = (int)v[HIDDEN],
         .heads = heads,
-        .key_heads = heads,
-        .depth = depth,
-        .score_scale = (float)(1 / sqrt(depth)),
-        .parallel = v[PARALLEL] != 0,
+        .kv_heads = heads,
+        .head_dim = head_dim,
+        .score_scale = (float)(1 / sqrt(head_dim)),
         .epsilon = (float)v[EPSILON],
         .mlp_bias = true,
-        .rotary_base = (float)v[BASE],
-        .causal = true,
+        .rope_theta = (float)v[BASE],
     };
-    *c = (neox_config){ shape, (int)v[CONTEXT], false, { (int32_t)v[END] }, 1, 1 };
+    *c =
+        (neox_config){ shape, (int)v[CONTEXT], v[PARALLEL] != 0, false, { (int32_t)v[END] }, 1, 1 };
     return UTTER_OK;
 }
 
-static utter_status set_rotary(transformer_shape *s, double channels, const char *path,
-                               const char *key)
+static utter_status set_rope_dim(transformer_shape *s, double channels, const char *path,
+                                 const char *key)
 {
-    if (!(channels >= 0 && channels <= s->depth) || (int)channels % 2) return fail_key(path, key);
-    s->rotary = (int)channels;
+    if (!(channels >= 0 && channels <= s->head_dim) || (int)channels % 2)
+        return fail_key(path, key);
+    s->rope_dim = (int)channels;
     return UTTER_OK;
 }
 
@@ -144,7 +144,7 @@ static utter_status read_json(neox_config *c, const json_t *root, const char *pa
     c->shape.attention_bias = number_or(root, "attention_bias", 1) != 0;
     const double fraction =
         number_or(rope, "partial_rotary_factor", number_or(root, "rotary_pct", 0.25));
-    TRY(set_rotary(&c->shape, c->shape.depth * fraction, path, "rotary_pct"));
+    TRY(set_rope_dim(&c->shape, c->shape.head_dim * fraction, path, "rotary_pct"));
     return set_activation(&c->shape, string_or(root, "hidden_act", "gelu"), path);
 }
 
@@ -170,7 +170,7 @@ utter_status neox_config_read_generation(neox_config *c, const char *path)
 
 /* ---- GGUF ------------------------------------------------------------------------------------ */
 
-#define KEY_ROTARY "gptneox.rope.dimension_count"
+#define KEY_ROPE_DIM "gptneox.rope.dimension_count"
 
 /* llama.cpp records no activation, and always takes the tanh form. */
 utter_status neox_config_from_gguf(neox_config *c, const weight_file *file)
@@ -180,7 +180,7 @@ utter_status neox_config_from_gguf(neox_config *c, const weight_file *file)
     if (scaling && strcmp(scaling, "none") != 0)
         return fail_feature(path, "rotary scaling", scaling);
 
-    double v[FIELDS], rotary = NAN;
+    double v[FIELDS], rope_dim = NAN;
     for (field f = 0; f < FIELDS; f++)
         if (!weights_number(file, KEYS[f].gguf, &v[f])) v[f] = KEYS[f].usual;
     TRY(set_fields(c, v, path, true));
@@ -193,8 +193,8 @@ utter_status neox_config_from_gguf(neox_config *c, const weight_file *file)
 
     c->tied = true;
     c->shape.attention_bias = weights_find(file, "blk.0.attn_qkv.bias");
-    weights_number(file, KEY_ROTARY, &rotary);
-    TRY(set_rotary(&c->shape, rotary, path, KEY_ROTARY));
+    weights_number(file, KEY_ROPE_DIM, &rope_dim);
+    TRY(set_rope_dim(&c->shape, rope_dim, path, KEY_ROPE_DIM));
     const char *form = weights_string(file, KEY_ACTIVATION);
     return set_activation(&c->shape, form ? form : "gelu_new", path);
 }
@@ -207,10 +207,10 @@ void neox_config_to_gguf(const neox_config *c, gguf_writer *out)
     gguf_put_u32(out, KEYS[HEADS].gguf, s->heads);
     gguf_put_u32(out, KEYS[HIDDEN].gguf, s->hidden);
     gguf_put_u32(out, KEYS[CONTEXT].gguf, c->context);
-    gguf_put_bool(out, KEYS[PARALLEL].gguf, s->parallel);
+    gguf_put_bool(out, KEYS[PARALLEL].gguf, c->parallel);
     gguf_put_f32(out, KEYS[EPSILON].gguf, s->epsilon);
-    gguf_put_f32(out, KEYS[BASE].gguf, s->rotary_base);
-    gguf_put_u32(out, KEY_ROTARY, s->rotary);
+    gguf_put_f32(out, KEYS[BASE].gguf, s->rope_theta);
+    gguf_put_u32(out, KEY_ROPE_DIM, s->rope_dim);
     gguf_put_string(out, KEY_ACTIVATION, s->activation.kind == ACT_GELU ? "gelu" : "gelu_new");
     if (c->end_token_count == 0) return;
     gguf_put_u32(out, KEYS[END].gguf, c->end_tokens[0]);

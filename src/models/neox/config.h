@@ -8,7 +8,8 @@
 typedef struct {
     transformer_shape shape;
     int context;
-    bool tied; /* The embeddings may stand for the output matrix. */
+    bool parallel; /* Attention and the MLP read the same input. */
+    bool tied;     /* The embeddings may stand for the output matrix. */
     /* As the files have them, which is often wrong. There is room for two lists, and one more. */
     int32_t end_tokens[2 * MAX_END_TOKENS + 1];
     int end_token_count;

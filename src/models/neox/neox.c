@@ -1,6 +1,6 @@
 /* GPT-NeoX (Black et al. 2022): Pythia and its relatives.
  *
- *   ids [T] ─ embeddings ─ transformer with rotary positions ─ output matrix ─▶ logits [T][V]
+ *   ids [T] ─ embeddings ─ layers with RoPE ─ norm ─ output matrix ─▶ logits [T][V]
  *
  * A token reads one row of the embeddings, so they stay in the file. */
 #include "models/neox/neox.h"
@@ -20,6 +20,20 @@ typedef struct {
     transformer body;
     graph *head; /* [T][width] -> [T][V] */
 } neox;
+
+/* ---- The network ----------------------------------------------------------------------------- */
+
+/* Black et al. 2022, section 2.1. Both branches read the same input:
+ *     x + Attn(LN1(x)) + FF(LN2(x))
+ * In a model that is not `parallel`, LN2 reads the first sum, as in GPT-2. */
+static const tensor *neox_layer(const transformer_builder *b, const tensor *x, bool parallel)
+{
+    const tensor *h = nn_norm(b, b->names->attention_norm, x);    /* [T][width] */
+    h = nn_self_attention(b, h, .rope = b->rope, .causal = true); /* [T][heads * head_dim] */
+    const tensor *sum = nn_attention_out(b, b->names->attention_out, h, x); /* [T][width] */
+    h = nn_norm(b, b->names->mlp_norm, parallel ? x : sum);
+    return nn_mlp(b, h, sum); /* GELU, through [T][hidden] */
+}
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
@@ -62,11 +76,16 @@ static utter_status record(neox *m, net *n, neox_types types)
     const neox_checkpoint *c = &m->checkpoint;
     n->keep_blocks = types.keep_blocks;
     n->allowed = TYPE_BIT(types.body);
-    TRY(transformer_load(&m->body, n, &c->config.shape, &c->names, TYPE_BIT(types.keys)));
+    transformer_builder b = { n, &c->config.shape, &c->names, .key_types = TYPE_BIT(types.keys) };
+    const tensor *x;
+    TRY(transformer_begin(&b, &m->body, &x));
+    for (; b.layer < b.shape->layers; b.layer++)
+        x = neox_layer(&b, x, c->config.parallel);
+    TRY(transformer_end(&b, &m->body, x));
 
     n->allowed = TYPE_BIT(types.head);
     TRY(net_begin(n, &m->head));
-    const tensor *x = op_input(m->head, c->config.shape.width);
+    x = op_input(m->head, c->config.shape.width);
     graph_output(m->head, nn_linear(n, c->output, x, (conv_extras){ 0 }));
     return graph_status(m->head);
 }

@@ -40,7 +40,7 @@ static int bucket_of(int offset)
     return offset > 0 ? BUCKETS / 2 + bucket : bucket;
 }
 
-/* The maker adds sqrt(depth) times the table to scaled scores. Ours goes in before the scale. */
+/* The maker adds sqrt(head_dim) times the table to scaled scores. Ours goes in before the scale. */
 static const float *load_bias(net *n, name block, int width, int *heads)
 {
     int dims[2] = { BUCKETS, 0 };
@@ -51,11 +51,11 @@ static const float *load_bias(net *n, name block, int width, int *heads)
     if (dims[1] > MOST_HEADS) net_refuse(n, "has over %d heads in %s", MOST_HEADS, block.text);
     if (graph_failed(n->graph)) return NULL;
     *heads = dims[1];
-    const int depth = width / *heads;
+    const int head_dim = width / *heads;
     float rows[MOST_HEADS * BIAS_ROW];
     for (int i = 0; i < *heads * BIAS_ROW; i++)
         rows[i] =
-            (float)depth * table[bucket_of(i % BIAS_ROW - BIAS_WINDOW) * *heads + i / BIAS_ROW];
+            (float)head_dim * table[bucket_of(i % BIAS_ROW - BIAS_WINDOW) * *heads + i / BIAS_ROW];
     return net_load(n, rows, (size_t)*heads * BIAS_ROW);
 }
 
@@ -68,15 +68,16 @@ const tensor *attention_block(net *n, name block, const tensor *x, int heads)
     if (!heads || graph_failed(g)) return x;
 
     /* The file has q, k and v head by head. */
-    const int depth = width / heads;
+    const int head_dim = width / heads;
     const matrix stored = net_matrix(n, child(block, "qkv"), 3 * width, width, true);
-    matrix sorted = matrix_pick(stored, 0, heads, depth, 3 * depth);
+    matrix sorted = matrix_pick(stored, 0, heads, head_dim, 3 * head_dim);
     for (int i = 1; i < 3; i++)
-        sorted = matrix_stack(sorted, matrix_pick(stored, i * depth, heads, depth, 3 * depth));
+        sorted =
+            matrix_stack(sorted, matrix_pick(stored, i * head_dim, heads, head_dim, 3 * head_dim));
     const tensor *normed = group_norm(n, child(block, "norm"), x, ACT_NONE, NULL, NULL);
     const tensor *qkv = nn_linear(n, sorted, normed, (conv_extras){ 0 });
 
-    const attention_layer layer = { depth, 1 / sqrtf((float)depth), .bias = bias,
+    const attention_layer layer = { head_dim, 1 / sqrtf((float)head_dim), .bias = bias,
                                     .bias_window = BIAS_WINDOW };
     const tensor *q = op_columns(g, qkv, 0, width), *k = op_columns(g, qkv, width, width);
     const tensor *attended = op_attention(g, &layer, q, k, op_columns(g, qkv, 2 * width, width));

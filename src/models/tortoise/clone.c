@@ -59,7 +59,7 @@ static utter_status record_gpt_encoder(const tortoise *m, net *n, graph *out[LAT
     const tensor *x = op_input(n->graph, GPT_BANDS);
     x = nn_conv(n, named("conditioning_encoder.init"), x, m->gpt.width);
     return net_output(
-        n, attention_blocks(n, "conditioning_encoder.attn", 0, x, m->gpt.width / HEAD_DEPTH));
+        n, attention_blocks(n, "conditioning_encoder.attn", 0, x, m->gpt.width / HEAD_DIM));
 }
 
 static utter_status record_diffusion_encoder(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS])

@@ -4,7 +4,7 @@
 
 #include "models/tortoise/blocks.h"
 
-enum { TURNING_PAIRS = 16, TURNS = 2 * TURNING_PAIRS };
+enum { ROPE_PAIRS = 16, ROPE_DIM = 2 * ROPE_PAIRS };
 
 static const char *const TOWERS[] = { "text", "speech" };
 
@@ -15,8 +15,8 @@ static const tensor *rms_norm(net *n, name layer, const tensor *x)
     return op_layer_norm(n->graph, &l, x);
 }
 
-/* The values turn too. */
-static const tensor *attend(net *n, name layer, const tensor *x, const tensor *turns)
+/* RoPE applies to the values too. */
+static const tensor *attend(net *n, name layer, const tensor *x, const tensor *rope)
 {
     graph *g = n->graph;
     matrix all = net_matrix(n, child(layer, "1.wrap.to_q"), 0, x->channels, false);
@@ -24,9 +24,9 @@ static const tensor *attend(net *n, name layer, const tensor *x, const tensor *t
     all = matrix_stack(all, net_matrix(n, child(layer, "1.wrap.to_k"), inner, x->channels, false));
     all = matrix_stack(all, net_matrix(n, child(layer, "1.wrap.to_v"), inner, x->channels, false));
     const tensor *qkv = nn_linear(n, all, rms_norm(n, layer, x), (conv_extras){ 0 });
-    qkv = op_rotate(g, qkv, HEAD_DEPTH, turns);
+    qkv = op_rotate(g, qkv, HEAD_DIM, rope);
     const tensor *q = op_columns(g, qkv, 0, inner), *k = op_columns(g, qkv, inner, inner);
-    const attention_layer l = { .depth = HEAD_DEPTH, .scale = 0.125f };
+    const attention_layer l = { HEAD_DIM, .scale = 0.125f };
     const tensor *attended = op_attention(g, &l, q, k, op_columns(g, qkv, 2 * inner, inner));
     return pointwise(n, child(layer, "1.wrap.to_out"), attended, x->channels, x);
 }
@@ -47,7 +47,7 @@ static const tensor *feed_forward(net *n, name layer, const tensor *x)
 /* The last product is linear, so the mean over time may follow it. */
 static const tensor *record_tower(net *n, const char *tower, int ids)
 {
-    const tensor *id = op_input(n->graph, 1), *turns = op_input(n->graph, TURNS);
+    const tensor *id = op_input(n->graph, 1), *rope = op_input(n->graph, ROPE_DIM);
     int entries;
     const tensor *x = nn_embed(n, named("%s_emb.weight", tower), id, 1, &entries);
     if (entries < ids) net_refuse(n, "has %d %s ids, where %d are needed", entries, tower, ids);
@@ -55,8 +55,7 @@ static const tensor *record_tower(net *n, const char *tower, int ids)
     const name root = named("%s_transformer.transformer", tower),
                layers = child(root, "attn_layers.layers");
     for (int i = 0; i == 0 || net_has(n, child(layers, "%d.0.0.g", i)); i += 2)
-        x = feed_forward(n, child(layers, "%d", i + 1),
-                         attend(n, child(layers, "%d", i), x, turns));
+        x = feed_forward(n, child(layers, "%d", i + 1), attend(n, child(layers, "%d", i), x, rope));
     x = nn_layer_norm(n, child(root, "norm.weight"), child(root, "norm.bias"), x, 1e-5f);
     return nn_linear(n, net_matrix(n, named("to_%s_latent", tower), 0, x->channels, false), x,
                      (conv_extras){ 0 });
@@ -74,14 +73,14 @@ static utter_status record(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS
 
 const late_network CLVP = { LATE_CLVP, PART_CLVP, record, NULL, 244 };
 
-static utter_status write_turns(void *user, int64_t first, int *count, float *rows)
+static utter_status write_rope(void *user, int64_t first, int *count, float *rows)
 {
     (void)user;
-    for (int64_t position = first; position < first + *count; position++, rows += TURNS)
-        for (int i = 0; i < TURNING_PAIRS; i++) {
-            const float angle = (float)position * (1 / powf(10000, (float)i / TURNING_PAIRS));
+    for (int64_t position = first; position < first + *count; position++, rows += ROPE_DIM)
+        for (int i = 0; i < ROPE_PAIRS; i++) {
+            const float angle = (float)position * (1 / powf(10000, (float)i / ROPE_PAIRS));
             rows[i] = cosf(angle);
-            rows[TURNING_PAIRS + i] = sinf(angle);
+            rows[ROPE_PAIRS + i] = sinf(angle);
         }
     return UTTER_OK;
 }
@@ -94,7 +93,7 @@ utter_status clvp_vector(const tortoise *m, clvp_tower tower, id_list ids,
     const size_t width = output_width(towers[tower]);
     float *y = floats_in(vector, ids.count * width);
     if (!y) return fail_memory();
-    const source inputs[] = { { ids.count, .data = ids.at }, { ids.count, .read = write_turns } };
+    const source inputs[] = { { ids.count, .data = ids.at }, { ids.count, .read = write_rope } };
     TRY(run_once(towers[tower], m->backend, cancel, inputs, y, ids.count));
 
     for (size_t i = width; i < ids.count * width; i++)

@@ -45,7 +45,7 @@ static void find_tables(gpt *g, net *n)
     g->text.positions = net_matrix(n, named("text_pos_embedding.emb"), 0, g->width, false);
     g->most_ids = g->text.positions.outputs - 6;
     g->most_codes = g->codes.positions.outputs - 8;
-    if (g->width % HEAD_DEPTH || g->text.ids.outputs <= START_OF_TEXT ||
+    if (g->width % HEAD_DIM || g->text.ids.outputs <= START_OF_TEXT ||
         MIN(g->most_ids, g->most_codes) < 16)
         net_refuse(n, "has embeddings of an unusual size");
 }
@@ -55,17 +55,15 @@ static transformer_shape shape_of(const gpt *g, const net *n, const gpt_names *n
     transformer_shape s = { .layers = 1,
                             .width = g->width,
                             .hidden = 4 * g->width,
-                            .heads = g->width / HEAD_DEPTH,
-                            .key_heads = g->width / HEAD_DEPTH,
-                            .depth = HEAD_DEPTH,
+                            .heads = g->width / HEAD_DIM,
+                            .kv_heads = g->width / HEAD_DIM,
+                            .head_dim = HEAD_DIM,
                             .score_scale = 0.125f,
                             .epsilon = 1e-5f,
                             .activation = ACTIVATION(ACT_GELU_TANH),
                             .attention_bias = true,
                             .mlp_bias = true,
-                            .causal = true,
-                            .fits_halves = true,
-                            .skips_unread = true };
+                            .fits_fp16 = true };
     const transformer_names *body = &names->body;
     while (net_has(n, named("%s.%d.%s.weight", body->layers, s.layers, body->attention_norm)))
         s.layers++;
@@ -77,6 +75,25 @@ static const gpt_names *names_in(const net *n)
     if (weights_is_gguf(n->file)) return &CONVERTED_NAMES;
     const bool is_cpp = net_has(n, named("%s.weight", CPP_NAMES.head));
     return is_cpp && !net_has(n, named("gpt.ln_f.weight")) ? &CPP_NAMES : &MAKERS_NAMES;
+}
+
+/* GPT-2's layer (Radford et al. 2019, section 2.3), which Tortoise (Betker 2023) takes unchanged.
+ * Positions are learned, and come with the embeddings. */
+static const tensor *gpt2_layer(const transformer_builder *b, const tensor *x)
+{
+    const tensor *h = nn_norm(b, b->names->attention_norm, x);        /* LayerNorm, [T][width] */
+    h = nn_self_attention(b, h, .causal = true, .skip_unread = true); /* [T][heads * 64] */
+    x = nn_attention_out(b, b->names->attention_out, h, x);           /* [T][width] */
+    return nn_mlp(b, nn_norm(b, b->names->mlp_norm, x), x); /* GELU, through [T][4 width] */
+}
+
+static utter_status record_body(transformer_builder *b, transformer *body)
+{
+    const tensor *x;
+    TRY(transformer_begin(b, body, &x));
+    for (; b->layer < b->shape->layers; b->layer++)
+        x = gpt2_layer(b, x);
+    return transformer_end(b, body, x);
 }
 
 static utter_status record_head(gpt *g, net *n, const gpt_names *names)
@@ -102,7 +119,8 @@ utter_status gpt_load(gpt *g, net *n, utter_precision precision)
     TRY(transformer_check_memory(n->file, n->backend, transformer_bytes(&shape, layers, keys)));
     n->allowed = TYPE_BIT(layers);
     n->inputs_first = names != &CONVERTED_NAMES;
-    const utter_status status = transformer_load(&g->body, n, &shape, &names->body, TYPE_BIT(keys));
+    transformer_builder b = { n, &shape, &names->body, .key_types = TYPE_BIT(keys) };
+    const utter_status status = record_body(&b, &g->body);
     n->inputs_first = n->keep_blocks = false;
     return status;
 }

@@ -9,7 +9,7 @@
 #include "nn/linear_gguf.h"
 #include "nn/transformer.h"
 
-enum { START_CODE = 8192, STOP_CODE, CODE_COUNT, HEAD_DEPTH = 64 };
+enum { START_CODE = 8192, STOP_CODE, CODE_COUNT, HEAD_DIM = 64 };
 
 typedef struct {
     const int32_t *at;

@@ -165,12 +165,12 @@ static utter_status find_shape(valle_checkpoint *c, net *n, bool is_export)
     if (layers > MOST_LAYERS) net_refuse(n, "has over %d layers", MOST_LAYERS);
     TRY(graph_status(n->graph));
     if (is_export) c->config = valle_config_of_export(c->file, down.outputs);
-    const int heads = c->config.heads, depth = heads ? down.outputs / heads : 0;
-    if (depth == 0 || depth % 2 || depth * heads != down.outputs)
+    const int heads = c->config.heads, head_dim = heads ? down.outputs / heads : 0;
+    if (head_dim == 0 || head_dim % 2 || head_dim * heads != down.outputs)
         return fail(UTTER_EFORMAT,
                     "%s cannot divide a width of %d among %d heads; check that it is VALL-E",
                     weights_path(c->file), down.outputs, heads);
-    if (heads > MOST_HEADS || depth > ATTENTION_MAX_DEPTH)
+    if (heads > MOST_HEADS || head_dim > ATTENTION_MAX_DEPTH)
         net_refuse(n, "has over %d heads, or %d channels in one", MOST_HEADS, ATTENTION_MAX_DEPTH);
     TRY(graph_status(n->graph));
     c->shape = (transformer_shape){ layers,
@@ -178,16 +178,14 @@ static utter_status find_shape(valle_checkpoint *c, net *n, bool is_export)
                                     down.inputs,
                                     heads,
                                     heads,
-                                    depth,
-                                    .score_scale = 1 / sqrtf((float)depth),
+                                    head_dim,
+                                    .score_scale = 1 / sqrtf((float)head_dim),
                                     .rms = true,
                                     .epsilon = 1e-6f,
                                     .activation = GATED(ACT_GELU),
-                                    .rotary = depth,
-                                    .rotary_base = 10000,
-                                    .causal = true,
-                                    .fits_halves = true,
-                                    .skips_unread = true };
+                                    .rope_dim = head_dim,
+                                    .rope_theta = 10000,
+                                    .fits_fp16 = true };
     return buffer_reserve(&c->separator, down.outputs * sizeof(float));
 }
 

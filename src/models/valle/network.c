@@ -2,6 +2,27 @@
 
 #include <string.h>
 
+/* VALL-E (Wang et al. 2023) as its maker builds it, on Llama's layer (Touvron et al. 2023, section
+ * 2.2) with GELU in the gate. A NAR pass lifts the causal mask with its sequences' `unmasked`. */
+static const tensor *valle_layer(const transformer_builder *b, const tensor *x)
+{
+    const tensor *h = nn_norm(b, b->names->attention_norm, x); /* RMSNorm, [T][width] */
+    h = nn_self_attention(b, h, .rope = b->rope, .causal = true, .skip_unread = true);
+    x = nn_attention_out(b, b->names->attention_out, h, x); /* [T][width] */
+    return nn_mlp(b, nn_norm(b, b->names->mlp_norm, x), x); /* through [T][hidden] */
+}
+
+utter_status valle_record_body(transformer_builder *b, transformer *body)
+{
+    const tensor *x;
+    TRY(transformer_begin(b, body, &x));
+    for (; b->layer < b->shape->layers; b->layer++)
+        x = valle_layer(b, x);
+    return transformer_end(b, body, x);
+}
+
+/* ---- Loading --------------------------------------------------------------------------------- */
+
 /* An AR step waits for memory, so `auto` takes 8 bits for the layers. Only one head runs at a
  * time, and 16 bits cost it little. q8 rounds the activations too, as llama.cpp does: that speeds
  * the NAR passes, but has not been judged on the real weights. */
@@ -30,7 +51,9 @@ static utter_status record(valle_network *v, net *n, valle_types types)
                                      : transformer_bytes(&c->shape, types.layers, types.keys)));
     n->keep_blocks = types.keep_blocks;
     n->allowed = TYPE_BIT(types.layers) | types.faster;
-    TRY(transformer_load(&v->body, n, &c->shape, c->names, TYPE_BIT(types.keys) | types.faster));
+    const type_set keys = TYPE_BIT(types.keys) | types.faster;
+    transformer_builder b = { n, &c->shape, c->names, .key_types = keys };
+    TRY(valle_record_body(&b, &v->body));
 
     n->allowed = TYPE_BIT(types.heads);
     for (int h = 0; h < HEAD_COUNT; h++) {

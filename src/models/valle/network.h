@@ -11,6 +11,9 @@ typedef struct {
     type_set types;
 } valle_network;
 
+/* Records the layers and the final norm. Call transformer_free() in any case. */
+utter_status valle_record_body(transformer_builder *b, transformer *body);
+
 /* Starts zeroed. Free it in any case. */
 utter_status valle_network_load(valle_network *v, const model_source *from);
 void valle_network_free(valle_network *n);
