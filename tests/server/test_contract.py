@@ -56,7 +56,8 @@ def test_every_operation_answers_as_the_file_says(serve):
         reply = server.call(path.format(id="parallel"), *body, method=method)
         error = spec["components"]["responses"]["Error"]
         promise = operation["responses"]["200"] if reply.status == 200 else error
-        assert all(reply.getheader(name) for name in promise.get("headers", []))
+        for name, header in promise.get("headers", {}).items():
+            assert reply.getheader(name) or header.get("required") is False
         media = reply.getheader("Content-Type").partition(";")[0]
         if schema := promise["content"][media].get("schema"):
             values = values_in(reply.body, media)
