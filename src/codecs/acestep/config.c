@@ -1,45 +1,31 @@
 #include "codecs/acestep/config.h"
 
 #include <float.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "weights/json.h"
+#include "family/config.h"
 
 #define KEY_CONFIG "acestep.config_json"
 #define KEY_LEVELS "fsq_input_levels"
+#define KEY_QUANTISERS "fsq_input_num_quantizers"
 
-typedef enum { RATE, GROUP, WINDOW, EPSILON, BASE, QUANTISERS, FIELDS } field;
+#define AT(member) CONFIG_MEMBER(acestep_config, member)
 
-static const struct {
-    const char *key;
-    double min, max;
-    bool real;
-} KEYS[FIELDS] = {
-    [RATE] = { "sampling_rate", 1000, 384000, false },
-    [GROUP] = { "pool_window_size", 1, ACESTEP_MAX_GROUP, false },
-    [WINDOW] = { "sliding_window", 1, 1 << 30, false },
-    [EPSILON] = { "rms_norm_eps", FLT_MIN, 1, true },
-    [BASE] = { "rope_theta", 1, 1e12, true },
-    [QUANTISERS] = { "fsq_input_num_quantizers", 1, 1, false },
+static const config_key KEYS[] = {
+    { AT(sample_rate), 48000, 1000, 384000, .json = { "sampling_rate" } },
+    { AT(frames_per_code), 5, 1, ACESTEP_MAX_GROUP, .json = { "pool_window_size" } },
+    { AT(window), 128, 1, 1 << 30, .json = { "sliding_window" } },
+    { AT(epsilon), 1e-6, FLT_MIN, 1, .json = { "rms_norm_eps" } },
+    { AT(rope_theta), 1e6, 1, 1e12, .json = { "rope_theta" } },
 };
-
-#define fail_key(path, key)                                                                        \
-    fail(UTTER_EFORMAT,                                                                            \
-         "%s has a \"%s\" that utter cannot use; use the file published with the model", path,     \
-         key)
+static const config_table TABLE = { KEYS, COUNT_OF(KEYS), config_unusable };
 
 acestep_config acestep_usual_config(void)
 {
-    return (acestep_config){ 48000, 5, 128, 1e-6f, 1e6f, { 6, 64000, { 8, 8, 8, 5, 5, 5 } } };
-}
-
-/* NULL if it is absent or null. */
-static const json_t *stated(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_null(value) ? NULL : value;
+    acestep_config c = { .quantiser = { 6, 64000, { 8, 8, 8, 5, 5, 5 } } };
+    config_set_defaults(&TABLE, &c);
+    return c;
 }
 
 static bool read_levels(fsq *q, const json_t *levels)
@@ -55,44 +41,32 @@ static bool read_levels(fsq *q, const json_t *levels)
     return true;
 }
 
-static utter_status read_json(acestep_config *c, const json_t *root, const char *path)
+static utter_status read_json(void *config, json_t *root, const char *path)
 {
-    const json_t *rope = json_object_get(root, "rope_parameters"); /* from transformers 5 on */
-    double v[FIELDS] = {
-        c->sample_rate, c->frames_per_code, c->window, c->epsilon, c->rope_theta, 1
-    };
-    for (field f = 0; f < FIELDS; f++) {
-        const json_t *value = stated(stated(rope, KEYS[f].key) ? rope : root, KEYS[f].key);
-        if (value) v[f] = json_number_value(value);
-        if (v[f] < KEYS[f].min || v[f] > KEYS[f].max || (!KEYS[f].real && v[f] != floor(v[f])))
-            return fail_key(path, KEYS[f].key);
-    }
-    *c = (acestep_config){ (uint32_t)v[RATE], (int)v[GROUP],  (int)v[WINDOW],
-                           (float)v[EPSILON], (float)v[BASE], c->quantiser };
+    acestep_config *c = config;
+    json_t *theta = config_get(root, "rope_parameters.rope_theta"); /* from transformers 5 on */
+    if (theta && json_object_set(root, "rope_theta", theta) != 0) return fail_memory();
+    TRY(config_read_json(&TABLE, c, root, path));
 
-    const char *activation = json_string_value(stated(root, "hidden_act"));
-    if (activation && strcmp(activation, "silu") != 0) return fail_key(path, "hidden_act");
-    const json_t *levels = stated(root, KEY_LEVELS);
-    return !levels || read_levels(&c->quantiser, levels) ? UTTER_OK : fail_key(path, KEY_LEVELS);
+    const json_t *quantisers = config_get(root, KEY_QUANTISERS);
+    if (quantisers && json_number_value(quantisers) != 1)
+        return config_unusable(path, KEY_QUANTISERS);
+    const char *activation = json_string_value(config_get(root, "hidden_act"));
+    if (activation && strcmp(activation, "silu") != 0) return config_unusable(path, "hidden_act");
+    const json_t *levels = config_get(root, KEY_LEVELS);
+    return !levels || read_levels(&c->quantiser, levels) ? UTTER_OK
+                                                         : config_unusable(path, KEY_LEVELS);
 }
 
 utter_status acestep_config_from_json(acestep_config *c, const char *path)
 {
-    json_t *root;
-    TRY(json_file_read(path, &root));
-    const utter_status status = read_json(c, root, path);
-    json_decref(root);
-    return status;
+    return config_parse_file(path, read_json, c);
 }
 
 utter_status acestep_config_from_weights(acestep_config *c, const weight_file *file)
 {
     if (!weights_string(file, KEY_CONFIG)) return UTTER_OK;
-    json_t *root;
-    TRY(json_key_read(file, KEY_CONFIG, &root));
-    const utter_status status = read_json(c, root, weights_path(file));
-    json_decref(root);
-    return status;
+    return config_parse_key(file, KEY_CONFIG, read_json, c);
 }
 
 utter_status acestep_config_to_gguf(const acestep_config *c, gguf_writer *out)
@@ -101,11 +75,9 @@ utter_status acestep_config_to_gguf(const acestep_config *c, gguf_writer *out)
     for (int d = 0; d < c->quantiser.digits; d++)
         json_array_append_new(levels, json_integer(c->quantiser.levels[d]));
     const bool complete = json_array_size(levels) == (size_t)c->quantiser.digits;
-    json_t *root =
-        json_pack("{si si si sf sf so}", KEYS[RATE].key, (int)c->sample_rate, KEYS[GROUP].key,
-                  c->frames_per_code, KEYS[WINDOW].key, c->window, KEYS[EPSILON].key,
-                  (double)c->epsilon, KEYS[BASE].key, (double)c->rope_theta, KEY_LEVELS, levels);
-    char *text = complete ? json_dumps(root, 0) : NULL;
+    json_t *root = config_to_json(&TABLE, c);
+    const bool added = json_object_set_new(root, KEY_LEVELS, levels) == 0;
+    char *text = complete && added ? json_dumps(root, 0) : NULL;
     json_decref(root);
     if (!text) return fail_memory();
     gguf_put_string(out, KEY_CONFIG, text);

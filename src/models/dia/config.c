@@ -1,25 +1,16 @@
 #include "models/dia/config.h"
 
-#include <math.h>
 #include <string.h>
 
-#include "weights/json.h"
+#include "family/config.h"
 
 #define KEY_DELAYS "dia.delay_pattern"
 #define KEY_APRIL "dia.april"
 
 enum { MAX_LAYERS = 512, MAX_WIDTH = 1 << 15, MAX_HEADS = 256, MAX_IDS = 1 << 14, MAX_DELAY = 255 };
 
-typedef struct {
-    size_t offset;
-    bool is_float;
-    double usual, min, max;
-    const char *gguf, *json[4];
-} field;
-
 /* clang-format off */
-#define AT(member) offsetof(dia_config, member), \
-                   _Generic(((dia_config *)NULL)->member, float: true, default: false)
+#define AT(member) CONFIG_MEMBER(dia_config, member)
 #define E(june, april) { "encoder_config." june, "model.encoder." april }
 #define D(june, april) { "decoder_config." june, "model.decoder." april }
 #define EPSILON(stack) { stack "_config.norm_eps", "model.normalization_layer_epsilon" }
@@ -28,7 +19,7 @@ typedef struct {
 #define TOKEN(id) "dia." id "_token_id", \
                   { "decoder_config." id "_token_id", id "_token_id", "data.audio_" id "_value" }
 
-static const field FIELDS[] = {
+static const config_key SIZE_KEYS[] = {
     { AT(encoder.layers), 12, 1, MAX_LAYERS, "dia.encoder.layers", E("num_hidden_layers", "n_layer") },
     { AT(encoder.width), 1024, 1, MAX_WIDTH, "dia.encoder.hidden_size", E("hidden_size", "n_embd") },
     { AT(encoder.hidden), 4096, 1, 4 * MAX_WIDTH, "dia.encoder.mlp_size",
@@ -70,8 +61,8 @@ static const field FIELDS[] = {
     { AT(bos), 1026, 1, MAX_IDS, TOKEN("bos") },
 };
 
-/* The usual values are those of June's generation_config.json. */
-static const field SAMPLING[] = {
+/* The defaults are those of June's generation_config.json. */
+static const config_key SAMPLING_KEYS[] = {
     { AT(cfg_scale), 3, 0, 100, "dia.sampling.cfg_scale", { "guidance_scale" } },
     { AT(temperature), 1.8, 0, 100, "dia.sampling.temperature", { "temperature" } },
     { AT(top_p), 0.9, 0, 1, "dia.sampling.top_p", { "top_p" } },
@@ -79,30 +70,14 @@ static const field SAMPLING[] = {
 };
 /* clang-format on */
 
-static utter_status refuse(const char *path, const char *key)
-{
-    return fail(UTTER_EFORMAT,
-                "%s has a \"%s\" that utter cannot use; use the file published with the model",
-                path, key);
-}
+static const config_table SIZES = { SIZE_KEYS, COUNT_OF(SIZE_KEYS), config_unusable };
+static const config_table SAMPLING = { SAMPLING_KEYS, COUNT_OF(SAMPLING_KEYS), config_unusable };
 
-static bool set_field(dia_config *c, const field *f, double value)
-{
-    if (!(value >= f->min && value <= f->max) || (!f->is_float && value != floor(value)))
-        return false;
-    if (f->is_float)
-        *(float *)((char *)c + f->offset) = (float)value;
-    else
-        *(int *)((char *)c + f->offset) = (int)value;
-    return true;
-}
-
-static dia_config usual_config(void)
+static dia_config default_config(void)
 {
     const transformer_shape both = { .score_scale = 1, .rms = true, .activation = GATED(ACT_SILU) };
     dia_config c = { both, both, .delays = { 0, 8, 9, 10, 11, 12, 13, 14, 15 } };
-    for (const field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); f++)
-        set_field(&c, f, f->usual);
+    config_set_defaults(&SIZES, &c);
     return c;
 }
 
@@ -115,46 +90,26 @@ static utter_status finish(dia_config *c, const char *path)
     d->context_width = e->width;
     for (int i = 0; i < c->channels; i++) {
         if (c->delays[i] < 0 || c->delays[i] > (i ? MAX_DELAY : 0))
-            return refuse(path, "delay_pattern");
+            return config_unusable(path, "delay_pattern");
         c->longest_delay = MAX(c->longest_delay, c->delays[i]);
     }
-    if (e->head_dim % 2 || d->head_dim % 2) return refuse(path, "head_dim");
+    if (e->head_dim % 2 || d->head_dim % 2) return config_unusable(path, "head_dim");
     if (e->heads % e->kv_heads || d->heads % d->kv_heads)
-        return refuse(path, "num_key_value_heads");
+        return config_unusable(path, "num_key_value_heads");
     if (MIN(c->pad, c->bos) <= c->eos || MAX(c->pad, c->bos) >= c->vocabulary)
-        return refuse(path, "eos_token_id, pad_token_id or bos_token_id");
-    return c->positions > c->longest_delay + 2 ? UTTER_OK : refuse(path, "max_position_embeddings");
+        return config_unusable(path, "eos_token_id, pad_token_id or bos_token_id");
+    return c->positions > c->longest_delay + 2 ? UTTER_OK
+                                               : config_unusable(path, "max_position_embeddings");
 }
 
 /* ---- config.json ----------------------------------------------------------------------------- */
 
-/* By keys that dots join; NULL if it is absent or null. */
-static const json_t *stated(const json_t *value, const char *keys)
-{
-    for (size_t length; *keys; keys += length + (keys[length] == '.')) {
-        length = strcspn(keys, ".");
-        value = json_object_getn(value, keys, length);
-    }
-    return json_is_null(value) ? NULL : value;
-}
-
-static utter_status field_from_json(dia_config *c, const field *f, const json_t *root,
-                                    const char *path)
-{
-    const char *const *key = f->json;
-    while (*key && !stated(root, *key))
-        key++;
-    if (!*key) return UTTER_OK;
-    const json_t *value = stated(root, *key);
-    return json_is_number(value) && set_field(c, f, json_number_value(value)) ? UTTER_OK
-                                                                              : refuse(path, *key);
-}
-
 static utter_status read_delays(dia_config *c, const json_t *root, const char *path)
 {
-    const json_t *delays = stated(root, c->april ? "data.delay_pattern" : "delay_pattern");
+    const json_t *delays = config_get(root, c->april ? "data.delay_pattern" : "delay_pattern");
     if (!delays) return UTTER_OK;
-    if (json_array_size(delays) != (size_t)c->channels) return refuse(path, "delay_pattern");
+    if (json_array_size(delays) != (size_t)c->channels)
+        return config_unusable(path, "delay_pattern");
     for (int i = 0; i < c->channels; i++) {
         const json_t *delay = json_array_get(delays, i);
         const json_int_t value = json_is_integer(delay) ? json_integer_value(delay) : -1;
@@ -175,25 +130,26 @@ static utter_status refuse_variants(const json_t *root, const char *path)
         { "decoder_config.rope_scaling.rope_type", "default" },
     };
     for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        const char *value = json_string_value(stated(root, needed[i][0]));
-        if (value && strcmp(value, needed[i][1]) != 0) return refuse(path, needed[i][0]);
+        const char *value = json_string_value(config_get(root, needed[i][0]));
+        if (value && strcmp(value, needed[i][1]) != 0) return config_unusable(path, needed[i][0]);
     }
-    const json_t *shortest = stated(root, "model.rope_min_timescale");
-    return shortest && json_number_value(shortest) != 1 ? refuse(path, "rope_min_timescale")
-                                                        : UTTER_OK;
+    const json_t *shortest = config_get(root, "model.rope_min_timescale");
+    return shortest && json_number_value(shortest) != 1
+               ? config_unusable(path, "rope_min_timescale")
+               : UTTER_OK;
 }
 
-static utter_status read_json(dia_config *c, const json_t *root, const char *path)
+static utter_status read_json(void *config, json_t *root, const char *path)
 {
-    *c = usual_config();
-    c->april = stated(root, "model.decoder");
-    if (!c->april && !stated(root, "decoder_config"))
+    dia_config *c = config;
+    *c = default_config();
+    c->april = config_get(root, "model.decoder");
+    if (!c->april && !config_get(root, "decoder_config"))
         return fail(UTTER_EFORMAT,
                     "%s does not tell which release of Dia this is; give the config.json published "
                     "with the model, as the part config=PATH",
                     path);
-    for (const field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); f++)
-        TRY(field_from_json(c, f, root, path));
+    TRY(config_read_json(&SIZES, c, root, path));
     TRY(read_delays(c, root, path));
     TRY(refuse_variants(root, path));
     return finish(c, path);
@@ -201,21 +157,10 @@ static utter_status read_json(dia_config *c, const json_t *root, const char *pat
 
 utter_status dia_config_from_json(dia_config *c, const char *path)
 {
-    json_t *root;
-    TRY(json_file_read(path, &root));
-    const utter_status status = read_json(c, root, path);
-    json_decref(root);
-    return status;
+    return config_parse_file(path, read_json, c);
 }
 
 /* ---- GGUF ------------------------------------------------------------------------------------ */
-
-static utter_status field_from_gguf(dia_config *c, const field *f, const weight_file *file)
-{
-    double value;
-    if (!weights_number(file, f->gguf, &value) || set_field(c, f, value)) return UTTER_OK;
-    return refuse(weights_path(file), f->gguf);
-}
 
 static void take_inputs(const weight_file *file, const char *matrix_name, int *size)
 {
@@ -238,63 +183,43 @@ static void infer_sizes(dia_config *c, const weight_file *file)
 utter_status dia_config_from_gguf(dia_config *c, const weight_file *file)
 {
     const char *path = weights_path(file);
-    *c = usual_config();
-    for (const field *f = FIELDS; f < FIELDS + COUNT_OF(FIELDS); f++)
-        TRY(field_from_gguf(c, f, file));
+    *c = default_config();
+    TRY(config_read_gguf(&SIZES, c, file));
 
     double value;
     const bool is_ours = weights_number(file, KEY_APRIL, &value);
     c->april = !is_ours || value != 0;
     if (!is_ours) infer_sizes(c, file);
     if (is_ours && weights_array_length(file, KEY_DELAYS) != (size_t)c->channels)
-        return refuse(path, KEY_DELAYS);
+        return config_unusable(path, KEY_DELAYS);
     if (is_ours) TRY(weights_integers(file, KEY_DELAYS, c->delays));
     return finish(c, path);
 }
 
-static void put_fields(const dia_config *c, const field *fields, size_t count, gguf_writer *out)
-{
-    for (const field *f = fields; f < fields + count; f++) {
-        const void *value = (const char *)c + f->offset;
-        if (f->is_float)
-            gguf_put_f32(out, f->gguf, *(const float *)value);
-        else
-            gguf_put_u32(out, f->gguf, *(const int *)value);
-    }
-}
-
 void dia_config_to_gguf(const dia_config *c, gguf_writer *out)
 {
-    put_fields(c, FIELDS, COUNT_OF(FIELDS), out);
-    put_fields(c, SAMPLING, COUNT_OF(SAMPLING), out);
+    config_write_gguf(&SIZES, c, out);
+    config_write_gguf(&SAMPLING, c, out);
     gguf_put_integers(out, KEY_DELAYS, c->delays, c->channels);
     gguf_put_bool(out, KEY_APRIL, c->april);
 }
 
 /* ---- Sampling -------------------------------------------------------------------------------- */
 
-static utter_status read_generation(dia_config *c, const json_t *root, const char *path)
+static utter_status read_generation(void *config, json_t *root, const char *path)
 {
-    for (const field *f = SAMPLING; f < SAMPLING + COUNT_OF(SAMPLING); f++)
-        TRY(field_from_json(c, f, root, path));
+    dia_config *c = config;
+    TRY(config_read_json(&SAMPLING, c, root, path));
     /* transformers' ways to turn guidance and sampling off. */
-    if (json_number_value(stated(root, "guidance_scale")) == 1) c->cfg_scale = 0;
-    if (json_is_false(stated(root, "do_sample"))) c->temperature = 0;
+    if (json_number_value(config_get(root, "guidance_scale")) == 1) c->cfg_scale = 0;
+    if (json_is_false(config_get(root, "do_sample"))) c->temperature = 0;
     return UTTER_OK;
 }
 
 utter_status dia_config_read_sampling(dia_config *c, const weight_file *file, const char *path)
 {
-    for (const field *f = SAMPLING; f < SAMPLING + COUNT_OF(SAMPLING); f++)
-        set_field(c, f, f->usual);
+    config_set_defaults(&SAMPLING, c);
     if (c->april) c->temperature = 1.2f, c->top_p = 0.95f, c->top_k = 45; /* Nari Labs' code */
-    for (const field *f = SAMPLING; f < SAMPLING + COUNT_OF(SAMPLING); f++)
-        TRY(field_from_gguf(c, f, file));
-    if (!path) return UTTER_OK;
-
-    json_t *root;
-    TRY(json_file_read(path, &root));
-    const utter_status status = read_generation(c, root, path);
-    json_decref(root);
-    return status;
+    TRY(config_read_gguf(&SAMPLING, c, file));
+    return path ? config_parse_file(path, read_generation, c) : UTTER_OK;
 }
