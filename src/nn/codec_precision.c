@@ -2,20 +2,20 @@
 
 #include <string.h>
 
+#include "nn/precision.h"
+
 /* `auto` leaves out bf16, which is no faster than q16 on most machines and is far less exact. */
+static const stage_types ENCODING = { .at_auto = IN_F32 },
+                         DECODING = { .at_auto = IN_F32 | IN_Q16 };
+
 utter_status codec_precision_of(utter_precision precision, const char *model, codec_precision *out)
 {
-    const type_set f32 = TYPE_BIT(TYPE_F32), q16 = TYPE_BIT(TYPE_Q16), bf16 = TYPE_BIT(TYPE_BF16);
-    switch (precision) {
-    case UTTER_PRECISION_AUTO: *out = (codec_precision){ f32, f32 | q16 }; break;
-    case UTTER_PRECISION_F32: *out = (codec_precision){ f32, f32 }; break;
-    case UTTER_PRECISION_Q16: *out = (codec_precision){ q16, q16 }; break;
-    case UTTER_PRECISION_BF16: *out = (codec_precision){ bf16, bf16 }; break;
-    default:
+    if (precision >= UTTER_PRECISION_Q8)
         return fail(UTTER_EUNSUPPORTED,
                     "%s has no 8-bit or 4-bit form; use the precision auto, f32, q16 or bf16",
                     model);
-    }
+    *out =
+        (codec_precision){ stage_allowed(ENCODING, precision), stage_allowed(DECODING, precision) };
     return UTTER_OK;
 }
 
@@ -60,7 +60,7 @@ static weight_type stored_type(const found_tensor *t, utter_precision precision)
     if (precision == UTTER_PRECISION_BF16) return WEIGHT_BF16;
     if (source == WEIGHT_F16 || source == WEIGHT_BF16) return source;
     const bool decoding = strstr(text, "decoder") || strstr(text, "detokenizer");
-    return decoding || precision == UTTER_PRECISION_Q16 ? WEIGHT_F16 : WEIGHT_F32;
+    return stage_stored(decoding ? DECODING : ENCODING, precision);
 }
 
 void codec_put_tensors(gguf_writer *out, buffer *found, utter_precision precision)

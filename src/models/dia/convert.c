@@ -1,22 +1,8 @@
 #include "models/dia/convert.h"
 
 #include "codecs/dac/dac.h"
-#include "models/dia/checkpoint.h"
+#include "models/dia/network.h"
 #include "nn/transformer_gguf.h"
-
-/* As when running. Embeddings take no memory, so they need not be small. */
-typedef struct {
-    weight_type encoder, decoder, keys, head, embeddings;
-} stored_types;
-
-static const stored_types TYPES[] = {
-    [UTTER_PRECISION_AUTO] = { WEIGHT_F16, WEIGHT_Q8_0, WEIGHT_F16, WEIGHT_Q8_0, WEIGHT_F16 },
-    [UTTER_PRECISION_F32] = { WEIGHT_F32, WEIGHT_F32, WEIGHT_F32, WEIGHT_F32, WEIGHT_F32 },
-    [UTTER_PRECISION_BF16] = { WEIGHT_BF16, WEIGHT_BF16, WEIGHT_BF16, WEIGHT_BF16, WEIGHT_BF16 },
-    [UTTER_PRECISION_Q16] = { WEIGHT_F16, WEIGHT_F16, WEIGHT_F16, WEIGHT_F16, WEIGHT_F16 },
-    [UTTER_PRECISION_Q8] = { WEIGHT_Q8_0, WEIGHT_Q8_0, WEIGHT_Q8_0, WEIGHT_Q8_0, WEIGHT_F16 },
-    [UTTER_PRECISION_Q4] = { WEIGHT_Q8_0, WEIGHT_Q4_0, WEIGHT_Q8_0, WEIGHT_Q8_0, WEIGHT_F16 },
-};
 
 typedef struct {
     net net;
@@ -25,17 +11,20 @@ typedef struct {
 
 static utter_status put_model(converter *c, const dia_checkpoint *m, const model_source *from)
 {
-    const stored_types t = TYPES[from->precision];
+    const utter_precision precision = from->precision;
+    const weight_type embeddings = stage_stored(DIA_STAGES.embeddings, precision);
+    const weight_type keys = stage_stored(DIA_STAGES.keys, precision);
     const dia_layout *to = &DIA_HUB_LAYOUT;
     matrix_writer *w = &c->writer;
     dia_config_to_gguf(&m->config, w->out);
-    matrix_put(w, named("%s.weight", to->text_embeddings), m->text_embeddings, t.embeddings);
-    transformer_put(w, &c->net, &m->config.encoder, &m->layout.encoder, &to->encoder, t.encoder,
-                    t.keys);
-    matrix_put(w, named("%s.weight", to->embeddings), m->embeddings, t.embeddings);
-    transformer_put(w, &c->net, &m->config.decoder, &m->layout.decoder, &to->decoder, t.decoder,
-                    t.keys);
-    matrix_put(w, named("%s.weight", to->heads), m->heads, t.head);
+    matrix_put(w, named("%s.weight", to->text_embeddings), m->text_embeddings, embeddings);
+    transformer_put(w, &c->net, &m->config.encoder, &m->layout.encoder, &to->encoder,
+                    stage_stored(DIA_STAGES.encoder, precision), keys);
+    matrix_put(w, named("%s.weight", to->embeddings), m->embeddings, embeddings);
+    transformer_put(w, &c->net, &m->config.decoder, &m->layout.decoder, &to->decoder,
+                    stage_stored(DIA_STAGES.decoder, precision), keys);
+    matrix_put(w, named("%s.weight", to->heads), m->heads,
+               stage_stored(DIA_STAGES.head, precision));
     TRY(graph_status(c->net.graph));
     TRY(w->status);
 

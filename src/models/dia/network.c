@@ -59,42 +59,40 @@ static utter_status record_decoder(dia_network *d, net *n, type_set keys)
 /* ---- Loading --------------------------------------------------------------------------------- */
 
 /* Attention's scores are not scaled down, so at `auto` what makes them gets 16 bits. So does the
- * encoder, which runs only once for a piece. */
-typedef struct {
-    number_type encoder, decoder, keys, head;
-    bool keep_blocks;
-} dia_types;
-
-static const dia_types TYPES[] = {
-    [UTTER_PRECISION_AUTO] = { TYPE_Q16, TYPE_Q8, TYPE_Q16, TYPE_Q8, true },
-    [UTTER_PRECISION_F32] = { TYPE_F32, TYPE_F32, TYPE_F32, TYPE_F32, false },
-    [UTTER_PRECISION_BF16] = { TYPE_BF16, TYPE_BF16, TYPE_BF16, TYPE_BF16, false },
-    [UTTER_PRECISION_Q16] = { TYPE_Q16, TYPE_Q16, TYPE_Q16, TYPE_Q16, false },
-    [UTTER_PRECISION_Q8] = { TYPE_Q8, TYPE_Q8, TYPE_Q8, TYPE_Q8, true },
-    [UTTER_PRECISION_Q4] = { TYPE_Q8, TYPE_Q4, TYPE_Q8, TYPE_Q8, true },
+ * encoder, which runs only once for a piece. Embeddings stay in the file, so they need not be
+ * small. */
+const dia_stages DIA_STAGES = {
+    .encoder = { IN_Q16, IN_Q8, IN_Q8 },
+    .decoder = { IN_Q8, IN_Q8, IN_Q4 },
+    .keys = { IN_Q16, IN_Q8, IN_Q8 },
+    .head = { IN_Q8, IN_Q8, IN_Q8 },
+    .embeddings = { IN_Q16, IN_Q16, IN_Q16 },
 };
 
-static utter_status check_memory(const dia_checkpoint *c, const backend *b, dia_types types)
+static utter_status check_memory(const dia_checkpoint *c, const backend *b,
+                                 utter_precision precision)
 {
-    if (types.keep_blocks && weights_is_gguf(c->file)) /* Its own blocks may be this small. */
-        types.encoder = types.decoder = types.keys = TYPE_Q4;
-    return transformer_check_memory(
-        c->file, b,
-        transformer_bytes(&c->config.encoder, types.encoder, types.keys) +
-            transformer_bytes(&c->config.decoder, types.decoder, types.keys));
+    number_type encoder = stage_narrowest(DIA_STAGES.encoder, precision);
+    number_type decoder = stage_narrowest(DIA_STAGES.decoder, precision);
+    number_type keys = stage_narrowest(DIA_STAGES.keys, precision);
+    if (precision_keeps_blocks(precision) && weights_is_gguf(c->file))
+        encoder = decoder = keys = TYPE_Q4; /* The file's own blocks may be this small. */
+    return transformer_check_memory(c->file, b,
+                                    transformer_bytes(&c->config.encoder, encoder, keys) +
+                                        transformer_bytes(&c->config.decoder, decoder, keys));
 }
 
-static utter_status record(dia_network *d, net *n, dia_types types)
+static utter_status record(dia_network *d, net *n, utter_precision precision)
 {
     const dia_checkpoint *c = &d->checkpoint;
-    const type_set keys = TYPE_BIT(types.keys);
-    n->keep_blocks = types.keep_blocks;
-    n->allowed = TYPE_BIT(types.encoder);
+    const type_set keys = stage_allowed(DIA_STAGES.keys, precision);
+    n->keep_blocks = precision_keeps_blocks(precision);
+    n->allowed = stage_allowed(DIA_STAGES.encoder, precision);
     TRY(record_encoder(d, n, keys));
-    n->allowed = TYPE_BIT(types.decoder);
+    n->allowed = stage_allowed(DIA_STAGES.decoder, precision);
     TRY(record_decoder(d, n, keys));
 
-    n->allowed = TYPE_BIT(types.head);
+    n->allowed = stage_allowed(DIA_STAGES.head, precision);
     TRY(net_begin(n, &d->head));
     const tensor *x = op_input(d->head, c->config.decoder.width);
     graph_output(d->head, nn_linear(n, c->heads, x, (conv_extras){ 0 }));
@@ -117,9 +115,9 @@ static utter_status encode_no_text(dia_network *n)
 utter_status dia_network_load(dia_network *d, const model_source *from)
 {
     TRY(dia_checkpoint_open(&d->checkpoint, from));
-    TRY(check_memory(&d->checkpoint, from->backend, TYPES[from->precision]));
+    TRY(check_memory(&d->checkpoint, from->backend, from->precision));
     net n = dia_checkpoint_net(&d->checkpoint, from->backend);
-    const utter_status status = record(d, &n, TYPES[from->precision]);
+    const utter_status status = record(d, &n, from->precision);
     net_finish(&n);
     return status == UTTER_OK ? encode_no_text(d) : status;
 }

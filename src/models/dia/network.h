@@ -3,6 +3,13 @@
 #define UTTER_DIA_NETWORK_H
 
 #include "models/dia/checkpoint.h"
+#include "nn/precision.h"
+
+typedef struct {
+    stage_types encoder, decoder, keys, head, embeddings;
+} dia_stages;
+
+extern const dia_stages DIA_STAGES;
 
 typedef struct {
     dia_checkpoint checkpoint;

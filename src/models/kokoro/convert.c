@@ -11,9 +11,7 @@ static weight_type stored_type(const found_tensor *t, utter_precision precision)
     const bool is_kernel =
         t->weight->rank == 3 && t->weight->shape[0] > 1 && t->weight->shape[1] > 1;
     if (!is_kernel || strstr(t->name.text, "decoder.") != t->name.text) return WEIGHT_F32;
-    return precision == UTTER_PRECISION_F32    ? WEIGHT_F32
-           : precision == UTTER_PRECISION_BF16 ? WEIGHT_BF16
-                                               : WEIGHT_F16;
+    return stage_stored(KOKORO_STAGES.decoder, precision);
 }
 
 utter_status kokoro_convert(const model_source *from, gguf_writer *out)

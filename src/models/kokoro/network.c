@@ -45,20 +45,19 @@ utter_status kokoro_open_file(const char *path, weight_file **out)
     return status;
 }
 
+const kokoro_stages KOKORO_STAGES = {
+    .decoder = { .at_auto = IN_F32 | IN_Q16 },
+    .resblocks = { .at_auto = IN_F32 | IN_Q16 | IN_INT8 },
+};
+
 utter_status kokoro_types_for(utter_precision precision, kokoro_types *types)
 {
-    const type_set f32 = TYPE_BIT(TYPE_F32), q16 = TYPE_BIT(TYPE_Q16), bf16 = TYPE_BIT(TYPE_BF16);
-    const type_set int8 = TYPE_BIT(TYPE_INT8);
-    switch (precision) {
-    case UTTER_PRECISION_AUTO: *types = (kokoro_types){ f32 | q16, f32 | q16 | int8 }; break;
-    case UTTER_PRECISION_F32: *types = (kokoro_types){ f32, f32 }; break;
-    case UTTER_PRECISION_Q16: *types = (kokoro_types){ q16, q16 }; break;
-    case UTTER_PRECISION_BF16: *types = (kokoro_types){ bf16, bf16 }; break;
-    default:
+    if (precision >= UTTER_PRECISION_Q8)
         return fail(UTTER_EUNSUPPORTED,
                     "Kokoro has no form in q8 or q4; use the precision auto, which takes 8 bits "
                     "where they are faster, or f32, q16 or bf16");
-    }
+    types->decoder = stage_allowed(KOKORO_STAGES.decoder, precision);
+    types->resblocks = stage_allowed(KOKORO_STAGES.resblocks, precision);
     return UTTER_OK;
 }
 

@@ -10,6 +10,7 @@
 
 #include "models/kokoro/source.h"
 #include "nn/net.h"
+#include "nn/precision.h"
 
 enum {
     KOKORO_SYMBOLS = 178,
@@ -23,6 +24,12 @@ enum { TEXT_DURATIONS, TEXT_PROSODY, TEXT_CONTENT, TEXT_OUTPUTS };
 typedef struct {
     type_set decoder, resblocks;
 } kokoro_types;
+
+typedef struct {
+    stage_types decoder, resblocks;
+} kokoro_stages;
+
+extern const kokoro_stages KOKORO_STAGES;
 
 typedef struct {
     backend *backend;

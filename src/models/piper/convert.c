@@ -6,15 +6,15 @@
 #include "models/piper/piper.h"
 #include "nn/net_gguf.h"
 
-/* Only the flow's and the decoder's kernels lose bits, so the durations never change. `auto` is
- * F16, which is as small as BF16 and closer, but it does not round a BF16 file again. */
+/* Only the flow's and the decoder's kernels lose bits, so the durations never change. `auto` does
+ * not round a BF16 file again. */
 static weight_type stored_type(const found_tensor *t, utter_precision precision)
 {
     const char *text = t->name.text;
-    const bool synthesis = strstr(text, "flow.") == text || strstr(text, "dec.") == text;
-    if (!synthesis || t->weight->rank != 3 || precision == UTTER_PRECISION_F32) return WEIGHT_F32;
-    const bool kept = precision == UTTER_PRECISION_AUTO && t->weight->type == WEIGHT_BF16;
-    return kept || precision == UTTER_PRECISION_BF16 ? WEIGHT_BF16 : WEIGHT_F16;
+    const bool in_flow = strstr(text, "flow.") == text;
+    if (t->weight->rank != 3 || (!in_flow && strstr(text, "dec.") != text)) return WEIGHT_F32;
+    if (precision == UTTER_PRECISION_AUTO && t->weight->type == WEIGHT_BF16) return WEIGHT_BF16;
+    return stage_stored(in_flow ? VITS_STAGES.flow : VITS_STAGES.decoder, precision);
 }
 
 static utter_status write_voice(gguf_writer *out, const vits *v, const piper_config *config,

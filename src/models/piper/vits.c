@@ -277,18 +277,18 @@ static utter_status record_all(net *n, vits *v, vits_types types)
 }
 
 /* An error in the flow moves the phase of all that follows, so `auto` keeps bf16 out of it. */
+const vits_stages VITS_STAGES = {
+    .flow = { .at_auto = IN_F32 | IN_Q16 },
+    .decoder = { .at_auto = IN_F32 | IN_Q16 | IN_BF16 },
+};
+
 utter_status vits_types_for(utter_precision precision, vits_types *types)
 {
-    const type_set f32 = TYPE_BIT(TYPE_F32), q16 = TYPE_BIT(TYPE_Q16), bf16 = TYPE_BIT(TYPE_BF16);
-    switch (precision) {
-    case UTTER_PRECISION_AUTO: *types = (vits_types){ f32 | q16, f32 | q16 | bf16 }; break;
-    case UTTER_PRECISION_F32: *types = (vits_types){ f32, f32 }; break;
-    case UTTER_PRECISION_Q16: *types = (vits_types){ q16, q16 }; break;
-    case UTTER_PRECISION_BF16: *types = (vits_types){ bf16, bf16 }; break;
-    default:
+    if (precision >= UTTER_PRECISION_Q8)
         return fail(UTTER_EUNSUPPORTED, "Piper voices have no 8-bit or 4-bit form; use the "
                                         "precision auto, f32, q16 or bf16");
-    }
+    types->flow = stage_allowed(VITS_STAGES.flow, precision);
+    types->decoder = stage_allowed(VITS_STAGES.decoder, precision);
     return UTTER_OK;
 }
 

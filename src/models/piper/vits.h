@@ -9,6 +9,7 @@
 #define UTTER_PIPER_VITS_H
 
 #include "graph/backend.h"
+#include "nn/precision.h"
 #include "weights/weights.h"
 
 enum { VITS_SPLINE_FLOWS = 3, VITS_ENCODER_PRIOR = 0, VITS_ENCODER_CONDITION = 1 };
@@ -33,6 +34,12 @@ typedef struct {
 typedef struct {
     type_set flow, decoder;
 } vits_types;
+
+typedef struct {
+    stage_types flow, decoder;
+} vits_stages;
+
+extern const vits_stages VITS_STAGES;
 
 utter_status vits_types_for(utter_precision precision, vits_types *types);
 

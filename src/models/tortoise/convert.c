@@ -46,8 +46,8 @@ static utter_status list_the_rest(converter *c, tortoise_part part)
 static weight_type stored_type(const weight *w, utter_precision precision)
 {
     enum { SMALL = 4096 };
-    if (precision == UTTER_PRECISION_F32 || w->rank == 1 || w->count <= SMALL) return WEIGHT_F32;
-    return precision == UTTER_PRECISION_BF16 ? WEIGHT_BF16 : WEIGHT_F16;
+    if (w->rank == 1 || w->count <= SMALL) return WEIGHT_F32;
+    return stage_stored(TORTOISE_STAGES.others, precision);
 }
 
 static utter_status put_listed(converter *c, utter_precision precision)

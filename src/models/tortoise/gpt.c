@@ -22,16 +22,13 @@ static const gpt_names CONVERTED_NAMES = {
       .mlp_norm = "ffn_norm", .up = "ffn_up", .down = "ffn_down" }, "final_norm", "mel_head" };
 /* clang-format on */
 
-/* A step waits for memory, so `auto` takes 8 bits for the layers. */
-static const struct {
-    number_type layers, keys, head;
-} TYPES[] = {
-    [UTTER_PRECISION_AUTO] = { TYPE_Q8, TYPE_Q8, TYPE_Q16 },
-    [UTTER_PRECISION_F32] = { TYPE_F32, TYPE_F32, TYPE_F32 },
-    [UTTER_PRECISION_BF16] = { TYPE_BF16, TYPE_BF16, TYPE_BF16 },
-    [UTTER_PRECISION_Q16] = { TYPE_Q16, TYPE_Q16, TYPE_Q16 },
-    [UTTER_PRECISION_Q8] = { TYPE_Q8, TYPE_Q8, TYPE_Q8 },
-    [UTTER_PRECISION_Q4] = { TYPE_Q4, TYPE_Q8, TYPE_Q8 },
+/* A step waits for memory, so `auto` takes 8 bits for the layers. The other networks gain nothing
+ * from under 16 bits. */
+const tortoise_stages TORTOISE_STAGES = {
+    .layers = { IN_Q8, IN_Q8, IN_Q4 },
+    .keys = { IN_Q8, IN_Q8, IN_Q8 },
+    .head = { IN_Q16, IN_Q8, IN_Q8 },
+    .others = { .at_auto = IN_F32 | IN_Q16 },
 };
 
 /* The limits leave as many positions spare as the maker's do. */
@@ -110,16 +107,18 @@ utter_status gpt_load(gpt *g, net *n, utter_precision precision)
     TRY(net_begin(n, &g->head));
     const gpt_names *names = names_in(n);
     find_tables(g, n);
-    n->keep_blocks = precision == UTTER_PRECISION_AUTO || precision >= UTTER_PRECISION_Q8;
-    n->allowed = TYPE_BIT(TYPES[precision].head);
+    n->keep_blocks = precision_keeps_blocks(precision);
+    n->allowed = stage_allowed(TORTOISE_STAGES.head, precision);
     TRY(record_head(g, n, names));
 
     const transformer_shape shape = shape_of(g, n, names);
-    const number_type layers = TYPES[precision].layers, keys = TYPES[precision].keys;
+    const number_type layers = stage_narrowest(TORTOISE_STAGES.layers, precision);
+    const number_type keys = stage_narrowest(TORTOISE_STAGES.keys, precision);
     TRY(transformer_check_memory(n->file, n->backend, transformer_bytes(&shape, layers, keys)));
-    n->allowed = TYPE_BIT(layers);
+    n->allowed = stage_allowed(TORTOISE_STAGES.layers, precision);
     n->inputs_first = names != &CONVERTED_NAMES;
-    transformer_builder b = { n, &shape, &names->body, .key_types = TYPE_BIT(keys) };
+    transformer_builder b = { n, &shape, &names->body,
+                              .key_types = stage_allowed(TORTOISE_STAGES.keys, precision) };
     const utter_status status = record_body(&b, &g->body);
     n->inputs_first = n->keep_blocks = false;
     return status;
@@ -127,18 +126,14 @@ utter_status gpt_load(gpt *g, net *n, utter_precision precision)
 
 utter_status gpt_put(gpt *g, net *n, matrix_writer *w, utter_precision precision)
 {
-    static const weight_type stored[] = { [TYPE_F32] = WEIGHT_F32,
-                                          [TYPE_Q16] = WEIGHT_F16,
-                                          [TYPE_BF16] = WEIGHT_BF16,
-                                          [TYPE_Q8] = WEIGHT_Q8_0,
-                                          [TYPE_Q4] = WEIGHT_Q4_0 };
     TRY(net_begin(n, &g->head));
     const gpt_names *from = names_in(n), *to = &CONVERTED_NAMES;
     find_tables(g, n);
 
     net unlisted = { n->file, .graph = n->graph };
     const matrix head = net_matrix(&unlisted, named("%s", from->head), CODE_COUNT, g->width, true);
-    matrix_put(w, named("%s.weight", to->head), head, stored[TYPES[precision].head]);
+    matrix_put(w, named("%s.weight", to->head), head,
+               stage_stored(TORTOISE_STAGES.head, precision));
     matrix_put_bias(w, named("%s.bias", to->head), head);
     vector_put(w, named("%s.weight", to->norm), &unlisted, named("%s.weight", from->norm),
                g->width);
@@ -147,8 +142,9 @@ utter_status gpt_put(gpt *g, net *n, matrix_writer *w, utter_precision precision
 
     const transformer_shape shape = shape_of(g, n, from);
     unlisted.inputs_first = from != to;
-    transformer_put(w, &unlisted, &shape, &from->body, &to->body, stored[TYPES[precision].layers],
-                    stored[TYPES[precision].keys]);
+    transformer_put(w, &unlisted, &shape, &from->body, &to->body,
+                    stage_stored(TORTOISE_STAGES.layers, precision),
+                    stage_stored(TORTOISE_STAGES.keys, precision));
     TRY(graph_status(n->graph));
     return w->status;
 }

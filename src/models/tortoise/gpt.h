@@ -7,7 +7,15 @@
 #define UTTER_TORTOISE_GPT_H
 
 #include "nn/linear_gguf.h"
+#include "nn/precision.h"
 #include "nn/transformer.h"
+
+typedef struct {
+    stage_types layers, keys, head; /* of the GPT */
+    stage_types others;             /* every other network */
+} tortoise_stages;
+
+extern const tortoise_stages TORTOISE_STAGES;
 
 enum { START_CODE = 8192, STOP_CODE, CODE_COUNT, HEAD_DIM = 64 };
 

@@ -30,14 +30,6 @@ enum { LONGEST_CLIP_SECONDS = 120 };
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
-/* Only the GPT waits for memory. The other networks gain nothing from under 16 bits. */
-static type_set types_beside_gpt(utter_precision precision)
-{
-    if (precision == UTTER_PRECISION_F32) return TYPE_BIT(TYPE_F32);
-    if (precision == UTTER_PRECISION_BF16) return TYPE_BIT(TYPE_BF16);
-    return TYPE_BIT(TYPE_Q16) | (precision == UTTER_PRECISION_Q16 ? 0 : TYPE_BIT(TYPE_F32));
-}
-
 /* It loads now, so that the packed cache has it. Damage stops only the requests that need it. */
 static utter_status load_hifigan(tortoise *m, net *n)
 {
@@ -50,7 +42,7 @@ static utter_status load_hifigan(tortoise *m, net *n)
 static utter_status load(tortoise *m, net *n, const model_source *from)
 {
     m->backend = from->backend;
-    m->allowed = types_beside_gpt(from->precision);
+    m->allowed = stage_allowed(TORTOISE_STAGES.others, from->precision);
     if (!(m->late = late_networks_new())) return fail_memory();
     TRY(tortoise_files_open(&m->files, from));
     TRY(tortoise_tokenizer(m->files.tokenizer, tokenizer_path(from->paths), &m->tokenizer));

@@ -5,23 +5,9 @@
 
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
-#include "models/valle/checkpoint.h"
+#include "models/valle/network.h"
 #include "nn/codec_precision.h"
 #include "nn/transformer_gguf.h"
-
-/* As when running. Tables take no memory, so they need not be small. */
-typedef struct {
-    weight_type layers, keys, heads, tables;
-} stored_types;
-
-static const stored_types TYPES[] = {
-    [UTTER_PRECISION_AUTO] = { WEIGHT_Q8_0, WEIGHT_Q8_0, WEIGHT_F16, WEIGHT_F16 },
-    [UTTER_PRECISION_F32] = { WEIGHT_F32, WEIGHT_F32, WEIGHT_F32, WEIGHT_F32 },
-    [UTTER_PRECISION_BF16] = { WEIGHT_BF16, WEIGHT_BF16, WEIGHT_BF16, WEIGHT_BF16 },
-    [UTTER_PRECISION_Q16] = { WEIGHT_F16, WEIGHT_F16, WEIGHT_F16, WEIGHT_F16 },
-    [UTTER_PRECISION_Q8] = { WEIGHT_Q8_0, WEIGHT_Q8_0, WEIGHT_Q8_0, WEIGHT_F16 },
-    [UTTER_PRECISION_Q4] = { WEIGHT_Q4_0, WEIGHT_Q8_0, WEIGHT_Q8_0, WEIGHT_F16 },
-};
 
 /* All of it must last until the file is finished. */
 typedef struct {
@@ -45,7 +31,7 @@ static void put_layer(matrix_writer *w, name layer, const matrix *m, weight_type
     if (m->parts[0].bias) matrix_put_bias(w, child(layer, "bias"), *m);
 }
 
-static utter_status put_network(converter *c, stored_types types)
+static utter_status put_network(converter *c, utter_precision precision)
 {
     const valle_checkpoint *m = &c->model;
     matrix_writer *w = &c->writer;
@@ -54,10 +40,13 @@ static utter_status put_network(converter *c, stored_types types)
     gguf_put_tensor(w->out, &(weight){ VALLE_SEPARATOR, WEIGHT_F32, 1, { width }, .count = width },
                     read_separator, m);
     for (valle_table t = 0; t < TABLE_COUNT; t++)
-        put_layer(w, valle_table_name(t), &m->tables[t], types.tables);
-    transformer_put(w, &c->net, &m->shape, m->names, &VALLE_NAMES, types.layers, types.keys);
+        put_layer(w, valle_table_name(t), &m->tables[t],
+                  stage_stored(VALLE_STAGES.tables, precision));
+    transformer_put(w, &c->net, &m->shape, m->names, &VALLE_NAMES,
+                    stage_stored(VALLE_STAGES.layers, precision),
+                    stage_stored(VALLE_STAGES.keys, precision));
     for (int h = 0; h < HEAD_COUNT; h++)
-        put_layer(w, valle_head_name(h), &m->heads[h], types.heads);
+        put_layer(w, valle_head_name(h), &m->heads[h], stage_stored(VALLE_STAGES.heads, precision));
     TRY(graph_status(c->net.graph));
     return w->status;
 }
@@ -80,7 +69,7 @@ static utter_status convert(converter *c, const model_source *from)
     TRY(valle_checkpoint_open(&c->model, from->paths[VALLE_PART_MODEL]));
     c->net.file = c->model.file;
     TRY(net_begin(&c->net, &(graph *){ NULL }));
-    TRY(put_network(c, TYPES[from->precision]));
+    TRY(put_network(c, from->precision));
     TRY(put_codecs(c, from));
     return gguf_writer_finish(c->writer.out);
 }

@@ -25,37 +25,31 @@ utter_status valle_record_body(transformer_builder *b, transformer *body)
 
 /* An AR step waits for memory, so `auto` takes 8 bits for the layers. Only one head runs at a
  * time, and 16 bits cost it little. q8 rounds the activations too, as llama.cpp does: that speeds
- * the NAR passes, but has not been judged on the real weights. */
-typedef struct {
-    number_type layers, keys, heads;
-    bool keep_blocks;
-    type_set faster; /* for the layers, where the CPU has them */
-} valle_types;
-
-static const valle_types TYPES[] = {
-    [UTTER_PRECISION_AUTO] = { TYPE_Q8, TYPE_Q8, TYPE_Q16, true, 0 },
-    [UTTER_PRECISION_F32] = { TYPE_F32, TYPE_F32, TYPE_F32, false, 0 },
-    [UTTER_PRECISION_BF16] = { TYPE_BF16, TYPE_BF16, TYPE_BF16, false, 0 },
-    [UTTER_PRECISION_Q16] = { TYPE_Q16, TYPE_Q16, TYPE_Q16, false, 0 },
-    [UTTER_PRECISION_Q8] = { TYPE_Q8, TYPE_Q8, TYPE_Q8, true, TYPE_BIT(TYPE_Q8X8) },
-    [UTTER_PRECISION_Q4] = { TYPE_Q4, TYPE_Q8, TYPE_Q8, true, 0 },
+ * the NAR passes, but has not been judged on the real weights. Tables stay in the file, so they
+ * need not be small. */
+const valle_stages VALLE_STAGES = {
+    .layers = { IN_Q8, IN_Q8 | IN_Q8X8, IN_Q4 },
+    .keys = { IN_Q8, IN_Q8 | IN_Q8X8, IN_Q8 },
+    .heads = { IN_Q16, IN_Q8, IN_Q8 },
+    .tables = { IN_Q16, IN_Q16, IN_Q16 },
 };
 
-static utter_status record(valle_network *v, net *n, valle_types types)
+static utter_status record(valle_network *v, net *n, utter_precision precision)
 {
     const valle_checkpoint *c = &v->checkpoint;
-    const bool may_be_smaller = types.keep_blocks && weights_is_gguf(c->file);
-    TRY(transformer_check_memory(c->file, n->backend,
-                                 may_be_smaller
-                                     ? transformer_bytes(&c->shape, TYPE_Q4, TYPE_Q4)
-                                     : transformer_bytes(&c->shape, types.layers, types.keys)));
-    n->keep_blocks = types.keep_blocks;
-    n->allowed = TYPE_BIT(types.layers) | types.faster;
-    const type_set keys = TYPE_BIT(types.keys) | types.faster;
+    n->keep_blocks = precision_keeps_blocks(precision);
+    const double bytes =
+        n->keep_blocks && weights_is_gguf(c->file) /* Its blocks may be smaller. */
+            ? transformer_bytes(&c->shape, TYPE_Q4, TYPE_Q4)
+            : transformer_bytes(&c->shape, stage_narrowest(VALLE_STAGES.layers, precision),
+                                stage_narrowest(VALLE_STAGES.keys, precision));
+    TRY(transformer_check_memory(c->file, n->backend, bytes));
+    n->allowed = stage_allowed(VALLE_STAGES.layers, precision);
+    const type_set keys = stage_allowed(VALLE_STAGES.keys, precision);
     transformer_builder b = { n, &c->shape, c->names, .key_types = keys };
     TRY(valle_record_body(&b, &v->body));
 
-    n->allowed = TYPE_BIT(types.heads);
+    n->allowed = stage_allowed(VALLE_STAGES.heads, precision);
     for (int h = 0; h < HEAD_COUNT; h++) {
         if (!c->heads[h].outputs) continue;
         TRY(net_begin(n, &v->heads[h]));
@@ -71,7 +65,7 @@ utter_status valle_network_load(valle_network *v, const model_source *from)
 {
     TRY(valle_checkpoint_open(&v->checkpoint, from->paths[VALLE_PART_MODEL]));
     net n = { .file = v->checkpoint.file, .backend = from->backend };
-    const utter_status status = record(v, &n, TYPES[from->precision]);
+    const utter_status status = record(v, &n, from->precision);
     net_finish(&n);
     return status;
 }

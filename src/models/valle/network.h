@@ -3,6 +3,13 @@
 #define UTTER_VALLE_NETWORK_H
 
 #include "models/valle/layout.h"
+#include "nn/precision.h"
+
+typedef struct {
+    stage_types layers, keys, heads, tables;
+} valle_stages;
+
+extern const valle_stages VALLE_STAGES;
 
 typedef struct {
     valle_checkpoint checkpoint;
