@@ -1,6 +1,6 @@
 """Stores digests of the tokenizers package's ids, and of Python's decoding, for seeded strings.
 
-tests/tokenizer/bpe_samples.c draws the same strings from the tables that are stored with the digests:
+tests/tokenizer/bpe_samples.c draws the same strings from the tables stored with the digests:
 
     pieces   [N][16]     code points, padded with -1
     ranges   [N][2]      the first and last of a range of code points
