@@ -35,10 +35,10 @@ add_subdirectory(src/backends)
 
 find_package(PkgConfig REQUIRED)
 foreach(folder hub weights audio arrays text tokenizer text/phonemes text/normalise text/sentences
-               documents nn family codecs/acestep codecs/dac codecs/encodec codecs/vocos
-               models/dia models/kokoro models/neox models/piper models/tortoise models/valle load
-               tasks/common tasks/speech tasks/listen tasks/book tasks/complete tasks/codec
-               tasks/open)
+               documents nn family generate codecs/acestep codecs/dac codecs/encodec codecs/vocos
+               models/dia models/kokoro models/neox models/piper models/tortoise
+               models/valle load tasks/common tasks/speech tasks/listen tasks/book tasks/complete
+               tasks/codec tasks/open)
     add_subdirectory(src/${folder})
 endforeach()
 include(cmake/Libraries.cmake)

@@ -1,2 +1,2 @@
 utter_folder(neox SOURCES catalogue.c checkpoint.c config.c convert.c neox.c
-             USES utter_family utter_nn PACKAGES jansson)
+             USES utter_generate PACKAGES jansson)

@@ -43,45 +43,25 @@ static transformer_names names_in(const weight_file *file, uint32_t flags)
     return names;
 }
 
-static void find_ends(neox_checkpoint *c, net *n)
+static utter_status find_matrices(neox_checkpoint *c)
 {
-    const bool gguf = weights_is_gguf(c->file);
-    const int width = c->config.shape.width;
-    c->embeddings =
-        net_matrix(n, named(gguf ? "token_embd" : "gpt_neox.embed_in"), 0, width, false);
-
-    const name output = named(gguf                                  ? "output"
-                              : net_has(n, named("lm_head.weight")) ? "lm_head"
-                                                                    : "embed_out");
-    const bool tied = c->config.tied && !net_has(n, child(output, "weight"));
-    c->output = tied ? c->embeddings : net_matrix(n, output, c->embeddings.outputs, width, false);
-    if (c->embeddings.outputs > BPE_MAX_TOKENS) net_refuse(n, "has over %d tokens", BPE_MAX_TOKENS);
-
-    const int layers = c->config.shape.layers;
-    if (net_has(n, named("%s.%d.%s.weight", c->names.layers, layers, c->names.qkv)))
-        net_refuse(n, "has more layers than the %d of its settings", layers);
+    lm_weights *w = &c->weights;
+    *w = (lm_weights){ c->file, &c->config.shape, .names = &c->names };
+    if (weights_is_gguf(c->file))
+        return lm_find_matrices(w, "token_embd", "output", c->config.tied);
+    const char *output = weights_find(c->file, "lm_head.weight") ? "lm_head" : "embed_out";
+    return lm_find_matrices(w, "gpt_neox.embed_in", output, c->config.tied);
 }
 
-static utter_status read_ends(neox_checkpoint *c)
+static utter_status read_centre(lm_weights *w)
 {
-    net n = { .file = c->file };
-    graph *failures;
-    TRY(net_begin(&n, &failures));
-    find_ends(c, &n);
-    const utter_status status = graph_status(failures);
-    graph_free(failures);
-    return status;
-}
-
-static utter_status read_centre(neox_checkpoint *c)
-{
-    const size_t count = weights_array_length(c->file, NEOX_KEY_CENTRE);
+    const size_t count = weights_array_length(w->file, NEOX_KEY_CENTRE);
     if (count == 0) return UTTER_OK;
-    if (count != (size_t)c->output.inputs)
+    if (count != (size_t)w->output.inputs)
         return fail(UTTER_EFORMAT, "%s has a damaged " NEOX_KEY_CENTRE "; convert the model again",
-                    weights_path(c->file));
-    c->centre = malloc(count * sizeof *c->centre);
-    return c->centre ? weights_floats(c->file, NEOX_KEY_CENTRE, c->centre) : fail_memory();
+                    weights_path(w->file));
+    w->centre = malloc(count * sizeof *w->centre);
+    return w->centre ? weights_floats(w->file, NEOX_KEY_CENTRE, w->centre) : fail_memory();
 }
 
 utter_status neox_checkpoint_open_tokenizer(neox_checkpoint *c, const model_source *from)
@@ -115,17 +95,6 @@ static void settle_end_tokens(neox_config *c, const bpe *tokenizer)
     c->end_token_count = kept;
 }
 
-static utter_status fit_tokenizer(neox_checkpoint *c)
-{
-    if (bpe_size(c->tokenizer) > (size_t)c->embeddings.outputs)
-        return fail(UTTER_EFORMAT,
-                    "the tokenizer has %zu tokens, but %s has only %d; use the one published with "
-                    "the model",
-                    bpe_size(c->tokenizer), weights_path(c->file), c->embeddings.outputs);
-    settle_end_tokens(&c->config, c->tokenizer);
-    return UTTER_OK;
-}
-
 utter_status neox_checkpoint_open(neox_checkpoint *c, const model_source *from)
 {
     TRY(weights_open(from->paths[NEOX_PART_MODEL], &c->file));
@@ -135,35 +104,38 @@ utter_status neox_checkpoint_open(neox_checkpoint *c, const model_source *from)
     const char *generation = from->paths[NEOX_PART_GENERATION];
     if (generation) TRY(neox_config_read_generation(&c->config, generation));
     c->names = names_in(c->file, from->flags);
-    TRY(read_ends(c));
-    TRY(read_centre(c));
+    TRY(find_matrices(c));
+    TRY(read_centre(&c->weights));
     TRY(neox_checkpoint_open_tokenizer(c, from));
-    return fit_tokenizer(c);
+    TRY(lm_check_tokenizer(&c->weights, c->tokenizer));
+    settle_end_tokens(&c->config, c->tokenizer);
+    return UTTER_OK;
 }
 
 void neox_checkpoint_close(neox_checkpoint *c)
 {
     bpe_free(c->tokenizer);
     weights_close(c->file);
-    free(c->centre);
+    free(c->weights.centre);
 }
 
 /* Any centre gives the same logits, so the mean of a sample will do. */
 utter_status neox_checkpoint_centre(neox_checkpoint *c)
 {
     enum { SAMPLE = 1024 };
-    const weight_type stored = c->output.parts[0].weight->type;
-    if (c->centre || stored == WEIGHT_Q8_0 || stored == WEIGHT_Q4_0) return UTTER_OK;
-    const int width = c->output.inputs, rows = MIN(SAMPLE, c->output.outputs);
-    c->centre = calloc(2, width * sizeof *c->centre);
-    if (!c->centre) return fail_memory();
+    lm_weights *w = &c->weights;
+    const weight_type stored = w->output.parts[0].weight->type;
+    if (w->centre || stored == WEIGHT_Q8_0 || stored == WEIGHT_Q4_0) return UTTER_OK;
+    const int width = w->output.inputs, rows = MIN(SAMPLE, w->output.outputs);
+    w->centre = calloc(2, width * sizeof *w->centre);
+    if (!w->centre) return fail_memory();
 
-    float *row = c->centre + width;
+    float *row = w->centre + width;
     for (int i = 0; i < rows; i++) {
-        TRY(matrix_read_row(&c->output, i * (c->output.outputs / rows), row));
+        TRY(matrix_read_row(&w->output, i * (w->output.outputs / rows), row));
         for (int k = 0; k < width; k++)
-            c->centre[k] += row[k] / (float)rows;
+            w->centre[k] += row[k] / (float)rows;
     }
-    c->output.centre = c->centre;
+    w->output.centre = w->centre;
     return UTTER_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef UTTER_NEOX_CHECKPOINT_H
 #define UTTER_NEOX_CHECKPOINT_H
 
-#include "family/family.h"
+#include "generate/language_model.h"
 #include "models/neox/config.h"
 
 enum { NEOX_PART_MODEL, NEOX_PART_CONFIG, NEOX_PART_TOKENIZER, NEOX_PART_GENERATION };
@@ -13,11 +13,8 @@ typedef struct {
     weight_file *file;
     neox_config config;
     transformer_names names;
-    matrix embeddings, output; /* [vocabulary][width] */
+    lm_weights weights;
     bpe *tokenizer;
-
-    /* [width], or NULL. The maker's output matrix is `output` with this added to every row. */
-    float *centre;
 } neox_checkpoint;
 
 extern const transformer_names NEOX_GGUF_NAMES;

@@ -63,17 +63,18 @@ static utter_status put_model(converter *c, neox_checkpoint *model, stored_types
     const transformer_shape *s = &model->config.shape;
     gguf_writer *out = c->writer.out;
     if (types.ends > WEIGHT_BF16) TRY(neox_checkpoint_centre(model));
-    if (model->centre) gguf_put_floats(out, NEOX_KEY_CENTRE, model->centre, s->width);
+    if (model->weights.centre)
+        gguf_put_floats(out, NEOX_KEY_CENTRE, model->weights.centre, s->width);
     gguf_put_u32(out, "general.quantization_version", 2);
     neox_config_to_gguf(&model->config, out);
-    TRY(bpe_to_gguf(model->tokenizer, model->embeddings.outputs, out));
+    TRY(bpe_to_gguf(model->tokenizer, model->weights.embeddings.outputs, out));
 
-    matrix_put(&c->writer, named("token_embd.weight"), model->embeddings, types.ends);
+    matrix_put(&c->writer, named("token_embd.weight"), model->weights.embeddings, types.ends);
     for (int layer = 0; layer < s->layers; layer++)
         put_layer(c, model, types, layer);
     put_norm(c, named("%s", NEOX_GGUF_NAMES.final_norm), named("%s", model->names.final_norm),
              s->width);
-    matrix_put(&c->writer, named("output.weight"), model->output, types.ends);
+    matrix_put(&c->writer, named("output.weight"), model->weights.output, types.ends);
     if (c->writer.wrote_q4) types = TYPES[UTTER_PRECISION_Q4];
     gguf_put_u32(out, "general.file_type", types.file_type);
     TRY(graph_status(c->net.graph));

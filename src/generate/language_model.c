@@ -1,0 +1,144 @@
+#include "generate/language_model.h"
+
+#include <stdlib.h>
+
+/* ---- Loading --------------------------------------------------------------------------------- */
+
+utter_status lm_find_matrices(lm_weights *w, const char *embeddings, const char *output, bool tied)
+{
+    net n = { .file = w->file };
+    graph *failures;
+    TRY(net_begin(&n, &failures));
+    const int width = w->shape->width, layers = w->shape->layers;
+    w->embeddings = net_matrix(&n, named("%s", embeddings), 0, width, false);
+    w->output = tied && !net_has(&n, named("%s.weight", output))
+                    ? w->embeddings
+                    : net_matrix(&n, named("%s", output), w->embeddings.outputs, width, false);
+    if (w->embeddings.outputs > BPE_MAX_TOKENS)
+        net_refuse(&n, "has over %d tokens", BPE_MAX_TOKENS);
+    const char *queries = w->names->qkv ? w->names->qkv : w->names->q;
+    if (net_has(&n, named("%s.%d.%s.weight", w->names->layers, layers, queries)))
+        net_refuse(&n, "has more layers than the %d of its settings", layers);
+
+    const utter_status status = graph_status(failures);
+    graph_free(failures);
+    return status;
+}
+
+utter_status lm_check_tokenizer(const lm_weights *w, const bpe *tokenizer)
+{
+    if (bpe_size(tokenizer) <= (size_t)w->embeddings.outputs) return UTTER_OK;
+    return fail(UTTER_EFORMAT,
+                "the tokenizer has %zu tokens, but %s has only %d; use the one published with "
+                "the model",
+                bpe_size(tokenizer), weights_path(w->file), w->embeddings.outputs);
+}
+
+/* A low estimate, since a file's own blocks may be smaller than the types that were asked for. */
+utter_status lm_check_memory(const lm_weights *w, const backend *b, lm_types types)
+{
+    if (types.keep_blocks && matrix_is_quantised(&w->embeddings))
+        types = (lm_types){ TYPE_Q4, TYPE_Q4, TYPE_Q4, true };
+    const double head = (double)w->output.inputs * w->output.outputs * type_bytes(types.head);
+    return transformer_check_memory(w->file, b,
+                                    transformer_bytes(w->shape, types.body, types.keys) + head);
+}
+
+static utter_status record(language_model *m, net *n, lm_types types, lm_layer *layer)
+{
+    const lm_weights *w = m->weights;
+    n->allowed = TYPE_BIT(types.body);
+    transformer_builder b = { n, w->shape, w->names, .key_types = TYPE_BIT(types.keys) };
+    const tensor *x;
+    TRY(transformer_begin(&b, &m->body, &x));
+    for (; b.layer < w->shape->layers; b.layer++)
+        x = layer(m, &b, x);
+    TRY(transformer_end(&b, &m->body, x));
+
+    n->allowed = TYPE_BIT(types.head);
+    TRY(net_begin(n, &m->head));
+    x = op_input(m->head, w->shape->width);
+    graph_output(m->head, nn_linear(n, w->output, x, (conv_extras){ 0 }));
+    return graph_status(m->head);
+}
+
+utter_status lm_load(language_model *m, const lm_weights *w, backend *b, lm_types types,
+                     lm_layer *layer)
+{
+    m->weights = w;
+    net n = { .file = w->file, .backend = b, .keep_blocks = types.keep_blocks };
+    const utter_status status = record(m, &n, types, layer);
+    net_finish(&n);
+    m->shared.vocabulary = w->output.outputs;
+    m->shared.types = n.used;
+    return status;
+}
+
+void lm_free(language_model *m)
+{
+    graph_free(m->head);
+    transformer_free(&m->body);
+}
+
+/* ---- Running --------------------------------------------------------------------------------- */
+
+struct text_state {
+    const language_model *model;
+    transformer_pass pass;
+    sequence sequence;
+    runner *head;
+    buffer rows; /* [T][width]: the embeddings, and then the transformer's output */
+};
+
+void lm_end(text_state *s)
+{
+    backend *b = s->model->body.backend;
+    b->cache_free(b, s->sequence.cache);
+    transformer_pass_free(&s->pass);
+    runner_free(s->head);
+    buffer_free(&s->rows);
+    free(s);
+}
+
+utter_status lm_begin(const text_model *model, const atomic_bool *cancel, text_state **out)
+{
+    const language_model *m = (const language_model *)model;
+    text_state *s = *out = calloc(1, sizeof *s);
+    if (!s) return fail_memory();
+    s->model = m;
+    TRY(transformer_pass_init(&s->pass, &m->body, cancel));
+    TRY(transformer_cache(&m->body, &s->sequence.cache));
+    return runner_new(m->head, m->body.backend, cancel, &s->head);
+}
+
+/* The softmax would not notice, but the repetition penalty is a ratio of the maker's logits. */
+static void restore_centre(const lm_weights *w, const float *x, float *logits)
+{
+    double sum = 0;
+    for (int i = 0; i < w->output.inputs; i++)
+        sum += (double)w->centre[i] * x[i];
+    const float shift = (float)sum;
+    for (int i = 0; i < w->output.outputs; i++)
+        logits[i] += shift;
+}
+
+utter_status lm_feed(text_state *s, const int32_t *ids, int count, int wanted, float *logits)
+{
+    const lm_weights *w = s->model->weights;
+    const size_t width = w->shape->width;
+    TRY(buffer_reserve(&s->rows, count * width * sizeof(float)));
+    float *x = (float *)s->rows.data;
+    for (int i = 0; i < count; i++)
+        TRY(matrix_read_row(&w->embeddings, ids[i], x + i * width));
+
+    s->sequence.rows = count;
+    TRY(transformer_run(&s->pass, &s->sequence, 1, x, NULL, x));
+    if (wanted == 0) return UTTER_OK;
+
+    x += (count - wanted) * width;
+    TRY(runner_start(s->head, &(source){ wanted, .data = x }, false));
+    TRY(runner_read(s->head, 0, logits, wanted, &(size_t){ 0 }));
+    for (int i = 0; w->centre && i < wanted; i++)
+        restore_centre(w, x + i * width, logits + (size_t)i * w->output.outputs);
+    return UTTER_OK;
+}

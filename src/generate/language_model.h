@@ -1,0 +1,60 @@
+/* The shell of a causal language model, which leaves a family only its files and its layer.
+ *
+ *   ids [T] ─ embeddings ─ body: layers and a norm ─ head ─▶ logits [T][V]
+ *
+ * A token reads one row of the embeddings, so they stay in the file. */
+#ifndef UTTER_GENERATE_LANGUAGE_MODEL_H
+#define UTTER_GENERATE_LANGUAGE_MODEL_H
+
+#include "family/family.h"
+#include "nn/transformer.h"
+
+/* A model's tensors. The family owns all that this points to. */
+typedef struct {
+    const weight_file *file;
+    const transformer_shape *shape;
+    const transformer_names *names;
+    matrix embeddings, output; /* [V][width] */
+    /* [width], or NULL. The maker's output matrix is `output` with this added to every row. */
+    float *centre;
+} lm_weights;
+
+/* Sets the two matrices from the first three fields, and refuses a file with too many layers. If
+ * the model is `tied`, the embeddings stand for an output matrix that the file lacks. */
+utter_status lm_find_matrices(lm_weights *w, const char *embeddings, const char *output, bool tied);
+
+/* Refuses a tokenizer with ids that the embeddings lack. */
+utter_status lm_check_tokenizer(const lm_weights *w, const bpe *tokenizer);
+
+typedef struct {
+    number_type body, keys, head; /* `keys` is for the products that make queries and keys. */
+    bool keep_blocks;             /* as in net */
+} lm_types;
+
+/* Refuses a model that cannot fit, before it loads. */
+utter_status lm_check_memory(const lm_weights *w, const backend *b, lm_types types);
+
+/* The start of a text family's own model struct. */
+typedef struct {
+    text_model shared; /* first, so that the pointers convert */
+    const lm_weights *weights;
+    transformer body;
+    graph *head; /* [T][width] -> [T][V] */
+} language_model;
+
+/* Records layer b->layer: [T][width] -> [T][width]. */
+typedef const tensor *lm_layer(const language_model *m, const transformer_builder *b,
+                               const tensor *x);
+
+/* Loads the body and the head, and sets the vocabulary and types of m->shared. `w` must outlive the
+ * model. Call lm_free() in any case. */
+utter_status lm_load(language_model *m, const lm_weights *w, backend *b, lm_types types,
+                     lm_layer *layer);
+void lm_free(language_model *m); /* Accepts a zeroed one. */
+
+/* The last three functions of a text_family. */
+utter_status lm_begin(const text_model *model, const atomic_bool *cancel, text_state **out);
+utter_status lm_feed(text_state *s, const int32_t *ids, int count, int wanted, float *logits);
+void lm_end(text_state *s);
+
+#endif
