@@ -436,7 +436,8 @@ UTTER_API uint32_t utter_model_vocabulary_size(const utter_model *model);
 
 enum { UTTER_TEXT_PLAIN = 1 }; /* The names of special tokens are ordinary text. */
 
-/* Sets *count to the number of tokens in the text, and writes the first `capacity` of them. */
+/* Sets *count to the number of tokens in the text, and writes the first `capacity` of them. They
+ * start with the beginning-of-text token, if the model's tokenizer adds one. */
 UTTER_API utter_status utter_tokenize(const utter_model *model, const char *text, size_t bytes,
                                       uint32_t flags, int32_t *ids, size_t capacity, size_t *count);
 

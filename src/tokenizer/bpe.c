@@ -1,7 +1,7 @@
 /* From text to ids, and from tokens back to text. In encoding, each stage hands what it does not
  * take to the next:
  *
- *     special tokens -> NFC -> added tokens -> words -> merges */
+ *     special tokens -> NFC -> added tokens -> the file's pattern -> words -> merges */
 #include "tokenizer/bpe.h"
 
 #include <string.h>
@@ -150,6 +150,10 @@ static int32_t next_id(const bpe *b, const char **at)
  */
 static utter_status merge_word(const bpe *b, byte_string word, buffer *scratch, buffer *ids)
 {
+    const int32_t whole = b->ignore_merges ? bpe_find(b, word.data, word.size) : NO_TOKEN;
+    if (whole != NO_TOKEN && !bpe_is_special(b, whole))
+        return buffer_append(ids, &whole, sizeof whole);
+
     /* The heap starts with under one pair a byte, and each join adds at most one more. */
     const size_t most_pairs = 2 * word.size;
     TRY(buffer_reserve(scratch, most_pairs * sizeof(uint64_t) + word.size * sizeof(symbol)));
@@ -183,6 +187,7 @@ typedef struct {
     const bpe *b;
     buffer *ids;
     buffer composed, scratch;
+    URegularExpression *matcher; /* a copy of b->pattern, since matching changes it */
 } encoder;
 
 typedef utter_status (*stage)(encoder *e, byte_string text);
@@ -210,13 +215,48 @@ static utter_status encode_words(encoder *e, byte_string text)
 {
     while (text.size) {
         bool is_dropped = false;
-        const size_t size = e->b->of_letters ? plain_word_size(text, &is_dropped) : word_size(text);
+        const size_t size = e->b->of_letters     ? plain_word_size(text, &is_dropped)
+                            : e->b->pattern_only ? text.size
+                                                 : word_size(text);
         if (!is_dropped)
             TRY(merge_word(e->b, (byte_string){ text.data, size }, &e->scratch, e->ids));
         text.data += size;
         text.size -= size;
     }
     return UTTER_OK;
+}
+
+/* Encodes each match, and what lies between matches, apart. */
+static utter_status encode_matches(encoder *e, byte_string text, UErrorCode *error)
+{
+    size_t done = 0;
+    while (uregex_findNext(e->matcher, error)) {
+        const size_t start = (size_t)uregex_start64(e->matcher, 0, error);
+        const size_t end = (size_t)uregex_end64(e->matcher, 0, error);
+        TRY(encode_words(e, (byte_string){ text.data + done, start - done }));
+        TRY(encode_words(e, (byte_string){ text.data + start, end - start }));
+        done = end;
+    }
+    if (*error == U_REGEX_TIME_OUT || *error == U_REGEX_STACK_OVERFLOW)
+        return fail(UTTER_ELIMIT, "the tokenizer's pattern takes too long over this text; shorten "
+                                  "its runs of one kind of character");
+    if (U_FAILURE(*error)) return unicode_fail(*error);
+    return encode_words(e, (byte_string){ text.data + done, text.size - done });
+}
+
+static utter_status encode_pieces(encoder *e, byte_string text)
+{
+    if (!e->b->pattern || !text.size) return encode_words(e, text);
+    UErrorCode error = U_ZERO_ERROR;
+    if (!e->matcher) e->matcher = uregex_clone(e->b->pattern, &error);
+    UText utf8 = UTEXT_INITIALIZER;
+    utext_openUTF8(&utf8, text.data, (int64_t)text.size, &error);
+    uregex_setUText(e->matcher, &utf8, &error);
+    /* ICU's unit is 10,000 steps. 100 steps a byte stop only a pattern that backtracks badly. */
+    uregex_setTimeLimit(e->matcher, (int32_t)(1 + text.size / 100), &error);
+    const utter_status status = encode_matches(e, text, &error);
+    utext_close(&utf8);
+    return status;
 }
 
 static utter_status encode_plain(encoder *e, byte_string text)
@@ -226,7 +266,7 @@ static utter_status encode_plain(encoder *e, byte_string text)
         TRY(bpe_compose(text, &e->composed));
         text = (byte_string){ buffer_text(&e->composed), e->composed.size };
     }
-    return cut_out(e, &e->b->added, text, encode_words);
+    return cut_out(e, &e->b->added, text, encode_pieces);
 }
 
 utter_status bpe_encode(const bpe *b, const char *text, size_t size, bool allow_special,
@@ -250,6 +290,17 @@ utter_status bpe_encode(const bpe *b, const char *text, size_t size, bool allow_
     if (status != UTTER_OK) buffer_set_size(ids, before);
     buffer_free(&e.composed);
     buffer_free(&e.scratch);
+    uregex_close(e.matcher);
+    return status;
+}
+
+utter_status bpe_encode_start(const bpe *b, const char *text, size_t size, bool allow_special,
+                              buffer *ids)
+{
+    const size_t before = ids->size;
+    if (b->begin_token != NO_TOKEN) TRY(buffer_append(ids, &b->begin_token, sizeof b->begin_token));
+    const utter_status status = bpe_encode(b, text, size, allow_special, ids);
+    if (status != UTTER_OK) buffer_set_size(ids, before);
     return status;
 }
 

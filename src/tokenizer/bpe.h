@@ -1,5 +1,5 @@
-/* Byte-level byte-pair encoding, as GPT-2 and GPT-NeoX use it. A tokenizer is read-only once
- * built, and threads may share it. */
+/* Byte-level byte-pair encoding, as GPT-2, GPT-NeoX, Llama 3 and Qwen use it. A tokenizer is
+ * read-only once built, and threads may share it. */
 #ifndef UTTER_TOKENIZER_BPE_H
 #define UTTER_TOKENIZER_BPE_H
 
@@ -47,6 +47,10 @@ utter_status bpe_to_lists(const bpe *b, size_t least_count, bpe_lists *lists, bu
  * `allow_special`, the text of a special token is encoded like any other. */
 utter_status bpe_encode(const bpe *b, const char *text, size_t size, bool allow_special,
                         buffer *ids);
+
+/* The same for the start of a text, before which the tokenizer may put a token of its own. */
+utter_status bpe_encode_start(const bpe *b, const char *text, size_t size, bool allow_special,
+                              buffer *ids);
 
 /* One more than the highest id. A model may have more rows than this. */
 size_t bpe_size(const bpe *b);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tokenizer/bpe_vocabulary.h"
+
 #define KEY_MODEL "tokenizer.ggml.model"
 #define KEY_SPLIT "tokenizer.ggml.pre"
 #define KEY_TOKENS "tokenizer.ggml.tokens"
@@ -105,6 +107,11 @@ utter_status bpe_from_gguf(const weight_file *file, bool nfc, bpe **out)
 
 utter_status bpe_to_gguf(const bpe *b, size_t rows, gguf_writer *out)
 {
+    if (b->pattern || b->ignore_merges || b->begin_token != NO_TOKEN)
+        return fail(
+            UTTER_EUNSUPPORTED,
+            "utter cannot convert a tokenizer with a pattern of its own, ignore_merges or a "
+            "beginning-of-text token; use the model as it is");
     bpe_lists lists;
     buffer storage = { 0 };
     const utter_status status = bpe_to_lists(b, rows, &lists, &storage);

@@ -12,6 +12,7 @@
 #include "weights/table.h"
 
 enum { MOST_VALUES = 5 * BPE_MAX_TOKENS }; /* A token is one, and its merge up to three. */
+enum { MOST_PATTERN_BYTES = 1024 };
 
 #define fail_field(name) fail_damaged("no valid \"%s\"", name)
 #define fail_feature(format, ...)                                                                  \
@@ -26,6 +27,9 @@ typedef struct {
     bpe_lists lists;
     byte_string *tokens, *merges;
     int32_t *types;
+    const char *pattern; /* These four are as in struct bpe. */
+    bool pattern_only, ignore_merges;
+    json_int_t begin_token;
 } reader;
 
 static byte_string string_of(const json_t *value)
@@ -66,34 +70,83 @@ static utter_status check_off(const json_t *part, const char *const *keys)
     return UTTER_OK;
 }
 
-/* transformers 5 saves a template that holds the text and nothing else. */
-static bool is_idle_template(const json_t *processor)
+static bool has_type(const json_t *part, const char *type)
 {
-    const json_t *single = json_object_get(processor, "single");
-    return strcmp(type_of(processor), "TemplateProcessing") == 0 && json_array_size(single) == 1 &&
-           json_object_get(json_array_get(single, 0), "Sequence");
+    return strcmp(type_of(part), type) == 0;
 }
 
-static utter_status check_features(const json_t *root)
+/* The step before ByteLevel: SmolLM2's Digits, or the Split of Llama 3 and Qwen. */
+static utter_status read_pattern(reader *r, const json_t *step)
+{
+    if (has_type(step, "Digits")) {
+        r->pattern =
+            json_is_true(json_object_get(step, "individual_digits")) ? "\\p{N}" : "\\p{N}+";
+        return UTTER_OK;
+    }
+    if (!has_type(step, "Split")) return fail_feature("the pre_tokenizer \"%s\"", type_of(step));
+    const char *behavior = json_string_value(json_object_get(step, "behavior"));
+    if (!behavior) return fail_field("behavior");
+    if (strcmp(behavior, "Isolated") != 0) return fail_feature("the behavior \"%s\"", behavior);
+    r->pattern = json_string_value(json_object_get(json_object_get(step, "pattern"), "Regex"));
+    if (!r->pattern) return fail_feature("a \"%s\" with no Regex", "Split");
+    return check_off(step, (const char *[]){ "invert", NULL });
+}
+
+static utter_status read_pre_tokenizer(reader *r, const json_t *step)
+{
+    const json_t *steps = json_object_get(step, "pretokenizers");
+    if (has_type(step, "Sequence") && json_array_size(steps) == 2) {
+        TRY(read_pattern(r, json_array_get(steps, 0)));
+        step = json_array_get(steps, 1);
+    }
+    if (!has_type(step, "ByteLevel"))
+        return fail_feature("the pre_tokenizer \"%s\"", type_of(step));
+    r->pattern_only = json_is_false(json_object_get(step, "use_regex"));
+    if (r->pattern_only && !r->pattern)
+        return fail_feature("the option \"%s\": false", "use_regex");
+    return check_off(step, (const char *[]){ "add_prefix_space", NULL });
+}
+
+/* ByteLevel changes no id. A template may hold the text, and one special token before it. */
+static utter_status read_post_processor(reader *r, const json_t *step)
+{
+    const json_t *steps = json_object_get(step, "processors");
+    if (json_array_size(steps) == 2 && has_type(json_array_get(steps, 0), "ByteLevel"))
+        step = json_array_get(steps, 1);
+    if (is_absent(step) || has_type(step, "ByteLevel")) return UTTER_OK;
+
+    const json_t *parts = json_object_get(step, "single");
+    const size_t count = json_array_size(parts);
+    const json_t *first = json_object_get(json_array_get(parts, 0), "SpecialToken");
+    const char *token = json_string_value(json_object_get(first, "id"));
+    const json_t *entry =
+        json_object_get(json_object_get(step, "special_tokens"), token ? token : "");
+    const json_t *ids = json_object_get(entry, "ids"), *id = json_array_get(ids, 0);
+    const bool begins =
+        json_array_size(ids) == 1 && json_is_integer(id) && json_integer_value(id) >= 0;
+    if (!has_type(step, "TemplateProcessing") || count != (begins ? 2 : 1) ||
+        !json_object_get(json_array_get(parts, count - 1), "Sequence"))
+        return fail_feature("the post_processor \"%s\"", type_of(step));
+    if (begins) r->begin_token = json_integer_value(id);
+    return UTTER_OK;
+}
+
+static utter_status read_features(reader *r, const json_t *root)
 {
     const json_t *model = json_object_get(root, "model");
     if (!json_is_object(model)) return fail_field("model");
     if (json_object_get(model, "type"))
         TRY(check_type(root, "model", "BPE")); /* not in old files */
-    TRY(check_off(model,
-                  (const char *[]){ "dropout", "continuing_subword_prefix", "end_of_word_suffix",
-                                    "byte_fallback", "ignore_merges", NULL }));
+    if (json_is_true(json_object_get(model, "byte_fallback")))
+        return fail_feature("SentencePiece's option \"%s\"", "byte_fallback");
+    TRY(check_off(model, (const char *[]){ "dropout", "continuing_subword_prefix",
+                                           "end_of_word_suffix", NULL }));
+    r->ignore_merges = json_is_true(json_object_get(model, "ignore_merges"));
 
-    const json_t *splitter = json_object_get(root, "pre_tokenizer");
-    TRY(check_type(root, "pre_tokenizer", "ByteLevel"));
-    TRY(check_off(splitter, (const char *[]){ "add_prefix_space", NULL }));
-    if (json_is_false(json_object_get(splitter, "use_regex")))
-        return fail_feature("the option \"%s\": false", "use_regex");
-
+    TRY(read_pre_tokenizer(r, json_object_get(root, "pre_tokenizer")));
     TRY(check_optional(root, "normalizer", "NFC"));
     TRY(check_optional(root, "decoder", "ByteLevel"));
-    if (is_idle_template(json_object_get(root, "post_processor"))) return UTTER_OK;
-    return check_optional(root, "post_processor", "ByteLevel");
+    return read_post_processor(r, json_object_get(root, "post_processor"));
 }
 
 static utter_status count_id(reader *r, const json_t *id)
@@ -191,21 +244,44 @@ static utter_status read_merges(reader *r, json_t *merges)
 
 static utter_status read_lists(reader *r, const json_t *root)
 {
-    TRY(check_features(root));
+    TRY(read_features(r, root));
     r->lists.nfc = !is_absent(json_object_get(root, "normalizer"));
     const json_t *model = json_object_get(root, "model");
     TRY(read_tokens(r, json_object_get(model, "vocab"), json_object_get(root, "added_tokens")));
     return read_merges(r, json_object_get(model, "merges"));
 }
 
+static utter_status set_features(bpe *b, const reader *r)
+{
+    if (r->begin_token >= (json_int_t)b->token_count) return fail_field("special_tokens");
+    b->begin_token = (int32_t)r->begin_token;
+    b->ignore_merges = r->ignore_merges;
+    b->pattern_only = r->pattern_only;
+    if (!r->pattern) return UTTER_OK;
+    if (strlen(r->pattern) > MOST_PATTERN_BYTES)
+        return fail_limit("the pattern is over %d bytes", MOST_PATTERN_BYTES);
+
+    UErrorCode error = U_ZERO_ERROR;
+    UText utf8 = UTEXT_INITIALIZER;
+    utext_openUTF8(&utf8, r->pattern, -1, &error);
+    b->pattern = uregex_openUText(&utf8, 0, NULL, &error);
+    utext_close(&utf8);
+    return U_SUCCESS(error) ? UTTER_OK : fail_feature("the pattern \"%.64s\"", r->pattern);
+}
+
 utter_status bpe_from_json(const char *path, bpe **out)
 {
     *out = NULL;
     json_t *root = NULL;
-    reader r = { 0 };
+    reader r = { .begin_token = NO_TOKEN };
     utter_status status = json_tokenizer_read(path, BPE_MAX_FILE, MOST_VALUES, &root);
     if (status == UTTER_OK) status = read_lists(&r, root);
     if (status == UTTER_OK) status = bpe_from_spelled_lists(&r.lists, out);
+    if (status == UTTER_OK) status = set_features(*out, &r);
+    if (status != UTTER_OK) {
+        bpe_free(*out);
+        *out = NULL;
+    }
     free(r.tokens);
     free(r.types);
     free(r.merges);

@@ -51,6 +51,7 @@ utter_status vocabulary_new(size_t tokens, size_t bytes, size_t merges, bpe **ou
     bpe *b = *out = calloc(1, sizeof *b);
     if (!b) return fail_memory();
     b->salt = random_seed();
+    b->begin_token = NO_TOKEN;
     b->bytes = malloc(bytes + 1);
     b->starts = calloc(tokens + 1, sizeof *b->starts);
     b->types = malloc(tokens + 1);
@@ -74,6 +75,7 @@ void bpe_free(bpe *b)
     free(b->rank_by_pair.slots);
     free(b->special.at);
     free(b->added.at);
+    uregex_close(b->pattern);
     free(b);
 }
 

@@ -4,6 +4,8 @@
 
 #include "tokenizer/bpe.h"
 
+#include <unicode/uregex.h>
+
 enum { NO_TOKEN = -1, NO_MERGE = -1 };
 
 typedef struct {
@@ -37,6 +39,12 @@ struct bpe {
     bool nfc;
     bool of_letters; /* see bpe_letters.h */
     int32_t unknown; /* only then */
+
+    /* These four come only from a tokenizer.json. */
+    URegularExpression *pattern; /* If not NULL, text is first cut at both ends of each match. */
+    bool pattern_only;           /* GPT-2's pattern does not then cut the pieces further. */
+    bool ignore_merges;          /* A word that is a token is taken whole. */
+    int32_t begin_token;         /* starts every text; may be NO_TOKEN */
 
     uint64_t salt; /* Random, so that no file can be made to crowd the tables. */
     index_table id_by_bytes, rank_by_pair;

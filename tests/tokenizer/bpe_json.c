@@ -84,7 +84,6 @@ static void names_what_it_lacks(void **state)
         { "prefix\": null", "prefix\": \"##\"", "continuing_subword_prefix" },
         { "suffix\": null", "suffix\": \"</w>\"", "end_of_word_suffix" },
         { "\"byte_fallback\": false", "\"byte_fallback\": true", "byte_fallback" },
-        { "\"ignore_merges\": false", "\"ignore_merges\": true", "ignore_merges" },
         { "\"single_word\": false", "\"single_word\": true", "single_word" },
         { "\"lstrip\": false", "\"lstrip\": true", "lstrip" },
         { "\"rstrip\": false", "\"rstrip\": true", "rstrip" },

@@ -129,7 +129,9 @@ utter_status utter_completion_write(utter_completion *completion, const char *te
     const size_t at_least = bytes / (NFC_SHRINK * c->longest_token);
     if (at_least > (size_t)c->model->context) return refuse_length(c, at_least, "at least ");
 
-    if (bytes) TRY(bpe_encode(c->model->tokenizer, text, bytes, !c->plain, &c->tokens));
+    if (bytes)
+        TRY((before ? bpe_encode : bpe_encode_start)(c->model->tokenizer, text, bytes, !c->plain,
+                                                     &c->tokens));
     if (c->tokens.size == 0)
         return fail(UTTER_EEMPTY, "the prompt is empty; give some text to continue");
     const size_t added = token_count(c) - before;

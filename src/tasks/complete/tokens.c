@@ -28,7 +28,7 @@ utter_status utter_tokenize(const utter_model *model, const char *text, size_t b
 
     buffer all = { 0 };
     const utter_status status =
-        bpe_encode(model->text->tokenizer, text ? text : "", bytes, !flags, &all);
+        bpe_encode_start(model->text->tokenizer, text ? text : "", bytes, !flags, &all);
     *count = all.size / sizeof *ids;
     if (*count && capacity) memcpy(ids, all.data, MIN(*count, capacity) * sizeof *ids);
     buffer_free(&all);
