@@ -26,7 +26,7 @@ endfunction()
 
 add_subdirectory(support)
 foreach(folder base graph hub weights audio arrays text tokenizer nn acestep dac encodec vocos neox
-               piper load tasks cli documents dia kokoro tortoise valle fuzz stress limits server
-               install ggml structure)
+               llama piper load tasks cli documents dia kokoro tortoise valle fuzz stress limits
+               server install ggml structure)
     add_subdirectory(${folder})
 endforeach()

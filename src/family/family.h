@@ -359,8 +359,10 @@ struct family {
     const char *model_type;                      /* in the config.json beside it */
     const char *architecture;                    /* in a GGUF file */
     bool (*recognises)(const weight_file *file); /* by its tensors, if the others do not tell */
-    const char *const *parts;                    /* ends with NULL */
-    const step_set *part_steps;     /* of a codec: the steps that need each part. NULL means all. */
+    const char *other_model_type;                /* a second one; may be NULL */
+    bool lends_model_type;      /* Other families' files may lie by a config.json of its type. */
+    const char *const *parts;   /* ends with NULL */
+    const step_set *part_steps; /* of a codec: the steps that need each part. NULL means all. */
     const char *const *part_models; /* the short name of each part that is a model; may be NULL */
     unsigned optional_parts;        /* PART_BIT() of each whose path is NULL if it is not there */
     unsigned late_parts;            /* those of them that opening leaves on the hub */
@@ -380,7 +382,7 @@ struct family {
     /* Fetches what requests would otherwise fetch when they first need it. May be NULL. */
     utter_status (*pull_rest)(const hub_options *options);
 
-    /* Declares the model's keys and tensors, and finishes the file. */
+    /* Declares the model's keys and tensors, and finishes the file. May be NULL. */
     utter_status (*convert)(const model_source *from, gguf_writer *out);
 
     const speech_family *speech; /* It has just one of these three. */

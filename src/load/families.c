@@ -9,14 +9,16 @@
 #include "codecs/vocos/vocos.h"
 #include "models/dia/dia.h"
 #include "models/kokoro/kokoro.h"
+#include "models/llama/llama.h"
 #include "models/neox/neox.h"
 #include "models/piper/piper.h"
 #include "models/tortoise/tortoise.h"
 #include "models/valle/valle.h"
 
 const family *const FAMILIES[] = {
-    &ACESTEP_FAMILY, &DAC_FAMILY,      &DIA_FAMILY,   &ENCODEC_FAMILY, &KOKORO_FAMILY, &NEOX_FAMILY,
-    &PIPER_FAMILY,   &TORTOISE_FAMILY, &VALLE_FAMILY, &VOCOS_FAMILY,   NULL,
+    &ACESTEP_FAMILY,  &DAC_FAMILY,   &DIA_FAMILY,   &ENCODEC_FAMILY,
+    &KOKORO_FAMILY,   &LLAMA_FAMILY, &NEOX_FAMILY,  &PIPER_FAMILY,
+    &TORTOISE_FAMILY, &VALLE_FAMILY, &VOCOS_FAMILY, NULL,
 };
 
 const other_layout OTHER_LAYOUTS[] = {

@@ -10,10 +10,21 @@ static const char *name_in(const family *f, bool gguf)
     return gguf ? f->architecture : f->model_type;
 }
 
+static const char *other_name_in(const family *f, bool gguf)
+{
+    return gguf ? NULL : f->other_model_type;
+}
+
+static bool is_name(const char *name, const char *wanted)
+{
+    return name && strcmp(name, wanted) == 0;
+}
+
 static const family *family_named(bool gguf, const char *wanted)
 {
     for (const family *const *f = FAMILIES; wanted && *f; f++)
-        if (name_in(*f, gguf) && strcmp(name_in(*f, gguf), wanted) == 0) return *f;
+        if (is_name(name_in(*f, gguf), wanted) || is_name(other_name_in(*f, gguf), wanted))
+            return *f;
     return NULL;
 }
 
@@ -30,9 +41,11 @@ static utter_status refuse_name(const char *path, bool gguf, const char *wanted)
     const char *key = gguf ? "architecture" : "model_type";
     if (!wanted) return fail(UTTER_EFORMAT, "%s names no %s; check that it is a model", path, key);
     buffer known = { 0 };
-    for (const family *const *f = FAMILIES; *f; f++)
+    for (const family *const *f = FAMILIES; *f; f++) {
         if (name_in(*f, gguf))
             buffer_printf(&known, "%s%s", known.size ? " or " : "", name_in(*f, gguf));
+        if (other_name_in(*f, gguf)) buffer_printf(&known, " or %s", other_name_in(*f, gguf));
+    }
     error_set("%s has the %s \"%.64s\", which utter cannot run; use a model that is %s", path, key,
               wanted, buffer_text(&known));
     buffer_free(&known);

@@ -112,14 +112,25 @@ static utter_status look_past_config(search *s)
     return s->files->family ? UTTER_OK : UTTER_EUNSUPPORTED;
 }
 
+/* VALL-E's export, for one, has Llama's model_type. */
+static void look_past_lent_type(search *s)
+{
+    const family *other = NULL;
+    (void)family_of_tensors(s->at.main_file, &other); /* Opening reports a damaged file. */
+    if (!other) return;
+    s->files->family = other;
+    s->has_foreign_config = true;
+}
+
 /* The configuration comes first, so that a model that cannot be run is not downloaded. */
 static utter_status identify_checkpoint(search *s, const char *config_file, char **config)
 {
     model_files *files = s->files;
     const utter_status status = consult_config(s, config_file, s->at.config_is_enough, config);
-    if (status == UTTER_EUNSUPPORTED && !s->at.repo && !part_replacement(s->options, "config"))
-        return look_past_config(s);
+    const bool may_be_foreign = !s->at.repo && !part_replacement(s->options, "config");
+    if (status == UTTER_EUNSUPPORTED && may_be_foreign) return look_past_config(s);
     TRY(status);
+    if (may_be_foreign && files->family && files->family->lends_model_type) look_past_lent_type(s);
     if (!files->family && !s->at.config_is_enough) {
         TRY(fetch_main_file(s));
         TRY(family_of_tensors(files->paths[0], &files->family));

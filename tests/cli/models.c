@@ -202,9 +202,9 @@ static void help_and_version(void **state)
     assert_contains(&run_ok("utter say --help")->output, "length_scale=");
     assert_string_equal(run_ok("utter say" FAMILIES)->output.data,
                         "dia\nkokoro\npiper\ntortoise\nvall-e\n");
-    assert_string_equal(run_ok("utter complete" FAMILIES)->output.data, "neox\n");
+    assert_string_equal(run_ok("utter complete" FAMILIES)->output.data, "llama\nneox\n");
     assert_string_equal(run_ok("utter bench" FAMILIES)->output.data,
-                        "dac\ndia\nencodec\nkokoro\nneox\npiper\ntortoise\nvall-e\nvocos\n");
+                        "dac\ndia\nencodec\nkokoro\nllama\nneox\npiper\ntortoise\nvall-e\nvocos\n");
     assert_string_equal(run_ok("utter encode" FAMILIES)->output.data, "dac\nencodec\n");
     assert_string_equal(run_ok("utter decode" FAMILIES)->output.data, "dac\nencodec\nvocos\n");
     assert_string_equal(run_ok("utter tokenize" FAMILIES)->output.data, "");

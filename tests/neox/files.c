@@ -130,7 +130,7 @@ static void a_wrong_config_is_named(void **state)
         utter_status status;
         const char *words;
     } cases[] = {
-        { "\"gpt_neox\"", "\"llama\"", UTTER_EUNSUPPORTED, "model_type \"llama\"" },
+        { "\"gpt_neox\"", "\"mamba\"", UTTER_EUNSUPPORTED, "model_type \"mamba\"" },
         { "\"model_type\"", "\"other\"", UTTER_EFORMAT, "no model_type" },
         { "\"gelu\"", "\"mish\"", UTTER_EUNSUPPORTED, "activation \"mish\"" },
         { "{", "{\"rope_scaling\": {\"type\": \"linear\"},", UTTER_EUNSUPPORTED,
@@ -235,10 +235,10 @@ static void shards_download_and_then_open_offline(void **state)
                                     "model.safetensors.0", "model.safetensors.1");
     mock_hub_publish(hub, "EleutherAI/pythia-14m", folder, files);
     mock_hub_publish(hub, "EleutherAI/pythia-70m-deduped", folder, files);
-    mock_hub_publish(hub, "someone/llama", folder, files + 1);
-    mock_hub_add(hub, "someone/llama", "config.json", "{\"model_type\": \"llama\"}", 23, false);
+    mock_hub_publish(hub, "someone/mamba", folder, files + 1);
+    mock_hub_add(hub, "someone/mamba", "config.json", "{\"model_type\": \"mamba\"}", 23, false);
 
-    assert_refused("someone/llama", UTTER_EUNSUPPORTED, "gpt_neox");
+    assert_refused("someone/mamba", UTTER_EUNSUPPORTED, "gpt_neox");
     utter_model *model;
     size_t count;
     assert_ok(utter_model_open("pythia-14m", OPTIONS(.flags = UTTER_TOKENIZER_ONLY), &model));

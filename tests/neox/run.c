@@ -110,6 +110,21 @@ double logit_divergence(utter_model *model, const char *name)
     return compare(model, name, true);
 }
 
+bool tokenizes_as(const utter_model *model, const char *path, reference want)
+{
+    buffer text = read_file(path);
+    int32_t *ids = calloc(want.count, sizeof *ids);
+    require(ids);
+    size_t count;
+    assert_ok(utter_tokenize(model, text.data, text.size, 0, ids, want.count, &count));
+    bool same = count == want.count;
+    for (size_t i = 0; same && i < count; i++)
+        same = ids[i] == (int32_t)want.values[i];
+    free(ids);
+    buffer_free(&text);
+    return same;
+}
+
 const char *take_turn(utter_completion *completion, const char *text)
 {
     static buffer turn;

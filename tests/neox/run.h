@@ -31,6 +31,9 @@ double logit_divergence(utter_model *model, const char *name);
 void log_softmax(double *out, const float *logits, int count);
 double divergence(const float *want, const float *got, int count); /* of their softmaxes */
 
+/* Whether the text in the file gives the ids of a stage. */
+bool tokenizes_as(const utter_model *model, const char *path, reference want);
+
 /* Writes the text and reads to the end of the turn. The result lasts until the next call. */
 const char *take_turn(utter_completion *completion, const char *text);
 

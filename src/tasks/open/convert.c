@@ -7,6 +7,9 @@
 static utter_status write_model(const model_files *files, const utter_model_options *o,
                                 output_file *file)
 {
+    if (!files->family->convert)
+        return fail(UTTER_EUNSUPPORTED, "utter cannot convert %s models; use the model as it is",
+                    files->family->name);
     gguf_writer *writer = gguf_writer_new(output_file_sink, file);
     if (!writer) return fail_memory();
     gguf_put_string(writer, "general.architecture", files->family->architecture);

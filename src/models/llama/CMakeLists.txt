@@ -1,0 +1,1 @@
+utter_folder(llama SOURCES llama.c USES utter_generate PACKAGES jansson)
