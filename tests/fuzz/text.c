@@ -10,7 +10,7 @@
 #include "models/dia/script.h"
 #include "models/kokoro/symbols.h"
 #include "models/tortoise/cleaners.h"
-#include "models/valle/symbols.h"
+#include "models/valle/script.h"
 #include "text/normalise/lexicon.h"
 #include "text/phonemes/phonemes.h"
 #include "tokenizer/bpe_compose.h"

@@ -5,8 +5,8 @@
 #include "models/tortoise/clone.h"
 #include "models/tortoise/clvp.h"
 #include "models/tortoise/quality.h"
-#include "models/tortoise/random_voice.h"
 #include "models/tortoise/vocoders.h"
+#include "models/tortoise/voices.h"
 #include "support/speech.h"
 #include "tortoise/tiny_tortoise.h"
 

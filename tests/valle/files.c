@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "cli/shell.h"
-#include "models/valle/symbols.h"
+#include "models/valle/script.h"
 #include "support/ggml_writer.h"
 #include "support/tiny_checkpoint.h"
 #include "valle/tiny_valle.h"

@@ -1,7 +1,7 @@
 /* Text to phonemes and ids. */
 #include <string.h>
 
-#include "models/valle/symbols.h"
+#include "models/valle/script.h"
 #include "text/phonemes/punctuated.h"
 #include "text/unicode.h"
 #include "valle/tiny_valle.h"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "models/valle/symbols.h"
+#include "models/valle/script.h"
 #include "models/valle/tasks.h"
 #include "support/speech.h"
 #include "valle/tiny_valle.h"

@@ -1,2 +1,2 @@
-utter_folder(encodec SOURCES config.c encodec.c network.c
+utter_folder(encodec SOURCES encodec.c
     USES utter_family utter_nn PACKAGES jansson)

@@ -1,2 +1,2 @@
-utter_folder(vocos SOURCES network.c spectrum.c vocos.c
+utter_folder(vocos SOURCES vocos.c
     USES utter_audio utter_family utter_nn)

@@ -1,12 +1,22 @@
+/* Vocos (Siuzdak 2023), with the sizes of the published model:
+ *
+ *   codes [T][2 to 16] ─ sum of EnCodec's entries ─▶ latents [T][128]
+ *   latents ─ conv ─ norm ─ 8 ConvNeXt blocks [T][384] ─ norm ─ linear ─▶ 641 bins a frame
+ *
+ * It stays at the frame rate, and an inverse STFT makes the samples. All norms but the last take
+ * their scale and shift from tables, by the bandwidth. */
 #include "codecs/vocos/vocos.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "audio/fft.h"
 #include "audio/istft.h"
-#include "codecs/vocos/network.h"
-#include "codecs/vocos/spectrum.h"
+#include "base/flow.h"
 #include "family/catalogue.h"
 #include "nn/codec_precision.h"
+#include "nn/rvq.h"
 
 #define SHORT_NAME "vocos"
 
@@ -20,6 +30,176 @@ static const utter_setting SETTINGS[] = {
       NUMBER(1.5, 12) },
     { 0 },
 };
+
+/* ---- The network ----------------------------------------------------------------------------- */
+
+/* Bandwidth i is 2 << i codebooks. */
+enum { VOCOS_BANDWIDTHS = 4, VOCOS_CODEBOOKS = 1 << VOCOS_BANDWIDTHS };
+enum { VOCOS_RATE = 24000, VOCOS_HOP = 320, VOCOS_WINDOW = 1280 };
+
+/* Starts zeroed. */
+typedef struct {
+    codec shared; /* first, so that the two pointers convert */
+    rvq quantiser;
+    graph *decoder; /* latents [T][latent_width] and a bandwidth's id -> [T][VOCOS_WINDOW + 2] */
+    float window[VOCOS_WINDOW];
+} vocos;
+
+#define EPSILON 1e-6f
+#define CODEBOOKS "feature_extractor.codebook_weights"
+#define WINDOW "head.istft.window"
+
+enum { MAX_BLOCKS = 64 };
+
+typedef struct {
+    net *net;
+    const tensor *bandwidth;
+    norm_layer plain_norm;
+    buffer gamma;
+} recorder;
+
+static norm_layer load_plain_norm(net *n, int width)
+{
+    graph_fail(n->graph, buffer_reserve(&n->values, width * sizeof(float)));
+    float *ones = graph_failed(n->graph) ? NULL : (float *)n->values.data;
+    for (int c = 0; ones && c < width; c++)
+        ones[c] = 1;
+    return (norm_layer){ net_load(n, ones, width), NULL, EPSILON, width, false };
+}
+
+static const tensor *bandwidth_row(const recorder *r, name table, int width)
+{
+    net *n = r->net;
+    const float *values = net_read(n, table, 2, (int[]){ VOCOS_BANDWIDTHS, width });
+    const embedding_layer rows = { net_load(n, values, (size_t)VOCOS_BANDWIDTHS * width),
+                                   VOCOS_BANDWIDTHS, width };
+    return op_embed(n->graph, &rows, r->bandwidth);
+}
+
+static const tensor *adaptive_norm(const recorder *r, name norm, const tensor *x)
+{
+    graph *g = r->net->graph;
+    const tensor *scale = bandwidth_row(r, child(norm, "scale.weight"), x->channels);
+    const tensor *shift = bandwidth_row(r, child(norm, "shift.weight"), x->channels);
+    return op_modulate(g, op_layer_norm(g, &r->plain_norm, x), scale, shift);
+}
+
+/* The block's last layer, with the gain of each output folded in. */
+static conv_weights read_narrowing(recorder *r, name block, int outputs, const tensor *x)
+{
+    net *n = r->net;
+    const float *stored = net_read(n, child(block, "gamma"), 1, &outputs);
+    buffer_set_size(&r->gamma, 0);
+    if (stored) graph_fail(n->graph, buffer_append(&r->gamma, stored, outputs * sizeof *stored));
+
+    const conv_weights w = net_read_dense(n, child(block, "pwconv2"), outputs, x->channels);
+    const float *gamma = (const float *)r->gamma.data;
+    for (int o = 0; o < w.shape.outputs; o++) {
+        w.bias[o] *= gamma[o];
+        for (int i = 0; i < w.shape.inputs; i++)
+            w.weight[(size_t)o * w.shape.inputs + i] *= gamma[o];
+    }
+    return w;
+}
+
+static const tensor *convnext_block(recorder *r, name block, const tensor *x)
+{
+    net *n = r->net;
+    const tensor *y = nn_depthwise(n, child(block, "dwconv"), x, 1);
+    y = adaptive_norm(r, child(block, "norm"), y);
+    y = net_apply_conv(n, net_read_dense(n, child(block, "pwconv1"), ANY_WIDTH, y->channels), y,
+                       (conv_extras){ 0 });
+    return net_apply_conv(n, read_narrowing(r, block, x->channels, y), y,
+                          (conv_extras){ ACTIVATION(ACT_GELU), .add = x });
+}
+
+static bool has_block(const net *n, name block)
+{
+    return net_has(n, child(block, "dwconv.weight")) || net_has(n, child(block, "pwconv2.weight"));
+}
+
+static void record_decoder(vocos *v, net *n)
+{
+    const tensor *x = op_input(n->graph, v->shared.latent_width);
+    recorder r = { n, .bandwidth = op_input_row(n->graph, 1) };
+    x = nn_conv(n, named("backbone.embed"), x, ANY_WIDTH);
+    r.plain_norm = load_plain_norm(n, x->channels);
+    x = adaptive_norm(&r, named("backbone.norm"), x);
+    for (int i = 0; has_block(n, named("backbone.convnext.%d", i)); i++) {
+        if (i == MAX_BLOCKS) net_refuse(n, "has more than %d blocks", MAX_BLOCKS);
+        x = convnext_block(&r, named("backbone.convnext.%d", i), x);
+    }
+    buffer_free(&r.gamma);
+
+    const name norm = named("backbone.final_layer_norm");
+    x = nn_layer_norm(n, child(norm, "weight"), child(norm, "bias"), x, EPSILON);
+    x = net_apply_conv(n, net_read_dense(n, named("head.out"), VOCOS_WINDOW + 2, x->channels), x,
+                       (conv_extras){ 0 });
+    graph_output(n->graph, x);
+
+    const float *window = net_read(n, named(WINDOW), 1, &(int){ VOCOS_WINDOW });
+    if (window) memcpy(v->window, window, sizeof v->window);
+}
+
+/* They lie one after the other in one table. */
+static utter_status load_codebooks(vocos *v, net *n)
+{
+    codec *c = &v->shared;
+    int dims[2] = { 0 };
+    const weight *all = net_find(n, named(CODEBOOKS), 2, dims);
+    if (dims[0] % VOCOS_CODEBOOKS) net_refuse(n, "does not hold %d codebooks", VOCOS_CODEBOOKS);
+    c->entries = dims[0] / VOCOS_CODEBOOKS;
+    c->latent_width = v->quantiser.width = dims[1];
+
+    v->quantiser.decodes = c->steps & STEP_BIT(STEP_DEQUANTISE);
+    float *table = v->quantiser.decodes ? net_read_found(n, all) : NULL;
+    for (size_t level = 0; table && level < VOCOS_CODEBOOKS; level++)
+        rvq_add_nearest(&v->quantiser, n, table + level * c->entries * c->latent_width, c->entries);
+    return rvq_finish(&v->quantiser, n);
+}
+
+static bool vocos_recognises(const weight_file *file)
+{
+    return weights_find(file, "backbone.convnext.0.dwconv.weight") && weights_find(file, WINDOW);
+}
+
+/* Records the wanted steps from n->file. Call vocos_free() in any case. The head's phases are
+ * angles of any size, so an error that is small beside them need not be small beside a turn. That
+ * keeps `auto` at f32. */
+static utter_status vocos_load(vocos *v, net *n, step_set steps, utter_precision precision)
+{
+    codec_precision types;
+    TRY(codec_precision_of(precision, "Vocos", &types));
+    n->allowed = precision == UTTER_PRECISION_AUTO ? TYPE_BIT(TYPE_F32) : types.decoding;
+    if (!vocos_recognises(n->file))
+        return fail(UTTER_EFORMAT,
+                    "%s lacks Vocos' blocks or its window; check that it is that model",
+                    weights_path(n->file));
+    if (!weights_find(n->file, CODEBOOKS) && weights_find(n->file, "backbone.norm.weight"))
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s is a Vocos for mel spectrograms, which utter cannot run; use the one for "
+                    "EnCodec's codes, charactr/vocos-encodec-24khz",
+                    weights_path(n->file));
+
+    codec *c = &v->shared;
+    *c = (codec){ steps & (STEP_BIT(STEP_DEQUANTISE) | STEP_BIT(STEP_DECODE)),
+                  VOCOS_RATE,
+                  .channels = 1,
+                  .hop = VOCOS_HOP,
+                  .codebooks = VOCOS_CODEBOOKS,
+                  .frames_per_code = 1 };
+    TRY(net_begin(n, &v->decoder)); /* It stays empty if it is not wanted. */
+    TRY(load_codebooks(v, n));
+    if (steps & STEP_BIT(STEP_DECODE)) record_decoder(v, n);
+    c->types = n->used ? n->used : TYPE_BIT(TYPE_F32);
+    return graph_status(v->decoder);
+}
+
+static void vocos_free(vocos *v)
+{
+    graph_free(v->decoder);
+    rvq_free(&v->quantiser);
+}
 
 /* ---- Finding and opening --------------------------------------------------------------------- */
 
@@ -68,6 +248,48 @@ static utter_status convert(const model_source *from, gguf_writer *out)
     if (status == UTTER_OK) status = gguf_writer_finish(out);
     declared_codec_free(&d);
     return status;
+}
+
+/* ---- Spectra --------------------------------------------------------------------------------- */
+
+/* From what Vocos' head predicts to complex spectra. */
+
+#define MAX_MAGNITUDE 100.0f
+
+typedef struct {
+    flow flow;
+    float polar[]; /* one row of the input */
+} spectrum;
+
+static void from_polar(const float *polar, int count, fft_bin *bins)
+{
+    for (int k = 0; k < count; k++) {
+        const float unlimited = expf(polar[k]), phase = polar[count + k];
+        const float magnitude = unlimited > MAX_MAGNITUDE ? MAX_MAGNITUDE : unlimited;
+        bins[k] = (fft_bin){ magnitude * cosf(phase), magnitude * sinf(phase) };
+    }
+}
+
+static utter_status read_spectra(flow *f, void *rows, size_t wanted, size_t *count)
+{
+    spectrum *s = (spectrum *)f;
+    const int bins = f->width / 2;
+    for (*count = 0; *count < wanted; ++*count) {
+        size_t got;
+        TRY(f->input->read(f->input, s->polar, 1, &got));
+        if (!got) break;
+        from_polar(s->polar, bins, (fft_bin *)rows + *count * bins);
+    }
+    return UTTER_OK;
+}
+
+/* A row of n logarithms of magnitudes and then n phases becomes n fft_bin. */
+static utter_status vocos_flow_spectrum(flow **chain)
+{
+    const int width = (*chain)->width;
+    const size_t size = sizeof(spectrum) + width * sizeof(float);
+    return flow_append(chain, size, (flow){ width, .read = read_spectra }) ? UTTER_OK
+                                                                           : fail_memory();
 }
 
 /* ---- Decoding -------------------------------------------------------------------------------- */

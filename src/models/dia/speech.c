@@ -1,6 +1,6 @@
 /* Between sound and Dia's codes. The codec asks for frames, and the batch steps until it has them.
  */
-#include "models/dia/speech.h"
+#include "models/dia/model.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,3 +1,3 @@
-utter_folder(kokoro SOURCES albert.c convert.c kokoro.c network.c source.c speech.c styled.c
-                            symbols.c utterance.c voices.c
+utter_folder(kokoro SOURCES kokoro.c network.c source.c speech.c styled.c symbols.c utterance.c
+                            voices.c
              USES utter_audio utter_family utter_nn)

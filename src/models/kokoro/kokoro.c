@@ -9,10 +9,11 @@
 #include <string.h>
 
 #include "family/catalogue.h"
-#include "models/kokoro/convert.h"
+#include "models/kokoro/network.h"
 #include "models/kokoro/speech.h"
 #include "models/kokoro/symbols.h"
 #include "models/kokoro/voices.h"
+#include "nn/net_gguf.h"
 #include "text/phonemes/phonemes.h"
 
 /* At 1.5 the model starts to lose words. Below 0.8 it is no clearer than stretched sound, and its
@@ -80,6 +81,35 @@ static utter_status open_model(const model_source *from, speech_model **out)
     return load(k, from);
 }
 
+/* ---- Converting ------------------------------------------------------------------------------ */
+
+/* Kokoro as one GGUF file, without its voices. */
+
+/* Only the decoder's large kernels lose bits, so durations and pitch never change. */
+static weight_type stored_type(const found_tensor *t, utter_precision precision)
+{
+    const bool is_kernel =
+        t->weight->rank == 3 && t->weight->shape[0] > 1 && t->weight->shape[1] > 1;
+    if (!is_kernel || strstr(t->name.text, "decoder.") != t->name.text) return WEIGHT_F32;
+    return stage_stored(KOKORO_STAGES.decoder, precision);
+}
+
+static utter_status convert_model(const model_source *from, gguf_writer *out)
+{
+    kokoro_types types;
+    weight_file *file;
+    TRY(kokoro_types_for(from->precision, &types));
+    TRY(kokoro_open_file(from->paths[0], &file));
+    kokoro_network network;
+    buffer found = { 0 };
+    utter_status status = kokoro_network_load(&network, file, NULL, types, &found);
+    if (status == UTTER_OK) status = net_write_tensors(out, &found, stored_type, from->precision);
+    buffer_free(&found);
+    kokoro_network_free(&network);
+    weights_close(file);
+    return status;
+}
+
 const family KOKORO_FAMILY = {
     .name = "kokoro",
     .settings = SETTINGS,
@@ -88,7 +118,7 @@ const family KOKORO_FAMILY = {
     .parts = PARTS,
     .pull_rest = kokoro_pull_voices,
     .catalogue = &CATALOGUE,
-    .convert = kokoro_convert,
+    .convert = convert_model,
     .lacks_blocks = true,
     .speech = &(const speech_family){ open_model, close_model, kokoro_begin, kokoro_say,
                                       kokoro_read, .end = kokoro_end, .report = kokoro_report,

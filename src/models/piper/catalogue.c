@@ -1,4 +1,4 @@
-#include "models/piper/catalogue.h"
+#include "models/piper/piper.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,11 +5,10 @@
 
 #include "base/random.h"
 #include "family/alphabet.h"
-#include "models/piper/arabic.h"
-#include "models/piper/catalogue.h"
-#include "models/piper/convert.h"
+#include "models/piper/config.h"
 #include "models/piper/symbols.h"
 #include "models/piper/utterance.h"
+#include "nn/net_gguf.h"
 #include "text/phonemes/phonemes.h"
 
 /* The voices were trained on single sentences, and attention costs the square of the length.
@@ -57,11 +56,11 @@ static utter_status name_speakers(piper *p)
     if (!names) return fail_memory();
     p->shared.voice_count = p->config.speakers;
 
-    const char *name;
+    const char *speaker;
     const json_t *index;
-    json_object_foreach(p->config.speaker_ids, name, index) {
+    json_object_foreach(p->config.speaker_ids, speaker, index) {
         char **slot = &names[json_integer_value(index)];
-        if (!*slot && !(*slot = strdup(name))) return fail_memory();
+        if (!*slot && !(*slot = strdup(speaker))) return fail_memory();
     }
     for (int i = 0; i < p->config.speakers; i++)
         if (!names[i] && !(names[i] = string_printf("speaker-%d", i))) return fail_memory();
@@ -240,6 +239,49 @@ static utter_status read_samples(speech_state *s, float *samples, size_t wanted,
     return UTTER_OK;
 }
 
+/* ---- Converting ------------------------------------------------------------------------------ */
+
+/* A voice as one GGUF file: its tensors under their PyTorch names, and its settings as a key. */
+
+/* Only the flow's and the decoder's kernels lose bits, so the durations never change. `auto` does
+ * not round a BF16 file again. */
+static weight_type stored_type(const found_tensor *t, utter_precision precision)
+{
+    const char *text = t->name.text;
+    const bool in_flow = strstr(text, "flow.") == text;
+    if (t->weight->rank != 3 || (!in_flow && strstr(text, "dec.") != text)) return WEIGHT_F32;
+    if (precision == UTTER_PRECISION_AUTO && t->weight->type == WEIGHT_BF16) return WEIGHT_BF16;
+    return stage_stored(in_flow ? VITS_STAGES.flow : VITS_STAGES.decoder, precision);
+}
+
+static utter_status write_voice(gguf_writer *out, const vits *v, const piper_config *config,
+                                buffer *found, utter_precision precision)
+{
+    TRY(piper_config_to_gguf(config, out));
+    gguf_put_f32(out, VITS_KEY_DURATION_SCALE, v->log_frames_scale);
+    return net_write_tensors(out, found, stored_type, precision);
+}
+
+static utter_status convert_model(const model_source *from, gguf_writer *out)
+{
+    weight_file *file;
+    TRY(vits_types_for(from->precision, &(vits_types){ 0 }));
+    TRY(weights_open(from->paths[PIPER_PART_MODEL], &file));
+
+    vits v;
+    piper_config config = { 0 };
+    buffer found = { 0 };
+    utter_status status = vits_survey(&v, file, &found);
+    if (status == UTTER_OK)
+        status = piper_config_load(&config, from->paths[PIPER_PART_CONFIG], file, &v);
+    if (status == UTTER_OK) status = write_voice(out, &v, &config, &found, from->precision);
+    buffer_free(&found);
+    piper_config_free(&config);
+    vits_free(&v);
+    weights_close(file);
+    return status;
+}
+
 const family PIPER_FAMILY = {
     .name = "piper",
     .settings = SETTINGS,
@@ -249,7 +291,7 @@ const family PIPER_FAMILY = {
     .part_file = config_file,
     .find_name = piper_find_name,
     .list = piper_list,
-    .convert = piper_convert,
+    .convert = convert_model,
     .lacks_blocks = true,
     .speech =
         &(const speech_family){ open_model, close_model, begin, say, read_samples, .end = end },

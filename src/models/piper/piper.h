@@ -9,4 +9,8 @@ enum { PIPER_PART_MODEL, PIPER_PART_CONFIG };
 
 extern const family PIPER_FAMILY;
 
+/* The published voices, whose names are LOCALE-SPEAKER-QUALITY. */
+utter_status piper_find_name(const char *name, char **repo, char **main_file);
+utter_status piper_list(uint32_t flags, utter_model_entry_fn each, void *user);
+
 #endif

@@ -31,8 +31,6 @@ typedef struct {
     late_networks *late;
 } tortoise;
 
-void tortoise_release(tortoise *m); /* all that it holds, however little has loaded */
-
 /* Makes a buffer hold so many floats; NULL when out of memory. */
 static inline float *floats_in(buffer *b, size_t count)
 {
@@ -41,5 +39,12 @@ static inline float *floats_in(buffer *b, size_t count)
     buffer_set_size(b, count * sizeof(float));
     return (float *)b->data;
 }
+
+/* Tortoise's part of a request, as speech_family describes it. */
+utter_status tortoise_begin(const speech_model *model, const speech_request *request,
+                            speech_state **out);
+utter_status tortoise_say(speech_state *s, text_piece *piece);
+utter_status tortoise_read(speech_state *s, float *samples, size_t wanted, size_t *count);
+void tortoise_end(speech_state *s);
 
 #endif

@@ -1,5 +1,5 @@
 /* A request: each piece is cleaned and cut into parts, and each part is sampled and made sound. */
-#include "models/tortoise/speech.h"
+#include "models/tortoise/model.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -14,4 +14,12 @@ utter_status tortoise_import_voice(const speech_model *model, const char *path, 
 utter_status tortoise_latent(const tortoise *m, const speech_request *request,
                              const utter_voice *voice, int which, buffer *out);
 
+/* Voices of nobody: a few dense layers turn noise into each latent. */
+enum { RANDOM_LAYERS = 6 };
+
+utter_status find_random_layers(net *n, matrix layers[RANDOM_LAYERS]);
+
+/* `which` is one of a voice's latents, whose part must have been required. */
+utter_status random_latent(const tortoise *m, uint64_t seed, int which, buffer *out);
+
 #endif

@@ -1,15 +1,43 @@
 /* A request: its pieces become phonemes, then all their codes, and then sound as it is read. */
-#include "models/valle/speech.h"
+#include "models/valle/model.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "family/alphabet.h"
 #include "models/valle/prompt.h"
-#include "models/valle/symbols.h"
+#include "models/valle/script.h"
 #include "models/valle/tasks.h"
-#include "models/valle/valle.h"
 #include "text/phonemes/punctuated.h"
+
+/* clang-format off */
+const utter_setting VALLE_SETTINGS[] = {
+    SPEECH_SETTINGS,
+    { "modality", "nar-len takes about ten times the work (default ar+nar)", CHOICE(2, "ar+nar|nar-len") },
+    { "ar_temperature", "for the first level; 0 takes the likeliest code (default 1)", NUMBER(0, 5) },
+    { "nar_temperature", "for the other levels (default 0)", NUMBER(0, 5) },
+    { "cfg_strength", "how strongly the text and voice guide (default 1)", NUMBER(0, 100) },
+    { "cfg_rescale", "how far guided logits return to their spread (default 0.75)", NUMBER(0, 1) },
+    { "top_k", "choose among this many codes; 0 is all (default 0)", WHOLE(0, 1 << 16) },
+    { "top_p", "choose among the likeliest codes of this mass (default 1)", NUMBER(0, 1) },
+    { "min_p", "drop codes below this share of the likeliest (default 0)", NUMBER(0, 1) },
+    { "top_no", "1 keeps the codes within a deviation of the likeliest (default 0)", WHOLE(0, 1) },
+    { "max_duration", "most frames in a piece, at 75 a second (default 900)", WHOLE(1, VALLE_MOST_FRAMES) },
+    { "input_prompt_length", "seconds to which the voice is cut or repeated; 0 is all (default: up to 6)",
+      NUMBER(0, VALLE_LONGEST_SECONDS) },
+    { "repetition_penalty", "ar+nar: divides a code's logit for each use (default 1)", NUMBER(0.01, 100) },
+    { "repetition_penalty_decay", "ar+nar: and by its distance to this power (default 0)", NUMBER(-2, 2) },
+    { "length_penalty", "ar+nar: divides the stop's logit by the length to this power (default 0)",
+      NUMBER(-2, 2) },
+    { "max_steps", "nar-len: steps of demasking (default 50)", WHOLE(1, 500) },
+    { "minimum_cfg_strength", "nar-len: the least guidance for those (default 2.5)", NUMBER(0, 100) },
+    { "duration_padding", "nar-len: factor on the predicted length (default 1.05)", NUMBER(0.5, 2) },
+    { "sampling_scores_masked_only", "nar-len: 1 leaves settled frames alone (default 0)", WHOLE(0, 1) },
+    { "sampling_scores_remask", "nar-len: 1 masks a few more in each step (default 0)", WHOLE(0, 1) },
+    { "task", "denoising: ns removes the noise, and sr the speech (default ns)", CHOICE(2, "ns|sr") },
+    { 0 },
+};
+/* clang-format on */
 
 enum {
     FRAME_BYTES = VALLE_LEVELS * sizeof(int32_t),
@@ -60,8 +88,8 @@ static utter_status refuse_settings(const speech_request *r, int first, int last
 {
     for (int i = first; i <= last; i++)
         if (!isnan(r->settings.at[i]))
-            return fail(UTTER_EINVAL, "%s is only for %s; leave it out",
-                        VALLE_FAMILY.settings[i].name, place);
+            return fail(UTTER_EINVAL, "%s is only for %s; leave it out", VALLE_SETTINGS[i].name,
+                        place);
     return UTTER_OK;
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "models/valle/symbols.h"
+#include "models/valle/script.h"
 
 enum { FRAME_BYTES = VALLE_LEVELS * sizeof(int32_t), MOST_DIGITS = 10 };
 

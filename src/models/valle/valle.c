@@ -1,50 +1,24 @@
 /* VALL-E (ecker's ar+nar-len-llama-8, 2024): a few seconds of a voice and a text, to 24 kHz speech.
  *
- *   sentence ─ script.c, symbols.c ─▶ ids ─┐
+ *   sentence ─────── script.c ───────▶ ids ─┐
  *                                          ├─ tasks.c ─▶ codes [T][8] ─ Vocos ─▶ samples [320 T]
  *   recording ─ EnCodec ─▶ codes [P][8] ───┘ */
 #include "models/valle/valle.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
 #include "family/catalogue.h"
-#include "models/valle/convert.h"
-#include "models/valle/speech.h"
+#include "models/valle/model.h"
+#include "models/valle/network.h"
+#include "nn/codec_precision.h"
+#include "nn/transformer_gguf.h"
 #include "text/phonemes/phonemes.h"
 
 static const char *const PARTS[] = { "model", "codec", "vocoder", NULL };
 static const char *const PART_MODELS[MAX_PARTS] = { NULL, "encodec", "vocos" };
-
-/* clang-format off */
-static const utter_setting SETTINGS[] = {
-    SPEECH_SETTINGS,
-    { "modality", "nar-len takes about ten times the work (default ar+nar)", CHOICE(2, "ar+nar|nar-len") },
-    { "ar_temperature", "for the first level; 0 takes the likeliest code (default 1)", NUMBER(0, 5) },
-    { "nar_temperature", "for the other levels (default 0)", NUMBER(0, 5) },
-    { "cfg_strength", "how strongly the text and voice guide (default 1)", NUMBER(0, 100) },
-    { "cfg_rescale", "how far guided logits return to their spread (default 0.75)", NUMBER(0, 1) },
-    { "top_k", "choose among this many codes; 0 is all (default 0)", WHOLE(0, 1 << 16) },
-    { "top_p", "choose among the likeliest codes of this mass (default 1)", NUMBER(0, 1) },
-    { "min_p", "drop codes below this share of the likeliest (default 0)", NUMBER(0, 1) },
-    { "top_no", "1 keeps the codes within a deviation of the likeliest (default 0)", WHOLE(0, 1) },
-    { "max_duration", "most frames in a piece, at 75 a second (default 900)", WHOLE(1, VALLE_MOST_FRAMES) },
-    { "input_prompt_length", "seconds to which the voice is cut or repeated; 0 is all (default: up to 6)",
-      NUMBER(0, VALLE_LONGEST_SECONDS) },
-    { "repetition_penalty", "ar+nar: divides a code's logit for each use (default 1)", NUMBER(0.01, 100) },
-    { "repetition_penalty_decay", "ar+nar: and by its distance to this power (default 0)", NUMBER(-2, 2) },
-    { "length_penalty", "ar+nar: divides the stop's logit by the length to this power (default 0)",
-      NUMBER(-2, 2) },
-    { "max_steps", "nar-len: steps of demasking (default 50)", WHOLE(1, 500) },
-    { "minimum_cfg_strength", "nar-len: the least guidance for those (default 2.5)", NUMBER(0, 100) },
-    { "duration_padding", "nar-len: factor on the predicted length (default 1.05)", NUMBER(0.5, 2) },
-    { "sampling_scores_masked_only", "nar-len: 1 leaves settled frames alone (default 0)", WHOLE(0, 1) },
-    { "sampling_scores_remask", "nar-len: 1 masks a few more in each step (default 0)", WHOLE(0, 1) },
-    { "task", "denoising: ns removes the noise, and sr the speech (default ns)", CHOICE(2, "ns|sr") },
-    { 0 },
-};
-/* clang-format on */
 
 /* ---- Finding --------------------------------------------------------------------------------- */
 
@@ -103,9 +77,93 @@ static utter_status open_model(const model_source *from, speech_model **out)
     return load(m, from);
 }
 
+/* ---- Converting ------------------------------------------------------------------------------ */
+
+/* Writes VALL-E under its maker's names, with its codec and its vocoder, as one GGUF file. */
+
+/* All of it must last until the file is finished. */
+typedef struct {
+    valle_checkpoint model;
+    net net;
+    matrix_writer writer;
+    declared_codec codec, vocoder;
+} converter;
+
+static utter_status read_separator(const void *user, int64_t row, float *values)
+{
+    (void)row;
+    const valle_checkpoint *m = user;
+    memcpy(values, m->separator.data, m->shape.width * sizeof *values);
+    return UTTER_OK;
+}
+
+static void put_layer(matrix_writer *w, name layer, const matrix *m, weight_type type)
+{
+    if (m->outputs) matrix_put(w, child(layer, "weight"), *m, type);
+    if (m->parts[0].bias) matrix_put_bias(w, child(layer, "bias"), *m);
+}
+
+static utter_status put_network(converter *c, utter_precision precision)
+{
+    const valle_checkpoint *m = &c->model;
+    matrix_writer *w = &c->writer;
+    const int width = m->shape.width;
+    TRY(valle_config_write(&m->config, w->out));
+    gguf_put_tensor(w->out, &(weight){ VALLE_SEPARATOR, WEIGHT_F32, 1, { width }, .count = width },
+                    read_separator, m);
+    for (valle_table t = 0; t < TABLE_COUNT; t++)
+        put_layer(w, valle_table_name(t), &m->tables[t],
+                  stage_stored(VALLE_STAGES.tables, precision));
+    transformer_put(w, &c->net, &m->shape, m->names, &VALLE_NAMES,
+                    stage_stored(VALLE_STAGES.layers, precision),
+                    stage_stored(VALLE_STAGES.keys, precision));
+    for (int h = 0; h < HEAD_COUNT; h++)
+        put_layer(w, valle_head_name(h), &m->heads[h], stage_stored(VALLE_STAGES.heads, precision));
+    TRY(graph_status(c->net.graph));
+    return w->status;
+}
+
+static utter_status put_codecs(converter *c, const model_source *from)
+{
+    part_source coding, decoding;
+    TRY(part_source_find(&coding, from, c->model.file, &VALLE_CODEC));
+    TRY(part_source_find(&decoding, from, c->model.file, &VALLE_VOCODER));
+    TRY(encodec_declare(&coding.source, c->writer.out, &c->codec));
+    if (decoding.family == &VOCOS_FAMILY)
+        return vocos_declare(&decoding.source, c->writer.out, &c->vocoder);
+    if (strcmp(coding.source.paths[0], decoding.source.paths[0]) == 0) return UTTER_OK;
+    return fail(UTTER_EUNSUPPORTED,
+                "a file can hold only one EnCodec; give the same as the codec and as the vocoder");
+}
+
+static utter_status convert(converter *c, const model_source *from)
+{
+    TRY(valle_checkpoint_open(&c->model, from->paths[VALLE_PART_MODEL]));
+    c->net.file = c->model.file;
+    TRY(net_begin(&c->net, &(graph *){ NULL }));
+    TRY(put_network(c, from->precision));
+    TRY(put_codecs(c, from));
+    return gguf_writer_finish(c->writer.out);
+}
+
+static utter_status convert_model(const model_source *from, gguf_writer *out)
+{
+    converter *c = calloc(1, sizeof *c);
+    if (!c) return fail_memory();
+    c->writer = (matrix_writer){ out, .keep_blocks = from->precision == UTTER_PRECISION_AUTO };
+    const utter_status status = convert(c, from);
+    declared_codec_free(&c->codec);
+    declared_codec_free(&c->vocoder);
+    matrix_writer_free(&c->writer);
+    graph_free(c->net.graph);
+    valle_checkpoint_close(&c->model);
+    free(c);
+    return status;
+}
+
 const family VALLE_FAMILY = {
     .name = "vall-e",
-    .settings = SETTINGS,
+    .settings = VALLE_SETTINGS,
     .extension = ".sft",
     .architecture = "vall-e",
     .recognises = valle_recognises,
@@ -113,7 +171,7 @@ const family VALLE_FAMILY = {
     .part_models = PART_MODELS,
     .is_large = true,
     .catalogue = &CATALOGUE,
-    .convert = valle_convert,
+    .convert = convert_model,
     .speech = &(const speech_family){ open_model, close_model, valle_begin, valle_say, valle_read,
                                       valle_end, valle_clone, .transcribe = valle_transcribe,
                                       .denoises = true, .languages = VALLE_LANGUAGES,
