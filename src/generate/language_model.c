@@ -34,40 +34,51 @@ utter_status lm_check_tokenizer(const lm_weights *w, const bpe *tokenizer)
                 bpe_size(tokenizer), weights_path(w->file), w->embeddings.outputs);
 }
 
-/* A low estimate, since a file's own blocks may be smaller than the types that were asked for. */
-utter_status lm_check_memory(const lm_weights *w, const backend *b, lm_types types)
+static bool keeps_blocks(const lm_stages *stages, utter_precision precision)
 {
-    if (types.keep_blocks && matrix_is_quantised(&w->embeddings))
-        types = (lm_types){ TYPE_Q4, TYPE_Q4, TYPE_Q4, true };
-    const double head = (double)w->output.inputs * w->output.outputs * type_bytes(types.head);
-    return transformer_check_memory(w->file, b,
-                                    transformer_bytes(w->shape, types.body, types.keys) + head);
+    return stages->keeps_blocks && precision_keeps_blocks(precision);
 }
 
-static utter_status record(language_model *m, net *n, lm_types types, lm_layer *layer)
+/* A low estimate, since a file's own blocks may be smaller than the types that were asked for. */
+utter_status lm_check_memory(const lm_weights *w, const model_source *from, const lm_stages *stages)
+{
+    number_type body = stage_narrowest(stages->body, from->precision);
+    number_type keys = stage_narrowest(stages->keys, from->precision);
+    number_type head = stage_narrowest(stages->head, from->precision);
+    if (keeps_blocks(stages, from->precision) && matrix_is_quantised(&w->embeddings))
+        body = keys = head = TYPE_Q4;
+    const double head_bytes = (double)w->output.inputs * w->output.outputs * type_bytes(head);
+    return transformer_check_memory(w->file, from->backend,
+                                    transformer_bytes(w->shape, body, keys) + head_bytes);
+}
+
+static utter_status record(language_model *m, net *n, const lm_stages *stages,
+                           utter_precision precision, lm_layer *layer)
 {
     const lm_weights *w = m->weights;
-    n->allowed = TYPE_BIT(types.body);
-    transformer_builder b = { n, w->shape, w->names, .key_types = TYPE_BIT(types.keys) };
+    n->allowed = stage_allowed(stages->body, precision);
+    transformer_builder b = { n, w->shape, w->names,
+                              .key_types = stage_allowed(stages->keys, precision) };
     const tensor *x;
     TRY(transformer_begin(&b, &m->body, &x));
     for (; b.layer < w->shape->layers; b.layer++)
         x = layer(m, &b, x);
     TRY(transformer_end(&b, &m->body, x));
 
-    n->allowed = TYPE_BIT(types.head);
+    n->allowed = stage_allowed(stages->head, precision);
     TRY(net_begin(n, &m->head));
     x = op_input(m->head, w->shape->width);
     graph_output(m->head, nn_linear(n, w->output, x, (conv_extras){ 0 }));
     return graph_status(m->head);
 }
 
-utter_status lm_load(language_model *m, const lm_weights *w, backend *b, lm_types types,
-                     lm_layer *layer)
+utter_status lm_load(language_model *m, const lm_weights *w, const model_source *from,
+                     const lm_stages *stages, lm_layer *layer)
 {
     m->weights = w;
-    net n = { .file = w->file, .backend = b, .keep_blocks = types.keep_blocks };
-    const utter_status status = record(m, &n, types, layer);
+    net n = { .file = w->file, .backend = from->backend };
+    n.keep_blocks = keeps_blocks(stages, from->precision);
+    const utter_status status = record(m, &n, stages, from->precision, layer);
     net_finish(&n);
     m->shared.vocabulary = w->output.outputs;
     m->shared.types = n.used;

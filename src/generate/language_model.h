@@ -7,6 +7,7 @@
 #define UTTER_GENERATE_LANGUAGE_MODEL_H
 
 #include "family/family.h"
+#include "nn/precision.h"
 #include "nn/transformer.h"
 
 /* A model's tensors. The family owns all that this points to. */
@@ -27,12 +28,13 @@ utter_status lm_find_matrices(lm_weights *w, const char *embeddings, const char 
 utter_status lm_check_tokenizer(const lm_weights *w, const bpe *tokenizer);
 
 typedef struct {
-    number_type body, keys, head; /* `keys` is for the products that make queries and keys. */
-    bool keep_blocks;             /* as in net */
-} lm_types;
+    stage_types body, keys, head; /* `keys` is for the products that make queries and keys. */
+    bool keeps_blocks;            /* A file's own blocks stay so, where the precision allows. */
+} lm_stages;
 
 /* Refuses a model that cannot fit, before it loads. */
-utter_status lm_check_memory(const lm_weights *w, const backend *b, lm_types types);
+utter_status lm_check_memory(const lm_weights *w, const model_source *from,
+                             const lm_stages *stages);
 
 /* The start of a text family's own model struct. */
 typedef struct {
@@ -48,8 +50,8 @@ typedef const tensor *lm_layer(const language_model *m, const transformer_builde
 
 /* Loads the body and the head, and sets the vocabulary and types of m->shared. `w` must outlive the
  * model. Call lm_free() in any case. */
-utter_status lm_load(language_model *m, const lm_weights *w, backend *b, lm_types types,
-                     lm_layer *layer);
+utter_status lm_load(language_model *m, const lm_weights *w, const model_source *from,
+                     const lm_stages *stages, lm_layer *layer);
 void lm_free(language_model *m); /* Accepts a zeroed one. */
 
 /* The last three functions of a text_family. */

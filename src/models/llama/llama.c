@@ -68,13 +68,10 @@ static const tensor *llama_layer(const language_model *m, const transformer_buil
     return nn_mlp(b, nn_norm(b, NAMES.mlp_norm, x), x); /* through [T][hidden] */
 }
 
-static const lm_types TYPES[] = {
-    [UTTER_PRECISION_AUTO] = { TYPE_Q8, TYPE_Q16, TYPE_Q8, false },
-    [UTTER_PRECISION_F32] = { TYPE_F32, TYPE_F32, TYPE_F32, false },
-    [UTTER_PRECISION_BF16] = { TYPE_BF16, TYPE_BF16, TYPE_BF16, false },
-    [UTTER_PRECISION_Q16] = { TYPE_Q16, TYPE_Q16, TYPE_Q16, false },
-    [UTTER_PRECISION_Q8] = { TYPE_Q8, TYPE_Q16, TYPE_Q8, false },
-    [UTTER_PRECISION_Q4] = { TYPE_Q4, TYPE_Q8, TYPE_Q8, false },
+static const lm_stages STAGES = {
+    .body = { IN_Q8, IN_Q8, IN_Q4 },
+    .keys = { IN_Q16, IN_Q16, IN_Q8 },
+    .head = { IN_Q8, IN_Q8, IN_Q8 },
 };
 
 /* ---- The config ------------------------------------------------------------------------------ */
@@ -198,7 +195,7 @@ static utter_status load(llama *m, const model_source *from)
     *w = (lm_weights){ m->file, &c->shape, .names = &NAMES };
     TRY(lm_find_matrices(w, "model.embed_tokens", "lm_head", c->tied));
     TRY(lm_check_tokenizer(w, m->tokenizer));
-    TRY(lm_check_memory(w, from->backend, TYPES[from->precision]));
+    TRY(lm_check_memory(w, from, &STAGES));
 
     text_model *shared = &m->lm.shared;
     shared->context = c->context;
@@ -206,7 +203,7 @@ static utter_status load(llama *m, const model_source *from)
     for (int i = 0; i < c->end_token_count; i++) /* An id with no logit never comes. */
         if (c->end_tokens[i] < w->output.outputs)
             c->end_tokens[shared->end_token_count++] = c->end_tokens[i];
-    return lm_load(&m->lm, w, from->backend, TYPES[from->precision], llama_layer);
+    return lm_load(&m->lm, w, from, &STAGES, llama_layer);
 }
 
 static void close_model(text_model *model)

@@ -43,6 +43,15 @@ static transformer_names names_in(const weight_file *file, uint32_t flags)
     return names;
 }
 
+/* The small Pythias have attention scores in the tens of thousands, so queries and keys get more
+ * bits than the rest. */
+const lm_stages NEOX_STAGES = {
+    .body = { IN_Q8, IN_Q8, IN_Q4 },
+    .keys = { IN_Q16, IN_Q16, IN_Q8 },
+    .head = { IN_Q8, IN_Q8, IN_Q8 },
+    .keeps_blocks = true,
+};
+
 static utter_status find_matrices(neox_checkpoint *c)
 {
     lm_weights *w = &c->weights;

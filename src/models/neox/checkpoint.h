@@ -18,6 +18,7 @@ typedef struct {
 } neox_checkpoint;
 
 extern const transformer_names NEOX_GGUF_NAMES;
+extern const lm_stages NEOX_STAGES;
 
 /* *c starts zeroed. Call neox_checkpoint_close() in any case. */
 utter_status neox_checkpoint_open(neox_checkpoint *c, const model_source *from);

@@ -4,24 +4,15 @@
 #include "nn/linear_gguf.h"
 #include "tokenizer/bpe_gguf.h"
 
-/* As when running, attention's inputs and the two ends keep more bits than the rest. */
-typedef struct {
-    weight_type body, qkv, ends;
-    uint32_t file_type; /* llama.cpp's label for the mix */
-} stored_types;
-
-static const stored_types TYPES[] = {
-    [UTTER_PRECISION_AUTO] = { WEIGHT_Q8_0, WEIGHT_F16, WEIGHT_Q8_0, 7 },
-    [UTTER_PRECISION_F32] = { WEIGHT_F32, WEIGHT_F32, WEIGHT_F32, 0 },
-    [UTTER_PRECISION_BF16] = { WEIGHT_BF16, WEIGHT_BF16, WEIGHT_BF16, 32 },
-    [UTTER_PRECISION_Q16] = { WEIGHT_F16, WEIGHT_F16, WEIGHT_F16, 1 },
-    [UTTER_PRECISION_Q8] = { WEIGHT_Q8_0, WEIGHT_F16, WEIGHT_Q8_0, 7 },
-    [UTTER_PRECISION_Q4] = { WEIGHT_Q4_0, WEIGHT_Q8_0, WEIGHT_Q8_0, 2 },
+/* llama.cpp's label for a file, by the type of most of its matrices. */
+static const uint32_t FILE_TYPES[] = {
+    [WEIGHT_F32] = 0, [WEIGHT_F16] = 1, [WEIGHT_Q4_0] = 2, [WEIGHT_Q8_0] = 7, [WEIGHT_BF16] = 32,
 };
 
 typedef struct {
     net net;
     matrix_writer writer;
+    weight_type body, qkv, ends; /* The ends are the embeddings and the output matrix. */
 } converter;
 
 /* llama.cpp needs every bias, so one that the model lacks is written as zeros. */
@@ -39,7 +30,7 @@ static void put_norm(converter *c, name to, name from, int width)
     }
 }
 
-static void put_layer(converter *c, const neox_checkpoint *model, stored_types types, int layer)
+static void put_layer(converter *c, const neox_checkpoint *model, int layer)
 {
     const transformer_shape *s = &model->config.shape;
     const transformer_names *from = &model->names, *to = &NEOX_GGUF_NAMES;
@@ -47,36 +38,34 @@ static void put_layer(converter *c, const neox_checkpoint *model, stored_types t
 #define AT(names, part) named("%s.%d.%s", (names)->layers, layer, (names)->part)
     const projections p = transformer_projections(n, s, from, layer);
     put_norm(c, AT(to, attention_norm), AT(from, attention_norm), s->width);
-    put_linear(c, AT(to, qkv), matrix_stack(matrix_stack(p.q, p.k), p.v), types.qkv);
+    put_linear(c, AT(to, qkv), matrix_stack(matrix_stack(p.q, p.k), p.v), c->qkv);
     put_linear(c, AT(to, attention_out),
                net_matrix(n, AT(from, attention_out), s->width, s->width, s->attention_bias),
-               types.body);
+               c->body);
     put_norm(c, AT(to, mlp_norm), AT(from, mlp_norm), s->width);
-    put_linear(c, AT(to, up), net_matrix(n, AT(from, up), s->hidden, s->width, true), types.body);
-    put_linear(c, AT(to, down), net_matrix(n, AT(from, down), s->width, s->hidden, true),
-               types.body);
+    put_linear(c, AT(to, up), net_matrix(n, AT(from, up), s->hidden, s->width, true), c->body);
+    put_linear(c, AT(to, down), net_matrix(n, AT(from, down), s->width, s->hidden, true), c->body);
 #undef AT
 }
 
-static utter_status put_model(converter *c, neox_checkpoint *model, stored_types types)
+static utter_status put_model(converter *c, neox_checkpoint *model)
 {
     const transformer_shape *s = &model->config.shape;
     gguf_writer *out = c->writer.out;
-    if (types.ends > WEIGHT_BF16) TRY(neox_checkpoint_centre(model));
+    if (c->ends > WEIGHT_BF16) TRY(neox_checkpoint_centre(model));
     if (model->weights.centre)
         gguf_put_floats(out, NEOX_KEY_CENTRE, model->weights.centre, s->width);
     gguf_put_u32(out, "general.quantization_version", 2);
     neox_config_to_gguf(&model->config, out);
     TRY(bpe_to_gguf(model->tokenizer, model->weights.embeddings.outputs, out));
 
-    matrix_put(&c->writer, named("token_embd.weight"), model->weights.embeddings, types.ends);
+    matrix_put(&c->writer, named("token_embd.weight"), model->weights.embeddings, c->ends);
     for (int layer = 0; layer < s->layers; layer++)
-        put_layer(c, model, types, layer);
+        put_layer(c, model, layer);
     put_norm(c, named("%s", NEOX_GGUF_NAMES.final_norm), named("%s", model->names.final_norm),
              s->width);
-    matrix_put(&c->writer, named("output.weight"), model->weights.output, types.ends);
-    if (c->writer.wrote_q4) types = TYPES[UTTER_PRECISION_Q4];
-    gguf_put_u32(out, "general.file_type", types.file_type);
+    matrix_put(&c->writer, named("output.weight"), model->weights.output, c->ends);
+    gguf_put_u32(out, "general.file_type", FILE_TYPES[c->writer.wrote_q4 ? WEIGHT_Q4_0 : c->body]);
     TRY(graph_status(c->net.graph));
     TRY(c->writer.status);
     return gguf_writer_finish(out);
@@ -85,10 +74,13 @@ static utter_status put_model(converter *c, neox_checkpoint *model, stored_types
 static utter_status convert(neox_checkpoint *model, utter_precision precision, gguf_writer *out)
 {
     converter c = { { .file = model->file },
-                    { out, .keep_blocks = precision == UTTER_PRECISION_AUTO } };
+                    { out, .keep_blocks = precision == UTTER_PRECISION_AUTO },
+                    .body = stage_stored(NEOX_STAGES.body, precision),
+                    .qkv = stage_stored(NEOX_STAGES.keys, precision),
+                    .ends = stage_stored(NEOX_STAGES.head, precision) };
     graph *failures;
     TRY(net_begin(&c.net, &failures));
-    const utter_status status = put_model(&c, model, TYPES[precision]);
+    const utter_status status = put_model(&c, model);
     matrix_writer_free(&c.writer);
     graph_free(failures);
     return status;

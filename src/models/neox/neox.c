@@ -41,24 +41,12 @@ static char *part_file(const char *main_file, int part)
     return path_beside(main_file, files[part]);
 }
 
-/* The small Pythias have attention scores in the tens of thousands, so queries and keys get more
- * bits than the rest. */
-static const lm_types TYPES[] = {
-    [UTTER_PRECISION_AUTO] = { TYPE_Q8, TYPE_Q16, TYPE_Q8, true },
-    [UTTER_PRECISION_F32] = { TYPE_F32, TYPE_F32, TYPE_F32, false },
-    [UTTER_PRECISION_BF16] = { TYPE_BF16, TYPE_BF16, TYPE_BF16, false },
-    [UTTER_PRECISION_Q16] = { TYPE_Q16, TYPE_Q16, TYPE_Q16, false },
-    [UTTER_PRECISION_Q8] = { TYPE_Q8, TYPE_Q16, TYPE_Q8, true },
-    [UTTER_PRECISION_Q4] = { TYPE_Q4, TYPE_Q8, TYPE_Q8, true },
-};
-
 static utter_status load(neox *m, const model_source *from)
 {
     neox_checkpoint *c = &m->checkpoint;
-    const lm_types types = TYPES[from->precision];
     TRY(neox_checkpoint_open(c, from));
-    TRY(lm_check_memory(&c->weights, from->backend, types));
-    if (types.head != TYPE_F32) TRY(neox_checkpoint_centre(c));
+    TRY(lm_check_memory(&c->weights, from, &NEOX_STAGES));
+    if (from->precision != UTTER_PRECISION_F32) TRY(neox_checkpoint_centre(c));
 
     m->lm.shared = (text_model){
         .context = c->config.context,
@@ -67,7 +55,7 @@ static utter_status load(neox *m, const model_source *from)
         .qkv_order = c->names.interleaved ? UTTER_QKV_INTERLEAVED : UTTER_QKV_GROUPED,
         .order_is_guess = hides_qkv_order(c->file) && !(from->flags & QKV_ORDERS),
     };
-    return lm_load(&m->lm, &c->weights, from->backend, types, neox_layer);
+    return lm_load(&m->lm, &c->weights, from, &NEOX_STAGES, neox_layer);
 }
 
 static void close_model(text_model *model)
