@@ -68,7 +68,7 @@ static void a_crowd_stays_within_the_budget(void **state)
     stop_server();
 
     const process *server =
-        serve(KEPT("-m '%s' --threads 3 --limit load_percent=1 --limit memory_mb=%d", tiny_kokoro(),
+        serve(KEPT("-m '%s' --threads 3 --limit load_percent=0 --limit memory_mb=%d", tiny_kokoro(),
                    loaded_mb + ROOM_MB));
     int sockets[CLIENTS];
     for (int i = 0; i < CLIENTS; i++)

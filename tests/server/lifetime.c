@@ -76,7 +76,7 @@ static void readers_that_pause_keep_nobody_waiting(void **state)
     enum { PAUSED = 50 };
     int sockets[PAUSED];
     /* With no share of the machine to promise, each takes one of a few places while it is read. */
-    serve(MODEL "--limit stall_seconds=1000 --limit load_percent=1 --limit large_streams=25");
+    serve(MODEL "--limit stall_seconds=1000 --limit load_percent=0 --limit large_streams=25");
     require(metric("utter_speed") > 0);
     for (int i = 0; i < PAUSED; i++)
         sockets[i] = begin_long("audio");

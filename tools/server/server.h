@@ -18,7 +18,7 @@
     X(connections, 256, 1, "open connections")                                                     \
     X(memory_mb, 0, 0, "MiB for the whole server; 0 is the models', and 1 GiB or more beside")     \
     X(start_seconds, 10, 1, "speech that could not start within this is refused at once")          \
-    X(load_percent, 80, 1, "of the measured speed, that listeners may be promised")                \
+    X(load_percent, 80, 0, "of the measured speed, that listeners may be promised")                \
     X(streams, 256, 1, "requests under way, for each model")                                       \
     X(large_streams, 8, 1, "the same for one that clones, completes or is slower than real time")  \
     X(queue, 16, 0, "requests that wait for one of those places, for each model")                  \
