@@ -53,6 +53,21 @@ const char *config_string(const json_t *root, const char *key, const char *fallb
     return json_is_string(value) ? json_string_value(value) : "?";
 }
 
+utter_status config_append_ids(const json_t *root, const char *key, const char *path, int most,
+                               int32_t *ids, int *count)
+{
+    const json_t *value = config_get(root, key);
+    const size_t length = json_is_array(value) ? json_array_size(value) : value != NULL;
+    if (length > (size_t)most) return config_invalid(path, key);
+    for (size_t i = 0; i < length; i++) {
+        const json_t *id = json_is_array(value) ? json_array_get(value, i) : value;
+        if (!json_is_integer(id) || json_integer_value(id) != (int32_t)json_integer_value(id))
+            return config_invalid(path, key);
+        ids[(*count)++] = (int32_t)json_integer_value(id);
+    }
+    return UTTER_OK;
+}
+
 /* The spelling that the file uses, or NULL. */
 static const char *find_spelling(const config_key *key, const json_t *root)
 {

@@ -44,6 +44,14 @@ static inline utter_status config_unusable(const char *path, const char *key)
                 path, key);
 }
 
+/* The refusal for a valid value that asks for what utter does not implement. */
+static inline utter_status config_unsupported(const char *path, const char *what, const char *value)
+{
+    return fail(UTTER_EUNSUPPORTED,
+                "%s uses the %s \"%.64s\", which utter lacks; choose another model", path, what,
+                value);
+}
+
 typedef struct {
     const config_key *keys;
     size_t count;
@@ -80,5 +88,10 @@ json_t *config_get(const json_t *root, const char *key);
  * number. */
 double config_number(const json_t *root, const char *key, double fallback);
 const char *config_string(const json_t *root, const char *key, const char *fallback);
+
+/* Appends the one integer, or the list of up to `most`, that a key holds. An absent key adds none.
+ */
+utter_status config_append_ids(const json_t *root, const char *key, const char *path, int most,
+                               int32_t *ids, int *count);
 
 #endif

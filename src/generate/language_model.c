@@ -4,6 +4,16 @@
 
 /* ---- Loading --------------------------------------------------------------------------------- */
 
+const char *const LM_PARTS[] = { "model", "config", "tokenizer", "generation_config", NULL };
+
+char *lm_part_file(const char *main_file, int part)
+{
+    static const char *const files[] = { [LM_PART_CONFIG] = CONFIG_FILE,
+                                         [LM_PART_TOKENIZER] = "tokenizer.json",
+                                         [LM_PART_GENERATION] = GENERATION_CONFIG_FILE };
+    return path_beside(main_file, files[part]);
+}
+
 utter_status lm_find_matrices(lm_weights *w, const char *embeddings, const char *output, bool tied)
 {
     net n = { .file = w->file };

@@ -10,6 +10,11 @@
 #include "nn/precision.h"
 #include "nn/transformer.h"
 
+/* The files of a folder that transformers saved, for a family's `parts` and part_file(). */
+enum { LM_PART_MODEL, LM_PART_CONFIG, LM_PART_TOKENIZER, LM_PART_GENERATION };
+extern const char *const LM_PARTS[];
+char *lm_part_file(const char *main_file, int part);
+
 /* A model's tensors. The family owns all that this points to. */
 typedef struct {
     const weight_file *file;

@@ -10,8 +10,6 @@
 #include "family/config.h"
 #include "generate/language_model.h"
 
-enum { PART_MODEL, PART_CONFIG, PART_TOKENIZER, PART_GENERATION };
-static const char *const PARTS[] = { "model", "config", "tokenizer", "generation_config", NULL };
 static const utter_setting SETTINGS[] = { TEXT_SETTINGS, { 0 } };
 
 static const release RELEASES[] = {
@@ -100,13 +98,6 @@ static const config_key KEYS[] = {
 /* clang-format on */
 static const config_table TABLE = { KEYS, COUNT_OF(KEYS), config_invalid };
 
-static utter_status refuse_feature(const char *path, const char *what, const char *value)
-{
-    return fail(UTTER_EUNSUPPORTED,
-                "%s uses the %s \"%.64s\", which utter lacks; choose another model", path, what,
-                value);
-}
-
 static utter_status check_features(const json_t *root, const char *path)
 {
     static const struct {
@@ -120,16 +111,17 @@ static utter_status check_features(const json_t *root, const char *path)
     };
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         const char *value = config_string(root, words[i].key, words[i].only);
-        if (strcmp(value, words[i].only) != 0) return refuse_feature(path, words[i].what, value);
+        if (strcmp(value, words[i].only) != 0)
+            return config_unsupported(path, words[i].what, value);
     }
     if (config_get(root, "quantization_config"))
-        return refuse_feature(path, "quantisation",
-                              config_string(root, "quantization_config.quant_method", "?"));
+        return config_unsupported(path, "quantisation",
+                                  config_string(root, "quantization_config.quant_method", "?"));
     if (config_number(root, "use_sliding_window", 0) != 0)
-        return refuse_feature(path, "option", "use_sliding_window");
+        return config_unsupported(path, "option", "use_sliding_window");
     if (config_number(root, "partial_rotary_factor", 1) != 1 ||
         config_number(root, "rope_parameters.partial_rotary_factor", 1) != 1)
-        return refuse_feature(path, "option", "partial_rotary_factor");
+        return config_unsupported(path, "option", "partial_rotary_factor");
     return UTTER_OK;
 }
 
@@ -137,17 +129,12 @@ static utter_status check_features(const json_t *root, const char *path)
 static utter_status read_end_tokens(void *config, json_t *root, const char *path)
 {
     llama_config *c = config;
-    const json_t *ends = config_get(root, "eos_token_id");
-    if (!ends) return UTTER_OK;
-    const size_t count = json_is_array(ends) ? json_array_size(ends) : 1;
-    if (count > MAX_END_TOKENS) return config_invalid(path, "eos_token_id");
-    for (size_t i = 0; i < count; i++) {
-        const json_t *id = json_is_array(ends) ? json_array_get(ends, i) : ends;
-        const json_int_t value = json_is_integer(id) ? json_integer_value(id) : -1;
-        if (value < 0 || value > INT32_MAX) return config_invalid(path, "eos_token_id");
-        c->end_tokens[i] = (int32_t)value;
-    }
-    c->end_token_count = (int)count;
+    if (!config_get(root, "eos_token_id")) return UTTER_OK;
+    c->end_token_count = 0;
+    TRY(config_append_ids(root, "eos_token_id", path, MAX_END_TOKENS, c->end_tokens,
+                          &c->end_token_count));
+    for (int i = 0; i < c->end_token_count; i++)
+        if (c->end_tokens[i] < 0) return config_invalid(path, "eos_token_id");
     return UTTER_OK;
 }
 
@@ -175,22 +162,14 @@ static utter_status read_config(void *config, json_t *root, const char *path)
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
-static char *part_file(const char *main_file, int part)
-{
-    static const char *const files[] = { [PART_CONFIG] = CONFIG_FILE,
-                                         [PART_TOKENIZER] = "tokenizer.json",
-                                         [PART_GENERATION] = GENERATION_CONFIG_FILE };
-    return path_beside(main_file, files[part]);
-}
-
 static utter_status load(llama *m, const model_source *from)
 {
     llama_config *c = &m->config;
-    const char *generation = from->paths[PART_GENERATION];
-    TRY(config_parse_file(from->paths[PART_CONFIG], read_config, c));
+    const char *generation = from->paths[LM_PART_GENERATION];
+    TRY(config_parse_file(from->paths[LM_PART_CONFIG], read_config, c));
     if (generation) TRY(config_parse_file(generation, read_end_tokens, c));
 
-    TRY(weights_open(from->paths[PART_MODEL], &m->file));
+    TRY(weights_open(from->paths[LM_PART_MODEL], &m->file));
     lm_weights *w = &m->weights;
     *w = (lm_weights){ m->file, &c->shape, .names = &NAMES };
     TRY(lm_find_matrices(w, "model.embed_tokens", "lm_head", c->tied));
@@ -220,7 +199,7 @@ static utter_status open_model(const model_source *from, text_model **out)
     llama *m = calloc(1, sizeof *m);
     if (!m) return fail_memory();
     *out = &m->lm.shared;
-    TRY(bpe_from_json(from->paths[PART_TOKENIZER], &m->tokenizer));
+    TRY(bpe_from_json(from->paths[LM_PART_TOKENIZER], &m->tokenizer));
     m->lm.shared.tokenizer = m->tokenizer;
     return from->flags & UTTER_TOKENIZER_ONLY ? UTTER_OK : load(m, from);
 }
@@ -231,9 +210,9 @@ const family LLAMA_FAMILY = {
     .model_type = "llama",
     .other_model_type = "qwen3",
     .lends_model_type = true,
-    .parts = PARTS,
-    .optional_parts = PART_BIT(PART_GENERATION),
-    .part_file = part_file,
+    .parts = LM_PARTS,
+    .optional_parts = PART_BIT(LM_PART_GENERATION),
+    .part_file = lm_part_file,
     .catalogue = &(const catalogue){ "en", RELEASES },
     .text = &(const text_family){ open_model, close_model, lm_begin, lm_feed, lm_end },
 };

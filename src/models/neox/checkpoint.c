@@ -75,9 +75,9 @@ static utter_status read_centre(lm_weights *w)
 
 utter_status neox_checkpoint_open_tokenizer(neox_checkpoint *c, const model_source *from)
 {
-    const char *path = from->paths[NEOX_PART_TOKENIZER];
+    const char *path = from->paths[LM_PART_TOKENIZER];
     if (path) return bpe_from_json(path, &c->tokenizer);
-    if (!c->file) TRY(weights_open(from->paths[NEOX_PART_MODEL], &c->file));
+    if (!c->file) TRY(weights_open(from->paths[LM_PART_MODEL], &c->file));
     return bpe_from_gguf(c->file, true, &c->tokenizer);
 }
 
@@ -106,11 +106,11 @@ static void settle_end_tokens(neox_config *c, const bpe *tokenizer)
 
 utter_status neox_checkpoint_open(neox_checkpoint *c, const model_source *from)
 {
-    TRY(weights_open(from->paths[NEOX_PART_MODEL], &c->file));
-    const char *config = from->paths[NEOX_PART_CONFIG];
+    TRY(weights_open(from->paths[LM_PART_MODEL], &c->file));
+    const char *config = from->paths[LM_PART_CONFIG];
     TRY(config ? neox_config_from_json(&c->config, config)
                : neox_config_from_gguf(&c->config, c->file));
-    const char *generation = from->paths[NEOX_PART_GENERATION];
+    const char *generation = from->paths[LM_PART_GENERATION];
     if (generation) TRY(neox_config_read_generation(&c->config, generation));
     c->names = names_in(c->file, from->flags);
     TRY(find_matrices(c));

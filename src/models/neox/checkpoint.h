@@ -5,8 +5,6 @@
 #include "generate/language_model.h"
 #include "models/neox/config.h"
 
-enum { NEOX_PART_MODEL, NEOX_PART_CONFIG, NEOX_PART_TOKENIZER, NEOX_PART_GENERATION };
-
 #define NEOX_KEY_CENTRE "utter.output_centre"
 
 typedef struct {

@@ -36,10 +36,6 @@ static const config_key EOS_KEY = { AT(end_tokens[0]),         -1,         -1, I
                                     "tokenizer.ggml." KEY_EOS, { KEY_EOS } };
 static const config_table EOS = { &EOS_KEY, 1, config_invalid };
 
-#define fail_feature(path, what, name)                                                             \
-    fail(UTTER_EUNSUPPORTED, "%s uses the %s \"%.64s\", which utter lacks; choose another model",  \
-         path, what, name)
-
 static void set_defaults(neox_config *c)
 {
     *c = (neox_config){ .shape.mlp_bias = true, .end_token_count = 1, .doubtful_end_tokens = 1 };
@@ -73,24 +69,17 @@ static utter_status set_activation(transformer_shape *s, const char *form, const
         s->activation = ACTIVATION(i == 0 ? ACT_GELU : ACT_GELU_TANH);
         return UTTER_OK;
     }
-    return fail_feature(path, "activation", form);
+    return config_unsupported(path, "activation", form);
 }
 
 /* ---- config.json ----------------------------------------------------------------------------- */
 
-/* `ends` is one id, or a list of them. */
-static utter_status add_end_tokens(neox_config *c, const json_t *ends, const char *path)
+static utter_status add_end_tokens(void *config, json_t *root, const char *path)
 {
-    const size_t count = json_is_array(ends) ? json_array_size(ends) : 1;
-    if (count > MAX_END_TOKENS || c->end_token_count + count >= COUNT_OF(c->end_tokens))
-        return config_invalid(path, KEY_EOS);
-    for (size_t i = 0; i < count; i++) {
-        const json_t *id = json_is_array(ends) ? json_array_get(ends, i) : ends;
-        if (!json_is_integer(id) || json_integer_value(id) != (int32_t)json_integer_value(id))
-            return config_invalid(path, KEY_EOS);
-        c->end_tokens[c->end_token_count++] = (int32_t)json_integer_value(id);
-    }
-    return UTTER_OK;
+    neox_config *c = config;
+    const int room = (int)COUNT_OF(c->end_tokens) - 1 - c->end_token_count;
+    return config_append_ids(root, KEY_EOS, path, MIN(MAX_END_TOKENS, room), c->end_tokens,
+                             &c->end_token_count);
 }
 
 /* transformers 5 gathers the rotary keys in one object, which older files use only for scaling. */
@@ -100,7 +89,7 @@ static utter_status read_json(void *config, json_t *root, const char *path)
     const json_t *rope = json_object_get(root, "rope_scaling");
     if (json_object_size(rope) == 0) rope = json_object_get(root, "rope_parameters");
     const char *scaling = config_string(rope, "rope_type", config_string(rope, "type", "default"));
-    if (strcmp(scaling, "default") != 0) return fail_feature(path, "rotary scaling", scaling);
+    if (strcmp(scaling, "default") != 0) return config_unsupported(path, "rotary scaling", scaling);
 
     json_t *theta = config_get(rope, "rope_theta");
     if (theta && json_object_set(root, "rotary_emb_base", theta) != 0) return fail_memory();
@@ -112,7 +101,7 @@ static utter_status read_json(void *config, json_t *root, const char *path)
     TRY(set_heads(&c->shape, path, "num_attention_heads"));
     if (json_is_array(ends)) {
         c->end_token_count = 0;
-        TRY(add_end_tokens(c, ends, path));
+        TRY(add_end_tokens(c, root, path));
         c->doubtful_end_tokens = c->end_token_count;
     }
 
@@ -129,15 +118,9 @@ utter_status neox_config_from_json(neox_config *c, const char *path)
     return config_parse_file(path, read_json, c);
 }
 
-static utter_status read_generation(void *config, json_t *root, const char *path)
-{
-    const json_t *ends = config_get(root, KEY_EOS);
-    return ends ? add_end_tokens(config, ends, path) : UTTER_OK;
-}
-
 utter_status neox_config_read_generation(neox_config *c, const char *path)
 {
-    return config_parse_file(path, read_generation, c);
+    return config_parse_file(path, add_end_tokens, c);
 }
 
 /* ---- GGUF ------------------------------------------------------------------------------------ */
@@ -150,7 +133,7 @@ utter_status neox_config_from_gguf(neox_config *c, const weight_file *file)
     const char *path = weights_path(file);
     const char *scaling = weights_string(file, "gptneox.rope.scaling.type");
     if (scaling && strcmp(scaling, "none") != 0)
-        return fail_feature(path, "rotary scaling", scaling);
+        return config_unsupported(path, "rotary scaling", scaling);
 
     set_defaults(c);
     TRY(config_read_gguf(&SIZES, c, file));

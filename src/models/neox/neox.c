@@ -7,7 +7,6 @@
 #include "models/neox/checkpoint.h"
 #include "models/neox/convert.h"
 
-static const char *const PARTS[] = { "model", "config", "tokenizer", "generation_config", NULL };
 static const utter_setting SETTINGS[] = { TEXT_SETTINGS, { 0 } };
 
 typedef struct {
@@ -32,14 +31,6 @@ static const tensor *neox_layer(const language_model *m, const transformer_build
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */
-
-static char *part_file(const char *main_file, int part)
-{
-    static const char *const files[] = { [NEOX_PART_CONFIG] = CONFIG_FILE,
-                                         [NEOX_PART_TOKENIZER] = "tokenizer.json",
-                                         [NEOX_PART_GENERATION] = GENERATION_CONFIG_FILE };
-    return path_beside(main_file, files[part]);
-}
 
 static utter_status load(neox *m, const model_source *from)
 {
@@ -83,9 +74,9 @@ const family NEOX_FAMILY = {
     .settings = SETTINGS,
     .model_type = "gpt_neox",
     .architecture = "gptneox",
-    .parts = PARTS,
-    .optional_parts = PART_BIT(NEOX_PART_GENERATION),
-    .part_file = part_file,
+    .parts = LM_PARTS,
+    .optional_parts = PART_BIT(LM_PART_GENERATION),
+    .part_file = lm_part_file,
     .find_name = neox_find_name,
     .list = neox_list,
     .convert = neox_convert,
