@@ -29,9 +29,18 @@ spelling decomposed(const char *name)
     return normalised(name, unorm2_getNFDInstance);
 }
 
+static bool is_ascii(const char *name)
+{
+    while (*name && !(*name & 0x80))
+        name++;
+    return !*name;
+}
+
+/* A request compares its voice with each of a model's, which may be a thousand. */
 bool is_same_name(const char *a, const char *b)
 {
     if (strcmp(a, b) == 0) return true;
+    if (is_ascii(a) && is_ascii(b)) return false;
     const spelling first = composed(a), second = composed(b);
     return *first.text && strcmp(first.text, second.text) == 0;
 }

@@ -56,6 +56,11 @@ static void lock(scheduler *s)
     }
 }
 
+static bool is_alone(const job *j)
+{
+    return j->scheduler->jobs == j && !j->next;
+}
+
 static void set_state(job *j, job_state state)
 {
     j->state = state;
@@ -230,10 +235,9 @@ static bool may_start(scheduler *s, const job *j)
 {
     const double lead = j->made + j->ready;
     if (!j->is_live || s->now >= j->due - lead) return true;
-    const bool is_alone = s->jobs == j && !j->next;
     const demand all = demand_among(j, list_demands(s, j), lead);
     const double capacity = capacity_of(s), later = lead + 2.0 * s->limits->start_seconds;
-    return demand_slack(&all, capacity, lead, later) >= (is_alone ? 0 : SAFE_SLACK) &&
+    return demand_slack(&all, capacity, lead, later) >= (is_alone(j) ? 0 : SAFE_SLACK) &&
            demand_slack(&all, BRIEF_OVERLOAD * capacity, later, INFINITY) >= 0;
 }
 
@@ -302,8 +306,8 @@ static void end_hopeless_waits(scheduler *s)
     }
     if (!last || some_go_on) return;
     const int64_t free_if_alone = budget_free(&s->budget) + s->budget.granted - last->held;
-    const bool is_alone = s->jobs == last && !last->next;
-    cancel(last, is_alone && last->wanted > free_if_alone ? CANCEL_TOO_LARGE : CANCEL_NO_MEMORY);
+    cancel(last,
+           is_alone(last) && last->wanted > free_if_alone ? CANCEL_TOO_LARGE : CANCEL_NO_MEMORY);
 }
 
 /* Readers that have paused may not keep memory from a request that needs it. They lose their
@@ -491,13 +495,18 @@ bool job_join(job *j, scheduler *s, model_profile *profile, job_forecast forecas
     return is_admitted;
 }
 
+static cancel_reason cancel_reason_of(job *j)
+{
+    pthread_mutex_lock(&j->scheduler->lock);
+    const cancel_reason reason = j->cancelled;
+    pthread_mutex_unlock(&j->scheduler->lock);
+    return reason;
+}
+
 bool job_goes_on(job *j, problem *p)
 {
-    scheduler *s = j->scheduler;
-    lock(s);
-    const cancel_reason reason = j->cancelled;
-    pthread_mutex_unlock(&s->lock);
-    switch (reason) {
+    const scheduler *s = j->scheduler;
+    switch (cancel_reason_of(j)) {
     case NOT_CANCELLED: return true;
     case CANCEL_CLIENT_LEFT:
         return refuse(p, CLIENT_LEFT, NULL, NULL, "the client closed the connection");
@@ -592,10 +601,7 @@ void job_discount_turn(job *j)
 
 bool job_is_evicted(job *j)
 {
-    pthread_mutex_lock(&j->scheduler->lock);
-    const bool is_evicted = j->cancelled == CANCEL_EVICTED;
-    pthread_mutex_unlock(&j->scheduler->lock);
-    return is_evicted;
+    return cancel_reason_of(j) == CANCEL_EVICTED;
 }
 
 void job_offer(job *j, bool is_forced, void (*start)(void *user), void *user)
