@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "documents/epub.h"
+#include "documents/book.h"
 
 utter_status utter_book_open(const char *path, utter_book **out)
 {
@@ -29,6 +29,11 @@ void utter_book_close(utter_book *book)
     buffer_free(&book->title);
     buffer_free(&book->author);
     buffer_free(&book->identifier);
+    buffer_free(&book->language);
+    buffer_free(&book->publisher);
+    buffer_free(&book->date);
+    buffer_free(&book->description);
+    buffer_free(&book->cover);
     buffer_free(&book->chapters);
     free(book);
 }

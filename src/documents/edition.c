@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "documents/epub.h"
+#include "documents/book.h"
 #include "text/unicode.h"
 
 enum { PHRASE_WORDS = 3, SKETCH_SIZE = 256 };

@@ -1,13 +1,13 @@
 /* container.xml names the package, whose spine lists the files in reading order. Each file that has
  * words is a chapter, or several if the table of contents points into it. */
-#include "documents/epub.h"
-
 #include <stdlib.h>
 #include <string.h>
 
+#include "documents/book.h"
 #include "documents/contents.h"
 
 enum { MOST_CHAPTERS = 5000, MOST_BOOK_BYTES = 128 << 20, OPENING_BYTES = 30 };
+enum { DESCRIPTION_BYTES = 1000 };
 
 /* What is only needed while a book is being opened. */
 typedef struct {
@@ -227,6 +227,63 @@ static const xmlNode *find_identifier(const package *p)
     return next_in_package(p, NULL, "identifier");
 }
 
+/* A description is often HTML, escaped once more. */
+static utter_status read_description(package *p)
+{
+    buffer_set_size(&p->title, 0);
+    TRY(append_words(next_in_package(p, NULL, "description"), 4 * DESCRIPTION_BYTES, &p->title));
+    xmlDoc *document;
+    TRY(parse_html((byte_string){ buffer_text(&p->title), p->title.size }, "the description",
+                   &document));
+    const utter_status status =
+        append_words((const xmlNode *)document, DESCRIPTION_BYTES, &p->book->description);
+    xmlFreeDoc(document);
+    return status;
+}
+
+static utter_status read_metadata(package *p)
+{
+    utter_book *b = p->book;
+    TRY(append_words(next_in_package(p, NULL, "title"), TITLE_BYTES, &b->title));
+    TRY(append_words(next_in_package(p, NULL, "creator"), TITLE_BYTES, &b->author));
+    TRY(append_words(find_identifier(p), TITLE_BYTES, &b->identifier));
+    TRY(append_words(next_in_package(p, NULL, "language"), TITLE_BYTES, &b->language));
+    TRY(append_words(next_in_package(p, NULL, "publisher"), TITLE_BYTES, &b->publisher));
+    TRY(append_words(next_in_package(p, NULL, "date"), TITLE_BYTES, &b->date));
+    return read_description(p);
+}
+
+/* EPUB 3 marks the cover's item. EPUB 2 names it in a <meta>, by its id or, wrongly, its path. */
+static const char *find_cover(const package *p)
+{
+    const char *name = "cover", *named = NULL;
+    for (const xmlNode *n = NULL; (n = next_in_package(p, n, "meta"));)
+        if (has_word(attribute(n, "name"), "cover") && attribute(n, "content"))
+            name = attribute(n, "content");
+    for (const xmlNode *n = NULL; (n = next_in_package(p, n, "item"));) {
+        if (has_word(attribute(n, "properties"), "cover-image")) return attribute(n, "href");
+        if (has_word(attribute(n, "id"), name) || has_word(attribute(n, "href"), name))
+            named = attribute(n, "href");
+    }
+    return named;
+}
+
+/* Audio files take JPEG and PNG. A book whose cover is missing or damaged is still read. */
+static utter_status read_cover(package *p)
+{
+    utter_book *b = p->book;
+    const char *link = find_cover(p);
+    if (!link) return UTTER_OK;
+    TRY(epub_follow(p->name.data, link, &p->target));
+    const utter_status status = epub_read(&b->archive, p->target.data);
+    if (status != UTTER_OK) return status == UTTER_ENOMEM ? status : UTTER_OK;
+    const buffer *image = &b->archive.member;
+    b->cover_type = strncmp(image->data, "\xFF\xD8\xFF", 3) == 0  ? "image/jpeg"
+                    : strncmp(image->data, "\x89PNG\r\n", 6) == 0 ? "image/png"
+                                                                  : NULL;
+    return b->cover_type ? buffer_append(&b->cover, image->data, image->size) : UTTER_OK;
+}
+
 static utter_status read_package(package *p)
 {
     static const char container[] = "META-INF/container.xml",
@@ -243,9 +300,8 @@ static utter_status read_package(package *p)
         TRY(for_each(p, encryption, "CipherReference", "URI", note_encrypted));
 
     TRY(epub_read_tree(&b->archive, p->name.data, false, &p->document));
-    TRY(append_words(next_in_package(p, NULL, "title"), TITLE_BYTES, &b->title));
-    TRY(append_words(next_in_package(p, NULL, "creator"), TITLE_BYTES, &b->author));
-    TRY(append_words(find_identifier(p), TITLE_BYTES, &b->identifier));
+    TRY(read_metadata(p));
+    TRY(read_cover(p));
     TRY(read_manifest(p));
     TRY(read_spine(p, weigh_member));
     TRY(read_spine(p, add_member));

@@ -1,6 +1,7 @@
 /* Opening EPUB files: chapters, titles and damage. */
 #include <string.h>
 
+#include "documents/book.h"
 #include "documents/epubs.h"
 
 #define PATH scratch_path("a.epub")
@@ -92,6 +93,34 @@ TEST(version_2_has_an_ncx_which_may_divide_a_file)
         "I: Ebb. | a. / II: Flood. | é. / ");
 }
 
+TEST(metadata_and_a_cover_of_either_version_are_kept)
+{
+    static const char package[] =
+        "<package xmlns:dc='dc'><metadata><dc:language>en-GB</dc:language><dc:date>1904</dc:date>"
+        "<dc:publisher>Sea Press</dc:publisher><meta name='cover' content='%s'/>"
+        "<dc:description>&lt;p&gt;Salt &amp;amp; sand&lt;/p&gt;</dc:description></metadata>"
+        "<item id='a' href='0.html'/><item id='j' href='a.jpg'/><item id='lost' href='b.jpg'/>"
+        "<item href='a.png' properties='%s'/><itemref idref='a'/></package>";
+    static const char *const cases[][3] = { { "j", "", "image/jpeg" },
+                                            { "a.jpg", "", "image/jpeg" },
+                                            { "j", "cover-image", "image/png" },
+                                            { "lost", "", "" },
+                                            { "a", "", "" } };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *const *changes =
+            LIST("OPS/book.opf", KEPT(package, cases[i][0], cases[i][1]), "OPS/a.jpg",
+                 "\xFF\xD8\xFFxyz", "OPS/a.png", "\x89PNG\r\n");
+        utter_book *book;
+        assert_ok(utter_book_open(write_zip(PATH, book_members(LIST("a"), changes), NULL), &book));
+        assert_string_equal(book->cover_type ? book->cover_type : "", cases[i][2]);
+        assert_int_equal(book->cover.size, *cases[i][2] ? 6 : 0);
+        assert_string_equal(KEPT("%s/%s/%s/%s", book->language.data, book->date.data,
+                                 book->publisher.data, book->description.data),
+                            "en-GB/1904/Sea Press/Salt & sand");
+        utter_book_close(book);
+    }
+}
+
 TEST(damage_is_named)
 {
     assert_fails(try_path(scratch_path("none.epub")), UTTER_ENOTFOUND, "none.epub");
@@ -161,6 +190,7 @@ int main(void)
         cmocka_unit_test(chapters_follow_the_spine),
         cmocka_unit_test(version_3_has_a_page_of_contents),
         cmocka_unit_test(version_2_has_an_ncx_which_may_divide_a_file),
+        cmocka_unit_test(metadata_and_a_cover_of_either_version_are_kept),
         cmocka_unit_test(damage_is_named),
         cmocka_unit_test(encrypted_text_is_named_but_encrypted_fonts_do_no_harm),
         cmocka_unit_test(a_book_that_expands_hugely_is_refused),

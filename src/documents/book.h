@@ -1,6 +1,6 @@
-/* A book's chapters, as its EPUB gives them. */
-#ifndef UTTER_DOCUMENTS_EPUB_H
-#define UTTER_DOCUMENTS_EPUB_H
+/* A book's metadata, cover and chapters. */
+#ifndef UTTER_DOCUMENTS_BOOK_H
+#define UTTER_DOCUMENTS_BOOK_H
 
 #include "documents/epub_archive.h"
 
@@ -12,7 +12,11 @@ typedef struct {
 
 struct utter_book {
     epub_archive archive;
-    buffer title, author, identifier;
+    /* Metadata: one line of UTF-8 each, and empty if the book lacks it. The language is a tag such
+     * as "en-GB", and the date starts with the year. */
+    buffer title, author, identifier, language, publisher, date, description;
+    buffer cover;           /* the bytes of an image file, or none */
+    const char *cover_type; /* "image/jpeg" or "image/png"; NULL if there is no cover */
     buffer chapters;
     const char *loaded; /* the member that the archive holds */
 };
