@@ -67,12 +67,12 @@ static utter_status read_break(walk *w, const xmlNode *e)
 }
 
 /* An element with no text stands for its value. */
-static utter_status read_in_manner(walk *w, const xmlNode *e, int kind, const char *value)
+static utter_status read_in_annotation(walk *w, const xmlNode *e, int kind, const char *value)
 {
-    if (w->out->manner) return walk_children(w, e);
-    TRY(script_set_manner(w->out, kind, value));
+    if (w->out->annotation) return walk_children(w, e);
+    TRY(script_set_annotation(w->out, kind, value));
     TRY(e->children || kind == SAY_AS ? walk_children(w, e) : walk_insert(w, value));
-    w->out->manner = NULL;
+    w->out->annotation = NULL;
     return UTTER_OK;
 }
 
@@ -80,7 +80,7 @@ static utter_status read_sub(walk *w, const xmlNode *e)
 {
     const char *alias;
     TRY(require(e, "alias", &alias));
-    return read_in_manner(w, e, SAY_ALIAS, alias);
+    return read_in_annotation(w, e, SAY_ALIAS, alias);
 }
 
 static utter_status read_phoneme(walk *w, const xmlNode *e)
@@ -89,7 +89,7 @@ static utter_status read_phoneme(walk *w, const xmlNode *e)
     if (alphabet && strcasecmp(alphabet, "ipa") != 0)
         return refuse(e, "has the alphabet \"%.32s\"; write its phonemes in ipa", alphabet);
     TRY(require(e, "ph", &ipa));
-    return read_in_manner(w, e, SAY_PHONEMES, ipa);
+    return read_in_annotation(w, e, SAY_PHONEMES, ipa);
 }
 
 static utter_status read_say_as(walk *w, const xmlNode *e)
@@ -99,7 +99,7 @@ static utter_status read_say_as(walk *w, const xmlNode *e)
     char both[32];
     const bool has_format = format && strcmp(kind, "date") == 0;
     if (has_format) snprintf(both, sizeof both, "date %s", format);
-    return read_in_manner(w, e, SAY_AS, has_format ? both : kind);
+    return read_in_annotation(w, e, SAY_AS, has_format ? both : kind);
 }
 
 static utter_status read_voice(walk *w, const xmlNode *e)

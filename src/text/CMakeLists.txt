@@ -1,4 +1,4 @@
 utter_folder(text
-    SOURCES clean.c intake.c marks.c script.c unicode.c
+    SOURCES clean.c punctuation.c script.c unicode.c utf8_decoder.c
     USES utter_base
     PACKAGES icu-uc icu-i18n)

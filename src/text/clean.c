@@ -78,8 +78,8 @@ static void put_white_space(cleaned *out, UChar32 c)
 
 static utter_status put_visible(cleaner *state, UChar32 c, cleaned *out)
 {
-    if (state->parted && u_isalnum(c)) put(out, ' ');
-    state->parted = false;
+    if (state->needs_space && u_isalnum(c)) put(out, ' ');
+    state->needs_space = false;
     if (c > '~' && is_presentation_form(c)) return put_plain_form(out, c);
     put(out, c > '~' ? straightened(c) : c);
     return UTTER_OK;
@@ -106,7 +106,7 @@ utter_status clean_prose(cleaner *state, UChar32 c, cleaned *out)
     if (u_isUWhiteSpace(c))
         put_white_space(out, c);
     else if (c == ZERO_WIDTH_SPACE || is_emoji(c))
-        state->parted = true;
+        state->needs_space = true;
     else if ((c == JOINER || c == NON_JOINER) && takes_joiner(previous))
         put(out, c);
     else if (!is_invisible(c))

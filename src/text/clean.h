@@ -9,8 +9,8 @@ enum { CLEANED_MAX = 19 }; /* a space and the longest ligature, U+FDFA */
 /* Starts zeroed. */
 typedef struct {
     UChar32 previous;
-    bool in_escape; /* within a terminal's control sequence, such as a change of colour */
-    bool parted;    /* something that stood between words has been dropped */
+    bool in_escape;   /* within a terminal's control sequence, such as a change of colour */
+    bool needs_space; /* something that stood between words has been dropped */
 } cleaner;
 
 /* What one code point becomes. Its white space is ' ' or '\n'. */

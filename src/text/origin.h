@@ -11,17 +11,17 @@ typedef struct {
 /* What came between a piece and the one before it, from weakest to strongest. */
 typedef enum { GAP_START, GAP_WORD, GAP_CLAUSE, GAP_SENTENCE, GAP_PARAGRAPH, GAP_SECTION } text_gap;
 
-/* A document's own word on how to say some of its text. */
+/* A document's instruction on how to say some of its text, as SSML's sub, phoneme and say-as. */
 typedef struct {
     enum { SAY_ALIAS, SAY_PHONEMES, SAY_AS } kind;
     char value[]; /* the words; the IPA; a kind of text, such as "ordinal" or "date dmy" */
-} manner;
+} annotation;
 
 typedef struct {
     span source;
-    const manner *manner; /* usually NULL */
-    UChar32 printed;      /* if not 0, the curly form of a mark that was straightened */
-    bool is_added;        /* for the ear only, as the full stop after a heading is */
+    const annotation *annotation; /* usually NULL */
+    UChar32 printed;              /* if not 0, the curly form of a mark that was straightened */
+    bool is_added;                /* for the ear only, as the full stop after a heading is */
 } origin;
 
 #endif

@@ -8,9 +8,9 @@ enum { MOST_CUES = 2000000 }; /* about 100 MB */
 
 void script_free(script *s)
 {
-    for (size_t i = 0; i < s->manners.size / sizeof(manner *); i++)
-        free(((manner **)s->manners.data)[i]);
-    buffer_free(&s->manners);
+    for (size_t i = 0; i < s->annotations.size / sizeof(annotation *); i++)
+        free(((annotation **)s->annotations.data)[i]);
+    buffer_free(&s->annotations);
     buffer_free(&s->cues);
     buffer_free(&s->text);
 }
@@ -48,14 +48,14 @@ utter_status script_add_text(script *s, byte_string text, span source)
         return UTTER_OK;
     if (s->item && !is_blank) TRY(add_item_number(s, source.start));
     const cue added = {
-        CUE_TEXT, 0, { s->text.size, s->text.size + text.size }, source, s->manner
+        CUE_TEXT, 0, { s->text.size, s->text.size + text.size }, source, s->annotation
     };
     TRY(buffer_append(&s->text, text.data, text.size));
     for (const char *p = text.data; !s->has_sound && p < text.data + text.size;)
-        s->has_sound = u_isalnum(unicode_next(&p)) || s->manner;
+        s->has_sound = u_isalnum(unicode_next(&p)) || s->annotation;
 
     cue *last = last_cue(s);
-    if (!last || last->kind != CUE_TEXT || last->manner != s->manner ||
+    if (!last || last->kind != CUE_TEXT || last->annotation != s->annotation ||
         last->source.end != source.start || !is_verbatim(last) || !is_verbatim(&added))
         return add_cue(s, &added);
     last->text.end = added.text.end;
@@ -79,15 +79,15 @@ utter_status script_end_block(script *s, text_gap gap)
     return script_add(s, CUE_BREAK, gap);
 }
 
-utter_status script_set_manner(script *s, int kind, const char *value)
+utter_status script_set_annotation(script *s, int kind, const char *value)
 {
-    TRY(buffer_reserve(&s->manners, sizeof(manner *)));
-    manner *m = malloc(sizeof *m + strlen(value) + 1);
+    TRY(buffer_reserve(&s->annotations, sizeof(annotation *)));
+    annotation *m = malloc(sizeof *m + strlen(value) + 1);
     if (!m) return fail_memory();
     m->kind = kind;
     memcpy(m->value, value, strlen(value) + 1);
-    s->manner = m;
-    return buffer_append(&s->manners, &m, sizeof(manner *));
+    s->annotation = m;
+    return buffer_append(&s->annotations, &m, sizeof(annotation *));
 }
 
 const cue *script_next(const script *s, script_cursor *at, UChar32 *c, origin *from)
@@ -100,7 +100,7 @@ const cue *script_next(const script *s, script_cursor *at, UChar32 *c, origin *f
         *c = unicode_next(&p);
         if (*c == '\n') *c = ' ';
         *from = (origin){ is_verbatim(now) ? (span){ start, start + size } : now->source,
-                          .manner = now->manner };
+                          .annotation = now->annotation };
         at->done += size;
     }
     if (at->done == now->text.end - now->text.start) *at = (script_cursor){ at->cue + 1, 0 };

@@ -9,15 +9,15 @@ typedef struct {
     int value; /* a mark for cutter_punctuate(); a text_gap; milliseconds; the voice's index */
     /* Of text. If these two have one length, each byte came from the byte at its place. */
     span text, source;
-    const manner *manner;
+    const annotation *annotation;
 } cue;
 
 /* Starts zeroed. */
 typedef struct script {
     buffer cues, text;
-    buffer manners;       /* pointers to all that it owns */
-    const manner *manner; /* of the text that is added now */
-    int item;             /* If not 0, the number to say before the next words. */
+    buffer annotations;           /* pointers to all that it owns */
+    const annotation *annotation; /* of the text that is added now */
+    int item;                     /* If not 0, the number to say before the next words. */
     bool has_sound;
 } script;
 
@@ -30,8 +30,8 @@ utter_status script_add(script *s, int kind, int value);
 /* Ends a heading, a paragraph or an item, with a full stop if it has no mark of its own. */
 utter_status script_end_block(script *s, text_gap gap);
 
-/* Holds until s->manner is set to NULL. */
-utter_status script_set_manner(script *s, int kind, const char *value);
+/* Holds until s->annotation is set to NULL. */
+utter_status script_set_annotation(script *s, int kind, const char *value);
 
 /* A place in a script. Starts zeroed. */
 typedef struct {

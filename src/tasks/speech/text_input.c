@@ -45,7 +45,7 @@ utter_status text_input_open(text_input *in, const speech_model *model, speech_r
 
 void text_input_free(text_input *in)
 {
-    intake_free(&in->held);
+    utf8_decoder_free(&in->held);
     script_free(&in->script);
 }
 
@@ -80,12 +80,12 @@ static utter_status decide(text_input *in)
 utter_status text_input_write(text_input *in, const char *bytes, size_t size)
 {
     for (; size && !in->is_decided; size--) {
-        TRY(intake_write(&in->held, bytes++, 1));
+        TRY(utf8_decoder_write(&in->held, bytes++, 1));
         if (!in->held.partial_size) TRY(decide(in));
     }
     if (!in->is_held) return splitter_write(in->request->text, bytes, size);
     if (size <= MOST_DOCUMENT_BYTES - in->held.text.size)
-        return intake_write(&in->held, bytes, size);
+        return utf8_decoder_write(&in->held, bytes, size);
     return fail(UTTER_ELIMIT,
                 "the document is larger than %d MiB, the limit for markup; split it, or give it as "
                 "plain text",
@@ -113,11 +113,11 @@ static utter_status read_document(text_input *in)
 utter_status text_input_end(text_input *in)
 {
     in->has_ended = true;
-    if (in->is_held) TRY(intake_end(&in->held));
+    if (in->is_held) TRY(utf8_decoder_end(&in->held));
     if (!in->is_decided) TRY(release(in));
     if (!in->is_held) return splitter_end(in->request->text);
     TRY(read_document(in));
-    intake_free(&in->held);
+    utf8_decoder_free(&in->held);
     splitter_read_script(in->request->text, &in->script);
     return UTTER_OK;
 }

@@ -4,8 +4,8 @@
 #define UTTER_SPEECH_TEXT_INPUT_H
 
 #include "family/family.h"
-#include "text/intake.h"
 #include "text/script.h"
+#include "text/utf8_decoder.h"
 
 /* Starts zeroed. */
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
     utter_markup markup;
     bool is_decided; /* whether text of UTTER_MARKUP_AUTO is a document */
     bool is_held, has_ended;
-    intake held;
+    utf8_decoder held;
     script script;
 } text_input;
 

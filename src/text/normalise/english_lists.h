@@ -11,7 +11,7 @@ static const word_list ENGLISH_LISTS[] = {
       "|decimal=point|.=dot|/=slash|\\=backslash|@=at|-=dash|_=underscore|:=colon|+=plus|#=hash"
       "|&=and|?=question mark|%=percent|~=tilde|*=star|$=dollar|!=exclamation mark|,=comma"
       "|;=semicolon|==equals" },
-    { "part", false, "|2=half,halves|4=quarter|100=hundredth|1000=thousandth" },
+    { "denominator", false, "|2=half,halves|4=quarter|100=hundredth|1000=thousandth" },
     { "nought", false, "|0=oh" },
     { "spelled", false,
       "|www=W W W|io=I O|ai=A I|uk=U K|us=U S|eu=E U|ca=C A|de=D E|au=A U|edu=E D U|ac=A C"

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "text/clean.h"
-#include "text/intake.h"
-#include "text/marks.h"
+#include "text/punctuation.h"
+#include "text/utf8_decoder.h"
 
 enum { LONGEST_KEY = 100, LONGEST_READING = 200 }; /* in bytes */
 enum { MOST_WORDS = 1000000 };                     /* about 150 MB */
@@ -19,7 +19,7 @@ struct utter_lexicon {
 typedef struct {
     const char *name;
     size_t line;
-    intake input;
+    utf8_decoder input;
     buffer points; /* UChar32: the line */
     buffer key, reading;
 } parser;
@@ -98,14 +98,14 @@ static utter_status add_line(parser *p, utter_lexicon *l)
 
 static utter_status parse(parser *p, byte_string text, utter_lexicon *l)
 {
-    utter_status status = intake_write(&p->input, text.data, text.size);
-    if (status == UTTER_OK) status = intake_write(&p->input, "\n", 1);
+    utter_status status = utf8_decoder_write(&p->input, text.data, text.size);
+    if (status == UTTER_OK) status = utf8_decoder_write(&p->input, "\n", 1);
     if (status == UTTER_ENOMEM) return status;
     if (status != UTTER_OK)
         return fail(UTTER_EFORMAT, "line %zu of %s is not UTF-8; save it as UTF-8",
                     p->input.line_breaks + 1, p->name);
     span source;
-    for (UChar32 c; (c = intake_next(&p->input, &source));) {
+    for (UChar32 c; (c = utf8_decoder_next(&p->input, &source));) {
         TRY(c == '\n' ? add_line(p, l) : unicode_append_composed(&p->points, c));
         if (c == '\n') p->line++, buffer_set_size(&p->points, 0);
     }
@@ -118,7 +118,7 @@ utter_status lexicon_parse(byte_string text, const char *name, utter_lexicon **o
     utter_lexicon *l = calloc(1, sizeof *l);
     const utter_status status =
         l && (l->readings = json_object()) ? parse(&p, text, l) : fail_memory();
-    intake_free(&p.input);
+    utf8_decoder_free(&p.input);
     buffer_free(&p.points);
     buffer_free(&p.key);
     buffer_free(&p.reading);
@@ -130,7 +130,7 @@ utter_status lexicon_parse(byte_string text, const char *name, utter_lexicon **o
 static bool joins(UChar32 c)
 {
     return unicode_is(c, U_GC_L_MASK | U_GC_M_MASK | U_GC_N_MASK | U_GC_SC_MASK) &&
-           !mark_needs_no_space(c);
+           !is_unspaced_script(c);
 }
 
 /* "Ann" ends before "'s", but "can" does not before "'t". */

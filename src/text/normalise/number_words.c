@@ -164,7 +164,7 @@ static utter_status fraction(number_speller *s, byte_string a, byte_string b, bu
     TRY(whole(s, a, NOTHING, words));
     TRY(space(words, start));
     const size_t before = words->size;
-    TRY(list_word(s->dialect, "part", b, a, words));
+    TRY(list_word(s->dialect, "denominator", b, a, words));
     if (!is_digit(words->data[before])) return UTTER_OK;
     buffer_set_size(words, before); /* It is not listed. */
     TRY(ordinal(s, b, NOTHING, words));
@@ -213,12 +213,12 @@ static utter_status letters(number_speller *s, byte_string a, byte_string b, buf
     return UTTER_OK;
 }
 
-static utter_status address_part(number_speller *s, byte_string part, buffer *words)
+static utter_status address_token(number_speller *s, byte_string token, buffer *words)
 {
-    if (is_digit(*part.data)) return (part.size > 2 ? digits : number)(s, part, NOTHING, words);
-    const char *p = part.data;
-    if (!u_isalpha(unicode_next(&p))) return say_sign(s, part, words);
-    return list_word(s->dialect, "spelled", part, NOTHING, words);
+    if (is_digit(*token.data)) return (token.size > 2 ? digits : number)(s, token, NOTHING, words);
+    const char *p = token.data;
+    if (!u_isalpha(unicode_next(&p))) return say_sign(s, token, words);
+    return list_word(s->dialect, "spelled", token, NOTHING, words);
 }
 
 static utter_status address(number_speller *s, byte_string a, byte_string b, buffer *words)
@@ -230,7 +230,7 @@ static utter_status address(number_speller *s, byte_string a, byte_string b, buf
         while (end < a.size && is_digit(a.data[at]) && is_digit(a.data[end]))
             end++;
         TRY(space(words, start));
-        TRY(address_part(s, (byte_string){ a.data + at, end - at }, words));
+        TRY(address_token(s, (byte_string){ a.data + at, end - at }, words));
     }
     return UTTER_OK;
 }

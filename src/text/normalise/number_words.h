@@ -1,5 +1,5 @@
 /* The functions that a rule's template can call. Words for numbers are ICU's, and all others come
- * from the dialect's lists "sign", "part", "nought" and "spelled".
+ * from the dialect's lists "sign", "denominator", "nought" and "spelled".
  *
  *   number    1,200.5   one thousand two hundred point five; "007" goes by its digits
  *   whole     07        seven

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "text/marks.h"
+#include "text/punctuation.h"
 
 void sentence_free(sentence *s)
 {
@@ -46,7 +46,7 @@ static UChar32 last_spoken(const sentence *s)
 static utter_status keep_apart(sentence *s, const char *next)
 {
     const UChar32 before = last_spoken(s), c = unicode_next(&next);
-    const bool touch = u_isalnum(before) && u_isalnum(c) && !mark_needs_no_space(c);
+    const bool touch = u_isalnum(before) && u_isalnum(c) && !is_unspaced_script(c);
     return touch ? buffer_append(&s->spoken, " ", 1) : UTTER_OK;
 }
 
@@ -87,10 +87,10 @@ utter_status sentence_keep(sentence *s)
     return buffer_append(&s->spoken, s->written.data, s->written.size);
 }
 
-utter_status sentence_print(sentence *s, span part)
+utter_status sentence_print(sentence *s, span range)
 {
     buffer_set_size(&s->printed, 0);
-    for (size_t at = part.start; at < part.end; at++) {
+    for (size_t at = range.start; at < range.end; at++) {
         const origin *from = sentence_origin(s, at);
         if (from->printed)
             TRY(unicode_append(&s->printed, from->printed));
@@ -126,7 +126,7 @@ static bool starts_word(const sentence *s, size_t first, size_t at)
     const char *p = s->written.data + at;
     if (U8_IS_TRAIL(*p) || (uint8_t)*p <= ' ' || place_of(s, at) >= s->spoken.size) return false;
     const UChar32 before = unicode_previous(&p);
-    if (before > ' ' && before != U'—' && !(mark_of(before) && mark_needs_no_space(before)))
+    if (before > ' ' && before != U'—' && !(punctuation_of(before) && is_unspaced_script(before)))
         return false;
     return is_said(s, (span){ first, place_of(s, at) }) &&
            is_said(s, (span){ place_of(s, at), s->spoken.size });

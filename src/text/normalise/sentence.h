@@ -41,7 +41,7 @@ utter_status sentence_replace(sentence *s, size_t end, byte_string words);
 utter_status sentence_keep(sentence *s);
 
 /* Replaces s->printed with some of the written text, in the spelling of the source. */
-utter_status sentence_print(sentence *s, span part);
+utter_status sentence_print(sentence *s, span range);
 
 /* Lists the sentence and its words. `position` is the length of the spoken text before it. */
 utter_status sentence_mark(sentence *s, size_t position, timeline *marks);

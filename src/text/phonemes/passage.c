@@ -7,7 +7,7 @@
 #include <unicode/uscript.h>
 #include <unicode/utrans.h>
 
-#include "text/marks.h"
+#include "text/punctuation.h"
 
 /* ---- Legible characters ---------------------------------------------------------------------- */
 
@@ -87,13 +87,13 @@ static bool is_stray_hyphen(UChar32 c, const buffer *out, const char *next, cons
 
 /* Outside the Latin voices, 1.51 can crash on a word that is all marks and symbols, such as ",$".
  */
-static bool needs_parting(const scripts *own, UChar32 c, const buffer *out)
+static bool needs_space_before(const scripts *own, UChar32 c, const buffer *out)
 {
     const uint32_t signs = U_GC_P_MASK | U_GC_S_MASK;
     if (own->count == 0 || out->size == 0 || !unicode_is(c, signs)) return false;
     const char *p = out->data + out->size;
     const UChar32 before = unicode_previous(&p);
-    return unicode_is(before, signs) && (mark_is_spoken(before) || mark_is_spoken(c));
+    return unicode_is(before, signs) && (is_spoken_symbol(before) || is_spoken_symbol(c));
 }
 
 /* All brackets sound alike, and a square one overruns a buffer in the Sinhala voice. */
@@ -136,7 +136,7 @@ static utter_status append_in_latin(const scripts *own, const char **text, const
     int32_t length = 0;
     for (const char *next = *text; next < end && length < RUN_UNITS; *text = next) {
         const UChar32 c = unicode_next(&next);
-        if (!is_foreign(own, c) || is_blank(c) || mark_of(c)) break;
+        if (!is_foreign(own, c) || is_blank(c) || punctuation_of(c)) break;
         U16_APPEND_UNSAFE(units, length, c);
     }
     TRY(transliterate(units, &length, COUNT_OF(units)));
@@ -151,10 +151,10 @@ static utter_status append_next(const scripts *own, const char **text, const cha
     const char *start = *text;
     const UChar32 c = unicode_next(text);
     if (is_blank(c) || is_stray_hyphen(c, out, *text, end)) return unicode_append(out, ' ');
-    if (needs_parting(own, c, out)) TRY(unicode_append(out, ' '));
+    if (needs_space_before(own, c, out)) TRY(unicode_append(out, ' '));
     if (!is_foreign(own, c))
         return c == SHADDA ? append_shadda(out) : unicode_append(out, rounded(c));
-    if (mark_of(c)) return buffer_printf(out, "%c ", mark_of(c));
+    if (punctuation_of(c)) return buffer_printf(out, "%c ", punctuation_of(c));
     if (is_lone_greek(c, *text, end)) return buffer_printf(out, " %.2s ", start);
     *text = start;
     return append_in_latin(own, text, end, out);
@@ -178,7 +178,7 @@ enum { PASSAGE_COST = 700, WORD_COST = 140, NAME_COST = 8, MOST_DOTS = 16 };
 /* Digits and symbols are read as words, and a Hangul syllable becomes three letters. */
 static int cost_of(UChar32 c)
 {
-    if (unicode_is(c, U_GC_N_MASK) || mark_is_spoken(c)) return NAME_COST;
+    if (unicode_is(c, U_GC_N_MASK) || is_spoken_symbol(c)) return NAME_COST;
     const bool syllable = u_getIntPropertyValue(c, UCHAR_SCRIPT) == USCRIPT_HANGUL;
     return U8_LENGTH(c) * (syllable ? 3 : 1);
 }
@@ -191,13 +191,14 @@ typedef struct {
 
 static bool starts_word(UChar32 previous, UChar32 c)
 {
-    return c > ' ' && (previous <= ' ' || (mark_of(previous) && mark_needs_no_space(previous)));
+    return c > ' ' &&
+           (previous <= ' ' || (punctuation_of(previous) && is_unspaced_script(previous)));
 }
 
 /* Between two words, given the characters on both sides of the space. */
 static bool starts_clause(UChar32 before, UChar32 c)
 {
-    return mark_of(before) && !mark_of(c) && !(before == '.' && u_islower(c));
+    return punctuation_of(before) && !punctuation_of(c) && !(before == '.' && u_islower(c));
 }
 
 utter_status passage_next(const char **text, const char *end, buffer *passage)

@@ -2,35 +2,36 @@
  * the text, just behind the place at which it stopped. */
 #include "text/phonemes/phonemes.h"
 
-#include "text/marks.h"
 #include "text/phonemes/espeak.h"
 #include "text/phonemes/passage.h"
+#include "text/punctuation.h"
 
 #include <string.h>
 
 typedef struct {
     espeak_reader *reader;
     buffer *ipa;
-    size_t start; /* of this text's IPA */
-    bool spaced;  /* a space is due before more */
-    bool marked;  /* the last clause has its mark */
-    bool trails;  /* and that mark stands for an ellipsis */
+    size_t start;     /* of this text's IPA */
+    bool spaced;      /* a space is due before more */
+    bool marked;      /* the last clause has its mark */
+    bool is_ellipsis; /* and that mark stands for an ellipsis */
 } transcript;
 
 static utter_status add_sounds(transcript *t, const char *ipa, size_t size)
 {
     if (size == 0) return UTTER_OK;
     if (t->spaced && t->ipa->size > t->start) TRY(buffer_append(t->ipa, " ", 1));
-    t->spaced = t->marked = t->trails = false;
+    t->spaced = t->marked = t->is_ellipsis = false;
     return buffer_append(t->ipa, ipa, size);
 }
 
 static utter_status add_mark(transcript *t, char mark)
 {
-    if (!mark || mark == MARK_INVERTED || t->marked || t->ipa->size == t->start) return UTTER_OK;
+    if (!mark || mark == PUNCTUATION_INVERTED || t->marked || t->ipa->size == t->start)
+        return UTTER_OK;
     t->spaced = t->marked = true;
-    t->trails = mark == MARK_ELLIPSIS;
-    return buffer_append(t->ipa, t->trails ? "," : &mark, 1);
+    t->is_ellipsis = mark == PUNCTUATION_ELLIPSIS;
+    return buffer_append(t->ipa, t->is_ellipsis ? "," : &mark, 1);
 }
 
 /* Leaves out changes of language, such as "(fr)". */
@@ -56,7 +57,7 @@ static utter_status add_clause(transcript *t, const char *ipa)
 /* Of a run of marks, such as "?!", the first counts. */
 static char first_mark(const char *run)
 {
-    return strncmp(run, "...", 3) == 0 ? MARK_ELLIPSIS : mark_of(unicode_next(&run));
+    return strncmp(run, "...", 3) == 0 ? PUNCTUATION_ELLIPSIS : punctuation_of(unicode_next(&run));
 }
 
 /* The mark with which a stretch of a passage ends, or 0. */
@@ -65,7 +66,7 @@ static char final_mark(const char *start, const char *end)
     while (end > start && (end[-1] == ' ' || end[-1] == '\n'))
         end--;
     const char *run = end;
-    for (const char *p = end; p > start && mark_of(unicode_previous(&p));)
+    for (const char *p = end; p > start && punctuation_of(unicode_previous(&p));)
         run = p;
     return run < end ? first_mark(run) : 0;
 }
@@ -129,7 +130,7 @@ static utter_status add_leading_marks(transcript *t, const char **text)
     for (const char *p = *text; *p && *p != '['; *text = p) {
         const char mark = first_mark(p);
         const UChar32 c = unicode_next(&p);
-        if (!mark && c != ' ' && !mark_is_closer(c)) break;
+        if (!mark && c != ' ' && !is_quote_or_bracket(c)) break;
         if (c == ' ') t->spaced = true;
         TRY(add_mark(t, mark));
     }
@@ -167,7 +168,7 @@ utter_status phonemes_from_text(const char *voice, const char *text, buffer *ipa
     espeak_reader_close(&reader);
     if (status != UTTER_OK)
         buffer_set_size(ipa, t.start);
-    else if (t.trails)
+    else if (t.is_ellipsis)
         ipa->data[ipa->size - 1] = '.';
     return status;
 }

@@ -84,10 +84,10 @@ static utter_status add_stretch(transcript *t, const char *text, const char *end
     return buffer_append(&t->stretches, &(span){ first, t->ipa->size }, sizeof(span));
 }
 
-static size_t count_words(const buffer *ipa, span part)
+static size_t count_words(const buffer *ipa, span range)
 {
-    size_t words = part.end > part.start;
-    for (size_t i = part.start; i < part.end; i++)
+    size_t words = range.end > range.start;
+    for (size_t i = range.start; i < range.end; i++)
         words += ipa->data[i] == ' ';
     return words;
 }

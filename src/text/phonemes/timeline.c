@@ -93,18 +93,18 @@ static size_t first_open(const timeline *t)
     return i - (i > 0);
 }
 
-/* `part` is a share of `whole`, in any unit. */
-static void set_times(entry *e, heard piece, span part, size_t whole)
+/* `share` is a range within `whole`, in any unit. */
+static void set_times(entry *e, heard piece, span share, size_t whole)
 {
     if (e->spoken.start >= piece.text.start)
-        e->mark.start = piece.start + piece.length * part.start / MAX(whole, 1);
-    e->mark.end = piece.start + piece.length * part.end / MAX(whole, 1);
+        e->mark.start = piece.start + piece.length * share.start / MAX(whole, 1);
+    e->mark.end = piece.start + piece.length * share.end / MAX(whole, 1);
 }
 
 static void time_by_letters(entry *e, heard piece)
 {
-    const span part = overlap(e, piece), all = piece.text;
-    set_times(e, piece, (span){ part.start - all.start, part.end - all.start },
+    const span share = overlap(e, piece), all = piece.text;
+    set_times(e, piece, (span){ share.start - all.start, share.end - all.start },
               all.end - all.start);
     e->mark.is_estimate |=
         e->mark.kind == UTTER_MARK_WORD || e->spoken.start > all.start || e->spoken.end < all.end;
@@ -126,10 +126,10 @@ static utter_status time_words(timeline *t, entry *entries, size_t count, heard 
 {
     for (entry *e = entries; e < entries + count; e++) {
         if (e->mark.kind != UTTER_MARK_WORD || !is_in(e, piece)) continue;
-        const span part = overlap(e, piece);
+        const span share = overlap(e, piece);
 
-        TRY(buffer_append(&a->words, t->spoken.data + (part.start - t->reach),
-                          part.end - part.start));
+        TRY(buffer_append(&a->words, t->spoken.data + (share.start - t->reach),
+                          share.end - share.start));
         TRY(buffer_append(&a->words, "", 1));
     }
     if (t->espeak_voice) TRY(phonemes_of_each(t->espeak_voice, &a->words, &a->sounds));

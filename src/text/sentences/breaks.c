@@ -2,7 +2,7 @@
  * one stop, and only once what follows can no longer change its answer. */
 #include "text/sentences/breaks.h"
 
-#include "text/marks.h"
+#include "text/punctuation.h"
 
 #include <string.h>
 #include <strings.h>
@@ -168,7 +168,7 @@ static abbreviation abbreviation_at(const breaker *b, code_points text, size_t s
 static size_t break_before_opener(code_points text, size_t at, bool complete)
 {
     size_t start = at;
-    while (start < text.length && mark_is_closer(text.at[start]))
+    while (start < text.length && is_quote_or_bracket(text.at[start]))
         start++;
     size_t end = start;
     while (end < text.length && u_isalpha(text.at[end]))
@@ -184,8 +184,9 @@ static size_t review(const breaker *b, code_points text, size_t stop, size_t at,
 {
     const UChar32 next = text.at[at];
     if (text.at[at - 1] != ' ' && text.at[stop] <= '~' && next <= '~')
-        return BREAK_NONE;                                                       /* a?b=1 */
-    if (mark_is_closer(text.at[stop + 1]) && u_islower(next)) return BREAK_NONE; /* "Go!" he said */
+        return BREAK_NONE; /* a?b=1 */
+    if (is_quote_or_bracket(text.at[stop + 1]) && u_islower(next))
+        return BREAK_NONE;                                              /* "Go!" he said */
     if (next == U'»' && at + 1 < text.length && text.at[at + 1] == ' ') /* « Oui. » dit-il */
         return at + 2 < text.length && u_islower(text.at[at + 2]) ? BREAK_NONE : at + 1;
 
@@ -201,14 +202,14 @@ static size_t review(const breaker *b, code_points text, size_t stop, size_t at,
 static size_t break_after_dash(const breaker *b, code_points text, size_t stop)
 {
     size_t dash = stop + 1;
-    while (dash < text.length && mark_is_closer(text.at[dash]))
+    while (dash < text.length && is_quote_or_bracket(text.at[dash]))
         dash++;
     size_t at = dash;
     while (at < text.length && unicode_among(text.at[at], U"-—"))
         at++;
     if (at == dash || (at == dash + 1 && text.at[dash] == '-')) return BREAK_NONE;
     size_t letter = at;
-    while (letter < text.length && mark_is_closer(text.at[letter]))
+    while (letter < text.length && is_quote_or_bracket(text.at[letter]))
         letter++;
     const bool is_abbreviation =
         text.at[stop] == '.' && abbreviation_ending((code_points){ text.at, stop }, b->english);
@@ -245,7 +246,7 @@ utter_status break_after_stop(breaker *b, code_points text, size_t stop, bool co
 bool break_ends_line(const breaker *b, code_points text, size_t stop)
 {
     for (size_t i = stop + 1; i < text.length; i++)
-        if (text.at[i] != ' ' && !mark_is_closer(text.at[i])) return false;
+        if (text.at[i] != ' ' && !is_quote_or_bracket(text.at[i])) return false;
     const abbreviation kind = abbreviation_at(b, text, stop);
     return kind == ABBREVIATION_NONE || kind == ABBREVIATION_NUMBERING;
 }
@@ -256,12 +257,13 @@ static bool ends_clause(code_points text, size_t i)
     const UChar32 next = text.at[i];
     if (next != ' ') {
         const UChar32 c = text.at[i - 1];
-        return (c == U'—' || mark_needs_no_space(c)) && mark_of(c) && u_isalpha(next);
+        return (c == U'—' || is_unspaced_script(c)) && punctuation_of(c) && u_isalpha(next);
     }
-    while (i > 1 && mark_is_closer(text.at[i - 1]))
+    while (i > 1 && is_quote_or_bracket(text.at[i - 1]))
         i--;
-    const char mark = mark_of(text.at[i - 1]);
-    return mark && mark != '.' && mark != MARK_INVERTED; /* A '.' here is an abbreviation's. */
+    const char mark = punctuation_of(text.at[i - 1]);
+    return mark && mark != '.' &&
+           mark != PUNCTUATION_INVERTED; /* A '.' here is an abbreviation's. */
 }
 
 static bool has_pair(code_points text, size_t i, UChar32 c)

@@ -1,6 +1,6 @@
 #include "text/sentences/cutter.h"
 
-#include "text/marks.h"
+#include "text/punctuation.h"
 
 #include <string.h>
 
@@ -56,7 +56,7 @@ bool has_sound(code_points text)
 
 static utter_status finish_piece(cutter *s, code_points text)
 {
-    if (!has_sound(text) && !(text.length && open_origins(s)->manner)) return UTTER_OK;
+    if (!has_sound(text) && !(text.length && open_origins(s)->annotation)) return UTTER_OK;
     while (u_isUWhiteSpace(text.at[text.length - 1]))
         text.length--;
     const text_gap gap = s->gap;
@@ -142,10 +142,11 @@ static utter_status follow_brackets(cutter *s, UChar32 c)
 static utter_status add_character(cutter *s, UChar32 c, origin from)
 {
     TRY(append(s, c, from));
-    if (s->line != LINE_WORDS) s->line = is_pronounced(c) || from.manner ? LINE_WORDS : LINE_MARKS;
+    if (s->line != LINE_WORDS)
+        s->line = is_pronounced(c) || from.annotation ? LINE_WORDS : LINE_MARKS;
     TRY(settle_stop(s, false));
     if (open_text(s).length > s->max_length) TRY(cut_overlong(s));
-    if (s->mode != SPLIT_PROSE || from.manner) return UTTER_OK;
+    if (s->mode != SPLIT_PROSE || from.annotation) return UTTER_OK;
 
     if (c == '[' || c == ']') return follow_brackets(s, c);
     if (s->brackets != BRACKETS_OPEN && break_is_stop(&s->breaker, last(s, 1)))
@@ -166,7 +167,7 @@ static utter_status end_line_of_words(cutter *s, origin from)
         (s->stop != NO_STOP && break_ends_line(&s->breaker, open_text(s), s->stop)))
         return cut_all(s, GAP_SENTENCE);
     const bool hyphenated = last(s, 1) == '-' && u_isalpha(last(s, 2));
-    return hyphenated || mark_needs_no_space(last(s, 1)) ? UTTER_OK : add_space(s, from);
+    return hyphenated || is_unspaced_script(last(s, 1)) ? UTTER_OK : add_space(s, from);
 }
 
 static utter_status end_line_of_marks(cutter *s)
@@ -244,9 +245,9 @@ utter_status cutter_punctuate(cutter *s, char mark)
     const size_t length = open_text(s).length;
     s->line_start = MIN(s->line_start, length);
     size_t back = 1;
-    while (mark_is_closer(last(s, back)))
+    while (is_quote_or_bracket(last(s, back)))
         back++;
-    if (length == 0 || mark_of(last(s, back)) || s->line == LINE_MARKS) return UTTER_OK;
+    if (length == 0 || punctuation_of(last(s, back)) || s->line == LINE_MARKS) return UTTER_OK;
     const size_t end = open_origins(s)[length - 1].source.end;
     s->line = LINE_WORDS; /* The mark belongs to them, even if their line has ended. */
     return add_character(s, mark, (origin){ { end, end }, .is_added = true });

@@ -1,16 +1,16 @@
-/* bytes -> intake -> unmark -+-> cutter -> a written sentence -> its spoken form -> pieces
- *                   script -+
+/* bytes -> utf8_decoder -> markdown_filter -+-> cutter -> a sentence -> normaliser -> pieces
+ *                                   script -+
  *
- * Text is taken from the intake or the script only until a piece is finished. */
+ * Text is taken from the decoder or the script only until a piece is finished. */
 #include "text/sentences/sentences.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "text/intake.h"
-#include "text/normalise/spoken.h"
+#include "text/normalise/normaliser.h"
 #include "text/script.h"
-#include "text/sentences/unmark.h"
+#include "text/sentences/markdown_filter.h"
+#include "text/utf8_decoder.h"
 
 enum {
     LONGEST_PIECE = 1 << 28, /* ICU counts in 32 bits */
@@ -29,14 +29,14 @@ typedef struct {
 
 struct splitter {
     reading_style style;
-    intake input;
-    unmarker unmarker;
+    utf8_decoder input;
+    markdown_filter markdown_filter;
     const script *script;
     script_cursor cursor;
     cutter cutter;
     bool ended, drained;
 
-    narrator narrator;
+    normaliser normaliser;
     sentence sentence;
     buffer points;   /* UChar32: the spoken form, while it is being cut */
     size_t position; /* of the next sentence in the spoken text */
@@ -48,13 +48,14 @@ struct splitter {
     size_t reach;
 };
 
-static utter_status finish_piece(splitter *s, span part, size_t next, text_gap gap)
+static utter_status finish_piece(splitter *s, span range, size_t next, text_gap gap)
 {
     const record r = { { .gap = gap, .reach = s->position + next }, s->voice };
     /* With the room reserved, a piece is never left half written. */
-    TRY(buffer_reserve(&s->finished, sizeof r + part.end - part.start + 1));
+    TRY(buffer_reserve(&s->finished, sizeof r + range.end - range.start + 1));
     TRY(buffer_append(&s->finished, &r, sizeof r));
-    TRY(buffer_append(&s->finished, s->sentence.spoken.data + part.start, part.end - part.start));
+    TRY(buffer_append(&s->finished, s->sentence.spoken.data + range.start,
+                      range.end - range.start));
     return buffer_append(&s->finished, "", 1);
 }
 
@@ -83,7 +84,8 @@ static utter_status take_sentence(void *user, code_points text, const origin *or
 {
     splitter *s = user;
     TRY(sentence_set(&s->sentence, text, origins));
-    TRY(s->style.spells_out ? narrate(&s->narrator, &s->sentence) : sentence_keep(&s->sentence));
+    TRY(s->style.spells_out ? normalise(&s->normaliser, &s->sentence)
+                            : sentence_keep(&s->sentence));
     buffer_set_size(&s->points, 0);
     for (const char *p = buffer_text(&s->sentence.spoken); *p;)
         TRY(buffer_append(&s->points, &(UChar32){ unicode_next(&p) }, sizeof(UChar32)));
@@ -102,9 +104,9 @@ static utter_status write_unchanged(splitter *s, const char *bytes, size_t size)
 {
     for (size_t done = 0; done < size; done += SLICE_BYTES) {
         const utter_status status =
-            intake_write(&s->input, bytes + done, MIN(size - done, SLICE_BYTES));
+            utf8_decoder_write(&s->input, bytes + done, MIN(size - done, SLICE_BYTES));
         origin from = { 0 };
-        for (UChar32 c; (c = intake_next(&s->input, &from.source));)
+        for (UChar32 c; (c = utf8_decoder_next(&s->input, &from.source));)
             TRY(cutter_add(&s->cutter, c, from));
         TRY(status);
     }
@@ -135,10 +137,11 @@ static utter_status read_one(splitter *s, bool *has_more)
         const cue *now = script_next(s->script, &s->cursor, &c, &from);
         return (*has_more = now != NULL) ? follow_cue(s, now, c, from) : UTTER_OK;
     }
-    c = intake_next(&s->input, &from.source);
+    c = utf8_decoder_next(&s->input, &from.source);
     if (!(*has_more = c != 0)) return UTTER_OK;
-    return s->style.drops_markdown ? unmark_add(&s->unmarker, c, from.source, &s->cutter)
-                                   : cutter_add(&s->cutter, c, from);
+    return s->style.drops_markdown
+               ? markdown_filter_add(&s->markdown_filter, c, from.source, &s->cutter)
+               : cutter_add(&s->cutter, c, from);
 }
 
 /* Reads on until a piece is finished or the input runs out. */
@@ -148,7 +151,7 @@ static utter_status read_on(splitter *s)
         TRY(read_one(s, &has_more));
     if (s->finished.size || !s->ended || s->drained) return UTTER_OK;
     s->drained = true;
-    if (s->style.drops_markdown) TRY(unmark_end(&s->unmarker, &s->cutter));
+    if (s->style.drops_markdown) TRY(markdown_filter_end(&s->markdown_filter, &s->cutter));
     return cutter_break(&s->cutter, GAP_SENTENCE);
 }
 
@@ -159,18 +162,18 @@ utter_status splitter_new(split_mode mode, const char *locale, size_t max_length
     splitter *s = *out = calloc(1, sizeof *s);
     if (!s) return fail_memory();
     s->cutter = cutter_for(mode, locale, MIN(max_length, LONGEST_PIECE), take_sentence, s);
-    s->narrator.dialect = dialect_for(locale);
+    s->normaliser.dialect = dialect_for(locale);
     return UTTER_OK;
 }
 
 void splitter_free(splitter *s)
 {
     if (!s) return;
-    intake_free(&s->input);
+    utf8_decoder_free(&s->input);
     cutter_free(&s->cutter);
     sentence_free(&s->sentence);
-    unmark_free(&s->unmarker);
-    buffer_free(&s->narrator.words);
+    markdown_filter_free(&s->markdown_filter);
+    buffer_free(&s->normaliser.words);
     buffer_free(&s->points);
     buffer_free(&s->pauses);
     buffer_free(&s->finished);
@@ -180,9 +183,9 @@ void splitter_free(splitter *s)
 void splitter_set_style(splitter *s, reading_style style)
 {
     s->style = style;
-    s->narrator.lexicon = style.lexicon;
-    s->narrator.takes_phonemes = style.takes_phonemes;
-    s->narrator.marks_letter_a = style.marks_letter_a;
+    s->normaliser.lexicon = style.lexicon;
+    s->normaliser.takes_phonemes = style.takes_phonemes;
+    s->normaliser.marks_letter_a = style.marks_letter_a;
     if (style.voice) s->voice = *style.voice;
 }
 
@@ -190,13 +193,13 @@ utter_status splitter_write(splitter *s, const char *bytes, size_t size)
 {
     if (s->ended) return fail(UTTER_EINVAL, "the text has ended; start a new stream for more");
     if (s->cutter.mode == SPLIT_NONE) return write_unchanged(s, bytes, size);
-    return intake_write(&s->input, bytes, size);
+    return utf8_decoder_write(&s->input, bytes, size);
 }
 
 utter_status splitter_end(splitter *s)
 {
     s->ended = true;
-    return intake_end(&s->input);
+    return utf8_decoder_end(&s->input);
 }
 
 void splitter_read_script(splitter *s, const script *text)

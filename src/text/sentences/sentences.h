@@ -26,7 +26,7 @@ typedef struct {
     bool spells_out;     /* Prose becomes its spoken form, by the rules for the locale. */
     bool drops_markdown; /* from what is written */
     bool takes_phonemes; /* The lexicon and the script may give "[[" and "]]". */
-    bool marks_letter_a; /* See narrator. */
+    bool marks_letter_a; /* See normaliser. */
     const utter_lexicon *lexicon;
     timeline *marks; /* gets the sentences and their words */
     int *voice;      /* is set to the script's choice as each piece is taken */
@@ -51,7 +51,7 @@ bool splitter_has_ended(const splitter *s);
  * Fails with UTTER_ELIMIT on phonemes between "[[" and "]]" that no piece can hold. */
 utter_status splitter_next(splitter *s, text_piece *piece);
 
-/* That of the last piece that was taken. */
+/* The reach of the last piece that was taken. */
 size_t splitter_reach(const splitter *s);
 
 /* Takes the seconds of silence that a script asks for before `reach`; negative if it asks for none.

@@ -1,8 +1,8 @@
-#include "text/sentences/unmark.h"
+#include "text/sentences/markdown_filter.h"
 
 #include <string.h>
 
-#include "text/marks.h"
+#include "text/punctuation.h"
 
 enum { LONGEST_MARK = 200, LONGEST_TARGET = 600, DROPPED = -1 };
 
@@ -51,7 +51,7 @@ static bool is_blank(UChar32 c)
     return c == ' ' || c == '\t';
 }
 
-static opening open_number(const unmarker *u, view *v, size_t at)
+static opening open_number(const markdown_filter *u, view *v, size_t at)
 {
     const size_t stop = skip(v, at, U"0123456789");
     const bool is_first = stop == at + 1 && peek(v, at) == '1';
@@ -79,7 +79,7 @@ static bool is_fence(view *v, size_t at)
            '\n';
 }
 
-static opening open_line(const unmarker *u, view *v)
+static opening open_line(const markdown_filter *u, view *v)
 {
     size_t at = skip(v, 0, U" \t");
     while (at < LONGEST_MARK && peek(v, at) == '>' && !u_isdigit(peek(v, at + 1)))
@@ -97,14 +97,14 @@ static opening open_line(const unmarker *u, view *v)
     return c >= '0' && c <= '9' ? open_number(u, v, at) : (opening){ PLAIN, .marks = at };
 }
 
-static utter_status end_block(unmarker *u, cutter *out, text_gap gap)
+static utter_status end_block(markdown_filter *u, cutter *out, text_gap gap)
 {
     if (u->block != BLOCK_PROSE || u->in_fence) TRY(cutter_punctuate(out, '.'));
     u->block = BLOCK_PROSE;
     return cutter_break(out, gap);
 }
 
-static utter_status start_line(unmarker *u, view *v, opening o, cutter *out)
+static utter_status start_line(markdown_filter *u, view *v, opening o, cutter *out)
 {
     drop(v, 0, o.marks);
     u->in_line = true;
@@ -120,7 +120,7 @@ static utter_status start_line(unmarker *u, view *v, opening o, cutter *out)
     return UTTER_OK;
 }
 
-static utter_status end_line(unmarker *u, span source, cutter *out)
+static utter_status end_line(markdown_filter *u, span source, cutter *out)
 {
     const bool was_skipped = u->skips_line;
     u->may_list = was_skipped || u->block != BLOCK_PROSE || unicode_among(u->previous, U":.!?");
@@ -147,7 +147,7 @@ static size_t find(view *v, size_t from, size_t most, UChar32 opener, UChar32 cl
 }
 
 /* "[label](target)", which "[S1](laughs)" and "a[0](x)" are not. */
-static void drop_link(const unmarker *u, view *v, size_t open)
+static void drop_link(const markdown_filter *u, view *v, size_t open)
 {
     if ((u_isalnum(u->previous) && open == 0) ||
         (peek(v, open + 1) == 'S' && u_isdigit(peek(v, open + 2)) && peek(v, open + 3) == ']'))
@@ -161,7 +161,7 @@ static void drop_link(const unmarker *u, view *v, size_t open)
 }
 
 /* Not the signs in "2 * 3", "2*3" and "snake_case", nor a rule. */
-static void drop_emphasis(const unmarker *u, view *v)
+static void drop_emphasis(const markdown_filter *u, view *v)
 {
     const UChar32 c = v->at->c;
     const size_t run = skip(v, 0, (const uint_least32_t[]){ c, 0 });
@@ -173,7 +173,7 @@ static void drop_emphasis(const unmarker *u, view *v)
         drop(v, 0, run);
 }
 
-static void drop_marks(const unmarker *u, view *v)
+static void drop_marks(const markdown_filter *u, view *v)
 {
     const UChar32 c = v->at->c;
     if (c == '[' && peek(v, 1) != '[' && u->previous != '[') drop_link(u, v, 0);
@@ -186,7 +186,7 @@ static void drop_marks(const unmarker *u, view *v)
     }
 }
 
-static utter_status pass_on(unmarker *u, view *v, cutter *out)
+static utter_status pass_on(markdown_filter *u, view *v, cutter *out)
 {
     const character first = *v->at;
     if (first.c == '\n') return end_line(u, first.source, out);
@@ -200,7 +200,7 @@ static utter_status pass_on(unmarker *u, view *v, cutter *out)
 }
 
 /* Sets v->ran_out if the first character must wait. */
-static utter_status decide(unmarker *u, view *v, cutter *out)
+static utter_status decide(markdown_filter *u, view *v, cutter *out)
 {
     if (!u->in_line) {
         const opening o = open_line(u, v);
@@ -212,7 +212,7 @@ static utter_status decide(unmarker *u, view *v, cutter *out)
     return v->ran_out ? UTTER_OK : pass_on(u, v, out);
 }
 
-utter_status unmark_add(unmarker *u, UChar32 c, span source, cutter *out)
+utter_status markdown_filter_add(markdown_filter *u, UChar32 c, span source, cutter *out)
 {
     TRY(buffer_append(&u->waiting, &(character){ c, source }, sizeof(character)));
     const size_t count = u->waiting.size / sizeof(character);
@@ -227,14 +227,14 @@ utter_status unmark_add(unmarker *u, UChar32 c, span source, cutter *out)
 }
 
 /* A blank line settles everything. */
-utter_status unmark_end(unmarker *u, cutter *out)
+utter_status markdown_filter_end(markdown_filter *u, cutter *out)
 {
     for (int i = 0; i < 2; i++)
-        TRY(unmark_add(u, '\n', (span){ 0 }, out));
+        TRY(markdown_filter_add(u, '\n', (span){ 0 }, out));
     return UTTER_OK;
 }
 
-void unmark_free(unmarker *u)
+void markdown_filter_free(markdown_filter *u)
 {
     buffer_free(&u->waiting);
 }

@@ -1,4 +1,4 @@
-#include "text/intake.h"
+#include "text/utf8_decoder.h"
 
 #include <string.h>
 
@@ -6,14 +6,14 @@ enum { BYTE_ORDER_MARK = 0xFEFF, KEPT_BYTES = 1 << 16 };
 
 static const char not_utf8[] = "is not valid UTF-8";
 
-static utter_status refuse(intake *in, const char *why)
+static utter_status refuse(utf8_decoder *in, const char *why)
 {
     in->refusal = why;
     return fail(UTTER_EFORMAT, "line %zu of the text %s; save it as UTF-8, or give its encoding",
                 in->line_breaks + 1, why);
 }
 
-static utter_status take_code_point(intake *in, UChar32 c)
+static utter_status take_code_point(utf8_decoder *in, UChar32 c)
 {
     if (c == 0) return refuse(in, "has a NUL byte, as UTF-16 and binary files do");
     const UChar32 previous = in->previous;
@@ -23,7 +23,7 @@ static utter_status take_code_point(intake *in, UChar32 c)
     return unicode_append(&in->text, c);
 }
 
-static utter_status take_byte(intake *in, uint8_t byte)
+static utter_status take_byte(utf8_decoder *in, uint8_t byte)
 {
     if (in->partial_size == 0) {
         if (U8_IS_SINGLE(byte)) return take_code_point(in, byte);
@@ -43,7 +43,7 @@ static utter_status take_byte(intake *in, uint8_t byte)
 }
 
 /* Moves no more than has been read, so that the cost for each byte is constant. */
-static void forget_read_text(intake *in)
+static void forget_read_text(utf8_decoder *in)
 {
     const size_t unread = in->text.size - in->read;
     if (in->read == 0 || in->read < unread) return;
@@ -54,7 +54,7 @@ static void forget_read_text(intake *in)
     if (unread == 0 && in->text.capacity > KEPT_BYTES) buffer_free(&in->text);
 }
 
-utter_status intake_write(intake *in, const char *bytes, size_t size)
+utter_status utf8_decoder_write(utf8_decoder *in, const char *bytes, size_t size)
 {
     if (in->refusal) return refuse(in, in->refusal);
     forget_read_text(in);
@@ -63,7 +63,7 @@ utter_status intake_write(intake *in, const char *bytes, size_t size)
     return UTTER_OK;
 }
 
-utter_status intake_end(intake *in)
+utter_status utf8_decoder_end(utf8_decoder *in)
 {
     if (in->refusal) return refuse(in, in->refusal);
     if (in->partial_size) return refuse(in, "ends in the middle of a UTF-8 character");
@@ -71,7 +71,7 @@ utter_status intake_end(intake *in)
     return UTTER_OK;
 }
 
-UChar32 intake_next(intake *in, span *source)
+UChar32 utf8_decoder_next(utf8_decoder *in, span *source)
 {
     while (in->read < in->text.size) {
         const char *next = in->text.data + in->read;
@@ -86,7 +86,7 @@ UChar32 intake_next(intake *in, span *source)
     return 0;
 }
 
-void intake_free(intake *in)
+void utf8_decoder_free(utf8_decoder *in)
 {
     buffer_free(&in->text);
 }

@@ -1,9 +1,9 @@
-#include "text/normalise/spoken.h"
+#include "text/normalise/normaliser.h"
 
 #include <string.h>
 
-#include "text/marks.h"
 #include "text/normalise/lexicon.h"
+#include "text/punctuation.h"
 
 static byte_string written_text(const sentence *s)
 {
@@ -14,28 +14,28 @@ static byte_string written_text(const sentence *s)
 static bool is_last(const sentence *s, size_t at)
 {
     for (const char *p = s->written.data + at; *p;)
-        if (!mark_is_closer(unicode_next(&p))) return false;
+        if (!is_quote_or_bracket(unicode_next(&p))) return false;
     return true;
 }
 
 /* Says n->words for a part. The stop of "Elm St." may also be the sentence's. */
-static utter_status replace(narrator *n, sentence *s, span part)
+static utter_status replace(normaliser *n, sentence *s, span range)
 {
-    const char next = s->written.data[part.end];
-    if (strchr(")]", next) || mark_of((uint8_t)next)) /* or the end */
+    const char next = s->written.data[range.end];
+    if (strchr(")]", next) || punctuation_of((uint8_t)next)) /* or the end */
         while (string_ends_with(buffer_text(&n->words), " "))
             buffer_set_size(&n->words, n->words.size - 1);
-    if (s->written.data[part.end - 1] == '.' && is_last(s, part.end) && n->words.size &&
+    if (s->written.data[range.end - 1] == '.' && is_last(s, range.end) && n->words.size &&
         !string_ends_with(n->words.data, "."))
         TRY(buffer_append(&n->words, ".", 1));
-    TRY(sentence_copy(s, part.start));
-    TRY(sentence_replace(s, part.end, (byte_string){ n->words.data, n->words.size }));
+    TRY(sentence_copy(s, range.start));
+    TRY(sentence_replace(s, range.end, (byte_string){ n->words.data, n->words.size }));
     buffer_set_size(&n->words, 0);
     return UTTER_OK;
 }
 
 /* Rules give an "A" alone only for the letter. `next` follows n->words in the text. */
-static utter_status mark_letter_a(narrator *n, char next)
+static utter_status mark_letter_a(normaliser *n, char next)
 {
     for (size_t i = 0; n->marks_letter_a && i < n->words.size; i++) {
         const char *p = n->words.data + i;
@@ -47,10 +47,10 @@ static utter_status mark_letter_a(narrator *n, char next)
     return UTTER_OK;
 }
 
-static utter_status apply_rules(narrator *n, sentence *s, span part)
+static utter_status apply_rules(normaliser *n, sentence *s, span range)
 {
-    for (size_t at = part.start, end; n->dialect && at < part.end; at = end) {
-        TRY(rules_match(n->dialect, NULL, written_text(s), at, part.end, &n->words, &end));
+    for (size_t at = range.start, end; n->dialect && at < range.end; at = end) {
+        TRY(rules_match(n->dialect, NULL, written_text(s), at, range.end, &n->words, &end));
         TRY(mark_letter_a(n, s->written.data[end]));
         if (end > at)
             TRY(replace(n, s, (span){ at, end }));
@@ -61,7 +61,7 @@ static utter_status apply_rules(narrator *n, sentence *s, span part)
 }
 
 /* An "'s" after phonemes would be read as a letter, so it joins them. */
-static utter_status add_possessive(narrator *n, const sentence *s, size_t *end)
+static utter_status add_possessive(normaliser *n, const sentence *s, size_t *end)
 {
     const char *next = s->written.data + *end;
     if (!n->dialect || !string_ends_with(buffer_text(&n->words), "]]") ||
@@ -77,37 +77,37 @@ static utter_status add_possessive(narrator *n, const sentence *s, size_t *end)
                                                           : "z");
 }
 
-static utter_status apply_lexicon(narrator *n, sentence *s, span part)
+static utter_status apply_lexicon(normaliser *n, sentence *s, span range)
 {
-    size_t unread = part.start;
-    for (size_t at = part.start, end; n->lexicon && at < part.end; at = end) {
+    size_t unread = range.start;
+    for (size_t at = range.start, end; n->lexicon && at < range.end; at = end) {
         const char *reading =
-            lexicon_find(n->lexicon, (byte_string){ s->written.data, part.end }, at, &end);
+            lexicon_find(n->lexicon, (byte_string){ s->written.data, range.end }, at, &end);
         if (!reading || (!n->takes_phonemes && strstr(reading, "[["))) {
             end = at + utf8_length(s->written.data[at]);
             continue;
         }
         TRY(apply_rules(n, s, (span){ unread, at }));
         TRY(buffer_printf(&n->words, "%s", reading));
-        if (end + 2 <= part.end) TRY(add_possessive(n, s, &end));
+        if (end + 2 <= range.end) TRY(add_possessive(n, s, &end));
         TRY(replace(n, s, (span){ at, end }));
         unread = end;
     }
-    return apply_rules(n, s, (span){ unread, part.end });
+    return apply_rules(n, s, (span){ unread, range.end });
 }
 
-static utter_status read_plainly(narrator *n, sentence *s, span part)
+static utter_status read_plainly(normaliser *n, sentence *s, span range)
 {
     const char *text = s->written.data;
     for (const char *open, *close;
-         (open = memmem(text + part.start, part.end - part.start, "[[", 2)) &&
-         (close = memmem(open, (size_t)(text + part.end - open), "]]", 2));) {
-        TRY(apply_lexicon(n, s, (span){ part.start, (size_t)(open - text) }));
+         (open = memmem(text + range.start, range.end - range.start, "[[", 2)) &&
+         (close = memmem(open, (size_t)(text + range.end - open), "]]", 2));) {
+        TRY(apply_lexicon(n, s, (span){ range.start, (size_t)(open - text) }));
         TRY(buffer_append(&n->words, open, (size_t)(close + 2 - open)));
-        part.start = (size_t)(close + 2 - text);
-        TRY(replace(n, s, (span){ (size_t)(open - text), part.start }));
+        range.start = (size_t)(close + 2 - text);
+        TRY(replace(n, s, (span){ (size_t)(open - text), range.start }));
     }
-    return apply_lexicon(n, s, part);
+    return apply_lexicon(n, s, range);
 }
 
 /* In a language with no rules, a voice still reads what stands apart one by one. */
@@ -120,36 +120,37 @@ static utter_status space_out(byte_string text, buffer *words)
     return UTTER_OK;
 }
 
-static utter_status read_as(narrator *n, sentence *s, span part, const char *kind)
+static utter_status read_as(normaliser *n, sentence *s, span range, const char *kind)
 {
-    const byte_string text = { s->written.data + part.start, part.end - part.start };
+    const byte_string text = { s->written.data + range.start, range.end - range.start };
     size_t end = 0;
     if (n->dialect)
         TRY(rules_match(n->dialect, kind, text, 0, text.size, &n->words, &end));
     else if (strcmp(kind, "characters") == 0 || strcmp(kind, "digits") == 0)
         TRY(space_out(text, &n->words));
-    TRY(mark_letter_a(n, s->written.data[part.end]));
-    return n->words.size ? replace(n, s, part) : read_plainly(n, s, part);
+    TRY(mark_letter_a(n, s->written.data[range.end]));
+    return n->words.size ? replace(n, s, range) : read_plainly(n, s, range);
 }
 
-static utter_status read_in_manner(narrator *n, sentence *s, span part, const manner *m)
+static utter_status read_in_annotation(normaliser *n, sentence *s, span range, const annotation *m)
 {
-    if (m->kind == SAY_AS) return read_as(n, s, part, m->value);
-    if (m->kind == SAY_PHONEMES && !n->takes_phonemes) return read_plainly(n, s, part);
-    if (m != n->last_manner)
+    if (m->kind == SAY_AS) return read_as(n, s, range, m->value);
+    if (m->kind == SAY_PHONEMES && !n->takes_phonemes) return read_plainly(n, s, range);
+    if (m != n->last_annotation)
         TRY(buffer_printf(&n->words, m->kind == SAY_ALIAS ? "%s" : "[[%s]]", m->value));
-    n->last_manner = m;
-    return replace(n, s, part);
+    n->last_annotation = m;
+    return replace(n, s, range);
 }
 
-utter_status narrate(narrator *n, sentence *s)
+utter_status normalise(normaliser *n, sentence *s)
 {
     buffer_set_size(&n->words, 0);
     for (size_t at = 0, end = 0; at < s->written.size; at = end) {
-        const manner *m = sentence_origin(s, at)->manner;
-        while (end < s->written.size && sentence_origin(s, end)->manner == m)
+        const annotation *m = sentence_origin(s, at)->annotation;
+        while (end < s->written.size && sentence_origin(s, end)->annotation == m)
             end++;
-        TRY(m ? read_in_manner(n, s, (span){ at, end }, m) : read_plainly(n, s, (span){ at, end }));
+        TRY(m ? read_in_annotation(n, s, (span){ at, end }, m)
+              : read_plainly(n, s, (span){ at, end }));
     }
     TRY(sentence_copy(s, s->written.size));
     while (string_ends_with(buffer_text(&s->spoken), " "))

@@ -1,7 +1,7 @@
 /* A queue that takes bytes, however they are divided, and gives code points. It checks the UTF-8,
  * drops a byte-order mark and makes every line end '\n'. */
-#ifndef UTTER_TEXT_INTAKE_H
-#define UTTER_TEXT_INTAKE_H
+#ifndef UTTER_TEXT_UTF8_DECODER_H
+#define UTTER_TEXT_UTF8_DECODER_H
 
 #include "text/origin.h"
 
@@ -16,17 +16,17 @@ typedef struct {
     size_t line_breaks;
     bool has_text;       /* other than white space */
     const char *refusal; /* once set, every write fails */
-} intake;
+} utf8_decoder;
 
 /* On failure, what came before the fault can still be read. */
-utter_status intake_write(intake *in, const char *bytes, size_t size);
+utter_status utf8_decoder_write(utf8_decoder *in, const char *bytes, size_t size);
 
 /* Fails if the text stops inside a code point, or was only white space. */
-utter_status intake_end(intake *in);
+utter_status utf8_decoder_end(utf8_decoder *in);
 
 /* The next code point and its place among all the bytes, or 0 if all have been read. */
-UChar32 intake_next(intake *in, span *source);
+UChar32 utf8_decoder_next(utf8_decoder *in, span *source);
 
-void intake_free(intake *in);
+void utf8_decoder_free(utf8_decoder *in);
 
 #endif

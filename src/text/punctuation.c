@@ -1,4 +1,4 @@
-#include "text/marks.h"
+#include "text/punctuation.h"
 
 /* Latin first, then Greek, Armenian, Arabic, Indic, Tibetan, Georgian, Myanmar, Ethiopic and CJK.
  * Dashes count as semicolons, as they do in espeak-ng and so in the voices trained on it. */
@@ -12,11 +12,11 @@ static const struct {
     { '!', U"!‼！︕﹗" },
     { ':', U":\u1365\u1366：︓﹕" },
     { ';', U";–—⸺⸻\u0387\u061B\u1364；︔﹔︱︲" },
-    { MARK_ELLIPSIS, U"…⋯︙" },
-    { MARK_INVERTED, U"¿¡" },
+    { PUNCTUATION_ELLIPSIS, U"…⋯︙" },
+    { PUNCTUATION_INVERTED, U"¿¡" },
 };
 
-char mark_of(UChar32 c)
+char punctuation_of(UChar32 c)
 {
     if (!unicode_is(c, U_GC_P_MASK | U_GC_SM_MASK)) return 0;
     for (size_t i = 0; i < COUNT_OF(marks); i++)
@@ -24,7 +24,7 @@ char mark_of(UChar32 c)
     return 0;
 }
 
-bool mark_needs_no_space(UChar32 c)
+bool is_unspaced_script(UChar32 c)
 {
     const int32_t width = u_getIntPropertyValue(c, UCHAR_EAST_ASIAN_WIDTH);
     return (width == U_EA_WIDE || width == U_EA_FULLWIDTH) &&
