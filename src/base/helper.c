@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,37 +15,16 @@
 #include <unistd.h>
 
 #include "base/machine.h"
-
-#ifdef __APPLE__
-#include <crt_externs.h>
-#define environ (*_NSGetEnviron())
-#endif
+#include "base/process.h"
 
 enum { ENDING_MS = 1000 };
 
 /* Each function of this part returns 0 or an errno. */
 
-/* Unlike fork(), posix_spawn() copies nothing of the host, and runs none of its code. */
+/* The path may name a descriptor of the host's, so the program itself closes those. */
 static int spawn(const char *path, const char *name, channel input, pid_t *pid)
 {
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t how;
-    sigset_t all;
-    sigfillset(&all);
-    int error = posix_spawn_file_actions_init(&files);
-    if (error) return error;
-    if ((error = posix_spawnattr_init(&how)) == 0) {
-        posix_spawnattr_setsigmask(&how, &all);
-        posix_spawnattr_setflags(&how, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-        error = posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-        for (int fd = STDOUT_FILENO; !error && fd <= STDERR_FILENO; fd++)
-            error = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_WRONLY, 0);
-        if (!error)
-            error = posix_spawn(pid, path, &files, &how, (char *[]){ (char *)name, NULL }, environ);
-        posix_spawnattr_destroy(&how);
-    }
-    posix_spawn_file_actions_destroy(&files);
-    return error;
+    return spawn_child(path, (const char *[]){ name, NULL }, (int[]){ input, 0, 0 }, 3, false, pid);
 }
 
 static int write_image(int fd, const program_image *image)
