@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/half.h"
+#include "base/fp16.h"
 
 enum { BLOCK_BYTES = 1 << 16, SCALE_BYTES = 2 };
 
@@ -52,7 +52,7 @@ static int64_t extend_sign(uint64_t value, int bits)
 
 static double real_from_bits(uint64_t value, int bits)
 {
-    if (bits == 16) return float_from_half((uint16_t)value);
+    if (bits == 16) return f32_from_fp16((uint16_t)value);
     if (bits == 32) return (float_bits){ .bits = (uint32_t)value }.value;
     double wide;
     memcpy(&wide, &value, sizeof wide);

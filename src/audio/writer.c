@@ -6,7 +6,7 @@
 
 #include "audio/format.h"
 #include "audio/level.h"
-#include "base/options.h"
+#include "base/error.h"
 
 struct utter_writer {
     encoding encoding;

@@ -1,10 +1,15 @@
 #include "base/buffer.h"
 
+#include <locale.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
 
 utter_status buffer_reserve(buffer *b, size_t more)
 {
@@ -120,4 +125,15 @@ short_text quotation(const char *text)
     short_text q;
     snprintf(q.text, sizeof q.text, "%.*s%s", (int)length, text, text[length] ? "..." : "");
     return q;
+}
+
+utter_status parse_number(const char *text, double *value)
+{
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) return fail_memory();
+    char *end;
+    *value = strtod_l(text, &end, plain);
+    if (end == text || *end) *value = NAN;
+    freelocale(plain);
+    return UTTER_OK;
 }

@@ -44,6 +44,9 @@ char *string_printf(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Ignores the case of ASCII letters. */
 bool string_ends_with(const char *text, const char *ending);
 
+/* The decimal mark is a point, whatever the host program's locale. Gives NaN for other text. */
+utter_status parse_number(const char *text, double *value);
+
 /* The first words of a line of UTF-8, by which a user can find it. */
 typedef struct {
     char text[48];

@@ -1,9 +1,10 @@
 #include "base/error.h"
 
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "base/common.h"
 
 static _Thread_local char message[ERROR_MESSAGE_BYTES];
 
@@ -46,4 +47,23 @@ utter_status keep_failure(first_failure *f, utter_status status)
 utter_status kept_failure(const first_failure *f)
 {
     return f->status == UTTER_OK ? UTTER_OK : fail(f->status, "%s", f->message);
+}
+
+utter_status options_read(void *ours, size_t our_size, const void *theirs, const char *type_name)
+{
+    enum { LARGEST_OPTIONS = 4096 }; /* A larger size is uninitialised, not a later version. */
+    memset(ours, 0, our_size);
+    if (!theirs) return UTTER_OK;
+
+    uint32_t size;
+    memcpy(&size, theirs, sizeof size);
+    if (size < sizeof size || size > LARGEST_OPTIONS || size % sizeof size != 0)
+        return fail(UTTER_EINVAL, "%s.size is %u; start from the struct's _INIT macro", type_name,
+                    size);
+    for (size_t i = our_size; i < size; i++)
+        if (((const char *)theirs)[i])
+            return fail(UTTER_EINVAL, "%s sets a field that utter %s lacks; update the library",
+                        type_name, UTTER_VERSION);
+    memcpy(ours, theirs, MIN(our_size, size));
+    return UTTER_OK;
 }

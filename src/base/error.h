@@ -39,4 +39,8 @@ utter_status keep_failure(first_failure *f, utter_status status);
 /* The failure, with its message set again; UTTER_OK if there was none. */
 utter_status kept_failure(const first_failure *f);
 
+/* Checks a public struct of options, which carries its size so that it can grow, and copies it into
+ * `ours`. The caller's struct may be NULL, or from another version of utter.h. */
+utter_status options_read(void *ours, size_t our_size, const void *theirs, const char *type_name);
+
 #endif

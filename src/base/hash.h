@@ -8,22 +8,22 @@
 #define HASH_START UINT64_C(0xCBF29CE484222325)
 
 /* FNV-1a. */
-static inline void mix(uint64_t *hash, const void *bytes, size_t size)
+static inline void hash_bytes(uint64_t *hash, const void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         *hash = (*hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001B3;
 }
 
-static inline void mix_number(uint64_t *hash, double number)
+static inline void hash_number(uint64_t *hash, double number)
 {
     uint8_t bytes[sizeof number];
     memcpy(bytes, &number, sizeof number);
-    mix(hash, bytes, sizeof bytes);
+    hash_bytes(hash, bytes, sizeof bytes);
 }
 
-static inline void mix_text(uint64_t *hash, const char *text)
+static inline void hash_text(uint64_t *hash, const char *text)
 {
-    mix(hash, text, strlen(text) + 1);
+    hash_bytes(hash, text, strlen(text) + 1);
 }
 
 /* For long runs, at the speed of memory: Fletcher's two sums, in lanes that compilers vectorise. */
@@ -43,8 +43,8 @@ static inline uint64_t checksum(uint64_t seed, const void *bytes, size_t size)
     uint8_t state[2][STEP];
     memcpy(state[0], sums, STEP);
     memcpy(state[1], totals, STEP);
-    mix(&seed, state, sizeof state);
-    mix(&seed, at, size);
+    hash_bytes(&seed, state, sizeof state);
+    hash_bytes(&seed, at, size);
     return seed;
 }
 

@@ -60,7 +60,7 @@ static void sketch_add(sketch *s, uint32_t hash)
 static void add_phrase(comparison *c, const uint64_t words[PHRASE_WORDS])
 {
     uint64_t phrase = HASH_START;
-    mix(&phrase, words, PHRASE_WORDS * sizeof *words);
+    hash_bytes(&phrase, words, PHRASE_WORDS * sizeof *words);
     const uint32_t hash = (uint32_t)(phrase >> 32);
     sketch_add(&c->new, hash);
     if (sketch_covers(&c->old, hash) && sketch_has(&c->old, hash))
@@ -77,7 +77,7 @@ static void add_phrases(comparison *c, const script *text)
         const cue *next = script_next(text, &at, &letter, &(origin){ 0 });
         has_more = next;
         if (next && next->kind == CUE_TEXT && u_isalnum(letter)) {
-            mix(words, &(UChar32){ u_tolower(letter) }, sizeof letter);
+            hash_bytes(words, &(UChar32){ u_tolower(letter) }, sizeof letter);
         } else if (*words != HASH_START) {
             add_phrase(c, words);
             memmove(words + 1, words, sizeof words - sizeof *words);

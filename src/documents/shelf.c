@@ -85,7 +85,7 @@ static bool describe_contents(json_t *entry, int fd)
     off_t size = 0;
     ssize_t got;
     for (; (got = pread(fd, block, sizeof block, size)) > 0; size += got)
-        mix(&hash, block, (size_t)got);
+        hash_bytes(&hash, block, (size_t)got);
     return got == 0 &&
            json_object_update_new(entry, json_pack("{s:I, s:s}", "bytes", (json_int_t)size,
                                                    "checksum", hexadecimal_of(hash).text)) == 0;

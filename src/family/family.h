@@ -8,7 +8,7 @@
 #include <math.h>
 
 #include "family/finite.h"
-#include "graph/graph_flow.h"
+#include "graph/runner.h"
 #include "hub/hub.h"
 #include "text/sentences/sentences.h"
 #include "tokenizer/bpe.h"

@@ -32,8 +32,8 @@ typedef struct {
 typedef struct kv_cache kv_cache;
 
 typedef struct {
-    int slots, heads, depth;
-    bool halves; /* The back end may round them to half precision. */
+    int slots, heads, head_dim;
+    bool fp16; /* The back end may round them to half precision. */
 } cache_shape;
 
 /* Sequences may share a run, and so a pass over the weights. Their rows lie one after the other,
@@ -79,7 +79,7 @@ typedef struct {
     view out, in[OP_MAX_INPUTS];
     transfer restore, save[OP_MAX_INPUTS];
     sequence_list sequences;
-} job;
+} op_job;
 
 /* Such an op takes the sequences in turn, each as a whole piece that starts at row 0. */
 static inline bool mixes_rows(const tensor *op)
@@ -87,12 +87,12 @@ static inline bool mixes_rows(const tensor *op)
     return !op->single && (op->op == OP_TIME_NORM || op->reach.left || op->reach.right);
 }
 
-static inline void piece_start(job *piece, int count)
+static inline void piece_start(op_job *piece, int count)
 {
     piece->in[0].length = piece->rows = count;
 }
 
-static inline void piece_end(job *piece)
+static inline void piece_end(op_job *piece)
 {
     piece->out.first -= piece->rows;
     for (int input = 0; input < OP_MAX_INPUTS; input++)
@@ -150,7 +150,7 @@ struct backend {
     int (*tile_rows)(const backend *b, int channels);
 
     /* Runs jobs in order. It stops early with UTTER_ECANCELLED if `cancel` is given and set. */
-    utter_status (*run)(backend *b, const job *jobs, int count, const atomic_bool *cancel);
+    utter_status (*run)(backend *b, const op_job *jobs, int count, const atomic_bool *cancel);
 
     void (*close)(backend *b);
 };

@@ -12,7 +12,7 @@ static float largest_size(const float *values)
 /* Codes are chosen for the step as it is stored. */
 static float inverse_of(uint16_t step)
 {
-    return step & HALF_MAGNITUDE ? 1 / float_from_half(step) : 0;
+    return step & FP16_MAGNITUDE ? 1 / f32_from_fp16(step) : 0;
 }
 
 static int nearest_code(float x, int lowest, int highest)
@@ -26,8 +26,8 @@ bool q8_from_f32(q8_block *restrict to, const float *restrict values, size_t blo
 {
     bool finite = true;
     for (q8_block *b = to; b < to + blocks; b++, values += BLOCK_VALUES) {
-        b->step = half_from_float(largest_size(values) / 127);
-        finite &= half_is_finite(b->step);
+        b->step = fp16_from_f32(largest_size(values) / 127);
+        finite &= fp16_is_finite(b->step);
         const float inverse = inverse_of(b->step);
         for (int i = 0; i < BLOCK_VALUES; i++)
             b->codes[i] = (int8_t)nearest_code(values[i] * inverse, -127, 127);
@@ -44,8 +44,8 @@ bool q4_from_f32(q4_block *restrict to, const float *restrict values, size_t blo
         int positive = 0;
         for (int i = 0; i < BLOCK_VALUES; i++)
             positive |= values[i] == size;
-        b->step = half_from_float(size / (positive ? -8.0f : 8.0f));
-        finite &= half_is_finite(b->step);
+        b->step = fp16_from_f32(size / (positive ? -8.0f : 8.0f));
+        finite &= fp16_is_finite(b->step);
         const float inverse = inverse_of(b->step);
         for (int i = 0; i < BLOCK_VALUES / 2; i++) {
             const int low = nearest_code(values[i] * inverse, -8, 7) + 8;

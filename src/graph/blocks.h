@@ -3,7 +3,7 @@
 #ifndef UTTER_GRAPH_BLOCKS_H
 #define UTTER_GRAPH_BLOCKS_H
 
-#include "base/half.h"
+#include "base/fp16.h"
 
 enum { BLOCK_VALUES = 32 };
 

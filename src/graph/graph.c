@@ -112,9 +112,9 @@ const char *op_name(op_kind kind)
         [OP_REARRANGE] = "rearrange",
         [OP_ARGMAX] = "argmax",
         [OP_LSTM] = "lstm",
-        [OP_ROTATE] = "rotate",
+        [OP_ROPE] = "rope",
         [OP_ATTENTION] = "attention",
-        [OP_REMEMBER] = "remember",
+        [OP_STORE_KV] = "store_kv",
     };
     return kind < COUNT_OF(names) && names[kind] ? names[kind] : "other";
 }
@@ -237,7 +237,7 @@ const tensor *op_time_norm(graph *g, const time_norm_layer *layer, const tensor 
                            const tensor *scale, const tensor *shift)
 {
     expect(g, layer->width > 0 && x->channels % layer->width == 0, "a norm");
-    expect(g, is_row_for(scale, x) && is_row_for(shift, x) && activation_parts(layer->then) == 1,
+    expect(g, is_row_for(scale, x) && is_row_for(shift, x) && activation_arity(layer->then) == 1,
            "a norm");
     return record(
         g, (tensor){ OP_TIME_NORM, x->channels, { x, scale, shift }, WHOLE, .time_norm = *layer });
@@ -245,9 +245,9 @@ const tensor *op_time_norm(graph *g, const time_norm_layer *layer, const tensor 
 
 const tensor *op_activate(graph *g, activation f, const tensor *x)
 {
-    const int parts = activation_parts(f);
-    expect(g, x->channels % parts == 0, "a gate");
-    return record(g, (tensor){ OP_ACTIVATE, x->channels / parts, { x }, .activation = f });
+    const int arity = activation_arity(f);
+    expect(g, x->channels % arity == 0, "a gate");
+    return record(g, (tensor){ OP_ACTIVATE, x->channels / arity, { x }, .activation = f });
 }
 
 const tensor *op_snake(graph *g, const snake_layer *layer, const tensor *x)
@@ -299,24 +299,25 @@ const tensor *op_lstm(graph *g, const conv_layer *recurrent, const tensor *gates
     return op_columns(g, state, 0, s->inputs);
 }
 
-const tensor *op_rotate(graph *g, const tensor *x, int depth, const tensor *turns)
+const tensor *op_rope(graph *g, const tensor *x, int head_dim, const tensor *rope)
 {
-    expect(g, depth > 0 && x->channels % depth == 0, "a rotation");
-    expect(g, turns->channels % 2 == 0 && turns->channels <= depth, "a rotation");
-    return record(g, (tensor){ OP_ROTATE, x->channels, { x, turns }, .head_depth = depth });
+    expect(g, head_dim > 0 && x->channels % head_dim == 0, "RoPE");
+    expect(g, rope->channels % 2 == 0 && rope->channels <= head_dim, "RoPE");
+    return record(g, (tensor){ OP_ROPE, x->channels, { x, rope }, .head_dim = head_dim });
 }
 
-static bool are_heads(const tensor *k, const tensor *v, int depth)
+static bool are_heads(const tensor *k, const tensor *v, int head_dim)
 {
-    return depth > 0 && depth <= ATTENTION_MAX_DEPTH && k->channels >= depth &&
-           k->channels % depth == 0 && v->channels == k->channels;
+    return head_dim > 0 && head_dim <= MAX_HEAD_DIM && k->channels >= head_dim &&
+           k->channels % head_dim == 0 && v->channels == k->channels;
 }
 
 const tensor *op_attention(graph *g, const attention_layer *layer, const tensor *q, const tensor *k,
                            const tensor *v)
 {
-    expect(g, are_heads(q, q, layer->depth), "attention");
-    expect(g, !k || (are_heads(k, v, layer->depth) && q->channels % k->channels == 0), "attention");
+    expect(g, are_heads(q, q, layer->head_dim), "attention");
+    expect(g, !k || (are_heads(k, v, layer->head_dim) && q->channels % k->channels == 0),
+           "attention");
     expect(g, layer->relative_window <= RELATIVE_MAX_WINDOW, "attention");
     expect(g, !layer->bias || (layer->keys == KEYS_OF_ROWS && k && k->channels == q->channels),
            "attention");
@@ -324,9 +325,9 @@ const tensor *op_attention(graph *g, const attention_layer *layer, const tensor 
                   (tensor){ OP_ATTENTION, q->channels, { q, k, v }, WHOLE, .attention = *layer });
 }
 
-void op_remember(graph *g, int slot, int depth, const tensor *k, const tensor *v)
+void op_store_kv(graph *g, int slot, int head_dim, const tensor *k, const tensor *v)
 {
-    expect(g, are_heads(k, v, depth), "attention");
-    const attention_layer layer = { depth, .keys = KEYS_IN_CACHE, .slot = slot };
-    graph_output(g, record(g, (tensor){ OP_REMEMBER, 1, { k, v }, WHOLE, .attention = layer }));
+    expect(g, are_heads(k, v, head_dim), "attention");
+    const attention_layer layer = { head_dim, .keys = KEYS_IN_CACHE, .slot = slot };
+    graph_output(g, record(g, (tensor){ OP_STORE_KV, 1, { k, v }, WHOLE, .attention = layer }));
 }

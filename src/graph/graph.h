@@ -14,7 +14,7 @@
 enum {
     OP_MAX_INPUTS = 3,
     CONV_MAX_TAPS = 32,
-    ATTENTION_MAX_DEPTH = 1024,
+    MAX_HEAD_DIM = 1024,
     RELATIVE_MAX_WINDOW = 31,
     LSTM_UNIT = 32,   /* An LSTM's width is a multiple of this. */
     FRAME_PANEL = 16, /* see op_frame_conv() */
@@ -75,7 +75,7 @@ typedef struct {
 #define GATED(kind) ((activation){ (kind), 0, true })
 
 /* Inputs for each output. */
-static inline int activation_parts(activation f)
+static inline int activation_arity(activation f)
 {
     return f.gated || f.kind == ACT_GATED_TANH ? 2 : 1;
 }
@@ -156,13 +156,13 @@ static inline int64_t source_row(row_order order, int64_t row, int64_t count)
 typedef enum {
     KEYS_OF_ROWS,    /* its rows in this run */
     KEYS_IN_CACHE,   /* its cache, to which those are added */
-    KEYS_OF_CONTEXT, /* its context, which op_remember() has filled */
+    KEYS_OF_CONTEXT, /* its context, which op_store_kv() has filled */
 } key_source;
 
-/* softmax(scale * q . k) v, in heads of `depth` consecutive channels. If there are fewer heads of
- * keys than of queries, each serves a run of them. Masks go by order in the sequence. */
+/* softmax(scale * q . k) v, in heads of `head_dim` consecutive channels. If there are fewer heads
+ * of keys than of queries, each serves a run of them. Masks go by order in the sequence. */
 typedef struct {
-    int depth;
+    int head_dim;
     float scale;
     key_source keys;
     int slot; /* in the cache or context */
@@ -171,7 +171,7 @@ typedef struct {
 
     /* If given, a key j within relative_window of the query i has row j - i + relative_window of
      * each table added to its k and v (Shaw et al. 2018). Only for KEYS_OF_ROWS with no mask. */
-    const float *relative_keys, *relative_values; /* [2 * relative_window + 1][depth] */
+    const float *relative_keys, *relative_values; /* [2 * relative_window + 1][head_dim] */
     int relative_window;
 
     /* If given, q . k gains the head's entry for j - i, or the nearest that there is (Raffel et al.
@@ -199,9 +199,9 @@ typedef enum {
     OP_REARRANGE,
     OP_ARGMAX,
     OP_LSTM,
-    OP_ROTATE,
+    OP_ROPE,
     OP_ATTENTION,
-    OP_REMEMBER,
+    OP_STORE_KV,
 } op_kind;
 
 /* Which rows of its first input an op reads; for the others, see reach_of(). Output comes in
@@ -249,8 +249,8 @@ struct tensor {
         attention_layer attention;
         activation activation;
         row_order order;
-        int head_depth; /* of OP_ROTATE */
-        int hop;        /* of OP_FRAME_CONV */
+        int head_dim; /* of OP_ROPE */
+        int hop;      /* of OP_FRAME_CONV */
     };
 };
 
@@ -310,9 +310,9 @@ const tensor *op_argmax(graph *g, const tensor *x);
  * the linear layer gives that of the previous output. */
 const tensor *op_lstm(graph *g, const conv_layer *recurrent, const tensor *gates);
 
-/* Rotary positions. A row of `turns` holds n cosines and then n sines, which turn channel i of
+/* Rotary positions. A row of `rope` holds n cosines and then n sines, which turn channel i of
  * each head towards channel i + n. The head's other channels are copied. */
-const tensor *op_rotate(graph *g, const tensor *x, int depth, const tensor *turns);
+const tensor *op_rope(graph *g, const tensor *x, int head_dim, const tensor *rope);
 
 /* With KEYS_OF_CONTEXT, k and v are NULL. */
 const tensor *op_attention(graph *g, const attention_layer *layer, const tensor *q, const tensor *k,
@@ -320,7 +320,7 @@ const tensor *op_attention(graph *g, const attention_layer *layer, const tensor 
 
 /* Adds keys and values to a slot of each sequence's cache. It is an output of the graph, one
  * channel of zeros, so that it runs when any output is read. */
-void op_remember(graph *g, int slot, int depth, const tensor *k, const tensor *v);
+void op_store_kv(graph *g, int slot, int head_dim, const tensor *k, const tensor *v);
 
 /* ---- Reading a recorded graph ---------------------------------------------------------------- */
 

@@ -7,6 +7,7 @@
 #ifndef UTTER_GRAPH_RUNNER_H
 #define UTTER_GRAPH_RUNNER_H
 
+#include "base/flow.h"
 #include "graph/backend.h"
 
 #define ROWS_UNKNOWN (INT64_MAX / 4096)
@@ -46,5 +47,20 @@ utter_status runner_read(runner *r, int output, float *rows, size_t wanted, size
 /* Runs a graph of one output once, and gives its first rows. */
 utter_status run_once(const graph *g, backend *b, const atomic_bool *cancel, const source *inputs,
                       float *rows, size_t count);
+
+/* ---- A graph as a link in a chain of flows --------------------------------------------------- */
+
+typedef struct {
+    backend *backend;
+    const atomic_bool *cancel; /* may be NULL */
+    bool eager;                /* as in runner_start() */
+} flow_setting;
+
+/* The chain is the graph's first input. If it has a second, of one row, that is `row`. Both the
+ * graph and the row must outlive the chain. */
+utter_status flow_through(flow **chain, const graph *g, const void *row, const flow_setting *how);
+
+/* The same for a graph of one input, in tiles of at most that many rows. */
+utter_status flow_through_tiles(flow **chain, const graph *g, int rows, const flow_setting *how);
 
 #endif

@@ -118,11 +118,11 @@ static view view_of(const runner *r, const tensor *t, bool broadcast)
 }
 
 /* A tensor's history is restored beside the op that makes it, and saved beside its last reader. */
-static job job_for(const runner *r, const track *t)
+static op_job job_for(const runner *r, const track *t)
 {
     const tensor *op = t->tensor;
-    job j = { op, t->done, (int)(t->goal - t->done), .out = view_of(r, op, false),
-              .sequences = r->sequences };
+    op_job j = { op, t->done, (int)(t->goal - t->done), .out = view_of(r, op, false),
+                 .sequences = r->sequences };
     if (!t->queued)
         j.restore = (transfer){ t->window, t->held.data, bytes_in(t, t->done - t->first) };
 

@@ -50,7 +50,7 @@ struct runner {
     store arena;
     buffer staging; /* rows on their way from a source */
     block *blocks;
-    job *jobs;
+    op_job *jobs;
 };
 
 static inline track *input_track(const runner *r, const tensor *t, int input)

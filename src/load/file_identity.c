@@ -87,13 +87,13 @@ static void mix_file(file_identity *id, const char *real)
     if (stat(real, &info) != 0) return;
     const int64_t facts[] = { info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec,
                               info.st_ctim.tv_sec, info.st_ctim.tv_nsec };
-    mix_text(&id->place, real);
-    mix(&id->contents, facts, sizeof facts);
+    hash_text(&id->place, real);
+    hash_bytes(&id->contents, facts, sizeof facts);
 }
 
 utter_status identity_mix_model(file_identity *id, const model_files *files)
 {
-    mix_text(&id->contents, UTTER_VERSION);
+    hash_text(&id->contents, UTTER_VERSION);
     buffer paths = { 0 };
     const utter_status status = model_files_list(files, &paths);
     for (const char *path = NULL; status == UTTER_OK && (path = next_name(&paths, path));)
@@ -173,12 +173,12 @@ utter_status held_files_sample(const held_files *held, uint64_t *sample)
     for (size_t i = 0; held_at(held, i); i++) {
         checked_file *file = held_at(held, i)->file;
         const size_t size = file ? file->size : 0, step = MAX(size / BLOCKS, BLOCK_BYTES);
-        mix(sample, &(int64_t){ (int64_t)size }, sizeof(int64_t));
+        hash_bytes(sample, &(int64_t){ (int64_t)size }, sizeof(int64_t));
         for (size_t at = 0; at < MIN(size, BLOCKS * step); at += step) {
             char block[BLOCK_BYTES];
             const size_t count = MIN(sizeof block, size - at);
             TRY(read_block(file, at, block, count));
-            mix(sample, block, count);
+            hash_bytes(sample, block, count);
         }
     }
     return UTTER_OK;
@@ -198,8 +198,8 @@ static void mix_block(uint64_t *hash, const char *bytes, size_t size)
             sums[1][i] += sums[0][i];
         }
     }
-    mix(hash, sums, sizeof sums);
-    mix(hash, bytes, size);
+    hash_bytes(hash, sums, sizeof sums);
+    hash_bytes(hash, bytes, size);
 }
 
 utter_status held_files_checksum(const held_files *held, uint64_t *sum)

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "backends/devices.h"
+#include "base/error.h"
 #include "base/machine.h"
-#include "base/options.h"
 #include "load/families.h"
 #include "load/route.h"
 

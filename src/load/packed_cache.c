@@ -34,8 +34,8 @@ static bool choose_path(packed_cache *c, const model_files *files, utter_precisi
                         const char *device)
 {
     file_identity id = { HASH_START, HASH_START };
-    mix(&id.place, &precision, sizeof precision);
-    mix_text(&id.place, strcmp(device, "cpu") == 0 ? utter_cpu_level() : device);
+    hash_bytes(&id.place, &precision, sizeof precision);
+    hash_text(&id.place, strcmp(device, "cpu") == 0 ? utter_cpu_level() : device);
     const bool known = identity_mix_model(&id, files) == UTTER_OK;
     c->label = id.contents;
 

@@ -98,7 +98,7 @@ static bool block_has(const weight_file *file, const autoencoder_half *h, int bl
            weights_find(file, child(units, "%s", parameter).text);
 }
 
-static autoencoder_half survey(const weight_file *file, autoencoder_half h)
+static autoencoder_half measure_half(const weight_file *file, autoencoder_half h)
 {
     h.variational = block_has(file, &h, 0, "beta");
     for (; h.blocks <= MAX_BLOCKS && block_has(file, &h, h.blocks, "alpha"); h.blocks++) {
@@ -118,7 +118,7 @@ autoencoder_half autoencoder_find(const weight_file *file, half_kind kind)
     for (const half_names *names = LAYOUTS; names < LAYOUTS + COUNT_OF(LAYOUTS); names++) {
         for (size_t i = 0; names->kind == kind && i < COUNT_OF(roots); i++) {
             const autoencoder_half h = { names, .root = roots[i] };
-            if (block_has(file, &h, 0, "alpha")) return survey(file, h);
+            if (block_has(file, &h, 0, "alpha")) return measure_half(file, h);
         }
     }
     return (autoencoder_half){ 0 };

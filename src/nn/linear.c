@@ -26,73 +26,73 @@ matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased)
                         : net_find(n, stored, w && w->rank == 3 ? 3 : 2, shape);
     const weight *bias = biased ? net_find(n, child(layer, "bias"), 1, shape) : NULL;
     if (graph_failed(n->graph)) return (matrix){ 0 };
-    const matrix_part all = {
+    const matrix_slice all = {
         w, bias, shape[0], 0, shape[0], 0, .columns = n->inputs_first ? outputs : 0
     };
-    return (matrix){ n->file, shape[1], shape[0], { all }, .part_count = 1 };
+    return (matrix){ n->file, shape[1], shape[0], { all }, .slice_count = 1 };
 }
 
 matrix matrix_pick(matrix m, int first, int runs, int run, int period)
 {
-    matrix_part *part = m.parts;
-    m.outputs = part->rows = runs * run;
-    part->first = first;
-    part->run = run;
-    part->period = period;
+    matrix_slice *slice = m.slices;
+    m.outputs = slice->rows = runs * run;
+    slice->first = first;
+    slice->run = run;
+    slice->period = period;
     return m;
 }
 
 matrix matrix_unpair(matrix m, int head_dim)
 {
-    m.parts[0].paired = head_dim;
+    m.slices[0].paired = head_dim;
     return m;
 }
 
 matrix matrix_stack(matrix a, matrix b)
 {
-    if (!a.part_count || !b.part_count) return (matrix){ 0 };
-    for (int i = 0; i < b.part_count; i++)
-        a.parts[a.part_count++] = b.parts[i];
+    if (!a.slice_count || !b.slice_count) return (matrix){ 0 };
+    for (int i = 0; i < b.slice_count; i++)
+        a.slices[a.slice_count++] = b.slices[i];
     a.outputs += b.outputs;
     return a;
 }
 
-static int stored_row(const matrix_part *part, int row)
+static int stored_row(const matrix_slice *slice, int row)
 {
-    const int head_dim = part->paired, half = head_dim / 2;
+    const int head_dim = slice->paired, half = head_dim / 2;
     if (head_dim) row = row / head_dim * head_dim + row % half * 2 + row % head_dim / half;
-    return part->first + row / part->run * part->period + row % part->run;
+    return slice->first + row / slice->run * slice->period + row % slice->run;
 }
 
 /* Rows of a matrix that follow each other in one tensor. */
 typedef struct {
-    const matrix_part *part;
+    const matrix_slice *slice;
     int first, count; /* as stored */
 } stored_run;
 
 /* The run that starts with `row`, and has at most `most`. */
 static stored_run run_from(const matrix *m, int row, int most)
 {
-    const matrix_part *part = m->parts;
-    while (row >= part->rows)
-        row -= part++->rows;
-    stored_run run = { part, stored_row(part, row), 1 };
-    while (run.count < MIN(most, part->rows - row) &&
-           stored_row(part, row + run.count) == run.first + run.count)
+    const matrix_slice *slice = m->slices;
+    while (row >= slice->rows)
+        row -= slice++->rows;
+    stored_run run = { slice, stored_row(slice, row), 1 };
+    while (run.count < MIN(most, slice->rows - row) &&
+           stored_row(slice, row + run.count) == run.first + run.count)
         run.count++;
     return run;
 }
 
 bool matrix_is_quantised(const matrix *m)
 {
-    return m->part_count && m->parts[0].weight->type > WEIGHT_BF16;
+    return m->slice_count && m->slices[0].weight->type > WEIGHT_BF16;
 }
 
 utter_status matrix_prepare(matrix *m, buffer *room)
 {
     buffer_set_size(room, 0);
-    for (matrix_part *p = m->parts; p < m->parts + m->part_count; p++) {
-        const bool is_repeat = p > m->parts && p->weight == p[-1].weight;
+    for (matrix_slice *p = m->slices; p < m->slices + m->slice_count; p++) {
+        const bool is_repeat = p > m->slices && p->weight == p[-1].weight;
         p->copied_at = is_repeat ? p[-1].copied_at : room->size;
         if (p->columns && !is_repeat) TRY(weights_append_stored(m->file, p->weight, room));
     }
@@ -104,7 +104,7 @@ utter_status matrix_read_rows(const matrix *m, int first, int count, float *valu
 {
     for (int done = 0; done < count;) {
         const stored_run run = run_from(m, first + done, count - done);
-        const matrix_part *p = run.part;
+        const matrix_slice *p = run.slice;
         float *to = values + (size_t)done * m->inputs;
         TRY(p->columns ? weights_read_columns(m->file, p->weight, m->transposes + p->copied_at,
                                               p->columns, run.first, run.count, to)
@@ -122,12 +122,13 @@ utter_status matrix_read_row(const matrix *m, int row, float *values)
     return matrix_read_rows(m, row, 1, values);
 }
 
-static utter_status read_part_bias(const weight_file *file, const matrix_part *part, float *values)
+static utter_status read_slice_bias(const weight_file *file, const matrix_slice *slice,
+                                    float *values)
 {
-    float *stored = malloc(part->bias->count * sizeof *stored);
-    const utter_status status = stored ? weights_read(file, part->bias, stored) : fail_memory();
-    for (int i = 0; status == UTTER_OK && i < part->rows; i++)
-        values[i] = stored[stored_row(part, i)];
+    float *stored = malloc(slice->bias->count * sizeof *stored);
+    const utter_status status = stored ? weights_read(file, slice->bias, stored) : fail_memory();
+    for (int i = 0; status == UTTER_OK && i < slice->rows; i++)
+        values[i] = stored[stored_row(slice, i)];
     free(stored);
     return status;
 }
@@ -135,8 +136,8 @@ static utter_status read_part_bias(const weight_file *file, const matrix_part *p
 utter_status matrix_read_bias(const matrix *m, float *values)
 {
     memset(values, 0, m->outputs * sizeof *values);
-    for (const matrix_part *p = m->parts; p < m->parts + m->part_count; values += p++->rows)
-        if (p->bias) TRY(read_part_bias(m->file, p, values));
+    for (const matrix_slice *p = m->slices; p < m->slices + m->slice_count; values += p++->rows)
+        if (p->bias) TRY(read_slice_bias(m->file, p, values));
     return UTTER_OK;
 }
 
@@ -162,7 +163,7 @@ static utter_status read_blocks(const void *user, int first, int count, void *bl
     const matrix *m = user;
     for (int done = 0; done < count;) {
         const stored_run run = run_from(m, first + done, count - done);
-        const weight *w = run.part->weight;
+        const weight *w = run.slice->weight;
         TRY(weights_read_stored(m->file, w, run.first, run.count,
                                 (char *)blocks + done * weight_row_bytes(w)));
         done += run.count;
@@ -172,8 +173,8 @@ static utter_status read_blocks(const void *user, int first, int count, void *bl
 
 static bool is_stored_as(const matrix *m, weight_type type)
 {
-    for (int i = 0; i < m->part_count; i++)
-        if (m->parts[i].weight->type != type || m->parts[i].columns) return false;
+    for (int i = 0; i < m->slice_count; i++)
+        if (m->slices[i].weight->type != type || m->slices[i].columns) return false;
     return !m->centre;
 }
 

@@ -5,7 +5,7 @@
 
 #include "nn/net.h"
 
-enum { MATRIX_MAX_PARTS = 16 };
+enum { MATRIX_MAX_SLICES = 16 };
 
 /* Row i of a part is stored row first + i / run * period + i % run. */
 typedef struct {
@@ -14,14 +14,14 @@ typedef struct {
     int columns; /* If not 0, the tensor is the transpose, and has this many. */
     int paired;  /* If not 0, each head of this many rows is stored with its halves shuffled. */
     size_t copied_at; /* where matrix_prepare() put a transpose */
-} matrix_part;
+} matrix_slice;
 
 /* After a failure it has no parts. */
 typedef struct {
     const weight_file *file;
     int inputs, outputs;
-    matrix_part parts[MATRIX_MAX_PARTS];
-    int part_count;
+    matrix_slice slices[MATRIX_MAX_SLICES];
+    int slice_count;
     const float *centre;    /* [inputs], taken from every row; may be NULL */
     const char *transposes; /* from matrix_prepare() */
 } matrix;

@@ -62,7 +62,7 @@ static utter_status read_bias(const void *m, int64_t row, float *values)
 void matrix_put(matrix_writer *w, name to, matrix m, weight_type type)
 {
     if (w->keep_blocks && matrix_is_quantised(&m))
-        type = m.parts[0].weight->type == WEIGHT_Q4_0 ? WEIGHT_Q4_0 : WEIGHT_Q8_0;
+        type = m.slices[0].weight->type == WEIGHT_Q4_0 ? WEIGHT_Q4_0 : WEIGHT_Q8_0;
     w->wrote_q4 |= type == WEIGHT_Q4_0;
     if (type > WEIGHT_BF16 && m.inputs % BLOCK_VALUES) type = WEIGHT_F16;
     const size_t count = (size_t)m.outputs * m.inputs;
@@ -76,6 +76,8 @@ void matrix_put_bias(matrix_writer *w, name to, matrix m)
 
 void vector_put(matrix_writer *w, name to, net *n, name from, int count)
 {
-    const matrix_part part = { .bias = net_find(n, from, 1, &count), .rows = count, .run = count };
-    matrix_put_bias(w, to, (matrix){ n->file, 0, count, { part }, .part_count = 1 });
+    const matrix_slice slice = { .bias = net_find(n, from, 1, &count),
+                                 .rows = count,
+                                 .run = count };
+    matrix_put_bias(w, to, (matrix){ n->file, 0, count, { slice }, .slice_count = 1 });
 }

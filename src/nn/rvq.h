@@ -2,7 +2,7 @@
 #ifndef UTTER_NN_RVQ_H
 #define UTTER_NN_RVQ_H
 
-#include "graph/graph_flow.h"
+#include "graph/runner.h"
 #include "nn/net.h"
 
 enum { RVQ_MAX_LEVELS = 32 };

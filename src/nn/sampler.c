@@ -170,7 +170,7 @@ static float highest_logit(const candidate *c, size_t count)
 }
 
 /* How far a candidate lies below the likeliest, in nats. */
-static float depth(candidate c, float highest, float temperature)
+static float nats_below(candidate c, float highest, float temperature)
 {
     return (highest - c.probability) / temperature;
 }
@@ -188,7 +188,7 @@ static size_t drop_tail(sampler *s, size_t count, float highest, double *dropped
     const float temperature = s->settings.temperature;
     double mass[BINS] = { 0 }, total = 0;
     for (size_t i = 0; i < count; i++) {
-        const float nats = depth(c[i], highest, temperature), weight = expf(-nats);
+        const float nats = nats_below(c[i], highest, temperature), weight = expf(-nats);
         mass[bin_of(nats)] += weight;
         total += weight;
     }
@@ -199,7 +199,7 @@ static size_t drop_tail(sampler *s, size_t count, float highest, double *dropped
 
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
-        if (bin_of(depth(c[i], highest, temperature)) <= last) c[kept++] = c[i];
+        if (bin_of(nats_below(c[i], highest, temperature)) <= last) c[kept++] = c[i];
     return kept;
 }
 
@@ -208,7 +208,7 @@ static double weigh(candidate *c, size_t count, float highest, float temperature
 {
     double sum = 0;
     for (size_t i = 0; i < count; i++)
-        sum += c[i].probability = expf(-depth(c[i], highest, temperature));
+        sum += c[i].probability = expf(-nats_below(c[i], highest, temperature));
     return sum;
 }
 

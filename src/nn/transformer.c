@@ -1,9 +1,9 @@
 /* A transformer's blocks. transformer_pass.c runs what they record. */
 #include "nn/transformer.h"
 
-static name in_layer(const transformer_builder *b, const char *part)
+static name in_layer(const transformer_builder *b, const char *module)
 {
-    return named("%s.%d.%s", b->names->layers, b->layer, part);
+    return named("%s.%d.%s", b->names->layers, b->layer, module);
 }
 
 static const tensor *norm(const transformer_builder *b, name layer, const tensor *x, int width)
@@ -14,15 +14,15 @@ static const tensor *norm(const transformer_builder *b, name layer, const tensor
     return op_layer_norm(b->net->graph, &l, x);
 }
 
-const tensor *nn_norm(const transformer_builder *b, const char *part, const tensor *x)
+const tensor *nn_norm(const transformer_builder *b, const char *module, const tensor *x)
 {
-    return norm(b, in_layer(b, part), x, b->shape->width);
+    return norm(b, in_layer(b, module), x, b->shape->width);
 }
 
-static matrix attention_matrix(const transformer_builder *b, const char *part, int outputs,
+static matrix attention_matrix(const transformer_builder *b, const char *module, int outputs,
                                int inputs)
 {
-    return net_matrix(b->net, in_layer(b, part), outputs, inputs, b->shape->attention_bias);
+    return net_matrix(b->net, in_layer(b, module), outputs, inputs, b->shape->attention_bias);
 }
 
 projections transformer_projections(net *n, const transformer_shape *s,
@@ -45,7 +45,7 @@ projections transformer_projections(net *n, const transformer_shape *s,
                           matrix_pick(all, q + k, runs, k, period) };
 }
 
-static const tensor *key_product(const transformer_builder *b, matrix m, const tensor *x)
+static const tensor *key_matmul(const transformer_builder *b, matrix m, const tensor *x)
 {
     const type_set usual = b->net->allowed;
     b->net->allowed = b->key_types;
@@ -64,7 +64,7 @@ static const tensor *project(const transformer_builder *b, matrix qk, matrix val
     const bool together = b->key_types == usual || usual == TYPE_BIT(TYPE_Q4) ||
                           (n->keep_blocks && matrix_is_quantised(&qk));
     if (!together) *v = nn_linear(n, values, x, (conv_extras){ 0 });
-    const tensor *y = key_product(b, together ? matrix_stack(qk, values) : qk, x);
+    const tensor *y = key_matmul(b, together ? matrix_stack(qk, values) : qk, x);
     if (together) *v = op_columns(n->graph, y, qk.outputs, values.outputs);
     return y;
 }
@@ -74,7 +74,7 @@ static const tensor *norm_and_rope(const transformer_builder *b, const char *hea
                                    const tensor *rope, const tensor *x)
 {
     if (head_norm) x = norm(b, in_layer(b, head_norm), x, b->shape->head_dim);
-    return rope ? op_rotate(b->net->graph, x, b->shape->head_dim, rope) : x;
+    return rope ? op_rope(b->net->graph, x, b->shape->head_dim, rope) : x;
 }
 
 const tensor *nn_self_attention_with(const transformer_builder *b, const tensor *x,
@@ -89,7 +89,7 @@ const tensor *nn_self_attention_with(const transformer_builder *b, const tensor 
     const tensor *k = op_columns(g, qk, q_apart ? 0 : queries, keys);
     k = norm_and_rope(b, call.k_norm, call.rope, k);
     if (q_apart) graph_begin_final(g);
-    const tensor *q = q_apart ? key_product(b, p.q, x) : op_columns(g, qk, 0, queries);
+    const tensor *q = q_apart ? key_matmul(b, p.q, x) : op_columns(g, qk, 0, queries);
     q = norm_and_rope(b, call.q_norm, call.rope, q);
 
     const attention_layer layer = {
@@ -103,30 +103,30 @@ const tensor *nn_cross_attention(const transformer_builder *b, const tensor *x, 
 {
     const transformer_shape *s = b->shape;
     const int inner = s->context_heads * s->head_dim;
-    const tensor *q = key_product(b, attention_matrix(b, b->names->cross_q, inner, s->width), x);
+    const tensor *q = key_matmul(b, attention_matrix(b, b->names->cross_q, inner, s->width), x);
     const attention_layer layer = { s->head_dim, s->score_scale, KEYS_OF_CONTEXT,
                                     .slot = b->layer };
     return op_attention(b->net->graph, &layer, norm_and_rope(b, NULL, rope, q), NULL, NULL);
 }
 
-const tensor *nn_attention_out(const transformer_builder *b, const char *part, const tensor *heads,
-                               const tensor *residual)
+const tensor *nn_attention_out(const transformer_builder *b, const char *module,
+                               const tensor *heads, const tensor *residual)
 {
-    return nn_linear(b->net, attention_matrix(b, part, b->shape->width, heads->channels), heads,
+    return nn_linear(b->net, attention_matrix(b, module, b->shape->width, heads->channels), heads,
                      (conv_extras){ .add = residual });
 }
 
-static matrix mlp_matrix(const transformer_builder *b, const char *part, int outputs, int inputs)
+static matrix mlp_matrix(const transformer_builder *b, const char *module, int outputs, int inputs)
 {
-    return net_matrix(b->net, in_layer(b, part), outputs, inputs, b->shape->mlp_bias);
+    return net_matrix(b->net, in_layer(b, module), outputs, inputs, b->shape->mlp_bias);
 }
 
 const tensor *nn_mlp(const transformer_builder *b, const tensor *x, const tensor *residual)
 {
     const transformer_shape *s = b->shape;
     const transformer_names *names = b->names;
-    const int stored_parts = names->gate ? 1 : activation_parts(s->activation);
-    matrix up = mlp_matrix(b, names->up, stored_parts * s->hidden, s->width);
+    const int stacked = names->gate ? 1 : activation_arity(s->activation);
+    matrix up = mlp_matrix(b, names->up, stacked * s->hidden, s->width);
     if (names->gate) up = matrix_stack(mlp_matrix(b, names->gate, s->hidden, s->width), up);
 
     const tensor *hidden = nn_linear(b->net, up, x, (conv_extras){ 0 });
@@ -166,9 +166,9 @@ utter_status transformer_record_context(transformer_builder *b, transformer *t, 
     for (b->layer = 0; b->layer < s->layers; b->layer++) {
         const matrix k = attention_matrix(b, b->names->cross_k, inner, s->context_width);
         const matrix v = attention_matrix(b, b->names->cross_v, inner, s->context_width);
-        const tensor *both = key_product(b, matrix_stack(k, v), context);
+        const tensor *both = key_matmul(b, matrix_stack(k, v), context);
         const tensor *keys = norm_and_rope(b, NULL, b->rope, op_columns(g, both, 0, inner));
-        op_remember(g, b->layer, s->head_dim, keys, op_columns(g, both, inner, inner));
+        op_store_kv(g, b->layer, s->head_dim, keys, op_columns(g, both, inner, inner));
     }
     return graph_status(g);
 }
@@ -184,7 +184,7 @@ double transformer_bytes(const transformer_shape *s, number_type usual, number_t
     const double width = s->width, cross = (double)s->context_heads * s->head_dim;
     const double attention =
         width * (s->heads + s->kv_heads) * s->head_dim; /* q and k; v and out */
-    const double mlp = width * s->hidden * (1 + activation_parts(s->activation));
+    const double mlp = width * s->hidden * (1 + activation_arity(s->activation));
     return s->layers * ((attention + cross * (width + 2 * s->context_width)) * type_bytes(keys) +
                         (attention + cross * width + mlp) * type_bytes(usual));
 }

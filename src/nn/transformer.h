@@ -83,7 +83,7 @@ utter_status transformer_end(const transformer_builder *b, transformer *t, const
 utter_status transformer_record_context(transformer_builder *b, transformer *t, bool rope);
 
 /* The blocks bind the tensors of layer b->layer. `part` is a field of b->names. */
-const tensor *nn_norm(const transformer_builder *b, const char *part, const tensor *x);
+const tensor *nn_norm(const transformer_builder *b, const char *module, const tensor *x);
 
 typedef struct {
     const char *q_norm, *k_norm; /* if given, norms on each head, before RoPE */
@@ -103,8 +103,8 @@ const tensor *nn_self_attention_with(const transformer_builder *b, const tensor 
 const tensor *nn_cross_attention(const transformer_builder *b, const tensor *x, const tensor *rope);
 
 /* residual + Out(heads), after either kind of attention. */
-const tensor *nn_attention_out(const transformer_builder *b, const char *part, const tensor *heads,
-                               const tensor *residual);
+const tensor *nn_attention_out(const transformer_builder *b, const char *module,
+                               const tensor *heads, const tensor *residual);
 
 /* residual + Down(f(Up(x))), or with a gated activation residual + Down(f(Gate(x)) * Up(x)). */
 const tensor *nn_mlp(const transformer_builder *b, const tensor *x, const tensor *residual);

@@ -8,16 +8,16 @@ typedef struct {
     int layer;
 } converter;
 
-#define FROM(part) named("%s.%d.%s", c->from->layers, c->layer, c->from->part)
-#define TO(part) named("%s.%d.%s", c->to->layers, c->layer, c->to->part)
-#define ATTENTION(part, outputs, inputs)                                                           \
-    net_matrix(c->net, FROM(part), outputs, inputs, s->attention_bias)
-#define MLP(part, outputs, inputs) net_matrix(c->net, FROM(part), outputs, inputs, s->mlp_bias)
+#define FROM(module) named("%s.%d.%s", c->from->layers, c->layer, c->from->module)
+#define TO(module) named("%s.%d.%s", c->to->layers, c->layer, c->to->module)
+#define ATTENTION(module, outputs, inputs)                                                         \
+    net_matrix(c->net, FROM(module), outputs, inputs, s->attention_bias)
+#define MLP(module, outputs, inputs) net_matrix(c->net, FROM(module), outputs, inputs, s->mlp_bias)
 
 static void put(const converter *c, name to, matrix m, weight_type type)
 {
     matrix_put(c->writer, child(to, "weight"), m, type);
-    if (m.parts[0].bias) matrix_put_bias(c->writer, child(to, "bias"), m);
+    if (m.slices[0].bias) matrix_put_bias(c->writer, child(to, "bias"), m);
 }
 
 static void put_norm(const converter *c, name to, name from)
@@ -54,7 +54,7 @@ static void put_mlp(const converter *c, weight_type type)
     const transformer_shape *s = c->shape;
     put_norm(c, TO(mlp_norm), FROM(mlp_norm));
     matrix up =
-        MLP(up, (c->from->gate ? 1 : activation_parts(s->activation)) * s->hidden, s->width);
+        MLP(up, (c->from->gate ? 1 : activation_arity(s->activation)) * s->hidden, s->width);
     if (c->to->gate)
         put(c, TO(gate), MLP(gate, s->hidden, s->width), type);
     else if (c->from->gate)

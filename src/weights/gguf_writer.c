@@ -195,8 +195,8 @@ static bool f16_from_f32(uint16_t *restrict to, const float *restrict values, si
 {
     uint32_t infinite = 0;
     for (size_t i = 0; i < count; i++) {
-        to[i] = half_from_float(values[i]);
-        infinite |= !half_is_finite(to[i]);
+        to[i] = fp16_from_f32(values[i]);
+        infinite |= !fp16_is_finite(to[i]);
     }
     return !infinite;
 }

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/half.h"
+#include "base/fp16.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are read in the CPU's byte order");
 
@@ -31,7 +31,7 @@ static uint32_t load_bf16(const uint8_t *stored, size_t i)
 
 static uint32_t load_f16(const uint8_t *stored, size_t i)
 {
-    return (float_bits){ float_from_half(load_16_bits(stored, i)) }.bits;
+    return (float_bits){ f32_from_fp16(load_16_bits(stored, i)) }.bits;
 }
 
 static inline bool convert(uint32_t (*load)(const uint8_t *, size_t),
@@ -46,9 +46,9 @@ static inline bool convert(uint32_t (*load)(const uint8_t *, size_t),
     return !special;
 }
 
-static float half_at(const uint8_t *stored)
+static float fp16_at(const uint8_t *stored)
 {
-    return float_from_half(load_16_bits(stored, 0));
+    return f32_from_fp16(load_16_bits(stored, 0));
 }
 
 /* GGUF packs small numbers in planes: `run` bytes hold `run` numbers in their lowest `bits` bits,
@@ -79,7 +79,7 @@ static inline bool scale(const uint8_t *restrict codes, int count, int zero, flo
 /* step 2, codes 32 */
 static bool decode_q8_0(const uint8_t *restrict block, float *restrict values)
 {
-    const float step = half_at(block);
+    const float step = fp16_at(block);
     for (int i = 0; i < 32; i++)
         values[i] = (float)(int8_t)block[2 + i] * step;
     return isfinite(step);
@@ -88,7 +88,7 @@ static bool decode_q8_0(const uint8_t *restrict block, float *restrict values)
 /* step 2, codes 16 */
 static bool decode_q4_0(const uint8_t *restrict block, float *restrict values)
 {
-    const float step = half_at(block);
+    const float step = fp16_at(block);
     for (int i = 0; i < 16; i++) {
         values[i] = (float)((block[2 + i] & 15) - 8) * step;
         values[i + 16] = (float)((block[2 + i] >> 4) - 8) * step;
@@ -101,7 +101,7 @@ static bool decode_q4_1(const uint8_t *block, float *values)
 {
     uint8_t codes[32] = { 0 };
     unpack(block + 4, 4, 16, 32, 0, codes);
-    return scale(codes, 32, 0, half_at(block), half_at(block + 2), values);
+    return scale(codes, 32, 0, fp16_at(block), fp16_at(block + 2), values);
 }
 
 /* step 2, high bits 4, low bits 16 */
@@ -110,7 +110,7 @@ static bool decode_q5_0(const uint8_t *block, float *values)
     uint8_t codes[32] = { 0 };
     unpack(block + 2, 1, 1, 32, 4, codes);
     unpack(block + 6, 4, 16, 32, 0, codes);
-    return scale(codes, 32, 16, half_at(block), 0, values);
+    return scale(codes, 32, 16, fp16_at(block), 0, values);
 }
 
 /* step 2, base 2, high bits 4, low bits 16 */
@@ -119,7 +119,7 @@ static bool decode_q5_1(const uint8_t *block, float *values)
     uint8_t codes[32] = { 0 };
     unpack(block + 4, 1, 1, 32, 4, codes);
     unpack(block + 8, 4, 16, 32, 0, codes);
-    return scale(codes, 32, 0, half_at(block), half_at(block + 2), values);
+    return scale(codes, 32, 0, fp16_at(block), fp16_at(block + 2), values);
 }
 
 /* The K types split 256 values into groups, whose steps and drops below zero are small multiples of
@@ -130,7 +130,7 @@ static bool decode_q2_k(const uint8_t *block, float *values)
 {
     uint8_t codes[256] = { 0 };
     unpack(block + 16, 2, 32, 256, 0, codes);
-    const float step = half_at(block + 80), drop = half_at(block + 82);
+    const float step = fp16_at(block + 80), drop = fp16_at(block + 82);
     bool finite = true;
     for (int g = 0; g < 16; g++)
         finite &= scale(codes + 16 * g, 16, 0, step * (block[g] & 15), -drop * (block[g] >> 4),
@@ -146,7 +146,7 @@ static bool decode_q3_k(const uint8_t *block, float *values)
     unpack(block + 32, 2, 32, 256, 0, codes);
     unpack(block + 96, 4, 8, 16, 0, multiples);
     unpack(block + 104, 2, 4, 16, 4, multiples);
-    const float step = half_at(block + 108);
+    const float step = fp16_at(block + 108);
     bool finite = true;
     for (int g = 0; g < 16; g++)
         finite &= scale(codes + 16 * g, 16, 4, step * (multiples[g] - 32), 0, values + 16 * g);
@@ -157,7 +157,7 @@ static bool decode_q3_k(const uint8_t *block, float *values)
  * low bits of eight bytes, whose top bits complete the last four groups' nibbles. */
 static bool scale_eight_groups(const uint8_t *block, const uint8_t *codes, float *values)
 {
-    const float step = half_at(block), drop = half_at(block + 2);
+    const float step = fp16_at(block), drop = fp16_at(block + 2);
     bool finite = true;
     for (int g = 0; g < 8; g++) {
         const uint8_t *m = block + 4 + g % 4;
@@ -191,7 +191,7 @@ static bool decode_q6_k(const uint8_t *block, float *values)
     uint8_t codes[256] = { 0 };
     unpack(block, 4, 64, 256, 0, codes);
     unpack(block + 128, 2, 32, 256, 4, codes);
-    const float step = half_at(block + 208);
+    const float step = fp16_at(block + 208);
     bool finite = true;
     for (int g = 0; g < 16; g++)
         finite &= scale(codes + 16 * g, 16, 32, step * (int8_t)block[192 + g], 0, values + 16 * g);

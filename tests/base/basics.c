@@ -6,7 +6,7 @@
 #include "support/support.h"
 
 #include "base/arena.h"
-#include "base/options.h"
+#include "base/error.h"
 #include "base/random.h"
 
 static void message_is_one_line_of_whole_characters(void **state)

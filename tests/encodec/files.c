@@ -5,7 +5,7 @@
 #include "support/codec_damage.h"
 #include "support/tiny_checkpoint.h"
 
-#include "base/half.h"
+#include "base/fp16.h"
 #include "codecs/encodec/encodec.h"
 #include "nn/net.h"
 
@@ -92,8 +92,7 @@ static void put_ggml_tensor(buffer *file, const checkpoint_tensor *t, bool f16)
         assert_ok(buffer_append(file, &(int32_t){ (int32_t)t->shape[i] }, 4));
     assert_ok(buffer_append(file, t->name, strlen(t->name)));
     for (size_t i = 0; i < checkpoint_values(t); i++) {
-        const uint32_t bits =
-            f16 ? half_from_float(t->values[i]) : (float_bits){ t->values[i] }.bits;
+        const uint32_t bits = f16 ? fp16_from_f32(t->values[i]) : (float_bits){ t->values[i] }.bits;
         assert_ok(buffer_append(file, &bits, f16 ? 2 : 4));
     }
 }

@@ -84,7 +84,7 @@ static twin streamed_ops(rig *r)
 static twin whole_ops(rig *r)
 {
     twin x = twin_rearrange(r, twin_input(r, 9, 16), ROWS_DOUBLED);
-    x = twin_rotate(r, twin_time_norm(r, x, 4, true, NULL, NULL), 8, twin_input(r, x.rows, 8));
+    x = twin_rope(r, twin_time_norm(r, x, 4, true, NULL, NULL), 8, twin_input(r, x.rows, 8));
     return linear(r, twin_attention(r, x, x, x, (attention_layer){ 8, 0.3f, .causal = true }), 6);
 }
 

@@ -194,31 +194,32 @@ static void a_large_mean_spoils_no_variance(void **state)
 
 static twin biased_attention(rig *r)
 {
-    const int depth = DRAW(1, 40), width = depth * DRAW(1, 3), rows = DRAW(1, 140);
+    const int head_dim = DRAW(1, 40), width = head_dim * DRAW(1, 3), rows = DRAW(1, 140);
     const twin q = twin_input(r, rows, width), k = twin_input(r, rows, width);
-    const attention_layer layer = { depth, 0.3f, .bias_window = DRAW(1, 60) };
+    const attention_layer layer = { head_dim, 0.3f, .bias_window = DRAW(1, 60) };
     return twin_attention(r, q, k, twin_input(r, rows, width), layer);
 }
 
 static twin relative_attention(rig *r)
 {
-    const int depth = DRAW(1, 40), width = depth * DRAW(1, 3);
+    const int head_dim = DRAW(1, 40), width = head_dim * DRAW(1, 3);
     const twin x = twin_input(r, DRAW(0, 2) ? DRAW(1, 12) : DRAW(13, 110), 3 * width);
     const twin q = twin_columns(r, x, 0, width), k = twin_columns(r, x, width, width);
     const twin v = twin_columns(r, x, 2 * width, width);
     const int window = DRAW(0, 3) ? DRAW(1, 5) : RELATIVE_MAX_WINDOW;
     return twin_attention(
-        r, q, k, v, (attention_layer){ depth, 1 / sqrtf((float)depth), .relative_window = window });
+        r, q, k, v,
+        (attention_layer){ head_dim, 1 / sqrtf((float)head_dim), .relative_window = window });
 }
 
 /* Grouped heads, turned in part, under each mask, and across several pages of keys. */
 static twin masked_attention(rig *r)
 {
-    const int depth = DRAW(2, 90), narrow = depth * DRAW(1, 2), wide = narrow * DRAW(1, 5);
+    const int head_dim = DRAW(2, 90), narrow = head_dim * DRAW(1, 2), wide = narrow * DRAW(1, 5);
     const int rows = DRAW(0, 1) ? DRAW(1, 12) : DRAW(13, 200);
-    const twin turns = twin_input(r, rows, 2 * DRAW(1, depth / 2));
-    const twin x = twin_rotate(r, twin_input(r, rows, wide + narrow), depth, turns);
-    attention_layer layer = { depth, 0.3f, .causal = DRAW(0, 1) };
+    const twin rope = twin_input(r, rows, 2 * DRAW(1, head_dim / 2));
+    const twin x = twin_rope(r, twin_input(r, rows, wide + narrow), head_dim, rope);
+    attention_layer layer = { head_dim, 0.3f, .causal = DRAW(0, 1) };
     layer.window = DRAW(0, 1) ? DRAW(1, 70) : 0;
     const twin q = twin_columns(r, x, 0, wide), k = twin_columns(r, x, wide, narrow);
     return twin_attention(r, q, k, twin_input(r, rows, narrow), layer);
@@ -264,9 +265,9 @@ static void sequences_give_the_bits_that_they_give_alone(void **state)
 }
 
 /* Two sequences go on from one prefix with the same rows, and each must match the whole. */
-static void check_prefix(int shared, int own, bool halves)
+static void check_prefix(int shared, int own, bool fp16)
 {
-    enum { HALF_DB = 66 }; /* 11 bits */
+    enum { FP16_DB = 66 }; /* 11 bits */
     rig r = rig_open(shared, 2, TYPE_F32);
     backend *b = r.backend;
     const twin x = twin_input(&r, shared + own, 24);
@@ -274,7 +275,7 @@ static void check_prefix(int shared, int own, bool halves)
     twin y = twin_attention(&r, x, x, x, layer);
     kv_cache *caches[3];
     for (int i = 0; i < 3; i++) {
-        assert_ok(b->cache_new(b, (cache_shape){ 2, 3, 8, halves }, &caches[i]));
+        assert_ok(b->cache_new(b, (cache_shape){ 2, 3, 8, fp16 }, &caches[i]));
         assert_ok(b->cache_reserve(b, caches[i], i ? own : shared));
     }
     r.inputs[0].rows = y.rows = shared;
@@ -287,7 +288,7 @@ static void check_prefix(int shared, int own, bool halves)
             r.inputs[0] = (source){ y.rows = s.rows = i == 1 ? 1 : own, .data = x.values + at };
             r.sequences = (sequence_list){ &s, 1 };
             require(snr_db(y.values + at, rig_run(&r, y, false, 64), (size_t)s.rows * y.channels) >
-                    (halves ? MIN(HALF_DB, least_db(TYPE_F32)) : least_db(TYPE_F32)));
+                    (fp16 ? MIN(FP16_DB, least_db(TYPE_F32)) : least_db(TYPE_F32)));
         }
     }
     for (int i = 0; i < 3; i++)

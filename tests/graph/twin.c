@@ -364,13 +364,13 @@ twin twin_rearrange(rig *r, twin x, row_order order)
     return y;
 }
 
-twin twin_rotate(rig *r, twin x, int depth, twin turns)
+twin twin_rope(rig *r, twin x, int head_dim, twin rope)
 {
-    const twin y = result(r, op_rotate(r->graph, x.tensor, depth, turns.tensor), x.rows);
-    const int pairs = turns.channels / 2;
+    const twin y = result(r, op_rope(r->graph, x.tensor, head_dim, rope.tensor), x.rows);
+    const int pairs = rope.channels / 2;
     FOR_EACH(y) {
-        const int i = c % depth;
-        const double cosine = AT(turns, t, i % pairs), sine = AT(turns, t, pairs + i % pairs);
+        const int i = c % head_dim;
+        const double cosine = AT(rope, t, i % pairs), sine = AT(rope, t, pairs + i % pairs);
         AT(y, t, c) = (float)(i < pairs       ? AT(x, t, c) * cosine - AT(x, t, c + pairs) * sine
                               : i < 2 * pairs ? AT(x, t, c) * cosine + AT(x, t, c - pairs) * sine
                                               : AT(x, t, c));
@@ -383,13 +383,13 @@ static double relative(twin x, const float *table, const attention_layer *a, int
 {
     const bool near = table && abs(j - i) <= a->relative_window;
     return AT(x, j, c) +
-           (near ? table[(j - i + a->relative_window) * a->depth + c % a->depth] : 0.0);
+           (near ? table[(j - i + a->relative_window) * a->head_dim + c % a->head_dim] : 0.0);
 }
 
 twin twin_attention(rig *r, twin q, twin k, twin v, attention_layer a)
 {
-    const int depth = a.depth, heads = q.channels / depth, group = q.channels / k.channels;
-    const int size = (2 * a.relative_window + 1) * depth;
+    const int head_dim = a.head_dim, heads = q.channels / head_dim, group = q.channels / k.channels;
+    const int size = (2 * a.relative_window + 1) * head_dim;
     const float *keys = NULL, *values = NULL;
     if (a.relative_window) {
         a.relative_keys = on_device(r, keys = floats(r, size, 2), size);
@@ -402,18 +402,18 @@ twin twin_attention(rig *r, twin q, twin k, twin v, attention_layer a)
     float *weights = floats(r, q.rows, 0);
 
     for (int task = 0; task < q.rows * heads; task++) {
-        const int i = task / heads, own = task % heads * depth,
-                  shared = task % heads / group * depth;
+        const int i = task / heads, own = task % heads * head_dim,
+                  shared = task % heads / group * head_dim;
         double total = 0;
         for (int j = 0; j < q.rows; j++) {
             const int entry = reach + MAX(-reach, MIN(reach, j - i));
             double score = bias ? bias[task % heads * (2 * reach + 1) + entry] : 0;
-            for (int c = 0; c < depth; c++)
+            for (int c = 0; c < head_dim; c++)
                 score += AT(q, i, own + c) * relative(k, keys, &a, i, j, shared + c);
             const bool hidden = (a.causal && j > i) || (a.window && abs(i - j) > a.window);
             total += weights[j] = hidden ? 0 : (float)exp(score * a.scale);
         }
-        for (int c = 0; c < depth; c++) {
+        for (int c = 0; c < head_dim; c++) {
             double sum = 0;
             for (int j = 0; j < q.rows; j++)
                 sum += weights[j] * relative(v, values, &a, i, j, shared + c);

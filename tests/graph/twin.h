@@ -53,7 +53,7 @@ twin twin_argmax(rig *r, twin x, int channels);
 twin twin_add(rig *r, twin a, twin b);
 twin twin_concat(rig *r, twin a, twin b);
 twin twin_rearrange(rig *r, twin x, row_order order);
-twin twin_rotate(rig *r, twin x, int depth, twin turns);
+twin twin_rope(rig *r, twin x, int head_dim, twin rope);
 /* Draws the tables for which the layer has a window. */
 twin twin_attention(rig *r, twin q, twin k, twin v, attention_layer a);
 

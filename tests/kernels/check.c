@@ -89,11 +89,11 @@ static int check_level(const char *level, const kernels *tested, bool timed)
     checker c = { level, tested, &definition, .random = 1 };
     for (number_type type = 0; type < TYPE_COUNT; type++) {
         if (type != TYPE_Q8) check_convert(&c, type);
-        check_multiply(&c, type, false);
-        if (timed) time_multiply(&c, type);
+        check_matmul(&c, type, false);
+        if (timed) time_matmul(&c, type);
     }
-    check_multiply(&c, TYPE_F32, true);
-    check_multiply_halves(&c);
+    check_matmul(&c, TYPE_F32, true);
+    check_matmul_fp16(&c);
     check_rows(&c);
     if (timed) time_rows(&c);
     printf("%s: %s\n", level, c.failures ? "FAILED" : "ok");

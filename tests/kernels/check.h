@@ -30,9 +30,9 @@ void report_time(const checker *c, const char *kernel, const char *unit, double 
 extern const char *const TYPE_NAMES[TYPE_COUNT];
 
 void check_convert(checker *c, number_type type);
-void check_multiply(checker *c, number_type type, bool narrow);
-void check_multiply_halves(checker *c);
-void time_multiply(checker *c, number_type type);
+void check_matmul(checker *c, number_type type, bool narrow);
+void check_matmul_fp16(checker *c);
+void time_matmul(checker *c, number_type type);
 void check_rows(checker *c);
 void time_rows(checker *c);
 

@@ -12,11 +12,11 @@
 static double decode(number_type type, const word *block, size_t step, int channel)
 {
     const word w = block[channel % BLOCK_WORDS * step];
-    const int half = channel / BLOCK_WORDS;
-    if (type == TYPE_INT8) return w.bytes[half];
+    const int bits = channel / BLOCK_WORDS;
+    if (type == TYPE_INT8) return w.bytes[bits];
     return type == TYPE_F32   ? w.f32
-           : type == TYPE_Q16 ? (float)w.q16[half]
-                              : f32_from_bf16(w.bits >> (16 * half));
+           : type == TYPE_Q16 ? (float)w.q16[bits]
+                              : f32_from_bf16(w.bits >> (16 * bits));
 }
 
 static bool has_byte_blocks(number_type type)
@@ -129,7 +129,7 @@ void check_convert(checker *c, number_type type)
 typedef struct {
     number_type type;
     bool narrow;
-    product p;
+    matmul_args p;
     int tap_rows[CONV_MAX_TAPS];
     float *coded; /* of q8 and q4: the weights' values, [output][input] */
 } problem;
@@ -148,7 +148,7 @@ static void fill_tap(const problem *q, word *to, size_t step, int row)
 
 static const word *weights_of(const problem *q, int column, int tap)
 {
-    const product *p = &q->p;
+    const matmul_args *p = &q->p;
     if (q->narrow) return p->weights + ((size_t)column * p->taps + tap) * p->blocks * BLOCK_WORDS;
     return p->weights + (column / PANEL * p->taps + tap + 1) * tap_words(q->type, p->blocks) -
            panel_words(1, p->blocks) + column % PANEL;
@@ -169,8 +169,7 @@ static void fill_coded(checker *c, problem *q, int output)
             const int code = (output + b) % 3 ? random_between(c, lowest, -lowest - 1) : extreme;
             eight.codes[i] = (int8_t)code;
             four.codes[i % 16] |= (uint8_t)(((code + 8) & 15) << (i / 16 * 4));
-            q->coded[(output * blocks + b) * BLOCK_VALUES + i] =
-                (float)code * float_from_half(step);
+            q->coded[(output * blocks + b) * BLOCK_VALUES + i] = (float)code * f32_from_fp16(step);
         }
         pack_coded_outputs(q->type, tile, output % TILE_COLUMNS, 1,
                            q->type == TYPE_Q4 ? (void *)&four : &eight, 1);
@@ -185,7 +184,7 @@ static void make_problem(checker *c, problem *q, int rows, int columns, int taps
     const size_t words = padded * tile_words(q->type, taps, blocks) / TILE_COLUMNS;
     for (int k = 0; k < taps; k++)
         q->tap_rows[k] = k * dilation;
-    q->p = (product){
+    q->p = (matmul_args){
         .x = new_operand(c, input_rows, blocks, ROW_SLACK),
         .tap_rows = q->tap_rows,
         .taps = taps,
@@ -228,7 +227,7 @@ static double weight_at(const problem *q, int column, int tap, int input)
 /* The result in double precision, and the sum of its terms' sizes. */
 static double expected(const problem *q, int row, int column, double *size)
 {
-    const product *p = &q->p;
+    const matmul_args *p = &q->p;
     double sum = p->bias[column];
     *size = fabs(sum);
     for (int k = 0; k < p->taps; k++) {
@@ -247,15 +246,15 @@ static double expected(const problem *q, int row, int column, double *size)
     return sum * p->scale;
 }
 
-static multiply_fn *kernel_for(const kernels *k, const problem *q)
+static matmul_fn *kernel_for(const kernels *k, const problem *q)
 {
-    return q->narrow ? k->multiply_narrow : k->multiply[q->type];
+    return q->narrow ? k->matmul_narrow : k->matmul[q->type];
 }
 
 /* A row computed alone has the very bits that it has in company. */
 static void check_row_alone(checker *c, const problem *q, int row)
 {
-    product alone = q->p;
+    matmul_args alone = q->p;
     alone.x = operand_at(alone.x, row);
     alone.rows = 1;
     alone.out = guarded_floats(c, alone.columns, 1);
@@ -269,8 +268,8 @@ static void check_row_alone(checker *c, const problem *q, int row)
 
 static void check_problem(checker *c, const problem *q)
 {
-    const product *p = &q->p;
-    product defined = *p;
+    const matmul_args *p = &q->p;
+    matmul_args defined = *p;
     defined.out = guarded_floats(c, p->rows * p->out_stride, 1);
     kernel_for(c->tested, q)(p);
     kernel_for(c->definition, q)(&defined);
@@ -280,15 +279,15 @@ static void check_problem(checker *c, const problem *q)
         double size;
         const double want = expected(q, i / p->columns, i % p->columns, &size);
         const double bound = terms * FLT_EPSILON * size; /* It holds for any order of summing. */
-        check_close(c, p->out[i], want, bound, "multiply %s, %d x %d", TYPE_NAMES[q->type], p->rows,
+        check_close(c, p->out[i], want, bound, "matmul %s, %d x %d", TYPE_NAMES[q->type], p->rows,
                     p->columns);
-        check_close(c, p->out[i], defined.out[i], 2 * bound, "multiply %s against C",
+        check_close(c, p->out[i], defined.out[i], 2 * bound, "matmul %s against C",
                     TYPE_NAMES[q->type]);
     }
     check_row_alone(c, q, random_between(c, 0, p->rows - 1));
 }
 
-void check_multiply(checker *c, number_type type, bool narrow)
+void check_matmul(checker *c, number_type type, bool narrow)
 {
     /* Every number of rows up to two of the tallest tile, and of columns up to two tiles. */
     for (int i = 1; i <= 2 * 67; i++, free_arrays()) {
@@ -306,7 +305,7 @@ void check_multiply(checker *c, number_type type, bool narrow)
 }
 
 /* Weights that halves hold exactly give the bits that they give in f32. */
-void check_multiply_halves(checker *c)
+void check_matmul_fp16(checker *c)
 {
     for (int rows = 1; rows <= 30; rows++, free_arrays()) {
         const int columns = random_between(c, 1, 4 * TILE_COLUMNS), blocks = 1 + rows % 4;
@@ -315,21 +314,21 @@ void check_multiply_halves(checker *c)
         if (rows % 3) q.p.add[0] = (addend){ guarded_floats(c, rows * columns, 1), columns };
 
         const size_t count = DIV_UP(columns, TILE_COLUMNS) * tile_words(TYPE_F32, 1, blocks);
-        uint16_t *halves = (uint16_t *)guarded_floats(c, count / 2, 0);
+        uint16_t *fp16 = (uint16_t *)guarded_floats(c, count / 2, 0);
         word *weights = (word *)q.p.weights;
         for (size_t i = 0; i < count; i++) {
-            const uint16_t half = half_from_float(weights[i].f32 * (i % 7 ? 1 : 1e-5f));
-            memcpy(&halves[i], &half, sizeof half);
-            weights[i].f32 = float_from_half(half);
+            const uint16_t bits = fp16_from_f32(weights[i].f32 * (i % 7 ? 1 : 1e-5f));
+            memcpy(&fp16[i], &bits, sizeof bits);
+            weights[i].f32 = f32_from_fp16(bits);
         }
-        product narrow = q.p;
-        narrow.weights = (word *)halves;
+        matmul_args narrow = q.p;
+        narrow.weights = (word *)fp16;
         narrow.next_weights = rows % 2 ? narrow.weights + count / 2 : NULL; /* It is never read. */
         narrow.out = guarded_floats(c, rows * columns, 1);
-        c->tested->multiply[TYPE_F32](&q.p);
-        c->tested->multiply_halves(&narrow);
+        c->tested->matmul[TYPE_F32](&q.p);
+        c->tested->matmul_fp16(&narrow);
         for (int i = 0; i < rows * columns; i++)
-            check_close(c, narrow.out[i], q.p.out[i], 0, "multiply halves, %d x %d", rows, columns);
+            check_close(c, narrow.out[i], q.p.out[i], 0, "matmul fp16, %d x %d", rows, columns);
     }
 }
 
@@ -339,7 +338,7 @@ typedef struct {
     const float *input;
 } timing;
 
-static void run_multiply(const void *context)
+static void run_matmul(const void *context)
 {
     const timing *t = context;
     kernel_for(t->kernels, t->problem)(&t->problem->p);
@@ -348,7 +347,7 @@ static void run_multiply(const void *context)
 static void run_convert(const void *context)
 {
     const timing *t = context;
-    const product *p = &t->problem->p;
+    const matmul_args *p = &t->problem->p;
     t->kernels->convert[t->problem->type](p->x, t->input, p->columns, p->rows, p->columns, 0.1f);
 }
 
@@ -361,14 +360,14 @@ static void time_coded(checker *c, number_type type)
         problem q = { .type = type };
         make_problem(c, &q, *rows, OUTPUTS, 1, INPUTS / BLOCK_VALUES);
         char name[64];
-        snprintf(name, sizeof name, "multiply %s %d rows", TYPE_NAMES[type], *rows);
-        report_time(c, name, "GFLOP/s", 2.0 * *rows * INPUTS * OUTPUTS, run_multiply,
+        snprintf(name, sizeof name, "matmul %s %d rows", TYPE_NAMES[type], *rows);
+        report_time(c, name, "GFLOP/s", 2.0 * *rows * INPUTS * OUTPUTS, run_matmul,
                     &(timing){ c->tested, &q, NULL });
         free_arrays();
     }
 }
 
-void time_multiply(checker *c, number_type type)
+void time_matmul(checker *c, number_type type)
 {
     if (is_blocked(type)) {
         time_coded(c, type);
@@ -386,15 +385,15 @@ void time_multiply(checker *c, number_type type)
         const timing t = { c->tested, &q, guarded_floats(c, rows * channels, 1) };
         q.p.add[0] = (addend){ t.input, channels };
 
-        snprintf(name, sizeof name, "multiply %s %dch k%d", TYPE_NAMES[type], channels, taps);
-        report_time(c, name, "GFLOP/s", 2.0 * rows * channels * channels * taps, run_multiply, &t);
+        snprintf(name, sizeof name, "matmul %s %dch k%d", TYPE_NAMES[type], channels, taps);
+        report_time(c, name, "GFLOP/s", 2.0 * rows * channels * channels * taps, run_matmul, &t);
         snprintf(name, sizeof name, "convert %s %dch", TYPE_NAMES[type], channels);
         if (i % 3 == 0) report_time(c, name, "Gvalue/s", rows * channels, run_convert, &t);
     }
     if (type != TYPE_F32) return;
     problem q = { .type = type, .narrow = true };
     make_problem(c, &q, 384, 1, 7, 2);
-    report_time(c, "multiply_narrow 32ch k7", "GFLOP/s", 2.0 * 384 * 32 * 7, run_multiply,
+    report_time(c, "matmul_narrow 32ch k7", "GFLOP/s", 2.0 * 384 * 32 * 7, run_matmul,
                 &(timing){ c->tested, &q, NULL });
     free_arrays();
 }

@@ -28,7 +28,7 @@ static double activated(activation f, const float *x, size_t n, size_t i)
 
 static void check_activate(checker *c, activation f, size_t n, float size)
 {
-    float *x = guarded_floats(c, activation_parts(f) * n, size);
+    float *x = guarded_floats(c, activation_arity(f) * n, size);
     float *got = guarded_floats(c, n, 1), *defined = guarded_floats(c, n, 1);
     c->tested->activate(got, x, n, f);
     c->definition->activate(defined, x, n, f);

@@ -254,11 +254,11 @@ static utter_status acestep_latent_width(int width)
     return acestep_projection(12, width);
 }
 
-static utter_status valle_attention(int heads, int depth)
+static utter_status valle_attention(int heads, int head_dim)
 {
     static const char measured[] = "model.layers.0.mlp.down_proj.weight";
     const tensor_set all =
-        tensors_resized(tiny_tensors("valle", "tiny"), measured, 0, (int64_t)heads * depth);
+        tensors_resized(tiny_tensors("valle", "tiny"), measured, 0, (int64_t)heads * head_dim);
     json_t *settings = keep_until_exit(json_loads(valle_settings("tiny"), 0, NULL));
     json_object_set_new(settings, "size", json_pack("{si}", "heads", heads));
     const char *path =

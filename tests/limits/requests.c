@@ -138,9 +138,10 @@ TEST(text_and_options)
 
 /* ---- With a model, whose networks need not run ----------------------------------------------- */
 
-static utter_status (*real_run)(backend *, const job *, int, const atomic_bool *);
+static utter_status (*real_run)(backend *, const op_job *, int, const atomic_bool *);
 
-static utter_status refuse_to_run(backend *b, const job *jobs, int count, const atomic_bool *flag)
+static utter_status refuse_to_run(backend *b, const op_job *jobs, int count,
+                                  const atomic_bool *flag)
 {
     (void)b, (void)jobs, (void)count, (void)flag;
     return UTTER_ECANCELLED;

@@ -21,7 +21,7 @@ static bool find_none(weight_store *s, uint64_t label, void *data, size_t bytes,
 static void keep_hash(weight_store *s, uint64_t label, const void *data, size_t bytes)
 {
     (void)s, (void)label;
-    mix(&hash, data, bytes);
+    hash_bytes(&hash, data, bytes);
 }
 
 static utter_status read_rows(const void *user, int first, int count, float *to)

@@ -269,7 +269,7 @@ static void what_overflows_an_fp16_cache_is_an_error(void **state)
     static float loud[CONTEXT_ROWS][CONTEXT_WIDTH];
     memcpy(loud, context, sizeof loud);
     for (int i = 0; i < CONTEXT_WIDTH; i++)
-        loud[CONTEXT_ROWS / 2][i] *= 2 * HALF_MAX;
+        loud[CONTEXT_ROWS / 2][i] *= 2 * FP16_MAX;
     for (int fp16 = 0; fp16 < 2; fp16++) {
         recipe how = DIA;
         how.type = fp16 ? TYPE_Q8 : TYPE_Q16;

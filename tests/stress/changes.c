@@ -121,7 +121,7 @@ static utter_status hash_completion(const utter_model *model, uint64_t *hash)
     for (size_t size = 1; size && status == UTTER_OK;) {
         const char *text;
         status = utter_completion_read(completion, &text, &size);
-        if (status == UTTER_OK) mix(hash, text, size);
+        if (status == UTTER_OK) hash_bytes(hash, text, size);
     }
     utter_completion_free(completion);
     return status;

@@ -117,7 +117,7 @@ static backend real;
 static const tensor *last_op, *outputs[MOST_OUTPUTS];
 static int output_count, spoiled;
 
-static utter_status run_and_note(backend *b, const job *jobs, int count, const atomic_bool *flag)
+static utter_status run_and_note(backend *b, const op_job *jobs, int count, const atomic_bool *flag)
 {
     last_op = jobs[count - 1].op;
     return (real.run)(b, jobs, count, flag);
@@ -127,7 +127,7 @@ static utter_status run_and_note(backend *b, const job *jobs, int count, const a
 static void copy_and_spoil(backend *b, void *to, const void *from, size_t bytes, copy_direction way)
 {
     real.copy(b, to, from, bytes, way);
-    if (way != COPY_OUT || last_op->op == OP_REMEMBER || last_op->op == OP_ARGMAX) return;
+    if (way != COPY_OUT || last_op->op == OP_STORE_KV || last_op->op == OP_ARGMAX) return;
     int index = 0;
     while (index < output_count && outputs[index] != last_op)
         index++;
@@ -164,7 +164,8 @@ TEST(nan_from_any_network_is_an_error)
 static utter_stream *watched;
 static int steps, last_step;
 
-static utter_status run_and_cancel(backend *b, const job *jobs, int count, const atomic_bool *flag)
+static utter_status run_and_cancel(backend *b, const op_job *jobs, int count,
+                                   const atomic_bool *flag)
 {
     if (!watched) return (real.run)(b, jobs, count, flag); /* It is being opened. */
     if (++steps == last_step) utter_stream_cancel(watched);
@@ -225,9 +226,10 @@ TEST(a_product_stops_between_its_tasks)
 
     atomic_bool flag = false;
     float *out = kept_rows(ROWS, WIDTH), *in = (float *)random_rows(2, ROWS, WIDTH, 1).values;
-    const job j = { product, .rows = ROWS, .out = { .data = out, .length = ROWS, .stride = WIDTH },
-                    .in = { { .data = in, .length = ROWS, .stride = WIDTH } },
-                    .restore = { &flag, &(bool){ true }, sizeof flag } };
+    const op_job j = { product, .rows = ROWS,
+                       .out = { .data = out, .length = ROWS, .stride = WIDTH },
+                       .in = { { .data = in, .length = ROWS, .stride = WIDTH } },
+                       .restore = { &flag, &(bool){ true }, sizeof flag } };
     assert_fails((b->run)(b, &j, 1, &flag), UTTER_ECANCELLED, "cancelled");
     require(out[0] != 0 && out[ROWS / 4 * WIDTH] == 0);
     graph_free(g);

@@ -26,7 +26,7 @@ static bool is_due_place(const void *caller)
     while (first < OWN_FRAMES && frames[first] != caller)
         first++;
     uint64_t place = HASH_START;
-    mix(&place, frames + first, CALLERS * sizeof *frames);
+    hash_bytes(&place, frames + first, CALLERS * sizeof *frames);
     for (size_t i = 0; i < place_count; i++)
         if (places[i] == place) return false;
     if (place_count == MOST_PLACES) return true;

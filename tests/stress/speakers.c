@@ -61,7 +61,7 @@ utter_status digest_stream(utter_stream *stream, sound_digest *sound)
         TRY(utter_stream_read(stream, samples, COUNT_OF(samples), &count));
         for (size_t i = 0; i < count; i++)
             require(isfinite(samples[i]));
-        mix(&sound->hash, samples, count * sizeof *samples);
+        hash_bytes(&sound->hash, samples, count * sizeof *samples);
     }
     return UTTER_OK;
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <zip.h>
 
-#include "base/half.h"
+#include "base/fp16.h"
 #include "support/support.h"
 
 static const struct {
@@ -22,7 +22,7 @@ static const struct {
 static uint32_t stored_bits(weight_type type, float value)
 {
     switch (type) {
-    case WEIGHT_F16: return half_from_float(value);
+    case WEIGHT_F16: return fp16_from_f32(value);
     case WEIGHT_BF16: return (float_bits){ value }.bits >> 16;
     default: return value != 0;
     }

@@ -12,7 +12,7 @@
 #undef fail_msg
 
 #include "base/buffer.h"
-#include "base/half.h"
+#include "base/fp16.h"
 
 /* Ends the current test as failed. */
 #define fail_test(...) fail_test_at(__FILE__, __LINE__, __VA_ARGS__)

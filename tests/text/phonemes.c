@@ -214,13 +214,13 @@ typedef struct {
     const char *voice;
     buffer want;
     int wrong;
-} job;
+} reader_thread;
 
 static const char shared_text[] = "12, 34. Москва 56!";
 
 static void *repeat_job(void *argument)
 {
-    job *j = argument;
+    reader_thread *j = argument;
     for (int i = 0; i < 50; i++) {
         buffer got = { 0 };
         j->wrong += phonemes_from_text(j->voice, shared_text, &got) != UTTER_OK ||
@@ -232,7 +232,7 @@ static void *repeat_job(void *argument)
 
 TEST(threads_use_different_voices)
 {
-    job jobs[] = { { .voice = "en" }, { .voice = "de" }, { .voice = "es" } };
+    reader_thread jobs[] = { { .voice = "en" }, { .voice = "de" }, { .voice = "es" } };
     pthread_t threads[COUNT_OF(jobs)];
     for (size_t i = 0; i < COUNT_OF(jobs); i++) {
         jobs[i].want = ipa_of(jobs[i].voice, shared_text);

@@ -31,7 +31,7 @@ static utter_status hash_tensors(const weight_file *file, uint64_t *hash)
         float *values = calloc(w->count + 1, sizeof *values);
         require(values);
         const utter_status status = weights_read(file, w, values);
-        mix_text(hash, w->name);
+        hash_text(hash, w->name);
         *hash = checksum(*hash, values, w->count * sizeof *values);
         free(values);
         TRY(status);

@@ -16,30 +16,30 @@ static float defined_value(int half)
     return exponent ? ldexpf(1024 + fraction, exponent - 25) : ldexpf(fraction, -24);
 }
 
-static void every_half_has_its_value(void **state)
+static void every_fp16_has_its_value(void **state)
 {
     (void)state;
     for (int half = 0; half <= UINT16_MAX; half++) {
         const int magnitude = half & ~SIGN;
-        const float got = float_from_half((uint16_t)half);
+        const float got = f32_from_fp16((uint16_t)half);
         assert_int_equal(!signbit(got), !(half & SIGN));
-        assert_int_equal(half_is_finite((uint16_t)half), magnitude < HALF_EXPONENT);
-        if (magnitude < HALF_EXPONENT) require(fabsf(got) == defined_value(magnitude));
-        if (magnitude == HALF_EXPONENT) require(isinf(got));
-        if (magnitude > HALF_EXPONENT) require(isnan(got));
+        assert_int_equal(fp16_is_finite((uint16_t)half), magnitude < FP16_EXPONENT);
+        if (magnitude < FP16_EXPONENT) require(fabsf(got) == defined_value(magnitude));
+        if (magnitude == FP16_EXPONENT) require(isinf(got));
+        if (magnitude > FP16_EXPONENT) require(isnan(got));
     }
 }
 
 static void assert_rounds(float x, int half)
 {
-    assert_int_equal(half_from_float(x), half);
-    assert_int_equal(half_from_float(-x), half | SIGN);
+    assert_int_equal(fp16_from_f32(x), half);
+    assert_int_equal(fp16_from_f32(-x), half | SIGN);
 }
 
 static void floats_round_to_nearest_and_ties_to_even(void **state)
 {
     (void)state;
-    for (int half = 0; half < HALF_EXPONENT; half++) {
+    for (int half = 0; half < FP16_EXPONENT; half++) {
         const float tie = (defined_value(half) + defined_value(half + 1)) / 2;
         assert_rounds(defined_value(half), half);
         assert_rounds(nextafterf(tie, 0), half);
@@ -47,9 +47,9 @@ static void floats_round_to_nearest_and_ties_to_even(void **state)
         assert_rounds(nextafterf(tie, INFINITY), half + 1);
     }
     assert_rounds(FLT_TRUE_MIN, 0);
-    assert_rounds(FLT_MAX, HALF_EXPONENT);
-    assert_rounds(INFINITY, HALF_EXPONENT);
-    require(!half_is_finite(half_from_float(NAN)));
+    assert_rounds(FLT_MAX, FP16_EXPONENT);
+    assert_rounds(INFINITY, FP16_EXPONENT);
+    require(!fp16_is_finite(fp16_from_f32(NAN)));
 }
 
 /* The package picks codes before it rounds the step, so a value near a tie may go the other way.
@@ -72,8 +72,8 @@ static void blocks_are_within_one_code_of_the_package(void **state)
     require(q8_from_f32(q8, values, BLOCKS) && q4_from_f32(q4, values, BLOCKS));
     int moved8 = 0, moved4 = 0;
     for (int b = 0; b < BLOCKS; b++) {
-        require(float_from_half(q8[b].step) == float_from_half(want8[b].step));
-        require(float_from_half(q4[b].step) == float_from_half(want4[b].step));
+        require(f32_from_fp16(q8[b].step) == f32_from_fp16(want8[b].step));
+        require(f32_from_fp16(q4[b].step) == f32_from_fp16(want4[b].step));
         for (int i = 0; i < BLOCK_VALUES; i++) {
             const int shift = i / 16 * 4, apart8 = abs(q8[b].codes[i] - want8[b].codes[i]);
             const int apart4 =
@@ -86,25 +86,25 @@ static void blocks_are_within_one_code_of_the_package(void **state)
     assert_in_range(moved4, 0, COUNT_OF(values) / 8);
 }
 
-static void a_step_must_fit_a_half(void **state)
+static void a_scale_must_fit_fp16(void **state)
 {
     (void)state;
     q8_block q8;
     q4_block q4;
-    require(q8_from_f32(&q8, (float[BLOCK_VALUES]){ 127 * HALF_MAX }, 1));
-    require(!q8_from_f32(&q8, (float[BLOCK_VALUES]){ 128 * HALF_MAX }, 1));
-    require(q4_from_f32(&q4, (float[BLOCK_VALUES]){ 8 * HALF_MAX }, 1));
-    require(!q4_from_f32(&q4, (float[BLOCK_VALUES]){ -9 * HALF_MAX }, 1));
+    require(q8_from_f32(&q8, (float[BLOCK_VALUES]){ 127 * FP16_MAX }, 1));
+    require(!q8_from_f32(&q8, (float[BLOCK_VALUES]){ 128 * FP16_MAX }, 1));
+    require(q4_from_f32(&q4, (float[BLOCK_VALUES]){ 8 * FP16_MAX }, 1));
+    require(!q4_from_f32(&q4, (float[BLOCK_VALUES]){ -9 * FP16_MAX }, 1));
     require(q8_from_f32(&q8, (float[BLOCK_VALUES]){ FLT_MIN }, 1) && !q8.step && !q8.codes[0]);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_half_has_its_value),
+        cmocka_unit_test(every_fp16_has_its_value),
         cmocka_unit_test(floats_round_to_nearest_and_ties_to_even),
         cmocka_unit_test(blocks_are_within_one_code_of_the_package),
-        cmocka_unit_test(a_step_must_fit_a_half),
+        cmocka_unit_test(a_scale_must_fit_fp16),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -156,7 +156,7 @@ static void values_must_fit_their_type(void **state)
 {
     (void)state;
     for (weight_type type = WEIGHT_F32; type <= WEIGHT_Q4_0; type++) {
-        assert_ok(try_value(type, -HALF_MAX));
+        assert_ok(try_value(type, -FP16_MAX));
         assert_fails(try_value(type, NAN), UTTER_EINVAL, "\"w\" holds NaN");
         assert_fails(try_value(type, -INFINITY), UTTER_EINVAL, "too large");
         if (type != WEIGHT_F32) assert_fails(try_value(type, FLT_MAX), UTTER_EINVAL, "too large");

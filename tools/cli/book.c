@@ -17,7 +17,7 @@ typedef struct {
     utter_speak_options speech;
     utter_recording *recording;
     measures measures;
-} job;
+} book_run;
 
 bool book_goes_to_folder(const request *r)
 {
@@ -39,7 +39,7 @@ static int choose_subtitles(const char *kind, uint32_t *out)
     return misuse("each chapter gets subtitles of its own name; give --subtitles srt, vtt or json");
 }
 
-static void show_progress(const job *j, const utter_recording_facts *facts)
+static void show_progress(const book_run *j, const utter_recording_facts *facts)
 {
     if (!facts->chapter || facts->done > facts->total || !facts->total) return;
     const double share = (double)facts->done / (double)facts->total;
@@ -54,7 +54,7 @@ static void show_progress(const job *j, const utter_recording_facts *facts)
                   left / 60 % 60, left % 60, c->number, c->title);
 }
 
-static int report(job *j, const utter_recording_facts *facts)
+static int report(book_run *j, const utter_recording_facts *facts)
 {
     measures *m = &j->measures;
     m->samples = facts->samples;
@@ -68,7 +68,7 @@ static int report(job *j, const utter_recording_facts *facts)
 }
 
 /* A signal may end this anywhere: the folder is always fit to resume. */
-static int record(job *j)
+static int record(book_run *j)
 {
     const request *r = j->request;
     j->speech = r->speak_options;
@@ -99,7 +99,7 @@ static int record(job *j)
 
 int book_record(const request *r, const document *d)
 {
-    job j = { r, .document = d };
+    book_run j = { r, .document = d };
     const int status = record(&j);
     utter_recording_free(j.recording);
     utter_voice_free(j.cloned);

@@ -19,7 +19,7 @@ typedef struct {
     const file_pair *current;
     uint64_t samples; /* of the current pair */
     size_t failures;
-} job;
+} code_run;
 
 static const char *extension_of(const utter_file_options *o)
 {
@@ -29,7 +29,7 @@ static const char *extension_of(const utter_file_options *o)
     return is_audio ? sounds[o->audio->format] : arrays[o->array_format];
 }
 
-static int refuse_terminal(const job *j)
+static int refuse_terminal(const code_run *j)
 {
     const bool is_text = j->options.array_format >= UTTER_ARRAY_LIST;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): file_pairs_make() has set `at`. */
@@ -40,7 +40,7 @@ static int refuse_terminal(const job *j)
 }
 
 /* A bad file does not stop the others. Wrong usage would fail for them all, and does. */
-static int note_result(job *j, file_pair *pair, utter_status status)
+static int note_result(code_run *j, file_pair *pair, utter_status status)
 {
     if (status == UTTER_OK || status == UTTER_EINVAL || j->pairs.count == 1) return check(status);
     pair->failed = true;
@@ -51,7 +51,7 @@ static int note_result(job *j, file_pair *pair, utter_status status)
 }
 
 /* Before any download, which then brings only the parts that these files need. */
-static int check_pairs(job *j)
+static int check_pairs(code_run *j)
 {
     utter_model_options *needs = &j->request.model_options;
     j->request.plan.inputs = j->pairs.inputs;
@@ -66,7 +66,7 @@ static int check_pairs(job *j)
     return DONE;
 }
 
-static void show_progress(const job *j, uint64_t done, uint64_t total)
+static void show_progress(const code_run *j, uint64_t done, uint64_t total)
 {
     char place[48] = "";
     if (j->pairs.count > 1)
@@ -79,13 +79,13 @@ static void show_progress(const job *j, uint64_t done, uint64_t total)
 static int hear_progress(void *user, const char *file, uint64_t done, uint64_t total)
 {
     (void)file;
-    job *j = user;
+    code_run *j = user;
     j->samples = done;
     show_progress(j, done, total);
     return 0;
 }
 
-static int code_pair(job *j, file_pair *pair)
+static int code_pair(code_run *j, file_pair *pair)
 {
     j->current = pair;
     hide_chatter(true); /* The MP3 decoder prints its opinion of odd files. */
@@ -95,7 +95,7 @@ static int code_pair(job *j, file_pair *pair)
     return note_result(j, pair, status);
 }
 
-static int code_pairs(job *j)
+static int code_pairs(code_run *j)
 {
     const request *r = &j->request;
     measures *m = &j->measures;
@@ -115,7 +115,7 @@ static int code_pairs(job *j)
                       has_time ? figure(audio_seconds(j->model, m)).text : "null", now() - start);
 }
 
-static int run_job(job *j)
+static int run_job(code_run *j)
 {
     if (!j->request.model) return misuse("no model is given; choose a codec, such as -m encodec");
     TRY(file_pairs_make(&j->pairs, &j->request, extension_of(&j->options)));
@@ -128,7 +128,7 @@ static int run_job(job *j)
 /* `from` and `to` are the command's forms, for where the options name none. */
 static int code(const request *r, uint32_t from, uint32_t to)
 {
-    job j = { .request = *r, .options = r->file_options };
+    code_run j = { .request = *r, .options = r->file_options };
     if (!j.options.from) j.options.from = from;
     if (!j.options.to) j.options.to = to;
     j.options.progress = hear_progress;

@@ -19,9 +19,9 @@ typedef struct {
     utter_model *model;
     utter_completion *completion;
     measures measures;
-} job;
+} complete_run;
 
-static const utter_completion_facts *facts_of(const job *j)
+static const utter_completion_facts *facts_of(const complete_run *j)
 {
     return utter_completion_report(j->completion);
 }
@@ -47,7 +47,7 @@ static int read_prompt(const request *r, text *prompt)
 }
 
 /* Ctrl-C leaves the turn open rather than cancelling it, which would lose the context. */
-static int print_reply(job *j)
+static int print_reply(complete_run *j)
 {
     signals_catch_interrupt(j->reader.input.is_typed);
     utter_status status = UTTER_OK;
@@ -69,13 +69,13 @@ static int print_reply(job *j)
     return DONE;
 }
 
-static int give_turn(job *j)
+static int give_turn(complete_run *j)
 {
     return check(utter_completion_write(j->completion, j->turn.bytes, j->turn.size));
 }
 
 /* A line without its newline, or several that a final backslash joins with theirs. */
-static int read_turn(job *j, bool *found)
+static int read_turn(complete_run *j, bool *found)
 {
     j->turn.size = 0;
     for (*found = false;; *found = true) {
@@ -93,7 +93,7 @@ static int read_turn(job *j, bool *found)
     return DONE;
 }
 
-static int take_turns(job *j)
+static int take_turns(complete_run *j)
 {
     const bool is_typed = j->reader.input.is_typed;
     for (;;) {
@@ -116,7 +116,7 @@ static int take_turns(job *j)
     }
 }
 
-static int run_job(job *j)
+static int run_job(complete_run *j)
 {
     const request *r = j->request;
     TRY(read_prompt(r, &j->turn));
@@ -137,7 +137,7 @@ static int complete(const request *r)
 {
     TRY(require_text_model(r));
     if (r->token_test_file) return token_test(r);
-    job j = { .request = r };
+    complete_run j = { .request = r };
     const int status = run_job(&j);
     utter_completion_free(j.completion);
     utter_model_close(j.model);

@@ -22,10 +22,10 @@ typedef struct {
     utter_writer *writer;
     utter_subtitles *subtitles;
     measures measures;
-} job;
+} say_run;
 
 /* Finds a wrong extension, folder or format now, rather than after a download. */
-static int try_outputs(const job *j)
+static int try_outputs(const say_run *j)
 {
     const request *r = j->request;
     const utter_plan plan = { sizeof plan, .audio_file = j->path, .audio = &r->writer_options,
@@ -34,7 +34,7 @@ static int try_outputs(const job *j)
         utter_check_plan(&(utter_model_options){ sizeof(utter_model_options), .plan = &plan }));
 }
 
-static int choose_output(job *j)
+static int choose_output(say_run *j)
 {
     const request *r = j->request;
     const bool to_stdout = !r->output || strcmp(r->output, "-") == 0;
@@ -49,13 +49,13 @@ static int choose_output(job *j)
     return try_outputs(j);
 }
 
-static bool writes_a_file(const job *j)
+static bool writes_a_file(const say_run *j)
 {
     struct stat info;
     return j->path && (stat(j->path, &info) != 0 || S_ISREG(info.st_mode));
 }
 
-static int choose_options(job *j)
+static int choose_options(say_run *j)
 {
     TRY(voice_choose(j->request, j->model, &j->options, &j->cloned));
     document_describe(&j->document, &j->options);
@@ -65,7 +65,7 @@ static int choose_options(job *j)
 }
 
 /* Chapters share the first one's seed, and have a second of silence between them. */
-static int open_next_stream(job *j)
+static int open_next_stream(say_run *j)
 {
     static const float silence[1024];
     utter_stream *next;
@@ -82,7 +82,7 @@ static int open_next_stream(job *j)
     return DONE;
 }
 
-static int open_output(job *j)
+static int open_output(say_run *j)
 {
     const utter_writer_options *options = &j->request->writer_options;
     const uint32_t rate = utter_model_sample_rate(j->model);
@@ -92,7 +92,7 @@ static int open_output(job *j)
     return check(utter_writer_open_file(j->path, rate, options, &j->writer));
 }
 
-static int give_text(job *j)
+static int give_text(say_run *j)
 {
     const char *text;
     size_t size;
@@ -101,7 +101,7 @@ static int give_text(job *j)
     return check(size ? utter_stream_write(j->stream, text, size) : utter_stream_end(j->stream));
 }
 
-static void show_progress(const job *j)
+static void show_progress(const say_run *j)
 {
     const input *in = &j->document.input;
     if (in->is_typed || now() - j->measures.text_given_at < 0.25) return;
@@ -117,7 +117,7 @@ static void show_progress(const job *j)
         progress_show("%ld:%02ld of speech", seconds / 60, seconds % 60);
 }
 
-static int take_marks(job *j)
+static int take_marks(say_run *j)
 {
     for (const utter_mark *mark; (mark = utter_stream_mark(j->stream));) {
         utter_mark moved = *mark;
@@ -128,7 +128,7 @@ static int take_marks(job *j)
     return DONE;
 }
 
-static int speak(job *j)
+static int speak(say_run *j)
 {
     if (j->document.input.is_typed && !j->request->quiet)
         note("type the text, and Ctrl-D to end it");
@@ -152,7 +152,7 @@ static int speak(job *j)
     }
 }
 
-static int speak_parts(job *j)
+static int speak_parts(say_run *j)
 {
     document_next_part(&j->document);
     TRY(check(utter_stream_open(j->model, &j->options, &j->stream)));
@@ -166,7 +166,7 @@ static int speak_parts(job *j)
     return j->subtitles ? check(utter_subtitles_finish(j->subtitles)) : DONE;
 }
 
-static int run_speech(job *j)
+static int run_speech(say_run *j)
 {
     const request *r = j->request;
     TRY(document_open(&j->document, r));
@@ -184,7 +184,7 @@ static int run_speech(job *j)
     return r->json ? print_speech_json(r, j->model, &j->measures) : DONE;
 }
 
-static int run_denoising(job *j)
+static int run_denoising(say_run *j)
 {
     const request *r = j->request;
     TRY(recording_check(r));
@@ -203,9 +203,9 @@ static int run_denoising(job *j)
     return check(utter_writer_finish(j->writer));
 }
 
-static int run_job(const request *r, int (*run)(job *j))
+static int run_job(const request *r, int (*run)(say_run *j))
 {
-    job j = { .request = r };
+    say_run j = { .request = r };
     const int status = run(&j);
     utter_writer_free(j.writer);
     utter_subtitles_free(j.subtitles);

@@ -16,7 +16,7 @@ typedef struct {
     text file;
     tokens found;
     size_t line_number, cases, failed;
-} job;
+} token_test_run;
 
 /* The last, since the text may hold one too. */
 static const char *find_arrow(const char *line)
@@ -37,7 +37,7 @@ static bool lists_the_same_ids(const char *list, const tokens *found)
     return !*list;
 }
 
-static int check_line(job *j, const char *line)
+static int check_line(token_test_run *j, const char *line)
 {
     const char *arrow = find_arrow(line);
     if (!arrow) { /* ggml passes over these too. */
@@ -61,7 +61,7 @@ static int check_line(job *j, const char *line)
     return DONE;
 }
 
-static int run_job(job *j)
+static int run_job(token_test_run *j)
 {
     const char *path = j->request->token_test_file;
     TRY(text_read_file(path, &j->file));
@@ -82,7 +82,7 @@ static int run_job(job *j)
 int token_test(const request *r)
 {
     const request light = without_weights(r);
-    job j = { .request = &light };
+    token_test_run j = { .request = &light };
     const int status = run_job(&j);
     tokens_free(&j.found);
     text_free(&j.file);

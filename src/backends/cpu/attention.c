@@ -14,11 +14,11 @@ enum { QUERIES = 4 * ROW_UNIT };
 /* One sequence of a job. */
 typedef struct {
     const kernels *kernels;
-    const job *job;
+    const op_job *job;
     const attention_layer *layer;
     const kv_cache *cache; /* NULL if the pages are in the shared scratch */
     const kv_cache *prefix;
-    bool halves;            /* in the pages of both */
+    bool fp16;              /* in the pages of both */
     int prefix_rows, start; /* the first position that is not the prefix's */
     const view *keys, *values;
     int heads, group; /* heads of keys, and heads of queries for each */
@@ -27,7 +27,7 @@ typedef struct {
     bool causal;
     int past, length; /* in positions */
     int pages;
-    int task_rows, row_parts;
+    int task_rows, row_chunks;
     size_t score_stride;
     scratch scratch;
     const atomic_bool *cancel;
@@ -41,7 +41,7 @@ typedef struct {
 /* In the scratch, the page of the relative tables follows those of the last head. */
 static word *page_of(const attention *a, int head, int page)
 {
-    const size_t words = page_words(a->layer->depth, a->halves);
+    const size_t words = page_words(a->layer->head_dim, a->fp16);
     if (!a->cache) return (word *)a->scratch.shared + ((size_t)head * a->pages + page) * words;
     const int own = page - a->start / PAGE_ROWS;
     word *const *sheets = (word *const *)(own < 0 ? a->prefix : a->cache)->sheets.data;
@@ -52,23 +52,23 @@ static void write_head(void *context, int head, int thread)
 {
     (void)thread;
     attention *a = context;
-    const int depth = a->layer->depth;
+    const int head_dim = a->layer->head_dim;
     if (!a->cache)
-        memset(page_of(a, head, 0), 0, a->pages * page_words(depth, false) * sizeof(word));
+        memset(page_of(a, head, 0), 0, a->pages * page_words(head_dim, false) * sizeof(word));
     for (int r = 0, at = a->past; r < a->rows; r++, at++)
-        if (!page_write(page_of(a, head, at / PAGE_ROWS), depth, a->halves, at % PAGE_ROWS,
-                        view_row(a->keys, a->first + r) + head * depth,
-                        view_row(a->values, a->first + r) + head * depth))
+        if (!page_write(page_of(a, head, at / PAGE_ROWS), head_dim, a->fp16, at % PAGE_ROWS,
+                        view_row(a->keys, a->first + r) + head * head_dim,
+                        view_row(a->values, a->first + r) + head * head_dim))
             a->overflowed = true;
 }
 
 static void write_relative_page(const attention *a)
 {
     const attention_layer *l = a->layer;
-    word *page = memset(page_of(a, a->heads, 0), 0, page_words(l->depth, false) * sizeof(word));
+    word *page = memset(page_of(a, a->heads, 0), 0, page_words(l->head_dim, false) * sizeof(word));
     for (int i = 0; i <= 2 * l->relative_window; i++)
-        page_write(page, l->depth, false, i, l->relative_keys + i * l->depth,
-                   l->relative_values + i * l->depth);
+        page_write(page, l->head_dim, false, i, l->relative_keys + i * l->head_dim,
+                   l->relative_values + i * l->head_dim);
 }
 
 static range visible_keys(const attention *a, int query)
@@ -108,22 +108,22 @@ typedef struct {
     int rows;
 } workspace;
 
-static size_t operand_words(int depth, int rows)
+static size_t operand_words(int head_dim, int rows)
 {
-    return ((size_t)DIV_UP(MAX(depth, PAGE_ROWS), BLOCK_WORDS) * (rows | 1) + ROW_SLACK) *
+    return ((size_t)DIV_UP(MAX(head_dim, PAGE_ROWS), BLOCK_WORDS) * (rows | 1) + ROW_SLACK) *
            BLOCK_WORDS;
 }
 
 static workspace workspace_of(const attention *a, int thread, int rows)
 {
-    const size_t sum_stride = ROUND_UP(a->layer->depth, TILE_COLUMNS);
+    const size_t sum_stride = ROUND_UP(a->layer->head_dim, TILE_COLUMNS);
     float *scores = (float *)scratch_of(&a->scratch, thread);
     float *sums = scores + rows * a->score_stride;
     word *words = (word *)(sums + rows * sum_stride);
     return (workspace){ { scores, .stride = a->score_stride },
                         { sums, .stride = sum_stride },
                         { words, (rows | 1) * BLOCK_WORDS, sums },
-                        &words[operand_words(a->layer->depth, rows)].f32,
+                        &words[operand_words(a->layer->head_dim, rows)].f32,
                         rows };
 }
 
@@ -133,24 +133,24 @@ typedef struct {
 } page_weights;
 
 /* out = x . weights + add. Columns come in whole tiles. */
-static void multiply(const attention *a, const workspace *w, int inputs, page_weights weights,
-                     view out, int columns, addend add)
+static void attention_matmul(const attention *a, const workspace *w, int inputs,
+                             page_weights weights, view out, int columns, addend add)
 {
-    static const float NO_BIAS[ATTENTION_MAX_DEPTH];
-    const product p = { .x = w->x,
-                        .tap_rows = &(int){ 0 },
-                        .taps = 1,
-                        .blocks = DIV_UP(inputs, BLOCK_WORDS),
-                        .weights = weights.now,
-                        .next_weights = weights.next,
-                        .bias = NO_BIAS,
-                        .add = { add },
-                        .scale = 1,
-                        .out = out.data,
-                        .out_stride = out.stride,
-                        .rows = w->rows,
-                        .columns = ROUND_UP(columns, TILE_COLUMNS) };
-    (a->halves ? a->kernels->multiply_halves : a->kernels->multiply[TYPE_F32])(&p);
+    static const float NO_BIAS[MAX_HEAD_DIM];
+    const matmul_args p = { .x = w->x,
+                            .tap_rows = &(int){ 0 },
+                            .taps = 1,
+                            .blocks = DIV_UP(inputs, BLOCK_WORDS),
+                            .weights = weights.now,
+                            .next_weights = weights.next,
+                            .bias = NO_BIAS,
+                            .add = { add },
+                            .scale = 1,
+                            .out = out.data,
+                            .out_stride = out.stride,
+                            .rows = w->rows,
+                            .columns = ROUND_UP(columns, TILE_COLUMNS) };
+    (a->fp16 ? a->kernels->matmul_fp16 : a->kernels->matmul[TYPE_F32])(&p);
 }
 
 /* The page of a key; past the span, that of the relative tables. */
@@ -161,7 +161,7 @@ static const word *page_at(const attention *a, int head, range span, int key)
 
 static page_weights values_at(const attention *a, int head, range span, int key)
 {
-    const size_t keys = key_words(a->layer->depth, a->halves);
+    const size_t keys = key_words(a->layer->head_dim, a->fp16);
     const int next = key + PAGE_ROWS;
     return (page_weights){ page_at(a, head, span, key) + keys,
                            next < span.end ? page_at(a, head, span, next) + keys : NULL };
@@ -189,7 +189,7 @@ static addend spread_biases(const attention *a, const workspace *w, int head, in
 /* From the queries in w->x, of which there are `rows` for each head, to w->sums. */
 static void attend_pages(const attention *a, const workspace *w, int head, int query, int rows)
 {
-    const int depth = a->layer->depth, end = visible_keys(a, query + rows - 1).end;
+    const int head_dim = a->layer->head_dim, end = visible_keys(a, query + rows - 1).end;
     const range span = { visible_keys(a, query).first / PAGE_ROWS * PAGE_ROWS,
                          ROUND_UP(end, PAGE_ROWS) };
     const int pages_end = span.end + (a->layer->relative_keys ? PAGE_ROWS : 0);
@@ -197,8 +197,8 @@ static void attend_pages(const attention *a, const workspace *w, int head, int q
     const addend biases = spread_biases(a, w, head, query, span.end);
 
     for (int key = span.first; key < pages_end; key += PAGE_ROWS)
-        multiply(
-            a, w, depth, keys_at(a, head, span, key),
+        attention_matmul(
+            a, w, head_dim, keys_at(a, head, span, key),
             (view){ w->scores.data + key, .stride = stride },
             key < end ? MIN(PAGE_ROWS, end - key) : PAGE_ROWS,
             (addend){ biases.data && key < span.end ? biases.data + key : NULL, biases.stride });
@@ -206,8 +206,9 @@ static void attend_pages(const attention *a, const workspace *w, int head, int q
         weigh(a, query + r % rows, span, view_row(&w->scores, r));
     for (int key = span.first; key < pages_end; key += PAGE_ROWS) {
         a->kernels->convert[TYPE_F32](w->x, w->scores.data + key, stride, w->rows, PAGE_ROWS, 1);
-        multiply(a, w, PAGE_ROWS, values_at(a, head, span, key), w->sums, depth,
-                 (addend){ key > span.first ? w->sums.data : NULL, (ptrdiff_t)w->sums.stride });
+        attention_matmul(
+            a, w, PAGE_ROWS, values_at(a, head, span, key), w->sums, head_dim,
+            (addend){ key > span.first ? w->sums.data : NULL, (ptrdiff_t)w->sums.stride });
     }
 }
 
@@ -215,24 +216,25 @@ static void attend(void *context, int task, int thread)
 {
     const attention *a = context;
     if (*a->cancel) return;
-    const int depth = a->layer->depth, head = task / a->row_parts, column = head * a->group * depth;
-    const int row = a->unread + task % a->row_parts * a->task_rows,
+    const int head_dim = a->layer->head_dim, head = task / a->row_chunks,
+              column = head * a->group * head_dim;
+    const int row = a->unread + task % a->row_chunks * a->task_rows,
               rows = MIN(a->task_rows, a->rows - row);
     const workspace w = workspace_of(a, thread, rows * a->group);
     const view *q = &a->job->in[0], *out = &a->job->out;
-    if (a->keys && a->row_parts == 1) write_head(context, head, thread);
+    if (a->keys && a->row_chunks == 1) write_head(context, head, thread);
 
     for (int g = 0; g < a->group; g++)
         a->kernels->convert[TYPE_F32](operand_at(w.x, g * rows),
-                                      view_row(q, a->first + row) + column + g * depth, q->stride,
-                                      rows, depth, 1);
+                                      view_row(q, a->first + row) + column + g * head_dim,
+                                      q->stride, rows, head_dim, 1);
     attend_pages(a, &w, head, a->past + row, rows);
     for (int r = 0; r < w.rows; r++)
-        memcpy(view_row(out, a->first + row + r % rows) + column + r / rows * depth,
-               view_row(&w.sums, r), depth * sizeof(float));
+        memcpy(view_row(out, a->first + row + r % rows) + column + r / rows * head_dim,
+               view_row(&w.sums, r), head_dim * sizeof(float));
 }
 
-static attention describe(cpu_backend *cpu, const job *j, const sequence *s, int first)
+static attention describe(cpu_backend *cpu, const op_job *j, const sequence *s, int first)
 {
     const attention_layer *layer = &j->op->attention;
     attention a = { &cpu->kernels,
@@ -247,7 +249,7 @@ static attention describe(cpu_backend *cpu, const job *j, const sequence *s, int
         a.length = s->context_rows;
         a.heads = a.cache->shape.heads;
     } else {
-        const int input = j->op->op == OP_REMEMBER ? 0 : 1;
+        const int input = j->op->op == OP_STORE_KV ? 0 : 1;
         a.keys = &j->in[input];
         a.values = &j->in[input + 1];
         a.cache = layer->keys == KEYS_IN_CACHE ? s->cache : NULL;
@@ -256,38 +258,38 @@ static attention describe(cpu_backend *cpu, const job *j, const sequence *s, int
         a.start = ROUND_UP(a.prefix_rows, PAGE_ROWS);
         a.past = a.cache ? a.start + s->past : 0;
         a.length = a.past + a.rows;
-        a.heads = j->op->in[input]->channels / layer->depth;
+        a.heads = j->op->in[input]->channels / layer->head_dim;
     }
-    a.halves = a.cache && a.cache->shape.halves;
+    a.fp16 = a.cache && a.cache->shape.fp16;
     a.pages = DIV_UP(a.length, PAGE_ROWS);
     return a;
 }
 
 static utter_status run_sequence(cpu_backend *cpu, attention *a)
 {
-    const int depth = a->layer->depth;
+    const int head_dim = a->layer->head_dim;
     a->cancel = cpu->cancel;
-    a->group = a->job->op->channels / depth / a->heads;
+    a->group = a->job->op->channels / head_dim / a->heads;
     a->task_rows = MIN(a->rows - a->unread, DIV_UP(QUERIES, a->group));
-    a->row_parts = DIV_UP(a->rows - a->unread, a->task_rows);
+    a->row_chunks = DIV_UP(a->rows - a->unread, a->task_rows);
     /* An odd number of lines spreads the rows over the sets of the CPU's cache. */
     a->score_stride = (size_t)(a->pages + 1) * PAGE_ROWS + BLOCK_WORDS;
 
     const int rows = a->task_rows * a->group;
     const size_t shared =
-        a->cache ? 0 : ((size_t)a->heads * a->pages + 1) * page_words(depth, false);
-    const size_t private = rows * (a->score_stride + ROUND_UP(depth, TILE_COLUMNS)) +
-                           operand_words(depth, rows) + a->score_stride + rows;
+        a->cache ? 0 : ((size_t)a->heads * a->pages + 1) * page_words(head_dim, false);
+    const size_t private = rows * (a->score_stride + ROUND_UP(head_dim, TILE_COLUMNS)) +
+                           operand_words(head_dim, rows) + a->score_stride + rows;
     TRY(cpu_scratch(cpu, shared * sizeof(word), private * sizeof(word), &a->scratch));
 
     if (a->layer->relative_keys) write_relative_page(a);
     /* A head with one task writes its own keys, which saves a decoding step a barrier. */
-    if (a->keys && a->row_parts > 1) pool_for(cpu->pool, a->heads, write_head, a);
-    pool_for(cpu->pool, a->heads * a->row_parts, attend, a);
+    if (a->keys && a->row_chunks > 1) pool_for(cpu->pool, a->heads, write_head, a);
+    pool_for(cpu->pool, a->heads * a->row_chunks, attend, a);
     return UTTER_OK;
 }
 
-utter_status cpu_attention(cpu_backend *cpu, const job *j)
+utter_status cpu_attention(cpu_backend *cpu, const op_job *j)
 {
     const sequence alone = { .rows = j->rows };
     const sequence *s = j->sequences.count ? j->sequences.items : &alone;
@@ -297,7 +299,7 @@ utter_status cpu_attention(cpu_backend *cpu, const job *j)
         if (j->op->attention.keys == KEYS_OF_CONTEXT && !s->context)
             return fail(UTTER_EINVAL, "cross-attention was given no context; please report this");
         attention a = describe(cpu, j, s, first);
-        if (j->op->op == OP_REMEMBER)
+        if (j->op->op == OP_STORE_KV)
             pool_for(cpu->pool, a.heads, write_head, &a);
         else
             TRY(run_sequence(cpu, &a));
@@ -305,6 +307,6 @@ utter_status cpu_attention(cpu_backend *cpu, const job *j)
             return fail(UTTER_EUNSUPPORTED, "this model's keys or values are too large for the "
                                             "16-bit cache of this precision; use q16 or f32");
     }
-    if (j->op->op == OP_REMEMBER) memset(view_row(&j->out, 0), 0, j->rows * sizeof(float));
+    if (j->op->op == OP_STORE_KV) memset(view_row(&j->out, 0), 0, j->rows * sizeof(float));
     return UTTER_OK; /* A graph that runs whole has no history to transfer. */
 }

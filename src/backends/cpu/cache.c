@@ -4,39 +4,39 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/half.h"
+#include "base/fp16.h"
 #include "base/work.h"
 
-static inline void put(word *page, bool halves, size_t at, float x)
+static inline void put(word *page, bool fp16, size_t at, float x)
 {
-    if (halves)
-        ((uint16_t *)page)[at] = half_from_float(x);
+    if (fp16)
+        ((uint16_t *)page)[at] = fp16_from_f32(x);
     else
         page[at].f32 = x;
 }
 
-static bool fits_halves(const float *x, int count)
+static bool fits_fp16(const float *x, int count)
 {
     int large = 0;
     for (int i = 0; i < count; i++)
-        large |= fabsf(x[i]) > HALF_MAX;
+        large |= fabsf(x[i]) > FP16_MAX;
     return !large;
 }
 
-bool page_write(word *page, int depth, bool halves, int position, const float *key,
+bool page_write(word *page, int head_dim, bool fp16, int position, const float *key,
                 const float *value)
 {
-    const size_t key_panel = panel_words(1, DIV_UP(depth, BLOCK_WORDS));
+    const size_t key_panel = panel_words(1, DIV_UP(head_dim, BLOCK_WORDS));
     size_t at = position / PANEL * key_panel + position % PANEL;
-    for (int c = 0; c < depth; c++)
-        put(page, halves, at + c * PANEL, key[c]);
+    for (int c = 0; c < head_dim; c++)
+        put(page, fp16, at + c * PANEL, key[c]);
 
-    page += key_words(depth, halves);
+    page += key_words(head_dim, fp16);
     at = position * PANEL;
-    for (int first = 0; first < depth; first += PANEL, at += PAGE_ROWS * PANEL)
-        for (int c = 0; c < MIN(PANEL, depth - first); c++)
-            put(page, halves, at + c, value[first + c]);
-    return !halves || (fits_halves(key, depth) && fits_halves(value, depth));
+    for (int first = 0; first < head_dim; first += PANEL, at += PAGE_ROWS * PANEL)
+        for (int c = 0; c < MIN(PANEL, head_dim - first); c++)
+            put(page, fp16, at + c, value[first + c]);
+    return !fp16 || (fits_fp16(key, head_dim) && fits_fp16(value, head_dim));
 }
 
 utter_status cache_new(backend *b, cache_shape shape, kv_cache **out)
@@ -49,7 +49,7 @@ utter_status cache_new(backend *b, cache_shape shape, kv_cache **out)
 
 static size_t sheet_bytes(const cache_shape *s)
 {
-    return (size_t)s->slots * s->heads * page_words(s->depth, s->halves) * sizeof(word);
+    return (size_t)s->slots * s->heads * page_words(s->head_dim, s->fp16) * sizeof(word);
 }
 
 utter_status cache_reserve(backend *b, kv_cache *cache, int positions)

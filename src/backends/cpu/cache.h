@@ -1,8 +1,8 @@
 /* Keys and values, kept as the weights of attention's two products, in f32 or in halves.
  *
- * A page holds 64 positions of one head: its keys as 64 outputs of `depth` inputs, then its values
- * as `depth` outputs of 64 inputs. A sheet holds those positions for every slot and head, so a
- * cache grows by a sheet and never moves. What has not been written is zero. */
+ * A page holds 64 positions of one head: its keys as 64 outputs of `head_dim` inputs, then its
+ * values as `head_dim` outputs of 64 inputs. A sheet holds those positions for every slot and head,
+ * so a cache grows by a sheet and never moves. What has not been written is zero. */
 #ifndef UTTER_CPU_CACHE_H
 #define UTTER_CPU_CACHE_H
 
@@ -17,19 +17,21 @@ struct kv_cache {
     size_t metered; /* bytes that work_take_memory() has granted */
 };
 
-static inline size_t key_words(int depth, bool halves)
+static inline size_t key_words(int head_dim, bool fp16)
 {
-    return (size_t)PAGE_ROWS * ROUND_UP(depth, BLOCK_WORDS) >> halves;
+    return (size_t)PAGE_ROWS * ROUND_UP(head_dim, BLOCK_WORDS) >> fp16;
 }
 
-static inline size_t page_words(int depth, bool halves)
+static inline size_t page_words(int head_dim, bool fp16)
 {
-    return key_words(depth, halves) + ((size_t)PAGE_ROWS * ROUND_UP(depth, TILE_COLUMNS) >> halves);
+    return key_words(head_dim, fp16) +
+           ((size_t)PAGE_ROWS * ROUND_UP(head_dim, TILE_COLUMNS) >> fp16);
 }
 
-/* Writes a position's key and value, of `depth` floats each. False if one is too large for halves.
+/* Writes a position's key and value, of `head_dim` floats each. False if one is too large for
+ * halves.
  */
-bool page_write(word *page, int depth, bool halves, int position, const float *key,
+bool page_write(word *page, int head_dim, bool fp16, int position, const float *key,
                 const float *value);
 
 /* As in backend.h. */

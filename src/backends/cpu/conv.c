@@ -19,11 +19,11 @@ enum { WORK_PER_TASK = 1 << 17 };
  * A strided one deals its input rows out to `down` planes, in each of which they are adjacent. */
 typedef struct {
     const cpu_backend *cpu;
-    const job *job;
+    const op_job *job;
     const packed_conv *packed;
     op_reach reach;
-    int rows, row_parts;
-    int phase_tiles, tiles, tile_parts; /* a tile is TILE_COLUMNS outputs of one phase */
+    int rows, row_chunks;
+    int phase_tiles, tiles, tile_chunks; /* a tile is TILE_COLUMNS outputs of one phase */
     int plane_rows;
     size_t block_stride;
     scratch scratch;
@@ -72,10 +72,10 @@ static void convert_plane(const convolution *c, operand x, int64_t start, int64_
     if (after < rows) pad_rows(c, operand_at(x, after), start + after * down, rows - after);
 }
 
-static void multiply_phase(const convolution *c, operand x, int64_t first, int rows, int index,
-                           int column, int end_column)
+static void matmul_phase(const convolution *c, operand x, int64_t first, int rows, int index,
+                         int column, int end_column)
 {
-    const job *j = c->job;
+    const op_job *j = c->job;
     const packed_phase *phase = &c->packed->phases[index];
     const int up = c->reach.up, down = c->reach.down;
     const int64_t row = first * up + index;
@@ -86,7 +86,7 @@ static void multiply_phase(const convolution *c, operand x, int64_t first, int r
         tap_rows[k] = phase->tap_rows[k] % down * c->plane_rows + phase->tap_rows[k] / down;
 
     const int columns = MIN(end_column, j->op->channels) - column;
-    product p = packed_product(&j->op->conv.layer, phase, column, columns);
+    matmul_args p = packed_matmul(&j->op->conv.layer, phase, column, columns);
     p.x = x;
     p.tap_rows = tap_rows;
     p.scale = j->op->conv.scale;
@@ -99,15 +99,15 @@ static void multiply_phase(const convolution *c, operand x, int64_t first, int r
                                  (ptrdiff_t)j->in[i + 1].stride * up };
 
     const kernels *k = &c->cpu->kernels;
-    (c->packed->narrow ? k->multiply_narrow : k->multiply[type])(&p);
+    (c->packed->narrow ? k->matmul_narrow : k->matmul[type])(&p);
 }
 
 static void run_task(void *context, int task, int thread)
 {
     const convolution *c = context;
-    const int row_part = task % c->row_parts, tile_part = task / c->row_parts;
-    const int row = part_start(c->rows, ROW_UNIT, c->row_parts, row_part);
-    const int rows = part_start(c->rows, ROW_UNIT, c->row_parts, row_part + 1) - row;
+    const int row_chunk = task % c->row_chunks, tile_chunk = task / c->row_chunks;
+    const int row = chunk_start(c->rows, ROW_UNIT, c->row_chunks, row_chunk);
+    const int rows = chunk_start(c->rows, ROW_UNIT, c->row_chunks, row_chunk + 1) - row;
     const int64_t first = c->job->first / c->reach.up + row;
 
     word *words = (word *)scratch_of(&c->scratch, thread);
@@ -117,11 +117,11 @@ static void run_task(void *context, int task, int thread)
     for (int plane = 0; plane < c->reach.down; plane++)
         convert_plane(c, operand_at(x, plane * c->plane_rows), start + plane, end);
 
-    const int end_tile = part_start(c->tiles, 1, c->tile_parts, tile_part + 1);
-    for (int tile = part_start(c->tiles, 1, c->tile_parts, tile_part); tile < end_tile;) {
+    const int end_tile = chunk_start(c->tiles, 1, c->tile_chunks, tile_chunk + 1);
+    for (int tile = chunk_start(c->tiles, 1, c->tile_chunks, tile_chunk); tile < end_tile;) {
         const int phase = tile / c->phase_tiles, from = tile % c->phase_tiles;
         const int to = MIN(c->phase_tiles, from + end_tile - tile);
-        multiply_phase(c, x, first, rows, phase, from * TILE_COLUMNS, to * TILE_COLUMNS);
+        matmul_phase(c, x, first, rows, phase, from * TILE_COLUMNS, to * TILE_COLUMNS);
         tile += to - from;
     }
 }
@@ -145,15 +145,15 @@ static void divide_work(convolution *c)
                           (size_t)row_bytes / c->reach.down * s->taps * s->outputs > LARGE_WEIGHTS;
     const int most_rows = MIN(MOST_ROWS, MAX(FEWEST_ROWS << is_large, OPERAND_BYTES / row_bytes));
 
-    c->row_parts = DIV_UP(c->rows, most_rows);
-    c->tile_parts = 1;
+    c->row_chunks = DIV_UP(c->rows, most_rows);
+    c->tile_chunks = 1;
     if (c->rows >= threads * FEWEST_ROWS || c->tiles < threads)
-        c->row_parts = MIN(ROUND_UP(c->row_parts, threads), DIV_UP(c->rows, ROW_UNIT));
+        c->row_chunks = MIN(ROUND_UP(c->row_chunks, threads), DIV_UP(c->rows, ROW_UNIT));
     else
-        c->tile_parts = threads * shares_of_weights(c, threads);
+        c->tile_chunks = threads * shares_of_weights(c, threads);
 }
 
-utter_status cpu_conv(cpu_backend *cpu, const job *j)
+utter_status cpu_conv(cpu_backend *cpu, const op_job *j)
 {
     convolution c = { .cpu = cpu, .job = j, .packed = j->op->conv.layer.packed };
     c.reach = j->op->reach;
@@ -162,13 +162,13 @@ utter_status cpu_conv(cpu_backend *cpu, const job *j)
     c.tiles = c.phase_tiles * c.reach.up;
     divide_work(&c);
 
-    const int task_rows = DIV_UP(DIV_UP(c.rows, ROW_UNIT), c.row_parts) * ROW_UNIT;
+    const int task_rows = DIV_UP(DIV_UP(c.rows, ROW_UNIT), c.row_chunks) * ROW_UNIT;
     c.plane_rows = task_rows + (c.reach.left + c.reach.right) / c.reach.down;
     /* An odd number of lines spreads the blocks of a row over the sets of the cache. */
     const size_t lines = (size_t)c.plane_rows * c.reach.down | 1;
     c.block_stride = lines * BLOCK_WORDS;
     const size_t words = c.packed->blocks * c.block_stride + lines + ROW_SLACK * BLOCK_WORDS;
     TRY(cpu_scratch(cpu, 0, words * sizeof(word), &c.scratch));
-    cpu_finish_job(cpu, j, c.row_parts * c.tile_parts, run_task, &c);
+    cpu_finish_job(cpu, j, c.row_chunks * c.tile_chunks, run_task, &c);
     return UTTER_OK;
 }

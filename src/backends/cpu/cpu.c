@@ -66,7 +66,7 @@ static int tile_rows(const backend *b, int channels)
     return ((const cpu_backend *)b)->threads * MAX(fitting, FEWEST_ROWS);
 }
 
-static utter_status run_job(cpu_backend *cpu, const job *j)
+static utter_status run_job(cpu_backend *cpu, const op_job *j)
 {
     if (j->rows == 0)
         cpu_finish_job(cpu, j, 1, NULL, NULL);
@@ -78,23 +78,23 @@ static utter_status run_job(cpu_backend *cpu, const job *j)
         return cpu_time_norm(cpu, j);
     else if (j->op->op == OP_LSTM)
         return cpu_lstm(cpu, j);
-    else if (j->op->op == OP_ATTENTION || j->op->op == OP_REMEMBER)
+    else if (j->op->op == OP_ATTENTION || j->op->op == OP_STORE_KV)
         return cpu_attention(cpu, j);
     else
         cpu_row_op(cpu, j);
     return UTTER_OK;
 }
 
-static bool has_unread_rows(const job *j)
+static bool has_unread_rows(const op_job *j)
 {
     for (int i = 0; j->op->final && i < j->sequences.count; i++)
         if (j->sequences.items[i].unread) return true;
     return false;
 }
 
-static utter_status run_as_pieces(cpu_backend *cpu, const job *j)
+static utter_status run_as_pieces(cpu_backend *cpu, const op_job *j)
 {
-    job piece = *j;
+    op_job piece = *j;
     for (int i = 0; i < j->sequences.count; i++) {
         piece_start(&piece, j->sequences.items[i].rows);
         TRY(run_job(cpu, &piece));
@@ -103,22 +103,22 @@ static utter_status run_as_pieces(cpu_backend *cpu, const job *j)
     return UTTER_OK;
 }
 
-static utter_status run_sequences(cpu_backend *cpu, const job *j)
+static utter_status run_sequences(cpu_backend *cpu, const op_job *j)
 {
     if (j->sequences.count > 1 && mixes_rows(j->op)) return run_as_pieces(cpu, j);
     /* Attention goes by sequences anyway, and needs the keys of all rows. */
     if (j->op->op == OP_ATTENTION || !has_unread_rows(j)) return run_job(cpu, j);
-    job part = *j;
-    for (int i = 0; i < j->sequences.count; i++, part.first += part.rows) {
+    op_job read = *j;
+    for (int i = 0; i < j->sequences.count; i++, read.first += read.rows) {
         const sequence *s = &j->sequences.items[i];
-        part.first += s->unread;
-        part.rows = s->rows - s->unread;
-        TRY(run_job(cpu, &part));
+        read.first += s->unread;
+        read.rows = s->rows - s->unread;
+        TRY(run_job(cpu, &read));
     }
     return UTTER_OK;
 }
 
-static utter_status run(backend *b, const job *jobs, int count, const atomic_bool *cancel)
+static utter_status run(backend *b, const op_job *jobs, int count, const atomic_bool *cancel)
 {
     static const atomic_bool never;
     cpu_backend *cpu = (cpu_backend *)b;
@@ -155,13 +155,14 @@ static utter_status add_seats(cpu_backend *cpu)
 
 /* A step over a whole piece may take seconds, which another request should not wait for. It leaves
  * the pool after each million values, or some tens of milliseconds. */
-static utter_status run_in_turns(backend *b, const job *jobs, int count, const atomic_bool *cancel)
+static utter_status run_yielding(backend *b, const op_job *jobs, int count,
+                                 const atomic_bool *cancel)
 {
-    enum { VALUES_IN_A_TURN = 1 << 20 };
+    enum { VALUES_PER_YIELD = 1 << 20 };
     int first = 0;
     int64_t values = 0;
     for (int i = 0; i < count; i++) {
-        if (values >= VALUES_IN_A_TURN) {
+        if (values >= VALUES_PER_YIELD) {
             TRY(run(b, jobs + first, i - first, cancel));
             TRY(work_yield());
             first = i;
@@ -192,7 +193,7 @@ utter_status cpu_backend_open(int threads, backend **out)
                                 .cache_copy = cache_copy,
                                 .cache_free = cache_free,
                                 .tile_rows = tile_rows,
-                                .run = run_in_turns,
+                                .run = run_yielding,
                                 .close = close_backend };
 
     utter_status status = cpu_level_choose(&cpu->level, &cpu->kernels);

@@ -11,9 +11,9 @@ enum { WEIGHTS_PER_TASK = 1 << 16 };
 
 typedef struct {
     const kernels *kernels;
-    const job *job;
+    const op_job *job;
     const conv_layer *layer;
-    int parts;
+    int chunks;
     int64_t row;
     scratch scratch; /* The shared part is a row of gates, then a first state of zeros. */
 } recurrence;
@@ -24,8 +24,8 @@ static void run_units(void *context, int task, int thread)
     const packed_conv *packed = r->layer->packed;
     const number_type type = r->layer->type;
     const int width = r->layer->shape.inputs;
-    const int first = part_start(width, LSTM_UNIT, r->parts, task);
-    const int count = part_start(width, LSTM_UNIT, r->parts, task + 1) - first;
+    const int first = chunk_start(width, LSTM_UNIT, r->chunks, task);
+    const int count = chunk_start(width, LSTM_UNIT, r->chunks, task + 1) - first;
     float *gates = (float *)r->scratch.shared, *state = view_row(&r->job->out, r->row);
     const float *before = r->row ? view_row(&r->job->out, r->row - 1) : gates + GATES * width;
 
@@ -36,29 +36,29 @@ static void run_units(void *context, int task, int thread)
     /* If the weights overflow the cache, going back and forth finds the latest still there. */
     for (int i = 0; i < GATES; i++) {
         const int column = (r->row % 2 ? GATES - 1 - i : i) * width + first;
-        product p = packed_product(r->layer, &packed->phases[0], column, count);
+        matmul_args p = packed_matmul(r->layer, &packed->phases[0], column, count);
         p.x = x;
         p.add[0].data = view_row(&r->job->in[0], r->row) + column;
         p.out = gates + column;
         p.rows = 1;
-        r->kernels->multiply[type](&p);
+        r->kernels->matmul[type](&p);
     }
     float *cell = memcpy(state + width + first, before + width + first, count * sizeof *cell);
     r->kernels->lstm_cell(state + first, cell, gates + first, width, count);
 }
 
-utter_status cpu_lstm(cpu_backend *cpu, const job *j)
+utter_status cpu_lstm(cpu_backend *cpu, const op_job *j)
 {
     recurrence r = { &cpu->kernels, j, &j->op->conv.layer, .row = j->first };
     const int width = r.layer->shape.inputs;
     const int64_t worthwhile = (int64_t)GATES * width * width / WEIGHTS_PER_TASK;
-    r.parts = (int)MAX(1, MIN(MIN(cpu->threads, width / LSTM_UNIT), worthwhile));
+    r.chunks = (int)MAX(1, MIN(MIN(cpu->threads, width / LSTM_UNIT), worthwhile));
     const size_t shared = (size_t)(GATES + 2) * width * sizeof(float);
     TRY(cpu_scratch(cpu, shared, (width + ROW_SLACK * BLOCK_WORDS) * sizeof(word), &r.scratch));
     memset(r.scratch.shared, 0, shared);
 
     cpu_finish_job(cpu, j, 1, NULL, NULL); /* First, since that restores the state. */
     for (; r.row < j->first + j->rows; r.row++)
-        pool_for(cpu->pool, r.parts, run_units, &r);
+        pool_for(cpu->pool, r.chunks, run_units, &r);
     return UTTER_OK;
 }

@@ -33,7 +33,7 @@ utter_status cpu_scratch(cpu_backend *cpu, size_t shared_bytes, size_t private_b
 }
 
 typedef struct {
-    const job *job;
+    const op_job *job;
     int tasks;
     pool_task run;
     void *context;
@@ -56,7 +56,7 @@ static void run_with_transfers(void *context, int task, int thread)
         move(&loop->job->save[i]);
 }
 
-void cpu_finish_job(cpu_backend *cpu, const job *j, int tasks, pool_task run, void *context)
+void cpu_finish_job(cpu_backend *cpu, const op_job *j, int tasks, pool_task run, void *context)
 {
     pool_for(cpu->pool, tasks, run_with_transfers,
              &(last_loop){ j, tasks, run, context, cpu->cancel });

@@ -39,22 +39,22 @@ static inline char *scratch_of(const scratch *s, int thread)
 }
 
 /* pool_for() for a job's last loop, which also does its transfers. */
-void cpu_finish_job(cpu_backend *cpu, const job *j, int tasks, pool_task run, void *context);
+void cpu_finish_job(cpu_backend *cpu, const op_job *j, int tasks, pool_task run, void *context);
 
 /* The start of the i-th of `parts` nearly equal parts of `count`, a multiple of `unit`. */
-static inline int part_start(int count, int unit, int parts, int i)
+static inline int chunk_start(int count, int unit, int chunks, int i)
 {
-    return (int)MIN(count, (int64_t)DIV_UP(count, unit) * i / parts * unit);
+    return (int)MIN(count, (int64_t)DIV_UP(count, unit) * i / chunks * unit);
 }
 
 /* Every level's tile height divides this. */
 enum { ROW_UNIT = 12 };
 
-utter_status cpu_conv(cpu_backend *cpu, const job *j);
-utter_status cpu_frame_conv(cpu_backend *cpu, const job *j);
-utter_status cpu_time_norm(cpu_backend *cpu, const job *j);
-utter_status cpu_lstm(cpu_backend *cpu, const job *j);
-utter_status cpu_attention(cpu_backend *cpu, const job *j);
-void cpu_row_op(cpu_backend *cpu, const job *j);
+utter_status cpu_conv(cpu_backend *cpu, const op_job *j);
+utter_status cpu_frame_conv(cpu_backend *cpu, const op_job *j);
+utter_status cpu_time_norm(cpu_backend *cpu, const op_job *j);
+utter_status cpu_lstm(cpu_backend *cpu, const op_job *j);
+utter_status cpu_attention(cpu_backend *cpu, const op_job *j);
+void cpu_row_op(cpu_backend *cpu, const op_job *j);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct {
 } packed_phase;
 
 typedef struct {
-    bool narrow; /* for multiply_narrow */
+    bool narrow; /* for matmul_narrow */
     int blocks;
     float *bias;
     const float *zeros; /* for winograd.h: as many as the inputs or the padded outputs */
@@ -23,19 +23,19 @@ typedef struct {
 } packed_conv;
 
 /* The layer's side of a product, for some outputs from the start of a tile. */
-static inline product packed_product(const conv_layer *layer, const packed_phase *phase, int column,
-                                     int columns)
+static inline matmul_args packed_matmul(const conv_layer *layer, const packed_phase *phase,
+                                        int column, int columns)
 {
     const packed_conv *packed = layer->packed;
     const size_t tile = tile_words(layer->type, phase->taps, packed->blocks);
-    return (product){ .tap_rows = phase->tap_rows,
-                      .taps = phase->taps,
-                      .blocks = packed->blocks,
-                      .weights = phase->weights + column / TILE_COLUMNS * tile,
-                      .weight_scales = phase->scales + column,
-                      .bias = packed->bias + column,
-                      .scale = 1,
-                      .columns = columns };
+    return (matmul_args){ .tap_rows = phase->tap_rows,
+                          .taps = phase->taps,
+                          .blocks = packed->blocks,
+                          .weights = phase->weights + column / TILE_COLUMNS * tile,
+                          .weight_scales = phase->scales + column,
+                          .bias = packed->bias + column,
+                          .scale = 1,
+                          .columns = columns };
 }
 
 utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, const float *weight,

@@ -34,7 +34,7 @@ static inline bool pack_blocks(number_type type, word *tile, int first, int outp
         for (int column = first; column < first + outputs; column++, from += count * size) {
             uint16_t step;
             memcpy(&step, from, sizeof step);
-            finite &= half_is_finite(step);
+            finite &= fp16_is_finite(step);
             tile[column / 2].q16[column % 2] = (int16_t)step;
             if (type == TYPE_Q8)
                 pack_pairs((uint8_t *)(tile + STEP_WORDS) + 2 * column, from + sizeof step);

@@ -8,8 +8,8 @@ enum { VALUES_PER_TASK = 4096 };
 
 typedef struct {
     const kernels *kernels;
-    const job *job;
-    int parts;
+    const op_job *job;
+    int chunks;
 } row_op;
 
 static void embed(const embedding_layer *layer, const float *id_bits, float *out)
@@ -22,7 +22,7 @@ static void embed(const embedding_layer *layer, const float *id_bits, float *out
         memset(out, 0, layer->channels * sizeof *out);
 }
 
-static void depthwise(const kernels *k, const job *j, int64_t row, float *out)
+static void depthwise(const kernels *k, const op_job *j, int64_t row, float *out)
 {
     const depthwise_layer *layer = &j->op->depthwise;
     const size_t channels = j->op->channels;
@@ -41,12 +41,12 @@ static void norm(const kernels *k, const tensor *op, const float *x, float *out)
         k->layer_norm(out + c, x + c, &op->norm);
 }
 
-static void rotate(const tensor *op, const float *x, const float *turns, float *restrict out)
+static void apply_rope(const tensor *op, const float *x, const float *rope, float *restrict out)
 {
     const int pairs = op->in[1]->channels / 2;
-    const float *cosines = turns, *sines = turns + pairs;
+    const float *cosines = rope, *sines = rope + pairs;
     memcpy(out, x, op->channels * sizeof *out);
-    for (int head = 0; head < op->channels; head += op->head_depth) {
+    for (int head = 0; head < op->channels; head += op->head_dim) {
         const float *a = x + head, *b = a + pairs;
         for (int i = 0; i < pairs; i++)
             out[head + i] = a[i] * cosines[i] - b[i] * sines[i];
@@ -61,7 +61,7 @@ static void add(float *restrict out, const float *a, const float *b, int channel
         out[c] = a[c] + b[c];
 }
 
-static void modulate(const kernels *k, const job *j, int64_t row, float *out)
+static void modulate(const kernels *k, const op_job *j, int64_t row, float *out)
 {
     memcpy(out, view_row(&j->in[2], row), j->op->channels * sizeof *out);
     k->multiply_add(out, view_row(&j->in[0], row), view_row(&j->in[1], row), j->op->channels);
@@ -73,13 +73,13 @@ static void argmax(const kernels *k, const float *x, int channels, float *out)
     memcpy(out, &id, sizeof id);
 }
 
-static void concat(const job *j, int64_t row, float *out)
+static void concat(const op_job *j, int64_t row, float *out)
 {
     for (int i = 0; i < 2; out += j->op->in[i++]->channels)
         memcpy(out, view_row(&j->in[i], row), j->op->in[i]->channels * sizeof *out);
 }
 
-static void rearrange(const job *j, int64_t row, float *out)
+static void rearrange(const op_job *j, int64_t row, float *out)
 {
     const int64_t from = source_row(j->op->order, row, j->in[0].length);
     if (from >= 0 && from < j->in[0].length)
@@ -93,10 +93,10 @@ static void run_task(void *context, int task, int thread)
     (void)thread;
     const row_op *o = context;
     const kernels *k = o->kernels;
-    const job *j = o->job;
+    const op_job *j = o->job;
     const tensor *op = j->op;
-    const int64_t first = j->first + part_start(j->rows, ROW_UNIT, o->parts, task);
-    const int64_t end = j->first + part_start(j->rows, ROW_UNIT, o->parts, task + 1);
+    const int64_t first = j->first + chunk_start(j->rows, ROW_UNIT, o->chunks, task);
+    const int64_t end = j->first + chunk_start(j->rows, ROW_UNIT, o->chunks, task + 1);
 
     if (op->op == OP_ACTIVATE && j->in[0].stride == j->out.stride) { /* All rows are one array. */
         k->activate(view_row(&j->out, first), view_row(&j->in[0], first),
@@ -117,7 +117,7 @@ static void run_task(void *context, int task, int thread)
         case OP_ADD: add(out, x, view_row(&j->in[1], row), op->channels); break;
         case OP_CONCAT: concat(j, row, out); break;
         case OP_REARRANGE: rearrange(j, row, out); break;
-        case OP_ROTATE: rotate(op, x, view_row(&j->in[1], row), out); break;
+        case OP_ROPE: apply_rope(op, x, view_row(&j->in[1], row), out); break;
         case OP_INPUT:
         case OP_COLUMNS:
         case OP_CONV:
@@ -125,15 +125,15 @@ static void run_task(void *context, int task, int thread)
         case OP_TIME_NORM:
         case OP_LSTM:
         case OP_ATTENTION:
-        case OP_REMEMBER: break; /* Never here; listed so that a new op gives a warning. */
+        case OP_STORE_KV: break; /* Never here; listed so that a new op gives a warning. */
         }
     }
 }
 
-void cpu_row_op(cpu_backend *cpu, const job *j)
+void cpu_row_op(cpu_backend *cpu, const op_job *j)
 {
     const int channels = MAX(j->op->channels, j->op->in[0]->channels);
     const int64_t worthwhile = (int64_t)j->rows * channels / VALUES_PER_TASK;
     row_op o = { &cpu->kernels, j, (int)MAX(1, MIN(cpu->threads, worthwhile)) };
-    cpu_finish_job(cpu, j, o.parts, run_task, &o);
+    cpu_finish_job(cpu, j, o.chunks, run_task, &o);
 }

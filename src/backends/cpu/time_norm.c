@@ -9,8 +9,8 @@ enum { BLOCK_ROWS = 8 * ROW_UNIT };
 /* A block's moments are about its first row, so that a large mean costs the variance no digits. */
 typedef struct {
     const kernels *kernels;
-    const job *job;
-    int channels, blocks, parts;
+    const op_job *job;
+    int channels, blocks, chunks;
     float *moments;      /* [blocks][2][channels]: sums, then squares */
     float *gain, *shift; /* [channels]: all that follows from them, folded */
 } time_norm;
@@ -43,7 +43,7 @@ static void measure_block(void *context, int block, int thread)
 
 static void fold_group(const time_norm *t, int first)
 {
-    const job *j = t->job;
+    const op_job *j = t->job;
     const time_norm_layer *layer = &j->op->time_norm;
     const int end = first + layer->width;
     const double origin = first_of_block(t, 0)[first], count = (double)j->rows * layer->width;
@@ -68,14 +68,14 @@ static void fold_group(const time_norm *t, int first)
     }
 }
 
-static void normalise(void *context, int part, int thread)
+static void normalise(void *context, int chunk, int thread)
 {
     (void)thread;
     const time_norm *t = context;
-    const job *j = t->job;
+    const op_job *j = t->job;
     const time_norm_layer *layer = &j->op->time_norm;
-    const int end = part_start(j->rows, ROW_UNIT, t->parts, part + 1);
-    for (int row = part_start(j->rows, ROW_UNIT, t->parts, part); row < end; row++) {
+    const int end = chunk_start(j->rows, ROW_UNIT, t->chunks, chunk + 1);
+    for (int row = chunk_start(j->rows, ROW_UNIT, t->chunks, chunk); row < end; row++) {
         float *out = memcpy(view_row(&j->out, row), t->shift, t->channels * sizeof *out);
         t->kernels->multiply_add(out, view_row(&j->in[0], row), t->gain, t->channels);
         if (layer->then.kind != ACT_NONE) t->kernels->activate(out, out, t->channels, layer->then);
@@ -83,7 +83,7 @@ static void normalise(void *context, int part, int thread)
     }
 }
 
-utter_status cpu_time_norm(cpu_backend *cpu, const job *j)
+utter_status cpu_time_norm(cpu_backend *cpu, const op_job *j)
 {
     time_norm t = { &cpu->kernels, j, j->op->channels, .blocks = DIV_UP(j->rows, BLOCK_ROWS) };
     scratch s;
@@ -91,11 +91,11 @@ utter_status cpu_time_norm(cpu_backend *cpu, const job *j)
     t.gain = (float *)s.shared;
     t.shift = t.gain + t.channels;
     t.moments = t.shift + t.channels;
-    t.parts = MIN(cpu->threads, t.blocks);
+    t.chunks = MIN(cpu->threads, t.blocks);
 
     pool_for(cpu->pool, t.blocks, measure_block, &t);
     for (int first = 0; first < t.channels; first += j->op->time_norm.width)
         fold_group(&t, first);
-    pool_for(cpu->pool, t.parts, normalise, &t);
+    pool_for(cpu->pool, t.chunks, normalise, &t);
     return UTTER_OK; /* A graph that runs whole has no history to transfer. */
 }

@@ -42,11 +42,11 @@ bool winograd_suits(const conv_layer *layer)
 
 typedef struct {
     const kernels *kernels;
-    const job *job;
+    const op_job *job;
     const conv_layer *layer;
     const packed_conv *packed;
     int64_t first_pair;
-    int pairs, pair_parts, tiles, tile_parts;
+    int pairs, pair_chunks, tiles, tile_chunks;
     int task_pairs; /* the most in a task */
     size_t block_stride, product_stride;
     scratch scratch;
@@ -67,7 +67,7 @@ static int64_t pair_of(const winograd *w, int64_t row)
 /* Rows beyond this step's reach feed only outputs that it does not store, so zeros will do. */
 static void mix_inputs(const winograd *w, int point, int64_t pair, float *out)
 {
-    const job *j = w->job;
+    const op_job *j = w->job;
     const conv_shape *s = &w->layer->shape;
     const mixture *m = &INPUT_MIX[point];
     const int64_t lowest = MAX(0, j->first - j->op->reach.left);
@@ -97,7 +97,7 @@ static void convert_point(const winograd *w, int point, operand x, int64_t pair,
 static void store_row(const winograd *w, int64_t row, const mixture *m, const float *products,
                       int column, int columns)
 {
-    const job *j = w->job;
+    const op_job *j = w->job;
     const float *zeros = w->packed->zeros, *rows[MIX_TERMS];
     for (int i = 0, point = m->first; i < MIX_TERMS; i++, point++)
         rows[i] = w->packed->phases[point].taps
@@ -129,13 +129,13 @@ static size_t mixed_words(const winograd *w)
 static void run_task(void *context, int task, int thread)
 {
     const winograd *w = context;
-    const job *j = w->job;
-    const int pair_part = task % w->pair_parts, tile_part = task / w->pair_parts;
-    const int skipped = part_start(w->pairs, ROW_UNIT, w->pair_parts, pair_part);
-    const int pairs = part_start(w->pairs, ROW_UNIT, w->pair_parts, pair_part + 1) - skipped;
-    const int column = part_start(j->op->channels, TILE_COLUMNS, w->tile_parts, tile_part);
+    const op_job *j = w->job;
+    const int pair_chunk = task % w->pair_chunks, tile_chunk = task / w->pair_chunks;
+    const int skipped = chunk_start(w->pairs, ROW_UNIT, w->pair_chunks, pair_chunk);
+    const int pairs = chunk_start(w->pairs, ROW_UNIT, w->pair_chunks, pair_chunk + 1) - skipped;
+    const int column = chunk_start(j->op->channels, TILE_COLUMNS, w->tile_chunks, tile_chunk);
     const int columns =
-        part_start(j->op->channels, TILE_COLUMNS, w->tile_parts, tile_part + 1) - column;
+        chunk_start(j->op->channels, TILE_COLUMNS, w->tile_chunks, tile_chunk + 1) - column;
 
     float *products = (float *)scratch_of(&w->scratch, thread);
     float *mixed = products + product_words(w);
@@ -144,13 +144,13 @@ static void run_task(void *context, int task, int thread)
     for (int point = 0; point < WINOGRAD_POINTS; point++) {
         if (w->packed->phases[point].taps == 0) continue;
         convert_point(w, point, x, w->first_pair + skipped, pairs, mixed);
-        product p = packed_product(w->layer, &w->packed->phases[point], column, columns);
+        matmul_args p = packed_matmul(w->layer, &w->packed->phases[point], column, columns);
         if (point != BIASED_POINT) p.bias = w->packed->zeros;
         p.x = x;
         p.out = products + (size_t)point * w->task_pairs * w->product_stride;
         p.out_stride = w->product_stride;
         p.rows = pairs;
-        w->kernels->multiply[w->layer->type](&p);
+        w->kernels->matmul[w->layer->type](&p);
     }
     for (int r = 0; r < pairs; r++) {
         int64_t row = first_row_of(w, w->first_pair + skipped + r);
@@ -164,7 +164,7 @@ static void run_task(void *context, int task, int thread)
 /* Pairs run backwards at the start of each second half, so the ends are sought nearby. */
 static void find_pairs(winograd *w)
 {
-    const job *j = w->job;
+    const op_job *j = w->job;
     int64_t lowest = INT64_MAX, highest = 0;
     for (int i = 0; i < MIN(j->rows, w->layer->shape.dilation); i++) {
         lowest = MIN(lowest, pair_of(w, j->first + i));
@@ -174,25 +174,25 @@ static void find_pairs(winograd *w)
     w->pairs = (int)(highest + 1 - lowest);
 }
 
-utter_status cpu_winograd(cpu_backend *cpu, const job *j)
+utter_status cpu_winograd(cpu_backend *cpu, const op_job *j)
 {
     winograd w = { &cpu->kernels, j, &j->op->conv.layer, .packed = j->op->conv.layer.packed };
     find_pairs(&w);
     w.tiles = DIV_UP(j->op->channels, TILE_COLUMNS);
     const bool by_rows = w.pairs >= cpu->threads * TASK_PAIRS / 2;
-    w.pair_parts = by_rows ? ROUND_UP(MAX(1, w.pairs / TASK_PAIRS), cpu->threads)
-                           : MAX(1, w.pairs / TASK_PAIRS);
-    w.tile_parts = by_rows ? 1 : MIN(w.tiles, DIV_UP(cpu->threads, w.pair_parts));
-    w.task_pairs = DIV_UP(DIV_UP(w.pairs, ROW_UNIT), w.pair_parts) * ROW_UNIT;
+    w.pair_chunks = by_rows ? ROUND_UP(MAX(1, w.pairs / TASK_PAIRS), cpu->threads)
+                            : MAX(1, w.pairs / TASK_PAIRS);
+    w.tile_chunks = by_rows ? 1 : MIN(w.tiles, DIV_UP(cpu->threads, w.pair_chunks));
+    w.task_pairs = DIV_UP(DIV_UP(w.pairs, ROW_UNIT), w.pair_chunks) * ROW_UNIT;
 
     /* Odd numbers of lines spread the rows over the sets of the cache. */
     const packed_phase *last = &w.packed->phases[WINOGRAD_POINTS - 1];
     const size_t lines = (size_t)(w.task_pairs + last->tap_rows[last->taps - 1]) | 1;
     w.block_stride = lines * BLOCK_WORDS;
-    w.product_stride = (size_t)DIV_UP(w.tiles, w.tile_parts) * TILE_COLUMNS + BLOCK_WORDS;
+    w.product_stride = (size_t)DIV_UP(w.tiles, w.tile_chunks) * TILE_COLUMNS + BLOCK_WORDS;
     const size_t words = product_words(&w) + mixed_words(&w) + w.packed->blocks * w.block_stride +
                          lines + ROW_SLACK * BLOCK_WORDS;
     TRY(cpu_scratch(cpu, 0, words * sizeof(word), &w.scratch));
-    cpu_finish_job(cpu, j, w.pair_parts * w.tile_parts, run_task, &w);
+    cpu_finish_job(cpu, j, w.pair_chunks * w.tile_chunks, run_task, &w);
     return UTTER_OK;
 }

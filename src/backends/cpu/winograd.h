@@ -15,6 +15,6 @@ extern const float WINOGRAD_TAP_MIX[WINOGRAD_POINTS][WINOGRAD_GROUP];
 /* It depends on the layer alone, so no result depends on the rows in a step. */
 bool winograd_suits(const conv_layer *layer);
 
-utter_status cpu_winograd(cpu_backend *cpu, const job *j);
+utter_status cpu_winograd(cpu_backend *cpu, const op_job *j);
 
 #endif

@@ -67,8 +67,8 @@ static void fill_new_cells(const device *d, const feed *f, sequence_list sequenc
 /* A block of queries, from one sequence or from several of one length. */
 typedef struct {
     const attention_layer *layer;
-    node *keys;   /* [depth, keys, key heads, sequences] */
-    node *values; /* [keys, depth, key heads, sequences] */
+    node *keys;   /* [head_dim, keys, key heads, sequences] */
+    node *values; /* [keys, head_dim, key heads, sequences] */
     node *mask;   /* [keys, queries], or NULL */
     int first;    /* the first query's position, for relative ones */
 } attention;
@@ -101,13 +101,12 @@ static node *biases(builder *b, const attention *a, const node *scores)
 
 static node *relative_table(builder *b, const attention_layer *layer, const float *table)
 {
-    return gpu_values(b, table, layer->depth, 2 * layer->relative_window + 1);
+    return gpu_values(b, table, layer->head_dim, 2 * layer->relative_window + 1);
 }
 
 static node *relative_scores(builder *b, const attention *a, node *q)
 {
-    node *near =
-        gpu_product(b, relative_table(b, a->layer, a->layer->relative_keys), GGML(cont, q));
+    node *near = gpu_matmul(b, relative_table(b, a->layer, a->layer->relative_keys), GGML(cont, q));
     node *zero = gpu_zeros(b, 1, 1, 1);
     return by_distance(b, a, near, (node *const[]){ zero, zero }, q->ne[1]);
 }
@@ -121,46 +120,47 @@ static node *relative_sums(builder *b, const attention *a, node *weights)
     node *band = GGML(view_3d, wide, 2 * window + 1, wide->ne[1], wide->ne[2],
                       wide->nb[1] + sizeof(float), wide->nb[2], (a->first + 1) * sizeof(float));
     node *table = GGML(transpose, relative_table(b, a->layer, a->layer->relative_values));
-    return gpu_product(b, GGML(cont, table), GGML(cont, band));
+    return gpu_matmul(b, GGML(cont, table), GGML(cont, band));
 }
 
 /* ---- Attending ------------------------------------------------------------------------------- */
 
-/* From [channels, rows] to [depth, rows, heads, sequences]. */
-static node *heads_of(builder *b, node *x, int depth, int64_t sequences)
+/* From [channels, rows] to [head_dim, rows, heads, sequences]. */
+static node *heads_of(builder *b, node *x, int head_dim, int64_t sequences)
 {
-    x = GGML(reshape_4d, gpu_dense(b, x), depth, x->ne[0] / depth, x->ne[1] / sequences, sequences);
+    x = GGML(reshape_4d, gpu_dense(b, x), head_dim, x->ne[0] / head_dim, x->ne[1] / sequences,
+             sequences);
     return GGML(permute, x, 0, 2, 1, 3);
 }
 
 static node *attend(builder *b, const attention *a, node *queries)
 {
     const attention_layer *layer = a->layer;
-    node *q = heads_of(b, queries, layer->depth, a->keys->ne[3]);
-    node *scores = gpu_product(b, a->keys, q);
+    node *q = heads_of(b, queries, layer->head_dim, a->keys->ne[3]);
+    node *scores = gpu_matmul(b, a->keys, q);
     if (layer->bias) scores = GGML(add, scores, biases(b, a, scores));
     if (layer->relative_keys) scores = GGML(add, scores, relative_scores(b, a, q));
     node *weights = GGML(soft_max_ext, scores, a->mask, layer->scale, 0);
-    node *sums = gpu_product(b, a->values, weights);
+    node *sums = gpu_matmul(b, a->values, weights);
     if (layer->relative_keys) sums = GGML(add, sums, relative_sums(b, a, weights));
     return GGML(reshape_2d, GGML(cont, GGML(permute, sums, 0, 2, 1, 3)), queries->ne[0],
                 queries->ne[1]);
 }
 
-static int queries_in_block(const job *j, int keys)
+static int queries_in_block(const op_job *j, int keys)
 {
-    return (int)MAX(1, MOST_SCORES / keys / (j->op->channels / j->op->attention.depth));
+    return (int)MAX(1, MOST_SCORES / keys / (j->op->channels / j->op->attention.head_dim));
 }
 
 /* Sequences of `length` rows each, within `rows` of the job. Several come only if they fit a block.
  */
-static node *attend_rows(builder *b, const job *j, span rows, int length, bool causal)
+static node *attend_rows(builder *b, const op_job *j, span rows, int length, bool causal)
 {
     const attention_layer *layer = &j->op->attention;
     const int count = (int)(rows.end - rows.first) / length, block = queries_in_block(j, length);
     attention a = { .layer = layer };
-    a.keys = heads_of(b, gpu_input_rows(b, j, 1, rows), layer->depth, count);
-    a.values = heads_of(b, gpu_input_rows(b, j, 2, rows), layer->depth, count);
+    a.keys = heads_of(b, gpu_input_rows(b, j, 1, rows), layer->head_dim, count);
+    a.values = heads_of(b, gpu_input_rows(b, j, 2, rows), layer->head_dim, count);
     a.values = GGML(cont, GGML(transpose, a.values));
 
     node *all = NULL;
@@ -177,7 +177,7 @@ static node *attend_rows(builder *b, const job *j, span rows, int length, bool c
 }
 
 /* Neighbours of one length go together, as a batch. */
-static node *attend_sequences(builder *b, const job *j)
+static node *attend_sequences(builder *b, const op_job *j)
 {
     const attention_layer *layer = &j->op->attention;
     const sequence alone = { .rows = j->rows };
@@ -200,7 +200,7 @@ static node *attend_sequences(builder *b, const job *j)
 }
 
 /* A value's channels go to different rows of the pool, so each is set as a row of its own. */
-static void remember(builder *b, const job *j, const cell_pool *p, int input)
+static void store_kv(builder *b, const op_job *j, const cell_pool *p, int input)
 {
     const int slot = j->op->attention.slot, channels = j->op->in[input]->channels;
     node *cells =
@@ -213,14 +213,14 @@ static void remember(builder *b, const job *j, const cell_pool *p, int input)
     gpu_root(b, GGML(set_rows, to, GGML(permute, values, 0, 2, 1, 3), cells));
 }
 
-static node *attend_cells(builder *b, const job *j, cell_span cells)
+static node *attend_cells(builder *b, const op_job *j, cell_span cells)
 {
     const attention_layer *layer = &j->op->attention;
     node *keys = gpu_rows(b, gpu_pool_keys(b, cells.pool, layer->slot), cells.first, cells.count);
     node *values = gpu_pool_values(b, cells.pool, layer->slot);
-    attention a = { layer, .keys = heads_of(b, keys, layer->depth, 1) };
-    a.values = GGML(view_3d, values, cells.count, layer->depth, cells.pool->shape.heads,
-                    values->nb[1], layer->depth * values->nb[1], cells.first * sizeof(float));
+    attention a = { layer, .keys = heads_of(b, keys, layer->head_dim, 1) };
+    a.values = GGML(view_3d, values, cells.count, layer->head_dim, cells.pool->shape.heads,
+                    values->nb[1], layer->head_dim * values->nb[1], cells.first * sizeof(float));
 
     node *all = NULL;
     for (int first = 0, block = queries_in_block(j, cells.count); first < j->rows; first += block) {
@@ -237,13 +237,13 @@ static node *attend_cells(builder *b, const job *j, cell_span cells)
     return all;
 }
 
-node *gpu_attention(builder *b, const job *j)
+node *gpu_attention(builder *b, const op_job *j)
 {
     const key_source keys = j->op->attention.keys;
     const cell_span cells =
         keys == KEYS_OF_ROWS ? (cell_span){ 0 } : gpu_cells_of(j->sequences, keys);
     if (!cells.pool) return attend_sequences(b, j);
     gpu_use(b, cells.pool);
-    if (keys == KEYS_IN_CACHE) remember(b, j, cells.pool, j->op->op == OP_REMEMBER ? 0 : 1);
-    return j->op->op == OP_REMEMBER ? gpu_zeros(b, 1, j->rows, 1) : attend_cells(b, j, cells);
+    if (keys == KEYS_IN_CACHE) store_kv(b, j, cells.pool, j->op->op == OP_STORE_KV ? 0 : 1);
+    return j->op->op == OP_STORE_KV ? gpu_zeros(b, 1, j->rows, 1) : attend_cells(b, j, cells);
 }

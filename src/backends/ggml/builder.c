@@ -39,9 +39,9 @@ void gpu_root(builder *b, node *n)
 
 node *gpu_feed(builder *b, feed description)
 {
-    const feed *known = ITEMS(feed, b->plan->feeds);
+    const feed *feeds = ITEMS(feed, b->plan->feeds);
     for (int i = 0; i < COUNT_IN(feed, b->plan->feeds); i++)
-        if (memcmp(&known[i], &description, offsetof(feed, node)) == 0) return known[i].node;
+        if (memcmp(&feeds[i], &description, offsetof(feed, node)) == 0) return feeds[i].node;
     description.node = GGML(new_tensor_2d, description.type, description.width, description.rows);
     ggml_set_input(description.node);
     gpu_note(b, &b->plan->feeds, &description, sizeof description);
@@ -67,7 +67,7 @@ node *gpu_zeros(builder *b, int64_t width, int64_t rows, int64_t planes)
     return GGML(repeat_4d, gpu_values(b, b->device->zero, 1, 1), width, rows, planes, 1);
 }
 
-span gpu_reached(const job *j, int input)
+span gpu_reached(const op_job *j, int input)
 {
     if (is_broadcast(j->op, input)) return (span){ 0, 1 };
     const op_reach r = reach_of(j->op, input);
@@ -75,7 +75,7 @@ span gpu_reached(const job *j, int input)
     return (span){ j->first / r.up * r.down - r.left, (r.mirrored ? MAX(last, r.left) : last) + 1 };
 }
 
-span gpu_readable(const job *j, int input)
+span gpu_readable(const op_job *j, int input)
 {
     const span reached = gpu_reached(j, input);
     return (span){ MAX(0, reached.first), MIN(j->in[input].length, reached.end) };
@@ -89,7 +89,7 @@ int gpu_maker(const builder *b, const tensor *t)
     return i;
 }
 
-node *gpu_input_rows(builder *b, const job *j, int input, span rows)
+node *gpu_input_rows(builder *b, const op_job *j, int input, span rows)
 {
     const tensor *t = j->op->in[input];
     const view *v = &j->in[input];
@@ -102,7 +102,7 @@ node *gpu_input_rows(builder *b, const job *j, int input, span rows)
     return gpu_columns(b, owner, t->column, t->channels);
 }
 
-node *gpu_input(builder *b, const job *j, int input)
+node *gpu_input(builder *b, const op_job *j, int input)
 {
     return gpu_input_rows(b, j, input, (span){ j->first, j->first + j->rows });
 }

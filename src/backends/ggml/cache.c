@@ -6,11 +6,11 @@
 
 static int channels_of(const cell_pool *p)
 {
-    return p->shape.heads * p->shape.depth;
+    return p->shape.heads * p->shape.head_dim;
 }
 
 /* Of one slot's keys, or of its values. */
-static size_t half_bytes(const cell_pool *p)
+static size_t key_bytes(const cell_pool *p)
 {
     return (size_t)p->cells * channels_of(p) * sizeof(float);
 }
@@ -24,7 +24,7 @@ node *gpu_pool_keys(builder *b, const cell_pool *p, int slot)
 node *gpu_pool_values(builder *b, const cell_pool *p, int slot)
 {
     return gpu_node_at(GGML(new_tensor_2d, GGML_TYPE_F32, p->cells, channels_of(p)),
-                       (place){ p->slots[slot], half_bytes(p) });
+                       (place){ p->slots[slot], key_bytes(p) });
 }
 
 /* ---- Spans ----------------------------------------------------------------------------------- */
@@ -113,7 +113,7 @@ static utter_status make_slots(device *d, cell_pool *larger, const cell_pool *p)
 {
     if (!(larger->slots = calloc(p->shape.slots, sizeof(void *)))) return fail_memory();
     for (int slot = 0; slot < p->shape.slots; slot++) {
-        TRY(gpu_buffer_new(d, 2 * half_bytes(larger), &larger->slots[slot]));
+        TRY(gpu_buffer_new(d, 2 * key_bytes(larger), &larger->slots[slot]));
         ggml_backend_buffer_clear(larger->slots[slot], 0);
     }
     builder b = { .device = d, .plan = &(plan){ 0 } };
@@ -156,7 +156,7 @@ static void free_pool(device *d, cell_pool *p)
 
 static bool is_alike(cache_shape a, cache_shape b)
 {
-    return a.slots == b.slots && a.heads == b.heads && a.depth == b.depth;
+    return a.slots == b.slots && a.heads == b.heads && a.head_dim == b.head_dim;
 }
 
 utter_status gpu_cache_new(device *d, cache_shape shape, kv_cache **out)
@@ -228,7 +228,7 @@ utter_status gpu_cache_exchange(const kv_cache *cache, int slot, span positions,
                                 const view *values, copy_direction direction)
 {
     const cell_pool *p = paged(cache)->pool;
-    const size_t channels = channels_of(p), bytes = 2 * half_bytes(p);
+    const size_t channels = channels_of(p), bytes = 2 * key_bytes(p);
     float *all_keys = malloc(bytes);
     if (!all_keys) return fail_memory();
     float *all_values = all_keys + p->cells * channels;

@@ -2,7 +2,7 @@
  * windows out, and one product does the rest. */
 #include "backends/ggml/plan.h"
 
-static node *activated_rows(builder *b, const job *j, span rows)
+static node *activated_rows(builder *b, const op_job *j, span rows)
 {
     if (rows.first >= rows.end) return NULL;
     node *x = gpu_input_rows(b, j, 0, rows);
@@ -10,13 +10,13 @@ static node *activated_rows(builder *b, const job *j, span rows)
     return slope == 1 ? x : GGML(leaky_relu, gpu_dense(b, x), slope, false);
 }
 
-static node *zero_rows(builder *b, const job *j, int64_t count)
+static node *zero_rows(builder *b, const op_job *j, int64_t count)
 {
     return count > 0 ? gpu_zeros(b, j->op->in[0]->channels, count, 1) : NULL;
 }
 
 /* Rows of the input, with zeros for any that the job cannot read. */
-static node *padded(builder *b, const job *j, span rows)
+static node *padded(builder *b, const op_job *j, span rows)
 {
     const span readable = gpu_readable(j, 0);
     const span inside = { MAX(rows.first, readable.first), MIN(rows.end, readable.end) };
@@ -39,7 +39,7 @@ static void fill_images(const device *d, const feed *f, sequence_list sequences,
     }
 }
 
-static node *mirrored(builder *b, const job *j, span rows)
+static node *mirrored(builder *b, const op_job *j, span rows)
 {
     const conv_shape *s = &j->op->conv.layer.shape;
     const span readable = gpu_readable(j, 0);
@@ -65,15 +65,15 @@ static node *windows(builder *b, node *x, int taps, int dilation, int stride, in
     return GGML(reshape_2d, GGML(cont, overlapping), taps * x->ne[0], count);
 }
 
-static node *times_matrix(builder *b, const job *j, node *x)
+static node *times_matrix(builder *b, const op_job *j, node *x)
 {
     node *matrix = ((const device_conv *)j->op->conv.layer.packed)->matrix;
     const int64_t missing = matrix->ne[0] - x->ne[0];
     if (missing) x = GGML(concat, x, gpu_zeros(b, missing, x->ne[1], 1), 0);
-    return gpu_product(b, matrix, x);
+    return gpu_matmul(b, matrix, x);
 }
 
-static node *ordinary(builder *b, const job *j, const conv_shape *s)
+static node *ordinary(builder *b, const op_job *j, const conv_shape *s)
 {
     const int64_t first = j->first * s->stride - s->pad_left;
     const int64_t last = first + (int64_t)(j->rows - 1) * s->stride + (s->taps - 1) * s->dilation;
@@ -84,7 +84,7 @@ static node *ordinary(builder *b, const job *j, const conv_shape *s)
 }
 
 /* Each window gives `stride` rows, counted from the start of the padding. */
-static node *transposed(builder *b, const job *j, const conv_shape *s)
+static node *transposed(builder *b, const op_job *j, const conv_shape *s)
 {
     const int taps = window_taps(s);
     const int64_t start = j->first + s->pad_left, first = start / s->stride;
@@ -95,7 +95,7 @@ static node *transposed(builder *b, const job *j, const conv_shape *s)
                     j->rows);
 }
 
-node *gpu_conv(builder *b, const job *j)
+node *gpu_conv(builder *b, const op_job *j)
 {
     const conv_shape *s = &j->op->conv.layer.shape;
     const float *bias = ((const device_conv *)j->op->conv.layer.packed)->bias;
@@ -107,7 +107,7 @@ node *gpu_conv(builder *b, const job *j)
 }
 
 /* Whole frames are made, as a batch of products. */
-node *gpu_frame_conv(builder *b, const job *j)
+node *gpu_frame_conv(builder *b, const op_job *j)
 {
     const int hop = j->op->hop, side = j->op->reach.left, outputs = j->op->channels;
     const span frames = gpu_reached(j, 1);
@@ -120,12 +120,12 @@ node *gpu_frame_conv(builder *b, const job *j)
     weights = GGML(reshape_4d, weights, FRAME_PANEL, width, outputs / FRAME_PANEL, count);
     weights = GGML(reshape_3d, GGML(cont, GGML(transpose, weights)), width, outputs, count);
     node *bias = gpu_dense(b, gpu_input_rows(b, j, 2, frames));
-    node *y = GGML(add, gpu_product(b, weights, GGML(reshape_3d, x, width, hop, count)),
+    node *y = GGML(add, gpu_matmul(b, weights, GGML(reshape_3d, x, width, hop, count)),
                    GGML(reshape_3d, bias, outputs, 1, count));
     return gpu_rows(b, GGML(reshape_2d, y, outputs, count * hop), j->first % hop, j->rows);
 }
 
-node *gpu_depthwise(builder *b, const job *j)
+node *gpu_depthwise(builder *b, const op_job *j)
 {
     const depthwise_layer *layer = &j->op->depthwise;
     const int channels = j->op->channels;

@@ -134,16 +134,16 @@ typedef struct {
 } span;
 
 /* The rows of an input that a job reaches, padding included, and those of them that exist. */
-span gpu_reached(const job *j, int input);
-span gpu_readable(const job *j, int input);
+span gpu_reached(const op_job *j, int input);
+span gpu_readable(const op_job *j, int input);
 
 /* False if this back end has no translation of the job, with all of its options. */
-bool gpu_knows(const job *j);
+bool gpu_supports(const op_job *j);
 
-/* Runs the first *done of `known` jobs, which stop before any that the device lacks. The step has
- * `count` jobs left in all. */
-utter_status gpu_run_part(device *d, const job *jobs, int known, int count, int *done);
-utter_status gpu_run_on_cpu(device *d, const job *j);
+/* Runs the first *done of `supported` jobs, which stop before any that the device lacks. The step
+ * has `count` jobs left in all. */
+utter_status gpu_run_supported(device *d, const op_job *jobs, int supported, int count, int *done);
+utter_status gpu_run_on_cpu(device *d, const op_job *j);
 
 /* Frees the plans that use a region or a pool of cells, or with NULL all of them. */
 void gpu_forget(device *d, const void *memory);

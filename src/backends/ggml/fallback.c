@@ -12,21 +12,22 @@ static utter_status borrow_cache(device *d, const kv_cache *cache, int slot, int
 {
     backend *cpu = d->cpu;
     const cache_shape shape = paged(cache)->pool->shape;
-    TRY(cpu->cache_new(cpu, (cache_shape){ 1, shape.heads, shape.depth, false }, out));
+    TRY(cpu->cache_new(cpu, (cache_shape){ 1, shape.heads, shape.head_dim, false }, out));
     TRY(cpu->cache_reserve(cpu, *out, filled + more));
     if (filled == 0) return UTTER_OK;
 
-    const int channels = shape.heads * shape.depth;
+    const int channels = shape.heads * shape.head_dim;
     const size_t count = (size_t)filled * channels;
     TRY(buffer_reserve(&d->staging, (2 * count + filled) * sizeof(float)));
     float *rows = (float *)d->staging.data;
     const tensor heads = { .channels = channels };
     const tensor op = {
-        OP_REMEMBER, 1, { &heads, &heads }, .attention = { shape.depth, .keys = KEYS_IN_CACHE }
+        OP_STORE_KV, 1, { &heads, &heads }, .attention = { shape.head_dim, .keys = KEYS_IN_CACHE }
     };
-    const job j = { &op, .rows = filled, .out = { rows + 2 * count, 0, filled, 1 },
-                    .in = { { rows, 0, filled, channels }, { rows + count, 0, filled, channels } },
-                    .sequences = { &(sequence){ filled, .cache = *out }, 1 } };
+    const op_job j = { &op, .rows = filled, .out = { rows + 2 * count, 0, filled, 1 },
+                       .in = { { rows, 0, filled, channels },
+                               { rows + count, 0, filled, channels } },
+                       .sequences = { &(sequence){ filled, .cache = *out }, 1 } };
     TRY(gpu_cache_exchange(cache, slot, (span){ 0, filled }, &j.in[0], &j.in[1], COPY_OUT));
     return cpu->run(cpu, &j, 1, NULL);
 }
@@ -43,17 +44,17 @@ static utter_status borrow_caches(device *d, const attention_layer *layer, const
     return borrow_cache(d, s->cache, layer->slot, s->past, s->rows, &twin->cache);
 }
 
-static utter_status return_new_keys(const job *j, const sequence *s, int first_row)
+static utter_status return_new_keys(const op_job *j, const sequence *s, int first_row)
 {
     if (j->op->attention.keys != KEYS_IN_CACHE || !s->cache || !s->rows) return UTTER_OK;
-    const view *in = &j->in[j->op->op == OP_REMEMBER ? 0 : 1];
+    const view *in = &j->in[j->op->op == OP_STORE_KV ? 0 : 1];
     const view keys = { view_row(&in[0], first_row), s->past, .stride = in[0].stride };
     const view values = { view_row(&in[1], first_row), s->past, .stride = in[1].stride };
     return gpu_cache_exchange(s->cache, j->op->attention.slot, (span){ s->past, s->past + s->rows },
                               &keys, &values, COPY_IN);
 }
 
-static utter_status attend_with_twins(device *d, const job *j, sequence *twins)
+static utter_status attend_with_twins(device *d, const op_job *j, sequence *twins)
 {
     const sequence *own = j->sequences.items;
     for (int i = 0; i < j->sequences.count; i++) {
@@ -63,7 +64,7 @@ static utter_status attend_with_twins(device *d, const job *j, sequence *twins)
     }
     tensor op = *j->op;
     op.attention.slot = 0;
-    job on_cpu = *j;
+    op_job on_cpu = *j;
     on_cpu.op = &op;
     on_cpu.sequences.items = twins;
     TRY(d->cpu->run(d->cpu, &on_cpu, 1, NULL));
@@ -72,7 +73,7 @@ static utter_status attend_with_twins(device *d, const job *j, sequence *twins)
     return UTTER_OK;
 }
 
-static utter_status attend_on_cpu(device *d, const job *j)
+static utter_status attend_on_cpu(device *d, const op_job *j)
 {
     sequence *twins = calloc(j->sequences.count, sizeof *twins);
     if (!twins) return fail_memory();
@@ -88,10 +89,10 @@ static utter_status attend_on_cpu(device *d, const job *j)
 
 /* ---- Any op ---------------------------------------------------------------------------------- */
 
-static utter_status compute(device *d, const job *j)
+static utter_status compute(device *d, const op_job *j)
 {
     const op_kind kind = j->op->op;
-    if ((kind == OP_ATTENTION || kind == OP_REMEMBER) && j->op->attention.keys != KEYS_OF_ROWS &&
+    if ((kind == OP_ATTENTION || kind == OP_STORE_KV) && j->op->attention.keys != KEYS_OF_ROWS &&
         j->sequences.count)
         return attend_on_cpu(d, j);
     tensor op = *j->op;
@@ -99,7 +100,7 @@ static utter_status compute(device *d, const job *j)
         TRY(gpu_layer_on_cpu(d, &j->op->conv.layer, &op.conv.layer));
         op.reach.left += op.conv.layer.lead - j->op->conv.layer.lead;
     }
-    job on_cpu = *j;
+    op_job on_cpu = *j;
     on_cpu.op = &op;
     return d->cpu->run(d->cpu, &on_cpu, 1, NULL);
 }
@@ -111,7 +112,7 @@ static void download_rows(const device *d, const view *v, int channels, span row
     gpu_download(d, view_row(v, rows.first), count * sizeof(float));
 }
 
-utter_status gpu_run_on_cpu(device *d, const job *j)
+utter_status gpu_run_on_cpu(device *d, const op_job *j)
 {
     const tensor *op = j->op;
     gpu_download(d, j->restore.from, j->restore.bytes);

@@ -95,20 +95,21 @@ static int tile_rows(const backend *b, int channels)
     return MAX(FEWEST_ROWS, MIN(MOST_ROWS, TENSOR_VALUES / channels));
 }
 
-static utter_status run_jobs(device *d, const job *jobs, int count, const atomic_bool *cancel)
+static utter_status run_jobs(device *d, const op_job *jobs, int count, const atomic_bool *cancel)
 {
     for (int done; count > 0; jobs += done, count -= done) {
         if (cancel && *cancel) return fail(UTTER_ECANCELLED, "cancelled");
-        int known = done = 0;
-        while (known < count && gpu_knows(&jobs[known]) && !(d->lacking >> jobs[known].op->op & 1))
-            known++;
-        if (known) TRY(gpu_run_part(d, jobs, known, count, &done));
+        int supported = done = 0;
+        while (supported < count && gpu_supports(&jobs[supported]) &&
+               !(d->lacking >> jobs[supported].op->op & 1))
+            supported++;
+        if (supported) TRY(gpu_run_supported(d, jobs, supported, count, &done));
         if (!done) TRY(gpu_run_on_cpu(d, &jobs[done++]));
     }
     return UTTER_OK;
 }
 
-static utter_status run(backend *b, const job *jobs, int count, const atomic_bool *cancel)
+static utter_status run(backend *b, const op_job *jobs, int count, const atomic_bool *cancel)
 {
     return leave(run_jobs(enter(b), jobs, count, cancel));
 }

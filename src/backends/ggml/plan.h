@@ -52,7 +52,7 @@ typedef struct {
     size_t nodes; /* at most, so far */
     buffer roots;
 
-    const job *jobs;
+    const op_job *jobs;
     int job;        /* the one that is being recorded */
     bool exact;     /* Its products must keep the digits of f32. */
     node **windows; /* for each before it, its tensor from row out.first; NULL if that is empty */
@@ -78,8 +78,8 @@ node *gpu_zeros(builder *b, int64_t width, int64_t rows, int64_t planes);
 int gpu_maker(const builder *b, const tensor *t);
 
 /* Some rows of an input, or those of the job itself. A single row stays single. */
-node *gpu_input_rows(builder *b, const job *j, int input, span rows);
-node *gpu_input(builder *b, const job *j, int input);
+node *gpu_input_rows(builder *b, const op_job *j, int input, span rows);
+node *gpu_input(builder *b, const op_job *j, int input);
 
 node *gpu_rows(builder *b, node *x, int64_t first, int64_t count);
 node *gpu_columns(builder *b, node *x, int64_t first, int64_t count);
@@ -91,10 +91,10 @@ node *gpu_stack(builder *b, node *above, node *below);
  * every kind of device. */
 node *gpu_dense(builder *b, node *x);
 
-/* ---- product.c ------------------------------------------------------------------------------- */
+/* ---- matmul.c -------------------------------------------------------------------------------- */
 
 /* Each row of `left` with each of `right`, summed in f32. */
-node *gpu_product(builder *b, node *left, node *right);
+node *gpu_matmul(builder *b, node *left, node *right);
 
 /* ---- plan.c ---------------------------------------------------------------------------------- */
 
@@ -120,15 +120,15 @@ static inline plan *gpu_plan_unlink(plan **link)
 
 /* ---- The ops, each of which gives the job's rows --------------------------------------------- */
 
-node *gpu_conv(builder *b, const job *j);
-node *gpu_frame_conv(builder *b, const job *j);
-node *gpu_depthwise(builder *b, const job *j);
-node *gpu_attention(builder *b, const job *j);
-node *gpu_row_op(builder *b, const job *j);
+node *gpu_conv(builder *b, const op_job *j);
+node *gpu_frame_conv(builder *b, const op_job *j);
+node *gpu_depthwise(builder *b, const op_job *j);
+node *gpu_attention(builder *b, const op_job *j);
+node *gpu_row_op(builder *b, const op_job *j);
 
 /* ---- translate.c ----------------------------------------------------------------------------- */
 
-/* Plans as many of the `known` jobs as the device can run, which may be none. */
-utter_status gpu_plan_jobs(device *d, const job *jobs, int known, int count, plan *p);
+/* Plans as many of the `supported` jobs as the device can run, which may be none. */
+utter_status gpu_plan_jobs(device *d, const op_job *jobs, int supported, int count, plan *p);
 
 #endif

@@ -14,7 +14,7 @@ static int64_t number(const void *address)
 }
 
 /* The ends of the piece count only when they are within reach. */
-static utter_status describe_input(buffer *key, const job *j, int input)
+static utter_status describe_input(buffer *key, const op_job *j, int input)
 {
     const view *v = &j->in[input];
     const op_reach reach = reach_of(j->op, input);
@@ -30,7 +30,7 @@ static utter_status describe_input(buffer *key, const job *j, int input)
     return buffer_append(key, facts, sizeof facts);
 }
 
-static utter_status describe_job(buffer *key, const job *j)
+static utter_status describe_job(buffer *key, const op_job *j)
 {
     const int64_t facts[] = { number(j->op), j->rows, number(j->out.data), j->first - j->out.first,
                               j->restore.bytes ? number(j->restore.from) : 0 };
@@ -68,25 +68,25 @@ static plan *take_plan(device *d)
     return NULL;
 }
 
-static utter_status new_plan(device *d, const job *jobs, int known, int count, plan **out)
+static utter_status new_plan(device *d, const op_job *jobs, int supported, int count, plan **out)
 {
     plan *p = *out = calloc(1, sizeof *p);
     if (!p) return fail_memory();
     utter_status status = buffer_append(&p->key, d->key.data, d->key.size);
-    if (status == UTTER_OK) status = gpu_plan_jobs(d, jobs, known, count, p);
+    if (status == UTTER_OK) status = gpu_plan_jobs(d, jobs, supported, count, p);
     if (status != UTTER_OK) gpu_plan_free(p);
     return status;
 }
 
-utter_status gpu_run_part(device *d, const job *jobs, int known, int count, int *done)
+utter_status gpu_run_supported(device *d, const op_job *jobs, int supported, int count, int *done)
 {
     d->key.size = 0;
     TRY(describe_sequences(&d->key, jobs->sequences));
-    for (int i = 0; i < known; i++)
+    for (int i = 0; i < supported; i++)
         TRY(describe_job(&d->key, &jobs[i]));
 
     plan *p = take_plan(d);
-    if (!p) TRY(new_plan(d, jobs, known, count, &p));
+    if (!p) TRY(new_plan(d, jobs, supported, count, &p));
     p->next = d->plans;
     d->plans = p;
     *done = p->jobs;

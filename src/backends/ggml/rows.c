@@ -31,7 +31,7 @@ static node *ungated(builder *b, activation f, node *x)
 
 static node *activate(builder *b, activation f, node *x)
 {
-    if (activation_parts(f) == 1) return ungated(b, f, x);
+    if (activation_arity(f) == 1) return ungated(b, f, x);
     if (f.kind == ACT_SILU) return GGML(swiglu, gpu_dense(b, x));
     const int64_t half = x->ne[0] / 2;
     node *gate = gpu_columns(b, x, half, half);
@@ -41,8 +41,8 @@ static node *activate(builder *b, activation f, node *x)
 
 static node *snake(builder *b, const snake_layer *layer, node *x)
 {
-    node *turns = GGML(mul, x, gpu_values(b, layer->frequency, x->ne[0], 1));
-    node *wave = GGML(sqr, GGML(sin, GGML(scale, turns, (float)M_PI)));
+    node *phase = GGML(mul, x, gpu_values(b, layer->frequency, x->ne[0], 1));
+    node *wave = GGML(sqr, GGML(sin, GGML(scale, phase, (float)M_PI)));
     return GGML(add, GGML(mul, wave, gpu_values(b, layer->gain, x->ne[0], 1)), x);
 }
 
@@ -67,7 +67,7 @@ static node *layer_norm(builder *b, const norm_layer *layer, node *x)
 }
 
 /* GPUs sum plain squares, so the mean is taken out first: a large one would leave no digits. */
-static node *time_norm(builder *b, const job *j, node *x)
+static node *time_norm(builder *b, const op_job *j, node *x)
 {
     const time_norm_layer *layer = &j->op->time_norm;
     node *groups = reshaped(b, GGML(cont, GGML(transpose, x)), (int64_t)j->rows * layer->width);
@@ -102,7 +102,7 @@ static void fill_ids(const device *d, const feed *f, sequence_list sequences, vo
     }
 }
 
-static node *embed(builder *b, const job *j)
+static node *embed(builder *b, const op_job *j)
 {
     const embedding_layer *layer = &j->op->embedding;
     const void *first = view_row(&j->in[0], j->first);
@@ -120,25 +120,26 @@ static node *embed(builder *b, const job *j)
 
 /* Some channels of each head, as [count, heads, rows]. With the rows in a fourth dimension, CUDA
  * would launch a join for each. */
-static node *of_heads(builder *b, node *x, int depth, int first, int count)
+static node *of_heads(builder *b, node *x, int head_dim, int first, int count)
 {
-    return GGML(view_3d, x, count, x->ne[0] / depth, x->ne[1], depth * sizeof(float), x->nb[1],
-                first * sizeof(float));
+    return GGML(view_3d, x, count, x->ne[0] / head_dim, x->ne[1], head_dim * sizeof(float),
+                x->nb[1], first * sizeof(float));
 }
 
-static node *rotate(builder *b, int depth, node *x, node *turns)
+static node *apply_rope(builder *b, int head_dim, node *x, node *rope)
 {
-    const int turned = (int)turns->ne[0], count = turned / 2;
+    const int rope_dim = (int)rope->ne[0], count = rope_dim / 2;
     node *by_cosine =
-        GGML(mul, of_heads(b, x, depth, 0, turned), of_heads(b, turns, turned, 0, count));
+        GGML(mul, of_heads(b, x, head_dim, 0, rope_dim), of_heads(b, rope, rope_dim, 0, count));
     node *by_sine =
-        GGML(mul, of_heads(b, x, depth, 0, turned), of_heads(b, turns, turned, count, count));
+        GGML(mul, of_heads(b, x, head_dim, 0, rope_dim), of_heads(b, rope, rope_dim, count, count));
     node *first =
         GGML(sub, gpu_columns(b, by_cosine, 0, count), gpu_columns(b, by_sine, count, count));
     node *second =
         GGML(add, gpu_columns(b, by_cosine, count, count), gpu_columns(b, by_sine, 0, count));
     node *y = GGML(concat, first, second, 0);
-    if (turned < depth) y = GGML(concat, y, of_heads(b, x, depth, turned, depth - turned), 0);
+    if (rope_dim < head_dim)
+        y = GGML(concat, y, of_heads(b, x, head_dim, rope_dim, head_dim - rope_dim), 0);
     return GGML(reshape_2d, y, x->ne[0], x->ne[1]);
 }
 
@@ -162,7 +163,7 @@ static void fill_sources(const device *d, const feed *f, sequence_list sequences
     }
 }
 
-static node *rearrange(builder *b, const job *j)
+static node *rearrange(builder *b, const op_job *j)
 {
     const int64_t count = j->in[0].length;
     const feed sources = { fill_sources, .facts = { j->op->order, count }, .width = j->rows,
@@ -172,7 +173,7 @@ static node *rearrange(builder *b, const job *j)
     return GGML(get_rows, x, gpu_feed(b, sources));
 }
 
-node *gpu_row_op(builder *b, const job *j)
+node *gpu_row_op(builder *b, const op_job *j)
 {
     const tensor *op = j->op;
     if (op->op == OP_EMBED) return embed(b, j);
@@ -185,7 +186,7 @@ node *gpu_row_op(builder *b, const job *j)
     case OP_SNAKE: return snake(b, &op->snake, x);
     case OP_MODULATE: return GGML(add, GGML(mul, x, gpu_input(b, j, 1)), gpu_input(b, j, 2));
     case OP_CONCAT: return concat(b, x, gpu_input(b, j, 1));
-    case OP_ROTATE: return rotate(b, op->head_depth, x, gpu_input(b, j, 1));
-    default: return GGML(add, x, gpu_input(b, j, 1)); /* gpu_knows() leaves only OP_ADD. */
+    case OP_ROPE: return apply_rope(b, op->head_dim, x, gpu_input(b, j, 1));
+    default: return GGML(add, x, gpu_input(b, j, 1)); /* gpu_supports() leaves only OP_ADD. */
     }
 }

@@ -3,23 +3,23 @@
 
 #include "backends/ggml/plan.h"
 
-static node *translate(builder *b, const job *j)
+static node *translate(builder *b, const op_job *j)
 {
     switch (j->op->op) {
     case OP_CONV: return gpu_conv(b, j);
     case OP_FRAME_CONV: return gpu_frame_conv(b, j);
     case OP_DEPTHWISE: return gpu_depthwise(b, j);
     case OP_ATTENTION:
-    case OP_REMEMBER: return gpu_attention(b, j);
+    case OP_STORE_KV: return gpu_attention(b, j);
     default: return gpu_row_op(b, j);
     }
 }
 
-static node *translate_sequences(builder *b, const job *j)
+static node *translate_sequences(builder *b, const op_job *j)
 {
     if (j->sequences.count < 2 || !mixes_rows(j->op)) return translate(b, j);
     node *all = NULL;
-    job piece = *j;
+    op_job piece = *j;
     for (int i = 0; i < j->sequences.count; i++) {
         piece_start(&piece, j->sequences.items[i].rows);
         if (piece.rows) all = gpu_stack(b, all, translate(b, &piece));
@@ -46,7 +46,7 @@ static void record_save(builder *b, const transfer *save, const tensor *t)
 }
 
 /* A plan lasts only as long as all the memory that its jobs name. */
-static void use_memory(builder *b, const job *j)
+static void use_memory(builder *b, const op_job *j)
 {
     gpu_use(b, gpu_region_of(b->device, j->out.data));
     if (j->restore.bytes) gpu_use(b, gpu_region_of(b->device, j->restore.from));
@@ -56,7 +56,7 @@ static void use_memory(builder *b, const job *j)
     }
 }
 
-static bool is_queued(const builder *b, const job *j)
+static bool is_queued(const builder *b, const op_job *j)
 {
     return gpu_place_of(b->device, j->out.data).buffer;
 }
@@ -67,7 +67,7 @@ static bool may_round(const tensor *op)
            ((const device_conv *)op->conv.layer.packed)->allowed != TYPE_BIT(TYPE_F32);
 }
 
-static void record_job(builder *b, const job *j)
+static void record_job(builder *b, const op_job *j)
 {
     use_memory(b, j);
     node *window = j->rows ? translate_sequences(b, j) : NULL;
@@ -86,7 +86,7 @@ static void record_job(builder *b, const job *j)
 }
 
 /* What a job beyond this plan reads goes to the host's side of the runner's arena. */
-static void record_fetches(builder *b, const job *later)
+static void record_fetches(builder *b, const op_job *later)
 {
     for (int i = 0; i < OP_MAX_INPUTS; i++) {
         const int maker = later->op->in[i] ? gpu_maker(b, later->op->in[i]) : -1;
@@ -99,7 +99,7 @@ static void record_fetches(builder *b, const job *later)
     }
 }
 
-static utter_status record(device *d, const job *jobs, int count, plan *p, int *supported)
+static utter_status record(device *d, const op_job *jobs, int count, plan *p, int *supported)
 {
     builder b = { d, p, .jobs = jobs, .windows = calloc(p->jobs, sizeof(node *)) };
     if (!b.windows) return fail_memory();
@@ -119,12 +119,12 @@ static utter_status record(device *d, const job *jobs, int count, plan *p, int *
     return b.status;
 }
 
-utter_status gpu_plan_jobs(device *d, const job *jobs, int known, int count, plan *p)
+utter_status gpu_plan_jobs(device *d, const op_job *jobs, int supported, int count, plan *p)
 {
     d->plans_built++;
-    for (p->jobs = known; p->jobs > 0; p->jobs = known) {
-        TRY(record(d, jobs, count, p, &known));
-        if (known == p->jobs) break;
+    for (p->jobs = supported; p->jobs > 0; p->jobs = supported) {
+        TRY(record(d, jobs, count, p, &supported));
+        if (supported == p->jobs) break;
         gpu_clear_graph(p);
     }
     return p->graph ? gpu_place_nodes(d, p) : UTTER_OK;

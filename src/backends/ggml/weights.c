@@ -78,13 +78,13 @@ typedef struct {
 } encoding;
 
 /* A row's halves are its values, or the steps that start its blocks. */
-static bool halves_are_finite(const node *matrix, const char *row)
+static bool fp16_row_is_finite(const node *matrix, const char *row)
 {
     bool finite = true;
     for (const char *at = row; at < row + matrix->nb[1]; at += matrix->nb[0]) {
-        uint16_t half;
-        memcpy(&half, at, sizeof half);
-        finite &= half_is_finite(half);
+        uint16_t bits;
+        memcpy(&bits, at, sizeof bits);
+        finite &= fp16_is_finite(bits);
     }
     return finite;
 }
@@ -94,7 +94,7 @@ static void encode_values(number_type type, const float *values, size_t count, v
     if (type == TYPE_F32) memcpy(to, values, count * sizeof *values);
     if (type == TYPE_BF16) ggml_fp32_to_bf16_row_ref(values, to, (int64_t)count);
     for (size_t i = 0; type == TYPE_Q16 && i < count; i++)
-        ((uint16_t *)to)[i] = half_from_float(values[i]);
+        ((uint16_t *)to)[i] = fp16_from_f32(values[i]);
     if (type == TYPE_Q8) q8_from_f32(to, values, count / BLOCK_VALUES);
     if (type == TYPE_Q4) q4_from_f32(to, values, count / BLOCK_VALUES);
 }
@@ -116,7 +116,7 @@ static utter_status encode_rows(void *context, int task, int thread)
                           to + row * bytes);
     }
     for (int row = 0; e->type != TYPE_F32 && e->type != TYPE_BF16 && row < count; row++)
-        if (!halves_are_finite(e->matrix, to + row * bytes))
+        if (!fp16_row_is_finite(e->matrix, to + row * bytes))
             return fail(UTTER_EFORMAT, "the model has weights that are not numbers, or are too "
                                        "large for this precision; get its files again, or use f32");
     return UTTER_OK;

@@ -3,7 +3,7 @@
 #ifndef UTTER_ACESTEP_GROUPS_H
 #define UTTER_ACESTEP_GROUPS_H
 
-#include "graph/graph_flow.h"
+#include "graph/runner.h"
 #include "nn/transformer.h"
 
 /* With F frames in a group:

@@ -186,7 +186,7 @@ static utter_status fold(net *n, const matrix *first, const matrix *second, conv
     float *folded = (float *)n->values.data, *bias = folded + outputs * inputs;
     float *inner = bias + outputs, *inner_bias = inner + middle * inputs,
           *row = inner_bias + middle;
-    TRY(weights_read(first->file, first->parts[0].weight, inner));
+    TRY(weights_read(first->file, first->slices[0].weight, inner));
     TRY(matrix_read_bias(first, inner_bias));
     TRY(matrix_read_bias(second, bias));
 

@@ -5,7 +5,7 @@
 #include "nn/transformer.h"
 #include "weights/gguf_writer.h"
 
-enum { DIA_MAX_CHANNELS = MATRIX_MAX_PARTS, DIA_MAX_POSITIONS = 1 << 16 };
+enum { DIA_MAX_CHANNELS = MATRIX_MAX_SLICES, DIA_MAX_POSITIONS = 1 << 16 };
 
 typedef struct {
     transformer_shape encoder, decoder;

@@ -67,7 +67,7 @@ static utter_status load(dia *m, const model_source *from)
                         .longest_clip = (size_t)dia_most_prompt_frames(m) * m->dac.codec->hop };
     const double defaults[] = { c->cfg_scale, c->temperature, c->top_p, c->top_k };
     for (size_t i = 0; i < COUNT_OF(defaults); i++)
-        mix_number(&m->shared.defaults_hash, defaults[i]);
+        hash_number(&m->shared.defaults_hash, defaults[i]);
     return UTTER_OK;
 }
 

@@ -59,7 +59,7 @@ utter_status kokoro_hash_voice(const speech_model *model, const speech_request *
     if (!voice) return fail_memory();
     const utter_status status = kokoro_voice_mix(voice, mix_of(r->voice, r->voice_mix), model,
                                                  ((const kokoro *)model)->voices, r);
-    mix(hash, voice, sizeof *voice);
+    hash_bytes(hash, voice, sizeof *voice);
     free(voice);
     return status;
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/number.h"
+#include "base/buffer.h"
 #include "family/voice_names.h"
 #include "models/kokoro/symbols.h"
 #include "weights/checked_file.h"

@@ -86,7 +86,7 @@ static const config_key KEYS[] = {
     { AT(shape.hidden), CONFIG_REQUIRED, 1, MAX_HIDDEN, NULL, { "intermediate_size" } },
     { AT(shape.heads), CONFIG_REQUIRED, 1, MAX_WIDTH, NULL, { "num_attention_heads" } },
     { AT(shape.kv_heads), 0, 1, MAX_WIDTH, NULL, { "num_key_value_heads" } },
-    { AT(shape.head_dim), 0, 2, ATTENTION_MAX_DEPTH, NULL, { "head_dim" } },
+    { AT(shape.head_dim), 0, 2, MAX_HEAD_DIM, NULL, { "head_dim" } },
     { AT(shape.epsilon), 1e-6, FLT_MIN, 1, NULL, { "rms_norm_eps" } },
     { AT(shape.rope_theta), 1e4, 1, 1e12, NULL,
       { "rope_scaling.rope_theta", "rope_parameters.rope_theta", "rope_theta" } },
@@ -150,7 +150,7 @@ static utter_status read_config(void *config, json_t *root, const char *path)
     if (!s->kv_heads) s->kv_heads = s->heads;
     if (!s->head_dim) s->head_dim = c->qk_norm ? QWEN3_HEAD_DIM : s->width / s->heads;
     if (s->heads % s->kv_heads) return config_invalid(path, "num_key_value_heads");
-    if (!s->head_dim || s->head_dim % 2 || s->head_dim > ATTENTION_MAX_DEPTH ||
+    if (!s->head_dim || s->head_dim % 2 || s->head_dim > MAX_HEAD_DIM ||
         s->heads * s->head_dim > MAX_WIDTH)
         return config_invalid(path, "head_dim");
     s->rope_dim = s->head_dim;

@@ -133,7 +133,7 @@ utter_status neox_checkpoint_centre(neox_checkpoint *c)
 {
     enum { SAMPLE = 1024 };
     lm_weights *w = &c->weights;
-    const weight_type stored = w->output.parts[0].weight->type;
+    const weight_type stored = w->output.slices[0].weight->type;
     if (w->centre || stored == WEIGHT_Q8_0 || stored == WEIGHT_Q4_0) return UTTER_OK;
     const int width = w->output.inputs, rows = MIN(SAMPLE, w->output.outputs);
     w->centre = calloc(2, width * sizeof *w->centre);

@@ -47,7 +47,7 @@ static utter_status set_heads(transformer_shape *s, const char *path, const char
 {
     s->kv_heads = s->heads;
     s->head_dim = s->width / s->heads;
-    if (s->width % s->heads || s->head_dim > ATTENTION_MAX_DEPTH) return config_invalid(path, key);
+    if (s->width % s->heads || s->head_dim > MAX_HEAD_DIM) return config_invalid(path, key);
     s->score_scale = (float)(1 / sqrt(s->head_dim));
     return UTTER_OK;
 }

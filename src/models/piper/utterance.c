@@ -69,13 +69,13 @@ static utter_status predict_log_frames(utterance *u, const duration_work *w)
         w->z[i % 2][i / 2] = w->noise[i] * u->options.noise_w;
 
     const float scale = 1 / sqrtf((float)v->condition_channels);
-    for (int flow = 0; flow < VITS_SPLINE_FLOWS; flow++) {
-        float *bent = w->z[flow % 2];
-        const source inputs[] = { { w->count, .data = w->z[1 - flow % 2] },
+    for (int layer = 0; layer < VITS_SPLINE_FLOWS; layer++) {
+        float *bent = w->z[layer % 2];
+        const source inputs[] = { { w->count, .data = w->z[1 - layer % 2] },
                                   { w->count, .data = w->condition } };
         size_t rows;
-        TRY(runner_start(u->splines[flow], inputs, false));
-        TRY(runner_read(u->splines[flow], 0, w->splines, w->count, &rows));
+        TRY(runner_start(u->splines[layer], inputs, false));
+        TRY(runner_read(u->splines[layer], 0, w->splines, w->count, &rows));
         for (int t = 0; t < w->count; t++)
             bent[t] = spline_invert(w->splines + t * SPLINE_PARAMETERS, scale, bent[t]);
     }

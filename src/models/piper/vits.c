@@ -60,8 +60,8 @@ static const tensor *self_attention(net *n, name layer, const tensor *x)
     a.relative_keys = net_load(n, keys, count);
     a.relative_values = net_load(n, net_read(n, child(layer, "emb_rel_v"), 3, shape), count);
     a.relative_window = shape[1] / 2;
-    a.depth = shape[1] % 2 ? shape[2] : 0; /* The op refuses 0. */
-    a.scale = 1 / sqrtf((float)a.depth);
+    a.head_dim = shape[1] % 2 ? shape[2] : 0; /* The op refuses 0. */
+    a.scale = 1 / sqrtf((float)a.head_dim);
 
     const tensor *q = nn_conv(n, child(layer, "conv_q"), x, x->channels);
     const tensor *k = nn_conv(n, child(layer, "conv_k"), x, x->channels);

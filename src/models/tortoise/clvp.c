@@ -24,7 +24,7 @@ static const tensor *attend(net *n, name layer, const tensor *x, const tensor *r
     all = matrix_stack(all, net_matrix(n, child(layer, "1.wrap.to_k"), inner, x->channels, false));
     all = matrix_stack(all, net_matrix(n, child(layer, "1.wrap.to_v"), inner, x->channels, false));
     const tensor *qkv = nn_linear(n, all, rms_norm(n, layer, x), (conv_extras){ 0 });
-    qkv = op_rotate(g, qkv, HEAD_DIM, rope);
+    qkv = op_rope(g, qkv, HEAD_DIM, rope);
     const tensor *q = op_columns(g, qkv, 0, inner), *k = op_columns(g, qkv, inner, inner);
     const attention_layer l = { HEAD_DIM, .scale = 0.125f };
     const tensor *attended = op_attention(g, &l, q, k, op_columns(g, qkv, 2 * inner, inner));

@@ -132,8 +132,8 @@ static void find_stacked(valle_checkpoint *c, net *n, const stacking *s)
     }
     for (int h = 0; h < HEAD_COUNT; h++)
         c->heads[h] =
-            matrix_pick(heads, c->tables[table_of_head(h)].parts[0].first, 1, head_rows(h), 0);
-    const int separator = c->tables[TABLE_PROMPT].parts[0].first - 1;
+            matrix_pick(heads, c->tables[table_of_head(h)].slices[0].first, 1, head_rows(h), 0);
+    const int separator = c->tables[TABLE_PROMPT].slices[0].first - 1;
     graph_fail(n->graph, matrix_read_row(&tables, separator, (float *)c->separator.data));
 }
 
@@ -170,8 +170,8 @@ static utter_status find_shape(valle_checkpoint *c, net *n, bool is_export)
         return fail(UTTER_EFORMAT,
                     "%s cannot divide a width of %d among %d heads; check that it is VALL-E",
                     weights_path(c->file), down.outputs, heads);
-    if (heads > MOST_HEADS || head_dim > ATTENTION_MAX_DEPTH)
-        net_refuse(n, "has over %d heads, or %d channels in one", MOST_HEADS, ATTENTION_MAX_DEPTH);
+    if (heads > MOST_HEADS || head_dim > MAX_HEAD_DIM)
+        net_refuse(n, "has over %d heads, or %d channels in one", MOST_HEADS, MAX_HEAD_DIM);
     TRY(graph_status(n->graph));
     c->shape = (transformer_shape){ layers,
                                     down.outputs,

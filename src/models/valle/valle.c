@@ -100,7 +100,7 @@ static utter_status read_separator(const void *user, int64_t row, float *values)
 static void put_layer(matrix_writer *w, name layer, const matrix *m, weight_type type)
 {
     if (m->outputs) matrix_put(w, child(layer, "weight"), *m, type);
-    if (m->parts[0].bias) matrix_put_bias(w, child(layer, "bias"), *m);
+    if (m->slices[0].bias) matrix_put_bias(w, child(layer, "bias"), *m);
 }
 
 static utter_status put_network(converter *c, utter_precision precision)

@@ -7,8 +7,8 @@
 #include "audio/format.h"
 #include "audio/tags.h"
 #include "audio/writer.h"
+#include "base/error.h"
 #include "base/hash.h"
-#include "base/options.h"
 #include "documents/shelf_upgrade.h"
 #include "documents/subtitles.h"
 #include "load/file_identity.h"
@@ -108,9 +108,9 @@ static utter_status trace_chapter(const utter_recording *r, size_t index, utter_
     const double audio[] = { format, r->audio.sample_format, r->audio.output_rate,
                              r->audio.loudness };
     for (size_t i = 0; i < COUNT_OF(audio); i++)
-        mix_number(hash, audio[i]);
-    mix_text(hash, as_version_1 ? utter_book_author(r->book) : buffer_text(&r->author));
-    mix_text(hash, utter_book_chapter_at(r->book, index)->title);
+        hash_number(hash, audio[i]);
+    hash_text(hash, as_version_1 ? utter_book_author(r->book) : buffer_text(&r->author));
+    hash_text(hash, utter_book_chapter_at(r->book, index)->title);
     return fingerprint_speech(r->model, &r->speech,
                               as_version_1 ? r->model_sample : r->model_checksum, as_version_1,
                               text, hash, &trace->length);
@@ -142,8 +142,8 @@ static utter_status fingerprint_chapter(const utter_recording *r, size_t index, 
     TRY(utter_book_text(r->book, index, &text.data, &text.size));
     for (int kind = SOUND + 1; kind < FILE_KINDS; kind++) {
         plan->fingerprints[kind] = trace.fingerprint;
-        mix_text(&plan->fingerprints[kind], r->extensions[kind]);
-        mix(&plan->fingerprints[kind], text.data, text.size);
+        hash_text(&plan->fingerprints[kind], r->extensions[kind]);
+        hash_bytes(&plan->fingerprints[kind], text.data, text.size);
     }
     return UTTER_OK;
 }

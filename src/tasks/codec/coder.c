@@ -1,7 +1,7 @@
 /* The public coder: a codec between the caller's function and the caller's reads. */
 #include <stdlib.h>
 
-#include "base/options.h"
+#include "base/error.h"
 #include "tasks/codec/coding.h"
 
 #define INPUT_NAME "the input"

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/options.h"
+#include "base/error.h"
 #include "load/route.h"
 #include "tasks/common/outputs.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/number.h"
+#include "base/buffer.h"
 
 static utter_status refuse_setting(const family *f, const char *key, size_t length)
 {

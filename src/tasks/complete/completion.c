@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/options.h"
+#include "base/error.h"
 #include "base/random.h"
 #include "load/model.h"
 #include "nn/sampler.h"

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "base/options.h"
+#include "base/error.h"
 #include "tasks/speech/request.h"
 
 utter_status utter_transcribe(const utter_model *model, const utter_speak_options *options,

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/options.h"
+#include "base/error.h"
 #include "documents/subtitles.h"
 #include "load/families.h"
 #include "load/file_identity.h"

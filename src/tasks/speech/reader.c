@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "audio/input_file.h"
+#include "base/error.h"
 #include "base/hash.h"
-#include "base/options.h"
 #include "documents/markup.h"
 #include "tasks/speech/request.h"
 #include "tasks/speech/text_input.h"
@@ -80,23 +80,23 @@ void utter_reader_free(utter_reader *reader)
 static utter_status mix_request(uint64_t *hash, const utter_model *model, uint64_t model_hash,
                                 bool as_version_1, const speech_request *r)
 {
-    mix_number(hash, r->voice);
-    mix_number(hash, r->language);
-    mix_number(hash, r->speed);
-    mix(hash, &r->seed, sizeof r->seed);
-    mix(hash, &model_hash, sizeof model_hash);
+    hash_number(hash, r->voice);
+    hash_number(hash, r->language);
+    hash_number(hash, r->speed);
+    hash_bytes(hash, &r->seed, sizeof r->seed);
+    hash_bytes(hash, &model_hash, sizeof model_hash);
     for (size_t i = 0; model->family->settings[i].name; i++) {
         if (isnan(r->settings.at[i])) continue; /* A later release may have more. */
-        mix_text(hash, model->family->settings[i].name);
-        mix_number(hash, r->settings.at[i]);
+        hash_text(hash, model->family->settings[i].name);
+        hash_number(hash, r->settings.at[i]);
     }
     const speech_family *f = model->family->speech;
     if (!r->cloned) return f->hash_voice ? f->hash_voice(model->speech, r, hash) : UTTER_OK;
-    mix_text(hash, buffer_text(&r->cloned->text));
-    mix(hash, r->cloned->codes.data, r->cloned->codes.size);
+    hash_text(hash, buffer_text(&r->cloned->text));
+    hash_bytes(hash, r->cloned->codes.data, r->cloned->codes.size);
     /* A recording's later latents depend on which of the model's parts were downloaded. */
     for (int i = 0; i < (as_version_1 ? VOICE_LATENTS : 1); i++)
-        mix(hash, r->cloned->latents[i].data, r->cloned->latents[i].size);
+        hash_bytes(hash, r->cloned->latents[i].data, r->cloned->latents[i].size);
     return UTTER_OK;
 }
 
@@ -107,8 +107,8 @@ static utter_status mix_pieces(uint64_t *hash, utter_reader *r, byte_string text
     for (text_piece piece;;) {
         TRY(splitter_next(r->request.text, &piece));
         if (!piece.text) return UTTER_OK;
-        mix(hash, &piece.gap, sizeof piece.gap);
-        mix_text(hash, piece.text);
+        hash_bytes(hash, &piece.gap, sizeof piece.gap);
+        hash_text(hash, piece.text);
     }
 }
 

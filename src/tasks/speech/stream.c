@@ -6,7 +6,7 @@
 #include "arrays/arrays.h"
 #include "audio/level.h"
 #include "audio/tempo.h"
-#include "base/options.h"
+#include "base/error.h"
 #include "tasks/common/outputs.h"
 #include "tasks/speech/reader.h"
 #include "tasks/speech/request.h"

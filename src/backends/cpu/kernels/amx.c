@@ -16,7 +16,7 @@ static alignas(CACHE_LINE) const tile_config FULL_TILES = {
     .rows = { HALF, HALF, HALF, HALF, HALF, HALF, HALF, HALF },
 };
 
-static void sum_tiles(const product *p, int row, int column, float sums[ROWS][TILE_COLUMNS])
+static void sum_tiles(const matmul_args *p, int row, int column, float sums[ROWS][TILE_COLUMNS])
 {
     const size_t panel_stride = panel_words(p->taps, p->blocks);
     const word *w = p->weights + column / PANEL * panel_stride;
@@ -45,8 +45,8 @@ static void sum_tiles(const product *p, int row, int column, float sums[ROWS][TI
     tile_store(3, &sums[HALF][PANEL], sizeof sums[0]);
 }
 
-/* product_store() for a whole row of a tile, in loops that the compiler turns into vectors. */
-static void store_full_row(const product *p, int row, int column, const float *sums)
+/* matmul_store() for a whole row of a tile, in loops that the compiler turns into vectors. */
+static void store_full_row(const matmul_args *p, int row, int column, const float *sums)
 {
     float values[TILE_COLUMNS];
     for (int c = 0; c < TILE_COLUMNS; c++)
@@ -63,7 +63,7 @@ static void store_full_row(const product *p, int row, int column, const float *s
         out[c] = values[c] * scale;
 }
 
-static void multiply_bf16(const product *p)
+static void matmul_bf16(const matmul_args *p)
 {
     alignas(CACHE_LINE) float sums[ROWS][TILE_COLUMNS] = { { 0 } };
     tile_configure(&FULL_TILES);
@@ -75,7 +75,7 @@ static void multiply_bf16(const product *p)
                     store_full_row(p, row + r, column, sums[r]);
                 else
                     for (int c = column; c < p->columns; c++)
-                        product_store(p, row + r, c, sums[r][c - column]);
+                        matmul_store(p, row + r, c, sums[r][c - column]);
             }
         }
     }
@@ -85,5 +85,5 @@ static void multiply_bf16(const product *p)
 void KERNELS_INIT(kernels *k);
 void KERNELS_INIT(kernels *k)
 {
-    k->multiply[TYPE_BF16] = multiply_bf16;
+    k->matmul[TYPE_BF16] = matmul_bf16;
 }

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "backends/cpu/kernels/kernels.h"
-#include "base/half.h"
+#include "base/fp16.h"
 
 static float leaky(float x, float slope)
 {
@@ -115,9 +115,9 @@ static void convert_q8x8(operand to, const float *from, size_t stride, int rows,
 }
 
 /* Each of these adds one tap of one row to the sums of one panel. */
-typedef void tap_fn(float sums[PANEL], const product *p, int row, const word *w);
+typedef void tap_fn(float sums[PANEL], const matmul_args *p, int row, const word *w);
 
-static void tap_f32(float sums[restrict PANEL], const product *p, int row, const word *w)
+static void tap_f32(float sums[restrict PANEL], const matmul_args *p, int row, const word *w)
 {
     for (int i = 0; i < p->blocks * BLOCK_WORDS; i++, w += PANEL) {
         const float x = word_of(p->x, row, i)->f32;
@@ -126,7 +126,7 @@ static void tap_f32(float sums[restrict PANEL], const product *p, int row, const
     }
 }
 
-static void tap_bf16(float sums[restrict PANEL], const product *p, int row, const word *w)
+static void tap_bf16(float sums[restrict PANEL], const matmul_args *p, int row, const word *w)
 {
     for (int i = 0; i < p->blocks * BLOCK_WORDS; i++, w += PANEL) {
         const uint32_t x = word_of(p->x, row, i)->bits;
@@ -136,7 +136,7 @@ static void tap_bf16(float sums[restrict PANEL], const product *p, int row, cons
     }
 }
 
-static void tap_q16(float sums[restrict PANEL], const product *p, int row, const word *w)
+static void tap_q16(float sums[restrict PANEL], const matmul_args *p, int row, const word *w)
 {
     int32_t dots[PANEL] = { 0 };
     for (int i = 0; i < p->blocks * BLOCK_WORDS; i++, w += PANEL) {
@@ -148,7 +148,7 @@ static void tap_q16(float sums[restrict PANEL], const product *p, int row, const
         sums[c] += (float)dots[c] * p->x.scales[row];
 }
 
-static void tap_int8(float sums[restrict PANEL], const product *p, int row, const word *w)
+static void tap_int8(float sums[restrict PANEL], const matmul_args *p, int row, const word *w)
 {
     int32_t dots[PANEL];
     memcpy(dots, w, sizeof dots);
@@ -163,7 +163,7 @@ static void tap_int8(float sums[restrict PANEL], const product *p, int row, cons
         sums[c] += (float)dots[c] * p->x.scales[row];
 }
 
-static inline void multiply(number_type type, const product *p, tap_fn *add_tap)
+static inline void matmul(number_type type, const matmul_args *p, tap_fn *add_tap)
 {
     const float *weight_scales = has_scales(type) ? p->weight_scales : NULL;
     const size_t tap = tap_words(type, p->blocks);
@@ -174,32 +174,32 @@ static inline void multiply(number_type type, const product *p, tap_fn *add_tap)
             for (int k = 0; k < p->taps; k++)
                 add_tap(sums, p, r + p->tap_rows[k], panel + k * tap);
             for (int c = column; c < MIN(column + PANEL, p->columns); c++)
-                product_store(p, r, c, sums[c - column] * (weight_scales ? weight_scales[c] : 1));
+                matmul_store(p, r, c, sums[c - column] * (weight_scales ? weight_scales[c] : 1));
         }
     }
 }
 
-static void multiply_f32(const product *p)
+static void matmul_f32(const matmul_args *p)
 {
-    multiply(TYPE_F32, p, tap_f32);
+    matmul(TYPE_F32, p, tap_f32);
 }
 
-static void multiply_bf16(const product *p)
+static void matmul_bf16(const matmul_args *p)
 {
-    multiply(TYPE_BF16, p, tap_bf16);
+    matmul(TYPE_BF16, p, tap_bf16);
 }
 
-static void multiply_q16(const product *p)
+static void matmul_q16(const matmul_args *p)
 {
-    multiply(TYPE_Q16, p, tap_q16);
+    matmul(TYPE_Q16, p, tap_q16);
 }
 
-static void multiply_int8(const product *p)
+static void matmul_int8(const matmul_args *p)
 {
-    multiply(TYPE_INT8, p, tap_int8);
+    matmul(TYPE_INT8, p, tap_int8);
 }
 
-static void multiply_halves(const product *p)
+static void matmul_fp16(const matmul_args *p)
 {
     const uint16_t *w = (const uint16_t *)p->weights;
     for (int column = 0; column < p->columns; column += PANEL, w += panel_words(1, p->blocks)) {
@@ -207,9 +207,9 @@ static void multiply_halves(const product *p)
             float sums[PANEL] = { 0 };
             for (int i = 0; i < p->blocks * BLOCK_WORDS; i++)
                 for (int c = 0; c < PANEL; c++)
-                    sums[c] += word_of(p->x, r, i)->f32 * float_from_half(w[i * PANEL + c]);
+                    sums[c] += word_of(p->x, r, i)->f32 * f32_from_fp16(w[i * PANEL + c]);
             for (int c = column; c < MIN(column + PANEL, p->columns); c++)
-                product_store(p, r, c, sums[c - column]);
+                matmul_store(p, r, c, sums[c - column]);
         }
     }
 }
@@ -249,11 +249,10 @@ static inline void add_coded_block(number_type type, float sums[restrict TILE_CO
     const float step = type == TYPE_Q8 ? 1 : x[BYTES_STEP].f32;
     const float offset = type == TYPE_Q8 ? 0 : x[BYTES_OFFSET].f32 - ROUNDER;
     for (int c = 0; c < TILE_COLUMNS; c++)
-        sums[c] +=
-            ((float)dots[c] + offset) * float_from_half((uint16_t)w[c / 2].q16[c % 2]) * step;
+        sums[c] += ((float)dots[c] + offset) * f32_from_fp16((uint16_t)w[c / 2].q16[c % 2]) * step;
 }
 
-static inline void multiply_coded(number_type type, const product *p)
+static inline void matmul_coded(number_type type, const matmul_args *p)
 {
     for (int column = 0; column < p->columns; column += TILE_COLUMNS) {
         const word *tile = p->weights + column / TILE_COLUMNS * tile_words(type, 1, p->blocks);
@@ -263,27 +262,27 @@ static inline void multiply_coded(number_type type, const product *p)
                 add_coded_block(type, sums, word_of(p->x, r, b * BLOCK_WORDS),
                                 tile + b * coded_block_words(type));
             for (int c = column; c < MIN(column + TILE_COLUMNS, p->columns); c++)
-                product_store(p, r, c, sums[c - column] * (type == TYPE_Q8 ? p->x.scales[r] : 1));
+                matmul_store(p, r, c, sums[c - column] * (type == TYPE_Q8 ? p->x.scales[r] : 1));
         }
     }
 }
 
-static void multiply_q8(const product *p)
+static void matmul_q8(const matmul_args *p)
 {
-    multiply_coded(TYPE_Q8, p);
+    matmul_coded(TYPE_Q8, p);
 }
 
-static void multiply_q4(const product *p)
+static void matmul_q4(const matmul_args *p)
 {
-    multiply_coded(TYPE_Q4, p);
+    matmul_coded(TYPE_Q4, p);
 }
 
-static void multiply_q8x8(const product *p)
+static void matmul_q8x8(const matmul_args *p)
 {
-    multiply_coded(TYPE_Q8X8, p);
+    matmul_coded(TYPE_Q8X8, p);
 }
 
-static void multiply_narrow(const product *p)
+static void matmul_narrow(const matmul_args *p)
 {
     for (int r = 0; r < p->rows; r++) {
         const word *w = p->weights;
@@ -292,7 +291,7 @@ static void multiply_narrow(const product *p)
             for (int k = 0; k < p->taps; k++)
                 for (int i = 0; i < p->blocks * BLOCK_WORDS; i++)
                     sum += word_of(p->x, r + p->tap_rows[k], i)->f32 * w++->f32;
-            product_store(p, r, c, sum);
+            matmul_store(p, r, c, sum);
         }
     }
 }
@@ -405,10 +404,10 @@ void kernels_init_generic(kernels *k)
     *k = (kernels){
         .convert = { convert_f32, convert_q16, convert_bf16, convert_q16, convert_q4, convert_q8x8,
                      convert_int8 },
-        .multiply = { multiply_f32, multiply_q16, multiply_bf16, multiply_q8, multiply_q4,
-                      multiply_q8x8, multiply_int8 },
-        .multiply_narrow = multiply_narrow,
-        .multiply_halves = multiply_halves,
+        .matmul = { matmul_f32, matmul_q16, matmul_bf16, matmul_q8, matmul_q4, matmul_q8x8,
+                    matmul_int8 },
+        .matmul_narrow = matmul_narrow,
+        .matmul_fp16 = matmul_fp16,
         .activate = activate,
         .snake = snake,
         .lstm_cell = lstm_cell,

@@ -124,7 +124,7 @@ typedef struct {
     size_t out_stride;
     int rows, columns;
     const word *next_weights; /* a hint: those of the next product of this shape, or NULL */
-} product;
+} matmul_args;
 
 static inline size_t panel_words(int taps, int blocks)
 {
@@ -151,17 +151,17 @@ static inline size_t tile_words(number_type type, int taps, int blocks)
 /* Applies a leaky ReLU, and converts. */
 typedef void convert_fn(operand to, const float *from, size_t stride, int rows, int channels,
                         float slope);
-typedef void multiply_fn(const product *p);
+typedef void matmul_fn(const matmul_args *p);
 
 /* Arrays need only float alignment, and nothing past their end is touched. `out` may be an input.
  * No result depends on where in a call its row falls. */
 typedef struct {
     convert_fn *convert[TYPE_COUNT];
-    multiply_fn *multiply[TYPE_COUNT];
+    matmul_fn *matmul[TYPE_COUNT];
     /* For one or two outputs, in f32, with weights [output][tap][block][word]. */
-    multiply_fn *multiply_narrow;
+    matmul_fn *matmul_narrow;
     /* As in f32 with one tap at row 0, but each weight is a half-precision number. */
-    multiply_fn *multiply_halves;
+    matmul_fn *matmul_fp16;
 
     /* n results. A gate reads 2n inputs. */
     void (*activate)(float *out, const float *x, size_t n, activation f);
@@ -201,7 +201,7 @@ static inline float f32_from_bf16(uint32_t bits)
 }
 
 /* The last step of a product, for one output. */
-static inline void product_store(const product *p, int row, int column, float sum)
+static inline void matmul_store(const matmul_args *p, int row, int column, float sum)
 {
     sum += p->bias[column];
     for (int i = 0; i < 2; i++)

@@ -37,7 +37,7 @@ typedef uint16_t vu16 __attribute__((vector_size(4 * LANES)));
  *   vfma(a, b, c)              a * b + c, rounded once
  *   vmax, vmin                 which give b if b is NaN
  *   vsum, vtop                 the sum and the largest of the lanes
- *   load_halves(from)          LANES half-precision numbers, as floats
+ *   load_fp16(from)          LANES half-precision numbers, as floats
  *   load_bytes(from)           2 LANES signed bytes, each in half a lane
  *   store_bytes(to, v)         the low byte of each lane
  *   dot_q16(sums, x, w)        adds the products of both halves of each lane
@@ -51,7 +51,7 @@ enum { TILE_VECTORS = 2, TILE_ROWS = 12 };
 #define vmin _mm512_min_ps
 #define vsum _mm512_reduce_add_ps
 #define vtop _mm512_reduce_max_ps
-#define load_halves(from) _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(from)))
+#define load_fp16(from) _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(from)))
 #define load_bytes(from) (vi) _mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)(from)))
 #define store_bytes(to, v) _mm_storeu_si128((void *)(to), _mm512_cvtepi32_epi8((__m512i)(v)))
 
@@ -80,7 +80,7 @@ enum { TILE_VECTORS = 2, TILE_ROWS = 6 };
 #define vfma _mm256_fmadd_ps
 #define vmax _mm256_max_ps
 #define vmin _mm256_min_ps
-#define load_halves(from) _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from)))
+#define load_fp16(from) _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from)))
 #define load_bytes(from) (vi) _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)(from)))
 
 INLINE void store_bytes(void *to, vi v)
@@ -126,7 +126,7 @@ enum { TILE_VECTORS = 4, TILE_ROWS = 4 };
 #define vmin vminq_f32
 #define vsum vaddvq_f32
 #define vtop vmaxvq_f32
-#define load_halves(from) vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const void *)(from))))
+#define load_fp16(from) vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const void *)(from))))
 #define load_bytes(from) (vi) vmovl_s8(vld1_s8((const void *)(from)))
 
 INLINE void store_bytes(void *to, vi v)

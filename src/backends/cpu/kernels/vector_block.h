@@ -69,7 +69,7 @@ INLINE void finish_coded_block(number_type type, int rows, const tile *t, row_of
     vf steps[TILE_VECTORS];
     UNROLL
     for (int v = 0; v < TILE_VECTORS; v++)
-        steps[v] = load_halves(w + (column + v * LANES) / 2);
+        steps[v] = load_fp16(w + (column + v * LANES) / 2);
     FOR_TILE(rows) {
         const word *row = x + r * BLOCK_WORDS;
         vi dot = t->dots[r][v];

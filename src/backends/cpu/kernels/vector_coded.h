@@ -24,7 +24,7 @@ INLINE void add_coded_rows(number_type type, int rows, row_of_sums *sums, const 
     }
 }
 
-INLINE void store_coded_row(number_type type, const float *sums, const product *p, int row,
+INLINE void store_coded_row(number_type type, const float *sums, const matmul_args *p, int row,
                             int first)
 {
     for (int column = first; column < MIN(first + TILE_COLUMNS, p->columns); column += TILE_WIDTH) {
@@ -37,7 +37,7 @@ INLINE void store_coded_row(number_type type, const float *sums, const product *
 }
 
 /* Each stream is a run of `share` tiles, but the last may be shorter. */
-INLINE void multiply_coded_rows(number_type type, const product *p, int row, int rows)
+INLINE void matmul_coded_rows(number_type type, const matmul_args *p, int row, int rows)
 {
     alignas(CACHE_LINE) row_of_sums sums[WEIGHT_STREAMS * FEW_ROWS];
     const size_t words = tile_words(type, 1, p->blocks);
@@ -62,7 +62,7 @@ INLINE void multiply_coded_rows(number_type type, const product *p, int row, int
 
 /* With 8-bit activations a block is brief, and storing the sums after each takes a fifth of the
  * time. Here they stay in registers, and a tile's weights come from L2 again for every few rows. */
-INLINE void multiply_coded_tile(number_type type, const product *p, int column)
+INLINE void matmul_coded_tile(number_type type, const matmul_args *p, int column)
 {
     const size_t words = tile_words(type, 1, p->blocks);
     const word *weights = p->weights + column / TILE_COLUMNS * words;
@@ -84,29 +84,29 @@ INLINE void multiply_coded_tile(number_type type, const product *p, int column)
     }
 }
 
-INLINE void multiply_coded(number_type type, const product *p)
+INLINE void matmul_coded(number_type type, const matmul_args *p)
 {
     if (p->rows == 1) /* The same, with no loops over rows. */
-        multiply_coded_rows(type, p, 0, 1);
+        matmul_coded_rows(type, p, 0, 1);
     else if (holds_sums(type) && p->rows >= FEW_ROWS)
         for (int column = 0; column < p->columns; column += TILE_COLUMNS)
-            multiply_coded_tile(type, p, column);
+            matmul_coded_tile(type, p, column);
     else
         for (int row = 0; row < p->rows; row += 2 * FEW_ROWS)
-            multiply_coded_rows(type, p, row, MIN(2 * FEW_ROWS, p->rows - row));
+            matmul_coded_rows(type, p, row, MIN(2 * FEW_ROWS, p->rows - row));
 }
 
-static void multiply_q8(const product *p)
+static void matmul_q8(const matmul_args *p)
 {
-    multiply_coded(TYPE_Q8, p);
+    matmul_coded(TYPE_Q8, p);
 }
 
-static void multiply_q4(const product *p)
+static void matmul_q4(const matmul_args *p)
 {
-    multiply_coded(TYPE_Q4, p);
+    matmul_coded(TYPE_Q4, p);
 }
 
-static void multiply_q8x8(const product *p)
+static void matmul_q8x8(const matmul_args *p)
 {
-    multiply_coded(TYPE_Q8X8, p);
+    matmul_coded(TYPE_Q8X8, p);
 }

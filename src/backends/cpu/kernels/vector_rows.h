@@ -9,7 +9,7 @@ typedef struct {
     vf power, rest;
 } exponential;
 
-INLINE exponential exp_parts(vf x)
+INLINE exponential exp_factors(vf x)
 {
     x = vmin(splat(87), vmax(splat(-87), x));
     const vf rounded = vfma(x, splat((float)M_LOG2E), splat(ROUNDER)), n = rounded - ROUNDER;
@@ -26,7 +26,7 @@ INLINE exponential exp_parts(vf x)
 
 INLINE vf vexp(vf x)
 {
-    const exponential e = exp_parts(x);
+    const exponential e = exp_factors(x);
     return vfma(e.power, e.rest, e.power);
 }
 
@@ -43,14 +43,14 @@ INLINE vf with_sign_of(vf x, vf size)
 /* tanh(x) / divisor, in one division. With m = e^(-2|x|) - 1, tanh|x| = -m / (m + 2). */
 INLINE vf tanh_over(vf x, vf divisor)
 {
-    const exponential e = exp_parts(vabs(x) * -2);
+    const exponential e = exp_factors(vabs(x) * -2);
     const vf m = vfma(e.power, e.rest, e.power - 1);
     return with_sign_of(x, m / ((m + 2) * divisor));
 }
 
 INLINE vf elu(vf x)
 {
-    const exponential e = exp_parts(vmin(splat(0), x));
+    const exponential e = exp_factors(vmin(splat(0), x));
     return vfma(e.power, e.rest, e.power - 1) + vmax(splat(0), x);
 }
 

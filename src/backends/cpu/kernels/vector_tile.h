@@ -42,7 +42,7 @@ INLINE void prefetch_stream(const word *w, size_t words)
         __builtin_prefetch((const char *)(w + i) + STREAM_AHEAD);
 }
 
-INLINE void store_tile(int rows, tile *t, const product *p, int row, int column)
+INLINE void store_tile(int rows, tile *t, const matmul_args *p, int row, int column)
 {
     if (p->columns - column < TILE_WIDTH) {
         float sums[TILE_ROWS][TILE_WIDTH];
@@ -50,7 +50,7 @@ INLINE void store_tile(int rows, tile *t, const product *p, int row, int column)
             store(&sums[r][v * LANES], t->sums[r][v]);
         for (int r = 0; r < rows; r++)
             for (int c = column; c < p->columns; c++)
-                product_store(p, row + r, c, sums[r][c - column]);
+                matmul_store(p, row + r, c, sums[r][c - column]);
         return;
     }
     FOR_TILE(rows)

@@ -17,7 +17,7 @@ static bool is_zeros(const void *bytes, size_t size)
 #define IS_BLANK(rest) ((void)(rest), true)
 #endif
 
-static bool knows_activation(activation rest)
+static bool supports_activation(activation rest)
 {
     if (rest.kind > ACT_GATED_TANH || (rest.kind == ACT_GATED_TANH && rest.gated)) return false;
     rest.kind = ACT_NONE;
@@ -26,7 +26,7 @@ static bool knows_activation(activation rest)
     return IS_BLANK(rest);
 }
 
-static bool knows_conv(tensor op)
+static bool supports_conv(tensor op)
 {
     __typeof__(op.conv) rest = op.conv;
     conv_shape *s = &rest.layer.shape;
@@ -39,14 +39,14 @@ static bool knows_conv(tensor op)
     return IS_BLANK(rest);
 }
 
-static bool knows_depthwise(depthwise_layer rest)
+static bool supports_depthwise(depthwise_layer rest)
 {
     rest.weight = rest.bias = NULL;
     rest.taps = rest.dilation = 0;
     return IS_BLANK(rest);
 }
 
-static bool knows_norm(norm_layer rest)
+static bool supports_norm(norm_layer rest)
 {
     rest.gain = rest.bias = NULL;
     rest.epsilon = 0;
@@ -55,15 +55,15 @@ static bool knows_norm(norm_layer rest)
     return IS_BLANK(rest);
 }
 
-static bool knows_snake(snake_layer rest)
+static bool supports_snake(snake_layer rest)
 {
     rest.frequency = rest.gain = NULL;
     return IS_BLANK(rest);
 }
 
-static bool knows_time_norm(time_norm_layer rest)
+static bool supports_time_norm(time_norm_layer rest)
 {
-    if (!knows_activation(rest.then) || !knows_snake(rest.snake)) return false;
+    if (!supports_activation(rest.then) || !supports_snake(rest.snake)) return false;
     rest.gain = rest.bias = NULL;
     rest.epsilon = 0;
     rest.width = 0;
@@ -80,14 +80,14 @@ static bool holds_ids(const tensor *t)
            (t->op == OP_CONCAT && (holds_ids(t->in[0]) || holds_ids(t->in[1])));
 }
 
-static bool knows_embedding(embedding_layer rest, const tensor *ids)
+static bool supports_embedding(embedding_layer rest, const tensor *ids)
 {
     rest.table = NULL;
     rest.entries = rest.channels = 0;
     return IS_BLANK(rest) && (ids->owner->op == OP_INPUT || holds_ids(ids));
 }
 
-static bool knows_sequence(sequence rest)
+static bool supports_sequence(sequence rest)
 {
     rest.rows = rest.past = rest.context_rows = rest.unread = rest.prefix_rows = 0;
     rest.context = rest.prefix = rest.cache = NULL;
@@ -96,21 +96,21 @@ static bool knows_sequence(sequence rest)
 }
 
 /* Either all sequences have their keys in one pool, or none has a cache. */
-static bool knows_keys(const job *j)
+static bool supports_keys(const op_job *j)
 {
     const attention_layer *layer = &j->op->attention;
-    bool cached = layer->keys == KEYS_OF_CONTEXT || j->op->op == OP_REMEMBER;
+    bool cached = layer->keys == KEYS_OF_CONTEXT || j->op->op == OP_STORE_KV;
     for (int i = 0; i < j->sequences.count; i++) {
-        if (!knows_sequence(j->sequences.items[i])) return false;
+        if (!supports_sequence(j->sequences.items[i])) return false;
         cached |= layer->keys == KEYS_IN_CACHE && j->sequences.items[i].cache;
     }
     return !cached || gpu_cells_of(j->sequences, layer->keys).pool;
 }
 
-static bool knows_attention(attention_layer rest)
+static bool supports_attention(attention_layer rest)
 {
     if (rest.keys > KEYS_OF_CONTEXT) return false;
-    rest.depth = rest.slot = rest.window = rest.relative_window = rest.bias_window = 0;
+    rest.head_dim = rest.slot = rest.window = rest.relative_window = rest.bias_window = 0;
     rest.relative_keys = rest.relative_values = rest.bias = NULL;
     rest.scale = 0;
     rest.keys = KEYS_OF_ROWS;
@@ -118,30 +118,30 @@ static bool knows_attention(attention_layer rest)
     return IS_BLANK(rest);
 }
 
-static bool knows_op(const job *j)
+static bool supports_op(const op_job *j)
 {
     const tensor *op = j->op;
     switch (op->op) {
-    case OP_EMBED: return knows_embedding(op->embedding, op->in[0]);
-    case OP_CONV: return knows_conv(*op);
+    case OP_EMBED: return supports_embedding(op->embedding, op->in[0]);
+    case OP_CONV: return supports_conv(*op);
     case OP_FRAME_CONV: return j->sequences.count < 2;
-    case OP_DEPTHWISE: return knows_depthwise(op->depthwise);
-    case OP_LAYER_NORM: return knows_norm(op->norm);
-    case OP_TIME_NORM: return knows_time_norm(op->time_norm);
-    case OP_ACTIVATE: return knows_activation(op->activation);
-    case OP_SNAKE: return knows_snake(op->snake);
+    case OP_DEPTHWISE: return supports_depthwise(op->depthwise);
+    case OP_LAYER_NORM: return supports_norm(op->norm);
+    case OP_TIME_NORM: return supports_time_norm(op->time_norm);
+    case OP_ACTIVATE: return supports_activation(op->activation);
+    case OP_SNAKE: return supports_snake(op->snake);
     case OP_CONCAT: return !holds_ids(op);
     case OP_REARRANGE: return op->order <= ROWS_LED_BY_MIRROR && !holds_ids(op->in[0]);
     case OP_ATTENTION:
-    case OP_REMEMBER: return knows_attention(op->attention) && knows_keys(j);
+    case OP_STORE_KV: return supports_attention(op->attention) && supports_keys(j);
     case OP_ADD:
     case OP_MODULATE:
-    case OP_ROTATE: return true;
+    case OP_ROPE: return true;
     default: return false; /* ggml has no LSTM, and its argmax has no rule for ties or NaN. */
     }
 }
 
-bool gpu_knows(const job *j)
+bool gpu_supports(const op_job *j)
 {
     tensor rest = *j->op;
     memset(&rest.conv, 0, sizeof rest - offsetof(tensor, conv));
@@ -150,5 +150,5 @@ bool gpu_knows(const job *j)
     rest.in[0] = rest.in[1] = rest.in[2] = rest.owner = NULL;
     rest.single = rest.final = rest.reach.whole = rest.reach.mirrored = false;
     rest.reach.up = rest.reach.down = rest.reach.left = rest.reach.right = rest.reach.slack = 0;
-    return IS_BLANK(rest) && knows_op(j);
+    return IS_BLANK(rest) && supports_op(j);
 }

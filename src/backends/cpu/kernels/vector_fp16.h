@@ -2,7 +2,7 @@
  * to learn its stream, so each line that is read asks for its like in the next page. */
 #include "backends/cpu/kernels/vector_tile.h"
 
-INLINE void multiply_half_tile(int rows, const product *p, int row, int column)
+INLINE void matmul_fp16_tile(int rows, const matmul_args *p, int row, int column)
 {
     const size_t panel = panel_words(1, p->blocks);
     const word *x = operand_at(p->x, row).words;
@@ -20,7 +20,7 @@ INLINE void multiply_half_tile(int rows, const product *p, int row, int column)
             for (int v = 0; v < TILE_VECTORS; v++) {
                 const size_t own = at + v * LANES / PANEL * panel + v * LANES % PANEL;
                 if (i % 2 == 0 && v * LANES % PANEL == 0) __builtin_prefetch(next + own);
-                weights[v] = load_halves(w + own);
+                weights[v] = load_fp16(w + own);
             }
             FOR_TILE(rows)
                 t.sums[r][v] = vfma(splat(x[r * BLOCK_WORDS + i].f32), weights[v], t.sums[r][v]);
@@ -29,15 +29,15 @@ INLINE void multiply_half_tile(int rows, const product *p, int row, int column)
     store_tile(rows, &t, p, row, column);
 }
 
-static void multiply_halves(const product *p)
+static void matmul_fp16(const matmul_args *p)
 {
     for (int column = 0; column < p->columns; column += TILE_WIDTH) {
         int row = 0;
         for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS)
-            multiply_half_tile(TILE_ROWS, p, row, column);
+            matmul_fp16_tile(TILE_ROWS, p, row, column);
         for (; TILE_ROWS > 4 && row + 4 <= p->rows; row += 4)
-            multiply_half_tile(4, p, row, column);
+            matmul_fp16_tile(4, p, row, column);
         for (; row < p->rows; row++)
-            multiply_half_tile(1, p, row, column);
+            matmul_fp16_tile(1, p, row, column);
     }
 }

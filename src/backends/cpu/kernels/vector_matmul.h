@@ -38,8 +38,8 @@ INLINE void add_block(number_type type, int rows, int count, tile *tiles, const 
     for (int n = 0; n < (count); n++)                                                              \
         FOR_TILE(rows)
 
-INLINE void multiply_tiles(number_type type, int rows, int count, const product *p, int row,
-                           int column, prefetcher *ahead)
+INLINE void matmul_tiles(number_type type, int rows, int count, const matmul_args *p, int row,
+                         int column, prefetcher *ahead)
 {
     const size_t panel_stride = p->taps * tap_words(type, p->blocks);
     const word *w = p->weights + column / PANEL * panel_stride;
@@ -74,7 +74,7 @@ INLINE void multiply_tiles(number_type type, int rows, int count, const product 
         store_tile(rows, &t[n], p, row, column + n * TILE_WIDTH);
 }
 
-INLINE void multiply_columns(number_type type, int count, const product *p, int column)
+INLINE void matmul_columns(number_type type, int count, const matmul_args *p, int column)
 {
     const int tall = TILE_ROWS / count, short_tile = count > 1 ? 2 : 4;
     const int next = column + count * TILE_WIDTH;
@@ -84,32 +84,32 @@ INLINE void multiply_columns(number_type type, int count, const product *p, int 
     };
     int row = 0;
     for (; row + tall <= p->rows; row += tall)
-        multiply_tiles(type, tall, count, p, row, column, &ahead);
+        matmul_tiles(type, tall, count, p, row, column, &ahead);
     for (; tall > short_tile && row + short_tile <= p->rows; row += short_tile)
-        multiply_tiles(type, short_tile, count, p, row, column, &ahead);
+        matmul_tiles(type, short_tile, count, p, row, column, &ahead);
     for (; row < p->rows; row++)
-        multiply_tiles(type, 1, count, p, row, column, &ahead);
+        matmul_tiles(type, 1, count, p, row, column, &ahead);
 }
 
 /* A lone row waits for memory, so it runs along several tiles at once. */
-INLINE void multiply_streams(number_type type, const product *p)
+INLINE void matmul_streams(number_type type, const matmul_args *p)
 {
-    enum { PARTS = TILE_COLUMNS / TILE_WIDTH, STREAMS = WEIGHT_STREAMS / 2 }; /* of two panels */
+    enum { SUBTILES = TILE_COLUMNS / TILE_WIDTH, STREAMS = WEIGHT_STREAMS / 2 }; /* of two panels */
     const size_t panel_stride = panel_words(1, p->blocks);
     const int tiles = DIV_UP(p->columns, TILE_COLUMNS), share = DIV_UP(tiles, STREAMS);
     for (int first = 0; first < share; first++) {
-        tile t[STREAMS * PARTS];
-        int columns[STREAMS * PARTS]; /* A stream that has run out repeats the last tile. */
+        tile t[STREAMS * SUBTILES];
+        int columns[STREAMS * SUBTILES]; /* A stream that has run out repeats the last tile. */
         UNROLL
-        for (int i = 0; i < STREAMS * PARTS; i++) {
-            columns[i] =
-                MIN(tiles - 1, first + i / PARTS * share) * TILE_COLUMNS + i % PARTS * TILE_WIDTH;
+        for (int i = 0; i < STREAMS * SUBTILES; i++) {
+            columns[i] = MIN(tiles - 1, first + i / SUBTILES * share) * TILE_COLUMNS +
+                         i % SUBTILES * TILE_WIDTH;
             FOR_TILE(1)
                 t[i].sums[r][v] = (vf)(t[i].dots[r][v] = (vi){ 0 });
         }
         for (int b = 0; b < p->blocks; b++) {
             UNROLL
-            for (int i = 0; i < STREAMS * PARTS; i++) {
+            for (int i = 0; i < STREAMS * SUBTILES; i++) {
                 const word *w =
                     p->weights + columns[i] / PANEL * panel_stride + b * BLOCK_WORDS * PANEL;
                 for (int panel = 0; panel < TILE_WIDTH / PANEL; panel++)
@@ -118,8 +118,8 @@ INLINE void multiply_streams(number_type type, const product *p)
             }
         }
         UNROLL
-        for (int i = 0; i < STREAMS * PARTS; i++) {
-            if (first + i / PARTS * share >= tiles || columns[i] >= p->columns) continue;
+        for (int i = 0; i < STREAMS * SUBTILES; i++) {
+            if (first + i / SUBTILES * share >= tiles || columns[i] >= p->columns) continue;
             if (type == TYPE_Q16)
                 FOR_TILE(1)
                     t[i].sums[r][v] = __builtin_convertvector(t[i].dots[r][v], vf) *
@@ -130,42 +130,42 @@ INLINE void multiply_streams(number_type type, const product *p)
     }
 }
 
-INLINE void multiply(number_type type, const product *p)
+INLINE void matmul(number_type type, const matmul_args *p)
 {
     if (type != TYPE_INT8 && p->rows == 1 && p->taps == 1 && p->tap_rows[0] == 0) {
-        multiply_streams(type, p);
+        matmul_streams(type, p);
         return;
     }
     int column = 0;
     if (MOST_SIDE_BY_SIDE > 1 &&
         tile_words(type, p->taps, p->blocks) * sizeof(word) <= PAIRED_TILE_BYTES)
         for (; column + TILE_WIDTH < p->columns; column += 2 * TILE_WIDTH)
-            multiply_columns(type, MOST_SIDE_BY_SIDE, p, column);
+            matmul_columns(type, MOST_SIDE_BY_SIDE, p, column);
     for (; column < p->columns; column += TILE_WIDTH)
-        multiply_columns(type, 1, p, column);
+        matmul_columns(type, 1, p, column);
 }
 
-static void multiply_f32(const product *p)
+static void matmul_f32(const matmul_args *p)
 {
-    multiply(TYPE_F32, p);
+    matmul(TYPE_F32, p);
 }
 
-static void multiply_q16(const product *p)
+static void matmul_q16(const matmul_args *p)
 {
-    multiply(TYPE_Q16, p);
+    matmul(TYPE_Q16, p);
 }
 
-static void multiply_bf16(const product *p)
+static void matmul_bf16(const matmul_args *p)
 {
-    multiply(TYPE_BF16, p);
+    matmul(TYPE_BF16, p);
 }
 
-static void multiply_int8(const product *p)
+static void matmul_int8(const matmul_args *p)
 {
-    multiply(TYPE_INT8, p);
+    matmul(TYPE_INT8, p);
 }
 
-INLINE void narrow_rows(int rows, const product *p, int row, int column)
+INLINE void narrow_rows(int rows, const matmul_args *p, int row, int column)
 {
     const word *w = p->weights + (size_t)column * p->taps * p->blocks * BLOCK_WORDS;
     vf sums[4] = { 0 };
@@ -177,10 +177,10 @@ INLINE void narrow_rows(int rows, const product *p, int row, int column)
                     sums[r] = vfma(load(x + r * BLOCK_WORDS + i), load(w + i), sums[r]);
     }
     for (int r = 0; r < rows; r++)
-        product_store(p, row + r, column, vsum(sums[r]));
+        matmul_store(p, row + r, column, vsum(sums[r]));
 }
 
-static void multiply_narrow(const product *p)
+static void matmul_narrow(const matmul_args *p)
 {
     for (int column = 0; column < p->columns; column++) {
         int row = 0;

@@ -41,29 +41,29 @@ static node *row_by_row(builder *b, node *left, node *right)
 /* x = high + low / 2^KEPT_BITS. The scale keeps `low` above the least half floats. */
 typedef struct {
     node *high, *low;
-} parts;
+} split_factor;
 
 /* Veltkamp's split. */
-static parts split(builder *b, node *x)
+static split_factor split(builder *b, node *x)
 {
     x = gpu_dense(b, x);
     node *large = GGML(scale, x, (1 << (FLT_MANT_DIG - KEPT_BITS)) + 1);
     node *high = GGML(sub, large, GGML(sub, large, x));
-    return (parts){ high, GGML(scale, GGML(sub, x, high), 1 << KEPT_BITS) };
+    return (split_factor){ high, GGML(scale, GGML(sub, x, high), 1 << KEPT_BITS) };
 }
 
-static node *by_parts(builder *b, parts l, parts r)
+static node *split_matmul(builder *b, split_factor l, split_factor r)
 {
     node *small = GGML(add, product(b, l.low, r.high), product(b, l.high, r.low));
     return GGML(add, product(b, l.high, r.high), GGML(scale, small, 1.0f / (1 << KEPT_BITS)));
 }
 
-node *gpu_product(builder *b, node *left, node *right)
+node *gpu_matmul(builder *b, node *left, node *right)
 {
     if (!b->exact || !b->device->is_gpu) return product(b, left, right);
     if (right->ne[1] <= (ggml_is_matrix(right) ? FEW_ROWS : 1))
         return product(b, even(b, left), even(b, right));
     if (ggml_nrows(right) <= MOST_BATCH && left->ne[1] * ggml_nelements(right) <= SMALL_TERMS)
         return row_by_row(b, even(b, left), even(b, right));
-    return by_parts(b, split(b, left), split(b, right));
+    return split_matmul(b, split(b, left), split(b, right));
 }
