@@ -1,6 +1,6 @@
 #include "nn/autoencoder.h"
 
-/* Several times those of any published model. */
+/* Limits, several times the sizes of any published model. */
 enum { MAX_BLOCKS = 8, MAX_HOP = 1 << 14, MAX_AUDIO_CHANNELS = 8 };
 
 enum { UNITS = 3, UNIT_TAPS = 7 + 1 };
@@ -15,7 +15,7 @@ static const unit_names HUB_UNIT = { "snake1", "conv1", "snake2", "conv2" };
 static const unit_names DESCRIPT_UNIT = { "block.0", "block.1", "block.2", "block.3" };
 static const unit_names TTS_CPP_UNIT = { "res.initial", "res.initial", "res.final", "res.final" };
 
-/* A name, and the number that follows it in the first of its kind. */
+/* The names of a numbered series of layers: their prefix, and the first layer's number. */
 typedef struct {
     const char *stem;
     int first;
@@ -26,8 +26,9 @@ typedef struct half_names {
     const char *first_conv;
     numbered block, unit;
     const unit_names *in_unit;
-    const char *snake, *resample;       /* within a block */
-    const char *last_snake, *last_conv; /* If NULL, they are numbered like further blocks. */
+    const char *snake, *resample; /* within a block */
+    /* If NULL, the last layers are numbered like further blocks. */
+    const char *last_snake, *last_conv;
 } half_names;
 
 /* clang-format off */
@@ -81,14 +82,14 @@ static name last_conv(const autoencoder_half *h)
 
 /* ---- Finding a half -------------------------------------------------------------------------- */
 
-/* For its shape; all zeros if there is none. */
+/* A convolution's weight, for its shape; all zeros if the file lacks it. */
 static weight kernel_of(const weight_file *file, name layer)
 {
     const weight *w = conv_kernel(file, layer);
     return w && w->rank <= 3 ? weight_at_rank(file, w, 3) : (weight){ 0 };
 }
 
-/* In either of two Snakes, so that one missing tensor is reported as such. */
+/* Looks in two of the block's Snakes, so that one missing tensor is reported as missing. */
 static bool block_has(const weight_file *file, const autoencoder_half *h, int block,
                       const char *parameter)
 {
@@ -134,7 +135,7 @@ typedef struct {
 
 static const tensor *snake(const builder *b, name layer, const tensor *x)
 {
-    if (b->half->variational) /* Without it, the layer would pass for one of DAC's. */
+    if (b->half->variational) /* Without its beta, the layer would pass for one of DAC's. */
         net_find(b->net, child(layer, "beta"), 3, (int[]){ 1, x->channels, 1 });
     return nn_snake(b->net, layer, x);
 }

@@ -13,13 +13,13 @@
 
 typedef enum { HALF_ENCODER, HALF_DECODER, HALF_COUNT } half_kind;
 
-/* What a file holds of one half. */
+/* The encoder or the decoder, as found in a file. */
 typedef struct {
     const struct half_names *names;
-    const char *root; /* what precedes every name, such as "state_dict." */
+    const char *root; /* the prefix of every tensor's name, such as "state_dict." */
     int blocks;       /* 0 if the file lacks this half */
     bool variational;
-    double parameters; /* nearly all of them */
+    double parameters; /* an estimate, slightly low */
 } autoencoder_half;
 
 autoencoder_half autoencoder_find(const weight_file *file, half_kind kind);
@@ -30,8 +30,8 @@ typedef struct {
     int channels, hop, latent_width;
 } autoencoder;
 
-/* Records a half that was found in n->file, with products of the types in n->allowed. A VAE's
- * encoder gives only the mean. Call autoencoder_free() in any case. */
+/* Records a half that was found in n->file, with matmuls of the types in n->allowed. A VAE's
+ * encoder gives only the mean. Call autoencoder_free() even after a failure. */
 utter_status autoencoder_load(autoencoder *a, net *n, const autoencoder_half *half);
 void autoencoder_free(autoencoder *a);
 

@@ -22,7 +22,7 @@ static const tensor *residual_block(net *n, name block, const tensor *x, const t
     return x;
 }
 
-/* By its blocks, so that missing upsampling weights are reported as such. */
+/* Looks for the stage's blocks, so that missing upsampling weights are reported as missing. */
 static bool has_stage(const net *n, name prefix, int stage)
 {
     const name block = child(prefix, "resblocks.%d", stage * BLOCKS);

@@ -5,8 +5,8 @@
 #include "nn/net.h"
 
 /* Turns frames x into samples [rows][1]. `condition` is NULL, or a row to add after the first
- * convolution. The stages and the kind of residual block are those of the file. Where that has no
- * strides and dilations, they are those of the paper's first model. */
+ * convolution. The stages and the kind of residual block are those of the file. If the file states
+ * no strides and dilations, those of the paper's V1 apply. */
 const tensor *nn_hifigan(net *n, name prefix, const tensor *x, const tensor *condition);
 
 #endif

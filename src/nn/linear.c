@@ -70,7 +70,7 @@ typedef struct {
     int first, count; /* as stored */
 } stored_run;
 
-/* The run that starts with `row`, and has at most `most`. */
+/* The run that starts with `row`, and has at most `most` rows. */
 static stored_run run_from(const matrix *m, int row, int most)
 {
     const matrix_slice *slice = m->slices;

@@ -1,5 +1,5 @@
 /* Linear layers. Their weights go from the file to the back end some rows at a time, so a large
- * one is never held as floats, and rows may be picked and joined on the way. */
+ * matrix is never held as floats, and rows may be picked and joined on the way. */
 #ifndef UTTER_NN_LINEAR_H
 #define UTTER_NN_LINEAR_H
 
@@ -7,30 +7,31 @@
 
 enum { MATRIX_MAX_SLICES = 16 };
 
-/* Row i of a part is stored row first + i / run * period + i % run. */
+/* Rows from one tensor. Row i of the slice is stored row first + i / run * period + i % run. */
 typedef struct {
     const weight *weight, *bias; /* The bias may be NULL. */
     int rows, first, run, period;
-    int columns; /* If not 0, the tensor is the transpose, and has this many. */
-    int paired;  /* If not 0, each head of this many rows is stored with its halves shuffled. */
+    int columns;      /* If not 0, the tensor is the transpose, with this many columns. */
+    int paired;       /* If not 0, the head_dim for matrix_unpair(). */
     size_t copied_at; /* where matrix_prepare() put a transpose */
 } matrix_slice;
 
-/* After a failure it has no parts. */
+/* A stack of slices. After a failure it has none. */
 typedef struct {
     const weight_file *file;
     int inputs, outputs;
     matrix_slice slices[MATRIX_MAX_SLICES];
     int slice_count;
-    const float *centre;    /* [inputs], taken from every row; may be NULL */
+    const float *centre;    /* [inputs], subtracted from every row; may be NULL */
     const char *transposes; /* from matrix_prepare() */
 } matrix;
 
-/* LAYER.weight, of [outputs][inputs] or a convolution's one tap, and LAYER.bias. Any number of
- * outputs matches 0, unless n->inputs_first is set. */
+/* LAYER.weight, of [outputs][inputs] or a convolution's one tap, and LAYER.bias. `outputs` of 0
+ * accepts any number, unless n->inputs_first is set. */
 matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased);
 
-/* Of a matrix from net_matrix(): `runs` runs of `run` rows, which start `period` apart. */
+/* Selects rows of a matrix from net_matrix(): `runs` runs of `run` rows, which start `period`
+ * apart. */
 matrix matrix_pick(matrix m, int first, int runs, int run, int period);
 
 /* Undoes llama.cpp's order for queries and keys, in which row i + head_dim / 2 follows row i. */
@@ -41,14 +42,14 @@ matrix matrix_stack(matrix a, matrix b);
 
 bool matrix_is_quantised(const matrix *m);
 
-/* Rows of a matrix with n->inputs_first are columns in the file, and can be read only after this,
- * which copies its tensors into `room`. It does nothing to other matrices. */
+/* With n->inputs_first, a matrix's rows are columns in the file. This call copies its tensors into
+ * `room`, and must precede any read of its rows. Other matrices are left alone. */
 utter_status matrix_prepare(matrix *m, buffer *room);
 
 utter_status matrix_read_rows(const matrix *m, int first, int count, float *values);
 utter_status matrix_read_row(const matrix *m, int row, float *values);
 
-/* Zeros where there is none. */
+/* A slice with no bias gives zeros. */
 utter_status matrix_read_bias(const matrix *m, float *values);
 
 const tensor *nn_linear(net *n, matrix m, const tensor *x, conv_extras extras);

@@ -5,8 +5,8 @@
 #include "nn/linear.h"
 #include "weights/gguf_writer.h"
 
-/* Starts zeroed, apart from the first two fields. It, and the matrices' files, must last until
- * `out` is finished. */
+/* Starts zeroed, apart from the first two fields. The writer and the matrices' files must last
+ * until `out` is finished. */
 typedef struct {
     gguf_writer *out;
     bool keep_blocks; /* A quantised matrix stays in Q4_0, or else becomes Q8_0. */
@@ -14,8 +14,8 @@ typedef struct {
     bool wrote_q4;
     utter_status status; /* to check before finishing */
     struct held_matrix *held;
-    matrix current;          /* whose rows are being written */
-    buffer transposes, rows; /* its own, and a batch of its rows */
+    matrix current;          /* the matrix being written */
+    buffer transposes, rows; /* of `current` */
 } matrix_writer;
 
 void matrix_writer_free(matrix_writer *w);

@@ -8,7 +8,7 @@
 #include "graph/backend.h"
 #include "weights/weights.h"
 
-/* A tensor's name, or the start of it, passed by value. */
+/* A tensor's name or a prefix of names, passed by value. */
 typedef struct {
     char text[WEIGHT_MAX_NAME];
 } name;
@@ -28,7 +28,7 @@ typedef struct {
     const weight *lengths; /* of a weight norm in f32, which is written folded */
 } found_tensor;
 
-/* In a GGUF file, those two are the keys "TENSOR.stride" and "TENSOR.dilation". */
+/* In a GGUF file, the stride and dilation are the keys "TENSOR.stride" and "TENSOR.dilation". */
 #define NET_KEY_STRIDE "stride"
 #define NET_KEY_DILATION "dilation"
 
@@ -36,14 +36,14 @@ typedef struct {
     const weight_file *file;
     backend *backend; /* If NULL, this header's layers load nothing, and the graph cannot run. */
     graph *graph;
-    type_set allowed;   /* for the products that are recorded next */
+    type_set allowed;   /* for the matmuls that are recorded next */
     bool keep_blocks;   /* A matrix that is stored in blocks stays so, whatever is allowed. */
     bool steps_in_file; /* Strides and dilations are the file's, not the caller's, as in ONNX. */
     bool bare_names;    /* A matrix or a norm's gain has its layer's name, with no ".weight". */
     bool inputs_first;  /* A matrix is [inputs...][outputs...], as in JAX. */
     type_set used;
     buffer values, bias; /* the tensors last read */
-    buffer *found;       /* If not NULL, it gets a found_tensor each time that one is found. */
+    buffer *found;       /* If not NULL, a found_tensor is appended for each tensor found. */
 } net;
 
 /* Frees the buffers; the graphs and weights live on. */
@@ -58,7 +58,7 @@ name net_weight_name(const net *n, name layer);
 /* Marks the file as unusable. The reason follows the file's name. */
 void net_refuse(net *n, const char *reason, ...) PRINTF_LIKE(2, 3);
 
-/* ggml drops leading axes of size 1. This is a tensor's form with those that a rank implies. */
+/* ggml drops leading axes of size 1. Returns the tensor with those axes restored, up to `rank`. */
 weight weight_at_rank(const weight_file *file, const weight *w, int rank);
 
 /* A tensor of this shape; NULL on failure. Sizes of 0 accept any, and are filled in. */
@@ -66,17 +66,18 @@ const weight *net_find(net *n, name tensor_name, int rank, int *shape);
 
 const weight *net_find_any(net *n, name tensor_name); /* of any shape */
 
-/* Lists the tensor last found under another name, for one that the file has misnamed. */
+/* Lists the tensor last found under another name, where the file has misnamed it. */
 void net_rename_found(net *n, name proper_name);
 
 found_tensor *net_last_found(const net *n); /* NULL if none are listed */
 
-/* Finds and reads, into memory that the next read reuses. The second form has memory of its own. */
+/* These read a tensor into memory that the next read reuses. net_read_second() has a buffer of its
+ * own, so that a weight and its bias can be held together. */
 float *net_read(net *n, name tensor_name, int rank, int *shape);
 float *net_read_second(net *n, name tensor_name, int rank, int *shape);
 float *net_read_found(net *n, const weight *w);
 
-/* Hands values to the back end; NULL on failure, or if there is none. */
+/* Hands values to the back end; NULL on failure, or with no back end. */
 const float *net_load(net *n, const float *values, size_t count);
 const float *net_load_vector(net *n, name tensor_name, int count);
 
@@ -91,14 +92,15 @@ typedef struct {
     bool causal;  /* Padding mirrors, and is on the left but for what fills the last stride. */
 } conv_form;
 
-/* A convolution on its way to the back end. A model may edit it, to fold a constant step into it.
- * After a failure it is empty. The next read reuses its memory. */
+/* A convolution on its way to the back end. A model may edit it, to fold a constant step into it. A
+ * failure leaves the struct empty. The next read reuses its arrays. */
 typedef struct {
     conv_shape shape;
     float *weight, *bias;
 } conv_weights;
 
-/* A convolution's weight as the file has it, under any of the names below; NULL if it has none. */
+/* A convolution's weight as the file has it, plain or as a weight norm's direction; NULL if the
+ * layer has neither. */
 const weight *conv_kernel(const weight_file *file, name layer);
 
 /* Scales a slice of a weight norm's direction to its length. */
@@ -107,18 +109,18 @@ void fold_length(float *slice, size_t count, float length);
 /* Reads LAYER.weight, or folds the two tensors of a weight norm under either of PyTorch's names. */
 conv_weights net_read_conv(net *n, name layer, int inputs, conv_form form);
 
-/* A matrix [outputs][inputs] and its bias, as one tap. Any number of outputs matches 0. */
+/* A matrix [outputs][inputs] and its bias, as one tap. `outputs` of 0 accepts any number. */
 conv_weights net_read_linear(net *n, name matrix_name, name bias_name, int outputs, int inputs);
 
-/* The same for LAYER.weight and LAYER.bias. */
+/* net_read_linear() for LAYER.weight and LAYER.bias. */
 conv_weights net_read_dense(net *n, name layer, int outputs, int inputs);
 
 conv_weights conv_outputs(conv_weights w, int first, int count); /* of an ordinary convolution */
 conv_layer net_load_conv(net *n, conv_weights w);
 const tensor *net_apply_conv(net *n, conv_weights w, const tensor *x, conv_extras extras);
 
-/* Both steps: the number of outputs, then any other fields, as in nn_conv(n, l, x, 192, .add = x)
- */
+/* Reads and records a convolution. The number of outputs comes first, and then any other fields of
+ * conv_call, as in nn_conv(n, l, x, 192, .add = x). */
 #define nn_conv(n, layer, x, ...) nn_conv_with(n, layer, x, (conv_call){ .outputs = __VA_ARGS__ })
 enum { ANY_WIDTH = 0 };
 
@@ -135,7 +137,7 @@ const tensor *nn_conv_with(net *n, name layer, const tensor *x, conv_call call);
 
 /* ---- Other layers ---------------------------------------------------------------------------- */
 
-/* x + sin^2(alpha x) / alpha. If the layer has a beta too, that is the divisor, and both are stored
+/* x + sin^2(alpha x) / alpha. If the layer has a beta too, beta is the divisor, and both are stored
  * as logarithms. */
 const tensor *nn_snake(net *n, name layer, const tensor *x);
 snake_layer net_load_snake(net *n, name alpha, int width);
@@ -148,7 +150,7 @@ const tensor *nn_two_way_lstm(net *n, name layer, const tensor *x);
 
 const tensor *nn_depthwise(net *n, name layer, const tensor *x, int dilation);
 
-/* The transposed form with a stride of 2, which gives twice the rows. */
+/* A transposed depthwise convolution with a stride of 2, which gives twice the rows. */
 const tensor *nn_depthwise_doubling(net *n, name layer, const tensor *x);
 
 norm_layer net_load_norm(net *n, name gain, name bias, int width, float epsilon);

@@ -6,7 +6,8 @@
 /* Far above any published model, and low enough that sizes and positions cannot overflow. */
 enum { MAX_CONV_WIDTH = 1 << 15, MAX_DILATION = 1024 };
 
-/* A stride or dilation. GGUF must state it, since a lost key would otherwise change the sound. */
+/* A stride or dilation. A GGUF file must state the value, since a lost key would otherwise change
+ * the sound. */
 static int conv_step(net *n, const weight *w, const char *kind, int stated)
 {
     if (!weights_is_gguf(n->file) || w->shape[2] == 1) return MAX(1, stated);
@@ -31,7 +32,7 @@ static void choose_steps(net *n, const weight *w, conv_form form, conv_shape *s)
     if (found && s->taps > 1) found->stride = s->stride, found->dilation = s->dilation;
 }
 
-/* False if no padding gives the form. */
+/* Sets the pads. Returns false if no padding gives this form. */
 static bool choose_padding(conv_form form, conv_shape *s)
 {
     if (s->taps > CONV_MAX_TAPS || s->dilation > MAX_DILATION) return false;
@@ -83,8 +84,8 @@ void fold_length(float *slice, size_t count, float length)
         slice[i] *= factor;
 }
 
-/* Each slice along the first axis has a length. The two tensors are listed as one, unless they have
- * 16 bits, which could not hold their product exactly. */
+/* Each slice along the first axis has a length. n->found lists the direction and the lengths as one
+ * tensor, unless they have 16 bits, which could not hold the folded weight exactly. */
 static void fold_weight_norm(net *n, name layer, const char *lengths, const int dims[3],
                              float *kernel)
 {

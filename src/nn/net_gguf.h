@@ -6,11 +6,11 @@
 #include "nn/net.h"
 #include "weights/gguf_writer.h"
 
-/* Declares each tensor once, with its steps. The list and its files must last until `out` is
- * finished. */
+/* Declares each tensor once, with its stride and dilation. The list and its files must last until
+ * `out` is finished. */
 void net_put_tensors(gguf_writer *out, const found_tensor *found, size_t count);
 
-/* The same for a whole list, each of whose types the model chooses. It finishes the file. */
+/* net_put_tensors() with the types that `choose` gives. Also finishes the file. */
 typedef weight_type stored_type_fn(const found_tensor *t, utter_precision precision);
 utter_status net_write_tensors(gguf_writer *out, buffer *found, stored_type_fn *choose,
                                utter_precision precision);

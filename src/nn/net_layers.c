@@ -56,7 +56,7 @@ const tensor *nn_two_way_lstm(net *n, name layer, const tensor *x)
     return op_concat(g, forward, op_rearrange(g, ROWS_REVERSED, backward));
 }
 
-/* From [channels][taps], which must not lie in n->bias. */
+/* Loads [channels][taps] as [taps][channels]. `by_channel` must not lie in n->bias. */
 static const float *load_by_tap(net *n, const float *by_channel, int channels, int taps,
                                 bool flipped)
 {
@@ -80,7 +80,8 @@ const tensor *nn_depthwise(net *n, name layer, const tensor *x, int dilation)
     return op_depthwise(n->graph, &d, x);
 }
 
-/* It is the ordinary form, with its taps flipped, over rows that have zeros between them. */
+/* A transposed convolution is an ordinary one, with its taps flipped, over rows that have zeros
+ * between them. */
 const tensor *nn_depthwise_doubling(net *n, name layer, const tensor *x)
 {
     depthwise_layer d = { .bias = net_load_vector(n, child(layer, "bias"), x->channels),

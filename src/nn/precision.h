@@ -15,14 +15,14 @@ enum {
     IN_INT8 = TYPE_BIT(TYPE_INT8),
 };
 
-/* A row of a model's table of stages: the types that the stage's products may take at the
- * precisions auto, q8 and q4. Where the last two are 0, they are as auto. At f32, bf16 and q16,
- * every stage takes just that type. */
+/* A row of a model's table of stages: the types that the stage's matmuls may take at the precisions
+ * auto, q8 and q4. A 0 in at_q8 or at_q4 means at_auto. At f32, bf16 and q16, every stage takes
+ * just that type. */
 typedef struct {
     type_set at_auto, at_q8, at_q4;
 } stage_types;
 
-/* For net.allowed. The back end takes the fastest. */
+/* The set for net.allowed. The back end takes the fastest. */
 type_set stage_allowed(stage_types stage, utter_precision precision);
 
 /* The narrowest allowed type that every back end has, for estimates of memory. */

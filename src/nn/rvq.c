@@ -148,7 +148,8 @@ utter_status rvq_append(const rvq *q, bool encodes, int levels, const flow_setti
     if (levels < 1 || levels > q->levels)
         return fail(UTTER_EINVAL, "the model has no codes of %d codebooks; use 1 to %d", levels,
                     q->levels);
-    /* Its rows are frames, so a tile that only the cache limits could hold minutes of them. */
+    /* The rows are frames, so a tile limited only by the CPU's cache could hold minutes of
+     * audio. */
     return flow_through_tiles(chain, (encodes ? q->encode : q->decode)[levels - 1], TILE_FRAMES,
                               how);
 }

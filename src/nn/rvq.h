@@ -12,7 +12,7 @@ typedef struct {
     embedding_layer minus_entries, entries;
 } rvq_level;
 
-/* Set the first three fields, add levels, and finish. Call rvq_free() in any case. */
+/* Set the first three fields, add levels, and finish. Call rvq_free() even after a failure. */
 typedef struct {
     int width; /* of the latents */
     bool encodes, decodes;
@@ -23,13 +23,14 @@ typedef struct {
     graph *encode[RVQ_MAX_LEVELS], *decode[RVQ_MAX_LEVELS];
 } rvq;
 
-/* These work in f32, and their failures stick to n->graph. */
+/* The rvq_add functions work in f32, and their failures stick to n->graph. */
 
-/* Picks the nearest row of table[entries][width], which it overwrites. NULL is a failed read. */
+/* Adds a level that picks the nearest row of table[entries][width]. Overwrites the table, which is
+ * NULL after a failed read. */
 void rvq_add_nearest(rvq *q, net *n, float *table, int entries);
 
-/* Projects with the convolution `in`, picks the row of `table` with the greatest cosine, and
- * projects that back with `out`. */
+/* Adds a level that projects with the convolution `in`, picks the row of `table` with the greatest
+ * cosine, and projects that row back with `out`. */
 void rvq_add_projected(rvq *q, net *n, name in, name table, name out);
 
 utter_status rvq_finish(rvq *q, const net *n);

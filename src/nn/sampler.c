@@ -46,7 +46,7 @@ utter_status sampler_create(size_t vocabulary, const sampler_settings *settings,
     s->settings = *settings;
     s->vocabulary = vocabulary;
     s->penalised = (float *)(s->candidates + vocabulary);
-    if (settings->temperature == 0) { /* The one survivor has no use for a temperature. */
+    if (settings->temperature == 0) { /* Greedy decoding is top-1, at any temperature. */
         s->settings.top_k = 1;
         s->settings.temperature = 1;
     }
@@ -98,7 +98,7 @@ static void make_heap(candidate *c, size_t count)
         sift_down(c, count, i, c[i]);
 }
 
-/* Likeliest first. qsort() would allocate. */
+/* Heapsort, likeliest first. qsort() would allocate. */
 static void sort(candidate *c, size_t count)
 {
     make_heap(c, count);
@@ -123,7 +123,7 @@ static utter_status select_top(sampler *s, const float *logits, size_t k, size_t
 {
     candidate *top = s->candidates;
     size_t count = 0;
-    float bar = -INFINITY; /* A later id must beat it outright. */
+    float bar = -INFINITY; /* A later id must exceed this logit. */
     for (size_t start = 0; start < s->vocabulary; start += BLOCK) {
         const size_t end = MIN(start + BLOCK, s->vocabulary);
         if (end - start == BLOCK && !any_above(logits + start, bar)) continue;
@@ -181,7 +181,7 @@ static int bin_of(float nats)
 }
 
 /* Drops most of what top-p will drop, by a histogram of mass, so that little is left to sort.
- * Returns the new count, and the weight of what went in *dropped. */
+ * Returns the new count, and the dropped candidates' weight in *dropped. */
 static size_t drop_tail(sampler *s, size_t count, float highest, double *dropped)
 {
     candidate *c = s->candidates;

@@ -26,30 +26,31 @@ typedef struct {
     size_t count;
 } distribution;
 
-/* Holds working memory, so it serves one thread at a time. It keeps nothing between calls, so
- * several sequences may share it. */
+/* A sampler holds working memory, so it serves one thread at a time. It keeps nothing between
+ * calls, so several sequences may share it. */
 typedef struct sampler sampler;
 
 /* For rows of `vocabulary` logits. Checks the settings. No other call allocates. */
 utter_status sampler_create(size_t vocabulary, const sampler_settings *settings, sampler **out);
 void sampler_free(sampler *s); /* Accepts NULL. */
 
-/* What a draw would choose from, valid until the sampler's next call. `history` holds the ids so
- * far, oldest first; those outside the vocabulary are ignored. A logit of -INFINITY bans its id.
- * Fails if a logit is NaN or +INFINITY, or if every id is banned. */
+/* Gives the distribution for the next draw, valid until the sampler's next call. `history` holds
+ * the ids so far, oldest first; those outside the vocabulary are ignored. A logit of -INFINITY bans
+ * its id. Fails if a logit is NaN or +INFINITY, or if every id is banned. */
 utter_status sampler_filter(sampler *s, const float *logits, const int32_t *history,
                             size_t history_count, distribution *out);
 
 /* Gives the last filter's result another temperature, above 0, for a maker that applies it last. */
 void sampler_reheat(sampler *s, float temperature, distribution *d);
 
-/* The first of the likeliest. */
+/* The likeliest candidate; the first one in a tie. */
 candidate sampler_likeliest(distribution d);
 
-/* Bans each id of `logits` but the top-k by `ranks`. Fails as above if those are not finite. */
+/* Bans each id of `logits` but the top-k by `ranks`. Fails like sampler_filter() on bad ranks. */
 utter_status sampler_shortlist(sampler *s, size_t k, const float *ranks, float *logits);
 
-/* A function of its arguments alone. `key` is from random_key(), and `index` counts the draws. */
+/* Draws an id, as a pure function of the arguments. `key` is from random_key(), and `index` counts
+ * the draws. */
 int32_t sampler_draw(distribution d, uint64_t key, uint64_t index);
 
 #endif

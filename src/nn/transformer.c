@@ -54,8 +54,8 @@ static const tensor *key_matmul(const transformer_builder *b, matrix m, const te
     return y;
 }
 
-/* The rows of `qk`, then v unless it needs a product of its own, in which case *v is that. Four
- * bits are too few for v. */
+/* Projects x with `qk` and then with v, in one matmul. If v needs a type of its own, it gets a
+ * second matmul, whose result is *v. Four bits are too few for v. */
 static const tensor *project(const transformer_builder *b, matrix qk, matrix values,
                              const tensor *x, const tensor **v)
 {
@@ -69,7 +69,7 @@ static const tensor *project(const transformer_builder *b, matrix qk, matrix val
     return y;
 }
 
-/* Queries or keys. The norm and `rope` may each be NULL. */
+/* Applies the per-head norm and RoPE to queries or keys. The norm and `rope` may each be NULL. */
 static const tensor *norm_and_rope(const transformer_builder *b, const char *head_norm,
                                    const tensor *rope, const tensor *x)
 {

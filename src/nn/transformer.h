@@ -21,12 +21,13 @@ typedef struct {
     bool fits_fp16; /* The keys and values stay within fp16's range. */
 } transformer_shape;
 
-/* A layer's tensors are LAYERS.INDEX.NAME.weight and .bias. What a model lacks is NULL. */
+/* A layer's tensors are LAYERS.INDEX.NAME.weight and .bias. A module that the model lacks is
+ * NULL. */
 typedef struct {
     const char *layers, *final_norm;
     const char *attention_norm, *attention_out, *q_norm, *k_norm;
     const char *q, *k, *v;
-    const char *qkv;  /* the three in one matrix, one after the other, ... */
+    const char *qkv;  /* q, k and v in one matrix, one after the other, ... */
     bool interleaved; /* ... or head by head */
     bool paired;      /* Separate q and k are as matrix_unpair() takes them. */
     const char *cross_norm, *cross_q, *cross_k, *cross_v, *cross_out;
@@ -59,7 +60,7 @@ projections transformer_projections(net *n, const transformer_shape *shape,
 
 /* ---- Recording ------------------------------------------------------------------------------- */
 
-/* The model fills in the first four fields, and counts `layer` up as it records. Products take
+/* The model fills in the first four fields, and counts `layer` up as it records. Matmuls take
  * net->allowed, but those that make queries and keys take `key_types`: an error there is magnified
  * by the softmax. */
 typedef struct {
@@ -71,8 +72,8 @@ typedef struct {
     const tensor *rope; /* [T][rope_dim]: each row's cosines and sines; NULL if rope_dim is 0 */
 } transformer_builder;
 
-/* Starts t's graph at layer 0, with the input *x, [T][width]. Call transformer_free() in any case.
- */
+/* Starts t's graph at layer 0, with the input *x, [T][width]. Call transformer_free() even after a
+ * failure. */
 utter_status transformer_begin(transformer_builder *b, transformer *t, const tensor **x);
 
 /* Makes the final norm of x the output, and reports the first failure of any block. */
@@ -82,13 +83,13 @@ utter_status transformer_end(const transformer_builder *b, transformer *t, const
  * each layer's keys and values from a context. */
 utter_status transformer_record_context(transformer_builder *b, transformer *t, bool rope);
 
-/* The blocks bind the tensors of layer b->layer. `part` is a field of b->names. */
+/* The blocks bind the tensors of layer b->layer. `module` is a field of b->names. */
 const tensor *nn_norm(const transformer_builder *b, const char *module, const tensor *x);
 
 typedef struct {
     const char *q_norm, *k_norm; /* if given, norms on each head, before RoPE */
     const tensor *rope;
-    bool causal;      /* Only then is there a cache. */
+    bool causal;      /* Only causal attention has a KV cache. */
     int window;       /* as in attention_layer */
     bool skip_unread; /* The last layer spares a sequence's `unread` rows all but k and v. */
 } self_attention_call;
@@ -119,24 +120,25 @@ typedef struct {
     buffer rope; /* [T][rope_dim] */
 } transformer_pass;
 
-/* `cancel` may be NULL. Call transformer_pass_free() in any case. */
+/* `cancel` may be NULL. Call transformer_pass_free() even after a failure. */
 utter_status transformer_pass_init(transformer_pass *p, const transformer *t,
                                    const atomic_bool *cancel);
 void transformer_pass_free(transformer_pass *p);
 
-/* An empty cache for a sequence, to be freed by the back end. */
+/* An empty KV cache for a sequence. Free it with the back end's cache_free(). */
 utter_status transformer_cache(const transformer *t, kv_cache **out);
 
-/* A sequence that goes on from where another stands, with a cache of its own. That is to be freed
- * likewise, even after a failure. */
+/* Copies a sequence and its KV cache. Free the new cache with cache_free(), even after a
+ * failure. */
 utter_status transformer_fork(const transformer *t, const sequence *from, sequence *to);
 
-/* What cross-attention needs of x, which is [rows][context_width]; to be freed likewise. */
+/* The keys and values that cross-attention needs of x, [rows][context_width]. Free them with
+ * cache_free(). */
 utter_status transformer_context(transformer_pass *p, const float *x, int rows, kv_cache **out);
 
 /* From x to `out`, both [all the sequences' rows][width], in one pass over the weights. Each cache
- * grows to fit, and `past` moves on. Without `positions`, one for each row, they count from `past`.
- */
+ * grows to fit, and `past` moves on. `positions` has an entry for each row; if it is NULL,
+ * positions count from `past`. */
 utter_status transformer_run(transformer_pass *p, sequence *sequences, int count, const float *x,
                              const int32_t *positions, float *out);
 

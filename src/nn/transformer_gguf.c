@@ -28,7 +28,7 @@ static void put_norm(const converter *c, name to, name from)
         vector_put(c->writer, child(to, "bias"), c->net, child(from, "bias"), width);
 }
 
-/* Matrices that share a product get one type, so that its blocks run as they are. */
+/* Matrices that share a matmul get one type, so that their blocks run unconverted. */
 static void put_attention(const converter *c, weight_type usual, weight_type keys)
 {
     const transformer_shape *s = c->shape;

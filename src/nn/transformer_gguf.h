@@ -5,7 +5,8 @@
 #include "nn/linear_gguf.h"
 #include "nn/transformer.h"
 
-/* The two types are as in transformer_builder. Failures stick to the net's graph and the writer. */
+/* `keys` is the type of q and k, and `usual` that of the other matrices. Failures stick to the
+ * net's graph and the writer. */
 void transformer_put(matrix_writer *w, net *n, const transformer_shape *shape,
                      const transformer_names *from, const transformer_names *to, weight_type usual,
                      weight_type keys);

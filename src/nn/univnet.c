@@ -40,7 +40,8 @@ static int stored_place(int place, int inputs, int outputs, int taps)
     return (input * outputs + (output + outputs / 2) % outputs) * taps + tap;
 }
 
-/* What one convolution predicts for each layer, in the order of op_frame_conv(). */
+/* Records the kernels or biases that one convolution predicts for each layer, in the order of
+ * op_frame_conv(). */
 static void predict(net *n, name layer, const tensor *p, conv_shape of, const tensor *out[LAYERS])
 {
     const int count = of.inputs * of.outputs * of.taps;
