@@ -123,18 +123,26 @@ UTTER_API utter_status utter_list_models(uint32_t flags, utter_model_entry_fn ea
 
 /* ---- Settings -------------------------------------------------------------------------------- */
 
-/* One of a model family's own settings, under its maker's name. */
+/* One of a model family's own settings, under its maker's name. Fields are only ever appended. */
 typedef struct {
     const char *name;
     const char *help; /* one line, which also tells the default */
     double min, max;
     int whole;           /* 1 if it takes whole numbers only */
     const char *choices; /* If not NULL, it takes one of these words, as in "ar+nar|nar-len". */
+    /* NaN if it depends on the rest of the request. The value of a choice is its word's index. */
+    double default_value;
 } utter_setting;
 
-/* The families and their settings, by index; NULL past the last. Valid for ever. */
+/* The families and their settings, by index; NULL past the last. Valid for ever. A model's files
+ * may set other defaults, which utter_model_setting_at() gives. */
 UTTER_API const char *utter_family_at(size_t index);
 UTTER_API const utter_setting *utter_setting_at(const char *family, size_t index);
+
+/* Checks the VALUE of a "KEY=VALUE" as a request would. The message tells what the setting takes.
+ */
+UTTER_API utter_status utter_setting_parse(const utter_setting *setting, const char *text,
+                                           double *value);
 
 enum {
     UTTER_CAN_SPEAK = 1,
@@ -252,6 +260,9 @@ UTTER_API const char *utter_model_voice_at(const utter_model *model, size_t inde
 
 /* Likewise its languages, such as "en" or "en_US". One that does not tell has none. */
 UTTER_API const char *utter_model_language_at(const utter_model *model, size_t index);
+
+/* Likewise its family's settings, with this model's defaults. They last as long as the model. */
+UTTER_API const utter_setting *utter_model_setting_at(const utter_model *model, size_t index);
 
 /* ---- Cloning voices -------------------------------------------------------------------------- */
 

@@ -8,10 +8,11 @@ Threads may share a model, and calls release the GIL. Memory is freed with the l
 
 import ctypes
 import itertools
+import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _library as c
 from ._library import Error, library
 
-__all__ = ["Error", "Model", "Samples", "SpeechOptions", "Voice", "save"]
+__all__ = ["Error", "Model", "Samples", "Setting", "SpeechOptions", "Voice", "save"]
 __version__: str = library.utter_version().decode()
 
 Samples: TypeAlias = NDArray[np.float32]
@@ -37,6 +38,26 @@ class Voice:
 
     def save(self, path: _Path) -> None:
         c.check(library.utter_voice_save(self._handle, c.c_string(path)))
+
+
+class Setting(NamedTuple):
+    """One of Model.settings. The default is None if it depends on the rest of the request."""
+
+    help: str
+    default: float | str | None
+    min: float
+    max: float
+    choices: list[str]  # empty if it takes a number
+
+
+def _setting(row: c.Setting) -> Setting:
+    choices = row.choices.decode().split("|") if row.choices else []
+    default = row.default_value
+    if math.isnan(default):
+        default = None
+    elif row.whole:
+        default = choices[int(default)] if choices else int(default)
+    return Setting(row.help.decode(), default, row.min, row.max, choices)
 
 
 class SpeechOptions(TypedDict, total=False):
@@ -147,6 +168,11 @@ class Model:
         self.precision: str = library.utter_model_precision(self._handle).decode()
         self.voices = self._names(library.utter_model_voice_at)
         self.languages = self._names(library.utter_model_language_at)
+        rows = (library.utter_model_setting_at(self._handle, index) for index in itertools.count())
+        self.settings: dict[str, Setting] = {
+            row.contents.name.decode(): _setting(row.contents)
+            for row in itertools.takewhile(bool, rows)
+        }
 
     def _names(self, name_at: Any) -> list[str]:
         names = (name_at(self._handle, index) for index in itertools.count())

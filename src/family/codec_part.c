@@ -56,8 +56,6 @@ codec_request codec_part_request(const codec_part *c, const speech_request *requ
 {
     codec_request r = { { .backend = c->backend }, .codebooks = c->codebooks };
     if (request) r.how = (flow_setting){ c->backend, request->cancel, !request->patient };
-    for (int i = 0; i < MAX_SETTINGS; i++)
-        r.settings.at[i] = NAN;
     return r;
 }
 

@@ -8,18 +8,14 @@
 #include <math.h>
 
 #include "family/finite.h"
+#include "family/settings.h"
 #include "graph/runner.h"
 #include "hub/hub.h"
 #include "text/sentences/sentences.h"
 #include "tokenizer/bpe.h"
 #include "weights/gguf_writer.h"
 
-enum { MAX_PARTS = 8, MAX_SETTINGS = 32, VOICE_LATENTS = 2, VOICE_MIXED = -1 };
-
-/* The last fields of a utter_setting. The value of a choice is its index. */
-#define NUMBER(min, max) (min), (max), false, NULL
-#define WHOLE(min, max) (min), (max), true, NULL
-#define CHOICE(count, words) 0, (count)-1, true, (words)
+enum { MAX_PARTS = 8, VOICE_LATENTS = 2, VOICE_MIXED = -1 };
 
 /* The steps of a codec, in the order of a round trip. */
 typedef enum {
@@ -65,24 +61,15 @@ typedef struct {
     const hub_parts *on_hub;    /* may be NULL */
 } model_source;
 
-typedef struct {
-    double at[MAX_SETTINGS]; /* by the family's table; NaN where not given */
-} setting_values;
-
-static inline double setting_or(const setting_values *values, int index, double fallback)
-{
-    return isnan(values->at[index]) ? fallback : values->at[index];
-}
-
 /* ---- Speech ---------------------------------------------------------------------------------- */
 
 /* The settings that tasks/speech/stream.c applies. They start every speech family's table. */
 enum { SETTING_VOLUME, SETTING_SENTENCE_SILENCE, SPEECH_SETTING_COUNT };
+/* clang-format off */
 #define SPEECH_SETTINGS                                                                            \
-    { "volume", "gain on the finished speech (default 1)", NUMBER(0, 10) },                        \
-    {                                                                                              \
-        "sentence_silence", "seconds added between sentences (default 0.2)", NUMBER(0, 10)         \
-    }
+    { "volume", NUMBER(0, 10), DEFAULT(1, "gain on the finished speech") },                        \
+    { "sentence_silence", NUMBER(0, 10), DEFAULT(0.2, "seconds added between sentences") }
+/* clang-format on */
 
 /* The start of every speech family's own model struct, which is read-only once open. */
 typedef struct {
@@ -102,8 +89,8 @@ typedef struct {
     int codebooks;                    /* 0 unless it speaks through a codec */
     size_t longest_clip;              /* in samples, if it clones */
     uint32_t clip_rate;               /* of those; 0 is sample_rate */
-    uint64_t
-        defaults_hash; /* of the settings' defaults, if a generation_config.json can set them */
+    setting_values defaults;          /* those that the model's files give */
+    uint64_t defaults_hash; /* of those from a generation_config.json, for a book's fingerprint */
 } speech_model;
 
 struct utter_voice {
@@ -250,16 +237,16 @@ enum {
 };
 /* clang-format off */
 #define TEXT_SETTINGS                                                                              \
-    { "temperature", "0 always takes the likeliest token (default 0.8)", NUMBER(0, 100) },          \
-    { "top_k", "choose among this many tokens; 0 is all (default 40)", WHOLE(0, BPE_MAX_TOKENS) },  \
-    { "top_p", "choose among the likeliest tokens of this mass (default 1)", NUMBER(0, 1) },        \
-    { "repetition_penalty", "divides recent tokens' logits (default 1)", NUMBER(0.01, 100) },       \
-    { "repeat_last_n", "how many tokens count as recent (default 64)", WHOLE(0, MAX_CONTEXT) },     \
-    { "max_tokens", "most new tokens in a turn (default 200)", WHOLE(0, MAX_CONTEXT) },             \
-    { "min_tokens", "no end token before this many (default 0)", WHOLE(0, MAX_CONTEXT) },           \
-    { "batch_size", "prompt tokens in one pass (default 240)", WHOLE(1, MAX_CONTEXT) },             \
-    { "presence_penalty", "taken from the logits of a turn's tokens (default 0)", NUMBER(-2, 2) },  \
-    { "frequency_penalty", "the same, for each time that they came (default 0)", NUMBER(-2, 2) }
+    { "temperature", NUMBER(0, 100), DEFAULT(0.8, "0 always takes the likeliest token") },         \
+    { "top_k", WHOLE(0, BPE_MAX_TOKENS), DEFAULT(40, "choose among this many tokens; 0 is all") }, \
+    { "top_p", NUMBER(0, 1), DEFAULT(1, "choose among the likeliest tokens of this mass") },       \
+    { "repetition_penalty", NUMBER(0.01, 100), DEFAULT(1, "divides recent tokens' logits") },      \
+    { "repeat_last_n", WHOLE(0, MAX_CONTEXT), DEFAULT(64, "how many tokens count as recent") },    \
+    { "max_tokens", WHOLE(0, MAX_CONTEXT), DEFAULT(200, "most new tokens in a turn") },            \
+    { "min_tokens", WHOLE(0, MAX_CONTEXT), DEFAULT(0, "no end token before this many") },          \
+    { "batch_size", WHOLE(1, MAX_CONTEXT), DEFAULT(240, "prompt tokens in one pass") },            \
+    { "presence_penalty", NUMBER(-2, 2), DEFAULT(0, "taken from the logits of a turn's tokens") }, \
+    { "frequency_penalty", NUMBER(-2, 2), DEFAULT(0, "the same, for each time that they came") }
 /* clang-format on */
 
 #define FORMAT_VERSION_KEY "utter.format_version" /* Every file that utter converts has it. */

@@ -60,6 +60,11 @@ static utter_status open_files(utter_model *m, const model_files *files,
     return route_require(m, o->from, o->to);
 }
 
+static const setting_values *own_defaults(const utter_model *m)
+{
+    return m->speech ? &m->speech->defaults : NULL;
+}
+
 static utter_status load(utter_model *m, const char *name, const utter_model_options *o,
                          const locate_checks *checks)
 {
@@ -78,7 +83,9 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
     m->backend->store = NULL;
     status = packed_cache_finish(&m->packed, &files, status);
     model_files_free(&files);
-    return status == UTTER_OK ? describe_precision(m) : status;
+    TRY(status);
+    TRY(model_settings_init(&m->settings, m->family->settings, own_defaults(m)));
+    return describe_precision(m);
 }
 
 utter_status model_load(const char *name, const utter_model_options *o, const locate_checks *checks,
@@ -95,6 +102,7 @@ void utter_model_close(utter_model *model)
     if (model->text) model->family->text->close(model->text);
     if (model->codec) model->family->codec->close(model->codec);
     if (model->backend) model->backend->close(model->backend);
+    model_settings_free(&model->settings);
     buffer_free(&model->precision);
     buffer_free(&model->files);
     held_files_close(&model->held);
@@ -117,6 +125,19 @@ utter_status model_require(const utter_model *model, uint32_t ability)
         return fail(UTTER_EUNSUPPORTED,
                     "the model has no weights; open it without UTTER_TOKENIZER_ONLY");
     return fail_ability(model->family, ability);
+}
+
+utter_status model_read_settings(const utter_model *model, const char *const *assignments,
+                                 setting_values *values)
+{
+    const family *f = model->family;
+    return settings_read(values, f->name, f->settings, own_defaults(model), assignments);
+}
+
+const utter_setting *utter_model_setting_at(const utter_model *model, size_t index)
+{
+    const utter_setting *rows = model->settings.rows;
+    return index < MAX_SETTINGS && rows[index].name ? &rows[index] : NULL;
 }
 
 const char *utter_model_family(const utter_model *model)

@@ -13,6 +13,7 @@ struct utter_model {
     codec *codec;
     step_set wanted_steps; /* The codec may lack some. */
     utter_codec_facts codec_facts;
+    model_settings settings;
     backend *backend;
     packed_cache packed;
     uint32_t threads;
@@ -31,6 +32,10 @@ utter_status model_options_read(utter_model_options *o, const utter_model_option
 /* The options have been read. `checks` may be NULL. The caller closes *out in any case. */
 utter_status model_load(const char *name, const utter_model_options *o, const locate_checks *checks,
                         utter_model **out);
+
+/* A request's values, from NULL or a list of "KEY=VALUE", and the model's defaults. */
+utter_status model_read_settings(const utter_model *model, const char *const *assignments,
+                                 setting_values *values);
 
 /* Fails unless the model has this UTTER_CAN_* bit. */
 utter_status model_require(const utter_model *model, uint32_t ability);

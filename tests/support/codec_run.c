@@ -87,12 +87,11 @@ utter_status convert_codec(codec_files files, const char *gguf_path)
 static setting_values settings_of(const family *f, const codec_run *run)
 {
     setting_values values;
-    for (int i = 0; i < MAX_SETTINGS; i++)
-        values.at[i] = NAN;
+    assert_ok(settings_read(&values, f->name, f->settings, NULL, NULL));
     if (!run->setting) return values;
     for (int i = 0; f->settings[i].name; i++) {
         if (strcmp(f->settings[i].name, run->setting) != 0) continue;
-        values.at[i] = run->value;
+        setting_give(&values, i, run->value);
         return values;
     }
     fail_test("%s has no setting %s", f->name, run->setting);

@@ -122,7 +122,7 @@ static int describe(const request *r)
     const int status =
         utter_model_abilities(model) & UTTER_CAN_SPEAK ? describe_speech(model) : DONE;
     if (utter_model_codec(model)) describe_codec(utter_model_codec(model));
-    settings_print(utter_model_family(model));
+    settings_print(utter_model_family(model), model);
     utter_model_close(model);
     return status;
 }

@@ -132,11 +132,15 @@ int as_setting(const option_row *row, const char *value, void *field)
     request *r = field;
     const utter_setting *s = settings_find(UTTER_CAN_COMPLETE, row->setting);
     if (!s) return misuse("no text model has --%s; leave it out", row->name);
+    char flag[SETTING_BYTES];
+    snprintf(flag, sizeof flag, "--%s", row->name);
+    utter_setting as_typed = *s; /* Messages use the name that the user typed. */
+    as_typed.name = flag;
     double number;
     if (read_number(value, -INFINITY, 0, &number) && number < 0 && !isnan(row->if_negative))
         number = fmin(row->if_negative, s->max);
-    else if (!setting_read(s, value, &number))
-        return setting_refuse(s, "--", row->name, value);
+    else
+        TRY(setting_read(&as_typed, value, &number));
 
     const size_t count = length_of(r->settings);
     if (count == MOST_REPEATS) return misuse("give at most %d settings", MOST_REPEATS);

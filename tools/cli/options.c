@@ -304,6 +304,6 @@ int options_print_help(const command *c)
         if (takes(c, row)) print_row(row);
     for (size_t i = 0; utter_family_at(i); i++)
         if (utter_family_abilities(utter_family_at(i)) & c->settings_of)
-            settings_print(utter_family_at(i));
+            settings_print(utter_family_at(i), NULL);
     return DONE;
 }

@@ -1,17 +1,21 @@
 #include "settings.h"
 
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "terminal.h"
 
 bool read_number(const char *text, double min, double max, double *number)
 {
-    char *end;
-    *number = strtod(text, &end);
-    return end > text && !*end && *number >= min && *number <= max;
+    const utter_setting range = { "", .min = min, .max = max };
+    return utter_setting_parse(&range, text, number) == UTTER_OK;
+}
+
+int choice_index(const char *choices, const char *word)
+{
+    double index;
+    const utter_setting choice = { "", .choices = choices };
+    return utter_setting_parse(&choice, word, &index) == UTTER_OK ? (int)index : -1;
 }
 
 static const utter_setting *find(const char *family, const char *key, size_t length)
@@ -31,27 +35,10 @@ const utter_setting *settings_find(uint32_t abilities, const char *name)
     return NULL;
 }
 
-int choice_index(const char *choices, const char *word)
+int setting_read(const utter_setting *s, const char *text, double *value)
 {
-    for (int index = 0; *choices; index++) {
-        const size_t length = strcspn(choices, "|");
-        if (strlen(word) == length && strncasecmp(word, choices, length) == 0) return index;
-        choices += length + (choices[length] == '|');
-    }
-    return -1;
-}
-
-bool setting_read(const utter_setting *s, const char *text, double *number)
-{
-    if (s->choices) return (*number = choice_index(s->choices, text)) >= 0;
-    return read_number(text, s->min, s->max, number) && (!s->whole || *number == floor(*number));
-}
-
-int setting_refuse(const utter_setting *s, const char *dashes, const char *name, const char *text)
-{
-    if (s->choices) return misuse("%s%s takes %s, not \"%s\"", dashes, name, s->choices, text);
-    return misuse("%s%s takes a %snumber from %.10g to %.10g, not \"%s\"", dashes, name,
-                  s->whole ? "whole " : "", s->min, s->max, text);
+    if (utter_setting_parse(s, text, value) == UTTER_OK) return DONE;
+    return misuse("%s, not \"%s\"", utter_last_error(), text);
 }
 
 int settings_check(const command *c, const char *assignment)
@@ -59,24 +46,25 @@ int settings_check(const command *c, const char *assignment)
     const size_t length = strcspn(assignment, "=");
     const char *value = assignment + length + 1;
     const utter_setting *known = NULL;
+    double number;
     for (size_t i = 0; utter_family_at(i); i++) {
         if (!(utter_family_abilities(utter_family_at(i)) & c->settings_of)) continue;
         const utter_setting *s = find(utter_family_at(i), assignment, length);
-        double number;
-        if (s && setting_read(s, value, &number)) return DONE;
+        if (s && utter_setting_parse(s, value, &number) == UTTER_OK) return DONE;
         if (s) known = s;
     }
-    if (known) return setting_refuse(known, "", known->name, value);
+    if (known) return setting_read(known, value, &number);
     return misuse("%s has no setting \"%.*s\"; `utter %s --help` lists them", c->name, (int)length,
                   assignment, c->name);
 }
 
-void settings_print(const char *family)
+void settings_print(const char *family, const utter_model *model)
 {
     if (!utter_setting_at(family, 0)) return;
     printf("\nSettings of %s models, for --set:\n", family);
     for (size_t i = 0; utter_setting_at(family, i); i++) {
-        const utter_setting *s = utter_setting_at(family, i);
+        const utter_setting *s =
+            model ? utter_model_setting_at(model, i) : utter_setting_at(family, i);
         if (s->choices)
             printf("  %s=%s\n      %s\n", s->name, s->choices, s->help);
         else

@@ -2,12 +2,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 /* A parsed value takes up to 200 bytes, however short it is in the body. */
 enum { MOST_VALUES = 4096 };
@@ -98,28 +96,31 @@ bool field_flag(const fields *f, const char *name, bool *flag)
     return json_is_boolean(value) || invalid(f->problem, name, "%s must be true or false", name);
 }
 
-static bool read_number(const fields *f, const utter_setting *rule, double *number)
+/* A field of the wrong type is passed as "", which no setting takes. */
+static bool read_value(const fields *f, const utter_setting *rule, double *number)
 {
     const json_t *value = field(f, rule->name);
     if (!value) return true;
-    const double given = json_is_number(value) ? json_number_value(value) : NAN;
-    if (!(given >= rule->min && given <= rule->max) || (rule->whole && given != floor(given)))
-        return invalid(f->problem, rule->name, "%s must be a %snumber from %.10g to %.10g",
-                       rule->name, rule->whole ? "whole " : "", rule->min, rule->max);
-    *number = given;
+    char digits[32] = "";
+    if (json_is_number(value)) snprintf(digits, sizeof digits, "%.17g", json_number_value(value));
+    const char *text = rule->choices && json_is_string(value) ? json_string_value(value) : digits;
+    double parsed;
+    if (utter_setting_parse(rule, text, &parsed) != UTTER_OK)
+        return invalid(f->problem, rule->name, "%s", utter_last_error());
+    *number = parsed;
     return true;
 }
 
 bool field_number(const fields *f, const char *name, double min, double max, double *number)
 {
-    return read_number(f, &(utter_setting){ name, .min = min, .max = max }, number);
+    return read_value(f, &(utter_setting){ name, .min = min, .max = max }, number);
 }
 
 bool field_count(const fields *f, const char *name, uint32_t min, uint32_t max, uint32_t *count)
 {
     double number = *count;
     const bool ok =
-        read_number(f, &(utter_setting){ name, .min = min, .max = max, .whole = 1 }, &number);
+        read_value(f, &(utter_setting){ name, .min = min, .max = max, .whole = 1 }, &number);
     *count = (uint32_t)number;
     return ok;
 }
@@ -170,33 +171,18 @@ void settings_add(settings *s, const char *format, ...)
     s->count++;
 }
 
-static bool add_choice(const fields *f, const utter_setting *rule, settings *s)
-{
-    const char *word = json_string_value(field(f, rule->name));
-    for (const char *choice = rule->choices; word && *choice;) {
-        const size_t length = strcspn(choice, "|");
-        if (strncasecmp(choice, word, length) == 0 && !word[length]) {
-            settings_add(s, "%s=%s", rule->name, word);
-            return true;
-        }
-        choice += length + (choice[length] == '|');
-    }
-    return invalid(f->problem, rule->name, "%s must be one of %s", rule->name, rule->choices);
-}
-
-static bool add_number(const fields *f, const utter_setting *rule, settings *s)
-{
-    double number = 0;
-    if (!read_number(f, rule, &number)) return false;
-    settings_add(s, "%s=%.17g", rule->name, number);
-    return true;
-}
-
 bool field_settings(const fields *f, const char *family, settings *s)
 {
     const utter_setting *rule;
-    for (size_t i = 0; (rule = utter_setting_at(family, i)); i++)
-        if (field(f, rule->name) && !(rule->choices ? add_choice : add_number)(f, rule, s))
-            return false;
+    for (size_t i = 0; (rule = utter_setting_at(family, i)); i++) {
+        const json_t *value = field(f, rule->name);
+        double number = 0;
+        if (!value) continue;
+        if (!read_value(f, rule, &number)) return false;
+        if (rule->choices)
+            settings_add(s, "%s=%s", rule->name, json_string_value(value));
+        else
+            settings_add(s, "%s=%.17g", rule->name, number);
+    }
     return true;
 }

@@ -1,5 +1,6 @@
 #include "server/models.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -164,11 +165,15 @@ static json_t *split_choices(const char *choices)
 
 static json_t *describe_setting(const utter_setting *s)
 {
-    if (s->choices)
-        return json_pack("{ss ss so}", "name", s->name, "description", s->help, "choices",
-                         split_choices(s->choices));
-    return json_pack("{ss ss sf sf sb}", "name", s->name, "description", s->help, "minimum", s->min,
-                     "maximum", s->max, "whole", s->whole);
+    const bool has_default = !isnan(s->default_value);
+    if (!s->choices)
+        return json_pack("{ss ss sf sf sb so*}", "name", s->name, "description", s->help, "minimum",
+                         s->min, "maximum", s->max, "whole", s->whole, "default",
+                         has_default ? json_real(s->default_value) : NULL);
+    json_t *choices = split_choices(s->choices);
+    return json_pack("{ss ss sO* so}", "name", s->name, "description", s->help, "default",
+                     has_default ? json_array_get(choices, (size_t)s->default_value) : NULL,
+                     "choices", choices);
 }
 
 static json_t *describe(const model_list *list, const served_model *m)
@@ -180,8 +185,8 @@ static json_t *describe(const model_list *list, const served_model *m)
     if (model_can(m, UTTER_CAN_COMPLETE)) json_array_append_new(abilities, json_string("complete"));
     for (size_t i = 0; utter_model_language_at(m->model, i); i++)
         json_array_append_new(languages, json_string(utter_model_language_at(m->model, i)));
-    for (size_t i = 0; utter_setting_at(family, i); i++)
-        json_array_append_new(settings, describe_setting(utter_setting_at(family, i)));
+    for (size_t i = 0; utter_model_setting_at(m->model, i); i++)
+        json_array_append_new(settings, describe_setting(utter_model_setting_at(m->model, i)));
     return json_pack("{ss ss sI ss ss so si si so so}", "id", m->name, "object", "model", "created",
                      (json_int_t)list->opened, "owned_by", "utter", "family", family, "abilities",
                      abilities, "sample_rate", (int)utter_model_sample_rate(m->model),

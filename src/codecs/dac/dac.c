@@ -22,7 +22,7 @@ static const char *const PARTS[] = { "model", "config", NULL };
 
 enum { SETTING_QUANTIZERS };
 static const utter_setting SETTINGS[] = {
-    { "n_quantizers", "codebooks to encode or decode (default all)", WHOLE(1, RVQ_MAX_LEVELS) },
+    { "n_quantizers", WHOLE(1, RVQ_MAX_LEVELS), VARYING("all", "codebooks to encode or decode") },
     { 0 },
 };
 

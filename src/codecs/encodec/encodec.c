@@ -22,8 +22,8 @@ static const char *const PARTS[] = { "model", "config", NULL };
 
 enum { BANDWIDTH };
 static const utter_setting SETTINGS[] = {
-    { "bandwidth", "kbit/s: 1.5, 3, 6, 12 or 24 (default: 6 to encode, all to decode)",
-      NUMBER(1.5, 24) },
+    { "bandwidth", NUMBER(1.5, 24),
+      DEFAULT(6, "kbit/s: 1.5, 3, 6, 12 or 24; if not given, all codes are decoded") },
     { 0 },
 };
 
@@ -367,7 +367,7 @@ static utter_status convert(const model_source *from, gguf_writer *out)
 
 static utter_status count_codebooks(const codec *c, const setting_values *settings, int *count)
 {
-    const double kbits = setting_or(settings, BANDWIDTH, 6);
+    const double kbits = settings->at[BANDWIDTH];
     if (kbits != 1.5 && kbits != 3 && kbits != 6 && kbits != 12 && kbits != 24)
         return fail(UTTER_EINVAL, "EnCodec has no bandwidth of %g; use 1.5, 3, 6, 12 or 24", kbits);
     *count = 0;

@@ -26,8 +26,8 @@ static const char *const PARTS[] = { "model", NULL };
 
 enum { BANDWIDTH };
 static const utter_setting SETTINGS[] = {
-    { "bandwidth", "kbit/s: 1.5, 3, 6 or 12 (default: that of the codes; latents need it)",
-      NUMBER(1.5, 12) },
+    { "bandwidth", NUMBER(1.5, 12),
+      VARYING("that of the codes; latents need it", "kbit/s: 1.5, 3, 6 or 12") },
     { 0 },
 };
 
@@ -320,7 +320,7 @@ static utter_status append(const codec *model, codec_step step, const codec_requ
         return rvq_append(&v->quantiser, false, request->codebooks, &request->how, chain);
 
     int codebooks = request->codebooks;
-    if (!isnan(request->settings.at[BANDWIDTH]))
+    if (setting_is_given(&request->settings, BANDWIDTH))
         TRY(count_codebooks(model, &request->settings, &codebooks));
     else if (request->from_latents)
         return fail(UTTER_EINVAL,

@@ -43,12 +43,12 @@ utter_status dia_batch_init(dia_batch *b, const dia *m, const speech_request *re
 {
     const dia_config *c = dia_config_of(m);
     const setting_values *set = &request->settings;
-    const float scale = (float)setting_or(set, DIA_CFG_SCALE, c->cfg_scale);
+    const float scale = (float)set->at[DIA_CFG_SCALE];
     const sampler_settings sampling = {
-        .temperature = (float)setting_or(set, DIA_TEMPERATURE, c->temperature),
-        .top_k = (size_t)setting_or(set, DIA_TOP_K, c->top_k),
-        .top_p = (float)setting_or(set, DIA_TOP_P, c->top_p),
-        .repeat_penalty = (float)setting_or(set, DIA_REPETITION_PENALTY, 1),
+        .temperature = (float)set->at[DIA_TEMPERATURE],
+        .top_k = (size_t)set->at[DIA_TOP_K],
+        .top_p = (float)set->at[DIA_TOP_P],
+        .repeat_penalty = (float)set->at[DIA_REPETITION_PENALTY],
     };
     b->model = m;
     b->request = request;

@@ -63,10 +63,10 @@ static const config_key SIZE_KEYS[] = {
 
 /* The defaults are those of June's generation_config.json. */
 static const config_key SAMPLING_KEYS[] = {
-    { AT(cfg_scale), 3, 0, 100, "dia.sampling.cfg_scale", { "guidance_scale" } },
-    { AT(temperature), 1.8, 0, 100, "dia.sampling.temperature", { "temperature" } },
-    { AT(top_p), 0.9, 0, 1, "dia.sampling.top_p", { "top_p" } },
-    { AT(top_k), 50, 0, 1 << 16, "dia.sampling.top_k", { "top_k" } },
+    { AT(cfg_scale), DIA_USUAL_CFG_SCALE, 0, 100, "dia.sampling.cfg_scale", { "guidance_scale" } },
+    { AT(temperature), DIA_USUAL_TEMPERATURE, 0, 100, "dia.sampling.temperature", { "temperature" } },
+    { AT(top_p), DIA_USUAL_TOP_P, 0, 1, "dia.sampling.top_p", { "top_p" } },
+    { AT(top_k), DIA_USUAL_TOP_K, 0, 1 << 16, "dia.sampling.top_k", { "top_k" } },
 };
 /* clang-format on */
 

@@ -5,6 +5,12 @@
 #include "nn/transformer.h"
 #include "weights/gguf_writer.h"
 
+/* The defaults of a model whose files give none. */
+#define DIA_USUAL_CFG_SCALE 3
+#define DIA_USUAL_TEMPERATURE 1.8
+#define DIA_USUAL_TOP_P 0.9
+#define DIA_USUAL_TOP_K 50
+
 enum { DIA_MAX_CHANNELS = MATRIX_MAX_SLICES, DIA_MAX_POSITIONS = 1 << 16 };
 
 typedef struct {

@@ -19,19 +19,20 @@ static const char *const PART_MODELS[MAX_PARTS] = { [DIA_PART_CODEC] = "dac" };
 
 static const utter_setting SETTINGS[] = {
     SPEECH_SETTINGS,
-    { "cfg_scale", "how strongly the text guides; 0 is not at all (default 3)", NUMBER(0, 100) },
-    { "temperature", "0 always takes the likeliest code (default 1.8; 1.2 for dia-april)",
-      NUMBER(0, 100) },
-    { "top_p", "choose among the likeliest codes of this mass (default 0.9; 0.95 for dia-april)",
-      NUMBER(0, 1) },
-    { "top_k", "choose among this many codes; 0 is all (default 50; 45 for dia-april)",
-      WHOLE(0, 1 << 16) },
-    { "repetition_penalty", "divides a code's logit for each repeat in a row (default 1)",
-      NUMBER(0.01, 100) },
-    { "max_tokens", "most steps in a piece, with the voice's; 86 a second (default: by the text)",
-      WHOLE(1, DIA_MAX_POSITIONS) },
-    { "batch_size", "pieces that run at once (default: 4 for a file, else 1)",
-      WHOLE(1, DIA_MAX_BATCH) },
+    { "cfg_scale", NUMBER(0, 100),
+      DEFAULT(DIA_USUAL_CFG_SCALE, "how strongly the text guides; 0 is not at all") },
+    { "temperature", NUMBER(0, 100),
+      DEFAULT(DIA_USUAL_TEMPERATURE, "0 always takes the likeliest code") },
+    { "top_p", NUMBER(0, 1),
+      DEFAULT(DIA_USUAL_TOP_P, "choose among the likeliest codes of this mass") },
+    { "top_k", WHOLE(0, 1 << 16),
+      DEFAULT(DIA_USUAL_TOP_K, "choose among this many codes; 0 is all") },
+    { "repetition_penalty", NUMBER(0.01, 100),
+      DEFAULT(1, "divides a code's logit for each repeat in a row") },
+    { "max_tokens", WHOLE(1, DIA_MAX_POSITIONS),
+      VARYING("by the text", "most steps in a piece, with the voice's; 86 a second") },
+    { "batch_size", WHOLE(1, DIA_MAX_BATCH),
+      VARYING("4 for a file, else 1", "pieces that run at once") },
     { 0 },
 };
 
@@ -65,9 +66,13 @@ static utter_status load(dia *m, const model_source *from)
                         .types = m->network.types | m->dac.codec->types,
                         .codebooks = c->channels,
                         .longest_clip = (size_t)dia_most_prompt_frames(m) * m->dac.codec->hop };
-    const double defaults[] = { c->cfg_scale, c->temperature, c->top_p, c->top_k };
-    for (size_t i = 0; i < COUNT_OF(defaults); i++)
-        hash_number(&m->shared.defaults_hash, defaults[i]);
+    setting_values *defaults = &m->shared.defaults;
+    setting_give(defaults, DIA_CFG_SCALE, c->cfg_scale);
+    setting_give(defaults, DIA_TEMPERATURE, c->temperature);
+    setting_give(defaults, DIA_TOP_P, c->top_p);
+    setting_give(defaults, DIA_TOP_K, c->top_k);
+    for (int i = DIA_CFG_SCALE; i <= DIA_TOP_K; i++)
+        hash_number(&m->shared.defaults_hash, defaults->at[i]);
     return UTTER_OK;
 }
 

@@ -25,8 +25,8 @@ static const char *const PARTS[] = { "model", NULL };
 
 static const utter_setting SETTINGS[] = {
     SPEECH_SETTINGS,
-    { "noise_scale", "breath in the source; at 0 the seed has no effect (default 1)",
-      NUMBER(0, 2) },
+    { "noise_scale", NUMBER(0, 2),
+      DEFAULT(1, "breath in the source; at 0 the seed has no effect") },
     { 0 },
 };
 

@@ -192,7 +192,7 @@ static utter_status start_part(speech_state *s)
 
     TRY(kokoro_plan(u, ids, count, s->voice.styles[count - 3], r->pace, !r->raw));
     TRY(kokoro_make_source(u, random_key(r->seed, s->runs++, 0),
-                           (float)setting_or(&r->settings, KOKORO_NOISE_SCALE, 1)));
+                           (float)r->settings.at[KOKORO_NOISE_SCALE]));
     TRY(kokoro_generate(u));
     kokoro_utterance_trim(u);
 

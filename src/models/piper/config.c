@@ -137,9 +137,9 @@ static utter_status read_speakers(piper_config *c, const char *path)
 
 static utter_status read_fields(piper_config *c, const char *path)
 {
-    c->noise_scale = 0.667f;
-    c->noise_w = 0.8f;
-    c->length_scale = 1;
+    c->noise_scale = (float)PIPER_NOISE_SCALE;
+    c->noise_w = (float)PIPER_NOISE_W;
+    c->length_scale = PIPER_LENGTH_SCALE;
 
     const json_t *rate = field(c->root, "audio", "sample_rate");
     if (!is_integer_in(rate, 8000, 192000)) return fail_field(path, "audio.sample_rate");

@@ -6,6 +6,11 @@
 #include "weights/gguf_writer.h"
 #include "weights/json.h"
 
+/* The defaults of a voice whose config gives none. */
+#define PIPER_NOISE_SCALE 0.667
+#define PIPER_NOISE_W 0.8
+#define PIPER_LENGTH_SCALE 1
+
 typedef struct {
     json_t *root; /* owns the strings and tables below */
     int sample_rate;

@@ -28,9 +28,9 @@ static const char *const PARTS[] = { "model", "config", NULL };
 enum { NOISE_SCALE = SPEECH_SETTING_COUNT, NOISE_W, LENGTH_SCALE };
 static const utter_setting SETTINGS[] = {
     SPEECH_SETTINGS,
-    { "noise_scale", "variation in the sound (default: the voice's, usually 0.667)", NUMBER(0, 2) },
-    { "noise_w", "variation in the timing (default: the voice's, usually 0.8)", NUMBER(0, 2) },
-    { "length_scale", "length of each sound (default: the voice's, usually 1)", NUMBER(0.1, 10) },
+    { "noise_scale", NUMBER(0, 2), DEFAULT(PIPER_NOISE_SCALE, "variation in the sound") },
+    { "noise_w", NUMBER(0, 2), DEFAULT(PIPER_NOISE_W, "variation in the timing") },
+    { "length_scale", NUMBER(0.1, 10), DEFAULT(PIPER_LENGTH_SCALE, "length of each sound") },
     { 0 },
 };
 
@@ -85,6 +85,9 @@ static utter_status load(piper *p, const weight_file *file, const char *config_p
                                 .fastest_pace = FASTEST_PACE,
                                 .takes_phonemes = c->espeak_voice != NULL,
                                 .types = p->vits.types };
+    setting_give(&p->shared.defaults, NOISE_SCALE, c->noise_scale);
+    setting_give(&p->shared.defaults, NOISE_W, c->noise_w);
+    setting_give(&p->shared.defaults, LENGTH_SCALE, c->length_scale);
     /* Loads the voice now, to spare the first request. Only those that need it fail without it. */
     if (c->espeak_voice && phonemes_check_voice(c->espeak_voice) == UTTER_ENOMEM)
         return UTTER_ENOMEM;
@@ -207,9 +210,9 @@ static utter_status start_run(speech_state *s)
 
     const utterance_options options = {
         .speaker = r->voice,
-        .noise_scale = (float)setting_or(&r->settings, NOISE_SCALE, c->noise_scale),
-        .noise_w = (float)setting_or(&r->settings, NOISE_W, c->noise_w),
-        .length_scale = (float)setting_or(&r->settings, LENGTH_SCALE, c->length_scale),
+        .noise_scale = (float)r->settings.at[NOISE_SCALE],
+        .noise_w = (float)r->settings.at[NOISE_W],
+        .length_scale = (float)r->settings.at[LENGTH_SCALE],
         .pace = r->pace,
         .eager = s->runs == 0,
         .draw = draw_noise,

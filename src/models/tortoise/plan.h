@@ -9,6 +9,9 @@ enum { MOST_BATCH = 64, TRAINING_STEPS = 4000 };
 
 extern const utter_setting TORTOISE_SETTINGS[];
 
+/* The defaults that depend on the model's size and on which of its files there are. */
+setting_values tortoise_defaults(const tortoise *m);
+
 typedef struct {
     int steps;
     bool ddim;

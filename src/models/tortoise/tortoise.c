@@ -65,7 +65,8 @@ static utter_status load(tortoise *m, net *n, const model_source *from)
                                 .types = n->used,
                                 .codebooks = 1,
                                 .longest_clip = (size_t)LONGEST_CLIP_SECONDS * CLIP_RATE,
-                                .clip_rate = CLIP_RATE };
+                                .clip_rate = CLIP_RATE,
+                                .defaults = tortoise_defaults(m) };
     return UTTER_OK;
 }
 

@@ -10,39 +10,49 @@
 #include "models/valle/tasks.h"
 #include "text/phonemes/punctuated.h"
 
+/* The defaults are those of the maker's web page. */
 /* clang-format off */
 const utter_setting VALLE_SETTINGS[] = {
     SPEECH_SETTINGS,
-    { "modality", "nar-len takes about ten times the work (default ar+nar)", CHOICE(2, "ar+nar|nar-len") },
-    { "ar_temperature", "for the first level; 0 takes the likeliest code (default 1)", NUMBER(0, 5) },
-    { "nar_temperature", "for the other levels (default 0)", NUMBER(0, 5) },
-    { "cfg_strength", "how strongly the text and voice guide (default 1)", NUMBER(0, 100) },
-    { "cfg_rescale", "how far guided logits return to their spread (default 0.75)", NUMBER(0, 1) },
-    { "top_k", "choose among this many codes; 0 is all (default 0)", WHOLE(0, 1 << 16) },
-    { "top_p", "choose among the likeliest codes of this mass (default 1)", NUMBER(0, 1) },
-    { "min_p", "drop codes below this share of the likeliest (default 0)", NUMBER(0, 1) },
-    { "top_no", "1 keeps the codes within a deviation of the likeliest (default 0)", WHOLE(0, 1) },
-    { "max_duration", "most frames in a piece, at 75 a second (default 900)", WHOLE(1, VALLE_MOST_FRAMES) },
-    { "input_prompt_length", "seconds to which the voice is cut or repeated; 0 is all (default: up to 6)",
-      NUMBER(0, VALLE_LONGEST_SECONDS) },
-    { "repetition_penalty", "ar+nar: divides a code's logit for each use (default 1)", NUMBER(0.01, 100) },
-    { "repetition_penalty_decay", "ar+nar: and by its distance to this power (default 0)", NUMBER(-2, 2) },
-    { "length_penalty", "ar+nar: divides the stop's logit by the length to this power (default 0)",
-      NUMBER(-2, 2) },
-    { "max_steps", "nar-len: steps of demasking (default 50)", WHOLE(1, 500) },
-    { "minimum_cfg_strength", "nar-len: the least guidance for those (default 2.5)", NUMBER(0, 100) },
-    { "duration_padding", "nar-len: factor on the predicted length (default 1.05)", NUMBER(0.5, 2) },
-    { "sampling_scores_masked_only", "nar-len: 1 leaves settled frames alone (default 0)", WHOLE(0, 1) },
-    { "sampling_scores_remask", "nar-len: 1 masks a few more in each step (default 0)", WHOLE(0, 1) },
-    { "task", "denoising: ns removes the noise, and sr the speech (default ns)", CHOICE(2, "ns|sr") },
+    { "modality", CHOICE(2, "ar+nar|nar-len"),
+      DEFAULT_WORD("ar+nar", "nar-len takes about ten times the work") },
+    { "ar_temperature", NUMBER(0, 5),
+      DEFAULT(1, "for the first level; 0 takes the likeliest code") },
+    { "nar_temperature", NUMBER(0, 5), DEFAULT(0, "for the other levels") },
+    { "cfg_strength", NUMBER(0, 100), DEFAULT(1, "how strongly the text and voice guide") },
+    { "cfg_rescale", NUMBER(0, 1), DEFAULT(0.75, "how far guided logits return to their spread") },
+    { "top_k", WHOLE(0, 1 << 16), DEFAULT(0, "choose among this many codes; 0 is all") },
+    { "top_p", NUMBER(0, 1), DEFAULT(1, "choose among the likeliest codes of this mass") },
+    { "min_p", NUMBER(0, 1), DEFAULT(0, "drop codes below this share of the likeliest") },
+    { "top_no", WHOLE(0, 1), DEFAULT(0, "1 keeps the codes within a deviation of the likeliest") },
+    { "max_duration", WHOLE(1, VALLE_MOST_FRAMES),
+      DEFAULT(900, "most frames in a piece, at 75 a second") },
+    { "input_prompt_length", NUMBER(0, VALLE_LONGEST_SECONDS),
+      VARYING("up to 6", "seconds to which the voice is cut or repeated; 0 is all") },
+    { "repetition_penalty", NUMBER(0.01, 100),
+      DEFAULT(1, "ar+nar: divides a code's logit for each use") },
+    { "repetition_penalty_decay", NUMBER(-2, 2),
+      DEFAULT(0, "ar+nar: and by its distance to this power") },
+    { "length_penalty", NUMBER(-2, 2),
+      DEFAULT(0, "ar+nar: divides the stop's logit by the length to this power") },
+    { "max_steps", WHOLE(1, 500), DEFAULT(50, "nar-len: steps of demasking") },
+    { "minimum_cfg_strength", NUMBER(0, 100),
+      DEFAULT(2.5, "nar-len: the least guidance for those") },
+    { "duration_padding", NUMBER(0.5, 2),
+      DEFAULT(1.05, "nar-len: factor on the predicted length") },
+    { "sampling_scores_masked_only", WHOLE(0, 1),
+      DEFAULT(0, "nar-len: 1 leaves settled frames alone") },
+    { "sampling_scores_remask", WHOLE(0, 1),
+      DEFAULT(0, "nar-len: 1 masks a few more in each step") },
+    { "task", CHOICE(2, "ns|sr"),
+      DEFAULT_WORD("ns", "denoising: ns removes the noise, and sr the speech") },
     { 0 },
 };
 /* clang-format on */
 
 enum {
     FRAME_BYTES = VALLE_LEVELS * sizeof(int32_t),
-    USUAL_MOST_FRAMES = 12 * VALLE_FRAME_RATE, /* the longest that it was trained on */
-    LONGEST_PART = 180,                        /* code points of IPA that fit in that */
+    LONGEST_PART = 180, /* code points of IPA in 12 s, the longest that it was trained on */
     SHORTEST_VOICE = VALLE_FRAME_RATE,
     MOST_HEARD_SYMBOLS = 1000, /* They fit UTTER_TRANSCRIPT_BYTES. */
 };
@@ -61,33 +71,32 @@ struct speech_state {
 
 /* ---- Settings -------------------------------------------------------------------------------- */
 
-/* The defaults are those of the maker's web page. */
 static valle_rules rules_of(const setting_values *v)
 {
     return (valle_rules){
-        .filters = { .top_k = (int)setting_or(v, VALLE_TOP_K, 0),
-                     .top_p = (float)setting_or(v, VALLE_TOP_P, 1),
-                     .min_p = (float)setting_or(v, VALLE_MIN_P, 0),
-                     .top_sigma = setting_or(v, VALLE_TOP_NO, 0) > 0,
-                     .repetition_penalty = (float)setting_or(v, VALLE_REPETITION_PENALTY, 1),
-                     .repetition_decay = (float)setting_or(v, VALLE_REPETITION_PENALTY_DECAY, 0),
-                     .length_penalty = (float)setting_or(v, VALLE_LENGTH_PENALTY, 0) },
-        .first_temperature = (float)setting_or(v, VALLE_AR_TEMPERATURE, 1),
-        .later_temperature = (float)setting_or(v, VALLE_NAR_TEMPERATURE, 0),
-        .strength = (float)setting_or(v, VALLE_CFG_STRENGTH, 1),
-        .rescale = (float)setting_or(v, VALLE_CFG_RESCALE, 0.75),
-        .most_frames = (int)setting_or(v, VALLE_MAX_DURATION, USUAL_MOST_FRAMES),
-        .steps = (int)setting_or(v, VALLE_MAX_STEPS, 50),
-        .weakest_guidance = (float)setting_or(v, VALLE_MINIMUM_CFG_STRENGTH, 2.5),
-        .keeps_frames = setting_or(v, VALLE_SCORES_MASKED_ONLY, 0) > 0,
-        .remasks = setting_or(v, VALLE_SCORES_REMASK, 0) > 0,
+        .filters = { .top_k = (int)v->at[VALLE_TOP_K],
+                     .top_p = (float)v->at[VALLE_TOP_P],
+                     .min_p = (float)v->at[VALLE_MIN_P],
+                     .top_sigma = v->at[VALLE_TOP_NO] > 0,
+                     .repetition_penalty = (float)v->at[VALLE_REPETITION_PENALTY],
+                     .repetition_decay = (float)v->at[VALLE_REPETITION_PENALTY_DECAY],
+                     .length_penalty = (float)v->at[VALLE_LENGTH_PENALTY] },
+        .first_temperature = (float)v->at[VALLE_AR_TEMPERATURE],
+        .later_temperature = (float)v->at[VALLE_NAR_TEMPERATURE],
+        .strength = (float)v->at[VALLE_CFG_STRENGTH],
+        .rescale = (float)v->at[VALLE_CFG_RESCALE],
+        .most_frames = (int)v->at[VALLE_MAX_DURATION],
+        .steps = (int)v->at[VALLE_MAX_STEPS],
+        .weakest_guidance = (float)v->at[VALLE_MINIMUM_CFG_STRENGTH],
+        .keeps_frames = v->at[VALLE_SCORES_MASKED_ONLY] > 0,
+        .remasks = v->at[VALLE_SCORES_REMASK] > 0,
     };
 }
 
 static utter_status refuse_settings(const speech_request *r, int first, int last, const char *place)
 {
     for (int i = first; i <= last; i++)
-        if (!isnan(r->settings.at[i]))
+        if (setting_is_given(&r->settings, i))
             return fail(UTTER_EINVAL, "%s is only for %s; leave it out", VALLE_SETTINGS[i].name,
                         place);
     return UTTER_OK;
@@ -164,7 +173,8 @@ static utter_status cut_at_pause(const speech_state *s, valle_frames *voice)
 static utter_status shorten_prompt(speech_state *s)
 {
     valle_frames part = valle_frames_of(&s->prompt);
-    if (!part.count || !isnan(s->request->settings.at[VALLE_INPUT_PROMPT_LENGTH])) return UTTER_OK;
+    if (!part.count || setting_is_given(&s->request->settings, VALLE_INPUT_PROMPT_LENGTH))
+        return UTTER_OK;
     TRY(cut_at_pause(s, &part));
     buffer_drop_first(&s->prompt, (const char *)part.codes - s->prompt.data);
     buffer_set_size(&s->prompt, (size_t)part.count * FRAME_BYTES);
@@ -197,7 +207,7 @@ static utter_status make_first_level(speech_state *s, const valle_context *c, bo
     }
     int64_t predicted;
     TRY(valle_predict_length(j, c, &predicted));
-    const double padding = setting_or(&s->request->settings, VALLE_DURATION_PADDING, 1.05);
+    const double padding = s->request->settings.at[VALLE_DURATION_PADDING];
     const double frames = floor((double)MAX(predicted, VALLE_FRAME_RATE) * padding);
     *capped = frames > j->rules.most_frames;
     return valle_demask(j, c, *capped ? j->rules.most_frames : (int)frames);
@@ -253,8 +263,8 @@ static utter_status say_piece(speech_state *s, const char *text)
 /* A recording past the length limit goes in even parts. */
 static utter_status denoise(speech_state *s)
 {
-    const int task = setting_or(&s->request->settings, VALLE_TASK, 0) > 0 ? TASK_REMOVE_SPEECH
-                                                                          : TASK_REMOVE_NOISE;
+    const int task =
+        s->request->settings.at[VALLE_TASK] > 0 ? TASK_REMOVE_SPEECH : TASK_REMOVE_NOISE;
     valle_frames left = valle_frames_of(&s->prompt);
     TRY(valle_tokenize("", 0, &s->symbols));
     for (int parts = DIV_UP(left.count, s->job.rules.most_frames); parts > 0; parts--) {

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "load/route.h"
-#include "tasks/common/settings.h"
 
 /* ---- Guards: links that check what a codec's steps take, and what they give ------------------ */
 
@@ -94,13 +93,6 @@ static utter_status guard_result(flow **chain, const codec *c, uint32_t form, co
 /* A model that only decodes takes another's codes, which may have more codebooks than it uses. */
 enum { MOST_FOREIGN_CODEBOOKS = 32 };
 
-static bool has_any(const setting_values *values, const family *f)
-{
-    for (int i = 0; f->settings[i].name; i++)
-        if (!isnan(values->at[i])) return true;
-    return false;
-}
-
 static bool is_one_form(uint32_t forms)
 {
     return forms && forms <= ALL_FORMS && !(forms & (forms - 1));
@@ -119,10 +111,9 @@ utter_status coding_begin(coding *c, const utter_model *model, const utter_coder
                           .codebooks = model->codec->codebooks,
                           .seed = o->seed,
                           .from_latents = o->from == UTTER_LATENTS };
-    TRY(settings_read(&r->settings, model->family, o->settings));
+    TRY(model_read_settings(model, o->settings, &r->settings));
     const codec_family *f = model->family->codec;
-    const bool is_set = has_any(&r->settings, model->family);
-    if (!f->count_codebooks || (o->to != UTTER_CODES && !is_set)) return UTTER_OK;
+    if (!f->count_codebooks || (o->to != UTTER_CODES && !r->settings.given)) return UTTER_OK;
     c->keeps_first = o->from == UTTER_CODES;
     return f->count_codebooks(model->codec, &r->settings, &r->codebooks);
 }

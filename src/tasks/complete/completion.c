@@ -7,7 +7,6 @@
 #include "base/random.h"
 #include "load/model.h"
 #include "nn/sampler.h"
-#include "tasks/common/settings.h"
 #include "tasks/complete/stops.h"
 
 /* Composing shrinks text by no more than this. */
@@ -66,22 +65,22 @@ static utter_status prepare(utter_completion *c, const utter_model *model,
     setting_values set;
     TRY(options_read(&o, sizeof o, options, "utter_complete_options"));
     if (o.flags & ~(uint32_t)(UTTER_TEXT_PLAIN | UTTER_COMPLETE_SEEDED)) return fail_flag();
-    TRY(settings_read(&set, model->family, o.settings));
+    TRY(model_read_settings(model, o.settings, &set));
     TRY(stops_read(&c->stops, o.stops));
 
     c->facts.seed = o.seed || o.flags & UTTER_COMPLETE_SEEDED ? o.seed : random_seed();
     c->plain = o.flags & UTTER_TEXT_PLAIN;
-    c->max_tokens = (int)setting_or(&set, SETTING_MAX_TOKENS, 200);
-    c->min_tokens = (int)setting_or(&set, SETTING_MIN_TOKENS, 0);
-    c->batch_size = (int)setting_or(&set, SETTING_BATCH_SIZE, 240);
-    c->presence_penalty = (float)setting_or(&set, SETTING_PRESENCE_PENALTY, 0);
-    c->frequency_penalty = (float)setting_or(&set, SETTING_FREQUENCY_PENALTY, 0);
+    c->max_tokens = (int)set.at[SETTING_MAX_TOKENS];
+    c->min_tokens = (int)set.at[SETTING_MIN_TOKENS];
+    c->batch_size = (int)set.at[SETTING_BATCH_SIZE];
+    c->presence_penalty = (float)set.at[SETTING_PRESENCE_PENALTY];
+    c->frequency_penalty = (float)set.at[SETTING_FREQUENCY_PENALTY];
     const sampler_settings sampling = {
-        .temperature = (float)setting_or(&set, SETTING_TEMPERATURE, 0.8),
-        .top_k = (size_t)setting_or(&set, SETTING_TOP_K, 40),
-        .top_p = (float)setting_or(&set, SETTING_TOP_P, 1),
-        .repeat_penalty = (float)setting_or(&set, SETTING_REPETITION_PENALTY, 1),
-        .repeat_window = (size_t)setting_or(&set, SETTING_REPEAT_LAST_N, 64),
+        .temperature = (float)set.at[SETTING_TEMPERATURE],
+        .top_k = (size_t)set.at[SETTING_TOP_K],
+        .top_p = (float)set.at[SETTING_TOP_P],
+        .repeat_penalty = (float)set.at[SETTING_REPETITION_PENALTY],
+        .repeat_window = (size_t)set.at[SETTING_REPEAT_LAST_N],
     };
     TRY(sampler_create(c->model->vocabulary, &sampling, &c->sampler));
     c->logits = malloc(c->model->vocabulary * sizeof *c->logits);

@@ -11,7 +11,6 @@
 #include "load/families.h"
 #include "load/file_identity.h"
 #include "tasks/common/outputs.h"
-#include "tasks/common/settings.h"
 #include "tasks/speech/request.h"
 #include "tasks/speech/voice.h"
 
@@ -203,7 +202,7 @@ static utter_status plan_check_family(const utter_model_options *o, const locati
     TRY(read_plan(&plan, o));
     if (plan.ability && !(utter_family_abilities(f->name) & plan.ability))
         return fail_ability(f, plan.ability);
-    TRY(settings_read(&(setting_values){ 0 }, f, plan.settings));
+    TRY(settings_read(&(setting_values){ 0 }, f->name, f->settings, NULL, plan.settings));
     TRY(check_voice(&plan, f, at->family && !part_replacement(o, "config")));
     if (at->repo || at->family) TRY(check_limits(&plan, f, o->precision));
     TRY(find_model_parts(o, at, f));

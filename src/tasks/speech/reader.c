@@ -86,7 +86,7 @@ static utter_status mix_request(uint64_t *hash, const utter_model *model, uint64
     hash_bytes(hash, &r->seed, sizeof r->seed);
     hash_bytes(hash, &model_hash, sizeof model_hash);
     for (size_t i = 0; model->family->settings[i].name; i++) {
-        if (isnan(r->settings.at[i])) continue; /* A later release may have more. */
+        if (!setting_is_given(&r->settings, (int)i)) continue; /* A later release may have more. */
         hash_text(hash, model->family->settings[i].name);
         hash_number(hash, r->settings.at[i]);
     }

@@ -4,7 +4,6 @@
 
 #include "base/random.h"
 #include "family/voice_names.h"
-#include "tasks/common/settings.h"
 
 static utter_status choose_voice(speech_request *request, const speech_model *m, const char *voice)
 {
@@ -78,7 +77,14 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
     const char *const only[] = { utter_model_language_at(model, 0), NULL };
     if (o->language)
         TRY(language_find(m->languages ? m->languages : only, o->language, &request->language));
-    return settings_read(&request->settings, model->family, o->settings);
+    return model_read_settings(model, o->settings, &request->settings);
+}
+
+float request_sentence_silence(const speech_request *request)
+{
+    const float seconds = (float)request->settings.at[SETTING_SENTENCE_SILENCE];
+    const bool is_given = setting_is_given(&request->settings, SETTING_SENTENCE_SILENCE);
+    return is_given ? seconds : seconds / request->speed;
 }
 
 utter_status request_require_recording(const speech_request *request)

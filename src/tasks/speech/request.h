@@ -13,4 +13,7 @@ utter_status language_find(const char *const *languages, const char *language, i
 /* For the tasks that listen. */
 utter_status request_require_recording(const speech_request *request);
 
+/* In seconds. The default follows the speed, and a given value does not. */
+float request_sentence_silence(const speech_request *request);
+
 #endif

@@ -145,8 +145,7 @@ utter_status utter_speak(const utter_model *model, const char *text,
 static size_t pause_before(const utter_stream *s, text_gap gap)
 {
     static const float times[] = { [GAP_SENTENCE] = 1, [GAP_PARAGRAPH] = 3, [GAP_SECTION] = 7 };
-    const float sentence =
-        (float)setting_or(&s->request.settings, SETTING_SENTENCE_SILENCE, 0.2f / s->request.speed);
+    const float sentence = request_sentence_silence(&s->request);
     return (size_t)lrintf(times[gap] * sentence * (float)s->model->speech->sample_rate);
 }
 
@@ -204,7 +203,7 @@ static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, s
     const utter_stream_facts *facts = utter_stream_report(s);
     if (facts->ready && facts->next_burst) wanted = MIN(wanted, facts->ready);
     TRY(s->piece->read(s->piece, samples, wanted, count));
-    const float volume = (float)setting_or(&s->request.settings, SETTING_VOLUME, 1);
+    const float volume = (float)s->request.settings.at[SETTING_VOLUME];
     if (!s->request.raw || volume != 1)
         set_level(samples, *count, (s->request.raw ? 1 : s->model->speech->gain) * volume);
     if (*count == wanted) return UTTER_OK;

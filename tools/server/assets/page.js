@@ -40,10 +40,11 @@ const attempt = (action, where) => async (event) => {
 
 // ---- Models, voices and settings ----------------------------------------------------------------
 
-function settingField({ name, description, choices, minimum, maximum, whole }) {
+function settingField({ name, description, choices, minimum, maximum, whole, default: usual }) {
   const input = choices
     ? make("select", { name }, ...["", ...choices].map((choice) => new Option(choice)))
     : make("input", { name, type: "number", min: minimum, max: maximum, step: whole ? 1 : "any" });
+  if (!choices) input.placeholder = usual ?? "";
   return make("label", {}, name, input, make("small", {}, description));
 }
 
