@@ -3,9 +3,9 @@
 #ifndef UTTER_ARRAYS_ARRAYS_H
 #define UTTER_ARRAYS_ARRAYS_H
 
-#include "audio/input_file.h"
-#include "audio/output_file.h"
 #include "base/flow.h"
+#include "base/input_file.h"
+#include "base/output_file.h"
 
 typedef enum { ARRAY_CODES, ARRAY_LATENTS } array_kind;
 

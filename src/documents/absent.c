@@ -1,6 +1,6 @@
 /* The build without UTTER_DOCUMENTS, which reads plain text alone. No book ever opens. */
+#include "documents/book_folder.h"
 #include "documents/markup.h"
-#include "documents/shelf.h"
 
 static utter_status refuse(const char *what)
 {
@@ -28,7 +28,7 @@ utter_status ssml_read(byte_string text, const voice_list *voices, script *out)
     return refuse("SSML");
 }
 
-utter_status shelf_list(const char *folder, buffer *paths)
+utter_status book_folder_list(const char *folder, buffer *paths)
 {
     (void)folder, (void)paths;
     return UTTER_OK; /* This build writes no file in a book's folder. */

@@ -2,7 +2,7 @@
 #ifndef UTTER_DOCUMENTS_SUBTITLES_H
 #define UTTER_DOCUMENTS_SUBTITLES_H
 
-#include "audio/output_file.h"
+#include "base/output_file.h"
 
 /* As utter_subtitles_finish(), but leaves the file, which stays theirs, uncommitted. */
 utter_status subtitles_end(utter_subtitles *subtitles, output_file **file);

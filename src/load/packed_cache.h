@@ -3,7 +3,7 @@
 #ifndef UTTER_LOAD_PACKED_CACHE_H
 #define UTTER_LOAD_PACKED_CACHE_H
 
-#include "audio/output_file.h"
+#include "base/output_file.h"
 #include "family/family.h"
 #include "hub/files.h"
 

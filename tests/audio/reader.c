@@ -1,5 +1,5 @@
 /* Audio files as people really save them, and as they should not. */
-#include "audio/reader.h"
+#include "audio/files/reader.h"
 
 #include <fcntl.h>
 #include <math.h>

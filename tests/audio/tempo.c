@@ -1,4 +1,4 @@
-#include "audio/tempo.h"
+#include "audio/dsp/tempo.h"
 
 #include <math.h>
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "audio/decoded.h"
-#include "audio/encoder.h"
+#include "audio/files/encoder.h"
 
 enum { RATE = 22050, LONGEST = 48000 };
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "audio/input_file.h"
+#include "base/input_file.h"
 #include "limits/checks.h"
 
 static utter_status piped(long long bytes)

@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.21)
 
 # Folders that still have a circle.
-set(known documents weights)
+set(known weights)
 
 # Sets `calls` to a "caller>callee" for each pair of files, from the lines of `nm -APg`.
 function(find_calls lines)

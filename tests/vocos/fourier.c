@@ -3,7 +3,7 @@
 
 #include "support/codec_run.h"
 
-#include "audio/istft.h"
+#include "audio/dsp/istft.h"
 
 /* f32 holds 150 dB, and each of about ten passes loses a little. */
 #define LEAST_DB 125

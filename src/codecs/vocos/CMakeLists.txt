@@ -1,2 +1,2 @@
 utter_folder(vocos SOURCES vocos.c
-    USES utter_audio utter_family utter_nn)
+    USES utter_dsp utter_family utter_nn)

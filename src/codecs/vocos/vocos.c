@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "audio/fft.h"
-#include "audio/istft.h"
+#include "audio/dsp/fft.h"
+#include "audio/dsp/istft.h"
 #include "base/flow.h"
 #include "family/catalogue.h"
 #include "nn/codec_precision.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "audio/istft.h"
+#include "audio/dsp/istft.h"
 
 #define LOWEST_PITCH 10.0f
 #define SINE_SIZE 0.1f

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "audio/mel.h"
+#include "audio/dsp/mel.h"
 #include "models/tortoise/blocks.h"
 
 /* ---- Mels ------------------------------------------------------------------------------------ */

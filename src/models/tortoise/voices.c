@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "audio/input_file.h"
+#include "base/input_file.h"
 #include "base/random.h"
 #include "models/tortoise/clone.h"
 

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "audio/format.h"
-#include "audio/tags.h"
-#include "audio/writer.h"
+#include "audio/files/encoding.h"
+#include "audio/files/tags.h"
+#include "audio/files/writer.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "documents/shelf_upgrade.h"
+#include "documents/book_folder_v1.h"
 #include "documents/subtitles.h"
 #include "load/file_identity.h"
 #include "tasks/speech/reader.h"
@@ -25,7 +25,8 @@ typedef struct {
     uint64_t fingerprints[FILE_KINDS];
     uint64_t length; /* of its spoken text */
     bool is_due[FILE_KINDS];
-    bool is_in_doubt; /* A file that is due is there, and may be the user's; see shelf_doubts(). */
+    bool is_in_doubt; /* A file that is due is there, and may be the user's; see
+                         book_folder_doubts(). */
 } chapter_plan;
 
 typedef struct {
@@ -41,7 +42,7 @@ struct utter_recording {
     utter_writer_options audio;
     const char *extensions[FILE_KINDS];
     int asked_subtitles; /* a kind, or 0 */
-    shelf shelf;
+    book_folder folder;
     chapter_plan *plans;
     size_t count, next;
     uint64_t done_before; /* the current chapter */
@@ -122,10 +123,10 @@ static utter_status prove_folder(const utter_recording *r)
     utter_status status = fingerprints ? UTTER_OK : fail_memory();
     for (size_t i = 0; status == UTTER_OK && i < r->count; i++) {
         chapter_trace trace = { 0 };
-        status = trace_chapter(r, i, r->shelf.unproven, true, &trace);
+        status = trace_chapter(r, i, r->folder.unproven, true, &trace);
         fingerprints[i] = trace.fingerprint;
     }
-    if (status == UTTER_OK) status = shelf_prove(&r->shelf, fingerprints, r->count);
+    if (status == UTTER_OK) status = book_folder_prove(&r->folder, fingerprints, r->count);
     free(fingerprints);
     return status;
 }
@@ -158,8 +159,8 @@ static utter_status allow_version_1(utter_recording *r, size_t index)
     TRY(fingerprint_chapter(r, index, true, &old));
     for (int kind = 0; kind < FILE_KINDS; kind++) {
         uint64_t *fingerprint = &r->plans[index].fingerprints[kind];
-        if (!shelf_has(&r->shelf, name_of(r, index, kind).text, *fingerprint) &&
-            *shelf_find(&r->shelf, old.fingerprints[kind]).text)
+        if (!book_folder_has(&r->folder, name_of(r, index, kind).text, *fingerprint) &&
+            *book_folder_find(&r->folder, old.fingerprints[kind]).text)
             *fingerprint = old.fingerprints[kind];
     }
     return UTTER_OK;
@@ -171,26 +172,27 @@ static bool follows_sound(const utter_recording *r, size_t index, int kind)
 {
     const chapter_plan *plan = &r->plans[index];
     const file_name name = name_of(r, index, kind);
-    const file_name moved = shelf_find(&r->shelf, plan->fingerprints[kind]);
-    const bool has_moved = *moved.text && shelf_may_replace(&r->shelf, moved.text);
-    return plan->is_due[SOUND] && (has_moved || shelf_lists(&r->shelf, name.text)) &&
-           shelf_may_replace(&r->shelf, name.text);
+    const file_name moved = book_folder_find(&r->folder, plan->fingerprints[kind]);
+    const bool has_moved = *moved.text && book_folder_may_replace(&r->folder, moved.text);
+    return plan->is_due[SOUND] && (has_moved || book_folder_lists(&r->folder, name.text)) &&
+           book_folder_may_replace(&r->folder, name.text);
 }
 
 static utter_status plan_chapter(utter_recording *r, size_t index)
 {
     chapter_plan *plan = &r->plans[index];
     TRY(fingerprint_chapter(r, index, false, plan));
-    if (r->shelf.was_upgraded) TRY(allow_version_1(r, index));
+    if (r->folder.was_upgraded) TRY(allow_version_1(r, index));
     for (int kind = 0; kind < FILE_KINDS; kind++) {
         const file_name name = name_of(r, index, kind);
-        plan->is_due[kind] = !shelf_has(&r->shelf, name.text, plan->fingerprints[kind]) &&
+        plan->is_due[kind] = !book_folder_has(&r->folder, name.text, plan->fingerprints[kind]) &&
                              (is_asked(r, kind) || follows_sound(r, index, kind));
-        if (plan->is_due[kind] && shelf_doubts(&r->shelf, name.text))
+        if (plan->is_due[kind] && book_folder_doubts(&r->folder, name.text))
             plan->is_in_doubt = true;
         else if (plan->is_due[kind])
-            TRY(shelf_require_room(&r->shelf, name.text));
-        else if (kind == SOUND && !r->warning.size && shelf_is_cut_short(&r->shelf, name.text))
+            TRY(book_folder_require_room(&r->folder, name.text));
+        else if (kind == SOUND && !r->warning.size &&
+                 book_folder_is_cut_short(&r->folder, name.text))
             TRY(warn(
                 r, name.text,
                 " is shorter than utter made it, and is kept; delete it to have it made again"));
@@ -215,7 +217,7 @@ static utter_status refuse_chapters_in_doubt(const utter_recording *r)
                       "in %s, files of chapter%s %s would be replaced, but they were edited or "
                       "copied after an earlier release wrote them; move or delete them, or choose "
                       "another folder",
-                      r->shelf.folder, strpbrk(list.data, ",-") ? "s" : "", list.data);
+                      r->folder.directory, strpbrk(list.data, ",-") ? "s" : "", list.data);
     buffer_free(&list);
     return status;
 }
@@ -230,7 +232,7 @@ static utter_status check_loss(const utter_recording *r)
     for (size_t i = 0; i < r->count; i++)
         fingerprints[i] = r->plans[i].fingerprints[SOUND];
     const utter_status status =
-        shelf_check_loss(&r->shelf, r->book, r->extensions[SOUND], fingerprints);
+        book_folder_check_loss(&r->folder, r->book, r->extensions[SOUND], fingerprints);
     free(fingerprints);
     return status;
 }
@@ -238,7 +240,7 @@ static utter_status check_loss(const utter_recording *r)
 static utter_status hash_model(utter_recording *r)
 {
     const utter_model *m = r->model;
-    if (r->shelf.was_upgraded) TRY(held_files_sample(&m->held, &r->model_sample));
+    if (r->folder.was_upgraded) TRY(held_files_sample(&m->held, &r->model_sample));
     r->model_sample += m->asked_precision;
     r->model_checksum = m->asked_precision + m->speech->defaults_hash;
     return held_files_checksum(&m->held, &r->model_checksum);
@@ -250,12 +252,12 @@ static utter_status reuse(utter_recording *r, size_t index, bool only_from_below
     chapter_plan *plan = &r->plans[index];
     for (int kind = 0; kind < FILE_KINDS; kind++) {
         if (!plan->is_due[kind]) continue;
-        const file_name old = shelf_find(&r->shelf, plan->fingerprints[kind]);
+        const file_name old = book_folder_find(&r->folder, plan->fingerprints[kind]);
         if (!*old.text || (only_from_below && strtoul(old.text, NULL, 10) > index) ||
-            !shelf_may_replace(&r->shelf, old.text))
+            !book_folder_may_replace(&r->folder, old.text))
             continue;
-        TRY(shelf_copy(&r->shelf, old.text, name_of(r, index, kind).text,
-                       kind == SOUND ? track_of(index).text : NULL));
+        TRY(book_folder_copy(&r->folder, old.text, name_of(r, index, kind).text,
+                             kind == SOUND ? track_of(index).text : NULL));
         plan->is_due[kind] = false;
     }
     return UTTER_OK;
@@ -267,12 +269,12 @@ static utter_status plan(utter_recording *r)
     if (!(r->plans = calloc(r->count + 1, sizeof *r->plans))) return fail_memory();
     TRY(unicode_compose(utter_book_author(r->book), &r->author));
     TRY(hash_model(r));
-    if (r->shelf.unproven) TRY(prove_folder(r));
+    if (r->folder.unproven) TRY(prove_folder(r));
     for (size_t i = 0; i < r->count; i++)
         if (is_selected(r, i)) TRY(plan_chapter(r, i));
     TRY(refuse_chapters_in_doubt(r));
     TRY(check_loss(r));
-    TRY(shelf_save(&r->shelf));
+    TRY(book_folder_save(&r->folder));
 
     /* In the order of memmove(), since chapters of one title take each other's names. */
     for (size_t i = r->count; i-- > 0;)
@@ -312,12 +314,15 @@ static utter_status read_options(utter_recording *r, const utter_recording_optio
 
 static utter_status open_folder(utter_recording *r, const char *folder)
 {
-    TRY(shelf_open(&r->shelf, folder, r->book));
+    bool may_be_same_book = false;
+    TRY(book_folder_open(&r->folder, folder));
+    if (r->folder.version == 1) TRY(book_folder_upgrade(&r->folder, r->book, &may_be_same_book));
+    TRY(book_folder_assign(&r->folder, r->book, may_be_same_book));
     for (; utter_book_chapter_at(r->book, r->count); r->count++)
         for (int kind = 0; kind < FILE_KINDS && is_selected(r, r->count); kind++) {
             const file_name name = name_of(r, r->count, kind);
-            if (is_asked(r, kind) && !shelf_lists(&r->shelf, name.text))
-                TRY(shelf_require_room(&r->shelf, name.text));
+            if (is_asked(r, kind) && !book_folder_lists(&r->folder, name.text))
+                TRY(book_folder_require_room(&r->folder, name.text));
         }
     return UTTER_OK;
 }
@@ -329,7 +334,7 @@ utter_status utter_check_recording(utter_book *book, const char *folder,
     utter_recording r = { .book = book };
     utter_status status = read_options(&r, options, 48000);
     if (status == UTTER_OK) status = open_folder(&r, folder);
-    shelf_close(&r.shelf);
+    book_folder_close(&r.folder);
     return status;
 }
 
@@ -374,13 +379,13 @@ static utter_status open_files(utter_recording *r)
     snprintf(tags[TAG_TRACK], TAG_BYTES, "track=%s", track_of(r->next).text);
     utter_writer_options audio = r->audio;
     audio.tags = (const char *const[]){ tags[0], tags[1], tags[2], tags[3], NULL };
-    TRY(shelf_locate(&r->shelf, name_of(r, r->next, SOUND).text));
+    TRY(book_folder_locate(&r->folder, name_of(r, r->next, SOUND).text));
     const bool *due = r->plans[r->next].is_due;
-    if (due[SOUND]) TRY(utter_writer_open_file(r->shelf.path.data, rate, &audio, &r->writer));
+    if (due[SOUND]) TRY(utter_writer_open_file(r->folder.path.data, rate, &audio, &r->writer));
     for (int kind = SOUND + 1; kind < FILE_KINDS; kind++) {
         if (!due[kind]) continue;
-        TRY(shelf_locate(&r->shelf, name_of(r, r->next, kind).text));
-        TRY(utter_subtitles_open(r->shelf.path.data, rate, &r->subtitles[kind]));
+        TRY(book_folder_locate(&r->folder, name_of(r, r->next, kind).text));
+        TRY(utter_subtitles_open(r->folder.path.data, rate, &r->subtitles[kind]));
     }
     return UTTER_OK;
 }
@@ -422,16 +427,16 @@ static utter_status finish_chapter(utter_recording *r)
         output_file *file;
         TRY(kind == SOUND ? writer_end(r->writer, &file)
                           : subtitles_end(r->subtitles[kind], &file));
-        TRY(shelf_put(&r->shelf, name_of(r, r->next, kind).text, file,
-                      r->plans[r->next].fingerprints[kind],
-                      r->samples * 1000 / MAX(rate, 1) + 1000));
+        TRY(book_folder_put(&r->folder, name_of(r, r->next, kind).text, file,
+                            r->plans[r->next].fingerprints[kind],
+                            r->samples * 1000 / MAX(rate, 1) + 1000));
     }
     close_chapter(r);
     r->facts.done = r->done_before += r->plans[r->next++].length;
     r->facts.made++;
     if (r->facts.made % DIV_UP(r->count, MOST_PLAYLISTS))
         return UTTER_OK; /* Each lists them all. */
-    return shelf_write_playlist(&r->shelf, r->book, r->audio.format, &(bool){ false });
+    return book_folder_write_playlist(&r->folder, r->book, r->audio.format, &(bool){ false });
 }
 
 static utter_status continue_chapter(utter_recording *r)
@@ -454,14 +459,14 @@ static utter_status continue_chapter(utter_recording *r)
 static utter_status finish_book(utter_recording *r)
 {
     bool has_playlist;
-    TRY(shelf_write_playlist(&r->shelf, r->book, r->audio.format, &has_playlist));
+    TRY(book_folder_write_playlist(&r->folder, r->book, r->audio.format, &has_playlist));
     if (!has_playlist)
         TRY(warn(r, PLAYLIST_FILE,
                  " is not as utter wrote it, and is kept; delete it to have it written again"));
     /* The old file of a chapter that was left out may yet be taken over. */
     for (int kind = 0; kind < FILE_KINDS && r->facts.made + r->facts.kept == r->count; kind++)
-        shelf_tidy(&r->shelf, r->book, r->extensions[kind]);
-    TRY(shelf_save(&r->shelf));
+        book_folder_tidy(&r->folder, r->book, r->extensions[kind]);
+    TRY(book_folder_save(&r->folder));
     r->facts.chapter = NULL;
     r->facts.is_complete = 1;
     return UTTER_OK;
@@ -491,7 +496,7 @@ void utter_recording_free(utter_recording *recording)
 {
     if (!recording) return;
     close_chapter(recording);
-    shelf_close(&recording->shelf);
+    book_folder_close(&recording->folder);
     buffer_free(&recording->warning);
     buffer_free(&recording->author);
     free(recording->plans);

@@ -1,5 +1,5 @@
 /* A codec between two files. */
-#include "audio/reader.h"
+#include "audio/files/reader.h"
 #include "tasks/codec/coding.h"
 #include "tasks/codec/file_forms.h"
 #include "tasks/common/outputs.h"

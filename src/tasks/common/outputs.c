@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "arrays/arrays.h"
-#include "documents/shelf.h"
+#include "documents/book_folder.h"
 #include "hub/environment.h"
 
 typedef struct {
@@ -99,7 +99,7 @@ static utter_status list_outputs(const char *const *outputs, buffer *names)
         TRY(refuse_download(*outputs));
         if (stat(*outputs, &info) != 0 || !S_ISDIR(info.st_mode))
             TRY(buffer_append(names, *outputs, strlen(*outputs) + 1));
-        else if (shelf_list(*outputs, names) == UTTER_ENOMEM)
+        else if (book_folder_list(*outputs, names) == UTTER_ENOMEM)
             return UTTER_ENOMEM;
     }
     return UTTER_OK;

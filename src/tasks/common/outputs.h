@@ -3,8 +3,8 @@
 #ifndef UTTER_COMMON_OUTPUTS_H
 #define UTTER_COMMON_OUTPUTS_H
 
-#include "audio/output_file.h"
 #include "base/buffer.h"
+#include "base/output_file.h"
 
 /* `outputs` ends with NULL, and may be NULL. A book's folder stands for its chapters. `inputs` is a
  * list of names, as in buffer.h. A file that the hub's cache holds counts as an input too. */

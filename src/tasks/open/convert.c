@@ -1,4 +1,4 @@
-#include "audio/output_file.h"
+#include "base/output_file.h"
 #include "load/identify.h"
 #include "load/locate.h"
 #include "tasks/open/plan.h"

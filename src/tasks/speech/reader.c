@@ -4,9 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "audio/input_file.h"
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/input_file.h"
 #include "documents/markup.h"
 #include "tasks/speech/request.h"
 #include "tasks/speech/text_input.h"

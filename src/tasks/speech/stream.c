@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "arrays/arrays.h"
-#include "audio/level.h"
-#include "audio/tempo.h"
+#include "audio/dsp/loudness.h"
+#include "audio/dsp/tempo.h"
 #include "base/error.h"
 #include "tasks/common/outputs.h"
 #include "tasks/speech/reader.h"
@@ -205,7 +205,7 @@ static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, s
     TRY(s->piece->read(s->piece, samples, wanted, count));
     const float volume = (float)s->request.settings.at[SETTING_VOLUME];
     if (!s->request.raw || volume != 1)
-        set_level(samples, *count, (s->request.raw ? 1 : s->model->speech->gain) * volume);
+        apply_gain(samples, *count, (s->request.raw ? 1 : s->model->speech->gain) * volume);
     if (*count == wanted) return UTTER_OK;
     flow_free(s->piece);
     s->piece = NULL;

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "audio/conform.h"
-#include "audio/reader.h"
+#include "audio/dsp/resample.h"
+#include "audio/files/reader.h"
 
 enum { BLOCK = 8192 };
 
@@ -344,8 +344,8 @@ static utter_status add_samples(recording *r, const float *samples, size_t count
     flow *chain = NULL;
     const uint32_t wanted = rate_of(r);
     utter_status status = flow_from_array(&chain, samples, count, 1);
-    if (status == UTTER_OK) status = flow_conform(&chain, rate, wanted, 1);
-    if (status == UTTER_OK) status = add_sound(r, chain, conformed_rows(count, rate, wanted));
+    if (status == UTTER_OK) status = flow_resample(&chain, rate, wanted, 1);
+    if (status == UTTER_OK) status = add_sound(r, chain, resampled_rows(count, rate, wanted));
     flow_free(chain);
     return status;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "audio/output_file.h"
+#include "base/output_file.h"
 #include "tasks/speech/voice.h"
 
 #define KEY_VERSION "utter.voice_version"

@@ -1,0 +1,24 @@
+/* Loudness. */
+#ifndef UTTER_AUDIO_LOUDNESS_H
+#define UTTER_AUDIO_LOUDNESS_H
+
+#include "base/common.h"
+#include "base/error.h"
+
+/* Peaks above the knee bend smoothly towards full scale, instead of clipping. */
+void apply_gain(float *samples, size_t count, float gain);
+
+/* Keeps sound in a temporary file while it measures it (ITU-R BS.1770), and then gives it back at
+ * the loudness that is wanted. */
+typedef struct leveller leveller;
+
+/* Free *out even on failure. */
+utter_status leveller_open(uint32_t rate, uint32_t channels, float lufs, leveller **out);
+void leveller_free(leveller *l); /* Accepts NULL. */
+
+utter_status leveller_write(leveller *l, const float *samples, size_t frames);
+
+/* After the last write. *frames is 0 at the end. */
+utter_status leveller_read(leveller *l, float *samples, size_t wanted, size_t *frames);
+
+#endif

@@ -1,0 +1,160 @@
+/* FLAC, MP3 and Opus, through libsndfile.
+ *
+ * It sees every destination as a file that can seek. On a stream the headers that it goes back to
+ * complete keep their first form, in which the length is unknown. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "audio/files/encoder.h"
+#include "audio/files/sndfile_open.h"
+
+struct compressor {
+    encoding *encoding;
+    SNDFILE *file;
+    sf_count_t position;
+    uint64_t start; /* of libsndfile's bytes, after an MP3's tags */
+    bool has_samples;
+    utter_status status; /* of the destination; libsndfile loses some of its failures */
+};
+
+static sf_count_t on_length(void *user)
+{
+    const compressor *c = user;
+    return (sf_count_t)(c->encoding->to.size - c->start);
+}
+
+static sf_count_t on_tell(void *user)
+{
+    const compressor *c = user;
+    return c->position;
+}
+
+static sf_count_t on_seek(sf_count_t offset, int whence, void *user)
+{
+    compressor *c = user;
+    offset += whence == SEEK_CUR ? c->position : whence == SEEK_END ? on_length(c) : 0;
+    if (offset < 0 || offset > on_length(c)) return -1;
+    return c->position = offset;
+}
+
+/* An MP3 starts with four bytes of header and then zeros, kept for its length. A stream never
+ * fills that frame in, and players would hear it as silence, so it counts as sent. */
+static void skip_blank_frame(destination *to, const uint8_t *bytes, size_t size)
+{
+    size_t end = 4;
+    while (end < size && bytes[end] == 0)
+        end++;
+    if (end > 64) to->size += end; /* A frame with sound in it has no such run. */
+}
+
+static sf_count_t on_write(const void *bytes, sf_count_t size, void *user)
+{
+    compressor *c = user;
+    destination *to = &c->encoding->to;
+    if (c->encoding->format == UTTER_FORMAT_MP3 && to->size == c->start &&
+        destination_is_stream(to))
+        skip_blank_frame(to, bytes, (size_t)size);
+    if (c->status == UTTER_OK)
+        c->status = destination_put(to, c->start + (uint64_t)c->position, bytes, (size_t)size);
+    c->position += size;
+    return size;
+}
+
+static utter_status open_file(compressor *c)
+{
+    static const int formats[] = {
+        [UTTER_FORMAT_FLAC] = SF_FORMAT_FLAC | SF_FORMAT_PCM_16,
+        [UTTER_FORMAT_MP3] = SF_FORMAT_MPEG | SF_FORMAT_MPEG_LAYER_III,
+        [UTTER_FORMAT_OPUS] = SF_FORMAT_OGG | SF_FORMAT_OPUS,
+    };
+    SF_INFO info = {
+        .samplerate = (int)c->encoding->rate,
+        .channels = (int)c->encoding->channels,
+        .format = formats[c->encoding->format],
+    };
+    SF_VIRTUAL_IO io = { on_length, on_seek, NULL, on_write, on_tell };
+    const int error = sndfile_open(&io, SFM_WRITE, &info, c, &c->file);
+    if (!error) return UTTER_OK;
+    return fail(UTTER_EUNSUPPORTED, "libsndfile cannot encode this format (%s); write WAV instead",
+                sf_error_number(error));
+}
+
+static void set_number(compressor *c, int command, double value)
+{
+    sf_command(c->file, command, &value, sizeof value);
+}
+
+static void tune(compressor *c)
+{
+    if (c->encoding->format == UTTER_FORMAT_MP3) {
+        /* A stream has no index, so only a constant rate lets a player work out times. */
+        int mode = SF_BITRATE_MODE_CONSTANT;
+        sf_command(c->file, SFC_SET_BITRATE_MODE, &mode, sizeof mode);
+        /* Mono has 64 kbit/s from 16 to 24 kHz, and stereo 192 kbit/s from 32 kHz up. */
+        set_number(c, SFC_SET_COMPRESSION_LEVEL, c->encoding->channels == 1 ? 0.63 : 0.44);
+    } else if (c->encoding->format == UTTER_FORMAT_OPUS) {
+        set_number(c, SFC_SET_COMPRESSION_LEVEL, 0.832); /* 48 kbit/s a channel */
+        if (destination_is_stream(&c->encoding->to))
+            set_number(c, SFC_SET_OGG_PAGE_LATENCY_MS, 50); /* It would hold a second. */
+    }
+}
+
+static utter_status put_id3(compressor *c)
+{
+    buffer tags = { 0 };
+    utter_status status = tags_as_id3(&c->encoding->tags, &tags);
+    if (status == UTTER_OK && tags.size)
+        status = destination_put(&c->encoding->to, 0, tags.data, tags.size);
+    c->start = tags.size;
+    buffer_free(&tags);
+    return status;
+}
+
+utter_status compressor_open(encoding *e, compressor **out)
+{
+    compressor *c = *out = calloc(1, sizeof *c);
+    if (!c) return fail_memory();
+    c->encoding = e;
+    if (e->format == UTTER_FORMAT_MP3) TRY(put_id3(c));
+    TRY(open_file(c));
+    tune(c);
+    if (e->format != UTTER_FORMAT_MP3) tags_give_to_sndfile(&e->tags, c->file);
+    return c->status;
+}
+
+static utter_status outcome(const compressor *c, int error)
+{
+    TRY(c->status);
+    if (!error) return UTTER_OK;
+    return fail(UTTER_EIO, "the encoder failed (%s); write WAV instead", sf_error_number(error));
+}
+
+utter_status compressor_write(compressor *c, const float *samples, size_t count)
+{
+    /* In 16 bits, so that FLAC holds the very samples that WAV would. Not as shorts, of which
+     * libsndfile 1.2 loses half in stereo MP3. */
+    int clipped[ENCODER_BLOCK];
+    for (size_t i = 0; i < count; i++)
+        clipped[i] = sample_to_s16(samples[i]) * 65536;
+    c->has_samples = true;
+    if (sf_write_int(c->file, clipped, (sf_count_t)count) == (sf_count_t)count) return c->status;
+    return outcome(c, sf_error(c->file) ? sf_error(c->file) : SF_ERR_SYSTEM);
+}
+
+utter_status compressor_finish(compressor *c)
+{
+    /* Without a sample libsndfile writes no header, or a file that it cannot read itself. */
+    static const float silence[MOST_OUTPUT_CHANNELS];
+    if (!c->has_samples) TRY(compressor_write(c, silence, c->encoding->channels));
+    const int error = sf_close(c->file);
+    c->file = NULL;
+    return outcome(c, error);
+}
+
+void compressor_free(compressor *c)
+{
+    if (!c) return;
+    c->status = UTTER_ECANCELLED; /* An ending would make a broken stream look whole. */
+    if (c->file) sf_close(c->file);
+    free(c);
+}

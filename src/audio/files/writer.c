@@ -1,0 +1,174 @@
+/* utter_writer: samples -> leveller -> resampler -> encoder -> destination. */
+#include "audio/files/writer.h"
+
+#include <soxr.h>
+#include <stdlib.h>
+
+#include "audio/dsp/loudness.h"
+#include "audio/files/encoder.h"
+#include "base/error.h"
+
+struct utter_writer {
+    encoding encoding;
+    leveller *leveller;     /* NULL unless a loudness is wanted */
+    soxr_t resampler;       /* NULL if the rates agree */
+    compressor *compressor; /* NULL for WAV and PCM */
+    bool finished;
+    first_failure failure; /* Once bytes are lost, no later call may succeed. */
+};
+
+static utter_status check_resampler(soxr_error_t error)
+{
+    if (!error) return UTTER_OK;
+    return fail(UTTER_ENOMEM, "resampling failed (%s); close other programs and try again", error);
+}
+
+static utter_status start(utter_writer *w, const char *path, uint32_t rate,
+                          const utter_writer_options *given)
+{
+    utter_writer_options options;
+    TRY(options_read(&options, sizeof options, given, "utter_writer_options"));
+    if (!w->encoding.to.sink) TRY(output_file_open(path, &w->encoding.to.file));
+    TRY(format_choose(&w->encoding, path, rate, &options));
+    TRY(tags_read(&w->encoding.tags, options.tags));
+    if (options.loudness != 0)
+        TRY(leveller_open(rate, w->encoding.channels, options.loudness, &w->leveller));
+
+    if (w->encoding.rate != rate) { /* The defaults: floats, high quality, one thread. */
+        soxr_error_t error;
+        w->resampler =
+            soxr_create(rate, w->encoding.rate, w->encoding.channels, &error, NULL, NULL, NULL);
+        TRY(check_resampler(error));
+    }
+    if (!format_is_compressed(w->encoding.format)) return UTTER_OK;
+    return compressor_open(&w->encoding, &w->compressor);
+}
+
+static utter_status open_writer(destination to, const char *path, uint32_t rate,
+                                const utter_writer_options *options, utter_writer **out)
+{
+    if (out) *out = NULL;
+    if (!out || !path)
+        return fail(UTTER_EINVAL, "a writer's path, sink or result is NULL; pass a valid pointer");
+    utter_writer *w = calloc(1, sizeof *w);
+    if (!w) return fail_memory();
+    w->encoding.to = to;
+
+    const utter_status status = start(w, path, rate, options);
+    if (status == UTTER_OK)
+        *out = w;
+    else
+        utter_writer_free(w);
+    return status;
+}
+
+utter_status utter_writer_open_file(const char *path, uint32_t sample_rate,
+                                    const utter_writer_options *options, utter_writer **out)
+{
+    return open_writer((destination){ 0 }, path, sample_rate, options, out);
+}
+
+utter_status utter_writer_open_sink(utter_sink_fn sink, void *user, uint32_t sample_rate,
+                                    const utter_writer_options *options, utter_writer **out)
+{
+    const destination to = { .sink = sink, .user = user };
+    return open_writer(to, sink ? "" : NULL, sample_rate, options, out);
+}
+
+static utter_status encode(utter_writer *w, const float *samples, size_t frames)
+{
+    if (frames == 0) return UTTER_OK;
+    const size_t count = frames * w->encoding.channels;
+    return w->compressor ? compressor_write(w->compressor, samples, count)
+                         : pcm_write(&w->encoding, samples, count);
+}
+
+/* NULL samples end the input, and bring out what the resampler holds. */
+static utter_status resample(utter_writer *w, const float *samples, size_t frames)
+{
+    float block[ENCODER_BLOCK];
+    const size_t channels = w->encoding.channels, room = COUNT_OF(block) / channels;
+    size_t used, made;
+    do {
+        TRY(check_resampler(
+            soxr_process(w->resampler, samples, frames, &used, block, room, &made)));
+        TRY(encode(w, block, made));
+        if (samples) samples += used * channels;
+        frames -= used;
+    } while (frames > 0 || made > 0);
+    return UTTER_OK;
+}
+
+static utter_status write_samples(utter_writer *w, const float *samples, size_t frames)
+{
+    const size_t channels = w->encoding.channels, room = ENCODER_BLOCK / channels;
+    if (!samples && frames) return fail(UTTER_EINVAL, "the samples are NULL; pass a valid pointer");
+    for (size_t i = 0; i < frames * channels; i++)
+        if (!isfinite(samples[i]))
+            return fail(UTTER_EINVAL, "a sample is infinite or not a number; write -1 to 1");
+
+    if (w->leveller) return frames ? leveller_write(w->leveller, samples, frames) : UTTER_OK;
+    for (size_t done = 0; done < frames; done += room) {
+        const float *next = samples + done * channels;
+        const size_t part = MIN(frames - done, room);
+        TRY(w->resampler ? resample(w, next, part) : encode(w, next, part));
+    }
+    return UTTER_OK;
+}
+
+static utter_status pass_levelled(utter_writer *w)
+{
+    float block[ENCODER_BLOCK];
+    for (size_t frames;;) {
+        TRY(leveller_read(w->leveller, block, ENCODER_BLOCK / w->encoding.channels, &frames));
+        if (frames == 0) return UTTER_OK;
+        TRY(w->resampler ? resample(w, block, frames) : encode(w, block, frames));
+    }
+}
+
+static utter_status finish(utter_writer *w)
+{
+    w->finished = true;
+    if (w->leveller) TRY(pass_levelled(w));
+    if (w->resampler) TRY(resample(w, NULL, 0));
+    return w->compressor ? compressor_finish(w->compressor)
+                         : pcm_finish(&w->encoding, LONGEST_RIFF);
+}
+
+static utter_status check_usable(const utter_writer *w)
+{
+    if (!w) return fail(UTTER_EINVAL, "the writer is NULL; open one first");
+    TRY(kept_failure(&w->failure));
+    if (w->finished) return fail(UTTER_EINVAL, "the writer is already finished; open another");
+    return UTTER_OK;
+}
+
+utter_status utter_writer_write(utter_writer *writer, const float *samples, size_t count)
+{
+    TRY(check_usable(writer));
+    return keep_failure(&writer->failure, write_samples(writer, samples, count));
+}
+
+utter_status writer_end(utter_writer *writer, output_file **file)
+{
+    TRY(check_usable(writer));
+    *file = writer->encoding.to.file;
+    return keep_failure(&writer->failure, finish(writer));
+}
+
+utter_status utter_writer_finish(utter_writer *writer)
+{
+    output_file *file;
+    TRY(writer_end(writer, &file));
+    return file ? keep_failure(&writer->failure, output_file_commit(file)) : UTTER_OK;
+}
+
+void utter_writer_free(utter_writer *writer)
+{
+    if (!writer) return;
+    compressor_free(writer->compressor);
+    leveller_free(writer->leveller);
+    if (writer->resampler) soxr_delete(writer->resampler);
+    output_file_free(writer->encoding.to.file);
+    free(writer);
+}
