@@ -1,7 +1,9 @@
 #include "family/codec_part.h"
 
-utter_status part_source_find(part_source *out, const model_source *from, const weight_file *file,
-                              const codec_role *role)
+#include "nn/converter.h"
+
+static utter_status open_codec(codec_part *c, const model_source *from, const weight_file *file,
+                               const codec_role *role)
 {
     const model_files *part = from->models[role->part];
     const family *const *kind = role->kinds;
@@ -17,27 +19,31 @@ utter_status part_source_find(part_source *out, const model_source *from, const 
 
     /* At any precision, the encoder stays in f32 so that a clip's codes are the maker's. */
     const bool is_f32 = from->precision == UTTER_PRECISION_F32;
-    *out = (part_source){ *kind, .paths = { from->paths[0] } };
-    out->source =
-        (model_source){ part ? part->paths : out->paths, from->backend,
-                        is_f32 ? UTTER_PRECISION_F32 : UTTER_PRECISION_AUTO, .steps = role->steps };
+    char *const inside[MAX_PARTS] = { from->paths[0] };
+    const model_source own = { part ? part->paths : inside, from->backend,
+                               is_f32 ? UTTER_PRECISION_F32 : UTTER_PRECISION_AUTO,
+                               .steps = from->converter ? ALL_STEPS : role->steps,
+                               .converter = from->converter };
+    c->family = *kind;
+    c->path = own.paths[0];
+    TRY(c->family->codec->open(&own, &c->codec));
+    if (from->converter)
+        converter_put_found(from->converter, c->family->stored_type, own.precision);
     return UTTER_OK;
 }
 
 utter_status codec_part_open(codec_part *c, const model_source *from, const weight_file *file,
                              const codec_role *role, int codebooks, int entries)
 {
-    part_source found;
-    TRY(part_source_find(&found, from, file, role));
-    *c = (codec_part){ found.family, NULL, from->backend, codebooks };
-    TRY(c->family->codec->open(&found.source, &c->codec));
+    *c = (codec_part){ .backend = from->backend, .codebooks = codebooks };
+    TRY(open_codec(c, from, file, role));
     if (c->codec->codebooks >= codebooks && c->codec->entries == entries && c->codec->channels == 1)
         return UTTER_OK;
     return fail(UTTER_EFORMAT,
                 "%s has %d codebooks of %d, and this %s needs %d of %d, for mono; give the part "
                 "%s=%s",
-                found.source.paths[0], c->codec->codebooks, c->codec->entries, role->owner,
-                codebooks, entries, role->name, role->kinds[0]->name);
+                c->path, c->codec->codebooks, c->codec->entries, role->owner, codebooks, entries,
+                role->name, role->kinds[0]->name);
 }
 
 void codec_part_close(codec_part *c)

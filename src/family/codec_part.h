@@ -11,25 +11,18 @@ typedef struct {
     step_set steps;
 } codec_role;
 
-typedef struct {
-    const family *family;
-    model_source source;
-    char *paths[MAX_PARTS];
-} part_source;
-
-/* The role's part, or else the codec inside `file`, the model's own. *out may not move. */
-utter_status part_source_find(part_source *out, const model_source *from, const weight_file *file,
-                              const codec_role *role);
-
 /* Starts zeroed. */
 typedef struct {
     const family *family;
     codec *codec;
     backend *backend;
-    int codebooks; /* in use */
+    int codebooks;    /* in use */
+    const char *path; /* of its weights; valid while the owner opens */
 } codec_part;
 
-/* Checks that it has so many codebooks of that many entries, for mono. Close it in any case. */
+/* Opens the role's part, or else the codec inside `file`, which is the owner's. Checks that the
+ * codec has so many codebooks of that many entries, for mono. A converted file gets all its steps.
+ * Close it in any case. */
 utter_status codec_part_open(codec_part *c, const model_source *from, const weight_file *file,
                              const codec_role *role, int codebooks, int entries);
 void codec_part_close(codec_part *c);

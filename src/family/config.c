@@ -1,5 +1,6 @@
 #include "family/config.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* ---- Members --------------------------------------------------------------------------------- */
@@ -146,4 +147,13 @@ void config_write_gguf(const config_table *table, const void *config, gguf_write
         case CONFIG_BOOL: gguf_put_bool(out, key->gguf, *(const bool *)member); break;
         }
     }
+}
+
+utter_status config_put_json(gguf_writer *out, const char *key, const json_t *root, size_t flags)
+{
+    char *text = json_dumps(root, flags);
+    if (!text) return fail_memory();
+    gguf_put_string(out, key, text);
+    free(text);
+    return UTTER_OK;
 }

@@ -81,6 +81,9 @@ utter_status config_parse_file(const char *path, config_parser *parse, void *con
 utter_status config_parse_key(const weight_file *file, const char *key, config_parser *parse,
                               void *config);
 
+/* Stores a JSON file as the string `key`. `flags` are those of json_dumps(). */
+utter_status config_put_json(gguf_writer *out, const char *key, const json_t *root, size_t flags);
+
 /* The value of a key, with dots between nested keys; NULL if it is absent or null. */
 json_t *config_get(const json_t *root, const char *key);
 

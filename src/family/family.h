@@ -31,6 +31,7 @@ typedef unsigned step_set;
 
 typedef struct family family;
 typedef struct catalogue catalogue;
+struct found_tensor; /* of nn/net.h */
 
 #define PART_BIT(part) (1u << (part))
 
@@ -57,8 +58,9 @@ typedef struct {
     utter_precision precision;
     uint32_t flags; /* of utter_model_options */
     step_set steps; /* of a codec: those to load. Parts that only the others need may be NULL. */
-    model_files *const *models; /* as in model_files; a GGUF file holds these too */
-    const hub_parts *on_hub;    /* may be NULL */
+    model_files *const *models;  /* as in model_files; a GGUF file holds these too */
+    const hub_parts *on_hub;     /* may be NULL */
+    struct converter *converter; /* If not NULL, open() only checks the files and fills this. */
 } model_source;
 
 /* ---- Speech ---------------------------------------------------------------------------------- */
@@ -249,7 +251,10 @@ enum {
     { "frequency_penalty", NUMBER(-2, 2), DEFAULT(0, "the same, for each time that they came") }
 /* clang-format on */
 
-#define FORMAT_VERSION_KEY "utter.format_version" /* Every file that utter converts has it. */
+/* Every file that utter converts has this key. A later version may mean something else by the
+ * other keys. */
+#define FORMAT_VERSION_KEY "utter.format_version"
+enum { FORMAT_VERSION = 1 };
 
 /* Whether a text model's file may have either order of query, key and value rows. Ours are grouped,
  * and llama.cpp's converter had grouped them for two months when it began to write general.type. */
@@ -369,13 +374,21 @@ struct family {
     /* Fetches what requests would otherwise fetch when they first need it. May be NULL. */
     utter_status (*pull_rest)(const hub_options *options);
 
-    /* Declares the model's keys and tensors, and finishes the file. May be NULL. */
-    utter_status (*convert)(const model_source *from, gguf_writer *out);
+    /* The type in a converted file of each tensor that the forward pass finds; NULL if it finds
+     * none. A family converts if it has an `architecture`. */
+    weight_type (*stored_type)(const struct found_tensor *t, utter_precision precision);
 
     const speech_family *speech; /* It has just one of these three. */
     const text_family *text;
     const codec_family *codec;
     bool decodes_only; /* of a codec: none of its models has an encoder */
 };
+
+/* The one refusal of a precision that a family lacks. A family's open() relies on it. */
+utter_status family_check_precision(const family *f, utter_precision precision);
+
+/* Adds a model's keys and tensors to `out`, and finishes the file. It calls the family's open()
+ * with no back end, so the files are checked by the code that would load them. */
+utter_status family_convert(const family *f, const model_source *from, gguf_writer *out);
 
 #endif

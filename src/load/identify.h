@@ -4,9 +4,6 @@
 
 #include "family/family.h"
 
-/* What utter_convert() writes. A file from a later version may mean something else by its keys. */
-enum { FORMAT_VERSION = 1 };
-
 /* These two set *out to NULL, and succeed, if the file does not tell. */
 utter_status family_of_config(const char *path, const family **out);
 utter_status family_of_tensors(const char *path, const family **out);

@@ -46,8 +46,14 @@ static utter_status open_files(utter_model *m, const model_files *files,
                                const utter_model_options *o)
 {
     const family *f = m->family = files->family;
-    const model_source from = { files->paths, m->backend,    o->precision,  o->flags,
-                                files->steps, files->models, &files->on_hub };
+    const model_source from = { files->paths,
+                                m->backend,
+                                o->precision,
+                                o->flags,
+                                files->steps,
+                                files->models,
+                                .on_hub = &files->on_hub };
+    TRY(family_check_precision(f, o->precision));
     if (f->speech) return f->speech->open(&from, &m->speech);
     if (f->text) return f->text->open(&from, &m->text);
 

@@ -92,7 +92,7 @@ const weight *net_find(net *n, name tensor_name, int rank, int *shape)
             shape[i] = (int)size;
     }
     if (n->found && !graph_failed(n->graph)) {
-        const found_tensor found = { tensor_name, n->file, w, .type = WEIGHT_F32 };
+        const found_tensor found = { tensor_name, n->file, .weight = w };
         graph_fail(n->graph, buffer_append(n->found, &found, sizeof found));
     }
     return graph_failed(n->graph) ? NULL : w;

@@ -18,14 +18,14 @@ typedef struct {
 name named(const char *format, ...) PRINTF_LIKE(1, 2);
 name child(name parent, const char *format, ...) PRINTF_LIKE(2, 3); /* joined by a dot */
 
-/* A tensor that the forward pass asked for, as net_gguf.h will write it. */
-typedef struct {
+/* A tensor that the forward pass asked for, for converter.h. */
+typedef struct found_tensor {
     name name;
     const weight_file *file;
     const weight *weight;
-    weight_type type;      /* starts as F32 */
     int stride, dilation;  /* of a convolution with several taps; otherwise 0 */
     const weight *lengths; /* of a weight norm in f32, which is written folded */
+    bool renamed;          /* by converter_rename() */
 } found_tensor;
 
 /* In a GGUF file, the stride and dilation are the keys "TENSOR.stride" and "TENSOR.dilation". */

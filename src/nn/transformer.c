@@ -1,9 +1,14 @@
 /* A transformer's blocks. transformer_pass.c runs what they record. */
 #include "nn/transformer.h"
 
+name transformer_module(const transformer_names *names, int layer, const char *module)
+{
+    return named("%s.%d.%s", names->layers, layer, module);
+}
+
 static name in_layer(const transformer_builder *b, const char *module)
 {
-    return named("%s.%d.%s", b->names->layers, b->layer, module);
+    return transformer_module(b->names, b->layer, module);
 }
 
 static const tensor *norm(const transformer_builder *b, name layer, const tensor *x, int width)

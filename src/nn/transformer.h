@@ -32,7 +32,11 @@ typedef struct {
     bool paired;      /* Separate q and k are as matrix_unpair() takes them. */
     const char *cross_norm, *cross_q, *cross_k, *cross_v, *cross_out;
     const char *mlp_norm, *gate, *up, *down; /* A gated `up` with no `gate` has the gate first. */
+    bool needs_biases; /* A converted file gets zeros for the biases that the model lacks. */
 } transformer_names;
+
+/* LAYERS.INDEX.MODULE, where `module` is a field of `names`. */
+name transformer_module(const transformer_names *names, int layer, const char *module);
 
 typedef struct {
     transformer_shape shape;

@@ -28,7 +28,7 @@ static void the_silence_has_the_makers_values(void **state)
     for (int i = 0; i < 8; i++)
         assert_float_equal(silence[i / 4 * 64 + i % 4], starts[i / 4][i % 4], 1e-5);
     free(silence);
-    acestep_checkpoint_close(&c);
+    acestep_checkpoint_close(&c, NULL);
 }
 
 static void auto_keeps_the_codes_and_the_sound(void **state)

@@ -15,7 +15,9 @@ kokoro_run *open_run(const char *path, kokoro_types types)
     weight_file *file;
     assert_ok(backend_open(NULL, 2, &b));
     assert_ok(kokoro_open_file(path, &file));
-    assert_ok(kokoro_network_load(&r->network, file, b, types, NULL));
+    net n = { .file = file, .backend = b };
+    assert_ok(kokoro_network_load(&r->network, &n, types));
+    net_finish(&n);
     weights_close(file);
     assert_ok(kokoro_utterance_init(&r->utterance, &r->network, NULL));
     return r;

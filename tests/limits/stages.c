@@ -121,7 +121,9 @@ TEST(one_of_piper_s_sounds)
     utterance u;
     assert_ok(cpu_backend_open(1, &b));
     assert_ok(weights_open(tiny_voice("speakers"), &file));
-    assert_ok(vits_load(&network, file, b, (vits_types){ TYPE_BIT(TYPE_F32), TYPE_BIT(TYPE_F32) }));
+    net n = { .file = file, .backend = b };
+    assert_ok(vits_load(&network, &n, (vits_types){ IN_F32, IN_F32 }));
+    net_finish(&n);
     assert_ok(utterance_init(&u, &network, NULL));
 
     const int32_t id = 14;

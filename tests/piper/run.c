@@ -20,7 +20,9 @@ vits load_vits(const char *path, vits_types types)
     vits v;
     assert_ok(backend_open(NULL, 2, &b));
     assert_ok(weights_open(path, &file));
-    assert_ok(vits_load(&v, file, b, types));
+    net n = { .file = file, .backend = b };
+    assert_ok(vits_load(&v, &n, types));
+    net_finish(&n);
     weights_close(file);
     return v;
 }

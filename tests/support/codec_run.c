@@ -17,7 +17,8 @@ utter_status try_open_codec(codec_files files, test_codec *out)
     *out = (test_codec){ .family = files.family };
     assert_ok(backend_open(NULL, files.threads ? files.threads : 2, &out->backend));
     const model_source from = source_of(&files, out->backend);
-    const utter_status status = files.family->codec->open(&from, &out->model);
+    utter_status status = family_check_precision(files.family, files.precision);
+    if (status == UTTER_OK) status = files.family->codec->open(&from, &out->model);
     if (status != UTTER_OK) close_codec(out);
     return status;
 }
@@ -75,9 +76,8 @@ utter_status convert_codec(codec_files files, const char *gguf_path)
     buffer file = { 0 };
     gguf_writer *out = gguf_writer_new(append_bytes, &file);
     require(out);
-    gguf_put_string(out, "general.architecture", files.family->architecture);
     const model_source from = source_of(&files, NULL);
-    const utter_status status = files.family->convert(&from, out);
+    const utter_status status = family_convert(files.family, &from, out);
     if (status == UTTER_OK) write_file(gguf_path, file.data, file.size);
     gguf_writer_free(out);
     buffer_free(&file);

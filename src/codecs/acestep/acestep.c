@@ -7,9 +7,9 @@
 #include "codecs/acestep/acestep.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "codecs/acestep/checkpoint.h"
+#include "family/open.h"
 #include "nn/codec_precision.h"
 
 static const char *const PARTS[] = { "model", "config", "silence", "vae", NULL };
@@ -73,15 +73,13 @@ static utter_status agree_on_latents(acestep *m, const acestep_checkpoint *c)
     return UTTER_OK;
 }
 
-/* `found` is as in net.h. Call release() and acestep_checkpoint_close() in any case. */
-static utter_status load(acestep *m, acestep_checkpoint *c, const model_source *from, buffer *found)
+static utter_status load(acestep *m, acestep_checkpoint *c, const model_source *from)
 {
-    codec_precision types;
-    TRY(codec_precision_of(from->precision, "ACE-Step", &types));
+    const codec_precision types = codec_precision_of(from->precision);
     TRY(acestep_checkpoint_open(c, from));
     TRY(codec_check_memory(from->backend, "ACE-Step", bytes_needed(c, types)));
 
-    net n = { .backend = from->backend, .found = found };
+    net n = source_net(from, NULL);
     const utter_status status = load_steps(m, &n, c, types);
     net_finish(&n);
     TRY(status);
@@ -99,18 +97,31 @@ static utter_status load(acestep *m, acestep_checkpoint *c, const model_source *
     return acestep_read_silence(c, m->shared.latent_width, &m->silence);
 }
 
-static void release(acestep *m)
+/* The tokenizer's names fit GGUF only without their root, so the detokenizer's need theirs. */
+static utter_status put_rest(const acestep *m, const acestep_checkpoint *c, converter *out)
 {
-    autoencoder_free(&m->vae);
-    acestep_stack_free(&m->tokenizer);
-    acestep_stack_free(&m->detokenizer);
-    free(m->silence);
+    if (c->tokenizer.file && !m->silence)
+        return fail(UTTER_ENOTFOUND,
+                    "%s lacks the silence latent that its tokenizer needs; give the model's "
+                    "silence_latent.pt as the part silence=PATH",
+                    weights_path(c->tokenizer.file));
+    converter_rename(out, c->tokenizer.file, TOKENIZER_ROOT, "");
+    if (c->files[ACESTEP_DETOKENIZER] && c->detokenizer.file && !*c->detokenizer.root)
+        converter_rename(out, c->detokenizer.file, "", DETOKENIZER_ROOT);
+    if (m->silence)
+        converter_put_values(out, named(SILENCE_TENSOR), m->silence, m->shared.frames_per_code,
+                             m->shared.latent_width);
+    return acestep_config_to_gguf(&c->config, out->out);
 }
 
 static void close_model(codec *model)
 {
-    release((acestep *)model);
-    free(model);
+    acestep *m = (acestep *)model;
+    autoencoder_free(&m->vae);
+    acestep_stack_free(&m->tokenizer);
+    acestep_stack_free(&m->detokenizer);
+    free(m->silence);
+    free(m);
 }
 
 static utter_status open_model(const model_source *from, codec **out)
@@ -119,60 +130,9 @@ static utter_status open_model(const model_source *from, codec **out)
     if (!m) return fail_memory();
     *out = &m->shared;
     acestep_checkpoint checkpoint = { 0 };
-    const utter_status status = load(m, &checkpoint, from, NULL);
-    acestep_checkpoint_close(&checkpoint);
-    return status;
-}
-
-/* ---- Converting ------------------------------------------------------------------------------ */
-
-static utter_status read_silent_frame(const void *user, int64_t row, float *values)
-{
-    const acestep *m = user;
-    const size_t width = m->shared.latent_width;
-    memcpy(values, m->silence + row * width, width * sizeof *values);
-    return UTTER_OK;
-}
-
-/* The tokenizer's names fit GGUF only without their root, so the detokenizer's need theirs. */
-static void choose_roots(const acestep_checkpoint *c, buffer *found)
-{
-    codec_drop_root(found, TOKENIZER_ROOT);
-    found_tensor *tensors = (found_tensor *)found->data;
-    for (size_t i = 0; i < found->size / sizeof *tensors; i++)
-        if (tensors[i].file == c->files[ACESTEP_DETOKENIZER] && !*c->detokenizer.root)
-            tensors[i].name = named(DETOKENIZER_ROOT "%s", tensors[i].name.text);
-}
-
-static utter_status write_model(gguf_writer *out, const acestep *m, const acestep_checkpoint *c,
-                                buffer *found, utter_precision precision)
-{
-    TRY(acestep_config_to_gguf(&c->config, out));
-    choose_roots(c, found);
-    codec_put_tensors(out, found, precision);
-    const int64_t frames = m->shared.frames_per_code, width = m->shared.latent_width;
-    const weight silence = {
-        SILENCE_TENSOR, WEIGHT_F32, 2, { frames, width }, .count = frames * width
-    };
-    if (m->silence) gguf_put_tensor(out, &silence, read_silent_frame, m);
-    return gguf_writer_finish(out);
-}
-
-static utter_status convert(const model_source *from, gguf_writer *out)
-{
-    acestep m = { 0 };
-    acestep_checkpoint checkpoint = { 0 };
-    buffer found = { 0 };
-    utter_status status = load(&m, &checkpoint, from, &found);
-    if (status == UTTER_OK && checkpoint.tokenizer.file && !m.silence)
-        status = fail(UTTER_ENOTFOUND,
-                      "%s lacks the silence latent that its tokenizer needs; give the model's "
-                      "silence_latent.pt as the part silence=PATH",
-                      from->paths[ACESTEP_MODEL]);
-    if (status == UTTER_OK) status = write_model(out, &m, &checkpoint, &found, from->precision);
-    buffer_free(&found);
-    acestep_checkpoint_close(&checkpoint);
-    release(&m);
+    utter_status status = load(m, &checkpoint, from);
+    if (status == UTTER_OK && from->converter) status = put_rest(m, &checkpoint, from->converter);
+    acestep_checkpoint_close(&checkpoint, from->converter);
     return status;
 }
 
@@ -218,6 +178,6 @@ const family ACESTEP_FAMILY = {
     .part_steps = PART_STEPS,
     .part_file = acestep_part_file,
     .catalogue = &ACESTEP_CATALOGUE,
-    .convert = convert,
+    .stored_type = codec_stored_type,
     .codec = &(const codec_family){ open_model, close_model, NULL, append, .gives_hints = true },
 };

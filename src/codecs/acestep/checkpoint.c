@@ -93,10 +93,10 @@ utter_status acestep_checkpoint_open(acestep_checkpoint *c, const model_source *
     return read_config(c, from->paths[ACESTEP_CONFIG]);
 }
 
-void acestep_checkpoint_close(acestep_checkpoint *c)
+void acestep_checkpoint_close(acestep_checkpoint *c, converter *reader)
 {
     for (size_t i = 0; i < COUNT_OF(c->files); i++)
-        weights_close(c->files[i]);
+        converter_close_file(reader, c->files[i]);
 }
 
 /* The maker saves a nameless [1][width][frames]. Others have [frames][width] or [1][frames][width].

@@ -5,6 +5,7 @@
 #include "codecs/acestep/catalogue.h"
 #include "codecs/acestep/tokenizer.h"
 #include "nn/autoencoder.h"
+#include "nn/converter.h"
 
 #define VAE_STEPS (STEP_BIT(STEP_ENCODE) | STEP_BIT(STEP_DECODE))
 #define CODE_STEPS (STEP_BIT(STEP_QUANTISE) | STEP_BIT(STEP_DEQUANTISE))
@@ -25,7 +26,7 @@ bool acestep_recognises(const weight_file *file);
 
 /* *c starts zeroed. Call acestep_checkpoint_close() in any case. */
 utter_status acestep_checkpoint_open(acestep_checkpoint *c, const model_source *from);
-void acestep_checkpoint_close(acestep_checkpoint *c);
+void acestep_checkpoint_close(acestep_checkpoint *c, converter *reader); /* `reader` may be NULL */
 
 /* The latents with which silence starts: a group of frames, for the caller to free. */
 utter_status acestep_read_silence(const acestep_checkpoint *c, int latent_width, float **out);

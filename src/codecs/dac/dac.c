@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "family/catalogue.h"
+#include "family/open.h"
 #include "nn/autoencoder.h"
 #include "nn/codec_precision.h"
 #include "nn/rvq.h"
@@ -109,10 +110,10 @@ static void describe(dac *m, type_set used)
     c->types = used;
 }
 
-static utter_status load(dac *m, net *n, const model_source *from)
+static utter_status load(void *model, net *n, const model_source *from)
 {
-    codec_precision types;
-    TRY(codec_precision_of(from->precision, "DAC", &types));
+    dac *m = model;
+    const codec_precision types = codec_precision_of(from->precision);
     if (!recognises(n->file))
         return fail(UTTER_EFORMAT,
                     "%s lacks DAC's decoder or its codebooks; check that it is a DAC",
@@ -135,6 +136,9 @@ static utter_status load(dac *m, net *n, const model_source *from)
     if (steps & (STEP_BIT(STEP_QUANTISE) | STEP_BIT(STEP_DEQUANTISE)))
         TRY(load_quantiser(m, n, levels_in(n->file, &decoder)));
     describe(m, n->used);
+    if (!from->converter) return UTTER_OK;
+    gguf_put_u32(from->converter->out, KEY_SAMPLE_RATE, m->shared.sample_rate);
+    converter_rename(from->converter, n->file, decoder.root, ""); /* GGUF's names are short. */
     return UTTER_OK;
 }
 
@@ -146,44 +150,10 @@ static void close_model(codec *model)
     free(m);
 }
 
-/* With `found`, as in net.h, the caller keeps *file open for as long as it uses that list. */
-static utter_status open_file(const model_source *from, buffer *found, weight_file **file,
-                              codec **out)
-{
-    TRY(weights_open(from->paths[PART_MODEL], file));
-    dac *m = calloc(1, sizeof *m);
-    if (!m) return fail_memory();
-    *out = &m->shared;
-    net n = { *file, from->backend, .found = found };
-    const utter_status status = load(m, &n, from);
-    net_finish(&n);
-    return status;
-}
-
 static utter_status open_model(const model_source *from, codec **out)
 {
-    weight_file *file;
-    const utter_status status = open_file(from, NULL, &file, out);
-    weights_close(file);
-    return status;
-}
-
-static utter_status convert(const model_source *from, gguf_writer *out)
-{
-    weight_file *file;
-    codec *model = NULL;
-    buffer found = { 0 };
-    utter_status status = open_file(from, &found, &file, &model);
-    if (status == UTTER_OK) {
-        gguf_put_u32(out, KEY_SAMPLE_RATE, model->sample_rate);
-        codec_drop_root(&found, autoencoder_find(file, HALF_DECODER).root);
-        codec_put_tensors(out, &found, from->precision);
-        status = gguf_writer_finish(out);
-    }
-    if (model) close_model(model);
-    buffer_free(&found);
-    weights_close(file);
-    return status;
+    *out = calloc(1, sizeof(dac));
+    return source_load(from, load, *out);
 }
 
 /* ---- Running --------------------------------------------------------------------------------- */
@@ -220,6 +190,6 @@ const family DAC_FAMILY = {
     .parts = PARTS,
     .part_file = config_beside,
     .catalogue = &CATALOGUE,
-    .convert = convert,
+    .stored_type = codec_stored_type,
     .codec = &(const codec_family){ open_model, close_model, count_codebooks, append, false },
 };

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "family/catalogue.h"
+#include "family/open.h"
 #include "nn/codec_precision.h"
 #include "nn/rvq.h"
 #include "weights/json.h"
@@ -19,6 +20,11 @@
 #define SHORT_NAME "encodec"
 
 static const char *const PARTS[] = { "model", "config", NULL };
+
+static const release RELEASES[] = {
+    { SHORT_NAME, "facebook/encodec_24khz", NULL, .bytes = 93000000 }, { 0 }
+};
+static const catalogue CATALOGUE = { "", RELEASES };
 
 enum { BANDWIDTH };
 static const utter_setting SETTINGS[] = {
@@ -272,11 +278,11 @@ static utter_status load_quantiser(encodec *e, net *n, const layout *l, int *sta
     return rvq_finish(q, n);
 }
 
-/* Records the wanted steps from n->file. Call encodec_free() in any case. */
-static utter_status encodec_load(encodec *e, net *n, step_set steps, utter_precision precision)
+static utter_status load(void *model, net *n, const model_source *from)
 {
-    codec_precision types;
-    TRY(codec_precision_of(precision, "EnCodec", &types));
+    encodec *e = model;
+    const step_set steps = from->steps;
+    const codec_precision types = codec_precision_of(from->precision);
     const layout *l = layout_of(n->file);
     if (!l)
         return fail(UTTER_EFORMAT, "%s has none of EnCodec's tensors; check that it is that model",
@@ -299,68 +305,21 @@ static utter_status encodec_load(encodec *e, net *n, step_set steps, utter_preci
     return graph_status(e->decoder);
 }
 
-static void encodec_free(encodec *e)
+static void close_model(codec *model)
 {
+    encodec *e = (encodec *)model;
     graph_free(e->encoder);
     graph_free(e->decoder);
     rvq_free(&e->quantiser);
-}
-
-/* ---- Finding and opening --------------------------------------------------------------------- */
-
-static const release RELEASES[] = {
-    { SHORT_NAME, "facebook/encodec_24khz", NULL, .bytes = 93000000 }, { 0 }
-};
-static const catalogue CATALOGUE = { "", RELEASES };
-
-static utter_status open_files(const model_source *from, weight_file **file)
-{
-    const char *config = from->paths[ENCODEC_PART_CONFIG];
-    if (config) TRY(encodec_check_config(config));
-    return weights_open(from->paths[ENCODEC_PART_MODEL], file);
-}
-
-static void close_model(codec *model)
-{
-    encodec_free((encodec *)model);
-    free(model);
+    free(e);
 }
 
 static utter_status open_model(const model_source *from, codec **out)
 {
-    weight_file *file;
-    TRY(open_files(from, &file));
-    net n = { .file = file, .backend = from->backend };
-    encodec *e = calloc(1, sizeof *e);
-    if (e) *out = &e->shared;
-    const utter_status status =
-        e ? encodec_load(e, &n, from->steps, from->precision) : fail_memory();
-    net_finish(&n);
-    weights_close(file);
-    return status;
-}
-
-/* ---- Converting ------------------------------------------------------------------------------ */
-
-utter_status encodec_declare(const model_source *from, gguf_writer *out, declared_codec *d)
-{
-    TRY(open_files(from, &d->file));
-    net n = { .file = d->file, .found = &d->found };
-    encodec e = { 0 };
-    const utter_status status = encodec_load(&e, &n, ALL_STEPS, from->precision);
-    if (status == UTTER_OK) codec_put_tensors(out, &d->found, from->precision);
-    encodec_free(&e);
-    net_finish(&n);
-    return status;
-}
-
-static utter_status convert(const model_source *from, gguf_writer *out)
-{
-    declared_codec d = { 0 };
-    utter_status status = encodec_declare(from, out, &d);
-    if (status == UTTER_OK) status = gguf_writer_finish(out);
-    declared_codec_free(&d);
-    return status;
+    const char *config = from->paths[ENCODEC_PART_CONFIG];
+    if (config) TRY(encodec_check_config(config));
+    *out = calloc(1, sizeof(encodec));
+    return source_load(from, load, *out);
 }
 
 /* ---- Coding ---------------------------------------------------------------------------------- */
@@ -399,6 +358,6 @@ const family ENCODEC_FAMILY = {
     .parts = PARTS,
     .part_file = config_beside,
     .catalogue = &CATALOGUE,
-    .convert = convert,
+    .stored_type = codec_stored_type,
     .codec = &(const codec_family){ open_model, close_model, count_codebooks, append, false },
 };

@@ -8,9 +8,4 @@ enum { ENCODEC_PART_MODEL, ENCODEC_PART_CONFIG }; /* The config's path may be NU
 
 extern const family ENCODEC_FAMILY;
 
-struct declared_codec;
-
-/* As convert(), but leaves the file open for more. */
-utter_status encodec_declare(const model_source *from, gguf_writer *out, struct declared_codec *d);
-
 #endif

@@ -15,6 +15,7 @@
 #include "audio/dsp/istft.h"
 #include "base/flow.h"
 #include "family/catalogue.h"
+#include "family/open.h"
 #include "nn/codec_precision.h"
 #include "nn/rvq.h"
 
@@ -23,6 +24,11 @@
 #define KBITS_PER_CODEBOOK 0.75
 
 static const char *const PARTS[] = { "model", NULL };
+
+static const release RELEASES[] = {
+    { SHORT_NAME, "charactr/vocos-encodec-24khz", "pytorch_model.bin", .bytes = 40000000 }, { 0 }
+};
+static const catalogue CATALOGUE = { "", RELEASES };
 
 enum { BANDWIDTH };
 static const utter_setting SETTINGS[] = {
@@ -163,14 +169,13 @@ static bool vocos_recognises(const weight_file *file)
     return weights_find(file, "backbone.convnext.0.dwconv.weight") && weights_find(file, WINDOW);
 }
 
-/* Records the wanted steps from n->file. Call vocos_free() in any case. The head's phases are
- * angles of any size, so an error that is small beside them need not be small beside a turn. That
- * keeps `auto` at f32. */
-static utter_status vocos_load(vocos *v, net *n, step_set steps, utter_precision precision)
+/* The head's phases are angles of any size, so an error that is small beside them need not be small
+ * beside a full circle. That keeps `auto` at f32. */
+static utter_status load(void *model, net *n, const model_source *from)
 {
-    codec_precision types;
-    TRY(codec_precision_of(precision, "Vocos", &types));
-    n->allowed = precision == UTTER_PRECISION_AUTO ? TYPE_BIT(TYPE_F32) : types.decoding;
+    vocos *v = model;
+    const step_set steps = from->steps;
+    n->allowed = stage_allowed((stage_types){ .at_auto = IN_F32 }, from->precision);
     if (!vocos_recognises(n->file))
         return fail(UTTER_EFORMAT,
                     "%s lacks Vocos' blocks or its window; check that it is that model",
@@ -195,59 +200,18 @@ static utter_status vocos_load(vocos *v, net *n, step_set steps, utter_precision
     return graph_status(v->decoder);
 }
 
-static void vocos_free(vocos *v)
-{
-    graph_free(v->decoder);
-    rvq_free(&v->quantiser);
-}
-
-/* ---- Finding and opening --------------------------------------------------------------------- */
-
-static const release RELEASES[] = {
-    { SHORT_NAME, "charactr/vocos-encodec-24khz", "pytorch_model.bin", .bytes = 40000000 }, { 0 }
-};
-static const catalogue CATALOGUE = { "", RELEASES };
-
 static void close_model(codec *model)
 {
-    vocos_free((vocos *)model);
-    free(model);
+    vocos *v = (vocos *)model;
+    graph_free(v->decoder);
+    rvq_free(&v->quantiser);
+    free(v);
 }
 
 static utter_status open_model(const model_source *from, codec **out)
 {
-    weight_file *file;
-    TRY(weights_open(from->paths[0], &file));
-    net n = { .file = file, .backend = from->backend };
-    vocos *v = calloc(1, sizeof *v);
-    if (v) *out = &v->shared;
-    const utter_status status = v ? vocos_load(v, &n, from->steps, from->precision) : fail_memory();
-    net_finish(&n);
-    weights_close(file);
-    return status;
-}
-
-/* ---- Converting ------------------------------------------------------------------------------ */
-
-utter_status vocos_declare(const model_source *from, gguf_writer *out, declared_codec *d)
-{
-    TRY(weights_open(from->paths[0], &d->file));
-    net n = { .file = d->file, .found = &d->found };
-    vocos v = { 0 };
-    const utter_status status = vocos_load(&v, &n, ALL_STEPS, from->precision);
-    if (status == UTTER_OK) codec_put_tensors(out, &d->found, from->precision);
-    vocos_free(&v);
-    net_finish(&n);
-    return status;
-}
-
-static utter_status convert(const model_source *from, gguf_writer *out)
-{
-    declared_codec d = { 0 };
-    utter_status status = vocos_declare(from, out, &d);
-    if (status == UTTER_OK) status = gguf_writer_finish(out);
-    declared_codec_free(&d);
-    return status;
+    *out = calloc(1, sizeof(vocos));
+    return source_load(from, load, *out);
 }
 
 /* ---- Spectra --------------------------------------------------------------------------------- */
@@ -346,7 +310,7 @@ const family VOCOS_FAMILY = {
     .recognises = vocos_recognises,
     .parts = PARTS,
     .catalogue = &CATALOGUE,
-    .convert = convert,
+    .stored_type = codec_stored_type,
     .codec = &(const codec_family){ open_model, close_model, count_codebooks, append, false },
     .decodes_only = true,
 };

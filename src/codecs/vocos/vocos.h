@@ -6,9 +6,4 @@
 
 extern const family VOCOS_FAMILY;
 
-struct declared_codec;
-
-/* As convert(), but leaves the file open for more. */
-utter_status vocos_declare(const model_source *from, gguf_writer *out, struct declared_codec *d);
-
 #endif

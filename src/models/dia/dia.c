@@ -8,11 +8,10 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "codecs/dac/dac.h"
 #include "family/catalogue.h"
 #include "models/dia/network.h"
 #include "models/dia/prompt.h"
-#include "nn/transformer_gguf.h"
+#include "nn/converter.h"
 
 static const char *const PARTS[] = { "model", "config", "codec", "generation_config", NULL };
 static const char *const PART_MODELS[MAX_PARTS] = { [DIA_PART_CODEC] = "dac" };
@@ -51,9 +50,29 @@ static char *part_file(const char *main_file, int part)
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
+/* A converted file has transformers' layout, with the codec beside it. */
+static utter_status put_network(dia_checkpoint *m, const model_source *from)
+{
+    TRY(dia_checkpoint_open(m, from));
+    converter *c = from->converter;
+    const dia_layout *to = &DIA_HUB_LAYOUT;
+    net n = converter_net(c, dia_checkpoint_net(m, NULL));
+    dia_config_to_gguf(&m->config, c->out);
+    converter_put_linear(c, named("%s", to->text_embeddings), m->text_embeddings,
+                         DIA_STAGES.embeddings);
+    converter_put_transformer(c, &n, &m->config.encoder, &m->layout.encoder, &to->encoder,
+                              DIA_STAGES.encoder, DIA_STAGES.keys);
+    converter_put_linear(c, named("%s", to->embeddings), m->embeddings, DIA_STAGES.embeddings);
+    converter_put_transformer(c, &n, &m->config.decoder, &m->layout.decoder, &to->decoder,
+                              DIA_STAGES.decoder, DIA_STAGES.keys);
+    converter_put_linear(c, named("%s", to->heads), m->heads, DIA_STAGES.head);
+    return graph_status(n.graph);
+}
+
 static utter_status load(dia *m, const model_source *from)
 {
-    TRY(dia_network_load(&m->network, from));
+    TRY(from->converter ? put_network(&m->network.checkpoint, from)
+                        : dia_network_load(&m->network, from));
     const dia_config *c = dia_config_of(m);
     TRY(codec_part_open(&m->dac, from, m->network.checkpoint.file, &DIA_CODEC, c->channels,
                         c->eos));
@@ -92,59 +111,6 @@ static utter_status open_model(const model_source *from, speech_model **out)
     return load(m, from);
 }
 
-/* ---- Converting ------------------------------------------------------------------------------ */
-
-typedef struct {
-    net net;
-    matrix_writer writer;
-} converter;
-
-static utter_status put_model(converter *c, const dia_checkpoint *m, const model_source *from)
-{
-    const utter_precision precision = from->precision;
-    const weight_type embeddings = stage_stored(DIA_STAGES.embeddings, precision);
-    const weight_type keys = stage_stored(DIA_STAGES.keys, precision);
-    const dia_layout *to = &DIA_HUB_LAYOUT;
-    matrix_writer *w = &c->writer;
-    dia_config_to_gguf(&m->config, w->out);
-    matrix_put(w, named("%s.weight", to->text_embeddings), m->text_embeddings, embeddings);
-    transformer_put(w, &c->net, &m->config.encoder, &m->layout.encoder, &to->encoder,
-                    stage_stored(DIA_STAGES.encoder, precision), keys);
-    matrix_put(w, named("%s.weight", to->embeddings), m->embeddings, embeddings);
-    transformer_put(w, &c->net, &m->config.decoder, &m->layout.decoder, &to->decoder,
-                    stage_stored(DIA_STAGES.decoder, precision), keys);
-    matrix_put(w, named("%s.weight", to->heads), m->heads,
-               stage_stored(DIA_STAGES.head, precision));
-    TRY(graph_status(c->net.graph));
-    TRY(w->status);
-
-    part_source dac;
-    TRY(part_source_find(&dac, from, m->file, &DIA_CODEC));
-    return DAC_FAMILY.convert(&dac.source, w->out);
-}
-
-static utter_status convert(const dia_checkpoint *m, const model_source *from, gguf_writer *out)
-{
-    const bool keep_blocks = from->precision == UTTER_PRECISION_AUTO;
-    converter c = { dia_checkpoint_net(m, NULL), .writer = { out, .keep_blocks = keep_blocks } };
-    graph *failures;
-    TRY(net_begin(&c.net, &failures));
-    const utter_status status = put_model(&c, m, from);
-    matrix_writer_free(&c.writer);
-    graph_free(failures);
-    return status;
-}
-
-/* Writes transformers' layout, with the codec beside it. */
-static utter_status convert_model(const model_source *from, gguf_writer *out)
-{
-    dia_checkpoint m = { 0 };
-    utter_status status = dia_checkpoint_open(&m, from);
-    if (status == UTTER_OK) status = convert(&m, from, out);
-    weights_close(m.file);
-    return status;
-}
-
 /* dia_most_prompt_frames() of both releases: 2,156 frames of 512 samples at 44.1 kHz. */
 #define LONGEST_CLIP_SECONDS 25.04
 
@@ -160,7 +126,6 @@ const family DIA_FAMILY = {
     .part_file = part_file,
     .is_large = true,
     .catalogue = &CATALOGUE,
-    .convert = convert_model,
     .speech = &(const speech_family){ open_model, close_model, dia_begin, dia_say, dia_read,
                                       dia_end, .clone = dia_clone, .needs_voice_text = true,
                                       .languages = (const char *const[]){ "en", NULL },

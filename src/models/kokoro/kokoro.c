@@ -9,11 +9,11 @@
 #include <string.h>
 
 #include "family/catalogue.h"
+#include "family/open.h"
 #include "models/kokoro/network.h"
 #include "models/kokoro/speech.h"
 #include "models/kokoro/symbols.h"
 #include "models/kokoro/voices.h"
-#include "nn/net_gguf.h"
 #include "text/phonemes/phonemes.h"
 
 /* At 1.5 the model starts to lose words. Below 0.8 it is no clearer than stretched sound, and its
@@ -36,18 +36,27 @@ static const release RELEASES[] = {
 };
 static const catalogue CATALOGUE = { "en", RELEASES };
 
-static utter_status load(kokoro *k, const model_source *from)
-{
-    kokoro_types types;
-    weight_file *file;
-    TRY(kokoro_types_for(from->precision, &types));
-    if (!(k->voices = kokoro_voices_new(from->paths[0]))) return fail_memory();
-    TRY(kokoro_open_file(from->paths[0], &file));
-    phonemes_prepare();
-    const utter_status status = kokoro_network_load(&k->network, file, from->backend, types, NULL);
-    weights_close(file);
-    TRY(status);
+static const stage_types DECODER = { .at_auto = IN_F32 | IN_Q16 },
+                         RESBLOCKS = { .at_auto = IN_F32 | IN_Q16 | IN_INT8 };
 
+/* Only the decoder's large kernels lose bits, so durations and pitch never change. */
+static weight_type stored_type(const found_tensor *t, utter_precision precision)
+{
+    const bool is_kernel =
+        t->weight->rank == 3 && t->weight->shape[0] > 1 && t->weight->shape[1] > 1;
+    if (!is_kernel || strstr(t->name.text, "decoder.") != t->name.text) return WEIGHT_F32;
+    return stage_stored(DECODER, precision);
+}
+
+static utter_status load(kokoro *k, net *n, const model_source *from)
+{
+    const kokoro_types types = { stage_allowed(DECODER, from->precision),
+                                 stage_allowed(RESBLOCKS, from->precision) };
+    if (!from->converter) phonemes_prepare();
+    TRY(kokoro_network_load(&k->network, n, types));
+    if (from->converter) return UTTER_OK; /* The voices stay in their own files. */
+
+    if (!(k->voices = kokoro_voices_new(from->paths[0]))) return fail_memory();
     k->shared = (speech_model){ .sample_rate = KOKORO_RATE,
                                 .locale = KOKORO_LANGUAGES[0],
                                 .languages = KOKORO_LANGUAGES,
@@ -78,35 +87,12 @@ static utter_status open_model(const model_source *from, speech_model **out)
     kokoro *k = calloc(1, sizeof *k);
     if (!k) return fail_memory();
     *out = &k->shared;
-    return load(k, from);
-}
-
-/* ---- Converting ------------------------------------------------------------------------------ */
-
-/* Kokoro as one GGUF file, without its voices. */
-
-/* Only the decoder's large kernels lose bits, so durations and pitch never change. */
-static weight_type stored_type(const found_tensor *t, utter_precision precision)
-{
-    const bool is_kernel =
-        t->weight->rank == 3 && t->weight->shape[0] > 1 && t->weight->shape[1] > 1;
-    if (!is_kernel || strstr(t->name.text, "decoder.") != t->name.text) return WEIGHT_F32;
-    return stage_stored(KOKORO_STAGES.decoder, precision);
-}
-
-static utter_status convert_model(const model_source *from, gguf_writer *out)
-{
-    kokoro_types types;
     weight_file *file;
-    TRY(kokoro_types_for(from->precision, &types));
     TRY(kokoro_open_file(from->paths[0], &file));
-    kokoro_network network;
-    buffer found = { 0 };
-    utter_status status = kokoro_network_load(&network, file, NULL, types, &found);
-    if (status == UTTER_OK) status = net_write_tensors(out, &found, stored_type, from->precision);
-    buffer_free(&found);
-    kokoro_network_free(&network);
-    weights_close(file);
+    net n = source_net(from, file);
+    const utter_status status = load(k, &n, from);
+    net_finish(&n);
+    converter_close_file(from->converter, file);
     return status;
 }
 
@@ -118,7 +104,7 @@ const family KOKORO_FAMILY = {
     .parts = PARTS,
     .pull_rest = kokoro_pull_voices,
     .catalogue = &CATALOGUE,
-    .convert = convert_model,
+    .stored_type = stored_type,
     .lacks_blocks = true,
     .speech = &(const speech_family){ open_model, close_model, kokoro_begin, kokoro_say,
                                       kokoro_read, .end = kokoro_end, .report = kokoro_report,

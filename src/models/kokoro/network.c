@@ -45,22 +45,6 @@ utter_status kokoro_open_file(const char *path, weight_file **out)
     return status;
 }
 
-const kokoro_stages KOKORO_STAGES = {
-    .decoder = { .at_auto = IN_F32 | IN_Q16 },
-    .resblocks = { .at_auto = IN_F32 | IN_Q16 | IN_INT8 },
-};
-
-utter_status kokoro_types_for(utter_precision precision, kokoro_types *types)
-{
-    if (precision >= UTTER_PRECISION_Q8)
-        return fail(UTTER_EUNSUPPORTED,
-                    "Kokoro has no form in q8 or q4; use the precision auto, which takes 8 bits "
-                    "where they are faster, or f32, q16 or bf16");
-    types->decoder = stage_allowed(KOKORO_STAGES.decoder, precision);
-    types->resblocks = stage_allowed(KOKORO_STAGES.resblocks, precision);
-    return UTTER_OK;
-}
-
 /* ---- ALBERT ---------------------------------------------------------------------------------- */
 
 /* ALBERT (Lan et al. 2020): one post-norm layer, applied twelve times. */
@@ -284,17 +268,15 @@ static utter_status record_sound(kokoro_network *k, net *n, kokoro_types types)
     return UTTER_OK;
 }
 
-utter_status kokoro_network_load(kokoro_network *k, const weight_file *file, backend *b,
-                                 kokoro_types types, buffer *found)
+utter_status kokoro_network_load(kokoro_network *k, net *n, kokoro_types types)
 {
-    *k = (kokoro_network){ .backend = b };
-    net n = { file, b, .allowed = TYPE_BIT(TYPE_F32), .found = found };
-    utter_status status = record_text(k, &n);
-    if (status == UTTER_OK) status = record_prosody(k, &n);
-    if (status == UTTER_OK) status = record_sound(k, &n, types);
-    k->types = n.used;
-    net_finish(&n);
-    return status;
+    *k = (kokoro_network){ .backend = n->backend };
+    n->allowed = IN_F32;
+    TRY(record_text(k, n));
+    TRY(record_prosody(k, n));
+    TRY(record_sound(k, n, types));
+    k->types = n->used;
+    return UTTER_OK;
 }
 
 void kokoro_network_free(kokoro_network *k)

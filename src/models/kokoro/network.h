@@ -26,12 +26,6 @@ typedef struct {
 } kokoro_types;
 
 typedef struct {
-    stage_types decoder, resblocks;
-} kokoro_stages;
-
-extern const kokoro_stages KOKORO_STAGES;
-
-typedef struct {
     backend *backend;
     graph *text, *prosody, *sound;
     int widths[TEXT_OUTPUTS];
@@ -39,17 +33,13 @@ typedef struct {
     type_set types;
 } kokoro_network;
 
-utter_status kokoro_types_for(utter_precision precision, kokoro_types *types);
-
 bool kokoro_recognises(const weight_file *file);
 
 /* Opens a file of any layout, with its tensors under the names of the maker's classes. */
 utter_status kokoro_open_file(const char *path, weight_file **out);
 
-/* With no back end, it only checks the file. `found` is as in net.h, and may be NULL. Free the
- * network in any case. */
-utter_status kokoro_network_load(kokoro_network *k, const weight_file *file, backend *b,
-                                 kokoro_types types, buffer *found);
+/* Free the network in any case. */
+utter_status kokoro_network_load(kokoro_network *k, net *n, kokoro_types types);
 void kokoro_network_free(kokoro_network *k);
 
 #endif

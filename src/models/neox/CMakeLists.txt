@@ -1,2 +1,1 @@
-utter_folder(neox SOURCES catalogue.c checkpoint.c config.c convert.c neox.c
-             USES utter_generate PACKAGES jansson)
+utter_folder(neox SOURCES config.c neox.c USES utter_generate PACKAGES jansson)

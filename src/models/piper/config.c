@@ -5,6 +5,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "family/config.h"
+
 #define KEY_CONFIG "piper.config"
 
 enum { MAX_SPEAKERS = 1 << 16, MAX_IDS_PER_SYMBOL = 4, MAX_CLUSTER = 32 };
@@ -186,12 +188,10 @@ utter_status piper_config_load(piper_config *c, const char *path, const weight_f
                 path ? path : "the key " KEY_CONFIG, weights_path(file));
 }
 
-utter_status piper_config_to_gguf(const piper_config *c, gguf_writer *out)
+utter_status piper_config_to_gguf(const piper_config *c, const vits *model, gguf_writer *out)
 {
-    char *text = json_dumps(c->root, JSON_COMPACT);
-    if (!text) return fail_memory();
-    gguf_put_string(out, KEY_CONFIG, text);
-    free(text);
+    TRY(config_put_json(out, KEY_CONFIG, c->root, JSON_COMPACT));
+    gguf_put_f32(out, VITS_KEY_DURATION_SCALE, model->log_frames_scale);
     return UTTER_OK;
 }
 

@@ -36,6 +36,6 @@ void piper_config_free(piper_config *c);
 utter_status piper_config_load(piper_config *c, const char *path, const weight_file *file,
                                const vits *model);
 
-utter_status piper_config_to_gguf(const piper_config *c, gguf_writer *out);
+utter_status piper_config_to_gguf(const piper_config *c, const vits *model, gguf_writer *out);
 
 #endif

@@ -5,10 +5,10 @@
 
 #include "base/random.h"
 #include "family/alphabet.h"
+#include "family/open.h"
 #include "models/piper/config.h"
 #include "models/piper/symbols.h"
 #include "models/piper/utterance.h"
-#include "nn/net_gguf.h"
 #include "text/phonemes/phonemes.h"
 
 /* The voices were trained on single sentences, and attention costs the square of the length.
@@ -67,13 +67,31 @@ static utter_status name_speakers(piper *p)
     return UTTER_OK;
 }
 
-static utter_status load(piper *p, const weight_file *file, const char *config_path, backend *b,
-                         vits_types types)
+/* An error in the flow moves the phase of all that follows, so `auto` keeps bf16 out of it. */
+static const stage_types FLOW = { .at_auto = IN_F32 | IN_Q16 },
+                         DECODER = { .at_auto = IN_F32 | IN_Q16 | IN_BF16 };
+
+/* Only the flow's and the decoder's kernels lose bits, so the durations never change. `auto` does
+ * not round a BF16 file again. */
+static weight_type stored_type(const found_tensor *t, utter_precision precision)
 {
+    const char *text = t->name.text;
+    const bool in_flow = strstr(text, "flow.") == text;
+    if (t->weight->rank != 3 || (!in_flow && strstr(text, "dec.") != text)) return WEIGHT_F32;
+    if (precision == UTTER_PRECISION_AUTO && t->weight->type == WEIGHT_BF16) return WEIGHT_BF16;
+    return stage_stored(in_flow ? FLOW : DECODER, precision);
+}
+
+static utter_status load(void *model, net *n, const model_source *from)
+{
+    piper *p = model;
     const piper_config *c = &p->config;
-    phonemes_prepare();
-    TRY(vits_load(&p->vits, file, b, types));
-    TRY(piper_config_load(&p->config, config_path, file, &p->vits));
+    const vits_types types = { stage_allowed(FLOW, from->precision),
+                               stage_allowed(DECODER, from->precision) };
+    if (!from->converter) phonemes_prepare();
+    TRY(vits_load(&p->vits, n, types));
+    TRY(piper_config_load(&p->config, from->paths[PIPER_PART_CONFIG], n->file, &p->vits));
+    if (from->converter) return piper_config_to_gguf(c, &p->vits, from->converter->out);
 
     p->shared = (speech_model){ .sample_rate = c->sample_rate,
                                 .locale = c->locale,
@@ -107,16 +125,8 @@ static void close_model(speech_model *model)
 
 static utter_status open_model(const model_source *from, speech_model **out)
 {
-    vits_types types;
-    weight_file *file;
-    TRY(vits_types_for(from->precision, &types));
-    TRY(weights_open(from->paths[PIPER_PART_MODEL], &file));
-    piper *p = calloc(1, sizeof *p);
-    if (p) *out = &p->shared;
-    const utter_status status =
-        p ? load(p, file, from->paths[PIPER_PART_CONFIG], from->backend, types) : fail_memory();
-    weights_close(file);
-    return status;
+    *out = calloc(1, sizeof(piper));
+    return source_load(from, load, *out);
 }
 
 /* ---- Speaking -------------------------------------------------------------------------------- */
@@ -242,49 +252,6 @@ static utter_status read_samples(speech_state *s, float *samples, size_t wanted,
     return UTTER_OK;
 }
 
-/* ---- Converting ------------------------------------------------------------------------------ */
-
-/* A voice as one GGUF file: its tensors under their PyTorch names, and its settings as a key. */
-
-/* Only the flow's and the decoder's kernels lose bits, so the durations never change. `auto` does
- * not round a BF16 file again. */
-static weight_type stored_type(const found_tensor *t, utter_precision precision)
-{
-    const char *text = t->name.text;
-    const bool in_flow = strstr(text, "flow.") == text;
-    if (t->weight->rank != 3 || (!in_flow && strstr(text, "dec.") != text)) return WEIGHT_F32;
-    if (precision == UTTER_PRECISION_AUTO && t->weight->type == WEIGHT_BF16) return WEIGHT_BF16;
-    return stage_stored(in_flow ? VITS_STAGES.flow : VITS_STAGES.decoder, precision);
-}
-
-static utter_status write_voice(gguf_writer *out, const vits *v, const piper_config *config,
-                                buffer *found, utter_precision precision)
-{
-    TRY(piper_config_to_gguf(config, out));
-    gguf_put_f32(out, VITS_KEY_DURATION_SCALE, v->log_frames_scale);
-    return net_write_tensors(out, found, stored_type, precision);
-}
-
-static utter_status convert_model(const model_source *from, gguf_writer *out)
-{
-    weight_file *file;
-    TRY(vits_types_for(from->precision, &(vits_types){ 0 }));
-    TRY(weights_open(from->paths[PIPER_PART_MODEL], &file));
-
-    vits v;
-    piper_config config = { 0 };
-    buffer found = { 0 };
-    utter_status status = vits_survey(&v, file, &found);
-    if (status == UTTER_OK)
-        status = piper_config_load(&config, from->paths[PIPER_PART_CONFIG], file, &v);
-    if (status == UTTER_OK) status = write_voice(out, &v, &config, &found, from->precision);
-    buffer_free(&found);
-    piper_config_free(&config);
-    vits_free(&v);
-    weights_close(file);
-    return status;
-}
-
 const family PIPER_FAMILY = {
     .name = "piper",
     .settings = SETTINGS,
@@ -294,7 +261,7 @@ const family PIPER_FAMILY = {
     .part_file = config_file,
     .find_name = piper_find_name,
     .list = piper_list,
-    .convert = convert_model,
+    .stored_type = stored_type,
     .lacks_blocks = true,
     .speech =
         &(const speech_family){ open_model, close_model, begin, say, read_samples, .end = end },

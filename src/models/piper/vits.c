@@ -258,8 +258,11 @@ static void record_synthesis(net *n, vits *v, vits_types types)
                  nn_hifigan(n, named("dec"), z, speaker_bias(n, named("dec.cond"), speaker)));
 }
 
-static utter_status record_all(net *n, vits *v, vits_types types)
+utter_status vits_load(vits *v, net *n, vits_types types)
 {
+    *v = (vits){ .backend = n->backend };
+    n->allowed = IN_F32;
+    n->steps_in_file = true;
     TRY(net_begin(n, &v->encoder));
     record_encoder(n, v);
     read_duration_affine(n, v);
@@ -273,43 +276,8 @@ static utter_status record_all(net *n, vits *v, vits_types types)
 
     TRY(net_begin(n, &v->synthesis));
     record_synthesis(n, v, types);
+    v->types = n->used;
     return graph_status(n->graph);
-}
-
-/* An error in the flow moves the phase of all that follows, so `auto` keeps bf16 out of it. */
-const vits_stages VITS_STAGES = {
-    .flow = { .at_auto = IN_F32 | IN_Q16 },
-    .decoder = { .at_auto = IN_F32 | IN_Q16 | IN_BF16 },
-};
-
-utter_status vits_types_for(utter_precision precision, vits_types *types)
-{
-    if (precision >= UTTER_PRECISION_Q8)
-        return fail(UTTER_EUNSUPPORTED, "Piper voices have no 8-bit or 4-bit form; use the "
-                                        "precision auto, f32, q16 or bf16");
-    types->flow = stage_allowed(VITS_STAGES.flow, precision);
-    types->decoder = stage_allowed(VITS_STAGES.decoder, precision);
-    return UTTER_OK;
-}
-
-static utter_status load(vits *v, net n, vits_types types)
-{
-    *v = (vits){ .backend = n.backend };
-    n.allowed = TYPE_BIT(TYPE_F32);
-    const utter_status status = record_all(&n, v, types);
-    v->types = n.used;
-    net_finish(&n);
-    return status;
-}
-
-utter_status vits_load(vits *v, const weight_file *file, backend *b, vits_types types)
-{
-    return load(v, (net){ .file = file, .backend = b, .steps_in_file = true }, types);
-}
-
-utter_status vits_survey(vits *v, const weight_file *file, buffer *found)
-{
-    return load(v, (net){ .file = file, .found = found, .steps_in_file = true }, (vits_types){ 0 });
 }
 
 void vits_free(vits *v)

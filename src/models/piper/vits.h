@@ -8,9 +8,8 @@
 #ifndef UTTER_PIPER_VITS_H
 #define UTTER_PIPER_VITS_H
 
-#include "graph/backend.h"
+#include "nn/net.h"
 #include "nn/precision.h"
-#include "weights/weights.h"
 
 enum { VITS_SPLINE_FLOWS = 3, VITS_ENCODER_PRIOR = 0, VITS_ENCODER_CONDITION = 1 };
 
@@ -35,19 +34,8 @@ typedef struct {
     type_set flow, decoder;
 } vits_types;
 
-typedef struct {
-    stage_types flow, decoder;
-} vits_stages;
-
-extern const vits_stages VITS_STAGES;
-
-utter_status vits_types_for(utter_precision precision, vits_types *types);
-
 /* Call vits_free() whether or not it succeeds. */
-utter_status vits_load(vits *v, const weight_file *file, backend *b, vits_types types);
+utter_status vits_load(vits *v, net *n, vits_types types);
 void vits_free(vits *v);
-
-/* The same with no back end: it checks the model, and lists each found_tensor of nn/net.h. */
-utter_status vits_survey(vits *v, const weight_file *file, buffer *found);
 
 #endif

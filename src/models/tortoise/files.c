@@ -65,14 +65,10 @@ static const struct {
     { PART_RANDOM_DIFFUSION, "", "rlg_diffuser." },
 };
 
-name converted_name(tortoise_part part, name makers)
+void tortoise_name_found(const tortoise_files *files, converter *c)
 {
-    for (size_t i = 0; i < COUNT_OF(PREFIXES); i++) {
-        const size_t size = strlen(PREFIXES[i].makers);
-        if (PREFIXES[i].part == part && strncmp(makers.text, PREFIXES[i].makers, size) == 0)
-            return named("%s%s", PREFIXES[i].ours, makers.text + size);
-    }
-    return makers;
+    for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
+        converter_rename(c, files->at[PREFIXES[i].part], PREFIXES[i].makers, PREFIXES[i].ours);
 }
 
 static utter_status rename_inside(weight_file *file, tortoise_part part)

@@ -3,7 +3,7 @@
 #define UTTER_TORTOISE_FILES_H
 
 #include "family/family.h"
-#include "nn/net.h"
+#include "nn/converter.h"
 #include "weights/json.h"
 
 #define TOKENIZER_KEY "tortoise.tokenizer"
@@ -24,9 +24,6 @@ extern const char *const TORTOISE_PARTS[];
 char *tortoise_part_file(const char *main_file, int part);
 bool tortoise_recognises(const weight_file *file);
 
-/* What a converted file calls a tensor of a part. */
-name converted_name(tortoise_part part, name makers);
-
 /* Starts zeroed. The files stay open, since tables and some networks are read later. */
 typedef struct {
     weight_file *_Atomic *at; /* [PART_TOKENIZER]; a part on the hub is NULL until it is required */
@@ -39,6 +36,9 @@ typedef struct {
  * the first or to the tokenizer is a failure. Call tortoise_files_close() in any case. */
 utter_status tortoise_files_open(tortoise_files *files, const model_source *from);
 void tortoise_files_close(tortoise_files *files);
+
+/* Gives the tensors that the networks found their names in a converted file. */
+void tortoise_name_found(const tortoise_files *files, converter *c);
 
 /* While the model opens: puts off a part's failure until the part is required. */
 utter_status tortoise_keep_damage(tortoise_files *files, tortoise_part part, utter_status status);

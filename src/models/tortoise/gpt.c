@@ -2,7 +2,6 @@
 
 #include "models/tortoise/blocks.h"
 #include "models/tortoise/model.h"
-#include "nn/transformer_gguf.h"
 
 enum { START_OF_TEXT = 255, END_OF_TEXT = 0, MOST_WIDTH = 8192 };
 
@@ -124,29 +123,24 @@ utter_status gpt_load(gpt *g, net *n, utter_precision precision)
     return status;
 }
 
-utter_status gpt_put(gpt *g, net *n, matrix_writer *w, utter_precision precision)
+utter_status gpt_put(gpt *g, net *n, converter *c)
 {
     TRY(net_begin(n, &g->head));
     const gpt_names *from = names_in(n), *to = &CONVERTED_NAMES;
     find_tables(g, n);
-
-    net unlisted = { n->file, .graph = n->graph };
-    const matrix head = net_matrix(&unlisted, named("%s", from->head), CODE_COUNT, g->width, true);
-    matrix_put(w, named("%s.weight", to->head), head,
-               stage_stored(TORTOISE_STAGES.head, precision));
-    matrix_put_bias(w, named("%s.bias", to->head), head);
-    vector_put(w, named("%s.weight", to->norm), &unlisted, named("%s.weight", from->norm),
-               g->width);
-    vector_put(w, named("%s.bias", to->norm), &unlisted, named("%s.bias", from->norm), g->width);
     TRY(graph_status(n->graph));
+
+    net unlisted = converter_net(c, *n);
+    const matrix head = net_matrix(&unlisted, named("%s", from->head), CODE_COUNT, g->width, true);
+    converter_put_linear(c, named("%s", to->head), head, TORTOISE_STAGES.head);
+    converter_put_norm(c, &unlisted, named("%s", from->norm), named("%s", to->norm), g->width,
+                       false);
 
     const transformer_shape shape = shape_of(g, n, from);
     unlisted.inputs_first = from != to;
-    transformer_put(w, &unlisted, &shape, &from->body, &to->body,
-                    stage_stored(TORTOISE_STAGES.layers, precision),
-                    stage_stored(TORTOISE_STAGES.keys, precision));
-    TRY(graph_status(n->graph));
-    return w->status;
+    converter_put_transformer(c, &unlisted, &shape, &from->body, &to->body, TORTOISE_STAGES.layers,
+                              TORTOISE_STAGES.keys);
+    return graph_status(unlisted.graph);
 }
 
 void gpt_free(gpt *g)

@@ -6,9 +6,7 @@
 #ifndef UTTER_TORTOISE_GPT_H
 #define UTTER_TORTOISE_GPT_H
 
-#include "nn/linear_gguf.h"
-#include "nn/precision.h"
-#include "nn/transformer.h"
+#include "nn/converter.h"
 
 typedef struct {
     stage_types layers, keys, head; /* of the GPT */
@@ -46,7 +44,7 @@ utter_status gpt_load(gpt *g, net *n, utter_precision precision);
 void gpt_free(gpt *g);
 
 /* In place of loading: writes the layers and the head, and only finds the tables. */
-utter_status gpt_put(gpt *g, net *n, matrix_writer *w, utter_precision precision);
+utter_status gpt_put(gpt *g, net *n, converter *c);
 
 /* ---- Running --------------------------------------------------------------------------------- */
 

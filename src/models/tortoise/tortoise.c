@@ -10,6 +10,8 @@
 #include <stdlib.h>
 
 #include "family/catalogue.h"
+#include "family/config.h"
+#include "family/open.h"
 #include "models/tortoise/clone.h"
 #include "models/tortoise/clvp.h"
 #include "models/tortoise/denoiser.h"
@@ -18,7 +20,6 @@
 #include "models/tortoise/script.h"
 #include "models/tortoise/vocoders.h"
 #include "models/tortoise/voices.h"
-#include "nn/net_gguf.h"
 
 /* ---- Finding --------------------------------------------------------------------------------- */
 
@@ -29,6 +30,57 @@ static const release RELEASES[] = {
 static const catalogue CATALOGUE = { "en", RELEASES };
 
 enum { LONGEST_CLIP_SECONDS = 120 };
+
+/* ---- A converted file, which holds every part that the model has ----------------------------- */
+
+static weight_type stored_type(const found_tensor *t, utter_precision precision)
+{
+    enum { SMALL = 4096 };
+    if (t->weight->rank == 1 || t->weight->count <= SMALL) return WEIGHT_F32;
+    return stage_stored(TORTOISE_STAGES.others, precision);
+}
+
+/* Records a network only so that its tensors are checked and found. */
+static utter_status find_network(const tortoise *m, net *n, const late_network *which)
+{
+    if (!late_is_there(m, which)) return UTTER_OK;
+    graph *graphs[LATE_MAX_GRAPHS] = { 0 };
+    n->file = m->files.at[which->part];
+    const utter_status status = which->record(m, n, graphs);
+    for (int i = 0; i < LATE_MAX_GRAPHS; i++)
+        graph_free(graphs[i]);
+    return status;
+}
+
+/* Finds the tensors of a part that none of those networks asks for. */
+static utter_status find_rest(tortoise *m, net *n, tortoise_part part)
+{
+    n->file = m->files.at[part];
+    n->graph = m->gpt.head; /* only to hold a failure */
+    if (!n->file) return UTTER_OK;
+    if (part == PART_HIFIGAN) return record_hifigan(m, n, &m->hifigan);
+    if (part >= PART_RANDOM_GPT) return find_random_layers(n, (matrix[RANDOM_LAYERS]){ 0 });
+    if (net_has(n, named(STOCK_LATENT))) net_find_any(n, named(STOCK_LATENT));
+    return graph_status(n->graph);
+}
+
+static utter_status put_model(tortoise *m, net *n, converter *c)
+{
+    const late_network *const networks[] = { &VOICE_ENCODERS[VOICE_OF_GPT],
+                                             &VOICE_ENCODERS[VOICE_OF_DIFFUSION], &CLVP, &DENOISER,
+                                             &UNIVNET };
+    for (tortoise_part part = PART_GPT; part < PART_TOKENIZER; part++)
+        TRY(kept_failure(&m->files.damage[part]));
+    if (m->files.tokenizer)
+        TRY(config_put_json(c->out, TOKENIZER_KEY, m->files.tokenizer, JSON_COMPACT));
+    TRY(gpt_put(&m->gpt, n, c));
+    for (size_t i = 0; i < COUNT_OF(networks); i++)
+        TRY(find_network(m, n, networks[i]));
+    for (tortoise_part part = PART_GPT + 1; part < PART_TOKENIZER; part++)
+        TRY(find_rest(m, n, part));
+    tortoise_name_found(&m->files, c);
+    return UTTER_OK;
+}
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
@@ -50,6 +102,7 @@ static utter_status load(tortoise *m, net *n, const model_source *from)
     TRY(tortoise_tokenizer(m->files.tokenizer, tokenizer_path(from->paths), &m->tokenizer));
 
     n->file = m->files.at[PART_GPT];
+    if (from->converter) return put_model(m, n, from->converter);
     TRY(gpt_load(&m->gpt, n, from->precision));
     if (bpe_size(m->tokenizer) > (size_t)m->gpt.text.ids.outputs)
         return fail(
@@ -70,20 +123,15 @@ static utter_status load(tortoise *m, net *n, const model_source *from)
     return UTTER_OK;
 }
 
-/* Frees all that the model holds, however little has loaded. */
-static void tortoise_release(tortoise *m)
+static void close_model(speech_model *model)
 {
+    tortoise *m = (tortoise *)model;
     late_networks_free(m->late);
     graph_free(m->hifigan);
     gpt_free(&m->gpt);
     bpe_free(m->tokenizer);
     tortoise_files_close(&m->files);
-}
-
-static void close_model(speech_model *model)
-{
-    tortoise_release((tortoise *)model);
-    free(model);
+    free(m);
 }
 
 static utter_status open_model(const model_source *from, speech_model **out)
@@ -91,109 +139,9 @@ static utter_status open_model(const model_source *from, speech_model **out)
     tortoise *m = calloc(1, sizeof *m);
     if (!m) return fail_memory();
     *out = &m->shared;
-    net n = { .backend = from->backend };
+    net n = source_net(from, NULL);
     const utter_status status = load(m, &n, from);
     net_finish(&n);
-    return status;
-}
-
-/* ---- Converting ------------------------------------------------------------------------------ */
-
-/* Each network is recorded with no back end, which checks it and lists the tensors that it uses. */
-
-typedef struct {
-    tortoise model;
-    net net;
-    buffer found;
-    matrix_writer writer;
-} converter;
-
-static utter_status list_network(converter *c, const late_network *which)
-{
-    if (!late_is_there(&c->model, which)) return UTTER_OK;
-    graph *graphs[LATE_MAX_GRAPHS] = { 0 };
-    c->net.file = c->model.files.at[which->part];
-    const utter_status status = which->record(&c->model, &c->net, graphs);
-    for (int i = 0; i < LATE_MAX_GRAPHS; i++)
-        graph_free(graphs[i]);
-    return status;
-}
-
-/* What no network of the part asks for. */
-static utter_status list_the_rest(converter *c, tortoise_part part)
-{
-    net *n = &c->net;
-    n->file = c->model.files.at[part];
-    n->graph = c->model.gpt.head; /* only to hold a failure */
-    if (!n->file || part == PART_GPT) return UTTER_OK;
-    if (part == PART_HIFIGAN) return record_hifigan(&c->model, n, &c->model.hifigan);
-    if (part >= PART_RANDOM_GPT) return find_random_layers(n, (matrix[RANDOM_LAYERS]){ 0 });
-    if (net_has(n, named(STOCK_LATENT))) net_find_any(n, named(STOCK_LATENT));
-    return graph_status(n->graph);
-}
-
-static weight_type stored_type(const weight *w, utter_precision precision)
-{
-    enum { SMALL = 4096 };
-    if (w->rank == 1 || w->count <= SMALL) return WEIGHT_F32;
-    return stage_stored(TORTOISE_STAGES.others, precision);
-}
-
-static utter_status put_listed(converter *c, utter_precision precision)
-{
-    found_tensor *found = (found_tensor *)c->found.data;
-    const size_t count = c->found.size / sizeof *found;
-    for (found_tensor *t = found; t < found + count; t++) {
-        tortoise_part part = PART_GPT;
-        while (c->model.files.at[part] != t->file)
-            part++;
-        t->name = converted_name(part, t->name);
-        t->type = stored_type(t->weight, precision);
-        t->stride = t->dilation = 0; /* The code knows them. */
-    }
-    net_put_tensors(c->writer.out, found, count);
-    return gguf_writer_finish(c->writer.out);
-}
-
-static utter_status put_tokenizer(converter *c, char *const *paths)
-{
-    const json_t *given = c->model.files.tokenizer;
-    TRY(tortoise_tokenizer(given, tokenizer_path(paths), &c->model.tokenizer));
-    if (!given) return UTTER_OK;
-    char *text = json_dumps(given, JSON_COMPACT);
-    if (!text) return fail_memory();
-    gguf_put_string(c->writer.out, TOKENIZER_KEY, text);
-    free(text);
-    return UTTER_OK;
-}
-
-static utter_status convert(converter *c, const model_source *from)
-{
-    const late_network *const networks[] = { &VOICE_ENCODERS[VOICE_OF_GPT],
-                                             &VOICE_ENCODERS[VOICE_OF_DIFFUSION], &CLVP, &DENOISER,
-                                             &UNIVNET };
-    TRY(tortoise_files_open(&c->model.files, from));
-    for (tortoise_part part = PART_GPT; part < PART_TOKENIZER; part++)
-        TRY(kept_failure(&c->model.files.damage[part]));
-    TRY(put_tokenizer(c, from->paths));
-    c->net = (net){ c->model.files.at[PART_GPT], .found = &c->found };
-    TRY(gpt_put(&c->model.gpt, &c->net, &c->writer, from->precision));
-    for (size_t i = 0; i < COUNT_OF(networks); i++)
-        TRY(list_network(c, networks[i]));
-    for (tortoise_part part = PART_GPT; part < PART_TOKENIZER; part++)
-        TRY(list_the_rest(c, part));
-    return put_listed(c, from->precision);
-}
-
-/* The file holds every part that the model has. */
-static utter_status convert_model(const model_source *from, gguf_writer *out)
-{
-    converter c = { .writer = { out, .keep_blocks = from->precision == UTTER_PRECISION_AUTO } };
-    const utter_status status = convert(&c, from);
-    matrix_writer_free(&c.writer);
-    buffer_free(&c.found);
-    net_finish(&c.net);
-    tortoise_release(&c.model);
     return status;
 }
 
@@ -208,7 +156,7 @@ const family TORTOISE_FAMILY = {
     .is_large = true,
     .part_file = tortoise_part_file,
     .catalogue = &CATALOGUE,
-    .convert = convert_model,
+    .stored_type = stored_type,
     .speech = &(const speech_family){ open_model, close_model, tortoise_begin, tortoise_say,
                                       tortoise_read, tortoise_end, tortoise_clone,
                                       .import_voice = tortoise_import_voice,

@@ -1,5 +1,4 @@
 #include "base/output_file.h"
-#include "load/identify.h"
 #include "load/locate.h"
 #include "tasks/open/plan.h"
 #include "tasks/open/qkv_order.h"
@@ -7,17 +6,11 @@
 static utter_status write_model(const model_files *files, const utter_model_options *o,
                                 output_file *file)
 {
-    if (!files->family->convert)
-        return fail(UTTER_EUNSUPPORTED, "utter cannot convert %s models; use the model as it is",
-                    files->family->name);
     gguf_writer *writer = gguf_writer_new(output_file_sink, file);
     if (!writer) return fail_memory();
-    gguf_put_string(writer, "general.architecture", files->family->architecture);
-    gguf_put_u32(writer, FORMAT_VERSION_KEY, FORMAT_VERSION);
-    const utter_status status =
-        files->family->convert(&(model_source){ files->paths, NULL, o->precision, o->flags,
-                                                files->steps, .models = files->models },
-                               writer);
+    const model_source from = { files->paths, NULL,         o->precision,
+                                o->flags,     files->steps, .models = files->models };
+    const utter_status status = family_convert(files->family, &from, writer);
     gguf_writer_free(writer);
     return status == UTTER_OK ? output_file_commit(file) : status;
 }

@@ -144,13 +144,10 @@ static utter_status check_voice(const utter_plan *plan, const family *f, bool is
     return voice_check_files(f, (const char *const[]){ plan->voice, NULL }, plan->voice_text, most);
 }
 
-/* A model's own refusals of these know more, but come only once it is downloaded. */
+/* What the family's descriptor rules out, which is known before a download. */
 static utter_status check_limits(const utter_plan *plan, const family *f, utter_precision precision)
 {
-    if ((f->lacks_blocks || f->codec) && precision >= UTTER_PRECISION_Q8)
-        return fail(UTTER_EUNSUPPORTED,
-                    "%s has no 8-bit or 4-bit form; use the precision auto, f32, q16 or bf16",
-                    f->name);
+    TRY(family_check_precision(f, precision));
     if (!f->speech) return UTTER_OK;
     if (plan->speak_flags & UTTER_SPEAK_PHONEMES && f->speech->lacks_phonemes)
         return fail(UTTER_EUNSUPPORTED, "%s reads letters, and not phonemes; give it plain text",
