@@ -293,13 +293,14 @@ typedef struct utter_stream utter_stream;
 
 /* What a text is written in. A document is spoken once it has ended, and text as it arrives. */
 typedef enum {
-    /* Text, without the marks of Markdown that it has; but a document if it starts with "<speak",
-     * "<html", "<!DOCTYPE html" or "<?xml". */
+    /* Text, without the marks of Markdown that it has; but a document if it starts as SSML, HTML,
+     * XML, SRT or WebVTT does. */
     UTTER_MARKUP_AUTO = 0,
     UTTER_MARKUP_NONE = 1, /* text, in which no character is a mark */
     UTTER_MARKUP_MARKDOWN = 2,
     UTTER_MARKUP_HTML = 3,
     UTTER_MARKUP_SSML = 4,
+    UTTER_MARKUP_SUBTITLES = 5, /* SRT or WebVTT, of which only the words are spoken */
 } utter_markup;
 
 /* A user's pronunciations. Read-only, so threads may share it. */
@@ -321,6 +322,7 @@ enum {
     UTTER_SPEAK_MARKS = 16, /* keep times for utter_stream_mark() */
     /* `voice` may hold paths, as Kokoro's can. Leave this out if it comes from a stranger. */
     UTTER_SPEAK_VOICE_FILES = 32,
+    UTTER_SPEAK_NOTES = 64, /* read a document's footnotes, each after its paragraph */
 };
 
 typedef struct {
@@ -343,10 +345,12 @@ typedef struct {
     void *user;                   /* passed to progress */
     uint64_t markup;              /* a utter_markup */
     const utter_lexicon *lexicon; /* It must outlive the stream. */
+    const char *dialogue_voice;   /* a name or index as for `voice`, which says all quoted speech */
 } utter_speak_options;
 #define UTTER_SPEAK_OPTIONS_INIT                                                                   \
     {                                                                                              \
-        sizeof(utter_speak_options), 0, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, 0, NULL    \
+        sizeof(utter_speak_options), 0, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, 0, NULL,   \
+            NULL                                                                                   \
     }
 
 /* Starts speaking a whole text. The work is done in utter_stream_read(). On failure *out is NULL.
@@ -357,7 +361,8 @@ UTTER_API utter_status utter_speak(const utter_model *model, const char *text,
 
 /* The same for text that is still arriving: open, then write any number of bytes at a time (even
  * part of a character) and read until UTTER_NEED_TEXT, and at last end the text and read the rest.
- */
+ * Here the bytes may also be UTF-16 with a byte-order mark, or a document in the encoding that it
+ * declares; both are spoken once they have ended. */
 UTTER_API utter_status utter_stream_open(const utter_model *model,
                                          const utter_speak_options *options, utter_stream **out);
 UTTER_API utter_status utter_stream_write(utter_stream *stream, const char *text, size_t bytes);

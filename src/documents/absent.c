@@ -22,6 +22,12 @@ utter_status html_read(byte_string text, size_t offset, script *out)
     return refuse("HTML");
 }
 
+utter_status captions_read(byte_string text, script *out)
+{
+    (void)text, (void)out;
+    return refuse("subtitles");
+}
+
 utter_status ssml_read(byte_string text, const voice_list *voices, script *out)
 {
     (void)text, (void)voices, (void)out;

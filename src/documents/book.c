@@ -25,7 +25,7 @@ void utter_book_close(utter_book *book)
         free(chapter_at(book, i)->title);
         free(chapter_at(book, i)->member);
     }
-    epub_close(&book->archive);
+    zip_reader_close(&book->archive);
     buffer_free(&book->title);
     buffer_free(&book->author);
     buffer_free(&book->identifier);
@@ -95,7 +95,7 @@ utter_status utter_book_text(utter_book *book, size_t index, const char **html, 
     const chapter *c = chapter_at(book, index);
     if (!book->loaded || strcmp(book->loaded, c->member) != 0) {
         book->loaded = NULL;
-        TRY(epub_read_text(&book->archive, c->member));
+        TRY(zip_reader_load_text(&book->archive, c->member));
         book->loaded = c->member;
     }
     if (c->part.end > book->archive.member.size)

@@ -2,7 +2,7 @@
 #ifndef UTTER_DOCUMENTS_BOOK_H
 #define UTTER_DOCUMENTS_BOOK_H
 
-#include "documents/epub_archive.h"
+#include "documents/zip_reader.h"
 
 typedef struct {
     utter_chapter facts;
@@ -11,7 +11,7 @@ typedef struct {
 } chapter;
 
 struct utter_book {
-    epub_archive archive;
+    zip_reader archive;
     /* Metadata: one line of UTF-8 each, and empty if the book lacks it. The language is a tag such
      * as "en-GB", and the date starts with the year. */
     buffer title, author, identifier, language, publisher, date, description;

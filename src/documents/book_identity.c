@@ -90,7 +90,7 @@ static utter_status add_chapter(comparison *c, utter_book *book, size_t index)
 {
     byte_string html;
     TRY(utter_book_text(book, index, &html.data, &html.size));
-    script text = { 0 };
+    script text = { .reads_notes = true };
     const utter_status status = html_read(html, 0, &text);
     if (status == UTTER_OK) add_phrases(c, &text);
     script_free(&text);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "documents/book.h"
-#include "documents/contents.h"
+#include "documents/toc.h"
 
 enum { MOST_CHAPTERS = 5000, MOST_BOOK_BYTES = 128 << 20, OPENING_BYTES = 30 };
 enum { DESCRIPTION_BYTES = 1000 };
@@ -17,7 +17,7 @@ typedef struct {
     json_t *items; /* id -> the index of an xmlNode in `nodes` */
     buffer nodes;
     json_t *unread; /* member -> true if it is encrypted, or false if it is a table of contents */
-    json_t *titles; /* as in contents.h */
+    json_t *titles; /* as in toc.h */
     buffer target, title;
     size_t bytes;
 } package;
@@ -88,16 +88,16 @@ static const char *title_at(const char *text, size_t at, const json_t *places)
 
 static utter_status weigh_member(package *p, const char *member)
 {
-    const epub_archive *a = &p->book->archive;
-    if ((p->bytes += epub_size(a, member)) <= MOST_BOOK_BYTES) return UTTER_OK;
+    const zip_reader *a = &p->book->archive;
+    if ((p->bytes += zip_reader_size(a, member)) <= MOST_BOOK_BYTES) return UTTER_OK;
     return fail(UTTER_ELIMIT, "%s expands to more than %d MiB of text; split it into volumes",
                 a->path, MOST_BOOK_BYTES >> 20);
 }
 
 static utter_status add_member(package *p, const char *member)
 {
-    epub_archive *a = &p->book->archive;
-    TRY(epub_read_text(a, member));
+    zip_reader *a = &p->book->archive;
+    TRY(zip_reader_load_text(a, member));
 
     const json_t *places = json_object_get(p->titles, member);
     const char *text = a->member.data, *title = json_string_value(json_object_get(places, ""));
@@ -132,12 +132,12 @@ static utter_status for_each(package *p, const char *member, const char *element
                              utter_status (*use)(package *p))
 {
     xmlDoc *document;
-    TRY(epub_read_tree(&p->book->archive, member, false, &document));
+    TRY(zip_reader_load_tree(&p->book->archive, member, false, &document));
     const xmlNode *root = (const xmlNode *)document;
     utter_status status = UTTER_OK;
     for (const xmlNode *n = root; status == UTTER_OK && (n = next_element(root, n, element));) {
         if (!attribute(n, link)) continue;
-        status = epub_follow("", attribute(n, link), &p->target);
+        status = follow_link("", attribute(n, link), &p->target);
         if (status == UTTER_OK) status = use(p);
     }
     xmlFreeDoc(document);
@@ -156,7 +156,7 @@ static utter_status note_encrypted(package *p)
 
 static utter_status note_contents(package *p, const char *link)
 {
-    TRY(epub_follow(p->name.data, link, &p->target));
+    TRY(follow_link(p->name.data, link, &p->target));
     const bool is_whole = p->target.size == strlen(p->target.data) + 1;
     return is_whole && !json_object_get(p->unread, p->target.data)
                ? set(p->unread, p->target.data, json_false())
@@ -189,14 +189,14 @@ static utter_status read_manifest(package *p)
 
     TRY(note_contents(p, attribute(table, "href")));
     TRY(refuse_encrypted(p));
-    if (!epub_has(&p->book->archive, p->target.data)) return UTTER_OK;
-    return contents_read(&p->book->archive, p->target.data,
-                         has_word(attribute(table, "properties"), "nav"), p->titles);
+    if (!zip_reader_has(&p->book->archive, p->target.data)) return UTTER_OK;
+    return toc_read(&p->book->archive, p->target.data,
+                    has_word(attribute(table, "properties"), "nav"), p->titles);
 }
 
 static utter_status read_spine(package *p, utter_status (*use)(package *p, const char *member))
 {
-    const epub_archive *a = &p->book->archive;
+    const zip_reader *a = &p->book->archive;
     size_t count = 0;
     for (const xmlNode *n = NULL; (n = next_in_package(p, n, "itemref"));) {
         const char *id = attribute(n, "idref");
@@ -211,7 +211,7 @@ static utter_status read_spine(package *p, utter_status (*use)(package *p, const
         const char *type = attribute(item, "media-type");
         if (has_word(attribute(n, "linear"), "no") || (type && strncmp(type, "image/", 6) == 0))
             continue;
-        TRY(epub_follow(p->name.data, attribute(item, "href"), &p->target));
+        TRY(follow_link(p->name.data, attribute(item, "href"), &p->target));
         TRY(refuse_encrypted(p));
         if (!json_object_get(p->unread, p->target.data)) TRY(use(p, p->target.data));
     }
@@ -274,8 +274,8 @@ static utter_status read_cover(package *p)
     utter_book *b = p->book;
     const char *link = find_cover(p);
     if (!link) return UTTER_OK;
-    TRY(epub_follow(p->name.data, link, &p->target));
-    const utter_status status = epub_read(&b->archive, p->target.data);
+    TRY(follow_link(p->name.data, link, &p->target));
+    const utter_status status = zip_reader_load(&b->archive, p->target.data);
     if (status != UTTER_OK) return status == UTTER_ENOMEM ? status : UTTER_OK;
     const buffer *image = &b->archive.member;
     b->cover_type = strncmp(image->data, "\xFF\xD8\xFF", 3) == 0  ? "image/jpeg"
@@ -290,16 +290,16 @@ static utter_status read_package(package *p)
                       encryption[] = "META-INF/encryption.xml";
     utter_book *b = p->book;
     if (!p->items || !p->unread || !p->titles) return fail_memory();
-    if (!epub_has(&b->archive, container))
+    if (!zip_reader_has(&b->archive, container))
         return fail(UTTER_EFORMAT, "%s is not an EPUB: it lacks %s; export it as an EPUB",
                     b->archive.path, container);
     TRY(for_each(p, container, "rootfile", "full-path", use_first_package));
     if (!p->name.size) return fail_book(&b->archive, "%s names no package", container);
     /* Fonts alone may be listed there, and do no harm. */
-    if (epub_has(&b->archive, encryption))
+    if (zip_reader_has(&b->archive, encryption))
         TRY(for_each(p, encryption, "CipherReference", "URI", note_encrypted));
 
-    TRY(epub_read_tree(&b->archive, p->name.data, false, &p->document));
+    TRY(zip_reader_load_tree(&b->archive, p->name.data, false, &p->document));
     TRY(read_metadata(p));
     TRY(read_cover(p));
     TRY(read_manifest(p));
@@ -312,7 +312,7 @@ static utter_status read_package(package *p)
 utter_status epub_read_book(utter_book *b, const char *path)
 {
     package p = { b, .items = json_object(), .unread = json_object(), .titles = json_object() };
-    utter_status status = epub_open(&b->archive, path);
+    utter_status status = zip_reader_open(&b->archive, path);
     if (status == UTTER_OK) status = read_package(&p);
     xmlFreeDoc(p.document);
     json_decref(p.items);

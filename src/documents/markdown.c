@@ -1,12 +1,12 @@
-#include <libxml/HTMLparser.h>
 #include <md4c.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "documents/entities.h"
 #include "documents/markup.h"
 
-enum { DEEPEST_LIST = 32, LONGEST_ENTITY = 48 };
+enum { DEEPEST_LIST = 32 };
 
 /* md4c has no limits of its own. It holds up to 60 bytes for a mark, goes through all open lists at
  * each blank line, counts a paragraph's lines up to each link, copies a reference's address at each
@@ -172,20 +172,12 @@ static utter_status leave(reader *r, MD_BLOCKTYPE type)
     return script_end_block(r->out, is_line ? GAP_SENTENCE : GAP_PARAGRAPH);
 }
 
-/* One that is unknown stays as it is written. */
-static utter_status add_entity(const reader *r, byte_string entity, span source)
+/* An unknown entity stays as it is written. */
+static utter_status add_entity(const reader *r, byte_string written, span source)
 {
-    char name[LONGEST_ENTITY + 1] = "";
-    memcpy(name, entity.data + 1, MIN(entity.size - 2, LONGEST_ENTITY));
-    const htmlEntityDesc *known = htmlEntityLookup((const xmlChar *)name);
-    const bool is_hex = strncasecmp(name, "#x", 2) == 0;
-    const long c = known          ? known->value
-                   : *name == '#' ? strtol(name + 1 + is_hex, NULL, is_hex ? 16 : 10)
-                                  : 0;
-    char bytes[U8_MAX_LENGTH];
-    size_t size = 0;
-    if (c > 0 && U_IS_UNICODE_CHAR(c)) U8_APPEND_UNSAFE(bytes, size, c);
-    return script_add_text(r->out, size ? (byte_string){ bytes, size } : entity, source);
+    const entity known = entity_at(written.data);
+    return script_add_text(
+        r->out, known.size ? (byte_string){ known.text, strlen(known.text) } : written, source);
 }
 
 static utter_status add_text(reader *r, MD_TEXTTYPE type, byte_string text)

@@ -21,6 +21,9 @@ utter_status markdown_read(byte_string text, script *out);
 /* HTML or XHTML, or any stretch of it. `offset` is its place in the source. */
 utter_status html_read(byte_string text, size_t offset, script *out);
 
+/* The words of SRT or WebVTT subtitles. */
+utter_status captions_read(byte_string text, script *out);
+
 typedef struct {
     utter_status (*find)(const void *user, const char *name, int *index);
     const void *user;

@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "documents/entities.h"
+
 enum { QUIETLY = XML_PARSE_NONET | XML_PARSE_NOERROR | XML_PARSE_NOWARNING };
 
 /* A tag takes about 300 bytes of the tree. libxml2 compares each attribute, name space or declared
@@ -20,6 +22,11 @@ typedef struct {
     size_t given;          /* bytes of the text */
     size_t tags;           /* with their attributes */
     first_failure failure; /* After it, the parser gets no more text. */
+
+    const char *element; /* If not NULL, this and the rest are for parse_xml_elements(). */
+    element_fn *use;
+    void *user;
+    size_t open_elements, tags_outside;
 } parsing;
 
 static utter_status refuse(const parsing *p)
@@ -101,9 +108,27 @@ static void on_xml_tag(void *parser, const xmlChar *name, const xmlChar *prefix,
                        int space_count, const xmlChar **spaces, int count, int defaults,
                        const xmlChar **attributes)
 {
+    parsing *p = parsing_of(parser);
+    if (p->element && xmlStrEqual(name, BAD_CAST p->element) && !p->open_elements++)
+        p->tags_outside = p->tags;
     count_tag(parser, space_count + count);
     xmlSAX2StartElementNs(parser, name, prefix, uri, space_count, spaces, count, defaults,
                           attributes);
+}
+
+/* The emptied element stays, since libxml2 may not be left with text as the last node. */
+static void on_xml_end(void *parser, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri)
+{
+    parsing *p = parsing_of(parser);
+    xmlNode *ended = p->parser->node;
+    xmlSAX2EndElementNs(parser, name, prefix, uri);
+    if (!ended || !xmlStrEqual(name, BAD_CAST p->element) || --p->open_elements) return;
+    if (p->failure.status == UTTER_OK) keep_failure(&p->failure, p->use(p->user, ended));
+    xmlFreeNodeList(ended->children);
+    xmlFreePropList(ended->properties);
+    ended->children = ended->last = NULL;
+    ended->properties = NULL;
+    p->tags = p->tags_outside + 1;
 }
 
 static void on_entity(void *parser, const xmlChar *name)
@@ -131,6 +156,7 @@ static void watch(parsing *p, bool is_html)
         handler->startElement = on_html_tag;
     else
         handler->startElementNs = on_xml_tag;
+    if (p->element) handler->endElementNs = on_xml_end;
     handler->reference = on_entity;
     handler->attributeDecl = on_declared_attribute;
     handler->getParameterEntity = NULL;
@@ -148,24 +174,22 @@ static void ignore_error(void *user, const char *format, ...)
     (void)user, (void)format;
 }
 
-static utter_status parse(byte_string text, bool is_html, bool may_declare, const char *name,
-                          xmlDoc **out)
+static utter_status parse(parsing p, bool is_html, xmlDoc **out)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, xmlInitParser);
     *out = NULL;
-    parsing p = { is_html ? htmlNewParserCtxt() : xmlNewParserCtxt(), text, name,
-                  .given = byte_order_mark_size(text) };
-    if (!p.parser) return fail_memory();
-    if (p.given == text.size) p.text = (byte_string){ "    ", p.given + 1 }; /* It needs a byte. */
+    if (!(p.parser = is_html ? htmlNewParserCtxt() : xmlNewParserCtxt())) return fail_memory();
+    p.given = byte_order_mark_size(p.text);
+    if (p.given == p.text.size)
+        p.text = (byte_string){ "    ", p.given + 1 }; /* It needs a byte. */
     watch(&p, is_html);
 
     const xmlGenericErrorFunc hosts_handler = xmlGenericError;
     void *hosts_user = xmlGenericErrorContext;
     xmlSetGenericErrorFunc(NULL, ignore_error);
-    *out = (is_html ? htmlCtxtReadIO : xmlCtxtReadIO)(
-        p.parser, give_text, NULL, &p, NULL, may_declare ? NULL : "UTF-8",
-        QUIETLY | (may_declare ? 0 : XML_PARSE_IGNORE_ENC));
+    *out = (is_html ? htmlCtxtReadIO : xmlCtxtReadIO)(p.parser, give_text, NULL, &p, NULL, "UTF-8",
+                                                      QUIETLY | XML_PARSE_IGNORE_ENC);
     xmlSetGenericErrorFunc(hosts_user, hosts_handler);
 
     if (!*out || p.parser->disableSAX) keep_failure(&p.failure, refuse(&p));
@@ -174,14 +198,33 @@ static utter_status parse(byte_string text, bool is_html, bool may_declare, cons
     return kept_failure(&p.failure);
 }
 
-utter_status parse_xml(byte_string text, bool may_declare, const char *name, xmlDoc **out)
+utter_status parse_xml(byte_string text, const char *name, xmlDoc **out)
 {
-    return parse(text, false, may_declare, name, out);
+    return parse((parsing){ .text = text, .name = name }, false, out);
+}
+
+utter_status parse_xml_elements(byte_string text, const char *name, const char *element,
+                                element_fn *use, void *user)
+{
+    xmlDoc *document;
+    TRY(parse((parsing){ .text = text, .name = name, .element = element, .use = use, .user = user },
+              false, &document));
+    xmlFreeDoc(document);
+    return UTTER_OK;
 }
 
 utter_status parse_html(byte_string text, const char *name, xmlDoc **out)
 {
-    return parse(text, true, false, name, out);
+    *out = NULL;
+    buffer mended = { 0 };
+    utter_status status = UTTER_OK;
+    if (memmem(text.data, text.size, "<![", 3)) {
+        status = append_without_marked_sections(&mended, text);
+        text = (byte_string){ buffer_text(&mended), mended.size };
+    }
+    if (status == UTTER_OK) status = parse((parsing){ .text = text, .name = name }, true, out);
+    buffer_free(&mended);
+    return status;
 }
 
 /* ---- Looking things up ----------------------------------------------------------------------- */
@@ -201,7 +244,8 @@ bool node_is(const xmlNode *node, const char *names)
 
 const char *attribute(const xmlNode *node, const char *name)
 {
-    for (const xmlAttr *a = node ? node->properties : NULL; a; a = a->next) {
+    if (!node || node->type != XML_ELEMENT_NODE) return NULL;
+    for (const xmlAttr *a = node->properties; a; a = a->next) {
         if (strcmp((const char *)a->name, name) != 0) continue;
         const bool has_text =
             a->children && a->children->type == XML_TEXT_NODE && a->children->content;
@@ -210,17 +254,57 @@ const char *attribute(const xmlNode *node, const char *name)
     return NULL;
 }
 
-static const xmlNode *next_node(const xmlNode *top, const xmlNode *node)
+/* Whether a word of `list`, which may be NULL, is the prefix and then one of `names`. */
+static bool lists_one_of(const char *list, const char *prefix, const char *names)
 {
-    if (node->children && (node == top || node->type == XML_ELEMENT_NODE)) return node->children;
-    while (node != top && !node->next)
-        node = node->parent;
-    return node == top ? NULL : node->next;
+    const size_t skipped = strlen(prefix);
+    for (size_t size; list && *(list += strspn(list, " \t\r\n")); list += size) {
+        char word[32];
+        size = strcspn(list, " \t\r\n");
+        if (size >= sizeof word || strncmp(list, prefix, skipped) != 0) continue;
+        memcpy(word, list, size);
+        word[size] = '\0';
+        if (has_word(names, word + skipped)) return true;
+    }
+    return false;
+}
+
+bool has_class(const xmlNode *e, const char *names)
+{
+    return lists_one_of(attribute(e, "class"), "", names);
+}
+
+bool has_role(const xmlNode *e, const char *names)
+{
+    return lists_one_of(attribute(e, "epub:type"), "", names) ||
+           lists_one_of(attribute(e, "role"), "doc-", names);
+}
+
+const xmlNode *child_element(const xmlNode *parent, const char *names)
+{
+    const xmlNode *n = parent ? parent->children : NULL;
+    while (n && !node_is(n, names))
+        n = n->next;
+    return n;
+}
+
+const xmlNode *next_node_outside(const xmlNode *top, const xmlNode *after)
+{
+    while (after != top && !after->next)
+        after = after->parent;
+    return after == top ? NULL : after->next;
+}
+
+const xmlNode *next_node(const xmlNode *top, const xmlNode *after)
+{
+    const bool enters = after->children && (after == top || after->type == XML_ELEMENT_NODE);
+    return enters ? after->children : next_node_outside(top, after);
 }
 
 const xmlNode *next_element(const xmlNode *top, const xmlNode *after, const char *names)
 {
-    while (after && (after = next_node(top, after)) && !node_is(after, names))
+    while (after && (after = next_node(top, after)) &&
+           !(names ? node_is(after, names) : after->type == XML_ELEMENT_NODE))
         continue;
     return after;
 }
@@ -230,20 +314,36 @@ const char *text_of(const xmlNode *node)
     return node->type == XML_TEXT_NODE && node->content ? (const char *)node->content : "";
 }
 
-utter_status append_words(const xmlNode *node, size_t most, buffer *out)
+const char *words_in(const xmlNode *node)
+{
+    return text_of(node) + strspn(text_of(node), " \t\r\n");
+}
+
+utter_status append_words_without(const xmlNode *node, bool (*is_skipped)(const xmlNode *e),
+                                  size_t most, buffer *out)
 {
     const size_t start = out->size;
     bool spaced = false;
-    for (const xmlNode *n = node; n; n = next_node(node, n)) {
+    for (const xmlNode *n = node; n;) {
         spaced |= node_is(n, "br p div");
         for (const char *p = text_of(n); *p;) {
-            const UChar32 c = unicode_next(&p);
+            const entity unknown_to_libxml2 = entity_at(p);
+            const UChar32 c = unicode_next(
+                unknown_to_libxml2.size ? &(const char *){ unknown_to_libxml2.text } : &p);
+            p += unknown_to_libxml2.size;
             const bool is_space = u_isUWhiteSpace(c) || u_iscntrl(c);
             if (out->size - start >= (spaced ? most : 2 * most)) return UTTER_OK;
             if (!is_space && spaced && out->size > start) TRY(buffer_append(out, " ", 1));
             if (!is_space) TRY(unicode_append(out, c));
             spaced = is_space;
         }
+        const bool skips = is_skipped && n->type == XML_ELEMENT_NODE && is_skipped(n);
+        n = skips ? next_node_outside(node, n) : next_node(node, n);
     }
     return UTTER_OK;
+}
+
+utter_status append_words(const xmlNode *node, size_t most, buffer *out)
+{
+    return append_words_without(node, NULL, most, out);
 }

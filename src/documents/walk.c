@@ -3,7 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
-enum { LONGEST_ENTITY = 32 };
+#include "documents/entities.h"
+
+enum { LONGEST_ENTITY = 32, LONGEST_LANGUAGE = 35 };
 
 static bool is_at(const walk *w, const char *text)
 {
@@ -34,14 +36,22 @@ static void skip_tag(walk *w)
     if (content_end && text[w->at - 2] != '/') skip_through(w, content_end);
 }
 
-static bool skip_markup(walk *w)
+static void enter_cdata(walk *w)
+{
+    const size_t start = w->at + strlen("<![CDATA[");
+    skip_through(w, "]]>");
+    w->cdata_end = w->at;
+    w->at = start;
+}
+
+bool walk_skip_markup(walk *w)
 {
     const char *p = w->source.data + w->at;
-    if (*p != '<' || w->at + 1 == w->source.size) return false;
+    if (*p != '<' || w->at + 1 == w->source.size || w->at < w->cdata_end) return false;
     if (is_at(w, "<!--"))
         skip_through(w, "-->");
     else if (is_at(w, "<![CDATA["))
-        w->at += strlen("<![CDATA[");
+        enter_cdata(w);
     else if (u_isalpha((uint8_t)p[1]) || strchr("/!?", p[1]))
         skip_tag(w);
     else
@@ -49,10 +59,11 @@ static bool skip_markup(walk *w)
     return true;
 }
 
-/* 0 if none starts here. One that the parser does not know stays as it is written. */
+/* 0 if no entity starts here, or only one that libxml2 left as it is written. */
 static size_t entity_size(const walk *w, byte_string character)
 {
-    if (!is_at(w, "&") || (*character.data == '&' && !is_at(w, "&amp;") && !is_at(w, "&#")))
+    if (w->at < w->cdata_end || !is_at(w, "&") ||
+        (*character.data == '&' && !is_at(w, "&amp;") && !is_at(w, "&#")))
         return 0;
     const char *p = w->source.data + w->at;
     const char *end = memchr(p, ';', MIN(w->source.size - w->at, LONGEST_ENTITY));
@@ -62,8 +73,8 @@ static size_t entity_size(const walk *w, byte_string character)
 static span locate(walk *w, byte_string character)
 {
     size_t size = 0;
-    while (w->at < w->source.size) {
-        if (skip_markup(w)) continue;
+    while (w->at < w->source.size && !w->is_out_of_order) {
+        if (walk_skip_markup(w)) continue;
         if ((size = entity_size(w, character))) break;
         if (w->source.size - w->at >= character.size &&
             memcmp(w->source.data + w->at, character.data, character.size) == 0)
@@ -89,9 +100,19 @@ static byte_string as_meant(byte_string character)
 static utter_status walk_text(walk *w, const char *text)
 {
     for (const char *end = text + strlen(text); text < end; text += utf8_length(*text)) {
-        const byte_string character = { text, utf8_length(*text) };
+        byte_string character = { text, utf8_length(*text) };
         if (character.size > (size_t)(end - text)) break;
-        const span source = locate(w, character);
+        span source = locate(w, character);
+
+        /* An entity that libxml2 does not know has a bare "&" in the source, and not "&amp;". */
+        const bool is_bare = source.end - source.start == 1 && w->at > w->cdata_end;
+        const entity known = is_bare || w->is_out_of_order ? entity_at(text) : (entity){ 0 };
+        if (known.size) {
+            character = (byte_string){ known.text, strlen(known.text) };
+            text += known.size - 1;
+            if (is_bare) w->at = MIN(w->at + known.size - 1, w->source.size);
+            source.end = w->offset + w->at;
+        }
         if (w->is_muted) continue;
         TRY(w->keeps_lines && *text == '\n' ? script_end_block(w->out, GAP_SENTENCE)
                                             : script_add_text(w->out, as_meant(character), source));
@@ -126,4 +147,21 @@ utter_status walk_insert(walk *w, const char *text)
 {
     const size_t at = w->offset + w->at;
     return script_add_text(w->out, (byte_string){ text, strlen(text) }, (span){ at, at });
+}
+
+utter_status walk_annotated(walk *w, const xmlNode *e, int kind, const char *value)
+{
+    if (w->out->annotation) return walk_children(w, e);
+    TRY(script_set_annotation(w->out, kind, value));
+    TRY(e->children || kind == SAY_AS ? walk_children(w, e) : walk_insert(w, value));
+    w->out->annotation = NULL;
+    return UTTER_OK;
+}
+
+utter_status walk_note_language(walk *w, const xmlNode *e)
+{
+    const char *tag = attribute(e, attribute(e, "xml:lang") ? "xml:lang" : "lang");
+    if (!tag) return UTTER_OK;
+    buffer_set_size(&w->out->language, 0);
+    return buffer_printf(&w->out->language, "%.*s", LONGEST_LANGUAGE, tag);
 }

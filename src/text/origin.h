@@ -11,6 +11,11 @@ typedef struct {
 /* What came between a piece and the one before it, from weakest to strongest. */
 typedef enum { GAP_START, GAP_WORD, GAP_CLAUSE, GAP_SENTENCE, GAP_PARAGRAPH, GAP_SECTION } text_gap;
 
+/* Factors on the speed and the amplitude, as SSML's prosody sets them. */
+typedef struct {
+    float rate, volume;
+} prosody;
+
 /* A document's instruction on how to say some of its text, as SSML's sub, phoneme and say-as. */
 typedef struct {
     enum { SAY_ALIAS, SAY_PHONEMES, SAY_AS } kind;

@@ -1,16 +1,23 @@
 #include "text/script.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "text/punctuation.h"
+
 enum { MOST_CUES = 2000000 }; /* about 100 MB */
+enum { MOST_WARNING_BYTES = 1024, MOST_CLOSING_MARKS = 64 };
 
 void script_free(script *s)
 {
     for (size_t i = 0; i < s->annotations.size / sizeof(annotation *); i++)
         free(((annotation **)s->annotations.data)[i]);
     buffer_free(&s->annotations);
+    buffer_free(&s->prosodies);
+    buffer_free(&s->language);
+    buffer_free(&s->warnings);
     buffer_free(&s->cues);
     buffer_free(&s->text);
 }
@@ -77,6 +84,39 @@ utter_status script_end_block(script *s, text_gap gap)
     }
     TRY(script_add(s, CUE_MARK, '.'));
     return script_add(s, CUE_BREAK, gap);
+}
+
+bool script_ends_block(const script *s)
+{
+    return !last_cue(s) || last_cue(s)->kind == CUE_BREAK;
+}
+
+bool script_ends_sentence(const script *s)
+{
+    const char *start = buffer_text(&s->text), *p = start + s->text.size;
+    for (int i = 0; i < MOST_CLOSING_MARKS && p > start; i++) {
+        const UChar32 c = unicode_previous(&p);
+        if (!u_isUWhiteSpace(c) && !is_quote_or_bracket(c))
+            return unicode_among(punctuation_of(c), U".?!");
+    }
+    return false;
+}
+
+utter_status script_set_prosody(script *s, prosody p)
+{
+    TRY(script_add(s, CUE_PROSODY, (int)(s->prosodies.size / sizeof p)));
+    return buffer_append(&s->prosodies, &p, sizeof p);
+}
+
+utter_status script_warn(script *s, const char *format, ...)
+{
+    char line[MOST_WARNING_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    if (s->warnings.size >= MOST_WARNING_BYTES || has_name(&s->warnings, line)) return UTTER_OK;
+    return buffer_append(&s->warnings, line, strlen(line) + 1);
 }
 
 utter_status script_set_annotation(script *s, int kind, const char *value)

@@ -5,8 +5,9 @@
 #include "text/origin.h"
 
 typedef struct {
-    enum { CUE_TEXT, CUE_MARK, CUE_BREAK, CUE_PAUSE, CUE_VOICE } kind;
-    int value; /* a mark for cutter_punctuate(); a text_gap; milliseconds; the voice's index */
+    enum { CUE_TEXT, CUE_MARK, CUE_BREAK, CUE_PAUSE, CUE_VOICE, CUE_PROSODY } kind;
+    /* A mark for cutter_punctuate(); a text_gap; milliseconds; an index of a voice or a prosody. */
+    int value;
     /* Of text. If these two have one length, each byte came from the byte at its place. */
     span text, source;
     const annotation *annotation;
@@ -18,6 +19,10 @@ typedef struct script {
     buffer annotations;           /* pointers to all that it owns */
     const annotation *annotation; /* of the text that is added now */
     int item;                     /* If not 0, the number to say before the next words. */
+    buffer prosodies;
+    buffer language;  /* the document's own tag, such as "fr-CA"; may be empty */
+    buffer warnings;  /* a list of names, as in buffer.h */
+    bool reads_notes; /* Set before reading, to have footnotes after their paragraphs. */
     bool has_sound;
 } script;
 
@@ -29,6 +34,17 @@ utter_status script_add(script *s, int kind, int value);
 
 /* Ends a heading, a paragraph or an item, with a full stop if it has no mark of its own. */
 utter_status script_end_block(script *s, text_gap gap);
+
+/* Whether the last cue is a block's end, or there is none. */
+bool script_ends_block(const script *s);
+
+/* Whether the text so far ends with ".", "?" or "!", before any closing quotes. */
+bool script_ends_sentence(const script *s);
+
+utter_status script_set_prosody(script *s, prosody p);
+
+/* Only the first few warnings are kept. */
+utter_status script_warn(script *s, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Holds until s->annotation is set to NULL. */
 utter_status script_set_annotation(script *s, int kind, const char *value);

@@ -95,6 +95,151 @@ TEST(html_gives_what_a_reader_sees)
                  UTTER_ELIMIT, "256 deep");
 }
 
+TEST(html_leaves_out_what_is_not_for_the_ear)
+{
+    static const char *const cases[][2] = {
+        { "<p>a <span style='color:red; DISPLAY : none'>no</span>b</p>", "a b." },
+        { "<style>/* } */ .x, p#y {display:none} i.z{display:none}</style>"
+          "<p class='w x'>no</p><p id=y>no</p><p class=z>a <i class=z>no</i></p>",
+          "a." },
+        { "<style>@media print { .x {display:none} } .y {display:none} .on .y {display:block} "
+          ".u .z {display:none}</style><p class=x>a<p class=y>b<p class=z>c",
+          "a. | b. | c." },
+        { "<body style='display:none'><p>a", "a." },
+        { "<p><epub:switch><epub:case required-namespace='cml'>no</epub:case>"
+          "<epub:case required-namespace='http://www.w3.org/1999/xhtml'>a</epub:case>"
+          "<epub:default>no</epub:default></epub:switch>",
+          "a." },
+        { "<p><epub:switch><epub:case required-namespace='cml'>no</epub:case>"
+          "<epub:default>b</epub:default></epub:switch>",
+          "b." },
+        { "<p><![if !supportLists]><span>o<span>&nbsp;</span></span><![endif]>Tea"
+          "<p><![if !supportLists]>b) <![endif]>Jam<!--[if mso]>no<![endif]--> too",
+          "Tea. | b) Jam too." },
+        { "<p><img alt='[Warning]'> <b>Warning:</b> hot <img alt='Acme logo'>tea",
+          "Warning: hot tea." },
+        { "<p>Home <img alt='home icon'>", "Home." },
+        { "<p><span aria-hidden='true'>O</span>nce <i aria-hidden='true'>no</i>", "Once." },
+        { "<p><span aria-hidden='true'>O</span><span class='sr'>O</span>nce", "Once." },
+    };
+    assert_cases(cases, UTTER_MARKUP_HTML);
+}
+
+/* The two must be read alike, whatever the rules make of the signs. */
+static void assert_read_as(const char *text, utter_markup markup, const char *plain)
+{
+    assert_string_equal(words_of(text, SPEAKING(.markup = markup)),
+                        words_of(plain, SPEAKING(.markup = UTTER_MARKUP_NONE)));
+}
+
+TEST(entities_of_html5_and_cdata_give_their_characters)
+{
+    for (int markup = UTTER_MARKUP_MARKDOWN; markup <= UTTER_MARKUP_HTML; markup++)
+        assert_read_as("a &half; &check; &Acy; &fjlig; &LT; &amp;Acy; &nosuch;.", markup,
+                       "a ½ ✓ А fj < &Acy; &nosuch;.");
+    assert_read_as("un<![CDATA[bent <b> &amp; so]]> on.", UTTER_MARKUP_HTML,
+                   "unbent <b> &amp; so on.");
+}
+
+TEST(notes_are_left_out_or_follow_their_paragraph)
+{
+    static const char *const cases[][3] = {
+        { "<p>We <aside epub:type='footnote'><p>All six</p></aside>left. Go.</p><p>On</p>",
+          "We left. | Go. | On.", "We left. | Go. | All six. | On." },
+        { "<p>Up<a role='doc-noteref' href='#n'>1</a> we<sup><a href='#n'>1</a></sup> go<p>On</p>"
+          "<section class='footnotes'><ol><li id='n'>Far <a role='doc-backlink'>back</a></ol>",
+          "Up we go. | On.", "Up we go. | Far. | On." },
+        { "<p>In 1990<sup>3</sup> it rained,<sup>4,5</sup> a lot<sup>*</sup>",
+          "In nineteen ninety it rained, a lot.", "In nineteen ninety it rained, a lot." },
+        { "<h2>Notes</h2><aside epub:type='endnote'>Alone</aside>", "Notes. | Alone.",
+          "Notes. | Alone." },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        for (int on = 0; on < 2; on++)
+            assert_string_equal(words_of(cases[i][0], SPEAKING(.markup = UTTER_MARKUP_HTML,
+                                                               .flags = on * UTTER_SPEAK_NOTES)),
+                                cases[i][1 + on]);
+    assert_read_as("10<sup>3</sup>, <i>x</i><sup>2</sup> and <sup>14</sup>C.", UTTER_MARKUP_HTML,
+                   "10^3, x^2 and 14C.");
+}
+
+TEST(verse_gets_no_full_stops_and_a_publisher_may_give_sounds)
+{
+    static const char *const cases[][2] = {
+        { "<div><div>The tide is low</div>\n<div>and slow;<span class='lnum'>5</span></div>"
+          "<div>We wait.</div><div>We go</div></div><p>On",
+          "The tide is low, and slow; We wait. | We go | On." },
+        { "<div>Title</div><p>Text", "Title. | Text." },
+        { "<p ssml:alphabet='ipa'>a <b ssml:ph='ˈlɛd'>lead</b> pipe", "a [[ˈlɛd]] pipe." },
+        { "<p ssml:alphabet='x-sampa'>a <b ssml:ph='led'>tin</b> pipe", "a tin pipe." },
+    };
+    assert_cases(cases, UTTER_MARKUP_HTML);
+}
+
+TEST(subtitles_give_their_words)
+{
+    static const char *const cases[][2] = {
+        { "\uFEFF1\r\n00:00:01,000 --> 00:00:02,000\r\n<i>The tide</i>\r\nis\r\n\r\n"
+          "2\r\n00:00:02,000 --> 00:00:03,000 X1:0\r\n{\\an8}out\r\n3\r\n"
+          "00:00:03,000 --> 00:00:04,000\r\n- Is it\r\n- Yes, since\r\n1990\r\n",
+          "The tide is out. | Is it. | Yes, since nineteen ninety." },
+        { "WEBVTT - no\nKind: no\n\nNOTE no\nno\n\nSTYLE\n::cue {}\n\nname\n"
+          "00:01.000 --> 00:02.000 line:0\n<v Ann>Salt <00:01.500>&amp; sand\n\n"
+          "00:02.000 --> 00:03.000\nSalt &amp; sand\nand shells\n\n00:09.000 --> 00:10.000\nand "
+          "shells",
+          "Salt and sand and shells and shells." },
+    };
+    assert_cases(cases, UTTER_MARKUP_SUBTITLES);
+    assert_cases(cases, UTTER_MARKUP_AUTO);
+    assert_read_as("WebVTT is a format", UTTER_MARKUP_AUTO, "WebVTT is a format");
+    assert_read_as("1\n10:30:15 sharp", UTTER_MARKUP_AUTO, "1\n10:30:15 sharp");
+    assert_fails(failure_of("Hello", SPEAKING(.markup = UTTER_MARKUP_SUBTITLES)), UTTER_EFORMAT,
+                 "no line of times");
+}
+
+#define BYTES(literal) ((byte_string){ literal, sizeof(literal) - 1 })
+
+TEST(a_declared_encoding_is_read)
+{
+    const byte_string texts[] = {
+        BYTES("\xFF\xFE\xE9\0\x19\x20s\0.\0"),
+        BYTES("\xFE\xFF\0\xE9\x20\x19\0s\0."),
+        BYTES("\xFF\xFE<\0h\0t\0m\0l\0>\0\xE9\0'\0s\0"
+              ".\0"),
+        BYTES("<html><meta charset=windows-1252><p>\xE9\x92s"),
+        BYTES("<html><meta http-equiv='Content-Type' content='text/html; charset=iso-8859-1'>"
+              "<p>\xE9\x92s"),
+        BYTES("<?xml version='1.0' encoding='macintosh'?><speak>\x8E\xD5s.</speak>"),
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(texts); i++) {
+        buffer words = { 0 };
+        assert_ok(try_reading(texts[i / 2], SPEAKING(.markup = 0), i % 2 ? 1 : SIZE_MAX, &words));
+        assert_string_equal(words.data, "é's.");
+        buffer_free(&words);
+    }
+    assert_fails(failure_of("<html><meta charset=runes>\xE9", SPEAKING(.markup = 0)),
+                 UTTER_EUNSUPPORTED, "\"runes\"");
+    assert_fails(failure_of("<html><meta charset=shift_jis>\n\x93", SPEAKING(.markup = 0)),
+                 UTTER_EFORMAT, "line 2 of the text is not valid shift_jis");
+
+    utter_lexicon *lexicon;
+    write_file(scratch_path("wide"), "\xFF\xFE\xE9\0=\0b\0", 8);
+    assert_ok(utter_lexicon_open(scratch_path("wide"), &lexicon));
+    assert_string_equal(words_of("é", SPEAKING(.lexicon = lexicon)), "b");
+    utter_lexicon_free(lexicon);
+}
+
+TEST(ssml_may_start_with_a_doctype_or_a_comment)
+{
+    static const char *const cases[][2] = {
+        { "<!DOCTYPE speak PUBLIC 'a' 'b.dtd'><speak><sub alias='a'>b</sub></speak>", "a" },
+        { "<!-- <html> -->\n<speak><sub alias='a'>b</sub></speak>", "a" },
+        { "<?xml version='1.0'?><!-- c --><speak\n><sub alias='a'>b</sub></speak>", "a" },
+        { "<?xml version='1.0'?><p>a</p>", "a." },
+    };
+    assert_cases(cases, UTTER_MARKUP_AUTO);
+}
+
 TEST(ssml_says_how)
 {
     static const char *const cases[][2] = {
@@ -126,6 +271,7 @@ TEST(faulty_ssml_is_refused_with_its_cause)
         { "<speak><break time='61s'/></speak>", "up to 60s" },
         { "<speak><break time='3'/></speak>", "250ms" },
         { "<speak><phoneme alphabet='x-sampa' ph='a'/></speak>", "ipa" },
+        { "<speak><prosody rate='brisk'>a</prosody></speak>", "80%" },
         { "<p>a</p>", "not within <speak>" },
         { "<!DOCTYPE speak [<!ENTITY a 'b'>]><speak>&a;</speak>", "not expanded" },
     };
@@ -136,7 +282,7 @@ TEST(faulty_ssml_is_refused_with_its_cause)
 
 TEST(empty_damaged_and_oversized_text_is_refused_in_every_markup)
 {
-    for (int markup = UTTER_MARKUP_AUTO; markup <= UTTER_MARKUP_SSML; markup++) {
+    for (int markup = UTTER_MARKUP_AUTO; markup <= UTTER_MARKUP_SUBTITLES; markup++) {
         assert_fails(failure_of("", SPEAKING(.markup = markup)), UTTER_EEMPTY, "empty");
         assert_fails(failure_of("   \n", SPEAKING(.markup = markup)), UTTER_EEMPTY, "empty");
         assert_fails(failure_of("a\ncaf\xE9 b", SPEAKING(.markup = markup)), UTTER_EFORMAT,
@@ -258,9 +404,12 @@ TEST(a_garbled_document_gives_one_result_however_it_arrives)
         "# T #\n1. **a** [b](c) `d`\n> | é | 2 |\n|-|-|\n```\nx\n```\n[[a]] ![e](f) &#33;",
         "Dr. A. B. paid $1,200.50 on 1/2/2003, 9:07 p.m.--At 5 km/h. Henry VIII a@b.io v1.2 ½ -3%",
         "---\na: b\n---\n<div>\n<p>a</p>\n\n- b\n  2. c &amp; <br>\n\n[d]: e\n***\n|a|\n|-|\n|[d]|",
-        "<html><ol start='2'><li>a&eacute;<sup>2</sup><img alt='b'><script>c</script><pre>d\n<!--",
+        "<html><ol start='2'><li>a&eacute;<sup>2</sup><img alt='b'><![if "
+        "a]><style>.a{display:none}</style><i class=a "
+        "role=doc-footnote>&half;</i><script>c</script><pre>d\n<!--",
         ("<speak><say-as interpret-as='fraction'>1 2/3</say-as><sub alias='1 a'>b. C</sub>"
          "<break time='1s'/><phoneme ph='a'/><![CDATA[<]]></speak>"),
+        "WEBVTT\n\n00:01.000 --> 00:02.000\n- <v a>b &amp; {\\c}\n\n2\n0:0:2,5 --> 0:0:3,0\nd",
     };
     const char *rounds = getenv("UTTER_FUZZ_ROUNDS");
     for (uint64_t round = 0; round < (rounds ? strtoull(rounds, NULL, 10) : 300); round++) {
@@ -305,6 +454,13 @@ int main(void)
         cmocka_unit_test(markdown_is_the_same_whole_and_as_it_arrives),
         cmocka_unit_test(a_markdown_document_has_more),
         cmocka_unit_test(html_gives_what_a_reader_sees),
+        cmocka_unit_test(html_leaves_out_what_is_not_for_the_ear),
+        cmocka_unit_test(entities_of_html5_and_cdata_give_their_characters),
+        cmocka_unit_test(notes_are_left_out_or_follow_their_paragraph),
+        cmocka_unit_test(verse_gets_no_full_stops_and_a_publisher_may_give_sounds),
+        cmocka_unit_test(subtitles_give_their_words),
+        cmocka_unit_test(a_declared_encoding_is_read),
+        cmocka_unit_test(ssml_may_start_with_a_doctype_or_a_comment),
         cmocka_unit_test(ssml_says_how),
         cmocka_unit_test(faulty_ssml_is_refused_with_its_cause),
         cmocka_unit_test(empty_damaged_and_oversized_text_is_refused_in_every_markup),

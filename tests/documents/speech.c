@@ -1,4 +1,5 @@
 /* What documents do to the sound, and their subtitles. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,6 +7,7 @@
 #include "support/speech.h"
 #include "support/tiny_voice.h"
 #include "text/phonemes/phonemes.h"
+#include "text/sentences/sentences.h"
 
 enum { RATE = 16000 };
 
@@ -69,8 +71,123 @@ TEST(ssml_changes_the_voice_and_back)
                         256 * sizeof(float));
     assert_true(clips_equal(said("<speak><voice name='cedar'>Go.</voice></speak>", NULL),
                             said("Go.", "cedar")));
+}
+
+/* All the warnings of a text, which must be spoken. */
+static const char *warnings_of(const char *text)
+{
     utter_stream *stream;
-    assert_fails(utter_speak(voices, "<speak><voice name='oak'>a</voice></speak>", NULL, &stream),
+    float samples[1024];
+    buffer all = { 0 };
+    assert_ok(utter_speak(voices, text, NULL, &stream));
+    for (size_t count = 1; count;)
+        assert_ok(utter_stream_read(stream, samples, COUNT_OF(samples), &count));
+    for (const char *line; (line = utter_stream_warning(stream));)
+        assert_ok(buffer_printf(&all, "%s\n", line));
+    utter_stream_free(stream);
+    return all.data ? keep_until_exit(all.data) : "";
+}
+
+TEST(a_voice_or_language_that_does_not_fit_gets_a_warning)
+{
+    static const char *const cases[][2] = {
+        { "<speak><voice name='oak'>Go.</voice></speak>", "no voice \"oak\"" },
+        { "<speak><voice gender='female'>Go.</voice></speak>", "by name alone" },
+        { "<speak xml:lang='de-AT'>Go.</speak>", "de_DE-thorsten-medium" },
+        { "<html lang='fr'><p>Go.", "fr_FR-siwis-medium" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_non_null(strstr(warnings_of(cases[i][0]), cases[i][1]));
+        assert_true(clips_equal(said(cases[i][0], "cedar"), said("Go.", "cedar")));
+    }
+    assert_string_equal(warnings_of("<html xml:lang='EN-gb'><p>Go."), "");
+}
+
+TEST(prosody_sets_the_rate_and_the_volume)
+{
+    static const char form[] = "<speak>Up. <prosody %s>Go on and on and on.</prosody> In.</speak>";
+    const clip plain = said(KEPT(form, ""), NULL), up = said("Up.", NULL);
+    const clip silent = said(KEPT(form, "volume='silent'"), NULL);
+    const clip soft = said(KEPT(form, "volume='-20dB'"), NULL);
+    const size_t pauses = 2 * 400 * RATE / 1000, inner = longest_silence(silent) - pauses;
+    assert_int_equal(silent.count, plain.count);
+    assert_int_equal(soft.count, plain.count);
+    require(inner > up.count);
+    assert_memory_equal(silent.samples, plain.samples, up.count * sizeof(float));
+    assert_memory_equal(silent.samples + plain.count - 256, plain.samples + plain.count - 256,
+                        256 * sizeof(float));
+    for (size_t i = up.count; i < up.count + pauses + inner; i++)
+        require(fabsf(plain.samples[i]) > 0.5f ||
+                fabsf(soft.samples[i] - plain.samples[i] / 10) < 1e-5f);
+
+    for (const char *const *rate = LIST("x-slow", "50%", "-50%", "0.5"); *rate; rate++) {
+        const clip slow = said(KEPT(form, KEPT("rate='%s'", *rate)), NULL);
+        assert_in_range(slow.count - plain.count, inner * 95 / 100, inner * 105 / 100);
+    }
+}
+
+/* ---- Dialogue -------------------------------------------------------------------------------- */
+
+/* The pieces, with each of the second voice between "<" and ">". */
+static const char *cast_in_writes(const char *text, size_t write_size)
+{
+    splitter *s;
+    int voice = 0;
+    buffer all = { 0 };
+    assert_ok(splitter_new(SPLIT_PROSE, "en_US", 400, &s));
+    splitter_set_style(
+        s, (reading_style){ .voice = &voice, .has_dialogue_voice = true, .dialogue_voice = 1 });
+    for (size_t size = 1; size; text += size) {
+        size = MIN(write_size, strlen(text));
+        assert_ok(size ? splitter_write(s, text, size) : splitter_end(s));
+        for (text_piece piece; assert_ok(splitter_next(s, &piece)), piece.text;)
+            assert_ok(buffer_printf(&all, voice ? "<%s>" : "[%s]", piece.text));
+    }
+    splitter_free(s);
+    return keep_until_exit(all.data);
+}
+
+TEST(quoted_speech_is_found_however_the_text_arrives)
+{
+    static const char *const cases[][2] = {
+        { "\"Go,\" she said, \"and be quick. Run.\" He ran.",
+          "<\"Go,\">[she said,]<\"and be quick.><Run.\">[He ran.]" },
+        { "‘It’s the boys’ boat. Don’t go,’ said Al’s aunt.",
+          "<'It's the boys' boat.><Don't go,'>[said Al's aunt.]" },
+        { "'Yes', he said. 'Tis the '90s, and we told 'em so.",
+          "<'Yes',>[he said.]['Tis the '90s, and we told 'em so.]" },
+        { "“He said ‘no’ to me,” I said.", "<\"He said 'no' to me,\">[I said.]" },
+        { "It was a \"miracle\" of 5\" nails on the ‘Times’ desk.",
+          "[It was a \"miracle\" of 5\" nails on the 'Times' desk.]" },
+        { "She said \"Go home.\"", "[She said]<\"Go home.\">" },
+        { "“One.\n\n“Two.”\n\n“Never closed.\n\nThe end.",
+          "<\"One.><\"Two.\"><\"Never closed.>[The end.]" },
+        { "\"But—\" he began—\"no\"", "<\"But—\">[he began—]<\"no\">" },
+        { "„Ja“, sagte er. »Nein«, so sie. « Oui », dit-il.",
+          "<\"Ja\",>[sagte er.]<»Nein«,>[so sie.]<« Oui »,>[dit-il.]" },
+        { "他说「好」就走", "[他说]<「好」>[就走]" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_string_equal(cast_in_writes(cases[i][0], SIZE_MAX), cases[i][1]);
+        assert_string_equal(cast_in_writes(cases[i][0], 1), cases[i][1]);
+    }
+}
+
+TEST(a_dialogue_voice_sounds_as_ssml_would_have_it)
+{
+    const clip named =
+        said("<speak>Up. <voice name='cedar'>\"Go,\"</voice> he said.</speak>", "ash");
+    const utter_speak_options options =
+        SPEAKING(.seed = 1, .speed = 0.5f, .voice = "ash", .dialogue_voice = "cedar");
+    for (const char *const *text =
+             LIST("Up. \"Go,\" he said.", "<html>Up. &ldquo;<i>Go</i>,&rdquo; he said.");
+         *text; text++) {
+        const clip c = speak(voices, *text, &options);
+        assert_true(clips_equal(c, named));
+        free(c.samples);
+    }
+    utter_stream *stream;
+    assert_fails(utter_speak(voices, "a", &SPEAKING(.dialogue_voice = "oak"), &stream),
                  UTTER_ENOTFOUND, "no voice \"oak\"");
 }
 
@@ -154,6 +271,10 @@ int main(void)
         cmocka_unit_test(pauses_fit_the_break),
         cmocka_unit_test(spelling_that_is_only_for_the_eye_changes_nothing),
         cmocka_unit_test(ssml_changes_the_voice_and_back),
+        cmocka_unit_test(a_voice_or_language_that_does_not_fit_gets_a_warning),
+        cmocka_unit_test(prosody_sets_the_rate_and_the_volume),
+        cmocka_unit_test(quoted_speech_is_found_however_the_text_arrives),
+        cmocka_unit_test(a_dialogue_voice_sounds_as_ssml_would_have_it),
         cmocka_unit_test(the_letter_a_is_not_the_article),
         cmocka_unit_test(each_format_keeps_text_as_text),
         cmocka_unit_test(a_long_sentence_becomes_short_cues),

@@ -184,7 +184,7 @@ static void bad_options_are_named(void **state)
     utter_stream *s;
     assert_fails(utter_stream_open(model, SEEDED(.speed = 4.5f), &s), UTTER_EINVAL, "0.25 to 4");
     assert_fails(utter_stream_open(model, SEEDED(.speed = NAN), &s), UTTER_EINVAL, "0.25 to 4");
-    assert_fails(utter_stream_open(model, SEEDED(.flags = 64), &s), UTTER_EINVAL, "flag");
+    assert_fails(utter_stream_open(model, SEEDED(.flags = 1u << 30), &s), UTTER_EINVAL, "flag");
     assert_fails(utter_stream_open(model, SEEDED(.voice = "ash"), &s), UTTER_ENOTFOUND,
                  "one voice");
     assert_fails(utter_stream_open(model, SEEDED(SETTINGS("noise=1")), &s), UTTER_EINVAL,

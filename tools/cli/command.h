@@ -46,7 +46,7 @@ typedef struct {
     char spelled_settings[MOST_REPEATS][SETTING_BYTES]; /* for options such as --temp */
     optional_seed seed;
     uint32_t context, markup;
-    bool help, quiet, json, raw, phonemes, downloaded, interactive, plain;
+    bool help, quiet, json, raw, phonemes, notes, downloaded, interactive, plain;
     serving serving;
     utter_plan plan;
     const char *inputs[5], *outputs[4]; /* of the plan */

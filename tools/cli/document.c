@@ -14,9 +14,10 @@ static uint32_t markup_of_name(const char *path)
         const char *extension;
         utter_markup markup;
     } kinds[] = {
-        { ".md", UTTER_MARKUP_MARKDOWN }, { ".markdown", UTTER_MARKUP_MARKDOWN },
-        { ".html", UTTER_MARKUP_HTML },   { ".htm", UTTER_MARKUP_HTML },
-        { ".xhtml", UTTER_MARKUP_HTML },  { ".ssml", UTTER_MARKUP_SSML },
+        { ".md", UTTER_MARKUP_MARKDOWN },   { ".markdown", UTTER_MARKUP_MARKDOWN },
+        { ".html", UTTER_MARKUP_HTML },     { ".htm", UTTER_MARKUP_HTML },
+        { ".xhtml", UTTER_MARKUP_HTML },    { ".ssml", UTTER_MARKUP_SSML },
+        { ".srt", UTTER_MARKUP_SUBTITLES }, { ".vtt", UTTER_MARKUP_SUBTITLES },
     };
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (has_extension(path, kinds[i].extension)) return kinds[i].markup;
@@ -78,6 +79,7 @@ static int refuse_markup_of_raw_text(const document *d, const request *r)
 int document_open(document *d, const request *r)
 {
     TRY(input_open(&d->input, r));
+    d->reads_notes = r->notes;
     TRY(refuse_blank_words(r->words));
     if (r->lexicon) TRY(check(utter_lexicon_open(r->lexicon, &d->lexicon)));
     if (is_book(&d->input)) return open_book(d, r);
@@ -99,6 +101,7 @@ void document_describe(const document *d, utter_speak_options *options)
 {
     options->markup = d->markup;
     options->lexicon = d->lexicon;
+    if (d->reads_notes) options->flags |= UTTER_SPEAK_NOTES;
 }
 
 bool document_next_part(document *d)

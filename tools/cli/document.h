@@ -11,6 +11,7 @@ typedef struct {
     utter_book *book; /* NULL for any other text */
     utter_lexicon *lexicon;
     uint32_t markup;
+    bool reads_notes;
     size_t part;  /* from 1; of a book, the chapter's number */
     bool is_read; /* that chapter's text */
 } document;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/input_file.h"
+#include "documents/encoding.h"
 #include "documents/markup.h"
 #include "tasks/speech/request.h"
 #include "tasks/speech/text_input.h"
@@ -104,11 +105,13 @@ static utter_status mix_pieces(uint64_t *hash, utter_reader *r, byte_string text
 {
     TRY(utter_reader_write(r, text.data, text.size));
     TRY(utter_reader_end(r));
+    const int narrator = r->request.voice;
     for (text_piece piece;;) {
         TRY(splitter_next(r->request.text, &piece));
         if (!piece.text) return UTTER_OK;
         hash_bytes(hash, &piece.gap, sizeof piece.gap);
         hash_text(hash, piece.text);
+        if (r->request.voice != narrator) hash_number(hash, r->request.voice);
     }
 }
 
@@ -132,7 +135,9 @@ static utter_status read_lexicon(const input_file *file, buffer *text, utter_lex
                     file->name, MOST_DOCUMENT_BYTES >> 20);
     TRY(buffer_reserve(text, file->size));
     TRY(input_file_read(file, 0, text->data, file->size));
-    return lexicon_parse((byte_string){ text->data, file->size }, file->name, out);
+    buffer_set_size(text, file->size);
+    if (starts_wide_text(*text->data)) TRY(decode_text(text, NULL, file->name));
+    return lexicon_parse((byte_string){ buffer_text(text), text->size }, file->name, out);
 }
 
 utter_status utter_lexicon_open(const char *path, utter_lexicon **out)

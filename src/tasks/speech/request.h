@@ -10,6 +10,11 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
 /* `languages` ends with NULL. */
 utter_status language_find(const char *const *languages, const char *language, int *index);
 
+/* Fails, and names a fitting voice, if a document's tag such as "fr-CA" shows a language that is
+ * not the request's. Callers make that a warning. */
+utter_status request_check_language(const speech_request *request, const speech_model *m,
+                                    const char *tag);
+
 /* For the tasks that listen. */
 utter_status request_require_recording(const speech_request *request);
 

@@ -24,6 +24,7 @@ struct utter_stream {
 
     bool had_piece;
     size_t silence;   /* samples owed before the piece */
+    prosody prosody;  /* of the piece */
     flow *piece;      /* its sound; NULL between pieces */
     uint64_t samples; /* so far */
     utter_stream_facts facts;
@@ -81,6 +82,7 @@ static utter_status open_stream(const utter_model *model, const utter_speak_opti
     utter_stream *s = calloc(1, sizeof *s);
     if (!s) return fail_memory();
     s->model = model;
+    s->prosody = (prosody){ 1, 1 };
     const utter_status status = prepare(s, options, ability == UTTER_CAN_DENOISE);
     if (status == UTTER_OK)
         *out = s;
@@ -169,10 +171,17 @@ static utter_status read_model(flow *f, void *samples, size_t wanted, size_t *co
     return check_finite(samples, *count);
 }
 
+/* The model speaks at its pace, and its sound is stretched for the rest. */
+static float tempo_of(const utter_stream *s)
+{
+    return MAX(0.25f, MIN(s->request.speed * s->prosody.rate, 4)) / s->request.pace;
+}
+
 static utter_status start_piece(utter_stream *s, text_piece piece)
 {
     const speech_model *m = s->model->speech;
     s->piece_reach = piece.reach ? piece.reach : splitter_reach(s->request.text);
+    splitter_take_prosody(s->request.text, s->piece_reach, &s->prosody, &piece.gap);
     if (!take_timed_pause(s, s->piece_reach))
         s->silence = s->samples ? pause_before(s, piece.gap) : 0;
     s->piece_start = s->samples + s->silence;
@@ -180,7 +189,7 @@ static utter_status start_piece(utter_stream *s, text_piece piece)
     model_sound *sound = flow_append(&s->piece, sizeof *sound, (flow){ 1, .read = read_model });
     if (!sound) return fail_memory();
     sound->stream = s;
-    const float tempo = s->request.speed / s->request.pace;
+    const float tempo = tempo_of(s);
     return tempo != 1 ? flow_tempo(&s->piece, m->sample_rate, tempo) : UTTER_OK;
 }
 
@@ -189,7 +198,7 @@ const utter_stream_facts *utter_stream_report(utter_stream *stream)
     const speech_family *f = stream->model->family->speech;
     if (!f->report) return &stream->facts;
     utter_stream_facts own = f->report(stream->state);
-    const double tempo = stream->request.speed / stream->request.pace;
+    const double tempo = tempo_of(stream);
     if (tempo != 1 && own.next_burst) own.ready -= MIN(own.ready, TEMPO_LOOKAHEAD);
     stream->facts = (utter_stream_facts){ (uint64_t)((double)own.ready / tempo),
                                           (uint64_t)((double)own.next_burst / tempo),
@@ -203,7 +212,7 @@ static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, s
     const utter_stream_facts *facts = utter_stream_report(s);
     if (facts->ready && facts->next_burst) wanted = MIN(wanted, facts->ready);
     TRY(s->piece->read(s->piece, samples, wanted, count));
-    const float volume = (float)s->request.settings.at[SETTING_VOLUME];
+    const float volume = (float)s->request.settings.at[SETTING_VOLUME] * s->prosody.volume;
     if (!s->request.raw || volume != 1)
         apply_gain(samples, *count, (s->request.raw ? 1 : s->model->speech->gain) * volume);
     if (*count == wanted) return UTTER_OK;

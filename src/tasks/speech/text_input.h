@@ -5,7 +5,6 @@
 
 #include "family/family.h"
 #include "text/script.h"
-#include "text/utf8_decoder.h"
 
 /* Starts zeroed. */
 typedef struct {
@@ -13,8 +12,9 @@ typedef struct {
     speech_request *request;
     utter_markup markup;
     bool is_decided; /* whether text of UTTER_MARKUP_AUTO is a document */
-    bool is_held, has_ended;
-    utf8_decoder held;
+    bool is_wide;    /* UTF-16 or UTF-32, which is held until it ends */
+    bool is_held, has_begun, has_ended;
+    buffer held;
     script script;
 } text_input;
 

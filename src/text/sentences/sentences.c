@@ -9,6 +9,7 @@
 
 #include "text/normalise/normaliser.h"
 #include "text/script.h"
+#include "text/sentences/dialogue.h"
 #include "text/sentences/markdown_filter.h"
 #include "text/utf8_decoder.h"
 
@@ -27,6 +28,12 @@ typedef struct {
     float seconds;
 } silence;
 
+typedef struct {
+    size_t position;
+    prosody prosody;
+    text_gap gap;
+} prosody_change;
+
 struct splitter {
     reading_style style;
     utf8_decoder input;
@@ -41,7 +48,10 @@ struct splitter {
     buffer points;   /* UChar32: the spoken form, while it is being cut */
     size_t position; /* of the next sentence in the spoken text */
     int voice;       /* of that sentence */
-    buffer pauses;
+    int first_voice;
+    quote_state quote;
+    buffer pauses, prosody_changes;
+    const prosody *next_prosody; /* NULL unless the next sentence has a new one */
 
     buffer finished; /* for each piece, a record and then its string */
     size_t taken;    /* bytes of that already handed out */
@@ -80,9 +90,17 @@ static utter_status finish_pieces(splitter *s, code_points text, text_gap gap)
     return finish_piece(s, (span){ start, size }, size + 1, gap);
 }
 
-static utter_status take_sentence(void *user, code_points text, const origin *origins, text_gap gap)
+static utter_status change_prosody(splitter *s, text_gap *gap)
 {
-    splitter *s = user;
+    const prosody_change change = { s->position, *s->next_prosody, *gap };
+    s->next_prosody = NULL;
+    *gap = GAP_SECTION;
+    return buffer_append(&s->prosody_changes, &change, sizeof change);
+}
+
+/* Takes a sentence, or as much of one as has one voice. */
+static utter_status take_run(splitter *s, code_points text, const origin *origins, text_gap gap)
+{
     TRY(sentence_set(&s->sentence, text, origins));
     TRY(s->style.spells_out ? normalise(&s->normaliser, &s->sentence)
                             : sentence_keep(&s->sentence));
@@ -95,9 +113,37 @@ static utter_status take_sentence(void *user, code_points text, const origin *or
         return UTTER_OK;
     }
     if (s->style.marks) TRY(sentence_mark(&s->sentence, s->position, s->style.marks));
+    if (s->next_prosody) TRY(change_prosody(s, &gap));
     TRY(finish_pieces(s, spoken, s->position ? gap : GAP_START));
     s->position += s->sentence.spoken.size + 1;
     return UTTER_OK;
+}
+
+static utter_status take_dialogue(splitter *s, code_points text, const origin *origins,
+                                  text_gap gap)
+{
+    if (gap >= GAP_PARAGRAPH) s->quote = (quote_state){ 0 };
+    for (size_t start = 0, end; start < text.length; start = end) {
+        bool is_speech;
+        end = dialogue_next_run(&s->quote, text, origins, start, &is_speech);
+        start += text.at[start] == ' ';
+        const code_points run = { text.at + start,
+                                  end - start - (end > start && text.at[end - 1] == ' ') };
+        if (!has_sound(run) && !(run.length && origins[start].annotation)) continue;
+        if (is_speech) s->voice = s->style.dialogue_voice;
+        TRY(take_run(s, run, origins + start, gap));
+        s->voice = s->first_voice;
+        gap = GAP_CLAUSE;
+    }
+    return UTTER_OK;
+}
+
+/* A voice that SSML has named says its own quotes. */
+static utter_status take_sentence(void *user, code_points text, const origin *origins, text_gap gap)
+{
+    splitter *s = user;
+    const bool is_shared = s->style.has_dialogue_voice && s->voice == s->first_voice;
+    return (is_shared ? take_dialogue : take_run)(s, text, origins, gap);
 }
 
 static utter_status write_unchanged(splitter *s, const char *bytes, size_t size)
@@ -123,6 +169,10 @@ static utter_status follow_cue(splitter *s, const cue *now, UChar32 c, origin fr
         TRY(cutter_break(&s->cutter, GAP_SECTION));
         return buffer_append(&s->pauses, &(silence){ s->position, (float)now->value / 1000 },
                              sizeof(silence));
+    case CUE_PROSODY:
+        TRY(cutter_break(&s->cutter, GAP_CLAUSE));
+        s->next_prosody = (const prosody *)s->script->prosodies.data + now->value;
+        break;
     case CUE_VOICE: TRY(cutter_break(&s->cutter, GAP_CLAUSE)); s->voice = now->value;
     }
     return UTTER_OK;
@@ -176,6 +226,7 @@ void splitter_free(splitter *s)
     buffer_free(&s->normaliser.words);
     buffer_free(&s->points);
     buffer_free(&s->pauses);
+    buffer_free(&s->prosody_changes);
     buffer_free(&s->finished);
     free(s);
 }
@@ -186,7 +237,7 @@ void splitter_set_style(splitter *s, reading_style style)
     s->normaliser.lexicon = style.lexicon;
     s->normaliser.takes_phonemes = style.takes_phonemes;
     s->normaliser.marks_letter_a = style.marks_letter_a;
-    if (style.voice) s->voice = *style.voice;
+    if (style.voice) s->voice = s->first_voice = *style.voice;
 }
 
 utter_status splitter_write(splitter *s, const char *bytes, size_t size)
@@ -246,4 +297,16 @@ float splitter_take_pause(splitter *s, size_t reach)
         seconds += pauses[count++].seconds;
     buffer_drop_first(&s->pauses, count * sizeof *pauses);
     return count ? seconds : -1;
+}
+
+void splitter_take_prosody(splitter *s, size_t reach, prosody *p, text_gap *gap)
+{
+    const prosody_change *changes = (const prosody_change *)s->prosody_changes.data;
+    size_t count = 0;
+    for (; count < s->prosody_changes.size / sizeof *changes && changes[count].position < reach;
+         count++) {
+        *p = changes[count].prosody;
+        *gap = changes[count].gap;
+    }
+    buffer_drop_first(&s->prosody_changes, count * sizeof *changes);
 }

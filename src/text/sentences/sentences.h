@@ -30,6 +30,8 @@ typedef struct {
     const utter_lexicon *lexicon;
     timeline *marks; /* gets the sentences and their words */
     int *voice;      /* is set to the script's choice as each piece is taken */
+    bool has_dialogue_voice;
+    int dialogue_voice; /* takes the place of the first voice in quoted speech */
 } reading_style;
 
 /* Before the first write. */
@@ -57,5 +59,9 @@ size_t splitter_reach(const splitter *s);
 /* Takes the seconds of silence that a script asks for before `reach`; negative if it asks for none.
  * A piece after such a pause has GAP_SECTION, so that no model joins it to the one before. */
 float splitter_take_pause(splitter *s, size_t reach);
+
+/* Takes a script's changes of prosody before `reach`, and keeps the last in *p. A piece after one
+ * has GAP_SECTION too, and *gap is then set to the text's own. */
+void splitter_take_prosody(splitter *s, size_t reach, prosody *p, text_gap *gap);
 
 #endif

@@ -1,26 +1,18 @@
-#include "documents/contents.h"
+#include "documents/toc.h"
 
 #include <string.h>
 
 typedef struct {
-    const epub_archive *archive;
+    const zip_reader *archive;
     const char *name; /* of the table's own member */
     json_t *titles;
     buffer target, title;
 } table;
 
-static const xmlNode *child(const xmlNode *parent, const char *names)
-{
-    const xmlNode *n = parent ? parent->children : NULL;
-    while (n && !node_is(n, names))
-        n = n->next;
-    return n;
-}
-
 static const char *link_of(const xmlNode *entry)
 {
-    const char *link = attribute(child(entry, "content"), "src");
-    return link ? link : attribute(child(entry, "a"), "href");
+    const char *link = attribute(child_element(entry, "content"), "src");
+    return link ? link : attribute(child_element(entry, "a"), "href");
 }
 
 static const xmlNode *outer_entry(const xmlNode *entry)
@@ -34,9 +26,9 @@ static utter_status add_entry(table *t, const xmlNode *entry)
 {
     const char *link = link_of(entry);
     if (!link) return UTTER_OK;
-    TRY(epub_follow(t->name, link, &t->target));
+    TRY(follow_link(t->name, link, &t->target));
     const char *member = t->target.data, *fragment = member + strlen(member) + 1;
-    if (!epub_has(t->archive, member)) return UTTER_OK;
+    if (!zip_reader_has(t->archive, member)) return UTTER_OK;
     if (!json_object_get(t->titles, member) &&
         json_object_set_new_nocheck(t->titles, member, json_object()))
         return fail_memory();
@@ -46,7 +38,7 @@ static utter_status add_entry(table *t, const xmlNode *entry)
     const xmlNode *outer = outer_entry(entry);
     if ((outer && outer->_private == places) || json_object_get(places, fragment)) return UTTER_OK;
     buffer_set_size(&t->title, 0);
-    TRY(append_words(child(entry, "navLabel a"), TITLE_BYTES, &t->title));
+    TRY(append_words(child_element(entry, "navLabel a"), TITLE_BYTES, &t->title));
     return json_object_set_new_nocheck(places, fragment,
                                        json_string_nocheck(buffer_text(&t->title)))
                ? fail_memory()
@@ -61,10 +53,10 @@ static const xmlNode *find_table(const xmlNode *root)
     return next_element(root, root, "nav navMap");
 }
 
-utter_status contents_read(epub_archive *a, const char *name, bool is_html, json_t *titles)
+utter_status toc_read(zip_reader *a, const char *name, bool is_html, json_t *titles)
 {
     xmlDoc *document;
-    TRY(epub_read_tree(a, name, is_html, &document));
+    TRY(zip_reader_load_tree(a, name, is_html, &document));
     table t = { a, name, .titles = titles };
     const xmlNode *top = find_table((const xmlNode *)document);
     utter_status status = UTTER_OK;

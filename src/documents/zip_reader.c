@@ -1,16 +1,17 @@
-#include "documents/epub_archive.h"
+#include "documents/zip_reader.h"
 
 #include <errno.h>
 #include <libxml/uri.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unicode/ucnv.h>
 #include <unistd.h>
+
+#include "documents/encoding.h"
 
 enum { LONGEST_NAME = 1024 }; /* Each link of a member starts from that member's name. */
 
-static utter_status refuse(const epub_archive *a, const char *name, zip_error_t *error)
+static utter_status refuse(const zip_reader *a, const char *name, zip_error_t *error)
 {
     switch (zip_error_code_zip(error)) {
     case ZIP_ER_MEMORY: return fail_memory();
@@ -27,7 +28,7 @@ static utter_status refuse(const epub_archive *a, const char *name, zip_error_t 
     }
 }
 
-utter_status epub_open(epub_archive *a, const char *path)
+utter_status zip_reader_open(zip_reader *a, const char *path)
 {
     if (!(a->path = strdup(path))) return fail_memory();
     if (access(path, R_OK) != 0)
@@ -41,26 +42,26 @@ utter_status epub_open(epub_archive *a, const char *path)
     return status;
 }
 
-void epub_close(epub_archive *a)
+void zip_reader_close(zip_reader *a)
 {
     if (a->zip) zip_discard(a->zip);
     buffer_free(&a->member);
     free(a->path);
 }
 
-bool epub_has(const epub_archive *a, const char *name)
+bool zip_reader_has(const zip_reader *a, const char *name)
 {
     return zip_name_locate(a->zip, name, 0) >= 0;
 }
 
-size_t epub_size(const epub_archive *a, const char *name)
+size_t zip_reader_size(const zip_reader *a, const char *name)
 {
     zip_stat_t facts;
     return zip_stat(a->zip, name, 0, &facts) == 0 ? MIN(facts.size, MOST_DOCUMENT_BYTES + 1) : 0;
 }
 
 /* The size that the archive states may be false. The checksum is tested at the file's end. */
-static utter_status expand(epub_archive *a, const char *name, zip_file_t *file, size_t size)
+static utter_status expand(zip_reader *a, const char *name, zip_file_t *file, size_t size)
 {
     buffer_set_size(&a->member, 0);
     TRY(buffer_reserve(&a->member, size + 1));
@@ -73,13 +74,13 @@ static utter_status expand(epub_archive *a, const char *name, zip_file_t *file, 
     return UTTER_OK;
 }
 
-utter_status epub_read(epub_archive *a, const char *name)
+utter_status zip_reader_load(zip_reader *a, const char *name)
 {
-    if (!epub_has(a, name)) return fail_book(a, "it lacks %.100s", name);
+    if (!zip_reader_has(a, name)) return fail_book(a, "it lacks %.100s", name);
     if (strlen(name) >= LONGEST_NAME)
         return fail(UTTER_ELIMIT, "%s has a file whose name has %d bytes or more; rename that file",
                     a->path, LONGEST_NAME);
-    const size_t size = epub_size(a, name);
+    const size_t size = zip_reader_size(a, name);
     if (size > MOST_DOCUMENT_BYTES)
         return fail(UTTER_ELIMIT,
                     "%.100s in %s expands to more than %d MiB, the limit for one file; split it "
@@ -92,43 +93,20 @@ utter_status epub_read(epub_archive *a, const char *name)
     return status;
 }
 
-/* The standard allows UTF-16 too, with a byte-order mark. */
-static utter_status convert_from_utf16(buffer *text)
+utter_status zip_reader_load_text(zip_reader *a, const char *name)
 {
-    if (text->size < 2 || (uint8_t)text->data[0] < 0xFE) return UTTER_OK;
-    buffer converted = { 0 };
-    TRY(buffer_reserve(&converted, 2 * text->size));
-    UErrorCode error = U_ZERO_ERROR;
-    const int32_t size = ucnv_convert("UTF-8", "UTF-16", converted.data, 2 * (int32_t)text->size,
-                                      text->data, (int32_t)text->size, &error);
-    buffer_free(text);
-    *text = converted;
-    if (U_FAILURE(error)) return unicode_fail(error);
-    buffer_set_size(text, (size_t)size);
-    return UTTER_OK;
+    TRY(zip_reader_load(a, name));
+    char whole_name[ERROR_MESSAGE_BYTES / 2];
+    snprintf(whole_name, sizeof whole_name, "%.100s in %s", name, a->path);
+    return decode_text(&a->member, NULL, whole_name);
 }
 
-utter_status epub_read_text(epub_archive *a, const char *name)
-{
-    TRY(epub_read(a, name));
-    TRY(convert_from_utf16(&a->member));
-    const char *text = a->member.data;
-    for (int32_t at = 0, line = 1, size = (int32_t)a->member.size; at < size;) {
-        UChar32 c;
-        U8_NEXT((const uint8_t *)text, at, size, c);
-        line += c == '\n';
-        if (c <= 0) return fail_book(a, "line %d of %.100s is not valid UTF-8", line, name);
-    }
-    return UTTER_OK;
-}
-
-utter_status epub_read_tree(epub_archive *a, const char *name, bool is_html, xmlDoc **out)
+utter_status zip_reader_load_tree(zip_reader *a, const char *name, bool is_html, xmlDoc **out)
 {
     *out = NULL;
-    TRY((is_html ? epub_read_text : epub_read)(a, name));
+    TRY(zip_reader_load_text(a, name));
     const byte_string text = { a->member.data, a->member.size };
-    const utter_status status =
-        is_html ? parse_html(text, name, out) : parse_xml(text, true, name, out);
+    const utter_status status = is_html ? parse_html(text, name, out) : parse_xml(text, name, out);
     if (status != UTTER_EFORMAT) return status;
     return fail(status, "%s is damaged: %s", a->path, utter_last_error());
 }
@@ -141,7 +119,7 @@ static utter_status append_unescaped(const char *text, size_t size, buffer *out)
     return UTTER_OK;
 }
 
-utter_status epub_follow(const char *from, const char *link, buffer *name)
+utter_status follow_link(const char *from, const char *link, buffer *name)
 {
     /* Beyond the longest name with each byte escaped, and a fragment, it can name nothing. */
     char whole[4 * LONGEST_NAME];
