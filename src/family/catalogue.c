@@ -4,9 +4,9 @@
 
 utter_status family_find_name(const family *f, const char *name, char **repo, char **main_file)
 {
-    if (!f->catalogue) return f->find_name(name, repo, main_file);
+    if (!f->catalogue) return strchr(name, '/') ? UTTER_OK : f->find_name(name, repo, main_file);
     const release *r = f->catalogue->releases;
-    while (r->name && strcmp(r->name, name) != 0)
+    while (r->name && strcmp(r->name, name) != 0 && strcmp(r->repo, name) != 0)
         r++;
     if (!r->name) return UTTER_OK;
     if (r->main_file && !(*main_file = strdup(r->main_file))) return fail_memory();

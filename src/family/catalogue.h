@@ -16,7 +16,7 @@ struct catalogue {
     const release *releases; /* ends with a NULL name */
 };
 
-/* These do as find_name() and list() of family.h, for any family. */
+/* find_name() and list() of family.h, for any family. A release is also found by its repository. */
 utter_status family_find_name(const family *f, const char *name, char **repo, char **main_file);
 utter_status family_list(const family *f, uint32_t flags, utter_model_entry_fn each, void *user);
 

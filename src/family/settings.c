@@ -18,6 +18,7 @@ static bool is_word(const char *word, const char *text, size_t length)
 
 utter_status utter_setting_parse(const utter_setting *s, const char *text, double *value)
 {
+    if (!s || !text || !value) return fail_null("utter_setting_parse");
     if (s->choices) {
         const char *choice = s->choices;
         for (*value = 0; *choice; ++*value) {

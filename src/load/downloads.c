@@ -1,7 +1,7 @@
 /* Which models the cache has, and bringing one into it. */
 #include "family/catalogue.h"
 #include "load/families.h"
-#include "load/locate.h"
+#include "load/model_files.h"
 
 static utter_status gather(const char *name, utter_progress_fn progress, void *user, unsigned how)
 {

@@ -1,5 +1,6 @@
 #include "load/families.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "codecs/acestep/acestep.h"
@@ -21,14 +22,67 @@ const family *const FAMILIES[] = {
     &TORTOISE_FAMILY, &VALLE_FAMILY, &VOCOS_FAMILY, NULL,
 };
 
-const other_layout OTHER_LAYOUTS[] = {
-    { &ACESTEP_FAMILY, ACESTEP_PIPELINE_TOKENIZER, ACESTEP_PIPELINE_DETOKENIZER, NULL },
-    { &KOKORO_FAMILY, KOKORO_CHECKPOINT, NULL, NULL },
-    { &TORTOISE_FAMILY, TORTOISE_MAIN_FILE, NULL, NULL },
-    { &TORTOISE_FAMILY, ".models/" TORTOISE_MAIN_FILE, NULL, NULL },
-    { &TORTOISE_FAMILY, TORTOISE_CPP_MAIN_FILE, NULL, TORTOISE_CPP_DIFFUSION_FILE },
+/* ---- The names of main files ----------------------------------------------------------------- */
+
+/* A maker's own files come before anyone's conversion of them. */
+const file_pattern USUAL_FILES[] = {
+    { .names = { "model.safetensors" } },
+    { .names = { "model.safetensors.index.json" } },
+    { .names = { "pytorch_model.bin" } },
+    { .names = { "pytorch_model.bin.index.json" } },
+    { { "*.onnx" }, &PIPER_FAMILY },
+    { { "*.sft" }, &VALLE_FAMILY },
+    { .names = { "*.gguf" } },
+    { .names = { NULL } },
+};
+
+/* PyTorch's files come last, since one may be a trainer's state. */
+const file_pattern OTHER_FILES[] = {
+    { .names = { "*.index.json" } },
+    { .names = { "*.safetensors" } },
+    { .names = { "*.bin", "*.pt", "*.pth", "*.th" } },
+    { .names = { NULL } },
+};
+
+const layout LAYOUTS[] = {
+    { ACESTEP_PIPELINE_TOKENIZER, &ACESTEP_FAMILY, .companion = ACESTEP_PIPELINE_DETOKENIZER },
+    { ACESTEP_MAIN_FILE, .family = &ACESTEP_FAMILY },
+    { ACESTEP_MAIN_FILE, &ACESTEP_FAMILY, .sign = "vae/" ACESTEP_DIFFUSERS_FILE },
+    { KOKORO_CHECKPOINT, .family = &KOKORO_FAMILY },
+    { .main_file = KOKORO_MAIN_FILE }, /* Many other models have a file of this name. */
+    { TORTOISE_MAIN_FILE, .family = &TORTOISE_FAMILY },
+    { ".models/" TORTOISE_MAIN_FILE, .family = &TORTOISE_FAMILY },
+    { TORTOISE_CPP_MAIN_FILE, &TORTOISE_FAMILY, .sign = TORTOISE_CPP_DIFFUSION_FILE },
+    { VALLE_MAIN_FILE, .family = &VALLE_FAMILY },
     { 0 },
 };
+
+bool pattern_matches(const file_pattern *pattern, const char *file)
+{
+    for (size_t i = 0; i < COUNT_OF(pattern->names) && pattern->names[i]; i++)
+        if (fnmatch(pattern->names[i], base_name(file), FNM_CASEFOLD) == 0) return true;
+    return false;
+}
+
+static const file_pattern *first_match(const file_pattern *rows, const char *file)
+{
+    while (rows->names[0] && !pattern_matches(rows, file))
+        rows++;
+    return rows->names[0] ? rows : NULL;
+}
+
+const file_pattern *pattern_of(const char *file)
+{
+    const file_pattern *usual = first_match(USUAL_FILES, file);
+    return usual ? usual : first_match(OTHER_FILES, file);
+}
+
+bool is_checkpoint(const char *file)
+{
+    return first_match(OTHER_FILES, file);
+}
+
+/* ---- Names, settings and abilities ----------------------------------------------------------- */
 
 const char *utter_family_at(size_t index)
 {

@@ -1,4 +1,4 @@
-/* The table of model families. */
+/* The tables of model families, and of the names that their files have. */
 #ifndef UTTER_LOAD_FAMILIES_H
 #define UTTER_LOAD_FAMILIES_H
 
@@ -6,14 +6,31 @@
 
 extern const family *const FAMILIES[]; /* ends with NULL */
 
-/* Another program's layout of a model, which is known by the path of its main file. */
 typedef struct {
-    const family *family;
+    const char *names[4]; /* shell patterns for a file's name, in any case */
+    const family *family; /* if the name suggests one */
+} file_pattern;
+
+/* The names of main files, in order of preference. Each table ends with a row of no names. */
+extern const file_pattern USUAL_FILES[], OTHER_FILES[];
+
+bool pattern_matches(const file_pattern *pattern, const char *file);
+const file_pattern *pattern_of(const char *file); /* NULL unless the file may hold weights */
+bool is_checkpoint(const char *file);             /* safetensors, PyTorch, or an index of shards */
+
+static inline bool is_gguf(const char *file)
+{
+    return string_ends_with(file, ".gguf");
+}
+
+/* A published folder whose main file has an unusual name, or lies in a subfolder. */
+typedef struct {
     const char *main_file;
-    const char *companion; /* a file that the family looks for by the main one; may be NULL */
-    const char *sign;      /* If not NULL, this file must be there too. */
-} other_layout;
-extern const other_layout OTHER_LAYOUTS[]; /* ends with a NULL family */
+    const family *family;  /* NULL if the main file must tell */
+    const char *sign;      /* the file that marks the layout; NULL for the main file */
+    const char *companion; /* a file that is no part, but that the family reads; may be NULL */
+} layout;
+extern const layout LAYOUTS[]; /* ends with a NULL main file */
 
 /* Says that the family's models lack this UTTER_CAN_* bit, and names a model that has it. */
 utter_status fail_ability(const family *f, uint32_t ability);

@@ -3,7 +3,7 @@
 #define UTTER_LOAD_MODEL_H
 
 #include "load/file_identity.h"
-#include "load/locate.h"
+#include "load/model_files.h"
 #include "load/packed_cache.h"
 
 struct utter_model {

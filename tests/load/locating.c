@@ -7,6 +7,7 @@
 #include "cli/shell.h"
 #include "hub/hub.h"
 #include "support/mock_hub.h"
+#include "support/tensor_set.h"
 #include "support/tiny_checkpoint.h"
 
 #define OPTIONS(...) (&(utter_model_options){ .size = sizeof(utter_model_options), __VA_ARGS__ })
@@ -96,6 +97,33 @@ static void a_lone_checkpoint_opens_under_any_name(void **state)
     assert_ok(try_open("tiny", NULL));
     run_ok("cd tiny && cp model-00001-of-00001.safetensors other.safetensors");
     assert_fails(try_open("tiny", NULL), UTTER_EINVAL, "several");
+}
+
+static void the_top_of_a_repository_comes_before_its_subfolders(void **state)
+{
+    (void)state;
+    run_ok("cd tiny && mkdir checkpoint-500 onnx && echo other > checkpoint-500/model.safetensors "
+           "&& echo other > onnx/model.onnx");
+    publish("someone/tuned", LIST("checkpoint-500/model.safetensors", "onnx/model.onnx",
+                                  "config.json", "tokenizer.json", "model.safetensors"));
+    assert_ok(try_open("tiny", NULL));
+    assert_ok(try_open("someone/tuned", NULL));
+}
+
+static void a_codec_is_known_beside_any_config(void **state)
+{
+    (void)state;
+    run_ok("cp '%s' codec.safetensors",
+           save_tensors(tiny_tensors("dac", "small"), "d.safetensors"));
+    for (const char *const *type = LIST("dac", "dia", "gpt_neox", "llama", "encodec", "parler_tts");
+         *type; type++) {
+        run_ok("echo '{\"model_type\": \"%s\", \"sampling_rate\": 8000}' > config.json", *type);
+        utter_model *model;
+        assert_ok(utter_model_open("codec.safetensors", NULL, &model));
+        assert_string_equal(utter_model_family(model), "dac");
+        assert_int_equal(utter_model_sample_rate(model), strcmp(*type, "dac") == 0 ? 8000 : 44100);
+        utter_model_close(model);
+    }
 }
 
 static void weights_cached_by_another_program_get_their_config(void **state)
@@ -294,6 +322,8 @@ int main(void)
         hub_test(a_cached_tokenizer_opens_without_the_network),
         hub_test(only_a_missing_model_is_called_missing),
         hub_test(a_lone_checkpoint_opens_under_any_name),
+        hub_test(the_top_of_a_repository_comes_before_its_subfolders),
+        hub_test(a_codec_is_known_beside_any_config),
         hub_test(weights_cached_by_another_program_get_their_config),
         hub_test(shards_name_their_missing_index),
         hub_test(a_folder_of_the_cache_points_to_its_snapshots),

@@ -5,7 +5,7 @@
 
 #include "piper/run.h"
 
-#include "load/locate.h"
+#include "load/model_files.h"
 
 #define PHONEMES "ðə fˈɛɹi lˈɛft ˈɜːlɪ, dˈɪdənt ɪt?"
 enum { SAMPLE_STEP = 7, F32_LEAST_DB = 60, AUTO_LEAST_DB = 30 };

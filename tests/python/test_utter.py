@@ -32,6 +32,13 @@ class Speech(unittest.TestCase):
         self.assertEqual(self.model.sample_rate, 22050)
         self.assertEqual(self.model.languages, ["en_US"])
 
+    def test_settings_show_the_voice_s_own_defaults(self):
+        shown = {name: setting.default for name, setting in self.model.settings.items()}
+        self.assertEqual(shown["noise_w"], 0.333)  # The family's is 0.8.
+        np.testing.assert_array_equal(
+            self.model.say(TEXT, seed=0, settings=shown), self.model.say(TEXT, seed=0)
+        )
+
     def test_sound_comes_before_the_text_has_ended(self):
         left = list(TEXT)
         blocks = self.model.stream((left.pop(0) for _ in TEXT), seed=1)

@@ -172,6 +172,8 @@ static void names_choose_the_model(void **state)
     json_t *models = value_at(json_of(call("GET", "/v1/models", "")), "data");
     assert_int_equal(json_array_size(models), 4);
     assert_string_equal(text_at(models, "0.abilities.0"), "complete");
+    assert_string_equal(text_at(models, "2.settings.2.name"), "noise_scale");
+    require(json_real_value(value_at(models, "2.settings.2.default")) == 0.667);
     require(json_equal(json_of(call("GET", "/v1/models/voix%20%C3%A9t%C3%A9", "")),
                        value_at(models, "2")));
     assert_string_equal(text_at(json_of(call("GET", "/v1/models/tts-1", "")), "id"), "medium");

@@ -33,8 +33,7 @@ char *acestep_part_file(const char *main_file, int part)
 }
 
 static const release RELEASES[] = {
-    { "ace-step", "ACE-Step/Ace-Step1.5", "acestep-v15-turbo/model.safetensors",
-      .bytes = 5130000000 },
+    { "ace-step", "ACE-Step/Ace-Step1.5", ACESTEP_MAIN_FILE, .bytes = 5130000000 },
     { 0 },
 };
 const catalogue ACESTEP_CATALOGUE = { "", RELEASES };

@@ -31,7 +31,7 @@ static const utter_setting SETTINGS[] = {
 };
 
 static const release RELEASES[] = {
-    { "kokoro", KOKORO_REPO, "onnx/model.onnx", 326000000, KOKORO_VOICE_COUNT },
+    { "kokoro", KOKORO_REPO, KOKORO_MAIN_FILE, 326000000, KOKORO_VOICE_COUNT },
     { 0 },
 };
 static const catalogue CATALOGUE = { "en", RELEASES };

@@ -209,7 +209,6 @@ const family LLAMA_FAMILY = {
     .settings = SETTINGS,
     .model_type = "llama",
     .other_model_type = "qwen3",
-    .lends_model_type = true,
     .parts = LM_PARTS,
     .optional_parts = PART_BIT(LM_PART_GENERATION),
     .part_file = lm_part_file,

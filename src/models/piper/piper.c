@@ -256,7 +256,6 @@ const family PIPER_FAMILY = {
     .name = "piper",
     .settings = SETTINGS,
     .parts = PARTS,
-    .extension = ".onnx",
     .architecture = "piper",
     .part_file = config_file,
     .find_name = piper_find_name,

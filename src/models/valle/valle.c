@@ -20,8 +20,7 @@ static const char *const PART_MODELS[MAX_PARTS] = { NULL, "encodec", "vocos" };
 /* ---- Finding --------------------------------------------------------------------------------- */
 
 static const release RELEASES[] = {
-    { "vall-e", "ecker/vall-e", "models/ckpt/ar+nar-len-llama-8/ckpt/fp32.sft",
-      .bytes = 1050000000 },
+    { "vall-e", "ecker/vall-e", VALLE_MAIN_FILE, .bytes = 1050000000 },
     { 0 },
 };
 static const catalogue CATALOGUE = { "en", RELEASES };
@@ -99,7 +98,6 @@ static utter_status open_model(const model_source *from, speech_model **out)
 const family VALLE_FAMILY = {
     .name = "vall-e",
     .settings = VALLE_SETTINGS,
-    .extension = ".sft",
     .architecture = "vall-e",
     .recognises = valle_recognises,
     .parts = PARTS,

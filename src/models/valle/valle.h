@@ -4,6 +4,8 @@
 
 #include "family/family.h"
 
+#define VALLE_MAIN_FILE "models/ckpt/ar+nar-len-llama-8/ckpt/fp32.sft"
+
 extern const family VALLE_FAMILY;
 
 #endif

@@ -1,5 +1,5 @@
 #include "base/output_file.h"
-#include "load/locate.h"
+#include "load/model_files.h"
 #include "tasks/open/plan.h"
 #include "tasks/open/qkv_order.h"
 

@@ -163,8 +163,8 @@ static utter_status find_model_parts(const utter_model_options *o, const locatio
         const char *name = part_value(f, *part, true), *path = part_value(f, *part, false);
         if (path) TRY(require_file(path));
         if (!name) continue;
-        location inner = { .hub = at->hub };
-        const utter_status status = location_explain(&inner, name, location_find(&inner, name));
+        location inner = { name, .hub = at->hub };
+        const utter_status status = location_find(&inner);
         location_free(&inner);
         if (status != UTTER_OK && !hub_is_unreachable(status)) /* The fetch will tell that. */
             return fail(status, "for the part %.*s, %s", (int)(name - 1 - *part), *part,

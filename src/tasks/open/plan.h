@@ -2,7 +2,7 @@
 #ifndef UTTER_OPEN_PLAN_H
 #define UTTER_OPEN_PLAN_H
 
-#include "load/locate.h"
+#include "load/model_files.h"
 
 extern const locate_checks PLAN_CHECKS;
 

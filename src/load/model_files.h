@@ -1,12 +1,14 @@
-/* From what a user calls a model to its files on this machine. */
-#ifndef UTTER_LOAD_LOCATE_H
-#define UTTER_LOAD_LOCATE_H
+/* From what a user calls a model to the paths of all its parts on this machine. location.h finds
+ * the main file, and identify.h its family. Each other part has the name that the family gives it,
+ * unless the user replaces it. */
+#ifndef UTTER_LOAD_MODEL_FILES_H
+#define UTTER_LOAD_MODEL_FILES_H
 
 #include "load/location.h"
 
 enum {
     LOCATE_TO_OPEN = 0,
-    LOCATE_ALL_PARTS = 1, /* with those that opening leaves on the hub */
+    LOCATE_ALL_PARTS = 1, /* with the lazy parts */
     LOCATE_NEWEST = 2,    /* Ask the hub for newer versions. */
     LOCATE_IN_CACHE = 4,  /* The name is a short one. Fail where the network would be used. */
 };
@@ -17,7 +19,7 @@ static inline hub_options locate_hub_options(const utter_model_options *o, unsig
                           .cache_only = how & LOCATE_IN_CACHE };
 }
 
-/* What the caller checks on the way, each as soon as it can be known. */
+/* The caller's checks. Each runs as soon as its arguments are known. */
 typedef struct {
     utter_status (*before_search)(const utter_model_options *o);
     utter_status (*before_download)(const utter_model_options *o, const location *at,
@@ -25,9 +27,9 @@ typedef struct {
     utter_status (*before_reading)(const utter_model_options *o, const model_files *files);
 } locate_checks;
 
-/* Downloads only the parts that the options need; the paths of the others are NULL, as are those
- * that a model lacks. `how` has LOCATE_* bits, and `checks` may be NULL. Call model_files_free() in
- * any case. */
+/* Downloads only the parts that the options need; the path of any other part is NULL, as is
+ * that of a missing optional part. `how` has LOCATE_* bits, and `checks` may be NULL. Call
+ * model_files_free() in any case. */
 utter_status model_files_locate(model_files *files, const char *name, const utter_model_options *o,
                                 unsigned how, const locate_checks *checks);
 void model_files_free(model_files *files);
@@ -35,7 +37,7 @@ void model_files_free(model_files *files);
 /* The PATH of a replacement that is "part=PATH", or else NULL. */
 const char *part_assigned(const char *replacement, const char *part);
 
-/* The same among all of the options' replacements, of which the last counts. */
+/* The PATH of the options' last replacement of a part, or else NULL. */
 const char *part_replacement(const utter_model_options *o, const char *part);
 
 #endif
