@@ -77,10 +77,25 @@ static const char *find_spelling(const config_key *key, const json_t *root)
     return NULL;
 }
 
+static utter_status check_fixed(const config_table *table, const json_t *root, const char *path)
+{
+    for (const config_fixed *f = table->fixed; f && f->key; f++) {
+        if (!config_get(root, f->key)) continue;
+        const char *word = f->word ? config_string(root, f->key, NULL) : NULL;
+        if (word ? strcmp(word, f->word) == 0 : config_number(root, f->key, NAN) == f->number)
+            continue;
+        return f->feature ? config_unsupported(path, f->feature, word ? word : f->key)
+                          : table->refuse(path, f->key);
+    }
+    return UTTER_OK;
+}
+
 utter_status config_read_json(const config_table *table, void *config, const json_t *root,
                               const char *path)
 {
-    for (const config_key *key = table->keys; key < table->keys + table->count; key++) {
+    TRY(check_fixed(table, root, path));
+    for (size_t i = 0; i < table->count; i++) {
+        const config_key *key = &table->keys[i];
         const char *spelling = find_spelling(key, root);
         if (!spelling && isnan(key->fallback)) return table->refuse(path, key->json[0]);
         if (!spelling) continue;
@@ -89,6 +104,15 @@ utter_status config_read_json(const config_table *table, void *config, const jso
             return table->refuse(path, spelling);
     }
     return UTTER_OK;
+}
+
+utter_status config_read_file(const config_table *table, void *config, const char *path)
+{
+    json_t *root;
+    TRY(json_file_read(path, &root));
+    const utter_status status = config_read_json(table, config, root, path);
+    json_decref(root);
+    return status;
 }
 
 json_t *config_to_json(const config_table *table, const void *config)

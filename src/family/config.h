@@ -52,19 +52,31 @@ static inline utter_status config_unsupported(const char *path, const char *what
                 value);
 }
 
+/* A JSON key that would change the maths, and of which utter implements one value. It may be
+ * absent. */
+typedef struct {
+    const char *key;
+    const char *word;    /* the value, if it is a string, ... */
+    double number;       /* ... or else a number or a bool; NaN for a key that must be absent */
+    const char *feature; /* for config_unsupported(); if NULL, the table's own refusal is used */
+} config_fixed;
+
 typedef struct {
     const config_key *keys;
     size_t count;
     utter_status (*refuse)(const char *path, const char *key);
+    const config_fixed *fixed; /* ends with a NULL key; may be NULL */
 } config_table;
 
 /* Sets every member that has a default. */
 void config_set_defaults(const config_table *table, void *config);
 
 /* These set the members whose keys the file has, and leave the others. They refuse a value out of
- * range, a fraction for an integer, and the absence of a required key. */
+ * range, a fraction for an integer, the absence of a required key, and in JSON another value for a
+ * fixed key. */
 utter_status config_read_json(const config_table *table, void *config, const json_t *root,
                               const char *path);
+utter_status config_read_file(const config_table *table, void *config, const char *path);
 utter_status config_read_gguf(const config_table *table, void *config, const weight_file *file);
 
 /* These write the keys in the table's order. The second returns NULL when out of memory. */

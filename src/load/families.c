@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "codecs/acestep/acestep.h"
-#include "codecs/acestep/catalogue.h"
 #include "codecs/dac/dac.h"
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"

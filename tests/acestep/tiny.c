@@ -1,8 +1,7 @@
 /* Tiny ACE-Step models against diffusers and vector-quantize-pytorch, and the promises about
  * streaming and precision. */
 #include "acestep/tiny_files.h"
-#include "codecs/acestep/config.h"
-#include "codecs/acestep/groups.h"
+#include "codecs/acestep/checkpoint.h"
 #include "support/codec_run.h"
 
 enum { AUDIO_SEED = 21, LATENT_SEED = 22, CASES = 5, WIDTH = TINY_LATENT_WIDTH };

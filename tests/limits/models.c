@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "acestep/tiny_files.h"
-#include "codecs/acestep/config.h"
+#include "codecs/acestep/checkpoint.h"
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
 #include "limits/checks.h"

@@ -1,2 +1,2 @@
-utter_folder(acestep SOURCES acestep.c catalogue.c checkpoint.c config.c fsq.c groups.c tokenizer.c
+utter_folder(acestep SOURCES acestep.c checkpoint.c fsq.c tokenizer.c
              USES utter_family utter_nn PACKAGES jansson)

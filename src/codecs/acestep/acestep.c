@@ -9,12 +9,19 @@
 #include <stdlib.h>
 
 #include "codecs/acestep/checkpoint.h"
+#include "family/catalogue.h"
 #include "family/open.h"
 #include "nn/codec_precision.h"
 
 static const char *const PARTS[] = { "model", "config", "silence", "vae", NULL };
 static const step_set PART_STEPS[] = { CODE_STEPS, ALL_STEPS, STEP_BIT(STEP_QUANTISE), VAE_STEPS };
 static const utter_setting SETTINGS[] = { { 0 } };
+
+static const release RELEASES[] = {
+    { "ace-step", "ACE-Step/Ace-Step1.5", ACESTEP_MAIN_FILE, .bytes = 5130000000 },
+    { 0 },
+};
+static const catalogue CATALOGUE = { "", RELEASES };
 
 typedef struct {
     codec shared; /* first, so that the two pointers convert */
@@ -177,7 +184,7 @@ const family ACESTEP_FAMILY = {
     .parts = PARTS,
     .part_steps = PART_STEPS,
     .part_file = acestep_part_file,
-    .catalogue = &ACESTEP_CATALOGUE,
+    .catalogue = &CATALOGUE,
     .stored_type = codec_stored_type,
     .codec = &(const codec_family){ open_model, close_model, NULL, append, .gives_hints = true },
 };

@@ -1,8 +1,118 @@
 #include "codecs/acestep/checkpoint.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "family/config.h"
+
+/* ---- Where the files lie, in the maker's repositories and in diffusers' ---------------------- */
+
+/* A file in a folder next to that of `path`. A path on the hub may not hold "..". */
+static char *in_sibling(const char *path, const char *folder)
+{
+    const char *file = base_name(path), *own = file - (file > path);
+    while (own > path && own[-1] != '/')
+        own--;
+    const size_t length = file - own; /* with its slash */
+    const bool is_named = length > 1 && strncmp(own, "./", 2) != 0 && strncmp(own, "../", 3) != 0;
+    return string_printf("%.*s%s%s/" ACESTEP_DIFFUSERS_FILE, (int)((is_named ? own : file) - path),
+                         path, is_named ? "" : "../", folder);
+}
+
+char *acestep_part_file(const char *main_file, int part)
+{
+    switch (part) {
+    case ACESTEP_CONFIG: return config_beside(main_file, part);
+    case ACESTEP_SILENCE:
+        return string_ends_with(main_file, ACESTEP_PIPELINE_TOKENIZER)
+                   ? in_sibling(main_file, "condition_encoder")
+                   : path_beside(main_file, "silence_latent.pt");
+    case ACESTEP_VAE: return in_sibling(main_file, "vae");
+    default: return in_sibling(main_file, "audio_token_detokenizer");
+    }
+}
+
+/* ---- The config ------------------------------------------------------------------------------ */
+
+#define KEY_CONFIG "acestep.config_json"
+#define KEY_LEVELS "fsq_input_levels"
+
+#define AT(member) CONFIG_MEMBER(acestep_config, member)
+
+static const config_key KEYS[] = {
+    { AT(sample_rate), 48000, 1000, 384000, .json = { "sampling_rate" } },
+    { AT(frames_per_code), 5, 1, ACESTEP_MAX_GROUP, .json = { "pool_window_size" } },
+    { AT(window), 128, 1, 1 << 30, .json = { "sliding_window" } },
+    { AT(epsilon), 1e-6, FLT_MIN, 1, .json = { "rms_norm_eps" } },
+    { AT(rope_theta), 1e6, 1, 1e12, .json = { "rope_theta" } },
+};
+static const config_fixed FIXED[] = {
+    { "fsq_input_num_quantizers", .number = 1 },
+    { "hidden_act", .word = "silu" },
+    { 0 },
+};
+static const config_table TABLE = { KEYS, COUNT_OF(KEYS), config_unusable, FIXED };
+
+acestep_config acestep_usual_config(void)
+{
+    acestep_config c = { .quantiser = { 6, 64000, { 8, 8, 8, 5, 5, 5 } } };
+    config_set_defaults(&TABLE, &c);
+    return c;
+}
+
+static bool read_levels(fsq *q, const json_t *levels)
+{
+    const size_t digits = json_array_size(levels);
+    if (digits < 1 || digits > FSQ_MAX_DIGITS) return false;
+    *q = (fsq){ (int)digits, .entries = 1 };
+    for (size_t d = 0; d < digits; d++) {
+        const json_int_t count = json_integer_value(json_array_get(levels, d));
+        if (count < 2 || count > FSQ_MAX_ENTRIES / q->entries) return false;
+        q->entries *= q->levels[d] = (int)count;
+    }
+    return true;
+}
+
+static utter_status read_json(void *config, json_t *root, const char *path)
+{
+    acestep_config *c = config;
+    json_t *theta = config_get(root, "rope_parameters.rope_theta"); /* from transformers 5 on */
+    if (theta && json_object_set(root, "rope_theta", theta) != 0) return fail_memory();
+    TRY(config_read_json(&TABLE, c, root, path));
+    const json_t *levels = config_get(root, KEY_LEVELS);
+    return !levels || read_levels(&c->quantiser, levels) ? UTTER_OK
+                                                         : config_unusable(path, KEY_LEVELS);
+}
+
+utter_status acestep_config_from_json(acestep_config *c, const char *path)
+{
+    return config_parse_file(path, read_json, c);
+}
+
+/* acestep.cpp's GGUF files, and ours, hold the config.json in a key. */
+static utter_status config_from_weights(acestep_config *c, const weight_file *file)
+{
+    if (!file || !weights_string(file, KEY_CONFIG)) return UTTER_OK;
+    return config_parse_key(file, KEY_CONFIG, read_json, c);
+}
+
+utter_status acestep_config_to_gguf(const acestep_config *c, gguf_writer *out)
+{
+    json_t *levels = json_array();
+    for (int d = 0; d < c->quantiser.digits; d++)
+        json_array_append_new(levels, json_integer(c->quantiser.levels[d]));
+    const bool complete = json_array_size(levels) == (size_t)c->quantiser.digits;
+    json_t *root = config_to_json(&TABLE, c);
+    const bool added = json_object_set_new(root, KEY_LEVELS, levels) == 0;
+    const utter_status status =
+        complete && added ? config_put_json(out, KEY_CONFIG, root, 0) : fail_memory();
+    json_decref(root);
+    return status;
+}
+
+/* ---- The tensors ----------------------------------------------------------------------------- */
 
 static bool holds_vae(const weight_file *file)
 {
@@ -69,8 +179,8 @@ static utter_status find_detokenizer(acestep_checkpoint *c)
 static utter_status read_config(acestep_checkpoint *c, const char *path)
 {
     c->config = acestep_usual_config();
-    if (c->tokenizer.file) TRY(acestep_config_from_weights(&c->config, c->tokenizer.file));
-    if (c->vae) TRY(acestep_config_from_weights(&c->config, c->vae));
+    TRY(config_from_weights(&c->config, c->tokenizer.file));
+    TRY(config_from_weights(&c->config, c->vae));
     return path ? acestep_config_from_json(&c->config, path) : UTTER_OK;
 }
 

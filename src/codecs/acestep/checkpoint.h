@@ -2,10 +2,13 @@
 #ifndef UTTER_ACESTEP_CHECKPOINT_H
 #define UTTER_ACESTEP_CHECKPOINT_H
 
-#include "codecs/acestep/catalogue.h"
+#include "codecs/acestep/acestep.h"
 #include "codecs/acestep/tokenizer.h"
 #include "nn/autoencoder.h"
 #include "nn/converter.h"
+
+/* diffusers keeps the detokenizer in a file of its own, which is not among the family's parts. */
+enum { ACESTEP_MODEL, ACESTEP_CONFIG, ACESTEP_SILENCE, ACESTEP_VAE, ACESTEP_DETOKENIZER };
 
 #define VAE_STEPS (STEP_BIT(STEP_ENCODE) | STEP_BIT(STEP_DECODE))
 #define CODE_STEPS (STEP_BIT(STEP_QUANTISE) | STEP_BIT(STEP_DEQUANTISE))
@@ -22,7 +25,13 @@ typedef struct {
     acestep_place tokenizer, detokenizer;
 } acestep_checkpoint;
 
+char *acestep_part_file(const char *main_file, int part);
 bool acestep_recognises(const weight_file *file);
+
+/* The published models' config, and the values that a config.json states in place of those. */
+acestep_config acestep_usual_config(void);
+utter_status acestep_config_from_json(acestep_config *c, const char *path);
+utter_status acestep_config_to_gguf(const acestep_config *c, gguf_writer *out);
 
 /* *c starts zeroed. Call acestep_checkpoint_close() in any case. */
 utter_status acestep_checkpoint_open(acestep_checkpoint *c, const model_source *from);

@@ -56,9 +56,10 @@ static name at(acestep_place place, const char *layer)
     return named("%s%s", place.root, layer);
 }
 
-static const weight *layer_weight(const weight_file *file, name layers, int layer, const char *part)
+static const weight *layer_weight(const weight_file *file, name layers, int layer,
+                                  const char *module)
 {
-    return weights_find(file, child(layers, "%d.%s.weight", layer, part).text);
+    return weights_find(file, child(layers, "%d.%s.weight", layer, module).text);
 }
 
 static int count_layers(const weight_file *file, name layers)
@@ -88,10 +89,10 @@ double detokenizer_parameters(acestep_place detokenizer)
 }
 
 /* The size of the first axis of a weight in the first layer. */
-static int size_of(net *n, name layers, const char *part, int rank)
+static int size_of(net *n, name layers, const char *module, int rank)
 {
     int dims[2] = { 0 };
-    net_find(n, child(layers, "0.%s.weight", part), rank, dims);
+    net_find(n, child(layers, "0.%s.weight", module), rank, dims);
     return MAX(1, dims[0]);
 }
 
@@ -149,7 +150,7 @@ static float *read_learned(net *n, name tensor_name, int rows, int width)
     return NULL;
 }
 
-/* `stem` precedes the names of the transformer's parts. */
+/* `stem` precedes the names of the transformer's modules. */
 static utter_status load_groups(group_transformer *t, net *n, name stem, int width,
                                 const acestep_config *config)
 {
@@ -270,6 +271,92 @@ void acestep_stack_free(acestep_stack *s)
     graph_free(s->after);
     transformer_free(&s->groups.body);
     free(s->groups.learned);
+}
+
+/* ---- Running --------------------------------------------------------------------------------- */
+
+/* The groups are independent, so many share each pass over the weights. */
+typedef struct {
+    flow flow;
+    const group_transformer *model;
+    transformer_pass pass;
+    sequence groups[GROUPS_PER_PASS];
+    float *input, *x;    /* each [GROUPS_PER_PASS * rows in a group][width] */
+    size_t ready, given; /* results at the start of x */
+} group_flow;
+
+static int group_rows(const group_transformer *t)
+{
+    return t->frames + t->pools;
+}
+
+static void lay_out_group(const group_transformer *t, const float *input, float *x)
+{
+    const size_t width = t->body.shape.width;
+    if (t->pools) {
+        memcpy(x, t->learned, width * sizeof *x);
+        memcpy(x + width, input, t->frames * width * sizeof *x);
+        return;
+    }
+    for (size_t row = 0; row < (size_t)t->frames; row++)
+        for (size_t c = 0; c < width; c++)
+            x[row * width + c] = input[c] + t->learned[row * width + c];
+}
+
+static utter_status run_pass(group_flow *f)
+{
+    const group_transformer *t = f->model;
+    const size_t width = f->flow.width, rows = group_rows(t), inputs = t->pools ? t->frames : 1;
+    size_t got;
+    TRY(f->flow.input->read(f->flow.input, f->input, GROUPS_PER_PASS * inputs, &got));
+    const size_t count = got / inputs;
+    for (size_t g = 0; g < count; g++)
+        lay_out_group(t, f->input + g * inputs * width, f->x + g * rows * width);
+    if (count) TRY(transformer_run(&f->pass, f->groups, (int)count, f->x, NULL, f->x));
+
+    for (size_t g = 1; t->pools && g < count; g++)
+        memcpy(f->x + g * width, f->x + g * rows * width, width * sizeof *f->x);
+    f->ready = t->pools ? count : count * rows;
+    f->given = 0;
+    return UTTER_OK;
+}
+
+static utter_status read_groups(flow *link, void *rows, size_t wanted, size_t *count)
+{
+    group_flow *f = (group_flow *)link;
+    const size_t width = link->width;
+    for (*count = 0; *count < wanted;) {
+        if (f->given == f->ready) TRY(run_pass(f));
+        const size_t run = MIN(wanted - *count, f->ready - f->given);
+        if (run == 0) break;
+        memcpy((float *)rows + *count * width, f->x + f->given * width, run * width * sizeof *f->x);
+        f->given += run;
+        *count += run;
+    }
+    return UTTER_OK;
+}
+
+static void close_groups(flow *link)
+{
+    group_flow *f = (group_flow *)link;
+    transformer_pass_free(&f->pass);
+    free(f->input);
+    free(f->x);
+}
+
+static utter_status flow_groups(flow **chain, const group_transformer *t, const flow_setting *how)
+{
+    const int width = t->body.shape.width;
+    group_flow *f = flow_append(chain, sizeof *f, (flow){ width, NULL, read_groups, close_groups });
+    if (!f) return fail_memory();
+    f->model = t;
+    for (int g = 0; g < GROUPS_PER_PASS; g++)
+        f->groups[g].rows = group_rows(t);
+    const size_t bytes = sizeof(float) * GROUPS_PER_PASS * group_rows(t) * width;
+    f->input = malloc(bytes);
+    f->x = malloc(bytes);
+    if (!f->input || !f->x) return fail_memory();
+    return transformer_pass_init(&f->pass, &t->body, how->cancel);
 }
 
 /* A back end sizes a tile by its outputs, so a projection to a few values would ask for hours of

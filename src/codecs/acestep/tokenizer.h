@@ -5,8 +5,20 @@
 #ifndef UTTER_ACESTEP_TOKENIZER_H
 #define UTTER_ACESTEP_TOKENIZER_H
 
-#include "codecs/acestep/config.h"
-#include "codecs/acestep/groups.h"
+#include "codecs/acestep/fsq.h"
+#include "graph/runner.h"
+#include "nn/transformer.h"
+
+enum { ACESTEP_MAX_GROUP = 32 };
+
+/* What the tensors cannot tell. */
+typedef struct {
+    uint32_t sample_rate;
+    int frames_per_code;
+    int window; /* of attention in the even layers */
+    float epsilon, rope_theta;
+    fsq quantiser;
+} acestep_config;
 
 /* Where a network's tensors are. Without a root, they have diffusers' or our shorter names. */
 typedef struct {
@@ -20,6 +32,20 @@ typedef struct {
 /* `file` may be NULL. */
 acestep_place tokenizer_in(const weight_file *file);
 acestep_place detokenizer_in(const weight_file *file);
+
+/* Enough rows to repay fetching the weights, and under the ten seconds of music at which memory
+ * should stop growing. */
+enum { GROUPS_PER_PASS = 48 };
+
+/* A transformer that sees one group at a time, which is the F frames of one code:
+ *   pooling     F rows follow the one learned row, whose output is the result
+ *   otherwise   one row is added to each of the F learned rows, and all are the result */
+typedef struct {
+    transformer body;
+    bool pools;
+    int frames;
+    float *learned; /* [1 or F][width], in the host's memory */
+} group_transformer;
 
 /* Either network. It starts zeroed. */
 typedef struct {
@@ -40,6 +66,7 @@ void acestep_stack_free(acestep_stack *s);
 double tokenizer_parameters(acestep_place tokenizer);
 double detokenizer_parameters(acestep_place detokenizer);
 
+/* The chain must hold whole groups. */
 utter_status flow_stack(flow **chain, const acestep_stack *s, const flow_setting *how);
 
 #endif

@@ -6,17 +6,13 @@
 #include "codecs/dac/dac.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "family/catalogue.h"
+#include "family/config.h"
 #include "family/open.h"
 #include "nn/autoencoder.h"
 #include "nn/codec_precision.h"
 #include "nn/rvq.h"
-#include "weights/json.h"
-
-#define KEY_SAMPLE_RATE "dac.sample_rate"
-#define DESCRIPT_SAMPLE_RATE "metadata.kwargs.sample_rate"
 
 enum { PART_MODEL, PART_CONFIG };
 static const char *const PARTS[] = { "model", "config", NULL };
@@ -58,25 +54,24 @@ static bool recognises(const weight_file *file)
     return decoder.blocks && !decoder.variational && has_level(file, levels_in(file, &decoder), 0);
 }
 
-/* Descript's other rates have odd strides, so a file that does not tell is at 44.1 kHz. */
-static utter_status read_sample_rate(dac *m, const weight_file *file, const char *config_path)
-{
-    double rate = 44100;
-    weights_number(file, DESCRIPT_SAMPLE_RATE, &rate);
-    weights_number(file, KEY_SAMPLE_RATE, &rate);
-    if (config_path) {
-        json_t *config;
-        TRY(json_file_read(config_path, &config));
-        const json_t *stated = json_object_get(config, "sampling_rate");
-        if (stated) rate = json_number_value(stated);
-        json_decref(config);
+/* Descript's other rates have odd strides, so a file that does not tell is at 44.1 kHz. Descript's
+ * checkpoints have the first key, and converted files the second. */
+#define RATE(key)                                                                                  \
+    {                                                                                              \
+        CONFIG_MEMBER(codec, sample_rate), 44100, 1000, 384000, key,                               \
+        {                                                                                          \
+            "sampling_rate"                                                                        \
+        }                                                                                          \
     }
-    if (!(rate >= 1000 && rate <= 384000 && rate == floor(rate)))
-        return fail(UTTER_EFORMAT,
-                    "%s has no valid \"sampling_rate\"; use the file published with the model",
-                    config_path ? config_path : weights_path(file));
-    m->shared.sample_rate = (uint32_t)rate;
-    return UTTER_OK;
+static const config_key KEYS[] = { RATE("metadata.kwargs.sample_rate"), RATE("dac.sample_rate") };
+static const config_table READ = { KEYS, COUNT_OF(KEYS), .refuse = config_invalid },
+                          WRITTEN = { &KEYS[1], 1, .refuse = config_invalid };
+
+static utter_status read_config(codec *c, const weight_file *file, const char *path)
+{
+    config_set_defaults(&READ, c);
+    TRY(config_read_gguf(&READ, c, file));
+    return path ? config_read_file(&READ, c, path) : UTTER_OK;
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */
@@ -118,7 +113,7 @@ static utter_status load(void *model, net *n, const model_source *from)
         return fail(UTTER_EFORMAT,
                     "%s lacks DAC's decoder or its codebooks; check that it is a DAC",
                     weights_path(n->file));
-    TRY(read_sample_rate(m, n->file, from->paths[PART_CONFIG]));
+    TRY(read_config(&m->shared, n->file, from->paths[PART_CONFIG]));
 
     const autoencoder_half encoder = autoencoder_find(n->file, HALF_ENCODER),
                            decoder = autoencoder_find(n->file, HALF_DECODER);
@@ -137,7 +132,7 @@ static utter_status load(void *model, net *n, const model_source *from)
         TRY(load_quantiser(m, n, levels_in(n->file, &decoder)));
     describe(m, n->used);
     if (!from->converter) return UTTER_OK;
-    gguf_put_u32(from->converter->out, KEY_SAMPLE_RATE, m->shared.sample_rate);
+    config_write_gguf(&WRITTEN, &m->shared, from->converter->out);
     converter_rename(from->converter, n->file, decoder.root, ""); /* GGUF's names are short. */
     return UTTER_OK;
 }

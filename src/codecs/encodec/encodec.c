@@ -12,10 +12,10 @@
 #include <string.h>
 
 #include "family/catalogue.h"
+#include "family/config.h"
 #include "family/open.h"
 #include "nn/codec_precision.h"
 #include "nn/rvq.h"
-#include "weights/json.h"
 
 #define SHORT_NAME "encodec"
 
@@ -42,61 +42,38 @@ enum { ENCODEC_RATE = 24000 };
 #define REMEDY "use the 24 kHz model, facebook/encodec_24khz"
 
 /* The failure for a file of one of the other models. */
-static utter_status encodec_refuse_rate(const char *path, double rate)
+static utter_status refuse_rate(const char *path, double rate)
 {
     return fail(UTTER_EUNSUPPORTED,
                 "%s is of EnCodec's %g kHz model, which utter cannot run; " REMEDY, path,
                 rate / 1000);
 }
 
-/* JSON may write the same number as 1 or as 1.0. */
-static bool are_equal(const json_t *a, const json_t *b)
+static utter_status refuse_key(const char *path, const char *key)
 {
-    if (json_is_number(a) && json_is_number(b)) return json_number_value(a) == json_number_value(b);
-    return json_equal(a, b);
+    return fail(UTTER_EUNSUPPORTED, "%s has a \"%s\" that utter's EnCodec cannot run; " REMEDY,
+                path, key);
 }
 
-/* An absent key has its default, which is the 24 kHz model's. */
-static utter_status check(const char *path, const json_t *config, json_t *needed)
+/* These are the 24 kHz model's values, which are also the defaults. */
+static const config_fixed FIXED[] = {
+    { "model_type", .word = "encodec" },     { "sampling_rate", .number = ENCODEC_RATE },
+    { "audio_channels", .number = 1 },       { "norm_type", .word = "weight_norm" },
+    { "use_causal_conv", .number = true },   { "pad_mode", .word = "reflect" },
+    { "trim_right_ratio", .number = 1 },     { "num_residual_layers", .number = 1 },
+    { "use_conv_shortcut", .number = true }, { "normalize", .number = false },
+    { "chunk_length_s", .number = NAN },     { 0 },
+};
+static const config_table TABLE = { .refuse = refuse_key, FIXED };
+
+static utter_status check_config(void *config, json_t *root, const char *path)
 {
-    if (!json_is_object(config))
+    if (!json_is_object(root))
         return fail(UTTER_EFORMAT, "%s is not a model's settings; check the path", path);
-    const double rate = json_number_value(json_object_get(config, "sampling_rate"));
-    const char *key;
-    const json_t *value;
-    json_object_foreach(needed, key, value) {
-        const json_t *stated = json_object_get(config, key);
-        if (!stated || are_equal(stated, value)) continue;
-        if (rate > 0 && strcmp(key, "sampling_rate") == 0) return encodec_refuse_rate(path, rate);
-        return fail(UTTER_EUNSUPPORTED, "%s has a \"%s\" that utter's EnCodec cannot run; " REMEDY,
-                    path, key);
-    }
-    return UTTER_OK;
-}
-
-/* Refuses settings that would make the same tensors compute something else. */
-static utter_status encodec_check_config(const char *path)
-{
-    json_t *config;
-    TRY(json_file_read(path, &config));
-    /* clang-format off */
-    json_t *needed = json_pack("{ss si si ss sb ss si si sb sb sn}",
-                               "model_type", "encodec",
-                               "sampling_rate", ENCODEC_RATE,
-                               "audio_channels", 1,
-                               "norm_type", "weight_norm",
-                               "use_causal_conv", true,
-                               "pad_mode", "reflect",
-                               "trim_right_ratio", 1,
-                               "num_residual_layers", 1,
-                               "use_conv_shortcut", true,
-                               "normalize", false,
-                               "chunk_length_s");
-    /* clang-format on */
-    const utter_status status = needed ? check(path, config, needed) : fail_memory();
-    json_decref(needed);
-    json_decref(config);
-    return status;
+    const double rate = config_number(root, "sampling_rate", ENCODEC_RATE);
+    const bool is_encodec = strcmp(config_string(root, "model_type", "encodec"), "encodec") == 0;
+    if (is_encodec && rate > 0 && rate != ENCODEC_RATE) return refuse_rate(path, rate);
+    return config_read_json(&TABLE, config, root, path);
 }
 
 /* ---- The model ------------------------------------------------------------------------------- */
@@ -147,7 +124,7 @@ static const layout *layout_of(const weight_file *file)
 }
 
 /* Other codecs have this encoder too, but not this quantiser. */
-static bool encodec_recognises(const weight_file *file)
+static bool recognises(const weight_file *file)
 {
     const layout *l = layout_of(file);
     return l && weights_find(file, codebook(l, 0).text);
@@ -225,9 +202,9 @@ static void add_codebooks(net *n, const layout *l, const codec *c, rvq *q)
 static utter_status refuse_other_models(const weight_file *file, const layout *l, int hop)
 {
     const weight *first = conv_kernel(file, conv(l, layer(l, "encoder", 0)));
-    if (first && first->shape[1] == 2) return encodec_refuse_rate(weights_path(file), 48000);
+    if (first && first->shape[1] == 2) return refuse_rate(weights_path(file), 48000);
     if (hop == 640 && !conv_kernel(file, conv(l, child(layer(l, "encoder", 1), "shortcut"))))
-        return encodec_refuse_rate(weights_path(file), 32000);
+        return refuse_rate(weights_path(file), 32000);
     return UTTER_OK;
 }
 
@@ -317,7 +294,7 @@ static void close_model(codec *model)
 static utter_status open_model(const model_source *from, codec **out)
 {
     const char *config = from->paths[ENCODEC_PART_CONFIG];
-    if (config) TRY(encodec_check_config(config));
+    if (config) TRY(config_parse_file(config, check_config, NULL));
     *out = calloc(1, sizeof(encodec));
     return source_load(from, load, *out);
 }
@@ -354,7 +331,7 @@ const family ENCODEC_FAMILY = {
     .settings = SETTINGS,
     .model_type = "encodec",
     .architecture = "encodec",
-    .recognises = encodec_recognises,
+    .recognises = recognises,
     .parts = PARTS,
     .part_file = config_beside,
     .catalogue = &CATALOGUE,

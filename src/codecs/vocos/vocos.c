@@ -164,7 +164,7 @@ static utter_status load_codebooks(vocos *v, net *n)
     return rvq_finish(&v->quantiser, n);
 }
 
-static bool vocos_recognises(const weight_file *file)
+static bool recognises(const weight_file *file)
 {
     return weights_find(file, "backbone.convnext.0.dwconv.weight") && weights_find(file, WINDOW);
 }
@@ -176,7 +176,7 @@ static utter_status load(void *model, net *n, const model_source *from)
     vocos *v = model;
     const step_set steps = from->steps;
     n->allowed = stage_allowed((stage_types){ .at_auto = IN_F32 }, from->precision);
-    if (!vocos_recognises(n->file))
+    if (!recognises(n->file))
         return fail(UTTER_EFORMAT,
                     "%s lacks Vocos' blocks or its window; check that it is that model",
                     weights_path(n->file));
@@ -248,7 +248,7 @@ static utter_status read_spectra(flow *f, void *rows, size_t wanted, size_t *cou
 }
 
 /* A row of n logarithms of magnitudes and then n phases becomes n fft_bin. */
-static utter_status vocos_flow_spectrum(flow **chain)
+static utter_status flow_spectrum(flow **chain)
 {
     const int width = (*chain)->width;
     const size_t size = sizeof(spectrum) + width * sizeof(float);
@@ -298,7 +298,7 @@ static utter_status append(const codec *model, codec_step step, const codec_requ
                     "bandwidth of 1.5, 3, 6 or 12, or decode with encodec",
                     codebooks);
     TRY(flow_through(chain, v->decoder, id, &request->how));
-    TRY(vocos_flow_spectrum(chain));
+    TRY(flow_spectrum(chain));
     const int trim = (VOCOS_WINDOW - VOCOS_HOP) / 2; /* so that a frame gives a hop */
     return flow_istft(chain, (istft_shape){ VOCOS_WINDOW, VOCOS_HOP, trim, v->window });
 }
@@ -307,7 +307,7 @@ const family VOCOS_FAMILY = {
     .name = SHORT_NAME,
     .settings = SETTINGS,
     .architecture = "vocos",
-    .recognises = vocos_recognises,
+    .recognises = recognises,
     .parts = PARTS,
     .catalogue = &CATALOGUE,
     .stored_type = codec_stored_type,

@@ -70,8 +70,20 @@ static const config_key SAMPLING_KEYS[] = {
 };
 /* clang-format on */
 
-static const config_table SIZES = { SIZE_KEYS, COUNT_OF(SIZE_KEYS), config_unusable };
-static const config_table SAMPLING = { SAMPLING_KEYS, COUNT_OF(SAMPLING_KEYS), config_unusable };
+static const config_fixed FIXED[] = {
+    { "encoder_config.hidden_act", .word = "silu" },
+    { "decoder_config.hidden_act", .word = "silu" },
+    { "encoder_config.rope_parameters.rope_type", .word = "default" },
+    { "decoder_config.rope_parameters.rope_type", .word = "default" },
+    { "encoder_config.rope_scaling.rope_type", .word = "default" },
+    { "decoder_config.rope_scaling.rope_type", .word = "default" },
+    { "model.rope_min_timescale", .number = 1 },
+    { 0 },
+};
+
+static const config_table SIZES = { SIZE_KEYS, COUNT_OF(SIZE_KEYS), config_unusable, FIXED };
+static const config_table SAMPLING = { SAMPLING_KEYS, COUNT_OF(SAMPLING_KEYS),
+                                       .refuse = config_unusable };
 
 static dia_config default_config(void)
 {
@@ -118,27 +130,6 @@ static utter_status read_delays(dia_config *c, const json_t *root, const char *p
     return UTTER_OK;
 }
 
-/* Settings that would change the maths, and that no tensor's shape would show. */
-static utter_status refuse_variants(const json_t *root, const char *path)
-{
-    static const char *const needed[][2] = {
-        { "encoder_config.hidden_act", "silu" },
-        { "decoder_config.hidden_act", "silu" },
-        { "encoder_config.rope_parameters.rope_type", "default" },
-        { "decoder_config.rope_parameters.rope_type", "default" },
-        { "encoder_config.rope_scaling.rope_type", "default" },
-        { "decoder_config.rope_scaling.rope_type", "default" },
-    };
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        const char *value = json_string_value(config_get(root, needed[i][0]));
-        if (value && strcmp(value, needed[i][1]) != 0) return config_unusable(path, needed[i][0]);
-    }
-    const json_t *shortest = config_get(root, "model.rope_min_timescale");
-    return shortest && json_number_value(shortest) != 1
-               ? config_unusable(path, "rope_min_timescale")
-               : UTTER_OK;
-}
-
 static utter_status read_json(void *config, json_t *root, const char *path)
 {
     dia_config *c = config;
@@ -151,7 +142,6 @@ static utter_status read_json(void *config, json_t *root, const char *path)
                     path);
     TRY(config_read_json(&SIZES, c, root, path));
     TRY(read_delays(c, root, path));
-    TRY(refuse_variants(root, path));
     return finish(c, path);
 }
 
@@ -162,7 +152,7 @@ utter_status dia_config_from_json(dia_config *c, const char *path)
 
 /* ---- GGUF ------------------------------------------------------------------------------------ */
 
-static void take_inputs(const weight_file *file, const char *matrix_name, int *size)
+static void read_inputs(const weight_file *file, const char *matrix_name, int *size)
 {
     const weight *w = weights_find(file, matrix_name);
     if (w && w->rank == 2 && w->shape[1] >= 1 && w->shape[1] <= 4 * MAX_WIDTH)
@@ -175,9 +165,9 @@ static void infer_sizes(dia_config *c, const weight_file *file)
     c->encoder.kv_heads = c->encoder.heads;
     c->encoder.head_dim = c->decoder.head_dim;
     c->decoder.context_heads = c->decoder.heads;
-    take_inputs(file, "dia.encoder.embedding", &c->encoder.width);
-    take_inputs(file, "dia.encoder.layers.0.wo", &c->encoder.hidden);
-    take_inputs(file, "dia.decoder.layers.0.wo", &c->decoder.hidden);
+    read_inputs(file, "dia.encoder.embedding", &c->encoder.width);
+    read_inputs(file, "dia.encoder.layers.0.wo", &c->encoder.hidden);
+    read_inputs(file, "dia.decoder.layers.0.wo", &c->decoder.hidden);
 }
 
 utter_status dia_config_from_gguf(dia_config *c, const weight_file *file)

@@ -96,34 +96,21 @@ static const config_key KEYS[] = {
     { AT(tied), 0, 0, 1, NULL, { "tie_word_embeddings" } },
 };
 /* clang-format on */
-static const config_table TABLE = { KEYS, COUNT_OF(KEYS), config_invalid };
 
-static utter_status check_features(const json_t *root, const char *path)
-{
-    static const struct {
-        const char *key, *only, *what;
-    } words[] = {
-        { "hidden_act", "silu", "activation" },
-        { "rope_scaling.rope_type", "default", "rotary scaling" },
-        { "rope_scaling.type", "default", "rotary scaling" },
-        { "rope_parameters.rope_type", "default", "rotary scaling" },
-        { "rope_parameters.type", "default", "rotary scaling" },
-    };
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        const char *value = config_string(root, words[i].key, words[i].only);
-        if (strcmp(value, words[i].only) != 0)
-            return config_unsupported(path, words[i].what, value);
-    }
-    if (config_get(root, "quantization_config"))
-        return config_unsupported(path, "quantisation",
-                                  config_string(root, "quantization_config.quant_method", "?"));
-    if (config_number(root, "use_sliding_window", 0) != 0)
-        return config_unsupported(path, "option", "use_sliding_window");
-    if (config_number(root, "partial_rotary_factor", 1) != 1 ||
-        config_number(root, "rope_parameters.partial_rotary_factor", 1) != 1)
-        return config_unsupported(path, "option", "partial_rotary_factor");
-    return UTTER_OK;
-}
+static const config_fixed FIXED[] = {
+    { "hidden_act", "silu", .feature = "activation" },
+    { "rope_scaling.rope_type", "default", .feature = "rotary scaling" },
+    { "rope_scaling.type", "default", .feature = "rotary scaling" },
+    { "rope_parameters.rope_type", "default", .feature = "rotary scaling" },
+    { "rope_parameters.type", "default", .feature = "rotary scaling" },
+    { "quantization_config.quant_method", "", .feature = "quantisation" },
+    { "quantization_config", .number = NAN, "option" },
+    { "use_sliding_window", .number = false, "option" },
+    { "partial_rotary_factor", .number = 1, "option" },
+    { "rope_parameters.partial_rotary_factor", .number = 1, "option" },
+    { 0 },
+};
+static const config_table TABLE = { KEYS, COUNT_OF(KEYS), config_invalid, FIXED };
 
 /* "eos_token_id" is one id or a list. That of generation_config.json replaces config.json's. */
 static utter_status read_end_tokens(void *config, json_t *root, const char *path)
@@ -142,7 +129,6 @@ static utter_status read_config(void *config, json_t *root, const char *path)
 {
     llama_config *c = config;
     transformer_shape *s = &c->shape;
-    TRY(check_features(root, path));
     config_set_defaults(&TABLE, c);
     TRY(config_read_json(&TABLE, c, root, path));
     c->qk_norm = strcmp(config_string(root, "model_type", ""), "qwen3") == 0;

@@ -29,12 +29,12 @@ static const config_key KEYS[] = {
     { AT(shape.rope_theta), 1e4, 1, 1e12, "gptneox.rope.freq_base", { "rotary_emb_base" } },
 };
 /* clang-format on */
-static const config_table SIZES = { KEYS, COUNT_OF(KEYS), config_invalid };
+static const config_table SIZES = { KEYS, COUNT_OF(KEYS), .refuse = config_invalid };
 
 /* Apart from the sizes, since config.json may have a list in its place. */
 static const config_key EOS_KEY = { AT(end_tokens[0]),         -1,         -1, INT32_MAX,
                                     "tokenizer.ggml." KEY_EOS, { KEY_EOS } };
-static const config_table EOS = { &EOS_KEY, 1, config_invalid };
+static const config_table EOS = { &EOS_KEY, 1, .refuse = config_invalid };
 
 static void set_defaults(neox_config *c)
 {

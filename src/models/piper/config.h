@@ -32,7 +32,8 @@ typedef struct {
 utter_status piper_config_read(piper_config *c, const char *path);
 void piper_config_free(piper_config *c);
 
-/* The same, checked against the model that `file` holds. A NULL path means the file's own copy. */
+/* Reads into a zeroed config, and checks it against the model that `file` holds. A NULL path means
+ * the file's own copy. */
 utter_status piper_config_load(piper_config *c, const char *path, const weight_file *file,
                                const vits *model);
 

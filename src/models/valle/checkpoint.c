@@ -1,7 +1,12 @@
 #include "models/valle/checkpoint.h"
 
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
+#include "family/config.h"
 
 /* clang-format off */
 const codec_role VALLE_CODEC = {
@@ -60,6 +65,148 @@ static valle_table table_of_head(int head)
 static int head_rows(int head)
 {
     return table_rows(table_of_head(head)) - (head == HEAD_DEMASK);
+}
+
+/* ---- The config ------------------------------------------------------------------------------ */
+
+#define KEY_CONFIG "config"
+#define REMEDY "use ar+nar-len-llama-8, whose short name is vall-e"
+
+enum { USUAL_HEAD_DIM = 64 };
+
+static bool is_text(const json_t *value, const char *text)
+{
+    return json_is_string(value) && strcmp(json_string_value(value), text) == 0;
+}
+
+static int count_heads(double heads)
+{
+    return heads >= 1 && heads <= INT32_MAX ? (int)heads : 0;
+}
+
+/* A size is a name, a share of the full size, or a dictionary. */
+static int heads_of(const json_t *size)
+{
+    const json_t *stated = json_object_get(size, "heads");
+    if (stated) return count_heads(json_number_value(stated));
+    if (json_is_real(size)) return count_heads(16 * json_real_value(size));
+    return is_text(size, "quarter") ? 4 : is_text(size, "half") ? 8 : 16;
+}
+
+static bool lists(const json_t *list, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (is_text(json_array_get(list, i), text)) return true;
+    return false;
+}
+
+/* The keys that are plain values. An absent one has the maker's default. */
+typedef struct {
+    float version;
+    bool split_classifiers, unified_positions, noncausal_masks;
+} plain_keys;
+
+#define AT(member) CONFIG_MEMBER(plain_keys, member)
+
+static const config_key KEYS[] = {
+    { AT(version), 5, -FLT_MAX, FLT_MAX, .json = { "version" } },
+    { AT(split_classifiers), false, 0, 1, .json = { "experimental.split_classifiers" } },
+    { AT(unified_positions), true, 0, 1, .json = { "experimental.unified_position_ids" } },
+    { AT(noncausal_masks), false, 0, 1, .json = { "experimental.noncausal_masks" } },
+};
+static const config_table TABLE = { KEYS, COUNT_OF(KEYS), .refuse = config_unusable };
+
+static utter_status check_design(const plain_keys *keys, const json_t *root, const char *path)
+{
+    const char *architecture = config_string(root, "arch_type", "llama");
+    const json_t *capabilities = config_get(root, "capabilities");
+    if (keys->version != 5 && keys->version != 6)
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s is of VALL-E's version %g%s, which utter cannot run; " REMEDY, path,
+                    keys->version, keys->version > 6 ? " (the 44.1 kHz nemo design)" : "");
+    if (strcmp(architecture, "llama") != 0)
+        return fail(UTTER_EUNSUPPORTED, "%s is a %.32s, and utter runs VALL-E's llama; " REMEDY,
+                    path, *architecture == '?' ? "network of no known kind" : architecture);
+    if (capabilities && !(lists(capabilities, "ar") && lists(capabilities, "nar")))
+        return fail(UTTER_EUNSUPPORTED, "%s lacks the ar or the nar half of VALL-E; " REMEDY, path);
+    if (keys->split_classifiers) return UTTER_OK;
+    return fail(UTTER_EUNSUPPORTED, "%s has no split_classifiers, which utter needs; " REMEDY,
+                path);
+}
+
+/* The maker takes the end of the range of trained levels as their number, and so never makes the
+ * last of them. */
+static int levels_of(const json_t *range)
+{
+    const json_t *end = json_array_get(range, json_array_size(range) - 1);
+    return json_is_number(end) ? (int)MAX(1, MIN(json_number_value(end), VALLE_LEVELS))
+                               : VALLE_LEVELS;
+}
+
+static utter_status read_json(void *config, json_t *root, const char *path)
+{
+    plain_keys keys;
+    config_set_defaults(&TABLE, &keys);
+    TRY(config_read_json(&TABLE, &keys, root, path));
+    const json_t *sums = config_get(root, "experimental.audio_embedding_sums");
+    *(valle_config *)config = (valle_config){
+        .heads = heads_of(config_get(root, "size")),
+        .has_length = lists(config_get(root, "capabilities"), "len"),
+        .sums_prompt = json_is_true(sums) || is_text(sums, "prom"),
+        .sums_output = json_is_true(sums) || is_text(sums, "resp"),
+        .restarts_positions = !keys.unified_positions,
+        .unmasks = keys.noncausal_masks,
+        .levels = levels_of(config_get(root, "experimental.rvq_level_range")),
+    };
+    return check_design(&keys, root, path);
+}
+
+/* Refuses the later designs, and a file that is not a whole model. */
+static utter_status read_config(valle_config *c, const weight_file *file)
+{
+    const char *path = weights_path(file), *format = weights_string(file, "format");
+    if (format && strncmp(format, "vall-e-v", strlen("vall-e-v")) == 0)
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s is of %.32s, a later design that utter cannot run; " REMEDY, path, format);
+    if (weights_find(file, "model.layers.0.self_attn.q_proj.lora_A"))
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s is a LoRA and not a whole model; merge it with the maker's exporter", path);
+    if (!weights_string(file, KEY_CONFIG))
+        return fail(
+            UTTER_EFORMAT,
+            "%s holds none of VALL-E's settings; give a .sft file from the maker's exporter", path);
+    return config_parse_key(file, KEY_CONFIG, read_json, c);
+}
+
+/* An export keeps no config, and was only ever made of the reference model's kind. */
+static valle_config config_of_export(const weight_file *file, int width)
+{
+    double heads = (double)width / USUAL_HEAD_DIM;
+    weights_number(file, "llama.attention.head_count", &heads);
+    return (valle_config){ count_heads(heads), true, true, true, true, true, VALLE_LEVELS };
+}
+
+static const char *truth(bool value)
+{
+    return value ? "true" : "false";
+}
+
+utter_status valle_config_write(const valle_config *c, gguf_writer *out)
+{
+    const char *sums = c->sums_prompt == c->sums_output ? truth(c->sums_prompt)
+                       : c->sums_prompt                 ? "\"prom\""
+                                                        : "\"resp\"";
+    char *text = string_printf(
+        "{\"version\":5,\"arch_type\":\"llama\",\"size\":{\"heads\":%d},"
+        "\"capabilities\":[\"ar\",\"nar\"%s],\"experimental\":{\"split_classifiers\":true,"
+        "\"audio_embedding_sums\":%s,\"unified_position_ids\":%s,\"noncausal_masks\":%s,"
+        "\"rvq_level_range\":[0,%d]}}",
+        c->heads, c->has_length ? ",\"len\"" : "", sums, truth(!c->restarts_positions),
+        truth(c->unmasks), c->levels);
+    if (!text) return fail_memory();
+    gguf_put_string(out, KEY_CONFIG, text);
+    free(text);
+    return UTTER_OK;
 }
 
 /* ---- The maker's layout ---------------------------------------------------------------------- */
@@ -151,7 +298,7 @@ bool valle_recognises(const weight_file *file)
 
 static name down_of(const transformer_names *names, int layer)
 {
-    return named("%s.%d.%s", names->layers, layer, names->down);
+    return transformer_module(names, layer, names->down);
 }
 
 /* The files call it a Llama, but it gates with GELU. */
@@ -164,7 +311,7 @@ static utter_status find_shape(valle_checkpoint *c, net *n, bool is_export)
         layers++;
     if (layers > MOST_LAYERS) net_refuse(n, "has over %d layers", MOST_LAYERS);
     TRY(graph_status(n->graph));
-    if (is_export) c->config = valle_config_of_export(c->file, down.outputs);
+    if (is_export) c->config = config_of_export(c->file, down.outputs);
     const int heads = c->config.heads, head_dim = heads ? down.outputs / heads : 0;
     if (head_dim == 0 || head_dim % 2 || head_dim * heads != down.outputs)
         return fail(UTTER_EFORMAT,
@@ -193,7 +340,7 @@ static utter_status find_all(valle_checkpoint *c, net *n)
 {
     const stacking *stacked = is_native(c->file) ? NULL : stacking_of(c->file);
     c->names = stacked ? stacked->names : &VALLE_NAMES;
-    if (!stacked) TRY(valle_config_read(&c->config, c->file));
+    if (!stacked) TRY(read_config(&c->config, c->file));
     TRY(find_shape(c, n, stacked));
     if (stacked)
         find_stacked(c, n, stacked);

@@ -1,10 +1,9 @@
-/* VALL-E's tensors: as its maker saves them, or with all tables and heads stacked into two
- * matrices, as in the hub export and the GGUF file that llama.cpp makes of that. */
+/* VALL-E's config and tensors: as its maker saves them, or with all tables and heads stacked into
+ * two matrices, as in the hub export and the GGUF file that llama.cpp makes of that. */
 #ifndef UTTER_VALLE_CHECKPOINT_H
 #define UTTER_VALLE_CHECKPOINT_H
 
 #include "family/codec_part.h"
-#include "models/valle/config.h"
 #include "nn/transformer.h"
 
 enum { VALLE_PART_MODEL, VALLE_PART_CODEC, VALLE_PART_VOCODER };
@@ -40,6 +39,16 @@ enum { HEAD_DEMASK = VALLE_LEVELS, HEAD_TEXT, HEAD_LENGTH, HEAD_COUNT };
 
 extern const transformer_names VALLE_NAMES;
 
+/* What a checkpoint says about itself, beyond the shapes of its tensors. */
+typedef struct {
+    int heads;
+    bool has_length;               /* It can predict a length and demask, as well as run AR. */
+    bool sums_prompt, sums_output; /* Otherwise only the highest known level is embedded. */
+    bool restarts_positions;       /* in each segment */
+    bool unmasks;                  /* Otherwise every pass is causal. */
+    int levels;                    /* of codes that it makes */
+} valle_config;
+
 typedef struct {
     weight_file *file;
     valle_config config;
@@ -54,6 +63,9 @@ bool valle_recognises(const weight_file *file);
 /* Starts zeroed. Close it in any case. */
 utter_status valle_checkpoint_open(valle_checkpoint *c, const char *path);
 void valle_checkpoint_close(valle_checkpoint *c);
+
+/* Writes the key "config" in the maker's form. */
+utter_status valle_config_write(const valle_config *c, gguf_writer *out);
 
 /* The maker's names, without ".weight". */
 name valle_table_name(valle_table table);
