@@ -58,7 +58,8 @@ void converter_put_linear(converter *c, name layer, matrix m, stage_types stage)
 /* TO.weight, and TO.bias unless it is an RMSNorm. `n` is from converter_net(). */
 void converter_put_norm(converter *c, net *n, name from, name to, int width, bool rms);
 
-/* Every layer and the final norm. `keys` is the stage of the products that make q and k. */
+/* Every layer and the final norm, for a shape with every size and no `out_bias`, and names with no
+ * `gate_last`. `keys` is the stage of the matmuls that make q and k. */
 void converter_put_transformer(converter *c, net *n, const transformer_shape *shape,
                                const transformer_names *from, const transformer_names *to,
                                stage_types usual, stage_types keys);

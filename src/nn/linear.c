@@ -198,9 +198,36 @@ static utter_status load(net *n, const matrix *m, conv_layer *layer)
     return UTTER_OK;
 }
 
+/* An entry of net.tied. A matrix is known by its first tensor and row. */
+typedef struct {
+    const weight *weight;
+    int first;
+    conv_layer layer;
+} tied_matrix;
+
+static utter_status load_once(net *n, const matrix *m, conv_layer *layer)
+{
+    const matrix_slice *start = m->slices;
+    const tied_matrix *loaded = (const tied_matrix *)n->tied->data;
+    for (size_t i = 0; i < n->tied->size / sizeof *loaded; i++) {
+        if (loaded[i].weight != start->weight || loaded[i].first != start->first) continue;
+        *layer = loaded[i].layer;
+        return UTTER_OK;
+    }
+    TRY(load(n, m, layer));
+    return buffer_append(n->tied, &(tied_matrix){ start->weight, start->first, *layer },
+                         sizeof *loaded);
+}
+
 const tensor *nn_linear(net *n, matrix m, const tensor *x, conv_extras extras)
 {
     conv_layer layer = { .shape = { m.inputs, m.outputs, .taps = 1, .stride = 1, .dilation = 1 } };
-    if (n->backend && !graph_failed(n->graph)) graph_fail(n->graph, load(n, &m, &layer));
+    if (n->backend && !graph_failed(n->graph))
+        graph_fail(n->graph, n->tied ? load_once(n, &m, &layer) : load(n, &m, &layer));
     return op_conv(n->graph, &layer, x, extras);
+}
+
+const tensor *nn_dense(net *n, name layer, const tensor *x, int outputs)
+{
+    return nn_linear(n, net_matrix(n, layer, outputs, x->channels, true), x, (conv_extras){ 0 });
 }

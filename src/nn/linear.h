@@ -54,4 +54,7 @@ utter_status matrix_read_bias(const matrix *m, float *values);
 
 const tensor *nn_linear(net *n, matrix m, const tensor *x, conv_extras extras);
 
+/* Finds and applies a layer with a bias. `outputs` may be ANY_WIDTH. */
+const tensor *nn_dense(net *n, name layer, const tensor *x, int outputs);
+
 #endif

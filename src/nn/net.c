@@ -39,6 +39,12 @@ utter_status net_begin(net *n, graph **out)
     return n->graph ? UTTER_OK : fail_memory();
 }
 
+utter_status net_output(net *n, const tensor *x)
+{
+    graph_output(n->graph, x);
+    return graph_status(n->graph);
+}
+
 bool net_has(const net *n, name tensor_name)
 {
     return !graph_failed(n->graph) && weights_find(n->file, tensor_name.text);

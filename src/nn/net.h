@@ -43,6 +43,7 @@ typedef struct {
     bool inputs_first;  /* A matrix is [inputs...][outputs...], as in JAX. */
     type_set used;
     buffer values, bias; /* the tensors last read */
+    buffer *tied;        /* If not NULL, nn_linear() loads a matrix once, and notes it here. */
     buffer *found;       /* If not NULL, a found_tensor is appended for each tensor found. */
 } net;
 
@@ -51,6 +52,9 @@ void net_finish(net *n);
 
 /* Starts recording a new graph. */
 utter_status net_begin(net *n, graph **out);
+
+/* Makes x an output of that graph, and reports its first failure. */
+utter_status net_output(net *n, const tensor *x);
 
 bool net_has(const net *n, name tensor_name);
 name net_weight_name(const net *n, name layer);
@@ -153,8 +157,11 @@ const tensor *nn_depthwise(net *n, name layer, const tensor *x, int dilation);
 /* A transposed depthwise convolution with a stride of 2, which gives twice the rows. */
 const tensor *nn_depthwise_doubling(net *n, name layer, const tensor *x);
 
-norm_layer net_load_norm(net *n, name gain, name bias, int width, float epsilon);
 const tensor *nn_layer_norm(net *n, name gain, name bias, const tensor *x, float epsilon);
+
+/* LayerNorm(x) * scale + shift, where the norm has no weights of its own. */
+const tensor *nn_adaptive_norm(net *n, const tensor *x, const tensor *scale, const tensor *shift,
+                               float epsilon);
 
 /* Rows of a table [entries][channels], times `scale`. */
 const tensor *nn_embed(net *n, name table, const tensor *ids, float scale, int *entries);

@@ -93,16 +93,23 @@ const tensor *nn_depthwise_doubling(net *n, name layer, const tensor *x)
     return op_depthwise(n->graph, &d, op_rearrange(n->graph, ROWS_SPREAD, x));
 }
 
-norm_layer net_load_norm(net *n, name gain, name bias, int width, float epsilon)
-{
-    const float *gains = net_load_vector(n, gain, width);
-    return (norm_layer){ gains, net_load_vector(n, bias, width), epsilon, width, false };
-}
-
 const tensor *nn_layer_norm(net *n, name gain, name bias, const tensor *x, float epsilon)
 {
-    const norm_layer layer = net_load_norm(n, gain, bias, x->channels, epsilon);
+    norm_layer layer = { net_load_vector(n, gain, x->channels), .epsilon = epsilon, x->channels };
+    layer.bias = net_load_vector(n, bias, x->channels);
     return op_layer_norm(n->graph, &layer, x);
+}
+
+const tensor *nn_adaptive_norm(net *n, const tensor *x, const tensor *scale, const tensor *shift,
+                               float epsilon)
+{
+    const int width = x->channels;
+    graph_fail(n->graph, buffer_reserve(&n->values, width * sizeof(float)));
+    float *ones = graph_failed(n->graph) ? NULL : (float *)n->values.data;
+    for (int c = 0; ones && c < width; c++)
+        ones[c] = 1;
+    const norm_layer plain = { net_load(n, ones, width), NULL, epsilon, width, false };
+    return op_modulate(n->graph, op_layer_norm(n->graph, &plain, x), scale, shift);
 }
 
 const tensor *nn_embed(net *n, name table, const tensor *ids, float scale, int *entries)

@@ -1,8 +1,24 @@
 /* A transformer's blocks. transformer_pass.c runs what they record. */
 #include "nn/transformer.h"
 
+#include <math.h>
+
+/* Heads that do not divide the width make the matrices too large, so those are refused. */
+transformer_shape multi_head_shape(int width, int head_dim)
+{
+    const int heads = DIV_UP(width, MAX(1, head_dim));
+    return (transformer_shape){ .width = width,
+                                .heads = heads,
+                                .kv_heads = heads,
+                                .head_dim = head_dim,
+                                .score_scale = 1 / sqrtf((float)head_dim),
+                                .attention_bias = true,
+                                .mlp_bias = true };
+}
+
 name transformer_module(const transformer_names *names, int layer, const char *module)
 {
+    if (names->unnumbered) return named("%s.%s", names->layers, module);
     return named("%s.%d.%s", names->layers, layer, module);
 }
 
@@ -96,10 +112,21 @@ const tensor *nn_self_attention_with(const transformer_builder *b, const tensor 
     if (q_apart) graph_begin_final(g);
     const tensor *q = q_apart ? key_matmul(b, p.q, x) : op_columns(g, qk, 0, queries);
     q = norm_and_rope(b, call.q_norm, call.rope, q);
+    if (call.rope_values) v = norm_and_rope(b, NULL, call.rope, v);
 
+    const relative_positions *r = &call.relative;
     const attention_layer layer = {
-        s->head_dim,      s->score_scale,        .keys = call.causal ? KEYS_IN_CACHE : KEYS_OF_ROWS,
-        .slot = b->layer, .causal = call.causal, .window = call.window,
+        .head_dim = s->head_dim,
+        .scale = s->score_scale,
+        .keys = call.causal ? KEYS_IN_CACHE : KEYS_OF_ROWS,
+        .slot = b->layer,
+        .causal = call.causal,
+        .window = call.window,
+        .relative_keys = r->keys,
+        .relative_values = r->values,
+        .relative_window = r->bias ? 0 : r->window,
+        .bias = r->bias,
+        .bias_window = r->bias ? r->window : 0,
     };
     return op_attention(g, &layer, q, k, v);
 }
@@ -117,8 +144,10 @@ const tensor *nn_cross_attention(const transformer_builder *b, const tensor *x, 
 const tensor *nn_attention_out(const transformer_builder *b, const char *module,
                                const tensor *heads, const tensor *residual)
 {
-    return nn_linear(b->net, attention_matrix(b, module, b->shape->width, heads->channels), heads,
-                     (conv_extras){ .add = residual });
+    const transformer_shape *s = b->shape;
+    const matrix out = net_matrix(b->net, in_layer(b, module), s->width, heads->channels,
+                                  s->attention_bias || s->out_bias);
+    return nn_linear(b->net, out, heads, (conv_extras){ .add = residual });
 }
 
 static matrix mlp_matrix(const transformer_builder *b, const char *module, int outputs, int inputs)
@@ -132,10 +161,15 @@ const tensor *nn_mlp(const transformer_builder *b, const tensor *x, const tensor
     const transformer_names *names = b->names;
     const int stacked = names->gate ? 1 : activation_arity(s->activation);
     matrix up = mlp_matrix(b, names->up, stacked * s->hidden, s->width);
-    if (names->gate) up = matrix_stack(mlp_matrix(b, names->gate, s->hidden, s->width), up);
+    const int hidden = up.outputs / stacked;
+    if (up.outputs % stacked)
+        net_refuse(b->net, "has an odd number of outputs in %s", in_layer(b, names->up).text);
+    if (names->gate) up = matrix_stack(mlp_matrix(b, names->gate, hidden, s->width), up);
+    if (names->gate_last)
+        up = matrix_stack(matrix_pick(up, hidden, 1, hidden, 0), matrix_pick(up, 0, 1, hidden, 0));
 
-    const tensor *hidden = nn_linear(b->net, up, x, (conv_extras){ 0 });
-    return nn_linear(b->net, mlp_matrix(b, names->down, s->width, s->hidden), hidden,
+    const tensor *h = nn_linear(b->net, up, x, (conv_extras){ 0 });
+    return nn_linear(b->net, mlp_matrix(b, names->down, s->width, hidden), h,
                      (conv_extras){ .before = s->activation, .add = residual });
 }
 

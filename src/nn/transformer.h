@@ -8,7 +8,7 @@
 #include "nn/linear.h"
 
 typedef struct {
-    int layers, width, hidden;
+    int layers, width, hidden; /* A `hidden` of 0 is as the tensors have it. */
     int heads, kv_heads, head_dim;
     int context_width, context_heads; /* of cross-attention; 0 if there is none */
     float score_scale;
@@ -16,10 +16,15 @@ typedef struct {
     float epsilon;
     activation activation;
     bool attention_bias, mlp_bias;
-    int rope_dim; /* channels of a head that RoPE rotates; may be 0 */
+    bool out_bias; /* The output of attention has a bias, even if q, k and v have none. */
+    int rope_dim;  /* channels of a head that RoPE rotates; may be 0 */
     float rope_theta;
     bool fits_fp16; /* The keys and values stay within fp16's range. */
 } transformer_shape;
+
+/* The attention of Vaswani et al. 2017: heads that fill the width, biases, and scores scaled by
+ * 1 / sqrt(head_dim). */
+transformer_shape multi_head_shape(int width, int head_dim);
 
 /* A layer's tensors are LAYERS.INDEX.NAME.weight and .bias. A module that the model lacks is
  * NULL. */
@@ -32,6 +37,8 @@ typedef struct {
     bool paired;      /* Separate q and k are as matrix_unpair() takes them. */
     const char *cross_norm, *cross_q, *cross_k, *cross_v, *cross_out;
     const char *mlp_norm, *gate, *up, *down; /* A gated `up` with no `gate` has the gate first. */
+    bool gate_last;                          /* That `up` has the gate second instead. */
+    bool unnumbered;   /* There is one layer, whose tensors are LAYERS.NAME.weight and .bias. */
     bool needs_biases; /* A converted file gets zeros for the biases that the model lacks. */
 } transformer_names;
 
@@ -90,12 +97,21 @@ utter_status transformer_record_context(transformer_builder *b, transformer *t, 
 /* The blocks bind the tensors of layer b->layer. `module` is a field of b->names. */
 const tensor *nn_norm(const transformer_builder *b, const char *module, const tensor *x);
 
+/* The two kinds of relative position, as in attention_layer. A table that a model lacks is NULL. */
+typedef struct {
+    const float *keys, *values; /* [2 * window + 1][head_dim] (Shaw et al. 2018) */
+    const float *bias;          /* [heads][2 * window + 1] (Raffel et al. 2020) */
+    int window;
+} relative_positions;
+
 typedef struct {
     const char *q_norm, *k_norm; /* if given, norms on each head, before RoPE */
     const tensor *rope;
     bool causal;      /* Only causal attention has a KV cache. */
     int window;       /* as in attention_layer */
     bool skip_unread; /* The last layer spares a sequence's `unread` rows all but k and v. */
+    bool rope_values; /* RoPE rotates v too. */
+    relative_positions relative;
 } self_attention_call;
 
 /* [T][width] -> [T][heads * head_dim], as in nn_self_attention(b, x, .causal = true) */
@@ -115,6 +131,9 @@ const tensor *nn_attention_out(const transformer_builder *b, const char *module,
 const tensor *nn_mlp(const transformer_builder *b, const tensor *x, const tensor *residual);
 
 /* ---- Running --------------------------------------------------------------------------------- */
+
+/* One position's cosines and then sines, [rope_dim], as op_rope() takes them. */
+void rope_row(int rope_dim, float theta, int64_t position, float *row);
 
 /* The working memory of one request, which may run any sequences. */
 typedef struct {

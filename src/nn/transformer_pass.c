@@ -34,17 +34,21 @@ utter_status transformer_fork(const transformer *t, const sequence *from, sequen
 }
 
 /* The angle is rounded to f32 where the makers' code rounds it, which shows at late positions. */
-static utter_status append_rope(transformer_pass *p, int32_t position)
+void rope_row(int rope_dim, float theta, int64_t position, float *row)
 {
-    const transformer_shape *s = &p->model->shape;
-    const int pairs = s->rope_dim / 2;
-    TRY(buffer_reserve(&p->rope, s->rope_dim * sizeof(float)));
-    float *row = (float *)(p->rope.data + p->rope.size);
+    const int pairs = rope_dim / 2;
     for (int i = 0; i < pairs; i++) {
-        const float angle = (float)position * (1 / powf(s->rope_theta, (float)i / (float)pairs));
+        const float angle = (float)position * (1 / powf(theta, (float)i / (float)pairs));
         row[i] = cosf(angle);
         row[pairs + i] = sinf(angle);
     }
+}
+
+static utter_status append_rope(transformer_pass *p, int32_t position)
+{
+    const transformer_shape *s = &p->model->shape;
+    TRY(buffer_reserve(&p->rope, s->rope_dim * sizeof(float)));
+    rope_row(s->rope_dim, s->rope_theta, position, (float *)(p->rope.data + p->rope.size));
     buffer_set_size(&p->rope, p->rope.size + s->rope_dim * sizeof(float));
     return UTTER_OK;
 }

@@ -11,7 +11,7 @@
 #include "models/dia/config.h"
 #include "models/neox/config.h"
 #include "models/piper/config.h"
-#include "models/tortoise/denoiser.h"
+#include "models/tortoise/diffusion.h"
 #include "models/tortoise/vocoders.h"
 #include "nn/net.h"
 #include "support/onnx_writer.h"
@@ -267,13 +267,13 @@ static utter_status valle_attention(int heads, int head_dim)
     return passed_unless("heads", try_open_valle(path, NULL, 1, UTTER_PRECISION_F32, &model));
 }
 
-static utter_status open_tortoise_with(tortoise_part part, tensor_set all, const late_network *late)
+static utter_status open_tortoise_with(tortoise_part part, tensor_set all, const lazy_network *lazy)
 {
     utter_model *model;
     graph *const *graphs;
     TRY(try_open_tortoise(tiny_tortoise(5), LIST(replacement(part, all)), 1, UTTER_PRECISION_F32,
                           &model));
-    const utter_status status = late_graphs(inside(model), late, &graphs);
+    const utter_status status = lazy_graphs(inside(model), lazy, &graphs);
     utter_model_close(model);
     return status;
 }
@@ -333,7 +333,7 @@ static utter_status univnet_width(int width)
     return passed_unless("up to", open_tortoise_with(PART_UNIVNET, all, &UNIVNET));
 }
 
-TEST(tortoise_s_late_networks)
+TEST(tortoise_s_lazy_networks)
 {
     assert_limit(denoiser_heads, 64, UTTER_EFORMAT, "over 64 heads");
     assert_limit(denoiser_blocks, 64, UTTER_EFORMAT, "over 64 blocks");
@@ -348,7 +348,7 @@ int main(void)
         cmocka_unit_test(one_layer),
         cmocka_unit_test(numbers_of_layers),
         cmocka_unit_test(widths_and_heads),
-        cmocka_unit_test(tortoise_s_late_networks),
+        cmocka_unit_test(tortoise_s_lazy_networks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "models/tortoise/clone.h"
 #include "models/tortoise/clvp.h"
 #include "models/tortoise/quality.h"
 #include "models/tortoise/vocoders.h"

@@ -226,8 +226,7 @@ static utter_status record_after(acestep_stack *s, net *n, name layer, int outpu
     TRY(net_begin(n, &s->after));
     const type_set usual = n->allowed;
     n->allowed = TYPE_BIT(TYPE_F32);
-    const matrix m = net_matrix(n, layer, outputs, width, true);
-    graph_output(s->after, nn_linear(n, m, op_input(s->after, width), (conv_extras){ 0 }));
+    graph_output(s->after, nn_dense(n, layer, op_input(s->after, width), outputs));
     n->allowed = usual;
     return graph_status(s->after);
 }

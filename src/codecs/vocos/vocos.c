@@ -60,18 +60,8 @@ enum { MAX_BLOCKS = 64 };
 typedef struct {
     net *net;
     const tensor *bandwidth;
-    norm_layer plain_norm;
     buffer gamma;
 } recorder;
-
-static norm_layer load_plain_norm(net *n, int width)
-{
-    graph_fail(n->graph, buffer_reserve(&n->values, width * sizeof(float)));
-    float *ones = graph_failed(n->graph) ? NULL : (float *)n->values.data;
-    for (int c = 0; ones && c < width; c++)
-        ones[c] = 1;
-    return (norm_layer){ net_load(n, ones, width), NULL, EPSILON, width, false };
-}
 
 static const tensor *bandwidth_row(const recorder *r, name table, int width)
 {
@@ -84,10 +74,9 @@ static const tensor *bandwidth_row(const recorder *r, name table, int width)
 
 static const tensor *adaptive_norm(const recorder *r, name norm, const tensor *x)
 {
-    graph *g = r->net->graph;
     const tensor *scale = bandwidth_row(r, child(norm, "scale.weight"), x->channels);
     const tensor *shift = bandwidth_row(r, child(norm, "shift.weight"), x->channels);
-    return op_modulate(g, op_layer_norm(g, &r->plain_norm, x), scale, shift);
+    return nn_adaptive_norm(r->net, x, scale, shift, EPSILON);
 }
 
 /* The block's last layer, with the gain of each output folded in. */
@@ -113,8 +102,7 @@ static const tensor *convnext_block(recorder *r, name block, const tensor *x)
     net *n = r->net;
     const tensor *y = nn_depthwise(n, child(block, "dwconv"), x, 1);
     y = adaptive_norm(r, child(block, "norm"), y);
-    y = net_apply_conv(n, net_read_dense(n, child(block, "pwconv1"), ANY_WIDTH, y->channels), y,
-                       (conv_extras){ 0 });
+    y = nn_dense(n, child(block, "pwconv1"), y, ANY_WIDTH);
     return net_apply_conv(n, read_narrowing(r, block, x->channels, y), y,
                           (conv_extras){ ACTIVATION(ACT_GELU), .add = x });
 }
@@ -129,7 +117,6 @@ static void record_decoder(vocos *v, net *n)
     const tensor *x = op_input(n->graph, v->shared.latent_width);
     recorder r = { n, .bandwidth = op_input_row(n->graph, 1) };
     x = nn_conv(n, named("backbone.embed"), x, ANY_WIDTH);
-    r.plain_norm = load_plain_norm(n, x->channels);
     x = adaptive_norm(&r, named("backbone.norm"), x);
     for (int i = 0; has_block(n, named("backbone.convnext.%d", i)); i++) {
         if (i == MAX_BLOCKS) net_refuse(n, "has more than %d blocks", MAX_BLOCKS);
@@ -139,9 +126,7 @@ static void record_decoder(vocos *v, net *n)
 
     const name norm = named("backbone.final_layer_norm");
     x = nn_layer_norm(n, child(norm, "weight"), child(norm, "bias"), x, EPSILON);
-    x = net_apply_conv(n, net_read_dense(n, named("head.out"), VOCOS_WINDOW + 2, x->channels), x,
-                       (conv_extras){ 0 });
-    graph_output(n->graph, x);
+    graph_output(n->graph, nn_dense(n, named("head.out"), x, VOCOS_WINDOW + 2));
 
     const float *window = net_read(n, named(WINDOW), 1, &(int){ VOCOS_WINDOW });
     if (window) memcpy(v->window, window, sizeof v->window);

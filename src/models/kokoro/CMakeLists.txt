@@ -1,3 +1,3 @@
-utter_folder(kokoro SOURCES kokoro.c network.c source.c speech.c styled.c symbols.c utterance.c
+utter_folder(kokoro SOURCES kokoro.c network.c source.c speech.c symbols.c utterance.c
                             voices.c
              USES utter_dsp utter_family utter_nn)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "models/kokoro/styled.h"
+#include "nn/transformer.h"
 
 enum { TEXT_CONVS = 3, DURATION_LSTMS = 3, CURVE_BLOCKS = 3, DECODER_BLOCKS = 4 };
 enum { STAGES = 2, RESBLOCKS = 3 };
@@ -45,9 +45,7 @@ utter_status kokoro_open_file(const char *path, weight_file **out)
     return status;
 }
 
-/* ---- ALBERT ---------------------------------------------------------------------------------- */
-
-/* ALBERT (Lan et al. 2020): one post-norm layer, applied twelve times. */
+/* ---- ALBERT (Lan et al. 2020) ---------------------------------------------------------------- */
 
 typedef struct {
     const tensor *ids, *positions, *type; /* The last is one row, for all tokens. */
@@ -55,22 +53,20 @@ typedef struct {
 } albert_input;
 
 enum { PASSES = 12, HEAD_DIM = 64 };
-#define EPSILON 1e-12f
+#define ALBERT_EPSILON 1e-12f
 
-typedef struct {
-    conv_layer query, key, value, mix, up, down;
-    norm_layer after_attention, after_feeding;
-} shared_layer;
-
-static conv_layer load_linear(net *n, name layer, int outputs, int inputs)
-{
-    return net_load_conv(n, net_read_dense(n, layer, outputs, inputs));
-}
-
-static norm_layer load_norm(net *n, name layer, int width)
-{
-    return net_load_norm(n, child(layer, "weight"), child(layer, "bias"), width, EPSILON);
-}
+static const transformer_names ALBERT = {
+    .layers = "bert.layer",
+    .unnumbered = true,
+    .q = "attention.query",
+    .k = "attention.key",
+    .v = "attention.value",
+    .attention_out = "attention.dense",
+    .attention_norm = "attention.LayerNorm",
+    .up = "ffn",
+    .down = "ffn_output",
+    .mlp_norm = "full_layer_layer_norm",
+};
 
 static const tensor *look_up(net *n, name table, const tensor *ids, int least)
 {
@@ -86,62 +82,127 @@ static const tensor *embed(net *n, name root, albert_input in)
     const tensor *x = look_up(n, child(root, "word_embeddings"), in.ids, in.symbols);
     x = op_add(g, x, look_up(n, child(root, "token_type_embeddings"), in.type, 1));
     x = op_add(g, x, look_up(n, child(root, "position_embeddings"), in.positions, in.longest));
-    const norm_layer norm = load_norm(n, child(root, "LayerNorm"), x->channels);
-    return op_layer_norm(g, &norm, x);
+    return nn_layer_norm(n, child(root, "LayerNorm.weight"), child(root, "LayerNorm.bias"), x,
+                         ALBERT_EPSILON);
 }
 
-static shared_layer load_layer(net *n, name root, int width)
+/* BERT's layer, with each norm after its residual. */
+static const tensor *albert_layer(const transformer_builder *b, const tensor *x)
 {
-    shared_layer l;
-    l.query = load_linear(n, child(root, "attention.query"), width, width);
-    l.key = load_linear(n, child(root, "attention.key"), width, width);
-    l.value = load_linear(n, child(root, "attention.value"), width, width);
-    l.mix = load_linear(n, child(root, "attention.dense"), width, width);
-    l.after_attention = load_norm(n, child(root, "attention.LayerNorm"), width);
-    l.up = load_linear(n, child(root, "ffn"), ANY_WIDTH, width);
-    l.down = load_linear(n, child(root, "ffn_output"), width, l.up.shape.outputs);
-    l.after_feeding = load_norm(n, child(root, "full_layer_layer_norm"), width);
-    return l;
+    const tensor *h = nn_self_attention(b, x, .causal = false); /* [T][heads * 64] */
+    x = nn_norm(b, ALBERT.attention_norm, nn_attention_out(b, ALBERT.attention_out, h, x));
+    return nn_norm(b, ALBERT.mlp_norm, nn_mlp(b, x, x)); /* GELU, through [T][hidden] */
 }
 
-static const tensor *apply_layer(graph *g, const shared_layer *l, const tensor *x)
+/* Every pass has the same weights. */
+static const tensor *albert(net *n, albert_input in)
 {
-    const conv_extras plain = { 0 };
-    const attention_layer heads = { HEAD_DIM, .scale = 1 / sqrtf(HEAD_DIM) };
-    const tensor *q = op_conv(g, &l->query, x, plain);
-    const tensor *k = op_conv(g, &l->key, x, plain);
-    const tensor *y = op_attention(g, &heads, q, k, op_conv(g, &l->value, x, plain));
-    x = op_layer_norm(g, &l->after_attention, op_conv(g, &l->mix, y, (conv_extras){ .add = x }));
-    y = op_conv(g, &l->up, x, plain);
-    y = op_conv(g, &l->down, y, (conv_extras){ ACTIVATION(ACT_GELU_TANH), .add = x });
-    return op_layer_norm(g, &l->after_feeding, y);
-}
+    const tensor *x = embed(n, named("bert.embeddings"), in);
+    x = nn_dense(n, named("bert.encoder.embedding_hidden_mapping_in"), x, ANY_WIDTH);
 
-static const tensor *albert(net *n, name root, albert_input in)
-{
-    const tensor *x = embed(n, child(root, "embeddings"), in);
-    const conv_layer widen =
-        load_linear(n, child(root, "encoder.embedding_hidden_mapping_in"), ANY_WIDTH, x->channels);
-    x = op_conv(n->graph, &widen, x, (conv_extras){ 0 });
-    const shared_layer layer = load_layer(n, child(root, "layer"), x->channels);
+    transformer_shape shape = multi_head_shape(x->channels, HEAD_DIM);
+    shape.epsilon = ALBERT_EPSILON;
+    shape.activation = ACTIVATION(ACT_GELU_TANH);
+    const transformer_builder b = { n, &shape, &ALBERT, .key_types = n->allowed };
+    buffer tied = { 0 };
+    n->tied = &tied;
     for (int pass = 0; pass < PASSES; pass++)
-        x = apply_layer(n->graph, &layer, x);
+        x = albert_layer(&b, x);
+    n->tied = NULL;
+    buffer_free(&tied);
+    return x;
+}
+
+/* ---- StyleTTS 2's layers, whose norms take their scale and shift from a row of style --------- */
+
+#define EPSILON 1e-5f
+
+typedef struct {
+    const tensor *scale, *shift;
+} modulation;
+
+/* The maker scales by 1 + gamma; the 1 goes into the bias. */
+static modulation modulation_for(net *n, name layer, const tensor *style, int width)
+{
+    const conv_weights w = net_read_dense(n, child(layer, "fc"), 2 * width, style->channels);
+    for (int c = 0; w.bias && c < width; c++)
+        w.bias[c] += 1;
+    const type_set allowed = n->allowed;
+    n->allowed = TYPE_BIT(TYPE_F32);
+    const tensor *both = net_apply_conv(n, w, style, (conv_extras){ 0 });
+    n->allowed = allowed;
+    const tensor *scale = op_columns(n->graph, both, 0, width);
+    return (modulation){ scale, op_columns(n->graph, both, width, width) };
+}
+
+static const tensor *styled_layer_norm(net *n, name layer, const tensor *x, const tensor *style)
+{
+    const modulation m = modulation_for(n, layer, style, x->channels);
+    return nn_adaptive_norm(n, x, m.scale, m.shift, EPSILON);
+}
+
+/* AdaIN, and what `after` says. The published norms have no gain of their own, but a model that
+ * is saved by the maker's classes has. */
+static const tensor *instance_norm(net *n, name layer, const tensor *x, const tensor *style,
+                                   time_norm_layer after)
+{
+    after.epsilon = EPSILON;
+    after.width = 1;
+    if (net_has(n, child(layer, "norm.weight"))) {
+        after.gain = net_load_vector(n, child(layer, "norm.weight"), x->channels);
+        after.bias = net_load_vector(n, child(layer, "norm.bias"), x->channels);
+    }
+    const modulation m = modulation_for(n, layer, style, x->channels);
+    return op_time_norm(n->graph, &after, x, m.scale, m.shift);
+}
+
+/* Two convolutions beside a shortcut. With a `pool` layer, it doubles the rows. */
+static const tensor *styled_block(net *n, name layer, const tensor *x, const tensor *style)
+{
+    const time_norm_layer leaky = { .then = LEAKY(0.2f) };
+    const bool doubles = conv_kernel(n->file, child(layer, "pool"));
+    const tensor *y = instance_norm(n, child(layer, "norm1"), x, style, leaky);
+    if (doubles) y = nn_depthwise_doubling(n, child(layer, "pool"), y);
+    y = nn_conv(n, child(layer, "conv1"), y, ANY_WIDTH);
+    y = instance_norm(n, child(layer, "norm2"), y, style, leaky);
+
+    if (x->channels != y->channels)
+        x = nn_conv(n, child(layer, "conv1x1"), x, y->channels, .no_bias = true);
+    if (doubles) x = op_rearrange(n->graph, ROWS_DOUBLED, x);
+    return nn_conv(n, child(layer, "conv2"), y, y->channels, .add = x, .scale = (float)M_SQRT1_2);
+}
+
+static const tensor *snake_norm(net *n, name layer, int side, int pair, const tensor *x,
+                                const tensor *style)
+{
+    const snake_layer snake =
+        net_load_snake(n, child(layer, "alpha%d.%d", side, pair), x->channels);
+    return instance_norm(n, child(layer, "adain%d.%d", side, pair), x, style,
+                         (time_norm_layer){ .snake = snake });
+}
+
+/* Three dilated pairs of convolutions, with snakes. It gives (their result + `add`) * `scale`, in
+ * which NULL and 0 are left out. */
+static const tensor *styled_snake_block(net *n, name layer, const tensor *x, const tensor *style,
+                                        const tensor *add, float scale)
+{
+    enum { PAIRS = 3 };
+    for (int pair = 0; pair < PAIRS; pair++) {
+        const bool is_last = pair == PAIRS - 1;
+        const tensor *y = snake_norm(n, layer, 1, pair, x, style);
+        y = nn_conv(n, child(layer, "convs1.%d", pair), y, x->channels, .dilation = 2 * pair + 1);
+        y = snake_norm(n, layer, 2, pair, y, style);
+        x = nn_conv(n, child(layer, "convs2.%d", pair), y, x->channels, .add = x,
+                    .add_too = is_last ? add : NULL, .scale = is_last ? scale : 0);
+    }
     return x;
 }
 
 /* ---- Text and prosody ------------------------------------------------------------------------ */
 
-static const tensor *linear(net *n, name layer, const tensor *x)
-{
-    const conv_weights w = net_read_dense(n, layer, ANY_WIDTH, x->channels);
-    return net_apply_conv(n, w, x, (conv_extras){ 0 });
-}
-
 static const tensor *encode_content(net *n, const tensor *ids)
 {
-    int entries;
-    const tensor *x = nn_embed(n, named("text_encoder.embedding.weight"), ids, 1, &entries);
-    if (entries < KOKORO_SYMBOLS) net_refuse(n, "has too few rows in text_encoder.embedding");
+    const tensor *x = look_up(n, named("text_encoder.embedding"), ids, KOKORO_SYMBOLS);
     for (int i = 0; i < TEXT_CONVS; i++) {
         const name layer = named("text_encoder.cnn.%d", i);
         x = nn_conv(n, child(layer, "0"), x, x->channels);
@@ -153,7 +214,7 @@ static const tensor *encode_content(net *n, const tensor *ids)
 
 static const tensor *encode_prosody(net *n, const tensor *x, const tensor *style)
 {
-    x = op_concat(n->graph, linear(n, named("bert_encoder"), x), style);
+    x = op_concat(n->graph, nn_dense(n, named("bert_encoder"), x, ANY_WIDTH), style);
     for (int i = 0; i < DURATION_LSTMS; i++) {
         x = nn_two_way_lstm(n, named("predictor.text_encoder.lstms.%d", 2 * i), x);
         x = styled_layer_norm(n, named("predictor.text_encoder.lstms.%d", 2 * i + 1), x, style);
@@ -171,9 +232,9 @@ static utter_status record_text(kokoro_network *k, net *n)
     in.type = op_input_row(n->graph, 1);
     const tensor *style = op_input_row(n->graph, KOKORO_HALF_STYLE), *out[TEXT_OUTPUTS];
 
-    out[TEXT_PROSODY] = encode_prosody(n, albert(n, named("bert"), in), style);
+    out[TEXT_PROSODY] = encode_prosody(n, albert(n, in), style);
     const tensor *x = nn_two_way_lstm(n, named("predictor.lstm"), out[TEXT_PROSODY]);
-    out[TEXT_DURATIONS] = linear(n, named("predictor.duration_proj.linear_layer"), x);
+    out[TEXT_DURATIONS] = nn_dense(n, named("predictor.duration_proj.linear_layer"), x, ANY_WIDTH);
     out[TEXT_CONTENT] = encode_content(n, in.ids);
     for (int i = 0; i < TEXT_OUTPUTS; i++) {
         graph_output(n->graph, out[i]);
@@ -196,8 +257,7 @@ static utter_status record_prosody(kokoro_network *k, net *n)
     const tensor *style = op_input_row(n->graph, KOKORO_HALF_STYLE);
     x = nn_two_way_lstm(n, named("predictor.shared"), x);
     const tensor *pitch = predict_curve(n, "F0", x, style);
-    graph_output(n->graph, op_concat(n->graph, pitch, predict_curve(n, "N", x, style)));
-    return graph_status(n->graph);
+    return net_output(n, op_concat(n->graph, pitch, predict_curve(n, "N", x, style)));
 }
 
 /* ---- Sound ----------------------------------------------------------------------------------- */
@@ -226,8 +286,8 @@ static const tensor *decode(net *n, const tensor *content, const tensor *curves,
     return x;
 }
 
-static const tensor *generate(net *n, const tensor *x, const tensor *source, const tensor *style,
-                              kokoro_types types)
+static const tensor *generate(net *n, const tensor *x, const tensor *excitation,
+                              const tensor *style, kokoro_types types)
 {
     const name root = named("decoder.generator");
     for (int stage = 0; stage < STAGES; stage++) {
@@ -235,7 +295,7 @@ static const tensor *generate(net *n, const tensor *x, const tensor *source, con
         x = nn_conv(n, child(root, "ups.%d", stage), x, ANY_WIDTH, .transposed = true,
                     .strided = true, .before = LEAKY(0.1f));
         if (is_last) x = op_rearrange(n->graph, ROWS_LED_BY_MIRROR, x);
-        const tensor *excited = nn_conv(n, child(root, "noise_convs.%d", stage), source,
+        const tensor *excited = nn_conv(n, child(root, "noise_convs.%d", stage), excitation,
                                         x->channels, .strided = !is_last);
 
         n->allowed = types.resblocks;
@@ -255,10 +315,10 @@ static utter_status record_sound(kokoro_network *k, net *n, kokoro_types types)
     TRY(net_begin(n, &k->sound));
     const tensor *content = op_input(n->graph, k->widths[TEXT_CONTENT]);
     const tensor *curves = op_input(n->graph, 2);
-    const tensor *source = op_input(n->graph, SPECTRUM_VALUES);
+    const tensor *excitation = op_input(n->graph, SPECTRUM_VALUES);
     const tensor *style = op_input_row(n->graph, KOKORO_HALF_STYLE);
     const tensor *x = decode(n, content, curves, style, types.decoder);
-    graph_output(n->graph, generate(n, x, source, style, types));
+    graph_output(n->graph, generate(n, x, excitation, style, types));
 
     const name merge = named("decoder.generator.m_source.l_linear");
     const conv_weights w = net_read_dense(n, merge, 1, HARMONICS);

@@ -1,2 +1,2 @@
-utter_folder(piper SOURCES catalogue.c config.c piper.c spline.c symbols.c utterance.c vits.c
+utter_folder(piper SOURCES catalogue.c config.c piper.c symbols.c utterance.c vits.c
              USES utter_family utter_nn PACKAGES jansson)

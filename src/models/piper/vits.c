@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "models/piper/spline.h"
 #include "nn/hifigan.h"
+#include "nn/transformer.h"
 
 enum { COUPLING_FLOWS = 4, WAVENET_LAYERS = 4, SEPARABLE_LAYERS = 3 };
 
@@ -51,22 +51,30 @@ static const tensor *embed_symbols(net *n, vits *v, const tensor *ids)
     return x;
 }
 
-static const tensor *self_attention(net *n, name layer, const tensor *x)
-{
-    int shape[3] = { 1, 0, 0 }; /* [1][2 * window + 1][D] */
-    attention_layer a = { 0 };
-    const float *keys = net_read(n, child(layer, "emb_rel_k"), 3, shape);
-    const size_t count = (size_t)shape[1] * shape[2];
-    a.relative_keys = net_load(n, keys, count);
-    a.relative_values = net_load(n, net_read(n, child(layer, "emb_rel_v"), 3, shape), count);
-    a.relative_window = shape[1] / 2;
-    a.head_dim = shape[1] % 2 ? shape[2] : 0; /* The op refuses 0. */
-    a.scale = 1 / sqrtf((float)a.head_dim);
+static const transformer_names ATTENTION = {
+    .layers = "enc_p.encoder.attn_layers",
+    .q = "conv_q",
+    .k = "conv_k",
+    .v = "conv_v",
+    .attention_out = "conv_o",
+};
 
-    const tensor *q = nn_conv(n, child(layer, "conv_q"), x, x->channels);
-    const tensor *k = nn_conv(n, child(layer, "conv_k"), x, x->channels);
-    const tensor *v = nn_conv(n, child(layer, "conv_v"), x, x->channels);
-    return op_attention(n->graph, &a, q, k, v);
+/* x + Attention(x), with relative positions whose tables tell the size of a head. */
+static const tensor *self_attention(net *n, int layer, const tensor *x)
+{
+    int dims[3] = { 1, 0, 0 }; /* [1][2 * window + 1][head_dim] */
+    const name keys = transformer_module(&ATTENTION, layer, "emb_rel_k"),
+               values = transformer_module(&ATTENTION, layer, "emb_rel_v");
+    const float *table = net_read(n, keys, 3, dims);
+    const size_t count = (size_t)dims[1] * dims[2];
+    relative_positions relative = { net_load(n, table, count), .window = dims[1] / 2 };
+    relative.values = net_load(n, net_read(n, values, 3, dims), count);
+    if (dims[1] % 2 == 0) net_refuse(n, "has an even number of rows in %s", keys.text);
+
+    const transformer_shape shape = multi_head_shape(x->channels, dims[2]);
+    const transformer_builder b = { n, &shape, &ATTENTION, n->allowed, .layer = layer };
+    const tensor *heads = nn_self_attention(&b, x, .relative = relative);
+    return nn_attention_out(&b, ATTENTION.attention_out, heads, x);
 }
 
 /* By either of two tensors, so that one missing is an error and not a shorter encoder. */
@@ -78,12 +86,8 @@ static bool has_encoder_layer(const net *n, int i)
 
 static const tensor *encoder_layer(net *n, int i, const tensor *x)
 {
-    const name attention = named("enc_p.encoder.attn_layers.%d", i);
     const name ffn = named("enc_p.encoder.ffn_layers.%d", i);
-
-    const tensor *attended = self_attention(n, attention, x);
-    x = nn_conv(n, child(attention, "conv_o"), attended, x->channels, .add = x);
-    x = layer_norm(n, named("enc_p.encoder.norm_layers_1.%d", i), x);
+    x = layer_norm(n, named("enc_p.encoder.norm_layers_1.%d", i), self_attention(n, i, x));
 
     const tensor *hidden = nn_conv(n, child(ffn, "conv_1"), x, ANY_WIDTH); /* [T][4H] */
     x = nn_conv(n, child(ffn, "conv_2"), hidden, x->channels, .before = LEAKY(0), .add = x);
@@ -129,13 +133,13 @@ static void record_encoder(net *n, vits *v)
     graph_output(n->graph, x);
 }
 
-static void record_spline_flow(net *n, const vits *v, name flow)
+static void record_spline_flow(net *n, const vits *v, name root)
 {
     const tensor *z0 = op_input(n->graph, 1);
     const tensor *condition = op_input(n->graph, v->condition_channels);
-    const tensor *x = nn_conv(n, child(flow, "pre"), z0, condition->channels, .add = condition);
-    x = separable_stack(n, child(flow, "convs"), x);
-    graph_output(n->graph, nn_conv(n, child(flow, "proj"), x, SPLINE_PARAMETERS));
+    const tensor *x = nn_conv(n, child(root, "pre"), z0, condition->channels, .add = condition);
+    x = separable_stack(n, child(root, "convs"), x);
+    graph_output(n->graph, nn_conv(n, child(root, "proj"), x, SPLINE_PARAMETERS));
 }
 
 /* exp(-logs), or NaN. The exporter folds logs into a nameless constant: the whole factor, or else
@@ -211,18 +215,18 @@ static void reverse(float *values, size_t count, size_t size)
 
 /* Returns b - post(wavenet(pre(a))). The minus goes into the weights, and so does the reversal of
  * the channels that the maker's code makes before each flow. */
-static const tensor *coupling(net *n, name flow, const tensor *a, const tensor *b, bool reversed,
+static const tensor *coupling(net *n, name root, const tensor *a, const tensor *b, bool reversed,
                               const tensor *speaker)
 {
-    const conv_weights pre = net_read_conv(n, child(flow, "pre"), a->channels, (conv_form){ 0 });
+    const conv_weights pre = net_read_conv(n, child(root, "pre"), a->channels, (conv_form){ 0 });
     for (int o = 0; reversed && o < pre.shape.outputs; o++)
         reverse(conv_outputs(pre, o, 1).weight, pre.shape.inputs, pre.shape.taps);
     const tensor *h = net_apply_conv(n, pre, a, (conv_extras){ 0 });
 
-    h = wavenet(n, child(flow, "enc"), h, speaker);
+    h = wavenet(n, child(root, "enc"), h, speaker);
 
     const conv_weights post =
-        net_read_conv(n, child(flow, "post"), h->channels, (conv_form){ .outputs = b->channels });
+        net_read_conv(n, child(root, "post"), h->channels, (conv_form){ .outputs = b->channels });
     const size_t outputs = post.shape.outputs, row = (size_t)post.shape.inputs * post.shape.taps;
     for (size_t i = 0; i < outputs * row; i++)
         post.weight[i] = -post.weight[i];
@@ -245,11 +249,11 @@ static void record_synthesis(net *n, vits *v, vits_types types)
 
     n->allowed = types.flow;
     for (int i = COUPLING_FLOWS - 1; i >= 0; i--) {
-        const name flow = named("flow.flows.%d", 2 * i);
+        const name root = named("flow.flows.%d", 2 * i);
         if (i % 2)
-            low = coupling(n, flow, high, low, true, speaker);
+            low = coupling(n, root, high, low, true, speaker);
         else
-            high = coupling(n, flow, low, high, false, speaker);
+            high = coupling(n, root, low, high, false, speaker);
     }
 
     n->allowed = types.decoder;

@@ -13,6 +13,9 @@
 
 enum { VITS_SPLINE_FLOWS = 3, VITS_ENCODER_PRIOR = 0, VITS_ENCODER_CONDITION = 1 };
 
+/* A spline's parameters: the bins' widths, their heights, and the slopes at the inner knots. */
+enum { SPLINE_BINS = 10, SPLINE_PARAMETERS = 3 * SPLINE_BINS - 1 };
+
 /* In a GGUF file: exp(-dp.flows.0.logs[0]), since some exports keep no more than that. */
 #define VITS_KEY_DURATION_SCALE "piper.duration_scale"
 

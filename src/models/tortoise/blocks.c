@@ -1,6 +1,6 @@
 #include "models/tortoise/blocks.h"
 
-#include <math.h>
+#include "nn/transformer.h"
 
 enum {
     GROUPS = 32,
@@ -21,12 +21,6 @@ const tensor *group_norm(net *n, name layer, const tensor *x, activation_kind th
     l.gain = net_load_vector(n, child(layer, "weight"), width);
     l.bias = net_load_vector(n, child(layer, "bias"), width);
     return op_time_norm(n->graph, &l, x, scale, shift);
-}
-
-const tensor *pointwise(net *n, name layer, const tensor *x, int outputs, const tensor *add)
-{
-    return nn_linear(n, net_matrix(n, layer, outputs, x->channels, true), x,
-                     (conv_extras){ .add = add });
 }
 
 /* Of a key's position less the query's: exact up to 8, and then by its logarithm up to 64. */
@@ -61,27 +55,18 @@ static const float *load_bias(net *n, name block, int width, int *heads)
 
 const tensor *attention_block(net *n, name block, const tensor *x, int heads)
 {
-    graph *g = n->graph;
     const int width = x->channels;
     const float *bias = heads == HEADS_OF_BIAS ? load_bias(n, block, width, &heads) : NULL;
     if (!heads || width % heads) net_refuse(n, "has heads that do not divide %s", block.text);
-    if (!heads || graph_failed(g)) return x;
+    if (!heads || graph_failed(n->graph)) return x;
 
-    /* The file has q, k and v head by head. */
-    const int head_dim = width / heads;
-    const matrix stored = net_matrix(n, child(block, "qkv"), 3 * width, width, true);
-    matrix sorted = matrix_pick(stored, 0, heads, head_dim, 3 * head_dim);
-    for (int i = 1; i < 3; i++)
-        sorted =
-            matrix_stack(sorted, matrix_pick(stored, i * head_dim, heads, head_dim, 3 * head_dim));
-    const tensor *normed = group_norm(n, child(block, "norm"), x, ACT_NONE, NULL, NULL);
-    const tensor *qkv = nn_linear(n, sorted, normed, (conv_extras){ 0 });
-
-    const attention_layer layer = { head_dim, 1 / sqrtf((float)head_dim), .bias = bias,
-                                    .bias_window = BIAS_WINDOW };
-    const tensor *q = op_columns(g, qkv, 0, width), *k = op_columns(g, qkv, width, width);
-    const tensor *attended = op_attention(g, &layer, q, k, op_columns(g, qkv, 2 * width, width));
-    return pointwise(n, child(block, "proj_out"), attended, width, x);
+    const transformer_shape shape = multi_head_shape(width, width / heads);
+    const transformer_names names = { block.text, .attention_out = "proj_out", .qkv = "qkv",
+                                      .interleaved = true, .unnumbered = true };
+    const transformer_builder b = { n, &shape, &names, .key_types = n->allowed };
+    const tensor *h = group_norm(n, child(block, "norm"), x, ACT_NONE, NULL, NULL);
+    h = nn_self_attention(&b, h, .relative = { .bias = bias, .window = bias ? BIAS_WINDOW : 0 });
+    return nn_attention_out(&b, names.attention_out, h, x);
 }
 
 const tensor *attention_blocks(net *n, const char *blocks, int first, const tensor *x, int heads)
@@ -89,10 +74,4 @@ const tensor *attention_blocks(net *n, const char *blocks, int first, const tens
     for (int i = first; i == first || net_has(n, named("%s.%d.qkv.bias", blocks, i)); i++)
         x = attention_block(n, named("%s.%d", blocks, i), x, heads);
     return x;
-}
-
-utter_status net_output(net *n, const tensor *x)
-{
-    graph_output(n->graph, x);
-    return graph_status(n->graph);
 }

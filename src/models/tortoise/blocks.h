@@ -8,9 +8,6 @@
 const tensor *group_norm(net *n, name layer, const tensor *x, activation_kind then,
                          const tensor *scale, const tensor *shift);
 
-/* A linear layer or a convolution of one tap, plus `add` unless that is NULL. */
-const tensor *pointwise(net *n, name layer, const tensor *x, int outputs, const tensor *add);
-
 enum { HEADS_OF_BIAS = 0 };
 
 /* x + Attention(GroupNorm(x)). HEADS_OF_BIAS adds a relative bias, which tells their number. */
@@ -18,8 +15,5 @@ const tensor *attention_block(net *n, name block, const tensor *x, int heads);
 
 /* Those from BLOCKS.first, for as long as the file has them. */
 const tensor *attention_blocks(net *n, const char *blocks, int first, const tensor *x, int heads);
-
-/* Ends a graph. */
-utter_status net_output(net *n, const tensor *x);
 
 #endif

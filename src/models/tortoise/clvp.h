@@ -3,13 +3,13 @@
 #ifndef UTTER_TORTOISE_CLVP_H
 #define UTTER_TORTOISE_CLVP_H
 
-#include "models/tortoise/late.h"
+#include "models/tortoise/lazy.h"
 
-extern const late_network CLVP;
+extern const lazy_network CLVP;
 
 typedef enum { TOWER_TEXT, TOWER_SPEECH } clvp_tower;
 
-/* The text ends with a 0, and the codes are padded to the most that a take may have. */
+/* The text ends with a 0, and the codes are padded to the most that a candidate may have. */
 utter_status clvp_vector(const tortoise *m, clvp_tower tower, id_list ids,
                          const atomic_bool *cancel, buffer *vector);
 

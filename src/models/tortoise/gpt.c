@@ -1,6 +1,5 @@
 #include "models/tortoise/gpt.h"
 
-#include "models/tortoise/blocks.h"
 #include "models/tortoise/model.h"
 
 enum { START_OF_TEXT = 255, END_OF_TEXT = 0, MOST_WIDTH = 8192 };
@@ -98,7 +97,7 @@ static utter_status record_head(gpt *g, net *n, const gpt_names *names)
     const tensor *x = op_input(g->head, g->width);
     const tensor *latent = nn_layer_norm(n, child(norm, "weight"), child(norm, "bias"), x, 1e-5f);
     graph_output(g->head, latent);
-    return net_output(n, pointwise(n, named("%s", names->head), latent, CODE_COUNT, NULL));
+    return net_output(n, nn_dense(n, named("%s", names->head), latent, CODE_COUNT));
 }
 
 utter_status gpt_load(gpt *g, net *n, utter_precision precision)

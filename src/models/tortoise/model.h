@@ -18,7 +18,7 @@ enum { VOICE_OF_GPT, VOICE_OF_DIFFUSION }; /* a voice's latents */
 /* The stages of random_key(). The first two are a voice's latents. */
 enum { DRAW_DIFFUSION = VOICE_LATENTS, DRAW_VOCODER, DRAW_TAKES };
 
-typedef struct late_networks late_networks;
+typedef struct lazy_networks lazy_networks;
 
 typedef struct {
     speech_model shared; /* first, so that the two pointers convert */
@@ -28,7 +28,7 @@ typedef struct {
     bpe *tokenizer;
     gpt gpt;
     graph *hifigan; /* NULL without its file */
-    late_networks *late;
+    lazy_networks *lazy;
 } tortoise;
 
 /* Makes a buffer hold so many floats; NULL when out of memory. */

@@ -12,9 +12,8 @@
 #include "family/catalogue.h"
 #include "family/config.h"
 #include "family/open.h"
-#include "models/tortoise/clone.h"
 #include "models/tortoise/clvp.h"
-#include "models/tortoise/denoiser.h"
+#include "models/tortoise/diffusion.h"
 #include "models/tortoise/model.h"
 #include "models/tortoise/plan.h"
 #include "models/tortoise/script.h"
@@ -41,13 +40,13 @@ static weight_type stored_type(const found_tensor *t, utter_precision precision)
 }
 
 /* Records a network only so that its tensors are checked and found. */
-static utter_status find_network(const tortoise *m, net *n, const late_network *which)
+static utter_status find_network(const tortoise *m, net *n, const lazy_network *which)
 {
-    if (!late_is_there(m, which)) return UTTER_OK;
-    graph *graphs[LATE_MAX_GRAPHS] = { 0 };
+    if (!lazy_is_there(m, which)) return UTTER_OK;
+    graph *graphs[LAZY_MAX_GRAPHS] = { 0 };
     n->file = m->files.at[which->part];
     const utter_status status = which->record(m, n, graphs);
-    for (int i = 0; i < LATE_MAX_GRAPHS; i++)
+    for (int i = 0; i < LAZY_MAX_GRAPHS; i++)
         graph_free(graphs[i]);
     return status;
 }
@@ -66,7 +65,7 @@ static utter_status find_rest(tortoise *m, net *n, tortoise_part part)
 
 static utter_status put_model(tortoise *m, net *n, converter *c)
 {
-    const late_network *const networks[] = { &VOICE_ENCODERS[VOICE_OF_GPT],
+    const lazy_network *const networks[] = { &VOICE_ENCODERS[VOICE_OF_GPT],
                                              &VOICE_ENCODERS[VOICE_OF_DIFFUSION], &CLVP, &DENOISER,
                                              &UNIVNET };
     for (tortoise_part part = PART_GPT; part < PART_TOKENIZER; part++)
@@ -97,7 +96,7 @@ static utter_status load(tortoise *m, net *n, const model_source *from)
 {
     m->backend = from->backend;
     m->allowed = stage_allowed(TORTOISE_STAGES.others, from->precision);
-    if (!(m->late = late_networks_new())) return fail_memory();
+    if (!(m->lazy = lazy_networks_new())) return fail_memory();
     TRY(tortoise_files_open(&m->files, from));
     TRY(tortoise_tokenizer(m->files.tokenizer, tokenizer_path(from->paths), &m->tokenizer));
 
@@ -126,7 +125,7 @@ static utter_status load(tortoise *m, net *n, const model_source *from)
 static void close_model(speech_model *model)
 {
     tortoise *m = (tortoise *)model;
-    late_networks_free(m->late);
+    lazy_networks_free(m->lazy);
     graph_free(m->hifigan);
     gpt_free(&m->gpt);
     bpe_free(m->tokenizer);

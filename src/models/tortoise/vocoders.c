@@ -2,7 +2,6 @@
 
 #include "base/flow.h"
 #include "base/random.h"
-#include "models/tortoise/blocks.h"
 #include "nn/hifigan.h"
 #include "nn/univnet.h"
 
@@ -80,7 +79,7 @@ utter_status flow_hifigan(flow **chain, const tortoise *m, const float *voice,
 
 enum { SILENT_FRAMES = 10 };
 
-static utter_status record_univnet(const tortoise *m, net *n, graph *out[LATE_MAX_GRAPHS])
+static utter_status record_univnet(const tortoise *m, net *n, graph *out[LAZY_MAX_GRAPHS])
 {
     (void)m;
     TRY(net_begin(n, out));
@@ -90,7 +89,7 @@ static utter_status record_univnet(const tortoise *m, net *n, graph *out[LATE_MA
                       nn_univnet(n, in_training_file ? named("model_g") : ROOT_NAME, mel, noise));
 }
 
-const late_network UNIVNET = { LATE_UNIVNET, PART_UNIVNET, record_univnet, NULL, 15 };
+const lazy_network UNIVNET = { LAZY_UNIVNET, PART_UNIVNET, record_univnet, NULL, 15 };
 
 typedef struct {
     flow flow;
@@ -129,7 +128,7 @@ utter_status flow_univnet(flow **chain, const tortoise *m, buffer *mel, uint64_t
         TRY(buffer_append(mel, &(float){ -11.5129f }, sizeof(float)));
 
     graph *const *univnet;
-    TRY(late_graphs(m, &UNIVNET, &univnet));
+    TRY(lazy_graphs(m, &UNIVNET, &univnet));
     vocoder_flow *v = flow_append(chain, sizeof *v, (flow){ 1, NULL, read_samples, close_vocoder });
     if (!v) return fail_memory();
     v->key = key;

@@ -2,7 +2,7 @@
 #ifndef UTTER_TORTOISE_VOCODERS_H
 #define UTTER_TORTOISE_VOCODERS_H
 
-#include "models/tortoise/late.h"
+#include "models/tortoise/lazy.h"
 
 utter_status record_hifigan(const tortoise *m, net *n, graph **out);
 
@@ -10,7 +10,7 @@ utter_status record_hifigan(const tortoise *m, net *n, graph **out);
 utter_status flow_hifigan(flow **chain, const tortoise *m, const float *voice,
                           const flow_setting *how);
 
-extern const late_network UNIVNET;
+extern const lazy_network UNIVNET;
 
 /* Starts a chain with the sound of a mel, which grows and must outlive it. `key` gives the noise.
  */

@@ -2,12 +2,20 @@
 #ifndef UTTER_TORTOISE_VOICES_H
 #define UTTER_TORTOISE_VOICES_H
 
-#include "models/tortoise/model.h"
+#include "models/tortoise/lazy.h"
 
 /* In tortoise.cpp's diffusion model. */
 #define STOCK_LATENT "diffusion_conditioning_latent"
 
+/* Each latent has a mel and an encoder of its own. */
+extern const lazy_network VOICE_ENCODERS[VOICE_LATENTS];
+
+/* What a latent's encoder hears of mono samples at its own rate, which are cut or padded. */
+utter_status tortoise_mel(int which, const float *samples, size_t count, buffer *mel);
+
 /* As in speech_family. */
+utter_status tortoise_clone(const speech_model *model, const float *samples, size_t count,
+                            utter_voice *voice);
 utter_status tortoise_import_voice(const speech_model *model, const char *path, utter_voice *voice);
 
 /* One latent of a voice, or if that is NULL, of the random voice of the request's seed. */
