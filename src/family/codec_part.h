@@ -7,7 +7,7 @@
 typedef struct {
     const char *owner, *name; /* for messages, as in "Dia's codec" */
     int part;
-    const family *kinds[3]; /* that will do, the usual one first; ends with NULL */
+    const family *kinds[3]; /* the codecs that fit, usual first; ends with NULL */
     step_set steps;
 } codec_role;
 
@@ -17,7 +17,7 @@ typedef struct {
     codec *codec;
     backend *backend;
     int codebooks;    /* in use */
-    const char *path; /* of its weights; valid while the owner opens */
+    const char *path; /* of the codec's weights; valid while the owner opens */
 } codec_part;
 
 /* Opens the role's part, or else the codec inside `file`, which is the owner's. Checks that the

@@ -71,15 +71,15 @@ typedef struct {
 /* Sets every member that has a default. */
 void config_set_defaults(const config_table *table, void *config);
 
-/* These set the members whose keys the file has, and leave the others. They refuse a value out of
- * range, a fraction for an integer, the absence of a required key, and in JSON another value for a
- * fixed key. */
+/* The readers set the members whose keys the file has, and leave the others. They refuse a value
+ * out of range, a fraction for an integer, the absence of a required key, and in JSON another value
+ * for a fixed key. */
 utter_status config_read_json(const config_table *table, void *config, const json_t *root,
                               const char *path);
 utter_status config_read_file(const config_table *table, void *config, const char *path);
 utter_status config_read_gguf(const config_table *table, void *config, const weight_file *file);
 
-/* These write the keys in the table's order. The second returns NULL when out of memory. */
+/* The writers keep the table's order. config_to_json() returns NULL when out of memory. */
 void config_write_gguf(const config_table *table, const void *config, gguf_writer *out);
 json_t *config_to_json(const config_table *table, const void *config);
 
@@ -88,7 +88,7 @@ json_t *config_to_json(const config_table *table, const void *config);
 /* A family's reader of a whole JSON file. It may change `root`. */
 typedef utter_status config_parser(void *config, json_t *root, const char *path);
 
-/* These parse a JSON file, or one that a weight file holds as the string `key`. */
+/* Parses a JSON file, or one that a weight file holds as the string `key`. */
 utter_status config_parse_file(const char *path, config_parser *parse, void *config);
 utter_status config_parse_key(const weight_file *file, const char *key, config_parser *parse,
                               void *config);

@@ -44,14 +44,19 @@ utter_status family_convert(const family *f, const model_source *from, gguf_writ
     return status;
 }
 
-utter_status source_load(const model_source *from, model_loader *load, void *model)
+utter_status source_load_file(const model_source *from, weight_file *file, model_loader *load,
+                              void *model)
 {
-    if (!model) return fail_memory();
-    weight_file *file;
-    TRY(weights_open(from->paths[0], &file));
     net n = source_net(from, file);
-    const utter_status status = load(model, &n, from);
+    const utter_status status = model ? load(model, &n, from) : fail_memory();
     net_finish(&n);
     converter_close_file(from->converter, file);
     return status;
+}
+
+utter_status source_load(const model_source *from, model_loader *load, void *model)
+{
+    weight_file *file;
+    TRY(weights_open(from->paths[0], &file));
+    return source_load_file(from, file, load, model);
 }

@@ -16,4 +16,8 @@ static inline net source_net(const model_source *from, const weight_file *file)
 typedef utter_status model_loader(void *model, net *n, const model_source *from);
 utter_status source_load(const model_source *from, model_loader *load, void *model);
 
+/* source_load() for a file that the family has opened in its own way. The call takes the file. */
+utter_status source_load_file(const model_source *from, weight_file *file, model_loader *load,
+                              void *model);
+
 #endif

@@ -184,6 +184,14 @@ static void a_converted_file_holds_the_codec_and_the_release(void **state)
     }
 }
 
+static void a_codec_that_does_not_fit_is_not_converted(void **state)
+{
+    (void)state;
+    const utter_model_options options = { sizeof options, .parts = LIST(dac_part("small")) };
+    const char *to = path_in(fresh_folder(), "dia.gguf");
+    assert_fails(utter_convert(tiny_dia("tiny"), &options, to), UTTER_EFORMAT, "this Dia needs 9");
+}
+
 static void converted_files_stay_close(void **state)
 {
     (void)state;
@@ -415,6 +423,7 @@ int main(void)
         cmocka_unit_test(june_s_release_opens_in_nari_s_layout),
         cmocka_unit_test(tts_cpp_s_file_is_april_s_release),
         cmocka_unit_test(a_converted_file_holds_the_codec_and_the_release),
+        cmocka_unit_test(a_codec_that_does_not_fit_is_not_converted),
         cmocka_unit_test(converted_files_stay_close),
         cmocka_unit_test(format_version_1_still_opens),
         cmocka_unit_test(each_release_samples_as_published),

@@ -112,10 +112,30 @@ static void each_language_is_read_as_by_misaki(void **state)
     buffer_free(&given);
 }
 
+/* A copy for each pass would give the same sound, in much more memory. */
+static void albert_s_passes_share_their_weights(void **state)
+{
+    (void)state;
+    kokoro_run *r = open_run(tiny_kokoro(), ALL_F32);
+    const tensor_list ops = graph_tensors(r->network.text);
+    const void *first = NULL;
+    int passes = 0;
+    for (int i = 0; i < ops.count; i++) {
+        if (ops.items[i]->op != OP_ATTENTION) continue;
+        const void *projections = ops.items[i]->in[0]->owner->conv.layer.packed;
+        if (passes++ == 0) first = projections;
+        assert_non_null(projections);
+        assert_ptr_equal(projections, first);
+    }
+    assert_int_equal(passes, 12);
+    close_run(r);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_stage_is_the_maker_s),
+        cmocka_unit_test(albert_s_passes_share_their_weights),
         cmocka_unit_test(the_source_is_the_maker_s),
         cmocka_unit_test(the_vocabulary_is_the_published_one),
         cmocka_unit_test(each_language_is_read_as_by_misaki),

@@ -11,7 +11,7 @@
 
 enum { ACESTEP_MAX_GROUP = 32 };
 
-/* What the tensors cannot tell. */
+/* The settings that the tensors cannot tell. */
 typedef struct {
     uint32_t sample_rate;
     int frames_per_code;
@@ -47,15 +47,15 @@ typedef struct {
     float *learned; /* [1 or F][width], in the host's memory */
 } group_transformer;
 
-/* Either network. It starts zeroed. */
+/* The tokenizer or the detokenizer. Starts zeroed. */
 typedef struct {
     graph *before, *after;
     group_transformer groups;
     int latent_width;
 } acestep_stack;
 
-/* The transformer's products take n->allowed, and the linear layers around it are f32. Both change
- * n->file. Call acestep_stack_free() in any case. */
+/* The transformer's matmuls take n->allowed, and the linear layers around it are f32. Both calls
+ * change n->file. Call acestep_stack_free() in any case. */
 utter_status tokenizer_load(acestep_stack *s, net *n, acestep_place tokenizer,
                             const acestep_config *config);
 utter_status detokenizer_load(acestep_stack *s, net *n, acestep_place tokenizer,

@@ -41,7 +41,7 @@ static bool has_level(const weight_file *file, name levels, int level)
            weights_find(file, child(levels, "%d.out_proj.bias", level).text);
 }
 
-/* What a level's number follows. The second form is TTS.cpp's. */
+/* The name of the list of levels. The second form is TTS.cpp's. */
 static name levels_in(const weight_file *file, const autoencoder_half *decoder)
 {
     const name usual = named("%squantizer.quantizers", decoder->root);

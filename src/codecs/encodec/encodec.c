@@ -41,7 +41,7 @@ enum { ENCODEC_RATE = 24000 };
 
 #define REMEDY "use the 24 kHz model, facebook/encodec_24khz"
 
-/* The failure for a file of one of the other models. */
+/* The refusal of EnCodec's other models. */
 static utter_status refuse_rate(const char *path, double rate)
 {
     return fail(UTTER_EUNSUPPORTED,
@@ -55,7 +55,7 @@ static utter_status refuse_key(const char *path, const char *key)
                 path, key);
 }
 
-/* These are the 24 kHz model's values, which are also the defaults. */
+/* The 24 kHz model's values, which are also the defaults. */
 static const config_fixed FIXED[] = {
     { "model_type", .word = "encodec" },     { "sampling_rate", .number = ENCODEC_RATE },
     { "audio_channels", .number = 1 },       { "norm_type", .word = "weight_norm" },
@@ -268,7 +268,7 @@ static utter_status load(void *model, net *n, const model_source *from)
     codec *c = &e->shared;
     *c = (codec){ steps, ENCODEC_RATE, .channels = 1, .frames_per_code = 1 };
     int stages;
-    TRY(net_begin(n, &e->encoder)); /* It stays empty if it is not wanted. */
+    TRY(net_begin(n, &e->encoder)); /* An unwanted graph stays empty. */
     TRY(load_quantiser(e, n, l, &stages));
 
     n->allowed = types.encoding;

@@ -132,7 +132,7 @@ static void record_decoder(vocos *v, net *n)
     if (window) memcpy(v->window, window, sizeof v->window);
 }
 
-/* They lie one after the other in one table. */
+/* The codebooks lie one after the other in one table. */
 static utter_status load_codebooks(vocos *v, net *n)
 {
     codec *c = &v->shared;
@@ -178,7 +178,7 @@ static utter_status load(void *model, net *n, const model_source *from)
                   .hop = VOCOS_HOP,
                   .codebooks = VOCOS_CODEBOOKS,
                   .frames_per_code = 1 };
-    TRY(net_begin(n, &v->decoder)); /* It stays empty if it is not wanted. */
+    TRY(net_begin(n, &v->decoder)); /* An unwanted graph stays empty. */
     TRY(load_codebooks(v, n));
     if (steps & STEP_BIT(STEP_DECODE)) record_decoder(v, n);
     c->types = n->used ? n->used : TYPE_BIT(TYPE_F32);

@@ -159,7 +159,7 @@ static void read_inputs(const weight_file *file, const char *matrix_name, int *s
         *size = (int)w->shape[1];
 }
 
-/* What TTS.cpp has no key for. */
+/* Sets the sizes that TTS.cpp has no key for. */
 static void infer_sizes(dia_config *c, const weight_file *file)
 {
     c->encoder.kv_heads = c->encoder.heads;

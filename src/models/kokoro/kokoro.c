@@ -48,8 +48,9 @@ static weight_type stored_type(const found_tensor *t, utter_precision precision)
     return stage_stored(DECODER, precision);
 }
 
-static utter_status load(kokoro *k, net *n, const model_source *from)
+static utter_status load(void *model, net *n, const model_source *from)
 {
+    kokoro *k = model;
     const kokoro_types types = { stage_allowed(DECODER, from->precision),
                                  stage_allowed(RESBLOCKS, from->precision) };
     if (!from->converter) phonemes_prepare();
@@ -84,16 +85,10 @@ static void close_model(speech_model *model)
 
 static utter_status open_model(const model_source *from, speech_model **out)
 {
-    kokoro *k = calloc(1, sizeof *k);
-    if (!k) return fail_memory();
-    *out = &k->shared;
     weight_file *file;
     TRY(kokoro_open_file(from->paths[0], &file));
-    net n = source_net(from, file);
-    const utter_status status = load(k, &n, from);
-    net_finish(&n);
-    converter_close_file(from->converter, file);
-    return status;
+    *out = calloc(1, sizeof(kokoro));
+    return source_load_file(from, file, load, *out);
 }
 
 const family KOKORO_FAMILY = {

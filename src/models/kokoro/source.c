@@ -21,7 +21,7 @@ static const float HANN[SPECTRUM_SIZE] = {
 
 enum { RUN = PITCH_STEP / 2 };
 
-/* Of a harmonic, in cycles. */
+/* A harmonic's phase and its step for each sample, in cycles. */
 typedef struct {
     double phase, step;
 } oscillator;
@@ -29,9 +29,9 @@ typedef struct {
 /* The maker has each step's phase at its middle, and joins those by lines. */
 static void add_harmonic(float *buzz, float size, oscillator o)
 {
-    const double start = 2 * M_PI * (o.phase + o.step / 2), turn = 2 * M_PI * o.step;
-    const double twice_cosine = 2 * cos(turn);
-    double before = size * sin(start - turn), now = size * sin(start);
+    const double start = 2 * M_PI * (o.phase + o.step / 2), angle = 2 * M_PI * o.step;
+    const double twice_cosine = 2 * cos(angle);
+    double before = size * sin(start - angle), now = size * sin(start);
     for (int i = 0; i < RUN; i++) {
         buzz[i] += (float)now;
         const double next = twice_cosine * now - before;

@@ -41,7 +41,7 @@ utter_status kokoro_generate(kokoro_utterance *u);
 /* Frees all but the durations and the samples. A run takes 15 MB for each second of its sound. */
 void kokoro_utterance_trim(kokoro_utterance *u);
 
-/* Of the frames before the first symbol's. */
+/* Counts the silent frames before the first symbol's sound. */
 int kokoro_silent_frames(const kokoro_utterance *u);
 
 #endif

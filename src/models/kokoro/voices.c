@@ -11,7 +11,7 @@
 #include "models/kokoro/symbols.h"
 #include "weights/checked_file.h"
 
-/* Those of the languages that espeak-ng serves. */
+/* The voices of the languages that espeak-ng serves. */
 const char *const KOKORO_VOICES[] = {
     "af_heart",  "af_alloy",    "af_aoede",   "af_bella",  "af_jessica", "af_kore",   "af_nicole",
     "af_nova",   "af_river",    "af_sarah",   "af_sky",    "am_adam",    "am_echo",   "am_eric",

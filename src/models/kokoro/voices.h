@@ -27,13 +27,13 @@ void kokoro_voices_free(kokoro_voices *voices);           /* Accepts NULL. */
 utter_status kokoro_voice_mix(kokoro_voice *voice, const char *mix, const speech_model *model,
                               kokoro_voices *voices, const speech_request *request);
 
-/* As list_voice_files() of family.h. */
+/* The speech_family's list_voice_files(). */
 utter_status kokoro_list_voice_files(const char *main_file, const char *mix, buffer *paths);
 
-/* That of a mix's first voice. */
+/* The language of a mix's first voice. */
 int kokoro_language_of(const char *mix);
 
-/* The letter that tells that, as the "b" of "bf_emma"; 0 for a name of another form. */
+/* That language's letter, as the "b" of "bf_emma"; 0 for a name of another form. */
 char kokoro_letter_of(const char *mix);
 
 utter_status kokoro_pull_voices(const hub_options *options);

@@ -10,7 +10,8 @@ typedef struct {
     int context;
     bool parallel; /* Attention and the MLP read the same input. */
     bool tied;     /* The embeddings may stand for the output matrix. */
-    /* As the files have them, which is often wrong. There is room for two lists, and one more. */
+    /* The end tokens that the files state, often wrongly. There is room for two lists, and one more
+     * id. */
     int32_t end_tokens[2 * MAX_END_TOKENS + 1];
     int end_token_count;
     int doubtful_end_tokens; /* The first so many are from config.json or another converter. */

@@ -23,7 +23,7 @@ const tensor *group_norm(net *n, name layer, const tensor *x, activation_kind th
     return op_time_norm(n->graph, &l, x, scale, shift);
 }
 
-/* Of a key's position less the query's: exact up to 8, and then by its logarithm up to 64. */
+/* The bucket of a key's position less the query's: exact up to 8, then logarithmic up to 64. */
 static int bucket_of(int offset)
 {
     static const int starts[BUCKETS / 2] = { 0, 1,  2,  3,  4,  5,  6,  7,

@@ -13,7 +13,7 @@ enum { HEADS_OF_BIAS = 0 };
 /* x + Attention(GroupNorm(x)). HEADS_OF_BIAS adds a relative bias, which tells their number. */
 const tensor *attention_block(net *n, name block, const tensor *x, int heads);
 
-/* Those from BLOCKS.first, for as long as the file has them. */
+/* The attention blocks from BLOCKS.first on, for as long as the file has them. */
 const tensor *attention_blocks(net *n, const char *blocks, int first, const tensor *x, int heads);
 
 #endif

@@ -74,7 +74,7 @@ static utter_status append_groups(buffer *out, byte_string digits, const char *j
     return UTTER_OK;
 }
 
-/* Each takes one or more digits. From 1001 to 2999, a cardinal is read as a year. */
+/* Each reader takes one or more digits. From 1001 to 2999, a cardinal is read as a year. */
 static utter_status append_cardinal(buffer *out, byte_string digits)
 {
     digits = without_leading_zeros(digits);

@@ -5,7 +5,7 @@
 
 #include "models/tortoise/tortoise.h"
 
-/* As the maker names the files. */
+/* The parts, by the maker's names for their files. */
 const char *const TORTOISE_PARTS[] = { "autoregressive", "hifidecoder", "diffusion_decoder",
                                        "vocoder",        "clvp2",       "rlg_auto",
                                        "rlg_diffuser",   "tokenizer",   NULL };

@@ -216,7 +216,7 @@ static matrix find_head(net *n, name layer, int rows, int width)
     return net_matrix(n, layer, rows, width, net_has(n, child(layer, "bias")));
 }
 
-/* Where there is one, it follows the demasking's head, or in earlier files takes that place. */
+/* A text head, if any, follows the demasking's head, or in earlier files stands in its place. */
 static void find_text_head(valle_checkpoint *c, net *n)
 {
     for (int h = HEAD_DEMASK; h <= HEAD_TEXT; h++) {

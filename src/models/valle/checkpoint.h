@@ -34,7 +34,7 @@ typedef enum {
     TABLE_COUNT
 } valle_table;
 
-/* As the maker numbers them. The first are the levels. */
+/* The heads, by the maker's numbers. The levels' heads come first. */
 enum { HEAD_DEMASK = VALLE_LEVELS, HEAD_TEXT, HEAD_LENGTH, HEAD_COUNT };
 
 extern const transformer_names VALLE_NAMES;
@@ -42,7 +42,7 @@ extern const transformer_names VALLE_NAMES;
 /* What a checkpoint says about itself, beyond the shapes of its tensors. */
 typedef struct {
     int heads;
-    bool has_length;               /* It can predict a length and demask, as well as run AR. */
+    bool has_length;               /* The model predicts a length and demasks, as well as AR. */
     bool sums_prompt, sums_output; /* Otherwise only the highest known level is embedded. */
     bool restarts_positions;       /* in each segment */
     bool unmasks;                  /* Otherwise every pass is causal. */
@@ -54,7 +54,7 @@ typedef struct {
     valle_config config;
     transformer_shape shape;
     const transformer_names *names;
-    matrix tables[TABLE_COUNT], heads[HEAD_COUNT]; /* One that the model lacks has no outputs. */
+    matrix tables[TABLE_COUNT], heads[HEAD_COUNT]; /* An absent matrix has no outputs. */
     buffer separator;                              /* a row of floats */
 } valle_checkpoint;
 
