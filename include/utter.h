@@ -9,7 +9,8 @@
  *           coder or a writer belongs to one thread at a time.
  * Children. Piper, Kokoro and VALL-E run espeak-ng in a child process, which the library starts,
  *           replaces and reaps. It lasts until the program ends, so wait for your own children by
- *           their ids. The library installs no signal handler.
+ *           their ids. M4A, AAC and WebM files run ffmpeg in the same way, while they are open.
+ *           The library installs no signal handler.
  * Strings.  All are UTF-8. The library copies what it needs before a call returns.
  * Options.  Start from the struct's _INIT macro; a NULL pointer means all defaults, as does a zero
  *           field. Fields are only ever appended. A shorter struct is read as if zero-filled, and a
@@ -607,6 +608,9 @@ typedef enum {
     UTTER_FORMAT_MP3 = 3,
     UTTER_FORMAT_OPUS = 4, /* in Ogg */
     UTTER_FORMAT_PCM = 5,  /* little-endian samples with no header */
+    /* These two run the program ffmpeg, and give UTTER_EUNSUPPORTED if that is not in PATH. */
+    UTTER_FORMAT_AAC = 6, /* in ADTS */
+    UTTER_FORMAT_M4A = 7, /* AAC in MP4, also for .m4b; only to a file */
 } utter_format;
 
 typedef enum {
@@ -620,16 +624,17 @@ typedef struct utter_writer_options {
     uint32_t sample_format; /* a utter_sample_format */
     uint32_t output_rate;   /* Hz; 0: the input's, or the next that the format allows */
     uint32_t channels;      /* 1 or 2; 0 means 1 */
-    /* If not 0, from -60 to -5: the whole is brought to this many LUFS. It waits in a temporary
-     * file until the writer is finished. */
+    /* If not 0, from -60 to -5: the whole is brought to this many LUFS, with its true peak under
+     * -1 dB. It waits in a temporary file until the writer is finished. */
     float loudness;
     /* "title=...", "artist=", "album=" or "track=", of up to 255 bytes; ends with NULL. PCM, and
      * WAV in a pipe, have no tags. */
     const char *const *tags;
+    uint64_t seed; /* If not 0, it fixes the serial number of Ogg, which is otherwise random. */
 } utter_writer_options;
 #define UTTER_WRITER_OPTIONS_INIT                                                                  \
     {                                                                                              \
-        sizeof(utter_writer_options), 0, 0, 0, 0, 0, NULL                                          \
+        sizeof(utter_writer_options), 0, 0, 0, 0, 0, NULL, 0                                       \
     }
 
 /* Takes all of the bytes and returns 0, or returns an errno value. */
@@ -709,21 +714,28 @@ UTTER_API utter_status utter_book_text(utter_book *book, size_t index, const cha
 /* Speaks a book's selected chapters into a folder: a tagged file for each, and playlist.m3u. It
  * keeps the files that are there already and would come out the same, so it may be stopped at any
  * time. A folder is refused if it holds another book, or if a chapter would replace a file that is
- * not just as utter wrote it. */
+ * not just as utter wrote it.
+ *
+ * With UTTER_RECORD_ONE_FILE the path is a file in any format, such as book.m4b, which gets a mark
+ * for each chapter. Spoken chapters wait in the folder PATH.parts until all are there, so this too
+ * may be stopped at any time. Either way, the files get the book's cover. */
 typedef struct utter_recording utter_recording;
 
 enum { UTTER_SUBTITLES_SRT = 1, UTTER_SUBTITLES_VTT = 2, UTTER_SUBTITLES_JSON = 3 };
+enum { UTTER_RECORD_ONE_FILE = 1 };
 
 /* What its pointers lead to must outlive the recording. */
 typedef struct {
     uint32_t size;      /* sizeof(utter_recording_options) as the caller compiled it */
-    uint32_t subtitles; /* UTTER_SUBTITLES_*: a file beside each chapter's */
+    uint32_t subtitles; /* UTTER_SUBTITLES_*: in a folder, a file beside each chapter's */
     const utter_speak_options *speech; /* Here 0 is a seed like any other. */
-    const utter_writer_options *audio; /* by default MP3 at -19 LUFS */
+    const utter_writer_options *audio; /* by default -19 LUFS, and MP3 in a folder */
+    uint64_t flags;                    /* UTTER_RECORD_* */
+    const char *subtitles_file; /* with one file: a path as for utter_subtitles_open(), or NULL */
 } utter_recording_options;
 #define UTTER_RECORDING_OPTIONS_INIT                                                               \
     {                                                                                              \
-        sizeof(utter_recording_options), 0, NULL, NULL                                             \
+        sizeof(utter_recording_options), 0, NULL, NULL, 0, NULL                                    \
     }
 
 /* Fields are only appended. */
@@ -734,16 +746,17 @@ typedef struct {
     const char *warning;          /* from this step, of the speech or the folder; usually NULL */
     uint32_t made, kept;          /* chapters */
     uint32_t is_complete;
+    uint32_t is_joining; /* All is spoken, and `chapter` is being encoded into the one file. */
 } utter_recording_facts;
 
 /* The model and the book must outlive the recording. On failure *out is NULL. */
 UTTER_API utter_status utter_recording_open(const utter_model *model, utter_book *book,
-                                            const char *folder,
+                                            const char *path,
                                             const utter_recording_options *options,
                                             utter_recording **out);
 
 /* Makes those checks of utter_recording_open() that need no model, and changes nothing. */
-UTTER_API utter_status utter_check_recording(utter_book *book, const char *folder,
+UTTER_API utter_status utter_check_recording(utter_book *book, const char *path,
                                              const utter_recording_options *options);
 
 /* Does a little more; call it until the facts, which last until the next call, say that all is
@@ -783,9 +796,10 @@ typedef struct {
         sizeof(utter_file_options), 0, 0, 0, 0, NULL, NULL, NULL, NULL                             \
     }
 
-/* Encodes or decodes a file or a pipe. The input is one of the formats above, or audio that
- * libsndfile reads, which is brought to the codec's rate and channels. The output gets its name
- * only when it is complete, and may be neither the input nor a file of the model. */
+/* Encodes or decodes a file or a pipe. The input is one of the formats above, or audio:
+ * M4A, AAC, WebM or what libsndfile reads, which is brought to the codec's rate and channels. The
+ * output gets its name only when it is complete, and may be neither the input nor a file of the
+ * model. */
 UTTER_API utter_status utter_code_file(const utter_model *model, const char *input,
                                        const char *output, const utter_file_options *options);
 

@@ -149,3 +149,16 @@ utter_status input_file_peek(const input_file *file, uint64_t offset, void *byte
     memset(bytes, 0, size);
     return input_file_read(file, offset, bytes, input_file_part(file, offset, size));
 }
+
+utter_status input_file_pour(const input_file *file, uint64_t offset, uint64_t size,
+                             utter_status (*sink)(void *user, const void *bytes, size_t size),
+                             void *user)
+{
+    char block[PIPE_BLOCK];
+    for (uint64_t done = 0; done < size; done += sizeof block) {
+        const size_t count = (size_t)MIN(size - done, sizeof block);
+        TRY(input_file_read(file, offset + done, block, count));
+        TRY(sink(user, block, count));
+    }
+    return UTTER_OK;
+}

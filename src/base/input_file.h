@@ -31,6 +31,11 @@ utter_status input_file_read(const input_file *file, uint64_t offset, void *byte
 /* Reads as many as there are, and sets the rest to zero. */
 utter_status input_file_peek(const input_file *file, uint64_t offset, void *bytes, size_t size);
 
+/* Gives `size` bytes from an offset to `sink`, a block at a time. */
+utter_status input_file_pour(const input_file *file, uint64_t offset, uint64_t size,
+                             utter_status (*sink)(void *user, const void *bytes, size_t size),
+                             void *user);
+
 /* How many of `size` bytes from an offset there are. */
 static inline size_t input_file_part(const input_file *file, uint64_t offset, size_t size)
 {

@@ -11,8 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "audio/files/encoding.h"
+#include "audio/files/writer.h"
 #include "base/hash.h"
+#include "base/input_file.h"
 #include "documents/book_identity.h"
 #include "text/unicode.h"
 #include "weights/json.h"
@@ -130,7 +131,15 @@ file_name book_folder_find(const book_folder *f, uint64_t fingerprint)
 
 bool book_folder_is_cut_short(const book_folder *f, const char *name)
 {
-    return size_of(f, name) < number_of(f, name, "bytes") - MOST_TAG_BYTES;
+    const json_int_t tags =
+        MOST_TAG_BYTES + (json_int_t)f->cover_size * 3 / 2; /* Opus has base64. */
+    return size_of(f, name) < number_of(f, name, "bytes") - tags;
+}
+
+bool book_folder_lacks_cover(const book_folder *f, const char *name)
+{
+    const char *cover = text_at(json_object_get(f->files, name), "cover");
+    return f->cover_size && strcmp(cover, hexadecimal_of(f->cover_checksum).text) != 0;
 }
 
 static utter_status find_if_replaceable(const book_folder *f, const char *name, bool *may_replace)
@@ -271,25 +280,33 @@ utter_status book_folder_assign(book_folder *f, utter_book *book, bool may_be_sa
                : UTTER_OK;
 }
 
-static utter_status open_folder(book_folder *f, const char *folder)
+static utter_status open_folder(const char *folder, int *lock)
 {
-    if (!(f->directory = strdup(folder))) return fail_memory();
-    f->lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) + 1;
-    if (!f->lock && errno == ENOTDIR)
+    *lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) + 1;
+    if (!*lock && errno == ENOTDIR)
         return fail(UTTER_EINVAL, "%s is a file; give a folder for the chapters", folder);
-    return f->lock && access(folder, W_OK) == 0 ? UTTER_OK : output_failure(folder, errno);
+    return *lock && access(folder, W_OK) == 0 ? UTTER_OK : output_failure(folder, errno);
+}
+
+utter_status folder_make_and_lock(const char *folder, int *lock, bool *is_new)
+{
+    const bool was_made = mkdir(folder, 0777) == 0;
+    if (!was_made && errno != EEXIST) return output_failure(folder, errno);
+    TRY(open_folder(folder, lock));
+    if (flock(*lock - 1, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        close(*lock - 1);
+        *lock = 0;
+        return fail(UTTER_EIO, "another utter is writing to %s; wait for it, or write elsewhere",
+                    folder);
+    }
+    *is_new = was_made;
+    return UTTER_OK;
 }
 
 utter_status book_folder_open(book_folder *f, const char *folder)
 {
-    const bool is_new = mkdir(folder, 0777) == 0;
-    if (!is_new && errno != EEXIST) return output_failure(folder, errno);
-    TRY(open_folder(f, folder));
-    if (flock(f->lock - 1, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return fail(UTTER_EIO,
-                    "another utter is writing to %s; wait for it, or choose another folder",
-                    folder);
-    f->is_new = is_new;
+    if (!(f->directory = strdup(folder))) return fail_memory();
+    TRY(folder_make_and_lock(folder, &f->lock, &f->is_new));
     TRY(read_manifest(f));
     TRY(read_journal(f));
     forget_missing_files(f);
@@ -309,8 +326,8 @@ void book_folder_close(book_folder *f)
 
 utter_status book_folder_list(const char *folder, buffer *paths)
 {
-    book_folder f = { 0 };
-    utter_status status = open_folder(&f, folder);
+    book_folder f = { .directory = strdup(folder) };
+    utter_status status = f.directory ? open_folder(folder, &f.lock) : fail_memory();
     if (status == UTTER_OK) status = read_manifest(&f);
     if (status == UTTER_OK) status = read_journal(&f);
     const char *name;
@@ -395,22 +412,35 @@ static utter_status replace(book_folder *f, const char *name, output_file *file,
 utter_status book_folder_put(book_folder *f, const char *name, output_file *file,
                              uint64_t fingerprint, uint64_t milliseconds)
 {
+    const hexadecimal cover = hexadecimal_of(f->cover_checksum);
     json_t *line =
-        json_pack("{s:{s:s, s:I}}", name, "fingerprint", hexadecimal_of(fingerprint).text,
-                  "milliseconds", (json_int_t)milliseconds);
+        json_pack("{s:{s:s, s:I, s:s*}}", name, "fingerprint", hexadecimal_of(fingerprint).text,
+                  "milliseconds", (json_int_t)milliseconds, "cover",
+                  f->cover_size && chapter_format(name) ? cover.text : NULL);
     const utter_status status = replace(f, name, file, line);
     json_decref(line);
     return status;
 }
 
-utter_status book_folder_copy(book_folder *f, const char *from, const char *to, const char *track)
+static utter_status copy_file(const char *from, const audio_tags *tags, output_file *to)
+{
+    if (chapter_format(from)) return audio_copy_with_tags(from, chapter_format(from), tags, to);
+    input_file *in;
+    TRY(input_file_open(from, NULL, &in));
+    const utter_status status = input_file_pour(in, 0, in->size, output_file_sink, to);
+    input_file_free(in);
+    return status;
+}
+
+utter_status book_folder_copy(book_folder *f, const char *from, const char *to,
+                              const audio_tags *tags)
 {
     const char *fingerprint = text_at(json_object_get(f->files, from), "fingerprint");
     output_file *file;
     TRY(book_folder_locate(f, to));
     TRY(output_file_open(f->path.data, &file));
     utter_status status = book_folder_locate(f, from);
-    if (status == UTTER_OK) status = copy_with_track(f->path.data, file, track);
+    if (status == UTTER_OK) status = copy_file(f->path.data, tags, file);
     if (status == UTTER_OK)
         status = book_folder_put(f, to, file, strtoull(fingerprint, NULL, 16),
                                  (uint64_t)number_of(f, from, "milliseconds"));

@@ -9,7 +9,7 @@
 
 #include <jansson.h>
 
-#include "base/buffer.h"
+#include "audio/files/tags.h"
 #include "base/output_file.h"
 
 #define MANIFEST_FILE ".utter-book.json"
@@ -26,6 +26,10 @@ typedef struct {
 file_name chapter_file_name(const utter_chapter *chapter, const char *extension);
 utter_format chapter_format(const char *name); /* UTTER_FORMAT_AUTO if it holds no sound */
 
+/* Makes a folder if need be, and refuses one that another recording holds. *lock is a descriptor
+ * plus 1, for the caller to close if it is not 0. */
+utter_status folder_make_and_lock(const char *folder, int *lock, bool *is_new);
+
 /* Starts zeroed. */
 typedef struct {
     char *directory;
@@ -38,6 +42,8 @@ typedef struct {
     json_t *manifest, *files;
     json_t *sources; /* fingerprint -> the name of a file that had it at the start */
     buffer path;
+    size_t cover_size; /* of the cover that chapters get, which the caller sets; 0 for none */
+    uint64_t cover_checksum;
 } book_folder;
 
 /* Makes the folder if need be, and changes nothing in it. Refuses one that is in use. Call
@@ -74,6 +80,9 @@ bool book_folder_lists(const book_folder *f, const char *name);
 /* Whether the file has lost more than its tags could account for. */
 bool book_folder_is_cut_short(const book_folder *f, const char *name);
 
+/* Whether there is a cover, and the chapter was written with another or with none. */
+bool book_folder_lacks_cover(const book_folder *f, const char *name);
+
 /* Whether the name holds nothing, or just what utter wrote. It reads the whole file. */
 bool book_folder_may_replace(const book_folder *f, const char *name);
 
@@ -87,8 +96,9 @@ bool book_folder_doubts(const book_folder *f, const char *name);
 utter_status book_folder_put(book_folder *f, const char *name, output_file *file,
                              uint64_t fingerprint, uint64_t milliseconds);
 
-/* Puts a copy of a file under another name, with a new track tag unless `track` is NULL. */
-utter_status book_folder_copy(book_folder *f, const char *from, const char *to, const char *track);
+/* Puts a copy of a file under a name, which may be its own. A copy of sound gets these tags. */
+utter_status book_folder_copy(book_folder *f, const char *from, const char *to,
+                              const audio_tags *tags);
 
 /* Takes a file that is there for utter's own, as it is now. */
 utter_status book_folder_adopt(book_folder *f, const char *name);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "audio/files/encoding.h"
+#include "audio/files/reader.h"
 #include "text/unicode.h"
 
 enum { CLOCK_STEP = 2, PAUSE_MS = 1000 }; /* FAT's, in seconds; after each chapter */
@@ -21,9 +22,8 @@ static bool is_name_of(const char *name, const char *title)
     return extension && strcmp(name, chapter_file_name(&c, extension).text) == 0;
 }
 
-/* Whether the tags are those that utter gave, but for the artist, which the manifest lacks.
- */
-static bool has_own_tags(const char *path, const char *album, audio_tags *tags)
+/* Whether the tags are those that utter gave, but for the artist, which the manifest lacks. */
+static bool has_own_tags(const char *path, const char *album, tag_texts *tags)
 {
     const char *name = base_name(path);
     return tags_of_file(path, tags) && strcmp(tags->values[TAG_ALBUM], album) == 0 &&
@@ -79,7 +79,7 @@ utter_status book_folder_upgrade(book_folder *f, const utter_book *book, bool *m
             file.st_size != json_integer_value(json_object_get(entry, "bytes")))
             continue;
         if (chapter_format(name)) {
-            audio_tags tags;
+            tag_texts tags;
             TRY(audio_files_require("read", f->path.data));
             if (!has_own_tags(f->path.data, title, &tags)) continue;
             const bool agrees = unicode_spells(tags.values[TAG_ARTIST], utter_book_author(book));

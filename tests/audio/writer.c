@@ -428,14 +428,14 @@ static void wrong_options_are_refused(void **state)
         const utter_writer_options *options;
         const char *words;
     } cases[] = {
-        { "a.aac", RATE, NULL, ".wav, .flac, .mp3, .opus, .ogg, .pcm or .raw" },
+        { "a.wma", RATE, NULL, ".wav, .flac, .mp3, .opus, .ogg, .m4a" },
         { "wav", RATE, NULL, "no audio format" },
         { "a.wav", 7999, NULL, "7999 Hz" },
         { "a.wav", RATE, OPTIONS(.output_rate = 192001), "192001 Hz" },
         { "a.opus", RATE, OPTIONS(.output_rate = 44100), "use 48000" },
         { "a.flac", RATE, OPTIONS(.sample_format = UTTER_SAMPLE_F32), "f32" },
         { "a.wav", RATE, OPTIONS(.sample_format = 2), "sample format 2" },
-        { "a.wav", RATE, OPTIONS(.format = 6), "format 6" },
+        { "a.wav", RATE, OPTIONS(.format = 8), "format 8" },
         { "a.wav", RATE, &(utter_writer_options){ 0 }, "_INIT" },
     };
     const char *folder = fresh_folder();

@@ -46,7 +46,7 @@ static void these_need_no_model(void **state)
         { "utter encode -m dac -o b.npy", 2, "no input" },
         { "utter encode -m dac a.wav -o b.wav", 2, "end it with .npy" },
         { "utter encode -m dac a.wav -o b", 2, "end it with .npy" },
-        { "utter decode -m dac codes.npy -o b.aac", 2, "end it with .wav" },
+        { "utter decode -m dac codes.npy -o b.wma", 2, "end it with .wav" },
         { "utter decode -m dac codes.npy -o b.txt", 2, "holds codes" },
         { "utter decode -m dac codes.npy -o b.mp3 --sample-format f32", 2, "f32" },
         { "utter decode -m dac codes.npy -o b.npy --rate 8000", 2, "not be audio" },

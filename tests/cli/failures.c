@@ -33,7 +33,7 @@ static void wrong_usage_is_found_before_the_model_is_needed(void **state)
         { "say hi --raw=1", "--raw takes no value" },
         { "say hi -m ''", "--model is empty" },
         { "say hi -f a.txt", "both" },
-        { "say hi -o a.aac", ".wav, .flac, .mp3" },
+        { "say hi -o a.wma", ".wav, .flac, .mp3" },
         { "say hi -o a.mp3 --sample-format f32", "f32" },
         { "say hi -o a.opus --rate 44100", "48000" },
         { "say hi --format ogv", "wav|flac" },

@@ -216,7 +216,7 @@ TEST(a_mistake_is_told_before_any_download)
         { "encode me.wav -m dac --precision q8 -o a.npy", "no 8-bit or 4-bit form", 1 },
         { "say Hi -m pythia-160m", "do not speak", 1 },
         { "say -f a.epub -m dia -o no/book", "cannot write no/book", 1 },
-        { "say -f a.epub -m dia -o book --format pcm", "mono files with tags", 2 },
+        { "say -f a.epub -m dia -o book --format pcm", "files with tags", 2 },
         { "say -f a.epub -m dia -o clips", "001 Hi.mp3 is not listed", 2 },
         { "say -f a.epub -m dia -o book --voice nope.wav", "cannot read nope.wav", 1 },
         { "bench -m tortoise --voice nope.wav", "cannot read nope.wav", 1 },

@@ -42,7 +42,8 @@ static utter_status try_recording(const char *folder, order o, utter_recording_f
     const utter_speak_options speech =
         SPEAKING(.speed = o.speed > 0 ? o.speed : 2, .settings = LIST(o.setting));
     const utter_writer_options audio = AUDIO(.format = o.format, .output_rate = o.rate);
-    const utter_recording_options options = { sizeof options, o.subtitles, &speech, &audio };
+    const utter_recording_options options = { sizeof options, o.subtitles, &speech,
+                                              .audio = &audio };
     utter_book *book;
     utter_recording *recording;
     const char *const *usual = LIST(EBB, SLACK, FLOOD);

@@ -70,7 +70,7 @@ TEST(mistakes_are_found_before_the_model_is_needed)
         { "say a --chapters 1", "only an EPUB", 2 },
         { "say -f a.epub -o out --chapters 2", "1 chapters", 2 },
         { "say -f a.epub -o out --subtitles a.srt", "--subtitles srt", 2 },
-        { "say -f a.epub -o out.m4b", "no audio format", 2 },
+        { "say -f a.epub -o out --format m4a", "book.m4b", 2 },
         { "say -f a.epub -o out --raw", "leave out", 2 },
         { "say -f cut.epub -o out", "cut short", 1 },
     };

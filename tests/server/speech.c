@@ -202,7 +202,7 @@ static void bad_requests_name_their_field(void **state)
         { "{'input':'A','model':[]}", "model", "string" },
         { "{'input':'A','voice':{}}", "voice", "id" },
         { "{'input':'A','voice':'../clip.wav'}", "voice", "no voice" },
-        { "{'input':'A','response_format':'aac'}", "response_format", "\"aac\"" },
+        { "{'input':'A','response_format':'wma'}", "response_format", "\"wma\"" },
         { "{'input':'A','stream_format':'ws'}", "stream_format", "sse" },
         { "{'input':'A','speed':0.24}", "speed", "0.25 to 4" },
         { "{'input':'A','speed':4.01}", "speed", "0.25 to 4" },

@@ -111,8 +111,8 @@ def test_errors_become_its_exceptions(serve):
         client_of(server).models.list()
     assert caught.value.code == "invalid_api_key"
     client = client_of(server, api_key="sesame")
-    with pytest.raises(openai.BadRequestError, match="aac") as caught:
-        client.audio.speech.create(**SAY, response_format="aac")
+    with pytest.raises(openai.BadRequestError, match="wma") as caught:
+        client.audio.speech.create(**SAY, response_format="wma")
     assert (caught.value.type, caught.value.param) == ("invalid_request_error", "response_format")
     with pytest.raises(openai.NotFoundError):
         client.models.retrieve("other")

@@ -24,7 +24,9 @@ typedef struct {
 static const char *extension_of(const utter_file_options *o)
 {
     static const char *const arrays[] = { "npy", "npy", "vae", "txt", "txt" };
-    static const char *const sounds[] = { "wav", "wav", "flac", "mp3", "opus", "pcm" };
+    static const char *const sounds[] = {
+        "wav", "wav", "flac", "mp3", "opus", "pcm", "aac", "m4a"
+    };
     const bool is_audio = o->to & UTTER_AUDIO && !o->array_format;
     return is_audio ? sounds[o->audio->format] : arrays[o->array_format];
 }

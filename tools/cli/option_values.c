@@ -115,8 +115,8 @@ int as_decoded_format(const option_row *row, const char *value, void *field)
     request *r = field;
     uint32_t index = 0;
     TRY(as_choice(row, value, &index));
-    r->writer_options.format = index <= UTTER_FORMAT_PCM ? index : 0;
-    r->file_options.array_format = index <= UTTER_FORMAT_PCM ? 0 : index - UTTER_FORMAT_PCM;
+    r->writer_options.format = index <= UTTER_FORMAT_M4A ? index : 0;
+    r->file_options.array_format = index <= UTTER_FORMAT_M4A ? 0 : index - UTTER_FORMAT_M4A;
     return DONE;
 }
 

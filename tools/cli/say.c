@@ -174,7 +174,7 @@ static int run_speech(say_run *j)
     TRY(voice_check(r));
     if (j->document.book && r->speak_options.codes_file)
         return misuse("--codes saves those of one text, not of a book; leave it out");
-    if (j->document.book && book_goes_to_folder(r)) return book_record(r, &j->document);
+    if (j->document.book && book_can_be_recorded(r)) return book_record(r, &j->document);
     TRY(choose_output(j));
     TRY(document_load_model(&j->document, r, &j->model, &j->measures));
     TRY(choose_options(j));
@@ -245,8 +245,8 @@ const command say_command = {
     .details = "Speaks the text, a file, or stdin as it arrives. With no -o, a terminal plays\n"
                "the sound and a pipe gets WAV. The default model is " UTTER_DEFAULT_MODEL ";\n"
                "a model is downloaded the first time that it is used.\n"
-               "With -f BOOK.epub and -o FOLDER it makes a file for each chapter. Run it again to\n"
-               "resume, or to bring the folder up to date.\n",
+               "With -f BOOK, -o FOLDER makes a file for each chapter, and -o BOOK.m4b one file\n"
+               "with chapter marks. Run it again to resume, or to bring a folder up to date.\n",
     .takes = TAKES_MODEL | TAKES_TEXT | TAKES_DOCUMENT | TAKES_SPEECH | TAKES_AUDIO_OUTPUT |
              TAKES_SUBTITLES,
     .needs = UTTER_CAN_SPEAK,

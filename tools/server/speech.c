@@ -7,7 +7,6 @@
 
 #include "server/fields.h"
 #include "server/handlers.h"
-#include "server/ogg.h"
 #include "server/streaming.h"
 #include "server/voices.h"
 
@@ -26,7 +25,7 @@ typedef struct {
 static const audio_format formats[] = {
     { "mp3", "audio/mpeg", UTTER_FORMAT_MP3 },   { "opus", "audio/ogg", UTTER_FORMAT_OPUS },
     { "flac", "audio/flac", UTTER_FORMAT_FLAC }, { "wav", "audio/wav", UTTER_FORMAT_WAV },
-    { "pcm", "audio/pcm", UTTER_FORMAT_PCM },
+    { "pcm", "audio/pcm", UTTER_FORMAT_PCM },    { "aac", "audio/aac", UTTER_FORMAT_AAC },
 };
 
 typedef struct {
@@ -44,7 +43,6 @@ typedef struct {
     utter_stream *stream;
     utter_writer *writer;
     bytes encoded; /* yet to be sent */
-    uint32_t ogg_serial;
     uint64_t samples, reply_bytes;
     json_t *warnings;
     float block[BLOCK];
@@ -98,7 +96,7 @@ static bool read_formats(speech *s, problem *p)
     for (s->format = formats; s->format < formats + COUNT_OF(formats); s->format++)
         if (strcasecmp(s->format->name, name) == 0) return true;
     return refuse(p, BAD_REQUEST, "response_format", "unsupported_value",
-                  "this server does not encode \"%.20s\"; ask for mp3, opus, flac, wav or pcm",
+                  "this server does not encode \"%.20s\"; ask for mp3, opus, aac, flac, wav or pcm",
                   name);
 }
 
@@ -132,10 +130,20 @@ static int keep_encoded(void *user, const void *data, size_t size)
     return encoded->failed ? ENOMEM : 0;
 }
 
+/* Ogg streams can be joined only if their serial numbers differ, so the text counts too. */
+static uint64_t seed_of_reply(const speech *s)
+{
+    uint64_t seed = utter_stream_seed(s->stream);
+    for (const char *c = s->input; *c; c++)
+        seed = seed * 1000003 + (uint8_t)*c;
+    return seed ? seed : 1;
+}
+
 static bool open_writer(speech *s, const served_model *m, problem *p)
 {
     utter_writer_options o = UTTER_WRITER_OPTIONS_INIT;
     o.format = s->format->format;
+    o.seed = seed_of_reply(s);
     o.output_rate = o.format == UTTER_FORMAT_PCM ? OPENAI_PCM_RATE : 0;
     return field_count(&s->fields, "sample_rate", 8000, 192000, &o.output_rate) &&
            succeeds(p, o.output_rate ? "sample_rate" : "response_format",
@@ -151,19 +159,16 @@ static void interrupt_stream(void *stream)
 static bool open_stream(exchange *x, speech *s)
 {
     problem *p = &x->problem;
-    if (!open_writer(s, x->model, p) ||
-        !voices_find(x->service, x->model, s->voice, &s->options, &s->cloned, p))
-        return false;
+    if (!voices_find(x->service, x->model, s->voice, &s->options, &s->cloned, p)) return false;
     const utter_status status = utter_stream_open(x->model->model, &s->options, &s->stream);
     const char *suspect = status == UTTER_ENOTFOUND                             ? "voice"
                           : status == UTTER_EUNSUPPORTED && s->options.language ? "language"
                                                                                 : NULL;
-    if (!succeeds(p, suspect, status)) return false;
+    if (!succeeds(p, suspect, status) || !open_writer(s, x->model, p)) return false;
     s->job = &x->job;
     job_set_work(s->job, interrupt_stream, s->stream);
     const uint64_t seed = utter_stream_seed(s->stream);
     reply_header(x, "X-Utter-Seed", "%s", seed_text(&s->fields, seed).text);
-    s->ogg_serial = ogg_serial_of(s->input, seed);
     job_discount_turn(s->job);
     return succeeds(p, "input", utter_stream_write(s->stream, s->input, strlen(s->input))) &&
            succeeds(p, "input", utter_stream_end(s->stream));
@@ -237,7 +242,6 @@ static bool add_block(exchange *x, speech *s, size_t count)
                   count ? utter_writer_write(s->writer, s->block, count)
                         : utter_writer_finish(s->writer)))
         return false;
-    if (s->format->format == UTTER_FORMAT_OPUS) ogg_set_serial(&s->encoded, s->ogg_serial);
     if (s->as_events)
         add_events(x, s);
     else

@@ -1,5 +1,5 @@
 /* The build without UTTER_AUDIO_FILES, which writes WAV and PCM, and reads no audio. */
-#include "audio/files/encoding.h"
+#include "audio/files/encoder.h"
 #include "audio/files/reader.h"
 
 utter_status audio_files_require(const char *verb, const char *object)
@@ -17,32 +17,32 @@ utter_status flow_from_audio(flow **chain, const input_file *file, uint32_t rate
     return audio_files_require("read", file->name);
 }
 
-bool tags_of_file(const char *path, audio_tags *tags)
+utter_status audio_check_readable(const input_file *file, bool *is_audio)
+{
+    (void)file;
+    *is_audio = false;
+    return UTTER_OK;
+}
+
+bool tags_of_file(const char *path, tag_texts *tags)
 {
     (void)path, (void)tags;
     return false;
 }
 
-utter_status compressor_open(encoding *e, compressor **out)
+utter_status sndfile_compressor_open(encoding *e, compressor **out)
 {
-    (void)e;
-    *out = NULL;
-    return compressor_finish(NULL);
+    (void)out;
+    return compressed_copy(e, NULL);
 }
 
-utter_status compressor_write(compressor *c, const float *samples, size_t count)
+utter_status ffmpeg_compressor_open(encoding *e, compressor **out)
 {
-    (void)samples, (void)count;
-    return compressor_finish(c);
+    return sndfile_compressor_open(e, out);
 }
 
-utter_status compressor_finish(compressor *c)
+utter_status compressed_copy(encoding *e, const input_file *from)
 {
-    (void)c;
+    (void)e, (void)from;
     return audio_files_require("write", "compressed audio");
-}
-
-void compressor_free(compressor *c)
-{
-    (void)c;
 }

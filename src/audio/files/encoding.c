@@ -9,21 +9,12 @@ bool destination_is_stream(const destination *to)
     return !to->file || output_file_is_stream(to->file);
 }
 
-static utter_status append(destination *to, const void *bytes, size_t size)
+utter_status destination_append(destination *to, const void *bytes, size_t size)
 {
     to->size += size;
     if (to->file) return output_file_append(to->file, bytes, size);
     const int error = to->sink(to->user, bytes, size);
     return error ? output_failure("the audio", error) : UTTER_OK;
-}
-
-utter_status destination_put(destination *to, uint64_t offset, const void *bytes, size_t size)
-{
-    const size_t replaced = (size_t)MIN(size, to->size - offset);
-    if (replaced && !destination_is_stream(to))
-        TRY(output_file_rewrite(to->file, offset, bytes, replaced));
-    if (replaced == size) return UTTER_OK;
-    return append(to, (const char *)bytes + replaced, size - replaced);
 }
 
 /* ---- The format ------------------------------------------------------------------------------ */
@@ -35,18 +26,19 @@ typedef struct {
     uint32_t rates[10]; /* rising, up to a 0; none if any will do */
 } format_facts;
 
+#define MPEG_RATES 8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000
+
 static const format_facts formats[] = {
     [UTTER_FORMAT_WAV] = { "WAV", { ".wav" }, false, { 0 } },
     [UTTER_FORMAT_FLAC] = { "FLAC", { ".flac" }, true, { 0 } },
-    [UTTER_FORMAT_MP3] = { "MP3",
-                           { ".mp3" },
-                           true,
-                           { 8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000 } },
+    [UTTER_FORMAT_MP3] = { "MP3", { ".mp3" }, true, { MPEG_RATES } },
     [UTTER_FORMAT_OPUS] = { "Opus",
                             { ".opus", ".ogg" },
                             true,
                             { 8000, 12000, 16000, 24000, 48000 } },
     [UTTER_FORMAT_PCM] = { "PCM", { ".pcm", ".raw" }, false, { 0 } },
+    [UTTER_FORMAT_AAC] = { "AAC", { ".aac" }, true, { MPEG_RATES } },
+    [UTTER_FORMAT_M4A] = { "M4A", { ".m4a", ".m4b" }, true, { MPEG_RATES } },
 };
 
 static utter_status choose_by_extension(encoding *e, const char *path)
@@ -58,9 +50,10 @@ static utter_status choose_by_extension(encoding *e, const char *path)
         }
     e->format = UTTER_FORMAT_WAV;
     if (destination_is_stream(&e->to)) return UTTER_OK;
-    return fail(
-        UTTER_EINVAL,
-        "%s names no audio format; end it with .wav, .flac, .mp3, .opus, .ogg, .pcm or .raw", path);
+    return fail(UTTER_EINVAL,
+                "%s names no audio format; end it with .wav, .flac, .mp3, .opus, .ogg, .m4a, .m4b, "
+                ".aac, .pcm or .raw",
+                path);
 }
 
 /* The first rate from `wanted` up that the format allows, or else its highest. */
@@ -107,6 +100,7 @@ utter_status format_choose(encoding *e, const char *path, uint32_t input_rate,
     e->channels = MAX(options->channels, 1);
     e->format = options->format;
     e->sample_format = options->sample_format;
+    e->seed = options->seed;
 
     if (e->format == UTTER_FORMAT_AUTO) TRY(choose_by_extension(e, path));
     if (format_is_compressed(e->format)) TRY(audio_files_require("write", formats[e->format].name));
@@ -121,7 +115,21 @@ bool format_is_compressed(utter_format format)
     return formats[format].compressed;
 }
 
+bool format_needs_ffmpeg(utter_format format)
+{
+    return format == UTTER_FORMAT_AAC || format == UTTER_FORMAT_M4A;
+}
+
 const char *format_extension(utter_format format)
 {
     return formats[format].extensions[0];
+}
+
+bool has_recording_extension(const char *name)
+{
+    static const char *const endings[] = { ".wav",  ".mp3", ".flac", ".ogg",
+                                           ".opus", ".m4a", ".aac",  ".webm" };
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (string_ends_with(name, endings[i])) return true;
+    return false;
 }

@@ -4,6 +4,7 @@
 #define UTTER_AUDIO_ENCODING_H
 
 #include "audio/files/tags.h"
+#include "base/output_file.h"
 
 enum { LOWEST_RATE = 8000, HIGHEST_RATE = 192000, MOST_OUTPUT_CHANNELS = 2 };
 
@@ -18,8 +19,7 @@ typedef struct {
 /* A stream cannot take back what it has sent. */
 bool destination_is_stream(const destination *to);
 
-/* Writes at an offset of at most the size. A stream ignores bytes that replace earlier ones. */
-utter_status destination_put(destination *to, uint64_t offset, const void *bytes, size_t size);
+utter_status destination_append(destination *to, const void *bytes, size_t size);
 
 typedef struct {
     destination to;
@@ -27,6 +27,7 @@ typedef struct {
     utter_sample_format sample_format;
     uint32_t rate, channels;
     audio_tags tags;
+    uint64_t seed; /* as in utter_writer_options */
 } encoding;
 
 /* Settles the format, sample format, channels and rate of an encoding whose destination is set. The
@@ -35,7 +36,11 @@ utter_status format_choose(encoding *e, const char *path, uint32_t input_rate,
                            const utter_writer_options *options);
 
 bool format_is_compressed(utter_format format);
+bool format_needs_ffmpeg(utter_format format);
 const char *format_extension(utter_format format); /* such as ".wav" */
+
+/* Whether a name ends as a recording's usually does. */
+bool has_recording_extension(const char *name);
 
 /* Fails in a build without UTTER_AUDIO_FILES, saying that it cannot `verb` the `object`. */
 utter_status audio_files_require(const char *verb, const char *object);

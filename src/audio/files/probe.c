@@ -2,8 +2,10 @@
 
 #include <string.h>
 
-enum { ID3_HEADER = 10, ID3_HAS_FOOTER = 0x10, FILE_HEADER = 12, CHUNK_HEADER = 8 };
-enum { WAVE_MP3 = 0x55, MOST_CHUNKS = 4096, RF64_SIZE_AT = 20, HEAD_BYTES = 28 };
+#include "audio/files/tags.h"
+
+enum { FILE_HEADER = 12, CHUNK_HEADER = 8 };
+enum { WAVE_MP3 = 0x55, MOST_CHUNKS = 4096, MOST_BOXES = 64, RF64_SIZE_AT = 20, HEAD_BYTES = 28 };
 enum { OGG_FLAGS_AT = 5, OGG_STARTS_STREAM = 2, OGG_HEADER = 27, OGG_MOST_SEGMENTS = 255 };
 enum { SDS_HEADER = 21, SDS_PACKET = 127 };
 #define SDS_MAGIC "\xF0\x7E"
@@ -22,14 +24,6 @@ static uint64_t size_at(const uint8_t *bytes, bool big_endian)
     for (int i = 0; i < 4; i++)
         size = size << 8 | bytes[big_endian ? i : 3 - i];
     return size;
-}
-
-static uint64_t id3_size(const uint8_t header[ID3_HEADER])
-{
-    uint64_t size = 0;
-    for (int i = 6; i < ID3_HEADER; i++)
-        size = size << 7 | (header[i] & 0x7F);
-    return ID3_HEADER + size + (header[5] & ID3_HAS_FOOTER ? ID3_HEADER : 0);
 }
 
 /* WAV and AIFF: a header with the size of the whole, then chunks of even length. */
@@ -96,22 +90,58 @@ static utter_status check_sds_packets(const input_file *file, uint64_t at)
     return UTTER_OK;
 }
 
-utter_status probe_audio(const input_file *file, audio_probe *probe)
+/* MP4 is a tree of boxes, each with its size and then its type. A track's description names the
+ * scheme of a protected track in place of its codec. */
+static utter_status check_boxes(const input_file *file, uint64_t at, uint64_t end, size_t depth)
+{
+    static const char *const path[] = { "moov", "trak", "mdia", "minf", "stbl", "stsd" };
+    for (int i = 0; i < (depth ? MOST_BOXES : MOST_CHUNKS) && at + CHUNK_HEADER <= end; i++) {
+        uint8_t box[24];
+        TRY(input_file_peek(file, at, box, sizeof box));
+        uint64_t size = size_at(box, true);
+        if (size == 1) size = size_at(box + 8, true) << 32 | size_at(box + 12, true);
+        const bool is_on_path = is_tag(box + 4, path[depth]);
+        if (size > end - at && depth == 0 && (is_on_path || is_tag(box + 4, "mdat")))
+            return input_file_cut_short(file);
+        if (size < CHUNK_HEADER || size > end - at) break; /* the rest of the file, or a trailer */
+        if (is_on_path && depth + 1 < COUNT_OF(path))
+            TRY(check_boxes(file, at + CHUNK_HEADER, at + size, depth + 1));
+        else if (is_on_path &&
+                 (is_tag(box + 20, "enca") || is_tag(box + 20, "drms") || is_tag(box + 20, "aavd")))
+            return fail(UTTER_EFORMAT, "%s is encrypted (DRM); give a recording that is not",
+                        file->name);
+        at += size;
+    }
+    return UTTER_OK;
+}
+
+utter_status probe_format(const input_file *file, audio_probe *probe)
 {
     *probe = (audio_probe){ 0 };
-    uint8_t header[HEAD_BYTES];
-    for (;; probe->start += id3_size(header)) {
+    uint8_t header[ID3_HEADER];
+    do {
         TRY(input_file_peek(file, probe->start, header, sizeof header));
-        if (!is_tag(header, "ID3")) break;
-    }
+        probe->start += id3_size(header);
+    } while (id3_size(header));
+
+    /* Eleven set bits start an MPEG frame. With a layer of 0 it is AAC. */
+    probe->is_mpeg = header[0] == 0xFF && header[1] >= 0xE0 && header[1] & 0x06;
+    if (header[0] == 0xFF && (header[1] & 0xF6) == 0xF0) probe->demuxer = "aac";
+    if (is_tag(header + 4, "ftyp")) probe->demuxer = "mov";
+    if (is_tag(header, "\x1A\x45\xDF\xA3")) probe->demuxer = "matroska";
+    return UTTER_OK;
+}
+
+utter_status probe_audio(const input_file *file, audio_probe *probe)
+{
+    uint8_t header[HEAD_BYTES];
+    TRY(probe_format(file, probe));
+    TRY(input_file_peek(file, probe->start, header, sizeof header));
     const bool is_blank_rf64 = is_tag(header, "RF64") &&
                                !memcmp(header + RF64_SIZE_AT, &(uint64_t){ 0 }, sizeof(uint64_t));
+    if (is_tag(header + 4, "ftyp")) return check_boxes(file, probe->start, file->size, 0);
     if (is_tag(header, "RIFF") || is_tag(header, "RIFX") || is_tag(header, "FORM") || is_blank_rf64)
         return probe_chunks(file, header, probe);
     if (is_tag(header, "OggS")) return check_ogg_pages(file, probe->start);
-    if (is_tag(header, SDS_MAGIC)) return check_sds_packets(file, probe->start);
-
-    /* Eleven set bits start a frame. With a layer of 0 it is AAC. */
-    probe->is_mpeg = header[0] == 0xFF && header[1] >= 0xE0 && header[1] & 0x06;
-    return UTTER_OK;
+    return is_tag(header, SDS_MAGIC) ? check_sds_packets(file, probe->start) : UTTER_OK;
 }

@@ -7,10 +7,14 @@
 typedef struct {
     uint64_t start; /* past any ID3 tags, and for MPEG in a WAV file past its header too */
     bool is_mpeg;
+    const char *demuxer;    /* FFmpeg's name for the format, if the file needs FFmpeg */
     uint64_t blank_size_at; /* of the "data" size of a WAV file that runs to its end; else 0 */
 } audio_probe;
 
-/* Fails for faults that libsndfile would pass over, or would print. */
+/* Looks at the first bytes alone. */
+utter_status probe_format(const input_file *file, audio_probe *probe);
+
+/* Also fails for faults that a decoder would pass over, print, or give no plain cause for. */
 utter_status probe_audio(const input_file *file, audio_probe *probe);
 
 #endif

@@ -2,6 +2,7 @@
 #include "audio/files/reader.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "audio/dsp/resample.h"
 #include "audio/files/decoder.h"
@@ -36,6 +37,7 @@ static utter_status open_decoder(flow **chain, const input_file *file, audio_fac
 {
     audio_probe probe;
     TRY(probe_audio(file, &probe));
+    if (probe.demuxer) return flow_from_ffmpeg(chain, file, probe.demuxer, facts);
     if (!probe.is_mpeg) {
         TRY(flow_from_sndfile(chain, file, &probe, facts));
         /* Padding or a part of a frame may come before an MP3 file's first whole frame. */
@@ -47,15 +49,29 @@ static utter_status open_decoder(flow **chain, const input_file *file, audio_fac
     return flow_from_mpeg(chain, file, probe.start, facts);
 }
 
+utter_status audio_check_readable(const input_file *file, bool *is_audio)
+{
+    static const char *const magic[] = { "RIFF", "RF64", "FORM", "caff", "fLaC", "OggS", "ID3" };
+    char start[4];
+    audio_probe probe;
+    TRY(input_file_peek(file, 0, start, sizeof start));
+    TRY(probe_format(file, &probe));
+    *is_audio = probe.demuxer || string_ends_with(file->name, ".mp3");
+    for (size_t i = 0; i < COUNT_OF(magic); i++)
+        *is_audio |= memcmp(start, magic[i], strlen(magic[i])) == 0;
+    return probe.demuxer ? ffmpeg_require_for(file) : UTTER_OK;
+}
+
 utter_status flow_from_audio(flow **chain, const input_file *file, uint32_t rate, int channels,
                              uint64_t *expected_rows)
 {
     audio_facts facts;
     TRY(open_decoder(chain, file, &facts));
     if (!facts.rate)
-        return fail(UTTER_EFORMAT,
-                    "%s is not audio in a known format; save it as WAV, FLAC, Ogg or MP3",
-                    file->name);
+        return fail(
+            UTTER_EFORMAT,
+            "%s is not audio in a known format; save it as WAV, FLAC, Ogg, MP3, M4A or WebM",
+            file->name);
     if (!is_input_rate(facts.rate))
         return fail(UTTER_ELIMIT, "%s has a sample rate of %u Hz; save it at %d to %d Hz",
                     file->name, facts.rate, LOWEST_INPUT_RATE, HIGHEST_INPUT_RATE);

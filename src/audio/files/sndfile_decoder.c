@@ -1,8 +1,9 @@
-/* Every format but MPEG, through libsndfile. It sees the file from the end of any ID3 tags. */
+/* Most formats, through libsndfile. It sees the file from the end of any ID3 tags. */
 #include <stdio.h>
 #include <string.h>
 
 #include "audio/files/decoder.h"
+#include "audio/files/reader.h"
 #include "audio/files/sndfile_open.h"
 
 typedef struct {
@@ -111,4 +112,40 @@ utter_status flow_from_sndfile(flow **chain, const input_file *file, const audio
     /* Other lengths are worked out from the file's size or its last page, and prove nothing. */
     if ((info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_FLAC) d->least_rows = facts->rows;
     return UTTER_OK;
+}
+
+/* ---- Tags ------------------------------------------------------------------------------------ */
+
+static const int string_ids[PUBLIC_TAGS] = { SF_STR_TITLE, SF_STR_ARTIST, SF_STR_ALBUM,
+                                             SF_STR_TRACKNUMBER };
+
+/* Only Opus has padding, which hides a new tag from the file's size. 0 for another format. */
+static size_t count_opus_comments(const char *path)
+{
+    enum { OGG_HEADER = 27, SECOND_PAGE = OGG_HEADER + 1 + 19 }; /* after Opus's header */
+    uint8_t start[4096] = { 0 };
+    input_file *file;
+    if (input_file_open(path, NULL, &file) != UTTER_OK) return SIZE_MAX;
+    const utter_status status = input_file_peek(file, 0, start, sizeof start);
+    input_file_free(file);
+    if (status != UTTER_OK) return SIZE_MAX;
+    if (memcmp(start, "OggS", 4) != 0) return 0;
+    const uint8_t *vendor =
+        start + SECOND_PAGE + OGG_HEADER + start[SECOND_PAGE + OGG_HEADER - 1] + 8;
+    /* the low bytes of the vendor's length, and of the count after it */
+    return vendor[4 + *vendor];
+}
+
+bool tags_of_file(const char *path, tag_texts *tags)
+{
+    SNDFILE *file;
+    if (sndfile_open(NULL, SFM_READ, &(SF_INFO){ 0 }, (void *)path, &file) != 0) return false;
+    size_t count = 0;
+    for (int tag = 0; tag < PUBLIC_TAGS; tag++) {
+        const char *value = sf_get_string(file, string_ids[tag]);
+        snprintf(tags->values[tag], sizeof *tags->values, "%s", value ? value : "");
+        count += value != NULL;
+    }
+    sf_close(file);
+    return count_opus_comments(path) <= count;
 }

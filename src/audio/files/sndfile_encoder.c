@@ -7,31 +7,32 @@
 
 #include "audio/files/encoder.h"
 #include "audio/files/sndfile_open.h"
+#include "audio/files/tagger.h"
 
-struct compressor {
+typedef struct {
+    compressor compressor;
     encoding *encoding;
+    tagger tagger;
     SNDFILE *file;
-    sf_count_t position;
-    uint64_t start; /* of libsndfile's bytes, after an MP3's tags */
-    bool has_samples;
-    utter_status status; /* of the destination; libsndfile loses some of its failures */
-};
+    sf_count_t position, size; /* among libsndfile's bytes */
+    utter_status status;       /* of the destination; libsndfile loses some of its failures */
+} encoder;
 
 static sf_count_t on_length(void *user)
 {
-    const compressor *c = user;
-    return (sf_count_t)(c->encoding->to.size - c->start);
+    const encoder *c = user;
+    return c->size;
 }
 
 static sf_count_t on_tell(void *user)
 {
-    const compressor *c = user;
+    const encoder *c = user;
     return c->position;
 }
 
 static sf_count_t on_seek(sf_count_t offset, int whence, void *user)
 {
-    compressor *c = user;
+    encoder *c = user;
     offset += whence == SEEK_CUR ? c->position : whence == SEEK_END ? on_length(c) : 0;
     if (offset < 0 || offset > on_length(c)) return -1;
     return c->position = offset;
@@ -39,28 +40,32 @@ static sf_count_t on_seek(sf_count_t offset, int whence, void *user)
 
 /* An MP3 starts with four bytes of header and then zeros, kept for its length. A stream never
  * fills that frame in, and players would hear it as silence, so it counts as sent. */
-static void skip_blank_frame(destination *to, const uint8_t *bytes, size_t size)
+static sf_count_t blank_frame_size(const uint8_t *bytes, sf_count_t size)
 {
-    size_t end = 4;
+    sf_count_t end = 4;
     while (end < size && bytes[end] == 0)
         end++;
-    if (end > 64) to->size += end; /* A frame with sound in it has no such run. */
+    return end > 64 ? end : 0; /* A frame with sound in it has no such run. */
 }
 
 static sf_count_t on_write(const void *bytes, sf_count_t size, void *user)
 {
-    compressor *c = user;
-    destination *to = &c->encoding->to;
-    if (c->encoding->format == UTTER_FORMAT_MP3 && to->size == c->start &&
-        destination_is_stream(to))
-        skip_blank_frame(to, bytes, (size_t)size);
+    encoder *c = user;
+    const bool is_stream = destination_is_stream(&c->encoding->to);
+    if (c->encoding->format == UTTER_FORMAT_MP3 && c->size == 0 && is_stream)
+        c->size = blank_frame_size(bytes, size);
+    const sf_count_t replaced = MIN(size, c->size - c->position);
+    if (c->status == UTTER_OK && replaced && !is_stream)
+        c->status = tagger_rewrite(&c->tagger, (uint64_t)c->position, bytes, (size_t)replaced);
     if (c->status == UTTER_OK)
-        c->status = destination_put(to, c->start + (uint64_t)c->position, bytes, (size_t)size);
+        c->status =
+            tagger_append(&c->tagger, (const char *)bytes + replaced, (size_t)(size - replaced));
     c->position += size;
+    c->size = MAX(c->size, c->position);
     return size;
 }
 
-static utter_status open_file(compressor *c)
+static utter_status open_file(encoder *c)
 {
     static const int formats[] = {
         [UTTER_FORMAT_FLAC] = SF_FORMAT_FLAC | SF_FORMAT_PCM_16,
@@ -79,12 +84,12 @@ static utter_status open_file(compressor *c)
                 sf_error_number(error));
 }
 
-static void set_number(compressor *c, int command, double value)
+static void set_number(encoder *c, int command, double value)
 {
     sf_command(c->file, command, &value, sizeof value);
 }
 
-static void tune(compressor *c)
+static void tune(encoder *c)
 {
     if (c->encoding->format == UTTER_FORMAT_MP3) {
         /* A stream has no index, so only a constant rate lets a player work out times. */
@@ -99,62 +104,50 @@ static void tune(compressor *c)
     }
 }
 
-static utter_status put_id3(compressor *c)
-{
-    buffer tags = { 0 };
-    utter_status status = tags_as_id3(&c->encoding->tags, &tags);
-    if (status == UTTER_OK && tags.size)
-        status = destination_put(&c->encoding->to, 0, tags.data, tags.size);
-    c->start = tags.size;
-    buffer_free(&tags);
-    return status;
-}
-
-utter_status compressor_open(encoding *e, compressor **out)
-{
-    compressor *c = *out = calloc(1, sizeof *c);
-    if (!c) return fail_memory();
-    c->encoding = e;
-    if (e->format == UTTER_FORMAT_MP3) TRY(put_id3(c));
-    TRY(open_file(c));
-    tune(c);
-    if (e->format != UTTER_FORMAT_MP3) tags_give_to_sndfile(&e->tags, c->file);
-    return c->status;
-}
-
-static utter_status outcome(const compressor *c, int error)
+static utter_status outcome(const encoder *c, int error)
 {
     TRY(c->status);
     if (!error) return UTTER_OK;
     return fail(UTTER_EIO, "the encoder failed (%s); write WAV instead", sf_error_number(error));
 }
 
-utter_status compressor_write(compressor *c, const float *samples, size_t count)
+static utter_status write_encoder(compressor *base, const float *samples, size_t count)
 {
+    encoder *c = (encoder *)base;
     /* In 16 bits, so that FLAC holds the very samples that WAV would. Not as shorts, of which
      * libsndfile 1.2 loses half in stereo MP3. */
     int clipped[ENCODER_BLOCK];
     for (size_t i = 0; i < count; i++)
         clipped[i] = sample_to_s16(samples[i]) * 65536;
-    c->has_samples = true;
     if (sf_write_int(c->file, clipped, (sf_count_t)count) == (sf_count_t)count) return c->status;
     return outcome(c, sf_error(c->file) ? sf_error(c->file) : SF_ERR_SYSTEM);
 }
 
-utter_status compressor_finish(compressor *c)
+static utter_status finish_encoder(compressor *base)
 {
-    /* Without a sample libsndfile writes no header, or a file that it cannot read itself. */
-    static const float silence[MOST_OUTPUT_CHANNELS];
-    if (!c->has_samples) TRY(compressor_write(c, silence, c->encoding->channels));
+    encoder *c = (encoder *)base;
     const int error = sf_close(c->file);
     c->file = NULL;
     return outcome(c, error);
 }
 
-void compressor_free(compressor *c)
+static void free_encoder(compressor *base)
 {
-    if (!c) return;
+    encoder *c = (encoder *)base;
     c->status = UTTER_ECANCELLED; /* An ending would make a broken stream look whole. */
     if (c->file) sf_close(c->file);
+    tagger_free(&c->tagger);
     free(c);
+}
+
+utter_status sndfile_compressor_open(encoding *e, compressor **out)
+{
+    encoder *c = calloc(1, sizeof *c);
+    if (!c) return fail_memory();
+    c->compressor = (compressor){ write_encoder, finish_encoder, free_encoder };
+    c->encoding = c->tagger.encoding = e;
+    *out = &c->compressor;
+    TRY(open_file(c));
+    tune(c);
+    return c->status;
 }

@@ -3,12 +3,8 @@
 
 #include <sndfile.h>
 
-#include "audio/files/tags.h"
-
 /* sf_open_virtual() for any thread; with no `io`, sf_open() of the path in `user`. Returns 0 or
  * libsndfile's error number. */
 int sndfile_open(SF_VIRTUAL_IO *io, int mode, SF_INFO *info, void *user, SNDFILE **out);
-
-void tags_give_to_sndfile(const audio_tags *tags, SNDFILE *file);
 
 #endif

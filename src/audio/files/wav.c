@@ -26,7 +26,8 @@ static uint32_t sample_bytes(const encoding *e)
     return e->sample_format == UTTER_SAMPLE_F32 ? 4 : 2;
 }
 
-/* A `file_size` of 0 is unknown. */
+/* Starts the file with a `file_size` of 0, which is unknown, and corrects the header with another.
+ */
 static utter_status put_header(encoding *e, uint64_t file_size, size_t tags_size, bool is_rf64)
 {
     const bool known = file_size && !is_rf64, floats = e->sample_format == UTTER_SAMPLE_F32;
@@ -57,7 +58,8 @@ static utter_status put_header(encoding *e, uint64_t file_size, size_t tags_size
         at = put_number(at, known ? data_size / frame_size : UNKNOWN_SIZE, 4);
     }
     put_number(put_tag(at, "data"), known ? data_size : UNKNOWN_SIZE, 4);
-    return destination_put(&e->to, 0, header, header_size);
+    return file_size ? output_file_rewrite(e->to.file, 0, header, header_size)
+                     : destination_append(&e->to, header, header_size);
 }
 
 utter_status pcm_write(encoding *e, const float *samples, size_t count)
@@ -75,14 +77,14 @@ utter_status pcm_write(encoding *e, const float *samples, size_t count)
             put_number(bytes + 2 * i, (uint16_t)sample_to_s16(samples[i]), 2);
         }
     }
-    return destination_put(&e->to, e->to.size, bytes, size);
+    return destination_append(&e->to, bytes, size);
 }
 
 /* The tags follow the samples, so a stream, whose samples have no known end, has none. */
 static utter_status finish_file(encoding *e, uint64_t longest_riff, buffer *tags)
 {
-    TRY(tags_as_riff_chunk(&e->tags, tags));
-    if (tags->size) TRY(destination_put(&e->to, e->to.size, tags->data, tags->size));
+    TRY(tags_as_riff_chunks(&e->tags, tags));
+    if (tags->size) TRY(destination_append(&e->to, tags->data, tags->size));
     const bool is_rf64 = e->to.size > longest_riff;
     if (is_rf64) { /* Room is not kept for this, since many programs expect 44 bytes of header. */
         TRY(output_file_make_room(e->to.file, e->to.size, DS64_CHUNK));
@@ -100,4 +102,30 @@ utter_status pcm_finish(encoding *e, uint64_t longest_riff)
     const utter_status status = finish_file(e, longest_riff, &tags);
     buffer_free(&tags);
     return status;
+}
+
+static uint64_t number_at(const uint8_t *at, int bytes)
+{
+    uint64_t value = 0;
+    for (int i = 0; i < bytes; i++)
+        value |= (uint64_t)at[i] << 8 * i;
+    return value;
+}
+
+utter_status wav_copy(encoding *e, const input_file *from)
+{
+    uint8_t header[F32_HEADER + DS64_CHUNK];
+    TRY(input_file_peek(from, 0, header, sizeof header));
+    const bool is_rf64 = memcmp(header, "RF64", 4) == 0;
+    const uint8_t *format = header + 20 + (is_rf64 ? DS64_CHUNK : 0); /* the body of "fmt " */
+    e->sample_format = number_at(format, 2) == WAVE_FLOAT ? UTTER_SAMPLE_F32 : UTTER_SAMPLE_S16;
+    e->channels = MAX((uint32_t)number_at(format + 2, 2), 1);
+    e->rate = (uint32_t)number_at(format + 4, 4);
+    TRY(put_header(e, 0, 0, false));
+
+    const uint64_t start = e->to.size + (is_rf64 ? DS64_CHUNK : 0);
+    const uint64_t size = is_rf64 ? number_at(header + 28, 8) : number_at(header + start - 4, 4);
+    TRY(input_file_pour(from, start, size, output_file_sink, e->to.file));
+    e->to.size += size;
+    return pcm_finish(e, LONGEST_RIFF);
 }

@@ -7,17 +7,17 @@ static utter_status refuse(void)
                 "this build cannot record books; build utter with -DUTTER_DOCUMENTS=ON");
 }
 
-utter_status utter_check_recording(utter_book *book, const char *folder,
+utter_status utter_check_recording(utter_book *book, const char *path,
                                    const utter_recording_options *options)
 {
-    (void)book, (void)folder, (void)options;
+    (void)book, (void)path, (void)options;
     return refuse();
 }
 
-utter_status utter_recording_open(const utter_model *model, utter_book *book, const char *folder,
+utter_status utter_recording_open(const utter_model *model, utter_book *book, const char *path,
                                   const utter_recording_options *options, utter_recording **out)
 {
-    (void)model, (void)book, (void)folder, (void)options;
+    (void)model, (void)book, (void)path, (void)options;
     if (out) *out = NULL;
     return refuse();
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/error.h"
+#include "audio/files/reader.h"
 #include "load/route.h"
 #include "tasks/common/outputs.h"
 
@@ -96,12 +96,9 @@ static uint32_t furthest(uint32_t from, uint32_t to)
  * decode other bytes would make the MP3 decoder print. */
 static utter_status look_at_start(const input_file *input, bool *is_audio)
 {
-    static const char *const audio[] = { "RIFF", "RF64", "FORM", "caff", "fLaC", "OggS", "ID3" };
     char start[4];
     TRY(input_file_peek(input, 0, start, sizeof start));
-    *is_audio = string_ends_with(input->name, ".mp3");
-    for (size_t i = 0; i < COUNT_OF(audio); i++)
-        *is_audio |= memcmp(start, audio[i], strlen(audio[i])) == 0;
+    TRY(audio_check_readable(input, is_audio));
     if (memcmp(start, "ECDC", sizeof start) != 0) return UTTER_OK;
     return fail(UTTER_EUNSUPPORTED,
                 "%s is in Meta's .ecdc format, which utter does not read; decompress it with the "

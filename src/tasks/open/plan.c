@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "audio/files/encoding.h"
 #include "base/error.h"
 #include "documents/subtitles.h"
 #include "load/families.h"
@@ -44,10 +45,10 @@ static utter_status require_file(const char *path)
 /* No model has such a name for a voice, and a comma would make it a mix. */
 static bool voice_is_a_file(const utter_plan *plan)
 {
-    static const char *const endings[] = { ".wav",   ".mp3", ".flac", ".ogg", ".opus",
-                                           ".voice", ".bin", ".pt",   ".pth" };
+    static const char *const endings[] = { ".voice", ".bin", ".pt", ".pth" };
     for (size_t i = 0; plan->voice && !strchr(plan->voice, ',') && i < COUNT_OF(endings); i++)
-        if (string_ends_with(plan->voice, endings[i])) return true;
+        if (string_ends_with(plan->voice, endings[i]) || has_recording_extension(plan->voice))
+            return true;
     return plan->voice && plan->voice_text;
 }
 

@@ -9,23 +9,33 @@
 #include <sys/stat.h>
 
 #include "audio/dsp/resample.h"
+#include "audio/files/encoding.h"
 #include "audio/files/reader.h"
 
 enum { BLOCK = 8192 };
 
 #define SILENCE 1e-4f /* a peak of -80 dB */
 
+/* Past the limit. A small file can hold days of silence, and need not state its length. */
+enum { MOST_COUNTED_SECONDS = 600 };
+
 /* ---- Recordings ------------------------------------------------------------------------------ */
 
 typedef struct {
     const speech_model *model;
-    buffer samples; /* up to the model's limit */
-    uint64_t count; /* all of them */
+    buffer samples;    /* up to the model's limit */
+    uint64_t count;    /* all of them */
+    bool is_uncounted; /* There are more still. */
 } recording;
 
 static uint32_t rate_of(const recording *r)
 {
     return r->model->clip_rate ? r->model->clip_rate : r->model->sample_rate;
+}
+
+static bool is_past_counting(const recording *r)
+{
+    return r->count > r->model->longest_clip + (uint64_t)MOST_COUNTED_SECONDS * rate_of(r);
 }
 
 /* Sound past the limit is only counted, and not even read if its length is known. */
@@ -36,12 +46,13 @@ static utter_status add_sound(recording *r, flow *chain, uint64_t expected)
         return UTTER_OK;
     }
     float block[BLOCK];
-    for (size_t count = BLOCK; count == BLOCK;) {
+    for (size_t count = BLOCK; count == BLOCK && !is_past_counting(r);) {
         TRY(chain->read(chain, block, BLOCK, &count));
         r->count += count;
         if (r->count <= r->model->longest_clip)
             TRY(buffer_append(&r->samples, block, count * sizeof *block));
     }
+    r->is_uncounted = is_past_counting(r);
     return UTTER_OK;
 }
 
@@ -55,12 +66,13 @@ static utter_status add_file(recording *r, const input_file *file)
     return status;
 }
 
-static utter_status fail_length(double seconds, double most)
+static utter_status fail_length(const recording *r, double most)
 {
+    const double seconds = (double)r->count / rate_of(r);
     return fail(UTTER_ELIMIT,
-                "the recording is %.1f s long, and this model takes at most %.1f s; cut it, "
+                "the recording is %s%.1f s long, and this model takes at most %.1f s; cut it, "
                 "ideally to 5 to 10 s",
-                ceil(10 * seconds) / 10, floor(10 * most) / 10);
+                r->is_uncounted ? "over " : "", ceil(10 * seconds) / 10, floor(10 * most) / 10);
 }
 
 static utter_status clone(const utter_model *model, const recording *r, const char *text,
@@ -68,7 +80,7 @@ static utter_status clone(const utter_model *model, const recording *r, const ch
 {
     const double rate = rate_of(r);
     if (r->count > r->model->longest_clip)
-        return fail_length((double)r->count / rate, (double)r->model->longest_clip / rate);
+        return fail_length(r, (double)r->model->longest_clip / rate);
     const float *samples = (const float *)r->samples.data;
     float peak = 0;
     for (size_t i = 0; i < r->samples.size / sizeof *samples; i++)
@@ -131,8 +143,7 @@ static utter_status check_file(const family *f, const char *path, const char *te
                     "%s models need the words that are spoken in the recording; give them as the "
                     "voice's text (--voice-text)",
                     f->name);
-    const double seconds = (double)r.count / rate_of(&r);
-    if (seconds > most_seconds) return fail_length(seconds, most_seconds);
+    if ((double)r.count / rate_of(&r) > most_seconds) return fail_length(&r, most_seconds);
     if (kind != SAVED_VOICE) return UTTER_OK;
     utter_voice *voice = calloc(1, sizeof *voice);
     if (!voice) return fail_memory();
@@ -245,10 +256,7 @@ static utter_status blend_file(blend *b, const char *path)
 
 static int is_recording(const struct dirent *entry)
 {
-    static const char *const endings[] = { ".wav", ".mp3", ".flac", ".ogg", ".opus" };
-    for (size_t i = 0; entry->d_name[0] != '.' && i < COUNT_OF(endings); i++)
-        if (string_ends_with(entry->d_name, endings[i])) return true;
-    return false;
+    return entry->d_name[0] != '.' && has_recording_extension(entry->d_name);
 }
 
 static int is_latent_file(const struct dirent *entry)
