@@ -85,7 +85,7 @@ static utter_status record_book(const void *user)
     const book_paths *paths = user;
     const utter_writer_options audio = { sizeof audio, .format = UTTER_FORMAT_WAV };
     const utter_recording_options options = { sizeof options, UTTER_SUBTITLES_JSON,
-                                              &SPEAKING(.speed = 4), &audio };
+                                              &SPEAKING(.speed = 4), .audio = &audio };
     utter_book *book;
     utter_recording *recording;
     const utter_recording_facts *facts = NULL;
