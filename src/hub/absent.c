@@ -1,10 +1,9 @@
 /* The build without UTTER_HUB, which finds files in the cache and downloads none. */
 #include "hub/download.h"
-#include "hub/listing.h"
 
 #define REMEDY "give the path of a local copy, or build utter with -DUTTER_HUB=ON"
 
-/* The requests fail instead, since they can name what was wanted. */
+/* This succeeds, so that the failure comes from a call that can name the file. */
 utter_status http_open(http_client **out)
 {
     *out = NULL;
@@ -16,13 +15,13 @@ void http_close(http_client *client)
     (void)client;
 }
 
-utter_status hub_download(http_client *http, const hub_cache *cache, const hub_wish *wish,
+utter_status hub_download(http_client *http, const hub_cache *cache, const hub_request *request,
                           char path[PATH_MAX])
 {
     (void)http, (void)cache;
     path[0] = '\0';
-    return fail(UTTER_EUNSUPPORTED, "this build cannot download %s/%s; " REMEDY, wish->repo,
-                wish->name);
+    return fail(UTTER_EUNSUPPORTED, "this build cannot download %s/%s; " REMEDY, request->repo,
+                request->name);
 }
 
 utter_status hub_download_listing(http_client *http, const char *repo, const hub_options *options,

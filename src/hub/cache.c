@@ -15,6 +15,59 @@
 #define st_mtim st_mtimespec
 #endif
 
+/* ---- Valid names ----------------------------------------------------------------------------- */
+
+enum { MAX_REPO_PART = HUB_REPO_BYTES / 2 - 1, MAX_PATH_PART = 255 };
+
+static bool is_repo_part(const char *text, size_t length)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+    return length > 0 && length <= MAX_REPO_PART && strspn(text, allowed) == length &&
+           !strchr("-.", text[0]) && !strchr("-.", text[length - 1]);
+}
+
+/* The hub forbids "--", which stands for the slash in the cache. */
+bool hub_is_repo_name(const char *text)
+{
+    const char *slash = strchr(text, '/');
+    return slash && is_repo_part(text, (size_t)(slash - text)) &&
+           is_repo_part(slash + 1, strlen(slash + 1)) && !strstr(text, "--") &&
+           !strstr(text, "..") && !string_ends_with(text, ".git");
+}
+
+bool hub_is_file_name(const char *text)
+{
+    if (strlen(text) > HUB_MAX_FILE_NAME) return false;
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        if (*c < 0x20 || *c == 0x7F || *c == '\\') return false;
+
+    for (const char *part = text;; part++) {
+        const size_t length = strcspn(part, "/");
+        const bool empty_or_dots = length <= 2 && strspn(part, ".") == length;
+        if (empty_or_dots || length > MAX_PATH_PART) return false;
+        part += length;
+        if (!*part) return true;
+    }
+}
+
+static bool is_hex(const char *text, size_t digits)
+{
+    return strspn(text, "0123456789abcdef") == digits && !text[digits];
+}
+
+bool hub_is_commit(const char *text)
+{
+    return is_hex(text, SHA1_DIGITS);
+}
+
+bool hub_is_etag(const char *text)
+{
+    return is_hex(text, SHA1_DIGITS) || is_hex(text, SHA256_DIGITS);
+}
+
+/* ---- Paths ----------------------------------------------------------------------------------- */
+
 utter_status hub_cache_locate(hub_cache *cache, const char *repo)
 {
     const int owner = (int)strcspn(repo, "/");
@@ -89,7 +142,7 @@ static utter_status list_main_snapshots(const hub_cache *cache, buffer *commits)
     return status;
 }
 
-/* Whether a file is there, and when it was linked. */
+/* Whether a file exists, and when it was linked. */
 static bool is_present(const char *path, struct timespec *linked)
 {
     struct stat info;
@@ -175,7 +228,7 @@ void hub_cache_set_absent(const hub_cache *cache, const char *commit, const char
 
 /* ---- Writing --------------------------------------------------------------------------------- */
 
-/* Some versions of the hub's client delete a lock file as they let go of it. */
+/* Some versions of the hub's client delete a lock file as they release it. */
 static bool still_has_name(int fd, const char *path)
 {
     struct stat held, named;
@@ -209,20 +262,20 @@ void hub_cache_unlock(int lock)
     close(lock);
 }
 
-/* A free name that the file's lock guards, away from the folders that readers scan. */
-static utter_status prepare_draft(const hub_cache *cache, const hub_file *file,
-                                  char draft[PATH_MAX])
+/* Gives an unused path that the file's lock guards, outside the folders that readers scan. */
+static utter_status prepare_temporary(const hub_cache *cache, const hub_file *file,
+                                      char temporary[PATH_MAX])
 {
-    TRY(path_printf(draft, "%s/blobs/%s.draft", cache->folder, file->etag));
-    unlink(draft);
-    return make_parent_folders(draft);
+    TRY(path_printf(temporary, "%s/blobs/%s.draft", cache->folder, file->etag));
+    unlink(temporary);
+    return make_parent_folders(temporary);
 }
 
-static utter_status publish_draft(const char *draft, const char *path)
+static utter_status rename_temporary(const char *temporary, const char *path)
 {
     utter_status status = make_parent_folders(path);
-    if (status == UTTER_OK && rename(draft, path) != 0) status = fail_cache_write(path);
-    if (status != UTTER_OK) unlink(draft);
+    if (status == UTTER_OK && rename(temporary, path) != 0) status = fail_cache_write(path);
+    if (status != UTTER_OK) unlink(temporary);
     return status;
 }
 
@@ -239,16 +292,16 @@ void hub_cache_tag(const hub_cache *cache)
 
 utter_status hub_cache_link(const hub_cache *cache, const hub_file *file)
 {
-    char path[PATH_MAX], draft[PATH_MAX], target[PATH_MAX];
+    char path[PATH_MAX], temporary[PATH_MAX], target[PATH_MAX];
     char up[3 * HUB_MAX_FILE_NAME] = "", *end = up;
     for (const char *c = file->name; *c; c++)
         if (*c == '/') end = stpcpy(end, "../");
     TRY(path_printf(target, "%s../../blobs/%s", up, file->etag));
     if (absence_path(cache, file->commit, file->name, path)) unlink(path); /* a mirror's answer */
     TRY(hub_cache_link_path(cache, file, path));
-    TRY(prepare_draft(cache, file, draft));
+    TRY(prepare_temporary(cache, file, temporary));
 
-    if (symlink(target, draft) == 0) return publish_draft(draft, path);
+    if (symlink(target, temporary) == 0) return rename_temporary(temporary, path);
     if (errno != EPERM && errno != ENOTSUP) return fail_cache_write(path);
     return fail(UTTER_EIO, "the disk of %s has no symbolic links; set HF_HUB_CACHE to another",
                 cache->root);
@@ -257,15 +310,16 @@ utter_status hub_cache_link(const hub_cache *cache, const hub_file *file)
 utter_status hub_cache_set_main(const hub_cache *cache, const hub_file *file)
 {
     if (hub_cache_main_is(cache, file->commit)) return UTTER_OK;
-    char path[PATH_MAX], draft[PATH_MAX];
+    char path[PATH_MAX], temporary[PATH_MAX];
     TRY(path_printf(path, "%s/refs/main", cache->folder));
-    TRY(prepare_draft(cache, file, draft));
-    const int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    TRY(prepare_temporary(cache, file, temporary));
+    const int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0) return fail_cache_write(path);
 
     const bool written = write_all_at(fd, 0, file->commit, SHA1_DIGITS) && fsync(fd) == 0;
-    const utter_status status = written ? publish_draft(draft, path) : fail_cache_write(path);
-    if (!written) unlink(draft);
+    const utter_status status =
+        written ? rename_temporary(temporary, path) : fail_cache_write(path);
+    if (!written) unlink(temporary);
     close(fd);
     return status;
 }

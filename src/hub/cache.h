@@ -10,7 +10,18 @@
 #define UTTER_HUB_CACHE_H
 
 #include "hub/files.h"
-#include "hub/names.h"
+#include "hub/hub.h"
+
+enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, HUB_MAX_FILE_NAME = HUB_FILE_BYTES - 1 };
+
+/* Names become paths in the cache, so those in the hub's replies are checked. A file's name must be
+ * a relative path that stays inside its snapshot. */
+bool hub_is_file_name(const char *text);
+
+bool hub_is_commit(const char *text);
+
+/* The SHA-256 of a large file, or git's SHA-1 of a small one. */
+bool hub_is_etag(const char *text);
 
 /* One repository's place in the cache, which need not exist yet. */
 typedef struct {
@@ -26,8 +37,9 @@ typedef struct {
 
 utter_status hub_cache_locate(hub_cache *cache, const char *repo);
 
-/* The path of the file in the commit's snapshot; empty if there is none. A NULL commit takes main's
- * snapshot, or else the one that got the file last, leaving out other branches and tags. */
+/* The path of the file in the commit's snapshot; empty if the cache lacks it. A NULL commit takes
+ * main's snapshot, or else the snapshot that got the file last, leaving out other branches and
+ * tags. */
 utter_status hub_cache_find(const hub_cache *cache, const char *commit, const char *name,
                             char path[PATH_MAX]);
 
@@ -36,18 +48,18 @@ utter_status hub_cache_find(const hub_cache *cache, const char *commit, const ch
 void hub_cache_set_absent(const hub_cache *cache, const char *commit, const char *name);
 bool hub_cache_is_absent(const hub_cache *cache, const char *commit, const char *name);
 
-/* Appends the names in those snapshots, unsorted and with repeats. */
+/* Appends the file names in main's snapshots, unsorted and with repeats. */
 utter_status hub_cache_list(const hub_cache *cache, buffer *names);
 
 utter_status hub_cache_blob_path(const hub_cache *cache, const hub_file *file, char path[PATH_MAX]);
 utter_status hub_cache_link_path(const hub_cache *cache, const hub_file *file, char path[PATH_MAX]);
 bool hub_cache_main_is(const hub_cache *cache, const char *commit);
 
-/* Does not wait: *lock is -1 if another thread or process has it. */
+/* Does not wait: *lock is -1 if another thread or process holds the lock. */
 utter_status hub_cache_try_lock(const hub_cache *cache, const hub_file *file, int *lock);
 void hub_cache_unlock(int lock);
 
-/* Tells backup programs to skip the cache, if that can be done. */
+/* Writes CACHEDIR.TAG, which tells backup programs to skip the cache. A failure is ignored. */
 void hub_cache_tag(const hub_cache *cache);
 
 /* These two need the file's lock. Readers see the old state or the new. */

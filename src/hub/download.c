@@ -2,14 +2,15 @@
  * flush and rename it; link it into the commit's snapshot; point refs/main at the commit. */
 #include "hub/download.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <openssl/evp.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "hub/checksum.h"
 
 enum { LOCK_POLL_MS = 50, MAX_SIZE_DIGITS = 15 };
 
@@ -37,7 +38,7 @@ static utter_status report_unfinished(void *user)
     return report(d, d->file.size ? MIN(d->done, d->file.size - 1) : 0);
 }
 
-/* ---- What the file is ------------------------------------------------------------------------ */
+/* ---- The file's commit, hash and size -------------------------------------------------------- */
 
 static bool parse_commit(const char *text, hub_file *file)
 {
@@ -46,7 +47,7 @@ static bool parse_commit(const char *text, hub_file *file)
     return true;
 }
 
-/* It is quoted, and marked W/ by a proxy that compresses. */
+/* An etag is quoted, and marked W/ by a proxy that compresses. */
 static bool parse_etag(const char *text, hub_file *file)
 {
     if (!text) return false;
@@ -97,7 +98,64 @@ static utter_status describe(download *d)
     return parse_size(size, &d->file) ? UTTER_OK : fail_description(d, "size");
 }
 
-/* ---- Its bytes ------------------------------------------------------------------------------- */
+/* ---- Checking the file's hash ---------------------------------------------------------------- */
+
+static utter_status fail_digest(void)
+{
+    return fail(UTTER_EUNSUPPORTED, "OpenSSL cannot hash a download; check its configuration");
+}
+
+static utter_status start_digest(EVP_MD_CTX *context, const hub_file *file)
+{
+    if (strlen(file->etag) == SHA256_DIGITS)
+        return EVP_DigestInit_ex(context, EVP_sha256(), NULL) ? UTTER_OK : fail_digest();
+
+    char header[32]; /* git hashes this first, with its zero byte. */
+    const int length = snprintf(header, sizeof header, "blob %" PRIu64, file->size);
+    const bool started = EVP_DigestInit_ex(context, EVP_sha1(), NULL) &&
+                         EVP_DigestUpdate(context, header, (size_t)length + 1);
+    return started ? UTTER_OK : fail_digest();
+}
+
+static utter_status digest_contents(EVP_MD_CTX *context, int fd, const hub_file *file)
+{
+    char block[16384];
+    for (off_t offset = 0;;) {
+        const ssize_t size = pread(fd, block, sizeof block, offset);
+        if (size == 0) return UTTER_OK;
+        if (size < 0 && errno == EINTR) continue;
+        if (size < 0)
+            return fail(UTTER_EIO, "cannot read back %s: %s; check the disk of the cache",
+                        file->name, strerror(errno));
+        if (!EVP_DigestUpdate(context, block, (size_t)size)) return fail_digest();
+        offset += size;
+    }
+}
+
+static utter_status compare_digest(EVP_MD_CTX *context, const char *etag, bool *equal)
+{
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    unsigned size;
+    if (!EVP_DigestFinal_ex(context, digest, &size)) return fail_digest();
+    char hex[2 * EVP_MAX_MD_SIZE + 1] = "";
+    for (unsigned i = 0; i < size; i++)
+        snprintf(hex + 2 * i, 3, "%02x", digest[i]);
+    *equal = strcmp(hex, etag) == 0;
+    return UTTER_OK;
+}
+
+/* Sets *intact if the open file holds exactly the bytes that the etag stands for. */
+static utter_status check_hash(int fd, const hub_file *file, bool *intact)
+{
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    utter_status status = context ? start_digest(context, file) : fail_memory();
+    if (status == UTTER_OK) status = digest_contents(context, fd, file);
+    if (status == UTTER_OK) status = compare_digest(context, file->etag, intact);
+    EVP_MD_CTX_free(context);
+    return status;
+}
+
+/* ---- Fetching the bytes ---------------------------------------------------------------------- */
 
 static utter_status receive(void *user, uint64_t offset, const char *bytes, size_t size)
 {
@@ -138,9 +196,9 @@ static utter_status fill_partial(download *d)
     if (d->done > d->file.size) TRY(empty_partial(d));
 
     bool resumed = true, intact = false;
-    for (int round = 0; round < 2 && resumed; round++) { /* The earlier part may be at fault. */
+    for (int round = 0; round < 2 && resumed; round++) { /* A resumed start may be damaged. */
         TRY(fetch_rest(d, &resumed));
-        TRY(hub_check_file(d->fd, &d->file, &intact));
+        TRY(check_hash(d->fd, &d->file, &intact));
         if (intact) return UTTER_OK;
         TRY(empty_partial(d));
     }
@@ -164,9 +222,9 @@ static utter_status fetch_blob(download *d)
     return status;
 }
 
-/* ---- Its place in the cache ------------------------------------------------------------------ */
+/* ---- Storing the file in the cache ----------------------------------------------------------- */
 
-/* Meanwhile it reports the progress of whoever holds the lock. */
+/* While waiting, reports the progress of the download that holds the lock. */
 static utter_status wait_for_lock(download *d, int *lock)
 {
     for (;;) {
@@ -216,18 +274,19 @@ static void note_absence(const download *d)
     hub_cache_set_absent(d->cache, is_valid ? told : d->options->commit, d->file.name);
 }
 
-utter_status hub_download(http_client *http, const hub_cache *cache, const hub_wish *wish,
+utter_status hub_download(http_client *http, const hub_cache *cache, const hub_request *request,
                           char path[PATH_MAX])
 {
-    download d = { http, cache, wish->options, .file = { .repo = wish->repo, .name = wish->name } };
+    download d = { http, cache, request->options,
+                   .file = { .repo = request->repo, .name = request->name } };
     path[0] = '\0';
-    TRY(path_printf(d.subject, "%s/%s", wish->repo, wish->name));
+    TRY(path_printf(d.subject, "%s/%s", request->repo, request->name));
     const utter_status status = describe(&d);
-    if (status == UTTER_ENOTFOUND && wish->is_optional && http_lacks_file(http)) {
+    if (status == UTTER_ENOTFOUND && request->is_optional && http_lacks_file(http)) {
         note_absence(&d);
         return UTTER_OK;
     }
-    if (status != UTTER_OK || wish->is_probe) return status;
+    if (status != UTTER_OK || request->is_probe) return status;
     TRY(hub_cache_link_path(cache, &d.file, path));
     TRY(store(&d, path));
     return d.reported ? report(&d, d.file.size) : UTTER_OK;

@@ -1,4 +1,4 @@
-/* Brings one file into the cache. */
+/* The calls that use the network: for one file, and for a repository's list of files. */
 #ifndef UTTER_HUB_DOWNLOAD_H
 #define UTTER_HUB_DOWNLOAD_H
 
@@ -11,11 +11,17 @@ typedef struct {
     const hub_options *options;
     bool is_optional; /* A file that the hub lacks is noted in the cache, and is no failure. */
     bool is_probe;    /* Only ask whether the file can be had. */
-} hub_wish;
+} hub_request;
 
-/* Gives the file's path in its snapshot, or an empty one if there is nothing to open. Bytes that
+/* Gives the file's path in its snapshot, or an empty path if there is nothing to open. Bytes that
  * the cache has are not fetched again. */
-utter_status hub_download(http_client *http, const hub_cache *cache, const hub_wish *wish,
+utter_status hub_download(http_client *http, const hub_cache *cache, const hub_request *request,
                           char path[PATH_MAX]);
+
+enum { HUB_MAX_LISTING_BYTES = 16 << 20, HUB_MAX_LISTING_VALUES = 1 << 20 };
+
+/* Appends a repository's file names to a list of names, in the hub's order. */
+utter_status hub_download_listing(http_client *http, const char *repo, const hub_options *options,
+                                  buffer *names);
 
 #endif

@@ -15,7 +15,7 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-/* Of a variable and its older name, the one that decides. */
+/* Of a variable and its older name, which the hub's client also reads, the name that decides. */
 static const char *either(const char *name, const char *older)
 {
     return variable(name) ? name : older;
@@ -70,7 +70,7 @@ utter_status own_cache_folder(char path[PATH_MAX])
     return expand(path, caches ? caches : "~/.cache", "/utter");
 }
 
-/* Takes the one word of `text`. It goes into a header, so it must not hold a line break. */
+/* Takes the one word of `text`. The token goes into a header, so it must not hold a line break. */
 static utter_status take_token(char token[HUB_TOKEN_BYTES], const char *text, const char *source)
 {
     static const char spaces[] = " \t\r\n", byte_order_mark[] = "\xEF\xBB\xBF";

@@ -8,13 +8,13 @@ enum { HUB_TOKEN_BYTES = 4096 };
 
 utter_status hub_cache_folder(char path[PATH_MAX]);
 
-/* For files of our own, beside the hub's. An empty string if UTTER_CACHE is "off". */
+/* utter's own cache, for packed weights. An empty string if UTTER_CACHE is "off". */
 utter_status own_cache_folder(char path[PATH_MAX]);
 
 /* Gives an empty string if there is no token. */
 utter_status hub_token(char token[HUB_TOKEN_BYTES]);
 
-/* As the user wrote it, so it may end in slashes. */
+/* The hub's address as the user wrote it, so it may end in slashes. */
 const char *hub_endpoint(void);
 
 /* A file of trusted certificates, or NULL for the system's. */

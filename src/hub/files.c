@@ -69,7 +69,8 @@ int64_t file_size(const char *path)
     return stat(path, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : -1;
 }
 
-/* Lists whatever is at `path`. Names leave out the first `root` bytes of their paths. */
+/* Lists the file at `path`, or the files below that folder. Names leave out the first `root` bytes
+ * of their paths. */
 static utter_status list_below(buffer *path, size_t root, buffer *names)
 {
     struct stat info;

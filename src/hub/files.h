@@ -14,7 +14,7 @@ utter_status fail_cache_write(const char *path);
 /* Makes the folders that lead to a file. */
 utter_status make_parent_folders(const char *path);
 
-/* Returns false and sets errno unless all is written. */
+/* Returns false and sets errno unless every byte is written. */
 bool write_all_at(int fd, uint64_t offset, const char *bytes, size_t size);
 
 /* The start of a file as a string, which is empty if the file cannot be read. */

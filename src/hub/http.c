@@ -2,6 +2,7 @@
  * followed here and not by curl, since each decides anew whether the token goes along. */
 #include "hub/http.h"
 
+#include <curl/curl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
@@ -12,19 +13,19 @@
 #include <time.h>
 
 #include "hub/environment.h"
-#include "hub/failures.h"
 #include "hub/url.h"
 
 enum { CONNECT_SECONDS = 10, MAX_REDIRECTS = 10, MAX_RETRIES = 3, FIRST_PAUSE_MS = 200 };
 
-/* Of all the waits that a server asks for in one request. The hub counts in spans of 5 minutes. */
+/* The limit on the sum of the waits that a server asks for in one request. The hub counts in spans
+ * of 5 minutes. */
 enum { MAX_WAIT_SECONDS = 330 };
 
 struct http_client {
     CURL *curl;
     hub_url endpoint;
     struct curl_slist *authorization; /* NULL without a token */
-    bool token_refused;               /* Later requests go without it. */
+    bool token_refused;               /* Later requests carry no token. */
 
     http_request *request;
     hub_url url;
@@ -32,9 +33,10 @@ struct http_client {
     uint64_t offset;      /* of the body's next byte */
     bool may_retry;       /* The attempt failed in a way that may pass. */
     bool in_body;         /* The exchange has given a byte of its body. */
-    bool declined;        /* Its body was a page that on_body() did not want. */
+    bool declined;        /* The body was an error page, and was not read. */
     utter_status stopped; /* why a callback ended the exchange */
-    double heard, told;   /* when the server last sent anything, and waiting() was last due */
+    double last_received,
+        last_reported; /* when the server last sent a byte; when waiting() last ran */
 };
 
 static double seconds_now(void)
@@ -79,6 +81,80 @@ utter_status http_report(const hub_options *options, const char *subject, const 
                 subject);
 }
 
+/* ---- Messages -------------------------------------------------------------------------------- */
+
+static const char *explain_refusal(long code, bool gated, bool sent_token)
+{
+    if (gated)
+        return "the repository is gated; accept its terms on its web page, and set HF_TOKEN to a "
+               "token of that account";
+    switch (code) {
+    case 401: /* The hub does not tell strangers which private repositories exist. */
+        return sent_token ? "the token was refused; correct or remove HF_TOKEN or the token file"
+                          : "the repository is private or does not exist; check the name, or set "
+                            "HF_TOKEN";
+    case 403:
+        return "access is denied; set HF_TOKEN to a token that may read this repository, or check "
+               "any proxy";
+    case 404: return "it does not exist; check the name";
+    case 429: return "too many requests; wait a few minutes, or set HF_TOKEN for a higher limit";
+    default:
+        return code >= 500 ? "the server has a fault; try again later"
+                           : "a hub would not answer so; check HF_ENDPOINT and any proxy";
+    }
+}
+
+/* For a reply with an error status. `error_code` is its X-Error-Code header, or NULL. */
+static utter_status fail_refusal(const char *subject, const char *origin, long code,
+                                 const char *error_code, bool sent_token)
+{
+    const bool gated = error_code && strcmp(error_code, "GatedRepo") == 0;
+    const bool missing = code == 404 || (code == 401 && !gated && !sent_token);
+    return fail(missing ? UTTER_ENOTFOUND : UTTER_ENETWORK, "cannot get %s from %s (HTTP %ld): %s",
+                subject, origin, code, explain_refusal(code, gated, sent_token));
+}
+
+/* For an error status from the store to which the hub redirects large files. */
+static utter_status fail_store(const char *subject, const char *origin, long code)
+{
+    return fail(UTTER_ENETWORK,
+                "cannot get %s from %s (HTTP %ld): the hub's file store keeps refusing; try again "
+                "later, or let that host through any proxy or firewall",
+                subject, origin, code);
+}
+
+/* For a reply that asks for too long a wait. */
+static utter_status fail_busy(const char *subject, const char *origin, long code, double seconds)
+{
+    return fail(UTTER_ENETWORK, "cannot get %s from %s (HTTP %ld): %s; try again in %.0f s%s",
+                subject, origin, code, code == 429 ? "too many requests" : "the server is busy",
+                seconds, code == 429 ? ", or set HF_TOKEN for a higher limit" : "");
+}
+
+/* Whether a working connection broke. */
+static bool transfer_broke(CURLcode result)
+{
+    return result == CURLE_PARTIAL_FILE || result == CURLE_GOT_NOTHING ||
+           result == CURLE_RECV_ERROR || result == CURLE_SEND_ERROR || result == CURLE_HTTP2 ||
+           result == CURLE_HTTP2_STREAM;
+}
+
+static const char *remedy(CURLcode result)
+{
+    if (transfer_broke(result)) return "the connection keeps breaking, so try again to resume";
+    if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE)
+        return "install the system's CA certificates, or set SSL_CERT_FILE to those you trust";
+    return "check the network, and any proxy or HF_ENDPOINT setting";
+}
+
+/* For a missing or partial reply. */
+static utter_status fail_transfer(const char *subject, const char *origin, CURLcode result)
+{
+    if (result == CURLE_OUT_OF_MEMORY) return fail_memory();
+    return fail(UTTER_ENETWORK, "cannot get %s from %s: %s; %s", subject, origin,
+                curl_easy_strerror(result), remedy(result));
+}
+
 /* ---- curl's callbacks ------------------------------------------------------------------------ */
 
 static char *copy_trimmed(const char *start, const char *end)
@@ -107,7 +183,7 @@ static size_t on_header(char *line, size_t one, size_t size, void *user)
     };
     (void)one;
     http_client *c = user;
-    c->heard = seconds_now();
+    c->last_received = seconds_now();
     for (int i = 0; i < HTTP_HEADER_COUNT; i++) {
         const size_t length = strlen(names[i]);
         if (c->headers[i] || size < length || strncasecmp(line, names[i], length) != 0) continue;
@@ -160,10 +236,10 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *user)
     (void)one;
     http_client *c = user;
     const long code = reply_code(c);
-    c->declined = code != 200 && code != 206; /* Such a page is of no use, and may be endless. */
+    c->declined = code != 200 && code != 206; /* An error page may be endless. */
     if (c->declined) return 0;
     c->stopped = take_body(c, code, bytes, size);
-    c->heard = c->told = seconds_now();
+    c->last_received = c->last_reported = seconds_now();
     return c->stopped == UTTER_OK ? size : 0;
 }
 
@@ -180,11 +256,11 @@ static int on_tick(void *user, curl_off_t down_total, curl_off_t down, curl_off_
     const double now = seconds_now();
     const long patience = c->request->receive ? hub_body_timeout() : hub_head_timeout();
     if (c->stopped != UTTER_OK) return 1;
-    if (now - c->heard >= (double)patience) {
-        c->may_retry = c->request->size > 0; /* Only then has the hub answered before. */
+    if (now - c->last_received >= (double)patience) {
+        c->may_retry = c->request->size > 0; /* The hub has told the size, so it is up. */
         c->stopped = fail_transfer(c->request->subject, c->url.origin, CURLE_OPERATION_TIMEDOUT);
-    } else if (now - c->told >= 0.5) {
-        c->told = now;
+    } else if (now - c->last_reported >= 0.5) {
+        c->last_reported = now;
         c->stopped = tell_waiting(c);
     }
     return c->stopped != UTTER_OK;
@@ -209,7 +285,7 @@ static CURLcode exchange(http_client *c)
     forget_headers(c, HTTP_ETAG);
     c->in_body = c->declined = false;
     c->stopped = UTTER_OK;
-    c->heard = seconds_now();
+    c->last_received = seconds_now();
 
     CURLcode result = curl_easy_setopt(c->curl, CURLOPT_URL, c->url.text);
     if (!result) result = curl_easy_setopt(c->curl, CURLOPT_RANGE, c->offset ? range : NULL);
@@ -316,14 +392,14 @@ utter_status http_perform(http_client *client, http_request *request)
 {
     client->request = request;
     client->offset = request->from;
-    client->told = seconds_now();
+    client->last_reported = seconds_now();
     uint64_t furthest = request->from;
     double patience = request->impatient ? 0 : MAX_WAIT_SECONDS;
     for (int retries = 0;; retries++) {
         const utter_status status = attempt_with_either_identity(client);
         if (!request->size) client->offset = 0;
         const bool gained = client->offset > furthest;
-        if (gained) { /* A poor line may break often and still get there. */
+        if (gained) { /* A poor connection may break often and still finish. */
             furthest = client->offset;
             retries = 0;
         }

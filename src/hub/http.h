@@ -23,7 +23,7 @@ typedef enum {
 
 typedef struct {
     const char *path;    /* below the endpoint, not yet escaped */
-    const char *subject; /* what messages call it */
+    const char *subject; /* the file's name in messages */
 
     /* Takes the body; NULL asks for headers only. The offset steps back if a transfer restarts. */
     utter_status (*receive)(void *user, uint64_t offset, const char *bytes, size_t size);
@@ -45,13 +45,14 @@ void http_close(http_client *client);
 
 utter_status http_perform(http_client *client, http_request *request);
 
-/* NULL if the last request's reply had none. */
+/* NULL if the last request's reply lacked the header. */
 const char *http_header(const http_client *client, http_header_name name);
 
 /* Whether the last reply said that the file is missing, and not its repository or revision. */
 bool http_lacks_file(const http_client *client);
 
-/* Calls the options' progress function. Fails if that, or their flag, asks to stop. */
+/* Calls the options' progress function. Fails if that function, or the cancel flag, asks to
+ * stop. */
 utter_status http_report(const hub_options *options, const char *subject, const char *file,
                          uint64_t done, uint64_t total);
 

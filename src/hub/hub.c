@@ -1,12 +1,42 @@
 #include "hub/hub.h"
 
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "hub/download.h"
 #include "hub/environment.h"
-#include "hub/listing.h"
-#include "hub/signals.h"
+
+/* curl can let TLS raise SIGPIPE, and a write past the file size limit raises SIGXFSZ. Either would
+ * end the program, and both also come back as errors. */
+static const int write_signals[] = { SIGPIPE, SIGXFSZ };
+
+/* Blocks the signals in this thread, and returns the previous mask. */
+static sigset_t hold_write_signals(void)
+{
+    sigset_t held, before;
+    sigemptyset(&held);
+    for (size_t i = 0; i < COUNT_OF(write_signals); i++)
+        sigaddset(&held, write_signals[i]);
+    pthread_sigmask(SIG_BLOCK, &held, &before);
+    return before;
+}
+
+/* Discards the signals that came meanwhile, and restores the mask. */
+static void drop_write_signals(const sigset_t *before)
+{
+    sigset_t pending, one;
+    sigpending(&pending);
+    for (size_t i = 0; i < COUNT_OF(write_signals); i++) {
+        int number = write_signals[i];
+        if (!sigismember(&pending, number) || sigismember(before, number)) continue;
+        sigemptyset(&one);
+        sigaddset(&one, number);
+        sigwait(&one, &number);
+    }
+    pthread_sigmask(SIG_SETMASK, before, NULL);
+}
 
 static utter_status check_repo(const char *repo)
 {
@@ -36,60 +66,61 @@ static const char *offline_reason(const hub_options *options)
     return options->cache_only ? "cache_only" : hub_offline_variable();
 }
 
-static utter_status download(const hub_cache *cache, const hub_wish *wish, char path[PATH_MAX])
+static utter_status download(const hub_cache *cache, const hub_request *request,
+                             char path[PATH_MAX])
 {
     http_client *http;
     TRY(http_open(&http));
     const sigset_t signals = hold_write_signals();
-    const utter_status status = hub_download(http, cache, wish, path);
+    const utter_status status = hub_download(http, cache, request, path);
     http_close(http);
     drop_write_signals(&signals);
     return status;
 }
 
 /* The path is empty if there is nothing to open. */
-static utter_status find_or_download(const hub_wish *wish, char path[PATH_MAX])
+static utter_status find_or_download(const hub_request *request, char path[PATH_MAX])
 {
-    const hub_options *o = wish->options;
-    TRY(check_repo(wish->repo));
-    TRY(check_file(wish->name));
+    const hub_options *o = request->options;
+    TRY(check_repo(request->repo));
+    TRY(check_file(request->name));
     hub_cache cache;
-    TRY(hub_cache_locate(&cache, wish->repo));
-    TRY(hub_cache_find(&cache, o->commit, wish->name, path));
+    TRY(hub_cache_locate(&cache, request->repo));
+    TRY(hub_cache_find(&cache, o->commit, request->name, path));
     const bool is_known =
-        path[0] || (wish->is_optional && hub_cache_is_absent(&cache, o->commit, wish->name));
+        path[0] || (request->is_optional && hub_cache_is_absent(&cache, o->commit, request->name));
     const char *offline = offline_reason(o);
-    if (is_known && (offline || !o->refresh || wish->is_probe)) return UTTER_OK;
+    if (is_known && (offline || !o->refresh || request->is_probe)) return UTTER_OK;
     if (offline)
         return fail(UTTER_ENETWORK,
-                    "%s/%s is not in the cache %s, and %s is set; unset it to download", wish->repo,
-                    wish->name, cache.root, offline);
-    return download(&cache, wish, path);
+                    "%s/%s is not in the cache %s, and %s is set; unset it to download",
+                    request->repo, request->name, cache.root, offline);
+    return download(&cache, request, path);
 }
 
-static utter_status fetch(const hub_wish *wish, char **path)
+static utter_status fetch(const hub_request *request, char **path)
 {
     *path = NULL;
     char found[PATH_MAX];
-    TRY(find_or_download(wish, found));
+    TRY(find_or_download(request, found));
     return !found[0] || (*path = strdup(found)) ? UTTER_OK : fail_memory();
 }
 
 utter_status hub_fetch(const char *repo, const char *file, const hub_options *options, char **path)
 {
-    return fetch(&(hub_wish){ repo, file, .options = or_defaults(options) }, path);
+    return fetch(&(hub_request){ repo, file, .options = or_defaults(options) }, path);
 }
 
 utter_status hub_fetch_optional(const char *repo, const char *file, const hub_options *options,
                                 char **path)
 {
-    return fetch(&(hub_wish){ repo, file, or_defaults(options), .is_optional = true }, path);
+    return fetch(&(hub_request){ repo, file, or_defaults(options), .is_optional = true }, path);
 }
 
 utter_status hub_probe(const char *repo, const char *file, const hub_options *options)
 {
     char path[PATH_MAX];
-    return find_or_download(&(hub_wish){ repo, file, or_defaults(options), .is_probe = true },
+    return find_or_download(&(hub_request){ repo, file, or_defaults(options), .is_probe = true },
                             path);
 }
 

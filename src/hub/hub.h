@@ -16,7 +16,7 @@ typedef struct {
     const char *commit;        /* The file must be of this revision. NULL takes main's. */
 } hub_options;
 
-/* Room for a valid name of each kind, with its zero byte. */
+/* Room for the longest valid name of each kind, with its zero byte. */
 enum { HUB_REPO_BYTES = 194, HUB_FILE_BYTES = 513, HUB_COMMIT_BYTES = 41 };
 
 /* Whether the text has the form "owner/repo". */
@@ -30,8 +30,8 @@ bool hub_is_unreachable(utter_status status);
  * is NULL. Threads and processes may call this at once. */
 utter_status hub_fetch(const char *repo, const char *file, const hub_options *options, char **path);
 
-/* The same for a file that a repository may lack. Then *path is NULL, and the cache keeps that
- * answer, so it needs no network next time. */
+/* hub_fetch() for a file that a repository may lack. Then *path is NULL, and the cache keeps that
+ * answer, so the next call needs no network. */
 utter_status hub_fetch_optional(const char *repo, const char *file, const hub_options *options,
                                 char **path);
 
@@ -44,7 +44,7 @@ void hub_commit_of(const char *file, const char *path, char commit[HUB_COMMIT_BY
 /* Appends the repository's file names to `names`, sorted, each ended by a zero byte. */
 utter_status hub_list(const char *repo, const hub_options *options, buffer *names);
 
-/* The same for the files that hub_fetch() finds in the cache; there may be none. */
+/* hub_list() for the files that hub_fetch() finds in the cache; there may be none. */
 utter_status hub_list_cached(const char *repo, buffer *names);
 
 #endif

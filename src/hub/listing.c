@@ -1,9 +1,8 @@
-#include "hub/listing.h"
-
+/* The names of a repository's files, from the hub's API. */
 #include <jansson.h>
 #include <string.h>
 
-#include "hub/files.h"
+#include "hub/download.h"
 
 typedef struct {
     const char *repo;

@@ -9,7 +9,7 @@ struct archive {
     cursor file;
     weight_table *table;
     zip_t *zip;
-    cursor *found; /* for each member, once it has been asked for */
+    cursor *found; /* each member's bytes, once they have been asked for */
 
     size_t position; /* of the callback */
     zip_error_t error;

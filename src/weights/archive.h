@@ -10,7 +10,7 @@ typedef struct archive archive;
 utter_status archive_open(cursor file, weight_table *table, archive **out);
 void archive_close(archive *a); /* Accepts NULL. */
 
-/* Of the first member, or "" if there is none. It lasts as long as the archive. */
+/* The name of the first member, or "" if the archive is empty. It lasts as long as the archive. */
 const char *archive_first_name(const archive *a);
 
 typedef struct {

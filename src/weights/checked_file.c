@@ -53,7 +53,8 @@ static utter_status read_range(const checked_file *file, size_t offset, char *by
     return UTTER_OK;
 }
 
-/* All of a small file. Of a large one, blocks are enough: training changes every weight. */
+/* Sums all of a small file, and blocks of a large one. Blocks are enough, since training changes
+ * every weight. */
 static utter_status take_sample(const checked_file *file, uint64_t *sample)
 {
     enum { BLOCKS = 64, BLOCK_BYTES = 1024 };

@@ -32,11 +32,11 @@ typedef struct {
 utter_status checked_file_open(const char *path, checked_file **out);
 void checked_file_close(checked_file *file); /* Accepts NULL. */
 
-/* The range lies within file->size. Any thread may call this. */
+/* The range must lie within file->size. Any thread may call this. */
 utter_status checked_file_read(checked_file *file, size_t offset, void *bytes, size_t size);
 
-/* For one thread that parses a header: at most FILE_WINDOW bytes, which last until its next call. A
- * failure gives zeros and stays in file->failure, so a whole header needs one check. */
+/* Gives at most FILE_WINDOW bytes, which last until the next call, to the one thread that parses a
+ * header. A failure gives zeros and stays in file->failure, so a whole header needs one check. */
 const uint8_t *checked_file_peek(checked_file *file, size_t offset, size_t size);
 
 #endif

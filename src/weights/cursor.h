@@ -28,7 +28,7 @@ static inline cursor cursor_of_file(checked_file *file)
     return (cursor){ .file = file, .left = file->size };
 }
 
-/* False of a zeroed cursor, but true of one that has nothing left. */
+/* False for a zeroed cursor, but true for a cursor with no bytes left. */
 static inline bool cursor_exists(cursor c)
 {
     return c.at || c.file;
@@ -54,17 +54,16 @@ static inline cursor cursor_take(cursor *c, uint64_t size)
     return part;
 }
 
-/* The same for `size` bytes that follow `skipped` ones. */
+/* The `size` bytes that follow `skipped` bytes. */
 static inline cursor cursor_slice(cursor c, uint64_t skipped, uint64_t size)
 {
     cursor_take(&c, skipped);
     return c.fault ? c : cursor_take(&c, size);
 }
 
-/* ---- Tensors and other long runs, for any thread ----------------------------------------------
- */
+/* ---- Tensors and other long runs, for any thread --------------------------------------------- */
 
-/* Copies all that is left. */
+/* Copies the remaining bytes. */
 static inline utter_status cursor_read(cursor c, void *to)
 {
     if (c.file) return checked_file_read(c.file, c.offset, to, c.left);
@@ -80,8 +79,7 @@ static inline utter_status cursor_append(cursor c, buffer *to)
     return UTTER_OK;
 }
 
-/* ---- Headers, under the rules of checked_file_peek() ------------------------------------------
- */
+/* ---- Headers, under the rules of checked_file_peek() ----------------------------------------- */
 
 /* The next `size` bytes, which must be there. */
 static inline const uint8_t *cursor_peek(cursor c, size_t size)
@@ -105,7 +103,7 @@ static inline uint8_t cursor_byte(cursor *c)
     return (uint8_t)cursor_number(c, 1);
 }
 
-/* Also true of a file that is cut off inside its magic number. */
+/* Whether the bytes start with the magic number, or are cut off inside it. */
 static inline bool cursor_has_magic(cursor c, const char *magic)
 {
     const size_t size = MIN(c.left, strlen(magic));

@@ -1,7 +1,7 @@
 /* Every number is a little-endian int32. After the magic number come nine settings in encodec.cpp's
  * file, and then tensors until the end, with no alignment: rank, length of the name, type, lengths
  * of the axes (last first), name and data. */
-#include "weights/ggml.h"
+#include "weights/formats.h"
 
 enum { SETTINGS = 9, SETTING_RATE = 7, RATE = 24000 };
 

@@ -7,7 +7,7 @@
 #include "weights/gguf.h"
 #include "weights/values.h"
 
-/* The name and the rank are the most that ggml opens. */
+/* ggml opens no tensor with a longer name or a higher rank. */
 enum { VERSION = 3, MAX_TENSOR_NAME = 63, MAX_RANK = 4, SINK_BYTES = 1 << 18 };
 
 typedef struct {
@@ -179,7 +179,7 @@ void gguf_put_tensor(gguf_writer *w, const weight *form, gguf_row_reader read, c
     w->data_size += ROUND_UP(size, GGUF_ALIGNMENT);
 }
 
-/* Rounds to nearest, ties to even. False if one becomes infinite. */
+/* Rounds to nearest, ties to even. False if a value becomes infinite. */
 static bool bf16_from_f32(uint16_t *restrict to, const float *restrict values, size_t count)
 {
     uint32_t infinite = 0;

@@ -14,7 +14,7 @@ typedef utter_status (*gguf_sink)(void *user, const void *bytes, size_t size);
 gguf_writer *gguf_writer_new(gguf_sink sink, void *user); /* NULL when out of memory */
 void gguf_writer_free(gguf_writer *w);                    /* Accepts NULL. */
 
-/* These copy what they are given. */
+/* Each copies its key and its value. */
 void gguf_put_u32(gguf_writer *w, const char *key, uint32_t value);
 void gguf_put_f32(gguf_writer *w, const char *key, float value);
 void gguf_put_bool(gguf_writer *w, const char *key, bool value);

@@ -22,7 +22,7 @@ utter_status json_check_values(byte_string text, const char *path)
 }
 
 /* A pipe has no size, so the limit holds for what is read. */
-static utter_status read_settings(FILE *file, const char *path, buffer *text)
+static utter_status read_config(FILE *file, const char *path, buffer *text)
 {
     enum { BLOCK = 1 << 16 };
     while (!feof(file) && !ferror(file)) {
@@ -36,7 +36,7 @@ static utter_status read_settings(FILE *file, const char *path, buffer *text)
     return json_check_values((byte_string){ text->data, text->size }, path);
 }
 
-static utter_status parse_settings(const buffer *text, const char *path, json_t **out)
+static utter_status parse_config(const buffer *text, const char *path, json_t **out)
 {
     json_error_t error;
     *out = json_loadb(buffer_text(text), text->size, JSON_REJECT_DUPLICATES, &error);
@@ -54,9 +54,9 @@ utter_status json_file_read(const char *path, json_t **out)
         return fail(errno == ENOENT ? UTTER_ENOTFOUND : UTTER_EIO,
                     "cannot open %s (%s); check the path", path, strerror(errno));
     buffer text = { 0 };
-    utter_status status = read_settings(file, path, &text);
+    utter_status status = read_config(file, path, &text);
     fclose(file);
-    if (status == UTTER_OK) status = parse_settings(&text, path, out);
+    if (status == UTTER_OK) status = parse_config(&text, path, out);
     buffer_free(&text);
     return status;
 }

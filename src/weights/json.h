@@ -8,19 +8,19 @@
 #include "weights/cursor.h"
 #include "weights/weights.h"
 
-/* Refuses the text of a file with too many values, since each takes over a hundred bytes. */
+/* Refuses JSON with too many values, since each value takes over a hundred bytes once parsed. */
 utter_status json_check_values(byte_string text, const char *path);
 
-/* A file of settings, which may start with a byte-order mark. The caller releases *out. */
+/* Reads a config file, which may start with a byte-order mark. The caller releases *out. */
 utter_status json_file_read(const char *path, json_t **out);
 
-/* The same for such a file that a GGUF file holds as a string. */
+/* Reads a config that a GGUF file holds as a string. */
 utter_status json_key_read(const weight_file *file, const char *key, json_t **out);
 
-/* For text that may be long, such as a header. The message names no path. */
+/* Parses text that may be long, such as a header. The message names no path. */
 utter_status json_text_read(cursor text, int most_values, json_t **out);
 
-/* A tokenizer's file, read through checked_file.h. The message names no path. */
+/* Reads a tokenizer's file, through checked_file.h. The message names no path. */
 utter_status json_tokenizer_read(const char *path, int most_bytes, int most_values, json_t **out);
 
 #endif

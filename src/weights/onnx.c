@@ -3,12 +3,60 @@
  * PyTorch's exporter loses names. A weight that it computes, as under weight norm, becomes
  * "onnx::Conv_8168", as do those that it lays out anew, and of several equal tensors one is kept
  * and the rest become Identity nodes. All that is undone once the whole graph is read. */
-#include "weights/onnx.h"
-
+#include <stdio.h>
 #include <string.h>
 
-#include "weights/onnx_layers.h"
-#include "weights/protobuf.h"
+#include "weights/formats.h"
+#include "weights/values.h"
+
+/* ---- Protocol Buffers' wire format ----------------------------------------------------------- */
+
+enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
+
+/* A key joins a field's number and wire type, so a field of the wrong type is an unknown one. */
+#define PROTO_KEY(number, wire) ((number) << 3 | (wire))
+
+typedef struct {
+    uint64_t key;
+    uint64_t number; /* the value of a varint */
+    cursor bytes;    /* the value as stored; for a varint, a packed list of one */
+} proto_field;
+
+static uint64_t proto_varint(cursor *c)
+{
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+        const uint8_t byte = cursor_byte(c);
+        if (shift == 63 && byte > 1) break;
+        value |= (uint64_t)(byte & 0x7F) << shift;
+        if (byte < 0x80) return value;
+    }
+    cursor_fail(c, CURSOR_INVALID);
+    return 0;
+}
+
+/* False at the end of the message, or at a fault, which the cursor keeps. */
+static bool proto_next(cursor *message, proto_field *field)
+{
+    if (message->left == 0) return false;
+    *field = (proto_field){ .key = proto_varint(message) };
+    if (field->key >> 3 == 0) cursor_fail(message, CURSOR_INVALID);
+
+    switch (field->key & 7) {
+    case WIRE_VARINT:
+        field->bytes = *message;
+        field->number = proto_varint(message);
+        field->bytes.left -= message->left;
+        break;
+    case WIRE_BYTES: field->bytes = cursor_take(message, proto_varint(message)); break;
+    case WIRE_FIXED32: field->bytes = cursor_take(message, 4); break;
+    case WIRE_FIXED64: field->bytes = cursor_take(message, 8); break;
+    default: cursor_fail(message, CURSOR_INVALID);
+    }
+    return !message->fault;
+}
+
+/* ---- Reading the graph ----------------------------------------------------------------------- */
 
 /* From onnx.proto. */
 enum {
@@ -48,7 +96,7 @@ enum { TYPE_FLOAT = 1, TYPE_FLOAT16 = 10, TYPE_BFLOAT16 = 16 };
 typedef struct {
     weight_node node;
     cursor name;
-    int stride, dilation; /* 0 unless it is a convolution */
+    int stride, dilation; /* 0 unless the node is a convolution */
 } layer_node;
 
 typedef struct {
@@ -112,8 +160,8 @@ static utter_status read_tensor(weight_table *table, cursor message, const char 
     return table_add(table, w);
 }
 
-/* The value of a node's attribute: a tensor's message, or integers (the first, if they are not
- * packed). It is zeroed if there is none. */
+/* The value of a node's attribute: a tensor's message, or integers (only the first, if they are not
+ * packed). A missing attribute gives a zeroed cursor. */
 static utter_status find_attribute(cursor node, const char *name, cursor *found)
 {
     *found = (cursor){ 0 };
@@ -193,6 +241,120 @@ static utter_status read_graph(reader *r, cursor graph)
     return table_sort(r->table);
 }
 
+/* ---- Restoring PyTorch's layouts ------------------------------------------------------------- */
+
+enum { GATES = 4 };
+
+static weight *nameless(const weight_table *table, const char *name, int rank)
+{
+    weight *w = strstr(name, "onnx::") == name ? table_find(table, name) : NULL;
+    return w && w->type != WEIGHT_OTHER && w->rank == rank && w->count ? w : NULL;
+}
+
+/* The table's own entry becomes unreadable, so a layer that runs many times is copied once. */
+static weight take(weight *w)
+{
+    const weight taken = *w;
+    w->type = WEIGHT_OTHER;
+    return taken;
+}
+
+/* Adds a tensor with the shape and type of `form`. *room is for its data, or NULL if no data is
+ * needed. */
+static utter_status add_copy(weight_table *table, weight form, const char *layer, const char *last,
+                             uint8_t **room)
+{
+    char name[2 * WEIGHT_MAX_NAME];
+    const int length = snprintf(name, sizeof name, "%s%s", layer, last);
+    size_t size;
+    *room = NULL;
+    if (length > WEIGHT_MAX_NAME || table_find(table, name)) return UTTER_OK;
+    TRY(table_name(table, (cursor){ .at = (const uint8_t *)name, .left = length }, &form.name));
+    TRY(weight_measure(&form, &size));
+    TRY(table_copy(table, size, room));
+    form.data = (cursor){ .at = *room, .left = size };
+    return table_add(table, form);
+}
+
+static inline void transpose(uint8_t *to, const char *from, size_t rows, size_t columns,
+                             size_t size)
+{
+    enum { BAND = 16 }; /* rows whose lines stay in cache */
+    for (size_t first = 0; first < rows; first += BAND)
+        for (size_t c = 0; c < columns; c++)
+            for (size_t r = first; r < MIN(rows, first + BAND); r++)
+                memcpy(to + (c * rows + r) * size, from + (r * columns + c) * size, size);
+}
+
+/* `layer` is the module's name and a dot. This and restore_lstm() add copies to the table, if the
+ * node's operands are nameless tensors of the right shapes. */
+static utter_status restore_linear(weight_table *table, const char *layer, const weight_node *node)
+{
+    weight *found = nameless(table, node->inputs[1], 2);
+    if (!found) return UTTER_OK;
+    const weight w = take(found);
+    const weight form = { .type = w.type, .rank = 2, .shape = { w.shape[1], w.shape[0] } };
+    uint8_t *room;
+    TRY(add_copy(table, form, layer, "weight", &room));
+    if (!room) return UTTER_OK;
+
+    buffer stored = { 0 };
+    const utter_status status = cursor_append(w.data, &stored);
+    if (status == UTTER_OK && w.type == WEIGHT_F32)
+        transpose(room, stored.data, w.shape[0], w.shape[1], sizeof(float));
+    else if (status == UTTER_OK)
+        transpose(room, stored.data, w.shape[0], w.shape[1], sizeof(uint16_t));
+    buffer_free(&stored);
+    return status;
+}
+
+/* `all` holds several tensors like `form`. Their gates are reordered from i, o, f, c to PyTorch's
+ * i, f, g, o. */
+static utter_status add_gates(weight_table *table, const char *layer, const char *last, weight form,
+                              const weight *all, int index)
+{
+    static const int source[GATES] = { 0, 2, 3, 1 };
+    const size_t values = form.shape[0] / GATES * (form.rank == 2 ? form.shape[1] : 1);
+    const size_t size = values_bytes(all->type, values);
+    uint8_t *room;
+    form.type = all->type;
+    TRY(add_copy(table, form, layer, last, &room));
+    for (int gate = 0; room && gate < GATES; gate++)
+        TRY(cursor_read(cursor_slice(all->data, (index * GATES + source[gate]) * size, size),
+                        room + gate * size));
+    return UTTER_OK;
+}
+
+/* The two matrices are [directions][4 width][inputs], and the biases [directions][2 * 4 width]. */
+static utter_status restore_lstm(weight_table *table, const char *layer, const weight_node *node)
+{
+    static const char *const names[2][2][2] = {
+        { { "weight_ih_l0", "bias_ih_l0" }, { "weight_hh_l0", "bias_hh_l0" } },
+        { { "weight_ih_l0_reverse", "bias_ih_l0_reverse" },
+          { "weight_hh_l0_reverse", "bias_hh_l0_reverse" } },
+    };
+    weight *inner = nameless(table, node->inputs[1], 3), *own = nameless(table, node->inputs[2], 3);
+    const weight *both = nameless(table, node->inputs[3], 2);
+    if (!inner || !own || !both || inner == own) return UTTER_OK;
+    const int64_t directions = own->shape[0], rows = GATES * own->shape[2];
+    if (directions > 2 || inner->shape[0] != directions || both->shape[0] != directions ||
+        own->shape[1] != rows || inner->shape[1] != rows || both->shape[1] != 2 * rows)
+        return UTTER_OK;
+
+    const weight matrices[2] = { take(inner), take(own) }, biases = *both;
+    for (int way = 0; way < directions; way++) {
+        for (int i = 0; i < 2; i++) {
+            const weight matrix = { .rank = 2, .shape = { rows, matrices[i].shape[2] } };
+            const weight bias = { .rank = 1, .shape = { rows } };
+            TRY(add_gates(table, layer, names[way][i][0], matrix, &matrices[i], way));
+            TRY(add_gates(table, layer, names[way][i][1], bias, &biases, 2 * way + i));
+        }
+    }
+    return UTTER_OK;
+}
+
+/* ---- Restoring PyTorch's names --------------------------------------------------------------- */
+
 static utter_status name_identities(weight_table *table)
 {
     const weight_node *nodes = (const weight_node *)table->nodes.data;
@@ -233,9 +395,8 @@ static utter_status restore_layer(weight_table *table, const layer_node *layer)
     const uint8_t *stored = cursor_peek(path, path.left);
     for (size_t i = 0; i < path.left; i++)
         text[i] = (char)(stored[i] == '/' ? '.' : stored[i]);
-    if (strcmp(layer->node.op, "MatMul") == 0)
-        return onnx_restore_linear(table, text, &layer->node);
-    if (strcmp(layer->node.op, "LSTM") == 0) return onnx_restore_lstm(table, text, &layer->node);
+    if (strcmp(layer->node.op, "MatMul") == 0) return restore_linear(table, text, &layer->node);
+    if (strcmp(layer->node.op, "LSTM") == 0) return restore_lstm(table, text, &layer->node);
 
     memcpy(text + path.left, last, sizeof last);
     const cursor whole = { .at = (const uint8_t *)text, .left = path.left + strlen(last) };

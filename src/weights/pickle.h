@@ -35,14 +35,14 @@ typedef struct {
 /* Gives a code of 0 or more for a name such as "torch.FloatStorage", or -1 to refuse the file. */
 typedef int (*pickle_names)(const char *name);
 
-/* The bytes are in memory. Free the pickle even after a failure. */
+/* `bytes` must be in memory. Free the pickle even after a failure. */
 utter_status pickle_read(pickle *p, cursor bytes, pickle_names code_of);
 void pickle_free(pickle *p);
 
 /* 0 for a kind without items. */
 size_t pickle_count(const pickle_value *v);
 
-/* A PICKLE_OTHER if there is no such item, so that a run of steps needs one check. */
+/* A missing item is a PICKLE_OTHER, so that a chain of calls needs one check. */
 const pickle_value *pickle_item(const pickle_value *v, size_t index);
 
 #endif

@@ -1,8 +1,7 @@
 /* The file is a length, that much JSON, and data of which every byte belongs to one tensor. */
-#include "weights/safetensors.h"
-
 #include <stdlib.h>
 
+#include "weights/formats.h"
 #include "weights/json.h"
 
 typedef struct {
@@ -16,7 +15,7 @@ static weight_type type_from(const char *name)
     return strcmp(name, "BF16") == 0 ? WEIGHT_BF16 : WEIGHT_OTHER;
 }
 
-/* Negative if there is none. */
+/* Negative if the item is missing or is no integer. */
 static json_int_t integer_at(const json_t *array, size_t index)
 {
     const json_t *item = json_array_get(array, index);
@@ -80,7 +79,7 @@ bool safetensors_recognise(cursor file, const char *path)
     return length <= UINT32_MAX && cursor_byte(&file) == '{';
 }
 
-utter_status safetensors_read(cursor file, weight_table *table, json_t **notes)
+utter_status safetensors_read(cursor file, weight_table *table, json_t **json_metadata)
 {
     const uint64_t length = cursor_number(&file, 8);
     if (length > WEIGHT_MAX_HEADER)
@@ -93,7 +92,7 @@ utter_status safetensors_read(cursor file, weight_table *table, json_t **notes)
     extent *places = calloc(json_object_size(header) + 1, sizeof *places);
     const utter_status status = places ? read_tensors(table, header, file, places) : fail_memory();
     free(places);
-    if (notes) *notes = json_incref(json_object_get(header, "__metadata__"));
+    if (json_metadata) *json_metadata = json_incref(json_object_get(header, "__metadata__"));
     json_decref(header);
     return status;
 }

@@ -18,7 +18,7 @@ typedef struct name_block name_block;
 /* Starts zeroed. */
 typedef struct {
     buffer tensors; /* of weight */
-    size_t sorted;  /* how many of them table_find() sees */
+    size_t sorted;  /* the number of tensors that table_find() sees */
     buffer nodes;   /* of weight_node */
     name_block *names;
     buffer copies;     /* of pointers */
@@ -31,8 +31,8 @@ void table_free(weight_table *table);
 /* Copies the bytes as a string that lasts as long as the table. */
 utter_status table_name(weight_table *table, cursor bytes, const char **name);
 
-/* Room, as lasting as the table, for data that cannot be used where it lies. A small file cannot
- * claim much of it. */
+/* Allocates room, which lasts as long as the table, for data that cannot be used in place. The
+ * total is limited by the file's size. */
 utter_status table_copy(weight_table *table, uint64_t size, uint8_t **room);
 
 utter_status weight_add_axis(weight *w, uint64_t length);
@@ -46,15 +46,16 @@ utter_status table_add(weight_table *table, weight w);
 /* Adds another name for a tensor, unless table_find() knows that name. */
 utter_status table_alias(weight_table *table, weight w, const char *name);
 
-/* The same for all whose names start with `from`, with `to` in its place. It sorts the table. */
+/* Gives each tensor whose name starts with `from` an alias with `to` in its place, and sorts the
+ * table. */
 utter_status table_alias_prefix(weight_table *table, const char *from, const char *to);
 
 utter_status table_add_node(weight_table *table, const weight_node *node);
 
-/* Lets table_find() see all that was added, and refuses two tensors of one name. */
+/* Lets table_find() see every tensor so far, and refuses two tensors of one name. */
 utter_status table_sort(weight_table *table);
 
-/* NULL if there is none. The pointer lasts until the next addition. */
+/* NULL for an unknown name. The pointer lasts until the next addition. */
 weight *table_find(const weight_table *table, const char *name);
 
 #endif

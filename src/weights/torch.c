@@ -3,19 +3,77 @@
  *
  *     _rebuild_tensor_v2(("storage", type, KEY, device, length), offset, shape, strides, _, _)
  */
-#include "weights/torch.h"
-
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "weights/archive.h"
+#include "weights/formats.h"
 #include "weights/pickle.h"
-#include "weights/view.h"
+#include "weights/values.h"
 
 #define ZIP_MAGIC "PK\3\4"
 #define BARE_NAME "tensor"
 
-/* All that a pickle may name, beside OrderedDict. */
+/* ---- Views of a storage ---------------------------------------------------------------------- */
+
+/* A tensor's place in its storage, counted in values. */
+typedef struct {
+    int64_t offset, strides[WEIGHT_MAX_RANK];
+} view;
+
+/* Whether every value is within the storage's `length`. The next three functions need that, and a
+ * type of F32, F16 or BF16. */
+static bool view_fits(const view *v, const weight *w, uint64_t length)
+{
+    if (w->count == 0) return true;
+    int64_t last = v->offset, reach;
+    if (last < 0) return false;
+    for (int i = 0; i < w->rank; i++)
+        if (v->strides[i] < 0 || __builtin_mul_overflow(w->shape[i] - 1, v->strides[i], &reach) ||
+            __builtin_add_overflow(last, reach, &last))
+            return false;
+    return (uint64_t)last < length;
+}
+
+/* The bytes of the storage from the first value to the last. */
+static cursor view_span(const view *v, const weight *w, cursor run)
+{
+    int64_t length = 1;
+    for (int i = 0; i < w->rank; i++)
+        length += (w->shape[i] - 1) * v->strides[i];
+    return cursor_slice(run, values_bytes(w->type, (size_t)v->offset),
+                        values_bytes(w->type, (size_t)length));
+}
+
+/* Whether the span holds only the values, in row-major order. */
+static bool view_is_contiguous(const view *v, const weight *w)
+{
+    int64_t stride = 1;
+    for (int i = w->rank - 1; i >= 0; stride *= w->shape[i--])
+        if (w->shape[i] > 1 && v->strides[i] != stride) return false;
+    return true;
+}
+
+/* Copies the values out of their span, into row-major order. */
+static void view_gather(const view *v, const weight *w, const char *span, uint8_t *to)
+{
+    const size_t size = values_bytes(w->type, 1);
+    int64_t index[WEIGHT_MAX_RANK] = { 0 }, at = 0;
+    for (size_t n = 0; n < w->count; n++) {
+        memcpy(to + n * size, span + (size_t)at * size, size);
+        int axis = w->rank - 1;
+        for (; axis >= 0 && ++index[axis] == w->shape[axis]; axis--) {
+            at -= (w->shape[axis] - 1) * v->strides[axis];
+            index[axis] = 0;
+        }
+        if (axis >= 0) at += v->strides[axis];
+    }
+}
+
+/* ---- The checkpoint -------------------------------------------------------------------------- */
+
+/* The functions and classes that a pickle may name, beside OrderedDict. */
 enum { REBUILD_TENSOR, REBUILD_PARAMETER, FIRST_STORAGE };
 static const struct {
     const char *name, *stored_as;
@@ -47,12 +105,12 @@ static int code_of(const char *name)
 typedef struct {
     weight_table *table;
     archive *zip;
-    buffer code;         /* of the pickle */
-    buffer span;         /* of the last strided tensor */
-    uint64_t span_bytes; /* of all so far */
-    json_t *notes;       /* may be NULL */
+    buffer code;           /* of the pickle */
+    buffer span;           /* of the last strided tensor */
+    uint64_t span_bytes;   /* of all strided tensors so far */
+    json_t *json_metadata; /* may be NULL */
     int visits;
-    uint8_t path[WEIGHT_MAX_NAME + 1]; /* of keys; what is longer is cut, and is no tensor's name */
+    uint8_t path[WEIGHT_MAX_NAME + 1]; /* the keys so far, cut if too long for a name */
 } reader;
 
 static bool find_member(const reader *r, const char *prefix, cursor rest, archive_member *member)
@@ -64,7 +122,7 @@ static bool find_member(const reader *r, const char *prefix, cursor rest, archiv
     return length < (int)sizeof name && archive_find(r->zip, name, member);
 }
 
-/* Negative if there is none. */
+/* Negative if the item is missing or of another kind. */
 static int64_t number_at(const pickle_value *list, size_t index, pickle_kind kind)
 {
     const pickle_value *item = pickle_item(list, index);
@@ -176,16 +234,17 @@ static size_t extend_path(reader *r, size_t length, const pickle_value *key)
 
 static utter_status note_integer(reader *r, size_t length, int64_t value)
 {
-    if (!r->notes || length > WEIGHT_MAX_NAME || json_object_size(r->notes) == WEIGHT_MAX_KEYS)
+    if (!r->json_metadata || length > WEIGHT_MAX_NAME ||
+        json_object_size(r->json_metadata) == WEIGHT_MAX_KEYS)
         return UTTER_OK;
     r->path[length] = '\0';
-    return json_object_set_new_nocheck(r->notes, (const char *)r->path, json_integer(value)) == 0
+    return json_object_set_new_nocheck(r->json_metadata, (const char *)r->path,
+                                       json_integer(value)) == 0
                ? UTTER_OK
                : fail_memory();
 }
 
-/* Shared values are met once for each way to them, so visits are counted apart from the pickle's
- * own steps. */
+/* A shared value is visited once for each path to it, so visits have a limit of their own. */
 static utter_status collect(reader *r, const pickle_value *v, size_t length, int depth)
 {
     if (r->visits++ == WEIGHT_MAX_PICKLE_STEPS)
@@ -248,14 +307,14 @@ bool torch_recognise(cursor file)
     return cursor_has_magic(file, ZIP_MAGIC) || is_legacy(file);
 }
 
-utter_status torch_read(cursor file, weight_table *table, json_t **notes)
+utter_status torch_read(cursor file, weight_table *table, json_t **json_metadata)
 {
     if (!cursor_has_magic(file, ZIP_MAGIC))
         return fail(UTTER_EUNSUPPORTED,
                     "this checkpoint has the form from before PyTorch 1.6; use the model's "
                     "safetensors file, or load and save it again with a newer PyTorch");
     reader r = { .table = table };
-    if (notes && !(r.notes = *notes = json_object())) return fail_memory();
+    if (json_metadata && !(r.json_metadata = *json_metadata = json_object())) return fail_memory();
     TRY(archive_open(file, table, &r.zip));
     pickle saved = { 0 };
     const utter_status status = read_archive(&r, &saved);

@@ -65,7 +65,7 @@ static inline void unpack(const uint8_t *restrict packed, int bits, int run, int
     }
 }
 
-/* A step or base that is not finite spoils every value, so the first speaks for all. */
+/* A step or base that is not finite spoils every value, so only the first value is checked. */
 static inline bool scale(const uint8_t *restrict codes, int count, int zero, float step, float base,
                          float *restrict values)
 {

@@ -1,133 +1,12 @@
-/* Opens a model's files and hands each to the reader for its format. */
+/* What an open file holds: tensors and their values, metadata, and ONNX's nodes. open.c fills
+ * it. */
 #include "weights/weights.h"
 
-#include <stdlib.h>
+#include <inttypes.h>
 #include <string.h>
 
-#include "weights/ggml.h"
-#include "weights/gguf.h"
-#include "weights/onnx.h"
-#include "weights/open_file.h"
-#include "weights/safetensors.h"
-#include "weights/shards.h"
-#include "weights/torch.h"
-
-/* What people get in place of a model, by its first bytes. */
-static const struct {
-    const char *start, *message;
-} mistakes[] = {
-    { "{", "this is JSON, not a model's weights; name the model file itself" },
-    { "<", "this is a web page, not a model; download the file itself, not the page about it" },
-    { "version https://git-lfs", "this is a Git LFS pointer, not a model; run \"git lfs pull\"" },
-    { "lmgg", "this is a GGML file, from before GGUF; convert the model again" },
-    { "tjgg", "this is a GGJT file, from before GGUF; convert the model again" },
-};
-
-static utter_status refuse_unknown(cursor file)
-{
-    cursor tar = file;
-    cursor_take(&tar, 257);
-    if (cursor_skip(&tar, "ustar"))
-        return fail(UTTER_EFORMAT, "this is a tar file; unpack it, or if it is an early PyTorch "
-                                   "checkpoint, load and save it again with a newer PyTorch");
-    file.left = MIN(file.left, 1024);
-    cursor_skip(&file, "\xEF\xBB\xBF");
-    while (file.left && *cursor_peek(file, 1) <= ' ')
-        cursor_byte(&file);
-    for (size_t i = 0; i < COUNT_OF(mistakes); i++)
-        if (cursor_skip(&file, mistakes[i].start))
-            return fail(UTTER_EFORMAT, "%s", mistakes[i].message);
-    return fail(UTTER_EFORMAT, "this is not an ONNX model, nor a safetensors, GGUF or PyTorch "
-                               "file; check the path, or download it again");
-}
-
-static utter_status read_format(weight_file *file, cursor whole, const char *path, bool is_shard)
-{
-    json_t **notes = is_shard ? NULL : &file->notes;
-    /* safetensors starts with a length, which can look like the start of any other format. */
-    if (safetensors_recognise(whole, path)) return safetensors_read(whole, &file->table, notes);
-    if (torch_recognise(whole)) return torch_read(whole, &file->table, notes);
-    file->is_gguf = gguf_recognise(whole);
-    file->is_ggml = ggml_file_recognise(whole);
-    if (!file->is_gguf && !file->is_ggml && !onnx_recognise(whole)) return refuse_unknown(whole);
-    if (is_shard)
-        return fail(UTTER_EFORMAT, "a shard must be a safetensors or PyTorch file; name this file "
-                                   "itself, not the index");
-    if (file->is_ggml) return ggml_file_read(whole, &file->table);
-    return file->is_gguf ? gguf_read(whole, &file->table, &file->metadata)
-                         : onnx_read(whole, &file->table);
-}
-
-static utter_status load_file(weight_file *file, const char *path, bool is_shard)
-{
-    checked_file *opened;
-    TRY(buffer_reserve(&file->files, sizeof(checked_file *)));
-    TRY(checked_file_open(path, &opened));
-    TRY(buffer_append(&file->files, &opened, sizeof(checked_file *)));
-    file->table.file_bytes += opened->size;
-
-    const utter_status status = read_format(file, cursor_of_file(opened), path, is_shard);
-    TRY(kept_failure(&opened->failure)); /* It is the cause of whatever the reader found. */
-    return status;
-}
-
-/* Links are not resolved: in the hub's cache each file is a link into a folder of hashes. */
-static utter_status load_shard(weight_file *file, const char *name)
-{
-    const char *slash = strrchr(file->path, '/');
-    char *path =
-        string_printf("%.*s%s", slash ? (int)(slash + 1 - file->path) : 0, file->path, name);
-    const utter_status status = path ? load_file(file, path, true) : fail_memory();
-    free(path);
-    return status == UTTER_OK ? status : fail(status, "shard %s: %s", name, utter_last_error());
-}
-
-/* The index stays empty unless the path is one. */
-static utter_status load(weight_file *file, const char *path, shard_index *index)
-{
-    file->path = strdup(path);
-    if (!file->path) return fail_memory();
-    TRY(shards_recognise(path) ? shards_read(index, path) : load_file(file, path, false));
-    for (size_t at = 0; at < index->files.size; at += strlen(index->files.data + at) + 1)
-        TRY(load_shard(file, index->files.data + at));
-    TRY(table_sort(&file->table));
-    return shards_check(index, &file->table);
-}
-
-utter_status weights_open(const char *path, weight_file **out)
-{
-    weight_file *file = calloc(1, sizeof *file);
-    shard_index index = { 0 };
-    const utter_status status = file ? load(file, path, &index) : fail_memory();
-    shards_free(&index);
-    *out = status == UTTER_OK ? file : NULL;
-    if (*out) return UTTER_OK;
-    weights_close(file);
-    return fail(status, "%s: %s", path, utter_last_error());
-}
-
-utter_status weights_shard_names(const char *index_path, buffer *names)
-{
-    shard_index index = { 0 };
-    utter_status status = shards_read(&index, index_path);
-    if (status == UTTER_OK) status = buffer_append(names, index.files.data, index.files.size);
-    shards_free(&index);
-    return status == UTTER_OK ? status : fail(status, "%s: %s", index_path, utter_last_error());
-}
-
-void weights_close(weight_file *file)
-{
-    if (!file) return;
-    metadata_free(&file->metadata);
-    json_decref(file->notes);
-    table_free(&file->table);
-    checked_file **files = (checked_file **)file->files.data;
-    for (size_t i = 0; i < file->files.size / sizeof(checked_file *); i++)
-        checked_file_close(files[i]);
-    buffer_free(&file->files);
-    free(file->path);
-    free(file);
-}
+#include "weights/formats.h"
+#include "weights/values.h"
 
 const char *weights_path(const weight_file *file)
 {
@@ -143,4 +22,220 @@ utter_status weights_rename(weight_file *file, const char *from, const char *to)
 {
     const utter_status status = table_alias_prefix(&file->table, from, to);
     return status == UTTER_OK ? status : fail(status, "%s: %s", file->path, utter_last_error());
+}
+
+/* ---- A tensor's values ----------------------------------------------------------------------- */
+
+/* Stored bytes are converted from the stack, in runs long enough to repay a system call. */
+enum { RUN_BYTES = 32768 };
+
+static utter_status check_readable(const weight_file *file, const weight *w)
+{
+    if (w->type != WEIGHT_OTHER) return UTTER_OK;
+    if (w->stored_as)
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s: tensor \"%s\" is stored as %s, which utter does not read; use another "
+                    "file of this model, such as its F16 or Q8_0 one",
+                    file->path, w->name, w->stored_as);
+    return fail(UTTER_EUNSUPPORTED,
+                "%s: tensor \"%s\" is not stored as plain f32, f16 or bf16; use a model that is "
+                "not quantised",
+                file->path, w->name);
+}
+
+static utter_status fail_values(const weight_file *file, const weight *w)
+{
+    return fail(UTTER_EFORMAT, "%s: tensor \"%s\" holds NaN or infinity; download the file again",
+                file->path, w->name);
+}
+
+/* `first` and `count` are in values. The message names the shard that holds the tensor. */
+static utter_status read_stored(const weight *w, size_t first, size_t count, void *stored)
+{
+    const utter_status status = cursor_read(
+        cursor_slice(w->data, values_bytes(w->type, first), values_bytes(w->type, count)), stored);
+    if (status == UTTER_OK) return UTTER_OK;
+    return fail(status, "%s: %s", w->data.file->path, utter_last_error());
+}
+
+static utter_status read_values(const weight_file *file, const weight *w, size_t first,
+                                size_t count, float *values)
+{
+    const size_t block = values_per_block(w->type);
+    const size_t most = RUN_BYTES / values_bytes(w->type, block) * block;
+    for (size_t done = 0; done < count; done += most) {
+        _Alignas(CACHE_LINE) uint8_t stored[RUN_BYTES];
+        const size_t run = MIN(most, count - done);
+        TRY(read_stored(w, first + done, run, stored));
+        if (!values_to_f32(w->type, stored, run, values + done)) return fail_values(file, w);
+    }
+    return UTTER_OK;
+}
+
+utter_status weights_read(const weight_file *file, const weight *w, float *values)
+{
+    TRY(check_readable(file, w));
+    return read_values(file, w, 0, w->count, values);
+}
+
+static int64_t row_count(const weight *w)
+{
+    return w->rank ? w->shape[0] : 1;
+}
+
+static size_t row_length(const weight *w)
+{
+    return w->count ? w->count / (size_t)row_count(w) : 0;
+}
+
+size_t weight_row_bytes(const weight *w)
+{
+    return values_bytes(w->type, row_length(w));
+}
+
+static utter_status check_rows(const weight_file *file, const weight *w, int64_t first,
+                               int64_t count)
+{
+    TRY(check_readable(file, w));
+    const size_t block = values_per_block(w->type); /* A quantised vector's rows are shorter. */
+    if (first >= 0 && count >= 0 && count <= row_count(w) - first &&
+        first * row_length(w) % block == 0 && count * row_length(w) % block == 0)
+        return UTTER_OK;
+    return fail(UTTER_EINVAL,
+                "%s: tensor \"%s\" has no run of %" PRId64 " rows from row %" PRId64
+                "; check that the file belongs to this model",
+                file->path, w->name, count, first);
+}
+
+utter_status weights_read_rows(const weight_file *file, const weight *w, int64_t first,
+                               int64_t count, float *values)
+{
+    TRY(check_rows(file, w, first, count));
+    return read_values(file, w, first * row_length(w), count * row_length(w), values);
+}
+
+utter_status weights_read_stored(const weight_file *file, const weight *w, int64_t first,
+                                 int64_t count, void *stored)
+{
+    TRY(check_rows(file, w, first, count));
+    return read_stored(w, first * row_length(w), count * row_length(w), stored);
+}
+
+utter_status weights_append_stored(const weight_file *file, const weight *w, buffer *stored)
+{
+    TRY(buffer_reserve(stored, w->data.left));
+    TRY(weights_read_stored(file, w, 0, row_count(w), stored->data + stored->size));
+    buffer_set_size(stored, stored->size + w->data.left);
+    return UTTER_OK;
+}
+
+utter_status weights_read_columns(const weight_file *file, const weight *w, const void *stored,
+                                  size_t columns, size_t first, size_t count, float *values)
+{
+    enum { BAND = 16, MOST = 32 }; /* rows and columns at a time, so that whole lines move */
+    if (values_per_block(w->type) > 1)
+        return fail(UTTER_EUNSUPPORTED,
+                    "%s: tensor \"%s\" is quantised along its outputs; use the maker's own file",
+                    file->path, w->name);
+    const size_t rows = w->count / columns, size = values_bytes(w->type, 1);
+    for (size_t left = 0; left < count; left += MOST) {
+        for (size_t top = 0; top < rows; top += BAND) {
+            float tile[BAND][MOST];
+            const size_t height = MIN(BAND, rows - top), width = MIN(MOST, count - left);
+            const uint8_t *from = (const uint8_t *)stored + (top * columns + first + left) * size;
+            for (size_t r = 0; r < height; r++, from += columns * size)
+                if (!values_to_f32(w->type, from, width, tile[r])) return fail_values(file, w);
+            for (size_t c = 0; c < width; c++)
+                for (size_t r = 0; r < height; r++)
+                    values[(left + c) * rows + top + r] = tile[r][c];
+        }
+    }
+    return UTTER_OK;
+}
+
+/* ---- Metadata and nodes ---------------------------------------------------------------------- */
+
+bool weights_drop_axes(const weight_file *file)
+{
+    return file->is_gguf || file->is_ggml;
+}
+
+bool weights_is_gguf(const weight_file *file)
+{
+    return file->is_gguf;
+}
+
+bool weights_number(const weight_file *file, const char *key, double *value)
+{
+    const json_t *found = json_object_get(file->json_metadata, key);
+    if (json_is_integer(found)) *value = json_number_value(found);
+    return json_is_integer(found) || metadata_number(&file->metadata, key, value);
+}
+
+const char *weights_string(const weight_file *file, const char *key)
+{
+    return file->json_metadata ? json_string_value(json_object_get(file->json_metadata, key))
+                               : metadata_string(&file->metadata, key);
+}
+
+size_t weights_array_length(const weight_file *file, const char *key)
+{
+    return metadata_length(&file->metadata, key);
+}
+
+static utter_status fail_list(const weight_file *file, const char *key, const char *items)
+{
+    return fail(UTTER_EFORMAT,
+                "%s: \"%s\" is missing or is not a list of %s; convert the model again", file->path,
+                key, items);
+}
+
+utter_status weights_strings(const weight_file *file, const char *key, byte_string *items)
+{
+    return metadata_strings(&file->metadata, key, items) ? UTTER_OK
+                                                         : fail_list(file, key, "strings");
+}
+
+utter_status weights_integers(const weight_file *file, const char *key, int32_t *items)
+{
+    return metadata_integers(&file->metadata, key, items) ? UTTER_OK
+                                                          : fail_list(file, key, "32-bit integers");
+}
+
+utter_status weights_floats(const weight_file *file, const char *key, float *items)
+{
+    return metadata_floats(&file->metadata, key, items) ? UTTER_OK
+                                                        : fail_list(file, key, "finite floats");
+}
+
+static bool reads(const weight_node *node, const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(node->inputs); i++)
+        if (strcmp(node->inputs[i], name) == 0) return true;
+    return false;
+}
+
+static bool writes(const weight_node *node, const char *name)
+{
+    return strcmp(node->output, name) == 0;
+}
+
+static const weight_node *find_node(const weight_file *file, const char *op, const char *name,
+                                    bool (*uses)(const weight_node *, const char *))
+{
+    if (!*name) return NULL; /* "" stands for an input that is absent. */
+    const weight_node *nodes = (const weight_node *)file->table.nodes.data;
+    for (size_t i = 0; i < file->table.nodes.size / sizeof *nodes; i++)
+        if (strcmp(nodes[i].op, op) == 0 && uses(&nodes[i], name)) return &nodes[i];
+    return NULL;
+}
+
+const weight_node *weights_consumer(const weight_file *file, const char *op, const char *name)
+{
+    return find_node(file, op, name, reads);
+}
+
+const weight_node *weights_producer(const weight_file *file, const char *op, const char *name)
+{
+    return find_node(file, op, name, writes);
 }

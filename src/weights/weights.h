@@ -17,7 +17,8 @@ enum {
     WEIGHT_MAX_SHARDS = 1024,
     WEIGHT_MAX_PICKLE_STEPS = 4000000,
     WEIGHT_MAX_PICKLE_STACK = 65536,
-    /* Compressed and strided tensors are copied: up to this many times the file, plus this much. */
+    /* Copies of compressed and strided tensors may take this many times the file's size, plus the
+     * spare bytes. */
     WEIGHT_MAX_GROWTH = 4,
     WEIGHT_SPARE_BYTES = 64 << 20,
 };
@@ -71,8 +72,8 @@ const char *weights_path(const weight_file *file);
  * "model.0.bias", and a tensor that was saved by itself is "tensor". */
 const weight *weights_find(const weight_file *file, const char *name);
 
-/* Tensors whose names start with `from` also answer to the name with `to` in its place. This moves
- * those that have been found, so call it first. */
+/* Tensors whose names start with `from` also answer to the name with `to` in its place. Earlier
+ * results of weights_find() become invalid. */
 utter_status weights_rename(weight_file *file, const char *from, const char *to);
 
 /* Copies w->count values as f32 and refuses NaN and infinity. */
@@ -83,15 +84,16 @@ utter_status weights_read(const weight_file *file, const weight *w, float *value
 utter_status weights_read_rows(const weight_file *file, const weight *w, int64_t first,
                                int64_t count, float *values);
 
-/* The same rows as they are stored, each of weight_row_bytes(). */
+/* Copies rows as they are stored, each of weight_row_bytes(). */
 utter_status weights_read_stored(const weight_file *file, const weight *w, int64_t first,
                                  int64_t count, void *stored);
 
 /* The stored size of one step along axis 0; 0 for WEIGHT_OTHER. */
 size_t weight_row_bytes(const weight *w);
 
-/* Columns are read from a copy of the whole tensor, which the first of these makes. The second sees
- * an F32, F16 or BF16 one as [w->count / columns][columns], and gives one column after another. */
+/* Columns are read from a copy of the whole tensor, which weights_append_stored() makes.
+ * weights_read_columns() sees an F32, F16 or BF16 tensor as [w->count / columns][columns], and
+ * gives one column after another. */
 utter_status weights_append_stored(const weight_file *file, const weight *w, buffer *stored);
 utter_status weights_read_columns(const weight_file *file, const weight *w, const void *stored,
                                   size_t columns, size_t first, size_t count, float *values);
@@ -103,21 +105,22 @@ bool weights_drop_axes(const weight_file *file);
  * its tensors are. In other files every key is absent. */
 bool weights_is_gguf(const weight_file *file);
 
-/* Any integer, float or bool, which may be NaN. False, leaving *value alone, if there is none. */
+/* Reads any integer, float or bool, which may be NaN. For a missing key, returns false and leaves
+ * *value alone. */
 bool weights_number(const weight_file *file, const char *key, double *value);
 
-/* NULL if there is none. It lasts as long as the file. */
+/* NULL for a missing key. The string lasts as long as the file. */
 const char *weights_string(const weight_file *file, const char *key);
 
-/* 0 if there is no such array. The others fill that many items, and fail if the array is absent
- * or holds something else. Strings last as long as the file. */
+/* The length is 0 if there is no such array. The three readers fill that many items, and fail if
+ * the array is absent or holds another type. Strings last as long as the file. */
 size_t weights_array_length(const weight_file *file, const char *key);
 utter_status weights_strings(const weight_file *file, const char *key, byte_string *items);
 utter_status weights_integers(const weight_file *file, const char *key, int32_t *items);
 utter_status weights_floats(const weight_file *file, const char *key, float *items);
 
-/* A step of the computation, in formats that store one. It is never run: it leads to tensors whose
- * names the exporter lost. Inputs and outputs are names, which weights_find() may know. */
+/* A node of an ONNX graph. Nodes are never run: they lead to tensors whose names the exporter lost.
+ * Inputs and outputs are names, which weights_find() may know. */
 typedef struct {
     const char *op;        /* such as "Gather" */
     const char *inputs[4]; /* the first four; "" where there are fewer */

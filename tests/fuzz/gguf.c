@@ -1,7 +1,7 @@
 /* GGUF files, and the older form that encodec.cpp writes. */
 #include "weights/gguf.h"
 #include "fuzz/tables.h"
-#include "weights/ggml.h"
+#include "weights/formats.h"
 
 const int FUZZ_ROUNDS = 20000;
 

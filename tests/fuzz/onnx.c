@@ -1,8 +1,8 @@
 /* ONNX files, with the layers whose names and layouts are restored. An input that does not start as
  * a model is taken for a graph and put in one, so that it can grow and shrink. */
-#include "weights/onnx.h"
 #include "fuzz/tables.h"
 #include "support/onnx_writer.h"
+#include "weights/formats.h"
 
 const int FUZZ_ROUNDS = 20000;
 

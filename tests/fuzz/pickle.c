@@ -4,7 +4,7 @@
 #include <zip.h>
 
 #include "fuzz/tables.h"
-#include "weights/torch.h"
+#include "weights/formats.h"
 
 const int FUZZ_ROUNDS = 5000;
 

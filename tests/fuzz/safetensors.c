@@ -1,7 +1,7 @@
 /* safetensors files. An input that starts with a brace gets its header's length put in front, so
  * that the header can grow and shrink. Its data follows a zero byte. */
-#include "weights/safetensors.h"
 #include "fuzz/tables.h"
+#include "weights/formats.h"
 
 const int FUZZ_ROUNDS = 10000;
 

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "fixture.h"
+#include "hub/cache.h"
 #include "hub/environment.h"
-#include "hub/names.h"
 
 #define COMMIT_1 MOCK_HUB_COMMIT
 

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "fixture.h"
+#include "hub/cache.h"
 #include "hub/files.h"
-#include "hub/names.h"
 
 static const hub_options refresh = { .refresh = true };
 

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "fixture.h"
+#include "hub/download.h"
 #include "hub/files.h"
-#include "hub/listing.h"
 
 static void assert_model_fails(utter_status status, const char *words)
 {

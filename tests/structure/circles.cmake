@@ -2,9 +2,6 @@
 # uses. ARCHIVES has one archive for each folder, and NM lists their symbols.
 cmake_minimum_required(VERSION 3.21)
 
-# Folders that still have a circle.
-set(known weights)
-
 # Sets `calls` to a "caller>callee" for each pair of files, from the lines of `nm -APg`.
 function(find_calls lines)
     set(needs "")
@@ -62,7 +59,7 @@ foreach(archive IN LISTS ARCHIVES)
     find_circle("${calls}")
     list(APPEND all_calls ${calls})
     string(REGEX REPLACE ".*libutter_(.+)\\.a$" "\\1" folder ${archive})
-    if(circle AND NOT folder IN_LIST known)
+    if(circle)
         message(SEND_ERROR "Files of ${folder} call each other in a circle: ${circle}. Move the "
                            "shared part into a file below them, or join them.")
     endif()

@@ -9,7 +9,7 @@
 #include "weights/files.h"
 
 #include "base/hash.h"
-#include "weights/open_file.h"
+#include "weights/formats.h"
 
 static const char *victim;
 static file_change change;

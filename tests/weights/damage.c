@@ -7,10 +7,8 @@
 #include <sys/mman.h>
 
 #include "weights/files.h"
-#include "weights/ggml.h"
+#include "weights/formats.h"
 #include "weights/gguf.h"
-#include "weights/safetensors.h"
-#include "weights/torch.h"
 #include "weights/values.h"
 
 enum { ROOM = 1 << 16 }; /* a multiple of any page size */

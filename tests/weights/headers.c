@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "weights/files.h"
-#include "weights/metadata.h"
+#include "weights/gguf.h"
 
 static const char *path;
 
