@@ -180,6 +180,15 @@ static utter_status await_streams(process *p)
                 p->name, p->most_silent_ms / 1000.0);
 }
 
+utter_status process_collect(process *p, int most_ms, buffer *output)
+{
+    if (!p->output || !channel_wait(p->output, most_ms)) return UTTER_OK;
+    TRY(buffer_reserve(output, OUTPUT_BLOCK));
+    const size_t count = receive(&p->output, output->data + output->size, OUTPUT_BLOCK);
+    buffer_set_size(output, output->size + count);
+    return UTTER_OK;
+}
+
 utter_status process_write(process *p, const void *bytes, size_t size, buffer *output)
 {
     for (size_t done = 0; done < size && p->input;) {
@@ -188,9 +197,7 @@ utter_status process_write(process *p, const void *bytes, size_t size, buffer *o
             send(p->input, (const char *)bytes + done, size - done, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (count < 0 && !must_retry()) channel_close(&p->input);
         done += (size_t)MAX(count, 0);
-        TRY(buffer_reserve(output, OUTPUT_BLOCK));
-        const size_t received = receive(&p->output, output->data + output->size, OUTPUT_BLOCK);
-        buffer_set_size(output, output->size + received);
+        TRY(process_collect(p, 0, output));
     }
     return UTTER_OK;
 }

@@ -47,6 +47,9 @@ utter_status process_start(process *p, const installed_program *program,
  * waits for the other. A child that has stopped reading is left for process_wait() to report. */
 utter_status process_write(process *p, const void *bytes, size_t size, buffer *output);
 
+/* Appends the output that comes first within that time, if any. The child's input stays open. */
+utter_status process_collect(process *p, int most_ms, buffer *output);
+
 /* Ends the child's input, and reads its output. *count is less than `size` only at the end. */
 utter_status process_read(process *p, void *bytes, size_t size, size_t *count);
 

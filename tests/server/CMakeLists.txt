@@ -1,7 +1,7 @@
 add_library(test_client STATIC client.c)
 target_link_libraries(test_client PUBLIC tiny_dia test_text_models)
 
-foreach(name access completions lifetime speech voices)
+foreach(name aac access completions lifetime speech voices)
     utter_test(server.${name} SOURCES ${name}.c USES test_client)
 endforeach()
 utter_test(server.families SOURCES families.c USES test_client tiny_kokoro tiny_tortoise tiny_valle)

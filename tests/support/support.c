@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/process.h"
+
 void fail_test_at(const char *file, int line, const char *format, ...)
 {
     va_list args;
@@ -31,6 +33,15 @@ void skip_program(const char *reason)
 {
     printf("skipped: %s\n", reason);
     exit(77);
+}
+
+void require_program(const char *name)
+{
+    if (program_require(&(installed_program){ name, name, name }, "run", "this") == UTTER_OK)
+        return;
+    char reason[128];
+    snprintf(reason, sizeof reason, "the program %s is missing; scripts/test installs it", name);
+    skip_program(reason);
 }
 
 static buffer kept_memory; /* Pointers, so that leak checkers see it as in use. */

@@ -31,6 +31,9 @@ void assert_fails_at(const char *file, int line, utter_status got, utter_status 
 /* Ends the whole program so that CTest counts it as skipped. */
 _Noreturn void skip_program(const char *reason);
 
+/* Skips the whole program unless this one is installed. */
+void require_program(const char *name);
+
 /* Leak checkers see the memory as in use. Fails the test if it is NULL. */
 void *keep_until_exit(void *memory);
 

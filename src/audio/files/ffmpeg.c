@@ -28,22 +28,49 @@ static byte_string first_complaint(const process *p)
 
 /* ---- Encoding -------------------------------------------------------------------------------- */
 
+/* FFmpeg keeps some frames until more samples come. Its start takes far longer than a frame. */
+enum { AAC_FRAME = 1024, ADTS_HEADER = 7, USUAL_LAG = 3, START_MS = 2000, FRAME_MS = 200 };
+
 typedef struct {
     compressor compressor;
     encoding *encoding;
     encoding feed; /* what FFmpeg reads: raw samples for ADTS, or ID3 and WAV for M4A */
     process child;
-    buffer encoded;
-    first_failure failure; /* of the feed's sink */
+    buffer encoded;           /* ADTS that is yet to be passed on */
+    uint64_t samples_in;      /* for each channel */
+    uint64_t frames_out, lag; /* AAC frames */
+    first_failure failure;    /* of the feed's sink */
 } aac_encoder;
 
 static utter_status pass_encoded(aac_encoder *a)
 {
-    const size_t size = a->encoded.size;
-    const utter_status status =
-        size ? destination_append(&a->encoding->to, a->encoded.data, size) : UTTER_OK;
-    buffer_set_size(&a->encoded, 0);
-    return status;
+    size_t end = 0; /* of the whole frames */
+    while (end + ADTS_HEADER <= a->encoded.size) {
+        const uint8_t *header = (const uint8_t *)a->encoded.data + end;
+        const size_t size = (size_t)((header[3] & 3) << 11 | header[4] << 3 | header[5] >> 5);
+        if (end + size > a->encoded.size) break;
+        end += MAX(size, ADTS_HEADER);
+        a->frames_out++;
+    }
+    if (end == 0) return UTTER_OK;
+    TRY(destination_append(&a->encoding->to, a->encoded.data, end));
+    buffer_drop_first(&a->encoded, end);
+    return UTTER_OK;
+}
+
+/* A listener should not wait for the next write, which may be a sentence away, to hear this one. */
+static utter_status catch_up(aac_encoder *a)
+{
+    while (a->frames_out + a->lag < a->samples_in / AAC_FRAME && a->child.output) {
+        const size_t before = a->encoded.size;
+        TRY(process_collect(&a->child, a->frames_out ? FRAME_MS : START_MS, &a->encoded));
+        if (a->encoded.size == before) { /* This FFmpeg keeps more. */
+            a->lag = a->samples_in / AAC_FRAME - a->frames_out;
+            break;
+        }
+        TRY(pass_encoded(a));
+    }
+    return UTTER_OK;
 }
 
 static utter_status finish_encoder(compressor *c)
@@ -112,11 +139,12 @@ static utter_status start_child(aac_encoder *a)
 /* ADTS has no tags of its own, and players look for ID3 before it. */
 static utter_status send_tags(aac_encoder *a)
 {
-    if (a->encoding->format == UTTER_FORMAT_AAC)
-        return tags_as_id3(&a->encoding->tags, &a->encoded);
+    destination *to = a->encoding->format == UTTER_FORMAT_AAC
+                          ? &a->encoding->to
+                          : &(destination){ .sink = feed_child, .user = a };
     buffer id3 = { 0 };
-    const utter_status status = tags_as_id3(&a->encoding->tags, &id3);
-    if (status == UTTER_OK) feed_child(a, id3.data, id3.size);
+    utter_status status = tags_as_id3(&a->encoding->tags, &id3);
+    if (status == UTTER_OK && id3.size) status = destination_append(to, id3.data, id3.size);
     buffer_free(&id3);
     return status;
 }
@@ -124,13 +152,13 @@ static utter_status send_tags(aac_encoder *a)
 static utter_status write_encoder(compressor *c, const float *samples, size_t count)
 {
     aac_encoder *a = (aac_encoder *)c;
-    if (!a->child.name) {
-        TRY(start_child(a));
-        TRY(send_tags(a));
-    }
+    if (!a->child.name) TRY(start_child(a));
+    if (a->samples_in == 0) TRY(send_tags(a));
+    a->samples_in += count / a->feed.channels;
     TRY(kept_failure(&a->failure));
     TRY(pcm_write(&a->feed, samples, count));
-    return kept_failure(&a->failure);
+    TRY(kept_failure(&a->failure));
+    return destination_is_stream(&a->encoding->to) ? catch_up(a) : UTTER_OK;
 }
 
 static void free_encoder(compressor *c)
@@ -155,8 +183,10 @@ utter_status ffmpeg_compressor_open(encoding *e, compressor **out)
                           .format = is_m4a ? UTTER_FORMAT_WAV : UTTER_FORMAT_PCM,
                           .rate = e->rate,
                           .channels = e->channels };
+    a->lag = USUAL_LAG;
     *out = &a->compressor;
-    return UTTER_OK;
+    /* A sink has a listener waiting. A file is often opened only to see whether it can be. */
+    return e->to.sink ? start_child(a) : UTTER_OK;
 }
 
 /* ---- Decoding -------------------------------------------------------------------------------- */

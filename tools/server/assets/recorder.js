@@ -5,7 +5,8 @@ import { wavOf } from "./player.js";
 const RATE = 48000;
 const LONGEST = 60; // seconds
 
-// Browsers and phones record WebM and MP4, which the server does not read. The rest goes as it is.
+// Browsers and phones record WebM and MP4, which the server reads only if it has FFmpeg. So the
+// page decodes those itself, and the rest goes as it is.
 export async function readable(file) {
   const start = new TextDecoder("latin1").decode(await file.slice(0, 8).arrayBuffer());
   if (!start.startsWith("\x1aE") && !start.endsWith("ftyp")) return file;
