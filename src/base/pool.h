@@ -1,33 +1,40 @@
-/* The thread pool. Workers spin briefly between loops, and then sleep. */
+/* The process's one pool of worker threads. Each model has a team, which borrows workers while the
+ * model runs. Teams that run at once divide the cores evenly. The pool starts with the first team,
+ * ends with the last, and starts anew in a fork of the host. */
 #ifndef UTTER_BASE_POOL_H
 #define UTTER_BASE_POOL_H
 
 #include "utter.h"
 
-typedef struct pool pool;
+typedef struct thread_team thread_team;
 
-/* `thread` runs from 0 to the thread count less one, and no two running tasks share it. */
-typedef void (*pool_task)(void *context, int task, int thread);
+/* At most `threads` threads work for the team, its callers included. `cores` is what all teams
+ * divide, unless a running team has more threads than that. */
+utter_status team_new(int threads, int cores, thread_team **out);
+void team_free(thread_team *t); /* Accepts NULL. */
 
-/* The caller of pool_for() counts as one of the threads. */
-utter_status pool_new(int threads, pool **out);
-void pool_free(pool *p); /* Accepts NULL. */
+/* The team's present share of the cores: from 1 to its `threads`. It may change at any time. */
+int team_width(const thread_team *t);
 
-/* Callers enter in order of arrival, and each gets the sole use of the pool: WHOLE_POOL. But while
- * there are callers enough for all its threads, each gets a seat instead, from 0 to the thread
- * count less one, and works alone beside the others. Then no thread waits at the end of a loop. */
-enum { WHOLE_POOL = -1 };
-int pool_enter(pool *p);
-void pool_leave(pool *p, int seat);
+/* Callers enter in order of arrival, and each gets the sole use of the team: WHOLE_TEAM. But while
+ * there are callers enough for the team's width, each works solo beside the others, so that no
+ * thread waits at the end of a loop. A solo caller gets an index of its own, below `threads`.
+ * No caller waits for another team. */
+enum { WHOLE_TEAM = -1 };
+int team_enter(thread_team *t);
+void team_leave(thread_team *t, int solo);
 
-/* Runs every task once, and returns when all are done. Thread i starts on the i-th share of them,
- * so that it meets the same rows in loop after loop, and then helps the others. With no pool,
- * the caller runs them all. */
-void pool_for(pool *p, int tasks, pool_task run, void *context);
+/* `thread` is below the team's `threads`, and no two running tasks of a loop share it. */
+typedef void (*parallel_task)(void *context, int task, int thread);
 
-/* The same for tasks that can fail. None starts after a failure, and the caller gets the message of
- * the first. */
-typedef utter_status (*pool_attempt)(void *context, int task, int thread);
-utter_status pool_try(pool *p, int tasks, pool_attempt run, void *context);
+/* Runs every task once, and returns when all are done. Thread i starts on the i-th share of the
+ * tasks, so that it meets the same rows in loop after loop, and then helps the others. A solo
+ * caller, or one with a NULL team, runs all the tasks itself. */
+void parallel_for(thread_team *t, int tasks, parallel_task run, void *context);
+
+/* parallel_for() for tasks that can fail. No task starts after a failure, and the caller gets the
+ * first failure's message. */
+typedef utter_status (*fallible_task)(void *context, int task, int thread);
+utter_status parallel_try(thread_team *t, int tasks, fallible_task run, void *context);
 
 #endif

@@ -110,7 +110,7 @@ typedef enum { FOR_ONE_RUN, UNTIL_RELEASED } lifetime;
 typedef struct weight_store weight_store;
 struct weight_store {
     /* False if it has no such weights, and then `data` is all zeros or untouched. */
-    bool (*read)(weight_store *s, uint64_t label, void *data, size_t bytes, pool *threads);
+    bool (*read)(weight_store *s, uint64_t label, void *data, size_t bytes, thread_team *team);
     void (*keep)(weight_store *s, uint64_t label, const void *data, size_t bytes);
 };
 

@@ -87,7 +87,7 @@ static utter_status copy_chunk(void *context, int chunk, int thread)
     return UTTER_OK;
 }
 
-static bool take(packed_cache *c, uint64_t label, void *data, size_t bytes, pool *threads)
+static bool take(packed_cache *c, uint64_t label, void *data, size_t bytes, thread_team *team)
 {
     heading found = { 0 };
     const cursor first = cursor_take(&c->unread, sizeof found);
@@ -95,7 +95,7 @@ static bool take(packed_cache *c, uint64_t label, void *data, size_t bytes, pool
     cursor_take(&c->unread, -bytes % CACHE_LINE);
     return !c->unread.fault && cursor_read(first, &found) == UTTER_OK && found.label == label &&
            found.bytes == bytes &&
-           pool_try(threads, (int)DIV_UP(bytes, CHUNK), copy_chunk, &copy) == UTTER_OK &&
+           parallel_try(team, (int)DIV_UP(bytes, CHUNK), copy_chunk, &copy) == UTTER_OK &&
            copy.checksum == found.checksum;
 }
 
@@ -106,11 +106,12 @@ static void stop_reading(packed_cache *c)
 }
 
 /* A file that fails part of the way is removed, so that the next start writes a new one. */
-static bool read_piece(weight_store *store, uint64_t label, void *data, size_t bytes, pool *threads)
+static bool read_piece(weight_store *store, uint64_t label, void *data, size_t bytes,
+                       thread_team *team)
 {
     packed_cache *c = (packed_cache *)store;
     if (!c->kept) return false;
-    if (take(c, label, data, bytes, threads)) return true;
+    if (take(c, label, data, bytes, team)) return true;
     memset(data, 0, bytes);
     unlink(c->path);
     stop_reading(c);

@@ -1,5 +1,5 @@
 utter_test(base.basics SOURCES basics.c)
 utter_test(base.process SOURCES process.c)
-utter_test(base.threads SOURCES threads.c)
+utter_test(base.threads SOURCES threads.c USES speech_support)
 utter_test(base.input_file SOURCES input_file.c USES test_decoded test_inputs)
 utter_test(base.output_file SOURCES output_file.c USES utter_audio test_decoded)

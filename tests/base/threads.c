@@ -8,9 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include "support/support.h"
+#include "support/speech.h"
+#include "support/tiny_voice.h"
 
 #include "base/machine.h"
 #include "base/pool.h"
@@ -30,119 +32,306 @@ static void count_run(void *context, int task, int thread)
     t->busy[thread]--;
 }
 
-/* Returns non-NULL if a task ran other than once, or two shared a thread number. */
-static void *run_loops(void *p)
+/* False if a task ran other than once, or two shared a thread number. */
+static bool loops_run_each_task_once(thread_team *team, int loops)
 {
     uint64_t seed = 1;
-    for (int loop = 0; loop < 2000; loop++) {
+    for (int loop = 0; loop < loops; loop++) {
         tally t = { 0 };
         const int tasks = test_random_between(&seed, 0, MOST_TASKS);
-        const int seat = pool_enter(p);
-        pool_for(p, tasks, count_run, &t);
-        pool_leave(p, seat);
-        if (seat != WHOLE_POOL) return p;
+        const int solo = team_enter(team);
+        parallel_for(team, tasks, count_run, &t);
+        team_leave(team, solo);
+        if (solo != WHOLE_TEAM) return false;
         for (int i = 0; i < MOST_TASKS; i++)
-            if (t.runs[i] != (i < tasks) || t.clashes) return p;
+            if (t.runs[i] != (i < tasks) || t.clashes) return false;
     }
-    return NULL;
+    return true;
+}
+
+static void *run_loops(void *team)
+{
+    return loops_run_each_task_once(team, 2000) ? NULL : team;
 }
 
 static void every_task_runs_once_with_two_callers(void **state)
 {
     (void)state;
-    pool *p;
+    thread_team *team;
     pthread_t other;
     void *other_failed;
-    assert_ok(pool_new(THREADS, &p));
-    require(pthread_create(&other, NULL, run_loops, p) == 0);
-    const void *failed = run_loops(p);
+    assert_ok(team_new(THREADS, 1, &team));
+    require(pthread_create(&other, NULL, run_loops, team) == 0);
+    const void *failed = run_loops(team);
     pthread_join(other, &other_failed);
-    pool_free(p);
+    team_free(team);
     require(!failed && !other_failed);
 }
 
 typedef struct {
-    pool *pool;
-    atomic_int users[THREADS], clashes, most_seated, seated;
+    thread_team *team;
+    atomic_int users[THREADS], clashes, most_solos, solos;
 } crowd;
 
-/* Goes on until every seat has been in use at once. */
+/* Goes on until as many callers as threads have worked solo at once. */
 static void *jostle(void *argument)
 {
     crowd *c = argument;
-    for (int round = 0; round < 200 || (c->most_seated < THREADS && round < 20000); round++) {
-        const int seat = pool_enter(c->pool), alone = seat != WHOLE_POOL;
-        const int first = alone ? seat : 0, end = alone ? seat + 1 : THREADS;
+    for (int round = 0; round < 200 || (c->most_solos < THREADS && round < 20000); round++) {
+        const int solo = team_enter(c->team), alone = solo != WHOLE_TEAM;
+        const int first = alone ? solo : 0, end = alone ? solo + 1 : THREADS;
         for (int i = first; i < end; i++)
             c->clashes += c->users[i]++;
-        if (alone && ++c->seated == THREADS) c->most_seated = THREADS;
+        if (alone && ++c->solos == THREADS) c->most_solos = THREADS;
         usleep(50);
-        c->seated -= alone;
+        c->solos -= alone;
         for (int i = first; i < end; i++)
             c->users[i]--;
-        pool_leave(c->pool, seat);
+        team_leave(c->team, solo);
     }
     return NULL;
 }
 
-static void a_crowd_gets_a_seat_each_until_it_leaves(void **state)
+static void a_crowd_works_solo_until_it_leaves(void **state)
 {
     (void)state;
     crowd c = { 0 };
     pthread_t callers[THREADS + 2];
-    assert_ok(pool_new(THREADS, &c.pool));
+    assert_ok(team_new(THREADS, 1, &c.team));
     for (size_t i = 0; i < COUNT_OF(callers); i++)
         require(pthread_create(&callers[i], NULL, jostle, &c) == 0);
     for (size_t i = 0; i < COUNT_OF(callers); i++)
         pthread_join(callers[i], NULL);
     assert_int_equal(c.clashes, 0);
-    assert_int_equal(c.most_seated, THREADS);
+    assert_int_equal(c.most_solos, THREADS);
 
     usleep(100000);
-    require(pool_enter(c.pool) == WHOLE_POOL);
-    pool_leave(c.pool, WHOLE_POOL);
-    pool_free(c.pool);
+    require(team_enter(c.team) == WHOLE_TEAM);
+    team_leave(c.team, WHOLE_TEAM);
+    team_free(c.team);
 }
 
-static int running_threads(void)
+/* The threads of this process: all of them, or only those that are not asleep. */
+static int count_threads(bool only_running)
 {
-    int running = 0;
+    int count = 0;
     DIR *dir = opendir("/proc/self/task");
     require(dir);
     for (const struct dirent *entry; (entry = readdir(dir));) {
         if (entry->d_name[0] == '.') continue;
-        char *path = string_printf("/proc/self/task/%s/stat", entry->d_name);
-        buffer stat = read_file(path);
-        running += strstr(stat.data, ") R ") != NULL;
-        buffer_free(&stat);
+        char *path = string_printf("/proc/self/task/%s/stat", entry->d_name), line[256] = "";
+        FILE *file = fopen(path, "re"); /* NULL if the thread has just ended */
+        if (file && fgets(line, sizeof line, file)) count += !only_running || strstr(line, ") R ");
+        if (file) fclose(file);
         free(path);
     }
     closedir(dir);
-    return running;
+    return count;
 }
 
-/* Each task waits for all the others to start, so this returns only if every worker wakes. */
+/* The system lists a thread for a moment after it is joined. */
+static void expect_threads(int count, bool only_running)
+{
+    for (int waited = 0; count_threads(only_running) != count; waited++, usleep(10000))
+        if (waited == 3000) fail_test("%d threads, not %d", count_threads(only_running), count);
+}
+
+static int host_threads; /* main's, and a sanitizer's own; 0 if they cannot be counted */
+
+static void expect_workers(int count)
+{
+    if (host_threads) expect_threads(host_threads + count, false);
+}
+
+static void *count_host_threads(void *unused)
+{
+    if (access("/proc/self/task", R_OK) == 0) host_threads = count_threads(false) - 1;
+    return unused;
+}
+
+typedef struct {
+    int width;
+    atomic_int arrived, strays;
+} meeting;
+
 static void meet(void *context, int task, int thread)
 {
-    (void)task, (void)thread;
-    atomic_int *arrived = context;
-    for (++*arrived; *arrived < THREADS;)
+    (void)task;
+    meeting *m = context;
+    m->strays += thread >= m->width;
+    for (++m->arrived; m->arrived < m->width;)
         sched_yield();
+}
+
+/* Whether exactly `width` threads run a loop of an entered team. Each task waits until that many
+ * have started, so the loop ends only if every worker comes. */
+static bool has_width(thread_team *team, int width)
+{
+    meeting m = { .width = width };
+    if (team_width(team) != width) return false;
+    parallel_for(team, 4 * width, meet, &m);
+    return m.strays == 0;
+}
+
+static bool runs_at_width(thread_team *team, int width)
+{
+    const int solo = team_enter(team);
+    const bool has = has_width(team, width);
+    team_leave(team, solo);
+    return has;
 }
 
 static void idle_workers_sleep_and_wake(void **state)
 {
     (void)state;
-    if (access("/proc/self/task", R_OK) != 0) skip_program("there is no /proc to look at");
-    pool *p;
-    assert_ok(pool_new(THREADS, &p));
+    if (!host_threads) skip_program("there is no /proc to look at");
+    thread_team *team;
+    assert_ok(team_new(THREADS, 1, &team));
     for (int round = 0; round < 2; round++) {
-        atomic_int arrived = 0;
-        pool_for(p, THREADS, meet, &arrived);
-        for (int waited = 0; running_threads() > 1; waited++, usleep(10000))
-            require(waited < 3000);
+        require(runs_at_width(team, THREADS));
+        expect_threads(1, true);
     }
-    pool_free(p);
+    team_free(team);
+}
+
+static void teams_that_run_at_once_divide_the_cores(void **state)
+{
+    (void)state;
+    static const struct {
+        int cores, threads[3], widths[3], workers;
+    } CASES[] = {
+        { 4, { 4, 4 }, { 2, 2 }, 3 },       { 4, { 4, 1 }, { 3, 1 }, 3 },
+        { 5, { 4, 4 }, { 2, 3 }, 3 },       { 8, { 3, 3 }, { 3, 3 }, 4 },
+        { 7, { 6, 2, 6 }, { 2, 2, 3 }, 5 }, { 2, { 2, 2, 2 }, { 1, 1, 1 }, 1 },
+        { 2, { 6, 2 }, { 4, 2 }, 5 },
+    };
+    for (size_t c = 0; c < COUNT_OF(CASES); c++) {
+        const int count = CASES[c].threads[2] ? 3 : 2;
+        thread_team *teams[3];
+        for (int i = 0; i < count; i++)
+            assert_ok(team_new(CASES[c].threads[i], CASES[c].cores, &teams[i]));
+        for (int i = 0; i < count; i++)
+            require(runs_at_width(teams[i], CASES[c].threads[i]));
+        expect_workers(CASES[c].threads[0] - 1);
+
+        for (int i = 0; i < count; i++)
+            require(team_enter(teams[i]) == WHOLE_TEAM);
+        for (int i = 0; i < count; i++)
+            require(has_width(teams[i], CASES[c].widths[i]));
+        expect_workers(CASES[c].workers);
+        for (int i = 0; i < count; i++)
+            team_leave(teams[i], WHOLE_TEAM);
+
+        for (int i = 0; i < count; i++) {
+            require(runs_at_width(teams[i], CASES[c].threads[i]));
+            team_free(teams[i]);
+        }
+        expect_workers(0);
+    }
+}
+
+static void *open_run_and_close(void *failed)
+{
+    for (int round = 0; round < 100; round++) {
+        thread_team *team;
+        if (team_new(THREADS, 2 + round % 4, &team) != UTTER_OK) return failed;
+        const bool ran = loops_run_each_task_once(team, round % 10 * 4);
+        team_free(team);
+        if (!ran) return failed;
+    }
+    return NULL;
+}
+
+static void teams_come_and_go_while_others_run(void **state)
+{
+    pthread_t hosts[3];
+    void *failed[COUNT_OF(hosts)];
+    for (size_t i = 0; i < COUNT_OF(hosts); i++)
+        require(pthread_create(&hosts[i], NULL, open_run_and_close, state) == 0);
+    for (size_t i = 0; i < COUNT_OF(hosts); i++)
+        pthread_join(hosts[i], &failed[i]);
+    require(!failed[0] && !failed[1] && !failed[2]);
+    expect_workers(0);
+}
+
+static void *hold_team(void *team)
+{
+    team_enter(team);
+    return NULL;
+}
+
+/* At the fork, a thread that the child lacks is inside the team, and the workers are waiting. */
+static void a_fork_uses_and_frees_old_and_new_teams(void **state)
+{
+    (void)state;
+#ifdef __SANITIZE_THREAD__
+    print_message("ThreadSanitizer allows no new thread in a fork\n");
+    skip();
+#endif
+    thread_team *old, *new;
+    pthread_t holder;
+    assert_ok(team_new(THREADS, 1, &old));
+    require(runs_at_width(old, THREADS));
+    require(pthread_create(&holder, NULL, hold_team, old) == 0);
+    pthread_join(holder, NULL);
+    if (host_threads) expect_threads(1, true);
+
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        if (!runs_at_width(old, THREADS) || team_new(THREADS + 1, 1, &new) != UTTER_OK) _exit(1);
+        if (!runs_at_width(new, THREADS + 1)) _exit(2);
+        team_free(old);
+        team_free(new);
+        _exit(0);
+    }
+    int status;
+    require(waitpid(child, &status, 0) == child);
+    require(has_width(old, THREADS));
+    team_leave(old, WHOLE_TEAM);
+    team_free(old);
+    assert_int_equal(status, 0);
+}
+
+typedef struct {
+    utter_model *model;
+    clip speech;
+} request;
+
+static void *speak_request(void *argument)
+{
+    request *r = argument;
+    const utter_speak_options options = { sizeof options, .seed = 7 };
+    r->speech = speak(r->model, "The kettle is on. Is it? Yes, for tea.", &options);
+    return NULL;
+}
+
+static void models_share_the_workers_and_keep_their_bits(void **state)
+{
+    (void)state;
+    enum { MODELS = 3, MOST_THREADS = 4 };
+    request alone[MODELS], together[2 * MODELS];
+    pthread_t hosts[COUNT_OF(together)];
+    for (int i = 0; i < MODELS; i++) {
+        alone[i].model = open_model(tiny_voice("medium"), MOST_THREADS - i, UTTER_PRECISION_AUTO);
+        speak_request(&alone[i]);
+    }
+    expect_workers(MOST_THREADS - 1);
+
+    for (size_t i = 0; i < COUNT_OF(together); i++) {
+        together[i].model = alone[i % MODELS].model;
+        require(pthread_create(&hosts[i], NULL, speak_request, &together[i]) == 0);
+    }
+    for (size_t i = 0; i < COUNT_OF(together); i++) {
+        pthread_join(hosts[i], NULL);
+        require(clips_equal(together[i].speech, alone[0].speech));
+        free(together[i].speech.samples);
+    }
+    for (int i = 0; i < MODELS; i++) {
+        free(alone[i].speech.samples);
+        utter_model_close(alone[i].model);
+    }
+    expect_workers(0);
 }
 
 static void put(const char *root, const char *file, const char *text)
@@ -209,9 +398,15 @@ static void affinity_limits_cores(void **state)
 
 int main(void)
 {
+    pthread_t counter; /* ThreadSanitizer starts a thread of its own with the first of ours. */
+    if (pthread_create(&counter, NULL, count_host_threads, NULL) == 0) pthread_join(counter, NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_task_runs_once_with_two_callers),
-        cmocka_unit_test(a_crowd_gets_a_seat_each_until_it_leaves),
+        cmocka_unit_test(a_crowd_works_solo_until_it_leaves),
+        cmocka_unit_test(teams_that_run_at_once_divide_the_cores),
+        cmocka_unit_test(teams_come_and_go_while_others_run),
+        cmocka_unit_test(a_fork_uses_and_frees_old_and_new_teams),
+        cmocka_unit_test(models_share_the_workers_and_keep_their_bits),
         cmocka_unit_test(quota_of_cgroup_2),
         cmocka_unit_test(quota_of_cgroup_1),
 #ifdef __linux__

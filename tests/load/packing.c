@@ -12,9 +12,9 @@ enum { INPUTS = 96, OUTPUTS = 100, MOST_TAPS = 4 };
 static float values[OUTPUTS * INPUTS * MOST_TAPS];
 static uint64_t hash = HASH_START;
 
-static bool find_none(weight_store *s, uint64_t label, void *data, size_t bytes, pool *threads)
+static bool find_none(weight_store *s, uint64_t label, void *data, size_t bytes, thread_team *team)
 {
-    (void)s, (void)label, (void)data, (void)bytes, (void)threads;
+    (void)s, (void)label, (void)data, (void)bytes, (void)team;
     return false;
 }
 

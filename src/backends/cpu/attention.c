@@ -284,8 +284,8 @@ static utter_status run_sequence(cpu_backend *cpu, attention *a)
 
     if (a->layer->relative_keys) write_relative_page(a);
     /* A head with one task writes its own keys, which saves a decoding step a barrier. */
-    if (a->keys && a->row_chunks > 1) pool_for(cpu->pool, a->heads, write_head, a);
-    pool_for(cpu->pool, a->heads * a->row_chunks, attend, a);
+    if (a->keys && a->row_chunks > 1) parallel_for(cpu->team, a->heads, write_head, a);
+    parallel_for(cpu->team, a->heads * a->row_chunks, attend, a);
     return UTTER_OK;
 }
 
@@ -300,7 +300,7 @@ utter_status cpu_attention(cpu_backend *cpu, const op_job *j)
             return fail(UTTER_EINVAL, "cross-attention was given no context; please report this");
         attention a = describe(cpu, j, s, first);
         if (j->op->op == OP_STORE_KV)
-            pool_for(cpu->pool, a.heads, write_head, &a);
+            parallel_for(cpu->team, a.heads, write_head, &a);
         else
             TRY(run_sequence(cpu, &a));
         if (a.overflowed) /* An infinite key could just drop out of the softmax. */

@@ -7,6 +7,7 @@
 #include "backends/cpu/cache.h"
 #include "backends/cpu/pack.h"
 #include "backends/cpu/winograd.h"
+#include "base/machine.h"
 #include "base/work.h"
 
 static void *alloc(backend *b, size_t bytes, lifetime life)
@@ -27,15 +28,15 @@ static void copy(backend *b, void *to, const void *from, size_t bytes, copy_dire
     memmove(to, from, bytes);
 }
 
-/* A model may load a part when it is first needed, so packing takes its turn among the requests.
- * Even with only a seat it has the pool's loops to itself, since others with seats run none. */
+/* A model may load a network when it is first needed, so packing queues among the requests. Even
+ * solo it may use the back end's own scratch, since the other solo callers have theirs. */
 static utter_status load_conv(backend *b, conv_layer *layer, type_set allowed, const float *weight,
                               const float *bias)
 {
     cpu_backend *cpu = (cpu_backend *)b;
-    const int seat = pool_enter(cpu->pool);
+    const int solo = team_enter(cpu->team);
     const utter_status status = pack_conv(cpu, layer, allowed, weight, bias);
-    pool_leave(cpu->pool, seat);
+    team_leave(cpu->team, solo);
     return status;
 }
 
@@ -43,9 +44,9 @@ static utter_status load_linear(backend *b, conv_layer *layer, type_set allowed,
                                 const row_source *weight, const float *bias)
 {
     cpu_backend *cpu = (cpu_backend *)b;
-    const int seat = pool_enter(cpu->pool);
+    const int solo = team_enter(cpu->team);
     const utter_status status = pack_linear(cpu, layer, allowed, weight, bias);
-    pool_leave(cpu->pool, seat);
+    team_leave(cpu->team, solo);
     return status;
 }
 
@@ -63,7 +64,7 @@ static int tile_rows(const backend *b, int channels)
 {
     enum { TENSOR_BYTES = 256 << 10, FEWEST_ROWS = 8 * ROW_UNIT };
     const int fitting = TENSOR_BYTES / (int)sizeof(float) / channels / ROW_UNIT * ROW_UNIT;
-    return ((const cpu_backend *)b)->threads * MAX(fitting, FEWEST_ROWS);
+    return ((const cpu_backend *)b)->most_threads * MAX(fitting, FEWEST_ROWS);
 }
 
 static utter_status run_job(cpu_backend *cpu, const op_job *j)
@@ -123,38 +124,41 @@ static utter_status run(backend *b, const op_job *jobs, int count, const atomic_
     static const atomic_bool never;
     cpu_backend *cpu = (cpu_backend *)b;
     utter_status status = UTTER_OK;
-    const int seat = pool_enter(cpu->pool);
-    cpu_backend *own = seat == WHOLE_POOL ? cpu : &cpu->seats[seat];
+    const int solo = team_enter(cpu->team);
+    cpu_backend *own = solo == WHOLE_TEAM ? cpu : &cpu->solos[solo];
     own->cancel = cancel = cancel ? cancel : &never;
-    for (int i = 0; i < count && status == UTTER_OK && !*cancel; i++)
+    for (int i = 0; i < count && status == UTTER_OK && !*cancel; i++) {
+        if (solo == WHOLE_TEAM) own->threads = team_width(cpu->team);
         status = run_sequences(own, &jobs[i]);
-    pool_leave(cpu->pool, seat);
+    }
+    team_leave(cpu->team, solo);
     return *cancel ? fail(UTTER_ECANCELLED, "cancelled") : status;
 }
 
 static void close_backend(backend *b)
 {
     cpu_backend *cpu = (cpu_backend *)b;
-    pool_free(cpu->pool);
+    team_free(cpu->team);
     arena_free(&cpu->weights);
-    for (int i = 0; cpu->seats && i < cpu->threads; i++)
-        free(cpu->seats[i].scratch);
-    free(cpu->seats);
+    for (int i = 0; cpu->solos && i < cpu->most_threads; i++)
+        free(cpu->solos[i].scratch);
+    free(cpu->solos);
     free(cpu->scratch);
     free(cpu);
 }
 
-static utter_status add_seats(cpu_backend *cpu)
+static utter_status add_solos(cpu_backend *cpu)
 {
-    cpu->seats = calloc(cpu->threads, sizeof *cpu->seats);
-    if (!cpu->seats) return fail_memory();
-    for (int i = 0; i < cpu->threads; i++)
-        cpu->seats[i] = (cpu_backend){ cpu->interface, cpu->level, cpu->kernels, .threads = 1 };
+    cpu->solos = calloc(cpu->most_threads, sizeof *cpu->solos);
+    if (!cpu->solos) return fail_memory();
+    for (int i = 0; i < cpu->most_threads; i++)
+        cpu->solos[i] = (cpu_backend){ cpu->interface, cpu->level, cpu->kernels, .most_threads = 1,
+                                       .threads = 1 };
     return UTTER_OK;
 }
 
-/* A step over a whole piece may take seconds, which another request should not wait for. It leaves
- * the pool after each million values, or some tens of milliseconds. */
+/* A step over a whole piece may take seconds, which another request should not wait for. The step
+ * leaves the team after each million values, or some tens of milliseconds. */
 static utter_status run_yielding(backend *b, const op_job *jobs, int count,
                                  const atomic_bool *cancel)
 {
@@ -178,7 +182,7 @@ utter_status cpu_backend_open(int threads, backend **out)
     *out = NULL;
     cpu_backend *cpu = calloc(1, sizeof *cpu);
     if (!cpu) return fail_memory();
-    cpu->threads = threads;
+    cpu->most_threads = threads;
     cpu->interface = (backend){ .memory = (int64_t)utter_memory_limit(),
                                 .is_metered = true,
                                 .name = "cpu",
@@ -197,11 +201,16 @@ utter_status cpu_backend_open(int threads, backend **out)
                                 .close = close_backend };
 
     utter_status status = cpu_level_choose(&cpu->level, &cpu->kernels);
-    if (status == UTTER_OK) status = add_seats(cpu);
-    if (status == UTTER_OK) status = pool_new(threads, &cpu->pool);
+    if (status == UTTER_OK) status = add_solos(cpu);
+    if (status == UTTER_OK) status = team_new(threads, cores_available(), &cpu->team);
     if (status == UTTER_OK)
         *out = &cpu->interface;
     else
         close_backend(&cpu->interface);
     return status;
+}
+
+thread_team *cpu_backend_team(const backend *b)
+{
+    return ((const cpu_backend *)b)->team;
 }

@@ -59,6 +59,6 @@ utter_status cpu_lstm(cpu_backend *cpu, const op_job *j)
 
     cpu_finish_job(cpu, j, 1, NULL, NULL); /* First, since that restores the state. */
     for (; r.row < j->first + j->rows; r.row++)
-        pool_for(cpu->pool, r.chunks, run_units, &r);
+        parallel_for(cpu->team, r.chunks, run_units, &r);
     return UTTER_OK;
 }

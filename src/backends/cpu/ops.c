@@ -18,7 +18,7 @@ utter_status cpu_scratch(cpu_backend *cpu, size_t shared_bytes, size_t private_b
 {
     shared_bytes = ROUND_UP(shared_bytes, CACHE_LINE);
     private_bytes = ROUND_UP(private_bytes, CACHE_LINE);
-    const size_t bytes = shared_bytes + cpu->threads * private_bytes;
+    const size_t bytes = shared_bytes + cpu->most_threads * private_bytes;
     if (bytes > cpu->scratch_capacity) {
         char *larger = cpu_alloc(bytes + bytes / 4);
         if (!larger) return UTTER_ENOMEM;
@@ -27,7 +27,7 @@ utter_status cpu_scratch(cpu_backend *cpu, size_t shared_bytes, size_t private_b
         cpu->scratch_capacity = bytes + bytes / 4;
     }
     /* Spread to the full capacity, so that a thread's part stays where its cache has it. */
-    const size_t share = (cpu->scratch_capacity - shared_bytes) / cpu->threads;
+    const size_t share = (cpu->scratch_capacity - shared_bytes) / cpu->most_threads;
     *out = (scratch){ cpu->scratch, cpu->scratch + shared_bytes, share / CACHE_LINE * CACHE_LINE };
     return UTTER_OK;
 }
@@ -35,7 +35,7 @@ utter_status cpu_scratch(cpu_backend *cpu, size_t shared_bytes, size_t private_b
 typedef struct {
     const op_job *job;
     int tasks;
-    pool_task run;
+    parallel_task run;
     void *context;
     const atomic_bool *cancel; /* A product over a long prompt can take a second. */
 } last_loop;
@@ -56,8 +56,8 @@ static void run_with_transfers(void *context, int task, int thread)
         move(&loop->job->save[i]);
 }
 
-void cpu_finish_job(cpu_backend *cpu, const op_job *j, int tasks, pool_task run, void *context)
+void cpu_finish_job(cpu_backend *cpu, const op_job *j, int tasks, parallel_task run, void *context)
 {
-    pool_for(cpu->pool, tasks, run_with_transfers,
-             &(last_loop){ j, tasks, run, context, cpu->cancel });
+    parallel_for(cpu->team, tasks, run_with_transfers,
+                 &(last_loop){ j, tasks, run, context, cpu->cancel });
 }

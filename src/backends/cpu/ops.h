@@ -12,11 +12,12 @@ typedef struct cpu_backend {
     const cpu_level *level;
     kernels kernels;
     arena weights;
-    pool *pool;
-    int threads;
-    struct cpu_backend *seats; /* For each of the pool's: one thread, no pool and no weights. */
+    thread_team *team;
+    int most_threads;
+    struct cpu_backend *solos; /* One for each solo caller: one thread, no team and no weights. */
 
-    /* These belong to whoever has entered the pool. */
+    /* These fields belong to the caller that has entered the team. */
+    int threads;               /* among which the current job is divided */
     const atomic_bool *cancel; /* never NULL during a run */
     char *scratch;
     size_t scratch_capacity;
@@ -38,8 +39,8 @@ static inline char *scratch_of(const scratch *s, int thread)
     return s->private + thread * s->private_bytes;
 }
 
-/* pool_for() for a job's last loop, which also does its transfers. */
-void cpu_finish_job(cpu_backend *cpu, const op_job *j, int tasks, pool_task run, void *context);
+/* parallel_for() for a job's last loop, which also does its transfers. */
+void cpu_finish_job(cpu_backend *cpu, const op_job *j, int tasks, parallel_task run, void *context);
 
 /* The start of the i-th of `parts` nearly equal parts of `count`, a multiple of `unit`. */
 static inline int chunk_start(int count, int unit, int chunks, int i)

@@ -209,7 +209,7 @@ static utter_status fill_phase(cpu_backend *cpu, int tiles, packing *p)
     const size_t floats = sizes.row + sizes.read + sizes.blocks;
     TRY(cpu_scratch(cpu, 0, floats * sizeof(float) + 1, &p->scratch));
     if (p->rows && p->rows->prepare) TRY(p->rows->prepare(p->rows->user));
-    return pool_try(cpu->pool, tiles, pack_tile, p);
+    return parallel_try(cpu->team, tiles, pack_tile, p);
 }
 
 static utter_status pack_phase(cpu_backend *cpu, packed_phase *phase, int index, packing *p)
@@ -226,7 +226,7 @@ static utter_status pack_phase(cpu_backend *cpu, packed_phase *phase, int index,
     phase->weights = arena_alloc(&cpu->weights, bytes);
     if (!phase->weights) return fail_memory();
     phase->scales = &phase->weights[words].f32;
-    if (store && store->read(store, label, phase->weights, bytes, cpu->pool)) return UTTER_OK;
+    if (store && store->read(store, label, phase->weights, bytes, cpu->team)) return UTTER_OK;
 
     TRY(fill_phase(cpu, tiles, p));
     if (store) store->keep(store, label, phase->weights, bytes);

@@ -93,9 +93,9 @@ utter_status cpu_time_norm(cpu_backend *cpu, const op_job *j)
     t.moments = t.shift + t.channels;
     t.chunks = MIN(cpu->threads, t.blocks);
 
-    pool_for(cpu->pool, t.blocks, measure_block, &t);
+    parallel_for(cpu->team, t.blocks, measure_block, &t);
     for (int first = 0; first < t.channels; first += j->op->time_norm.width)
         fold_group(&t, first);
-    pool_for(cpu->pool, t.chunks, normalise, &t);
+    parallel_for(cpu->team, t.chunks, normalise, &t);
     return UTTER_OK; /* A graph that runs whole has no history to transfer. */
 }

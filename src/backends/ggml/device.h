@@ -12,7 +12,6 @@
 #include <ggml-backend.h>
 
 #include "base/arena.h"
-#include "base/pool.h"
 #include "graph/backend.h"
 
 /* One of ggml's tensors. Shapes are written in its order, which is ours reversed: [channels, rows].
@@ -56,7 +55,6 @@ typedef struct {
     arena host_weights;
     buffer chunks; /* of ggml_backend_buffer_t, which hold the weights */
     place unused;  /* the rest of the last one */
-    pool *pool;
     int threads;
 
     plan *plans; /* the latest used first */

@@ -127,7 +127,6 @@ static void close_backend(backend *b)
     leave(UTTER_OK);
 
     if (d->cpu) d->cpu->close(d->cpu);
-    pool_free(d->pool);
     arena_free(&d->host_weights);
     buffer_free(&d->chunks);
     buffer_free(&d->key);
@@ -158,7 +157,6 @@ static utter_status start(device *d)
 {
     TRY(cpu_backend_open(d->threads, &d->cpu));
     d->cpu->is_metered = false; /* It works under the device's lock. */
-    TRY(pool_new(d->threads, &d->pool));
     if (!(d->interface.memory = memory_to_use(d))) return gpu_fail_memory(d, 1 << 20);
     if (!(d->stream = ggml_backend_dev_init(d->handle, NULL)))
         return fail(UTTER_EUNSUPPORTED, "%s does not start; check its driver, or use cpu",

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/cpu/cpu.h"
 #include "backends/ggml/device.h"
 #include "graph/blocks.h"
 
@@ -131,7 +132,12 @@ static utter_status encode_matrix(device *d, encoding *e)
     if (store && store->read(store, label, e->rows, bytes, d->pool)) return UTTER_OK;
 
     if (e->source->prepare) TRY(e->source->prepare(e->source->user));
-    TRY(pool_try(d->pool, (int)DIV_UP(e->matrix->ne[1], ROWS_PER_TASK), encode_rows, e));
+    thread_team *team = cpu_backend_team(d->cpu);
+    const int solo = team_enter(team);
+    const utter_status status =
+        parallel_try(team, (int)DIV_UP(e->matrix->ne[1], ROWS_PER_TASK), encode_rows, e);
+    team_leave(team, solo);
+    TRY(status);
     if (store) store->keep(store, label, e->rows, bytes);
     return UTTER_OK;
 }
