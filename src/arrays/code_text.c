@@ -30,7 +30,7 @@ static utter_status fail_code(const char *name, const char *text, size_t index, 
                 index + 1, name, fault, length, text);
 }
 
-/* Commas or white space part the codes of a list. Lines of several codes each, with no comma to
+/* Commas or white space separate the codes of a list. Lines of several codes each, with no comma to
  * join them, could be codebooks or frames or just wrapped, so they are refused. */
 static utter_status parse_codes(const char *name, const char *at, const char *end, buffer *codes)
 {

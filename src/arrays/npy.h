@@ -9,7 +9,7 @@ utter_status npy_read_header(const input_file *file, int latent_width, grid *out
 
 enum { NPY_HEADER_BYTES = 128 };
 
-/* The very bytes that NumPy writes. Their number does not depend on the shape. */
+/* Makes the very header that NumPy writes. Its size does not depend on the shape. */
 void npy_make_header(const array_shape *shape, char header[NPY_HEADER_BYTES]);
 
 #endif

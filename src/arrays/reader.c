@@ -42,7 +42,7 @@ static utter_status from_numbers(flow **chain, const input_file *file, array_for
     return flow_from_grid(chain, file, &g);
 }
 
-/* A link that only owns the array which the next one reads. */
+/* A link that only owns the array which the next link reads. */
 typedef struct {
     flow flow;
     buffer codes;

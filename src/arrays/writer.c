@@ -89,7 +89,7 @@ static utter_status put_npy_header(writer *w, bool again)
                  : output_file_append(w->to, header, sizeof header);
 }
 
-/* Reads to the end, and writes the rows as they come unless it is to hold them. */
+/* Reads to the end, and writes the rows as they come unless `hold` is set. */
 static utter_status drain(writer *w, flow *chain, bool hold)
 {
     const size_t row_size = (size_t)chain->width * VALUE_BYTES;

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 
 /* Huge pages are quicker to touch for the first time, and spare the TLB when weights stream through
- * a kernel. `memory` is aligned to one. */
+ * a kernel. `memory` is aligned to a huge page. */
 enum { HUGE_PAGE = 2 << 20 };
 void prefer_huge_pages(void *memory, size_t size);
 

@@ -11,7 +11,7 @@ typedef struct {
     size_t size, capacity;
 } buffer;
 
-/* Someone else's bytes. No zero follows them, and they need not be UTF-8. */
+/* Borrowed bytes. No zero follows them, and they need not be UTF-8. */
 typedef struct {
     const char *data;
     size_t size;
@@ -33,7 +33,7 @@ static inline const char *buffer_text(const buffer *b)
     return b->data ? b->data : "";
 }
 
-/* A list of names is a buffer in which a zero byte ends each. Gives the name after `name`, the
+/* A list of names is a buffer in which a zero byte ends each name. Gives the name after `name`, the
  * first after NULL, and NULL after the last. */
 const char *next_name(const buffer *names, const char *name);
 bool has_name(const buffer *names, const char *wanted);
@@ -59,8 +59,8 @@ const char *base_name(const char *path);
 /* The path of `file` in the same folder as `path`, as from string_printf(). */
 char *path_beside(const char *path, const char *file);
 
-/* For a limit before JSON is parsed, when each value takes over a hundred bytes. Each but the
- * outermost follows a comma or an opening bracket. */
+/* Counts the values in JSON text, to limit them before parsing, which takes over a hundred bytes
+ * for each. Every value but the outermost follows a comma or an opening bracket. */
 static inline size_t json_count_values(byte_string text)
 {
     size_t count = 1;

@@ -88,7 +88,7 @@ static int64_t now_ms(void)
 bool channel_wait(channel c, int most_ms)
 {
     const int64_t deadline = now_ms() + most_ms;
-    for (;;) { /* The host's signals interrupt it. */
+    for (;;) { /* The host's signals interrupt poll(). */
         const int64_t left = deadline - now_ms();
         const int ready = poll(&(struct pollfd){ .fd = c, .events = POLLIN }, 1,
                                most_ms == WAIT_FOR_EVER ? -1 : (int)MAX(left, 0));

@@ -24,10 +24,10 @@ void channel_close(channel *c);
 
 channel_result channel_send(channel c, uint32_t tag, byte_string body);
 
-/* Whether a message or the end comes in that time. */
+/* Whether a message arrives, or the other end closes, within `most_ms`. */
 bool channel_wait(channel c, int most_ms);
 
-/* Replaces `body`. The time is that of one silence. */
+/* Replaces `body` with the next message. `most_ms` limits each silence, not the whole wait. */
 channel_result channel_receive(channel c, int most_ms, uint32_t *tag, buffer *body);
 
 /* Sends, and receives the answer, which a refusal may give before anything is sent. */

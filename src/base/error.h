@@ -33,7 +33,8 @@ typedef struct {
     char message[ERROR_MESSAGE_BYTES];
 } first_failure;
 
-/* Returns `status`. If that is a failure, its message must just have been set. */
+/* Records `status` if it is the first failure, and returns it. A failure's message must just have
+ * been set. */
 utter_status keep_failure(first_failure *f, utter_status status);
 
 /* The failure, with its message set again; UTTER_OK if there was none. */

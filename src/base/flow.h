@@ -8,7 +8,7 @@
 
 typedef struct flow flow;
 
-/* The start of each kind's own struct. */
+/* The first member of each kind of link's own struct. */
 struct flow {
     int width;   /* 32-bit values in a row: floats, or int32 for codes */
     flow *input; /* may be NULL */
@@ -28,7 +28,7 @@ void flow_free(flow *chain); /* Accepts NULL. */
 /* Reads an array, which must outlive the chain. */
 utter_status flow_from_array(flow **chain, const void *rows, size_t count, int width);
 
-/* Keeps the first values of each row, of which there must be that many. */
+/* Keeps the first `width` values of each row. The rows must be at least that wide. */
 utter_status flow_first_columns(flow **chain, int width);
 
 /* Fills the last group of `multiple` rows, with zeros or from the first rows of `filler`. */

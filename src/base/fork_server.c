@@ -51,8 +51,8 @@ void fork_server_enter(const char *name)
     set_alarm_fatal(true);
 }
 
-/* The child takes the next channel, and then closes `news`. A byte there says that none will come.
- */
+/* The child takes the next channel, and then closes `news`. A byte there says that no channel will
+ * come. */
 static void accept_in_child(int news)
 {
     const channel accepted = channel_accept(STDIN_FILENO);
@@ -63,7 +63,7 @@ static void accept_in_child(int news)
     set_alarm_fatal(true);
 }
 
-/* With no child for it, the next channel can only be refused. */
+/* Refuses the next channel, for which no child could be forked. */
 static bool turn_away(int error)
 {
     const channel accepted = channel_accept(STDIN_FILENO);

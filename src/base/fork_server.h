@@ -1,5 +1,5 @@
-/* The side of a program that helper.h has started. Only one thread of it may be at work, so that
- * it can fork. The library itself does not hold this file. */
+/* The child's side of helper.h. Only one of the child's threads may be at work, so that it can
+ * fork. This file is linked into the child, and not into the library. */
 #ifndef UTTER_BASE_FORK_SERVER_H
 #define UTTER_BASE_FORK_SERVER_H
 
@@ -10,9 +10,9 @@
 void fork_server_enter(const char *name);
 
 /* Returns in a child for each channel that is dialled on the standard input, with that channel as
- * its standard input. Each is forked ahead, so no caller waits for that, and may serve in its turn.
- * The parent never returns: when the other end closes, however that comes about, it ends its
- * children, reaps them and exits. */
+ * its standard input. Each child is forked ahead, so no caller waits for a fork, and may itself
+ * call this function. The parent never returns: when the other end closes, however that comes
+ * about, it ends its children, reaps them and exits. */
 void fork_server_accept(void);
 
 #endif

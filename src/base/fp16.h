@@ -18,7 +18,8 @@ static inline bool fp16_is_finite(uint16_t fp16)
     return (fp16 & FP16_EXPONENT) != FP16_EXPONENT;
 }
 
-/* Subnormals go through an integer, which keeps them even where the CPU flushes them to zero. */
+/* Subnormals go through an integer, which keeps their values even where the CPU flushes them to
+ * zero. */
 static inline float f32_from_fp16(uint16_t fp16)
 {
     const uint32_t magnitude = fp16 & FP16_MAGNITUDE;
@@ -31,11 +32,11 @@ static inline float f32_from_fp16(uint16_t fp16)
         .value;
 }
 
-/* Rounds to nearest, ties to even. What is too large, and NaN, become infinite. */
+/* Rounds to nearest, ties to even. Values out of range, and NaN, become infinite. */
 static inline uint16_t fp16_from_f32(float x)
 {
     const uint32_t bits = (float_bits){ x }.bits, size = bits & 0x7FFFFFFF;
-    /* The last bit of 0.5 is worth the smallest half, so adding it does the rounding. */
+    /* The last bit of 0.5 is worth the smallest fp16 number, so adding it does the rounding. */
     const float lifted = (float_bits){ .bits = size }.value + 0.5f;
     const uint32_t subnormal = (float_bits){ lifted }.bits - (float_bits){ 0.5f }.bits;
     const uint32_t normal = (size - ((127 - 15) << 23) + 0xFFF + (size >> 13 & 1)) >> 13;

@@ -26,7 +26,8 @@ static inline void hash_text(uint64_t *hash, const char *text)
     hash_bytes(hash, text, strlen(text) + 1);
 }
 
-/* For long runs, at the speed of memory: Fletcher's two sums, in lanes that compilers vectorise. */
+/* A hash for long runs, at the speed of memory: Fletcher's two sums, in lanes that compilers
+ * vectorise. */
 static inline uint64_t checksum(uint64_t seed, const void *bytes, size_t size)
 {
     enum { LANES = 4, STEP = LANES * sizeof(uint64_t) };

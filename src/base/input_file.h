@@ -19,7 +19,7 @@ utter_status input_file_open(const char *path, const atomic_bool *cancel, input_
 void input_file_free(input_file *file); /* Accepts NULL. */
 
 /* An empty temporary file with no name, to read what has been appended to *writer. The caller keeps
- * its size up to date, and frees both in any case. */
+ * the file's size up to date, and frees the file and the writer even after a failure. */
 utter_status input_file_temporary(const char *name, input_file **out, output_file **writer);
 
 /* The failure to report when the writer of such a file fails. */
@@ -28,7 +28,7 @@ utter_status input_file_no_room(const input_file *file);
 /* Fails if the file ends before the last of the bytes. */
 utter_status input_file_read(const input_file *file, uint64_t offset, void *bytes, size_t size);
 
-/* Reads as many as there are, and sets the rest to zero. */
+/* Reads as many of the bytes as the file has, and sets the rest to zero. */
 utter_status input_file_peek(const input_file *file, uint64_t offset, void *bytes, size_t size);
 
 /* Gives `size` bytes from an offset to `sink`, a block at a time. */
@@ -36,7 +36,7 @@ utter_status input_file_pour(const input_file *file, uint64_t offset, uint64_t s
                              utter_status (*sink)(void *user, const void *bytes, size_t size),
                              void *user);
 
-/* How many of `size` bytes from an offset there are. */
+/* How many of `size` bytes from an offset lie within the file. */
 static inline size_t input_file_part(const input_file *file, uint64_t offset, size_t size)
 {
     return offset < file->size ? (size_t)MIN(size, file->size - offset) : 0;

@@ -11,7 +11,7 @@
 #include "base/common.h"
 #include "base/error.h"
 
-/* The two numbers that start a small file; 0 for each that is not there, as for the word "max". */
+/* The two numbers that start a small file; 0 for each missing number, as for the word "max". */
 typedef struct {
     long first, second;
 } numbers;

@@ -33,7 +33,8 @@ static output_file *unfinished;
 static bool is_ending;
 static atomic_flag unfinished_lock = ATOMIC_FLAG_INIT;
 
-/* With signals blocked, so that a handler never waits for the thread that it interrupted. */
+/* Locks the list with signals blocked, so that a handler never waits for the thread that it
+ * interrupted. */
 static sigset_t lock_unfinished(void)
 {
     sigset_t all, before;
@@ -195,7 +196,7 @@ static int create(output_file *file)
     const int error = locate(file);
     if (error) return error;
 #ifdef O_TMPFILE
-    if (access("/proc/self/fd", X_OK) == 0) /* Without it, the file could never be named. */
+    if (access("/proc/self/fd", X_OK) == 0) /* Without /proc, the file could never be named. */
         file->fd = open(file->folder, O_RDWR | O_TMPFILE | O_CLOEXEC, 0666);
 #endif
     return file->fd >= 0 ? 0 : take_temporary_name(file);

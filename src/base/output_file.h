@@ -1,7 +1,7 @@
 /* A file that gets its name only when it is complete.
  *
- * It is written without a name where the file system can do that, so that not even SIGKILL leaves
- * anything behind, and under a temporary name in the same folder elsewhere, which
+ * The file is written without a name where the file system can do that, so that not even SIGKILL
+ * leaves anything behind, and under a temporary name in the same folder elsewhere, which
  * utter_remove_unfinished_files() removes. A symbolic link is followed. A device, a FIFO or an open
  * descriptor such as /dev/stdout is a stream: it is written in place. No write raises SIGPIPE or
  * SIGXFSZ. */
@@ -19,7 +19,7 @@ typedef struct output_file output_file;
 utter_status output_file_open(const char *path, output_file **out);
 bool output_file_is_stream(const output_file *file);
 
-/* What to open to find out whether `path` can be written. Closing a FIFO would end its reader's
+/* The path to open to find out whether `path` can be written. Closing a FIFO would end its reader's
  * input. */
 const char *output_file_path_to_try(const char *path);
 
@@ -41,7 +41,7 @@ utter_status output_file_make_room(output_file *file, uint64_t size, size_t gap)
 /* For reading back with pread(), until the file is committed. Not for streams. */
 int output_file_descriptor(const output_file *file);
 
-/* Gives the file its name. One that it replaces passes on its permissions. */
+/* Gives the file its name. A file that it replaces passes on its permissions. */
 utter_status output_file_commit(output_file *file);
 
 /* Accepts NULL. Discards a file that was not committed. */

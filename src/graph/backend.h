@@ -8,7 +8,7 @@
 #include "base/pool.h"
 #include "graph/graph.h"
 
-/* The part of a tensor that is in memory. Rows are counted from the start of the piece. */
+/* The rows of a tensor that are in memory. Rows are counted from the start of the piece. */
 typedef struct {
     float *data; /* row `first` */
     int64_t first;
@@ -27,31 +27,31 @@ typedef struct {
     size_t bytes;
 } transfer;
 
-/* Keys and values that last from run to run: for each slot, heads x depth of both at each position.
- */
+/* A KV cache, which lasts from run to run. Each attention layer has a slot, with heads x head_dim
+ * keys and as many values at each position. */
 typedef struct kv_cache kv_cache;
 
 typedef struct {
     int slots, heads, head_dim;
-    bool fp16; /* The back end may round them to half precision. */
+    bool fp16; /* The back end may round keys and values to fp16. */
 } cache_shape;
 
 /* Sequences may share a run, and so a pass over the weights. Their rows lie one after the other,
  * and attention, norms over time and length-keeping convolutions keep them apart. */
 typedef struct {
     int rows;
-    int past;        /* positions before these rows; any later ones are overwritten */
+    int past;        /* positions before these rows; later positions are overwritten */
     kv_cache *cache; /* with room for past + rows positions; if NULL, nothing is kept */
     const kv_cache *context;
     int context_rows; /* at least 1, where there is a context */
     int unread;       /* first rows, never all, that nobody reads: `final` ops may skip them */
 
     /* Positions before all of those in `cache`, which several sequences may share. `past` does not
-     * count them. Not for layers with a window. */
+     * count the prefix. Not for layers with a window. */
     const kv_cache *prefix;
     int prefix_rows;
 
-    bool unmasked; /* Causal layers let each of its rows see all the others. */
+    bool unmasked; /* Even in causal layers, each row sees all of the sequence's rows. */
 } sequence;
 
 typedef struct {
@@ -63,10 +63,9 @@ typedef struct {
 typedef struct {
     void *user;
     utter_status (*read)(const void *user, int first, int count, float *values);
-    /* If not NULL, rows as blocks of the layer's one allowed type, which are then used unchanged.
-     */
+    /* If not NULL, reads rows as blocks of the layer's one allowed type, to be used unchanged. */
     utter_status (*read_blocks)(const void *user, int first, int count, void *blocks);
-    /* If not NULL, it is called before the first rows are read, and only if any are. */
+    /* If not NULL, called before the first read. It is skipped if no row is read. */
     utter_status (*prepare)(void *user);
 } row_source;
 
@@ -81,7 +80,8 @@ typedef struct {
     sequence_list sequences;
 } op_job;
 
-/* Such an op takes the sequences in turn, each as a whole piece that starts at row 0. */
+/* Whether an op mixes rows. Such an op takes the sequences one at a time, each as a whole piece
+ * that starts at row 0. */
 static inline bool mixes_rows(const tensor *op)
 {
     return !op->single && (op->op == OP_TIME_NORM || op->reach.left || op->reach.right);
@@ -102,14 +102,14 @@ static inline void piece_end(op_job *piece)
 typedef enum { COPY_IN, COPY_OUT, COPY_WITHIN } copy_direction;
 
 /* Memory for one run holds only tensors that its jobs both make and read, so a back end may keep
- * them elsewhere. It is never given to copy(). */
+ * them elsewhere. Such memory is never given to copy(). */
 typedef enum { FOR_ONE_RUN, UNTIL_RELEASED } lifetime;
 
-/* Keeps packed weights from one start of a model to the next. They are asked for and offered in the
- * order of loading, each with a label that changes with its form. */
+/* Keeps packed weights from one start of a model to the next. The back end asks for and offers
+ * matrices in the order of loading, each with a label that changes with its packing. */
 typedef struct weight_store weight_store;
 struct weight_store {
-    /* False if it has no such weights, and then `data` is all zeros or untouched. */
+    /* False if the store lacks these weights, and then `data` is all zeros or untouched. */
     bool (*read)(weight_store *s, uint64_t label, void *data, size_t bytes, thread_team *team);
     void (*keep)(weight_store *s, uint64_t label, const void *data, size_t bytes);
 };
@@ -117,23 +117,24 @@ struct weight_store {
 typedef struct backend backend;
 
 /* Weights are loaded by one thread at a time, perhaps while others run jobs, and last until
- * close(). Any thread may call the rest. */
+ * close(). Any thread may call the other functions. */
 struct backend {
     int64_t memory;         /* bytes; a model that needs more is refused before it loads */
-    bool is_metered;        /* Its memory is the host's, and is reported through base/work.h. */
+    bool is_metered;        /* The memory is the host's, and is reported through base/work.h. */
     weight_store *store;    /* for the owner to set while a model loads; may be NULL */
     char name[16];          /* of the device, as backend_open() takes it */
     atomic_uint ops_on_cpu; /* a bit for each op_kind that the device has handed to the CPU */
 
-    /* Sets layer->type to the fastest of those allowed, and its later fields. bias may be NULL. */
+    /* Sets layer->type to the fastest allowed type, and fills in `packed` and `lead`. bias may be
+     * NULL. */
     utter_status (*load_conv)(backend *b, conv_layer *layer, type_set allowed, const float *weight,
                               const float *bias);
-    /* The same for one tap. Q8 or Q4 may be allowed, but only alone. */
+    /* load_conv() for a layer of one tap. Q8 or Q4 may be allowed, but only alone. */
     utter_status (*load_linear)(backend *b, conv_layer *layer, type_set allowed,
                                 const row_source *weight, const float *bias);
     utter_status (*load_values)(backend *b, const float *values, size_t count, const float **out);
 
-    /* On failure it sets the message of a UTTER_ENOMEM, and gives NULL. */
+    /* On failure, sets the message of a UTTER_ENOMEM and returns NULL. */
     void *(*alloc)(backend *b, size_t bytes, lifetime life);
     void (*release)(backend *b, void *memory); /* Accepts NULL. */
     /* The two ranges may overlap. */
@@ -142,14 +143,15 @@ struct backend {
     /* A cache starts empty, and keeps its contents as it grows. */
     utter_status (*cache_new)(backend *b, cache_shape shape, kv_cache **out);
     utter_status (*cache_reserve)(backend *b, kv_cache *cache, int positions);
-    /* Both have one shape, and room for the positions. Later ones of `to` may be overwritten. */
+    /* Both caches have one shape, and room for the positions. Later positions of `to` may be
+     * overwritten. */
     void (*cache_copy)(backend *b, kv_cache *to, const kv_cache *from, int positions);
     void (*cache_free)(backend *b, kv_cache *cache); /* Accepts NULL. */
 
     /* The best number of rows in a step, for ops whose widest tensor has this many channels. */
     int (*tile_rows)(const backend *b, int channels);
 
-    /* Runs jobs in order. It stops early with UTTER_ECANCELLED if `cancel` is given and set. */
+    /* Runs jobs in order. Stops early with UTTER_ECANCELLED if `cancel` is given and set. */
     utter_status (*run)(backend *b, const op_job *jobs, int count, const atomic_bool *cancel);
 
     void (*close)(backend *b);

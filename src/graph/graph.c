@@ -13,7 +13,7 @@ struct graph {
 static const op_reach ROW_BY_ROW = { .up = 1, .down = 1 };
 static const op_reach WHOLE = { .up = 1, .down = 1, .whole = true };
 
-/* What ops return after a failure. */
+/* The tensor that ops return after a failure. */
 static const tensor NOTHING = { .owner = &NOTHING };
 
 static tensor_list list_of(const buffer *b)
@@ -173,7 +173,7 @@ const tensor *op_embed(graph *g, const embedding_layer *layer, const tensor *ids
     return record(g, (tensor){ OP_EMBED, layer->channels, { ids }, .embedding = *layer });
 }
 
-/* Then a window's image lies within the window, or within the first pad_left + 1 rows. */
+/* Whether mirror padding reads only from the window itself, or from the first pad_left + 1 rows. */
 static bool can_mirror(const conv_shape *s)
 {
     return !s->transposed && 2 * s->pad_right <= (s->taps - 1) * s->dilation;
@@ -181,7 +181,8 @@ static bool can_mirror(const conv_shape *s)
 
 const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_extras extras)
 {
-    /* A leaky ReLU is free while the input is converted; the others need a pass of their own. */
+    /* A leaky ReLU is free while the input is converted; other activations need a pass of their
+     * own. */
     const bool leaky = extras.before.kind == ACT_LEAKY && !extras.before.gated;
     if (!leaky && extras.before.kind != ACT_NONE) x = op_activate(g, extras.before, x);
 

@@ -22,11 +22,11 @@ enum {
 
 /* ---- What ops take --------------------------------------------------------------------------- */
 
-/* The type in which a product multiplies. It always sums in f32. Q8 and Q4 are the weights of
+/* The type in which a matmul multiplies. Sums are always f32. Q8 and Q4 are the weights of
  * blocks.h, for linear layers only; activations meet them with at least twice their bits.
  *
- * The last two are fast only on some hardware, so allow them beside another type. Q8X8 is Q8 with
- * 8-bit activations, in blocks too. INT8 has one step for each output, and one for each row. */
+ * Q8X8 and INT8 are fast only on some hardware, so allow them beside another type. Q8X8 is Q8 with
+ * 8-bit activations, in blocks too. INT8 has one scale for each output, and one for each row. */
 typedef enum {
     TYPE_F32,
     TYPE_Q16,
@@ -46,7 +46,7 @@ static inline bool is_blocked(number_type type)
     return TYPE_BIT(type) & BLOCKED_TYPES;
 }
 
-/* Of one weight. */
+/* The bytes that one weight takes. */
 static inline double type_bytes(number_type type)
 {
     if (is_blocked(type)) return (type == TYPE_Q4 ? 18 : 34) / 32.0;
@@ -74,7 +74,7 @@ typedef struct {
 #define ACTIVATION(kind) ((activation){ (kind), 0, false })
 #define GATED(kind) ((activation){ (kind), 0, true })
 
-/* Inputs for each output. */
+/* The inputs that an activation reads for each output: 2 for a gate. */
 static inline int activation_arity(activation f)
 {
     return f.gated || f.kind == ACT_GATED_TANH ? 2 : 1;
@@ -126,7 +126,7 @@ typedef struct {
 } snake_layer;
 
 /* Each run of `width` channels is normalised over those channels and all the rows of a sequence:
- * a group norm, or with a width of 1 an instance norm. What is zero or NULL is left out of
+ * a group norm, or with a width of 1 an instance norm. Zero or NULL terms are left out of
  *     y = snake(then(((x - mean) / deviation * gain + bias) * scale + shift)) */
 typedef struct {
     const float *gain, *bias; /* [channels] */
@@ -136,7 +136,7 @@ typedef struct {
     snake_layer snake;
 } time_norm_layer;
 
-/* From the rows a, b, c: */
+/* What op_rearrange() makes of the rows a, b, c. */
 typedef enum {
     ROWS_REVERSED,      /* c, b, a */
     ROWS_DOUBLED,       /* a, a, b, b, c, c */
@@ -144,7 +144,7 @@ typedef enum {
     ROWS_LED_BY_MIRROR, /* b, a, b, c */
 } row_order;
 
-/* The one of `count` input rows that an output row is a copy of; outside them for zeros. */
+/* The input row, of `count`, that an output row copies. A result out of range means zeros. */
 static inline int64_t source_row(row_order order, int64_t row, int64_t count)
 {
     if (order == ROWS_REVERSED) return count - 1 - row;
@@ -154,8 +154,8 @@ static inline int64_t source_row(row_order order, int64_t row, int64_t count)
 
 /* Where a sequence (see backend.h) finds its keys and values. */
 typedef enum {
-    KEYS_OF_ROWS,    /* its rows in this run */
-    KEYS_IN_CACHE,   /* its cache, to which those are added */
+    KEYS_OF_ROWS,    /* the sequence's rows in this run */
+    KEYS_IN_CACHE,   /* its cache, to which this run's keys and values are added */
     KEYS_OF_CONTEXT, /* its context, which op_store_kv() has filled */
 } key_source;
 
@@ -174,7 +174,7 @@ typedef struct {
     const float *relative_keys, *relative_values; /* [2 * relative_window + 1][head_dim] */
     int relative_window;
 
-    /* If given, q . k gains the head's entry for j - i, or the nearest that there is (Raffel et al.
+    /* If given, q . k gains the head's entry for j - i, or the table's nearest entry (Raffel et al.
      * 2020). Only for KEYS_OF_ROWS, with as many heads of keys as of queries. */
     const float *bias; /* [heads][2 * bias_window + 1] */
     int bias_window;
@@ -204,14 +204,14 @@ typedef enum {
     OP_STORE_KV,
 } op_kind;
 
-/* Which rows of its first input an op reads; for the others, see reach_of(). Output comes in
+/* Which rows of its first input an op reads; for the other inputs, see reach_of(). Output comes in
  * groups of `up` rows. Group g reads rows g * down - left to g * down + right, and an input of n
  * rows gives (n + slack) / down groups. */
 typedef struct {
     int up, down, left, right, slack;
-    bool whole;     /* It needs the whole piece at once. */
-    bool mirrored;  /* It reads row i in place of row -i. */
-    bool recurrent; /* It also reads its own previous row. */
+    bool whole;     /* The op needs the whole piece at once. */
+    bool mirrored;  /* The op reads row i in place of row -i. */
+    bool recurrent; /* The op also reads its own previous row. */
 } op_reach;
 
 typedef struct tensor tensor;
@@ -228,11 +228,11 @@ struct tensor {
     int channels;
     const tensor *in[OP_MAX_INPUTS]; /* Unused ones are NULL. */
     op_reach reach;
-    bool single; /* It has one row, which an op with many rows applies to them all. */
-    bool final;  /* Each of its rows leads only to the same row of the outputs. */
+    bool single; /* one row, which is broadcast to all the rows of an op */
+    bool final;  /* Each row leads only to the same row of the outputs. */
 
     const tensor *owner; /* The tensor whose memory this is: itself, unless OP_COLUMNS. */
-    int column;          /* where it starts in the owner's rows */
+    int column;          /* the first of the owner's channels that it covers */
     int index;           /* in the order of recording */
 
     union {
@@ -290,7 +290,7 @@ const tensor *op_add(graph *g, const tensor *a, const tensor *b);
 const tensor *op_modulate(graph *g, const tensor *x, const tensor *scale, const tensor *shift);
 const tensor *op_concat(graph *g, const tensor *a, const tensor *b); /* side by side */
 
-/* It needs the whole piece, which must be one sequence. */
+/* Reorders rows. Needs the whole piece, which must be one sequence. */
 const tensor *op_rearrange(graph *g, row_order order, const tensor *x);
 
 /* `scale` and `shift` are single rows, and each may be NULL. */
@@ -310,15 +310,15 @@ const tensor *op_argmax(graph *g, const tensor *x);
  * the linear layer gives that of the previous output. */
 const tensor *op_lstm(graph *g, const conv_layer *recurrent, const tensor *gates);
 
-/* Rotary positions. A row of `rope` holds n cosines and then n sines, which turn channel i of
- * each head towards channel i + n. The head's other channels are copied. */
+/* Rotary position embedding. A row of `rope` holds n cosines and then n sines, which rotate
+ * channels i and i + n of each head as a pair. The head's other channels are copied. */
 const tensor *op_rope(graph *g, const tensor *x, int head_dim, const tensor *rope);
 
 /* With KEYS_OF_CONTEXT, k and v are NULL. */
 const tensor *op_attention(graph *g, const attention_layer *layer, const tensor *q, const tensor *k,
                            const tensor *v);
 
-/* Adds keys and values to a slot of each sequence's cache. It is an output of the graph, one
+/* Adds keys and values to a slot of each sequence's cache. The op is an output of the graph, one
  * channel of zeros, so that it runs when any output is read. */
 void op_store_kv(graph *g, int slot, int head_dim, const tensor *k, const tensor *v);
 
@@ -332,7 +332,7 @@ typedef struct {
 tensor_list graph_tensors(const graph *g);
 tensor_list graph_outputs(const graph *g);
 
-/* As in "lstm". */
+/* An op's name, such as "lstm". */
 const char *op_name(op_kind kind);
 
 op_reach conv_reach(const conv_shape *shape);

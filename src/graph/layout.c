@@ -4,7 +4,8 @@
 
 enum { NONE = -1 };
 
-/* Lowest fit, which keeps returning to the memory that is already in cache. */
+/* First fit from the lowest address, which keeps returning to the memory that is already in
+ * cache. */
 size_t layout_blocks(block *blocks, int count)
 {
     size_t size = 0;

@@ -20,7 +20,8 @@ static void make_root(const runner *r, track *t)
     t->stage = r->whole && t->tensor->op != OP_INPUT ? r->count - 1 : t->tensor->index;
 }
 
-/* A tensor joins its readers' stage, unless they are in several or one of them changes the rate. */
+/* A tensor joins its readers' stage, unless the readers are in several stages or one of them
+ * changes the rate. */
 static void join_reader(const runner *r, track *from, const track *reader, int input)
 {
     const op_reach reach = reach_of(reader->tensor, input);
@@ -153,7 +154,7 @@ void runner_set_sequences(runner *r, sequence_list sequences)
 
 static utter_status fill(runner *r, track *queue, int64_t end);
 
-/* Takes no more than is needed: a source may be a model that is still generating. */
+/* Reads no more rows than are needed, since a source may be a model that is still generating. */
 static utter_status step_input(runner *r, track *t, int64_t end)
 {
     const source *s = &t->source;
@@ -188,10 +189,10 @@ static int64_t step_goal(const runner *r, const track *root, int64_t end)
     int64_t rows = root->tile;
     if (r->eager) rows = MIN(rows, MAX(end - root->done, root->done)); /* doubling */
     const int64_t left = root->length - root->done;
-    return left < rows + rows / 2 ? root->length : root->done + rows; /* No scrap at the end. */
+    return left < rows + rows / 2 ? root->length : root->done + rows; /* No short last step. */
 }
 
-/* Passes an op's goal back to its inputs, and has other stages make their part at once. */
+/* Passes an op's goal back to its inputs, and has other stages make the rows that it needs. */
 static utter_status demand_inputs(runner *r, track *t)
 {
     t->goal = MIN(ROUND_UP(t->goal, t->tensor->reach.up), t->length);
@@ -222,7 +223,7 @@ static utter_status step_stage(runner *r, track *root, int64_t end)
     return step_run(r, stage);
 }
 
-/* Makes a queue's rows up to `end`, or to its length. Recurs once for each stage before it. */
+/* Makes a queue's rows up to `end`, or to its length. Recurses once for each stage before it. */
 static utter_status fill(runner *r, track *queue, int64_t end)
 {
     while (queue->done < MIN(end, queue->length)) {

@@ -1,9 +1,9 @@
 /* Runs a graph for one request, streamed or whole.
  *
- * Rows are made on demand, a tile at a time, and each tensor keeps only those that some op has yet
- * to read. So memory does not grow with the length of a piece, and the result is the same, bit for
- * bit, however it is read. A graph with several outputs, or with an op that needs the whole piece,
- * runs in one step at the first read. */
+ * Rows are made on demand, a tile at a time, and each tensor keeps only the rows that some op has
+ * yet to read. So memory does not grow with the length of a piece, and the result is the same, bit
+ * for bit, however it is read. A graph with several outputs, or with an op that needs the whole
+ * piece, runs in one step at the first read. */
 #ifndef UTTER_GRAPH_RUNNER_H
 #define UTTER_GRAPH_RUNNER_H
 
@@ -37,7 +37,8 @@ void runner_limit_tiles(runner *r, int rows);
  * brings the first rows sooner at some cost in speed. */
 utter_status runner_start(runner *r, const source *inputs, bool eager);
 
-/* Divides the rows of the piece just started. The list must last until the piece has been read. */
+/* Divides the rows of the piece just started among sequences. The list must last until the piece
+ * has been read. */
 void runner_set_sequences(runner *r, sequence_list sequences);
 
 /* Copies the next rows of an output. *count is less than `wanted` only at the end. After a failure
@@ -56,11 +57,11 @@ typedef struct {
     bool eager;                /* as in runner_start() */
 } flow_setting;
 
-/* The chain is the graph's first input. If it has a second, of one row, that is `row`. Both the
- * graph and the row must outlive the chain. */
+/* The chain feeds the graph's first input, and `row` feeds its second, of one row, if it has one.
+ * Both the graph and the row must outlive the chain. */
 utter_status flow_through(flow **chain, const graph *g, const void *row, const flow_setting *how);
 
-/* The same for a graph of one input, in tiles of at most that many rows. */
+/* flow_through() for a graph of one input, in tiles of at most `rows` rows. */
 utter_status flow_through_tiles(flow **chain, const graph *g, int rows, const flow_setting *how);
 
 #endif

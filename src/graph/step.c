@@ -11,7 +11,7 @@ static int64_t first_read(const track *reader, int input, int64_t done)
     return MAX(0, done / reach.up * reach.down - reach.left);
 }
 
-/* The first of its own rows that an op reads then. */
+/* The first of its own rows that a recurrent op reads again, once its rows up to `done` exist. */
 static int64_t first_recalled(const track *t, int64_t done)
 {
     return t->tensor->reach.recurrent ? MAX(0, done - 1) : done;
@@ -59,8 +59,9 @@ utter_status queue_make_room(runner *r, track *queue, int64_t end)
                          COPY_WITHIN);
     queue->first = keep;
 
-    /* Its tiles and its readers' drift apart, until up to a tile is left over. Making room for that
-     * at once saves regrowing minutes into a stream, which leaves the old stores in the heap. */
+    /* A queue's tiles and its readers' tiles drift apart, until up to a tile is left over. Making
+     * room for that at once saves regrowing minutes into a stream, which leaves the old stores in
+     * the heap. */
     const bool drifts = queue->length == ROWS_UNKNOWN && !r->whole && queue->tensor->op != OP_INPUT;
     size_t bytes = bytes_in(queue, end - keep);
     if (drifts && bytes > queue->held.capacity) bytes += bytes_in(queue, queue->tile);
@@ -84,7 +85,8 @@ static void find_rows_to_keep(runner *r, int stage)
     }
 }
 
-/* Sets the window of each tensor of the stage, and makes room for what it will carry over. */
+/* Sets the window of each tensor of the stage, and makes room for the rows that it will carry
+ * over. */
 static utter_status place_tensors(runner *r, int stage)
 {
     int count = 0;

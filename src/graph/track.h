@@ -1,5 +1,5 @@
-/* The runner's state, shared by its two halves: runner.c decides which rows to make, and step.c
- * gives them memory and makes them.
+/* The runner's state, shared by two files: runner.c decides which rows to make, and step.c gives
+ * them memory and makes them.
  *
  * A stage is a run of ops at one rate that ends in one tensor, its root. A step advances one stage.
  * Roots and inputs live in queues of their own. The other tensors exist only during a step, in an
@@ -24,7 +24,7 @@ typedef struct {
     int stage;   /* its root's index; NO_STAGE for a view or an unused tensor */
     bool queued; /* a root, an output or an input */
     bool is_output;
-    int last_reader; /* index of the last op that reads it */
+    int last_reader; /* index of the last op that reads the tensor */
     int tile;        /* of a root: rows in a full step */
 
     int64_t length, first, done;
@@ -33,8 +33,8 @@ typedef struct {
     source source;
 
     /* Of the current step: */
-    int64_t goal; /* `done` after it */
-    int64_t keep; /* the first row that is read after it */
+    int64_t goal; /* `done` after the step */
+    int64_t keep; /* the first row that is read after the step */
     char *window; /* row `first` */
 } track;
 
@@ -68,7 +68,8 @@ void store_free(backend *b, store *s);
 /* Drops the rows of a queue that nothing will read again, and makes room up to row `end`. */
 utter_status queue_make_room(runner *r, track *queue, int64_t end);
 
-/* Brings every tensor of a stage to its goal. What they read from other stages must be there. */
+/* Brings every tensor of a stage to its goal. The rows that they read from other stages must
+ * already exist. */
 utter_status step_run(runner *r, int stage);
 
 #endif

@@ -61,7 +61,8 @@ static kind next_plain_kind(const char **at)
     return u_isUWhiteSpace(c) ? SPACE : OTHER;
 }
 
-/* The same for \w+|[^\w\s]+|\s+, which also tells whether the word is white space. */
+/* word_size() for the pattern \w+|[^\w\s]+|\s+, which also tells whether the word is white
+ * space. */
 static size_t plain_word_size(byte_string text, bool *is_space)
 {
     const char *at = text.data;
@@ -78,14 +79,14 @@ enum { NO_SYMBOL = -1 };
 
 /* A token so far, stored in the place of its first byte or letter. */
 typedef struct {
-    int32_t id; /* NO_TOKEN once it is part of the one before */
+    int32_t id; /* NO_TOKEN once it is merged into the symbol before */
     int32_t previous, next;
 } symbol;
 
 typedef struct {
     const bpe *b;
     symbol *symbols;
-    uint64_t *heap; /* A pair is its rank above its offset, so the least one merges first. */
+    uint64_t *heap; /* A pair is its rank above its offset, so the least pair merges first. */
     size_t heap_size;
 } merger;
 
@@ -119,7 +120,7 @@ static void offer(merger *m, int32_t at)
     if (rank != NO_MERGE) push(m, (uint64_t)rank << 32 | (uint32_t)at);
 }
 
-/* Does nothing if either side has changed since the pair was queued. */
+/* Merges a pair, unless either side has changed since the pair was queued. */
 static void join(merger *m, int32_t at, bpe_merge merge)
 {
     symbol *left = &m->symbols[at];
@@ -226,7 +227,7 @@ static utter_status encode_words(encoder *e, byte_string text)
     return UTTER_OK;
 }
 
-/* Encodes each match, and what lies between matches, apart. */
+/* Encodes each match, and each gap between matches, on its own. */
 static utter_status encode_matches(encoder *e, byte_string text, UErrorCode *error)
 {
     size_t done = 0;

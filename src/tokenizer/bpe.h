@@ -33,13 +33,13 @@ typedef struct {
     bool nfc; /* Text is composed before it is split. */
 } bpe_lists;
 
-/* Both copy what they need. On failure *out is NULL. */
+/* Both constructors copy what they need. On failure *out is NULL. */
 utter_status bpe_from_json(const char *path, bpe **out);
 utter_status bpe_from_lists(const bpe_lists *lists, bpe **out);
 void bpe_free(bpe *b); /* Accepts NULL. */
 
-/* Fills `lists` in the byte-mapped form, with types, padded with unused "[PADn]" tokens to at
- * least `least_count`. They point into `storage`, which starts zeroed and which the caller frees
+/* Fills `lists` in the byte-mapped form, with types, padded with unused "[PADn]" tokens to at least
+ * `least_count`. The lists point into `storage`, which starts zeroed and which the caller frees
  * whatever the result. */
 utter_status bpe_to_lists(const bpe *b, size_t least_count, bpe_lists *lists, buffer *storage);
 
@@ -48,7 +48,7 @@ utter_status bpe_to_lists(const bpe *b, size_t least_count, bpe_lists *lists, bu
 utter_status bpe_encode(const bpe *b, const char *text, size_t size, bool allow_special,
                         buffer *ids);
 
-/* The same for the start of a text, before which the tokenizer may put a token of its own. */
+/* bpe_encode() for the start of a text, before which the tokenizer may put a token of its own. */
 utter_status bpe_encode_start(const bpe *b, const char *text, size_t size, bool allow_special,
                               buffer *ids);
 

@@ -36,7 +36,8 @@ static utter_status check_kind(const weight_file *file)
 }
 
 /* llama.cpp's first converter left out the tokens that GPT-NeoX's tokenizer adds to its ordinary
- * ones: runs of 24 down to 2 spaces. The models write them, and never learnt another spelling. */
+ * ones: runs of 24 down to 2 spaces. The models write those tokens, and never learnt another
+ * spelling. */
 enum { NEOX_ORDINARY_TOKENS = 50254, NEOX_SPACE_RUNS = 23 };
 
 static bool lacks_space_runs(const bpe_lists *lists)
@@ -58,7 +59,7 @@ static void add_space_runs(bpe_lists *lists, byte_string *tokens, int32_t *types
     lists->types = types;
 }
 
-/* Both arrays have room for those tokens. The merges come first in `strings`. */
+/* Both arrays have room for the runs of spaces. The merges come first in `strings`. */
 static utter_status build(const weight_file *file, bpe_lists lists, byte_string *strings,
                           int32_t *types, bpe **out)
 {

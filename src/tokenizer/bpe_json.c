@@ -11,7 +11,8 @@
 #include "weights/json.h"
 #include "weights/table.h"
 
-enum { MOST_VALUES = 5 * BPE_MAX_TOKENS }; /* A token is one, and its merge up to three. */
+/* A token is one JSON value, and its merge up to three. */
+enum { MOST_VALUES = 5 * BPE_MAX_TOKENS };
 enum { MOST_PATTERN_BYTES = 1024 };
 
 #define fail_field(name) fail_damaged("no valid \"%s\"", name)
@@ -27,7 +28,7 @@ typedef struct {
     bpe_lists lists;
     byte_string *tokens, *merges;
     int32_t *types;
-    const char *pattern; /* These four are as in struct bpe. */
+    const char *pattern; /* The next four fields are as in struct bpe. */
     bool pattern_only, ignore_merges;
     json_int_t begin_token;
 } reader;
@@ -217,7 +218,7 @@ static utter_status read_tokens(reader *r, json_t *vocabulary, const json_t *add
     return UTTER_OK;
 }
 
-/* Newer files give a merge as two strings, which this replaces with the older one. */
+/* Newer files give a merge as two strings, which this replaces with the older form, one string. */
 static utter_status join_pair(json_t *merges, size_t rank)
 {
     const json_t *pair = json_array_get(merges, rank);
@@ -351,7 +352,8 @@ static utter_status add_merge(bpe *b, const json_t *merge, buffer *joined)
 
 static utter_status read_tree(const json_t *root, bpe **out)
 {
-    const size_t bytes = json_dumpb(root, NULL, 0, JSON_COMPACT); /* more than all tokens have */
+    /* more than all the tokens' bytes */
+    const size_t bytes = json_dumpb(root, NULL, 0, JSON_COMPACT);
     if (bytes == 0) return fail_memory();
     const json_t *model = json_object_get(root, "model"),
                  *merges = json_object_get(model, "merges");

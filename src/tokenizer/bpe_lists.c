@@ -27,7 +27,8 @@ static UChar32 letter_of(uint8_t byte)
     return byte == SOFT_HYPHEN ? FOR_SOFT_HYPHEN : byte;
 }
 
-/* Meaningless for what is not a letter, which letter_of() then fails to give back. */
+/* The byte that a letter spells. For any other character, letter_of() of the result gives a
+ * different character. */
 static uint8_t byte_of(UChar32 letter)
 {
     if (letter == FOR_SOFT_HYPHEN) return SOFT_HYPHEN;
@@ -42,7 +43,8 @@ static utter_status alphabet_spell(byte_string bytes, buffer *spelling)
     return UTTER_OK;
 }
 
-/* The reverse, into room for spelling.size bytes. False if anything is outside the alphabet. */
+/* Undoes alphabet_spell(), into room for spelling.size bytes. False if anything is outside the
+ * alphabet. */
 static bool alphabet_read(byte_string spelling, char *bytes, size_t *size)
 {
     *size = 0;
@@ -68,7 +70,7 @@ static bool looks_special(byte_string token)
            memcmp(token.data + token.size - 2, "|>", 2) == 0;
 }
 
-/* Converters have given these every type. */
+/* Whether a token is a "[PADn]" filler. Converters have given those every type. */
 static bool is_padding(byte_string token, size_t id)
 {
     char padding[32];
@@ -135,7 +137,7 @@ static utter_status add_tokens(bpe *b, const bpe_lists *lists, bool raw, buffer 
                 continue;
             }
             if (lists->types) return fail_entry("token", id, "is not in the byte-level alphabet");
-            type = BPE_ADDED; /* as only those are stored in plain text */
+            type = BPE_ADDED; /* as only added tokens are stored in plain text */
         }
         if (type == BPE_SPECIAL || type == BPE_ADDED)
             TRY(check_whole(token, id, type == BPE_ADDED && lists->nfc, scratch));

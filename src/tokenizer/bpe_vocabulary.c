@@ -118,8 +118,8 @@ static utter_status gather_whole(const bpe *b, int32_t type, whole_tokens *set)
     return UTTER_OK;
 }
 
-/* The first token from `low` to `high` whose byte at `depth` is at least `least`. All of them
- * share the bytes before it, so those that end there come first. */
+/* The first token from `low` to `high` whose byte at `depth` is at least `least`. The tokens share
+ * their earlier bytes, so those that end at `depth` come first. */
 static size_t first_from(const whole_tokens *set, size_t low, size_t high, size_t depth, int least)
 {
     while (low < high) {

@@ -37,10 +37,10 @@ struct bpe {
     uint8_t *types;    /* [token_count] */
     bpe_merge *merges; /* [merge_count], by rank */
     bool nfc;
-    bool of_letters; /* see bpe_letters.h */
-    int32_t unknown; /* only then */
+    bool of_letters; /* see bpe_of_letters() */
+    int32_t unknown; /* the token for an unknown letter; only with `of_letters` */
 
-    /* These four come only from a tokenizer.json. */
+    /* The next four fields come only from a tokenizer.json. */
     URegularExpression *pattern; /* If not NULL, text is first cut at both ends of each match. */
     bool pattern_only;           /* GPT-2's pattern does not then cut the pieces further. */
     bool ignore_merges;          /* A word that is a token is taken whole. */
@@ -52,17 +52,18 @@ struct bpe {
     int32_t id_by_byte[256];
 };
 
-/* With room for these tokens and merges, and none yet. */
+/* An empty tokenizer, with room for so many tokens, bytes and merges. */
 utter_status vocabulary_new(size_t tokens, size_t bytes, size_t merges, bpe **out);
 
 /* Where the caller writes the next token's bytes, before it adds the token. */
 char *vocabulary_next_bytes(bpe *b);
 void vocabulary_add_token(bpe *b, int32_t type, size_t size);
 
-/* Once, after the last token and before the first merge. */
+/* Builds the tables. Call it once, after the last token and before the first merge. */
 utter_status vocabulary_index(bpe *b);
 
-/* Joins the first `left_size` bytes to the rest. False if any of the three is not a token. */
+/* Joins the first `left_size` bytes to the rest. False if either side or the whole is not a
+ * token. */
 bool vocabulary_add_merge(bpe *b, byte_string joined, size_t left_size);
 
 byte_string vocabulary_token(const bpe *b, int32_t id);

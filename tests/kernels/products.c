@@ -37,7 +37,7 @@ static double activation_at(number_type type, operand x, int row, int channel)
     if (type == TYPE_INT8)
         return (block[channel % BLOCK_WORDS].unsigned_bytes[channel / BLOCK_WORDS % 4] - 128.0) *
                x.scales[row];
-    if (has_byte_blocks(type)) return code_at(block, channel % width) * block[BYTES_STEP].f32;
+    if (has_byte_blocks(type)) return code_at(block, channel % width) * block[BYTES_SCALE].f32;
     if (type == TYPE_Q8) type = TYPE_Q16;
     return decode(type, block, 1, channel % width) * (type == TYPE_Q16 ? x.scales[row] : 1);
 }
@@ -84,7 +84,7 @@ static void check_byte_block(checker *c, number_type type, const word *block, co
     for (int i = 0; i < MIN(left, BLOCK_VALUES); i++)
         top = fmax(top, fabs(want[i] = x[i] < 0 ? x[i] * slope : x[i]));
     const double step = (top + BYTES_FLOOR) / INT8_MAX;
-    check_close(c, block[BYTES_STEP].f32, step, 3 * FLT_EPSILON * step, "a block's step");
+    check_close(c, block[BYTES_SCALE].f32, step, 3 * FLT_EPSILON * step, "a block's step");
     for (int i = 0; i < BLOCK_VALUES; i++) {
         total += code_at(block, i);
         check_close(c, code_at(block, i), want[i] / step, 0.501, "convert %s", TYPE_NAMES[type]);
@@ -154,7 +154,7 @@ static const word *weights_of(const problem *q, int column, int tap)
            panel_words(1, p->blocks) + column % PANEL;
 }
 
-/* Any codes, with steps of either sign from subnormal halves up. Every third block has only the
+/* Any codes, with scales of either sign from fp16 subnormals up. Every third block has only the
  * lowest or the highest code, which gives the largest sums. */
 static void fill_coded(checker *c, problem *q, int output)
 {

@@ -52,8 +52,8 @@ static void floats_round_to_nearest_and_ties_to_even(void **state)
     require(!fp16_is_finite(fp16_from_f32(NAN)));
 }
 
-/* The package picks codes before it rounds the step, so a value near a tie may go the other way.
- * The step moves by 2^-11 at most: 1/16 of a code at 127, and so for under one value in eight. */
+/* The package picks codes before it rounds the scale, so a value near a tie may go the other way.
+ * The scale moves by 2^-11 at most: 1/16 of a code at 127, and so for under one value in eight. */
 static void blocks_are_within_one_code_of_the_package(void **state)
 {
     (void)state;
@@ -72,8 +72,8 @@ static void blocks_are_within_one_code_of_the_package(void **state)
     require(q8_from_f32(q8, values, BLOCKS) && q4_from_f32(q4, values, BLOCKS));
     int moved8 = 0, moved4 = 0;
     for (int b = 0; b < BLOCKS; b++) {
-        require(f32_from_fp16(q8[b].step) == f32_from_fp16(want8[b].step));
-        require(f32_from_fp16(q4[b].step) == f32_from_fp16(want4[b].step));
+        require(f32_from_fp16(q8[b].scale) == f32_from_fp16(want8[b].scale));
+        require(f32_from_fp16(q4[b].scale) == f32_from_fp16(want4[b].scale));
         for (int i = 0; i < BLOCK_VALUES; i++) {
             const int shift = i / 16 * 4, apart8 = abs(q8[b].codes[i] - want8[b].codes[i]);
             const int apart4 =
@@ -95,7 +95,7 @@ static void a_scale_must_fit_fp16(void **state)
     require(!q8_from_f32(&q8, (float[BLOCK_VALUES]){ 128 * FP16_MAX }, 1));
     require(q4_from_f32(&q4, (float[BLOCK_VALUES]){ 8 * FP16_MAX }, 1));
     require(!q4_from_f32(&q4, (float[BLOCK_VALUES]){ -9 * FP16_MAX }, 1));
-    require(q8_from_f32(&q8, (float[BLOCK_VALUES]){ FLT_MIN }, 1) && !q8.step && !q8.codes[0]);
+    require(q8_from_f32(&q8, (float[BLOCK_VALUES]){ FLT_MIN }, 1) && !q8.scale && !q8.codes[0]);
 }
 
 int main(void)

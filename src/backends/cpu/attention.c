@@ -1,5 +1,5 @@
-/* Attention as two f32 products against pages of keys and values. A task takes one head of keys and
- * a few dozen queries, and holds the scores of those only.
+/* Attention as two f32 matmuls against pages of keys and values. A task takes one head of keys and
+ * a few dozen queries, and holds the scores of those queries only.
  *
  * A key that a query may not see gets the weight 0, which changes no sum. So a row's result does
  * not depend on which other rows share its task, or on how a sequence was divided into runs.
@@ -18,7 +18,7 @@ typedef struct {
     const attention_layer *layer;
     const kv_cache *cache; /* NULL if the pages are in the shared scratch */
     const kv_cache *prefix;
-    bool fp16;              /* in the pages of both */
+    bool fp16;              /* whether the cache and the prefix are fp16 */
     int prefix_rows, start; /* the first position that is not the prefix's */
     const view *keys, *values;
     int heads, group; /* heads of keys, and heads of queries for each */
@@ -79,8 +79,8 @@ static range visible_keys(const attention *a, int query)
                     a->causal ? query + 1 : MIN(a->length, query + window + 1) };
 }
 
-/* Turns a query's scores into weights, over a span of whole pages. The page after them comes in as
- * its products with the relative keys, and leaves as the weights of the relative values. */
+/* Softmax of a query's scores, over a span of whole pages. The page after the span comes in as the
+ * query's dot products with the relative keys, and leaves as the weights of the relative values. */
 static void weigh(const attention *a, int query, range span, float *scores)
 {
     const range seen = visible_keys(a, query);
@@ -127,7 +127,7 @@ static workspace workspace_of(const attention *a, int thread, int rows)
                         rows };
 }
 
-/* The keys or the values of a page, and those that will be read after them. */
+/* The keys or the values of a page, and those of the next page to be read. */
 typedef struct {
     const word *now, *next;
 } page_weights;
@@ -186,7 +186,7 @@ static addend spread_biases(const attention *a, const workspace *w, int head, in
     return (addend){ w->biases + w->rows - 1, -1 };
 }
 
-/* From the queries in w->x, of which there are `rows` for each head, to w->sums. */
+/* Attends from the queries in w->x, `rows` for each head, and leaves the results in w->sums. */
 static void attend_pages(const attention *a, const workspace *w, int head, int query, int rows)
 {
     const int head_dim = a->layer->head_dim, end = visible_keys(a, query + rows - 1).end;

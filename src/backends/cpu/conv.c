@@ -9,14 +9,15 @@
  * threads divide the weights instead. */
 enum { OPERAND_BYTES = 12 << 10, FEWEST_ROWS = 4 * ROW_UNIT, MOST_ROWS = 16 * ROW_UNIT };
 
-/* Weights of more bytes than this come from beyond L2 in every task, which then takes more rows. */
+/* Weights of more than this many bytes come from beyond L2 in every task, which then takes more
+ * rows. */
 enum { LARGE_WEIGHTS = 4 << 20 };
 
 /* Below this many multiply-adds a second thread costs more than it saves. */
 enum { WORK_PER_TASK = 1 << 17 };
 
-/* Rows here are the product's: a transposed convolution has one for each `up` rows of output.
- * A strided one deals its input rows out to `down` planes, in each of which they are adjacent. */
+/* Rows here are the matmul's: a transposed convolution has one for each `up` rows of output. A
+ * strided one splits its input rows into `down` planes, in each of which they are adjacent. */
 typedef struct {
     const cpu_backend *cpu;
     const op_job *job;
@@ -45,7 +46,7 @@ static void convert_rows(const convolution *c, operand x, int64_t start, int row
                                                  rows, op->conv.layer.shape.inputs, op->conv.slope);
 }
 
-/* The same for rows outside the piece. */
+/* Fills the padding: the rows that lie outside the piece. */
 static void pad_rows(const convolution *c, operand x, int64_t start, int rows)
 {
     const conv_shape *s = &c->job->op->conv.layer.shape;
@@ -126,7 +127,8 @@ static void run_task(void *context, int task, int thread)
     }
 }
 
-/* With a large matrix, one slow core would hold up the others. But each share converts the rows. */
+/* With a large matrix, one slow core would hold up the others. But each share of the weights
+ * converts the rows again. */
 static int shares_of_weights(const convolution *c, int threads)
 {
     enum { OUTPUTS_PER_ROW = 32, SHARE_WEIGHTS = 1 << 20 };

@@ -16,7 +16,7 @@ static bool always(void)
 #include <unistd.h>
 #endif
 
-/* These also check that the system saves the registers. */
+/* The compiler's tests also check that the system saves the registers. */
 #define HAS(feature) __builtin_cpu_supports(feature)
 
 static bool has_avx2(void)

@@ -10,7 +10,7 @@ typedef struct {
     bool (*supported)(void);
     void (*init)(kernels *k); /* overwrites entries of the level before */
     int bf16_inputs;          /* bf16 beats f32 and q16 in layers with up to so many inputs */
-    bool fast_q16;            /* whether it beats f32 */
+    bool fast_q16;            /* whether q16 beats f32 */
     bool fast_bytes;          /* whether q8x8 and int8 beat q8 and q16 */
 } cpu_level;
 

@@ -15,7 +15,7 @@ typedef struct {
     const conv_layer *layer;
     int chunks;
     int64_t row;
-    scratch scratch; /* The shared part is a row of gates, then a first state of zeros. */
+    scratch scratch; /* The shared region is a row of gates, then a first state of zeros. */
 } recurrence;
 
 static void run_units(void *context, int task, int thread)
@@ -33,7 +33,8 @@ static void run_units(void *context, int task, int thread)
     const operand x = { words, BLOCK_WORDS, &words[packed->blocks * BLOCK_WORDS].f32 };
     r->kernels->convert[type](x, before, 0, 1, width, 1);
 
-    /* If the weights overflow the cache, going back and forth finds the latest still there. */
+    /* If the weights overflow the cache, going back and forth finds the latest weights still
+     * cached. */
     for (int i = 0; i < GATES; i++) {
         const int column = (r->row % 2 ? GATES - 1 - i : i) * width + first;
         matmul_args p = packed_matmul(r->layer, &packed->phases[0], column, count);
@@ -57,7 +58,7 @@ utter_status cpu_lstm(cpu_backend *cpu, const op_job *j)
     TRY(cpu_scratch(cpu, shared, (width + ROW_SLACK * BLOCK_WORDS) * sizeof(word), &r.scratch));
     memset(r.scratch.shared, 0, shared);
 
-    cpu_finish_job(cpu, j, 1, NULL, NULL); /* First, since that restores the state. */
+    cpu_finish_job(cpu, j, 1, NULL, NULL); /* The transfers come first: they restore the state. */
     for (; r.row < j->first + j->rows; r.row++)
         parallel_for(cpu->team, r.chunks, run_units, &r);
     return UTTER_OK;

@@ -6,7 +6,7 @@
 
 void *cpu_alloc(size_t bytes)
 {
-    enum { WORTH_HUGE_PAGES = 8 * HUGE_PAGE }; /* Touching small ones first takes 5% of Kokoro. */
+    enum { WORTH_HUGE_PAGES = 8 * HUGE_PAGE }; /* Faulting in small pages takes 5% of Kokoro. */
     const size_t unit = bytes < WORTH_HUGE_PAGES ? CACHE_LINE : HUGE_PAGE;
     void *memory = aligned_alloc(unit, ROUND_UP(MAX(bytes, 1), unit));
     if (!memory) (void)fail_memory();
@@ -26,7 +26,7 @@ utter_status cpu_scratch(cpu_backend *cpu, size_t shared_bytes, size_t private_b
         cpu->scratch = larger;
         cpu->scratch_capacity = bytes + bytes / 4;
     }
-    /* Spread to the full capacity, so that a thread's part stays where its cache has it. */
+    /* Spread to the full capacity, so that a thread's region stays where its cache has it. */
     const size_t share = (cpu->scratch_capacity - shared_bytes) / cpu->most_threads;
     *out = (scratch){ cpu->scratch, cpu->scratch + shared_bytes, share / CACHE_LINE * CACHE_LINE };
     return UTTER_OK;
@@ -37,7 +37,7 @@ typedef struct {
     int tasks;
     parallel_task run;
     void *context;
-    const atomic_bool *cancel; /* A product over a long prompt can take a second. */
+    const atomic_bool *cancel; /* A matmul over a long prompt can take a second. */
 } last_loop;
 
 static void move(const transfer *t)
@@ -45,7 +45,8 @@ static void move(const transfer *t)
     if (t->bytes) memcpy(t->to, t->from, t->bytes);
 }
 
-/* History goes before the first rows and comes from the last: their threads have it in cache. */
+/* History is restored by the first task and saved by the last, whose threads have those rows in
+ * cache. */
 static void run_with_transfers(void *context, int task, int thread)
 {
     const last_loop *loop = context;

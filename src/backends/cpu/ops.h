@@ -23,10 +23,10 @@ typedef struct cpu_backend {
     size_t scratch_capacity;
 } cpu_backend;
 
-/* Whole cache lines, for free(). On failure, sets the error and returns NULL. */
+/* Allocates whole cache lines, for free(). On failure, sets the error and returns NULL. */
 void *cpu_alloc(size_t bytes);
 
-/* Memory for one op: a part that all its tasks see, and a part for each thread. */
+/* Memory for one op: a region that all its tasks share, and a region for each thread. */
 typedef struct {
     char *shared, *private;
     size_t private_bytes;
@@ -42,7 +42,8 @@ static inline char *scratch_of(const scratch *s, int thread)
 /* parallel_for() for a job's last loop, which also does its transfers. */
 void cpu_finish_job(cpu_backend *cpu, const op_job *j, int tasks, parallel_task run, void *context);
 
-/* The start of the i-th of `parts` nearly equal parts of `count`, a multiple of `unit`. */
+/* Divides `count` into nearly equal chunks, and returns where chunk i starts: at a multiple of
+ * `unit`. */
 static inline int chunk_start(int count, int unit, int chunks, int i)
 {
     return (int)MIN(count, (int64_t)DIV_UP(count, unit) * i / chunks * unit);

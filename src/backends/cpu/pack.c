@@ -8,8 +8,8 @@
 
 enum { NARROW_OUTPUTS = 2 };
 
-/* The weights of one phase. They come from `rows` if it is given; otherwise that of output o, input
- * i and tap k is at first[o * output_step + i * input_step + k * tap_step]. */
+/* The weights of one phase. They come from `rows` if it is given; otherwise the weight of output o,
+ * input i and tap k is at first[o * output_step + i * input_step + k * tap_step]. */
 typedef struct {
     const conv_layer *layer;
     const packed_conv *packed;
@@ -33,7 +33,7 @@ static float weight_at(const packing *p, int output, int input, int tap)
     return (float)sum;
 }
 
-/* Copies one output's weights as [tap][input], padded to whole blocks. Those from p->rows are at
+/* Copies one output's weights as [tap][input], padded to whole blocks. Weights from p->rows are at
  * `read`. Training leaves denormals in dead channels, which would slow some CPUs a hundredfold. */
 static void gather_output(const packing *p, int output, const float *read, int padded_inputs,
                           float *rows)
@@ -121,7 +121,8 @@ static void pack_int8(const packing *p, int o, const float *read, float *rows)
     }
 }
 
-/* Rounds the rows of one tile to blocks. A step that overflows is caught when they are packed. */
+/* Rounds the rows of one tile to blocks. A scale that overflows is caught when the blocks are
+ * packed. */
 static void round_to_blocks(const packing *p, int outputs, const float *read, float *row,
                             void *blocks)
 {

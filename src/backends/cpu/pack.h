@@ -22,7 +22,7 @@ typedef struct {
     packed_phase phases[];
 } packed_conv;
 
-/* The layer's side of a product, for some outputs from the start of a tile. */
+/* The layer's side of a matmul, for some outputs from the start of a tile. */
 static inline matmul_args packed_matmul(const conv_layer *layer, const packed_phase *phase,
                                         int column, int columns)
 {
@@ -44,7 +44,7 @@ utter_status pack_linear(cpu_backend *cpu, conv_layer *layer, type_set allowed,
                          const row_source *weight, const float *bias);
 
 /* Puts q8 or q4 blocks, [outputs][count] with no alignment, in their places in a tile, from column
- * `first`. False if a step is not finite. */
+ * `first`. False if a scale is not finite. */
 bool pack_coded_outputs(number_type type, word *tile, int first, int outputs, const void *blocks,
                         int count);
 

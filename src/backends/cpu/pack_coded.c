@@ -6,7 +6,7 @@
 
 static void pack_pairs(uint8_t *to, const uint8_t *codes)
 {
-    uint8_t pairs[BLOCK_WORDS][2]; /* One vector instruction interleaves them. */
+    uint8_t pairs[BLOCK_WORDS][2]; /* One vector instruction interleaves the codes. */
     for (int i = 0; i < BLOCK_WORDS; i++) {
         pairs[i][0] = codes[i];
         pairs[i][1] = codes[i + BLOCK_WORDS];
@@ -32,14 +32,14 @@ static inline bool pack_blocks(number_type type, word *tile, int first, int outp
     for (int b = 0; b < count; b++, tile += coded_block_words(type)) {
         const uint8_t *from = blocks + b * size;
         for (int column = first; column < first + outputs; column++, from += count * size) {
-            uint16_t step;
-            memcpy(&step, from, sizeof step);
-            finite &= fp16_is_finite(step);
-            tile[column / 2].q16[column % 2] = (int16_t)step;
+            uint16_t scale;
+            memcpy(&scale, from, sizeof scale);
+            finite &= fp16_is_finite(scale);
+            tile[column / 2].q16[column % 2] = (int16_t)scale;
             if (type == TYPE_Q8)
-                pack_pairs((uint8_t *)(tile + STEP_WORDS) + 2 * column, from + sizeof step);
+                pack_pairs((uint8_t *)(tile + SCALE_WORDS) + 2 * column, from + sizeof scale);
             else
-                pack_words(type, tile + STEP_WORDS + column, from + sizeof step);
+                pack_words(type, tile + SCALE_WORDS + column, from + sizeof scale);
         }
     }
     return finite;

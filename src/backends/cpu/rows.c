@@ -98,7 +98,7 @@ static void run_task(void *context, int task, int thread)
     const int64_t first = j->first + chunk_start(j->rows, ROW_UNIT, o->chunks, task);
     const int64_t end = j->first + chunk_start(j->rows, ROW_UNIT, o->chunks, task + 1);
 
-    if (op->op == OP_ACTIVATE && j->in[0].stride == j->out.stride) { /* All rows are one array. */
+    if (op->op == OP_ACTIVATE && j->in[0].stride == j->out.stride) { /* The rows are contiguous. */
         k->activate(view_row(&j->out, first), view_row(&j->in[0], first),
                     (size_t)(end - first) * op->channels, op->activation);
         return;

@@ -1,5 +1,5 @@
-/* Norms over time, in two passes: the moments of fixed blocks of rows, which are joined in order
- * whoever made them, and then one multiply-add for each value. */
+/* Norms over time, in two passes: the moments of fixed blocks of rows, which are joined in order,
+ * whichever thread made them, and then one multiply-add for each value. */
 #include <string.h>
 
 #include "backends/cpu/ops.h"
@@ -12,7 +12,7 @@ typedef struct {
     const op_job *job;
     int channels, blocks, chunks;
     float *moments;      /* [blocks][2][channels]: sums, then squares */
-    float *gain, *shift; /* [channels]: all that follows from them, folded */
+    float *gain, *shift; /* [channels]: the moments, gains and biases, folded */
 } time_norm;
 
 static int rows_of_block(const time_norm *t, int block)

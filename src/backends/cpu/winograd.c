@@ -18,7 +18,7 @@ const float WINOGRAD_TAP_MIX[WINOGRAD_POINTS][WINOGRAD_GROUP] = {
     { 0, 0, 0, 1 },
 };
 
-/* Of four successive inputs or products, from the one at `first`. */
+/* A weighted sum of four successive inputs or products, from the one at `first`. */
 typedef struct {
     int first;
     float weights[MIX_TERMS];
@@ -30,7 +30,7 @@ static const mixture INPUT_MIX[WINOGRAD_POINTS] = {
 };
 static const mixture OUTPUT_MIX[2] = { { 0, { 1, 1, 1, 1 } }, { 1, { 1, -1, 2, 1 } } };
 
-enum { BIASED_POINT = 1 }; /* Both outputs take its product once. */
+enum { BIASED_POINT = 1 }; /* Both outputs take this point's product once. */
 
 bool winograd_suits(const conv_layer *layer)
 {
@@ -47,7 +47,7 @@ typedef struct {
     const packed_conv *packed;
     int64_t first_pair;
     int pairs, pair_chunks, tiles, tile_chunks;
-    int task_pairs; /* the most in a task */
+    int task_pairs; /* the most pairs in a task */
     size_t block_stride, product_stride;
     scratch scratch;
 } winograd;

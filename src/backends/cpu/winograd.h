@@ -12,7 +12,8 @@ enum { WINOGRAD_POINTS = 5, WINOGRAD_GROUP = 4 };
 
 extern const float WINOGRAD_TAP_MIX[WINOGRAD_POINTS][WINOGRAD_GROUP];
 
-/* It depends on the layer alone, so no result depends on the rows in a step. */
+/* Whether a layer takes this form. That depends on the layer alone, so no result depends on the
+ * rows in a step. */
 bool winograd_suits(const conv_layer *layer);
 
 utter_status cpu_winograd(cpu_backend *cpu, const op_job *j);

@@ -1,4 +1,4 @@
-/* Attention as two products and a softmax, on blocks of queries so that the scores stay bounded. */
+/* Attention as two matmuls and a softmax, on blocks of queries so that the scores stay bounded. */
 #include <math.h>
 
 #include "backends/ggml/cache.h"
@@ -9,7 +9,7 @@ enum { MOST_SCORES = 1 << 24 };
 
 enum { FIRST_QUERY, FIRST_CELL, IS_CAUSAL, WINDOW, KEYS };
 
-/* Of `length` positions, those that one of them may see. */
+/* The keys, out of `length` positions, that a query may see. */
 static span visible(const feed *f, int query, int length, bool unmasked)
 {
     const int64_t window = f->facts[WINDOW] ? f->facts[WINDOW] : length;
@@ -152,8 +152,8 @@ static int queries_in_block(const op_job *j, int keys)
     return (int)MAX(1, MOST_SCORES / keys / (j->op->channels / j->op->attention.head_dim));
 }
 
-/* Sequences of `length` rows each, within `rows` of the job. Several come only if they fit a block.
- */
+/* Sequences of `length` rows each, within `rows` of the job. There are several only if they fit one
+ * block. */
 static node *attend_rows(builder *b, const op_job *j, span rows, int length, bool causal)
 {
     const attention_layer *layer = &j->op->attention;
@@ -176,7 +176,7 @@ static node *attend_rows(builder *b, const op_job *j, span rows, int length, boo
     return all;
 }
 
-/* Neighbours of one length go together, as a batch. */
+/* Adjacent sequences of one length go together, as a batch. */
 static node *attend_sequences(builder *b, const op_job *j)
 {
     const attention_layer *layer = &j->op->attention;

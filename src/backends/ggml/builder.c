@@ -3,8 +3,8 @@
 
 #include "backends/ggml/plan.h"
 
-/* ggml aborts when a context is full, so a plan has a chain of them. The spare nodes are for calls
- * that have taken their context and are still working out their arguments. */
+/* ggml aborts when a context is full, so a plan has a chain of contexts. The spare nodes are for
+ * calls that have taken their context and are still working out their arguments. */
 struct ggml_context *gpu_context(builder *b)
 {
     enum { NODES = 256, SPARE = 16 };
@@ -127,7 +127,7 @@ static node *flat(builder *b, node *x)
     return GGML(reshape_1d, x, ggml_nelements(x));
 }
 
-/* Joined flat, since CUDA would need a block of its grid for each row. */
+/* The nodes are joined as flat arrays, since CUDA would need a block of its grid for each row. */
 node *gpu_stack(builder *b, node *above, node *below)
 {
     if (!above || !below) return above ? above : below;

@@ -9,7 +9,7 @@ static int channels_of(const cell_pool *p)
     return p->shape.heads * p->shape.head_dim;
 }
 
-/* Of one slot's keys, or of its values. */
+/* The bytes of one slot's keys. Its values take as many. */
 static size_t key_bytes(const cell_pool *p)
 {
     return (size_t)p->cells * channels_of(p) * sizeof(float);
@@ -61,7 +61,7 @@ cell_span gpu_cells_of(sequence_list sequences, key_source keys)
 
 /* ---- Moving cells ---------------------------------------------------------------------------- */
 
-/* With no pool to come from, they become zeros. */
+/* Copies a span of cells. If `from` has no pool, the cells become zeros. */
 static void record_copy(builder *b, cell_span to, cell_span from)
 {
     const int channels = channels_of(to.pool);
@@ -85,7 +85,7 @@ static bool follows_on(const kv_cache *cache, int position)
     return !cache || cell_of(cache, position) == cell_of(cache, position - 1) + 1;
 }
 
-/* Whole pages, in as few runs as they allow. `from` may be NULL. */
+/* Copies whole pages, in as few runs as they allow. `from` may be NULL. */
 static utter_status copy_pages(device *d, const kv_cache *to, const kv_cache *from, int positions)
 {
     builder b = { .device = d, .plan = &(plan){ 0 } };
@@ -223,7 +223,8 @@ static void exchange(float *in_pool, float *in_view, copy_direction direction)
         *in_view = *in_pool;
 }
 
-/* The whole slot travels. This is the last resort, and values lie too scattered for less. */
+/* Copies the whole slot. Only the CPU fallback needs this, and values lie too scattered to copy
+ * less. */
 utter_status gpu_cache_exchange(const kv_cache *cache, int slot, span positions, const view *keys,
                                 const view *values, copy_direction direction)
 {

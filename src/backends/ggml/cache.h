@@ -1,4 +1,4 @@
-/* Keys and values on the device.
+/* The KV cache on the device.
  *
  * All caches of one shape share a pool of cells, a cell for each position, which they take a page
  * at a time. Attention reads a span of the pool, and a mask shows each row its own cells. So a step
@@ -13,7 +13,8 @@
 
 enum {
     PAGE_CELLS = 64,
-    SPAN_CELLS = 256, /* Spans come in these, so that a plan serves many steps. */
+    /* A span is a multiple of this many cells, so that a plan serves many steps. */
+    SPAN_CELLS = 256,
 };
 
 struct cell_pool {
@@ -24,11 +25,11 @@ struct cell_pool {
     buffer taken; /* a byte for each page */
 };
 
-/* What this back end's kv_cache pointers point to. */
+/* This back end's form of a kv_cache. */
 typedef struct {
     cell_pool *pool;
     buffer pages;       /* of ints */
-    first_failure copy; /* cache_copy() cannot return one */
+    first_failure copy; /* cache_copy() cannot return a failure */
 } paged_cache;
 
 static inline const paged_cache *paged(const kv_cache *cache)
@@ -47,13 +48,13 @@ typedef struct {
     int first, count;
 } cell_span;
 
-/* Covers all that the sequences read and write, of their caches or of their contexts. */
+/* The span that covers every cell that the sequences use, in their caches or in their contexts. */
 cell_span gpu_cells_of(sequence_list sequences, key_source keys);
 
 node *gpu_pool_keys(builder *b, const cell_pool *p, int slot);
 node *gpu_pool_values(builder *b, const cell_pool *p, int slot);
 
-/* As in backend.h. */
+/* The cache functions of backend.h. */
 utter_status gpu_cache_new(device *d, cache_shape shape, kv_cache **out);
 utter_status gpu_cache_reserve(device *d, kv_cache *cache, int positions);
 void gpu_cache_copy(device *d, kv_cache *to, const kv_cache *from, int positions);

@@ -1,5 +1,5 @@
 /* Convolutions. In [time][channel] a window is a run of whole rows, so one strided copy lays the
- * windows out, and one product does the rest. */
+ * windows out, and one matmul does the rest. */
 #include "backends/ggml/plan.h"
 
 static node *activated_rows(builder *b, const op_job *j, span rows)
@@ -55,7 +55,7 @@ static node *mirrored(builder *b, const op_job *j, span rows)
     return GGML(get_rows, x, gpu_feed(b, images));
 }
 
-/* [taps * channels, count] */
+/* im2col: lays `count` windows out as [taps * channels, count]. */
 static node *windows(builder *b, node *x, int taps, int dilation, int stride, int64_t count)
 {
     if (taps == 1 && stride == 1) return gpu_dense(b, x);
@@ -106,7 +106,7 @@ node *gpu_conv(builder *b, const op_job *j)
     return j->op->conv.scale == 1 ? y : GGML(scale, gpu_dense(b, y), j->op->conv.scale);
 }
 
-/* Whole frames are made, as a batch of products. */
+/* Whole frames are made, as a batch of matmuls. */
 node *gpu_frame_conv(builder *b, const op_job *j)
 {
     const int hop = j->op->hop, side = j->op->reach.left, outputs = j->op->channels;

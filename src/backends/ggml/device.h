@@ -1,8 +1,8 @@
 /* What the files of the GPU back end share.
  *
- * Every address that this back end gives out is the host's. It names memory on the device too,
- * which holds the true contents. The host's side stays untouched, and so costs nothing, until an op
- * that the device lacks needs it: then the CPU back end runs the very same job on it.
+ * Every address that this back end gives out is the host's. The address names memory on the device
+ * too, which holds the true contents. The host's side stays untouched, and so costs nothing, until
+ * an op that the device lacks needs it: then the CPU back end runs the very same job on it.
  *
  * All calls below need the lock of gpu.c. */
 #ifndef UTTER_GGML_DEVICE_H
@@ -14,8 +14,8 @@
 #include "base/arena.h"
 #include "graph/backend.h"
 
-/* One of ggml's tensors. Shapes are written in its order, which is ours reversed: [channels, rows].
- */
+/* One of ggml's tensors. Shapes are written in ggml's order, which is ours reversed: [channels,
+ * rows]. */
 typedef struct ggml_tensor node;
 
 /* A buffer as an array. */
@@ -32,7 +32,7 @@ typedef struct region {
     struct region *next;
     char *host;
     size_t bytes;
-    place place; /* Memory for one run has none, since ggml places those tensors. */
+    place place; /* Memory for one run has no place, since ggml places those tensors. */
 } region;
 
 typedef struct plan plan;
@@ -54,7 +54,7 @@ typedef struct {
 
     arena host_weights;
     buffer chunks; /* of ggml_backend_buffer_t, which hold the weights */
-    place unused;  /* the rest of the last one */
+    place unused;  /* the rest of the last chunk */
     int threads;
 
     plan *plans; /* the latest used first */
@@ -95,7 +95,7 @@ void gpu_copy(device *d, void *to, const void *from, size_t bytes, copy_directio
 const region *gpu_region_of(const device *d, const void *address);
 place gpu_place_of(const device *d, const void *address);
 
-/* From one side of an address to the other, if it has two. */
+/* Copy between the device's and the host's side of an address, if it has both. */
 void gpu_download(const device *d, const void *address, size_t bytes);
 void gpu_upload(const device *d, const void *address, size_t bytes);
 
@@ -122,7 +122,7 @@ utter_status gpu_load_linear(device *d, conv_layer *layer, type_set allowed,
                              const row_source *weight, const float *bias);
 utter_status gpu_load_values(device *d, const float *values, size_t count, const float **out);
 
-/* The same layer for the CPU back end. */
+/* Packs a layer of the device for the CPU back end. */
 utter_status gpu_layer_on_cpu(device *d, const conv_layer *layer, conv_layer *out);
 
 /* ---- Running --------------------------------------------------------------------------------- */
@@ -131,15 +131,15 @@ typedef struct {
     int64_t first, end;
 } span;
 
-/* The rows of an input that a job reaches, padding included, and those of them that exist. */
+/* The rows of an input that a job reaches, padding included, and the reached rows that exist. */
 span gpu_reached(const op_job *j, int input);
 span gpu_readable(const op_job *j, int input);
 
 /* False if this back end has no translation of the job, with all of its options. */
 bool gpu_supports(const op_job *j);
 
-/* Runs the first *done of `supported` jobs, which stop before any that the device lacks. The step
- * has `count` jobs left in all. */
+/* Runs the `supported` jobs up to the first that the device lacks, and sets *done to their number.
+ * The step has `count` jobs left in all. */
 utter_status gpu_run_supported(device *d, const op_job *jobs, int supported, int count, int *done);
 utter_status gpu_run_on_cpu(device *d, const op_job *j);
 

@@ -43,7 +43,7 @@ static void find_gpus(void)
     ggml_backend_load_all_from_path(GGML_MODULE_FOLDER);
 #endif
     add_gpus(GGML_BACKEND_DEVICE_TYPE_GPU);
-    add_gpus(GGML_BACKEND_DEVICE_TYPE_IGPU); /* after those with memory of their own */
+    add_gpus(GGML_BACKEND_DEVICE_TYPE_IGPU); /* after the GPUs with memory of their own */
 }
 
 static int count_gpus(void)

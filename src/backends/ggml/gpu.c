@@ -7,7 +7,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/ggml/cache.h"
 
-/* One for all models, since ggml shares state among the streams of a device. */
+/* One lock for all models, since ggml shares state among the streams of a device. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static device *enter(backend *b)
@@ -86,8 +86,8 @@ static void free_cache(backend *b, kv_cache *cache)
     leave(UTTER_OK);
 }
 
-/* Long enough that a launch is cheap beside its work, and short enough that a convolution's windows
- * fit the smallest limit on one of Vulkan's buffers, 128 MB. */
+/* A tile is long enough that a launch is cheap beside its work, and short enough that a
+ * convolution's windows fit the smallest limit on one of Vulkan's buffers, 128 MB. */
 static int tile_rows(const backend *b, int channels)
 {
     enum { TENSOR_VALUES = 1 << 20, FEWEST_ROWS = 256, MOST_ROWS = 1 << 15 };
@@ -156,7 +156,7 @@ static void set_threads(const device *d)
 static utter_status start(device *d)
 {
     TRY(cpu_backend_open(d->threads, &d->cpu));
-    d->cpu->is_metered = false; /* It works under the device's lock. */
+    d->cpu->is_metered = false; /* The CPU back end works under the device's lock. */
     if (!(d->interface.memory = memory_to_use(d))) return gpu_fail_memory(d, 1 << 20);
     if (!(d->stream = ggml_backend_dev_init(d->handle, NULL)))
         return fail(UTTER_EUNSUPPORTED, "%s does not start; check its driver, or use cpu",

@@ -1,18 +1,18 @@
-/* Products, and how those of f32 keep their digits.
+/* Matmuls, and how f32 matmuls keep their digits.
  *
  * A GPU's matrix units round both factors to 11 bits, whatever their type: as TF32 on CUDA, and as
- * half floats on Metal and Vulkan. That would leave 65 dB, too little for durations and for a
- * codec's codes. The kernels for single rows do not round, so a small product is a batch of those.
- * In a large one each factor is split into two parts that survive the rounding. */
+ * fp16 on Metal and Vulkan. That would leave 65 dB, too little for durations and for a codec's
+ * codes. The kernels for single rows do not round, so a small matmul is a batch of such rows. In a
+ * large matmul each factor is split into two parts that survive the rounding. */
 #include <float.h>
 
 #include "backends/ggml/plan.h"
 
 enum {
     KEPT_BITS = 11,
-    FEW_ROWS = 3,          /* that share one of those kernels, on every kind of device */
+    FEW_ROWS = 3,          /* rows that share a single-row kernel on every kind of device */
     MOST_BATCH = 1 << 15,  /* CUDA's grids are under 2^16 blocks high. */
-    SMALL_TERMS = 1 << 26, /* These should take about as long as the 16 launches of a split. */
+    SMALL_TERMS = 1 << 26, /* So many terms take about as long as the 16 launches of a split. */
 };
 
 /* bf16 is summed in f32 anyway, and CUDA would take the request as one to widen it. */
@@ -38,7 +38,7 @@ static node *row_by_row(builder *b, node *left, node *right)
     return GGML(reshape_4d, product(b, left, rows), left->ne[1], ne[1], ne[2], ne[3]);
 }
 
-/* x = high + low / 2^KEPT_BITS. The scale keeps `low` above the least half floats. */
+/* x = high + low / 2^KEPT_BITS. The scale keeps `low` above the least fp16 numbers. */
 typedef struct {
     node *high, *low;
 } split_factor;

@@ -44,7 +44,7 @@ void gpu_buffer_free(device *d, ggml_backend_buffer_t memory)
     ggml_backend_buffer_free(memory);
 }
 
-/* All that we keep comes in words of four bytes. */
+/* Everything that we keep on the device comes in words of four bytes. */
 static node *words_at(node_room *room, place at, size_t bytes)
 {
     return gpu_node_at(gpu_node_in(room, GGML_TYPE_I32, (int64_t)(bytes / sizeof(int32_t)), 1), at);
@@ -124,7 +124,7 @@ void gpu_upload(const device *d, const void *address, size_t bytes)
     if (at.buffer) gpu_write(at, address, bytes);
 }
 
-/* A device cannot copy between ranges that overlap, so those go by way of the host. */
+/* A device cannot copy between ranges that overlap, so such copies go by way of the host. */
 static void copy_within(const device *d, place to, const void *from, size_t bytes)
 {
     const place at = gpu_place_of(d, from);

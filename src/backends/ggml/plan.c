@@ -71,7 +71,7 @@ int gpu_make_graph(builder *b, int jobs)
     return jobs;
 }
 
-/* All plans share one scratch memory. When it has to grow it moves, and the others are lost. */
+/* All plans share one scratch memory. Growing moves that memory, so the other plans are dropped. */
 utter_status gpu_place_nodes(device *d, const plan *p)
 {
     const size_t before = d->scratch_bytes;

@@ -5,7 +5,7 @@
 
 #include "backends/ggml/device.h"
 
-/* An input that the host works out for each run. Ops that describe the same one share it. */
+/* An input that the host works out for each run. Ops that describe the same feed share it. */
 typedef struct feed feed;
 struct feed {
     /* If NULL, the values are those at `host`. */
@@ -39,7 +39,7 @@ struct plan {
     buffer uses;  /* of pointers to regions and pools of cells */
 };
 
-/* A node that must be computed, in its turn. */
+/* A node that must be computed, in the order of its job. */
 typedef struct {
     node *node;
     int job;
@@ -53,9 +53,9 @@ typedef struct {
     buffer roots;
 
     const op_job *jobs;
-    int job;        /* the one that is being recorded */
-    bool exact;     /* Its products must keep the digits of f32. */
-    node **windows; /* for each before it, its tensor from row out.first; NULL if that is empty */
+    int job;        /* the job that is being recorded */
+    bool exact;     /* That job's matmuls must keep the digits of f32. */
+    node **windows; /* for each earlier job, its tensor from row out.first; NULL if that is empty */
 } builder;
 
 /* ---- builder.c ------------------------------------------------------------------------------- */
@@ -84,16 +84,16 @@ node *gpu_input(builder *b, const op_job *j, int input);
 node *gpu_rows(builder *b, node *x, int64_t first, int64_t count);
 node *gpu_columns(builder *b, node *x, int64_t first, int64_t count);
 
-/* The rows of one, then of the other. Either may be NULL. */
+/* The rows of `above`, then those of `below`. Either may be NULL. */
 node *gpu_stack(builder *b, node *above, node *below);
 
-/* Contiguous and aligned. Only copies, joins and arithmetic on two nodes take any other view on
- * every kind of device. */
+/* Makes x contiguous and aligned. Only copies, joins and arithmetic on two nodes take any other
+ * view on every kind of device. */
 node *gpu_dense(builder *b, node *x);
 
 /* ---- matmul.c -------------------------------------------------------------------------------- */
 
-/* Each row of `left` with each of `right`, summed in f32. */
+/* The dot product of each row of `left` with each row of `right`, summed in f32. */
 node *gpu_matmul(builder *b, node *left, node *right);
 
 /* ---- plan.c ---------------------------------------------------------------------------------- */

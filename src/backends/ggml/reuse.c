@@ -1,4 +1,4 @@
-/* Plans are kept, and found again by a key that holds all that shapes them. It leaves out the
+/* Plans are kept, and found again by a key that holds all that shapes them. The key leaves out the
  * position in the piece and in the caches, so a decoding step runs the plan of the step before,
  * which lets CUDA replay it as one launch. */
 #include <stdlib.h>
@@ -54,7 +54,7 @@ static utter_status describe_sequences(buffer *key, sequence_list list)
     return UTTER_OK;
 }
 
-/* Takes the plan with this key out of the list. Failing that, it makes room for one. */
+/* Takes the plan with this key out of the list. If there is none, makes room for a new plan. */
 static plan *take_plan(device *d)
 {
     plan **link = &d->plans;

@@ -6,7 +6,7 @@
 
 /* ---- Activations ----------------------------------------------------------------------------- */
 
-/* ggml's CPU device looks this one up in a table of half floats. */
+/* ggml's CPU device looks its own GELU up in an fp16 table, so this spells out the formula. */
 static node *gelu_tanh(builder *b, node *x)
 {
     if (b->device->is_gpu) return GGML(gelu, x);
@@ -66,7 +66,7 @@ static node *layer_norm(builder *b, const norm_layer *layer, node *x)
     return reshaped(b, gain_and_bias(b, runs, layer->gain, layer->bias), x->ne[0]);
 }
 
-/* GPUs sum plain squares, so the mean is taken out first: a large one would leave no digits. */
+/* GPUs sum plain squares, so the mean is taken out first: a large mean would leave no digits. */
 static node *time_norm(builder *b, const op_job *j, node *x)
 {
     const time_norm_layer *layer = &j->op->time_norm;
@@ -84,8 +84,8 @@ static node *time_norm(builder *b, const op_job *j, node *x)
 
 enum { ID_STRIDE, ID_LIMIT };
 
-/* ggml would read past its table, so the host sorts out the ids: as rows, or as 1 for those in it.
- */
+/* ggml would read past its table, so the host checks the ids. One feed holds safe row numbers, and
+ * another a 1 for each id in range. */
 static void fill_ids(const device *d, const feed *f, sequence_list sequences, void *values)
 {
     (void)sequences;

@@ -71,7 +71,7 @@ static void record_job(builder *b, const op_job *j)
 {
     use_memory(b, j);
     node *window = j->rows ? translate_sequences(b, j) : NULL;
-    if (j->restore.bytes) { /* It is copied, since the save that follows overwrites it. */
+    if (j->restore.bytes) { /* The history is copied, since the save that follows overwrites it. */
         node *history = rows_at(b, j->restore.from, j->op, j->restore.bytes);
         window = window ? gpu_stack(b, history, window) : GGML(cont, history);
     }
@@ -85,7 +85,7 @@ static void record_job(builder *b, const op_job *j)
         if (j->save[i].bytes) record_save(b, &j->save[i], j->op->in[i]);
 }
 
-/* What a job beyond this plan reads goes to the host's side of the runner's arena. */
+/* Tensors that a job beyond this plan reads go to the host's side of the runner's arena. */
 static void record_fetches(builder *b, const op_job *later)
 {
     for (int i = 0; i < OP_MAX_INPUTS; i++) {
@@ -106,7 +106,7 @@ static utter_status record(device *d, const op_job *jobs, int count, plan *p, in
     bool all_exact = true;
     for (int i = 0; i < p->jobs; i++)
         all_exact &= !may_round(jobs[i].op);
-    for (; b.job < p->jobs; b.job++) { /* Products without weights follow the layers around them. */
+    for (; b.job < p->jobs; b.job++) { /* Matmuls without weights follow the layers around them. */
         const tensor *op = jobs[b.job].op;
         b.exact = op->op == OP_CONV ? !may_round(op) : all_exact;
         record_job(&b, &jobs[b.job]);

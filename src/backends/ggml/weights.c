@@ -8,7 +8,7 @@
 
 enum { MATRIX_VERSION = 0x6701 }; /* in the labels of stored matrices; the CPU's are far below */
 
-/* ggml has no 16-bit integers. Half floats keep as many bits as q16 does in a wide layer. */
+/* ggml has no 16-bit integers. fp16 keeps as many bits as q16 does in a wide layer. */
 static const enum ggml_type GGML_TYPES[TYPE_COUNT] = {
     [TYPE_F32] = GGML_TYPE_F32, [TYPE_Q16] = GGML_TYPE_F16, [TYPE_BF16] = GGML_TYPE_BF16,
     [TYPE_Q8] = GGML_TYPE_Q8_0, [TYPE_Q4] = GGML_TYPE_Q4_0,
@@ -54,7 +54,7 @@ utter_status gpu_load_values(device *d, const float *values, size_t count, const
 
 /* ---- Matrices -------------------------------------------------------------------------------- */
 
-/* Only CUDA multiplies bf16 faster than half floats that are summed in f32. */
+/* Only CUDA multiplies bf16 faster than fp16 that is summed in f32. */
 static number_type fastest_type(const device *d, type_set allowed, const conv_shape *s)
 {
     enum { NARROW_OUTPUTS = 2 };
@@ -78,7 +78,7 @@ typedef struct {
     float *values; /* for each thread, a padded row and then a task's rows as they were read */
 } encoding;
 
-/* A row's halves are its values, or the steps that start its blocks. */
+/* Checks a row's fp16 numbers: its values, or the scales that start its blocks. */
 static bool fp16_row_is_finite(const node *matrix, const char *row)
 {
     bool finite = true;
@@ -171,7 +171,7 @@ utter_status gpu_load_linear(device *d, conv_layer *layer, type_set allowed,
     if (!conv) return fail_memory();
     layer->packed = conv;
     layer->type = fastest_type(d, conv->allowed = allowed, s);
-    /* As much as the CPU back end may ask for, should the layer fall to it. */
+    /* The most lead that the CPU back end may ask for, should it have to run the layer. */
     layer->lead = s->taps > 1 && s->stride == 1 && !s->transposed ? s->dilation : 0;
 
     const enum ggml_type type = GGML_TYPES[layer->type];

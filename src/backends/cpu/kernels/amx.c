@@ -1,5 +1,5 @@
-/* The bf16 product on Intel's tile unit. Sixteen rows of a block of activations, and one block of
- * a panel of weights, are each already a tile: 16 rows of 64 bytes, one after the other.
+/* The bf16 matmul on Intel's tile unit. Sixteen rows of a block of activations, and one block of a
+ * panel of weights, are each already a tile: 16 rows of 64 bytes, one after the other.
  *
  * Tiles 0 to 3 hold 32 x 32 sums, 4 and 5 activations, and 6 and 7 weights. */
 #include <stdalign.h>

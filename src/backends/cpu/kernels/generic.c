@@ -91,13 +91,13 @@ static void convert_byte_blocks(number_type type, operand to, const float *from,
                 x[i] = channel_or_zero(from, first + i, channels, slope);
                 top = MAX(fabsf(x[i]), top);
             }
-            const float step = (top + BYTES_FLOOR) / INT8_MAX;
+            const float scale = (top + BYTES_FLOOR) / INT8_MAX;
             for (int i = 0; i < BLOCK_VALUES; i++) {
-                const float code = rintf(x[i] / step);
+                const float code = rintf(x[i] / scale);
                 block[i / 4].bytes[i % 4] = (int8_t)(isnan(code) ? 0 : code);
                 total += code;
             }
-            finish_byte_block(type, block, step, total);
+            finish_byte_block(type, block, scale, total);
         }
     }
 }
@@ -114,7 +114,7 @@ static void convert_q8x8(operand to, const float *from, size_t stride, int rows,
     convert_byte_blocks(TYPE_Q8X8, to, from, stride, rows, channels, slope);
 }
 
-/* Each of these adds one tap of one row to the sums of one panel. */
+/* A tap_fn adds one tap of one row to the sums of one panel. */
 typedef void tap_fn(float sums[PANEL], const matmul_args *p, int row, const word *w);
 
 static void tap_f32(float sums[restrict PANEL], const matmul_args *p, int row, const word *w)
@@ -243,13 +243,13 @@ static inline void add_coded_block(number_type type, float sums[restrict TILE_CO
                                    const word *x, const word *w)
 {
     int32_t dots[TILE_COLUMNS] = { 0 };
-    if (type == TYPE_Q8) add_q8_block(dots, x, w + STEP_WORDS);
-    if (type == TYPE_Q4) add_q4_block(dots, x, w + STEP_WORDS);
-    if (type == TYPE_Q8X8) add_q8x8_block(dots, x, w + STEP_WORDS);
-    const float step = type == TYPE_Q8 ? 1 : x[BYTES_STEP].f32;
+    if (type == TYPE_Q8) add_q8_block(dots, x, w + SCALE_WORDS);
+    if (type == TYPE_Q4) add_q4_block(dots, x, w + SCALE_WORDS);
+    if (type == TYPE_Q8X8) add_q8x8_block(dots, x, w + SCALE_WORDS);
+    const float scale = type == TYPE_Q8 ? 1 : x[BYTES_SCALE].f32;
     const float offset = type == TYPE_Q8 ? 0 : x[BYTES_OFFSET].f32 - ROUNDER;
     for (int c = 0; c < TILE_COLUMNS; c++)
-        sums[c] += ((float)dots[c] + offset) * f32_from_fp16((uint16_t)w[c / 2].q16[c % 2]) * step;
+        sums[c] += ((float)dots[c] + offset) * f32_from_fp16((uint16_t)w[c / 2].q16[c % 2]) * scale;
 }
 
 static inline void matmul_coded(number_type type, const matmul_args *p)

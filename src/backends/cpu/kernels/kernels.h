@@ -1,6 +1,6 @@
 /* The kernel table. generic.c defines every entry in plain C; the other levels are only faster.
  *
- * Products work on 32-bit words, each one f32 or two 16-bit numbers. A block is 16 words: 16 f32
+ * Matmuls work on 32-bit words, each one f32 or two 16-bit numbers. A block is 16 words: 16 f32
  * channels, or 32 narrow ones with channel i in the low half of word i and channel i + 16 in its
  * high half (so converting needs no shuffle). The layouts are the same at every level:
  *
@@ -15,14 +15,14 @@
  *
  * Weights in blocks of 8 or 4 bits have one tap, and lie in one stream for each pair of panels:
  *
- *     [tile of 32 outputs][block]{ [32 steps, as halves] [line][32 outputs] }
+ *     [tile of 32 outputs][block]{ [32 scales, as fp16] [line][32 outputs] }
  *
  * In q8, an output has two signed bytes in each of 16 lines: the codes for the two channels of one
  * word of q16 activations. So one instruction loads and widens them.
  *
- * In q4, an output's four words are the 16 bytes of its q4_block. Its error is far above that of
- * 8-bit activations, which multiply twice as fast, so a block of those is 32 signed bytes in order,
- * then their step, and the offset that takes the 8 out of the weights' codes. q8x8 has such
+ * In q4, an output's four words are the 16 bytes of its q4_block. The error of q4 is far above that
+ * of 8-bit activations, which multiply twice as fast, so a block of those is 32 signed bytes in
+ * order, then their scale, and the offset that takes the 8 out of the weights' codes. q8x8 has such
  * activations, and a q8_block's codes plus 128 as eight words. Its offset takes out that 128. */
 #ifndef UTTER_CPU_KERNELS_H
 #define UTTER_CPU_KERNELS_H
@@ -39,7 +39,7 @@ enum {
     PANEL = 16,
     TILE_COLUMNS = 2 * PANEL,
     MIX_TERMS = 4,
-    ROW_SLACK = 32, /* A product may read, and ignore, this many rows past its activations. */
+    ROW_SLACK = 32, /* A matmul may read, and ignore, this many rows past its activations. */
 };
 
 /* A q16 row, and each tap of a q16 output, is scaled to this L2 norm. By Cauchy-Schwarz their dot
@@ -68,8 +68,9 @@ static inline int block_channels(number_type type)
     return (type == TYPE_F32 ? 1 : type == TYPE_INT8 ? 4 : 2) * BLOCK_WORDS;
 }
 
-enum { BYTES_STEP = BLOCK_VALUES / 4, BYTES_OFFSET }; /* words of a block of activations */
-#define BYTES_FLOOR 1e-20f /* added to its largest size, to keep a block of zeros finite */
+enum { BYTES_SCALE = BLOCK_VALUES / 4, BYTES_OFFSET }; /* words of a block of activations */
+/* added to a block's largest magnitude, to keep a block of zeros finite */
+#define BYTES_FLOOR 1e-20f
 
 static inline int code_bits(number_type type)
 {
@@ -78,26 +79,26 @@ static inline int code_bits(number_type type)
 
 /* `total` is the sum of the codes, or NaN if a value was not finite. The offset is a float that
  * includes ROUNDER: integers added to its bits need no conversion afterwards. */
-static inline void finish_byte_block(number_type type, word *block, float step, float total)
+static inline void finish_byte_block(number_type type, word *block, float scale, float total)
 {
     const int zero = 1 << (code_bits(type) - 1);
-    block[BYTES_STEP].f32 = isnan(total) ? total : step;
+    block[BYTES_SCALE].f32 = isnan(total) ? total : scale;
     block[BYTES_OFFSET].f32 = isnan(total) ? ROUNDER : ROUNDER - (float)zero * total;
 }
 
-enum { STEP_WORDS = TILE_COLUMNS / 2 };
+enum { SCALE_WORDS = TILE_COLUMNS / 2 };
 
-/* Of one block of one tile. An output has as many words in it as a code has bits. */
+/* The words in one block of one tile. Each output has as many words as a code has bits. */
 static inline size_t coded_block_words(number_type type)
 {
-    return STEP_WORDS + (size_t)code_bits(type) * TILE_COLUMNS;
+    return SCALE_WORDS + (size_t)code_bits(type) * TILE_COLUMNS;
 }
 
-/* Activations in a product's own type. */
+/* Activations, converted to a matmul's type. */
 typedef struct {
     word *words;
     size_t block_stride; /* in words */
-    float *scales;       /* for q16, q8 and int8: what 1 stands for, by row */
+    float *scales;       /* for q16, q8 and int8: the scale of each row */
 } operand;
 
 static inline operand operand_at(operand x, int row)
@@ -123,7 +124,8 @@ typedef struct {
     float *out;
     size_t out_stride;
     int rows, columns;
-    const word *next_weights; /* a hint: those of the next product of this shape, or NULL */
+    /* to prefetch: the weights of the next matmul of this shape, or NULL */
+    const word *next_weights;
 } matmul_args;
 
 static inline size_t panel_words(int taps, int blocks)
@@ -131,7 +133,7 @@ static inline size_t panel_words(int taps, int blocks)
     return (size_t)taps * blocks * BLOCK_WORDS * PANEL;
 }
 
-/* Of one panel. */
+/* The words in one tap of one panel. */
 static inline size_t tap_words(number_type type, int blocks)
 {
     return panel_words(1, blocks) + (type == TYPE_INT8 ? PANEL : 0);
@@ -160,7 +162,7 @@ typedef struct {
     matmul_fn *matmul[TYPE_COUNT];
     /* For one or two outputs, in f32, with weights [output][tap][block][word]. */
     matmul_fn *matmul_narrow;
-    /* As in f32 with one tap at row 0, but each weight is a half-precision number. */
+    /* The f32 matmul with one tap at row 0, for weights in fp16. */
     matmul_fn *matmul_fp16;
 
     /* n results. A gate reads 2n inputs. */
@@ -171,13 +173,14 @@ typedef struct {
     int (*argmax)(const float *x, size_t n); /* as op_argmax() */
     /* In place: the softmax of scale * x, for a positive scale. */
     void (*softmax)(float *x, size_t n, float scale);
-    void (*layer_norm)(float *out, const float *x, const norm_layer *layer); /* one run */
+    /* one run of `width` channels */
+    void (*layer_norm)(float *out, const float *x, const norm_layer *layer);
     /* The weighted sum of some rows, each after a leaky ReLU. */
     void (*mix)(float *out, const float *const rows[MIX_TERMS], const float weights[MIX_TERMS],
                 size_t n, float slope);
     /* sum += a * b */
     void (*multiply_add)(float *sum, const float *a, const float *b, size_t n);
-    /* sums += x - pivots, and squares += the square of that */
+    /* sums += x - pivots, and squares += (x - pivots)^2 */
     void (*add_moments)(float *sums, float *squares, const float *x, const float *pivots, size_t n);
 } kernels;
 
@@ -200,7 +203,7 @@ static inline float f32_from_bf16(uint32_t bits)
     return (word){ .bits = bits << 16 }.f32;
 }
 
-/* The last step of a product, for one output. */
+/* The epilogue of a matmul, for one output: bias, addends and scale. */
 static inline void matmul_store(const matmul_args *p, int row, int column, float sum)
 {
     sum += p->bias[column];

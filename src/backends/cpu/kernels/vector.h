@@ -13,7 +13,7 @@
  * sanitizer's checks, whole tiles take it many minutes to compile. */
 #if defined(__clang__) && !defined(SANITIZED)
 #define UNROLL _Pragma("clang loop unroll(full)")
-#pragma clang diagnostic ignored "-Wpass-failed" /* as when it optimises little */
+#pragma clang diagnostic ignored "-Wpass-failed" /* as at low levels of optimisation */
 #else
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
@@ -33,11 +33,11 @@ typedef int16_t vi16 __attribute__((vector_size(4 * LANES)));
 typedef uint16_t vu16 __attribute__((vector_size(4 * LANES)));
 
 /* Each level defines
- *   TILE_VECTORS, TILE_ROWS    the registers that hold a product's sums
+ *   TILE_VECTORS, TILE_ROWS    the registers that hold a matmul's sums
  *   vfma(a, b, c)              a * b + c, rounded once
  *   vmax, vmin                 which give b if b is NaN
  *   vsum, vtop                 the sum and the largest of the lanes
- *   load_fp16(from)          LANES half-precision numbers, as floats
+ *   load_fp16(from)            LANES fp16 numbers, as floats
  *   load_bytes(from)           2 LANES signed bytes, each in half a lane
  *   store_bytes(to, v)         the low byte of each lane
  *   dot_q16(sums, x, w)        adds the products of both halves of each lane
@@ -156,11 +156,11 @@ INLINE vi dot_q4(vi sums, vi x, vi w)
 #else
 #define HAS_BYTE_DOTS 0
 #define dot_bytes(sums, u, s)                                                                      \
-    ((void)(u), (void)(s), (sums)) /* Its kernels are left to generic.c. */
+    ((void)(u), (void)(s), (sums)) /* The kernels that need dot_bytes() are left to generic.c. */
 #endif
 
-/* Around the eight dot_q4() of a block, these add an offset. Without VNNI each half of a lane keeps
- * its own sum, which stays below 16 x 127 x 15. */
+/* Around the eight dot_q4() of a block, these macros add an offset. Without VNNI each half of a
+ * lane keeps its own sum, which stays below 16 x 127 x 15. */
 #ifdef __AVX512VNNI__
 #define dot_q4_start(offset) (offset)
 #define dot_q4_finish(sums, offset) (sums)

@@ -1,5 +1,5 @@
-/* One block of weights in 8 or 4 bits, against a few rows. Its sum is an exact integer, which its
- * steps then bring into the floats. */
+/* One block of weights in 8 or 4 bits, against a few rows. The block's sum is an exact integer,
+ * which is then multiplied by the scales and added to the floats. */
 #ifndef UTTER_CPU_VECTOR_BLOCK_H
 #define UTTER_CPU_VECTOR_BLOCK_H
 
@@ -24,7 +24,7 @@ INLINE vi in_every_lane(word x)
 /* The codes that meet word i of the activations, for LANES outputs. */
 INLINE vi widen_q8(const word *block, int i, int column)
 {
-    return load_bytes((const int16_t *)(block + STEP_WORDS) + i * TILE_COLUMNS + column);
+    return load_bytes((const int16_t *)(block + SCALE_WORDS) + i * TILE_COLUMNS + column);
 }
 
 INLINE void add_q8_line(int rows, tile *t, const word *x, const word *block, int line, int column)
@@ -66,20 +66,20 @@ INLINE void add_q8x8_line(int rows, tile *t, const word *x, const word *codes)
 INLINE void finish_coded_block(number_type type, int rows, const tile *t, row_of_sums *sums,
                                const word *x, const word *w, int column)
 {
-    vf steps[TILE_VECTORS];
+    vf scales[TILE_VECTORS];
     UNROLL
     for (int v = 0; v < TILE_VECTORS; v++)
-        steps[v] = load_fp16(w + (column + v * LANES) / 2);
+        scales[v] = load_fp16(w + (column + v * LANES) / 2);
     FOR_TILE(rows) {
         const word *row = x + r * BLOCK_WORDS;
         vi dot = t->dots[r][v];
         if (type == TYPE_Q4) dot = dot_q4_finish(dot, in_every_lane(row[BYTES_OFFSET]));
         float *sum = &sums[r][column + v * LANES];
         if (type == TYPE_Q8) {
-            store(sum, vfma(__builtin_convertvector(dot, vf), steps[v], load(sum)));
-        } else { /* A half times ROUNDER is exact. */
-            const vf scaled = vfma((vf)dot, steps[v], steps[v] * -ROUNDER);
-            store(sum, vfma(scaled, splat(row[BYTES_STEP].f32), load(sum)));
+            store(sum, vfma(__builtin_convertvector(dot, vf), scales[v], load(sum)));
+        } else { /* An fp16 number times ROUNDER is exact. */
+            const vf scaled = vfma((vf)dot, scales[v], scales[v] * -ROUNDER);
+            store(sum, vfma(scaled, splat(row[BYTES_SCALE].f32), load(sum)));
         }
     }
 }
@@ -87,7 +87,7 @@ INLINE void finish_coded_block(number_type type, int rows, const tile *t, row_of
 INLINE void add_coded_line(number_type type, int rows, tile *t, const word *x, const word *w,
                            int line, int column)
 {
-    const word *codes = w + STEP_WORDS + line * TILE_COLUMNS + column;
+    const word *codes = w + SCALE_WORDS + line * TILE_COLUMNS + column;
     if (type == TYPE_Q8) add_q8_line(rows, t, x, w, line, column);
     if (type == TYPE_Q4) add_q4_line(rows, t, x + line, codes);
     if (type == TYPE_Q8X8) add_q8x8_line(rows, t, x + line, codes);

@@ -61,7 +61,8 @@ INLINE void matmul_coded_rows(number_type type, const matmul_args *p, int row, i
 }
 
 /* With 8-bit activations a block is brief, and storing the sums after each takes a fifth of the
- * time. Here they stay in registers, and a tile's weights come from L2 again for every few rows. */
+ * time. Here the sums stay in registers, and a tile's weights come from L2 again for every few
+ * rows. */
 INLINE void matmul_coded_tile(number_type type, const matmul_args *p, int column)
 {
     const size_t words = tile_words(type, 1, p->blocks);
@@ -86,7 +87,7 @@ INLINE void matmul_coded_tile(number_type type, const matmul_args *p, int column
 
 INLINE void matmul_coded(number_type type, const matmul_args *p)
 {
-    if (p->rows == 1) /* The same, with no loops over rows. */
+    if (p->rows == 1) /* A constant count removes the loops over rows. */
         matmul_coded_rows(type, p, 0, 1);
     else if (holds_sums(type) && p->rows >= FEW_ROWS)
         for (int column = 0; column < p->columns; column += TILE_COLUMNS)

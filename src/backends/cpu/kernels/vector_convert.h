@@ -1,4 +1,4 @@
-/* Activations into a product's type, in vectors. */
+/* Converts activations to a matmul's type, in vectors. */
 #include <math.h>
 
 #include "backends/cpu/kernels/vector.h"
@@ -100,7 +100,7 @@ static void convert_q16(operand to, const float *from, size_t stride, int rows, 
 static void convert_int8(operand to, const float *from, size_t stride, int rows, int channels,
                          float slope)
 {
-    if (slope == 1) /* The same, with no leaky ReLU. */
+    if (slope == 1) /* A constant slope removes the leaky ReLU. */
         convert_scaled(TYPE_INT8, to, from, stride, rows, channels, 1);
     else
         convert_scaled(TYPE_INT8, to, from, stride, rows, channels, slope);
@@ -114,14 +114,14 @@ INLINE void convert_byte_block(number_type type, word *to, const float *from, in
         x[i] = leaky(load_some(from + i * LANES, left - i * LANES, 0), slope);
         tops = vmax(tops, vmax(-x[i], x[i]));
     }
-    const float step = (vtop(tops) + BYTES_FLOOR) * (1.0f / INT8_MAX), factor = 1 / step;
+    const float scale = (vtop(tops) + BYTES_FLOOR) * (1.0f / INT8_MAX), factor = 1 / scale;
     UNROLL
     for (int i = 0; i < BLOCK_VALUES / LANES; i++) {
         const vf rounded = vfma(x[i], splat(factor), splat(ROUNDER));
         store_bytes(to + i * LANES / 4, (vi)rounded);
         totals += rounded - ROUNDER;
     }
-    finish_byte_block(type, to, step, vsum(totals));
+    finish_byte_block(type, to, scale, vsum(totals));
 }
 
 INLINE void convert_byte_blocks(number_type type, operand to, const float *from, size_t stride,

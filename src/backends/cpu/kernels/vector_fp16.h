@@ -1,5 +1,5 @@
-/* The matrix kernel for cached keys and values in half precision. A page is too short for the CPU
- * to learn its stream, so each line that is read asks for its like in the next page. */
+/* The matrix kernel for cached keys and values in fp16. A page is too short for the CPU to learn
+ * its stream, so each line that is read prefetches the same line of the next page. */
 #include "backends/cpu/kernels/vector_tile.h"
 
 INLINE void matmul_fp16_tile(int rows, const matmul_args *p, int row, int column)

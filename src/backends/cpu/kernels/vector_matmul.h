@@ -6,7 +6,7 @@
  * their weights, and the next two tiles', must fit in L2. */
 enum { MOST_SIDE_BY_SIDE = TILE_ROWS >= 12 ? 2 : 1, PAIRED_TILE_BYTES = 192 << 10 };
 
-/* To `count` tiles that lie side by side. */
+/* Adds one block to `count` tiles that lie side by side. */
 INLINE void add_block(number_type type, int rows, int count, tile *tiles, const word *x,
                       const word *w, size_t panel_stride)
 {

@@ -17,7 +17,7 @@ INLINE bool pairs_up(number_type type, int rows)
     return type == TYPE_Q8 && rows >= 2 * PAIRED_ROWS;
 }
 
-/* Their lanes add up to a's total and b's, in turn. */
+/* Folds two vectors into one, whose lanes add up alternately to a's total and b's. */
 INLINE __m256i fold_two(__m256i a, __m256i b)
 {
     return _mm256_add_epi32(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));

@@ -138,7 +138,7 @@ static void lstm_cell(float *out, float *cell, const float *gates, size_t stride
 
 static int argmax(const float *x, size_t n)
 {
-    vf tops = splat(x[0]), zeros = { 0 }; /* Times zero, what is not finite gives NaN. */
+    vf tops = splat(x[0]), zeros = { 0 }; /* Zero times an infinity or a NaN is NaN. */
     FOR_VECTORS(n) {
         const vf v = load_some(x + i, left, x[0]);
         tops = vmax(tops, v);
@@ -155,7 +155,7 @@ static int argmax(const float *x, size_t n)
 }
 
 /* Weights below e^-40 of the largest become 0: they change no sum, and denormals would slow the
- * product that follows. */
+ * matmul that follows. */
 static void softmax(float *x, size_t n, float scale)
 {
     vf tops = splat(-INFINITY), totals = { 0 };

@@ -1,4 +1,4 @@
-/* A tile of a product's sums, which stays in registers. `rows` is a constant wherever these
+/* A tile of a matmul's sums, which stays in registers. `rows` is a constant wherever these
  * functions are inlined, so all their small loops unroll. */
 #ifndef UTTER_CPU_VECTOR_TILE_H
 #define UTTER_CPU_VECTOR_TILE_H
@@ -32,7 +32,7 @@ INLINE void prefetch_lines(prefetcher *ahead)
 }
 
 /* With few rows, a core reads memory a quarter faster from this many places than from one. Each
- * asks for its lines this many bytes ahead. */
+ * stream prefetches its lines this many bytes ahead. */
 enum { WEIGHT_STREAMS = 4, STREAM_AHEAD = 2048 };
 
 INLINE void prefetch_stream(const word *w, size_t words)
