@@ -1,4 +1,4 @@
 utter_folder(arrays
-    SOURCES code_text.c format.c grid.c npy.c reader.c writer.c
+    SOURCES code_text.c grid.c npy.c reader.c writer.c
     USES utter_weights
     PACKAGES jansson)

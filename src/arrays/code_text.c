@@ -1,9 +1,8 @@
-#include "arrays/code_text.h"
+#include "arrays/formats.h"
 
 #include <jansson.h>
 
-#include "arrays/format.h"
-#include "arrays/scan.h"
+#include "arrays/formats.h"
 #include "weights/json.h"
 
 enum { LONGEST_TEXT_MIB = 16 }; /* two days of ACE-Step's tokens */

@@ -1,4 +1,4 @@
-#include "arrays/grid.h"
+#include "arrays/formats.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -1,12 +1,11 @@
 /* The magic string, two bytes of version, the length of the text, and a Python dictionary:
  *     {'descr': '<f4', 'fortran_order': False, 'shape': (250, 64), } */
-#include "arrays/npy.h"
+#include "arrays/formats.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "arrays/format.h"
-#include "arrays/scan.h"
+#include "arrays/formats.h"
 #include "base/buffer.h"
 
 enum { VERSION_AT = 6, LENGTH_AT = 8, V1_TEXT_AT = 10, V2_TEXT_AT = 12 };

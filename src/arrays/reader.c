@@ -1,7 +1,61 @@
-#include "arrays/code_text.h"
-#include "arrays/format.h"
-#include "arrays/npy.h"
+/* Recognises a file of codes or latents, and opens it as a flow. */
+#include "arrays/formats.h"
 #include "weights/cursor.h"
+
+/* ---- Recognising a format -------------------------------------------------------------------- */
+
+enum { HEAD_BYTES = 256 };
+
+array_format array_format_of_path(const char *path)
+{
+    static const struct {
+        const char *extension;
+        array_format format;
+    } names[] = {
+        { ".npy", ARRAY_NPY },   { ".vae", ARRAY_VAE },    { ".nac8", ARRAY_NAC },
+        { ".nac4", ARRAY_NAC },  { ".txt", ARRAY_TOKENS }, { ".csv", ARRAY_LIST },
+        { ".json", ARRAY_JSON },
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (string_ends_with(path, names[i].extension)) return names[i].format;
+    return ARRAY_UNKNOWN;
+}
+
+static array_format format_of_text(const char *text, size_t size, array_format assumed)
+{
+    for (size_t i = 0; i < size; i++)
+        if ((uint8_t)text[i] < '\t') return assumed;
+    skip_word(&text, UTF8_MARK);
+    skip_space(&text);
+    if (skip_word(&text, TOKEN_START)) return ARRAY_TOKENS;
+    if (*text == '{') return ARRAY_JSON;
+    return *text == '-' || is_digit(*text) ? ARRAY_LIST : assumed;
+}
+
+/* `assumed` is the format to give where the content does not tell. */
+static utter_status format_of_content(const input_file *file, array_format assumed,
+                                      array_format *format)
+{
+    char head[HEAD_BYTES + 1] = { 0 };
+    TRY(input_file_peek(file, 0, head, HEAD_BYTES));
+    const char *at = head;
+    if (skip_word(&at, NPY_MAGIC))
+        *format = ARRAY_NPY;
+    else if (skip_word(&at, NAC8_MAGIC) || skip_word(&at, NAC4_MAGIC))
+        *format = ARRAY_NAC;
+    else if (assumed == ARRAY_VAE) /* Floats can look like text: 0.7 is "333?". */
+        *format = ARRAY_VAE;
+    else
+        *format = format_of_text(head, input_file_part(file, 0, HEAD_BYTES), assumed);
+    return UTTER_OK;
+}
+
+utter_status array_recognise(const input_file *file, array_format *format)
+{
+    return format_of_content(file, array_format_of_path(file->name), format);
+}
+
+/* ---- Reading --------------------------------------------------------------------------------- */
 
 static utter_status describe_vae(const input_file *file, grid *g)
 {
@@ -68,7 +122,7 @@ utter_status flow_from_array_file(flow **chain, const input_file *file, array_fo
                                   int latent_width, array_shape *shape)
 {
     array_format format;
-    TRY(array_format_of_content(file, stated ? stated : array_format_of_path(file->name), &format));
+    TRY(format_of_content(file, stated ? stated : array_format_of_path(file->name), &format));
     switch (format) {
     case ARRAY_NPY:
     case ARRAY_VAE:

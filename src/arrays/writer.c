@@ -1,8 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "arrays/format.h"
-#include "arrays/npy.h"
+#include "arrays/formats.h"
 #include "base/buffer.h"
 
 enum { BLOCK_ROWS = 64, BLOCK_BYTES = 1 << 16, VALUE_BYTES = 4 };

@@ -1,1 +1,1 @@
-utter_folder(graph SOURCES blocks.c graph.c layout.c runner.c step.c USES utter_base)
+utter_folder(graph SOURCES blocks.c graph.c runner.c step.c USES utter_base)

@@ -85,6 +85,34 @@ static void find_rows_to_keep(runner *r, int stage)
     }
 }
 
+/* First fit from the lowest address, which keeps returning to the memory that is already in
+ * cache. */
+size_t layout_blocks(block *blocks, int count)
+{
+    enum { NONE = -1 };
+    size_t size = 0;
+    int lowest = NONE;
+    for (int i = 0; i < count; i++) {
+        block *b = &blocks[i];
+        b->offset = 0;
+        int *link = &lowest;
+        while (*link != NONE) {
+            block *other = &blocks[*link];
+            if (other->dies < b->born) {
+                *link = other->above;
+                continue;
+            }
+            if (b->offset + b->bytes <= other->offset) break;
+            b->offset = other->offset + ROUND_UP(other->bytes, CACHE_LINE);
+            link = &other->above;
+        }
+        b->above = *link;
+        *link = i;
+        size = MAX(size, b->offset + b->bytes);
+    }
+    return size;
+}
+
 /* Sets the window of each tensor of the stage, and makes room for the rows that it will carry
  * over. */
 static utter_status place_tensors(runner *r, int stage)

@@ -8,7 +8,6 @@
 #define UTTER_GRAPH_TRACK_H
 
 #include "base/buffer.h"
-#include "graph/layout.h"
 #include "graph/runner.h"
 
 enum { NO_STAGE = -1 };
@@ -17,6 +16,14 @@ typedef struct {
     char *data; /* in the back end's memory */
     size_t capacity;
 } store;
+
+/* A tensor's memory in the arena. */
+typedef struct {
+    size_t bytes;
+    int born, dies; /* the first and last moment at which it is in use */
+    size_t offset;  /* the result: a multiple of the cache line */
+    int above;      /* scratch: the live block with the next higher offset */
+} block;
 
 /* The progress of one tensor. Rows from `first` to `done` are in `held`. */
 typedef struct {
@@ -62,6 +69,10 @@ static inline size_t bytes_in(const track *t, int64_t rows)
 {
     return (size_t)rows * t->tensor->channels * sizeof(float);
 }
+
+/* Places blocks, which come in order of birth, in one arena so that those alive at the same time
+ * never overlap. Returns the size of the arena. */
+size_t layout_blocks(block *blocks, int count);
 
 void store_free(backend *b, store *s);
 

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "text/unicode.h"
-#include "tokenizer/bpe_compose.h"
 #include "tokenizer/bpe_vocabulary.h"
 
 /* ---- Words, which no merge crosses ----------------------------------------------------------- */

@@ -3,7 +3,10 @@
 #ifndef UTTER_TOKENIZER_BPE_H
 #define UTTER_TOKENIZER_BPE_H
 
+#include <jansson.h>
+
 #include "base/buffer.h"
+#include "weights/gguf_writer.h"
 
 enum {
     BPE_MAX_TOKENS = 1000000,
@@ -37,6 +40,19 @@ typedef struct {
 utter_status bpe_from_json(const char *path, bpe **out);
 utter_status bpe_from_lists(const bpe_lists *lists, bpe **out);
 void bpe_free(bpe *b); /* Accepts NULL. */
+
+/* Byte-pair encoding that starts from characters, not bytes, and has a token for unknown ones, from
+ * a tokenizer.json whose pre-tokenizer is "Whitespace". A word is a run of letters and digits, or
+ * of other marks, and white space gives no token. The result is for bpe_encode(), bpe_find() and
+ * bpe_size(). On failure *out is NULL. */
+utter_status bpe_of_letters(const json_t *root, bpe **out);
+
+/* Reads a tokenizer from a GGUF file's keys. `nfc` is for files that do not say: llama.cpp's
+ * converter drops the normaliser. */
+utter_status bpe_from_gguf(const weight_file *file, bool nfc, bpe **out);
+
+/* Writes those keys. llama.cpp needs a token for each of the model's `rows`. */
+utter_status bpe_to_gguf(const bpe *b, size_t rows, gguf_writer *out);
 
 /* Fills `lists` in the byte-mapped form, with types, padded with unused "[PADn]" tokens to at least
  * `least_count`. The lists point into `storage`, which starts zeroed and which the caller frees

@@ -1,5 +1,8 @@
-/* The three steps of Unicode Standard Annex 15: decompose, put the marks in order, compose. */
-#include "tokenizer/bpe_compose.h"
+/* NFC as the tokenizers package does it, from ICU's character data. ICU's own normaliser takes
+ * quadratic time over a long run of accents, and knows characters that the package does not.
+ *
+ * The three steps of Unicode Standard Annex 15: decompose, put the marks in order, compose. */
+#include "tokenizer/bpe_vocabulary.h"
 
 #include <stdlib.h>
 #include <unicode/unorm2.h>

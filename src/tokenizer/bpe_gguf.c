@@ -1,5 +1,3 @@
-#include "tokenizer/bpe_gguf.h"
-
 #include <stdlib.h>
 #include <string.h>
 

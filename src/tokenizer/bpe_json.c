@@ -6,7 +6,6 @@
 #include <malloc.h>
 #endif
 
-#include "tokenizer/bpe_letters.h"
 #include "tokenizer/bpe_vocabulary.h"
 #include "weights/json.h"
 #include "weights/table.h"

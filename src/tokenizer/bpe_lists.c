@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "text/unicode.h"
-#include "tokenizer/bpe_compose.h"
 #include "tokenizer/bpe_vocabulary.h"
 
 /* ---- The byte-mapped alphabet ---------------------------------------------------------------- */

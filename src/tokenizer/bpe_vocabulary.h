@@ -78,4 +78,12 @@ const whole_token *whole_tokens_match(const whole_tokens *set, byte_string text)
  * token cannot make the rest pass for raw bytes. */
 utter_status bpe_from_spelled_lists(const bpe_lists *lists, bpe **out);
 
+/* ---- bpe_compose.c --------------------------------------------------------------------------- */
+
+/* How many bytes at the start of the text are whole, valid characters. */
+size_t bpe_valid_size(byte_string text);
+
+/* Appends the composed form of valid UTF-8. */
+utter_status bpe_compose(byte_string text, buffer *out);
+
 #endif

@@ -13,7 +13,7 @@
 #include "models/valle/script.h"
 #include "text/normalise/lexicon.h"
 #include "text/phonemes/phonemes.h"
-#include "tokenizer/bpe_compose.h"
+#include "tokenizer/bpe_vocabulary.h"
 
 const int FUZZ_ROUNDS = 1000;
 

@@ -1,7 +1,7 @@
 /* The runner: random networks give the same bits however they are tiled, threaded and read. */
 #include <string.h>
 
-#include "graph/layout.h"
+#include "graph/track.h"
 #include "graph/twin.h"
 
 #define DRAW(low, high) test_random_between(&r->random, low, high)

@@ -7,7 +7,7 @@
 #include "generate/language_model.h"
 #include "models/neox/config.h"
 #include "nn/converter.h"
-#include "tokenizer/bpe_gguf.h"
+#include "tokenizer/bpe.h"
 
 #define END_OF_TEXT "<|endoftext|>"
 #define KEY_CENTRE "utter.output_centre"

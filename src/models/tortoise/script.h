@@ -2,7 +2,7 @@
 #ifndef UTTER_TORTOISE_SCRIPT_H
 #define UTTER_TORTOISE_SCRIPT_H
 
-#include "tokenizer/bpe_letters.h"
+#include "tokenizer/bpe.h"
 
 /* From a tokenizer.json, or if that is NULL the maker's, which is not published with the weights.
  * `path` is for messages. */

@@ -1,7 +1,6 @@
 /* Compiled once for each vector level, with its flags and with KERNELS_INIT naming the function. */
 #include "backends/cpu/kernels/vector_coded.h"
 #include "backends/cpu/kernels/vector_convert.h"
-#include "backends/cpu/kernels/vector_fp16.h"
 #include "backends/cpu/kernels/vector_matmul.h"
 #include "backends/cpu/kernels/vector_rows.h"
 
