@@ -1,15 +1,13 @@
 #include "base/buffer.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#ifdef __APPLE__
-#include <xlocale.h>
-#endif
+
+#include "base/machine.h"
 
 utter_status buffer_reserve(buffer *b, size_t more)
 {

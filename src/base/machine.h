@@ -1,8 +1,24 @@
-/* How much of the machine this process may really use. It defines utter_memory_limit(). */
+/* The machine and its system: how much this process may use, and what Linux and macOS spell
+ * differently. machine.c also defines utter_memory_limit(). */
 #ifndef UTTER_BASE_MACHINE_H
 #define UTTER_BASE_MACHINE_H
 
+#include <locale.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
+
+/* LIBRARY_PATHS lists the names under which dlopen() may find a shared library. */
+#ifdef __APPLE__
+#include <xlocale.h>
+#define LIBRARY_PATHS(name, version)                                                               \
+    name "." version ".dylib", "/opt/homebrew/lib/" name "." version ".dylib",                     \
+        "/usr/local/lib/" name "." version ".dylib", "/opt/local/lib/" name "." version ".dylib"
+#define INSTALL_ADVICE(package) "install it with 'brew install " package "'"
+#else
+#define LIBRARY_PATHS(name, version) name ".so." version
+#define INSTALL_ADVICE(package) "install the " package " package"
+#endif
 
 /* The physical cores in the affinity mask, within the cgroup's CPU quota. At least 1. */
 int cores_available(void);
@@ -14,5 +30,15 @@ int64_t memory_in_quota(const char *root);
 
 /* $TMPDIR, or /tmp. */
 const char *temporary_folder(void);
+
+/* When a file's data last changed, and when its data or its metadata did. */
+struct timespec file_mtime(const struct stat *info);
+struct timespec file_ctime(const struct stat *info);
+
+/* Hands the heap's free pages back to the system, where the allocator would keep them. */
+void trim_heap(void);
+
+/* Asks the system to save the AMX tile registers for this process. Returns whether it will. */
+bool request_amx_tiles(void);
 
 #endif

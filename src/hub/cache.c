@@ -9,11 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/machine.h"
 #include "hub/environment.h"
-
-#ifdef __APPLE__
-#define st_mtim st_mtimespec
-#endif
 
 /* ---- Valid names ----------------------------------------------------------------------------- */
 
@@ -147,7 +144,7 @@ static bool is_present(const char *path, struct timespec *linked)
 {
     struct stat info;
     if (file_size(path) < 0 || lstat(path, &info) != 0) return false;
-    *linked = info.st_mtim;
+    *linked = file_mtime(&info);
     return true;
 }
 

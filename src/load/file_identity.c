@@ -6,12 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/hash.h"
+#include "base/machine.h"
 #include "weights/checked_file.h"
-
-#ifdef __APPLE__
-#define st_mtim st_mtimespec
-#define st_ctim st_ctimespec
-#endif
 
 /* ---- Listing --------------------------------------------------------------------------------- */
 
@@ -85,8 +81,8 @@ static void mix_file(file_identity *id, const char *real)
 {
     struct stat info;
     if (stat(real, &info) != 0) return;
-    const int64_t facts[] = { info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec,
-                              info.st_ctim.tv_sec, info.st_ctim.tv_nsec };
+    const int64_t facts[] = { info.st_size, file_mtime(&info).tv_sec, file_mtime(&info).tv_nsec,
+                              file_ctime(&info).tv_sec, file_ctime(&info).tv_nsec };
     hash_text(&id->place, real);
     hash_bytes(&id->contents, facts, sizeof facts);
 }

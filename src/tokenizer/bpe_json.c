@@ -2,10 +2,8 @@
  * the file's settings for truncation and padding have no effect. */
 #include <stdlib.h>
 #include <string.h>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
+#include "base/machine.h"
 #include "tokenizer/bpe_vocabulary.h"
 #include "weights/json.h"
 #include "weights/table.h"
@@ -286,9 +284,7 @@ utter_status bpe_from_json(const char *path, bpe **out)
     free(r.types);
     free(r.merges);
     json_decref(root);
-#ifdef __GLIBC__
-    malloc_trim(0); /* The tree was many times the tokenizer's size, in blocks that glibc keeps. */
-#endif
+    trim_heap(); /* The tree was many times the tokenizer's size, in small blocks. */
     return status == UTTER_OK ? status : fail(status, "%s: %s", path, utter_last_error());
 }
 

@@ -11,11 +11,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
-
-#ifdef __APPLE__
-#define st_mtim st_mtimespec
-#define st_ctim st_ctimespec
-#endif
+#include "base/machine.h"
 
 static utter_status fail_system(void)
 {
@@ -72,14 +68,14 @@ static utter_status check_unchanged(checked_file *file)
 {
     struct stat info;
     if (fstat(file->fd, &info) != 0) return fail_system();
-    if ((size_t)info.st_size != file->size || nanoseconds(info.st_mtim) != file->mtime)
+    if ((size_t)info.st_size != file->size || nanoseconds(file_mtime(&info)) != file->mtime)
         return fail_changed();
-    if (nanoseconds(info.st_ctim) == file->ctime) return UTTER_OK;
+    if (nanoseconds(file_ctime(&info)) == file->ctime) return UTTER_OK;
 
     uint64_t sample;
     TRY(take_sample(file, &sample));
     if (sample != file->sample) return fail_changed();
-    file->ctime = nanoseconds(info.st_ctim);
+    file->ctime = nanoseconds(file_ctime(&info));
     return UTTER_OK;
 }
 
@@ -94,8 +90,8 @@ static utter_status note_state(checked_file *file)
     if (info.st_size == 0) return fail(UTTER_EFORMAT, "the file is empty; download it again");
 
     file->size = (size_t)info.st_size;
-    file->mtime = nanoseconds(info.st_mtim);
-    file->ctime = nanoseconds(info.st_ctim);
+    file->mtime = nanoseconds(file_mtime(&info));
+    file->ctime = nanoseconds(file_ctime(&info));
     TRY(take_sample(file, &file->sample));
     return check_unchanged(file);
 }

@@ -1,5 +1,5 @@
 get_property(folders DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTY SUBDIRECTORIES)
-foreach(name interface layers)
+foreach(name interface layers systems)
     add_test(NAME structure.${name}
              COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFOLDERS=${folders}"
                      -P ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cmake)

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/machine.h"
+
 static bool always(void)
 {
     return true;
@@ -11,10 +13,6 @@ static bool always(void)
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#ifdef __linux__
-#include <sys/syscall.h>
-#include <unistd.h>
-#endif
 
 /* The compiler's tests also check that the system saves the registers. */
 #define HAS(feature) __builtin_cpu_supports(feature)
@@ -41,15 +39,10 @@ static bool has_bf16(void)
 
 static bool has_amx(void)
 {
-#ifdef __linux__
-    enum { AMX_BF16_AND_TILE = 1 << 22 | 1 << 24, REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    enum { AMX_BF16_AND_TILE = 1 << 22 | 1 << 24 };
     unsigned a, b, c, d;
     return __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
-           (d & AMX_BF16_AND_TILE) == AMX_BF16_AND_TILE &&
-           syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
-#else
-    return false;
-#endif
+           (d & AMX_BF16_AND_TILE) == AMX_BF16_AND_TILE && request_amx_tiles();
 }
 #endif
 

@@ -6,18 +6,15 @@
  *
  * Only a reader sees a user's text, so whatever that text breaks ends with the reader. */
 #include <dlfcn.h>
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#ifdef __APPLE__
-#include <xlocale.h>
-#endif
 
 #include "base/fork_server.h"
+#include "base/machine.h"
 #include "text/phonemes/espeak_protocol.h"
 
 enum {
@@ -58,16 +55,8 @@ static const struct {
     { "espeak_TextToPhonemes", &api.to_phonemes },
 };
 
-#ifdef __APPLE__
-#define INSTALL "install it with 'brew install espeak-ng'"
-static const char *const library_names[] = { "libespeak-ng.1.dylib",
-                                             "/opt/homebrew/lib/libespeak-ng.1.dylib",
-                                             "/usr/local/lib/libespeak-ng.1.dylib",
-                                             "/opt/local/lib/libespeak-ng.1.dylib" };
-#else
-#define INSTALL "install the espeak-ng package"
-static const char *const library_names[] = { "libespeak-ng.so.1" };
-#endif
+#define INSTALL INSTALL_ADVICE("espeak-ng")
+static const char *const library_names[] = { LIBRARY_PATHS("libespeak-ng", "1") };
 
 static const voice_entry **voices, *selected;
 static char probed[PROBE_BYTES]; /* what the selected voice first made of the probe */

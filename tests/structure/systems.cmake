@@ -1,0 +1,56 @@
+# All that differs between operating systems is in src/base. Elsewhere in src, a conditional may ask
+# only about the CPU, the compiler or the build, and no line names one system's headers or files.
+cmake_minimum_required(VERSION 3.21)
+
+set(neutral_words "ifdef|ifndef|elif|if|defined|UTTER_[A-Z0-9_]+|GGML_[A-Z_]+|__has_builtin")
+string(APPEND neutral_words "|__builtin_[a-z_]+")
+set(cpu_words "__x86_64__|__aarch64__|__AVX[A-Z0-9]+__|__ARM_FEATURE_[A-Z0-9_]+|__clang__")
+string(APPEND cpu_words "|LANES|SANITIZED|AMX_EMULATION")
+set(system_names "<(linux/|mach|sys/(syscall|prctl|sysctl|sysinfo|epoll|event)|malloc|xlocale)")
+string(APPEND system_names "|st_[acm]tim(espec)?[^a-z]|\"/(proc|sys)/|\\.dylib|\\.so\\.[0-9]")
+set(conditional "^ *# *(if|elif)")
+
+# Sets `allowed` for one line of a file.
+function(judge file line)
+    set(allowed FALSE PARENT_SCOPE)
+    set(words "${neutral_words}")
+    if(file MATCHES "^src/backends/cpu/")
+        string(APPEND words "|${cpu_words}")
+    endif()
+    if(line MATCHES "${system_names}")
+        return()
+    elseif(line MATCHES "${conditional}")
+        string(REGEX REPLACE "/\\*.*" "" line "${line}")
+        string(REGEX MATCHALL "[A-Za-z_][A-Za-z0-9_]*" asked "${line}")
+        list(FILTER asked EXCLUDE REGEX "^(${words})$")
+        if(asked)
+            return()
+        endif()
+    endif()
+    set(allowed TRUE PARENT_SCOPE)
+endfunction()
+
+foreach(case "src/hub/a.c;#ifdef __APPLE__" "src/audio/a.c;#ifndef O_TMPFILE"
+             "src/backends/cpu/a.c;#if defined(__x86_64__) && defined(__linux__)"
+             "src/nn/a.c;#elif __aarch64__" "src/load/a.c;#include <sys/syscall.h>"
+             "src/load/a.c;info.st_mtim.tv_sec" "src/text/a.c;open(\"/proc/self/fd\")")
+    judge(${case})
+    if(allowed)
+        message(SEND_ERROR "This check misses ${case}")
+    endif()
+endforeach()
+
+file(GLOB_RECURSE files RELATIVE ${ROOT} ${ROOT}/src/*.[ch])
+if(NOT "src/load/model.c" IN_LIST files)
+    message(FATAL_ERROR "No sources in ${ROOT}")
+endif()
+list(FILTER files EXCLUDE REGEX "^src/base/")
+foreach(file IN LISTS files)
+    file(STRINGS ${ROOT}/${file} lines REGEX "${conditional}|${system_names}")
+    foreach(line IN LISTS lines)
+        judge(${file} "${line}")
+        if(NOT allowed)
+            message(SEND_ERROR "${file} depends on the system; move this to src/base: ${line}")
+        endif()
+    endforeach()
+endforeach()
