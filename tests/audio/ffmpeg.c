@@ -212,6 +212,9 @@ TEST(aac_goes_down_a_pipe_and_m4a_does_not)
     assert_ok(
         utter_writer_open_sink(collect, &bytes, RATE, OPTIONS(.format = UTTER_FORMAT_AAC), &w));
     assert_ok(utter_writer_write(w, tone, COUNT));
+    write_file("early.aac", bytes.data, bytes.size); /* All but three frames have left. */
+    assert_string_equal(probe("packet=size", "early.aac | wc -l | tr -d ' '"),
+                        KEPT("%d\n", COUNT / 1024 - 3));
     assert_ok(utter_writer_finish(w));
     utter_writer_free(w);
     write_file("sent", bytes.data, bytes.size);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "audio/files/decoder.h"
 #include "audio/files/encoder.h"
@@ -28,13 +29,13 @@ static byte_string first_complaint(const process *p)
 
 /* ---- Encoding -------------------------------------------------------------------------------- */
 
-/* FFmpeg keeps some frames until more samples come. Its start takes far longer than a frame. */
-enum { AAC_FRAME = 1024, ADTS_HEADER = 7, USUAL_LAG = 3, START_MS = 2000, FRAME_MS = 200 };
+/* Versions 5 to 9 of FFmpeg keep up to three frames until more samples come. */
+enum { AAC_FRAME = 1024, ADTS_HEADER = 7, USUAL_LAG = 3, MOST_CATCH_UP_MS = 5000 };
 
 typedef struct {
     compressor compressor;
     encoding *encoding;
-    encoding feed; /* what FFmpeg reads: raw samples for ADTS, or ID3 and WAV for M4A */
+    encoding feed; /* raw samples, to FFmpeg */
     process child;
     buffer encoded;           /* ADTS that is yet to be passed on */
     uint64_t samples_in;      /* for each channel */
@@ -42,10 +43,10 @@ typedef struct {
     first_failure failure;    /* of the feed's sink */
 } aac_encoder;
 
-static utter_status pass_encoded(aac_encoder *a)
+static utter_status pass_frames(aac_encoder *a, uint64_t until)
 {
     size_t end = 0; /* of the whole frames */
-    while (end + ADTS_HEADER <= a->encoded.size) {
+    while (a->frames_out < until && end + ADTS_HEADER <= a->encoded.size) {
         const uint8_t *header = (const uint8_t *)a->encoded.data + end;
         const size_t size = (size_t)((header[3] & 3) << 11 | header[4] << 3 | header[5] >> 5);
         if (end + size > a->encoded.size) break;
@@ -58,18 +59,19 @@ static utter_status pass_encoded(aac_encoder *a)
     return UTTER_OK;
 }
 
-/* A listener should not wait for the next write, which may be a sentence away, to hear this one. */
+/* Sends just the frames that the samples so far must have made. So a listener does not wait for the
+ * next write, which may be a sentence away, and load does not change what each write sends. */
 static utter_status catch_up(aac_encoder *a)
 {
-    while (a->frames_out + a->lag < a->samples_in / AAC_FRAME && a->child.output) {
+    const uint64_t frames_in = a->samples_in / AAC_FRAME, due = frames_in - MIN(frames_in, a->lag);
+    for (;;) {
+        TRY(pass_frames(a, due));
+        if (a->frames_out >= due) return UTTER_OK;
         const size_t before = a->encoded.size;
-        TRY(process_collect(&a->child, a->frames_out ? FRAME_MS : START_MS, &a->encoded));
-        if (a->encoded.size == before) { /* This FFmpeg keeps more. */
-            a->lag = a->samples_in / AAC_FRAME - a->frames_out;
-            break;
-        }
-        TRY(pass_encoded(a));
+        TRY(process_collect(&a->child, MOST_CATCH_UP_MS, &a->encoded));
+        if (a->encoded.size == before) break;
     }
+    a->lag = 2 * (frames_in - a->frames_out); /* This FFmpeg keeps more. */
     return UTTER_OK;
 }
 
@@ -80,7 +82,7 @@ static utter_status finish_encoder(compressor *c)
     for (size_t count = sizeof block; count == sizeof block;) {
         TRY(process_read(&a->child, block, sizeof block, &count));
         TRY(buffer_append(&a->encoded, block, count));
-        TRY(pass_encoded(a));
+        TRY(pass_frames(a, UINT64_MAX));
     }
     int exit_status;
     TRY(process_wait(&a->child, &exit_status));
@@ -99,7 +101,6 @@ static int feed_child(void *user, const void *bytes, size_t size)
 {
     aac_encoder *a = user;
     utter_status status = process_write(&a->child, bytes, size, &a->encoded);
-    if (status == UTTER_OK) status = pass_encoded(a);
     if (status == UTTER_OK && !a->child.input) { /* FFmpeg has ended early, and may say why. */
         status = finish_encoder(&a->compressor);
         if (status == UTTER_OK) status = output_failure("the audio", EPIPE);
@@ -108,43 +109,67 @@ static int feed_child(void *user, const void *bytes, size_t size)
     return 0;
 }
 
-static utter_status start_child(aac_encoder *a)
+/* `tags` is the descriptor of an M4A's carrier of tags. */
+static utter_status start_child(aac_encoder *a, int tags)
 {
     const encoding *e = a->encoding;
     const bool is_book = e->tags.chapter_count > 0;
     char rate[16], channels[16];
     snprintf(rate, sizeof rate, "%u", e->rate);
     snprintf(channels, sizeof channels, "%u", e->channels);
-    /* The default search for quantisers takes four times as long, and pays only at lower rates. */
-#define AS_AAC                                                                                     \
-    "-c:a", "aac", "-aac_coder", "fast", "-b:a", e->channels == 1 ? "64k" : "160k", "-bitexact"
     /* clang-format off */
+#define FROM_SAMPLES "-probesize", "32", "-f", "s16le", "-ar", rate, "-ac", channels, "-i", "pipe:0"
+    /* The default search for quantisers takes four times as long, and pays only at lower rates. */
+#define AS_AAC "-c:a", "aac", "-aac_coder", "fast", "-b:a", e->channels == 1 ? "64k" : "160k"
     const char *const adts[] = {
-        ONLY_ERRORS,
-        "-probesize", "32", "-f", "s16le", "-ar", rate, "-ac", channels, "-i", "pipe:0",
-        AS_AAC, "-flush_packets", "1", "-f", "adts", "pipe:1", NULL };
+        ONLY_ERRORS, FROM_SAMPLES, AS_AAC, "-bitexact",
+        "-flush_packets", "1", "-f", "adts", "pipe:1", NULL };
     const char *const m4a[] = {
-        ONLY_ERRORS,
-        "-f", "wav", "-ignore_length", "1", "-c:a", "pcm_s16le", "-i", "pipe:0",
-        "-map", "0:a", "-map", "0:v?", AS_AAC, "-c:v", "copy",
+        ONLY_ERRORS, FROM_SAMPLES, "-f", "aac", "-i", "/dev/fd/4",
+        "-map", "0:a", "-map", "1:v?", "-map_metadata", "1", "-map_chapters", "1",
+        AS_AAC, "-bitexact", "-c:v", "copy",
         "-brand", is_book ? "M4B " : "M4A ", "-metadata", is_book ? "media_type=2" : "media_type=",
         "-f", "ipod", "-y", "/dev/fd/3", NULL };
     /* clang-format on */
     process_options options = { .arguments = adts };
     if (e->format == UTTER_FORMAT_M4A)
-        options = (process_options){ m4a, .files = { output_file_descriptor(e->to.file) } };
+        options = (process_options){ m4a, .files = { output_file_descriptor(e->to.file), tags } };
     return process_start(&a->child, &ffmpeg, &options);
 }
 
-/* ADTS has no tags of its own, and players look for ID3 before it. */
-static utter_status send_tags(aac_encoder *a)
+/* The tags, cover and chapters come from a second input, whose own sound is not used. FFmpeg's text
+ * format for tags would lose a backslash at the end of a title. */
+static utter_status start_m4a(aac_encoder *a, buffer *id3)
 {
-    destination *to = a->encoding->format == UTTER_FORMAT_AAC
-                          ? &a->encoding->to
-                          : &(destination){ .sink = feed_child, .user = a };
+    static const char silent_frame[] = "\xFF\xF1\x50\x40\x01\x7F\xFC\x01\x18\x20\x07";
+    TRY(buffer_append(id3, silent_frame, sizeof silent_frame - 1));
+    input_file *carrier;
+    output_file *writer;
+    utter_status status = input_file_temporary("the tags", &carrier, &writer);
+    if (status == UTTER_OK && output_file_append(writer, id3->data, id3->size) != UTTER_OK)
+        status = input_file_no_room(carrier);
+    if (status == UTTER_OK) {
+        lseek(carrier->fd, 0, SEEK_SET); /* On macOS, /dev/fd shares the position. */
+        status = start_child(a, carrier->fd);
+    }
+    output_file_free(writer);
+    input_file_free(carrier);
+    return status;
+}
+
+/* ADTS has no tags of its own, and players look for ID3 before it. */
+static utter_status start_adts(aac_encoder *a, const buffer *id3)
+{
+    if (id3->size) TRY(destination_append(&a->encoding->to, id3->data, id3->size));
+    return a->child.name ? UTTER_OK : start_child(a, 0);
+}
+
+static utter_status start_output(aac_encoder *a)
+{
     buffer id3 = { 0 };
     utter_status status = tags_as_id3(&a->encoding->tags, &id3);
-    if (status == UTTER_OK && id3.size) status = destination_append(to, id3.data, id3.size);
+    if (status == UTTER_OK)
+        status = a->encoding->format == UTTER_FORMAT_M4A ? start_m4a(a, &id3) : start_adts(a, &id3);
     buffer_free(&id3);
     return status;
 }
@@ -152,13 +177,11 @@ static utter_status send_tags(aac_encoder *a)
 static utter_status write_encoder(compressor *c, const float *samples, size_t count)
 {
     aac_encoder *a = (aac_encoder *)c;
-    if (!a->child.name) TRY(start_child(a));
-    if (a->samples_in == 0) TRY(send_tags(a));
+    if (a->samples_in == 0) TRY(start_output(a));
     a->samples_in += count / a->feed.channels;
-    TRY(kept_failure(&a->failure));
     TRY(pcm_write(&a->feed, samples, count));
     TRY(kept_failure(&a->failure));
-    return destination_is_stream(&a->encoding->to) ? catch_up(a) : UTTER_OK;
+    return destination_is_stream(&a->encoding->to) ? catch_up(a) : pass_frames(a, UINT64_MAX);
 }
 
 static void free_encoder(compressor *c)
@@ -180,13 +203,13 @@ utter_status ffmpeg_compressor_open(encoding *e, compressor **out)
     a->compressor = (compressor){ write_encoder, finish_encoder, free_encoder };
     a->encoding = e;
     a->feed = (encoding){ .to = { .sink = feed_child, .user = a },
-                          .format = is_m4a ? UTTER_FORMAT_WAV : UTTER_FORMAT_PCM,
+                          .format = UTTER_FORMAT_PCM,
                           .rate = e->rate,
                           .channels = e->channels };
     a->lag = USUAL_LAG;
     *out = &a->compressor;
     /* A sink has a listener waiting. A file is often opened only to see whether it can be. */
-    return e->to.sink ? start_child(a) : UTTER_OK;
+    return e->to.sink ? start_child(a, 0) : UTTER_OK;
 }
 
 /* ---- Decoding -------------------------------------------------------------------------------- */
