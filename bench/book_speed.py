@@ -2,11 +2,14 @@
 
     book_speed.py growth
     book_speed.py book [--words N] [OPTION OF `utter say`]...
+    book_speed.py m4b [--words N] [OPTION OF `utter say`]...
 
-Times are of the CPU, so other work on the machine hardly changes them. It needs Linux.
+Times are of the CPU, so other work on the machine hardly changes them. `m4b` also gives the
+clock's, for which the machine must be idle. It needs Linux.
 """
 
 import argparse
+import contextlib
 import itertools
 import random
 import re
@@ -95,35 +98,70 @@ def print_growth(folder: Path) -> None:
         print(f"{name}: {times[0]:.2f} s, and {times[1]:.2f} s for ten times the text", flush=True)
 
 
+def peak_megabytes(pid: int | str) -> float:
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return round(int(peak[1]) * 1024 / 1e6, 1) if peak else 0
+
+
+def ffmpeg_megabytes(parent: int) -> float:
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with contextlib.suppress(OSError):
+            text = status.read_text()
+            if text.startswith("Name:\tffmpeg\n") and f"PPid:\t{parent}\n" in text:
+                return peak_megabytes(status.parent.name)
+    return 0
+
+
+def say(arguments: list[str | Path], chapters: Path | None = None) -> tuple[float, float]:
+    """Gives the seconds of the clock and of the CPU. Prints memory by the files in `chapters`."""
+    started, used = time.monotonic(), children_seconds()
+    peaks: dict[int, float] = {}
+    encoder, done = 0.0, 0
+    with subprocess.Popen([UTTER, "say", *arguments], stdout=subprocess.DEVNULL) as process:
+        while process.returncode is None:
+            if chapters:
+                done = max(done, len(list(chapters.glob("[0-9a-f]*"))))
+                peaks[done] = max(peaks.get(done, 0), peak_megabytes(process.pid))
+                encoder = max(encoder, ffmpeg_megabytes(process.pid))
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.5)
+    if process.returncode:
+        raise SystemExit(process.returncode)
+    if chapters:
+        print("peak MB by chapters done:", peaks, f"and {encoder} in FFmpeg" if encoder else "")
+    return time.monotonic() - started, children_seconds() - used
+
+
 def print_book(folder: Path, words: int, options: list[str]) -> None:
     book, out = folder / "a.epub", folder / "out"
     write_book(book, words)
     front_end = 2 * text_seconds(book)  # A chapter is read once to plan, and once to speak.
-    start = children_seconds()
-    peaks = {}
-    with subprocess.Popen([UTTER, "say", "-f", book, "-o", out, "--json", *options]) as process:
-        while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            if peak := re.search(r"VmHWM:\s*(\d+)", status):
-                peaks[len(list(out.glob("[0-9]*")))] = int(peak[1]) * 1024 / 1e6
-            time.sleep(0.5)
-    if process.returncode:
-        raise SystemExit(process.returncode)
-    seconds = children_seconds() - start
-    print("peak MB by chapters done:", {done: round(peak, 1) for done, peak in peaks.items()})
+    _, seconds = say(["-f", book, "-o", out, "--json", *options], out)
     print(f"{seconds:.0f} s, of which the front end has {front_end:.2f}: {front_end / seconds:.2%}")
+
+
+def print_m4b(folder: Path, words: int, options: list[str]) -> None:
+    """Against the speech alone: the same samples, with no levelling, encoding or disk."""
+    book = folder / "a.epub"
+    write_book(book, words)
+    common: list[str | Path] = ["-f", book, "--seed", "0", "--json", *options]
+    speech = say([*common, "--format", "pcm"])
+    m4b = say([*common, "-o", folder / "a.m4b"], folder / "a.m4b.parts")
+    for name, alone, whole in zip(("clock", "CPU"), speech, m4b, strict=True):
+        print(f"{name}: {whole:.1f} s, and {alone:.1f} s for the speech: {whole / alone:.2f} times")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["growth", "book"])
+    parser.add_argument("measure", choices=["growth", "book", "m4b"])
     parser.add_argument("--words", type=int, default=100_000)
     arguments, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
         if arguments.measure == "growth":
             print_growth(Path(folder))
         else:
-            print_book(Path(folder), arguments.words, options)
+            measure = print_book if arguments.measure == "book" else print_m4b
+            measure(Path(folder), arguments.words, options)
 
 
 if __name__ == "__main__":
