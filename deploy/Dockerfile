@@ -6,6 +6,8 @@
 # MODELS are downloaded into the image, so that a replica starts without a network. Serve others
 # than the default with: docker run ... utter -m MODEL -m MODEL
 #
+# PROGRAMS has FFmpeg, for aac and for uploads in M4A or WebM. An empty value makes a smaller image.
+#
 # The server's memory budget stays within nine tenths of --memory. 2g suits any Piper voice and
 # Kokoro.
 
@@ -21,10 +23,11 @@ RUN mkdir debian && touch debian/control \
 RUN for model in $MODELS; do HF_HOME=/models build/utter pull "$model" || exit; done
 
 FROM debian:12-slim
+ARG PROGRAMS=ffmpeg
 COPY --from=build /source/libraries /tmp/libraries
 RUN apt-get update \
     && apt-get satisfy -y --no-install-recommends "$(cut -d= -f2- /tmp/libraries)" \
-        ca-certificates libespeak-ng1 \
+        ca-certificates libespeak-ng1 $PROGRAMS \
     && rm -r /var/lib/apt/lists/* /tmp/libraries \
     && install -d -o 10001 -g 10001 /voices
 COPY --from=build --chown=10001:10001 /models /models

@@ -244,7 +244,7 @@ class Model:
 
 
 def save(path: _Path, samples: ArrayLike, sample_rate: int) -> None:
-    """Writes mono samples as WAV, FLAC, MP3, Opus or PCM, by the extension."""
+    """Writes mono samples as WAV, FLAC, MP3, Opus, M4A, AAC or PCM, by the extension."""
     mono, arguments = _mono(samples), (c.c_string(path), sample_rate, None)
     writer = c.Handle(library.utter_writer_free, library.utter_writer_open_file, *arguments)
     c.check(library.utter_writer_write(writer, mono.ctypes, len(mono)))
