@@ -43,11 +43,11 @@ static utter_status warn_of(const speech_request *r, UChar32 c)
                        m->count == MOST_MISSING_SYMBOLS ? ". No more such symbols are named" : "");
 }
 
-/* Appends its other spelling, or its letter and its last accent. Otherwise appends nothing. */
-static utter_status append_parts(UChar32 c, buffer *parts)
+/* Appends a symbol's other spelling, or its letter and its last accent, or else nothing. */
+static utter_status append_respelling(UChar32 c, buffer *respelling)
 {
     for (size_t i = 0; i < COUNT_OF(SPELLINGS); i++)
-        if (SPELLINGS[i].symbol == c) return buffer_printf(parts, "%s", SPELLINGS[i].spelling);
+        if (SPELLINGS[i].symbol == c) return buffer_printf(respelling, "%s", SPELLINGS[i].spelling);
 
     UChar units[2 * U16_MAX_LENGTH];
     UErrorCode error = U_ZERO_ERROR;
@@ -56,24 +56,24 @@ static utter_status append_parts(UChar32 c, buffer *parts)
     if (U_FAILURE(error)) return unicode_fail(error);
     for (int32_t i = 0; i < length;) {
         U16_NEXT(units, i, length, c);
-        TRY(unicode_append(parts, c));
+        TRY(unicode_append(respelling, c));
     }
     return UTTER_OK;
 }
 
-/* It recurs for the parts, of which a letter with accents has at most four. */
+/* Recurses into a respelling. A letter has at most four accents to take off. */
 static utter_status append_symbol(const speller *s, UChar32 c)
 {
     if (s->has(s->model, c) || u_isUWhiteSpace(c)) return unicode_append(s->out, c);
     if (unicode_among(c, TIES)) return UTTER_OK;
 
-    buffer parts = { 0 };
-    utter_status status = append_parts(c, &parts);
-    const bool has_parts = parts.size > 0;
-    for (const char *p = buffer_text(&parts); status == UTTER_OK && *p;)
+    buffer respelling = { 0 };
+    utter_status status = append_respelling(c, &respelling);
+    const bool is_respelled = respelling.size > 0;
+    for (const char *p = buffer_text(&respelling); status == UTTER_OK && *p;)
         status = append_symbol(s, unicode_next(&p));
-    buffer_free(&parts);
-    if (status != UTTER_OK || has_parts) return status;
+    buffer_free(&respelling);
+    if (status != UTTER_OK || is_respelled) return status;
     TRY(warn_of(s->request, c));
     return unicode_append(s->out, c);
 }

@@ -7,8 +7,8 @@
 typedef struct {
     const char *name, *repo;
     const char *main_file; /* NULL if the repository holds one model */
-    uint64_t bytes;        /* with its parts */
-    uint32_t voices;       /* that have names */
+    uint64_t bytes;        /* with all parts */
+    uint32_t voices;       /* the number of named voices */
 } release;
 
 struct catalogue {

@@ -1,4 +1,4 @@
-/* A codec that is a part of a speech model: its recordings become codes, and its codes sound. */
+/* A codec as a part of a speech model: it turns recordings into codes, and codes into sound. */
 #ifndef UTTER_FAMILY_CODEC_PART_H
 #define UTTER_FAMILY_CODEC_PART_H
 
@@ -21,8 +21,8 @@ typedef struct {
 } codec_part;
 
 /* Opens the role's part, or else the codec inside `file`, which is the owner's. Checks that the
- * codec has so many codebooks of that many entries, for mono. A converted file gets all its steps.
- * Close it in any case. */
+ * codec is mono and has `codebooks` codebooks of `entries` entries. A converted file gets all of
+ * the codec's steps. Call codec_part_close() in any case. */
 utter_status codec_part_open(codec_part *c, const model_source *from, const weight_file *file,
                              const codec_role *role, int codebooks, int entries);
 void codec_part_close(codec_part *c);
@@ -36,7 +36,8 @@ utter_status codec_part_check(const codec_part *c, const utter_voice *voice, siz
 
 codec_request codec_part_request(const codec_part *c, const speech_request *request);
 
-/* Turns a chain of codes into one of samples, none of them NaN. The request outlives it. */
+/* Turns a chain of codes into a chain of samples, none of them NaN. The request must outlive the
+ * chain. */
 utter_status codec_part_decode(const codec_part *c, const codec_request *request, flow **chain);
 
 #endif

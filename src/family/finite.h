@@ -1,4 +1,5 @@
-/* Finite weights can still overflow. A clamp, or a choice of the largest, would hide that. */
+/* The check of a network's output. Finite weights can still overflow, and a clamp or an argmax
+ * would hide the overflow. */
 #ifndef UTTER_FAMILY_FINITE_H
 #define UTTER_FAMILY_FINITE_H
 

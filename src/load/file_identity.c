@@ -11,7 +11,7 @@
 
 /* ---- Listing --------------------------------------------------------------------------------- */
 
-/* Resolved, so that the list outlasts a change of the working folder. */
+/* The path is resolved, so that the list outlasts a change of the working folder. */
 static utter_status list_file(const char *path, buffer *paths)
 {
     char real[PATH_MAX];
@@ -46,8 +46,8 @@ static utter_status list_parts(const model_files *files, buffer *paths)
     return UTTER_OK;
 }
 
-/* Adds nothing unless the part was left on the hub, and the cache has it. */
-static utter_status list_late_part(const model_files *files, int part, buffer *paths)
+/* Adds nothing unless the part is lazy and already in the cache. */
+static utter_status list_lazy_part(const model_files *files, int part, buffer *paths)
 {
     if (!(files->on_hub.parts & PART_BIT(part))) return UTTER_OK;
     char *file = files->family->part_file(files->on_hub.main_file, part), *path = NULL;
@@ -71,7 +71,7 @@ utter_status model_files_list(const model_files *files, buffer *paths)
 utter_status model_files_list_cached(const model_files *files, buffer *paths)
 {
     for (int i = 0; i < MAX_PARTS; i++)
-        TRY(list_late_part(files, i, paths));
+        TRY(list_lazy_part(files, i, paths));
     return model_files_list(files, paths);
 }
 
@@ -102,17 +102,17 @@ utter_status identity_mix_model(file_identity *id, const model_files *files)
 
 typedef struct {
     checked_file *file; /* NULL for a pipe or an empty file */
-    bool is_late;       /* Only version 1 counted it, since it may come and go. */
+    bool is_lazy;       /* Only version 1 of a manifest counted such parts. */
 } held_file;
 
-static utter_status hold(held_files *held, const char *path, bool is_late)
+static utter_status hold(held_files *held, const char *path, bool is_lazy)
 {
     struct stat info;
     if (stat(path, &info) != 0) return UTTER_OK;
-    held_file entry = { .is_late = is_late };
+    held_file entry = { .is_lazy = is_lazy };
     utter_status status = UTTER_OK;
     if (S_ISREG(info.st_mode) && info.st_size) status = checked_file_open(path, &entry.file);
-    if (status != UTTER_OK && !is_late) return fail(status, "%s: %s", path, utter_last_error());
+    if (status != UTTER_OK && !is_lazy) return fail(status, "%s: %s", path, utter_last_error());
     status = buffer_append(&held->entries, &entry, sizeof entry);
     if (status != UTTER_OK) checked_file_close(entry.file);
     return status;
@@ -126,7 +126,7 @@ static utter_status hold_parts(held_files *held, const model_files *files)
         if (strcmp(files->family->parts[i], "generation_config") == 0) continue;
         buffer paths = { 0 };
         status = list_part(files->paths[i], &paths);
-        if (status == UTTER_OK) status = list_late_part(files, i, &paths);
+        if (status == UTTER_OK) status = list_lazy_part(files, i, &paths);
         for (const char *path = NULL; status == UTTER_OK && (path = next_name(&paths, path));)
             status = hold(held, path, files->on_hub.parts & PART_BIT(i));
         buffer_free(&paths);
@@ -161,7 +161,7 @@ static utter_status read_block(checked_file *file, size_t offset, char *block, s
     return status == UTTER_OK ? UTTER_OK : fail(status, "%s: %s", file->path, utter_last_error());
 }
 
-/* All of a small file, and blocks spread over a large one. */
+/* Samples all of a small file, and blocks spread over a large one. */
 utter_status held_files_sample(const held_files *held, uint64_t *sample)
 {
     enum { BLOCKS = 16, BLOCK_BYTES = 4096 };
@@ -180,8 +180,8 @@ utter_status held_files_sample(const held_files *held, uint64_t *sample)
     return UTTER_OK;
 }
 
-/* Fletcher's two sums, in lanes that compilers vectorise. Manifests store what comes of this, so it
- * must stay, while checksum() is free to change. */
+/* Fletcher's two sums, in lanes that compilers vectorise. Books' manifests store the result, so
+ * this function must not change, while checksum() may. */
 static void mix_block(uint64_t *hash, const char *bytes, size_t size)
 {
     enum { LANES = 8, STEP = LANES * sizeof(uint32_t) };
@@ -203,7 +203,7 @@ utter_status held_files_checksum(const held_files *held, uint64_t *sum)
     char block[1 << 16];
     const held_file *entry;
     for (size_t i = 0; (entry = held_at(held, i)); i++) {
-        const size_t size = entry->file && !entry->is_late ? entry->file->size : 0;
+        const size_t size = entry->file && !entry->is_lazy ? entry->file->size : 0;
         for (size_t at = 0; at < size; at += sizeof block) {
             const size_t count = MIN(sizeof block, size - at);
             TRY(read_block(entry->file, at, block, count));

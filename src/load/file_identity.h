@@ -11,14 +11,14 @@ typedef struct {
 /* Appends the path of each file, with those of shards and inner models, to a list of names. */
 utter_status model_files_list(const model_files *files, buffer *paths);
 
-/* The same, with the parts that opening leaves on the hub, if the cache has them. */
+/* Also appends the lazy parts that the cache has. */
 utter_status model_files_list_cached(const model_files *files, buffer *paths);
 
-/* A file that cannot be found adds nothing. */
+/* Adds the paths, sizes and times of the files to the hashes. A missing file adds nothing. */
 utter_status identity_mix_model(file_identity *id, const model_files *files);
 
-/* A model's files, kept open so that a book can be told by the very bytes that speak it, whatever
- * has become of their paths. Starts zeroed. */
+/* A model's files, kept open so that a book's fingerprint comes from the bytes that were loaded,
+ * even if the paths now lead elsewhere. Starts zeroed. */
 typedef struct {
     buffer entries;
 } held_files;
@@ -26,10 +26,11 @@ typedef struct {
 utter_status held_files_open(held_files *held, const model_files *files);
 void held_files_close(held_files *held);
 
-/* What version 1 of a book's manifest knew a model by: a sample of its files' bytes. */
+/* A hash of a sample of the files' bytes, as version 1 of a book's manifest stored it. */
 utter_status held_files_sample(const held_files *held, uint64_t *sample);
 
-/* Adds every byte of the files that opening needs. Manifests store what comes of it. */
+/* Adds every byte of the files, apart from lazy parts, to the hash that a book's manifest
+ * stores. */
 utter_status held_files_checksum(const held_files *held, uint64_t *sum);
 
 #endif

@@ -8,7 +8,7 @@
 
 struct utter_model {
     const family *family;
-    speech_model *speech; /* It has just one of these three. */
+    speech_model *speech; /* Exactly one of these three is set. */
     text_model *text;
     codec *codec;
     step_set wanted_steps; /* The codec may lack some. */
@@ -18,7 +18,7 @@ struct utter_model {
     packed_cache packed;
     uint32_t threads;
     buffer precision;
-    buffer files; /* their paths, as a list of names */
+    buffer files; /* the paths of its files, as a list of names */
     utter_precision asked_precision;
     held_files held; /* of a speech model */
 };
@@ -29,7 +29,7 @@ struct utter_model {
 /* Copies and checks the caller's options. */
 utter_status model_options_read(utter_model_options *o, const utter_model_options *theirs);
 
-/* The options have been read. `checks` may be NULL. The caller closes *out in any case. */
+/* `o` comes from model_options_read(). `checks` may be NULL. The caller closes *out in any case. */
 utter_status model_load(const char *name, const utter_model_options *o, const locate_checks *checks,
                         utter_model **out);
 

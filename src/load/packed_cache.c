@@ -1,8 +1,8 @@
-/* The file is a heading for the whole, and then a heading and the bytes of each piece. Its name
- * stands for where the model's files are, and its first label for what they were.
+/* The file has one header, and then a header and the bytes of each piece. The file's name is a hash
+ * of the model's paths, and its first label a hash of their sizes and times.
  *
- * Pieces are copied into the back end's memory and held to a checksum. A mapping would start
- * sooner, but would let a later write to the file change answers, or end the process. */
+ * Pieces are copied into the back end's memory and checked against a checksum. A mapping would
+ * start sooner, but would let a later write to the file change answers, or end the process. */
 #include "load/packed_cache.h"
 
 #include <dirent.h>
@@ -26,7 +26,7 @@ enum { DAY_SECONDS = 24 * 3600 };
 typedef struct {
     uint64_t label, bytes, checksum;
     char padding[CACHE_LINE - 3 * sizeof(uint64_t)];
-} heading;
+} header;
 
 /* ---- Which file ------------------------------------------------------------------------------ */
 
@@ -89,7 +89,7 @@ static utter_status copy_chunk(void *context, int chunk, int thread)
 
 static bool take(packed_cache *c, uint64_t label, void *data, size_t bytes, thread_team *team)
 {
-    heading found = { 0 };
+    header found = { 0 };
     const cursor first = cursor_take(&c->unread, sizeof found);
     copying copy = { c, cursor_take(&c->unread, bytes), .data = data };
     cursor_take(&c->unread, -bytes % CACHE_LINE);
@@ -143,7 +143,7 @@ static void keep(weight_store *store, uint64_t label, const void *data, size_t b
     static const char zeros[CACHE_LINE];
     packed_cache *c = (packed_cache *)store;
     if (!c->fresh) return;
-    heading first = { .label = label, .bytes = bytes };
+    header first = { .label = label, .bytes = bytes };
     for (size_t at = 0; at < bytes; at += CHUNK)
         first.checksum += chunk_checksum(c, data, at, bytes);
     if (put(c, (const char *)&first, sizeof first) != UTTER_OK || put(c, data, bytes) != UTTER_OK ||
@@ -151,7 +151,8 @@ static void keep(weight_store *store, uint64_t label, const void *data, size_t b
         stop_writing(c);
 }
 
-/* Others who are reading the file take a new mtime for a change, so it gets one only once a day. */
+/* Other processes take a new mtime for a change to the file, so the mtime is renewed only once a
+ * day. */
 static void mark_as_used(const char *path)
 {
     struct stat info;
@@ -178,7 +179,7 @@ weight_store *packed_cache_open(packed_cache *c, const model_files *files,
     return &c->store;
 }
 
-/* The label was made before the model opened its files. */
+/* The label was made before the model opened its files, which may have changed since. */
 static utter_status check_label(const packed_cache *c, const model_files *files)
 {
     file_identity id = { HASH_START, HASH_START };

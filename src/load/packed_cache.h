@@ -12,19 +12,19 @@ typedef struct {
     weight_store store; /* first, so that the two pointers convert */
     char path[PATH_MAX];
     uint64_t label;     /* of the model's files */
-    checked_file *kept; /* by an earlier start */
+    checked_file *kept; /* the file from an earlier start */
     cursor unread;
     bool was_read, was_damaged;
     output_file *fresh;
-    buffer span; /* that is yet to be written to it */
+    buffer span; /* bytes that are not yet written */
 } packed_cache;
 
-/* For the back end, while the model loads; NULL if there is to be no cache. */
+/* The store that the back end uses while the model loads; NULL if there is to be no cache. */
 weight_store *packed_cache_open(packed_cache *c, const model_files *files,
                                 utter_precision precision, const char *device);
 
-/* After the model has loaded, or failed to with `status`. Returns that, or a failure if the kept
- * weights may belong to other files than those that the model opened. */
+/* Call this after the model has loaded, or has failed with `status`. Returns `status`, or a failure
+ * if the cached weights may belong to other files than the model opened. */
 utter_status packed_cache_finish(packed_cache *c, const model_files *files, utter_status status);
 
 #endif

@@ -63,7 +63,7 @@ utter_status steps_for_forms(const family *f, uint32_t from, uint32_t to, step_s
                 from & UTTER_AUDIO ? "codes" : "audio", from & UTTER_AUDIO ? "audio" : "latents");
 }
 
-/* A codec whose networks lie in several files may have been given only some. */
+/* A codec whose networks lie in several files may have been opened with only some of the files. */
 static utter_status fail_lacking(const family *f, const route *r, step_set lacking)
 {
     buffer parts = { 0 };

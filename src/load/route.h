@@ -20,10 +20,10 @@ typedef struct {
 } form_words;
 form_words forms_named(uint32_t forms); /* such as "audio or latents" */
 
-/* The steps from any of the first forms to any of the second. Fails if there are none. */
+/* The steps that lead from any form in `from` to any form in `to`. Fails if there are none. */
 utter_status steps_for_forms(const family *f, uint32_t from, uint32_t to, step_set *steps);
 
-/* Fails unless the model has loaded a whole way from one of the first to one of the second. */
+/* Fails unless the model has loaded every step from some form in `from` to some form in `to`. */
 utter_status route_require(const utter_model *model, uint32_t from, uint32_t to);
 
 #endif

@@ -41,7 +41,8 @@ static int refuse_terminal(const code_run *j)
                   extension_of(&j->options));
 }
 
-/* A bad file does not stop the others. Wrong usage would fail for them all, and does. */
+/* A bad file does not stop the other files. Wrong usage would fail for every file, so it stops the
+ * run. */
 static int note_result(code_run *j, file_pair *pair, utter_status status)
 {
     if (status == UTTER_OK || status == UTTER_EINVAL || j->pairs.count == 1) return check(status);
@@ -52,7 +53,7 @@ static int note_result(code_run *j, file_pair *pair, utter_status status)
     return DONE;
 }
 
-/* Before any download, which then brings only the parts that these files need. */
+/* Checks the files before any download, which then brings only the parts that they need. */
 static int check_pairs(code_run *j)
 {
     utter_model_options *needs = &j->request.model_options;
@@ -90,9 +91,9 @@ static int hear_progress(void *user, const char *file, uint64_t done, uint64_t t
 static int code_pair(code_run *j, file_pair *pair)
 {
     j->current = pair;
-    hide_chatter(true); /* The MP3 decoder prints its opinion of odd files. */
+    hide_stderr(true); /* The MP3 decoder prints about odd files. */
     const utter_status status = utter_code_file(j->model, pair->input, pair->output, &j->options);
-    hide_chatter(false);
+    hide_stderr(false);
     if (status == UTTER_OK) j->measures.samples += j->samples;
     return note_result(j, pair, status);
 }
@@ -103,7 +104,7 @@ static int code_pairs(code_run *j)
     measures *m = &j->measures;
     TRY(load_model(r, &j->model, m));
     if (strcmp(j->pairs.at->output, STDOUT_PATH) == 0 && isatty(STDOUT_FILENO))
-        progress_allow(false); /* It would be drawn over the codes. */
+        progress_allow(false); /* A progress line would be drawn over the codes. */
     const double start = now();
     for (file_pair *pair = j->pairs.at; pair < j->pairs.at + j->pairs.count; pair++)
         if (!pair->failed) TRY(code_pair(j, pair));
@@ -127,7 +128,7 @@ static int run_job(code_run *j)
     return j->failures ? failure("%zu of %zu files failed", j->failures, j->pairs.count) : DONE;
 }
 
-/* `from` and `to` are the command's forms, for where the options name none. */
+/* `from` and `to` are the command's default forms. */
 static int code(const request *r, uint32_t from, uint32_t to)
 {
     code_run j = { .request = *r, .options = r->file_options };

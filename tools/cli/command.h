@@ -1,5 +1,5 @@
-/* The commands. A function here that returns int returns the exit status, and has already said
- * what went wrong. */
+/* The commands. In tools/cli, a function that returns int returns the exit status, and has already
+ * printed the cause of any failure. */
 #ifndef UTTER_CLI_COMMAND_H
 #define UTTER_CLI_COMMAND_H
 
@@ -28,10 +28,10 @@ typedef struct {
     uint64_t value;
 } optional_seed;
 
-/* What only `serve` takes. */
+/* The options that only `serve` takes. */
 typedef struct {
     value_list models;
-    size_t first_part[MOST_REPEATS]; /* of each model: where its own start in `parts` */
+    size_t first_part[MOST_REPEATS]; /* where each model's own parts start in `parts` */
     const char *host, *port, *api_key, *voices;
     value_list hosts, origins, aliases, limits;
     bool no_auth;
@@ -39,7 +39,7 @@ typedef struct {
 
 /* The command line. */
 typedef struct {
-    char *const *words; /* what is not an option, or else the prompt; ends with NULL */
+    char *const *words; /* the arguments that are not options, or else the prompt; ends with NULL */
     const char *model, *prompt, *text_file, *token_test_file, *output, *voice_text;
     const char *encoding, *lexicon, *subtitles, *chapters;
     value_list parts, settings, stops;
@@ -59,7 +59,7 @@ typedef struct {
 
 /* Groups of options. */
 enum {
-    TAKES_BASICS = 1 << 0, /* every command does */
+    TAKES_BASICS = 1 << 0, /* for every command */
     TAKES_MODEL = 1 << 1,
     TAKES_TEXT_MODEL = 1 << 2,
     TAKES_TEXT = 1 << 3,

@@ -31,7 +31,7 @@ static int refuse_empty_prompt(void)
     return failure("the prompt is empty; give some text to continue");
 }
 
-/* With -i there may be none, and the first line is then the prompt. */
+/* With -i the prompt may be missing, and the first line then takes its place. */
 static int read_prompt(const request *r, text *prompt)
 {
     if (r->interactive && r->text_file && strcmp(r->text_file, "-") == 0)
@@ -74,7 +74,8 @@ static int give_turn(complete_run *j)
     return check(utter_completion_write(j->completion, j->turn.bytes, j->turn.size));
 }
 
-/* A line without its newline, or several that a final backslash joins with theirs. */
+/* Reads a line, without its newline. A final backslash joins the next line, and keeps the newline
+ * between. */
 static int read_turn(complete_run *j, bool *found)
 {
     j->turn.size = 0;

@@ -10,12 +10,12 @@ typedef struct {
     bool failed;
 } file_pair;
 
-/* Start from zero, and free it even after a failure. */
+/* Starts zeroed. Free the pairs even after a failure. */
 typedef struct {
     file_pair *at;
     size_t count;
     const char **inputs, **outputs; /* the same paths, as lists for a utter_plan */
-    const char *new_folder;         /* NULL unless one was made */
+    const char *new_folder;         /* NULL unless a folder was made */
 } file_pairs;
 
 /* Pairs the words with -o, which may be a folder: then each output has its input's name with this

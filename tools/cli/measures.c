@@ -20,7 +20,7 @@ double now(void)
 
 uint64_t peak_memory_bytes(void)
 {
-#ifdef __linux__ /* Its ru_maxrss survives exec, so it could be the parent's peak. */
+#ifdef __linux__ /* ru_maxrss survives exec there, so it could be the parent's peak. */
     FILE *status = fopen("/proc/self/status", "r");
     if (!status) return 0;
     char line[256];
@@ -38,9 +38,9 @@ uint64_t peak_memory_bytes(void)
 int load_model(const request *r, utter_model **model, measures *m)
 {
     const double start = now();
-    hide_chatter(r->plan.voice || r->plan.recordings); /* They are looked at first; see code.c. */
+    hide_stderr(r->plan.voice || r->plan.recordings); /* The MP3 decoder may print. */
     const utter_status status = utter_model_open(r->model, &r->model_options, model);
-    hide_chatter(false);
+    hide_stderr(false);
     if (status == UTTER_ECANCELLED) return FAILED; /* The callback has said why. */
     TRY(check(status));
     m->load_seconds = now() - start;

@@ -26,7 +26,7 @@ double audio_seconds(const utter_model *model, const measures *m);
 /* NaN if nothing was timed. */
 double per_second(uint32_t count, double seconds);
 
-/* Sorts the values. */
+/* Leaves the values sorted. */
 double median(double *values, size_t count);
 
 /* A number as JSON has it, which is null unless it is finite. */
@@ -35,7 +35,7 @@ typedef struct {
 } json_figure;
 json_figure figure(double value);
 
-/* Prints the line of --json: what every command reports, around these members. */
+/* Prints the line of --json: the members that every command reports, around those of `format`. */
 int print_json(const request *r, const utter_model *model, const measures *m, const char *members,
                ...) __attribute__((format(printf, 4, 5)));
 int print_speech_json(const request *r, const utter_model *model, const measures *m);

@@ -1,4 +1,4 @@
-/* utter models: lists the models, or describes one. */
+/* utter models and utter pull: list, describe and download models. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -71,7 +71,7 @@ static int list(const request *r)
     return DONE;
 }
 
-/* For a name from the model's files, which may hold a terminal's controls. */
+/* Prints a name from the model's files, which may hold a terminal's control characters. */
 static int print_name(const char *name, const char *end)
 {
     fflush(stdout);
@@ -143,4 +143,26 @@ const command models_command = {
                "one model and shows its voices or its sizes, and its settings.\n",
     .takes = TAKES_MODEL | TAKES_LISTING,
     .run = models,
+};
+
+/* ---- utter pull ------------------------------------------------------------------------------ */
+
+static int pull(const request *r)
+{
+    if (!r->words[0]) return misuse("pull needs a model; `utter models` lists them");
+    for (char *const *name = r->words; *name; name++) {
+        TRY(check(utter_pull(*name, progress_of_download, NULL)));
+        progress_clear();
+        if (!r->quiet) printf("%s is ready\n", *name);
+    }
+    return DONE;
+}
+
+const command pull_command = {
+    .name = "pull",
+    .arguments = "MODEL... [OPTION]...",
+    .summary = "download models, or bring them up to date",
+    .details = "Brings the newest version of each model into the Hugging Face cache, after which\n"
+               "it works without a network. A download that was stopped resumes.\n",
+    .run = pull,
 };

@@ -109,7 +109,8 @@ int as_form(const option_row *row, const char *value, void *field)
     return DONE;
 }
 
-/* The choices are those of audio and then those of arrays, so it gets the whole request. */
+/* The choices are the formats of audio and then those of arrays, so `field` is the whole
+ * request. */
 int as_decoded_format(const option_row *row, const char *value, void *field)
 {
     request *r = field;
@@ -126,7 +127,7 @@ int as_precision(const option_row *row, const char *value, void *field)
     return as_choice(row, strcasecmp(value, "f16") == 0 ? "q16" : value, field);
 }
 
-/* It joins the list of --set, so that the last of either kind wins. */
+/* The value joins the list of --set, so that the last of either kind wins. */
 int as_setting(const option_row *row, const char *value, void *field)
 {
     request *r = field;
@@ -149,7 +150,8 @@ int as_setting(const option_row *row, const char *value, void *field)
     return DONE;
 }
 
-/* A model runs on one device, so the number only tells which. In llama.cpp -1 is all layers. */
+/* A model runs on one device, so the number of layers only chooses the device. In llama.cpp -1 is
+ * all layers. */
 int as_gpu_layers(const option_row *row, const char *value, void *field)
 {
     uint64_t layers;
@@ -167,7 +169,7 @@ int as_port(const option_row *row, const char *value, void *field)
                   row->name);
 }
 
-/* Each --part belongs to the model before it, so it gets the whole request. */
+/* Each --part belongs to the model before it, so `field` is the whole request. */
 int as_served_model(const option_row *row, const char *value, void *field)
 {
     request *r = field;

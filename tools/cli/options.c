@@ -179,7 +179,8 @@ typedef struct {
 
 static getopt_tables tables_for(const command *c)
 {
-    /* It keeps the order of the arguments, prints nothing, and tells its errors apart. */
+    /* With "-:", getopt_long() keeps the order of the arguments, prints nothing, and tells its
+     * errors apart. */
     getopt_tables tables = { .letters = "-:" };
     char *letter = tables.letters + 2;
     struct option *name = tables.names;
@@ -309,5 +310,7 @@ int options_print_help(const command *c)
     for (size_t i = 0; utter_family_at(i); i++)
         if (utter_family_abilities(utter_family_at(i)) & c->settings_of)
             settings_print(utter_family_at(i), NULL);
+    if (c->settings_of & UTTER_CAN_SPEAK)
+        printf("\nA model's files may set other defaults, which `utter models -m MODEL` shows.\n");
     return DONE;
 }

@@ -6,7 +6,7 @@
 #include "terminal.h"
 #include "tokens.h"
 
-/* Of the negative log probabilities so far, by Welford's method. */
+/* The mean and variance of the negative log probabilities so far, by Welford's method. */
 typedef struct {
     size_t count;
     double mean, squared_deviations;
@@ -19,7 +19,7 @@ static void add_loss(losses *l, double loss)
     l->squared_deviations += step * (loss - l->mean);
 }
 
-/* That of the mean loss, carried through exp() to first order. NaN for one token. */
+/* The standard error of the mean loss, carried through exp() to first order. NaN for one token. */
 static double standard_error(const losses *l)
 {
     if (l->count < 2) return NAN;

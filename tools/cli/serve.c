@@ -94,7 +94,7 @@ static const char *default_voices(plan *p)
     return p->voices;
 }
 
-/* No other key could be sent in a header. */
+/* Only such a key can be sent in a header. */
 static bool is_token(const char *key)
 {
     for (const char *c = key; *c; c++)
@@ -139,7 +139,7 @@ static void count_stop(int number)
     stops++;
 }
 
-/* A signal that came ignored, as under nohup, stays so. */
+/* A signal that was ignored at the start, as under nohup, stays ignored. */
 static void catch_stops(void)
 {
     static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
@@ -150,8 +150,8 @@ static void catch_stops(void)
             sigaction(numbers[i], &action, NULL);
 }
 
-/* Left alone, glibc raises this size as large blocks are freed, and each of its heaps then keeps
- * the most that its threads ever used. */
+/* By default glibc raises its mmap threshold as large blocks are freed, and each of its heaps then
+ * keeps the most memory that its threads ever used. */
 static void give_back_large_blocks(void)
 {
 #ifdef __GLIBC__

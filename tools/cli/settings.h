@@ -10,7 +10,7 @@ bool read_number(const char *text, double min, double max, double *number);
 /* The place of a word in "a|b|c", in any case; -1 if it is not there. */
 int choice_index(const char *choices, const char *word);
 
-/* The setting of the first family that has it and one of these abilities, or NULL. */
+/* The setting of this name in the first family with one of these abilities, or NULL. */
 const utter_setting *settings_find(uint32_t abilities, const char *name);
 
 /* Reads a value of the setting, or says what the setting takes. */

@@ -8,7 +8,7 @@
 
 static atomic_bool catching_interrupt, caught_interrupt, is_stopping;
 
-/* Those that end a program, and that a person, a timer or a limit sends. */
+/* The signals that end a program, and that a person, a timer or a limit sends. */
 #define X(name)                                                                                    \
     {                                                                                              \
         name, "stopped by " #name                                                                  \

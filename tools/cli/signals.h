@@ -8,7 +8,7 @@
 
 void signals_start(void);
 
-/* Call it before exiting. It does not return while another thread is handling a signal. */
+/* Call this before exiting. It does not return while another thread is handling a signal. */
 void signals_finish(void);
 
 /* While this is on, the first SIGINT is only remembered. A second ends the program as usual. */

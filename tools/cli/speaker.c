@@ -15,10 +15,10 @@ static PaStream *stream;
 
 int speaker_find(void)
 {
-    hide_chatter(true);
+    hide_stderr(true);
     initialised = Pa_Initialize() == paNoError;
     if (initialised) device = Pa_GetDeviceInfo(Pa_GetDefaultOutputDevice());
-    hide_chatter(false);
+    hide_stderr(false);
     return device ? DONE : failure("there is no sound device; " REMEDY);
 }
 
@@ -30,20 +30,20 @@ static PaError start(uint32_t rate)
         .sampleFormat = paInt16,
         .suggestedLatency = 0.2, /* seconds in hand, for the work between sentences */
     };
-    hide_chatter(true);
+    hide_stderr(true);
     PaError error = Pa_OpenStream(&stream, NULL, &mono, rate, paFramesPerBufferUnspecified,
                                   paNoFlag, NULL, NULL);
     if (error == paNoError) error = Pa_StartStream(stream);
-    hide_chatter(false);
+    hide_stderr(false);
     return error;
 }
 
 static int play(void *user, const void *samples, size_t size)
 {
     (void)user;
-    hide_chatter(true);
+    hide_stderr(true);
     const PaError error = Pa_WriteStream(stream, samples, size / sizeof(int16_t));
-    hide_chatter(false);
+    hide_stderr(false);
     return error == paNoError || error == paOutputUnderflowed ? 0 : ENODEV; /* Text may be slow. */
 }
 
@@ -65,9 +65,9 @@ int speaker_open(uint32_t input_rate, uint32_t output_rate, utter_writer **write
 void speaker_close(void)
 {
     if (!initialised) return;
-    hide_chatter(true);
+    hide_stderr(true);
     if (stream) Pa_StopStream(stream);
     Pa_Terminate();
-    hide_chatter(false);
+    hide_stderr(false);
     initialised = false;
 }

@@ -7,11 +7,11 @@
 /* Fails if there is no device. Quick enough to call before a model is loaded. */
 int speaker_find(void);
 
-/* After speaker_find(): a writer that plays, and waits while the device is full. An output rate
- * of 0 means the input's, or the device's if it lacks that. */
+/* Opens a writer that plays, and that waits while the device is full. Call speaker_find() first. An
+ * output rate of 0 means the input's rate, or the device's own if it lacks that rate. */
 int speaker_open(uint32_t input_rate, uint32_t output_rate, utter_writer **writer);
 
-/* Lets the sound end. Safe at any time. */
+/* Waits for the sound to end, and closes the device if one is open. */
 void speaker_close(void);
 
 #endif

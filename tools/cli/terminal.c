@@ -32,7 +32,7 @@ void terminal_start(void)
     nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
 }
 
-void hide_chatter(bool hide)
+void hide_stderr(bool hide)
 {
     if (nowhere >= 0) dup2(hide ? nowhere : real_stderr, STDERR_FILENO);
 }

@@ -11,14 +11,14 @@ void terminal_start(void);
 /* Prints "utter: " and the message, on one line. */
 void note(const char *format, ...) PRINTF_LIKE;
 
-/* The same, safe in a signal handler and while a library's chatter is hidden. */
+/* As note(), but safe in a signal handler and while other libraries' output is hidden. */
 void note_from_signal(const char *message);
 
 #define failure(...) (note(__VA_ARGS__), FAILED)
 #define misuse(...) (note(__VA_ARGS__), MISUSED)
 #define out_of_memory() failure("out of memory; close other programs and try again")
 
-/* Turns the library's status into ours. */
+/* Turns a utter_status into an exit status, and prints its message. */
 static inline int check(utter_status status)
 {
     if (status == UTTER_OK) return DONE;
@@ -26,8 +26,8 @@ static inline int check(utter_status status)
     return status == UTTER_EINVAL ? MISUSED : FAILED;
 }
 
-/* Sends what other libraries print to stderr nowhere, or lets it through again. */
-void hide_chatter(bool hide);
+/* Discards what other libraries print to stderr, or lets it through again. */
+void hide_stderr(bool hide);
 
 void progress_allow(bool allow);
 

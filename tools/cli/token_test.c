@@ -18,7 +18,7 @@ typedef struct {
     size_t line_number, cases, failed;
 } token_test_run;
 
-/* The last, since the text may hold one too. */
+/* Finds the last arrow, since the text may hold one too. */
 static const char *find_arrow(const char *line)
 {
     const char *last = NULL;

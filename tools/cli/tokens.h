@@ -7,10 +7,10 @@
 /* There is no default text model. */
 int require_text_model(const request *r);
 
-/* The same request, for a command that needs no weights. */
+/* A copy of the request that opens only the tokenizer. */
 request without_weights(const request *r);
 
-/* Start from zero, and free it even after a failure. */
+/* Starts zeroed. Free the tokens even after a failure. */
 typedef struct {
     int32_t *ids;
     size_t count;
@@ -22,8 +22,8 @@ int tokens_find(const request *r, const utter_model *model, const char *bytes, s
 void tokens_print(const tokens *list, const char *separator);
 void tokens_free(tokens *list);
 
-/* Loads the model, and gives `use` the tokens of the words, the file or stdin. Its measures have
- * the time that loading and tokenizing took. */
+/* Loads the model, and gives `use` the tokens of the words, the file or stdin. The measures have
+ * the times of loading and tokenizing. */
 typedef int token_user(const request *r, const utter_model *model, const tokens *found,
                        measures *m);
 int with_tokens(const request *r, token_user *use);

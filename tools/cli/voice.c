@@ -12,9 +12,9 @@ static int open_voice(const request *r, const utter_model *model, const char *co
                       utter_voice **out)
 {
     progress_show("listening to %s", paths[0]);
-    hide_chatter(true); /* as in code.c */
+    hide_stderr(true); /* The MP3 decoder prints about odd files. */
     const utter_status status = utter_voice_open(model, paths, r->voice_text, out);
-    hide_chatter(false);
+    hide_stderr(false);
     progress_clear();
     return check(status);
 }

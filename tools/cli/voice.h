@@ -12,7 +12,8 @@ int voice_check(const request *r);
 int voice_choose(const request *r, const utter_model *model, utter_speak_options *options,
                  utter_voice **cloned);
 
-/* For a command that listens to one recording: checks its arguments, and then opens it. */
+/* For a command that listens to one recording: the first checks the arguments, and the second opens
+ * the recording. */
 int recording_check(const request *r);
 int recording_open(const request *r, const utter_model *model, utter_voice **out);
 

@@ -77,7 +77,7 @@ static utter_status append_guard(flow **chain, guard settings)
     return UTTER_OK;
 }
 
-/* `name` is for messages, such as a path. It and the codec must outlive the chain. */
+/* `name`, such as a path, is for messages. The name and the codec must outlive the chain. */
 static utter_status guard_input(flow **chain, const codec *c, uint32_t form, const char *name)
 {
     return append_guard(chain, (guard){ .codec = c, .form = form, .name = name, .is_input = true });
@@ -90,7 +90,8 @@ static utter_status guard_result(flow **chain, const codec *c, uint32_t form, co
 
 /* ---- The request ----------------------------------------------------------------------------- */
 
-/* A model that only decodes takes another's codes, which may have more codebooks than it uses. */
+/* A model that only decodes takes another codec's codes, which may have more codebooks than the
+ * model uses. */
 enum { MOST_FOREIGN_CODEBOOKS = 32 };
 
 static bool is_one_form(uint32_t forms)

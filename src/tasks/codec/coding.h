@@ -4,12 +4,12 @@
 
 #include "load/model.h"
 
-/* Starts zeroed, and may not move once begun. */
+/* Starts zeroed, and may not move after coding_begin(). */
 typedef struct {
     const utter_model *model;
     uint32_t from, to; /* one form each */
     codec_request request;
-    bool keeps_first; /* Of the input's codebooks, the settings ask for request.codebooks. */
+    bool keeps_first; /* Only the input's first request.codebooks are used. */
     atomic_bool cancelled;
     flow *chain; /* for the caller to start, read and free */
 } coding;

@@ -84,7 +84,7 @@ utter_status forms_of_output(file_forms *forms, const char *path, const utter_fi
 
 /* ---- The input ------------------------------------------------------------------------------- */
 
-/* The furthest of the forms `to` that these lead to. */
+/* The furthest form in `to` that a form in `from` leads to. */
 static uint32_t furthest(uint32_t from, uint32_t to)
 {
     if (from & (UTTER_AUDIO | UTTER_LATENTS) && to & UTTER_CODES) return UTTER_CODES;
@@ -92,8 +92,8 @@ static uint32_t furthest(uint32_t from, uint32_t to)
     return to & ((from & UTTER_AUDIO ? UTTER_LATENTS : 0) | (from & UTTER_CODES ? FRAME_FORMS : 0));
 }
 
-/* For a file that is no array. Audio is only told by its start here, to choose a remedy: trying to
- * decode other bytes would make the MP3 decoder print. */
+/* Looks at the first bytes of a file that is no array, only to choose a remedy. Trying to decode
+ * other bytes than audio would make the MP3 decoder print. */
 static utter_status look_at_start(const input_file *input, bool *is_audio)
 {
     char start[4];

@@ -1,4 +1,4 @@
-/* Which forms a pair of files hold, and in which formats, as far as that needs no model. */
+/* The forms and formats of a pair of files, as far as they can be known without the model. */
 #ifndef UTTER_CODEC_FILE_FORMS_H
 #define UTTER_CODEC_FILE_FORMS_H
 
@@ -16,8 +16,9 @@ typedef struct {
 utter_status forms_of_output(file_forms *forms, const char *path,
                              const utter_file_options *options);
 
-/* Then leaves one form in `from`, and in `to` one form, or else latents and hints. Unless the input
- * is audio, this starts a chain with its rows, as flow_from_array_file() does. */
+/* Call this after forms_of_output(). It leaves one form in `from`; and in `to` one form, or else
+ * latents and hints. Unless the input is audio, it starts a chain with the input's rows, as
+ * flow_from_array_file() does. */
 utter_status forms_of_input(file_forms *forms, const input_file *input, int latent_width,
                             flow **chain, uint64_t *rows);
 

@@ -12,8 +12,8 @@
 
 typedef struct {
     dev_t device;
-    ino_t inode;    /* of the file, or of its folder if it does not exist yet, ... */
-    char *new_name; /* ... and then its name there */
+    ino_t inode;    /* of the file, or of the folder of a new file */
+    char *new_name; /* a new file's name in that folder */
     const char *path;
     bool is_output;
 } place;
@@ -32,7 +32,7 @@ static int by_file_with_inputs_first(const void *a, const void *b)
     return order ? order : x->is_output - y->is_output;
 }
 
-/* If its folder does not exist either, its whole path stands for it. */
+/* A new file in a missing folder is known by its whole path. */
 static utter_status add_new_output(buffer *places, const char *path, const char *target)
 {
     struct stat folder = { 0 };
@@ -46,7 +46,7 @@ static utter_status add_new_output(buffer *places, const char *path, const char 
     return p.new_name ? buffer_append(places, &p, sizeof p) : fail_memory();
 }
 
-/* A terminal or /dev/null may be shared, and a pipe may be by an input and an output. */
+/* Any streams may share a terminal or /dev/null, and an input and an output may share a pipe. */
 static utter_status add_place(buffer *places, const char *path, bool is_output)
 {
     char target[PATH_MAX];
@@ -78,7 +78,8 @@ static utter_status refuse_clashes(place *places, size_t count)
     return UTTER_OK;
 }
 
-/* A request may fetch more of a model than opening it did, and other programs share the cache. */
+/* No output may lie in the hub's cache: a request may fetch more of a model than opening did, and
+ * other programs share the cache. */
 static utter_status refuse_download(const char *output)
 {
     char real[PATH_MAX], cache[PATH_MAX], real_cache[PATH_MAX];
@@ -92,7 +93,7 @@ static utter_status refuse_download(const char *output)
                 output);
 }
 
-/* What is wrong with a folder is for the recording to tell. */
+/* Failures to list a book's folder are left for the recording to report. */
 static utter_status list_outputs(const char *const *outputs, buffer *names)
 {
     for (struct stat info; outputs && *outputs; outputs++) {

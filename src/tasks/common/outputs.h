@@ -10,7 +10,7 @@
  * list of names, as in buffer.h. A file that the hub's cache holds counts as an input too. */
 utter_status outputs_check(const char *const *outputs, const buffer *inputs);
 
-/* For one output and a list of names, with one more input, which may be NULL. */
+/* Checks one output against a list of names and one more input, which may be NULL. */
 utter_status output_check(const char *output, const buffer *inputs, const char *input);
 
 /* Opens the file for a stream's codes. The caller frees *out in any case. */

@@ -1,7 +1,7 @@
 #include "base/output_file.h"
 #include "load/model_files.h"
+#include "tasks/open/open.h"
 #include "tasks/open/plan.h"
-#include "tasks/open/qkv_order.h"
 
 static utter_status write_model(const model_files *files, const utter_model_options *o,
                                 output_file *file)

@@ -1,4 +1,4 @@
-/* The checks of a utter_plan. Each passes if the options have none. */
+/* The checks of a utter_plan. Each check passes if the options have no plan. */
 #ifndef UTTER_OPEN_PLAN_H
 #define UTTER_OPEN_PLAN_H
 
