@@ -26,10 +26,11 @@ matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased)
                         : net_find(n, stored, w && w->rank == 3 ? 3 : 2, shape);
     const weight *bias = biased ? net_find(n, child(layer, "bias"), 1, shape) : NULL;
     if (graph_failed(n->graph)) return (matrix){ 0 };
-    const matrix_slice all = {
+    matrix m = { n->file, shape[1], shape[0], .slice_count = 1 };
+    m.slices[0] = (matrix_slice){
         w, bias, shape[0], 0, shape[0], 0, .columns = n->inputs_first ? outputs : 0
     };
-    return (matrix){ n->file, shape[1], shape[0], { all }, .slice_count = 1 };
+    return m;
 }
 
 matrix matrix_pick(matrix m, int first, int runs, int run, int period)

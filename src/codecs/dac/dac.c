@@ -147,8 +147,9 @@ static void close_model(codec *model)
 
 static utter_status open_model(const model_source *from, codec **out)
 {
-    *out = calloc(1, sizeof(dac));
-    return source_load(from, load, *out);
+    dac *m = calloc(1, sizeof *m);
+    if (m) *out = &m->shared;
+    return source_load(from, load, m);
 }
 
 /* ---- Running --------------------------------------------------------------------------------- */

@@ -295,8 +295,9 @@ static utter_status open_model(const model_source *from, codec **out)
 {
     const char *config = from->paths[ENCODEC_PART_CONFIG];
     if (config) TRY(config_parse_file(config, check_config, NULL));
-    *out = calloc(1, sizeof(encodec));
-    return source_load(from, load, *out);
+    encodec *m = calloc(1, sizeof *m);
+    if (m) *out = &m->shared;
+    return source_load(from, load, m);
 }
 
 /* ---- Coding ---------------------------------------------------------------------------------- */

@@ -195,8 +195,9 @@ static void close_model(codec *model)
 
 static utter_status open_model(const model_source *from, codec **out)
 {
-    *out = calloc(1, sizeof(vocos));
-    return source_load(from, load, *out);
+    vocos *m = calloc(1, sizeof *m);
+    if (m) *out = &m->shared;
+    return source_load(from, load, m);
 }
 
 /* ---- Spectra --------------------------------------------------------------------------------- */

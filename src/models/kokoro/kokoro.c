@@ -87,8 +87,9 @@ static utter_status open_model(const model_source *from, speech_model **out)
 {
     weight_file *file;
     TRY(kokoro_open_file(from->paths[0], &file));
-    *out = calloc(1, sizeof(kokoro));
-    return source_load_file(from, file, load, *out);
+    kokoro *m = calloc(1, sizeof *m);
+    if (m) *out = &m->shared;
+    return source_load_file(from, file, load, m);
 }
 
 const family KOKORO_FAMILY = {

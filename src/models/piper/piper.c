@@ -125,8 +125,9 @@ static void close_model(speech_model *model)
 
 static utter_status open_model(const model_source *from, speech_model **out)
 {
-    *out = calloc(1, sizeof(piper));
-    return source_load(from, load, *out);
+    piper *m = calloc(1, sizeof *m);
+    if (m) *out = &m->shared;
+    return source_load(from, load, m);
 }
 
 /* ---- Speaking -------------------------------------------------------------------------------- */
