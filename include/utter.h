@@ -467,7 +467,9 @@ UTTER_API const char *utter_token_bytes(const utter_model *model, int32_t id, si
 UTTER_API utter_status utter_score(const utter_model *model, const int32_t *ids, size_t count,
                                    float *log_probabilities);
 
-/* A text that the caller and the model write in turns. Its cache is kept from turn to turn. */
+/* A text that the caller and the model write in turns. Its cache is kept from turn to turn.
+ * Completions of one model that are read by turns, or from several threads, share each pass over
+ * the weights. That changes none of their results. */
 typedef struct utter_completion utter_completion;
 
 enum { UTTER_COMPLETE_SEEDED = 4 }; /* Use the seed even if it is 0. */
@@ -501,6 +503,13 @@ UTTER_API utter_status utter_completion_open(const utter_model *model,
  * does not fit the context is refused with UTTER_ELIMIT, and changes nothing. */
 UTTER_API utter_status utter_completion_write(utter_completion *completion, const char *text,
                                               size_t bytes);
+
+/* Makes a second completion that has the same options and context, and draws with its own seed. It
+ * gives what a completion opened with that seed would. The context is read here, once for all
+ * forks, which share most of its cache; cancelling `completion` stops that. Either may be freed
+ * first. */
+UTTER_API utter_status utter_completion_fork(utter_completion *completion, uint64_t seed,
+                                             utter_completion **out);
 
 /* Gives the model's next text: whole characters, with a terminator, valid until the next call.
  * UTTER_OK with *bytes == 0 ends the turn. After a failure, every later call fails alike. */

@@ -25,7 +25,7 @@ function(utter_test name)
 endfunction()
 
 add_subdirectory(support)
-foreach(folder base graph hub weights audio arrays text tokenizer nn acestep dac encodec vocos neox
+foreach(folder base graph hub weights audio arrays text tokenizer nn generate acestep dac encodec vocos neox
                llama piper load tasks cli documents dia kokoro tortoise valle fuzz stress limits
                server install ggml structure)
     add_subdirectory(${folder})

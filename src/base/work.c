@@ -2,15 +2,18 @@
 
 #include "base/error.h"
 
-static _Thread_local struct {
-    utter_work_fn report;
-    void *user;
-} watcher;
+static _Thread_local work_watcher watcher;
+
+work_watcher work_swap_watcher(work_watcher next)
+{
+    const work_watcher before = watcher;
+    watcher = next;
+    return before;
+}
 
 void utter_watch_work(utter_work_fn report, void *user)
 {
-    watcher.report = report;
-    watcher.user = user;
+    watcher = (work_watcher){ report, user };
 }
 
 static int report(int64_t bytes)

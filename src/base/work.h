@@ -5,6 +5,14 @@
 
 #include "utter.h"
 
+typedef struct {
+    utter_work_fn report; /* may be NULL */
+    void *user;
+} work_watcher;
+
+/* Returns the thread's earlier watcher. Work that several requests share is done under none. */
+work_watcher work_swap_watcher(work_watcher next);
+
 /* Comes between two slices of computing. Fails with UTTER_ECANCELLED if the work is to stop. */
 utter_status work_yield(void);
 

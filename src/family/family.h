@@ -167,7 +167,7 @@ static inline hub_options speech_hub_options(const speech_request *request)
 }
 
 /* Gives words their times. A family that knows its durations calls this for all of a piece's
- * symbols in order, spaces too, before read() ends the piece. Frames may have any one length, and a
+ * symbols in order, spaces too, before the piece ends. Frames may have any one length, and a
  * symbol with no bytes is a silence. `espeak_voice` is the one that reads such text, or NULL if the
  * symbols are the text's own; they need only resemble what it gives. */
 static inline utter_status speech_time(const speech_request *request, const char *espeak_voice,
@@ -179,17 +179,44 @@ static inline utter_status speech_time(const speech_request *request, const char
 
 typedef struct speech_state speech_state; /* of one request; each family has its own */
 
+enum { MOST_RUNNING_PARTS = 8 }; /* More gain little from sharing a pass, and each has a cache. */
+
+/* As much of a piece as the network takes in one run. It starts each family's own struct. */
+typedef struct {
+    bool is_last;     /* of its piece */
+    bool looks_ahead; /* The next part may be cut before this one is rendered. */
+    size_t samples;   /* for a family with report(): set by render() */
+    text_gap gap;     /* These two are its piece's, if it is the first. */
+    size_t reach;
+} speech_part;
+
+/* A family's steps from text to sound, which tasks/speech/parts.c calls. A state and a part start
+ * zeroed, and never move. */
+typedef struct {
+    size_t state_size, part_size;
+    utter_status (*begin)(speech_state *state, const speech_model *model,
+                          const speech_request *request);
+    void (*end)(speech_state *state);
+
+    /* Takes the next piece of the request's text, if one is ready. */
+    utter_status (*say)(speech_state *state, text_piece *piece);
+    /* Takes the next part of that piece, and sets the part's first two fields. Each piece has at
+     * least one. The network's work is left to render(), or to the scheduler. */
+    utter_status (*cut)(speech_state *state, speech_part *part);
+    /* Starts a chain with the part's samples, unless it has none. */
+    utter_status (*render)(speech_state *state, speech_part *part, flow **sound);
+
+    /* The rest may be NULL. finish() follows the part's last sample. */
+    utter_status (*finish)(speech_state *state, speech_part *part);
+    void (*free_part)(speech_part *part);
+    /* For a family that renders each part whole: the sizes of its bursts. `next` may be NULL. */
+    utter_stream_facts (*report)(const speech_state *state, const speech_part *next);
+} synthesis;
+
 typedef struct {
     utter_status (*open)(const model_source *from, speech_model **out);
     void (*close)(speech_model *model);
-
-    /* A request outlives its state. say() starts the next piece of the request's text, if one is
-     * ready, and read() gives its samples: fewer than `wanted` only at its end. */
-    utter_status (*begin)(const speech_model *model, const speech_request *request,
-                          speech_state **out);
-    utter_status (*say)(speech_state *state, text_piece *piece);
-    utter_status (*read)(speech_state *state, float *samples, size_t wanted, size_t *count);
-    void (*end)(speech_state *state);
+    const synthesis *synthesis;
 
     /* Completes a voice that has its text, from mono samples at the clips' rate. May be NULL. */
     utter_status (*clone)(const speech_model *model, const float *samples, size_t count,
@@ -215,16 +242,13 @@ typedef struct {
     const char *const *languages; /* ends with NULL; NULL if each model has its own */
     bool lacks_phonemes;
     double longest_clip_seconds; /* of its published models, if it clones */
-
-    /* For a family that makes a piece in bursts, at the request's pace. May be NULL. */
-    utter_stream_facts (*report)(const speech_state *state);
 } speech_family;
 
 /* ---- Text ------------------------------------------------------------------------------------ */
 
 enum { MAX_CONTEXT = 1 << 20, MAX_END_TOKENS = 16 };
 
-/* The settings that tasks/complete/completion.c applies, which are every text family's table. */
+/* The settings that tasks/complete applies, which are every text family's table. */
 enum {
     SETTING_TEMPERATURE,
     SETTING_TOP_K,
@@ -279,18 +303,10 @@ typedef struct {
     bool order_is_guess; /* for tasks/open/qkv_order.h to settle */
 } text_model;
 
-typedef struct text_state text_state; /* of one sequence; each family has its own */
-
+/* A model that open() gives is a language_model, unless it is only a tokenizer. */
 typedef struct {
     utter_status (*open)(const model_source *from, text_model **out);
     void (*close)(text_model *model);
-
-    /* feed() adds valid ids, which must fit the context, and gives the logits that follow the last
-     * `wanted` of them: [wanted][vocabulary]. `cancel` may be NULL. */
-    utter_status (*begin)(const text_model *model, const atomic_bool *cancel, text_state **out);
-    utter_status (*feed)(text_state *state, const int32_t *ids, int count, int wanted,
-                         float *logits);
-    void (*end)(text_state *state);
 } text_family;
 
 /* ---- Codecs ---------------------------------------------------------------------------------- */

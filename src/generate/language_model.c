@@ -1,7 +1,5 @@
 #include "generate/language_model.h"
 
-#include <stdlib.h>
-
 /* ---- Loading --------------------------------------------------------------------------------- */
 
 const char *const LM_PARTS[] = { "model", "config", "tokenizer", "generation_config", NULL };
@@ -70,16 +68,24 @@ static utter_status record(language_model *m, net *n, const lm_stages *stages,
     transformer_builder b = { n, w->shape, w->names,
                               .key_types = stage_allowed(stages->keys, precision) };
     const tensor *x;
-    TRY(transformer_begin(&b, &m->body, &x));
+    TRY(transformer_begin(&b, &m->decoder.body, &x));
     for (; b.layer < w->shape->layers; b.layer++)
         x = layer(m, &b, x);
-    TRY(transformer_end(&b, &m->body, x));
+    TRY(transformer_end(&b, &m->decoder.body, x));
 
     n->allowed = stage_allowed(stages->head, precision);
-    TRY(net_begin(n, &m->head));
-    x = op_input(m->head, w->shape->width);
-    graph_output(m->head, nn_linear(n, w->output, x, (conv_extras){ 0 }));
-    return graph_status(m->head);
+    return decoder_load_head(&m->decoder, n, 0, w->output);
+}
+
+static utter_status measure_tokens(language_model *m)
+{
+    for (int32_t id = 0; id < m->shared.vocabulary; id++) {
+        size_t size;
+        bpe_token_bytes(m->shared.tokenizer, id, &size);
+        if (size == 0) TRY(buffer_append(&m->textless, &id, sizeof id));
+        m->longest_token = MAX(m->longest_token, size);
+    }
+    return UTTER_OK;
 }
 
 utter_status lm_load(language_model *m, const lm_weights *w, const model_source *from,
@@ -90,76 +96,57 @@ utter_status lm_load(language_model *m, const lm_weights *w, const model_source 
     n.keep_blocks = keeps_blocks(stages, from->precision);
     const utter_status status = record(m, &n, stages, from->precision, layer);
     net_finish(&n);
+    TRY(status);
     m->shared.vocabulary = w->output.outputs;
     m->shared.types = n.used;
-    return status;
+    TRY(measure_tokens(m));
+    return scheduler_new(&m->decoder, &m->scheduler);
 }
 
 void lm_free(language_model *m)
 {
-    graph_free(m->head);
-    transformer_free(&m->body);
+    scheduler_free(m->scheduler);
+    decoder_free(&m->decoder);
+    buffer_free(&m->textless);
 }
 
 /* ---- Running --------------------------------------------------------------------------------- */
 
-struct text_state {
-    const language_model *model;
-    transformer_pass pass;
-    sequence sequence;
-    runner *head;
-    buffer rows; /* [T][width]: the embeddings, and then the transformer's output */
-};
-
-void lm_end(text_state *s)
+utter_status lm_add_tokens(const language_model *m, branch *b, const int32_t *ids, int count)
 {
-    backend *b = s->model->body.backend;
-    b->cache_free(b, s->sequence.cache);
-    transformer_pass_free(&s->pass);
-    runner_free(s->head);
-    buffer_free(&s->rows);
-    free(s);
-}
-
-utter_status lm_begin(const text_model *model, const atomic_bool *cancel, text_state **out)
-{
-    const language_model *m = (const language_model *)model;
-    text_state *s = *out = calloc(1, sizeof *s);
-    if (!s) return fail_memory();
-    s->model = m;
-    TRY(transformer_pass_init(&s->pass, &m->body, cancel));
-    TRY(transformer_cache(&m->body, &s->sequence.cache));
-    return runner_new(m->head, m->body.backend, cancel, &s->head);
+    for (int i = 0; i < count; i++)
+        TRY(branch_add_token(b, &m->weights->embeddings, ids[i]));
+    return UTTER_OK;
 }
 
 /* The softmax would not notice, but the repetition penalty is a ratio of the maker's logits. */
-static void restore_centre(const lm_weights *w, const float *x, float *logits)
+void lm_restore_centre(const language_model *m, const float *state, float *logits)
 {
+    const lm_weights *w = m->weights;
+    if (!w->centre) return;
     double sum = 0;
     for (int i = 0; i < w->output.inputs; i++)
-        sum += (double)w->centre[i] * x[i];
+        sum += (double)w->centre[i] * state[i];
     const float shift = (float)sum;
     for (int i = 0; i < w->output.outputs; i++)
         logits[i] += shift;
 }
 
-utter_status lm_feed(text_state *s, const int32_t *ids, int count, int wanted, float *logits)
+utter_status lm_logits(const language_model *m, decoder_pass *p, branch *b, const int32_t *ids,
+                       int count)
 {
-    const lm_weights *w = s->model->weights;
-    const size_t width = w->shape->width;
-    TRY(buffer_reserve(&s->rows, count * width * sizeof(float)));
-    float *x = (float *)s->rows.data;
-    for (int i = 0; i < count; i++)
-        TRY(matrix_read_row(&w->embeddings, ids[i], x + i * width));
-
-    s->sequence.rows = count;
-    TRY(transformer_run(&s->pass, &s->sequence, 1, x, NULL, x));
-    if (wanted == 0) return UTTER_OK;
-
-    x += (count - wanted) * width;
-    TRY(runner_start(s->head, &(source){ wanted, .data = x }, false));
-    TRY(runner_read(s->head, 0, logits, wanted, &(size_t){ 0 }));
-    for (int i = 0; w->centre && i < wanted; i++)
-        restore_centre(w, x + i * width, logits + (size_t)i * w->output.outputs);
+    TRY(branch_reserve(b, &m->decoder, b->sequence.past + count));
+    TRY(lm_add_tokens(m, b, ids, count));
+    TRY(decoder_run(p, &b, 1, count, 0));
+    for (size_t i = 0; i < (size_t)count; i++)
+        lm_restore_centre(m, (const float *)p->states.data + i * m->weights->shape->width,
+                          (float *)p->logits.data + i * m->shared.vocabulary);
     return UTTER_OK;
+}
+
+bool lm_is_end_token(const language_model *m, int32_t id)
+{
+    for (int i = 0; i < m->shared.end_token_count; i++)
+        if (id == m->shared.end_tokens[i]) return true;
+    return false;
 }

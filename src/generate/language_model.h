@@ -1,14 +1,10 @@
-/* The shell of a causal language model, which leaves a family only its files and its layer.
- *
- *   ids [T] ─ embeddings ─ body: layers and a norm ─ head ─▶ logits [T][V]
- *
- * A token reads one row of the embeddings, so they stay in the file. */
+/* A text model in transformers' layout, which leaves a family only its config and its layer. */
 #ifndef UTTER_GENERATE_LANGUAGE_MODEL_H
 #define UTTER_GENERATE_LANGUAGE_MODEL_H
 
 #include "family/family.h"
+#include "generate/scheduler.h"
 #include "nn/precision.h"
-#include "nn/transformer.h"
 
 /* The files of a folder that transformers saved, for a family's `parts` and part_file(). */
 enum { LM_PART_MODEL, LM_PART_CONFIG, LM_PART_TOKENIZER, LM_PART_GENERATION };
@@ -45,23 +41,37 @@ utter_status lm_check_memory(const lm_weights *w, const model_source *from,
 typedef struct {
     text_model shared; /* first, so that the pointers convert */
     const lm_weights *weights;
-    transformer body;
-    graph *head; /* [T][width] -> [T][V] */
+    decoder decoder;
+    scheduler *scheduler;
+    buffer textless;      /* int32: the ids that have no text, and are never chosen */
+    size_t longest_token; /* in bytes */
 } language_model;
 
 /* Records layer b->layer: [T][width] -> [T][width]. */
 typedef const tensor *lm_layer(const language_model *m, const transformer_builder *b,
                                const tensor *x);
 
-/* Loads the body and the head, and sets the vocabulary and types of m->shared. `w` must outlive the
- * model. Call lm_free() in any case. */
+/* Loads the body and the head, and sets the vocabulary and types of m->shared, which must have its
+ * tokenizer. `w` must outlive the model. Call lm_free() in any case. */
 utter_status lm_load(language_model *m, const lm_weights *w, const model_source *from,
                      const lm_stages *stages, lm_layer *layer);
 void lm_free(language_model *m); /* Accepts a zeroed one. */
 
-/* The last three functions of a text_family. */
-utter_status lm_begin(const text_model *model, const atomic_bool *cancel, text_state **out);
-utter_status lm_feed(text_state *s, const int32_t *ids, int count, int wanted, float *logits);
-void lm_end(text_state *s);
+static inline const language_model *lm_of(const text_model *model)
+{
+    return (const language_model *)model;
+}
+
+/* The ids must be valid. */
+utter_status lm_add_tokens(const language_model *m, branch *b, const int32_t *ids, int count);
+
+/* Turns the head's output for a state into the maker's logits. */
+void lm_restore_centre(const language_model *m, const float *state, float *logits);
+
+/* Runs ids after those that a branch has had, and leaves their logits in p->logits: [count][V]. */
+utter_status lm_logits(const language_model *m, decoder_pass *p, branch *b, const int32_t *ids,
+                       int count);
+
+bool lm_is_end_token(const language_model *m, int32_t id);
 
 #endif

@@ -79,6 +79,11 @@ utter_status runner_new(const graph *g, backend *b, const atomic_bool *cancel, r
     return UTTER_OK;
 }
 
+void runner_set_cancel(runner *r, const atomic_bool *cancel)
+{
+    r->cancel = cancel;
+}
+
 void runner_limit_tiles(runner *r, int rows)
 {
     for (track *t = r->tracks; t < r->tracks + r->count; t++)

@@ -24,6 +24,7 @@ typedef struct runner runner;
 
 /* The graph and back end must outlive the runner. `cancel` may be NULL. */
 utter_status runner_new(const graph *g, backend *b, const atomic_bool *cancel, runner **out);
+void runner_set_cancel(runner *r, const atomic_bool *cancel);
 void runner_free(runner *r); /* Accepts NULL. */
 
 /* Between pieces, frees each block of memory that has `kept` bytes or more. A runner otherwise

@@ -1,6 +1,7 @@
 #include "dia/logits.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "load/model.h"
 #include "models/dia/script.h"
@@ -16,26 +17,30 @@ rows fed_logits(const utter_model *model, const char *text, int at_once)
 {
     const dia_network *n = network_of(model);
     const dia_config *c = &n->checkpoint.config;
-    dia_pass pass;
-    assert_ok(dia_pass_init(&pass, n, NULL));
-    buffer tokens = { 0 };
-    kv_cache *context = NULL;
-    if (text) assert_ok(dia_tokens(text, &tokens));
-    if (text) assert_ok(dia_encode_text(&pass, tokens.data, (int)tokens.size, &context));
-    sequence s = { at_once, .context = text ? context : n->blank,
-                   .context_rows = text ? (int)tokens.size : 1 };
-    assert_ok(transformer_cache(&n->decoder, &s.cache));
+    branch b = { .sequence = n->unguided.sequence };
+    if (text) {
+        buffer tokens = { 0 };
+        transformer_pass encoder;
+        assert_ok(dia_tokens(text, &tokens));
+        assert_ok(transformer_pass_init(&encoder, &n->encoder, NULL));
+        assert_ok(dia_encode_text(n, &encoder, tokens.data, (int)tokens.size, &b));
+        transformer_pass_free(&encoder);
+        buffer_free(&tokens);
+    }
 
     const rows ids = random_codes(41, FED_ROWS, c->channels, c->vocabulary);
     const size_t width = (size_t)c->channels * c->vocabulary;
     float *logits = kept_rows(FED_ROWS, (int)width);
-    for (size_t row = 0; row < FED_ROWS; row += at_once)
-        assert_ok(dia_feed(&pass, &s, 1, ids.codes + row * c->channels, logits + row * width));
-
-    model->backend->cache_free(model->backend, s.cache);
-    model->backend->cache_free(model->backend, context);
-    buffer_free(&tokens);
-    dia_pass_free(&pass);
+    decoder_pass pass = { .model = &n->decoder };
+    assert_ok(branch_reserve(&b, pass.model, FED_ROWS));
+    for (size_t row = 0; row < FED_ROWS; row += at_once) {
+        for (size_t i = row; i < row + at_once; i++)
+            assert_ok(dia_add_row(n, &b, ids.codes + i * c->channels));
+        assert_ok(decoder_run(&pass, (branch *[]){ &b }, 1, at_once, 0));
+        memcpy(logits + row * width, pass.logits.data, pass.logits.size);
+    }
+    branch_free(&b, pass.model);
+    decoder_pass_free(&pass);
     return (rows){ { logits }, FED_ROWS, (int)width };
 }
 

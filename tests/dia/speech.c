@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #include "dia/tiny_dia.h"
-#include "tasks/speech/request.h"
+#include "load/model.h"
+#include "models/dia/model.h"
 
 #define KETTLE "[S1] The kettle is on."
 #define SHORT LIST("max_tokens=50")
@@ -260,25 +261,12 @@ static void sound_starts_before_the_piece_is_made(void **state)
 {
     (void)state;
     utter_model *endless = open_with_eos(0, 2);
-    buffer codes = { 0 }, warnings = { 0 };
-    speech_request request;
-    assert_ok(request_from_options(&request, endless, &SPEAKING(.seed = 1)));
-    request.codes = &codes;
-    request.warnings = &warnings;
-    assert_ok(splitter_new(SPLIT_PROSE, "en", 100, &request.text));
-    assert_ok(splitter_write(request.text, KETTLE, strlen(KETTLE)));
-    assert_ok(splitter_end(request.text));
-
-    const speech_family *f = endless->family->speech;
-    speech_state *s;
-    assert_ok(f->begin(endless->speech, &request, &s));
-    assert_ok(f->say(s, &(text_piece){ 0 }));
-    assert_ok(f->read(s, (float[512]){ 0 }, 512, &(size_t){ 0 }));
-    assert_in_range(codes.size / sizeof(int32_t[9]), 10, 16);
-    f->end(s);
-    splitter_free(request.text);
-    buffer_free(&codes);
-    buffer_free(&warnings);
+    utter_stream *stream;
+    assert_ok(utter_speak(endless, KETTLE, &SPEAKING(.seed = 1), &stream));
+    assert_ok(utter_stream_read(stream, (float[512]){ 0 }, 512, &(size_t){ 0 }));
+    const dia_network *n = &((const dia *)endless->speech)->network;
+    assert_in_range(scheduler_steps(n->scheduler) - n->checkpoint.config.longest_delay, 10, 16);
+    utter_stream_free(stream);
     utter_model_close(endless);
 }
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "dia/logits.h"
-#include "models/dia/guidance.h"
+#include "models/dia/sampling.h"
 
 enum { CHANNELS = 9, VOCABULARY = 1028, EOS = 1024, RUNS = 6 };
 

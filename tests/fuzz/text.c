@@ -69,7 +69,8 @@ void fuzz_start(void)
 
 struct speech_state {
     const speech_request *request;
-    size_t longest, left;
+    size_t longest, bytes;
+    buffer silence;
 };
 
 static buffer *record;
@@ -92,11 +93,10 @@ static utter_status read_as_each_family(const char *text, buffer *out)
     return phonemes_from_text("en-us", text, out);
 }
 
-static utter_status begin(const speech_model *m, const speech_request *request, speech_state **out)
+static utter_status begin(speech_state *s, const speech_model *m, const speech_request *request)
 {
-    static speech_state state;
-    state = (speech_state){ request, request->raw ? m->longest_raw_piece : m->longest_piece, 0 };
-    *out = &state;
+    s->request = request;
+    s->longest = request->raw ? m->longest_raw_piece : m->longest_piece;
     return UTTER_OK;
 }
 
@@ -104,8 +104,8 @@ static utter_status say(speech_state *s, text_piece *piece)
 {
     TRY(splitter_next(s->request->text, piece));
     if (!piece->text) return UTTER_OK;
-    s->left = strlen(piece->text);
-    require_text((byte_string){ piece->text, s->left });
+    s->bytes = strlen(piece->text);
+    require_text((byte_string){ piece->text, s->bytes });
     size_t length = 0;
     for (const char *at = piece->text; *at; at += utf8_length(*at))
         length++;
@@ -123,23 +123,36 @@ static utter_status say(speech_state *s, text_piece *piece)
     return status;
 }
 
-static utter_status read_samples(speech_state *s, float *samples, size_t wanted, size_t *count)
+static utter_status cut(speech_state *s, speech_part *part)
 {
-    *count = MIN(wanted, s->left);
-    s->left -= *count;
-    memset(samples, 0, *count * sizeof *samples);
+    (void)s;
+    part->is_last = true;
     return UTTER_OK;
+}
+
+/* A sample for each byte. */
+static utter_status render(speech_state *s, speech_part *part, flow **sound)
+{
+    (void)part;
+    buffer_set_size(&s->silence, 0);
+    for (size_t i = 0; i < s->bytes; i++)
+        TRY(buffer_append(&s->silence, &(float){ 0 }, sizeof(float)));
+    return flow_from_array(sound, s->silence.data, s->bytes, 1);
 }
 
 static void end(speech_state *s)
 {
-    (void)s;
+    buffer_free(&s->silence);
 }
+
+static const synthesis SYNTHESIS = {
+    sizeof(speech_state), sizeof(speech_part), begin, end, say, cut, .render = render,
+};
 
 static const family SCRIBE = {
     .name = "piper", /* for its abilities */
     .settings = (const utter_setting[]){ SPEECH_SETTINGS, { 0 } },
-    .speech = &(const speech_family){ .begin = begin, say, read_samples, end },
+    .speech = &(const speech_family){ .synthesis = &SYNTHESIS },
 };
 
 /* ---- The request ----------------------------------------------------------------------------- */

@@ -5,6 +5,7 @@
 #include <unicode/ustring.h>
 
 #include "neox/run.h"
+#include "tasks/complete/writer.h"
 
 #define PROMPT "The ferry left"
 #define GREEDY "temperature=0"
@@ -258,31 +259,23 @@ static void every_listed_end_token_ends_a_turn(void **state)
     }
 }
 
-static utter_status feed_only_text(text_state *s, const int32_t *ids, int count, int wanted,
-                                   float *logits)
-{
-    size_t size;
-    utter_token_bytes(model, ids[count - 1], &size);
-    require(size > 0);
-    return model->family->text->feed(s, ids, count, wanted, logits);
-}
-
 /* 21 of the 320 ids have none. */
 static void ids_without_text_are_never_chosen(void **state)
 {
     (void)state;
-    text_family watched = *model->family->text;
-    watched.feed = feed_only_text;
-    family copy = *model->family;
-    copy.text = &watched;
-    utter_model spy = *model;
-    spy.family = &copy;
-    utter_completion *c;
-    assert_ok(utter_completion_open(
-        &spy, COMPLETING(.seed = 1, .settings = LIST(UNIFORM, "min_tokens=999")), &c));
-    take_turn(c, "A");
-    assert_int_equal(utter_completion_report(c)->new_tokens, 159);
-    utter_completion_free(c);
+    setting_values settings;
+    assert_ok(model_read_settings(model, LIST(UNIFORM, "min_tokens=999"), &settings));
+    writer w = { 0 };
+    assert_ok(writer_init(&w, lm_of(model->text), &settings, 1, NULL));
+    int32_t id = 40;
+    assert_ok(buffer_append(&w.tokens, &id, sizeof id));
+    for (int i = 0; i < 159; i++) {
+        size_t size;
+        assert_ok(writer_next(&w, &id));
+        utter_token_bytes(model, id, &size);
+        require(size > 0);
+    }
+    writer_free(&w);
 }
 
 static void later_turns_continue_the_context(void **state)

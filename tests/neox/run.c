@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "generate/language_model.h"
+
 utter_model *open_text_model(const char *path, utter_precision precision)
 {
     utter_model *model;
@@ -12,9 +14,9 @@ utter_model *open_text_model(const char *path, utter_precision precision)
     return model;
 }
 
-int32_t *stage_ids(const char *name, const char *stage, int *count)
+int32_t *stage_ids(const char *which, const char *stage, int *count)
 {
-    const reference stored = reference_stage("neox", name, stage);
+    const reference stored = reference_stage("neox", which, stage);
     int32_t *ids = calloc(stored.count, sizeof *ids);
     require(ids);
     for (size_t i = 0; i < stored.count; i++)
@@ -23,9 +25,9 @@ int32_t *stage_ids(const char *name, const char *stage, int *count)
     return ids;
 }
 
-buffer stage_text(const utter_model *model, const char *name, const char *stage)
+buffer stage_text(const utter_model *model, const char *which, const char *stage)
 {
-    const reference ids = reference_stage("neox", name, stage);
+    const reference ids = reference_stage("neox", which, stage);
     buffer text = { 0 };
     bpe_stream characters = { 0 };
     for (size_t i = 0, size; i < ids.count; i++) {
@@ -39,16 +41,17 @@ buffer stage_text(const utter_model *model, const char *name, const char *stage)
 float *all_logits(const utter_model *model, const int32_t *ids, int count, int step)
 {
     const size_t vocabulary = utter_model_vocabulary_size(model);
-    const text_family *f = model->family->text;
+    const language_model *m = lm_of(model->text);
     float *logits = calloc(count * vocabulary, sizeof *logits);
-    text_state *state;
     require(logits);
-    assert_ok(f->begin(model->text, NULL, &state));
+    decoder_pass pass = { .model = &m->decoder };
+    branch b = { 0 };
     for (int at = 0; at < count; at += step) {
-        const int rows = MIN(step, count - at);
-        assert_ok(f->feed(state, ids + at, rows, rows, logits + at * vocabulary));
+        assert_ok(lm_logits(m, &pass, &b, ids + at, MIN(step, count - at)));
+        memcpy(logits + at * vocabulary, pass.logits.data, pass.logits.size);
     }
-    f->end(state);
+    branch_free(&b, pass.model);
+    decoder_pass_free(&pass);
     return logits;
 }
 
@@ -77,13 +80,13 @@ double divergence(const float *want, const float *got, int count)
     return sum;
 }
 
-static double compare(utter_model *model, const char *name, bool by_divergence)
+static double compare(utter_model *model, const char *which, bool by_divergence)
 {
-    const reference want = reference_stage("neox", name, "logits");
-    const reference positions = reference_stage("neox", name, "positions");
+    const reference want = reference_stage("neox", which, "logits");
+    const reference positions = reference_stage("neox", which, "positions");
     assert_int_equal(utter_model_vocabulary_size(model), want.columns);
     int count;
-    int32_t *ids = stage_ids(name, "ids", &count);
+    int32_t *ids = stage_ids(which, "ids", &count);
     float *logits = all_logits(model, ids, count, count);
 
     double worst = 0, mean = 0;
@@ -100,14 +103,14 @@ static double compare(utter_model *model, const char *name, bool by_divergence)
     return by_divergence ? mean : worst;
 }
 
-double logit_error(utter_model *model, const char *name)
+double logit_error(utter_model *model, const char *which)
 {
-    return compare(model, name, false);
+    return compare(model, which, false);
 }
 
-double logit_divergence(utter_model *model, const char *name)
+double logit_divergence(utter_model *model, const char *which)
 {
-    return compare(model, name, true);
+    return compare(model, which, true);
 }
 
 bool tokenizes_as(const utter_model *model, const char *path, reference want)
@@ -139,17 +142,17 @@ const char *take_turn(utter_completion *completion, const char *text)
     return buffer_text(&turn);
 }
 
-const char *edited_checkpoint(const char *name, const char *from, const char *to)
+const char *edited_checkpoint(const char *which, const char *from, const char *to)
 {
     static int copies;
-    tiny_checkpoint("neox", name);
+    tiny_checkpoint("neox", which);
     const char *folder = scratch_path("edited-%d", ++copies);
     require(mkdir(folder, 0777) == 0);
     for (const char *const *file = LIST("model.safetensors", "tokenizer.json"); *file; file++)
-        require(symlink(scratch_path("neox-%s/%s", name, *file),
+        require(symlink(scratch_path("neox-%s/%s", which, *file),
                         scratch_path("edited-%d/%s", copies, *file)) == 0);
 
-    buffer config = read_file(scratch_path("neox-%s/config.json", name)), edited = { 0 };
+    buffer config = read_file(scratch_path("neox-%s/config.json", which)), edited = { 0 };
     const char *at = strstr(config.data, from);
     require(at);
     assert_ok(buffer_printf(&edited, "%.*s%s%s", (int)(at - config.data), config.data, to,

@@ -18,15 +18,15 @@
 utter_model *open_text_model(const char *path, utter_precision precision);
 
 /* These three give memory for the caller to free. */
-int32_t *stage_ids(const char *name, const char *stage, int *count);
+int32_t *stage_ids(const char *which, const char *stage, int *count);
 float *all_logits(const utter_model *model, const int32_t *ids, int count,
                   int step); /* [count][V] */
-buffer stage_text(const utter_model *model, const char *name, const char *stage);
+buffer stage_text(const utter_model *model, const char *which, const char *stage);
 
 /* Both compare with the stage "logits" of a tiny model, and close the model. The first gives the
  * largest difference, and the second the mean KL divergence from the stage. */
-double logit_error(utter_model *model, const char *name);
-double logit_divergence(utter_model *model, const char *name);
+double logit_error(utter_model *model, const char *which);
+double logit_divergence(utter_model *model, const char *which);
 
 void log_softmax(double *out, const float *logits, int count);
 double divergence(const float *want, const float *got, int count); /* of their softmaxes */
@@ -38,6 +38,6 @@ bool tokenizes_as(const utter_model *model, const char *path, reference want);
 const char *take_turn(utter_completion *completion, const char *text);
 
 /* A copy of a tiny model, with the first `from` in its config.json changed to `to`. */
-const char *edited_checkpoint(const char *name, const char *from, const char *to);
+const char *edited_checkpoint(const char *which, const char *from, const char *to);
 
 #endif

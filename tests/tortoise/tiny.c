@@ -2,8 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "models/tortoise/candidates.h"
 #include "models/tortoise/clvp.h"
-#include "models/tortoise/quality.h"
+#include "models/tortoise/diffusion.h"
 #include "models/tortoise/vocoders.h"
 #include "models/tortoise/voices.h"
 #include "support/speech.h"
@@ -62,24 +63,24 @@ static void both_mels_and_both_encoders(void **state)
 static void force_codes(const gpt *g, int run, bool unmasked, buffer *latents, buffer *logits)
 {
     const rows codes = random_codes(5, 140, 1, START_CODE);
-    gpt_pass p;
-    sequence s = { 0 };
-    assert_ok(gpt_pass_init(&p, g, NULL));
-    assert_ok(gpt_read_prompt(&p, random_rows(3, 1, TINY_WIDTH, 1).values,
-                              ids_of(random_codes(4, 70, 1, 255))));
-    assert_ok(gpt_restart(&p, &s));
-    s.unmasked = unmasked;
+    decoder_pass pass = { .model = &g->decoder };
+    branch prompt = { 0 }, b = { .sequence.unmasked = unmasked };
+    assert_ok(gpt_read_prompt(g, &pass, random_rows(3, 1, TINY_WIDTH, 1).values,
+                              ids_of(random_codes(4, 70, 1, 255)), &prompt));
+    branch_follow(&b, &prompt);
+    assert_ok(branch_reserve(&b, pass.model, (int)codes.count));
     buffer_set_size(latents, 0);
     buffer_set_size(logits, 0);
     for (size_t i = 0; i < codes.count; i++) {
-        assert_ok(gpt_add_code(&p, &s, i ? codes.codes[i - 1] : START_CODE));
-        if (s.rows < run) continue;
-        assert_ok(gpt_run(&p, &s, 1));
-        assert_ok(buffer_append(latents, p.latents.data, p.latents.size));
-        assert_ok(buffer_append(logits, p.logits.data, p.logits.size));
+        assert_ok(gpt_add_code(g, &b, i ? codes.codes[i - 1] : START_CODE));
+        if (b.sequence.rows < run) continue;
+        assert_ok(decoder_run(&pass, (branch *[]){ &b }, 1, run, 0));
+        assert_ok(buffer_append(latents, pass.states.data, pass.states.size));
+        assert_ok(buffer_append(logits, pass.logits.data, pass.logits.size));
     }
-    gpt_sequence_free(&p, &s);
-    gpt_pass_free(&p);
+    branch_free(&b, pass.model);
+    branch_free(&prompt, pass.model);
+    decoder_pass_free(&pass);
 }
 
 static double mean_divergence(const float *want, const float *got, size_t count)
@@ -121,36 +122,44 @@ static void the_gpt_in_steps_and_at_once(void **state)
     buffer_free(&rough);
 }
 
-static void clvp_scores_padded_takes_and_the_best_wins(void **state)
+static void clvp_scores_padded_samples_and_the_best_wins(void **state)
 {
     (void)state;
-    enum { TAKES = 4 };
-    take takes[TAKES];
-    for (int i = 0; i < TAKES; i++)
-        takes[i] = (take){ (int32_t *)random_codes(10 + i, MOST_CODES, 1, START_CODE).codes,
-                           100 + 16 * i, .stopped = true };
-    const tortoise_plan plan = { .most_codes = MOST_CODES, .candidates = TAKES };
-    take_batch batch = { &plan, .takes = takes };
-    quality_path q = { .model = m, .request = &REQUEST };
-    const id_list text = ids_of(random_codes(4, 70, 1, 255));
-    const take *best;
-    assert_ok(quality_choose(&q, &batch, text, &best));
+    enum { COUNT = 4 };
+    code_sample samples[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        samples[i] = (code_sample){
+            .codes = (int32_t *)random_codes(10 + i, MOST_CODES, 1, START_CODE).codes,
+            .count = 100 + 16 * i,
+            .stopped = true,
+        };
+    const tortoise_plan plan = { .most_codes = MOST_CODES, .candidates = COUNT };
+    candidate_set set = { m, &REQUEST, &plan, .samples = samples };
+    assert_ok(buffer_append(&set.ids, random_codes(4, 70, 1, 255).codes, 70 * sizeof(int32_t)));
+    const code_sample *best, *second;
+    assert_ok(candidates_choose(&set, &best));
 
-    float scores[TAKES];
-    for (int i = 0; i < TAKES; i++) {
-        assert_ok(clvp_vector(m, TOWER_SPEECH, (id_list){ takes[i].codes, MOST_CODES }, NULL,
-                              &q.speech_vector));
-        scores[i] = clvp_score(&q.text_vector, &q.speech_vector);
+    float scores[COUNT];
+    buffer ids = { 0 }, text = { 0 }, speech = { 0 };
+    assert_ok(buffer_append(&ids, set.ids.data, set.ids.size));
+    assert_ok(buffer_append(&ids, &(int32_t){ 0 }, sizeof(int32_t)));
+    assert_ok(clvp_vector(m, TOWER_TEXT, ids_in(&ids), NULL, &text));
+    for (int i = 0; i < COUNT; i++) {
+        assert_ok(
+            clvp_vector(m, TOWER_SPEECH, (id_list){ samples[i].codes, MOST_CODES }, NULL, &speech));
+        scores[i] = clvp_score(&text, &speech);
     }
-    assert_stage("scores", -1, ((rows){ { scores }, TAKES, 1 }));
-    for (int i = 0; i < TAKES; i++)
-        assert_true(scores[best - takes] >= scores[i]);
+    assert_stage("scores", -1, ((rows){ { scores }, COUNT, 1 }));
+    for (int i = 0; i < COUNT; i++)
+        assert_true(scores[best - samples] >= scores[i]);
 
-    const take *winner = best;
-    takes[winner - takes].stopped = false;
-    assert_ok(quality_choose(&q, &batch, text, &best));
-    assert_ptr_not_equal(best, winner);
-    quality_free(&q);
+    samples[best - samples].stopped = false;
+    assert_ok(candidates_choose(&set, &second));
+    assert_ptr_not_equal(second, best);
+    buffer_free(&set.ids);
+    buffer_free(&ids);
+    buffer_free(&text);
+    buffer_free(&speech);
 }
 
 /* ---- Sound ----------------------------------------------------------------------------------- */
@@ -176,8 +185,8 @@ static void the_denoiser_with_its_condition_and_without(void **state)
            frames * MEL_BANDS * sizeof(float));
     assert_ok(denoiser_run(n, 4)); /* at the time 2666 */
     for (int i = 0; i < 2; i++) {
-        const float *branch = floats_of(&n->estimates).values + i * frames * 2 * MEL_BANDS;
-        assert_stage("estimate", i, ((rows){ { branch }, frames, 2 * MEL_BANDS }));
+        const float *estimate = floats_of(&n->estimates).values + i * frames * 2 * MEL_BANDS;
+        assert_stage("estimate", i, ((rows){ { estimate }, frames, 2 * MEL_BANDS }));
     }
     denoiser_free(n);
 }
@@ -278,7 +287,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(both_mels_and_both_encoders),
         cmocka_unit_test(the_gpt_in_steps_and_at_once),
-        cmocka_unit_test(clvp_scores_padded_takes_and_the_best_wins),
+        cmocka_unit_test(clvp_scores_padded_samples_and_the_best_wins),
         cmocka_unit_test(the_denoiser_with_its_condition_and_without),
         cmocka_unit_test(the_schedules_and_the_samplers),
         cmocka_unit_test(both_vocoders),

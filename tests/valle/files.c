@@ -21,21 +21,22 @@ static rows all_logits(const char *path, const char *const *parts, utter_precisi
     const valle_frames frames = { random_frames(1, 3).codes, 3 };
     const valle_context c = { (const int32_t[]){ 1, 255, 2 }, 3, 1, frames, TASK_REMOVE_SPEECH };
     buffer all = { 0 };
-    valle_pass p;
-    assert_ok(valle_pass_init(&p, n, NULL));
+    const valle_checkpoint *m = &n->checkpoint;
+    decoder_pass pass = { .model = &n->decoder };
     for (int head = 0; head < HEAD_COUNT; head++) {
-        if (!n->heads[head]) continue;
-        valle_pass_restart(&p);
+        if (!n->decoder.heads[head]) continue;
+        branch b = { 0 };
         const int level = head < VALLE_LEVELS ? head : 0;
-        assert_ok(head == HEAD_TEXT ? valle_lay_recording(&p.layout, frames, 0)
-                                    : valle_lay_prefix(&p.layout, &c, level));
-        if (level || head == HEAD_DEMASK) assert_ok(valle_lay_output(&p.layout, frames, level));
-        if (head == HEAD_LENGTH) assert_ok(valle_lay_token(&p.layout, 0, TABLE_LENGTH, 9));
-        float *logits;
-        assert_ok(valle_run_whole(&p, head, 1, &logits));
-        assert_ok(buffer_append(&all, logits, n->checkpoint.heads[head].outputs * sizeof *logits));
+        assert_ok(head == HEAD_TEXT              ? valle_lay_recording(&b, m, frames, 0)
+                  : level || head == HEAD_DEMASK ? valle_lay_whole(&b, m, c, level, frames)
+                                                 : valle_lay_prefix(&b, m, c, level));
+        if (head == HEAD_LENGTH) assert_ok(branch_add_token(&b, &m->tables[TABLE_LENGTH], 9));
+        b.sequence.unmasked = m->config.unmasks;
+        assert_ok(decoder_run(&pass, (branch *[]){ &b }, 1, 1, head));
+        assert_ok(buffer_append(&all, pass.logits.data, pass.logits.size));
+        branch_free(&b, pass.model);
     }
-    valle_pass_free(&p);
+    decoder_pass_free(&pass);
     utter_model_close(model);
     return (rows){ { keep_until_exit(all.data) }, all.size / sizeof(float), 1 };
 }

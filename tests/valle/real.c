@@ -13,19 +13,23 @@ static double mean_divergence(rows frames)
 {
     const valle_context c = { (const int32_t[]){ 1, 22, 111, 100, 4, 37, 115, 169, 11, 2 },
                               .symbol_count = 10 };
-    valle_pass passes[2];
+    const valle_network *networks[] = { network_of(exact), network_of(usual) };
+    decoder_pass passes[2];
+    branch branches[2] = { 0 };
     double sum = 0;
     for (int m = 0; m < 2; m++) {
-        assert_ok(valle_pass_init(&passes[m], network_of(m ? usual : exact), NULL));
-        assert_ok(valle_lay_prefix(&passes[m].layout, &c, 0));
+        passes[m] = (decoder_pass){ .model = &networks[m]->decoder };
+        assert_ok(valle_lay_prefix(&branches[m], &networks[m]->checkpoint, c, 0));
+        assert_ok(branch_reserve(&branches[m], passes[m].model, 1));
     }
     for (size_t t = 0; t < frames.count; t++) {
-        float *logits[2];
+        const float *logits[2];
         double total[2] = { 0 }, weighted = 0;
         for (int m = 0; m < 2; m++) {
-            assert_ok(valle_step(&passes[m], 0, &logits[m]));
-            assert_ok(
-                valle_lay_token(&passes[m].layout, 0, TABLE_AR, frames.codes[t * VALLE_LEVELS]));
+            assert_ok(decoder_run(&passes[m], (branch *[]){ &branches[m] }, 1, 1, 0));
+            logits[m] = (const float *)passes[m].logits.data;
+            assert_ok(branch_add_token(&branches[m], &networks[m]->checkpoint.tables[TABLE_AR],
+                                       frames.codes[t * VALLE_LEVELS]));
             for (int id = 0; id <= VALLE_STOP; id++)
                 total[m] += exp((double)logits[m][id]);
         }
@@ -33,8 +37,10 @@ static double mean_divergence(rows frames)
             weighted += exp((double)logits[0][id]) * (logits[0][id] - logits[1][id]);
         sum += weighted / total[0] + log(total[1] / total[0]);
     }
-    valle_pass_free(&passes[0]);
-    valle_pass_free(&passes[1]);
+    for (int m = 0; m < 2; m++) {
+        branch_free(&branches[m], passes[m].model);
+        decoder_pass_free(&passes[m]);
+    }
     return sum / (double)frames.count;
 }
 
@@ -60,7 +66,7 @@ static void f32_matches_transformers(void **state)
     for (int full = 0; full < 2; full++)
         assert_close("the transformer",
                      rows_of(reference_stage("valle", "real", full ? "full" : "causal")),
-                     transformed(&network_of(exact)->body, positions, full), 80);
+                     transformed(&network_of(exact)->decoder.body, positions, full), 80);
 }
 
 int main(void)

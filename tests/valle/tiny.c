@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "models/valle/sampling.h"
 #include "models/valle/script.h"
-#include "models/valle/tasks.h"
 #include "support/speech.h"
 #include "valle/tiny_valle.h"
 
@@ -41,15 +41,15 @@ static void the_transformer_is_a_llama_with_gelu(void **state)
     const valle_network *n = network_of(models[0]);
     const int32_t *positions = codes_of(reference_stage("valle", "llama", "positions")).codes;
     const rows causal = stage("llama", "causal", -1), full = stage("llama", "full", -1);
-    assert_true(largest_error(causal, transformed(&n->body, positions, false)) < TOLERANCE);
-    assert_true(largest_error(full, transformed(&n->body, positions, true)) < TOLERANCE);
+    assert_true(largest_error(causal, transformed(&n->decoder.body, positions, false)) < TOLERANCE);
+    assert_true(largest_error(full, transformed(&n->decoder.body, positions, true)) < TOLERANCE);
 
     /* The wrong mask, positions and activation would each be seen. */
-    assert_true(largest_error(causal, transformed(&n->body, positions, true)) > 0.1);
-    assert_true(largest_error(full, transformed(&n->body, NULL, true)) > 0.1);
+    assert_true(largest_error(causal, transformed(&n->decoder.body, positions, true)) > 0.1);
+    assert_true(largest_error(full, transformed(&n->decoder.body, NULL, true)) > 0.1);
     transformer_shape shape = n->checkpoint.shape;
     shape.activation = GATED(ACT_SILU);
-    net loader = { n->checkpoint.file, n->body.backend, .allowed = TYPE_BIT(TYPE_F32) };
+    net loader = { n->checkpoint.file, n->decoder.body.backend, .allowed = TYPE_BIT(TYPE_F32) };
     transformer silu;
     transformer_builder b = { &loader, &shape, &VALLE_NAMES, .key_types = loader.allowed };
     assert_ok(valle_record_body(&b, &silu));
@@ -59,7 +59,7 @@ static void the_transformer_is_a_llama_with_gelu(void **state)
 }
 
 /* Returns the head. The first five cases need no length. */
-static int lay_case(valle_layout *l, int number)
+static int lay_case(branch *b, const valle_checkpoint *m, int number)
 {
     static const int levels[] = { 0, 1, 7, 3, 0, 0, 2, 0 };
     const int level = levels[number];
@@ -68,22 +68,24 @@ static int lay_case(valle_layout *l, int number)
     if (number == 3) c.prompt.count = 0;
     if (number == 5) ((int32_t *)output.codes)[VALLE_LEVELS] = VALLE_MASK;
     if (number == 6) c.task = TASK_REMOVE_NOISE;
-    assert_ok(number == 4 ? valle_lay_recording(l, c.prompt, 1) : valle_lay_prefix(l, &c, level));
     switch (number) {
     case 0:
+        assert_ok(valle_lay_prefix(b, m, c, level));
         for (size_t t = 0; t < output.count; t++)
-            assert_ok(valle_lay_token(l, 0, TABLE_AR, output.codes[t * VALLE_LEVELS]));
+            assert_ok(branch_add_token(b, &m->tables[TABLE_AR], output.codes[t * VALLE_LEVELS]));
         return 0;
     case 4:
-        assert_ok(valle_lay_token(l, 0, TABLE_TEXT, VALLE_BEGIN));
-        assert_ok(valle_lay_token(l, 0, TABLE_TEXT, 22));
+        assert_ok(valle_lay_recording(b, m, c.prompt, 1));
+        assert_ok(branch_add_token(b, &m->tables[TABLE_TEXT], VALLE_BEGIN));
+        assert_ok(branch_add_token(b, &m->tables[TABLE_TEXT], 22));
         return HEAD_TEXT;
     case 7:
-        assert_ok(valle_lay_token(l, 0, TABLE_LENGTH, 0));
-        assert_ok(valle_lay_token(l, 0, TABLE_LENGTH, 7));
+        assert_ok(valle_lay_prefix(b, m, c, level));
+        assert_ok(branch_add_token(b, &m->tables[TABLE_LENGTH], 0));
+        assert_ok(branch_add_token(b, &m->tables[TABLE_LENGTH], 7));
         return HEAD_LENGTH;
     default:
-        assert_ok(valle_lay_output(l, frames_of(output), level));
+        assert_ok(valle_lay_whole(b, m, c, level, frames_of(output)));
         return level ? level : HEAD_DEMASK;
     }
 }
@@ -102,27 +104,27 @@ static void every_task_has_the_maker_s_rows_positions_and_logits(void **state)
     (void)state;
     for (size_t m = 0; m < COUNT_OF(MODELS); m++) {
         const valle_network *n = network_of(models[m]);
-        valle_pass p;
-        assert_ok(valle_pass_init(&p, n, NULL));
+        decoder_pass pass = { .model = &n->decoder };
         for (int i = 0; i < (m ? 5 : 8); i++) {
-            valle_pass_restart(&p);
-            const int head = lay_case(&p.layout, i);
-            const size_t count = p.layout.sequences[0].rows;
-            const rows x = { { (const float *)p.layout.x.data }, count, n->body.shape.width };
-            const rows positions = { { (const float *)p.layout.positions.data }, count, 1 };
+            branch b = { 0 };
+            const int head = lay_case(&b, &n->checkpoint, i);
+            const size_t count = b.sequence.rows;
+            const rows x = { { (const float *)b.x.data }, count, n->checkpoint.shape.width };
+            const rows positions = { { (const float *)b.positions.data }, count, 1 };
             assert_true(rows_equal(stage(MODELS[m], "rows", i), first_columns(x, 4)));
             assert_true(
                 rows_equal(codes_of(case_stage("valle", MODELS[m], "positions", i)), positions));
 
-            float *logits;
             const rows want = stage(MODELS[m], "logits", i);
-            assert_ok(want.count == 1 ? valle_step(&p, head, &logits)
-                                      : valle_run_whole(&p, head, 4, &logits));
-            const rows got = { { logits }, want.count, n->checkpoint.heads[head].outputs };
+            assert_ok(decoder_run(&pass, (branch *[]){ &b }, 1, (int)want.count, head));
+            branch_free(&b, pass.model);
+            const rows got = { { (const float *)pass.logits.data },
+                               want.count,
+                               decoder_outputs(pass.model, head) };
             assert_true(largest_error(want, every_nth_column(got, head == HEAD_LENGTH ? 1 : 7)) <
                         TOLERANCE);
         }
-        valle_pass_free(&p);
+        decoder_pass_free(&pass);
     }
 }
 
@@ -188,10 +190,10 @@ static void lengths_and_transcripts_are_the_maker_s(void **state)
 {
     (void)state;
     for (size_t m = 0; m < COUNT_OF(MODELS); m++) {
-        valle_job j;
+        const valle_network *n = network_of(models[m]);
+        valle_task task = { n, &REQUEST, RULES, generator_of(n->scheduler, NULL, 1) };
         buffer ids = { 0 };
-        assert_ok(valle_job_init(&j, network_of(models[m]), &REQUEST, &RULES));
-        assert_ok(valle_hear_symbols(&j, hello(1).prompt, 1, 30, &ids));
+        assert_ok(valle_hear_symbols(&task, hello(1).prompt, 1, 30, &ids));
         assert_true(
             rows_equal(codes_of(reference_stage("valle", MODELS[m], "heard")),
                        (rows){ { (const float *)ids.data }, ids.size / sizeof(int32_t), 1 }));
@@ -200,11 +202,11 @@ static void lengths_and_transcripts_are_the_maker_s(void **state)
                 codes_of(reference_stage("valle", "tiny", "lengths")).codes + 2 * seed;
             const valle_context c = hello(seed);
             int64_t frames;
-            assert_ok(valle_predict_length(&j, &c, &frames));
+            assert_ok(valle_predict_length(&task, &c, &frames));
             assert_int_equal(frames, (int64_t)want[0] * 100000 + want[1]);
         }
         buffer_free(&ids);
-        valle_job_free(&j);
+        generator_free(&task.generator);
     }
 }
 
@@ -214,26 +216,33 @@ static void cached_and_uncached_logits_are_equal(void **state)
     (void)state;
     const valle_context c = hello(3), other = { c.symbols, 2, .language = 0 };
     const rows fed = random_codes(4, 60, 1, VALLE_CODES);
-    valle_pass cached, afresh;
-    assert_ok(valle_pass_init(&cached, network_of(models[0]), NULL));
-    assert_ok(valle_pass_init(&afresh, network_of(models[0]), NULL));
-    assert_ok(valle_lay_prefix(&cached.layout, &other, 0));
-    assert_ok(valle_lay_prefix(&cached.layout, &c, 0));
-    for (size_t t = 0; t < fed.count; t++) {
-        float *got, *want;
-        assert_ok(valle_step(&cached, 0, &got));
-        for (int i = 0; i < 2; i++)
-            assert_ok(valle_lay_token(&cached.layout, i, TABLE_AR, fed.codes[t]));
-        if (t > 2 && t % 7) continue;
-        valle_pass_restart(&afresh);
-        assert_ok(valle_lay_prefix(&afresh.layout, &c, 0));
-        for (size_t i = 0; i < t; i++)
-            assert_ok(valle_lay_token(&afresh.layout, 0, TABLE_AR, fed.codes[i]));
-        assert_ok(valle_step(&afresh, 0, &want));
-        assert_true(results_agree(want, got + VALLE_CODES + 1, VALLE_CODES + 1, GGML_F32_DB));
+    const valle_network *n = network_of(models[0]);
+    const matrix *table = &n->checkpoint.tables[TABLE_AR];
+    decoder_pass cached = { .model = &n->decoder }, afresh = cached;
+    branch both[2] = { 0 };
+    for (int i = 0; i < 2; i++) {
+        assert_ok(valle_lay_prefix(&both[i], &n->checkpoint, i ? c : other, 0));
+        assert_ok(branch_reserve(&both[i], &n->decoder, 2 * CACHE_STEP));
     }
-    valle_pass_free(&cached);
-    valle_pass_free(&afresh);
+    for (size_t t = 0; t < fed.count; t++) {
+        assert_ok(decoder_run(&cached, (branch *[]){ both, both + 1 }, 2, 1, 0));
+        for (int i = 0; i < 2; i++)
+            assert_ok(branch_add_token(&both[i], table, fed.codes[t]));
+        if (t > 2 && t % 7) continue;
+        branch whole = { 0 };
+        assert_ok(valle_lay_prefix(&whole, &n->checkpoint, c, 0));
+        for (size_t i = 0; i < t; i++)
+            assert_ok(branch_add_token(&whole, table, fed.codes[i]));
+        assert_ok(decoder_run(&afresh, (branch *[]){ &whole }, 1, 1, 0));
+        branch_free(&whole, &n->decoder);
+        assert_true(results_agree((const float *)afresh.logits.data,
+                                  (const float *)cached.logits.data + VALLE_CODES + 1,
+                                  VALLE_CODES + 1, GGML_F32_DB));
+    }
+    for (int i = 0; i < 2; i++)
+        branch_free(&both[i], &n->decoder);
+    decoder_pass_free(&cached);
+    decoder_pass_free(&afresh);
 }
 
 static void the_masking_schedule_is_the_maker_s(void **state)

@@ -23,6 +23,7 @@
 
 #include "cli/spoken.h"
 #include "models/valle/model.h"
+#include "models/valle/prompt.h"
 #include "support/tensor_set.h"
 
 #define HELLO "həlˈoʊ wˈɜːld."

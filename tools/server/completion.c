@@ -1,4 +1,5 @@
-/* POST /v1/completions: prompts -> choices, one after the other -> one object, or events. */
+/* POST /v1/completions: prompts -> choices, written together and sent in order -> one object, or
+ * events. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,7 +9,14 @@
 #include "server/handlers.h"
 #include "server/streaming.h"
 
-enum { MOST_CHOICES = 128, MOST_STOPS = 64 };
+enum { MOST_CHOICES = 128, MOST_STOPS = 64, MOST_OPEN_CHOICES = 8 };
+
+typedef struct {
+    utter_completion *completion; /* NULL once it has ended */
+    size_t tokens;                /* the most that it adds to the caches */
+    bytes text;                   /* yet to be sent */
+    const char *finish;           /* OpenAI's finish_reason; NULL until it ends */
+} choice;
 
 typedef struct {
     fields fields;
@@ -20,26 +28,30 @@ typedef struct {
     char id[48];
     time_t created;
 
-    job *job; /* once it knows of a completion */
-    utter_completion *completion;
-    uint32_t index;  /* of the choice in hand */
-    bytes text;      /* of that choice, and yet to be sent */
+    job *job;                       /* once it knows of a completion */
+    utter_completion *prompt;       /* which the next choice forks, if `each` is over 1 */
+    choice open[MOST_OPEN_CHOICES]; /* by index, in a ring */
+    uint32_t sent, opened;          /* choices */
+    size_t max_tokens, open_tokens;
     json_t *choices; /* that have ended, unless they are streamed */
     json_int_t prompt_tokens, new_tokens;
 } writing;
 
-static void close_choice(writing *w)
+static void close_completion(writing *w, utter_completion **completion)
 {
     if (w->job) job_set_work(w->job, NULL, NULL);
-    utter_completion_free(w->completion);
-    w->completion = NULL;
+    utter_completion_free(*completion);
+    *completion = NULL;
 }
 
 static void free_writing(void *work)
 {
     writing *w = work;
-    close_choice(w);
-    bytes_free(&w->text);
+    close_completion(w, &w->prompt);
+    for (choice *c = w->open; c < w->open + MOST_OPEN_CHOICES; c++) {
+        close_completion(w, &c->completion);
+        bytes_free(&c->text);
+    }
     json_decref(w->choices);
     json_decref(w->fields.object);
 }
@@ -88,6 +100,8 @@ static bool read_options(writing *w, const served_model *m)
         !field_flag(f, "stream", &w->streams) || !field_flag(f, "echo", &w->echoes) ||
         !field_settings(f, utter_model_family(m->model), &w->settings))
         return false;
+    const json_t *max_tokens = field(f, "max_tokens");
+    w->max_tokens = max_tokens ? (size_t)json_number_value(max_tokens) : 16;
     w->wants_usage = json_is_true(json_object_get(field(f, "stream_options"), "include_usage"));
     o->size = sizeof *o;
     o->flags = seeded ? UTTER_COMPLETE_SEEDED : 0;
@@ -103,64 +117,113 @@ static void interrupt_completion(void *completion)
     utter_completion_cancel(completion);
 }
 
-/* Each choice has the seed after the one before it. */
-static bool open_choice(exchange *x, writing *w)
+static choice *choice_at(writing *w, uint32_t index)
 {
-    const char *prompt = w->prompts[w->index / w->each];
-    if (!succeeds(&x->problem, "stop",
-                  utter_completion_open(x->model->model, &w->options, &w->completion)))
-        return false;
-    w->job = &x->job;
-    job_set_work(w->job, interrupt_completion, w->completion);
-    const uint64_t seed = utter_completion_report(w->completion)->seed;
-    if (w->index == 0) reply_header(x, "X-Utter-Seed", "%s", seed_text(&w->fields, seed).text);
-    w->options.seed = seed + 1;
-    w->options.flags |= UTTER_COMPLETE_SEEDED;
+    return &w->open[index % MOST_OPEN_CHOICES];
+}
 
-    if (w->echoes) bytes_add(&w->text, prompt, strlen(prompt));
-    const utter_status status = utter_completion_write(w->completion, prompt, strlen(prompt));
+static bool open_prompt(exchange *x, writing *w, const char *prompt)
+{
+    if (!succeeds(&x->problem, "stop",
+                  utter_completion_open(x->model->model, &w->options, &w->prompt)))
+        return false;
+    w->options.seed = utter_completion_report(w->prompt)->seed;
+    w->options.flags |= UTTER_COMPLETE_SEEDED;
+    if (w->opened == 0)
+        reply_header(x, "X-Utter-Seed", "%s", seed_text(&w->fields, w->options.seed).text);
+
+    const utter_status status = utter_completion_write(w->prompt, prompt, strlen(prompt));
     if (succeeds(&x->problem, "prompt", status)) return true;
     if (status == UTTER_ELIMIT) x->problem.code = "context_length_exceeded";
     return false;
 }
 
-/* Returns OpenAI's finish_reason. */
-static const char *end_choice(exchange *x, writing *w)
+/* Each choice has the seed after the one before it. */
+static bool open_choice(exchange *x, writing *w, choice *c)
 {
-    const utter_completion_facts facts = *utter_completion_report(w->completion);
-    close_choice(w);
-    if (w->index % w->each == 0) w->prompt_tokens += facts.prompt_tokens;
-    w->new_tokens += facts.new_tokens;
-    x->model->metrics.prompt_tokens += facts.prompt_tokens;
-    x->model->metrics.new_tokens += facts.new_tokens;
-    x->is_whole = ++w->index == w->total;
-    return facts.turn_end == UTTER_TURN_END_TOKEN || facts.turn_end == UTTER_TURN_STOP_TEXT
-               ? "stop"
-               : "length";
+    const char *prompt = w->prompts[w->opened / w->each];
+    if (!w->prompt && !open_prompt(x, w, prompt)) return false;
+    if (w->echoes) bytes_add(&c->text, prompt, strlen(prompt));
+    if (w->each == 1) {
+        c->completion = w->prompt;
+        w->prompt = NULL;
+    } else {
+        job_set_work(w->job, interrupt_completion, w->prompt);
+        if (!exchange_step_succeeds(
+                x, NULL, utter_completion_fork(w->prompt, w->options.seed, &c->completion)))
+            return false;
+    }
+    w->options.seed++;
+    if (++w->opened % w->each == 0) close_completion(w, &w->prompt);
+    return true;
 }
 
-/* Adds to w->text. *finish stays NULL until the choice ends. */
-static bool write_on(exchange *x, writing *w, const char **finish)
+/* Together they take about as much memory as one choice could. A token has at least one byte. */
+static bool open_choices(exchange *x, writing *w)
 {
+    const size_t context = utter_model_context_length(x->model->model);
+    while (w->opened < w->total && w->opened - w->sent < MOST_OPEN_CHOICES) {
+        choice *c = choice_at(w, w->opened);
+        c->tokens = w->max_tokens + (w->prompt ? 0 : strlen(w->prompts[w->opened / w->each]));
+        if (w->opened > w->sent && w->open_tokens + c->tokens > context) break;
+        w->open_tokens += c->tokens;
+        if (!open_choice(x, w, c)) return false;
+    }
+    return true;
+}
+
+static void end_choice(exchange *x, writing *w, uint32_t index)
+{
+    choice *c = choice_at(w, index);
+    const utter_completion_facts facts = *utter_completion_report(c->completion);
+    close_completion(w, &c->completion);
+    w->open_tokens -= c->tokens;
+    const uint32_t prompt_tokens = index % w->each == 0 ? facts.prompt_tokens : 0;
+    w->prompt_tokens += prompt_tokens;
+    w->new_tokens += facts.new_tokens;
+    x->model->metrics.prompt_tokens += prompt_tokens;
+    x->model->metrics.new_tokens += facts.new_tokens;
+    const bool stopped =
+        facts.turn_end == UTTER_TURN_END_TOKEN || facts.turn_end == UTTER_TURN_STOP_TEXT;
+    c->finish = stopped ? "stop" : "length";
+}
+
+static bool read_choice(exchange *x, writing *w, uint32_t index)
+{
+    choice *c = choice_at(w, index);
     const char *text;
     size_t size;
-    if (!job_begin_turn(&x->job, &x->problem) || (!w->completion && !open_choice(x, w)) ||
-        !exchange_step_succeeds(x, NULL, utter_completion_read(w->completion, &text, &size)))
+    job_set_work(w->job, interrupt_completion, c->completion);
+    if (!exchange_step_succeeds(x, NULL, utter_completion_read(c->completion, &text, &size)))
         return false;
-    job_end_turn(&x->job, (turn_result){ 0 });
-    bytes_add(&w->text, text, size);
-    if (size == 0) *finish = end_choice(x, w);
-    return bytes_whole(&w->text, &x->problem);
+    bytes_add(&c->text, text, size);
+    if (size == 0) end_choice(x, w, index);
+    return bytes_whole(&c->text, &x->problem);
+}
+
+/* Adds to the text of each open choice, so that they share their steps. */
+static bool write_on(exchange *x, writing *w)
+{
+    w->job = &x->job;
+    if (!job_begin_turn(w->job, &x->problem) || !open_choices(x, w)) return false;
+    for (uint32_t i = w->sent; i < w->opened; i++)
+        if (choice_at(w, i)->completion && !read_choice(x, w, i)) return false;
+    job_end_turn(w->job, (turn_result){ 0 });
+    return true;
 }
 
 /* ---- The reply ------------------------------------------------------------------------------- */
 
-static json_t *take_choice(writing *w, uint32_t index, const char *finish)
+/* The text so far of the oldest choice. */
+static json_t *take_choice(exchange *x, writing *w)
 {
-    json_t *choice = json_pack("{ss% si sn ss?}", "text", bytes_text(&w->text), w->text.size,
-                               "index", (int)index, "logprobs", "finish_reason", finish);
-    w->text.size = 0;
-    return choice;
+    choice *c = choice_at(w, w->sent);
+    json_t *taken = json_pack("{ss% si sn ss?}", "text", bytes_text(&c->text), c->text.size,
+                              "index", (int)w->sent, "logprobs", "finish_reason", c->finish);
+    c->text.size = 0;
+    if (c->finish) x->is_whole = ++w->sent == w->total;
+    c->finish = NULL;
+    return taken;
 }
 
 /* Takes the choices. */
@@ -178,10 +241,8 @@ static json_t *describe(const exchange *x, const writing *w, json_t *choices, bo
 static bool produce_events(exchange *x)
 {
     writing *w = x->work;
-    const uint32_t index = w->index;
-    const char *finish = NULL;
-    if (!write_on(x, w, &finish)) return false;
-    reply_event(x, describe(x, w, json_pack("[o]", take_choice(w, index, finish)), false));
+    if (!write_on(x, w)) return false;
+    reply_event(x, describe(x, w, json_pack("[o]", take_choice(x, w)), false));
     if (x->is_whole && w->wants_usage) reply_event(x, describe(x, w, json_array(), true));
     if (x->is_whole) bytes_print(&x->out, "data: [DONE]\n\n");
     return true;
@@ -191,10 +252,10 @@ static bool reply_whole(exchange *x, writing *w)
 {
     w->choices = json_array();
     for (bool is_first = true; !x->is_whole; is_first = false) {
-        const char *finish = NULL;
-        if (!write_on(x, w, &finish)) return false;
+        if (!write_on(x, w)) return false;
         if (is_first) metrics_count_wait(&x->model->metrics, clock_now() - x->began);
-        if (finish && json_array_append_new(w->choices, take_choice(w, w->index - 1, finish)) != 0)
+        if (choice_at(w, w->sent)->finish &&
+            json_array_append_new(w->choices, take_choice(x, w)) != 0)
             return no_memory(&x->problem);
     }
     return reply_json(x, describe(x, w, json_incref(w->choices), true));

@@ -1,5 +1,4 @@
 utter_folder(dia
-    SOURCES batch.c checkpoint.c config.c dia.c guidance.c network.c prompt.c script.c speech.c
-            take.c
-    USES utter_dac utter_family utter_nn
+    SOURCES checkpoint.c config.c dia.c network.c prompt.c sampling.c script.c speech.c
+    USES utter_dac utter_generate
     PACKAGES jansson)

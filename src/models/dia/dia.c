@@ -1,6 +1,6 @@
 /* Dia (Nari Labs 2025): a script for two speakers, to dialogue at 44.1 kHz.
  *
- *   sentences ─ script.c ─▶ pieces ─ batch.c, network.c ─▶ codes [T][9] ─ DAC ─▶ samples [512 T]
+ *   sentences ─ script.c ─▶ pieces ─ network.c, sampling.c ─▶ codes [T][9] ─ DAC ─▶ samples [512 T]
  *                                        ▲ prompt.c: a cloned voice, or the first pieces */
 #include "models/dia/dia.h"
 
@@ -30,7 +30,7 @@ static const utter_setting SETTINGS[] = {
       DEFAULT(1, "divides a code's logit for each repeat in a row") },
     { "max_tokens", WHOLE(1, DIA_MAX_POSITIONS),
       VARYING("by the text", "most steps in a piece, with the voice's; 86 a second") },
-    { "batch_size", WHOLE(1, DIA_MAX_BATCH),
+    { "batch_size", WHOLE(1, MOST_RUNNING_PARTS),
       VARYING("4 for a file, else 1", "pieces that run at once") },
     { 0 },
 };
@@ -111,6 +111,26 @@ static utter_status open_model(const model_source *from, speech_model **out)
     return load(m, from);
 }
 
+/* ---- Cloning --------------------------------------------------------------------------------- */
+
+static utter_status check_voice(const dia *m, const utter_voice *voice)
+{
+    dia_prompt prompt = { 0 };
+    const utter_status status = dia_prompt_from_voice(&prompt, m, voice, false);
+    dia_prompt_free(&prompt);
+    return status;
+}
+
+static utter_status clone_voice(const speech_model *model, const float *samples, size_t count,
+                                utter_voice *voice)
+{
+    const dia *m = (const dia *)model;
+    voice->codebooks = model->codebooks;
+    TRY(check_voice(m, voice)); /* its text, before the work */
+    TRY(codec_part_encode(&m->dac, samples, count, voice));
+    return check_voice(m, voice);
+}
+
 /* dia_most_prompt_frames() of both releases: 2,156 frames of 512 samples at 44.1 kHz. */
 #define LONGEST_CLIP_SECONDS 25.04
 
@@ -126,8 +146,8 @@ const family DIA_FAMILY = {
     .part_file = part_file,
     .is_large = true,
     .catalogue = &CATALOGUE,
-    .speech = &(const speech_family){ open_model, close_model, dia_begin, dia_say, dia_read,
-                                      dia_end, .clone = dia_clone, .needs_voice_text = true,
+    .speech = &(const speech_family){ open_model, close_model, &DIA_SYNTHESIS, .clone = clone_voice,
+                                      .needs_voice_text = true,
                                       .languages = (const char *const[]){ "en", NULL },
                                       .lacks_phonemes = true,
                                       .longest_clip_seconds = LONGEST_CLIP_SECONDS },

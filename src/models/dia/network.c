@@ -1,11 +1,7 @@
 /*   bytes [L] ─ embeddings ─ encoder, 12 layers ─▶ context
  *                                                     │ cross-attention
- *   ids [T][9] ─ sum of 9 embeddings ─ decoder, 18 layers ─ heads ─▶ logits [T][9][1028]
- *
- * A step reads nine rows of the embeddings, so they stay in the file. */
+ *   ids [T][9] ─ sum of 9 embeddings ─ decoder, 18 layers ─ heads ─▶ logits [T][9][1028] */
 #include "models/dia/network.h"
-
-#include <string.h>
 
 /* ---- The layers ------------------------------------------------------------------------------ */
 
@@ -49,11 +45,11 @@ static utter_status record_decoder(dia_network *d, net *n, type_set keys)
     const dia_checkpoint *c = &d->checkpoint;
     transformer_builder b = { n, &c->config.decoder, &c->layout.decoder, .key_types = keys };
     const tensor *x;
-    TRY(transformer_begin(&b, &d->decoder, &x));
+    TRY(transformer_begin(&b, &d->decoder.body, &x));
     for (; b.layer < b.shape->layers; b.layer++)
         x = decoder_layer(&b, x, c->config.april);
-    TRY(transformer_end(&b, &d->decoder, x));
-    return transformer_record_context(&b, &d->decoder, c->config.april);
+    TRY(transformer_end(&b, &d->decoder.body, x));
+    return transformer_record_context(&b, &d->decoder.body, c->config.april);
 }
 
 /* ---- Loading --------------------------------------------------------------------------------- */
@@ -73,13 +69,13 @@ static utter_status check_memory(const dia_checkpoint *c, const backend *b,
                                  utter_precision precision)
 {
     number_type encoder = stage_narrowest(DIA_STAGES.encoder, precision);
-    number_type decoder = stage_narrowest(DIA_STAGES.decoder, precision);
+    number_type body = stage_narrowest(DIA_STAGES.decoder, precision);
     number_type keys = stage_narrowest(DIA_STAGES.keys, precision);
     if (precision_keeps_blocks(precision) && weights_is_gguf(c->file))
-        encoder = decoder = keys = TYPE_Q4; /* The file's own blocks may be this small. */
+        encoder = body = keys = TYPE_Q4; /* The file's own blocks may be this small. */
     return transformer_check_memory(c->file, b,
                                     transformer_bytes(&c->config.encoder, encoder, keys) +
-                                        transformer_bytes(&c->config.decoder, decoder, keys));
+                                        transformer_bytes(&c->config.decoder, body, keys));
 }
 
 static utter_status record(dia_network *d, net *n, utter_precision precision)
@@ -93,11 +89,9 @@ static utter_status record(dia_network *d, net *n, utter_precision precision)
     TRY(record_decoder(d, n, keys));
 
     n->allowed = stage_allowed(DIA_STAGES.head, precision);
-    TRY(net_begin(n, &d->head));
-    const tensor *x = op_input(d->head, c->config.decoder.width);
-    graph_output(d->head, nn_linear(n, c->heads, x, (conv_extras){ 0 }));
+    TRY(decoder_load_head(&d->decoder, n, 0, c->heads));
     d->types = n->used;
-    return graph_status(d->head);
+    return scheduler_new(&d->decoder, &d->scheduler);
 }
 
 /* The maker guides away from a text of zero bytes. Its positions all hold one vector, and attention
@@ -105,10 +99,10 @@ static utter_status record(dia_network *d, net *n, utter_precision precision)
  * cross-attention is then a constant. */
 static utter_status encode_no_text(dia_network *n)
 {
-    dia_pass p;
-    utter_status status = dia_pass_init(&p, n, NULL);
-    if (status == UTTER_OK) status = dia_encode_text(&p, "", 1, &n->blank);
-    dia_pass_free(&p);
+    transformer_pass encoder;
+    utter_status status = transformer_pass_init(&encoder, &n->encoder, NULL);
+    if (status == UTTER_OK) status = dia_encode_text(n, &encoder, "", 1, &n->unguided);
+    transformer_pass_free(&encoder);
     return status;
 }
 
@@ -124,81 +118,45 @@ utter_status dia_network_load(dia_network *d, const model_source *from)
 
 void dia_network_free(dia_network *n)
 {
-    if (n->blank) n->decoder.backend->cache_free(n->decoder.backend, n->blank);
-    graph_free(n->head);
+    scheduler_free(n->scheduler);
+    branch_free(&n->unguided, &n->decoder);
+    decoder_free(&n->decoder);
     transformer_free(&n->encoder);
-    transformer_free(&n->decoder);
     weights_close(n->checkpoint.file);
 }
 
-/* ---- Running --------------------------------------------------------------------------------- */
+/* ---- Input ----------------------------------------------------------------------------------- */
 
-utter_status dia_pass_init(dia_pass *p, const dia_network *n, const atomic_bool *cancel)
+static utter_status encode(const dia_network *n, transformer_pass *encoder, const char *tokens,
+                           int count, branch *text, branch *b)
 {
-    *p = (dia_pass){ .network = n };
-    TRY(transformer_pass_init(&p->encoder, &n->encoder, cancel));
-    TRY(transformer_pass_init(&p->decoder, &n->decoder, cancel));
-    return runner_new(n->head, n->decoder.backend, cancel, &p->head);
-}
-
-void dia_pass_free(dia_pass *p)
-{
-    transformer_pass_free(&p->encoder);
-    transformer_pass_free(&p->decoder);
-    runner_free(p->head);
-    buffer_free(&p->rows);
-}
-
-utter_status dia_encode_text(dia_pass *p, const char *tokens, int count, kv_cache **context)
-{
-    const matrix *table = &p->network->checkpoint.text_embeddings;
-    const size_t width = table->inputs;
-    TRY(buffer_reserve(&p->rows, count * width * sizeof(float)));
-    float *x = (float *)p->rows.data;
+    const matrix *table = &n->checkpoint.text_embeddings;
     for (int i = 0; i < count; i++) {
         const uint8_t byte = tokens[i];
         if (byte >= table->outputs)
             return fail(UTTER_EFORMAT, "this model knows only bytes below %d; give it plain ASCII",
                         table->outputs);
-        TRY(matrix_read_row(table, byte, x + i * width));
+        TRY(branch_add_token(text, table, byte));
     }
-    TRY(transformer_run(&p->encoder, &(sequence){ .rows = count }, 1, x, NULL, x));
-    return transformer_context(&p->decoder, x, count, context);
+    float *x = (float *)text->x.data;
+    TRY(transformer_run(encoder, &text->sequence, 1, x, NULL, x));
+    return branch_set_context(b, &n->decoder, x, count, encoder->cancel);
 }
 
-/* `sum` has a spare row after it. */
-static utter_status embed(const dia_checkpoint *c, const int32_t *ids, float *sum)
+utter_status dia_encode_text(const dia_network *n, transformer_pass *encoder, const char *tokens,
+                             int count, branch *b)
 {
-    const int width = c->embeddings.inputs;
-    float *one = sum + width;
-    memset(sum, 0, width * sizeof *sum);
-    for (int channel = 0; channel < c->config.channels; channel++) {
-        TRY(matrix_read_row(&c->embeddings, channel * c->config.vocabulary + ids[channel], one));
-        for (int i = 0; i < width; i++)
-            sum[i] += one[i];
-    }
+    branch text = { 0 };
+    const utter_status status = encode(n, encoder, tokens, count, &text, b);
+    branch_free(&text, &n->decoder);
+    return status;
+}
+
+utter_status dia_add_row(const dia_network *n, branch *b, const int32_t *ids)
+{
+    const dia_checkpoint *c = &n->checkpoint;
+    TRY(branch_add_token(b, &c->embeddings, ids[0]));
+    for (int i = 1; i < c->config.channels; i++)
+        TRY(branch_sum_token(b, &c->embeddings, i * c->config.vocabulary + ids[i]));
     return UTTER_OK;
-}
-
-utter_status dia_feed(dia_pass *p, sequence *sequences, int count, const int32_t *ids,
-                      float *logits)
-{
-    const dia_checkpoint *c = &p->network->checkpoint;
-    const size_t width = c->embeddings.inputs, channels = c->config.channels;
-    size_t rows = 0;
-    for (int i = 0; i < count; i++)
-        rows += sequences[i].rows;
-    TRY(buffer_reserve(&p->rows, (rows + 1) * width * sizeof(float)));
-
-    float *x = (float *)p->rows.data;
-    for (size_t r = 0; r < rows; r++, ids += channels) {
-        if (r && memcmp(ids, ids - channels, channels * sizeof *ids) == 0) /* as in guidance */
-            memcpy(x + r * width, x + (r - 1) * width, width * sizeof *x);
-        else
-            TRY(embed(c, ids, x + r * width));
-    }
-    TRY(transformer_run(&p->decoder, sequences, count, x, NULL, x));
-    if (!logits) return UTTER_OK;
-    TRY(runner_start(p->head, &(source){ (int64_t)rows, .data = x }, false));
-    return runner_read(p->head, 0, logits, rows, &(size_t){ 0 });
 }

@@ -79,10 +79,11 @@ utter_status dia_prompt_join(const dia_prompt *p, const buffer *piece, buffer *a
     return buffer_printf(all, "%s %s", p->tokens.data, own);
 }
 
-utter_status dia_prompt_extend(dia_prompt *p, const dia *m, const buffer *tokens, const dia_take *t)
+utter_status dia_prompt_extend(dia_prompt *p, const dia *m, const buffer *tokens,
+                               const dia_generation *run)
 {
-    const size_t channels = t->config->channels, frames = t->end - t->prompt;
-    if (t->capped || frames == 0 || !has_room(p, m, tokens->size, (double)frames)) {
+    const size_t channels = dia_config_of(m)->channels, frames = run->end - run->prompt;
+    if (run->capped || frames == 0 || !has_room(p, m, tokens->size, (double)frames)) {
         p->refusals++;
         return UTTER_OK;
     }
@@ -92,7 +93,7 @@ utter_status dia_prompt_extend(dia_prompt *p, const dia *m, const buffer *tokens
     p->tokens = joined;
     TRY(status);
     drop_closing_tags(&p->tokens);
-    p->frames = t->end;
-    return buffer_append(&p->codes, t->frames + t->prompt * channels,
-                         frames * channels * sizeof *t->frames);
+    p->frames = run->end;
+    return buffer_append(&p->codes, run->frames + run->prompt * channels,
+                         frames * channels * sizeof *run->frames);
 }

@@ -6,8 +6,8 @@
 #define UTTER_DIA_PROMPT_H
 
 #include "models/dia/model.h"
+#include "models/dia/sampling.h"
 #include "models/dia/script.h"
-#include "models/dia/take.h"
 
 /* Starts zeroed. */
 typedef struct {
@@ -37,6 +37,6 @@ utter_status dia_prompt_join(const dia_prompt *p, const buffer *piece, buffer *a
 
 /* Adds a piece that was spoken from this prompt, if it is whole and fits. */
 utter_status dia_prompt_extend(dia_prompt *p, const dia *m, const buffer *tokens,
-                               const dia_take *t);
+                               const dia_generation *run);
 
 #endif

@@ -26,17 +26,22 @@ struct speech_state {
     const kokoro *model;
     const speech_request *request;
     kokoro_utterance utterance;
-    uint64_t runs;    /* so far; each has its own noise */
-    size_t next, end; /* of the latest run's samples */
+    uint64_t runs; /* so far; each has its own noise */
 
     buffer text;             /* of the piece */
     buffer written, symbols; /* of that: all, and those that the model has */
-    const char *rest;        /* of the latter: what is not yet spoken */
+    const char *rest;        /* of the latter: what no part has taken */
     buffer mix;
     int voice_index, language; /* of the one that is loaded */
     bool follows_voice;        /* in its language */
     kokoro_voice voice;
 };
+
+typedef struct {
+    speech_part part;
+    byte_string symbols;
+    uint64_t run;
+} kokoro_part;
 
 static const char *mix_of(int voice, const char *voices)
 {
@@ -64,34 +69,23 @@ utter_status kokoro_hash_voice(const speech_model *model, const speech_request *
     return status;
 }
 
-static utter_status prepare(speech_state *s)
+static utter_status begin(speech_state *s, const speech_model *model, const speech_request *r)
 {
-    const speech_request *r = s->request;
+    s->model = (const kokoro *)model;
+    s->request = r;
     if (r->voice_mix) TRY(buffer_printf(&s->mix, "%s", r->voice_mix));
     s->follows_voice = r->language == kokoro_language_of(mix_of(r->voice, r->voice_mix));
     TRY(load_voice(s));
     return kokoro_utterance_init(&s->utterance, &s->model->network, r->cancel);
 }
 
-utter_status kokoro_begin(const speech_model *model, const speech_request *request,
-                          speech_state **out)
-{
-    speech_state *s = *out = calloc(1, sizeof *s);
-    if (!s) return fail_memory();
-    s->model = (const kokoro *)model;
-    s->request = request;
-    s->rest = "";
-    return prepare(s);
-}
-
-void kokoro_end(speech_state *s)
+static void end(speech_state *s)
 {
     kokoro_utterance_free(&s->utterance);
     buffer_free(&s->mix);
     buffer_free(&s->text);
     buffer_free(&s->written);
     buffer_free(&s->symbols);
-    free(s);
 }
 
 static bool has_symbol(const speech_model *model, UChar32 symbol)
@@ -100,7 +94,7 @@ static bool has_symbol(const speech_model *model, UChar32 symbol)
     return kokoro_id(symbol) != 0;
 }
 
-utter_status kokoro_say(speech_state *s, text_piece *piece)
+static utter_status say(speech_state *s, text_piece *piece)
 {
     const speech_request *r = s->request;
     TRY(splitter_next(r->text, piece));
@@ -144,12 +138,18 @@ static size_t next_part_size(const speech_state *s)
     return opening ? opening : punctuated_first_part(s->rest, LONGEST_PART);
 }
 
-static byte_string take_part(speech_state *s)
+/* A piece's later parts are cut at once, so that report() knows the size of the next. */
+static utter_status cut(speech_state *s, speech_part *part)
 {
-    byte_string part = { s->rest, next_part_size(s) };
-    s->rest += part.size;
-    part.size -= *s->rest && s->rest[-1] == ' ';
-    return part;
+    kokoro_part *p = (kokoro_part *)part;
+    p->symbols = (byte_string){ s->rest, next_part_size(s) };
+    s->rest += p->symbols.size;
+    p->symbols.size -= *s->rest && s->rest[-1] == ' ';
+    p->run = s->runs;
+    s->runs += p->symbols.size > 0;
+    part->is_last = !*s->rest;
+    part->looks_ahead = !part->is_last;
+    return UTTER_OK;
 }
 
 static utter_status encode(byte_string part, int32_t ids[KOKORO_MOST_IDS], int *count)
@@ -180,27 +180,28 @@ static utter_status time_symbols(const speech_state *s, byte_string part, int si
     return speech_time(r, voice, (byte_string){ " ", 1 }, frames[0] + frames[1]);
 }
 
-static utter_status start_part(speech_state *s)
+static utter_status render(speech_state *s, speech_part *part, flow **sound)
 {
     const speech_request *r = s->request;
     kokoro_utterance *u = &s->utterance;
-    const byte_string part = take_part(s);
+    const kokoro_part *p = (kokoro_part *)part;
     int32_t ids[KOKORO_MOST_IDS];
     int count;
-    TRY(encode(part, ids, &count));
+    TRY(encode(p->symbols, ids, &count));
     if (count == 2) return UTTER_OK;
 
     TRY(kokoro_plan(u, ids, count, s->voice.styles[count - 3], r->pace, !r->raw));
-    TRY(kokoro_make_source(u, random_key(r->seed, s->runs++, 0),
+    TRY(kokoro_make_source(u, random_key(r->seed, p->run, 0),
                            (float)r->settings.at[KOKORO_NOISE_SCALE]));
     TRY(kokoro_generate(u));
     kokoro_utterance_trim(u);
 
     const int silent = kokoro_silent_frames(u),
               skipped = r->raw ? 0 : MAX(0, silent - KEPT_SILENCE);
-    s->next = (size_t)skipped * KOKORO_FRAME;
-    s->end = u->frames * KOKORO_FRAME;
-    return time_symbols(s, part, silent, skipped);
+    part->samples = (u->frames - skipped) * KOKORO_FRAME;
+    TRY(time_symbols(s, p->symbols, silent, skipped));
+    return flow_from_array(sound, (float *)u->samples.data + skipped * KOKORO_FRAME, part->samples,
+                           1);
 }
 
 /* A symbol usually lasts 2.5 frames, or as long as in the latest run if the voice is slow. */
@@ -212,28 +213,18 @@ static uint64_t likely_samples(const speech_state *s, size_t symbols)
     return (uint64_t)(frames * (double)(symbols + SILENT_ENDS)) * KOKORO_FRAME;
 }
 
-utter_stream_facts kokoro_report(const speech_state *s)
+static utter_stream_facts report(const speech_state *s, const speech_part *next)
 {
+    const byte_string text = next ? ((const kokoro_part *)next)->symbols : (byte_string){ 0 };
     size_t symbols = 0;
-    for (const char *p = s->rest, *end = p + next_part_size(s); p < end; p += utf8_length(*p))
+    for (size_t at = 0; at < text.size; at += utf8_length(text.data[at]))
         symbols++;
-    return (utter_stream_facts){ s->end - s->next, symbols ? likely_samples(s, symbols) : 0,
-                                 likely_samples(s, s->request->raw ? KOKORO_MOST_SYMBOLS
-                                                                   : LONGEST_PART) };
+    return (utter_stream_facts){
+        .next_burst = symbols ? likely_samples(s, symbols) : 0,
+        .longest_burst = likely_samples(s, s->request->raw ? KOKORO_MOST_SYMBOLS : LONGEST_PART),
+    };
 }
 
-utter_status kokoro_read(speech_state *s, float *samples, size_t wanted, size_t *count)
-{
-    for (*count = 0; *count < wanted && (s->next < s->end || *s->rest);) {
-        if (s->next == s->end) {
-            TRY(start_part(s));
-            continue;
-        }
-        const size_t more = MIN(wanted - *count, s->end - s->next);
-        memcpy(samples + *count, (float *)s->utterance.samples.data + s->next,
-               more * sizeof *samples);
-        *count += more;
-        s->next += more;
-    }
-    return UTTER_OK;
-}
+const synthesis KOKORO_SYNTHESIS = {
+    sizeof(speech_state), sizeof(kokoro_part), begin, end, say, cut, render, .report = report,
+};

@@ -151,9 +151,9 @@ static utter_status read_config(void *config, json_t *root, const char *path)
 static utter_status load(llama *m, const model_source *from)
 {
     llama_config *c = &m->config;
-    const char *generation = from->paths[LM_PART_GENERATION];
+    const char *sampling = from->paths[LM_PART_GENERATION];
     TRY(config_parse_file(from->paths[LM_PART_CONFIG], read_config, c));
-    if (generation) TRY(config_parse_file(generation, read_end_tokens, c));
+    if (sampling) TRY(config_parse_file(sampling, read_end_tokens, c));
 
     TRY(weights_open(from->paths[LM_PART_MODEL], &m->file));
     lm_weights *w = &m->weights;
@@ -199,5 +199,5 @@ const family LLAMA_FAMILY = {
     .optional_parts = PART_BIT(LM_PART_GENERATION),
     .part_file = lm_part_file,
     .catalogue = &(const catalogue){ "en", RELEASES },
-    .text = &(const text_family){ open_model, close_model, lm_begin, lm_feed, lm_end },
+    .text = &(const text_family){ open_model, close_model },
 };

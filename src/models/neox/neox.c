@@ -145,8 +145,8 @@ static utter_status open_files(neox *m, const model_source *from)
     const char *config = from->paths[LM_PART_CONFIG];
     TRY(config ? neox_config_from_json(&m->config, config)
                : neox_config_from_gguf(&m->config, m->file));
-    const char *generation = from->paths[LM_PART_GENERATION];
-    if (generation) TRY(neox_config_read_generation(&m->config, generation));
+    const char *sampling = from->paths[LM_PART_GENERATION];
+    if (sampling) TRY(neox_config_read_generation(&m->config, sampling));
     m->names = names_in(m->file, from->flags);
     TRY(find_matrices(m));
     TRY(read_centre(&m->weights));
@@ -213,6 +213,7 @@ static utter_status load(neox *m, const model_source *from)
     if (from->precision != UTTER_PRECISION_F32) TRY(centre_output(m));
 
     m->lm.shared = (text_model){
+        .tokenizer = m->tokenizer,
         .context = m->config.context,
         .end_tokens = m->config.end_tokens,
         .end_token_count = m->config.end_token_count,
@@ -293,5 +294,5 @@ const family NEOX_FAMILY = {
     .part_file = lm_part_file,
     .find_name = find_name,
     .list = list,
-    .text = &(const text_family){ open_model, close_model, lm_begin, lm_feed, lm_end },
+    .text = &(const text_family){ open_model, close_model },
 };

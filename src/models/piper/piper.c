@@ -137,10 +137,10 @@ struct speech_state {
     const speech_request *request;
     utterance utterance;
     uint64_t runs; /* of the model so far; each has its own noise */
-    bool speaking;
 
     buffer text, ipa, symbols, ids;
-    const char *rest; /* of the symbols: what is not yet spoken */
+    byte_string part; /* the symbols of those ids */
+    const char *rest; /* of the symbols: what no part has taken */
 };
 
 static void draw_noise(void *user, noise_stage stage, size_t first, size_t count, float *values)
@@ -156,18 +156,14 @@ static void end(speech_state *s)
     buffer_free(&s->ipa);
     buffer_free(&s->symbols);
     buffer_free(&s->ids);
-    free(s);
 }
 
-static utter_status begin(const speech_model *model, const speech_request *request,
-                          speech_state **out)
+static utter_status begin(speech_state *s, const speech_model *model, const speech_request *request)
 {
-    const piper *p = (const piper *)model;
+    const piper *p = s->model = (const piper *)model;
+    s->request = request;
     if (p->config.espeak_voice && !request->phonemes)
         TRY(phonemes_check_voice(p->config.espeak_voice));
-    speech_state *s = *out = malloc(sizeof *s);
-    if (!s) return fail_memory();
-    *s = (speech_state){ .model = p, .request = request, .rest = "" };
     return utterance_init(&s->utterance, &p->vits, request->cancel);
 }
 
@@ -206,17 +202,34 @@ static utter_status say(speech_state *s, text_piece *piece)
     return UTTER_OK;
 }
 
-static utter_status start_run(speech_state *s)
+static utter_status cut(speech_state *s, speech_part *part)
 {
-    const piper_config *c = &s->model->config;
-    const speech_request *r = s->request;
+    const bool raw = s->request->raw;
     const char *first = s->rest;
-    TRY(piper_ids(c, &s->rest, r->raw ? RAW_SYMBOLS : PIECE_SYMBOLS, &s->ids));
-    if (r->raw && *s->rest)
-        return fail(UTTER_ELIMIT,
-                    "raw text is spoken in one piece, of at most %d phonemes; shorten "
-                    "it, or let utter split it",
-                    RAW_SYMBOLS);
+    TRY(piper_ids(&s->model->config, &s->rest, raw ? RAW_SYMBOLS : PIECE_SYMBOLS, &s->ids));
+    s->part = (byte_string){ first, (size_t)(s->rest - first) };
+    part->is_last = !*s->rest;
+    if (!raw || part->is_last) return UTTER_OK;
+    return fail(UTTER_ELIMIT,
+                "raw text is spoken in one piece, of at most %d phonemes; shorten it, or let utter "
+                "split it",
+                RAW_SYMBOLS);
+}
+
+typedef struct {
+    flow flow;
+    utterance *utterance;
+} utterance_flow;
+
+static utter_status read_samples(flow *f, void *samples, size_t wanted, size_t *count)
+{
+    return utterance_read(((utterance_flow *)f)->utterance, samples, wanted, count);
+}
+
+static utter_status render(speech_state *s, speech_part *part, flow **sound)
+{
+    (void)part;
+    const speech_request *r = s->request;
     if (s->ids.size == 0) return UTTER_OK;
 
     const utterance_options options = {
@@ -230,28 +243,18 @@ static utter_status start_run(speech_state *s)
         .user = s,
     };
     s->runs++;
-    s->speaking = true;
     const size_t ids = s->ids.size / sizeof(int32_t);
     TRY(utterance_start(&s->utterance, (const int32_t *)s->ids.data, (int)ids, &options));
-    const byte_string symbols = { first, (size_t)(s->rest - first) };
-    return r->marks ? piper_time_symbols(c, r, symbols, s->utterance.frames, ids) : UTTER_OK;
-}
-
-static utter_status read_samples(speech_state *s, float *samples, size_t wanted, size_t *count)
-{
-    *count = 0;
-    while (*count < wanted && (s->speaking || *s->rest)) {
-        if (!s->speaking) {
-            TRY(start_run(s));
-            continue;
-        }
-        size_t more;
-        TRY(utterance_read(&s->utterance, samples + *count, wanted - *count, &more));
-        *count += more;
-        s->speaking = *count == wanted;
-    }
+    if (r->marks) TRY(piper_time_symbols(&s->model->config, r, s->part, s->utterance.frames, ids));
+    utterance_flow *f = flow_append(sound, sizeof *f, (flow){ 1, .read = read_samples });
+    if (!f) return fail_memory();
+    f->utterance = &s->utterance;
     return UTTER_OK;
 }
+
+static const synthesis SYNTHESIS = {
+    sizeof(speech_state), sizeof(speech_part), begin, end, say, cut, .render = render,
+};
 
 const family PIPER_FAMILY = {
     .name = "piper",
@@ -263,6 +266,5 @@ const family PIPER_FAMILY = {
     .list = piper_list,
     .stored_type = stored_type,
     .lacks_blocks = true,
-    .speech =
-        &(const speech_family){ open_model, close_model, begin, say, read_samples, .end = end },
+    .speech = &(const speech_family){ open_model, close_model, .synthesis = &SYNTHESIS },
 };

@@ -82,32 +82,28 @@ static const tensor *gpt2_layer(const transformer_builder *b, const tensor *x)
     return nn_mlp(b, nn_norm(b, b->names->mlp_norm, x), x); /* GELU, through [T][4 width] */
 }
 
-static utter_status record_body(transformer_builder *b, transformer *body)
+/* Tortoise has a norm of its own after GPT-2's last. */
+static utter_status record_body(transformer_builder *b, const gpt_names *names, transformer *body)
 {
     const tensor *x;
     TRY(transformer_begin(b, body, &x));
     for (; b->layer < b->shape->layers; b->layer++)
         x = gpt2_layer(b, x);
+    const name last = named("%s", names->body.final_norm);
+    x = nn_layer_norm(b->net, child(last, "weight"), child(last, "bias"), x, b->shape->epsilon);
+    b->names = &(transformer_names){ .final_norm = names->norm };
     return transformer_end(b, body, x);
-}
-
-static utter_status record_head(gpt *g, net *n, const gpt_names *names)
-{
-    const name norm = named("%s", names->norm);
-    const tensor *x = op_input(g->head, g->width);
-    const tensor *latent = nn_layer_norm(n, child(norm, "weight"), child(norm, "bias"), x, 1e-5f);
-    graph_output(g->head, latent);
-    return net_output(n, nn_dense(n, named("%s", names->head), latent, CODE_COUNT));
 }
 
 utter_status gpt_load(gpt *g, net *n, utter_precision precision)
 {
-    TRY(net_begin(n, &g->head));
+    TRY(net_begin(n, &g->decoder.heads[0]));
     const gpt_names *names = names_in(n);
     find_tables(g, n);
     n->keep_blocks = precision_keeps_blocks(precision);
     n->allowed = stage_allowed(TORTOISE_STAGES.head, precision);
-    TRY(record_head(g, n, names));
+    const tensor *latent = op_input(n->graph, g->width);
+    TRY(net_output(n, nn_dense(n, named("%s", names->head), latent, CODE_COUNT)));
 
     const transformer_shape shape = shape_of(g, n, names);
     const number_type layers = stage_narrowest(TORTOISE_STAGES.layers, precision);
@@ -117,14 +113,14 @@ utter_status gpt_load(gpt *g, net *n, utter_precision precision)
     n->inputs_first = names != &CONVERTED_NAMES;
     transformer_builder b = { n, &shape, &names->body,
                               .key_types = stage_allowed(TORTOISE_STAGES.keys, precision) };
-    const utter_status status = record_body(&b, &g->body);
+    const utter_status status = record_body(&b, names, &g->decoder.body);
     n->inputs_first = n->keep_blocks = false;
-    return status;
+    return status == UTTER_OK ? scheduler_new(&g->decoder, &g->scheduler) : status;
 }
 
 utter_status gpt_put(gpt *g, net *n, converter *c)
 {
-    TRY(net_begin(n, &g->head));
+    TRY(net_begin(n, &g->decoder.heads[0]));
     const gpt_names *from = names_in(n), *to = &CONVERTED_NAMES;
     find_tables(g, n);
     TRY(graph_status(n->graph));
@@ -144,90 +140,30 @@ utter_status gpt_put(gpt *g, net *n, converter *c)
 
 void gpt_free(gpt *g)
 {
-    transformer_free(&g->body);
-    graph_free(g->head);
+    scheduler_free(g->scheduler);
+    decoder_free(&g->decoder);
 }
 
-/* ---- Running --------------------------------------------------------------------------------- */
+/* ---- Input ----------------------------------------------------------------------------------- */
 
-utter_status gpt_pass_init(gpt_pass *p, const gpt *g, const atomic_bool *cancel)
+static utter_status add_row(branch *b, const gpt_tables *tables, int32_t id, int position)
 {
-    *p = (gpt_pass){ .model = g };
-    TRY(transformer_pass_init(&p->body, &g->body, cancel));
-    TRY(transformer_cache(&g->body, &p->prompt.cache));
-    return runner_new(g->head, g->body.backend, cancel, &p->head);
+    TRY(branch_add_token(b, &tables->ids, id));
+    return branch_sum_token(b, &tables->positions, position);
 }
 
-void gpt_sequence_free(const gpt_pass *p, sequence *s)
+utter_status gpt_read_prompt(const gpt *g, decoder_pass *pass, const float *voice, id_list text,
+                             branch *prompt)
 {
-    if (s->cache) p->model->body.backend->cache_free(p->model->body.backend, s->cache);
-    s->cache = NULL;
-}
-
-void gpt_pass_free(gpt_pass *p)
-{
-    gpt_sequence_free(p, &p->prompt);
-    transformer_pass_free(&p->body);
-    runner_free(p->head);
-    buffer_free(&p->x);
-    buffer_free(&p->latents);
-    buffer_free(&p->logits);
-}
-
-static utter_status add_row(gpt_pass *p, const gpt_tables *tables, int32_t id, int position)
-{
-    const size_t width = p->model->width;
-    TRY(buffer_reserve(&p->x, 2 * width * sizeof(float)));
-    float *row = (float *)(p->x.data + p->x.size), *place = row + width;
-    TRY(matrix_read_row(&tables->ids, id, row));
-    TRY(matrix_read_row(&tables->positions, position, place));
-    for (size_t i = 0; i < width; i++)
-        row[i] += place[i];
-    buffer_set_size(&p->x, p->x.size + width * sizeof(float));
-    return UTTER_OK;
-}
-
-utter_status gpt_read_prompt(gpt_pass *p, const float *voice, id_list text)
-{
-    const gpt *g = p->model;
-    buffer_set_size(&p->x, 0);
-    TRY(buffer_append(&p->x, voice, g->width * sizeof *voice));
-    TRY(add_row(p, &g->text, START_OF_TEXT, 0));
+    TRY(branch_add_row(prompt, voice, g->width));
+    TRY(add_row(prompt, &g->text, START_OF_TEXT, 0));
     for (int i = 0; i < text.count + 2; i++)
-        TRY(add_row(p, &g->text, i < text.count ? text.at[i] : END_OF_TEXT, i + 1));
-
-    const int rows = text.count + 4;
-    float *x = (float *)p->x.data;
-    p->prompt = (sequence){ rows, .cache = p->prompt.cache, .unread = rows - 1 };
-    TRY(transformer_run(&p->body, &p->prompt, 1, x, NULL, x));
-    buffer_set_size(&p->x, 0);
-    return UTTER_OK;
-}
-
-utter_status gpt_restart(const gpt_pass *p, sequence *s)
-{
-    *s = (sequence){ .cache = s->cache, .prefix = p->prompt.cache, .prefix_rows = p->prompt.past };
-    return s->cache ? UTTER_OK : transformer_cache(&p->model->body, &s->cache);
+        TRY(add_row(prompt, &g->text, i < text.count ? text.at[i] : END_OF_TEXT, i + 1));
+    return decoder_prefill(pass, prompt, USUAL_PREFILL_CHUNK, 0);
 }
 
 /* Positions count as in training. The maker's code skips one when it has a cache, by mistake. */
-utter_status gpt_add_code(gpt_pass *p, sequence *s, int32_t code)
+utter_status gpt_add_code(const gpt *g, branch *b, int32_t code)
 {
-    return add_row(p, &p->model->codes, code, s->past + s->rows++);
-}
-
-utter_status gpt_run(gpt_pass *p, sequence *sequences, int count)
-{
-    const size_t width = p->model->width, rows = p->x.size / sizeof(float) / width;
-    float *x = (float *)p->x.data, *latents = floats_in(&p->latents, rows * width);
-    float *logits = floats_in(&p->logits, rows * CODE_COUNT);
-    if (!latents || !logits) return fail_memory();
-    TRY(transformer_run(&p->body, sequences, count, x, NULL, x));
-    TRY(runner_start(p->head, &(source){ (int64_t)rows, .data = x }, false));
-    TRY(runner_read(p->head, 0, latents, rows, &(size_t){ 0 }));
-    TRY(runner_read(p->head, 1, logits, rows, &(size_t){ 0 }));
-    for (int i = 0; i < count; i++)
-        sequences[i].rows = 0;
-    buffer_set_size(&p->x, 0);
-    return UTTER_OK;
+    return add_row(b, &g->codes, code, b->sequence.past + b->sequence.rows);
 }

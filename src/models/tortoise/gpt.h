@@ -2,10 +2,11 @@
  *
  *     voice | start of text, ids, 0, 0 | start, code 0, code 1, ...
  *
- * The first two parts are the prompt, whose keys and values all takes share. */
+ * The first two parts are the prompt, whose keys and values all candidates share. */
 #ifndef UTTER_TORTOISE_GPT_H
 #define UTTER_TORTOISE_GPT_H
 
+#include "generate/scheduler.h"
 #include "nn/converter.h"
 
 typedef struct {
@@ -33,8 +34,8 @@ typedef struct {
 } gpt_tables;
 
 typedef struct {
-    transformer body;
-    graph *head; /* to latents, and to logits */
+    decoder decoder; /* Its states are the latents. */
+    scheduler *scheduler;
     gpt_tables text, codes;
     int width, most_ids, most_codes;
 } gpt;
@@ -46,30 +47,11 @@ void gpt_free(gpt *g);
 /* In place of loading: writes the layers and the head, and only finds the tables. */
 utter_status gpt_put(gpt *g, net *n, converter *c);
 
-/* ---- Running --------------------------------------------------------------------------------- */
+/* Reads at most most_ids ids, from the tokenizer, into the cache of an empty branch. */
+utter_status gpt_read_prompt(const gpt *g, decoder_pass *pass, const float *voice, id_list text,
+                             branch *prompt);
 
-typedef struct {
-    const gpt *model;
-    transformer_pass body;
-    runner *head;
-    sequence prompt;
-    buffer x;               /* the rows that are waiting to run */
-    buffer latents, logits; /* of the last run: [rows][width], [rows][CODE_COUNT] */
-} gpt_pass;
-
-/* Call gpt_pass_free() in any case. */
-utter_status gpt_pass_init(gpt_pass *p, const gpt *g, const atomic_bool *cancel);
-void gpt_pass_free(gpt_pass *p);
-
-/* At most most_ids ids, from the tokenizer. */
-utter_status gpt_read_prompt(gpt_pass *p, const float *voice, id_list text);
-
-/* Empties a sequence, which starts zeroed, so that it follows the prompt. */
-utter_status gpt_restart(const gpt_pass *p, sequence *s);
-void gpt_sequence_free(const gpt_pass *p, sequence *s);
-
-/* Queues a sequence's next row. Sequences are given to gpt_run() in the order of their rows. */
-utter_status gpt_add_code(gpt_pass *p, sequence *s, int32_t code);
-utter_status gpt_run(gpt_pass *p, sequence *sequences, int count);
+/* For a branch that follows a prompt. */
+utter_status gpt_add_code(const gpt *g, branch *b, int32_t code);
 
 #endif

@@ -16,7 +16,7 @@ enum {
 enum { VOICE_OF_GPT, VOICE_OF_DIFFUSION }; /* a voice's latents */
 
 /* The stages of random_key(). The first two are a voice's latents. */
-enum { DRAW_DIFFUSION = VOICE_LATENTS, DRAW_VOCODER, DRAW_TAKES };
+enum { DRAW_DIFFUSION = VOICE_LATENTS, DRAW_VOCODER, DRAW_CANDIDATES };
 
 typedef struct lazy_networks lazy_networks;
 
@@ -40,11 +40,6 @@ static inline float *floats_in(buffer *b, size_t count)
     return (float *)b->data;
 }
 
-/* Tortoise's part of a request, as speech_family describes it. */
-utter_status tortoise_begin(const speech_model *model, const speech_request *request,
-                            speech_state **out);
-utter_status tortoise_say(speech_state *s, text_piece *piece);
-utter_status tortoise_read(speech_state *s, float *samples, size_t wanted, size_t *count);
-void tortoise_end(speech_state *s);
+extern const synthesis TORTOISE_SYNTHESIS;
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef UTTER_TORTOISE_PLAN_H
 #define UTTER_TORTOISE_PLAN_H
 
+#include "generate/sampler.h"
 #include "models/tortoise/model.h"
-#include "nn/sampler.h"
 
 enum { MOST_BATCH = 64, TRAINING_STEPS = 4000 };
 

@@ -1,18 +1,17 @@
 /* A request: each piece is cleaned and cut into parts, and each part is sampled and made sound. */
-#include "models/tortoise/model.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/random.h"
 #include "family/alphabet.h"
+#include "models/tortoise/candidates.h"
 #include "models/tortoise/cleaners.h"
-#include "models/tortoise/quality.h"
+#include "models/tortoise/diffusion.h"
 #include "models/tortoise/script.h"
 #include "models/tortoise/vocoders.h"
 #include "models/tortoise/voices.h"
 
-enum { LONGEST_PART = 250, ATTEMPTS = 2 }; /* 500 codes hold about 350 characters. */
+enum { LONGEST_PART = 250 }; /* 500 codes hold about 350 characters. */
 
 struct speech_state {
     const tortoise *model;
@@ -21,147 +20,25 @@ struct speech_state {
     utter_voice *given; /* a copy of the request's voice; NULL for a random one */
     bool is_ready;      /* It has its files, and the next field. */
     buffer voice[VOICE_LATENTS];
-    take_batch batch;
-    quality_path quality;
+    generator generator;
+    diffusion diffusion;
+    buffer mel;
 
-    buffer text;      /* of the piece, cleaned */
-    size_t text_done; /* bytes of it that earlier parts have taken */
-    short_text words; /* of the part */
-    buffer ids, latents;
-    uint64_t parts; /* that have ended */
-    const take *take;
-    flow *sound; /* NULL between parts */
+    buffer text;      /* of the piece that is being cut, cleaned */
+    const char *rest; /* of that: what no part has taken */
+    uint64_t parts;   /* so far */
     bool told_of_brackets;
 };
 
-/* ---- Sampling -------------------------------------------------------------------------------- */
-
-static void start_attempt(speech_state *s, int attempt)
-{
-    takes_restart(&s->batch, random_key(s->request->seed, s->parts, DRAW_TAKES + attempt));
-    buffer_set_size(&s->latents, 0);
-}
-
-static bool is_sampling(const speech_state *s)
-{
-    return takes_ended(&s->batch) < s->plan.candidates;
-}
-
-static utter_status step(speech_state *s)
-{
-    TRY(takes_step(&s->batch));
-    const buffer *latent = &s->batch.pass.latents;
-    return s->plan.streams ? buffer_append(&s->latents, latent->data, latent->size) : UTTER_OK;
-}
-
-static bool has_stopped(const speech_state *s)
-{
-    for (int i = 0; i < s->plan.candidates; i++)
-        if (s->batch.takes[i].stopped) return true;
-    return false;
-}
-
-/* A take that never stops has mostly lost its way. A greedy one would only do so again. */
-static utter_status sample_all(speech_state *s)
-{
-    const int attempts = s->plan.sampling.temperature > 0 ? ATTEMPTS : 1;
-    for (int attempt = 0; attempt < attempts && !(attempt && has_stopped(s)); attempt++) {
-        const char *stage = attempt ? "sampling again" : "sampling";
-        start_attempt(s, attempt);
-        while (is_sampling(s)) {
-            TRY(speech_progress(s->request, stage, takes_ended(&s->batch), s->plan.candidates));
-            TRY(step(s));
-        }
-        TRY(speech_progress(s->request, stage, s->plan.candidates, s->plan.candidates));
-    }
-    return UTTER_OK;
-}
-
-/* ---- The fast path --------------------------------------------------------------------------- */
-
 typedef struct {
-    flow flow;
-    speech_state *state;
-    size_t given; /* bytes */
-} latent_source;
+    speech_part part;
+    uint64_t number; /* a key of its random numbers */
+    short_text words;
+    candidate_set candidates; /* zeroed if the piece has no letters */
+    const code_sample *chosen;
+} tortoise_speech_part;
 
-static utter_status read_latents(flow *f, void *rows, size_t wanted, size_t *count)
-{
-    latent_source *from = (latent_source *)f;
-    speech_state *s = from->state;
-    const size_t row_bytes = f->width * sizeof(float);
-    while (is_sampling(s) && s->latents.size < from->given + wanted * row_bytes)
-        TRY(step(s));
-    *count = MIN(wanted, (s->latents.size - from->given) / row_bytes);
-    memcpy(rows, s->latents.data + from->given, *count * row_bytes);
-    from->given += *count * row_bytes;
-    return UTTER_OK;
-}
-
-/* A listener hears the take as it is drawn, so only a patient request can have a second. */
-static utter_status start_streaming(speech_state *s)
-{
-    const speech_request *r = s->request;
-    if (r->patient)
-        TRY(sample_all(s));
-    else
-        start_attempt(s, 0);
-    s->take = s->batch.takes;
-    latent_source *from =
-        flow_append(&s->sound, sizeof *from, (flow){ s->model->gpt.width, .read = read_latents });
-    if (!from) return fail_memory();
-    from->state = s;
-    const flow_setting how = { s->model->backend, r->cancel,
-                               .eager = !r->patient && s->parts == 0 };
-    return flow_hifigan(&s->sound, s->model, (const float *)s->voice[VOICE_OF_GPT].data, &how);
-}
-
-/* ---- Parts ----------------------------------------------------------------------------------- */
-
-static utter_status tokenize_part(speech_state *s)
-{
-    const char *text = buffer_text(&s->text) + s->text_done;
-    const int most = s->model->gpt.most_ids; /* No byte gives more than one. */
-    const size_t size =
-        s->request->raw ? strlen(text) : tortoise_first_part(text, MIN(LONGEST_PART, most));
-    s->text_done += size + (text[size] == ' ');
-    s->words = quotation(text);
-    TRY(tortoise_tokenize(s->model->tokenizer, (byte_string){ text, size }, &s->ids));
-    if (ids_in(&s->ids).count <= most) return UTTER_OK;
-    return fail(
-        UTTER_ELIMIT,
-        "the text has %d tokens, and Tortoise takes %d at once; shorten it, or let it be split",
-        ids_in(&s->ids).count, most);
-}
-
-static utter_status start_part(speech_state *s)
-{
-    TRY(tokenize_part(s));
-    TRY(gpt_read_prompt(&s->batch.pass, (const float *)s->voice[VOICE_OF_GPT].data,
-                        ids_in(&s->ids)));
-    if (s->plan.streams) return start_streaming(s);
-    TRY(sample_all(s));
-    TRY(quality_choose(&s->quality, &s->batch, ids_in(&s->ids), &s->take));
-    return quality_sound(&s->quality, &s->batch, s->take, s->parts, &s->sound);
-}
-
-static utter_status end_part(speech_state *s)
-{
-    const speech_request *r = s->request;
-    flow_free(s->sound);
-    s->sound = NULL;
-    s->parts++;
-    if (r->codes) TRY(buffer_append(r->codes, s->take->codes, s->take->count * sizeof(int32_t)));
-    if (s->take->stopped) return UTTER_OK;
-    return speech_warn(
-        r,
-        "the speech of \"%s\" reached its length limit, at %.1f s, with no stop token, and may be "
-        "cut short or end in noise; try another seed, a shorter sentence or a higher "
-        "max_mel_tokens",
-        s->words.text, (double)s->take->count * CODE_SAMPLES / CLIP_RATE);
-}
-
-/* ---- The interface --------------------------------------------------------------------------- */
+/* ---- The request ----------------------------------------------------------------------------- */
 
 static utter_status copy_bytes(buffer *to, const buffer *from)
 {
@@ -188,48 +65,36 @@ static utter_status get_ready(speech_state *s, hub_options hub)
 }
 
 /* Downloads and mels are left to the first read, which can be cancelled. */
-static utter_status prepare(speech_state *s)
+static utter_status begin(speech_state *s, const speech_model *model, const speech_request *r)
 {
-    const speech_request *r = s->request;
+    s->model = (const tortoise *)model;
+    s->request = r;
     if (r->phonemes)
         return fail(UTTER_EUNSUPPORTED,
                     "Tortoise reads letters, and not phonemes; give it plain text");
     TRY(tortoise_make_plan(s->model, &r->settings, &s->plan));
+    const int running =
+        MIN(s->plan.batch, s->plan.candidates > 1 ? MOST_BATCH : MOST_RUNNING_PARTS);
+    s->generator = generator_of(s->model->gpt.scheduler, r->cancel, running);
     if (r->cloned) TRY(copy_voice(s, r->cloned));
-    if (!s->given || !s->given->mels.size) {
-        const utter_status status = get_ready(s, (hub_options){ .cache_only = true });
-        if (status != UTTER_ENETWORK) TRY(status);
-    }
-    s->quality.model = s->model;
-    s->quality.request = r;
-    s->quality.voice = &s->voice[VOICE_OF_DIFFUSION];
-    return takes_init(&s->batch, &s->model->gpt, &s->plan, r->cancel);
+    if (s->given && s->given->mels.size) return UTTER_OK;
+    const utter_status status = get_ready(s, (hub_options){ .cache_only = true });
+    return status == UTTER_ENETWORK ? UTTER_OK : status;
 }
 
-utter_status tortoise_begin(const speech_model *model, const speech_request *request,
-                            speech_state **out)
+static void end(speech_state *s)
 {
-    speech_state *s = *out = calloc(1, sizeof *s);
-    if (!s) return fail_memory();
-    s->model = (const tortoise *)model;
-    s->request = request;
-    return prepare(s);
-}
-
-void tortoise_end(speech_state *s)
-{
-    flow_free(s->sound);
-    quality_free(&s->quality);
-    takes_free(&s->batch);
+    generator_free(&s->generator);
+    denoiser_free(&s->diffusion.network);
     for (int i = 0; i < VOICE_LATENTS; i++)
         buffer_free(&s->voice[i]);
     if (s->given) voice_clear(s->given);
     free(s->given);
+    buffer_free(&s->mel);
     buffer_free(&s->text);
-    buffer_free(&s->ids);
-    buffer_free(&s->latents);
-    free(s);
 }
+
+/* ---- Cutting --------------------------------------------------------------------------------- */
 
 static bool has_letter(const speech_model *model, UChar32 letter)
 {
@@ -237,13 +102,13 @@ static bool has_letter(const speech_model *model, UChar32 letter)
     return tortoise_keeps_letter(letter);
 }
 
-utter_status tortoise_say(speech_state *s, text_piece *piece)
+static utter_status say(speech_state *s, text_piece *piece)
 {
     TRY(splitter_next(s->request->text, piece));
     if (!piece->text) return UTTER_OK;
     if (!s->is_ready) TRY(get_ready(s, speech_hub_options(s->request)));
-    s->text_done = 0;
     TRY(tortoise_clean(piece->text, s->plan.basic_cleaners, &s->text));
+    s->rest = buffer_text(&s->text);
     if (!s->plan.basic_cleaners)
         TRY(alphabet_check_letters(s->request, &s->model->shared, has_letter, piece->text));
 
@@ -257,14 +122,109 @@ utter_status tortoise_say(speech_state *s, text_piece *piece)
         quotation(bracket).text);
 }
 
-utter_status tortoise_read(speech_state *s, float *samples, size_t wanted, size_t *count)
+static utter_status queue_attempt(const speech_state *s, tortoise_speech_part *p, int attempt)
 {
-    for (*count = 0; *count < wanted && (s->sound || s->text_done < s->text.size);) {
-        if (!s->sound) TRY(start_part(s));
-        size_t got;
-        TRY(s->sound->read(s->sound, samples + *count, wanted - *count, &got));
-        *count += got;
-        if (*count < wanted) TRY(end_part(s));
-    }
-    return UTTER_OK;
+    const uint64_t key = random_key(s->request->seed, p->number, DRAW_CANDIDATES + attempt);
+    return candidates_queue(&p->candidates, key);
 }
+
+/* Several candidates fill a batch by themselves. */
+static utter_status cut(speech_state *s, speech_part *part)
+{
+    tortoise_speech_part *p = (tortoise_speech_part *)part;
+    const int most = s->model->gpt.most_ids; /* No byte gives more than one. */
+    const byte_string text = { s->rest, s->request->raw ? strlen(s->rest)
+                                                        : tortoise_first_part(
+                                                              s->rest, MIN(LONGEST_PART, most)) };
+    s->rest += text.size + (s->rest[text.size] == ' ');
+    part->is_last = !*s->rest;
+    part->looks_ahead = s->request->patient && s->plan.candidates == 1;
+    if (!*text.data) return UTTER_OK;
+
+    p->number = s->parts++;
+    p->words = quotation(text.data);
+    p->candidates = (candidate_set){ s->model, s->request, &s->plan, &s->generator,
+                                     .voice = (const float *)s->voice[VOICE_OF_GPT].data };
+    TRY(tortoise_tokenize(s->model->tokenizer, text, &p->candidates.ids));
+    const int count = ids_in(&p->candidates.ids).count;
+    if (count <= most) return queue_attempt(s, p, 0);
+    return fail(
+        UTTER_ELIMIT,
+        "the text has %d tokens, and Tortoise takes %d at once; shorten it, or let it be split",
+        count, most);
+}
+
+static void free_part(speech_part *part)
+{
+    candidates_free(&((tortoise_speech_part *)part)->candidates);
+}
+
+/* ---- Rendering ------------------------------------------------------------------------------- */
+
+/* A sample that never stops has mostly lost its way. A greedy one would only do so again. */
+static utter_status sample_all(const speech_state *s, tortoise_speech_part *p)
+{
+    TRY(candidates_await(&p->candidates, "sampling"));
+    if (candidates_stopped(&p->candidates) || s->plan.sampling.temperature == 0) return UTTER_OK;
+    TRY(queue_attempt(s, p, 1));
+    return candidates_await(&p->candidates, "sampling again");
+}
+
+/* A listener hears the codes as they are drawn, so only a patient request can sample again. */
+static utter_status render_by_hifigan(const speech_state *s, tortoise_speech_part *p, flow **sound)
+{
+    const speech_request *r = s->request;
+    if (r->patient) TRY(sample_all(s, p));
+    p->chosen = p->candidates.samples;
+    TRY(flow_from_generation(sound, &p->candidates.samples->generation));
+    const flow_setting how = { s->model->backend, r->cancel, .eager = !r->patient && !p->number };
+    return flow_hifigan(sound, s->model, p->candidates.voice, &how);
+}
+
+static utter_status render_by_diffusion(speech_state *s, tortoise_speech_part *p, flow **sound)
+{
+    const speech_request *r = s->request;
+    diffusion *d = &s->diffusion;
+    TRY(sample_all(s, p));
+    TRY(candidates_choose(&p->candidates, &p->chosen));
+
+    int rows;
+    TRY(speech_progress(r, "latents", 0, 1));
+    TRY(candidates_latents(&p->candidates, p->chosen, &rows));
+    if (!d->plan.steps) TRY(diffusion_init(d, s->model, s->plan.diffusion, r->cancel));
+    TRY(denoiser_condition(&d->network, (const float *)s->generator.pass.states.data, rows,
+                           &s->voice[VOICE_OF_DIFFUSION], d->plan.guidance > 0));
+    TRY(speech_progress(r, "latents", 1, 1));
+
+    TRY(diffuse(d, r, random_key(r->seed, p->number, DRAW_DIFFUSION), &s->mel));
+    return flow_univnet(sound, s->model, &s->mel, random_key(r->seed, p->number, DRAW_VOCODER),
+                        r->cancel);
+}
+
+static utter_status render(speech_state *s, speech_part *part, flow **sound)
+{
+    tortoise_speech_part *p = (tortoise_speech_part *)part;
+    if (!p->candidates.model) return UTTER_OK;
+    return s->plan.streams ? render_by_hifigan(s, p, sound) : render_by_diffusion(s, p, sound);
+}
+
+static utter_status finish(speech_state *s, speech_part *part)
+{
+    const tortoise_speech_part *p = (tortoise_speech_part *)part;
+    const code_sample *c = p->chosen;
+    if (!c) return UTTER_OK;
+    if (s->request->codes)
+        TRY(buffer_append(s->request->codes, c->codes, c->count * sizeof *c->codes));
+    if (c->stopped) return UTTER_OK;
+    return speech_warn(
+        s->request,
+        "the speech of \"%s\" reached its length limit, at %.1f s, with no stop token, and may be "
+        "cut short or end in noise; try another seed, a shorter sentence or a higher "
+        "max_mel_tokens",
+        p->words.text, (double)c->count * CODE_SAMPLES / CLIP_RATE);
+}
+
+const synthesis TORTOISE_SYNTHESIS = {
+    sizeof(speech_state),   sizeof(tortoise_speech_part), begin, end, say, cut, render, finish,
+    .free_part = free_part,
+};

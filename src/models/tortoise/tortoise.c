@@ -1,7 +1,7 @@
 /* Tortoise (Betker 2023): a voice and English text, to 24 kHz speech by a fast path or a slow one.
  *
  *   sentence ─ cleaners.c, script.c ─▶ ids ─┐
- *   recordings ─ voices.c ─▶ two latents ───┴─ gpt.c, takes.c ─▶ codes [N], latents [N][1024]
+ *   recordings ─ voices.c ─▶ two latents ───┴─ candidates.c ─ ─▶ codes [N], latents [N][1024]
  *
  *   fast     latents of one take ─ stretching ─▶ frames ─ HiFi-GAN ─▶ samples, as they are drawn
  *   quality  takes ─ clvp.c ─▶ the best ─ diffusion.c ─▶ mel [F][100] ─ UnivNet ─▶ samples */
@@ -55,7 +55,7 @@ static utter_status find_network(const tortoise *m, net *n, const lazy_network *
 static utter_status find_rest(tortoise *m, net *n, tortoise_part part)
 {
     n->file = m->files.at[part];
-    n->graph = m->gpt.head; /* only to hold a failure */
+    n->graph = m->gpt.decoder.heads[0]; /* only to hold a failure */
     if (!n->file) return UTTER_OK;
     if (part == PART_HIFIGAN) return record_hifigan(m, n, &m->hifigan);
     if (part >= PART_RANDOM_GPT) return find_random_layers(n, (matrix[RANDOM_LAYERS]){ 0 });
@@ -156,8 +156,7 @@ const family TORTOISE_FAMILY = {
     .part_file = tortoise_part_file,
     .catalogue = &CATALOGUE,
     .stored_type = stored_type,
-    .speech = &(const speech_family){ open_model, close_model, tortoise_begin, tortoise_say,
-                                      tortoise_read, tortoise_end, tortoise_clone,
+    .speech = &(const speech_family){ open_model, close_model, &TORTOISE_SYNTHESIS, tortoise_clone,
                                       .import_voice = tortoise_import_voice,
                                       .languages = (const char *const[]){ "en", NULL },
                                       .lacks_phonemes = true,

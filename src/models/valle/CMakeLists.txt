@@ -1,5 +1,4 @@
 utter_folder(valle
-    SOURCES checkpoint.c choice.c layout.c network.c prompt.c script.c speech.c tasks.c
-            valle.c
-    USES utter_encodec utter_family utter_nn utter_vocos
+    SOURCES checkpoint.c network.c prompt.c sampling.c script.c speech.c valle.c
+    USES utter_encodec utter_generate utter_vocos
     PACKAGES jansson)

@@ -1,7 +1,92 @@
 #include "models/valle/prompt.h"
 
-#include <math.h>
 #include <stdlib.h>
+
+/* ---- Rows ------------------------------------------------------------------------------------ */
+
+/* A row for each frame, which sums its codes from level `first` to level `last`. */
+static utter_status add_frames(branch *b, const matrix *tables, valle_frames frames, int first,
+                               int last)
+{
+    for (int t = 0; t < frames.count; t++) {
+        const int32_t *codes = frames.codes + t * VALLE_LEVELS;
+        TRY(branch_add_token(b, &tables[first], codes[first]));
+        for (int level = first + 1; level <= last; level++)
+            TRY(branch_sum_token(b, &tables[level], codes[level]));
+    }
+    return UTTER_OK;
+}
+
+static utter_status add_separator(branch *b, const valle_checkpoint *m)
+{
+    return branch_add_row(b, (const float *)m->separator.data, m->shape.width);
+}
+
+static utter_status end_segment(branch *b, const valle_checkpoint *m)
+{
+    TRY(add_separator(b, m));
+    if (m->config.restarts_positions) b->position = 0;
+    return UTTER_OK;
+}
+
+/* Ends the first segment, and adds the two short ones. */
+static utter_status add_labels(branch *b, const valle_checkpoint *m, int language, int level)
+{
+    TRY(end_segment(b, m));
+    TRY(branch_add_token(b, &m->tables[TABLE_LANGUAGE], language));
+    TRY(end_segment(b, m));
+    TRY(branch_add_token(b, &m->tables[TABLE_LEVEL], level));
+    return end_segment(b, m);
+}
+
+/* The maker does not count a task's row, in training either. So the rows after the prompt each get
+ * the position of the next, and the very last that of padding. */
+static bool shifts_positions(const valle_checkpoint *m, valle_context c)
+{
+    return m->config.restarts_positions && c.prompt.count && c.task != TASK_SPEAK;
+}
+
+utter_status valle_lay_prefix(branch *b, const valle_checkpoint *m, valle_context c, int level)
+{
+    for (int i = 0; i < c.symbol_count; i++)
+        TRY(branch_add_token(b, &m->tables[TABLE_TEXT], c.symbols[i]));
+    TRY(add_labels(b, m, c.language, level));
+    if (c.prompt.count == 0) return UTTER_OK;
+
+    if (c.task != TASK_SPEAK) TRY(branch_add_token(b, &m->tables[TABLE_TASK], c.task));
+    const int last = MAX(0, level - 1);
+    TRY(add_frames(b, &m->tables[TABLE_PROMPT], c.prompt, m->config.sums_prompt ? 0 : last, last));
+    if (!shifts_positions(m, c)) return end_segment(b, m);
+    b->position = 0;
+    return add_separator(b, m);
+}
+
+utter_status valle_lay_whole(branch *b, const valle_checkpoint *m, valle_context c, int level,
+                             valle_frames output)
+{
+    const int last = MAX(0, level - 1);
+    TRY(valle_lay_prefix(b, m, c, level));
+    TRY(add_frames(b, &m->tables[level ? TABLE_NAR : TABLE_DEMASK], output,
+                   m->config.sums_output ? 0 : last, last));
+    if (shifts_positions(m, c)) ((int32_t *)b->positions.data)[b->sequence.rows - 1] = 1;
+    b->sequence.unmasked = m->config.unmasks;
+    return UTTER_OK;
+}
+
+/* The last level is left out, and each of the others but the first has the next one's table. */
+utter_status valle_lay_recording(branch *b, const valle_checkpoint *m, valle_frames recording,
+                                 int language)
+{
+    for (int t = 0; t < recording.count; t++) {
+        const int32_t *codes = recording.codes + t * VALLE_LEVELS;
+        TRY(branch_add_token(b, &m->tables[TABLE_AR], codes[0]));
+        for (int level = 1; level < VALLE_LEVELS - 1; level++)
+            TRY(branch_sum_token(b, &m->tables[TABLE_NAR + level], codes[level]));
+    }
+    return add_labels(b, m, language, 0);
+}
+
+/* ---- Cutting a voice ------------------------------------------------------------------------- */
 
 /* A pause outlasts the closure of a consonant, which is up to 0.1 s. */
 enum { PAUSE_FRAMES = 12 };

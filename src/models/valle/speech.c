@@ -1,13 +1,10 @@
-/* A request: its pieces become phonemes, then all their codes, and then sound as it is read. */
+/* A request: a piece becomes phonemes, each part of those codes, and all its codes sound. */
 #include "models/valle/model.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "family/alphabet.h"
-#include "models/valle/prompt.h"
-#include "models/valle/script.h"
-#include "models/valle/tasks.h"
+#include "models/valle/sampling.h"
 #include "text/phonemes/punctuated.h"
 
 /* The defaults are those of the maker's web page. */
@@ -51,8 +48,7 @@ const utter_setting VALLE_SETTINGS[] = {
 /* clang-format on */
 
 enum {
-    FRAME_BYTES = VALLE_LEVELS * sizeof(int32_t),
-    LONGEST_PART = 180, /* code points of IPA in 12 s, the longest that it was trained on */
+    LONGEST_PART = 180, /* code points of IPA that fit in 12 s, the longest in its training */
     SHORTEST_VOICE = VALLE_FRAME_RATE,
     MOST_HEARD_SYMBOLS = 1000, /* They fit UTTER_TRANSCRIPT_BYTES. */
 };
@@ -60,14 +56,27 @@ enum {
 struct speech_state {
     const valle *model;
     const speech_request *request;
-    valle_job job;
+    valle_task task;
     bool demasks;
-    buffer prompt;                    /* codes */
-    buffer text, ipa, symbols, codes; /* of the piece */
-    codec_request dequantising, decoding;
-    flow *sound;
+    buffer prompt; /* codes */
+    uint64_t runs; /* of the network so far */
+
+    buffer text, ipa;   /* of the piece that is being cut */
+    short_text words;   /* its first, for warnings */
+    const char *rest;   /* of its IPA: what no part has taken */
+    valle_frames noisy; /* likewise of a recording that is being denoised */
     bool has_denoised;
+
+    buffer codes; /* of the piece that is being rendered */
+    codec_request dequantising, decoding;
 };
+
+typedef struct {
+    speech_part part;
+    valle_run run; /* zeroed if the piece has no phonemes */
+    buffer symbols;
+    short_text words;
+} valle_part;
 
 /* ---- Settings -------------------------------------------------------------------------------- */
 
@@ -142,19 +151,14 @@ static utter_status flow_sound(const speech_state *s, valle_frames frames, flow 
 
 /* ---- The voice ------------------------------------------------------------------------------- */
 
-utter_status valle_clone(const speech_model *model, const float *samples, size_t count,
-                         utter_voice *voice)
-{
-    return codec_part_encode(&((const valle *)model)->codec, samples, count, voice);
-}
-
 /* With input_prompt_length, the frames are cut or repeated to that. */
 static utter_status set_prompt(speech_state *s, valle_frames voice)
 {
     const double seconds = setting_or(&s->request->settings, VALLE_INPUT_PROMPT_LENGTH, 0);
     const int frames = seconds > 0 ? MAX(1, (int)(VALLE_FRAME_RATE * seconds)) : voice.count;
     for (int t = 0; voice.count && t < frames; t++)
-        TRY(buffer_append(&s->prompt, voice.codes + t % voice.count * VALLE_LEVELS, FRAME_BYTES));
+        TRY(buffer_append(&s->prompt, voice.codes + t % voice.count * VALLE_LEVELS,
+                          VALLE_FRAME_BYTES));
     return UTTER_OK;
 }
 
@@ -177,7 +181,7 @@ static utter_status shorten_prompt(speech_state *s)
         return UTTER_OK;
     TRY(cut_at_pause(s, &part));
     buffer_drop_first(&s->prompt, (const char *)part.codes - s->prompt.data);
-    buffer_set_size(&s->prompt, (size_t)part.count * FRAME_BYTES);
+    buffer_set_size(&s->prompt, (size_t)part.count * VALLE_FRAME_BYTES);
     return UTTER_OK;
 }
 
@@ -188,57 +192,7 @@ static utter_status keep_voice(speech_state *s, valle_frames made)
     return set_prompt(s, made);
 }
 
-/* ---- Making codes ---------------------------------------------------------------------------- */
-
-static utter_status finish_part(speech_state *s, const valle_context *c)
-{
-    TRY(valle_fill_levels(&s->job, c));
-    s->job.piece++;
-    return buffer_append(&s->codes, s->job.codes.data, s->job.codes.size);
-}
-
-static utter_status make_first_level(speech_state *s, const valle_context *c, bool *capped)
-{
-    valle_job *j = &s->job;
-    if (!s->demasks) {
-        TRY(valle_sample_frames(j, c));
-        *capped = valle_frames_of(&j->codes).count == j->rules.most_frames;
-        return UTTER_OK;
-    }
-    int64_t predicted;
-    TRY(valle_predict_length(j, c, &predicted));
-    const double padding = s->request->settings.at[VALLE_DURATION_PADDING];
-    const double frames = floor((double)MAX(predicted, VALLE_FRAME_RATE) * padding);
-    *capped = frames > j->rules.most_frames;
-    return valle_demask(j, c, *capped ? j->rules.most_frames : (int)frames);
-}
-
-static valle_context context_of(const speech_state *s, valle_frames prompt, int task)
-{
-    return (valle_context){ (const int32_t *)s->symbols.data,
-                            (int)(s->symbols.size / sizeof(int32_t)), s->request->language, prompt,
-                            task };
-}
-
-static utter_status say_part(speech_state *s, const char *ipa, size_t bytes, const char *text)
-{
-    TRY(shorten_prompt(s));
-    TRY(valle_tokenize(ipa, bytes, &s->symbols));
-    const valle_context c = context_of(s, valle_frames_of(&s->prompt), TASK_SPEAK);
-    bool capped;
-    TRY(make_first_level(s, &c, &capped));
-    TRY(finish_part(s, &c));
-
-    const valle_frames made = valle_frames_of(&s->job.codes);
-    if (capped)
-        return speech_warn(s->request,
-                           "the speech of \"%s\" reached its length limit, at %.1f s, and may be "
-                           "cut short; try another seed, or a higher max_duration",
-                           quotation(text).text, (double)made.count / VALLE_FRAME_RATE);
-    if (made.count) return keep_voice(s, made);
-    return speech_warn(s->request, "VALL-E made no sound for \"%s\"; try another seed",
-                       quotation(text).text);
-}
+/* ---- Cutting --------------------------------------------------------------------------------- */
 
 static bool has_symbol(const speech_model *model, UChar32 symbol)
 {
@@ -246,119 +200,178 @@ static bool has_symbol(const speech_model *model, UChar32 symbol)
     return valle_has_symbol(symbol);
 }
 
-static utter_status say_piece(speech_state *s, const char *text)
+static utter_status say(speech_state *s, text_piece *piece)
 {
     const speech_request *r = s->request;
-    buffer_set_size(&s->ipa, 0);
-    TRY(alphabet_respell(r, &s->model->shared, has_symbol, text, &s->text));
-    if (!r->phonemes) TRY(valle_phonemes(r->language, buffer_text(&s->text), &s->ipa));
-    for (const char *ipa = buffer_text(r->phonemes ? &s->text : &s->ipa); *ipa;) {
-        const size_t bytes = r->raw ? strlen(ipa) : punctuated_first_part(ipa, LONGEST_PART);
-        TRY(say_part(s, ipa, bytes - (bytes > 1 && ipa[bytes - 1] == ' '), text));
-        ipa += bytes;
+    if (r->denoises) {
+        piece->text = s->has_denoised ? NULL : "";
+        s->has_denoised = true;
+        s->noisy = valle_frames_of(&s->prompt);
+        return UTTER_OK;
     }
+    TRY(splitter_next(r->text, piece));
+    if (!piece->text) return UTTER_OK;
+    s->words = quotation(piece->text);
+    buffer_set_size(&s->ipa, 0);
+    TRY(alphabet_respell(r, &s->model->shared, has_symbol, piece->text, &s->text));
+    if (!r->phonemes) TRY(valle_phonemes(r->language, buffer_text(&s->text), &s->ipa));
+    s->rest = buffer_text(r->phonemes ? &s->text : &s->ipa);
     return UTTER_OK;
+}
+
+static utter_status init_run(speech_state *s, valle_part *p, byte_string ipa, valle_frames prompt,
+                             int task)
+{
+    TRY(valle_tokenize(ipa.data, ipa.size, &p->symbols));
+    const valle_context context = { (const int32_t *)p->symbols.data,
+                                    (int)(p->symbols.size / sizeof(int32_t)), s->request->language,
+                                    prompt, task };
+    return valle_run_init(&p->run, &s->task, context, s->runs++);
 }
 
 /* A recording past the length limit goes in even parts. */
-static utter_status denoise(speech_state *s)
+static utter_status cut_recording(speech_state *s, valle_part *p)
 {
-    const int task =
-        s->request->settings.at[VALLE_TASK] > 0 ? TASK_REMOVE_SPEECH : TASK_REMOVE_NOISE;
-    valle_frames left = valle_frames_of(&s->prompt);
-    TRY(valle_tokenize("", 0, &s->symbols));
-    for (int parts = DIV_UP(left.count, s->job.rules.most_frames); parts > 0; parts--) {
-        const valle_frames part = { left.codes, DIV_UP(left.count, parts) };
-        const valle_context c = context_of(s, part, task);
-        TRY(valle_demask(&s->job, &c, part.count));
-        TRY(finish_part(s, &c));
-        left = (valle_frames){ left.codes + part.count * VALLE_LEVELS, left.count - part.count };
-    }
+    const int parts = DIV_UP(s->noisy.count, s->task.rules.most_frames);
+    p->part.is_last = parts <= 1;
+    if (parts == 0) return UTTER_OK;
+    const valle_frames own = { s->noisy.codes, DIV_UP(s->noisy.count, parts) };
+    s->noisy = (valle_frames){ own.codes + own.count * VALLE_LEVELS, s->noisy.count - own.count };
+    const bool removes_speech = s->request->settings.at[VALLE_TASK] > 0;
+    return init_run(s, p, (byte_string){ "", 0 }, own,
+                    removes_speech ? TASK_REMOVE_SPEECH : TASK_REMOVE_NOISE);
+}
+
+/* A part with no prompt may become the prompt of the next. */
+static utter_status cut(speech_state *s, speech_part *part)
+{
+    valle_part *p = (valle_part *)part;
+    if (s->request->denoises) return cut_recording(s, p);
+    byte_string ipa = { s->rest, s->request->raw ? strlen(s->rest)
+                                                 : punctuated_first_part(s->rest, LONGEST_PART) };
+    s->rest += ipa.size;
+    part->is_last = !*s->rest;
+    part->looks_ahead = s->request->patient && !s->demasks && s->prompt.size;
+    if (ipa.size == 0) return UTTER_OK;
+
+    p->words = s->words;
+    ipa.size -= ipa.size > 1 && s->rest[-1] == ' ';
+    TRY(shorten_prompt(s));
+    TRY(init_run(s, p, ipa, valle_frames_of(&s->prompt), TASK_SPEAK));
+    if (!s->demasks) generation_add(&p->run.generation);
     return UTTER_OK;
 }
 
-/* ---- The interface --------------------------------------------------------------------------- */
-
-static utter_status prepare(speech_state *s)
+static void free_part(speech_part *part)
 {
-    const speech_request *r = s->request;
-    const valle_rules rules = rules_of(&r->settings);
+    valle_run_free(&((valle_part *)part)->run);
+    buffer_free(&((valle_part *)part)->symbols);
+}
+
+/* ---- Rendering ------------------------------------------------------------------------------- */
+
+static utter_status make_first_level(speech_state *s, valle_run *run, bool *capped)
+{
+    const int most = s->task.rules.most_frames;
+    if (s->request->denoises) return valle_demask(run, run->context.prompt.count);
+    if (!s->demasks) {
+        TRY(valle_await_frames(run));
+        *capped = valle_frames_of(&run->codes).count == most;
+        return UTTER_OK;
+    }
+    int64_t predicted;
+    TRY(valle_predict_length(&s->task, &run->context, &predicted));
+    const double padding = s->request->settings.at[VALLE_DURATION_PADDING];
+    const double frames = floor((double)MAX(predicted, VALLE_FRAME_RATE) * padding);
+    *capped = frames > most;
+    return valle_demask(run, *capped ? most : (int)frames);
+}
+
+static utter_status make_codes(speech_state *s, valle_part *p)
+{
+    bool capped = false;
+    TRY(make_first_level(s, &p->run, &capped));
+    TRY(valle_fill_levels(&p->run));
+    TRY(buffer_append(&s->codes, p->run.codes.data, p->run.codes.size));
+
+    const valle_frames made = valle_frames_of(&p->run.codes);
+    if (capped)
+        return speech_warn(s->request,
+                           "the speech of \"%s\" reached its length limit, at %.1f s, and may be "
+                           "cut short; try another seed, or a higher max_duration",
+                           p->words.text, (double)made.count / VALLE_FRAME_RATE);
+    if (made.count) return keep_voice(s, made);
+    return speech_warn(s->request, "VALL-E made no sound for \"%s\"; try another seed",
+                       p->words.text);
+}
+
+/* The vocoder takes a piece's parts as one, so that no click falls between them. */
+static utter_status render(speech_state *s, speech_part *part, flow **sound)
+{
+    valle_part *p = (valle_part *)part;
+    if (p->run.task) TRY(make_codes(s, p));
+    const valle_frames made = valle_frames_of(&s->codes);
+    if (!part->is_last || made.count == 0) return UTTER_OK;
+    const size_t made_bytes = s->model->shared.codebooks * sizeof(int32_t);
+    for (int t = 0; s->request->codes && t < made.count; t++)
+        TRY(buffer_append(s->request->codes, made.codes + t * VALLE_LEVELS, made_bytes));
+    return flow_sound(s, made, sound);
+}
+
+static utter_status finish(speech_state *s, speech_part *part)
+{
+    if (part->is_last) buffer_set_size(&s->codes, 0);
+    return UTTER_OK;
+}
+
+/* ---- The request ----------------------------------------------------------------------------- */
+
+static valle_task task_of(const valle *m, const speech_request *r)
+{
+    return (valle_task){ &m->network, r, rules_of(&r->settings),
+                         generator_of(m->network.scheduler, r->cancel, MOST_RUNNING_PARTS) };
+}
+
+static utter_status begin(speech_state *s, const speech_model *model, const speech_request *r)
+{
+    s->model = (const valle *)model;
+    s->request = r;
+    s->task = task_of(s->model, r);
+    prepare_decoding(s);
     TRY(choose_mode(s));
     if (!r->phonemes && !r->denoises) TRY(valle_check_language(r->language));
-    if (r->cloned) {
-        TRY(codec_part_check(&s->model->codec, r->cloned, VALLE_MOST_FRAMES));
-        TRY(set_prompt(s, valle_frames_of(&r->cloned->codes)));
-    }
-    prepare_decoding(s);
-    return valle_job_init(&s->job, &s->model->network, r, &rules);
+    if (!r->cloned) return UTTER_OK;
+    TRY(codec_part_check(&s->model->codec, r->cloned, VALLE_MOST_FRAMES));
+    return set_prompt(s, valle_frames_of(&r->cloned->codes));
 }
 
-utter_status valle_begin(const speech_model *model, const speech_request *request,
-                         speech_state **out)
+static void end(speech_state *s)
 {
-    speech_state *s = *out = calloc(1, sizeof *s);
-    if (!s) return fail_memory();
-    s->model = (const valle *)model;
-    s->request = request;
-    return prepare(s);
-}
-
-void valle_end(speech_state *s)
-{
-    flow_free(s->sound);
-    valle_job_free(&s->job);
+    generator_free(&s->task.generator);
     buffer_free(&s->prompt);
     buffer_free(&s->text);
     buffer_free(&s->ipa);
-    buffer_free(&s->symbols);
     buffer_free(&s->codes);
-    free(s);
 }
 
-utter_status valle_say(speech_state *s, text_piece *piece)
-{
-    const speech_request *r = s->request;
-    if (r->denoises)
-        *piece = (text_piece){ .text = s->has_denoised ? NULL : "" };
-    else
-        TRY(splitter_next(r->text, piece));
-    if (!piece->text) return UTTER_OK;
-
-    flow_free(s->sound);
-    s->sound = NULL;
-    s->has_denoised = r->denoises;
-    buffer_set_size(&s->codes, 0);
-    TRY(r->denoises ? denoise(s) : say_piece(s, piece->text));
-    const valle_frames made = valle_frames_of(&s->codes);
-    if (made.count == 0) return UTTER_OK;
-    const size_t made_bytes = s->model->shared.codebooks * sizeof(int32_t);
-    for (int t = 0; r->codes && t < made.count; t++)
-        TRY(buffer_append(r->codes, made.codes + t * VALLE_LEVELS, made_bytes));
-    return flow_sound(s, made, &s->sound);
-}
-
-utter_status valle_read(speech_state *s, float *samples, size_t wanted, size_t *count)
-{
-    *count = 0;
-    return s->sound ? s->sound->read(s->sound, samples, wanted, count) : UTTER_OK;
-}
+const synthesis VALLE_SYNTHESIS = {
+    sizeof(speech_state),   sizeof(valle_part), begin, end, say, cut, render, finish,
+    .free_part = free_part,
+};
 
 utter_status valle_transcribe(const speech_model *model, const speech_request *request,
                               buffer *phonemes)
 {
     const valle *m = (const valle *)model;
-    const valle_rules rules = rules_of(&request->settings);
     TRY(codec_part_check(&m->codec, request->cloned, VALLE_MOST_FRAMES));
-    valle_job work;
+    valle_task task = task_of(m, request);
     buffer ids = { 0 };
-    utter_status status = valle_job_init(&work, &m->network, request, &rules);
-    if (status == UTTER_OK)
-        status =
-            valle_hear_symbols(&work, valle_frames_of(&request->cloned->codes), request->language,
-                               MIN(rules.most_frames, MOST_HEARD_SYMBOLS), &ids);
+    utter_status status =
+        valle_hear_symbols(&task, valle_frames_of(&request->cloned->codes), request->language,
+                           MIN(task.rules.most_frames, MOST_HEARD_SYMBOLS), &ids);
     for (size_t i = 0; status == UTTER_OK && i < ids.size / sizeof(int32_t); i++)
         status = valle_spell(((const int32_t *)ids.data)[i], phonemes);
     buffer_free(&ids);
-    valle_job_free(&work);
+    generator_free(&task.generator);
     return status;
 }

@@ -1,7 +1,7 @@
 /* VALL-E (ecker's ar+nar-len-llama-8, 2024): a few seconds of a voice and a text, to 24 kHz speech.
  *
  *   sentence ─────── script.c ───────▶ ids ─┐
- *                                          ├─ tasks.c ─▶ codes [T][8] ─ Vocos ─▶ samples [320 T]
+ *                                          ├─ sampling.c ─▶ codes [T][8] ─ Vocos ─▶ samples [320 T]
  *   recording ─ EnCodec ─▶ codes [P][8] ───┘ */
 #include "models/valle/valle.h"
 
@@ -10,7 +10,7 @@
 
 #include "family/catalogue.h"
 #include "models/valle/model.h"
-#include "models/valle/network.h"
+#include "models/valle/prompt.h"
 #include "nn/converter.h"
 #include "text/phonemes/phonemes.h"
 
@@ -95,6 +95,12 @@ static utter_status open_model(const model_source *from, speech_model **out)
     return load(m, from);
 }
 
+static utter_status clone_voice(const speech_model *model, const float *samples, size_t count,
+                                utter_voice *voice)
+{
+    return codec_part_encode(&((const valle *)model)->codec, samples, count, voice);
+}
+
 const family VALLE_FAMILY = {
     .name = "vall-e",
     .settings = VALLE_SETTINGS,
@@ -104,8 +110,8 @@ const family VALLE_FAMILY = {
     .part_models = PART_MODELS,
     .is_large = true,
     .catalogue = &CATALOGUE,
-    .speech = &(const speech_family){ open_model, close_model, valle_begin, valle_say, valle_read,
-                                      valle_end, valle_clone, .transcribe = valle_transcribe,
-                                      .denoises = true, .languages = VALLE_LANGUAGES,
+    .speech = &(const speech_family){ open_model, close_model, &VALLE_SYNTHESIS, clone_voice,
+                                      .transcribe = valle_transcribe, .denoises = true,
+                                      .languages = VALLE_LANGUAGES,
                                       .longest_clip_seconds = VALLE_LONGEST_SECONDS },
 };

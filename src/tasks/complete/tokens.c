@@ -1,7 +1,7 @@
 /* A text model's tokens and their probabilities. */
-#include <stdlib.h>
 #include <string.h>
 
+#include "generate/language_model.h"
 #include "load/model.h"
 
 /* Enough rows to repay a pass over the weights, and few enough that their logits stay small. */
@@ -52,13 +52,14 @@ static float log_probability(const float *logits, int count, int32_t id)
     return (float)(logits[id] - largest - log(sum));
 }
 
-static utter_status score(const utter_model *model, text_state *state, const int32_t *ids, int rows,
-                          float *logits, float *results)
+static utter_status score(const language_model *m, decoder_pass *pass, branch *b,
+                          const int32_t *ids, int rows, float *results)
 {
-    const int vocabulary = model->text->vocabulary;
+    const int vocabulary = m->shared.vocabulary;
     for (int first = 0; first < rows; first += SCORED_ROWS) {
         const int count = MIN(SCORED_ROWS, rows - first);
-        TRY(model->family->text->feed(state, ids + first, count, count, logits));
+        TRY(lm_logits(m, pass, b, ids + first, count));
+        const float *logits = (const float *)pass->logits.data;
         for (int i = first; i < first + count; i++) {
             results[i] =
                 log_probability(logits + (size_t)(i - first) * vocabulary, vocabulary, ids[i + 1]);
@@ -84,12 +85,10 @@ utter_status utter_score(const utter_model *model, const int32_t *ids, size_t co
             return fail(UTTER_EINVAL, "%d is not a token of this model; give ids from 0 to %d",
                         ids[i], m->vocabulary - 1);
 
-    text_state *state = NULL;
-    float *logits = malloc(sizeof *logits * SCORED_ROWS * m->vocabulary);
-    utter_status status = logits ? model->family->text->begin(m, NULL, &state) : fail_memory();
-    if (status == UTTER_OK)
-        status = score(model, state, ids, (int)count - 1, logits, log_probabilities);
-    free(logits);
-    if (state) model->family->text->end(state);
+    decoder_pass pass = { .model = &lm_of(m)->decoder };
+    branch b = { 0 };
+    const utter_status status = score(lm_of(m), &pass, &b, ids, (int)count - 1, log_probabilities);
+    branch_free(&b, pass.model);
+    decoder_pass_free(&pass);
     return status;
 }

@@ -8,6 +8,7 @@
 #include "audio/dsp/tempo.h"
 #include "base/error.h"
 #include "tasks/common/outputs.h"
+#include "tasks/speech/parts.h"
 #include "tasks/speech/reader.h"
 #include "tasks/speech/request.h"
 #include "tasks/speech/text_input.h"
@@ -19,7 +20,7 @@ struct utter_stream {
     const utter_model *model;
     speech_request request;
     text_input input;
-    speech_state *state;
+    part_queue parts;
     atomic_bool cancelled;
 
     bool had_piece;
@@ -72,7 +73,7 @@ static utter_status prepare(utter_stream *s, const utter_speak_options *options,
         splitter_end(r->text); /* It is meant to be empty. */
         s->input.has_ended = true;
     }
-    return s->model->family->speech->begin(m, r, &s->state);
+    return parts_init(&s->parts, s->model->family->speech->synthesis, m, r);
 }
 
 static utter_status open_stream(const utter_model *model, const utter_speak_options *options,
@@ -159,18 +160,6 @@ static bool take_timed_pause(utter_stream *s, size_t reach)
     return seconds >= 0;
 }
 
-typedef struct {
-    flow flow;
-    const utter_stream *stream;
-} model_sound;
-
-static utter_status read_model(flow *f, void *samples, size_t wanted, size_t *count)
-{
-    const utter_stream *s = ((model_sound *)f)->stream;
-    TRY(s->model->family->speech->read(s->state, samples, wanted, count));
-    return check_finite(samples, *count);
-}
-
 /* The model speaks at its pace, and its sound is stretched for the rest. */
 static float tempo_of(const utter_stream *s)
 {
@@ -180,24 +169,19 @@ static float tempo_of(const utter_stream *s)
 static utter_status start_piece(utter_stream *s, text_piece piece)
 {
     const speech_model *m = s->model->speech;
-    s->piece_reach = piece.reach ? piece.reach : splitter_reach(s->request.text);
+    s->piece_reach = piece.reach;
     splitter_take_prosody(s->request.text, s->piece_reach, &s->prosody, &piece.gap);
     if (!take_timed_pause(s, s->piece_reach))
         s->silence = s->samples ? pause_before(s, piece.gap) : 0;
     s->piece_start = s->samples + s->silence;
     s->had_piece = true;
-    model_sound *sound = flow_append(&s->piece, sizeof *sound, (flow){ 1, .read = read_model });
-    if (!sound) return fail_memory();
-    sound->stream = s;
     const float tempo = tempo_of(s);
     return tempo != 1 ? flow_tempo(&s->piece, m->sample_rate, tempo) : UTTER_OK;
 }
 
 const utter_stream_facts *utter_stream_report(utter_stream *stream)
 {
-    const speech_family *f = stream->model->family->speech;
-    if (!f->report) return &stream->facts;
-    utter_stream_facts own = f->report(stream->state);
+    utter_stream_facts own = parts_report(&stream->parts);
     const double tempo = tempo_of(stream);
     if (tempo != 1 && own.next_burst) own.ready -= MIN(own.ready, TEMPO_LOOKAHEAD);
     stream->facts = (utter_stream_facts){ (uint64_t)((double)own.ready / tempo),
@@ -250,7 +234,7 @@ static utter_status read_some(utter_stream *s, float *samples, size_t wanted, si
             TRY(read_piece(s, samples, wanted, count));
         } else {
             text_piece piece;
-            TRY(s->model->family->speech->say(s->state, &piece));
+            TRY(parts_next_piece(&s->parts, &piece, &s->piece));
             if (piece.text) {
                 TRY(start_piece(s, piece));
             } else if (!splitter_has_ended(s->request.text)) {
@@ -319,8 +303,8 @@ void utter_stream_cancel(utter_stream *stream)
 void utter_stream_free(utter_stream *stream)
 {
     if (!stream) return;
-    if (stream->state) stream->model->family->speech->end(stream->state);
     flow_free(stream->piece);
+    parts_free(&stream->parts);
     splitter_free(stream->request.text);
     text_input_free(&stream->input);
     timeline_free(&stream->marks);

@@ -1,7 +1,7 @@
 /* From logits to the next token. In order: the repetition penalty, the temperature, top-k, a
  * softmax, top-p, and a draw. Among equal logits the lower id ranks first. */
-#ifndef UTTER_NN_SAMPLER_H
-#define UTTER_NN_SAMPLER_H
+#ifndef UTTER_GENERATE_SAMPLER_H
+#define UTTER_GENERATE_SAMPLER_H
 
 #include "base/common.h"
 #include "base/error.h"
@@ -45,6 +45,9 @@ void sampler_reheat(sampler *s, float temperature, distribution *d);
 
 /* The likeliest candidate; the first one in a tie. */
 candidate sampler_likeliest(distribution d);
+
+/* The index of the first of the highest logits. */
+int32_t likeliest_id(const float *logits, int count);
 
 /* Bans each id of `logits` but the top-k by `ranks`. Fails like sampler_filter() on bad ranks. */
 utter_status sampler_shortlist(sampler *s, size_t k, const float *ranks, float *logits);

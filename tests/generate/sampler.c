@@ -6,7 +6,7 @@
 #include "support/support.h"
 
 #include "base/random.h"
-#include "nn/sampler.h"
+#include "generate/sampler.h"
 
 enum { MOST_IDS = 700 };
 

@@ -1,6 +1,6 @@
 /* Candidates carry their logit in `probability` until weigh() replaces it. Nothing sorts the whole
  * row unless the whole row is asked for. */
-#include "nn/sampler.h"
+#include "generate/sampler.h"
 
 #include <float.h>
 #include <math.h>
@@ -254,6 +254,14 @@ utter_status sampler_filter(sampler *s, const float *logits, const int32_t *hist
     if (top_p < 1) count = keep_nucleus(c, count, top_p * (sum + dropped), &sum);
     out->count = normalise(c, count, sum);
     return UTTER_OK;
+}
+
+int32_t likeliest_id(const float *logits, int count)
+{
+    int32_t best = 0;
+    for (int32_t id = 1; id < count; id++)
+        if (logits[id] > logits[best]) best = id;
+    return best;
 }
 
 candidate sampler_likeliest(distribution d)

@@ -1,0 +1,47 @@
+/* Chooses a text model's tokens, as a generation that shares its steps with other requests. */
+#ifndef UTTER_COMPLETE_WRITER_H
+#define UTTER_COMPLETE_WRITER_H
+
+#include "generate/language_model.h"
+#include "generate/sampler.h"
+
+typedef struct shared_prefix shared_prefix;
+
+typedef struct {
+    generation generation; /* first, so that the pointers convert */
+    generator generator;
+    const language_model *model;
+    setting_values settings;
+    uint64_t seed;
+    sampler *sampler;
+    bool *is_present; /* [vocabulary]; all false between steps */
+    shared_prefix *prefix;
+
+    bool is_writing; /* The next three fields are then the generation's, which may be ahead. */
+    buffer tokens;   /* int32: the whole context */
+    int turn_start;  /* the first of the tokens that the model wrote in this turn */
+    int ended_at;    /* where the end token last came, and so may not come again */
+} writer;
+
+/* `w` starts zeroed, and may not move. Call writer_free() in any case. */
+utter_status writer_init(writer *w, const language_model *m, const setting_values *settings,
+                         uint64_t seed, const atomic_bool *cancel);
+void writer_free(writer *w);
+
+/* Lets the writer share other requests' steps from now on. The context must have room. */
+utter_status writer_resume(writer *w);
+
+/* The next token. An end token stays out of the context, where it would tell the model to forget
+ * the text. */
+utter_status writer_next(writer *w, int32_t *id);
+
+/* Forgets any tokens after the first `count`, which is at least 1. */
+void writer_stop(writer *w, int count);
+
+/* Reads a stopped writer's context, so that its forks need not. */
+utter_status writer_share_prompt(writer *w);
+
+/* Gives a new writer the context of one that has just done so. */
+utter_status writer_fork(writer *w, const writer *from);
+
+#endif
