@@ -633,8 +633,8 @@ typedef struct utter_writer_options {
     uint32_t sample_format; /* a utter_sample_format */
     uint32_t output_rate;   /* Hz; 0: the input's, or the next that the format allows */
     uint32_t channels;      /* 1 or 2; 0 means 1 */
-    /* If not 0, from -60 to -5: the whole is brought to this many LUFS, with its true peak under
-     * -1 dB. It waits in a temporary file until the writer is finished. */
+    /* If not 0, from -60 to -5: the whole is brought to this many LUFS, with true peaks limited
+     * to -2 dB. It waits in a temporary file until the writer is finished. */
     float loudness;
     /* "title=...", "artist=", "album=" or "track=", of up to 255 bytes; ends with NULL. PCM, and
      * WAV in a pipe, have no tags. */

@@ -132,6 +132,18 @@ TEST(stopped_after_any_step_one_file_ends_with_the_same_bytes)
     }
 }
 
+/* The tiny voice starts at once, so its parts are given the silence with which others start. */
+TEST(a_mark_passes_over_the_silence_before_a_chapter)
+{
+    write_book("a.epub", LIST(CHAPTERS));
+    for (int steps = 1; !record("a.opus", NULL, steps).is_joining; steps++)
+        continue;
+    run_ok(
+        "for f in a.opus.parts/*; do head -c 20000 /dev/zero | cat - $f > late; mv late $f; done");
+    assert_int_equal(record("a.opus", NULL, 0).kept, 3);
+    assert_marks_meet_the_sound("a.opus");
+}
+
 TEST(parts_follow_the_book_and_only_they_are_deleted)
 {
     write_book("a.epub", LIST("<p>Up</p>", "<p>In</p>", "<p>On</p>"));
@@ -199,6 +211,7 @@ int main(void)
         shell_test(one_file_has_its_chapters_cover_and_tags),
         shell_test(a_damaged_cover_or_a_missing_ffmpeg_is_told_before_any_speech),
         shell_test(stopped_after_any_step_one_file_ends_with_the_same_bytes),
+        shell_test(a_mark_passes_over_the_silence_before_a_chapter),
         shell_test(parts_follow_the_book_and_only_they_are_deleted),
         shell_test(killed_at_any_time_the_same_command_ends_with_the_same_m4b),
         shell_test(a_book_down_a_pipe_leaves_no_parts),

@@ -15,7 +15,7 @@ enum { HOP = 64, ATTACK_HOPS = 8, BLOCK_HOPS = LEVELLER_BLOCK / HOP };
 enum { OVERSAMPLING = 4, TAPS = 24 };
 enum { WINDOW = TAPS + LEVELLER_BLOCK + ATTACK_HOPS * HOP + TAPS }; /* frames */
 #define RELEASE_SECONDS 0.05f
-#define CEILING 0.75f /* -2.5 dB: MP3, Opus and AAC overshoot it by up to 1.5 dB */
+#define CEILING 0.75f /* -2.5 dB; a peak near half the rate may be read 0.4 dB too low */
 
 struct leveller {
     ebur128_state *meter;

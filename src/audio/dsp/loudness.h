@@ -9,8 +9,8 @@
 void apply_gain(float *samples, size_t count, float gain);
 
 /* Keeps sound in a temporary file while measuring its loudness (ITU-R BS.1770), and then gives the
- * sound back at the wanted loudness. A limiter holds its true peak under -1 dB, with room for the
- * overshoot of a lossy format. */
+ * sound back at the wanted loudness. A limiter holds its true peak under -2 dB, which leaves room
+ * for the overshoot of a lossy format. */
 typedef struct leveller leveller;
 
 /* For 1 or 2 channels. Free *out even on failure. */
