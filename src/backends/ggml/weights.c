@@ -123,21 +123,16 @@ static utter_status encode_rows(void *context, int task, int thread)
     return UTTER_OK;
 }
 
-static utter_status encode_matrix(device *d, encoding *e)
+static utter_status encode_matrix(device *d, thread_team *team, encoding *e)
 {
     if (!e->rows || !e->values) return fail_memory();
     const size_t bytes = ggml_nbytes(e->matrix);
     const uint64_t label = (uint64_t)MATRIX_VERSION << 16 | e->type << 8;
     weight_store *store = d->interface.store;
-    if (store && store->read(store, label, e->rows, bytes, d->pool)) return UTTER_OK;
+    if (store && store->read(store, label, e->rows, bytes, team)) return UTTER_OK;
 
     if (e->source->prepare) TRY(e->source->prepare(e->source->user));
-    thread_team *team = cpu_backend_team(d->cpu);
-    const int solo = team_enter(team);
-    const utter_status status =
-        parallel_try(team, (int)DIV_UP(e->matrix->ne[1], ROWS_PER_TASK), encode_rows, e);
-    team_leave(team, solo);
-    TRY(status);
+    TRY(parallel_try(team, (int)DIV_UP(e->matrix->ne[1], ROWS_PER_TASK), encode_rows, e));
     if (store) store->keep(store, label, e->rows, bytes);
     return UTTER_OK;
 }
@@ -149,7 +144,10 @@ static utter_status fill_matrix(device *d, node *matrix, const conv_layer *layer
     encoding e = { source, matrix, layer->type, malloc(bytes),
                    .inputs = (size_t)window_taps(&layer->shape) * layer->shape.inputs };
     e.values = calloc(d->threads * matrix->ne[0], (1 + ROWS_PER_TASK) * sizeof(float));
-    const utter_status status = encode_matrix(d, &e);
+    thread_team *team = cpu_backend_team(d->cpu);
+    const int solo = team_enter(team);
+    const utter_status status = encode_matrix(d, team, &e);
+    team_leave(team, solo);
     if (status == UTTER_OK) ggml_backend_tensor_set(matrix, e.rows, 0, bytes);
     free(e.rows);
     free(e.values);
