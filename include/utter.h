@@ -690,11 +690,39 @@ UTTER_API void utter_subtitles_free(utter_subtitles *subtitles);
 
 /* ---- Books ----------------------------------------------------------------------------------- */
 
-/* An EPUB of version 2 or 3. It belongs to one thread at a time. */
+/* An EPUB, a PDF, a DOCX, or a file of Markdown, HTML, subtitles or plain text, in chapters. It
+ * belongs to one thread at a time. */
 typedef struct utter_book utter_book;
 
-/* Reads all of its text once, so damage is found here. On failure *out is NULL. */
+/* Both fields are for a file of text, and are refused for any other. */
+typedef struct {
+    uint32_t size;   /* sizeof(utter_book_options) as the caller compiled it */
+    uint32_t markup; /* a utter_markup; by default it follows the extension, or else the text */
+    const char *encoding; /* such as "windows-1252"; by default the declared one, or else UTF-8 */
+} utter_book_options;
+#define UTTER_BOOK_OPTIONS_INIT                                                                    \
+    {                                                                                              \
+        sizeof(utter_book_options), 0, NULL                                                        \
+    }
+
+/* Reads all of the book's text, so damage is found here. A PDF is read by Poppler's programs, as
+ * children, and gives UTTER_EUNSUPPORTED if they are not in PATH. On failure *out is NULL. */
 UTTER_API utter_status utter_book_open(const char *path, utter_book **out);
+UTTER_API utter_status utter_book_open_with(const char *path, const utter_book_options *options,
+                                            utter_book **out);
+
+/* 1 if a file's bytes should not go to a stream as they are: it is a document that is not text, or
+ * it has Project Gutenberg's header. utter_book_open() reads such a file, or says what it is. */
+UTTER_API int utter_is_book(const char *path);
+
+/* A line about damage that did not stop the reading; NULL past the last. */
+UTTER_API const char *utter_book_warning_at(const utter_book *book, size_t index);
+
+/* Gives UTTER_EUNSUPPORTED, and names a fitting voice, if the book says that it is in a language
+ * that the voice does not speak. Books can be wrong about that, so it is best shown as a warning.
+ */
+UTTER_API utter_status utter_book_check_language(const utter_book *book, const utter_model *model,
+                                                 const utter_speak_options *options);
 
 /* Accepts NULL. */
 UTTER_API void utter_book_close(utter_book *book);
@@ -708,15 +736,20 @@ typedef struct {
     const char *title;
     uint32_t number; /* its index plus 1 */
     uint32_t is_selected;
+    uint64_t seconds; /* its likely length when spoken at the speed 1 */
+    /* NULL; or why it is not selected at first: "contents", "imprint", "colophon", "licence",
+     * "cover", "index" or "notes". */
+    const char *left_out;
 } utter_chapter;
 
 /* Those that have words, in reading order; NULL past the last. It lasts as long as the book. */
 UTTER_API const utter_chapter *utter_book_chapter_at(const utter_book *book, size_t index);
 
-/* Selects only these numbers, such as "1,3-5,9-". At first all are selected. */
+/* Selects only these numbers, such as "1,3-5,9-", or "all". At first, and within a range, the
+ * chapters that are left out are not selected. */
 UTTER_API utter_status utter_book_select(utter_book *book, const char *chapters);
 
-/* A chapter in UTTER_MARKUP_HTML, with no terminator, valid until the next call. */
+/* A chapter in UTTER_MARKUP_HTML, with no terminator. It lasts as long as the book. */
 UTTER_API utter_status utter_book_text(utter_book *book, size_t index, const char **html,
                                        size_t *bytes);
 

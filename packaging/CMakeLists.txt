@@ -29,7 +29,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION sound)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libespeak-ng1) # These are opened at run time.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ffmpeg) # It is run only for the files that need it.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ffmpeg, poppler-utils") # run only for files that need them
 if(UTTER_HUB)
     string(PREPEND CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, ")
 endif()

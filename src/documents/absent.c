@@ -42,9 +42,27 @@ utter_status book_folder_list(const char *folder, buffer *paths)
 
 utter_status utter_book_open(const char *path, utter_book **out)
 {
-    (void)path;
+    return utter_book_open_with(path, NULL, out);
+}
+
+utter_status utter_book_open_with(const char *path, const utter_book_options *options,
+                                  utter_book **out)
+{
+    (void)path, (void)options;
     if (out) *out = NULL;
-    return refuse("EPUB");
+    return refuse("EPUB, PDF or other books");
+}
+
+int utter_is_book(const char *path)
+{
+    return path && (string_ends_with(path, ".epub") || string_ends_with(path, ".pdf") ||
+                    string_ends_with(path, ".docx"));
+}
+
+const char *utter_book_warning_at(const utter_book *book, size_t index)
+{
+    (void)book, (void)index;
+    return NULL;
 }
 
 void utter_book_close(utter_book *book)

@@ -1,41 +1,80 @@
-/* utter_book: chapters, the choice among them, and their text. */
-#include <stdlib.h>
-#include <string.h>
-
+/* utter_book: metadata, chapters, the choice among them, and their text. book_file.c opens one. */
 #include "documents/book.h"
 
-utter_status utter_book_open(const char *path, utter_book **out)
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MOST_WARNING_BYTES = 2048 };
+
+utter_status book_warn(utter_book *b, const char *format, ...)
 {
-    if (out) *out = NULL;
-    if (!path || !out) return fail_null("utter_book_open");
-    utter_book *b = calloc(1, sizeof *b);
-    if (!b) return fail_memory();
-    const utter_status status = epub_read_book(b, path);
-    if (status == UTTER_OK)
-        *out = b;
-    else
-        utter_book_close(b);
-    return status;
+    if (b->warnings.size >= MOST_WARNING_BYTES) return UTTER_OK;
+    char line[ERROR_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    error_set("%s: %s", b->path, line); /* It keeps quoted text on one line. */
+    const char *safe = utter_last_error();
+    return has_name(&b->warnings, safe) ? UTTER_OK
+                                        : buffer_append(&b->warnings, safe, strlen(safe) + 1);
+}
+
+utter_status book_set_cover(utter_book *b, byte_string image)
+{
+    if (image.size >= 3 && memcmp(image.data, "\xFF\xD8\xFF", 3) == 0) b->cover_type = "image/jpeg";
+    if (image.size >= 6 && memcmp(image.data, "\x89PNG\r\n", 6) == 0) b->cover_type = "image/png";
+    return b->cover_type ? buffer_append(&b->cover, image.data, image.size) : UTTER_OK;
+}
+
+utter_status book_set_field(buffer *field, byte_string line)
+{
+    if (field->size) return UTTER_OK;
+    bool spaced = false;
+    for (int32_t at = 0, size = (int32_t)MIN(line.size, 2 * TITLE_BYTES); at < size;) {
+        UChar32 c;
+        U8_NEXT((const uint8_t *)line.data, at, size, c);
+        const bool is_space = c < 0 || u_isUWhiteSpace(c) || u_iscntrl(c);
+        if (!is_space && spaced && field->size) TRY(buffer_append(field, " ", 1));
+        if (!is_space) TRY(unicode_append(field, c));
+        spaced = is_space;
+    }
+    return UTTER_OK;
+}
+
+utter_status book_check_size(const utter_book *b, size_t bytes)
+{
+    if (bytes <= MOST_BOOK_BYTES) return UTTER_OK;
+    return fail(UTTER_ELIMIT, "%s expands to more than %d MiB of text; split it into volumes",
+                b->path, MOST_BOOK_BYTES >> 20);
 }
 
 void utter_book_close(utter_book *book)
 {
     if (!book) return;
-    for (size_t i = 0; i < chapter_count(book); i++) {
+    for (size_t i = 0; i < chapter_count(book); i++)
         free(chapter_at(book, i)->title);
-        free(chapter_at(book, i)->member);
-    }
-    zip_reader_close(&book->archive);
-    buffer_free(&book->title);
-    buffer_free(&book->author);
-    buffer_free(&book->identifier);
-    buffer_free(&book->language);
-    buffer_free(&book->publisher);
-    buffer_free(&book->date);
-    buffer_free(&book->description);
-    buffer_free(&book->cover);
-    buffer_free(&book->chapters);
+    for (size_t i = 0; i < book->file_chapters.size / sizeof(book_chapter); i++)
+        free(((book_chapter *)book->file_chapters.data)[i].title);
+    buffer *const owned[] = { &book->title,       &book->author,    &book->identifier,
+                              &book->language,    &book->publisher, &book->date,
+                              &book->description, &book->cover,     &book->chapters,
+                              &book->html,        &book->warnings,  &book->file_chapters };
+    for (size_t i = 0; i < COUNT_OF(owned); i++)
+        buffer_free(owned[i]);
+    free(book->path);
     free(book);
+}
+
+const char *utter_book_warning_at(const utter_book *book, size_t index)
+{
+    const char *line = next_name(&book->warnings, NULL);
+    for (; line && index; index--)
+        line = next_name(&book->warnings, line);
+    return line;
 }
 
 const char *utter_book_title(const utter_book *book)
@@ -65,24 +104,33 @@ static span next_range(const char **list, size_t count)
     return *list == end && *end ? (span){ 0 } : range;
 }
 
+/* A range passes over the chapters that are left out, unless it has no others. */
+static void select_range(utter_book *book, span range)
+{
+    bool has_body = false;
+    for (size_t i = range.start - 1; i < range.end; i++)
+        has_body |= !chapter_at(book, i)->facts.left_out;
+    for (size_t i = range.start - 1; i < range.end; i++)
+        chapter_at(book, i)->facts.is_selected |= !has_body || !chapter_at(book, i)->facts.left_out;
+}
+
 utter_status utter_book_select(utter_book *book, const char *chapters)
 {
     if (!book || !chapters) return fail_null("utter_book_select");
     const size_t count = chapter_count(book);
-    const char *p = chapters;
-    do {
+    const bool is_all = strcasecmp(chapters, "all") == 0;
+    for (const char *p = chapters; !is_all && (*p || p == chapters);) {
         const span range = next_range(&p, count);
         if (range.start < 1 || range.start > range.end || range.end > count)
             return fail(UTTER_EINVAL,
                         "\"%.64s\" is not a choice of this book's %zu chapters; give numbers and "
-                        "ranges, such as 1,3-5",
+                        "ranges, such as 1,3-5, or all",
                         chapters, count);
-    } while (*p);
+    }
     for (size_t i = 0; i < count; i++)
-        chapter_at(book, i)->facts.is_selected = 0;
-    for (p = chapters; *p;)
-        for (span range = next_range(&p, count); range.start <= range.end; range.start++)
-            chapter_at(book, range.start - 1)->facts.is_selected = 1;
+        chapter_at(book, i)->facts.is_selected = is_all;
+    for (const char *p = chapters; !is_all && *p;)
+        select_range(book, next_range(&p, count));
     return UTTER_OK;
 }
 
@@ -92,15 +140,8 @@ utter_status utter_book_text(utter_book *book, size_t index, const char **html, 
     if (index >= chapter_count(book))
         return fail(UTTER_EINVAL, "there is no chapter at index %zu; the book has %zu", index,
                     chapter_count(book));
-    const chapter *c = chapter_at(book, index);
-    if (!book->loaded || strcmp(book->loaded, c->member) != 0) {
-        book->loaded = NULL;
-        TRY(zip_reader_load_text(&book->archive, c->member));
-        book->loaded = c->member;
-    }
-    if (c->part.end > book->archive.member.size)
-        return fail_book(&book->archive, "%s", "it changed while it was open");
-    *html = book->archive.member.data + c->part.start;
-    *bytes = c->part.end - c->part.start;
+    const span range = chapter_at(book, index)->html;
+    *html = book->html.data + range.start;
+    *bytes = range.end - range.start;
     return UTTER_OK;
 }

@@ -14,6 +14,7 @@
 #include "audio/files/writer.h"
 #include "base/hash.h"
 #include "base/input_file.h"
+#include "documents/book.h"
 #include "documents/book_identity.h"
 #include "text/unicode.h"
 #include "weights/json.h"
@@ -464,6 +465,10 @@ utter_status book_folder_check_loss(const book_folder *f, const utter_book *book
         error |= json_object_set_new(wanted, past_number(name.text), json_true());
         error |= json_object_set_new(wanted, hexadecimal_of(fingerprints[i]).text, json_true());
     }
+    const utter_book by_files = book_by_files(book); /* A file may now be part of a chapter. */
+    for (size_t i = 0; (c = utter_book_chapter_at(&by_files, i)); i++)
+        error |= json_object_set_new(wanted, past_number(chapter_file_name(c, extension).text),
+                                     json_true());
     double total = 0, lost = 0;
     const char *name;
     const json_t *entry;

@@ -17,7 +17,7 @@ enum { CLOCK_STEP = 2, PAUSE_MS = 1000 }; /* FAT's, in seconds; after each chapt
 
 static bool is_name_of(const char *name, const char *title)
 {
-    const utter_chapter c = { title, (uint32_t)strtoul(name, NULL, 10), 0 };
+    const utter_chapter c = { title, .number = (uint32_t)strtoul(name, NULL, 10) };
     const char *extension = strrchr(name, '.');
     return extension && strcmp(name, chapter_file_name(&c, extension).text) == 0;
 }

@@ -1,118 +1,29 @@
-/* container.xml names the package, whose spine lists the files in reading order. Each file that has
- * words is a chapter, or several if the table of contents points into it. */
-#include <stdlib.h>
+/* container.xml names the package, whose spine lists the files in reading order, and whose table of
+ * contents cuts them into chapters. */
 #include <string.h>
 
-#include "documents/book.h"
+#include "documents/css.h"
+#include "documents/formats.h"
+#include "documents/notes.h"
 #include "documents/toc.h"
 
-enum { MOST_CHAPTERS = 5000, MOST_BOOK_BYTES = 128 << 20, OPENING_BYTES = 30 };
-enum { DESCRIPTION_BYTES = 1000 };
+enum { DESCRIPTION_BYTES = 1000, MOST_SHEETS_OF_A_FILE = 16, BYTES_OF_A_RULE = 16 };
 
-/* What is only needed while a book is being opened. */
 typedef struct {
     utter_book *book;
+    zip_reader *zip;
     buffer name; /* of the package's member */
     xmlDoc *document;
     json_t *items; /* id -> the index of an xmlNode in `nodes` */
     buffer nodes;
-    json_t *unread; /* member -> true if it is encrypted, or false if it is a table of contents */
-    json_t *titles; /* as in toc.h */
-    buffer target, title;
-    size_t bytes;
+    json_t *encrypted, *contents; /* sets of members; the latter are called tables of contents */
+    json_t *notes;                /* as in notes.h */
+    json_t *sheets;               /* a list of style sheets' members -> their rules, or null */
+    toc toc;
+    chapter_builder chapters;
+    buffer target, text;
+    size_t bytes; /* of the text and the style sheets */
 } package;
-
-/* ---- Chapters -------------------------------------------------------------------------------- */
-
-/* Its first heading, or else its first words. */
-static utter_status find_title(byte_string text, buffer *title)
-{
-    xmlDoc *document;
-    TRY(parse_html(text, "the HTML", &document));
-    const xmlNode *root = (const xmlNode *)document;
-    utter_status status = append_words(next_element(root, root, "h1 h2 h3 h4"), TITLE_BYTES, title);
-    if (status == UTTER_OK && !title->size)
-        status = append_words(next_element(root, root, "body"), OPENING_BYTES, title);
-    xmlFreeDoc(document);
-    return status;
-}
-
-static utter_status add_chapter(package *p, const char *member, span part, const char *title)
-{
-    utter_book *b = p->book;
-    const byte_string text = { b->archive.member.data + part.start, part.end - part.start };
-    script words = { 0 };
-    const utter_status status = html_read(text, 0, &words);
-    script_free(&words);
-    if (status != UTTER_OK)
-        return fail(status, "%.100s in %s: %s", member, b->archive.path, utter_last_error());
-    if (!words.has_sound) return UTTER_OK;
-    if (chapter_count(b) == MOST_CHAPTERS)
-        return fail(UTTER_ELIMIT, "%s has more than %d chapters; split it into volumes",
-                    b->archive.path, MOST_CHAPTERS);
-
-    buffer_set_size(&p->title, 0);
-    TRY(title && *title ? buffer_printf(&p->title, "%s", title) : find_title(text, &p->title));
-    TRY(buffer_append(&b->chapters, &(chapter){ .part = part }, sizeof(chapter)));
-    chapter *c = chapter_at(b, chapter_count(b) - 1);
-    c->title = strdup(buffer_text(&p->title));
-    c->member = strdup(member);
-    c->facts = (utter_chapter){ c->title, (uint32_t)chapter_count(b), .is_selected = 1 };
-    return c->title && c->member ? UTTER_OK : fail_memory();
-}
-
-/* The start of the tag that holds text[at], or of the opening tags just before that one. */
-static size_t element_start(const char *text, size_t from, size_t at)
-{
-    for (size_t start = at;;) {
-        while (at > from && text[at] != '<')
-            at--;
-        if (text[at] != '<' || text[at + 1] == '/') return start;
-        start = at;
-        while (at > from && (uint8_t)text[at - 1] <= ' ')
-            at--;
-        if (at == from || text[--at] != '>') return start;
-    }
-}
-
-/* The title of the id or name whose "=" is at text[at], if the contents have one. */
-static const char *title_at(const char *text, size_t at, const json_t *places)
-{
-    const bool is_id =
-        at > 2 && memcmp(text + at - 2, "id", 2) == 0 && (uint8_t)text[at - 3] <= ' ';
-    const bool is_name = at > 4 && memcmp(text + at - 5, " name", 5) == 0;
-    if ((!is_id && !is_name) || (text[at + 1] != '"' && text[at + 1] != '\'')) return NULL;
-    const size_t size = strcspn(text + at + 2, "\"'");
-    return size ? json_string_value(json_object_getn(places, text + at + 2, size)) : NULL;
-}
-
-static utter_status weigh_member(package *p, const char *member)
-{
-    const zip_reader *a = &p->book->archive;
-    if ((p->bytes += zip_reader_size(a, member)) <= MOST_BOOK_BYTES) return UTTER_OK;
-    return fail(UTTER_ELIMIT, "%s expands to more than %d MiB of text; split it into volumes",
-                a->path, MOST_BOOK_BYTES >> 20);
-}
-
-static utter_status add_member(package *p, const char *member)
-{
-    zip_reader *a = &p->book->archive;
-    TRY(zip_reader_load_text(a, member));
-
-    const json_t *places = json_object_get(p->titles, member);
-    const char *text = a->member.data, *title = json_string_value(json_object_get(places, ""));
-    size_t start = 0, mark = 0;
-    for (size_t at = 0; at < a->member.size; at++) {
-        const char *next = text[at] == '=' ? title_at(text, at, places) : NULL;
-        if (!next) continue;
-        const size_t end = element_start(text, mark, at);
-        mark = at;
-        if (end == at) continue; /* One tag has both an id and a name. */
-        TRY(add_chapter(p, member, (span){ start, end }, title));
-        start = end, title = next;
-    }
-    return add_chapter(p, member, (span){ start, a->member.size }, title);
-}
 
 /* ---- The package ----------------------------------------------------------------------------- */
 
@@ -132,7 +43,7 @@ static utter_status for_each(package *p, const char *member, const char *element
                              utter_status (*use)(package *p))
 {
     xmlDoc *document;
-    TRY(zip_reader_load_tree(&p->book->archive, member, false, &document));
+    TRY(zip_reader_load_tree(p->zip, member, false, &document));
     const xmlNode *root = (const xmlNode *)document;
     utter_status status = UTTER_OK;
     for (const xmlNode *n = root; status == UTTER_OK && (n = next_element(root, n, element));) {
@@ -151,24 +62,48 @@ static utter_status use_first_package(package *p)
 
 static utter_status note_encrypted(package *p)
 {
-    return set(p->unread, p->target.data, json_true());
+    return set(p->encrypted, p->target.data, json_true());
 }
 
 static utter_status note_contents(package *p, const char *link)
 {
     TRY(follow_link(p->name.data, link, &p->target));
     const bool is_whole = p->target.size == strlen(p->target.data) + 1;
-    return is_whole && !json_object_get(p->unread, p->target.data)
-               ? set(p->unread, p->target.data, json_false())
-               : UTTER_OK;
+    return is_whole ? set(p->contents, p->target.data, json_true()) : UTTER_OK;
 }
 
 static utter_status refuse_encrypted(const package *p)
 {
-    if (!json_is_true(json_object_get(p->unread, p->target.data))) return UTTER_OK;
+    if (!json_object_get(p->encrypted, p->target.data)) return UTTER_OK;
     return fail(UTTER_EUNSUPPORTED,
                 "%s is encrypted (DRM), so its text cannot be read; use a copy without DRM",
-                p->book->archive.path);
+                p->book->path);
+}
+
+static utter_status warn_if_mended(const package *p, const char *member)
+{
+    if (!p->zip->was_mended) return UTTER_OK;
+    return book_warn(p->book, "%.100s has a bare \"&\", which is read as text", member);
+}
+
+/* A book is still read without its table, a chapter to a file. */
+static utter_status read_toc(package *p, const xmlNode *item)
+{
+    TRY(note_contents(p, attribute(item, "href")));
+    TRY(refuse_encrypted(p));
+    const char *member = p->target.data;
+    xmlDoc *document;
+    utter_status status = zip_reader_load_tree(
+        p->zip, member, has_word(attribute(item, "properties"), "nav"), &document);
+    if (status == UTTER_EFORMAT)
+        return book_warn(
+            p->book,
+            "its table of contents, %.100s, is missing or damaged, so each file is a chapter",
+            member);
+    if (status == UTTER_OK) status = warn_if_mended(p, member);
+    if (status == UTTER_OK) status = toc_read(&p->toc, p->zip, member, (const xmlNode *)document);
+    xmlFreeDoc(document);
+    return status;
 }
 
 static utter_status read_manifest(package *p)
@@ -185,40 +120,131 @@ static utter_status read_manifest(package *p)
     for (const xmlNode *n = NULL; (n = next_in_package(p, n, "reference"));)
         if (has_word(attribute(n, "type"), "toc") && attribute(n, "href"))
             TRY(note_contents(p, attribute(n, "href")));
-    if (!table) return UTTER_OK;
-
-    TRY(note_contents(p, attribute(table, "href")));
-    TRY(refuse_encrypted(p));
-    if (!zip_reader_has(&p->book->archive, p->target.data)) return UTTER_OK;
-    return toc_read(&p->book->archive, p->target.data,
-                    has_word(attribute(table, "properties"), "nav"), p->titles);
+    return table ? read_toc(p, table) : UTTER_OK;
 }
 
-static utter_status read_spine(package *p, utter_status (*use)(package *p, const char *member))
+/* ---- The spine ------------------------------------------------------------------------------- */
+
+/* Sets p->target to each file of text in turn. `is_linear` is false for one outside the reading
+ * order, as a file of notes may be. */
+static utter_status read_spine(package *p, utter_status (*use)(package *p, bool is_linear))
 {
-    const zip_reader *a = &p->book->archive;
     size_t count = 0;
     for (const xmlNode *n = NULL; (n = next_in_package(p, n, "itemref"));) {
         const char *id = attribute(n, "idref");
         const json_t *index = id ? json_object_get(p->items, id) : NULL;
-        if (!index)
-            return fail_book(a, "its spine names \"%.64s\", which its manifest lacks",
-                             id ? id : "");
         if (++count > MOST_CHAPTERS)
             return fail(UTTER_ELIMIT, "%s has more than %d files of text; split it into volumes",
-                        a->path, MOST_CHAPTERS);
+                        p->book->path, MOST_CHAPTERS);
+        if (!index) {
+            TRY(book_warn(p->book, "its spine names \"%.64s\", which its manifest lacks",
+                          id ? id : ""));
+            continue;
+        }
         const xmlNode *item = ((const xmlNode **)p->nodes.data)[json_integer_value(index)];
         const char *type = attribute(item, "media-type");
-        if (has_word(attribute(n, "linear"), "no") || (type && strncmp(type, "image/", 6) == 0))
-            continue;
+        const bool is_linear = !has_word(attribute(n, "linear"), "no");
+        if (type && strncmp(type, "image/", 6) == 0) continue;
         TRY(follow_link(p->name.data, attribute(item, "href"), &p->target));
-        TRY(refuse_encrypted(p));
-        if (!json_object_get(p->unread, p->target.data)) TRY(use(p, p->target.data));
+        if (is_linear) TRY(refuse_encrypted(p));
+        TRY(use(p, is_linear));
     }
     return UTTER_OK;
 }
 
-/* The one that the package calls unique, or else the first. */
+static utter_status weigh(package *p, bool is_linear)
+{
+    (void)is_linear;
+    return book_check_size(p->book, p->bytes += zip_reader_size(p->zip, p->target.data));
+}
+
+/* A fault in a file of the reading order is reported when that file is read. */
+static utter_status collect_notes(package *p, bool is_linear)
+{
+    (void)is_linear;
+    const buffer *text = &p->zip->member;
+    utter_status status = zip_reader_load_text(p->zip, p->target.data);
+    if (status == UTTER_OK)
+        status =
+            notes_collect(p->notes, p->target.data, (byte_string){ buffer_text(text), text->size });
+    return status == UTTER_ENOMEM ? status : UTTER_OK;
+}
+
+/* Most files of a book have the same sheets, whose names `p->text` lists, a line each. */
+static utter_status load_sheets(package *p, json_t **rules)
+{
+    *rules = json_object_get(p->sheets, buffer_text(&p->text));
+    if (*rules) return UTTER_OK;
+    utter_status status = UTTER_OK;
+    for (char *name = p->text.data, *end; status == UTTER_OK && name && (end = strchr(name, '\n'));
+         name = end + 1) {
+        *end = '\0';
+        status = book_check_size(p->book, p->bytes += zip_reader_size(p->zip, name));
+        if (status == UTTER_OK && zip_reader_load(p->zip, name) == UTTER_OK)
+            status = css_add_sheet(rules, p->zip->member.data);
+        *end = '\n';
+    }
+    if (!*rules) *rules = json_null();
+    TRY(set(p->sheets, buffer_text(&p->text), *rules));
+    return status;
+}
+
+static utter_status read_styles(package *p, const xmlNode *head, book_page *page)
+{
+    buffer_set_size(&p->text, 0);
+    const xmlNode *e = head;
+    for (int i = 0; i < MOST_SHEETS_OF_A_FILE && (e = next_element(head, e, "link")); i++) {
+        const char *relation = attribute(e, "rel"), *media = attribute(e, "media");
+        if (!relation || strcmp(relation, "stylesheet") != 0 || !attribute(e, "href") ||
+            (media && !has_word("all screen", media)))
+            continue;
+        TRY(follow_link(page->name, attribute(e, "href"), &p->target));
+        TRY(buffer_printf(&p->text, "%s\n", p->target.data));
+    }
+    json_t *shared;
+    TRY(load_sheets(p, &shared));
+    if (json_is_object(shared) && next_element(head, head, "style")) {
+        TRY(book_check_size(p->book, p->bytes += BYTES_OF_A_RULE * json_object_size(shared)));
+        if (!(page->rules = json_copy(shared))) return fail_memory();
+    } else if (json_is_object(shared)) {
+        page->rules = json_incref(shared);
+    }
+    return css_add_style_elements(&page->rules, head);
+}
+
+static utter_status read_page(package *p, book_page *page)
+{
+    TRY(zip_reader_load_text(p->zip, page->name));
+    page->html = p->zip->member;
+    p->zip->member = (buffer){ 0 };
+    page->may_be_contents = json_object_get(p->contents, page->name);
+    const byte_string html = { buffer_text(&page->html), page->html.size };
+    xmlDoc *head;
+    TRY(parse_html((byte_string){ html.data, body_start(html) }, page->name, &head));
+    const utter_status status = read_styles(p, (const xmlNode *)head, page);
+    xmlFreeDoc(head);
+    TRY(status);
+    TRY(toc_find_entries(&p->toc, page->name, html, &page->outline));
+    return chapters_add_page(&p->chapters, page);
+}
+
+static utter_status add_page(package *p, bool is_linear)
+{
+    const bool is_lost_table =
+        json_object_get(p->contents, p->target.data) && !zip_reader_has(p->zip, p->target.data);
+    if (!is_linear || is_lost_table) return UTTER_OK;
+    buffer name = p->target;
+    p->target = (buffer){ 0 };
+    book_page page = { .name = name.data };
+    const utter_status status = read_page(p, &page);
+    book_page_free(&page);
+    buffer_free(&name);
+    return status;
+}
+
+/* ---- Metadata -------------------------------------------------------------------------------- */
+
+/* The identifier that the package calls unique, or else the first. */
 static const xmlNode *find_identifier(const package *p)
 {
     const char *wanted = attribute(next_in_package(p, NULL, "package"), "unique-identifier");
@@ -230,10 +256,10 @@ static const xmlNode *find_identifier(const package *p)
 /* A description is often HTML, escaped once more. */
 static utter_status read_description(package *p)
 {
-    buffer_set_size(&p->title, 0);
-    TRY(append_words(next_in_package(p, NULL, "description"), 4 * DESCRIPTION_BYTES, &p->title));
+    buffer_set_size(&p->text, 0);
+    TRY(append_words(next_in_package(p, NULL, "description"), 4 * DESCRIPTION_BYTES, &p->text));
     xmlDoc *document;
-    TRY(parse_html((byte_string){ buffer_text(&p->title), p->title.size }, "the description",
+    TRY(parse_html((byte_string){ buffer_text(&p->text), p->text.size }, "the description",
                    &document));
     const utter_status status =
         append_words((const xmlNode *)document, DESCRIPTION_BYTES, &p->book->description);
@@ -268,59 +294,60 @@ static const char *find_cover(const package *p)
     return named;
 }
 
-/* Audio files take JPEG and PNG. A book whose cover is missing or damaged is still read. */
+/* A book whose cover is missing or damaged is still read. */
 static utter_status read_cover(package *p)
 {
-    utter_book *b = p->book;
     const char *link = find_cover(p);
     if (!link) return UTTER_OK;
     TRY(follow_link(p->name.data, link, &p->target));
-    const utter_status status = zip_reader_load(&b->archive, p->target.data);
+    const utter_status status = zip_reader_load(p->zip, p->target.data);
     if (status != UTTER_OK) return status == UTTER_ENOMEM ? status : UTTER_OK;
-    const buffer *image = &b->archive.member;
-    b->cover_type = strncmp(image->data, "\xFF\xD8\xFF", 3) == 0  ? "image/jpeg"
-                    : strncmp(image->data, "\x89PNG\r\n", 6) == 0 ? "image/png"
-                                                                  : NULL;
-    return b->cover_type ? buffer_append(&b->cover, image->data, image->size) : UTTER_OK;
+    return book_set_cover(p->book, (byte_string){ p->zip->member.data, p->zip->member.size });
 }
 
 static utter_status read_package(package *p)
 {
     static const char container[] = "META-INF/container.xml",
                       encryption[] = "META-INF/encryption.xml";
-    utter_book *b = p->book;
-    if (!p->items || !p->unread || !p->titles) return fail_memory();
-    if (!zip_reader_has(&b->archive, container))
-        return fail(UTTER_EFORMAT, "%s is not an EPUB: it lacks %s; export it as an EPUB",
-                    b->archive.path, container);
+    if (!p->items || !p->encrypted || !p->contents || !p->notes || !p->sheets) return fail_memory();
     TRY(for_each(p, container, "rootfile", "full-path", use_first_package));
-    if (!p->name.size) return fail_book(&b->archive, "%s names no package", container);
+    if (!p->name.size) return fail_book(p->zip, "%s names no package", container);
     /* Fonts alone may be listed there, and do no harm. */
-    if (zip_reader_has(&b->archive, encryption))
+    if (zip_reader_has(p->zip, encryption))
         TRY(for_each(p, encryption, "CipherReference", "URI", note_encrypted));
 
-    TRY(zip_reader_load_tree(&b->archive, p->name.data, false, &p->document));
+    TRY(zip_reader_load_tree(p->zip, p->name.data, false, &p->document));
+    TRY(warn_if_mended(p, p->name.data));
     TRY(read_metadata(p));
     TRY(read_cover(p));
     TRY(read_manifest(p));
-    TRY(read_spine(p, weigh_member));
-    TRY(read_spine(p, add_member));
-    if (chapter_count(b)) return UTTER_OK;
-    return fail(UTTER_EEMPTY, "%s has no text to read; it may hold only pictures", b->archive.path);
+    TRY(read_spine(p, weigh));
+    TRY(read_spine(p, collect_notes));
+    /* A table with one entry, such as "Start", says nothing of where chapters end. */
+    p->chapters = (chapter_builder){ p->book, p->notes, .joins_files = p->toc.count > 1,
+                                     .has_one_root =
+                                         p->toc.roots == 1 && json_object_size(p->toc.files) == 1 };
+    TRY(read_spine(p, add_page));
+    return chapters_finish(&p->chapters);
 }
 
-utter_status epub_read_book(utter_book *b, const char *path)
+utter_status epub_read_book(utter_book *book, zip_reader *zip)
 {
-    package p = { b, .items = json_object(), .unread = json_object(), .titles = json_object() };
-    utter_status status = zip_reader_open(&b->archive, path);
-    if (status == UTTER_OK) status = read_package(&p);
+    package p = { book,
+                  zip,
+                  .items = json_object(),
+                  .encrypted = json_object(),
+                  .contents = json_object(),
+                  .notes = json_object(),
+                  .sheets = json_object() };
+    const utter_status status = read_package(&p);
     xmlFreeDoc(p.document);
-    json_decref(p.items);
-    json_decref(p.unread);
-    json_decref(p.titles);
+    json_t *const owned[] = { p.items, p.encrypted, p.contents, p.notes, p.sheets, p.toc.files };
+    for (size_t i = 0; i < COUNT_OF(owned); i++)
+        json_decref(owned[i]);
     buffer_free(&p.name);
     buffer_free(&p.nodes);
     buffer_free(&p.target);
-    buffer_free(&p.title);
+    buffer_free(&p.text);
     return status;
 }

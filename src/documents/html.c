@@ -180,7 +180,7 @@ static utter_status read_superscript(page *p, const xmlNode *e)
 
 /* ---- Notes ----------------------------------------------------------------------------------- */
 
-static bool has_body_text(const xmlNode *top)
+bool html_has_body_text(const xmlNode *top)
 {
     for (const xmlNode *n = next_node(top, top); n;) {
         if (*words_in(n)) return true;
@@ -337,7 +337,7 @@ static utter_status read_element(walk *w, const xmlNode *e)
 
 static utter_status read_page(page *p)
 {
-    p->notes_are_body = !has_body_text(p->top);
+    p->notes_are_body = !html_has_body_text(p->top);
     if (p->walk.out->reads_notes && !p->notes_are_body) TRY(for_each_note(p->top, index_note, p));
     TRY(walk_children(&p->walk, p->top));
     return read_due_notes(p);

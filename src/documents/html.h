@@ -14,4 +14,7 @@ utter_status html_read_tree(const xmlNode *top, byte_string text, const json_t *
 /* Whether no voice reads an element of this kind, such as a script. */
 bool html_is_unread(const xmlNode *e);
 
+/* Whether the tree has text outside headings and notes. */
+bool html_has_body_text(const xmlNode *top);
+
 #endif

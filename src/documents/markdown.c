@@ -1,11 +1,12 @@
-#include <md4c.h>
+#include <md4c-html.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "documents/entities.h"
-#include "documents/markup.h"
+#include "documents/formats.h"
 
+enum { DIALECT = MD_FLAG_TABLES | MD_FLAG_TASKLISTS | MD_FLAG_STRIKETHROUGH };
 enum { DEEPEST_LIST = 32 };
 
 /* md4c has no limits of its own. It holds up to 60 bytes for a mark, goes through all open lists at
@@ -248,7 +249,7 @@ static size_t front_matter_size(const char *text)
 utter_status markdown_read(byte_string text, script *out)
 {
     const MD_PARSER parser = {
-        .flags = MD_FLAG_TABLES | MD_FLAG_TASKLISTS | MD_FLAG_STRIKETHROUGH,
+        .flags = DIALECT,
         .enter_block = on_enter,
         .leave_block = on_leave,
         .enter_span = on_enter_span,
@@ -261,4 +262,44 @@ utter_status markdown_read(byte_string text, script *out)
     reader r = { out, text, .at = start };
     const int error = md_parse(text.data + start, (MD_SIZE)(text.size - start), &parser, &r);
     return error && r.status == UTTER_OK ? fail_memory() : r.status;
+}
+
+/* ---- As a book ------------------------------------------------------------------------------- */
+
+typedef struct {
+    buffer *html;
+    utter_status status;
+} html_output;
+
+static void on_html(const MD_CHAR *html, MD_SIZE size, void *user)
+{
+    html_output *out = user;
+    if (out->status == UTTER_OK) out->status = buffer_append(out->html, html, size);
+}
+
+static utter_status take_front_matter_field(byte_string matter, const char *key, buffer *field)
+{
+    const char *p = memmem(matter.data, matter.size, key, strlen(key));
+    if (!p) return UTTER_OK;
+    p += strlen(key) + strspn(p + strlen(key), " ");
+    const size_t size = strcspn(p, "\r\n"),
+                 quotes = size > 1 && strchr("\"'", *p) && p[size - 1] == *p;
+    return book_set_field(field, (byte_string){ p + quotes, size - 2 * quotes });
+}
+
+utter_status markdown_to_html(utter_book *book, byte_string text, book_page *page)
+{
+    script trial = { 0 }; /* md_html() cannot be stopped, so the limits are tried first. */
+    const utter_status status = markdown_read(text, &trial);
+    script_free(&trial);
+    TRY(status);
+
+    const byte_string matter = { text.data, front_matter_size(text.data) };
+    TRY(take_front_matter_field(matter, "\ntitle:", &book->title));
+    TRY(take_front_matter_field(matter, "\nauthor:", &book->author));
+    TRY(take_front_matter_field(matter, "\nlang:", &book->language));
+    html_output out = { &page->html, UTTER_OK };
+    const int error = md_html(text.data + matter.size, (MD_SIZE)(text.size - matter.size), on_html,
+                              &out, DIALECT, 0);
+    return error && out.status == UTTER_OK ? fail_memory() : out.status;
 }

@@ -4,12 +4,19 @@
 
 #include <jansson.h>
 
+#include "documents/outline.h"
 #include "documents/zip_reader.h"
 
-enum { TITLE_BYTES = 100 };
+/* Starts zeroed. */
+typedef struct {
+    json_t *files;       /* member -> fragment -> [title, level] */
+    size_t count, roots; /* of the entries: all, and the outermost */
+} toc;
 
-/* Fills an object: for each member, an object of titles by fragment. An entry within another that
- * is in the same member is a section and no chapter, and is left out. */
-utter_status toc_read(zip_reader *a, const char *name, bool is_html, json_t *titles);
+/* `top` is the tree of the member `name`. */
+utter_status toc_read(toc *t, const zip_reader *zip, const char *name, const xmlNode *top);
+
+/* Fills an empty outline with the entries that lead into a member, whose text this is. */
+utter_status toc_find_entries(const toc *t, const char *member, byte_string html, outline *o);
 
 #endif

@@ -1,13 +1,13 @@
 #include "documents/zip_reader.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <libxml/uri.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "documents/encoding.h"
+#include "documents/entities.h"
 
 enum { LONGEST_NAME = 1024 }; /* Each link of a member starts from that member's name. */
 
@@ -17,7 +17,7 @@ static utter_status refuse(const zip_reader *a, const char *name, zip_error_t *e
     case ZIP_ER_MEMORY: return fail_memory();
     case ZIP_ER_NOZIP:
         return fail(UTTER_EFORMAT,
-                    "%s is not an EPUB, or is cut short: it is not a whole zip file; "
+                    "%s is not an EPUB or a DOCX, or is cut short: it is not a whole zip file; "
                     "download or export it again",
                     a->path);
     case ZIP_ER_NOPASSWD:
@@ -28,13 +28,13 @@ static utter_status refuse(const zip_reader *a, const char *name, zip_error_t *e
     }
 }
 
-utter_status zip_reader_open(zip_reader *a, const char *path)
+utter_status zip_reader_open(zip_reader *a, const input_file *file)
 {
-    if (!(a->path = strdup(path))) return fail_memory();
-    if (access(path, R_OK) != 0)
-        return fail(UTTER_ENOTFOUND, "cannot read %s (%s); check the path", path, strerror(errno));
-    int code = 0;
-    if ((a->zip = zip_open(path, ZIP_RDONLY, &code))) return UTTER_OK;
+    a->path = file->name;
+    int code = ZIP_ER_OPEN;
+    const int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0); /* libzip closes it, unless it fails. */
+    if (fd >= 0 && (a->zip = zip_fdopen(fd, 0, &code))) return UTTER_OK;
+    if (fd >= 0) close(fd);
     zip_error_t error;
     zip_error_init_with_code(&error, code);
     const utter_status status = refuse(a, "its list of files", &error);
@@ -46,7 +46,6 @@ void zip_reader_close(zip_reader *a)
 {
     if (a->zip) zip_discard(a->zip);
     buffer_free(&a->member);
-    free(a->path);
 }
 
 bool zip_reader_has(const zip_reader *a, const char *name)
@@ -54,10 +53,15 @@ bool zip_reader_has(const zip_reader *a, const char *name)
     return zip_name_locate(a->zip, name, 0) >= 0;
 }
 
-size_t zip_reader_size(const zip_reader *a, const char *name)
+static size_t size_up_to(const zip_reader *a, const char *name, size_t most)
 {
     zip_stat_t facts;
-    return zip_stat(a->zip, name, 0, &facts) == 0 ? MIN(facts.size, MOST_DOCUMENT_BYTES + 1) : 0;
+    return zip_stat(a->zip, name, 0, &facts) == 0 ? MIN(facts.size, most + 1) : 0;
+}
+
+size_t zip_reader_size(const zip_reader *a, const char *name)
+{
+    return size_up_to(a, name, MOST_DOCUMENT_BYTES);
 }
 
 /* The size that the archive states may be false. The checksum is tested at the file's end. */
@@ -74,18 +78,18 @@ static utter_status expand(zip_reader *a, const char *name, zip_file_t *file, si
     return UTTER_OK;
 }
 
-utter_status zip_reader_load(zip_reader *a, const char *name)
+static utter_status load(zip_reader *a, const char *name, size_t most)
 {
     if (!zip_reader_has(a, name)) return fail_book(a, "it lacks %.100s", name);
     if (strlen(name) >= LONGEST_NAME)
         return fail(UTTER_ELIMIT, "%s has a file whose name has %d bytes or more; rename that file",
                     a->path, LONGEST_NAME);
-    const size_t size = zip_reader_size(a, name);
-    if (size > MOST_DOCUMENT_BYTES)
+    const size_t size = size_up_to(a, name, most);
+    if (size > most)
         return fail(UTTER_ELIMIT,
-                    "%.100s in %s expands to more than %d MiB, the limit for one file; split it "
+                    "%.100s in %s expands to more than %zu MiB, the limit for one file; split it "
                     "into chapters",
-                    name, a->path, MOST_DOCUMENT_BYTES >> 20);
+                    name, a->path, most >> 20);
     zip_file_t *file = zip_fopen(a->zip, name, 0);
     if (!file) return refuse(a, name, zip_get_error(a->zip));
     const utter_status status = expand(a, name, file, size);
@@ -93,20 +97,35 @@ utter_status zip_reader_load(zip_reader *a, const char *name)
     return status;
 }
 
-utter_status zip_reader_load_text(zip_reader *a, const char *name)
+utter_status zip_reader_load(zip_reader *a, const char *name)
 {
-    TRY(zip_reader_load(a, name));
+    return load(a, name, MOST_DOCUMENT_BYTES);
+}
+
+utter_status zip_reader_load_large_text(zip_reader *a, const char *name, size_t most)
+{
+    TRY(load(a, name, most));
     char whole_name[ERROR_MESSAGE_BYTES / 2];
     snprintf(whole_name, sizeof whole_name, "%.100s in %s", name, a->path);
     return decode_text(&a->member, NULL, whole_name);
+}
+
+utter_status zip_reader_load_text(zip_reader *a, const char *name)
+{
+    return zip_reader_load_large_text(a, name, MOST_DOCUMENT_BYTES);
 }
 
 utter_status zip_reader_load_tree(zip_reader *a, const char *name, bool is_html, xmlDoc **out)
 {
     *out = NULL;
     TRY(zip_reader_load_text(a, name));
-    const byte_string text = { a->member.data, a->member.size };
-    const utter_status status = is_html ? parse_html(text, name, out) : parse_xml(text, name, out);
+    const byte_string text = { buffer_text(&a->member), a->member.size };
+    utter_status status = is_html ? parse_html(text, name, out) : parse_xml(text, name, out);
+    a->was_mended = status == UTTER_EFORMAT && !is_html;
+    buffer mended = { 0 };
+    if (a->was_mended && (status = append_mended_xml(&mended, text)) == UTTER_OK)
+        status = parse_xml((byte_string){ buffer_text(&mended), mended.size }, name, out);
+    buffer_free(&mended);
     if (status != UTTER_EFORMAT) return status;
     return fail(status, "%s is damaged: %s", a->path, utter_last_error());
 }

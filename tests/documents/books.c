@@ -35,7 +35,16 @@ typedef struct {
     const char *metadata; /* of the package, in place of the usual title and author */
     float speed;          /* by default 2 */
     const utter_model *model;
+    const char *contents; /* the items for listed_members(), or NULL */
 } order;
+
+static const char *write_ordered_book(order o)
+{
+    const char *const *usual = LIST(EBB, SLACK, FLOOD), *const *bodies =
+                                                            o.bodies ? o.bodies : usual;
+    if (!o.contents) return write_edition("a.epub", o.metadata, bodies);
+    return write_zip("a.epub", listed_members(o.contents, bodies, ""), NULL);
+}
 
 static utter_status try_recording(const char *folder, order o, utter_recording_facts *last)
 {
@@ -46,9 +55,7 @@ static utter_status try_recording(const char *folder, order o, utter_recording_f
                                               .audio = &audio };
     utter_book *book;
     utter_recording *recording;
-    const char *const *usual = LIST(EBB, SLACK, FLOOD);
-    assert_ok(
-        utter_book_open(write_edition("a.epub", o.metadata, o.bodies ? o.bodies : usual), &book));
+    assert_ok(utter_book_open(write_ordered_book(o), &book));
     if (o.chapters) assert_ok(utter_book_select(book, o.chapters));
     utter_status status =
         utter_recording_open(o.model ? o.model : voice, book, folder, &options, &recording);
@@ -470,6 +477,31 @@ TEST(stored_folders_are_resumed)
     }
 }
 
+/* Earlier releases made a chapter of each file, and of the front matter too. */
+TEST(a_folder_outlives_a_change_in_where_chapters_end)
+{
+    static const char contents[] = "<li><a href='0.html'>Ebb</a><li><a href='2.html'>Flood</a>";
+    const char *const *stored = LIST(EBB, "<h2>Été: 2/3?</h2>", "<h1>Flood</h1><p>On.</p>");
+    copy_sample("book-1");
+    assert_made(2, "out", stored, STORED, .contents = contents);
+    run_ok("ls out/*.mp3 | tr -d '\\n' | grep -x 'out/001 Ebb.mp3out/002 Flood.mp3'");
+
+    const char *const *bodies = LIST(EBB, KEPT("<p>%s", repeated("Row on. ", 9)), FLOOD);
+    assert_made(3, "joined", .bodies = bodies);
+    run_ok("printf tag >> 'joined/003 Flood.mp3'");
+    assert_made(2, "joined", bodies, .contents = contents);
+    run_ok("test -e 'joined/003 Flood.mp3' && test -e 'joined/002 Flood.mp3' && ! ls joined/*Row*");
+
+    bodies = LIST(EBB, "<section epub:type='imprint'><p>Us</p></section>", FLOOD);
+    assert_made(3, "matter", bodies, .chapters = "all");
+    assert_made(0, "matter", .bodies = bodies);
+    assert_int_equal(count_entries("matter"), 5);
+    assert_made(2, "body", .bodies = bodies);
+    assert_made(0, "body",
+                .bodies = LIST(EBB, FLOOD, bodies[1])); /* a run of the whole book, which tidies */
+    assert_int_equal(count_entries("body"), 4);
+}
+
 TEST(a_folder_of_version_1_is_protected)
 {
     copy_sample("book-1");
@@ -575,6 +607,7 @@ int main(void)
         shell_test(a_model_is_known_by_all_its_bytes_and_not_by_its_place),
         shell_test(a_long_book_writes_no_more_for_each_chapter),
         shell_test(stored_folders_are_resumed),
+        shell_test(a_folder_outlives_a_change_in_where_chapters_end),
         shell_test(a_folder_of_version_1_is_protected),
         shell_test(a_folder_of_version_1_at_another_speed_is_made_again),
         shell_test(a_folder_that_does_not_suit_is_left_alone),

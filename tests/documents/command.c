@@ -56,6 +56,50 @@ TEST(other_encodings_are_read_when_named)
                     "line 2 of the standard input is not valid shift_jis");
 }
 
+TEST(a_byte_order_mark_tells_the_encoding_and_other_bytes_stop_all_sound)
+{
+    assert_prints("é\n", "printf '\\377\\376\\351\\0' | utter text");
+    assert_prints("é.\n", "printf '<meta charset=latin1><p>\\351' > a.html; utter text -f a.html");
+    const char *text = KEPT("%scaf\xE9.", repeated("Go on.\n", 10000));
+    write_file("late", text, strlen(text));
+    const process *p = run(SAY "-f late");
+    assert_one_line(p, 1, "line 10001 of the text is not valid UTF-8");
+    assert_int_equal(p->output.size, 0);
+}
+
+TEST(a_text_is_a_book_where_chapters_matter)
+{
+    const char *body = repeated("The tide went out over the sand, and the boats lay down. ", 100);
+    const char *text =
+        KEPT("Title: A\n\n*** START OF THE PROJECT GUTENBERG EBOOK A ***\n\nChapter 1\n\n%s", body);
+    write_file("pg.txt", text, strlen(text));
+    assert_prints("1\tProject Gutenberg's header\tleft out: imprint\n2\tChapter 1\n",
+                  "utter text -f pg.txt --chapters list | cut -f 1,2,4");
+    assert_prints("Chapter one.\n", "utter text -f pg.txt | sed -n 1p");
+    /* 1,200 short words at twice the pace */
+    assert_prints(
+        "0:02\n",
+        "utter say -f pg.txt --chapters list --speed 2.2 | sed -n 2p | cut -f 3 | cut -c 1-4");
+
+    run_ok("printf '# Ebb\\nUp.\\n# Flood\\n\"In.\"' > a.md; " SAY "-f a.md -o out");
+    run_ok("test -s 'out/002 Flood.mp3'");
+    assert_prints("Ebb.\nUp.\n", "cat a.md | utter text --chapters 1");
+    assert_one_line(run(SAY "-f a.md -o out --dialogue-voice 1"), 1, "no second voice");
+}
+
+TEST(a_book_in_another_language_gets_one_warning)
+{
+    write_edition("a.epub", "<dc:language>fr</dc:language>", LIST("<p>Un", "<p>Deux"));
+    write_zip("b.epub",
+              book_members(LIST("", ""), LIST("OPS/0.html", "<html lang='fr'><p>Un", "OPS/1.html",
+                                              "<html lang='fr'><p>Deux")),
+              NULL);
+    for (const char *const *rest =
+             LIST("a.epub -o a", "a.epub > a.wav", "b.epub -o b", "b.epub > b.wav");
+         *rest; rest++)
+        assert_prints("1\n", "{ " SAY "-f %s; } 2>&1 | grep -c fr_FR-siwis-medium", *rest);
+}
+
 TEST(mistakes_are_found_before_the_model_is_needed)
 {
     static const struct {
@@ -67,7 +111,7 @@ TEST(mistakes_are_found_before_the_model_is_needed)
         { "say -f latin --encoding runes", "not an encoding", 2 },
         { "say a --lexicon latin", "line 1 of latin", 1 },
         { "say a --subtitles a.txt -o a.wav", ".srt, .vtt or .json", 2 },
-        { "say a --chapters 1", "only an EPUB", 2 },
+        { "say a --chapters 1", "only a book", 2 },
         { "say -f a.epub -o out --chapters 2", "1 chapters", 2 },
         { "say -f a.epub -o out --subtitles a.srt", "--subtitles srt", 2 },
         { "say -f a.epub -o out --format m4a", "book.m4b", 2 },
@@ -90,7 +134,7 @@ static double number_at(const json_t *list, size_t index, const char *key)
 TEST(a_book_may_go_to_one_file_with_subtitles)
 {
     write_book("book", LIST("<h1>Ebb</h1>", "<h1>No</h1>", "<p>Pay &#36;3</p>"));
-    assert_prints("1\tEbb\n2\tNo\n3\tPay $3\n", "utter say -f book --chapters list");
+    assert_prints("1\tEbb\n2\tNo\n3\tPay $3\n", "utter say -f book --chapters list | cut -f 1,2");
     assert_prints("No.\nPay three dollars.\n", "utter text -f book --chapters 2-");
     run_ok(SAY "-f book --chapters 1,3 -o a.wav --subtitles a.json");
 
@@ -143,6 +187,9 @@ int main(void)
         shell_test(text_prints_a_sentence_a_line),
         shell_test(the_extension_or_a_switch_tells_the_markup),
         shell_test(other_encodings_are_read_when_named),
+        shell_test(a_byte_order_mark_tells_the_encoding_and_other_bytes_stop_all_sound),
+        shell_test(a_text_is_a_book_where_chapters_matter),
+        shell_test(a_book_in_another_language_gets_one_warning),
         shell_test(mistakes_are_found_before_the_model_is_needed),
         shell_test(a_book_may_go_to_one_file_with_subtitles),
         shell_test(killed_at_any_time_the_same_command_ends_with_the_same_files),

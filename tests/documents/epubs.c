@@ -68,6 +68,15 @@ const char *const *book_members(const char *const *bodies, const char *const *ch
     return members_of(NULL, bodies, changes);
 }
 
+const char *const *listed_members(const char *items, const char *const *bodies, const char *more)
+{
+    const char *lists = "<item id='n' href='n.html' properties='nav'/>";
+    for (int i = 0; bodies[i]; i++)
+        lists = KEPT("%s<item id='c%d' href='%d.html'/><itemref idref='c%d'/>", lists, i, i, i);
+    return book_members(bodies, LIST("OPS/book.opf", package_with(KEPT("%s%s", lists, more)),
+                                     "OPS/n.html", KEPT("<nav><ol>%s</ol></nav>", items)));
+}
+
 const char *write_edition(const char *path, const char *metadata, const char *const *bodies)
 {
     return write_zip(path, members_of(metadata, bodies, NULL), NULL);

@@ -12,6 +12,9 @@ const char *write_zip(const char *path, const char *const *members, const char *
  * with these bodies; and then `changes`, which may be NULL. The list lasts. */
 const char *const *book_members(const char *const *bodies, const char *const *changes);
 
+/* The same with the items of a list as the table of contents, and `more` in the package. */
+const char *const *listed_members(const char *items, const char *const *bodies, const char *more);
+
 const char *write_book(const char *path, const char *const *bodies);
 
 /* The same with other elements in its metadata, unless that is NULL. */

@@ -52,6 +52,30 @@ utter_status failure_of(const char *text, utter_speak_options options)
     return status;
 }
 
+const char *chapters_of(const char *path, const char *chosen, uint64_t flags)
+{
+    utter_book *book;
+    buffer all = { 0 };
+    assert_ok(utter_book_open(path, &book));
+    if (chosen) assert_ok(utter_book_select(book, chosen));
+    const utter_chapter *c;
+    for (size_t i = 0; (c = utter_book_chapter_at(book, i)); i++) {
+        byte_string html;
+        assert_ok(utter_book_text(book, i, &html.data, &html.size));
+        const char *words = words_of(KEPT("%.*s", (int)html.size, html.data),
+                                     SPEAKING(.markup = UTTER_MARKUP_HTML, .flags = flags));
+        if (c->is_selected)
+            assert_ok(buffer_printf(&all, "%s: %s / ", c->title, words));
+        else if (c->left_out)
+            assert_ok(buffer_printf(&all, "(%s: %s) ", c->title, c->left_out));
+    }
+    const char *line;
+    for (size_t i = 0; (line = utter_book_warning_at(book, i)); i++)
+        assert_ok(buffer_printf(&all, "!%s", line + strlen(path) + strlen(": ")));
+    utter_book_close(book);
+    return keep_until_exit(all.data);
+}
+
 const char *repeated(const char *text, size_t times)
 {
     buffer all = { 0 };

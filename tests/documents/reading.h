@@ -16,6 +16,10 @@ const char *words_of(const char *text, utter_speak_options options);
 /* It must fail. */
 utter_status failure_of(const char *text, utter_speak_options options);
 
+/* A book as "Title: words / " for each chosen chapter, "(Title: why) " for each other that is left
+ * out, and "!" before each warning. `chosen` may be NULL, and `flags` are UTTER_SPEAK_*. */
+const char *chapters_of(const char *path, const char *chosen, uint64_t flags);
+
 const char *repeated(const char *text, size_t times);
 
 #endif

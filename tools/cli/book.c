@@ -11,7 +11,7 @@
 
 typedef struct {
     const request *request;
-    const document *document;
+    document *document;
     utter_model *model;
     utter_voice *cloned;
     utter_speak_options speech;
@@ -97,6 +97,7 @@ static int record(book_run *j)
     TRY(load_model(r, &j->model, &j->measures));
     TRY(voice_choose(r, j->model, &j->speech, &j->cloned));
     document_describe(j->document, &j->speech);
+    j->measures.warnings += document_check_language(j->document, j->model, &j->speech);
     j->speech.progress = progress_of_download_only; /* Stages would hide the book's bar. */
 
     j->measures.text_given_at = now();
@@ -105,18 +106,19 @@ static int record(book_run *j)
     for (;;) {
         const utter_recording_facts *facts;
         TRY(check(utter_recording_step(j->recording, &facts)));
-        if (facts->warning && facts->chapter && facts->samples)
+        const bool warns = facts->warning && !document_has_warned(j->document, facts->warning);
+        if (warns && facts->chapter && facts->samples)
             note("warning: chapter %u: %s", facts->chapter->number, facts->warning);
-        else if (facts->warning) /* about the book or the folder */
+        else if (warns) /* about the book or the folder */
             note("warning: %s", facts->warning);
         if (facts->samples) count_samples(&j->measures, facts->samples - j->measures.samples);
-        j->measures.warnings += facts->warning != NULL;
+        j->measures.warnings += warns;
         if (facts->is_complete) return report(j, facts);
         show_progress(j, facts);
     }
 }
 
-int book_record(const request *r, const document *d)
+int book_record(const request *r, document *d)
 {
     book_run j = { r, .document = d };
     const int status = record(&j);

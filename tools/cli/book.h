@@ -10,6 +10,6 @@ bool book_goes_to_folder(const request *r);
 /* Whether -o is a folder or a file, and not a pipe, a device or the speaker. */
 bool book_can_be_recorded(const request *r);
 
-int book_record(const request *r, const document *d);
+int book_record(const request *r, document *d);
 
 #endif

@@ -1,8 +1,10 @@
 #include "document.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "output.h"
@@ -24,13 +26,26 @@ static uint32_t markup_of_name(const char *path)
     return UTTER_MARKUP_AUTO;
 }
 
-/* No text starts as a zip file does. */
-static bool is_book(const input *in)
+/* A new name with no extension is a folder, unless the format is given for a text. */
+static bool output_is_folder(const request *r)
 {
-    char start[4];
-    return in->fd > STDIN_FILENO &&
-           (has_extension(in->name, ".epub") ||
-            (pread(in->fd, start, 4, 0) == 4 && memcmp(start, "PK\3\4", 4) == 0));
+    struct stat info;
+    if (!r->output || strcmp(r->output, "-") == 0) return false;
+    if (stat(r->output, &info) == 0) return S_ISDIR(info.st_mode);
+    const char *slash = strrchr(r->output, '/'), *name = slash ? slash + 1 : r->output;
+    return !*name || (!strchr(name, '.') && !r->writer_options.format);
+}
+
+/* A file of text is a book only where chapters matter, since a book waits for the file's end. */
+static bool is_book(const input *in, const request *r)
+{
+    if (in->words) return false;
+    const bool has_chapter_marks =
+        r->output && (has_extension(r->output, ".m4b") || has_extension(r->output, ".m4a"));
+    const bool is_prose_file = in->fd > STDIN_FILENO && !r->raw && !r->phonemes &&
+                               r->markup != UTTER_MARKUP_SSML && !has_extension(in->name, ".ssml");
+    if (r->chapters || (is_prose_file && (has_chapter_marks || output_is_folder(r)))) return true;
+    return in->fd > STDIN_FILENO && utter_is_book(in->name);
 }
 
 bool chapters_are_asked_for(const request *r)
@@ -40,11 +55,15 @@ bool chapters_are_asked_for(const request *r)
 
 static int open_book(document *d, const request *r)
 {
-    if (r->markup || r->encoding || r->raw || r->phonemes)
-        return misuse("an EPUB tells how it is written; leave out --markup, --encoding, --raw and "
-                      "--phonemes");
+    if (r->raw || r->phonemes)
+        return misuse("a book is read in sentences; leave out --raw and --phonemes");
+    const utter_book_options options = { sizeof options, r->markup, r->encoding };
     d->markup = UTTER_MARKUP_HTML;
-    TRY(check(utter_book_open(r->text_file, &d->book)));
+    TRY(check(utter_book_open_with(d->input.fd == STDIN_FILENO ? STDIN_PATH : r->text_file,
+                                   &options, &d->book)));
+    const char *line;
+    for (size_t i = 0; (line = utter_book_warning_at(d->book, i)); i++)
+        note("warning: %s", line);
     if (!r->chapters || chapters_are_asked_for(r)) return DONE;
     return check(utter_book_select(d->book, r->chapters));
 }
@@ -76,18 +95,33 @@ static int refuse_markup_of_raw_text(const document *d, const request *r)
     return DONE;
 }
 
+/* Reads the text through, for its faults. */
+static int proofread(const document *d, const request *r)
+{
+    utter_speak_options options = { sizeof options, .flags = r->speak_options.flags };
+    document_describe(d, &options);
+    document again = { 0 };
+    int status = input_open(&again.input, r);
+    if (status == DONE) status = document_read_words(&again, NULL, &options, NULL);
+    document_close(&again);
+    return status;
+}
+
 int document_open(document *d, const request *r)
 {
     TRY(input_open(&d->input, r));
     d->reads_notes = r->notes;
+    d->speed = r->speak_options.speed;
     TRY(refuse_blank_words(r->words));
     if (r->lexicon) TRY(check(utter_lexicon_open(r->lexicon, &d->lexicon)));
-    if (is_book(&d->input)) return open_book(d, r);
-    if (r->chapters) return misuse("only an EPUB has chapters; give one with -f");
+    if (is_book(&d->input, r)) return open_book(d, r);
+    if (r->chapters) return misuse("only a book has chapters; give one with -f");
     const bool goes_by_name = r->text_file && !r->markup && !r->raw && !r->phonemes;
     d->markup = goes_by_name ? markup_of_name(r->text_file) : r->markup;
     TRY(refuse_empty_file(&d->input));
-    return refuse_markup_of_raw_text(d, r);
+    TRY(refuse_markup_of_raw_text(d, r));
+    /* The library tells whether such a file declares an encoding, or else which line is wrong. */
+    return input_is_utf8(&d->input) ? DONE : proofread(d, r);
 }
 
 void document_close(document *d)
@@ -149,6 +183,23 @@ int document_read_words(document *d, const utter_model *model, const utter_speak
     return status;
 }
 
+/* ---- Warnings -------------------------------------------------------------------------------- */
+
+bool document_check_language(document *d, const utter_model *model,
+                             const utter_speak_options *options)
+{
+    if (!d->book || utter_book_check_language(d->book, model, options) != UTTER_EUNSUPPORTED)
+        return false;
+    snprintf(d->language_warning, sizeof d->language_warning, "%s", utter_last_error());
+    note("warning: %s", d->language_warning);
+    return true;
+}
+
+bool document_has_warned(const document *d, const char *line)
+{
+    return strcmp(line, d->language_warning) == 0;
+}
+
 /* ---- Proofreading ---------------------------------------------------------------------------- */
 
 typedef struct {
@@ -157,17 +208,6 @@ typedef struct {
     bool is_due;
     int status;
 } proofreading;
-
-static int proofread(const document *d, const request *r)
-{
-    utter_speak_options options = { sizeof options, .flags = r->speak_options.flags };
-    document_describe(d, &options);
-    document again = { 0 };
-    int status = input_open(&again.input, r);
-    if (status == DONE) status = document_read_words(&again, NULL, &options, NULL);
-    document_close(&again);
-    return status;
-}
 
 static int hear_of_download(void *user, const char *file, uint64_t done, uint64_t total)
 {
@@ -190,13 +230,32 @@ int document_load_model(const document *d, const request *r, utter_model **model
 
 /* ---- Chapters -------------------------------------------------------------------------------- */
 
+typedef struct {
+    char text[32];
+} clock_time;
+
+static clock_time clock_time_of(uint64_t seconds, float speed)
+{
+    const uint64_t time = (uint64_t)((double)seconds / (speed > 0 ? speed : 1) + 0.5);
+    clock_time t;
+    snprintf(t.text, sizeof t.text, "%" PRIu64 ":%02d:%02d", time / 3600, (int)(time / 60 % 60),
+             (int)(time % 60));
+    return t;
+}
+
 int document_list_chapters(const document *d)
 {
+    uint64_t total = 0;
     const utter_chapter *c;
     for (size_t i = 0; (c = utter_book_chapter_at(d->book, i)); i++) {
-        char number[16];
-        TRY(output_text(number, (size_t)snprintf(number, sizeof number, "%u\t", c->number)));
-        TRY(output_line(c->title));
+        char field[64];
+        TRY(output_text(field, (size_t)snprintf(field, sizeof field, "%u\t", c->number)));
+        TRY(output_text(c->title, strlen(c->title)));
+        snprintf(field, sizeof field, "\t%s%s%s", clock_time_of(c->seconds, d->speed).text,
+                 c->left_out ? "\tleft out: " : "", c->left_out ? c->left_out : "");
+        TRY(output_line(field));
+        total += c->left_out ? 0 : c->seconds;
     }
+    hint("about %s in all", clock_time_of(total, d->speed).text);
     return DONE;
 }

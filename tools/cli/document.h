@@ -12,6 +12,8 @@ typedef struct {
     utter_lexicon *lexicon;
     uint32_t markup;
     bool reads_notes;
+    float speed;
+    char language_warning[256];
     size_t part;  /* from 1; of a book, the chapter's number */
     bool is_read; /* that chapter's text */
 } document;
@@ -19,7 +21,7 @@ typedef struct {
 int document_open(document *d, const request *r);
 void document_close(document *d);
 
-/* Sets the markup and the lexicon. */
+/* Sets the markup, the lexicon and the reading of notes. */
 void document_describe(const document *d, utter_speak_options *options);
 
 /* Moves to the first or the next part, if there is one. */
@@ -35,6 +37,12 @@ int document_read_words(document *d, const utter_model *model, const utter_speak
 /* As load_model(). If that starts a download, the text is read through first, so that a fault in it
  * is not found only after the wait. Otherwise that would delay the first sound. */
 int document_load_model(const document *d, const request *r, utter_model **model, measures *m);
+
+/* Warns, and returns true, if a book's language is not the voice's. Each chapter may say so again,
+ * and document_has_warned() tells such a repeat. */
+bool document_check_language(document *d, const utter_model *model,
+                             const utter_speak_options *options);
+bool document_has_warned(const document *d, const char *line);
 
 /* For "--chapters list". */
 bool chapters_are_asked_for(const request *r);

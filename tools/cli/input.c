@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unicode/utf8.h>
 #include <unistd.h>
 
 #include "terminal.h"
@@ -67,25 +68,51 @@ static int read_block(input *in, size_t *size)
     }
 }
 
+/* UTF-16's byte-order mark starts with a byte that UTF-8 never has. */
+static bool starts_utf16(const char *text)
+{
+    return (uint8_t)*text >= 0xFE;
+}
+
 /* A block may hold no whole character. */
-static int read_converted(input *in, const char **text, size_t *size)
+static int read_text(input *in, const char **text, size_t *size)
 {
     for (;;) {
         *text = in->block;
         TRY(read_block(in, size));
+        if (!in->charset && *size && in->done == *size && starts_utf16(*text))
+            TRY(charset_open(*size > 3 && !in->block[2] && !in->block[3] ? "UTF-32" : "UTF-16",
+                             &in->charset));
         const bool is_last = *size == 0;
-        TRY(charset_convert(in->charset, in->name, text, size));
+        if (in->charset) TRY(charset_convert(in->charset, in->name, text, size));
         if (*size || is_last) return DONE;
     }
 }
 
 int input_read(input *in, const char **text, size_t *size)
 {
-    if (in->charset) return read_converted(in, text, size);
-    *text = in->words ? next_word(in) : in->block;
-    if (!in->words) return read_block(in, size);
+    if (!in->words) return read_text(in, text, size);
+    *text = next_word(in);
     *size = strlen(*text);
     return DONE;
+}
+
+bool input_is_utf8(const input *in)
+{
+    if (in->fd <= STDIN_FILENO || !in->size) return true;
+    if (in->charset) return false;
+    uint8_t block[1 << 16];
+    ssize_t count;
+    for (off_t start = 0; (count = pread(in->fd, block, sizeof block, start)) > 0;) {
+        const ssize_t end = count == sizeof block ? count - U8_MAX_LENGTH : count;
+        ssize_t at = 0;
+        for (UChar32 c = 1; at < end;) {
+            U8_NEXT(block, at, count, c);
+            if (c <= 0) return false;
+        }
+        start += at;
+    }
+    return true;
 }
 
 void input_close(input *in)

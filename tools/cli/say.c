@@ -59,6 +59,7 @@ static int choose_options(say_run *j)
 {
     TRY(voice_choose(j->request, j->model, &j->options, &j->cloned));
     document_describe(&j->document, &j->options);
+    j->measures.warnings += document_check_language(&j->document, j->model, &j->options);
     if (writes_a_file(j)) j->options.flags |= UTTER_SPEAK_PATIENT;
     if (j->request->subtitles) j->options.flags |= UTTER_SPEAK_MARKS;
     return DONE;
@@ -137,8 +138,11 @@ static int speak(say_run *j)
         size_t count;
         const utter_status status =
             utter_stream_read(j->stream, samples, COUNT_OF(samples), &count);
-        for (const char *line; (line = utter_stream_warning(j->stream)); j->measures.warnings++)
+        for (const char *line; (line = utter_stream_warning(j->stream));) {
+            if (document_has_warned(&j->document, line)) continue;
             note("warning: %s", line);
+            j->measures.warnings++;
+        }
         if (status == UTTER_NEED_TEXT) {
             TRY(give_text(j));
             continue;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "documents/book.h"
 #include "documents/book_folder_v1.h"
 #include "documents/subtitles.h"
 #include "load/file_identity.h"
@@ -106,12 +107,17 @@ static void close_layout(void *state)
 
 static utter_status prove_folder(const layout *l)
 {
-    const narration *n = l->n;
+    utter_book book = book_by_files(l->n->book);
+    narration then = *l->n, *n = &then;
+    then.book = &book;
+    then.count = chapter_count(&book);
     uint64_t *fingerprints = calloc(n->count + 1, sizeof *fingerprints);
     utter_status status = fingerprints ? UTTER_OK : fail_memory();
     for (size_t i = 0; status == UTTER_OK && i < n->count; i++) {
         chapter_plan old = { 0 };
-        status = fingerprint_chapter(n, i, l->folder.unproven, true, &old);
+        const span html = chapter_at(&book, i)->html;
+        if (html.start < html.end)
+            status = fingerprint_chapter(n, i, l->folder.unproven, true, &old);
         fingerprints[i] = old.fingerprints[SOUND];
     }
     if (status == UTTER_OK) status = book_folder_prove(&l->folder, fingerprints, n->count);
@@ -199,7 +205,7 @@ static utter_status refuse_chapters_in_doubt(const layout *l)
 static bool is_whole_book(const narration *n)
 {
     for (size_t i = 0; i < n->count; i++)
-        if (!is_selected(n, i)) return false;
+        if (!is_selected(n, i) && !chapter_at(n->book, i)->facts.left_out) return false;
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/input_file.h"
+#include "documents/book.h"
 #include "documents/encoding.h"
 #include "documents/markup.h"
 #include "tasks/speech/request.h"
@@ -124,6 +125,18 @@ utter_status fingerprint_speech(const utter_model *model, const utter_speak_opti
     utter_status status = mix_request(hash, model, model_hash, as_version_1, &r->request);
     if (status == UTTER_OK) status = mix_pieces(hash, r, text);
     *length = splitter_reach(r->request.text);
+    utter_reader_free(r);
+    return status;
+}
+
+utter_status utter_book_check_language(const utter_book *book, const utter_model *model,
+                                       const utter_speak_options *options)
+{
+    if (!book || !model) return fail_null("utter_book_check_language");
+    utter_reader *r;
+    TRY(utter_reader_open(model, options, &r));
+    const utter_status status =
+        request_check_language(&r->request, model->speech, buffer_text(&book->language));
     utter_reader_free(r);
     return status;
 }

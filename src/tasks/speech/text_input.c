@@ -139,6 +139,22 @@ static match match_markup(const char *text, utter_markup *markup)
     return best;
 }
 
+/* These start as text does, and their markup would be spoken. */
+static utter_status refuse_other_formats(const char *text, match *found)
+{
+    static const char *const kinds[][2] = {
+        { "{\\rtf1", "RTF, which utter cannot read; save it as DOCX or plain text" },
+        { "%pdf-0.", "a PDF, which is read only as a book; give the file's name" },
+        { "pk\3\4", "an EPUB or a DOCX, which is read only as a book; give the file's name" },
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        const match own = match_opening(text, kinds[i][0]);
+        if (own == MATCH_WHOLE) return fail(UTTER_EUNSUPPORTED, "the text is %s", kinds[i][1]);
+        *found = MAX(*found, own);
+    }
+    return UTTER_OK;
+}
+
 /* Called for each byte, until the start of the text shows what it is. Any other XML is HTML. */
 static utter_status decide(text_input *in, bool is_complete)
 {
@@ -150,7 +166,8 @@ static utter_status decide(text_input *in, bool is_complete)
     const bool may_go_on = !is_complete && strlen(text.data) == text.size &&
                            text.size < (*start == '<' ? LONGEST_PROLOGUE : MOST_LEADING_BLANKS);
     utter_markup markup = UTTER_MARKUP_HTML;
-    const match found = match_markup(start, &markup);
+    match found = match_markup(start, &markup);
+    TRY(refuse_other_formats(start, &found));
     if (found == MATCH_SO_FAR && may_go_on) return UTTER_OK;
     if (found != MATCH_WHOLE && match_opening(start, "<?xml ") != MATCH_WHOLE) return release(in);
     in->markup = found == MATCH_WHOLE ? markup : UTTER_MARKUP_HTML;
