@@ -102,6 +102,18 @@ static void advance_one(void *context, int index, int thread)
     keep_failure(&g->failure, g->advance(g, states, logits));
 }
 
+static void advance_all(batch *b)
+{
+    if (b->count == 1) {
+        advance_one(b, 0, 0);
+        return;
+    }
+    thread_team *team = b->pass->model->body.backend->team;
+    const int solo = team_enter(team);
+    parallel_for(solo == WHOLE_TEAM ? team : NULL, b->count, advance_one, b);
+    team_leave(team, solo);
+}
+
 /* NULL if the batch serves several requests. */
 static generator *sole_owner(const batch *b)
 {
@@ -117,7 +129,7 @@ static bool try_step(batch *b)
     b->pass->cancel = owner ? owner->pass.cancel : NULL;
     const utter_status status =
         decoder_run(b->pass, b->branches, b->branch_count, 1, b->generations[0]->head);
-    if (status == UTTER_OK) pool_for(NULL, b->count, advance_one, b);
+    if (status == UTTER_OK) advance_all(b);
     for (int i = 0; owner && i < b->count; i++)
         keep_failure(&b->generations[i]->failure, status);
     return owner || status == UTTER_OK;

@@ -122,6 +122,7 @@ struct backend {
     int64_t memory;         /* bytes; a model that needs more is refused before it loads */
     bool is_metered;        /* The memory is the host's, and is reported through base/work.h. */
     weight_store *store;    /* for the owner to set while a model loads; may be NULL */
+    thread_team *team;      /* also for the host's work between runs, such as sampling */
     char name[16];          /* of the device, as backend_open() takes it */
     atomic_uint ops_on_cpu; /* a bit for each op_kind that the device has handed to the CPU */
 

@@ -203,14 +203,10 @@ utter_status cpu_backend_open(int threads, backend **out)
     utter_status status = cpu_level_choose(&cpu->level, &cpu->kernels);
     if (status == UTTER_OK) status = add_solos(cpu);
     if (status == UTTER_OK) status = team_new(threads, cores_available(), &cpu->team);
+    cpu->interface.team = cpu->team;
     if (status == UTTER_OK)
         *out = &cpu->interface;
     else
         close_backend(&cpu->interface);
     return status;
-}
-
-thread_team *cpu_backend_team(const backend *b)
-{
-    return ((const cpu_backend *)b)->team;
 }

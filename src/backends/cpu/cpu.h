@@ -7,7 +7,4 @@
 /* At most `threads` threads of the process's pool work for the back end at once. */
 utter_status cpu_backend_open(int threads, backend **out);
 
-/* For the loops of another back end that wraps this one. */
-thread_team *cpu_backend_team(const backend *b);
-
 #endif

@@ -156,6 +156,7 @@ static void set_threads(const device *d)
 static utter_status start(device *d)
 {
     TRY(cpu_backend_open(d->threads, &d->cpu));
+    d->interface.team = d->cpu->team;
     d->cpu->is_metered = false; /* The CPU back end works under the device's lock. */
     if (!(d->interface.memory = memory_to_use(d))) return gpu_fail_memory(d, 1 << 20);
     if (!(d->stream = ggml_backend_dev_init(d->handle, NULL)))

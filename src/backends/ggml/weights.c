@@ -144,7 +144,7 @@ static utter_status fill_matrix(device *d, node *matrix, const conv_layer *layer
     encoding e = { source, matrix, layer->type, malloc(bytes),
                    .inputs = (size_t)window_taps(&layer->shape) * layer->shape.inputs };
     e.values = calloc(d->threads * matrix->ne[0], (1 + ROWS_PER_TASK) * sizeof(float));
-    thread_team *team = cpu_backend_team(d->cpu);
+    thread_team *team = d->cpu->team;
     const int solo = team_enter(team);
     const utter_status status = encode_matrix(d, team, &e);
     team_leave(team, solo);
