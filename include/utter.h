@@ -6,7 +6,8 @@
  *           thread one line with the cause and the remedy. The library never prints, exits or
  *           aborts on bad input.
  * Threads.  A model is read-only once open, and threads may share it. A stream, a completion, a
- *           coder or a writer belongs to one thread at a time.
+ *           coder or a writer belongs to one thread at a time. All models share one pool of
+ *           workers, which ends with the last model. Models that run at once divide the cores.
  * Children. Piper, Kokoro and VALL-E run espeak-ng in a child process, which the library starts,
  *           replaces and reaps. It lasts until the program ends, so wait for your own children by
  *           their ids. M4A, AAC and WebM files run ffmpeg in the same way, while they are open.
@@ -65,7 +66,7 @@ UTTER_API const char *utter_cpu_level(void);
 /* Fields are only appended. */
 typedef struct {
     const char *name;        /* "gpu:0", as utter_model_options takes it */
-    const char *description; /* its maker's name for it, and the interface that reaches it */
+    const char *description; /* the maker's name for the GPU, and its interface */
     uint64_t memory;         /* bytes in all */
 } utter_gpu;
 
@@ -77,18 +78,18 @@ UTTER_API const utter_gpu *utter_gpu_at(size_t index);
 /* Bytes of physical memory, or the limit of the process's cgroup if that is lower. */
 UTTER_API uint64_t utter_memory_limit(void);
 
-/* Hears of the work of a stream, a completion, a coder or the cloning of a voice:
+/* Receives reports on the work of a stream, a completion, a coder or the cloning of a voice:
  *
  *   bytes == 0   between two slices of computing, each of some tens of milliseconds
  *   bytes > 0    before the work takes that much memory for activations or a cache on the CPU
- *   bytes < 0    after it has freed that much
+ *   bytes < 0    after the work has freed that much
  *
- * It may wait, so that other work goes first. A non-zero result fails the work: with
+ * The function may wait, so that other work goes first. A non-zero result fails the work: with
  * UTTER_ECANCELLED in the first case and UTTER_ENOMEM in the second. It may not call the library,
  * but for utter_stream_cancel() and its like. */
 typedef int (*utter_work_fn)(void *user, int64_t bytes);
 
-/* Applies to the calling thread's later calls. NULL ends it. */
+/* Sets the function for the calling thread's later calls. NULL removes the function. */
 UTTER_API void utter_watch_work(utter_work_fn report, void *user);
 
 /* ---- Finding and downloading models ---------------------------------------------------------- */
@@ -108,10 +109,10 @@ typedef struct {
     const char *name;     /* as utter_model_open() takes it */
     const char *family;   /* from utter_family_at() */
     const char *language; /* "en_US"; "" for a codec */
-    uint64_t bytes;       /* size of its files */
+    uint64_t bytes;       /* size of the model's files */
     uint32_t voices;      /* 0 if unknown */
-    uint32_t downloaded;  /* 1 if it opens without a network */
-    uint32_t complete;    /* 1 if no request needs one either, as after utter_pull() */
+    uint32_t downloaded;  /* 1 if the model opens without a network */
+    uint32_t complete;    /* 1 if no request needs a network either, as after utter_pull() */
 } utter_model_entry;
 
 /* The entry is valid during the call only. Its fields are only appended. */
@@ -129,9 +130,11 @@ typedef struct {
     const char *name;
     const char *help; /* one line, which also tells the default */
     double min, max;
-    int whole;           /* 1 if it takes whole numbers only */
-    const char *choices; /* If not NULL, it takes one of these words, as in "ar+nar|nar-len". */
-    /* NaN if it depends on the rest of the request. The value of a choice is its word's index. */
+    int whole; /* 1 if only whole numbers are allowed */
+    /* If not NULL, the setting takes one of these words, as in "ar+nar|nar-len". */
+    const char *choices;
+    /* NaN if the default depends on the rest of the request. The value of a choice is its word's
+     * index. */
     double default_value;
 } utter_setting;
 
@@ -151,7 +154,7 @@ enum {
     UTTER_CAN_TOKENIZE = 4,
     UTTER_CAN_ENCODE = 8,  /* audio or latents, towards codes */
     UTTER_CAN_DECODE = 16, /* codes or latents, towards audio */
-    UTTER_CAN_CLONE = 32,  /* It speaks in a utter_voice. */
+    UTTER_CAN_CLONE = 32,  /* The model speaks in a utter_voice. */
     UTTER_CAN_TRANSCRIBE = 64,
     UTTER_CAN_DENOISE = 128,
 };
@@ -178,14 +181,16 @@ typedef enum {
 
 enum {
     /* No key in a GPT-NeoX GGUF file gives the order of its query, key and value rows. utter takes
-     * the one in which the model predicts a short text better. One of these overrides that. */
+     * the order in which the model predicts a short text better. Either flag overrides that
+     * choice. */
     UTTER_QKV_INTERLEAVED = 1,
     UTTER_QKV_GROUPED = 2,
     UTTER_TOKENIZER_ONLY = 4, /* Opens a text model without loading or downloading its weights. */
 };
 
-/* What a model is wanted for. Given in its options, a mistake in it is refused as soon as it can be
- * known, which is mostly before any download. Each list ends with NULL, and may be NULL. */
+/* What a model is wanted for. When the model's options hold a plan, a mistake in the plan is
+ * refused as soon as it can be known, which is mostly before any download. Each list ends with
+ * NULL, and may be NULL. */
 typedef struct {
     uint32_t size;    /* sizeof(utter_plan) as the caller compiled it */
     uint32_t ability; /* a UTTER_CAN_* bit */
@@ -200,9 +205,9 @@ typedef struct {
     uint64_t saves_voice;          /* 1 if the outputs are for utter_voice_save() */
     const char *language;          /* as in utter_speak_options, ... */
     uint64_t speak_flags;          /* ... with its flags */
-    /* These are opened on trial, which changes no file and does not disturb a FIFO. */
+    /* These two files are opened on trial, which changes no file and does not disturb a FIFO. */
     const char *audio_file, *subtitles_file;
-    const struct utter_writer_options *audio; /* of the first */
+    const struct utter_writer_options *audio; /* the options of audio_file */
 } utter_plan;
 
 typedef struct {
@@ -212,10 +217,11 @@ typedef struct {
     uint32_t flags;             /* UTTER_QKV_*, UTTER_TOKENIZER_ONLY */
     const char *device;         /* "cpu", "gpu" or "gpu:N"; NULL: $UTTER_DEVICE, or "cpu" */
     const char *const *parts;   /* "NAME=PATH" replaces a file or a codec; ends with NULL */
-    utter_progress_fn progress; /* hears of downloads */
+    utter_progress_fn progress; /* reports downloads */
     void *user;                 /* passed to progress */
-    /* Of a codec: the forms, such as UTTER_AUDIO, that it will be given and asked for. Only what
-     * leads from one of the first to one of the second is downloaded and loaded. 0 is all. */
+    /* Of a codec: the forms, such as UTTER_AUDIO, that it will be given and asked for. Only the
+     * networks that lead from a form in `from` to a form in `to` are downloaded and loaded. 0 is
+     * all forms. */
     uint32_t from, to;
     const utter_plan *plan;
 } utter_model_options;
@@ -233,7 +239,7 @@ typedef struct {
 UTTER_API utter_status utter_model_open(const char *name, const utter_model_options *options,
                                         utter_model **out);
 
-/* Makes those checks of options->plan that need no model. It leaves no file. */
+/* Makes those checks of options->plan that need no model. Leaves no file behind. */
 UTTER_API utter_status utter_check_plan(const utter_model_options *options);
 
 /* Accepts NULL. Free the model's streams first. */
@@ -243,7 +249,11 @@ UTTER_API void utter_model_close(utter_model *model);
 UTTER_API uint32_t utter_model_abilities(const utter_model *model);
 
 UTTER_API const char *utter_model_family(const utter_model *model);
-UTTER_API uint32_t utter_model_sample_rate(const utter_model *model); /* 0 if it makes no sound */
+
+/* A model's sample rate in Hz; 0 for a model that makes no sound. */
+UTTER_API uint32_t utter_model_sample_rate(const utter_model *model);
+
+/* The most threads that work for the model at once. */
 UTTER_API uint32_t utter_model_threads(const utter_model *model);
 
 /* The number types that the model's products use here, such as "f32+q16+bf16". */
@@ -252,37 +262,41 @@ UTTER_API const char *utter_model_precision(const utter_model *model);
 /* Where the model runs: "cpu", or a name from utter_gpu_at(). */
 UTTER_API const char *utter_model_device(const utter_model *model);
 
-/* The ops that its GPU lacks and that have so far run on the CPU, such as "lstm", by index; NULL
- * past the last. */
+/* The ops that the model's GPU lacks and that have so far run on the CPU, such as "lstm", by index;
+ * NULL past the last. */
 UTTER_API const char *utter_model_cpu_op_at(const utter_model *model, size_t index);
 
 /* The names of a model's voices, by index; NULL past the last. A model with one voice has none. */
 UTTER_API const char *utter_model_voice_at(const utter_model *model, size_t index);
 
-/* Likewise its languages, such as "en" or "en_US". One that does not tell has none. */
+/* A model's languages, such as "en" or "en_US", by index; NULL past the last. A model whose files
+ * name no language has none. */
 UTTER_API const char *utter_model_language_at(const utter_model *model, size_t index);
 
-/* Likewise its family's settings, with this model's defaults. They last as long as the model. */
+/* The settings of a model's family, with this model's defaults, by index; NULL past the last. The
+ * settings last as long as the model. */
 UTTER_API const utter_setting *utter_model_setting_at(const utter_model *model, size_t index);
 
 /* ---- Cloning voices -------------------------------------------------------------------------- */
 
-/* Read-only, so threads may share it. It suits any model of the family that made it. */
+/* A cloned voice. It is read-only, so threads may share it, and suits any model of the family that
+ * made it. */
 typedef struct utter_voice utter_voice;
 
 /* Opens a saved voice, or makes one from audio files, which are joined in order. `paths` ends with
- * NULL. `text` is what is said in them; Dia needs it, and a saved voice has its own. On failure
- * *out is NULL. Tortoise also takes folders and its maker's voices, and gives the mean of all. */
+ * NULL. `text` is their transcript, which Dia needs and a saved voice already holds. On failure
+ * *out is NULL. Tortoise also takes folders and its maker's voices, and gives the mean of all the
+ * voices. */
 UTTER_API utter_status utter_voice_open(const utter_model *model, const char *const *paths,
                                         const char *text, utter_voice **out);
 
-/* The same from mono samples. */
+/* Makes a voice from mono samples, as utter_voice_open() does from files. */
 UTTER_API utter_status utter_voice_from_samples(const utter_model *model, const float *samples,
                                                 size_t count, uint32_t sample_rate,
                                                 const char *text, utter_voice **out);
 
 /* The file gets its name only when it is complete, and replaces none but a saved voice. Later
- * releases keep opening it. */
+ * releases keep opening the file. */
 UTTER_API utter_status utter_voice_save(const utter_voice *voice, const char *path);
 
 /* Accepts NULL. */
@@ -294,8 +308,8 @@ typedef struct utter_stream utter_stream;
 
 /* What a text is written in. A document is spoken once it has ended, and text as it arrives. */
 typedef enum {
-    /* Text, without the marks of Markdown that it has; but a document if it starts as SSML, HTML,
-     * XML, SRT or WebVTT does. */
+    /* Text, with any Markdown syntax removed; but a document if it starts as SSML, HTML, XML, SRT
+     * or WebVTT does. */
     UTTER_MARKUP_AUTO = 0,
     UTTER_MARKUP_NONE = 1, /* text, in which no character is a mark */
     UTTER_MARKUP_MARKDOWN = 2,
@@ -318,10 +332,11 @@ enum {
     UTTER_SPEAK_PHONEMES = 2, /* the text is IPA, a sentence a line */
     UTTER_SPEAK_SEEDED = 4,   /* use the seed even if it is 0 */
     /* The same samples in less time, but the first may come later. Tortoise also retries a piece
-     * that fails, which it cannot once that has been heard. */
+     * that fails, which is impossible once the piece has been heard. */
     UTTER_SPEAK_PATIENT = 8,
     UTTER_SPEAK_MARKS = 16, /* keep times for utter_stream_mark() */
-    /* `voice` may hold paths, as Kokoro's can. Leave this out if it comes from a stranger. */
+    /* `voice` may hold paths, as Kokoro's can. Leave this flag out if `voice` comes from a
+     * stranger. */
     UTTER_SPEAK_VOICE_FILES = 32,
     UTTER_SPEAK_NOTES = 64, /* read a document's footnotes, each after its paragraph */
 };
@@ -330,12 +345,12 @@ typedef struct {
     uint32_t size; /* sizeof(utter_speak_options) as the caller compiled it */
     float speed;   /* 0.25 to 4 */
     uint64_t seed; /* 0 picks one; utter_stream_seed() reports it */
-    /* A name from utter_model_voice_at(), or its index in digits. Kokoro also mixes them, as in
+    /* A name from utter_model_voice_at(), or its index in digits. Kokoro also mixes voices, as in
      * "af_heart:2,af_bella:1". */
     const char *voice;
     const char *const *settings; /* "KEY=VALUE", see utter_setting_at(); ends with NULL */
     uint64_t flags;              /* UTTER_SPEAK_* */
-    const utter_voice *cloned;   /* in place of `voice`; it need not outlive the call */
+    const utter_voice *cloned;   /* replaces `voice`; need not outlive the call */
     const char *codes_file;      /* a .npy for the codec's codes, written by the last read */
     const char *language;        /* from utter_model_language_at(); NULL is the first */
     /* A model that works long before its first sound counts each stage's steps here, from within
@@ -345,7 +360,7 @@ typedef struct {
     utter_progress_fn progress;
     void *user;                   /* passed to progress */
     uint64_t markup;              /* a utter_markup */
-    const utter_lexicon *lexicon; /* It must outlive the stream. */
+    const utter_lexicon *lexicon; /* The lexicon must outlive the stream. */
     const char *dialogue_voice;   /* a name or index as for `voice`, which says all quoted speech */
 } utter_speak_options;
 #define UTTER_SPEAK_OPTIONS_INIT                                                                   \
@@ -360,7 +375,7 @@ typedef struct {
 UTTER_API utter_status utter_speak(const utter_model *model, const char *text,
                                    const utter_speak_options *options, utter_stream **out);
 
-/* The same for text that is still arriving: open, then write any number of bytes at a time (even
+/* Starts speaking text that is still arriving: open, then write any number of bytes at a time (even
  * part of a character) and read until UTTER_NEED_TEXT, and at last end the text and read the rest.
  * Here the bytes may also be UTF-16 with a byte-order mark, or a document in the encoding that it
  * declares; both are spoken once they have ended. */
@@ -375,35 +390,36 @@ UTTER_API utter_status utter_stream_read(utter_stream *stream, float *samples, s
                                          size_t *count);
 
 /* Takes the next line about speech already read that may be faulty, such as a piece that reached
- * its length limit; NULL if there is none. It is valid until the next read. */
+ * its length limit; NULL if there is none. The line is valid until the next read. */
 UTTER_API const char *utter_stream_warning(utter_stream *stream);
 
 typedef enum { UTTER_MARK_SENTENCE = 0, UTTER_MARK_WORD = 1 } utter_mark_kind;
 
-/* When some of the text is heard. Fields are only appended. */
+/* The time at which a sentence or a word is heard. Fields are only appended. */
 typedef struct {
-    uint32_t kind;        /* a utter_mark_kind */
-    uint32_t is_estimate; /* 1 if the model spoke it with others, so its time goes by its length */
-    uint64_t start, end;  /* in samples, from the stream's first */
-    uint64_t offset, bytes; /* its place in all that was written to the stream */
+    uint32_t kind;          /* a utter_mark_kind */
+    uint32_t is_estimate;   /* 1 if the time is estimated from the text's length */
+    uint64_t start, end;    /* in samples, from the stream's first */
+    uint64_t offset, bytes; /* the text's place in all that was written to the stream */
     const char *text;       /* in its own spelling, such as "$340.", without markup or wrapping */
 } utter_mark;
 
-/* With UTTER_SPEAK_MARKS, takes the next mark of speech already read; NULL if there is none yet. It
- * is valid until the next call. A sentence comes when its last sample has been read, and then its
- * words, if the model knows how long its sounds are. Marks of one kind do not overlap. */
+/* With UTTER_SPEAK_MARKS, takes the next mark of speech already read; NULL if there is none yet.
+ * The mark is valid until the next call. A sentence's mark comes when its last sample has been
+ * read, and then its words, if the model knows how long its sounds are. Marks of one kind do not
+ * overlap. */
 UTTER_API const utter_mark *utter_stream_mark(utter_stream *stream);
 
-/* Kokoro makes a clause or a sentence in one burst, before it gives any of that. These tell a
- * player how much sound to keep in hand. All are in samples, and 0 for other models. Fields are
- * only appended. */
+/* Kokoro makes a clause or a sentence in one burst, before it gives any of that sound. These facts
+ * tell a player how much sound to keep in hand. All are in samples, and 0 for other models. Fields
+ * are only appended. */
 typedef struct {
-    uint64_t ready;      /* made, and not yet read */
-    uint64_t next_burst; /* about how long the burst after those is; 0 if that is not known yet */
-    uint64_t longest_burst; /* about the most that any will be */
+    uint64_t ready;         /* samples made, and not yet read */
+    uint64_t next_burst;    /* about the next burst's length; 0 if not known yet */
+    uint64_t longest_burst; /* about the greatest length of any burst */
 } utter_stream_facts;
 
-/* Valid until the next call with the stream. */
+/* The facts are valid until the next call with the stream. */
 UTTER_API const utter_stream_facts *utter_stream_report(utter_stream *stream);
 
 UTTER_API uint64_t utter_stream_seed(const utter_stream *stream);
@@ -414,8 +430,9 @@ UTTER_API void utter_stream_cancel(utter_stream *stream);
 /* Accepts NULL. */
 UTTER_API void utter_stream_free(utter_stream *stream);
 
-/* Gives a text's words as a stream would speak them, and makes no sound. It takes text as a stream
- * does. `model` may be NULL, and options->language is then any locale, by default "en_US". */
+/* Gives a text's words as a stream would speak them, and makes no sound. A reader takes text as a
+ * stream does. `model` may be NULL, and options->language is then any locale, by default
+ * "en_US". */
 typedef struct utter_reader utter_reader;
 
 UTTER_API utter_status utter_reader_open(const utter_model *model,
@@ -432,9 +449,9 @@ UTTER_API void utter_reader_free(utter_reader *reader);
 
 /* ---- Listening ------------------------------------------------------------------------------- */
 
-/* Both take a recording as options->cloned. */
+/* utter_transcribe() and utter_denoise() take a recording as options->cloned. */
 
-/* Writes the recording's phonemes, in IPA with a terminator. They always fit. */
+/* Writes the recording's phonemes, in IPA with a terminator. The phonemes always fit. */
 enum { UTTER_TRANSCRIPT_BYTES = 16384 };
 UTTER_API utter_status utter_transcribe(const utter_model *model,
                                         const utter_speak_options *options,
@@ -453,13 +470,13 @@ UTTER_API uint32_t utter_model_vocabulary_size(const utter_model *model);
 
 enum { UTTER_TEXT_PLAIN = 1 }; /* The names of special tokens are ordinary text. */
 
-/* Sets *count to the number of tokens in the text, and writes the first `capacity` of them. They
- * start with the beginning-of-text token, if the model's tokenizer adds one. */
+/* Sets *count to the number of tokens in the text, and writes the first `capacity` of them. The
+ * tokens start with the beginning-of-text token, if the model's tokenizer adds one. */
 UTTER_API utter_status utter_tokenize(const utter_model *model, const char *text, size_t bytes,
                                       uint32_t flags, int32_t *ids, size_t capacity, size_t *count);
 
-/* A token's bytes, which may be part of a character and have no terminator. They last as long as
- * the model. An id with no text has none. */
+/* A token's bytes, which may be part of a character and have no terminator. The bytes last as long
+ * as the model. An id with no text has no bytes. */
 UTTER_API const char *utter_token_bytes(const utter_model *model, int32_t id, size_t *bytes);
 
 /* Writes count - 1 values: the natural logarithm of the probability of each token after the first,
@@ -487,7 +504,7 @@ typedef struct {
     }
 
 typedef enum {
-    UTTER_TURN_OPEN = 0, /* It has not ended. */
+    UTTER_TURN_OPEN = 0, /* The turn has not ended. */
     UTTER_TURN_END_TOKEN = 1,
     UTTER_TURN_STOP_TEXT = 2, /* The stop text is not returned, but stays in the context. */
     UTTER_TURN_MAX_TOKENS = 3,
@@ -499,7 +516,7 @@ UTTER_API utter_status utter_completion_open(const utter_model *model,
                                              const utter_complete_options *options,
                                              utter_completion **out);
 
-/* Adds the caller's text and starts the model's turn. The first text may not be empty. One that
+/* Adds the caller's text and starts the model's turn. The first text may not be empty. A text that
  * does not fit the context is refused with UTTER_ELIMIT, and changes nothing. */
 UTTER_API utter_status utter_completion_write(utter_completion *completion, const char *text,
                                               size_t bytes);
@@ -516,13 +533,14 @@ UTTER_API utter_status utter_completion_fork(utter_completion *completion, uint6
 UTTER_API utter_status utter_completion_read(utter_completion *completion, const char **text,
                                              size_t *bytes);
 
-/* Totals over all turns. Fields are only appended; it is valid until the completion is freed. */
+/* Totals over all turns. Fields are only appended. The facts are valid until the completion is
+ * freed. */
 typedef struct {
     uint64_t seed;
     uint32_t prompt_tokens, new_tokens;
     double prompt_seconds; /* reading the caller's text, up to the first choice of each turn */
     double new_seconds;    /* the later steps */
-    uint32_t new_steps;    /* those that new_seconds covers */
+    uint32_t new_steps;    /* the steps that new_seconds covers */
     uint32_t turn_end;     /* a utter_turn_end, of the latest turn */
 } utter_completion_facts;
 
@@ -536,7 +554,7 @@ UTTER_API void utter_completion_free(utter_completion *completion);
 
 /* ---- Codecs ---------------------------------------------------------------------------------- */
 
-/* The forms that a sound takes in a codec. Each is rows, in order of time.
+/* The forms that a sound takes in a codec. Each form is rows, in order of time.
  *
  *   encoding   audio -> latents -> codes
  *   decoding   codes -> latents -> audio, or codes -> hints */
@@ -544,10 +562,11 @@ enum {
     UTTER_AUDIO = 1,   /* a float for each channel, at the codec's rate */
     UTTER_LATENTS = 2, /* `latent_width` floats for each frame */
     UTTER_CODES = 4,   /* an int32_t for each codebook in use, for each `frames_per_code` frames */
-    UTTER_HINTS = 8,   /* What ACE-Step's codes give in place of latents. They are not sound. */
+    UTTER_HINTS = 8,   /* ACE-Step's codes give hints, not latents. Hints are not sound. */
 };
 
-/* What only a part that is not loaded could tell is 0. Fields are only appended. */
+/* A field is 0 if the part of the codec that would tell it is not loaded. Fields are only
+ * appended. */
 typedef struct {
     uint32_t sample_rate, channels;
     uint32_t hop; /* rows of audio in a frame */
@@ -556,7 +575,7 @@ typedef struct {
     uint32_t frames_per_code;
 } utter_codec_facts;
 
-/* NULL unless the model is a codec. It lasts as long as the model. */
+/* NULL unless the model is a codec. The facts last as long as the model. */
 UTTER_API const utter_codec_facts *utter_model_codec(const utter_model *model);
 
 /* Turns one form into another as it is read, in memory that does not grow with the length. */
@@ -575,7 +594,7 @@ typedef struct {
     }
 
 /* Writes up to `capacity` rows of the input, or none at its end, and returns 0. Any other result
- * stops the coder. It is called from utter_coder_read(), on that thread. */
+ * stops the coder. The function is called from utter_coder_read(), on that thread. */
 typedef int (*utter_rows_fn)(void *user, void *rows, size_t capacity, size_t *count);
 
 /* The model must outlive the coder. On failure *out is NULL. On one build and CPU level, the result
@@ -584,7 +603,7 @@ UTTER_API utter_status utter_coder_open(const utter_model *model,
                                         const utter_coder_options *options, utter_rows_fn input,
                                         void *user, utter_coder **out);
 
-/* Values in a row of the output. For codes, the settings may choose it. */
+/* Values in a row of the output. For codes, the settings may choose the width. */
 UTTER_API uint32_t utter_coder_width(const utter_coder *coder);
 
 /* Writes `capacity` rows, or fewer at the end. NaN, infinity and codes out of range give
@@ -668,8 +687,8 @@ UTTER_API utter_status utter_writer_finish(utter_writer *writer);
 UTTER_API void utter_writer_free(utter_writer *writer);
 
 /* For a signal's handler that ends the program. On a file system without O_TMPFILE, each file that
- * the library is writing has a hidden name; this removes them, and no file can be finished after.
- */
+ * the library is writing has a hidden name; this call removes those files, and no file can be
+ * finished after. */
 UTTER_API void utter_remove_unfinished_files(void);
 
 /* ---- Subtitles ------------------------------------------------------------------------------- */
@@ -727,14 +746,14 @@ UTTER_API utter_status utter_book_check_language(const utter_book *book, const u
 /* Accepts NULL. */
 UTTER_API void utter_book_close(utter_book *book);
 
-/* "" if the book does not tell. */
+/* The book's metadata; "" for a field that the book lacks. */
 UTTER_API const char *utter_book_title(const utter_book *book);
 UTTER_API const char *utter_book_author(const utter_book *book);
 
 /* Fields are only appended. */
 typedef struct {
     const char *title;
-    uint32_t number; /* its index plus 1 */
+    uint32_t number; /* the chapter's index plus 1 */
     uint32_t is_selected;
     uint64_t seconds; /* its likely length when spoken at the speed 1 */
     /* NULL; or why it is not selected at first: "contents", "imprint", "colophon", "licence",
@@ -742,21 +761,22 @@ typedef struct {
     const char *left_out;
 } utter_chapter;
 
-/* Those that have words, in reading order; NULL past the last. It lasts as long as the book. */
+/* The chapters that have words, in reading order; NULL past the last. A chapter lasts as long as
+ * the book. */
 UTTER_API const utter_chapter *utter_book_chapter_at(const utter_book *book, size_t index);
 
-/* Selects only these numbers, such as "1,3-5,9-", or "all". At first, and within a range, the
- * chapters that are left out are not selected. */
+/* Selects only the chapters with these numbers, such as "1,3-5,9-", or "all". At first, and within
+ * a range, the chapters that are left out are not selected. */
 UTTER_API utter_status utter_book_select(utter_book *book, const char *chapters);
 
 /* A chapter in UTTER_MARKUP_HTML, with no terminator. It lasts as long as the book. */
 UTTER_API utter_status utter_book_text(utter_book *book, size_t index, const char **html,
                                        size_t *bytes);
 
-/* Speaks a book's selected chapters into a folder: a tagged file for each, and playlist.m3u. It
- * keeps the files that are there already and would come out the same, so it may be stopped at any
- * time. A folder is refused if it holds another book, or if a chapter would replace a file that is
- * not just as utter wrote it.
+/* Speaks a book's selected chapters into a folder: a tagged file for each, and playlist.m3u. A
+ * recording keeps existing files that would come out the same, so it may be stopped at any time. A
+ * folder is refused if it holds another book, or if a chapter would replace a file that is not just
+ * as utter wrote it.
  *
  * With UTTER_RECORD_ONE_FILE the path is a file in any format, such as book.m4b, which gets a mark
  * for each chapter. Spoken chapters wait in the folder PATH.parts until all are there, so this too
@@ -766,7 +786,7 @@ typedef struct utter_recording utter_recording;
 enum { UTTER_SUBTITLES_SRT = 1, UTTER_SUBTITLES_VTT = 2, UTTER_SUBTITLES_JSON = 3 };
 enum { UTTER_RECORD_ONE_FILE = 1 };
 
-/* What its pointers lead to must outlive the recording. */
+/* Whatever these fields point to must outlive the recording. */
 typedef struct {
     uint32_t size;      /* sizeof(utter_recording_options) as the caller compiled it */
     uint32_t subtitles; /* UTTER_SUBTITLES_*: in a folder, a file beside each chapter's */
@@ -784,7 +804,7 @@ typedef struct {
 typedef struct {
     uint64_t done, total;         /* of the text that needs speaking, in bytes */
     uint64_t samples;             /* made so far */
-    const utter_chapter *chapter; /* the one in hand; may be NULL */
+    const utter_chapter *chapter; /* the chapter being spoken; may be NULL */
     const char *warning;          /* from this step, of the speech or the folder; usually NULL */
     uint32_t made, kept;          /* chapters */
     uint32_t is_complete;
@@ -801,8 +821,8 @@ UTTER_API utter_status utter_recording_open(const utter_model *model, utter_book
 UTTER_API utter_status utter_check_recording(utter_book *book, const char *path,
                                              const utter_recording_options *options);
 
-/* Does a little more; call it until the facts, which last until the next call, say that all is
- * done. */
+/* Speaks a little more of the book. Call it until the facts say that the recording is complete. The
+ * facts last until the next call. */
 UTTER_API utter_status utter_recording_step(utter_recording *recording,
                                             const utter_recording_facts **facts);
 
@@ -826,7 +846,7 @@ typedef struct {
     uint32_t from, to;
     uint32_t array_format;             /* a utter_array_format, of the output */
     uint64_t seed;                     /* as in utter_coder_options */
-    const char *const *settings;       /* likewise */
+    const char *const *settings;       /* as in utter_coder_options */
     const utter_writer_options *audio; /* for an output of audio; the codec sets the channels */
     /* Counts rows of audio at the codec's rate, or frames if its hop is not known. The first call
      * comes before the output is created, and the last when it is complete. */
@@ -846,7 +866,7 @@ UTTER_API utter_status utter_code_file(const utter_model *model, const char *inp
                                        const char *output, const utter_file_options *options);
 
 /* Makes those checks of utter_code_file() that need no model, and adds the forms that it would use
- * to *from and *to, which suit utter_model_options. It leaves no file, and reads no pipe. */
+ * to *from and *to, which suit utter_model_options. Leaves no file behind, and reads no pipe. */
 UTTER_API utter_status utter_check_file(const char *input, const char *output,
                                         const utter_file_options *options, uint32_t *from,
                                         uint32_t *to);
