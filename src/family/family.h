@@ -373,7 +373,7 @@ struct family {
     const step_set *part_steps; /* of a codec: the steps that need each part. NULL means all. */
     const char *const *part_models; /* the short name of each part that is a model; may be NULL */
     unsigned optional_parts;        /* PART_BIT() of each whose path is NULL if it is not there */
-    unsigned late_parts;            /* those of them that opening leaves on the hub */
+    unsigned lazy_parts;            /* those of them that opening leaves on the hub */
     bool lacks_blocks;              /* It has no q8 or q4. No codec has, whatever this says. */
     bool is_large; /* Packing its weights takes long enough to keep them on disk. */
     /* The file of a later part, for the caller to free; NULL when out of memory. */

@@ -174,7 +174,7 @@ static utter_status gather_small_parts(search *s)
     if (o->from || o->to) TRY(steps_for_forms(f, o->from, o->to, &s->files->steps));
 
     if (main_file_needs_download(s)) TRY(location_probe_main(&s->at));
-    return fetch_parts(s, s->at.repo ? ~f->late_parts : ~0u);
+    return fetch_parts(s, s->at.repo ? ~f->lazy_parts : ~0u);
 }
 
 static utter_status gather_main_file(search *s)
@@ -196,7 +196,7 @@ static utter_status gather_lazy_parts(search *s)
     memcpy(left->commit, at->commit, sizeof left->commit);
     if (!(s->how & LOCATE_ALL_PARTS)) {
         for (int i = 1; f->parts[i]; i++)
-            if (is_wanted(s->files, i)) left->parts |= f->late_parts & PART_BIT(i);
+            if (is_wanted(s->files, i)) left->parts |= f->lazy_parts & PART_BIT(i);
         return UTTER_OK;
     }
 
@@ -204,7 +204,7 @@ static utter_status gather_lazy_parts(search *s)
     hub_options pinned = *usual;
     pinned.commit = *left->commit ? left->commit : NULL;
     at->hub = &pinned;
-    const utter_status status = fetch_parts(s, f->late_parts);
+    const utter_status status = fetch_parts(s, f->lazy_parts);
     at->hub = usual;
     return status;
 }

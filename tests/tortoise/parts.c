@@ -165,7 +165,7 @@ static void downloads_come_first_and_can_be_stopped(void **state)
     buffer_free(&w.finished);
 }
 
-static void late_parts_are_of_the_models_own_revision(void **state)
+static void lazy_parts_are_of_the_models_own_revision(void **state)
 {
     (void)state;
     for (tortoise_part part = 0; part < PART_TOKENIZER; part++)
@@ -248,7 +248,7 @@ static void a_book_resumes_after_more_is_downloaded(void **state)
     assert_true(samples[0] == samples[1]);
 }
 
-static void a_late_part_in_the_cache_is_no_output(void **state)
+static void a_lazy_part_in_the_cache_is_no_output(void **state)
 {
     (void)state;
     assert_ok(utter_pull("tortoise", NULL, NULL));
@@ -268,10 +268,10 @@ int main(void)
         hub_test(the_defaults_parts_work_offline),
         hub_test(pull_and_convert_take_all),
         hub_test(downloads_come_first_and_can_be_stopped),
-        hub_test(late_parts_are_of_the_models_own_revision),
+        hub_test(lazy_parts_are_of_the_models_own_revision),
         hub_test(requests_at_once_share_each_download),
         hub_test(a_voice_saved_without_diffusions_file_loses_nothing),
-        hub_test(a_late_part_in_the_cache_is_no_output),
+        hub_test(a_lazy_part_in_the_cache_is_no_output),
         hub_test(a_book_resumes_after_more_is_downloaded),
     };
     setenv("UTTER_CACHE", "off", 1);
