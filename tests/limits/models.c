@@ -8,7 +8,7 @@
 #include "codecs/encodec/encodec.h"
 #include "codecs/vocos/vocos.h"
 #include "limits/checks.h"
-#include "models/dia/config.h"
+#include "models/dia/checkpoint.h"
 #include "models/neox/config.h"
 #include "models/piper/config.h"
 #include "models/tortoise/diffusion.h"

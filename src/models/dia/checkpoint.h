@@ -1,13 +1,40 @@
-/* Dia's tensors, in transformers' layout, Nari Labs' or TTS.cpp's. */
+/* Dia's config and tensors, in transformers' layout, Nari Labs' or TTS.cpp's. */
 #ifndef UTTER_DIA_CHECKPOINT_H
 #define UTTER_DIA_CHECKPOINT_H
 
 #include "family/codec_part.h"
-#include "models/dia/config.h"
+#include "nn/transformer.h"
 
 enum { DIA_PART_MODEL, DIA_PART_CONFIG, DIA_PART_CODEC, DIA_PART_GENERATION };
 
 extern const codec_role DIA_CODEC;
+
+/* The defaults of a model whose files give none. */
+#define DIA_USUAL_CFG_SCALE 3
+#define DIA_USUAL_TEMPERATURE 1.8
+#define DIA_USUAL_TOP_P 0.9
+#define DIA_USUAL_TOP_K 50
+
+enum { DIA_MAX_CHANNELS = MATRIX_MAX_SLICES, DIA_MAX_POSITIONS = 1 << 16 };
+
+typedef struct {
+    transformer_shape encoder, decoder;
+    int text_length, positions;
+    int channels, vocabulary; /* codebooks, and the ids of each */
+    int32_t eos, pad, bos;    /* The ids below `eos` are codes. */
+    int32_t delays[DIA_MAX_CHANNELS];
+    int longest_delay;
+
+    /* The first release has the same tensors as that of June, but has RoPE in its
+     * cross-attention and samples by other rules. */
+    bool april;
+
+    float cfg_scale, temperature, top_p; /* for a request that gives none */
+    int top_k;
+} dia_config;
+
+utter_status dia_config_from_json(dia_config *c, const char *path);
+void dia_config_to_gguf(const dia_config *c, gguf_writer *out);
 
 typedef struct {
     transformer_names encoder, decoder;
