@@ -2,6 +2,15 @@
 
 #include <string.h>
 
+utter_status decoder_load_body(decoder *d, net *n, const transformer_stack *stack,
+                               utter_precision precision)
+{
+    const bool has_blocks = n->keep_blocks && weights_is_gguf(n->file);
+    TRY(transformer_check_memory(n->file, n->backend,
+                                 transformer_bytes(stack, precision, has_blocks)));
+    return transformer_load(&d->body, n, stack, precision);
+}
+
 utter_status decoder_load_head(decoder *d, net *n, int head, matrix weights)
 {
     TRY(net_begin(n, &d->heads[head]));

@@ -15,6 +15,10 @@ typedef struct {
     graph *heads[MOST_HEADS]; /* [T][width] -> [T][V]; NULL for a head that the model lacks */
 } decoder;
 
+/* Refuses a body that cannot fit in memory, and else loads it. */
+utter_status decoder_load_body(decoder *d, net *n, const transformer_stack *stack,
+                               utter_precision precision);
+
 /* Loads a linear head in the types n->allowed. */
 utter_status decoder_load_head(decoder *d, net *n, int head, matrix weights);
 void decoder_free(decoder *d); /* Accepts a zeroed decoder. */

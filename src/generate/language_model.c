@@ -47,32 +47,31 @@ static bool keeps_blocks(const lm_stages *stages, utter_precision precision)
     return stages->keeps_blocks && precision_keeps_blocks(precision);
 }
 
-/* A low estimate, since a file's own blocks may be smaller than the types that were asked for. */
+static transformer_stack stack_of(const lm_weights *w, const lm_stages *stages)
+{
+    return (transformer_stack){ w->shape, w->names, stages->body, .key_types = stages->keys };
+}
+
 utter_status lm_check_memory(const lm_weights *w, const model_source *from, const lm_stages *stages)
 {
-    number_type body = stage_narrowest(stages->body, from->precision);
-    number_type keys = stage_narrowest(stages->keys, from->precision);
-    number_type head = stage_narrowest(stages->head, from->precision);
-    if (keeps_blocks(stages, from->precision) && matrix_is_quantised(&w->embeddings))
-        body = keys = head = TYPE_Q4;
+    const transformer_stack stack = stack_of(w, stages);
+    const bool has_blocks =
+        keeps_blocks(stages, from->precision) && matrix_is_quantised(&w->embeddings);
+    const number_type head = has_blocks ? TYPE_Q4 : stage_narrowest(stages->head, from->precision);
     const double head_bytes = (double)w->output.inputs * w->output.outputs * type_bytes(head);
     return transformer_check_memory(w->file, from->backend,
-                                    transformer_bytes(w->shape, body, keys) + head_bytes);
+                                    transformer_bytes(&stack, from->precision, has_blocks) +
+                                        head_bytes);
 }
 
 static utter_status record(language_model *m, net *n, const lm_stages *stages,
-                           utter_precision precision, lm_layer *layer)
+                           utter_precision precision, transformer_layer *layer)
 {
     const lm_weights *w = m->weights;
-    n->allowed = stage_allowed(stages->body, precision);
-    transformer_builder b = { n, w->shape, w->names,
-                              .key_types = stage_allowed(stages->keys, precision) };
-    const tensor *x;
-    TRY(transformer_begin(&b, &m->decoder.body, &x));
-    for (; b.layer < w->shape->layers; b.layer++)
-        x = layer(m, &b, x);
-    TRY(transformer_end(&b, &m->decoder.body, x));
-
+    transformer_stack stack = stack_of(w, stages);
+    stack.layer = layer;
+    stack.config = m;
+    TRY(transformer_load(&m->decoder.body, n, &stack, precision));
     n->allowed = stage_allowed(stages->head, precision);
     return decoder_load_head(&m->decoder, n, 0, w->output);
 }
@@ -89,7 +88,7 @@ static utter_status measure_tokens(language_model *m)
 }
 
 utter_status lm_load(language_model *m, const lm_weights *w, const model_source *from,
-                     const lm_stages *stages, lm_layer *layer)
+                     const lm_stages *stages, transformer_layer *layer)
 {
     m->weights = w;
     net n = { .file = w->file, .backend = from->backend };

@@ -4,7 +4,6 @@
 
 #include "family/family.h"
 #include "generate/scheduler.h"
-#include "nn/precision.h"
 
 /* The files of a folder that transformers saved, for a family's `parts` and part_file(). */
 enum { LM_PART_MODEL, LM_PART_CONFIG, LM_PART_TOKENIZER, LM_PART_GENERATION };
@@ -47,14 +46,11 @@ typedef struct {
     size_t longest_token; /* in bytes */
 } language_model;
 
-/* Records layer b->layer: [T][width] -> [T][width]. */
-typedef const tensor *lm_layer(const language_model *m, const transformer_builder *b,
-                               const tensor *x);
-
 /* Loads the body and the head, and sets the vocabulary and types of m->shared, which must have its
- * tokenizer. `w` must outlive the model. Call lm_free() in any case. */
+ * tokenizer. `w` must outlive the model, which is the layer's b->config. Call lm_free() in any
+ * case. */
 utter_status lm_load(language_model *m, const lm_weights *w, const model_source *from,
-                     const lm_stages *stages, lm_layer *layer);
+                     const lm_stages *stages, transformer_layer *layer);
 void lm_free(language_model *m); /* Accepts a zeroed one. */
 
 static inline const language_model *lm_of(const text_model *model)

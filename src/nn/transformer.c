@@ -175,33 +175,28 @@ const tensor *nn_mlp(const transformer_builder *b, const tensor *x, const tensor
 
 /* ---- Around the layers ----------------------------------------------------------------------- */
 
-utter_status transformer_begin(transformer_builder *b, transformer *t, const tensor **x)
+static utter_status record_body(transformer_builder *b, transformer *t, transformer_layer *layer)
 {
     const transformer_shape *s = b->shape;
-    *t = (transformer){ *s, .backend = b->net->backend };
     TRY(net_begin(b->net, &t->body));
-    *x = op_input(t->body, s->width);
+    const tensor *x = op_input(t->body, s->width);
     b->rope = s->rope_dim ? op_input(t->body, s->rope_dim) : NULL;
-    b->layer = 0;
-    return UTTER_OK;
-}
-
-utter_status transformer_end(const transformer_builder *b, transformer *t, const tensor *x)
-{
-    graph_output(t->body, norm(b, named("%s", b->names->final_norm), x, b->shape->width));
-    t->fp16_cache = b->shape->fits_fp16 && b->net->used & BLOCKED_TYPES;
+    for (b->layer = 0; b->layer < s->layers; b->layer++)
+        x = layer(b, x);
+    x = norm(b, named("%s", b->names->final_norm), x, s->width);
+    if (b->names->extra_norm) x = norm(b, named("%s", b->names->extra_norm), x, s->width);
+    graph_output(t->body, x);
     return graph_status(t->body);
 }
 
-utter_status transformer_record_context(transformer_builder *b, transformer *t, bool rope)
+static utter_status record_context(transformer_builder *b, transformer *t)
 {
     const transformer_shape *s = b->shape;
     const int inner = s->context_heads * s->head_dim;
     TRY(net_begin(b->net, &t->context));
     graph *g = t->context;
     const tensor *context = op_input(g, s->context_width);
-    b->rope = rope ? op_input(g, s->rope_dim) : NULL;
-    t->context_rope = rope;
+    b->rope = t->context_rope ? op_input(g, s->rope_dim) : NULL;
     for (b->layer = 0; b->layer < s->layers; b->layer++) {
         const matrix k = attention_matrix(b, b->names->cross_k, inner, s->context_width);
         const matrix v = attention_matrix(b, b->names->cross_v, inner, s->context_width);
@@ -212,14 +207,30 @@ utter_status transformer_record_context(transformer_builder *b, transformer *t, 
     return graph_status(g);
 }
 
+utter_status transformer_load(transformer *t, net *n, const transformer_stack *stack,
+                              utter_precision precision)
+{
+    *t = (transformer){ *stack->shape, n->backend, .context_rope = stack->context_rope };
+    n->allowed = stage_allowed(stack->types, precision);
+    transformer_builder b = { n, stack->shape, stack->names,
+                              stage_allowed(stack->key_types, precision), .config = stack->config };
+    TRY(record_body(&b, t, stack->layer));
+    t->fp16_cache = stack->shape->fits_fp16 && n->used & BLOCKED_TYPES;
+    return stack->shape->context_heads ? record_context(&b, t) : UTTER_OK;
+}
+
 void transformer_free(transformer *t)
 {
     graph_free(t->body);
     graph_free(t->context);
 }
 
-double transformer_bytes(const transformer_shape *s, number_type usual, number_type keys)
+double transformer_bytes(const transformer_stack *stack, utter_precision precision,
+                         bool keeps_blocks)
 {
+    const transformer_shape *s = stack->shape;
+    const number_type usual = keeps_blocks ? TYPE_Q4 : stage_narrowest(stack->types, precision);
+    const number_type keys = keeps_blocks ? TYPE_Q4 : stage_narrowest(stack->key_types, precision);
     const double width = s->width, cross = (double)s->context_heads * s->head_dim;
     const double attention =
         width * (s->heads + s->kv_heads) * s->head_dim; /* q and k; v and out */

@@ -6,6 +6,7 @@
 
 #include "graph/runner.h"
 #include "nn/linear.h"
+#include "nn/precision.h"
 
 typedef struct {
     int layers, width, hidden; /* A `hidden` of 0 is as the tensors have it. */
@@ -40,6 +41,7 @@ typedef struct {
     bool gate_last;                          /* That `up` has the gate second instead. */
     bool unnumbered;   /* There is one layer, whose tensors are LAYERS.NAME.weight and .bias. */
     bool needs_biases; /* A converted file gets zeros for the biases that the model lacks. */
+    const char *extra_norm; /* after final_norm */
 } transformer_names;
 
 /* LAYERS.INDEX.MODULE, where `module` is a field of `names`. */
@@ -55,12 +57,6 @@ typedef struct {
 
 void transformer_free(transformer *t); /* Accepts a zeroed one. */
 
-/* About how much memory the layers' weights take in these types. */
-double transformer_bytes(const transformer_shape *shape, number_type usual, number_type keys);
-
-/* Refuses a model of this size, before it loads, if it cannot fit. */
-utter_status transformer_check_memory(const weight_file *file, const backend *b, double bytes);
-
 /* A layer's three projections, however the file stores them. */
 typedef struct {
     matrix q, k, v;
@@ -71,9 +67,8 @@ projections transformer_projections(net *n, const transformer_shape *shape,
 
 /* ---- Recording ------------------------------------------------------------------------------- */
 
-/* The model fills in the first four fields, and counts `layer` up as it records. Matmuls take
- * net->allowed, but those that make queries and keys take `key_types`: an error there is magnified
- * by the softmax. */
+/* What the blocks of one layer need. Matmuls take net->allowed, but those that make queries and
+ * keys take `key_types`: an error there is magnified by the softmax. */
 typedef struct {
     net *net;
     const transformer_shape *shape;
@@ -81,18 +76,33 @@ typedef struct {
     type_set key_types;
     int layer;
     const tensor *rope; /* [T][rope_dim]: each row's cosines and sines; NULL if rope_dim is 0 */
+    const void *config; /* the stack's */
 } transformer_builder;
 
-/* Starts t's graph at layer 0, with the input *x, [T][width]. Call transformer_free() even after a
- * failure. */
-utter_status transformer_begin(transformer_builder *b, transformer *t, const tensor **x);
+/* Records layer b->layer: [T][width] -> [T][width]. */
+typedef const tensor *transformer_layer(const transformer_builder *b, const tensor *x);
 
-/* Makes the final norm of x the output, and reports the first failure of any block. */
-utter_status transformer_end(const transformer_builder *b, transformer *t, const tensor *x);
+/* A model's description of a transformer: one layer many times, and the final norm. */
+typedef struct {
+    const transformer_shape *shape;
+    const transformer_names *names;
+    stage_types types, key_types;
+    transformer_layer *layer;
+    const void *config; /* whatever else the layer depends on */
+    bool context_rope;  /* as in `transformer` */
+} transformer_stack;
 
-/* Follows transformer_end() where the layers have cross-attention: records the graph that makes
- * each layer's keys and values from a context. */
-utter_status transformer_record_context(transformer_builder *b, transformer *t, bool rope);
+/* Also loads what makes keys and values from a context, if the layers have cross-attention. Call
+ * transformer_free() even after a failure. */
+utter_status transformer_load(transformer *t, net *n, const transformer_stack *stack,
+                              utter_precision precision);
+
+/* A low estimate of the weights' memory. Blocks that a file stores may be as small as q4's. */
+double transformer_bytes(const transformer_stack *stack, utter_precision precision,
+                         bool keeps_blocks);
+
+/* Refuses a model of this size, before it loads, if it cannot fit. */
+utter_status transformer_check_memory(const weight_file *file, const backend *b, double bytes);
 
 /* The blocks bind the tensors of layer b->layer. `module` is a field of b->names. */
 const tensor *nn_norm(const transformer_builder *b, const char *module, const tensor *x);

@@ -82,8 +82,9 @@ typedef struct {
     bool causal;
 } rig;
 
-static const tensor *record_layer(const transformer_builder *b, const recipe *how, const tensor *x)
+static const tensor *record_layer(const transformer_builder *b, const tensor *x)
 {
+    const recipe *how = b->config;
     const transformer_names *names = b->names;
     const tensor *h = nn_norm(b, names->attention_norm, x);
     h = nn_self_attention(b, h, .q_norm = names->q_norm, .k_norm = names->k_norm, .rope = b->rope,
@@ -98,13 +99,10 @@ static const tensor *record_layer(const transformer_builder *b, const recipe *ho
 
 static utter_status record_model(transformer *t, net *n, const recipe *how)
 {
-    transformer_builder b = { n, &how->shape, &how->names, .key_types = n->allowed };
-    const tensor *x;
-    TRY(transformer_begin(&b, t, &x));
-    for (; b.layer < how->shape.layers; b.layer++)
-        x = record_layer(&b, how, x);
-    TRY(transformer_end(&b, t, x));
-    return how->names.cross_q ? transformer_record_context(&b, t, false) : UTTER_OK;
+    const stage_types types = { .at_auto = n->allowed };
+    const transformer_stack stack = { &how->shape, &how->names,  types,
+                                      types,       record_layer, .config = how };
+    return transformer_load(t, n, &stack, UTTER_PRECISION_AUTO);
 }
 
 static void open_rig(rig *r, const recipe *how)

@@ -49,10 +49,10 @@ static void the_transformer_is_a_llama_with_gelu(void **state)
     assert_true(largest_error(full, transformed(&n->decoder.body, NULL, true)) > 0.1);
     transformer_shape shape = n->checkpoint.shape;
     shape.activation = GATED(ACT_SILU);
-    net loader = { n->checkpoint.file, n->decoder.body.backend, .allowed = TYPE_BIT(TYPE_F32) };
+    net loader = { n->checkpoint.file, .backend = n->decoder.body.backend };
     transformer silu;
-    transformer_builder b = { &loader, &shape, &VALLE_NAMES, .key_types = loader.allowed };
-    assert_ok(valle_record_body(&b, &silu));
+    const transformer_stack stack = { &shape, &VALLE_NAMES, .layer = valle_layer };
+    assert_ok(transformer_load(&silu, &loader, &stack, UTTER_PRECISION_F32));
     assert_true(largest_error(full, transformed(&silu, positions, true)) > 0.1);
     transformer_free(&silu);
     net_finish(&loader);

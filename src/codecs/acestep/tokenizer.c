@@ -124,8 +124,9 @@ static transformer_shape measure(net *n, name layers, const transformer_names *n
 
 /* Qwen3's layer (Yang et al. 2025, section 2) with no causal mask: grouped queries, RMSNorm on each
  * head of q and k, RoPE and SwiGLU. Attention in the even layers has a sliding window. */
-static const tensor *qwen3_layer(const transformer_builder *b, const tensor *x, int window)
+static const tensor *qwen3_layer(const transformer_builder *b, const tensor *x)
 {
+    const int window = *(const int *)b->config;
     const transformer_names *names = b->names;
     const tensor *h = nn_norm(b, names->attention_norm, x); /* [T][width] */
     h = nn_self_attention(b, h, .q_norm = names->q_norm, .k_norm = names->k_norm, .rope = b->rope,
@@ -171,12 +172,10 @@ static utter_status load_groups(group_transformer *t, net *n, name stem, int wid
     const transformer_shape shape = measure(n, layers, &names, width, config);
     TRY(graph_status(n->graph));
 
-    transformer_builder b = { n, &shape, &names, .key_types = n->allowed };
-    const tensor *x;
-    TRY(transformer_begin(&b, &t->body, &x));
-    for (; b.layer < shape.layers; b.layer++)
-        x = qwen3_layer(&b, x, config->window);
-    return transformer_end(&b, &t->body, x);
+    const stage_types types = { .at_auto = n->allowed };
+    const transformer_stack stack = { &shape, &names,      types,
+                                      types,  qwen3_layer, .config = &config->window };
+    return transformer_load(&t->body, n, &stack, UTTER_PRECISION_AUTO);
 }
 
 /* The weight and bias of second(first(x)), which are far smaller than those of `second`. */

@@ -16,8 +16,9 @@ static const tensor *encoder_layer(const transformer_builder *b, const tensor *x
 }
 
 /* Self-attention has grouped queries. Only April's release has RoPE in cross-attention. */
-static const tensor *decoder_layer(const transformer_builder *b, const tensor *x, bool april)
+static const tensor *decoder_layer(const transformer_builder *b, const tensor *x)
 {
+    const bool april = ((const dia_config *)b->config)->april;
     const tensor *h = nn_norm(b, b->names->attention_norm, x);    /* [T][width] */
     h = nn_self_attention(b, h, .rope = b->rope, .causal = true); /* [T][heads * head_dim] */
     x = nn_attention_out(b, b->names->attention_out, h, x);       /* [T][width] */
@@ -27,29 +28,6 @@ static const tensor *decoder_layer(const transformer_builder *b, const tensor *x
     x = nn_attention_out(b, b->names->cross_out, h, x);   /* [T][width] */
 
     return nn_mlp(b, nn_norm(b, b->names->mlp_norm, x), x); /* through [T][hidden] */
-}
-
-static utter_status record_encoder(dia_network *d, net *n, type_set keys)
-{
-    const dia_checkpoint *c = &d->checkpoint;
-    transformer_builder b = { n, &c->config.encoder, &c->layout.encoder, .key_types = keys };
-    const tensor *x;
-    TRY(transformer_begin(&b, &d->encoder, &x));
-    for (; b.layer < b.shape->layers; b.layer++)
-        x = encoder_layer(&b, x);
-    return transformer_end(&b, &d->encoder, x);
-}
-
-static utter_status record_decoder(dia_network *d, net *n, type_set keys)
-{
-    const dia_checkpoint *c = &d->checkpoint;
-    transformer_builder b = { n, &c->config.decoder, &c->layout.decoder, .key_types = keys };
-    const tensor *x;
-    TRY(transformer_begin(&b, &d->decoder.body, &x));
-    for (; b.layer < b.shape->layers; b.layer++)
-        x = decoder_layer(&b, x, c->config.april);
-    TRY(transformer_end(&b, &d->decoder.body, x));
-    return transformer_record_context(&b, &d->decoder.body, c->config.april);
 }
 
 /* ---- Loading --------------------------------------------------------------------------------- */
@@ -65,28 +43,21 @@ const dia_stages DIA_STAGES = {
     .embeddings = { IN_Q16, IN_Q16, IN_Q16 },
 };
 
-static utter_status check_memory(const dia_checkpoint *c, const backend *b,
-                                 utter_precision precision)
-{
-    number_type encoder = stage_narrowest(DIA_STAGES.encoder, precision);
-    number_type body = stage_narrowest(DIA_STAGES.decoder, precision);
-    number_type keys = stage_narrowest(DIA_STAGES.keys, precision);
-    if (precision_keeps_blocks(precision) && weights_is_gguf(c->file))
-        encoder = body = keys = TYPE_Q4; /* The file's own blocks may be this small. */
-    return transformer_check_memory(c->file, b,
-                                    transformer_bytes(&c->config.encoder, encoder, keys) +
-                                        transformer_bytes(&c->config.decoder, body, keys));
-}
-
 static utter_status record(dia_network *d, net *n, utter_precision precision)
 {
     const dia_checkpoint *c = &d->checkpoint;
-    const type_set keys = stage_allowed(DIA_STAGES.keys, precision);
+    const transformer_stack encoding = { &c->config.encoder, &c->layout.encoder, DIA_STAGES.encoder,
+                                         DIA_STAGES.keys, .layer = encoder_layer };
+    const transformer_stack decoding = { &c->config.decoder, &c->layout.decoder, DIA_STAGES.decoder,
+                                         DIA_STAGES.keys,    decoder_layer,      &c->config,
+                                         c->config.april };
     n->keep_blocks = precision_keeps_blocks(precision);
-    n->allowed = stage_allowed(DIA_STAGES.encoder, precision);
-    TRY(record_encoder(d, n, keys));
-    n->allowed = stage_allowed(DIA_STAGES.decoder, precision);
-    TRY(record_decoder(d, n, keys));
+    const bool has_blocks = n->keep_blocks && weights_is_gguf(c->file);
+    TRY(transformer_check_memory(c->file, n->backend,
+                                 transformer_bytes(&encoding, precision, has_blocks) +
+                                     transformer_bytes(&decoding, precision, has_blocks)));
+    TRY(transformer_load(&d->encoder, n, &encoding, precision));
+    TRY(transformer_load(&d->decoder.body, n, &decoding, precision));
 
     n->allowed = stage_allowed(DIA_STAGES.head, precision);
     TRY(decoder_load_head(&d->decoder, n, 0, c->heads));
@@ -109,7 +80,6 @@ static utter_status encode_no_text(dia_network *n)
 utter_status dia_network_load(dia_network *d, const model_source *from)
 {
     TRY(dia_checkpoint_open(&d->checkpoint, from));
-    TRY(check_memory(&d->checkpoint, from->backend, from->precision));
     net n = dia_checkpoint_net(&d->checkpoint, from->backend);
     const utter_status status = record(d, &n, from->precision);
     net_finish(&n);

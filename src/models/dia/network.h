@@ -4,7 +4,6 @@
 
 #include "generate/scheduler.h"
 #include "models/dia/checkpoint.h"
-#include "nn/precision.h"
 
 typedef struct {
     stage_types encoder, decoder, keys, head, embeddings;

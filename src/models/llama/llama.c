@@ -54,10 +54,9 @@ static const transformer_names NAMES = {
 
 /* Touvron et al. 2023, section 2.2: RMSNorm before each branch, RoPE and SwiGLU. Several query
  * heads may share one head of keys and values. */
-static const tensor *llama_layer(const language_model *m, const transformer_builder *b,
-                                 const tensor *x)
+static const tensor *llama_layer(const transformer_builder *b, const tensor *x)
 {
-    const bool qk_norm = ((const llama *)m)->config.qk_norm;
+    const bool qk_norm = ((const llama *)b->config)->config.qk_norm;
     const tensor *h = nn_norm(b, NAMES.attention_norm, x); /* [T][width] */
     h = nn_self_attention(b, h, .q_norm = qk_norm ? NAMES.q_norm : NULL,
                           .k_norm = qk_norm ? NAMES.k_norm : NULL, .rope = b->rope,

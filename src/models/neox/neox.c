@@ -28,10 +28,9 @@ typedef struct {
 /* Black et al. 2022, section 2.1. Both branches read the same input:
  *     x + Attn(LN1(x)) + FF(LN2(x))
  * In a model that is not `parallel`, LN2 reads the first sum, as in GPT-2. */
-static const tensor *neox_layer(const language_model *m, const transformer_builder *b,
-                                const tensor *x)
+static const tensor *neox_layer(const transformer_builder *b, const tensor *x)
 {
-    const bool parallel = ((const neox *)m)->config.parallel;
+    const bool parallel = ((const neox *)b->config)->config.parallel;
     const tensor *h = nn_norm(b, b->names->attention_norm, x);    /* [T][width] */
     h = nn_self_attention(b, h, .rope = b->rope, .causal = true); /* [T][heads * head_dim] */
     const tensor *sum = nn_attention_out(b, b->names->attention_out, h, x); /* [T][width] */

@@ -6,18 +6,20 @@ enum { START_OF_TEXT = 255, END_OF_TEXT = 0, MOST_WIDTH = 8192 };
 
 typedef struct {
     transformer_names body;
-    const char *norm, *head;
+    const char *head;
 } gpt_names;
 
 /* clang-format off */
-#define BODY(root) { root "h", root "ln_f", "ln_1", "attn.c_proj", .qkv = "attn.c_attn", \
-                     .mlp_norm = "ln_2", .up = "mlp.c_fc", .down = "mlp.c_proj" }
-static const gpt_names MAKERS_NAMES = { BODY("gpt."), "final_norm", "mel_head" };
-static const gpt_names CPP_NAMES = { BODY("inference_model.transformer."),
-                                     "inference_model.lm_head.0", "inference_model.lm_head.1" };
+#define BODY(root, norm) { root "h", root "ln_f", "ln_1", "attn.c_proj", .qkv = "attn.c_attn", \
+                           .mlp_norm = "ln_2", .up = "mlp.c_fc", .down = "mlp.c_proj", \
+                           .extra_norm = (norm) }
+static const gpt_names MAKERS_NAMES = { BODY("gpt.", "final_norm"), "mel_head" };
+static const gpt_names CPP_NAMES = { BODY("inference_model.transformer.", "inference_model.lm_head.0"),
+                                     "inference_model.lm_head.1" };
 static const gpt_names CONVERTED_NAMES = {
     { "blk", "output_norm", "attn_norm", "attn_output", .q = "attn_q", .k = "attn_k", .v = "attn_v",
-      .mlp_norm = "ffn_norm", .up = "ffn_up", .down = "ffn_down" }, "final_norm", "mel_head" };
+      .mlp_norm = "ffn_norm", .up = "ffn_up", .down = "ffn_down", .extra_norm = "final_norm" },
+    "mel_head" };
 /* clang-format on */
 
 /* A step waits for memory, so `auto` takes 8 bits for the layers. The other networks gain nothing
@@ -82,19 +84,6 @@ static const tensor *gpt2_layer(const transformer_builder *b, const tensor *x)
     return nn_mlp(b, nn_norm(b, b->names->mlp_norm, x), x); /* GELU, through [T][4 width] */
 }
 
-/* Tortoise has a norm of its own after GPT-2's last. */
-static utter_status record_body(transformer_builder *b, const gpt_names *names, transformer *body)
-{
-    const tensor *x;
-    TRY(transformer_begin(b, body, &x));
-    for (; b->layer < b->shape->layers; b->layer++)
-        x = gpt2_layer(b, x);
-    const name last = named("%s", names->body.final_norm);
-    x = nn_layer_norm(b->net, child(last, "weight"), child(last, "bias"), x, b->shape->epsilon);
-    b->names = &(transformer_names){ .final_norm = names->norm };
-    return transformer_end(b, body, x);
-}
-
 utter_status gpt_load(gpt *g, net *n, utter_precision precision)
 {
     TRY(net_begin(n, &g->decoder.heads[0]));
@@ -106,14 +95,10 @@ utter_status gpt_load(gpt *g, net *n, utter_precision precision)
     TRY(net_output(n, nn_dense(n, named("%s", names->head), latent, CODE_COUNT)));
 
     const transformer_shape shape = shape_of(g, n, names);
-    const number_type layers = stage_narrowest(TORTOISE_STAGES.layers, precision);
-    const number_type keys = stage_narrowest(TORTOISE_STAGES.keys, precision);
-    TRY(transformer_check_memory(n->file, n->backend, transformer_bytes(&shape, layers, keys)));
-    n->allowed = stage_allowed(TORTOISE_STAGES.layers, precision);
+    const transformer_stack stack = { &shape, &names->body, TORTOISE_STAGES.layers,
+                                      TORTOISE_STAGES.keys, .layer = gpt2_layer };
     n->inputs_first = names != &CONVERTED_NAMES;
-    transformer_builder b = { n, &shape, &names->body,
-                              .key_types = stage_allowed(TORTOISE_STAGES.keys, precision) };
-    const utter_status status = record_body(&b, names, &g->decoder.body);
+    const utter_status status = decoder_load_body(&g->decoder, n, &stack, precision);
     n->inputs_first = n->keep_blocks = false;
     return status == UTTER_OK ? scheduler_new(&g->decoder, &g->scheduler) : status;
 }
@@ -128,8 +113,8 @@ utter_status gpt_put(gpt *g, net *n, converter *c)
     net unlisted = converter_net(c, *n);
     const matrix head = net_matrix(&unlisted, named("%s", from->head), CODE_COUNT, g->width, true);
     converter_put_linear(c, named("%s", to->head), head, TORTOISE_STAGES.head);
-    converter_put_norm(c, &unlisted, named("%s", from->norm), named("%s", to->norm), g->width,
-                       false);
+    converter_put_norm(c, &unlisted, named("%s", from->body.extra_norm),
+                       named("%s", to->body.extra_norm), g->width, false);
 
     const transformer_shape shape = shape_of(g, n, from);
     unlisted.inputs_first = from != to;

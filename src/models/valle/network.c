@@ -4,21 +4,12 @@ _Static_assert((int)HEAD_COUNT <= MOST_HEADS, "a decoder has room for every head
 
 /* VALL-E (Wang et al. 2023) as its maker builds it, on Llama's layer (Touvron et al. 2023, section
  * 2.2) with GELU in the gate. A NAR pass lifts the causal mask with its sequences' `unmasked`. */
-static const tensor *valle_layer(const transformer_builder *b, const tensor *x)
+const tensor *valle_layer(const transformer_builder *b, const tensor *x)
 {
     const tensor *h = nn_norm(b, b->names->attention_norm, x); /* RMSNorm, [T][width] */
     h = nn_self_attention(b, h, .rope = b->rope, .causal = true, .skip_unread = true);
     x = nn_attention_out(b, b->names->attention_out, h, x); /* [T][width] */
     return nn_mlp(b, nn_norm(b, b->names->mlp_norm, x), x); /* through [T][hidden] */
-}
-
-utter_status valle_record_body(transformer_builder *b, transformer *body)
-{
-    const tensor *x;
-    TRY(transformer_begin(b, body, &x));
-    for (; b->layer < b->shape->layers; b->layer++)
-        x = valle_layer(b, x);
-    return transformer_end(b, body, x);
 }
 
 /* ---- Loading --------------------------------------------------------------------------------- */
@@ -38,16 +29,9 @@ static utter_status record(valle_network *v, net *n, utter_precision precision)
 {
     const valle_checkpoint *c = &v->checkpoint;
     n->keep_blocks = precision_keeps_blocks(precision);
-    const double bytes =
-        n->keep_blocks && weights_is_gguf(c->file) /* Its blocks may be smaller. */
-            ? transformer_bytes(&c->shape, TYPE_Q4, TYPE_Q4)
-            : transformer_bytes(&c->shape, stage_narrowest(VALLE_STAGES.layers, precision),
-                                stage_narrowest(VALLE_STAGES.keys, precision));
-    TRY(transformer_check_memory(c->file, n->backend, bytes));
-    n->allowed = stage_allowed(VALLE_STAGES.layers, precision);
-    const type_set keys = stage_allowed(VALLE_STAGES.keys, precision);
-    transformer_builder b = { n, &c->shape, c->names, .key_types = keys };
-    TRY(valle_record_body(&b, &v->decoder.body));
+    const transformer_stack stack = { &c->shape, c->names, VALLE_STAGES.layers, VALLE_STAGES.keys,
+                                      .layer = valle_layer };
+    TRY(decoder_load_body(&v->decoder, n, &stack, precision));
 
     n->allowed = stage_allowed(VALLE_STAGES.heads, precision);
     for (int h = 0; h < HEAD_COUNT; h++)

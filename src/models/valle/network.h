@@ -4,7 +4,6 @@
 
 #include "generate/scheduler.h"
 #include "models/valle/checkpoint.h"
-#include "nn/precision.h"
 
 typedef struct {
     stage_types layers, keys, heads, tables;
@@ -19,8 +18,7 @@ typedef struct {
     type_set types;
 } valle_network;
 
-/* Records the layers and the final norm. Call transformer_free() in any case. */
-utter_status valle_record_body(transformer_builder *b, transformer *body);
+transformer_layer valle_layer;
 
 /* Starts zeroed. Free it in any case. */
 utter_status valle_network_load(valle_network *v, const model_source *from);
