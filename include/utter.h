@@ -331,8 +331,9 @@ enum {
     UTTER_SPEAK_RAW = 1,      /* no text clean-up, splitting, added silence or level change */
     UTTER_SPEAK_PHONEMES = 2, /* the text is IPA, a sentence a line */
     UTTER_SPEAK_SEEDED = 4,   /* use the seed even if it is 0 */
-    /* The same samples in less time, but the first may come later. Tortoise also retries a piece
-     * that fails, which is impossible once the piece has been heard. */
+    /* The same samples in less time and more memory, but the first may come later: Dia, VALL-E and
+     * Tortoise wait for the text of several pieces, and run them together. Tortoise also retries a
+     * piece that fails, which is impossible once the piece has been heard. */
     UTTER_SPEAK_PATIENT = 8,
     UTTER_SPEAK_MARKS = 16, /* keep times for utter_stream_mark() */
     /* `voice` may hold paths, as Kokoro's can. Leave this flag out if `voice` comes from a

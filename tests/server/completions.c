@@ -95,6 +95,33 @@ static void choices_are_those_of_single_requests(void **state)
     assert_false(json_equal(value_at(all, "choices.0.text"), value_at(all, "choices.1.text")));
 }
 
+/* More than are open at once, and of unequal lengths, since most meet the stop. */
+static void streamed_choices_come_whole_and_in_order(void **state)
+{
+    (void)state;
+    enum { EACH = 6 };
+    static const char fields[] = "'max_tokens':30,'stop':'e','echo':true";
+    serve(MODEL);
+    json_t *events = events_of(
+        post(COMPLETIONS, "{'prompt':['A','The'],'n':%d,'seed':5,'stream':true,%s}", EACH, fields));
+    const char *joined = "";
+    int index = 0;
+    for (size_t i = 0; i + 1 < json_array_size(events); i++) {
+        json_t *choice = value_at(json_array_get(events, i), "choices.0");
+        assert_int_equal(number_at(choice, "index"), index);
+        joined = KEPT("%s%s", joined, json_string_value(value_at(choice, "text")));
+        if (json_is_null(value_at(choice, "finish_reason"))) continue;
+        json_t *one = json_of(post(COMPLETIONS, "{'prompt':'%s','seed':%d,%s}",
+                                   index < EACH ? "A" : "The", 5 + index, fields));
+        assert_string_equal(joined, json_string_value(value_at(one, "choices.0.text")));
+        assert_string_equal(text_at(choice, "finish_reason"),
+                            text_at(one, "choices.0.finish_reason"));
+        joined = "";
+        index++;
+    }
+    assert_int_equal(index, 2 * EACH);
+}
+
 static void bad_requests_name_their_field(void **state)
 {
     (void)state;
@@ -139,6 +166,7 @@ int main(void)
         server_test(whatever_is_written_arrives_as_json),
         server_test(a_stop_ends_it),
         server_test(choices_are_those_of_single_requests),
+        server_test(streamed_choices_come_whole_and_in_order),
         server_test(bad_requests_name_their_field),
         server_test(a_late_failure_is_an_event_and_a_broken_stream),
     };
