@@ -3,7 +3,7 @@
 import ctypes
 import os
 from collections.abc import Iterable
-from ctypes import POINTER, c_char_p, c_double, c_float, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, c_char_p, c_float, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -61,11 +61,11 @@ class Setting(ctypes.Structure):
     _fields_ = (
         ("name", c_char_p),
         ("help", c_char_p),
-        ("min", c_double),
-        ("max", c_double),
+        ("min", ctypes.c_double),
+        ("max", ctypes.c_double),
         ("whole", c_int),
         ("choices", c_char_p),
-        ("default_value", c_double),
+        ("default_value", ctypes.c_double),
     )
 
 
@@ -97,7 +97,7 @@ _SIGNATURES: tuple[tuple[Any, ...], ...] = (
     ("model_precision", c_char_p, _P),
     ("model_voice_at", c_char_p, _P, c_size_t),
     ("model_language_at", c_char_p, _P, c_size_t),
-    ("model_setting_at", ctypes.POINTER(Setting), _P, c_size_t),
+    ("model_setting_at", POINTER(Setting), _P, c_size_t),
     ("voice_open", c_int, _P, _P, _P, _P),
     ("voice_from_samples", c_int, _P, _P, c_size_t, c_uint32, _P, _P),
     ("voice_save", c_int, _P, _P),
