@@ -35,7 +35,7 @@ struct found_tensor; /* of nn/net.h */
 
 #define PART_BIT(part) (1u << (part))
 
-/* The parts that stay on the hub until a request needs them. */
+/* Where to fetch a model's lazy parts, when a request needs them. */
 typedef struct {
     unsigned parts; /* PART_BIT() of each; 0 for a model on this machine */
     char repo[HUB_REPO_BYTES], main_file[HUB_FILE_BYTES];
@@ -77,22 +77,22 @@ enum { SETTING_VOLUME, SETTING_SENTENCE_SILENCE, SPEECH_SETTING_COUNT };
 typedef struct {
     uint32_t sample_rate;
     const char *locale;           /* of the text, such as "en_US"; "" if unknown */
-    const char *const *languages; /* Where a request may choose, in its place; ends with NULL. */
+    const char *const *languages; /* to choose from, in place of `locale`; ends with NULL */
     uint32_t lacks;               /* the family's UTTER_CAN_* bits that this model is without */
     char **voices;
     int voice_count, default_voice;
-    /* If not NULL, it takes mixes of voices too, and this gives the language of one or a mix. */
+    /* Set if the model mixes voices. Gives the language of a voice or a mix. */
     int (*language_of_mix)(const char *voices);
     size_t longest_piece, longest_raw_piece; /* in code points */
     float gain;                              /* brings the model's own level to a usual one */
     type_set types;
-    bool takes_phonemes;              /* It reads IPA between "[[" and "]]". */
-    float slowest_pace, fastest_pace; /* that it speaks well at; 0 if it has only its own */
-    int codebooks;                    /* 0 unless it speaks through a codec */
-    size_t longest_clip;              /* in samples, if it clones */
-    uint32_t clip_rate;               /* of those; 0 is sample_rate */
-    setting_values defaults;          /* those that the model's files give */
-    uint64_t defaults_hash; /* of those from a generation_config.json, for a book's fingerprint */
+    bool takes_phonemes;              /* The model reads IPA between "[[" and "]]". */
+    float slowest_pace, fastest_pace; /* of good speech; 0 if the model has one pace */
+    int codebooks;                    /* 0 unless the model speaks through a codec */
+    size_t longest_clip;              /* in samples, for cloning */
+    uint32_t clip_rate;               /* of clips; 0 is sample_rate */
+    setting_values defaults;          /* the defaults that the model's files give */
+    uint64_t defaults_hash; /* of generation_config.json's defaults, for a book's fingerprint */
 } speech_model;
 
 struct utter_voice {
@@ -284,9 +284,9 @@ enum { FORMAT_VERSION = 1 };
  * and llama.cpp's converter had grouped them for two months when it began to write general.type. */
 static inline bool hides_qkv_order(const weight_file *file)
 {
-    const bool is_late =
+    const bool is_recent =
         weights_string(file, "general.type") && weights_string(file, "tokenizer.ggml.pre");
-    return weights_is_gguf(file) && !is_late &&
+    return weights_is_gguf(file) && !is_recent &&
            !weights_number(file, FORMAT_VERSION_KEY, &(double){ 0 });
 }
 
@@ -300,7 +300,7 @@ typedef struct {
     int end_token_count;
     type_set types;
     uint32_t qkv_order;  /* the one of QKV_ORDERS that it was loaded in */
-    bool order_is_guess; /* for tasks/open/qkv_order.h to settle */
+    bool order_is_guess; /* for tasks/open/open.c to settle */
 } text_model;
 
 /* A model that open() gives is a language_model, unless it is only a tokenizer. */
@@ -311,10 +311,10 @@ typedef struct {
 
 /* ---- Codecs ---------------------------------------------------------------------------------- */
 
-/* The start of every codec's own struct, which is read-only once open. What only the steps that
- * were not loaded could tell is 0. */
+/* The start of every codec's own struct, which is read-only once open. A field is 0 if only a step
+ * that was not loaded could tell it. */
 typedef struct {
-    step_set steps; /* those wanted that its files have */
+    step_set steps; /* the wanted steps that the files have */
     uint32_t sample_rate;
     int channels, hop; /* of the audio; samples in a frame */
     int latent_width;
@@ -327,14 +327,14 @@ typedef struct {
     int codebooks; /* from count_codebooks(), or the width of the codes that are given */
     setting_values settings;
     uint64_t seed;
-    bool from_latents; /* They do not show how many codebooks made them. */
+    bool from_latents; /* Latents do not show how many codebooks made them. */
 } codec_request;
 
 typedef struct {
     utter_status (*open)(const model_source *from, codec **out);
     void (*close)(codec *model);
 
-    /* How many codebooks the settings ask for. If this is NULL, all. */
+    /* Counts the codebooks that the settings ask for. A NULL function means all. */
     utter_status (*count_codebooks)(const codec *model, const setting_values *settings, int *count);
 
     /* Adds one of the model's steps to a chain of the right width, whose floats are finite and
@@ -342,7 +342,7 @@ typedef struct {
     utter_status (*append)(const codec *model, codec_step step, const codec_request *request,
                            flow **chain);
 
-    bool gives_hints; /* Its dequantiser's output is not for its decoder. */
+    bool gives_hints; /* The dequantiser's output is not for the decoder. */
 } codec_family;
 
 /* ---- The family ------------------------------------------------------------------------------ */
@@ -361,21 +361,19 @@ struct family {
     const char *name;
     const utter_setting *settings; /* ends with a NULL name */
 
-    /* A model is a main file, which is its first part, and others that lie by it. The family of a
-     * main file is known by one of the next four, each of which may be NULL. */
-    const char *extension;
-    const char *model_type;                      /* in the config.json beside it */
+    /* A model is a main file, which is its first part, and other files near it. load/identify.h
+     * knows a main file's family by the next four fields, each of which may be NULL. */
+    const char *model_type, *other_model_type;   /* in the config.json beside the main file */
     const char *architecture;                    /* in a GGUF file */
-    bool (*recognises)(const weight_file *file); /* by its tensors, if the others do not tell */
-    const char *other_model_type;                /* a second one; may be NULL */
-    bool lends_model_type;      /* Other families' files may lie by a config.json of its type. */
-    const char *const *parts;   /* ends with NULL */
-    const step_set *part_steps; /* of a codec: the steps that need each part. NULL means all. */
+    bool (*recognises)(const weight_file *file); /* by the tensors */
+
+    const char *const *parts;       /* ends with NULL */
+    const step_set *part_steps;     /* of a codec: the steps that need each part. NULL means all. */
     const char *const *part_models; /* the short name of each part that is a model; may be NULL */
-    unsigned optional_parts;        /* PART_BIT() of each whose path is NULL if it is not there */
-    unsigned lazy_parts;            /* those of them that opening leaves on the hub */
-    bool lacks_blocks;              /* It has no q8 or q4. No codec has, whatever this says. */
-    bool is_large; /* Packing its weights takes long enough to keep them on disk. */
+    unsigned optional_parts;        /* PART_BIT() of each part that may be missing */
+    unsigned lazy_parts;            /* optional parts that stay on the hub until needed */
+    bool lacks_blocks;              /* no q8 or q4; implied for every codec */
+    bool is_large;                  /* Packing is slow enough to keep the packed weights on disk. */
     /* The file of a later part, for the caller to free; NULL when out of memory. */
     char *(*part_file)(const char *main_file, int part);
 
@@ -384,8 +382,7 @@ struct family {
     /* If the short name is of this family, sets *repo, and *main_file unless the repository holds
      * one model. The caller frees both. */
     utter_status (*find_name)(const char *name, char **repo, char **main_file);
-    /* An entry's `downloaded` need only be 0 where that is plain. load/downloads.c checks the rest.
-     */
+    /* An entry may claim `downloaded` when in doubt, since load/downloads.c checks the claim. */
     utter_status (*list)(uint32_t flags, utter_model_entry_fn each, void *user);
     /* Fetches what requests would otherwise fetch when they first need it. May be NULL. */
     utter_status (*pull_rest)(const hub_options *options);
@@ -394,7 +391,7 @@ struct family {
      * none. A family converts if it has an `architecture`. */
     weight_type (*stored_type)(const struct found_tensor *t, utter_precision precision);
 
-    const speech_family *speech; /* It has just one of these three. */
+    const speech_family *speech; /* Exactly one of these three is set. */
     const text_family *text;
     const codec_family *codec;
     bool decodes_only; /* of a codec: none of its models has an encoder */
