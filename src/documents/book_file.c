@@ -53,6 +53,7 @@ int utter_is_book(const char *path)
     bool is_book = load(file, HEAD_BYTES, &head) == UTTER_OK && kind_of(file, &head) != FILE_TEXT;
     if (!is_book && head.size && starts_wide_text(*head.data))
         decode_text(&head, NULL, path); /* It may fail at the cut, and keeps what came before. */
+    if (!is_book && head.size) plain_text_tidy(&head);
     is_book = is_book || has_gutenberg_header((byte_string){ buffer_text(&head), head.size });
     buffer_free(&head);
     input_file_free(file);
@@ -144,8 +145,10 @@ static utter_status read_text(utter_book *book, const input_file *file, const ut
     TRY(load(file, MOST_DOCUMENT_BYTES, bytes));
     TRY(decode_text(bytes, o->encoding, file->name));
     buffer_drop_first(bytes, byte_order_mark_size((byte_string){ bytes->data, bytes->size }));
+    const utter_markup markup = o->markup ? o->markup : markup_of(file->name, buffer_text(bytes));
+    if (markup <= UTTER_MARKUP_NONE && bytes->size) plain_text_tidy(bytes);
     const byte_string text = { buffer_text(bytes), bytes->size };
-    switch (o->markup ? o->markup : markup_of(file->name, text.data)) {
+    switch (markup) {
     case UTTER_MARKUP_AUTO: return plain_text_to_html(text, true, page);
     case UTTER_MARKUP_NONE: return plain_text_to_html(text, false, page);
     case UTTER_MARKUP_MARKDOWN: return markdown_to_html(book, text, page);

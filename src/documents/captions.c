@@ -23,12 +23,6 @@ static byte_string line_at(const char *p)
     return (byte_string){ p, strcspn(p, "\r\n") };
 }
 
-static const char *next_line(const char *p)
-{
-    p += strcspn(p, "\r\n");
-    return p + (p[0] == '\r' && p[1] == '\n' ? 2 : *p != '\0');
-}
-
 /* Reads "1:02:03,450" or "02:03.450". Negative if no time is there. */
 static double read_time(const char **text)
 {
@@ -127,7 +121,7 @@ utter_status captions_read(byte_string text, script *out)
     p += strspn(p, " \t\r\n");
     caption_reader r = { out, text.data, { "", 0 }, .is_vtt = strncmp(p, "WEBVTT", 6) == 0 };
     bool has_cue = false;
-    for (double start, end; *p; p = next_line(p)) {
+    for (double start, end; *p; p = next_text_line(p)) {
         const byte_string line = line_at(p);
         if (read_times(p, &start, &end)) {
             TRY(start_cue(&r, start, end));
@@ -135,7 +129,7 @@ utter_status captions_read(byte_string text, script *out)
         } else if (strspn(p, " \t") == line.size) {
             r.in_cue &= !r.is_vtt || line.size; /* SRT has nothing but cues. */
         } else if (r.in_cue && !(strspn(p, "0123456789 \t") == line.size &&
-                                 read_times(next_line(p), &start, &end))) {
+                                 read_times(next_text_line(p), &start, &end))) {
             TRY(read_words(&r, line));
         }
     }

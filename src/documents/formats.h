@@ -15,7 +15,10 @@ utter_status docx_to_html(utter_book *book, zip_reader *zip, book_page *page);
 utter_status pdf_to_html(utter_book *book, const input_file *file, book_page *page);
 utter_status markdown_to_html(utter_book *book, byte_string text, book_page *page);
 
-/* With `drops_emphasis`, the "_" and "*" around words are left out. */
+/* Makes each no-break space a plain one, and drops a terminal's colour codes. */
+void plain_text_tidy(buffer *text);
+
+/* For a tidied text. With `drops_emphasis`, the "_" and "*" around words are left out. */
 utter_status plain_text_to_html(byte_string text, bool drops_emphasis, book_page *page);
 
 #endif

@@ -238,12 +238,19 @@ static int on_text(MD_TEXTTYPE type, const MD_CHAR *text, MD_SIZE size, void *us
     return keep(user, add_text(user, type, (byte_string){ text, size }));
 }
 
+static bool is_fence(const char *line)
+{
+    return strncmp(line, "---", 3) == 0 && is_blank_line(line + 3);
+}
+
 /* Lines of "key: value" between two of "---". The text has a terminator. */
 static size_t front_matter_size(const char *text)
 {
-    if (strncmp(text, "---\n", 4) != 0 && strncmp(text, "---\r\n", 5) != 0) return 0;
-    const char *first = strchr(text, '\n') + 1, *end = strstr(first, "\n---");
-    return end && first[strcspn(first, ": \n")] == ':' ? (size_t)(end - text) + strlen("\n---") : 0;
+    const char *line = next_text_line(text);
+    if (!is_fence(text) || line[strcspn(line, ": \r\n")] != ':') return 0;
+    while (*line && !is_fence(line))
+        line = next_text_line(line);
+    return *line ? (size_t)(line - text) + strlen("---") : 0;
 }
 
 utter_status markdown_read(byte_string text, script *out)
@@ -279,11 +286,15 @@ static void on_html(const MD_CHAR *html, MD_SIZE size, void *user)
 
 static utter_status take_front_matter_field(byte_string matter, const char *key, buffer *field)
 {
-    const char *p = memmem(matter.data, matter.size, key, strlen(key));
-    if (!p) return UTTER_OK;
+    const char *p = matter.data, *end = p + matter.size;
+    while (p < end && strncmp(p, key, strlen(key)) != 0)
+        p = next_text_line(p);
+    if (p >= end) return UTTER_OK;
     p += strlen(key) + strspn(p + strlen(key), " ");
-    const size_t size = strcspn(p, "\r\n"),
-                 quotes = size > 1 && strchr("\"'", *p) && p[size - 1] == *p;
+    size_t size = strcspn(p, "\r\n");
+    while (size && p[size - 1] == ' ')
+        size--;
+    const size_t quotes = size > 1 && strchr("\"'", *p) && p[size - 1] == *p;
     return book_set_field(field, (byte_string){ p + quotes, size - 2 * quotes });
 }
 
@@ -295,9 +306,9 @@ utter_status markdown_to_html(utter_book *book, byte_string text, book_page *pag
     TRY(status);
 
     const byte_string matter = { text.data, front_matter_size(text.data) };
-    TRY(take_front_matter_field(matter, "\ntitle:", &book->title));
-    TRY(take_front_matter_field(matter, "\nauthor:", &book->author));
-    TRY(take_front_matter_field(matter, "\nlang:", &book->language));
+    TRY(take_front_matter_field(matter, "title:", &book->title));
+    TRY(take_front_matter_field(matter, "author:", &book->author));
+    TRY(take_front_matter_field(matter, "lang:", &book->language));
     html_output out = { &page->html, UTTER_OK };
     const int error = md_html(text.data + matter.size, (MD_SIZE)(text.size - matter.size), on_html,
                               &out, DIALECT, 0);

@@ -3,6 +3,8 @@
 #ifndef UTTER_DOCUMENTS_MARKUP_H
 #define UTTER_DOCUMENTS_MARKUP_H
 
+#include <string.h>
+
 #include "text/script.h"
 
 enum { MOST_DOCUMENT_BYTES = 16 << 20 };
@@ -13,6 +15,13 @@ static inline size_t byte_order_mark_size(byte_string text)
                    text.data[2] == '\xBF'
                ? 3
                : 0;
+}
+
+/* The start of the line after this one, whichever way that ends; or the terminator. */
+static inline const char *next_text_line(const char *p)
+{
+    p += strcspn(p, "\r\n");
+    return p + (p[0] == '\r' && p[1] == '\n' ? 2 : *p != '\0');
 }
 
 /* CommonMark, with GitHub's tables, tasks and strike-through. Front matter is left out. */

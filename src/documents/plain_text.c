@@ -35,17 +35,27 @@ typedef struct {
 
 /* ---- Paragraphs ------------------------------------------------------------------------------ */
 
-static const char *next_line(const char *p)
+void plain_text_tidy(buffer *text)
 {
-    p += strcspn(p, "\r\n");
-    return p + (p[0] == '\r' && p[1] == '\n' ? 2 : *p != '\0');
+    size_t size = 0;
+    for (const char *p = text->data, *end = p + text->size; p < end; p++) {
+        if (p[0] == '\x1B' && p[1] == '[') {
+            p += 2 + strspn(p + 2, "0123456789;?");
+        } else if (p[0] == '\xC2' && p[1] == '\xA0') {
+            text->data[size++] = ' ';
+            p++;
+        } else {
+            text->data[size++] = *p;
+        }
+    }
+    buffer_set_size(text, size);
 }
 
 /* A text from a word processor has each paragraph on one line, often with no blank line after. */
 static bool is_wrapped(byte_string text)
 {
     size_t in_long_lines = 0;
-    for (const char *p = text.data; *p; p = next_line(p))
+    for (const char *p = text.data; *p; p = next_text_line(p))
         if (strcspn(p, "\r\n") > LONGEST_WRAPPED_LINE) in_long_lines += strcspn(p, "\r\n");
     return 4 * in_long_lines < text.size;
 }
@@ -68,7 +78,7 @@ static utter_status split(byte_string text, buffer *list)
 {
     const bool joins_lines = is_wrapped(text);
     uint32_t blanks = WIDE_GAP;
-    for (const char *p = text.data; *p; p = next_line(p)) {
+    for (const char *p = text.data; *p; p = next_text_line(p)) {
         const byte_string line = trimmed_line(p);
         paragraph *last = list->size ? (paragraph *)(list->data + list->size) - 1 : NULL;
         if (!line.size) {

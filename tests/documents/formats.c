@@ -30,11 +30,12 @@ static utter_status try_path(const char *path, const utter_book_options *options
 
 static const char GUTENBERG[] =
     "The Project Gutenberg eBook of Tides\n\nTitle: Tides\n\nAuthor: Zoë Marsh\n\n"
-    "*** START OF THE PROJECT GUTENBERG EBOOK TIDES ***\n\nProduced by nobody\n\n\n\n"
+    "*** START\u00A0OF THE PROJECT GUTENBERG EBOOK TIDES ***\n\nProduced by nobody\n\n\n\n"
     "TIDES\n\n\n\nCONTENTS\n\nCHAPTER I. Ebb\n\nCHAPTER II. Flood\n\n"
     "CHAPTER I.\n\nEbb\n\nThe _tide_ was[1] well-\nknown <and> far\nout.\n\n[Footnote 1: Very.]\n\n"
     "[Illustration]\n\nChapter two was hard.\n\n* * *\n\nIII\n\n"
-    "CHAPTER II.\nFlood\n\nIt came.\n\n*** END OF THE PROJECT GUTENBERG EBOOK TIDES ***\n\n"
+    "CHAPTER II.\nFlood\n\nIt \033[1mcame\033[0m.\n\n*** END OF THE PROJECT GUTENBERG EBOOK TIDES "
+    "***\n\n"
     "Chapter 9\n\nTerms.\n";
 
 static const char *with_line_ends(const char *text, const char *ending)
@@ -76,12 +77,11 @@ TEST(plain_text_has_headings_of_several_kinds)
         { "1\n\na\n\n2\n\nb", "1: one. | a. / 2: two. | b. / " },
         { "Part One\n\nChapter 1\n\na\n\nEpilogue\n\nb",
           "Part One: Part One. / Chapter 1: Chapter one. | a. / Epilogue: Epilogue. | b. / " },
-        { "Just a note.\n\n1. Mix it\n\n2. Bake it",
-          "Just a note. 1. Mix it 2. Bake: Just a note. | one. | Mix it. | two. | Bake it. / " },
     };
-    for (size_t i = 0; i + 1 < COUNT_OF(cases); i++)
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_string_equal(book_of("a.txt", cases[i][0]), cases[i][1]);
-    assert_null(strstr(strstr(book_of("a.txt", cases[3][0]), " / ") + 1, " / "));
+    const char *steps = book_of("a.txt", "Just a note.\n\n1. Mix it\n\n2. Bake it");
+    assert_string_equal(strstr(steps, " / "), " / "); /* one chapter */
 
     /* A word processor's text has a paragraph on each line. */
     const char *line = repeated("on and ", 40);
@@ -110,6 +110,7 @@ TEST(markdown_and_html_are_cut_at_their_headings)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *found = book_of(cases[i][0], cases[i][1]);
+        assert_string_equal(book_of(cases[i][0], with_line_ends(cases[i][1], " \r")), found);
         assert_string_equal(i ? found : KEPT("%.*s", (int)strlen(cases[i][2]), found), cases[i][2]);
         if (i == 0 || i == 3) assert_string_equal(metadata_of(cases[i][0]), "Tides by Al");
     }
