@@ -125,14 +125,14 @@ static inline void voice_clear(utter_voice *voice)
 }
 
 typedef struct {
-    int voice; /* SSML may change it, as each piece is taken from `text`. */
+    int voice; /* SSML may change the voice as each piece is taken from `text`. */
     int language;
     const char *voice_mix; /* if the voice is VOICE_MIXED; valid during begin() only */
     bool takes_voice_files;
     float speed, pace; /* The model speaks at the pace, and its sound is stretched for the rest. */
     uint64_t seed;
     bool raw, phonemes;
-    bool denoises; /* It has no text, and its one piece is `cloned` without the noise. */
+    bool denoises; /* The request has no text, and its one piece is `cloned`, denoised. */
     bool patient;  /* Nobody is listening yet, so throughput counts for more than early sound. */
     setting_values settings;
     const utter_voice *cloned; /* of this family; valid during begin() only, and may be NULL */
@@ -141,7 +141,7 @@ typedef struct {
     void *user;
 
     splitter *text;
-    buffer *codes;    /* If not NULL, it gets the frames that are spoken, in order. */
+    buffer *codes;    /* receives the spoken frames in order; may be NULL */
     buffer *warnings; /* a list of names, as in buffer.h */
     timeline *marks;  /* NULL unless the caller wants times; see speech_time() */
     missing_symbols *missing;
@@ -168,8 +168,8 @@ static inline hub_options speech_hub_options(const speech_request *request)
 
 /* Gives words their times. A family that knows its durations calls this for all of a piece's
  * symbols in order, spaces too, before the piece ends. Frames may have any one length, and a
- * symbol with no bytes is a silence. `espeak_voice` is the one that reads such text, or NULL if the
- * symbols are the text's own; they need only resemble what it gives. */
+ * symbol with no bytes is a silence. `espeak_voice` reads such text, and the symbols need only
+ * resemble its phonemes. It is NULL if the symbols are the text's own. */
 static inline utter_status speech_time(const speech_request *request, const char *espeak_voice,
                                        byte_string symbol, size_t frames)
 {
@@ -181,12 +181,13 @@ typedef struct speech_state speech_state; /* of one request; each family has its
 
 enum { MOST_RUNNING_PARTS = 8 }; /* More gain little from sharing a pass, and each has a cache. */
 
-/* As much of a piece as the network takes in one run. It starts each family's own struct. */
+/* As much of a piece as the network takes in one run. Each family's own struct starts with this
+ * one. */
 typedef struct {
     bool is_last;     /* of its piece */
     bool looks_ahead; /* The next part may be cut before this one is rendered. */
     size_t samples;   /* for a family with report(): set by render() */
-    text_gap gap;     /* These two are its piece's, if it is the first. */
+    text_gap gap;     /* The gap and the reach are those of the piece that the part starts. */
     size_t reach;
 } speech_part;
 
@@ -227,21 +228,22 @@ typedef struct {
                                buffer *phonemes);
     bool denoises;
 
-    /* If not NULL, its voices are latents, and this reads those that its maker's code saves. */
+    /* Reads the latents that the maker's code saves. NULL unless the family's voices are latents.
+     */
     utter_status (*import_voice)(const speech_model *model, const char *path, utter_voice *voice);
 
-    /* If its voices are files apart from the model, adds a request's to a hash. Otherwise NULL. */
+    /* Adds a request's voice to a hash. NULL unless voices are files apart from the model. */
     utter_status (*hash_voice)(const speech_model *model, const speech_request *request,
                                uint64_t *hash);
     /* For such a family, appends to a list of names the voices' files that lie by `main_file` or
-     * are in `voice`, and refuses a wrong `voice`. Either may be NULL. It downloads nothing. */
+     * are in `voice`, and refuses a wrong `voice`. Either may be NULL. Nothing is downloaded. */
     utter_status (*list_voice_files)(const char *main_file, const char *voice, buffer *paths);
     bool needs_voice_text; /* to clone */
 
     /* For refusals before a download. The model's own limits may be narrower. */
     const char *const *languages; /* ends with NULL; NULL if each model has its own */
     bool lacks_phonemes;
-    double longest_clip_seconds; /* of its published models, if it clones */
+    double longest_clip_seconds; /* for cloning, in the published models */
 } speech_family;
 
 /* ---- Text ------------------------------------------------------------------------------------ */
@@ -299,7 +301,7 @@ typedef struct {
     const int32_t *end_tokens;
     int end_token_count;
     type_set types;
-    uint32_t qkv_order;  /* the one of QKV_ORDERS that it was loaded in */
+    uint32_t qkv_order;  /* one of QKV_ORDERS: the order that the model was loaded in */
     bool order_is_guess; /* for tasks/open/open.c to settle */
 } text_model;
 

@@ -161,12 +161,18 @@ utter_status sampler_shortlist(sampler *s, size_t k, const float *ranks, float *
     return UTTER_OK;
 }
 
+/* Several running maxima, since one would wait for each comparison before the next. */
 static float highest_logit(const candidate *c, size_t count)
 {
-    float highest = -INFINITY;
-    for (size_t i = 0; i < count; i++)
-        highest = MAX(highest, c[i].probability);
-    return highest;
+    enum { LANES = 4 };
+    float highest[LANES] = { -INFINITY, -INFINITY, -INFINITY, -INFINITY };
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        for (int lane = 0; lane < LANES; lane++)
+            highest[lane] = MAX(highest[lane], c[i + lane].probability);
+    for (; i < count; i++)
+        highest[0] = MAX(highest[0], c[i].probability);
+    return MAX(MAX(highest[0], highest[1]), MAX(highest[2], highest[3]));
 }
 
 /* How far a candidate lies below the likeliest, in nats. */
@@ -206,9 +212,11 @@ static size_t drop_tail(sampler *s, size_t count, float highest, double *dropped
 /* Turns logits into weights, of which the largest is 1, and returns their sum. */
 static double weigh(candidate *c, size_t count, float highest, float temperature)
 {
-    double sum = 0;
     for (size_t i = 0; i < count; i++)
-        sum += c[i].probability = expf(-nats_below(c[i], highest, temperature));
+        c[i].probability = expf(-nats_below(c[i], highest, temperature));
+    double sum = 0; /* In the loop above, it would go through memory at each call. */
+    for (size_t i = 0; i < count; i++)
+        sum += c[i].probability;
     return sum;
 }
 

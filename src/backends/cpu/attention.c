@@ -212,9 +212,8 @@ static void attend_pages(const attention *a, const workspace *w, int head, int q
     }
 }
 
-static void attend(void *context, int task, int thread)
+static void attend(attention *a, int task, int thread)
 {
-    const attention *a = context;
     if (*a->cancel) return;
     const int head_dim = a->layer->head_dim, head = task / a->row_chunks,
               column = head * a->group * head_dim;
@@ -222,7 +221,7 @@ static void attend(void *context, int task, int thread)
               rows = MIN(a->task_rows, a->rows - row);
     const workspace w = workspace_of(a, thread, rows * a->group);
     const view *q = &a->job->in[0], *out = &a->job->out;
-    if (a->keys && a->row_chunks == 1) write_head(context, head, thread);
+    if (a->keys && a->row_chunks == 1) write_head(a, head, thread);
 
     for (int g = 0; g < a->group; g++)
         a->kernels->convert[TYPE_F32](operand_at(w.x, g * rows),
@@ -240,6 +239,7 @@ static attention describe(cpu_backend *cpu, const op_job *j, const sequence *s, 
     attention a = { &cpu->kernels,
                     j,
                     layer,
+                    .cancel = cpu->cancel,
                     .first = first,
                     .rows = s->rows,
                     .unread = j->op->final ? s->unread : 0,
@@ -265,27 +265,72 @@ static attention describe(cpu_backend *cpu, const op_job *j, const sequence *s, 
     return a;
 }
 
-static utter_status run_sequence(cpu_backend *cpu, attention *a)
+/* Sequences whose tasks share one parallel loop, so that a step of many has one barrier. Each has
+ * as many tasks as the first. */
+typedef struct {
+    attention items[16];
+    int count;
+    size_t shared_words, private_words; /* of scratch */
+} attention_batch;
+
+static void divide_work(attention *a)
 {
-    const int head_dim = a->layer->head_dim;
-    a->cancel = cpu->cancel;
-    a->group = a->job->op->channels / head_dim / a->heads;
+    a->group = a->job->op->channels / a->layer->head_dim / a->heads;
     a->task_rows = MIN(a->rows - a->unread, DIV_UP(QUERIES, a->group));
     a->row_chunks = DIV_UP(a->rows - a->unread, a->task_rows);
     /* An odd number of lines spreads the rows over the sets of the CPU's cache. */
     a->score_stride = (size_t)(a->pages + 1) * PAGE_ROWS + BLOCK_WORDS;
+}
 
-    const int rows = a->task_rows * a->group;
-    const size_t shared =
-        a->cache ? 0 : ((size_t)a->heads * a->pages + 1) * page_words(head_dim, false);
-    const size_t private = rows * (a->score_stride + ROUND_UP(head_dim, TILE_COLUMNS)) +
-                           operand_words(head_dim, rows) + a->score_stride + rows;
-    TRY(cpu_scratch(cpu, shared * sizeof(word), private * sizeof(word), &a->scratch));
+static bool can_share_a_loop(const attention *a)
+{
+    return a->cache && a->row_chunks == 1;
+}
+
+static void batch_add(attention_batch *b, const attention *a)
+{
+    const int head_dim = a->layer->head_dim, rows = a->task_rows * a->group;
+    const size_t words = rows * (a->score_stride + ROUND_UP(head_dim, TILE_COLUMNS)) +
+                         operand_words(head_dim, rows) + a->score_stride + rows;
+    b->private_words = MAX(b->private_words, words);
+    if (!a->cache)
+        b->shared_words = ((size_t)a->heads * a->pages + 1) * page_words(head_dim, false);
+    b->items[b->count++] = *a;
+}
+
+/* Tasks go by head and then by sequence, so each thread's share has long and short ones. */
+static void attend_in_batch(void *context, int task, int thread)
+{
+    attention_batch *b = context;
+    attend(&b->items[task % b->count], task / b->count, thread);
+}
+
+/* An infinite key could just drop out of the softmax. */
+static utter_status check_overflow(const attention *a)
+{
+    if (!a->overflowed) return UTTER_OK;
+    return fail(UTTER_EUNSUPPORTED,
+                "this model's keys or values are too large for the 16-bit cache "
+                "of this precision; use q16 or f32");
+}
+
+/* Leaves the batch empty. */
+static utter_status batch_run(cpu_backend *cpu, attention_batch *b)
+{
+    attention *a = b->items;
+    if (b->count == 0) return UTTER_OK;
+    TRY(cpu_scratch(cpu, b->shared_words * sizeof(word), b->private_words * sizeof(word),
+                    &a->scratch));
+    for (int i = 1; i < b->count; i++)
+        a[i].scratch = a->scratch;
 
     if (a->layer->relative_keys) write_relative_page(a);
     /* A head with one task writes its own keys, which saves a decoding step a barrier. */
     if (a->keys && a->row_chunks > 1) parallel_for(cpu->team, a->heads, write_head, a);
-    parallel_for(cpu->team, a->heads * a->row_chunks, attend, a);
+    parallel_for(cpu->team, b->count * a->heads * a->row_chunks, attend_in_batch, b);
+    for (; b->count > 0; b->count--)
+        TRY(check_overflow(&a[b->count - 1]));
+    b->shared_words = b->private_words = 0;
     return UTTER_OK;
 }
 
@@ -294,19 +339,23 @@ utter_status cpu_attention(cpu_backend *cpu, const op_job *j)
     const sequence alone = { .rows = j->rows };
     const sequence *s = j->sequences.count ? j->sequences.items : &alone;
     const sequence *end = j->sequences.count ? s + j->sequences.count : s + 1;
+    attention_batch batch = { .count = 0 };
     for (int first = 0; s < end && first < j->rows; first += s++->rows) {
         if (s->rows == 0) continue;
         if (j->op->attention.keys == KEYS_OF_CONTEXT && !s->context)
             return fail(UTTER_EINVAL, "cross-attention was given no context; please report this");
         attention a = describe(cpu, j, s, first);
-        if (j->op->op == OP_STORE_KV)
+        if (j->op->op == OP_STORE_KV) {
             parallel_for(cpu->team, a.heads, write_head, &a);
-        else
-            TRY(run_sequence(cpu, &a));
-        if (a.overflowed) /* An infinite key could just drop out of the softmax. */
-            return fail(UTTER_EUNSUPPORTED, "this model's keys or values are too large for the "
-                                            "16-bit cache of this precision; use q16 or f32");
+            TRY(check_overflow(&a));
+            continue;
+        }
+        divide_work(&a);
+        if (!can_share_a_loop(&a) || batch.count == COUNT_OF(batch.items))
+            TRY(batch_run(cpu, &batch));
+        batch_add(&batch, &a);
+        if (!can_share_a_loop(&a)) TRY(batch_run(cpu, &batch));
     }
     if (j->op->op == OP_STORE_KV) memset(view_row(&j->out, 0), 0, j->rows * sizeof(float));
-    return UTTER_OK; /* A graph that runs whole has no history to transfer. */
+    return batch_run(cpu, &batch); /* A graph that runs whole has no history to transfer. */
 }

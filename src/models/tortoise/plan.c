@@ -31,9 +31,9 @@ const utter_setting TORTOISE_SETTINGS[] = {
       DEFAULT(2, "divides the logit of a code that has come") },
     { "max_mel_tokens", WHOLE(1, 4096), DEFAULT(500, "most codes in a piece, at 21.5 a second") },
     { "num_autoregressive_samples", WHOLE(1, 1024),
-      VARYING("by the preset", "diffusion: takes to choose from") },
+      VARYING("by the preset", "diffusion: candidates to choose from") },
     { "autoregressive_batch_size", WHOLE(1, MOST_BATCH),
-      DEFAULT(16, "diffusion: takes that run at once") },
+      DEFAULT(16, "diffusion: candidates that run at once") },
     { "diffusion_iterations", WHOLE(2, TRAINING_STEPS),
       VARYING("by the preset", "diffusion: steps") },
     { "sampler", CHOICE(2, "ddpm|ddim"),
@@ -123,6 +123,6 @@ utter_status tortoise_require_plan(const tortoise *m, const tortoise_plan *plan,
     TRY(tortoise_require(files, PART_DIFFUSION, hub, "diffusion", ""));
     TRY(tortoise_require(files, PART_UNIVNET, hub, "diffusion", ""));
     if (plan->candidates == 1) return UTTER_OK;
-    return tortoise_require(files, PART_CLVP, hub, "choosing among takes",
+    return tortoise_require(files, PART_CLVP, hub, "choosing among candidates",
                             "set num_autoregressive_samples=1, ");
 }

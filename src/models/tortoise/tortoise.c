@@ -4,7 +4,7 @@
  *   recordings ─ voices.c ─▶ two latents ───┴─ candidates.c ─ ─▶ codes [N], latents [N][1024]
  *
  *   fast     latents of one take ─ stretching ─▶ frames ─ HiFi-GAN ─▶ samples, as they are drawn
- *   quality  takes ─ clvp.c ─▶ the best ─ diffusion.c ─▶ mel [F][100] ─ UnivNet ─▶ samples */
+ *   quality  codes ─ clvp.c ─▶ the best ─ diffusion.c ─▶ mel [F][100] ─ UnivNet ─▶ samples */
 #include "models/tortoise/tortoise.h"
 
 #include <stdlib.h>
