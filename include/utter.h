@@ -5,9 +5,10 @@
  * Errors.   A call that can fail returns a utter_status. utter_last_error() then gives the calling
  *           thread one line with the cause and the remedy. The library never prints, exits or
  *           aborts on bad input.
- * Threads.  A model is read-only once open, and threads may share it. A stream, a completion, a
- *           coder or a writer belongs to one thread at a time. All models share one pool of
- *           workers, which ends with the last model. Models that run at once divide the cores.
+ * Threads.  A model is read-only once open, and threads may share it. A stream, a listener, a
+ *           completion, a coder or a writer belongs to one thread at a time. All models share one
+ *           pool of workers, which ends with the last model. Models that run at once divide the
+ *           cores.
  * Children. Piper, Kokoro and VALL-E run espeak-ng in a child process, which the library starts,
  *           replaces and reaps. It lasts until the program ends, so wait for your own children by
  *           their ids. M4A, AAC and WebM files run ffmpeg in the same way, while they are open.
@@ -51,6 +52,7 @@ typedef enum {
     UTTER_ELIMIT = 9,       /* Input past a limit in docs/limits.md. */
     UTTER_EEMPTY = 10,      /* The text is empty or only white space, or the input has no frame. */
     UTTER_NEED_TEXT = 11,   /* No error: utter_stream_read() needs more text to go on. */
+    UTTER_NEED_AUDIO = 12,  /* No error: utter_listener_read() needs more sound to go on. */
 } utter_status;
 
 /* Why the calling thread's last failed call failed. Valid until its next failure. */
@@ -152,11 +154,12 @@ enum {
     UTTER_CAN_SPEAK = 1,
     UTTER_CAN_COMPLETE = 2,
     UTTER_CAN_TOKENIZE = 4,
-    UTTER_CAN_ENCODE = 8,  /* audio or latents, towards codes */
-    UTTER_CAN_DECODE = 16, /* codes or latents, towards audio */
-    UTTER_CAN_CLONE = 32,  /* The model speaks in a utter_voice. */
-    UTTER_CAN_TRANSCRIBE = 64,
+    UTTER_CAN_ENCODE = 8,      /* audio or latents, towards codes */
+    UTTER_CAN_DECODE = 16,     /* codes or latents, towards audio */
+    UTTER_CAN_CLONE = 32,      /* The model speaks in a utter_voice. */
+    UTTER_CAN_TRANSCRIBE = 64, /* a short recording to phonemes, with utter_transcribe() */
     UTTER_CAN_DENOISE = 128,
+    UTTER_CAN_LISTEN = 256, /* speech to words, with a utter_listener */
 };
 
 /* The UTTER_CAN_* bits of a family's kind of model. One model may have fewer. */
@@ -250,7 +253,7 @@ UTTER_API uint32_t utter_model_abilities(const utter_model *model);
 
 UTTER_API const char *utter_model_family(const utter_model *model);
 
-/* A model's sample rate in Hz; 0 for a model that makes no sound. */
+/* A model's sample rate in Hz; 0 for a model that neither makes nor hears sound. */
 UTTER_API uint32_t utter_model_sample_rate(const utter_model *model);
 
 /* The most threads that work for the model at once. */
@@ -449,6 +452,84 @@ UTTER_API utter_status utter_reader_read(utter_reader *reader, const char **word
 UTTER_API void utter_reader_free(utter_reader *reader);
 
 /* ---- Listening ------------------------------------------------------------------------------- */
+
+#define UTTER_DEFAULT_LISTENING_MODEL "whisper-base"
+
+/* Turns speech of any length into words, in memory that does not grow with the length. */
+typedef struct utter_listener utter_listener;
+
+enum {
+    UTTER_LISTEN_TRANSLATE = 1, /* Give the words in English. */
+    UTTER_LISTEN_WORDS = 2,     /* Find each word's time too. The text stays the same. */
+};
+
+typedef struct {
+    uint32_t size;               /* sizeof(utter_listen_options) as the caller compiled it */
+    uint32_t sample_rate;        /* of the samples to be written; 0 is the model's */
+    uint64_t flags;              /* UTTER_LISTEN_* */
+    uint64_t seed;               /* for a stretch that is tried again; 0 is a seed like any other */
+    const char *language;        /* from utter_model_language_at(); NULL detects it */
+    const char *prompt;          /* text as if heard just before, to suggest spellings and style */
+    const char *const *settings; /* "KEY=VALUE", see utter_setting_at(); ends with NULL */
+    utter_progress_fn progress;  /* counts samples at the model's rate, as the stage "listening" */
+    void *user;                  /* passed to progress */
+} utter_listen_options;
+#define UTTER_LISTEN_OPTIONS_INIT                                                                  \
+    {                                                                                              \
+        sizeof(utter_listen_options), 0, 0, 0, NULL, NULL, NULL, NULL, NULL                        \
+    }
+
+/* Listens to an audio file or a pipe, in any format that utter_code_file() reads. With a NULL path
+ * it listens to mono samples as they arrive: write any number and read until UTTER_NEED_AUDIO, and
+ * at last end the sound and read the rest. Whisper gives its segments once 30 seconds have come, or
+ * the end.
+ *
+ * The model must outlive the listener. On failure *out is NULL. On one build and CPU level, the
+ * result does not depend on the thread count, the sizes of writes, or other listeners. */
+UTTER_API utter_status utter_listener_open(const utter_model *model, const char *path,
+                                           const utter_listen_options *options,
+                                           utter_listener **out);
+UTTER_API utter_status utter_listener_write(utter_listener *listener, const float *samples,
+                                            size_t count);
+UTTER_API utter_status utter_listener_end(utter_listener *listener);
+
+/* A phrase or a sentence that was heard. Fields are only appended. */
+typedef struct {
+    uint64_t start, end; /* in samples at utter_model_sample_rate(), from the sound's first */
+    const char *text;    /* with any space before it, so that the texts join into the transcript */
+    const int32_t *tokens; /* the model's ids, with its timestamps */
+    uint64_t token_count;
+    /* The rest are shared by the segments that the model wrote together. */
+    double log_probability; /* the mean for a token */
+    double no_speech_probability;
+    double compression_ratio; /* of the text; a high one means that it repeats */
+    double temperature;       /* of the try that was kept */
+} utter_segment;
+
+/* Does the work, and gives the next segment, valid until the next read; or UTTER_NEED_AUDIO.
+ * UTTER_OK with *segment == NULL marks the end. Silence has no segments. After a failure, every
+ * later read fails in the same way. */
+UTTER_API utter_status utter_listener_read(utter_listener *listener, const utter_segment **segment);
+
+/* Takes the next mark of the segment last read, valid until the next call; NULL past the last. The
+ * segment comes first, as a sentence, and with UTTER_LISTEN_WORDS its words follow. A mark's offset
+ * is in the transcript. */
+UTTER_API const utter_mark *utter_listener_mark(utter_listener *listener);
+
+/* Fields are only appended. */
+typedef struct {
+    const char *language; /* as given or detected, or "" until then; lasts as long as the model */
+    uint64_t samples;     /* at the model's rate, that have been heard; at the end, all */
+} utter_listener_facts;
+
+/* The facts are valid until the listener is freed. */
+UTTER_API const utter_listener_facts *utter_listener_report(const utter_listener *listener);
+
+/* Makes reads return UTTER_ECANCELLED. Safe from another thread and from a signal handler. */
+UTTER_API void utter_listener_cancel(utter_listener *listener);
+
+/* Accepts NULL. */
+UTTER_API void utter_listener_free(utter_listener *listener);
 
 /* utter_transcribe() and utter_denoise() take a recording as options->cloned. */
 
@@ -701,7 +782,13 @@ typedef struct utter_subtitles utter_subtitles;
 UTTER_API utter_status utter_subtitles_open(const char *path, uint32_t sample_rate,
                                             utter_subtitles **out);
 
-/* Takes marks in the order of utter_stream_mark(). */
+enum { UTTER_SUBTITLES_SRT = 1, UTTER_SUBTITLES_VTT = 2, UTTER_SUBTITLES_JSON = 3 };
+
+/* Writes a format of UTTER_SUBTITLES_* to a sink, a sentence at a time. */
+UTTER_API utter_status utter_subtitles_open_sink(utter_sink_fn sink, void *user, uint32_t format,
+                                                 uint32_t sample_rate, utter_subtitles **out);
+
+/* Takes marks in the order of utter_stream_mark() or utter_listener_mark(). */
 UTTER_API utter_status utter_subtitles_add(utter_subtitles *subtitles, const utter_mark *mark);
 UTTER_API utter_status utter_subtitles_finish(utter_subtitles *subtitles);
 
@@ -784,7 +871,6 @@ UTTER_API utter_status utter_book_text(utter_book *book, size_t index, const cha
  * may be stopped at any time. Either way, the files get the book's cover. */
 typedef struct utter_recording utter_recording;
 
-enum { UTTER_SUBTITLES_SRT = 1, UTTER_SUBTITLES_VTT = 2, UTTER_SUBTITLES_JSON = 3 };
 enum { UTTER_RECORD_ONE_FILE = 1 };
 
 /* Whatever these fields point to must outlive the recording. */

@@ -13,7 +13,9 @@ enum { LINE_LENGTH = 42, CUE_LENGTH = 2 * LINE_LENGTH - 6 }; /* in characters, a
 typedef enum { SRT, VTT, JSON } subtitle_format;
 
 struct utter_subtitles {
-    output_file *file;
+    output_file *file; /* NULL if there is a sink */
+    utter_sink_fn sink;
+    void *user;
     subtitle_format format;
     uint32_t rate;
     uint64_t written; /* cues, or sentences of JSON */
@@ -156,49 +158,75 @@ static utter_status put_cues(utter_subtitles *s, entry sentence, const utter_mar
 
 /* ---- The interface --------------------------------------------------------------------------- */
 
+static utter_status send_out(const utter_subtitles *s)
+{
+    if (s->file) return output_file_append(s->file, s->out.data, s->out.size);
+    const int error = s->out.size ? s->sink(s->user, s->out.data, s->out.size) : 0;
+    return error ? output_failure("the subtitles", error) : UTTER_OK;
+}
+
 static utter_status flush(utter_subtitles *s, const char *ending)
 {
     const entry sentence = { (const utter_mark *)s->marks.data, s->texts.data };
     const size_t count = s->marks.size / sizeof(utter_mark);
     if (count) TRY((s->format == JSON ? put_json : put_cues)(s, sentence, sentence.mark + count));
     TRY(buffer_printf(&s->out, "%s", ending));
-    TRY(output_file_append(s->file, s->out.data, s->out.size));
+    TRY(send_out(s));
     buffer_set_size(&s->out, 0);
     buffer_set_size(&s->marks, 0);
     buffer_set_size(&s->texts, 0);
     return UTTER_OK;
 }
 
+static const struct {
+    const char *extension, *heading;
+} FORMATS[] = { [SRT] = { ".srt", "" },
+                [VTT] = { ".vtt", "WEBVTT\n\n" },
+                [JSON] = { ".json", "{\"version\": 1, \"sentences\": [" } };
+
 static utter_status start(utter_subtitles *s, const char *path, const char *target)
 {
-    static const struct {
-        const char *extension, *heading;
-    } formats[] = { [SRT] = { ".srt", "" },
-                    [VTT] = { ".vtt", "WEBVTT\n\n" },
-                    [JSON] = { ".json", "{\"version\": 1, \"sentences\": [" } };
-    for (s->format = SRT; s->format < COUNT_OF(formats); s->format++) {
-        if (!string_ends_with(path, formats[s->format].extension)) continue;
-        TRY(output_file_open(target, &s->file));
-        return buffer_printf(&s->out, "%s", formats[s->format].heading);
-    }
+    for (s->format = SRT; s->format < COUNT_OF(FORMATS); s->format++)
+        if (string_ends_with(path, FORMATS[s->format].extension))
+            return output_file_open(target, &s->file);
     return fail(UTTER_EINVAL, "%s names no format for subtitles; end it with .srt, .vtt or .json",
                 path);
+}
+
+/* With a NULL path, `first` has a sink and a format. */
+static utter_status open_subtitles(utter_subtitles first, const char *path, utter_subtitles **out)
+{
+    if (!first.rate) return fail(UTTER_EINVAL, "the sample rate is 0; give the model's");
+    utter_subtitles *s = malloc(sizeof *s);
+    if (!s) return fail_memory();
+    *s = first;
+    utter_status status = path ? start(s, path, path) : UTTER_OK;
+    if (status == UTTER_OK) status = buffer_printf(&s->out, "%s", FORMATS[s->format].heading);
+    if (status == UTTER_OK)
+        *out = s;
+    else
+        utter_subtitles_free(s);
+    return status;
 }
 
 utter_status utter_subtitles_open(const char *path, uint32_t sample_rate, utter_subtitles **out)
 {
     if (out) *out = NULL;
     if (!path || !out) return fail_null("utter_subtitles_open");
-    if (!sample_rate) return fail(UTTER_EINVAL, "the sample rate is 0; give the model's");
-    utter_subtitles *s = calloc(1, sizeof *s);
-    if (!s) return fail_memory();
-    s->rate = sample_rate;
-    const utter_status status = start(s, path, path);
-    if (status == UTTER_OK)
-        *out = s;
-    else
-        utter_subtitles_free(s);
-    return status;
+    return open_subtitles((utter_subtitles){ .rate = sample_rate }, path, out);
+}
+
+utter_status utter_subtitles_open_sink(utter_sink_fn sink, void *user, uint32_t format,
+                                       uint32_t sample_rate, utter_subtitles **out)
+{
+    if (out) *out = NULL;
+    if (!sink || !out) return fail_null("utter_subtitles_open_sink");
+    if (format < UTTER_SUBTITLES_SRT || format > UTTER_SUBTITLES_JSON)
+        return fail(UTTER_EINVAL, "%u is no format for subtitles; see utter.h", format);
+    const utter_subtitles first = {
+        .sink = sink, .user = user, .format = format - UTTER_SUBTITLES_SRT, .rate = sample_rate
+    };
+    return open_subtitles(first, NULL, out);
 }
 
 utter_status subtitles_try(const char *path)
@@ -240,7 +268,7 @@ utter_status utter_subtitles_finish(utter_subtitles *subtitles)
     if (!subtitles) return fail_null("utter_subtitles_finish");
     output_file *file;
     TRY(subtitles_end(subtitles, &file));
-    TRY(keep_failure(&subtitles->failure, output_file_commit(file)));
+    if (file) TRY(keep_failure(&subtitles->failure, output_file_commit(file)));
     subtitles->failure =
         (first_failure){ UTTER_EINVAL, "the subtitles are already finished; open others" };
     return UTTER_OK;

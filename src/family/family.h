@@ -393,8 +393,9 @@ struct family {
      * none. A family converts if it has an `architecture`. */
     weight_type (*stored_type)(const struct found_tensor *t, utter_precision precision);
 
-    const speech_family *speech; /* Exactly one of these three is set. */
+    const speech_family *speech; /* Exactly one of these four is set. */
     const text_family *text;
+    const struct listening_family *listening; /* of listening.h */
     const codec_family *codec;
     bool decodes_only; /* of a codec: none of its models has an encoder */
 };

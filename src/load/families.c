@@ -14,11 +14,12 @@
 #include "models/piper/piper.h"
 #include "models/tortoise/tortoise.h"
 #include "models/valle/valle.h"
+#include "models/whisper/whisper.h"
 
 const family *const FAMILIES[] = {
-    &ACESTEP_FAMILY,  &DAC_FAMILY,   &DIA_FAMILY,   &ENCODEC_FAMILY,
-    &KOKORO_FAMILY,   &LLAMA_FAMILY, &NEOX_FAMILY,  &PIPER_FAMILY,
-    &TORTOISE_FAMILY, &VALLE_FAMILY, &VOCOS_FAMILY, NULL,
+    &ACESTEP_FAMILY, &DAC_FAMILY,     &DIA_FAMILY,   &ENCODEC_FAMILY,  &KOKORO_FAMILY,
+    &LLAMA_FAMILY,   &NEOX_FAMILY,    &PIPER_FAMILY, &TORTOISE_FAMILY, &VALLE_FAMILY,
+    &VOCOS_FAMILY,   &WHISPER_FAMILY, NULL,
 };
 
 /* ---- The names of main files ----------------------------------------------------------------- */
@@ -108,6 +109,7 @@ uint32_t utter_family_abilities(const char *family_name)
     const family *f = family_called(family_name);
     if (!f) return 0;
     if (f->codec) return UTTER_CAN_DECODE | (f->decodes_only ? 0 : UTTER_CAN_ENCODE);
+    if (f->listening) return UTTER_CAN_LISTEN;
     if (f->text) return UTTER_CAN_COMPLETE | UTTER_CAN_TOKENIZE;
     return UTTER_CAN_SPEAK | (f->speech->clone ? UTTER_CAN_CLONE : 0) |
            (f->speech->transcribe ? UTTER_CAN_TRANSCRIBE : 0) |
@@ -120,6 +122,10 @@ utter_status fail_ability(const family *f, uint32_t ability)
     if (ability == UTTER_CAN_CLONE)
         return fail(UTTER_EUNSUPPORTED, "%s models do not clone voices; choose one such as dia",
                     f->name);
+    if (ability & UTTER_CAN_LISTEN)
+        return fail(UTTER_EUNSUPPORTED,
+                    "this %s model was not taught to transcribe words; choose one such as %s",
+                    f->name, UTTER_DEFAULT_LISTENING_MODEL);
     if (ability & (UTTER_CAN_TRANSCRIBE | UTTER_CAN_DENOISE))
         return fail(UTTER_EUNSUPPORTED,
                     "this %s model was not taught to %s; choose one such as vall-e", f->name,

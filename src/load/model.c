@@ -35,7 +35,10 @@ static utter_status describe_precision(utter_model *m)
     static const char *const names[TYPE_COUNT] = {
         "f32", "q16", "bf16", "q8", "q4", "q8x8", "int8"
     };
-    const type_set used = m->speech ? m->speech->types : m->text ? m->text->types : m->codec->types;
+    const type_set used = m->speech      ? m->speech->types
+                          : m->text      ? m->text->types
+                          : m->listening ? m->listening->types
+                                         : m->codec->types;
     for (int type = 0; type < TYPE_COUNT; type++)
         if (used & TYPE_BIT(type))
             TRY(buffer_printf(&m->precision, "%s%s", m->precision.size ? "+" : "", names[type]));
@@ -56,6 +59,7 @@ static utter_status open_files(utter_model *m, const model_files *files,
     TRY(family_check_precision(f, o->precision));
     if (f->speech) return f->speech->open(&from, &m->speech);
     if (f->text) return f->text->open(&from, &m->text);
+    if (f->listening) return f->listening->open(&from, &m->listening);
 
     TRY(f->codec->open(&from, &m->codec));
     const codec *c = m->codec;
@@ -106,6 +110,7 @@ void utter_model_close(utter_model *model)
     if (!model) return;
     if (model->speech) model->family->speech->close(model->speech);
     if (model->text) model->family->text->close(model->text);
+    if (model->listening) model->family->listening->close(model->listening);
     if (model->codec) model->family->codec->close(model->codec);
     if (model->backend) model->backend->close(model->backend);
     model_settings_free(&model->settings);
@@ -118,6 +123,7 @@ void utter_model_close(utter_model *model)
 uint32_t utter_model_abilities(const utter_model *model)
 {
     if (model->speech) return utter_family_abilities(model->family->name) & ~model->speech->lacks;
+    if (model->listening) return UTTER_CAN_LISTEN;
     if (model->codec)
         return (model->codec->steps & ENCODING_STEPS ? UTTER_CAN_ENCODE : 0) |
                (model->codec->steps & ~ENCODING_STEPS ? UTTER_CAN_DECODE : 0);
@@ -153,6 +159,7 @@ const char *utter_model_family(const utter_model *model)
 
 uint32_t utter_model_sample_rate(const utter_model *model)
 {
+    if (model->listening) return model->listening->sample_rate;
     return model->speech ? model->speech->sample_rate : model->codec_facts.sample_rate;
 }
 
@@ -193,9 +200,10 @@ const char *utter_model_voice_at(const utter_model *model, size_t index)
 const char *utter_model_language_at(const utter_model *model, size_t index)
 {
     const speech_model *m = model->speech;
-    if (!m) return NULL;
-    if (!m->languages) return index == 0 && *m->locale ? m->locale : NULL;
-    for (const char *const *language = m->languages; *language; language++)
+    if (!m && !model->listening) return NULL;
+    if (m && !m->languages) return index == 0 && *m->locale ? m->locale : NULL;
+    for (const char *const *language = m ? m->languages : model->listening->languages; *language;
+         language++)
         if (index-- == 0) return *language;
     return NULL;
 }

@@ -2,14 +2,16 @@
 #ifndef UTTER_LOAD_MODEL_H
 #define UTTER_LOAD_MODEL_H
 
+#include "family/listening.h"
 #include "load/file_identity.h"
 #include "load/model_files.h"
 #include "load/packed_cache.h"
 
 struct utter_model {
     const family *family;
-    speech_model *speech; /* Exactly one of these three is set. */
+    speech_model *speech; /* Exactly one of these four is set. */
     text_model *text;
+    listening_model *listening;
     codec *codec;
     step_set wanted_steps; /* The codec may lack some. */
     utter_codec_facts codec_facts;

@@ -43,7 +43,9 @@ const tensor *nn_norm(const transformer_builder *b, const char *module, const te
 static matrix attention_matrix(const transformer_builder *b, const char *module, int outputs,
                                int inputs)
 {
-    return net_matrix(b->net, in_layer(b, module), outputs, inputs, b->shape->attention_bias);
+    const bool is_keys = module == b->names->k || module == b->names->cross_k;
+    return net_matrix(b->net, in_layer(b, module), outputs, inputs,
+                      b->shape->attention_bias && !(is_keys && b->shape->no_key_bias));
 }
 
 projections transformer_projections(net *n, const transformer_shape *s,

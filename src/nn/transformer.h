@@ -17,8 +17,9 @@ typedef struct {
     float epsilon;
     activation activation;
     bool attention_bias, mlp_bias;
-    bool out_bias; /* The output of attention has a bias, even if q, k and v have none. */
-    int rope_dim;  /* channels of a head that RoPE rotates; may be 0 */
+    bool out_bias;    /* The output of attention has a bias, even if q, k and v have none. */
+    bool no_key_bias; /* A separate k has no bias, even if q and v have one. */
+    int rope_dim;     /* channels of a head that RoPE rotates; may be 0 */
     float rope_theta;
     bool fits_fp16; /* The keys and values stay within fp16's range. */
 } transformer_shape;

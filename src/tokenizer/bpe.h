@@ -41,6 +41,10 @@ utter_status bpe_from_json(const char *path, bpe **out);
 utter_status bpe_from_lists(const bpe_lists *lists, bpe **out);
 void bpe_free(bpe *b); /* Accepts NULL. */
 
+/* bpe_from_json() for a model that frames its texts itself: the file's post_processor is ignored.
+ */
+utter_status bpe_from_json_bare(const char *path, bpe **out);
+
 /* Byte-pair encoding that starts from characters, not bytes, and has a token for unknown ones, from
  * a tokenizer.json whose pre-tokenizer is "Whitespace". A word is a run of letters and digits, or
  * of other marks, and white space gives no token. The result is for bpe_encode(), bpe_find() and

@@ -267,12 +267,13 @@ static utter_status set_features(bpe *b, const reader *r)
     return U_SUCCESS(error) ? UTTER_OK : fail_feature("the pattern \"%.64s\"", r->pattern);
 }
 
-utter_status bpe_from_json(const char *path, bpe **out)
+static utter_status read_file(const char *path, bool is_bare, bpe **out)
 {
     *out = NULL;
     json_t *root = NULL;
     reader r = { .begin_token = NO_TOKEN };
     utter_status status = json_tokenizer_read(path, BPE_MAX_FILE, MOST_VALUES, &root);
+    if (status == UTTER_OK && is_bare) json_object_del(root, "post_processor");
     if (status == UTTER_OK) status = read_lists(&r, root);
     if (status == UTTER_OK) status = bpe_from_spelled_lists(&r.lists, out);
     if (status == UTTER_OK) status = set_features(*out, &r);
@@ -286,6 +287,16 @@ utter_status bpe_from_json(const char *path, bpe **out)
     json_decref(root);
     trim_heap(); /* The tree was many times the tokenizer's size, in small blocks. */
     return status == UTTER_OK ? status : fail(status, "%s: %s", path, utter_last_error());
+}
+
+utter_status bpe_from_json(const char *path, bpe **out)
+{
+    return read_file(path, false, out);
+}
+
+utter_status bpe_from_json_bare(const char *path, bpe **out)
+{
+    return read_file(path, true, out);
 }
 
 /* ---- Letters --------------------------------------------------------------------------------- */

@@ -41,12 +41,12 @@ typedef struct {
 typedef struct {
     char *const *words; /* the arguments that are not options, or else the prompt; ends with NULL */
     const char *model, *prompt, *text_file, *token_test_file, *output, *voice_text;
-    const char *encoding, *lexicon, *subtitles, *chapters;
+    const char *encoding, *lexicon, *subtitles, *chapters, *initial_prompt;
     value_list parts, settings, stops;
     char spelled_settings[MOST_REPEATS][SETTING_BYTES]; /* for options such as --temp */
     optional_seed seed;
     uint32_t context, markup;
-    bool help, quiet, json, raw, phonemes, notes, downloaded, interactive, plain;
+    bool help, quiet, json, raw, phonemes, notes, downloaded, interactive, plain, translate;
     serving serving;
     utter_plan plan;
     const char *inputs[5], *outputs[4]; /* of the plan */
@@ -78,6 +78,7 @@ enum {
     TAKES_SERVING = 1 << 16,
     TAKES_DOCUMENT = 1 << 17,
     TAKES_SUBTITLES = 1 << 18,
+    TAKES_TRANSCRIPT = 1 << 19,
     TAKES_CODING = TAKES_ENCODING | TAKES_DECODING, /* for options that both have */
 };
 

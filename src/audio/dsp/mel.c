@@ -39,7 +39,8 @@ static float band_of(const analyser *a, int band)
         const double height = MIN((hz - low) / (peak - low), (high - hz) / (high - peak));
         sum += height * (a->shape->power ? re * re + im * im : sqrt(re * re + im * im));
     }
-    return (float)log(MAX(1e-5, sum * 2 / (high - low)));
+    const double floor = a->shape->floor ? a->shape->floor : 1e-5;
+    return (float)log(MAX(floor, sum * 2 / (high - low)));
 }
 
 static void analyse(const analyser *a, const float *samples, ptrdiff_t count, float *mel)

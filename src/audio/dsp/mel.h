@@ -12,6 +12,7 @@ typedef struct {
     double highest; /* Hz */
     bool htk;       /* Its scale, and not Slaney's, which is linear up to 1 kHz. */
     bool power;     /* The magnitudes are squared. */
+    double floor;   /* 0 means 1e-5. */
 } mel_shape;
 
 static inline size_t mel_frames(const mel_shape *s, size_t samples)
@@ -19,7 +20,7 @@ static inline size_t mel_frames(const mel_shape *s, size_t samples)
     return samples / s->hop + 1;
 }
 
-/* Writes ln(max(x, 1e-5)) as [frames][bands], for more than half a window of samples. */
+/* Writes ln(max(x, floor)) as [frames][bands], for more than half a window of samples. */
 utter_status log_mel(const mel_shape *s, const float *samples, size_t count, float *mel);
 
 #endif

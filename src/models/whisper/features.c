@@ -1,0 +1,147 @@
+#include "models/whisper/features.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "audio/dsp/mel.h"
+
+enum {
+    FFT_SIZE = 400,
+    MARGIN_FRAMES = 2, /* A frame reads this far to each side. */
+    MARGIN = MARGIN_FRAMES * WHISPER_HOP,
+};
+
+/* Levels are in decades of power above FLOOR, so one unit is 10 dB. */
+#define FLOOR 1e-10
+#define FLOOR_DECADES 10
+#define RANGE 8 /* below the loudest, that the model is given */
+
+/* ---- Telling silence ------------------------------------------------------------------------- */
+
+/* Whisper writes "you" or "Thank you." for silence and for hiss, and is often too sure of it for
+ * its own test of no speech. But speech rises and falls, and those do not. */
+
+enum { BLOCK_FRAMES = 10, BAND_GROUPS = 8, LEAST_BLOCKS = 10, MOST_BLOCKS = 2048 };
+#define LEAST_RISE 0.6f /* of a group's loudest block, over its lower quartile */
+#define DITHER 2.5f     /* The last bit of 16-bit sound stays under this level. */
+#define FADED 4         /* below the loudest so far, for a stretch too short to rise */
+
+static int compare_floats(const void *a, const void *b)
+{
+    const float x = *(const float *)a, y = *(const float *)b;
+    return (x > y) - (x < y);
+}
+
+static bool group_rises(const mel_window *w, const float *levels, int blocks, int group)
+{
+    const int first = group * w->bands / BAND_GROUPS, end = (group + 1) * w->bands / BAND_GROUPS;
+    float sums[MOST_BLOCKS] = { 0 };
+    for (int frame = 0; frame < blocks * BLOCK_FRAMES; frame++)
+        for (int band = first; band < end; band++)
+            sums[frame / BLOCK_FRAMES] += levels[frame * w->bands + band];
+    qsort(sums, blocks, sizeof *sums, compare_floats);
+    return sums[blocks - 1] - sums[blocks / 4] > LEAST_RISE * BLOCK_FRAMES * (float)(end - first);
+}
+
+/* The frames at each end are left out, since a sound that is cut off clicks. */
+static bool may_be_speech(const mel_window *w, const float *levels, float peak)
+{
+    const int blocks = MIN(MOST_BLOCKS, (w->sound_frames - 2 * MARGIN_FRAMES) / BLOCK_FRAMES);
+    if (peak < DITHER) return false;
+    if (blocks < LEAST_BLOCKS) return peak > w->loudest - FADED;
+    for (int group = 0; group < BAND_GROUPS; group++)
+        if (group_rises(w, levels + MARGIN_FRAMES * w->bands, blocks, group)) return true;
+    return false;
+}
+
+/* ---- The window ------------------------------------------------------------------------------ */
+
+/* The samples that are kept from before the window. The sound's own start is mirrored instead. */
+static size_t lead_of(const mel_window *w)
+{
+    return (size_t)MIN(w->start, MARGIN);
+}
+
+static size_t samples_held(const mel_window *w)
+{
+    return w->samples.size / sizeof(float);
+}
+
+static size_t samples_wanted(const mel_window *w)
+{
+    return lead_of(w) + (size_t)w->frames * WHISPER_HOP + MARGIN;
+}
+
+static utter_status read_sound(mel_window *w, flow *sound)
+{
+    const size_t wanted = samples_wanted(w) - samples_held(w);
+    TRY(buffer_reserve(&w->samples, wanted * sizeof(float)));
+    if (w->has_ended) return UTTER_OK;
+    size_t count = 0;
+    const utter_status status =
+        sound->read(sound, w->samples.data + w->samples.size, wanted, &count);
+    buffer_set_size(&w->samples, w->samples.size + count * sizeof(float));
+    w->has_ended = status == UTTER_OK && count < wanted;
+    return status;
+}
+
+/* Leaves the levels of the window's frames in w->mel. Frames of pure padding need no transform. */
+static utter_status measure_levels(mel_window *w)
+{
+    const mel_shape shape = { WHISPER_RATE,       FFT_SIZE,      WHISPER_HOP,   w->bands,
+                              WHISPER_RATE / 2.0, .power = true, .floor = FLOOR };
+    const size_t count = MIN(samples_wanted(w), samples_held(w) + 2 * (size_t)MARGIN);
+    const size_t skipped = lead_of(w) / WHISPER_HOP;
+    memset(w->samples.data + w->samples.size, 0, (count - samples_held(w)) * sizeof(float));
+    TRY(buffer_reserve(&w->mel, mel_frames(&shape, samples_wanted(w)) * w->bands * sizeof(float)));
+    float *mel = (float *)w->mel.data;
+    TRY(log_mel(&shape, (const float *)w->samples.data, count, mel));
+
+    const size_t measured = (mel_frames(&shape, count) - skipped) * w->bands;
+    for (size_t i = 0; i < (size_t)w->frames * w->bands; i++)
+        mel[i] = i < measured ? mel[i + skipped * w->bands] * (float)M_LOG10E + FLOOR_DECADES : 0;
+    return UTTER_OK;
+}
+
+/* The maker takes the loudest of the whole recording, which a stream cannot know. */
+utter_status mel_window_fill(mel_window *w, flow *sound)
+{
+    TRY(read_sound(w, sound));
+    w->sound_frames = (int)MIN((size_t)w->frames, (samples_held(w) - lead_of(w)) / WHISPER_HOP);
+    if (w->sound_frames == 0) return UTTER_OK;
+    TRY(measure_levels(w));
+
+    float *mel = (float *)w->mel.data, peak = 0;
+    const size_t count = (size_t)w->frames * w->bands;
+    for (size_t i = 0; i < count; i++) {
+        if (!isfinite(mel[i]))
+            return fail(UTTER_EFORMAT, "the sound is far too loud; give samples from -1 to 1");
+        peak = MAX(peak, mel[i]);
+    }
+    w->loudest = MAX(w->loudest, peak);
+    for (size_t i = 0; i < count; i++)
+        mel[i] = MAX(mel[i], w->loudest - RANGE);
+    w->has_speech = may_be_speech(w, mel, peak);
+    for (size_t i = 0; i < count; i++)
+        mel[i] = (mel[i] - FLOOR_DECADES + 4) / 4;
+    return UTTER_OK;
+}
+
+uint64_t mel_window_end(const mel_window *w)
+{
+    return w->start - lead_of(w) + samples_held(w);
+}
+
+void mel_window_advance(mel_window *w, int frames)
+{
+    const size_t step = (size_t)frames * WHISPER_HOP, lead = lead_of(w);
+    w->start += step;
+    buffer_drop_first(&w->samples, (lead + step - lead_of(w)) * sizeof(float));
+}
+
+void mel_window_free(mel_window *w)
+{
+    buffer_free(&w->mel);
+    buffer_free(&w->samples);
+}
