@@ -79,7 +79,7 @@ TEST(one_file_has_its_chapters_cover_and_tags)
             "Ebb\n" AWKWARD "\nÉté\n");
         const process *p = run_ok("PYTHONUTF8=1 mutagen-inspect %s", *name);
         for (const char *const *text =
-                 LIST("=Tides\n", "=Zoë Marsh\n", "=Audiobook\n", "Ebb\n", AWKWARD "\n", "Été\n");
+                 LIST("=Tides\n", "=Zoë Marsh\n", "=Audiobook\n", "Ebb\n", (AWKWARD "\n"), "Été\n");
              *text; text++)
             assert_contains(&p->output, *text);
     }
