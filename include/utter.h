@@ -561,6 +561,11 @@ UTTER_API utter_status utter_tokenize(const utter_model *model, const char *text
  * as the model. An id with no text has no bytes. */
 UTTER_API const char *utter_token_bytes(const utter_model *model, int32_t id, size_t *bytes);
 
+/* Sets *bytes to the size of the tokens' text, and writes its first `capacity` bytes, with no
+ * terminator. Bytes that make no character become U+FFFD. */
+UTTER_API utter_status utter_detokenize(const utter_model *model, const int32_t *ids, size_t count,
+                                        char *text, size_t capacity, size_t *bytes);
+
 /* Writes count - 1 values: the natural logarithm of the probability of each token after the first,
  * given those before it. `count` is from 2 to the context length. */
 UTTER_API utter_status utter_score(const utter_model *model, const int32_t *ids, size_t count,
@@ -571,18 +576,32 @@ UTTER_API utter_status utter_score(const utter_model *model, const int32_t *ids,
  * the weights. That changes none of their results. */
 typedef struct utter_completion utter_completion;
 
-enum { UTTER_COMPLETE_SEEDED = 4 }; /* Use the seed even if it is 0. */
+enum {
+    UTTER_COMPLETE_SEEDED = 4,         /* use the seed even if it is 0 */
+    UTTER_COMPLETE_SCORES = 8,         /* keep the model's tokens for utter_completion_token() */
+    UTTER_COMPLETE_PROMPT_SCORES = 16, /* keep the caller's tokens likewise, which is slower */
+};
+
+enum { UTTER_MOST_TOP_TOKENS = 20 };
+
+typedef struct {
+    int32_t id;
+    float value;
+} utter_token_value;
 
 typedef struct {
     uint32_t size;               /* sizeof(utter_complete_options) as the caller compiled it */
-    uint32_t flags;              /* UTTER_TEXT_PLAIN, UTTER_COMPLETE_SEEDED */
+    uint32_t flags;              /* UTTER_TEXT_PLAIN and UTTER_COMPLETE_* */
     uint64_t seed;               /* 0 picks one */
     const char *const *settings; /* "KEY=VALUE", see utter_setting_at(); ends with NULL */
     const char *const *stops;    /* up to 64 texts of 256 bytes that end a turn; ends with NULL */
+    const utter_token_value *logit_bias; /* added to those logits; -INFINITY bans a token */
+    uint32_t logit_bias_count;
+    uint32_t top_tokens; /* how many of the likeliest come with each scored token */
 } utter_complete_options;
 #define UTTER_COMPLETE_OPTIONS_INIT                                                                \
     {                                                                                              \
-        sizeof(utter_complete_options), 0, 0, NULL, NULL                                           \
+        sizeof(utter_complete_options), 0, 0, NULL, NULL, NULL, 0, 0                               \
     }
 
 typedef enum {
@@ -603,6 +622,10 @@ UTTER_API utter_status utter_completion_open(const utter_model *model,
 UTTER_API utter_status utter_completion_write(utter_completion *completion, const char *text,
                                               size_t bytes);
 
+/* utter_completion_write() for a text that is already tokens. Nothing is put before them. */
+UTTER_API utter_status utter_completion_write_tokens(utter_completion *completion,
+                                                     const int32_t *ids, size_t count);
+
 /* Makes a second completion that has the same options and context, and draws with its own seed. It
  * gives what a completion opened with that seed would. The context is read here, once for all
  * forks, which share most of its cache; cancelling `completion` stops that. Either may be freed
@@ -614,6 +637,19 @@ UTTER_API utter_status utter_completion_fork(utter_completion *completion, uint6
  * UTTER_OK with *bytes == 0 ends the turn. After a failure, every later call fails alike. */
 UTTER_API utter_status utter_completion_read(utter_completion *completion, const char **text,
                                              size_t *bytes);
+
+/* Log-probabilities are natural logarithms, of the model's own distribution: before any bias,
+ * penalty or temperature. Fields are only appended. */
+typedef struct {
+    int32_t id;
+    float log_probability;        /* NaN for the first token of the context */
+    const utter_token_value *top; /* the likeliest tokens in its place, likeliest first */
+    uint32_t top_count;           /* 0 for that first token */
+} utter_scored_token;
+
+/* The next token that reads have scored, an end token too; NULL if there is none yet. It is valid
+ * until the next call on the completion. */
+UTTER_API const utter_scored_token *utter_completion_token(utter_completion *completion);
 
 /* Totals over all turns. Fields are only appended. The facts are valid until the completion is
  * freed. */

@@ -262,6 +262,7 @@ enum {
     SETTING_BATCH_SIZE,
     SETTING_PRESENCE_PENALTY,
     SETTING_FREQUENCY_PENALTY,
+    SETTING_MIN_P,
 };
 /* clang-format off */
 #define TEXT_SETTINGS                                                                              \
@@ -274,7 +275,8 @@ enum {
     { "min_tokens", WHOLE(0, MAX_CONTEXT), DEFAULT(0, "no end token before this many") },          \
     { "batch_size", WHOLE(1, MAX_CONTEXT), DEFAULT(240, "prompt tokens in one pass") },            \
     { "presence_penalty", NUMBER(-2, 2), DEFAULT(0, "taken from the logits of a turn's tokens") }, \
-    { "frequency_penalty", NUMBER(-2, 2), DEFAULT(0, "the same, for each time that they came") }
+    { "frequency_penalty", NUMBER(-2, 2), DEFAULT(0, "the same, for each time that they came") }, \
+    { "min_p", NUMBER(0, 1), DEFAULT(0, "drop tokens below this share of the likeliest") }
 /* clang-format on */
 
 /* Every file that utter converts has this key. A later version may mean something else by the

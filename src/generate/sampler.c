@@ -31,6 +31,8 @@ static utter_status check_settings(size_t vocabulary, const sampler_settings *se
         return fail(UTTER_EINVAL, "the temperature is %g; use 0 or more", settings->temperature);
     if (!(settings->top_p >= 0 && settings->top_p <= 1))
         return fail(UTTER_EINVAL, "top-p is %g; use 0 to 1", settings->top_p);
+    if (!(settings->min_p >= 0 && settings->min_p <= 1))
+        return fail(UTTER_EINVAL, "min-p is %g; use 0 to 1", settings->min_p);
     if (!isfinite(settings->repeat_penalty) || settings->repeat_penalty <= 0)
         return fail(UTTER_EINVAL, "the repetition penalty is %g; use more than 0, or 1 for none",
                     settings->repeat_penalty);
@@ -231,6 +233,19 @@ static size_t keep_nucleus(const candidate *c, size_t count, double least, doubl
     return kept;
 }
 
+/* The likeliest candidate weighs 1. Gives the weight of those that stay in *sum. */
+static size_t keep_likely(candidate *c, size_t count, float least, double *sum)
+{
+    size_t kept = 0;
+    *sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (c[i].probability < least) continue;
+        *sum += c[i].probability;
+        c[kept++] = c[i];
+    }
+    return kept;
+}
+
 static size_t normalise(candidate *c, size_t count, double sum)
 {
     size_t kept = 0;
@@ -260,6 +275,7 @@ utter_status sampler_filter(sampler *s, const float *logits, const int32_t *hist
 
     double sum = weigh(c, count, highest, s->settings.temperature);
     if (top_p < 1) count = keep_nucleus(c, count, top_p * (sum + dropped), &sum);
+    if (s->settings.min_p > 0) count = keep_likely(c, count, s->settings.min_p, &sum);
     out->count = normalise(c, count, sum);
     return UTTER_OK;
 }

@@ -1,5 +1,5 @@
 /* From logits to the next token. In order: the repetition penalty, the temperature, top-k, a
- * softmax, top-p, and a draw. Among equal logits the lower id ranks first. */
+ * softmax, top-p, min-p and a draw. Among equal logits the lower id ranks first. */
 #ifndef UTTER_GENERATE_SAMPLER_H
 #define UTTER_GENERATE_SAMPLER_H
 
@@ -12,6 +12,7 @@ typedef struct {
     float top_p;          /* Keeps the fewest likeliest ids that reach this mass; 1 keeps all. */
     float repeat_penalty; /* Divides a recent id's logit if positive, else multiplies; 1 is none. */
     size_t repeat_window; /* how many of the last ids count as recent; 0 is none */
+    float min_p;          /* Drops the ids below this share of the likeliest; 0 keeps all. */
 } sampler_settings;
 
 typedef struct {

@@ -112,12 +112,12 @@ static void a_seed_holds_after_and_beside_other_requests(void **state)
 enum { FRAME = 9 * sizeof(int32_t) };
 
 /* Speaks one raw piece after a prompt, and appends its codes. It must end by itself. */
-static void speak_sequel(const utter_model *m, const char *transcript, buffer prompt,
+static void speak_sequel(const utter_model *m, const char *spoken_text, buffer prompt,
                          const char *text, buffer *codes)
 {
     const utter_voice voice = {
         model->family,
-        { (char *)transcript, strlen(transcript), 0 },
+        { (char *)spoken_text, strlen(spoken_text), 0 },
         prompt,
         .codebooks = 9,
     };

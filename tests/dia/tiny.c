@@ -101,7 +101,7 @@ static void the_filtered_distribution_is_the_makers(void **state)
 {
     (void)state;
     for (int april = 0; april < 2; april++) {
-        dia_guide guide = guide_for(april, (sampler_settings){ 1.3f, 45, 0.9f, 1, 0 });
+        dia_guide guide = guide_for(april, (sampler_settings){ 1.3f, 45, 0.9f, 1, 0, 0 });
         for (int kind = 0; kind < 5; kind++) {
             const reference want =
                 reference_stage("dia", april ? "april" : "tiny", named("filtered%d", kind).text);
@@ -121,8 +121,8 @@ static void the_filtered_distribution_is_the_makers(void **state)
 static void a_short_list_of_banned_ids_gives_the_best_code(void **state)
 {
     (void)state;
-    dia_guide three = guide_for(false, (sampler_settings){ 1, 3, 1, 1, 0 });
-    dia_guide greedy = guide_for(false, (sampler_settings){ 0, 0, 1, 1, 0 });
+    dia_guide three = guide_for(false, (sampler_settings){ 1, 3, 1, 1, 0, 0 });
+    dia_guide greedy = guide_for(false, (sampler_settings){ 0, 0, 1, 1, 0, 0 });
     for (int channel = 0; channel < CHANNELS; channel++) {
         const distribution got = filter(&three, drawn_logits(4), channel, (code_run){ 0 });
         assert_int_equal(got.count, 1);
@@ -136,7 +136,7 @@ static void a_short_list_of_banned_ids_gives_the_best_code(void **state)
 static void the_penalty_grows_with_the_run(void **state)
 {
     (void)state;
-    dia_guide guide = guide_for(true, (sampler_settings){ 1, 0, 1, 2, 0 });
+    dia_guide guide = guide_for(true, (sampler_settings){ 1, 0, 1, 2, 0, 0 });
     float *logits = kept_rows((size_t)2 * CHANNELS, VOCABULARY);
     for (int sign = -1; sign <= 1; sign += 2) {
         logits[7] = logits[CHANNELS * VOCABULARY + 7] = (float)sign;

@@ -153,7 +153,7 @@ static void agrees_with_transformers(void **state)
 
     for (size_t row = 0; row < settings.rows; row++) {
         const float *s = settings.values + row * settings.columns;
-        e.settings = (sampler_settings){ s[0], (size_t)s[1], s[2], s[3], SIZE_MAX };
+        e.settings = (sampler_settings){ s[0], (size_t)s[1], s[2], s[3], SIZE_MAX, 0 };
         double got[MOST_IDS];
         run(&e, got);
         for (size_t id = 0; id < want.columns; id++)
@@ -172,7 +172,7 @@ static void ties_go_to_the_lower_id(void **state)
     } cases[] = { { 0, 1, 0, 1 }, { 1, 1, 3, 3 }, { 1, 1, 6, 6 }, { 1, 0.5f, 4, 2 } };
     for (size_t c = 0; c < COUNT_OF(cases); c++) {
         const sampler_settings settings = { cases[c].temperature, cases[c].top_k, cases[c].top_p, 1,
-                                            0 };
+                                            0, 0 };
         sampler *s;
         distribution d;
         assert_ok(sampler_create(COUNT_OF(logits), &settings, &s));
@@ -207,7 +207,7 @@ static void survives_extremes(void **state)
 static void refuses_bad_logits(void **state)
 {
     (void)state;
-    const sampler_settings all[] = { PLAIN, { 0, 0, 1, 1, 0 }, { 1, 5, 0.5f, 2, 9 } };
+    const sampler_settings all[] = { PLAIN, { 0, 0, 1, 1, 0, 0 }, { 1, 5, 0.5f, 2, 9, 0 } };
     for (size_t c = 0; c < COUNT_OF(all); c++) {
         float logits[70];
         sampler *s;
@@ -236,10 +236,10 @@ static void refuses_bad_settings(void **state)
         sampler_settings settings;
         const char *words;
     } cases[] = {
-        { { -1, 0, 1, 1, 0 }, "temperature" },   { { NAN, 0, 1, 1, 0 }, "temperature" },
-        { { 1, 0, 1.01f, 1, 0 }, "top-p" },      { { 1, 0, -0.1f, 1, 0 }, "top-p" },
-        { { 1, 0, NAN, 1, 0 }, "top-p" },        { { 1, 0, 1, 0, 0 }, "penalty" },
-        { { 1, 0, 1, INFINITY, 0 }, "penalty" },
+        { { -1, 0, 1, 1, 0, 0 }, "temperature" },   { { NAN, 0, 1, 1, 0, 0 }, "temperature" },
+        { { 1, 0, 1.01f, 1, 0, 0 }, "top-p" },      { { 1, 0, -0.1f, 1, 0, 0 }, "top-p" },
+        { { 1, 0, NAN, 1, 0, 0 }, "top-p" },        { { 1, 0, 1, 0, 0, 0 }, "penalty" },
+        { { 1, 0, 1, INFINITY, 0, 0 }, "penalty" }, { { 1, 0, 1, 1, 0, 2 }, "min-p" },
     };
     sampler *s;
     for (size_t c = 0; c < COUNT_OF(cases); c++)

@@ -3,6 +3,7 @@ target_link_libraries(text_support PUBLIC tiny_checkpoint utter_tasks)
 
 utter_test(neox.tiny SOURCES tiny.c USES text_support)
 utter_test(neox.completion SOURCES completion.c USES text_support)
+utter_test(neox.scores SOURCES scores.c USES text_support)
 utter_test(neox.files SOURCES files.c USES text_support checkpoint_writer mock_hub)
 utter_test(neox.gguf SOURCES gguf.c USES text_support tensor_set)
 foreach(size 70m 160m)

@@ -263,10 +263,10 @@ static void every_listed_end_token_ends_a_turn(void **state)
 static void ids_without_text_are_never_chosen(void **state)
 {
     (void)state;
-    setting_values settings;
-    assert_ok(model_read_settings(model, LIST(UNIFORM, "min_tokens=999"), &settings));
+    writer_rules rules = { .seed = 1 };
+    assert_ok(model_read_settings(model, LIST(UNIFORM, "min_tokens=999"), &rules.settings));
     writer w = { 0 };
-    assert_ok(writer_init(&w, lm_of(model->text), &settings, 1, NULL));
+    assert_ok(writer_init(&w, lm_of(model->text), &rules, NULL));
     int32_t id = 40;
     assert_ok(buffer_append(&w.tokens, &id, sizeof id));
     for (int i = 0; i < 159; i++) {

@@ -122,20 +122,84 @@ static void streamed_choices_come_whole_and_in_order(void **state)
     assert_int_equal(index, 2 * EACH);
 }
 
+static json_t *logprobs_of(json_t *answer, const char *list)
+{
+    return value_at(answer, KEPT("choices.0.logprobs.%s", list));
+}
+
+/* The dash is three tokens of a byte each. */
+static void logprobs_cover_the_echo_and_the_text(void **state)
+{
+    (void)state;
+    static const char fields[] = "'prompt':'A\\u2014','echo':true,'logprobs':2,'temperature':0,"
+                                 "'max_tokens':3,'logit_bias':{'40':100}";
+    serve(MODEL);
+    json_t *whole = json_of(post(COMPLETIONS, "{%s}", fields));
+    assert_string_equal(text_at(whole, "choices.0.text"), "A\xe2\x80\x94GGG");
+    json_t *tokens =
+        json_pack("[sssssss]", "A", "bytes:\\xe2", "bytes:\\x80", "bytes:\\x94", "G", "G", "G");
+    json_t *offsets = json_pack("[iiiiiii]", 0, 1, 2, 2, 2, 3, 4);
+    require(json_equal(logprobs_of(whole, "tokens"), tokens));
+    require(json_equal(logprobs_of(whole, "text_offset"), offsets));
+    require(json_is_null(logprobs_of(whole, "token_logprobs.0")));
+    require(json_is_null(logprobs_of(whole, "top_logprobs.0")));
+    for (int i = 1; i < 7; i++) {
+        json_t *top = logprobs_of(whole, KEPT("top_logprobs.%d", i));
+        json_t *own = logprobs_of(whole, KEPT("token_logprobs.%d", i));
+        assert_in_range(json_object_size(top), 2, 3);
+        require(json_real_value(own) < 0);
+        require(
+            json_equal(json_object_get(top, json_string_value(json_array_get(tokens, i))), own));
+    }
+
+    json_t *events = events_of(post(COMPLETIONS, "{%s,'stream':true}", fields)),
+           *joined = json_array();
+    for (size_t i = 0; i + 1 < json_array_size(events); i++)
+        json_array_extend(joined, logprobs_of(json_array_get(events, i), "token_logprobs"));
+    require(json_equal(joined, logprobs_of(whole, "token_logprobs")));
+    json_decref(joined);
+    json_decref(offsets);
+    json_decref(tokens);
+}
+
+static void a_prompt_may_be_token_ids(void **state)
+{
+    (void)state;
+    serve(MODEL);
+    json_t *text = json_of(post(COMPLETIONS, "{'prompt':'G','seed':1,'echo':true}"));
+    for (int depth = 0; depth < 2; depth++) {
+        json_t *ids = json_of(post(COMPLETIONS, "{'prompt':%s,'seed':1,'echo':true}",
+                                   depth ? "[[40],[41]]" : "[40]"));
+        assert_int_equal(json_array_size(value_at(ids, "choices")), 1 + depth);
+        require(json_equal(value_at(ids, "choices.0"), value_at(text, "choices.0")));
+    }
+}
+
 static void bad_requests_name_their_field(void **state)
 {
     (void)state;
     static const char *const cases[][3] = {
         { "'prompt':null", "prompt", "no prompt" },
         { "'prompt':['A','']", "prompt", "no prompt" },
-        { "'prompt':[1,2]", "prompt", "strings" },
+        { "'prompt':5", "prompt", "array of token ids" },
+        { "'prompt':[1,2.5]", "prompt", "whole numbers from 0 to 319" },
+        { "'prompt':[[1],[320]]", "prompt", "whole numbers from 0 to 319" },
+        { "'prompt':[[]]", "prompt", "no prompt" },
         { "'prompt':['A','B'],'n':65", "n", "130 choices" },
         { "'prompt':'A','n':0", "n", "1 to 128" },
         { "'prompt':'A','max_tokens':-1", "max_tokens", "whole number from 0" },
         { "'prompt':'A','presence_penalty':3", "presence_penalty", "-2 to 2" },
         { "'prompt':'A','stop':['']", "stop", "" },
-        { "'prompt':'A','logprobs':0", "logprobs", "does not support" },
-        { "'prompt':'A','logit_bias':{'1':5}", "logit_bias", "does not support" },
+        { "'prompt':'A','logprobs':6", "logprobs", "0 to 5" },
+        { "'prompt':'A','logit_bias':{'1':101}", "logit_bias", "-100 to 100" },
+        { "'prompt':'A','logit_bias':{'320':1}", "logit_bias", "0 to 319" },
+        { "'prompt':'A','logit_bias':{'the':1}", "logit_bias", "token ids" },
+        { "'prompt':'A','logit_bias':[1]", "logit_bias", "token ids" },
+        { "'prompt':'A','min_p':2", "min_p", "0 to 1" },
+        { "'prompt':'A','grammar':'root ::= x'", "grammar", "does not support" },
+        { "'prompt':'A','json_schema':{}", "json_schema", "does not support" },
+        { "'prompt':'A','response_format':{'type':'json_object'}", "response_format",
+          "does not support" },
         { "'prompt':'A','suffix':'B'", "suffix", "does not support" },
         { "'prompt':'A','best_of':2", "best_of", "does not support" },
     };
@@ -167,6 +231,8 @@ int main(void)
         server_test(a_stop_ends_it),
         server_test(choices_are_those_of_single_requests),
         server_test(streamed_choices_come_whole_and_in_order),
+        server_test(logprobs_cover_the_echo_and_the_text),
+        server_test(a_prompt_may_be_token_ids),
         server_test(bad_requests_name_their_field),
         server_test(a_late_failure_is_an_event_and_a_broken_stream),
     };

@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Returns the place of `size` more bytes, or NULL. */
-static char *extend(bytes *b, size_t size)
+char *bytes_extend(bytes *b, size_t size)
 {
     if (!b->failed && b->size + size >= b->capacity) {
         const size_t capacity = b->size + size + b->size / 2 + 64;
@@ -22,7 +21,7 @@ static char *extend(bytes *b, size_t size)
 
 void bytes_add(bytes *b, const void *data, size_t size)
 {
-    char *to = extend(b, size);
+    char *to = bytes_extend(b, size);
     if (to && size) memcpy(to, data, size);
 }
 
@@ -32,7 +31,7 @@ void bytes_print(bytes *b, const char *format, ...)
     va_start(args, format);
     va_copy(again, args);
     const size_t size = (size_t)vsnprintf(NULL, 0, format, args);
-    char *to = extend(b, size);
+    char *to = bytes_extend(b, size);
     if (to) vsnprintf(to, size + 1, format, again);
     va_end(again);
     va_end(args);
@@ -41,7 +40,7 @@ void bytes_print(bytes *b, const char *format, ...)
 void bytes_add_base64(bytes *b, const void *data, size_t size)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    char *to = extend(b, (size + 2) / 3 * 4);
+    char *to = bytes_extend(b, (size + 2) / 3 * 4);
     for (size_t at = 0; to && at < size; at += 3) {
         uint8_t three[3] = { 0 };
         const size_t count = size - at < 3 ? size - at : 3;

@@ -10,6 +10,9 @@ typedef struct {
     bool failed;
 } bytes;
 
+/* Returns the place of `size` more bytes, or NULL. */
+char *bytes_extend(bytes *b, size_t size);
+
 void bytes_add(bytes *b, const void *data, size_t size);
 void bytes_print(bytes *b, const char *format, ...) PRINTF_AT(2);
 void bytes_add_base64(bytes *b, const void *data, size_t size);

@@ -2,25 +2,33 @@
  * events. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "server/clock.h"
 #include "server/fields.h"
 #include "server/handlers.h"
+#include "server/logprobs.h"
 #include "server/streaming.h"
 
 enum { MOST_CHOICES = 128, MOST_STOPS = 64, MOST_OPEN_CHOICES = 8 };
+
+/* The first limit is OpenAI's. The second keeps a reply's JSON to some tens of megabytes. */
+enum { MOST_LOGPROBS = 5, MOST_SCORED_TOKENS = 32768 };
 
 typedef struct {
     utter_completion *completion; /* NULL once it has ended */
     size_t tokens;                /* the most that it adds to the caches */
     bytes text;                   /* yet to be sent */
-    const char *finish;           /* OpenAI's finish_reason; NULL until it ends */
+    logprobs logprobs;
+    const char *finish; /* OpenAI's finish_reason; NULL until it ends */
 } choice;
 
 typedef struct {
     fields fields;
-    const char *prompts[MOST_CHOICES + 1], *stops[MOST_STOPS + 1];
+    const json_t *prompts[MOST_CHOICES]; /* each a string, or an array of ids */
+    const char *stops[MOST_STOPS + 1];
+    bytes logit_bias;     /* utter_token_value */
     uint32_t each, total; /* choices for a prompt, and for all */
     bool streams, echoes, wants_usage;
     settings settings;
@@ -28,11 +36,12 @@ typedef struct {
     char id[48];
     time_t created;
 
-    job *job;                       /* once it knows of a completion */
-    utter_completion *prompt;       /* which the next choice forks, if `each` is over 1 */
+    job *job;                 /* once it knows of a completion */
+    utter_completion *prompt; /* which the next choice forks, if `each` is over 1 */
+    bytes prompt_text;
     choice open[MOST_OPEN_CHOICES]; /* by index, in a ring */
     uint32_t sent, opened;          /* choices */
-    size_t max_tokens, open_tokens;
+    size_t max_tokens, open_tokens, scored_tokens;
     json_t *choices; /* that have ended, unless they are streamed */
     json_int_t prompt_tokens, new_tokens;
 } writing;
@@ -51,40 +60,104 @@ static void free_writing(void *work)
     for (choice *c = w->open; c < w->open + MOST_OPEN_CHOICES; c++) {
         close_completion(w, &c->completion);
         bytes_free(&c->text);
+        json_decref(c->logprobs.object);
     }
+    bytes_free(&w->logit_bias);
+    bytes_free(&w->prompt_text);
     json_decref(w->choices);
     json_decref(w->fields.object);
 }
 
 /* ---- The request ----------------------------------------------------------------------------- */
 
-static bool read_prompts(writing *w, problem *p)
+static size_t prompt_size(const json_t *prompt)
 {
-    w->each = 1;
-    if (!field_texts(&w->fields, "prompt", MOST_CHOICES, w->prompts) ||
-        !field_count(&w->fields, "n", 1, MOST_CHOICES, &w->each))
-        return false;
-    for (const char **prompt = w->prompts; *prompt || prompt == w->prompts; prompt++) {
-        if (!*prompt || !**prompt)
-            return invalid(p, "prompt", "there is no prompt; give some text to continue");
-        w->total += w->each;
+    return json_is_array(prompt) ? json_array_size(prompt) : json_string_length(prompt);
+}
+
+static bool is_token(json_int_t id, const served_model *m)
+{
+    return id >= 0 && id < utter_model_vocabulary_size(m->model);
+}
+
+static bool check_prompt(const json_t *prompt, const served_model *m, problem *p)
+{
+    if (prompt && !json_is_string(prompt) && !json_is_array(prompt))
+        return invalid(p, "prompt",
+                       "prompt must be a string, an array of token ids, or an array of either");
+    for (size_t i = 0; i < json_array_size(prompt); i++) {
+        const json_t *id = json_array_get(prompt, i);
+        if (!json_is_integer(id) || !is_token(json_integer_value(id), m))
+            return invalid(p, "prompt", "a prompt's token ids must be whole numbers from 0 to %u",
+                           utter_model_vocabulary_size(m->model) - 1);
     }
+    return prompt_size(prompt) ||
+           invalid(p, "prompt", "there is no prompt; give some text to continue");
+}
+
+static bool read_prompts(writing *w, const served_model *m, problem *p)
+{
+    const json_t *given = field(&w->fields, "prompt"), *first = json_array_get(given, 0);
+    const bool is_list = first && !json_is_number(first);
+    const size_t count = is_list ? json_array_size(given) : 1;
+    if (count > MOST_CHOICES)
+        return invalid(p, "prompt", "prompt may hold at most %d texts", MOST_CHOICES);
+    for (size_t i = 0; i < count; i++) {
+        w->prompts[i] = is_list ? json_array_get(given, i) : given;
+        if (!check_prompt(w->prompts[i], m, p)) return false;
+    }
+    w->each = 1;
+    if (!field_count(&w->fields, "n", 1, MOST_CHOICES, &w->each)) return false;
+    w->total = (uint32_t)count * w->each;
     return w->total <= MOST_CHOICES ||
            invalid(p, "n", "that makes %u choices; ask for at most %d", w->total, MOST_CHOICES);
 }
 
-/* To pass over these would give another result than was asked for. */
+/* To pass over these would give another result than was asked for. The last three are those of
+ * llama.cpp's server and vLLM. */
 static bool refuse_unsupported(const writing *w, problem *p)
 {
     const fields *f = &w->fields;
-    const json_t *logprobs = field(f, "logprobs");
-    const char *name = logprobs && !json_is_false(logprobs)               ? "logprobs"
-                       : json_object_size(field(f, "logit_bias"))         ? "logit_bias"
-                       : json_string_length(field(f, "suffix"))           ? "suffix"
+    const char *format = json_string_value(json_object_get(field(f, "response_format"), "type"));
+    const char *name = json_string_length(field(f, "suffix"))             ? "suffix"
                        : json_number_value(field(f, "best_of")) > w->each ? "best_of"
+                       : json_string_length(field(f, "grammar"))          ? "grammar"
+                       : field(f, "json_schema")                          ? "json_schema"
+                       : format && strcmp(format, "text") != 0            ? "response_format"
                                                                           : NULL;
     return !name || refuse(p, BAD_REQUEST, name, "unsupported_parameter",
                            "this server does not support %s; leave it out", name);
+}
+
+static bool read_logit_bias(writing *w, const served_model *m, problem *p)
+{
+    json_t *biases = field(&w->fields, "logit_bias"), *value;
+    bool is_valid = !biases || json_is_object(biases);
+    const char *key;
+    json_object_foreach(biases, key, value) {
+        char *end;
+        const long long id = strtoll(key, &end, 10);
+        const double bias = json_number_value(value);
+        is_valid &= end != key && !*end && is_token(id, m) && json_is_number(value) &&
+                    bias >= -100 && bias <= 100;
+        if (!is_valid) break;
+        bytes_add(&w->logit_bias, &(utter_token_value){ (int32_t)id, (float)bias },
+                  sizeof(utter_token_value));
+    }
+    w->options.logit_bias = (const utter_token_value *)w->logit_bias.data;
+    w->options.logit_bias_count = (uint32_t)(w->logit_bias.size / sizeof(utter_token_value));
+    if (is_valid) return bytes_whole(&w->logit_bias, p);
+    return invalid(p, "logit_bias",
+                   "logit_bias must map token ids, from 0 to %u, to numbers from -100 to 100",
+                   utter_model_vocabulary_size(m->model) - 1);
+}
+
+static bool read_logprobs(writing *w)
+{
+    const json_t *given = field(&w->fields, "logprobs");
+    if (!given || json_is_false(given)) return true;
+    w->options.flags |= UTTER_COMPLETE_SCORES | (w->echoes ? UTTER_COMPLETE_PROMPT_SCORES : 0);
+    return field_count(&w->fields, "logprobs", 0, MOST_LOGPROBS, &w->options.top_tokens);
 }
 
 static bool read_options(writing *w, const served_model *m)
@@ -107,7 +180,7 @@ static bool read_options(writing *w, const served_model *m)
     o->flags = seeded ? UTTER_COMPLETE_SEEDED : 0;
     o->settings = w->settings.list;
     o->stops = w->stops;
-    return true;
+    return read_logprobs(w) && read_logit_bias(w, m, f->problem);
 }
 
 /* ---- Choices --------------------------------------------------------------------------------- */
@@ -122,7 +195,44 @@ static choice *choice_at(writing *w, uint32_t index)
     return &w->open[index % MOST_OPEN_CHOICES];
 }
 
-static bool open_prompt(exchange *x, writing *w, const char *prompt)
+static bool wants_logprobs(const writing *w)
+{
+    return w->options.flags & UTTER_COMPLETE_SCORES;
+}
+
+/* Also sets w->prompt_text. */
+static utter_status write_prompt(writing *w, const utter_model *model, const json_t *prompt)
+{
+    const size_t size = prompt_size(prompt);
+    w->prompt_text.size = 0;
+    if (json_is_string(prompt)) {
+        bytes_add(&w->prompt_text, json_string_value(prompt), size);
+        return utter_completion_write(w->prompt, json_string_value(prompt), size);
+    }
+    int32_t ids[MOST_JSON_VALUES];
+    for (size_t i = 0; i < size; i++)
+        ids[i] = (int32_t)json_integer_value(json_array_get(prompt, i));
+    size_t length;
+    utter_status status = utter_detokenize(model, ids, size, NULL, 0, &length);
+    char *text = bytes_extend(&w->prompt_text, length);
+    if (status == UTTER_OK && text)
+        status = utter_detokenize(model, ids, size, text, length, &length);
+    return status == UTTER_OK ? utter_completion_write_tokens(w->prompt, ids, size) : status;
+}
+
+static bool count_scored_tokens(exchange *x, writing *w)
+{
+    const size_t prompt = utter_completion_report(w->prompt)->prompt_tokens;
+    const size_t room = utter_model_context_length(x->model->model) - prompt;
+    w->scored_tokens +=
+        w->each * ((w->echoes ? prompt : 0) + (w->max_tokens < room ? w->max_tokens : room));
+    return w->scored_tokens <= MOST_SCORED_TOKENS ||
+           invalid(&x->problem, "logprobs",
+                   "a reply has logprobs for at most %d tokens; ask for fewer choices or tokens",
+                   MOST_SCORED_TOKENS);
+}
+
+static bool open_prompt(exchange *x, writing *w, const json_t *prompt)
 {
     if (!succeeds(&x->problem, "stop",
                   utter_completion_open(x->model->model, &w->options, &w->prompt)))
@@ -132,8 +242,10 @@ static bool open_prompt(exchange *x, writing *w, const char *prompt)
     if (w->opened == 0)
         reply_header(x, "X-Utter-Seed", "%s", seed_text(&w->fields, w->options.seed).text);
 
-    const utter_status status = utter_completion_write(w->prompt, prompt, strlen(prompt));
-    if (succeeds(&x->problem, "prompt", status)) return true;
+    const utter_status status = write_prompt(w, x->model->model, prompt);
+    if (succeeds(&x->problem, "prompt", status))
+        return bytes_whole(&w->prompt_text, &x->problem) &&
+               (!wants_logprobs(w) || count_scored_tokens(x, w));
     if (status == UTTER_ELIMIT) x->problem.code = "context_length_exceeded";
     return false;
 }
@@ -141,9 +253,12 @@ static bool open_prompt(exchange *x, writing *w, const char *prompt)
 /* Each choice has the seed after the one before it. */
 static bool open_choice(exchange *x, writing *w, choice *c)
 {
-    const char *prompt = w->prompts[w->opened / w->each];
-    if (!w->prompt && !open_prompt(x, w, prompt)) return false;
-    if (w->echoes) bytes_add(&c->text, prompt, strlen(prompt));
+    if (!w->prompt && !open_prompt(x, w, w->prompts[w->opened / w->each])) return false;
+    c->logprobs.offset = 0;
+    if (w->echoes)
+        bytes_add(&c->text, bytes_text(&w->prompt_text), w->prompt_text.size);
+    else
+        logprobs_skip(&c->logprobs, w->prompt_text.data, w->prompt_text.size);
     if (w->each == 1) {
         c->completion = w->prompt;
         w->prompt = NULL;
@@ -164,7 +279,7 @@ static bool open_choices(exchange *x, writing *w)
     const size_t context = utter_model_context_length(x->model->model);
     while (w->opened < w->total && w->opened - w->sent < MOST_OPEN_CHOICES) {
         choice *c = choice_at(w, w->opened);
-        c->tokens = w->max_tokens + (w->prompt ? 0 : strlen(w->prompts[w->opened / w->each]));
+        c->tokens = w->max_tokens + (w->prompt ? 0 : prompt_size(w->prompts[w->opened / w->each]));
         if (w->opened > w->sent && w->open_tokens + c->tokens > context) break;
         w->open_tokens += c->tokens;
         if (!open_choice(x, w, c)) return false;
@@ -197,6 +312,7 @@ static bool read_choice(exchange *x, writing *w, uint32_t index)
     if (!exchange_step_succeeds(x, NULL, utter_completion_read(c->completion, &text, &size)))
         return false;
     bytes_add(&c->text, text, size);
+    if (!logprobs_add(&c->logprobs, x->model->model, c->completion)) return no_memory(&x->problem);
     if (size == 0) end_choice(x, w, index);
     return bytes_whole(&c->text, &x->problem);
 }
@@ -218,8 +334,10 @@ static bool write_on(exchange *x, writing *w)
 static json_t *take_choice(exchange *x, writing *w)
 {
     choice *c = choice_at(w, w->sent);
-    json_t *taken = json_pack("{ss% si sn ss?}", "text", bytes_text(&c->text), c->text.size,
-                              "index", (int)w->sent, "logprobs", "finish_reason", c->finish);
+    json_t *scores = wants_logprobs(w) ? logprobs_take(&c->logprobs) : json_null();
+    json_t *taken =
+        json_pack("{ss% si so ss?}", "text", bytes_text(&c->text), c->text.size, "index",
+                  (int)w->sent, "logprobs", scores, "finish_reason", c->finish);
     c->text.size = 0;
     if (c->finish) x->is_whole = ++w->sent == w->total;
     c->finish = NULL;
@@ -266,11 +384,12 @@ bool handle_completion(exchange *x)
     problem *p = &x->problem;
     const char *model = NULL;
     writing *w = exchange_new_work(x, sizeof *w, free_writing);
-    if (!w || !fields_parse(&w->fields, &x->body, p) || !field_text(&w->fields, "model", &model) ||
-        !read_prompts(w, p) || !refuse_unsupported(w, p))
+    if (!w || !fields_parse(&w->fields, &x->body, p) || !field_text(&w->fields, "model", &model))
         return false;
     served_model *m = models_choose(&x->service->models, model, UTTER_CAN_COMPLETE, p);
-    if (!m || !read_options(w, m) || !exchange_join(x, m, (job_forecast){ 0 })) return false;
+    if (!m || !read_prompts(w, m, p) || !refuse_unsupported(w, p) || !read_options(w, m) ||
+        !exchange_join(x, m, (job_forecast){ 0 }))
+        return false;
 
     w->created = time(NULL);
     snprintf(w->id, sizeof w->id, "cmpl-%" PRIx64 "-%x", (uint64_t)(1e9 * x->began),

@@ -7,9 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A parsed value takes up to 200 bytes, however short it is in the body. */
-enum { MOST_VALUES = 4096 };
-
 static const char *skip_string(const char *quote, const char *end)
 {
     const char *c = quote + 1;
@@ -53,8 +50,8 @@ static bool sign_seed(bytes *body, const char *seed)
 bool fields_parse(fields *f, bytes *body, problem *p)
 {
     const char *seed = NULL;
-    if (count_values(body, &seed) > MOST_VALUES)
-        return invalid(p, NULL, "the body has over %d values; send fewer", MOST_VALUES);
+    if (count_values(body, &seed) > MOST_JSON_VALUES)
+        return invalid(p, NULL, "the body has over %d values; send fewer", MOST_JSON_VALUES);
     f->has_large_seed = seed && sign_seed(body, seed);
     if (!bytes_whole(body, p)) return false;
 

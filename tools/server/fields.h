@@ -4,6 +4,9 @@
 
 #include "server/bytes.h"
 
+/* A parsed value takes up to 200 bytes, however short it is in the body. */
+enum { MOST_JSON_VALUES = 4096 };
+
 typedef struct {
     json_t *object; /* Texts that are read from it last as long as it does. */
     problem *problem;

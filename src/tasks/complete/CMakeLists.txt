@@ -1,1 +1,1 @@
-utter_folder(complete SOURCES completion.c stops.c tokens.c writer.c USES utter_common)
+utter_folder(complete SOURCES completion.c scores.c stops.c tokens.c writer.c USES utter_common)

@@ -1,11 +1,7 @@
-/* A text model's tokens and their probabilities. */
+/* A text model's tokens, to and from text. */
 #include <string.h>
 
-#include "generate/language_model.h"
 #include "load/model.h"
-
-/* Enough rows to repay a pass over the weights, and few enough that their logits stay small. */
-enum { SCORED_ROWS = 48 };
 
 uint32_t utter_model_context_length(const utter_model *model)
 {
@@ -41,54 +37,28 @@ const char *utter_token_bytes(const utter_model *model, int32_t id, size_t *byte
     return model->text ? bpe_token_bytes(model->text->tokenizer, id, bytes) : "";
 }
 
-static float log_probability(const float *logits, int count, int32_t id)
+static utter_status decode(const bpe *tokenizer, const int32_t *ids, size_t count, buffer *text)
 {
-    float largest = logits[0];
-    for (int i = 1; i < count; i++)
-        largest = MAX(largest, logits[i]);
-    double sum = 0;
-    for (int i = 0; i < count; i++)
-        sum += expf(logits[i] - largest);
-    return (float)(logits[id] - largest - log(sum));
-}
-
-static utter_status score(const language_model *m, decoder_pass *pass, branch *b,
-                          const int32_t *ids, int rows, float *results)
-{
-    const int vocabulary = m->shared.vocabulary;
-    for (int first = 0; first < rows; first += SCORED_ROWS) {
-        const int count = MIN(SCORED_ROWS, rows - first);
-        TRY(lm_logits(m, pass, b, ids + first, count));
-        const float *logits = (const float *)pass->logits.data;
-        for (int i = first; i < first + count; i++) {
-            results[i] =
-                log_probability(logits + (size_t)(i - first) * vocabulary, vocabulary, ids[i + 1]);
-            if (!isfinite(results[i]))
-                return fail(UTTER_EFORMAT, "the model's output is not finite; check its weights, "
-                                           "or try the precision f32");
-        }
+    bpe_stream characters = { 0 };
+    for (size_t i = 0, size; i < count; i++) {
+        const char *bytes = bpe_token_bytes(tokenizer, ids[i], &size);
+        TRY(bpe_stream_add(&characters, bytes, size, text));
     }
-    return UTTER_OK;
+    return bpe_stream_end(&characters, text);
 }
 
-utter_status utter_score(const utter_model *model, const int32_t *ids, size_t count,
-                         float *log_probabilities)
+utter_status utter_detokenize(const utter_model *model, const int32_t *ids, size_t count,
+                              char *text, size_t capacity, size_t *bytes)
 {
-    if (!model || !ids || !log_probabilities) return fail_null("utter_score");
-    TRY(model_require(model, UTTER_CAN_COMPLETE));
-    const text_model *m = model->text;
-    if (count < 2 || count > (size_t)m->context)
-        return fail(count < 2 ? UTTER_EINVAL : UTTER_ELIMIT,
-                    "%zu tokens cannot be scored at once; give from 2 to %d", count, m->context);
-    for (size_t i = 0; i < count; i++)
-        if (ids[i] < 0 || ids[i] >= m->vocabulary)
-            return fail(UTTER_EINVAL, "%d is not a token of this model; give ids from 0 to %d",
-                        ids[i], m->vocabulary - 1);
+    if (bytes) *bytes = 0;
+    if (!model || (!ids && count) || (!text && capacity) || !bytes)
+        return fail_null("utter_detokenize");
+    TRY(model_require(model, UTTER_CAN_TOKENIZE));
 
-    decoder_pass pass = { .model = &lm_of(m)->decoder };
-    branch b = { 0 };
-    const utter_status status = score(lm_of(m), &pass, &b, ids, (int)count - 1, log_probabilities);
-    branch_free(&b, pass.model);
-    decoder_pass_free(&pass);
+    buffer all = { 0 };
+    const utter_status status = decode(model->text->tokenizer, ids, count, &all);
+    *bytes = all.size;
+    if (all.size && capacity) memcpy(text, all.data, MIN(all.size, capacity));
+    buffer_free(&all);
     return status;
 }

@@ -1,8 +1,10 @@
 #include "tasks/complete/writer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/random.h"
+#include "tasks/complete/scores.h"
 
 /* The cache of a prompt's whole pages, which forks read and none writes. */
 struct shared_prefix {
@@ -39,8 +41,8 @@ static utter_status start(generation *g)
 /* OpenAI's two penalties, which count only what the model has written in this turn. */
 static void penalise(const writer *w, float *logits)
 {
-    const float presence = (float)w->settings.at[SETTING_PRESENCE_PENALTY];
-    const float frequency = (float)w->settings.at[SETTING_FREQUENCY_PENALTY];
+    const float presence = (float)w->rules.settings.at[SETTING_PRESENCE_PENALTY];
+    const float frequency = (float)w->rules.settings.at[SETTING_FREQUENCY_PENALTY];
     const int32_t *first = tokens_of(w) + w->turn_start, *end = tokens_of(w) + token_count(w);
     for (const int32_t *id = first; id < end; id++) {
         logits[*id] -= frequency + (w->is_present[*id] ? 0 : presence);
@@ -56,46 +58,72 @@ static void ban(float *logits, const int32_t *ids, size_t count)
         logits[ids[i]] = -INFINITY;
 }
 
+static utter_status choose(writer *w, float *logits, int32_t *id)
+{
+    const language_model *m = w->model;
+    const int count = token_count(w);
+    const utter_token_value *bias = (const utter_token_value *)w->logit_bias.data;
+    for (size_t i = 0; i < w->logit_bias.size / sizeof *bias; i++)
+        logits[bias[i].id] += bias[i].value;
+    penalise(w, logits);
+    ban(logits, (const int32_t *)m->textless.data, m->textless.size / sizeof(int32_t));
+    if (count - w->turn_start < w->rules.settings.at[SETTING_MIN_TOKENS] || count == w->ended_at)
+        ban(logits, m->shared.end_tokens, m->shared.end_token_count);
+
+    distribution choices;
+    TRY(sampler_filter(w->sampler, logits, tokens_of(w), count, &choices));
+    *id = sampler_draw(choices, random_key(w->rules.seed, 0, 0), count);
+    return UTTER_OK;
+}
+
+/* A row of the output is a token's scores, of which only the id need be set. */
 static utter_status advance(generation *g, const float *state, float *logits)
 {
     writer *w = (writer *)g;
     const language_model *m = w->model;
     const int count = token_count(w), written = count - w->turn_start;
     lm_restore_centre(m, state, logits);
-    penalise(w, logits);
-    ban(logits, (const int32_t *)m->textless.data, m->textless.size / sizeof(int32_t));
-    if (written < w->settings.at[SETTING_MIN_TOKENS] || count == w->ended_at)
-        ban(logits, m->shared.end_tokens, m->shared.end_token_count);
+    if (w->raw_logits) memcpy(w->raw_logits, logits, m->shared.vocabulary * sizeof *logits);
 
-    distribution choices;
-    TRY(sampler_filter(w->sampler, logits, tokens_of(w), count, &choices));
-    const int32_t id = sampler_draw(choices, random_key(w->seed, 0, 0), count);
-    if (lm_is_end_token(m, id)) return generation_emit(g, &id);
+    int32_t id;
+    TRY(choose(w, logits, &id));
+    utter_token_value scores[1 + UTTER_MOST_TOP_TOKENS] = { { .id = id } };
+    if (w->raw_logits)
+        TRY(score_token(w->raw_logits, m->shared.vocabulary, id, w->rules.top, scores));
+    if (lm_is_end_token(m, id)) return generation_emit(g, scores);
     TRY(buffer_append(&w->tokens, &id, sizeof id));
-    TRY(generation_emit(g, &id));
-    if (written + 1 == w->settings.at[SETTING_MAX_TOKENS] || count + 1 == m->shared.context)
+    TRY(generation_emit(g, scores));
+    if (written + 1 == w->rules.settings.at[SETTING_MAX_TOKENS] || count + 1 == m->shared.context)
         return UTTER_OK;
     return lm_add_tokens(m, g->branches, &id, 1);
 }
 
 /* ---- The writer ------------------------------------------------------------------------------ */
 
-utter_status writer_init(writer *w, const language_model *m, const setting_values *settings,
-                         uint64_t seed, const atomic_bool *cancel)
+utter_status writer_init(writer *w, const language_model *m, const writer_rules *rules,
+                         const atomic_bool *cancel)
 {
+    const setting_values *settings = &rules->settings;
     w->generator = generator_of(m->scheduler, cancel, 1);
     w->generator.prefill_chunk = (int)settings->at[SETTING_BATCH_SIZE];
     w->generation =
-        (generation){ &w->generator, start, advance, 1, .output_width = 1, .keeps_caches = true };
+        (generation){ &w->generator,       start, advance, 1, .output_width = 2 * (1 + rules->top),
+                      .keeps_caches = true };
     w->model = m;
-    w->settings = *settings;
-    w->seed = seed;
+    w->rules = *rules;
+    TRY(buffer_append(&w->logit_bias, rules->logit_bias.data, rules->logit_bias.size));
+    w->rules.logit_bias.data = w->logit_bias.data;
+    if (rules->flags & UTTER_COMPLETE_SCORES) {
+        w->raw_logits = malloc(m->shared.vocabulary * sizeof *w->raw_logits);
+        if (!w->raw_logits) return fail_memory();
+    }
     const sampler_settings sampling = {
         .temperature = (float)settings->at[SETTING_TEMPERATURE],
         .top_k = (size_t)settings->at[SETTING_TOP_K],
         .top_p = (float)settings->at[SETTING_TOP_P],
         .repeat_penalty = (float)settings->at[SETTING_REPETITION_PENALTY],
         .repeat_window = (size_t)settings->at[SETTING_REPEAT_LAST_N],
+        .min_p = (float)settings->at[SETTING_MIN_P],
     };
     TRY(sampler_create(m->shared.vocabulary, &sampling, &w->sampler));
     w->is_present = calloc(m->shared.vocabulary, sizeof *w->is_present);
@@ -113,6 +141,9 @@ void writer_free(writer *w)
     }
     sampler_free(w->sampler);
     free(w->is_present);
+    free(w->raw_logits);
+    buffer_free(&w->logit_bias);
+    buffer_free(&w->scores);
     buffer_free(&w->tokens);
 }
 
@@ -130,8 +161,12 @@ utter_status writer_resume(writer *w)
 
 utter_status writer_next(writer *w, int32_t *id)
 {
+    utter_token_value scores[1 + UTTER_MOST_TOP_TOKENS];
     join_steps(w);
-    return generation_read(&w->generation, id, 1, &(size_t){ 0 });
+    TRY(generation_read(&w->generation, scores, 1, &(size_t){ 0 }));
+    *id = scores[0].id;
+    if (!w->raw_logits) return UTTER_OK;
+    return buffer_append(&w->scores, scores, (1 + w->rules.top) * sizeof *scores);
 }
 
 /* The last token is left for the next turn to read again, which needs its logits. */
@@ -148,10 +183,15 @@ void writer_stop(writer *w, int count)
     b->position = b->sequence.prefix_rows + b->sequence.past;
 }
 
-/* ---- Forks ----------------------------------------------------------------------------------- */
+/* ---- Prompts and forks ----------------------------------------------------------------------- */
 
 static utter_status read_tokens(writer *w, branch *b, int end)
 {
+    if (w->rules.flags & UTTER_COMPLETE_PROMPT_SCORES) {
+        TRY(branch_reserve(b, &w->model->decoder, end - b->sequence.prefix_rows));
+        return score_tokens(w->model, &w->generator.pass, b, tokens_of(w) + b->position,
+                            end - b->position, w->rules.top, &w->scores);
+    }
     TRY(add_tokens(w, b, end));
     return decoder_prefill(&w->generator.pass, b, w->generator.prefill_chunk, 0);
 }
@@ -165,10 +205,15 @@ static utter_status read_prefix(writer *w, int end)
     return UTTER_OK;
 }
 
-utter_status writer_share_prompt(writer *w)
+utter_status writer_read_prompt(writer *w)
 {
     branch *b = w->generation.branches;
     const int last = token_count(w) - 1;
+    if (w->rules.flags & UTTER_COMPLETE_PROMPT_SCORES && !w->has_read) {
+        const utter_token_value first[1 + UTTER_MOST_TOP_TOKENS] = { { *tokens_of(w), NAN } };
+        TRY(buffer_append(&w->scores, first, (1 + w->rules.top) * sizeof *first));
+    }
+    w->has_read = true;
     if (b->position == 0 && last >= CACHE_STEP) TRY(read_prefix(w, last - last % CACHE_STEP));
     return read_tokens(w, b, last);
 }
@@ -176,6 +221,8 @@ utter_status writer_share_prompt(writer *w)
 utter_status writer_fork(writer *w, const writer *from)
 {
     if ((w->prefix = from->prefix)) w->prefix->users++;
+    TRY(buffer_append(&w->scores, from->scores.data, from->scores.size));
+    w->has_read = true;
     w->turn_start = from->turn_start;
     w->ended_at = from->ended_at;
     TRY(buffer_append(&w->tokens, from->tokens.data, from->tokens.size));

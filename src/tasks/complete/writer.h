@@ -8,14 +8,25 @@
 typedef struct shared_prefix shared_prefix;
 
 typedef struct {
+    setting_values settings;
+    uint64_t seed;
+    uint32_t flags;         /* of utter_complete_options */
+    int top;                /* tokens in each token's scores, as in scores.h */
+    byte_string logit_bias; /* utter_token_value */
+} writer_rules;
+
+typedef struct {
     generation generation; /* first, so that the pointers convert */
     generator generator;
     const language_model *model;
-    setting_values settings;
-    uint64_t seed;
+    writer_rules rules;
+    buffer logit_bias; /* the copy that the rules point to */
     sampler *sampler;
-    bool *is_present; /* [vocabulary]; all false between steps */
+    float *raw_logits; /* [vocabulary], if the model's tokens are scored */
+    bool *is_present;  /* [vocabulary]; all false between steps */
     shared_prefix *prefix;
+    buffer scores; /* for the caller to take */
+    bool has_read; /* any of its context */
 
     bool is_writing; /* The next three fields are then the generation's, which may be ahead. */
     buffer tokens;   /* int32: the whole context */
@@ -24,8 +35,8 @@ typedef struct {
 } writer;
 
 /* `w` starts zeroed, and may not move. Call writer_free() in any case. */
-utter_status writer_init(writer *w, const language_model *m, const setting_values *settings,
-                         uint64_t seed, const atomic_bool *cancel);
+utter_status writer_init(writer *w, const language_model *m, const writer_rules *rules,
+                         const atomic_bool *cancel);
 void writer_free(writer *w);
 
 /* Lets the writer share other requests' steps from now on. The context must have room. */
@@ -38,10 +49,10 @@ utter_status writer_next(writer *w, int32_t *id);
 /* Forgets any tokens after the first `count`, which is at least 1. */
 void writer_stop(writer *w, int count);
 
-/* Reads a stopped writer's context, so that its forks need not. */
-utter_status writer_share_prompt(writer *w);
+/* Reads a stopped writer's context but for its last token, and scores it if the rules ask. */
+utter_status writer_read_prompt(writer *w);
 
-/* Gives a new writer the context of one that has just done so. */
+/* Gives a new writer the context of one that has just read it. */
 utter_status writer_fork(writer *w, const writer *from);
 
 #endif
