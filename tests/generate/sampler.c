@@ -171,8 +171,9 @@ static void ties_go_to_the_lower_id(void **state)
         size_t top_k, count;
     } cases[] = { { 0, 1, 0, 1 }, { 1, 1, 3, 3 }, { 1, 1, 6, 6 }, { 1, 0.5f, 4, 2 } };
     for (size_t c = 0; c < COUNT_OF(cases); c++) {
-        const sampler_settings settings = { cases[c].temperature, cases[c].top_k, cases[c].top_p, 1,
-                                            0, 0 };
+        const sampler_settings settings = {
+            cases[c].temperature, cases[c].top_k, cases[c].top_p, 1, 0, 0
+        };
         sampler *s;
         distribution d;
         assert_ok(sampler_create(COUNT_OF(logits), &settings, &s));

@@ -133,6 +133,11 @@ static void min_p_keeps_just_the_tokens_above_its_share(void **state)
 {
     (void)state;
     float *all = all_logits(model, ids, 5, 5), *logits = all + 4 * vocabulary;
+    for (int id = 0; id < vocabulary; id++) {
+        size_t size;
+        utter_token_bytes(model, id, &size);
+        if (size == 0) logits[id] = -INFINITY; /* It is never chosen. */
+    }
     const float least = logits[likeliest_id(logits, vocabulary)] + 2 * logf(0.6f);
     bool is_drawn[MOST_VOCABULARY] = { 0 };
     for (uint64_t seed = 1; seed <= 300; seed++)
@@ -141,9 +146,7 @@ static void min_p_keeps_just_the_tokens_above_its_share(void **state)
                                                        "max_tokens=1")))] = true;
     int kept = 0;
     for (int id = 0; id < vocabulary; id++) {
-        size_t size;
-        utter_token_bytes(model, id, &size);
-        assert_int_equal(is_drawn[id], size && logits[id] >= least);
+        assert_int_equal(is_drawn[id], logits[id] >= least);
         kept += is_drawn[id];
     }
     assert_in_range(kept, 2, 40);
