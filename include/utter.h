@@ -550,6 +550,9 @@ UTTER_API utter_status utter_denoise(const utter_model *model, const utter_speak
 UTTER_API uint32_t utter_model_context_length(const utter_model *model);
 UTTER_API uint32_t utter_model_vocabulary_size(const utter_model *model);
 
+/* About how much memory a completion's cache takes for so many tokens. */
+UTTER_API uint64_t utter_model_cache_bytes(const utter_model *model, uint32_t tokens);
+
 enum { UTTER_TEXT_PLAIN = 1 }; /* The names of special tokens are ordinary text. */
 
 /* Sets *count to the number of tokens in the text, and writes the first `capacity` of them. The

@@ -5,8 +5,9 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/machine.h"
 
 #ifndef SOCK_CLOEXEC /* macOS */
 #define SOCK_CLOEXEC 0
@@ -80,9 +81,7 @@ channel_result channel_send(channel c, uint32_t tag, byte_string body)
 
 static int64_t now_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)(1000 * seconds_now());
 }
 
 bool channel_wait(channel c, int most_ms)

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/stat.h>
+#include <time.h>
 
 /* LIBRARY_PATHS lists the names under which dlopen() may find a shared library. */
 #ifdef __APPLE__
@@ -18,6 +19,14 @@
 #else
 #define LIBRARY_PATHS(name, version) name ".so." version
 #define INSTALL_ADVICE(package) "install the " package " package"
+/* Of a clock that only goes forward. */
+static inline double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
 #endif
 
 /* The physical cores in the affinity mask, within the cgroup's CPU quota. At least 1. */

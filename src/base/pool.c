@@ -14,13 +14,14 @@
 
 #include "base/common.h"
 #include "base/error.h"
+#include "base/machine.h"
 
 /* A wait pauses for some 30 us, which covers the gap between two ops. It then yields, in case
  * the awaited thread needs this core. After about a millisecond a worker sleeps. */
 enum { PAUSES = 1500, YIELDS = 2000 };
 
 /* A crowd of callers is remembered for this long, since they also have work outside the team. */
-enum { CROWD_NANOSECONDS = 50000000 };
+#define CROWD_SECONDS 0.05
 
 enum { MOST_WORKERS = 4 * UTTER_MAX_THREADS };
 
@@ -49,7 +50,7 @@ struct thread_team {
     unsigned next_ticket, serving;
     int callers, solos; /* `callers` includes those who wait. */
     bool is_held;       /* by a caller with WHOLE_TEAM */
-    int64_t crowded_until;
+    double crowded_until;
 
     place places[];
 };
@@ -298,11 +299,9 @@ static void divide_cores(void)
 
 static bool is_crowded(thread_team *t)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    const int64_t now = time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+    const double now = seconds_now();
     const int width = team_width(t);
-    if (width > 1 && t->callers >= width) t->crowded_until = now + CROWD_NANOSECONDS;
+    if (width > 1 && t->callers >= width) t->crowded_until = now + CROWD_SECONDS;
     return now < t->crowded_until;
 }
 

@@ -179,39 +179,39 @@ static inline utter_status speech_time(const speech_request *request, const char
 
 typedef struct speech_state speech_state; /* of one request; each family has its own */
 
-enum { MOST_RUNNING_PARTS = 8 }; /* More gain little from sharing a pass, and each has a cache. */
+enum { MOST_RUNNING_PHRASES = 8 }; /* More gain little from sharing a pass, and each has a cache. */
 
 /* As much of a piece as the network takes in one run. Each family's own struct starts with this
  * one. */
 typedef struct {
     bool is_last;     /* of its piece */
-    bool looks_ahead; /* The next part may be cut before this one is rendered. */
+    bool looks_ahead; /* The next phrase may be cut before this one is rendered. */
     size_t samples;   /* for a family with report(): set by render() */
-    text_gap gap;     /* The gap and the reach are those of the piece that the part starts. */
+    text_gap gap;     /* The gap and the reach are those of the piece that the phrase starts. */
     size_t reach;
-} speech_part;
+} speech_phrase;
 
-/* A family's steps from text to sound, which tasks/speech/parts.c calls. A state and a part start
- * zeroed, and never move. */
+/* A family's steps from text to sound, which tasks/speech/phrases.c calls. A state and a phrase
+ * start zeroed, and never move. */
 typedef struct {
-    size_t state_size, part_size;
+    size_t state_size, phrase_size;
     utter_status (*begin)(speech_state *state, const speech_model *model,
                           const speech_request *request);
     void (*end)(speech_state *state);
 
     /* Takes the next piece of the request's text, if one is ready. */
     utter_status (*say)(speech_state *state, text_piece *piece);
-    /* Takes the next part of that piece, and sets the part's first two fields. Each piece has at
-     * least one. The network's work is left to render(), or to the scheduler. */
-    utter_status (*cut)(speech_state *state, speech_part *part);
-    /* Starts a chain with the part's samples, unless it has none. */
-    utter_status (*render)(speech_state *state, speech_part *part, flow **sound);
+    /* Takes the next phrase of that piece, and sets the phrase's first two fields. Each piece has
+     * at least one. The network's work is left to render(), or to the scheduler. */
+    utter_status (*cut)(speech_state *state, speech_phrase *phrase);
+    /* Starts a chain with the phrase's samples, unless it has none. */
+    utter_status (*render)(speech_state *state, speech_phrase *phrase, flow **sound);
 
-    /* The rest may be NULL. finish() follows the part's last sample. */
-    utter_status (*finish)(speech_state *state, speech_part *part);
-    void (*free_part)(speech_part *part);
-    /* For a family that renders each part whole: the sizes of its bursts. `next` may be NULL. */
-    utter_stream_facts (*report)(const speech_state *state, const speech_part *next);
+    /* The rest may be NULL. finish() follows the phrase's last sample. */
+    utter_status (*finish)(speech_state *state, speech_phrase *phrase);
+    void (*free_phrase)(speech_phrase *phrase);
+    /* For a family that renders each phrase whole: the sizes of its bursts. `next` may be NULL. */
+    utter_stream_facts (*report)(const speech_state *state, const speech_phrase *next);
 } synthesis;
 
 typedef struct {

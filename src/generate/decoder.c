@@ -128,6 +128,7 @@ void decoder_pass_free(decoder_pass *p)
     buffer_free(&p->positions);
     buffer_free(&p->states);
     buffer_free(&p->logits);
+    *p = (decoder_pass){ p->model, .cancel = p->cancel };
 }
 
 /* Replaces the rows of x by their states. */

@@ -77,7 +77,7 @@ typedef struct {
     buffer states, logits; /* floats: the results of the last decoder_run() */
 } decoder_pass;
 
-void decoder_pass_free(decoder_pass *p);
+void decoder_pass_free(decoder_pass *p); /* The pass may be used again. */
 
 /* Reads a branch's waiting rows into its cache, `chunk` at a time, until at most `left` wait. */
 utter_status decoder_prefill(decoder_pass *p, branch *b, int chunk, int left);

@@ -19,21 +19,80 @@ struct scheduler {
     pthread_mutex_t lock;
     pthread_cond_t stepped;
     generation *queue;
-    bool is_stepping;
+    bool is_stepping, is_forking;
     uint64_t steps;
     decoder_pass pass; /* the stepping thread's */
+    scheduler *next;   /* in the process */
 };
+
+/* ---- Schedulers, and the host's fork() ------------------------------------------------------- */
+
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static scheduler *schedulers;
+
+/* A fork waits for each running step, which its child could never finish. This handler is the later
+ * registered, so it runs before the pool's, whose lock a step needs. */
+static void before_fork(void)
+{
+    pthread_mutex_lock(&list_lock);
+    for (scheduler *s = schedulers; s; s = s->next) {
+        pthread_mutex_lock(&s->lock);
+        s->is_forking = true;
+        while (s->is_stepping)
+            pthread_cond_wait(&s->stepped, &s->lock);
+    }
+}
+
+static void after_fork(void)
+{
+    for (scheduler *s = schedulers; s; s = s->next) {
+        s->is_forking = false;
+        pthread_cond_broadcast(&s->stepped);
+        pthread_mutex_unlock(&s->lock);
+    }
+    pthread_mutex_unlock(&list_lock);
+}
+
+/* The child lacks the other threads, so their generations must stay out of its steps. */
+static void after_fork_in_child(void)
+{
+    for (scheduler *s = schedulers; s; s = s->next) {
+        for (; s->queue; s->queue = s->queue->next_queued)
+            s->queue->state = GENERATION_PARKED;
+        s->stepped = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    }
+    after_fork();
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
 
 utter_status scheduler_new(const decoder *d, scheduler **out)
 {
-    if (!(*out = malloc(sizeof **out))) return fail_memory();
-    **out = (scheduler){ PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .pass.model = d };
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    scheduler *s = *out = malloc(sizeof *s);
+    if (!s) return fail_memory();
+    pthread_mutex_lock(&list_lock);
+    *s = (scheduler){ PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .pass.model = d,
+                      .next = schedulers };
+    schedulers = s;
+    pthread_mutex_unlock(&list_lock);
     return UTTER_OK;
 }
 
 void scheduler_free(scheduler *s)
 {
     if (!s) return;
+    pthread_mutex_lock(&list_lock);
+    scheduler **link = &schedulers;
+    while (*link != s)
+        link = &(*link)->next;
+    *link = s->next;
+    pthread_mutex_unlock(&list_lock);
+
     const work_watcher own = work_swap_watcher((work_watcher){ 0 });
     decoder_pass_free(&s->pass);
     work_swap_watcher(own);
@@ -53,7 +112,7 @@ uint64_t scheduler_steps(scheduler *s)
 generator generator_of(scheduler *s, const atomic_bool *cancel, int most_running)
 {
     return (generator){
-        s, { s->pass.model, .cancel = cancel }, most_running, USUAL_PREFILL_CHUNK, NULL
+        s, { s->pass.model, .cancel = cancel }, most_running, .prefill_chunk = USUAL_PREFILL_CHUNK
     };
 }
 
@@ -122,17 +181,22 @@ static generator *sole_owner(const batch *b)
     return b->generations[0]->owner;
 }
 
-/* False if the pass failed and no request is known to be the cause. */
+/* False if the pass failed, and one generation of several may be the cause. */
 static bool try_step(batch *b)
 {
     const generator *owner = sole_owner(b);
     b->pass->cancel = owner ? owner->pass.cancel : NULL;
     const utter_status status =
         decoder_run(b->pass, b->branches, b->branch_count, 1, b->generations[0]->head);
-    if (status == UTTER_OK) advance_all(b);
-    for (int i = 0; owner && i < b->count; i++)
+    if (status == UTTER_OK) {
+        advance_all(b);
+        return true;
+    }
+    const bool fails_all = owner && (status == UTTER_ECANCELLED || status == UTTER_ENOMEM);
+    if (b->count > 1 && !fails_all) return false;
+    for (int i = 0; i < b->count; i++)
         keep_failure(&b->generations[i]->failure, status);
-    return owner || status == UTTER_OK;
+    return true;
 }
 
 static void step_alone(decoder_pass *pass, generation *g)
@@ -187,12 +251,19 @@ static void settle(scheduler *s, generation *g)
     *queue_link(s, NULL) = g;
 }
 
-/* Those that are left out stay at the front, and so lead the next step. */
-static void take_batch(scheduler *s, batch *b)
+/* A request with more generations than the leader's would slow the leader much and gain little. So
+ * it joins only while its own reader waits, which a server allows when its listeners have time. */
+static bool may_join(const generation *g, const generation *leader)
 {
-    const int head = s->queue->head;
+    return g->head == leader->head &&
+           (g->owner->is_waiting || g->owner->running <= leader->owner->running);
+}
+
+/* Generations that find no room stay at the front, and so come first in the next step. */
+static void take_batch(scheduler *s, const generation *leader, batch *b)
+{
     for (generation **link = &s->queue, *g; (g = *link);) {
-        if (g->head != head || b->rows + waiting_rows(g) > MOST_ROWS) {
+        if (!may_join(g, leader) || b->rows + waiting_rows(g) > MOST_ROWS) {
             link = &g->next_queued;
             continue;
         }
@@ -202,11 +273,11 @@ static void take_batch(scheduler *s, batch *b)
     }
 }
 
-/* Lets go of the lock while it computes. */
-static void step_queue(scheduler *s)
+/* For a leader that is in the queue. Lets go of the lock while it computes. */
+static void step_queue(scheduler *s, const generation *leader)
 {
     batch b = { .pass = &s->pass };
-    take_batch(s, &b);
+    take_batch(s, leader, &b);
     s->is_stepping = true;
     pthread_mutex_unlock(&s->lock);
     step_together(&b);
@@ -330,6 +401,7 @@ static utter_status renew(generator *r)
         g->is_over = true;
         if (!g->keeps_caches) free_caches(g);
     }
+    r->running = running;
     return UTTER_OK;
 }
 
@@ -357,12 +429,14 @@ static utter_status await_step(generation *g)
 
     scheduler *s = g->owner->scheduler;
     pthread_mutex_lock(&s->lock);
+    g->owner->is_waiting = true;
     while (g->steps == steps && (g->state == GENERATION_QUEUED || g->state == GENERATION_RUNNING)) {
-        if (s->is_stepping)
+        if (s->is_stepping || s->is_forking)
             pthread_cond_wait(&s->stepped, &s->lock);
         else
-            step_queue(s);
+            step_queue(s, g);
     }
+    g->owner->is_waiting = false;
     pthread_mutex_unlock(&s->lock);
     return UTTER_OK;
 }

@@ -34,10 +34,12 @@ typedef struct generation generation;
  * on a generator and its generations. */
 typedef struct {
     scheduler *scheduler;
-    decoder_pass pass; /* for prompts, and for any other pass that the request runs alone */
-    int most_running;  /* Later generations start as earlier ones end. */
-    int prefill_chunk; /* rows of a prompt in one pass */
-    generation *first; /* of those that are not over, in order */
+    decoder_pass pass;  /* for prompts, and for any other pass that the request runs alone */
+    int most_running;   /* Later generations start as earlier ones end. */
+    int prefill_chunk;  /* rows of a prompt in one pass */
+    generation *first;  /* of those that are not over, in order */
+    atomic_int running; /* of those, how many its reader last kept in the queue */
+    bool is_waiting;    /* for a step; under the scheduler's lock */
 } generator;
 
 /* `cancel` may be NULL. */

@@ -12,6 +12,7 @@
 #include <strings.h>
 #include <time.h>
 
+#include "base/machine.h"
 #include "hub/environment.h"
 #include "hub/url.h"
 
@@ -38,13 +39,6 @@ struct http_client {
     double last_received,
         last_reported; /* when the server last sent a byte; when waiting() last ran */
 };
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static long reply_code(const http_client *c)
 {

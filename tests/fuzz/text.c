@@ -123,17 +123,17 @@ static utter_status say(speech_state *s, text_piece *piece)
     return status;
 }
 
-static utter_status cut(speech_state *s, speech_part *part)
+static utter_status cut(speech_state *s, speech_phrase *phrase)
 {
     (void)s;
-    part->is_last = true;
+    phrase->is_last = true;
     return UTTER_OK;
 }
 
 /* A sample for each byte. */
-static utter_status render(speech_state *s, speech_part *part, flow **sound)
+static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
 {
-    (void)part;
+    (void)phrase;
     buffer_set_size(&s->silence, 0);
     for (size_t i = 0; i < s->bytes; i++)
         TRY(buffer_append(&s->silence, &(float){ 0 }, sizeof(float)));
@@ -146,7 +146,7 @@ static void end(speech_state *s)
 }
 
 static const synthesis SYNTHESIS = {
-    sizeof(speech_state), sizeof(speech_part), begin, end, say, cut, .render = render,
+    sizeof(speech_state), sizeof(speech_phrase), begin, end, say, cut, .render = render,
 };
 
 static const family SCRIBE = {

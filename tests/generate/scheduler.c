@@ -2,6 +2,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "dia/logits.h"
 #include "generate/language_model.h"
@@ -223,6 +225,51 @@ static void a_client_that_stops_leaves_the_others_untouched(void **state)
     }
 }
 
+static atomic_bool has_forked;
+
+static void *complete_until_forked(void *user)
+{
+    (void)user;
+    while (!has_forked) {
+        client c = client_of(3, "C");
+        read_turn(&c);
+        free_client(&c);
+    }
+    return NULL;
+}
+
+/* The other thread is nearly always within a step, and `own` rides along in those. */
+static void a_child_process_goes_on_whatever_its_parent_was_doing(void **state)
+{
+    (void)state;
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+    print_message("a sanitizer's allocator may be locked at a fork of several threads\n");
+    skip();
+#endif
+    client want = client_of(1, PROMPT);
+    read_turn(&want);
+    pthread_t other;
+    require(pthread_create(&other, NULL, complete_until_forked, NULL) == 0);
+    int failures = 0;
+    for (int round = 0; round < 8; round++) {
+        client own = client_of(1, PROMPT);
+        require(read_once(&own));
+        const pid_t child = fork();
+        if (child == 0) {
+            alarm(60);
+            read_turn(&own);
+            _exit(strcmp(buffer_text(&own.text), buffer_text(&want.text)) != 0);
+        }
+        int status;
+        failures += waitpid(child, &status, 0) != child || status != 0;
+        free_client(&own);
+    }
+    has_forked = true;
+    pthread_join(other, NULL);
+    free_client(&want);
+    assert_int_equal(failures, 0);
+}
+
 /* ---- A failure within a shared step ---------------------------------------------------------- */
 
 enum { GREEDY_STEPS = 12, BREAKING_STEP = 5 };
@@ -249,41 +296,79 @@ static utter_status take_likeliest(generation *g, const float *states, float *lo
     return run->steps < GREEDY_STEPS ? dia_add_row(run->network, g->branches, ids) : UTTER_OK;
 }
 
+static void queue_run(greedy *run, generator *owner, const dia_network *n, fault kind)
+{
+    *run = (greedy){ { owner, NULL, take_likeliest, 1, .output_width = 1 }, n, .fault = kind };
+    generation *g = &run->generation;
+    g->branches->sequence = n->unguided.sequence;
+    assert_ok(dia_add_row(n, g->branches, (int32_t[DIA_MAX_CHANNELS]){ 3 }));
+    generation_add(g);
+    assert_ok(generation_resume(g));
+}
+
+static void read_run(greedy *run, float *output, size_t steps)
+{
+    size_t count;
+    assert_ok(generation_read(&run->generation, output, steps, &count));
+    assert_int_equal(count, steps);
+}
+
+/* Among other requests, and among its own request's other generations. */
 static void a_sequence_that_fails_a_step_fails_alone(void **state)
 {
     (void)state;
-    static const fault faults[] = { WORKS, FAILS_THE_PASS, FAILS_TO_ADVANCE, WORKS };
+    enum { RUNS = 4 };
+    static const fault faults[RUNS] = { WORKS, FAILS_THE_PASS, FAILS_TO_ADVANCE, WORKS };
     utter_model *small = open_dia("small", 2, UTTER_PRECISION_F32);
     const dia_network *n = network_of(small);
-    generator owners[COUNT_OF(faults)];
-    greedy runs[COUNT_OF(faults)];
-    float outputs[COUNT_OF(faults)][GREEDY_STEPS];
-    size_t count;
-    for (size_t i = 0; i < COUNT_OF(faults); i++) {
-        owners[i] = generator_of(n->scheduler, NULL, 1);
-        runs[i] = (greedy){ { &owners[i], NULL, take_likeliest, 1, .output_width = 1 },
-                            n,
-                            .fault = faults[i] };
-        generation *g = &runs[i].generation;
-        g->branches->sequence = n->unguided.sequence;
-        assert_ok(dia_add_row(n, g->branches, (int32_t[DIA_MAX_CHANNELS]){ 3 }));
-        generation_add(g);
-        assert_ok(generation_resume(g));
-        if (i == 0) assert_ok(generation_read(g, outputs[0], GREEDY_STEPS, &count));
-    }
-    assert_ok(generation_read(&runs[3].generation, outputs[3], GREEDY_STEPS, &count));
-    assert_int_equal(scheduler_steps(n->scheduler), 2 * GREEDY_STEPS);
-    assert_true(results_agree(outputs[0], outputs[3], GREEDY_STEPS, GGML_F32_DB));
+    for (int requests = 1; requests <= RUNS; requests *= RUNS) {
+        generator owners[RUNS];
+        greedy runs[RUNS];
+        float want[GREEDY_STEPS], got[GREEDY_STEPS];
+        const uint64_t before = scheduler_steps(n->scheduler);
+        for (int i = 0; i < RUNS; i++) {
+            owners[i] = generator_of(n->scheduler, NULL, RUNS);
+            queue_run(&runs[i], &owners[i % requests], n, faults[i]);
+            if (i == 0) read_run(&runs[0], want, GREEDY_STEPS);
+        }
+        read_run(&runs[3], got, GREEDY_STEPS);
+        assert_int_equal(scheduler_steps(n->scheduler) - before, 2 * GREEDY_STEPS);
+        assert_true(results_agree(want, got, GREEDY_STEPS, GGML_F32_DB));
 
-    for (int i = 1; i <= 2; i++) {
-        assert_ok(generation_read(&runs[i].generation, outputs[i], BREAKING_STEP, &count));
-        assert_true(results_agree(outputs[0], outputs[i], BREAKING_STEP, GGML_F32_DB));
-        assert_fails(generation_read(&runs[i].generation, outputs[i], 1, &count),
-                     i == 1 ? UTTER_EINVAL : UTTER_EFORMAT, i == 1 ? "no context" : "this test");
+        for (int i = 1; i <= 2; i++) {
+            read_run(&runs[i], got, BREAKING_STEP);
+            assert_true(results_agree(want, got, BREAKING_STEP, GGML_F32_DB));
+            assert_fails(generation_read(&runs[i].generation, got, 1, &(size_t){ 0 }),
+                         i == 1 ? UTTER_EINVAL : UTTER_EFORMAT,
+                         i == 1 ? "no context" : "this test");
+        }
+        for (int i = 0; i < RUNS; i++)
+            generation_free(&runs[i].generation);
+        for (int i = 0; i < RUNS; i++)
+            generator_free(&owners[i]);
     }
-    for (size_t i = 0; i < COUNT_OF(faults); i++) {
-        generation_free(&runs[i].generation);
-        generator_free(&owners[i]);
+    utter_model_close(small);
+}
+
+static void a_light_request_does_not_carry_an_absent_heavy_one(void **state)
+{
+    (void)state;
+    utter_model *small = open_dia("small", 2, UTTER_PRECISION_F32);
+    const dia_network *n = network_of(small);
+    for (int heavy_leads = 0; heavy_leads < 2; heavy_leads++) {
+        generator light = generator_of(n->scheduler, NULL, 1);
+        generator heavy = generator_of(n->scheduler, NULL, 2);
+        greedy runs[3];
+        float output[GREEDY_STEPS];
+        for (int i = 0; i < 3; i++)
+            queue_run(&runs[i], i ? &heavy : &light, n, WORKS);
+        read_run(&runs[heavy_leads], output, GREEDY_STEPS);
+        for (int i = 0; i < 3; i++) {
+            generation_free(&runs[i].generation);
+            assert_int_equal(runs[i].steps, heavy_leads || i == 0 ? GREEDY_STEPS : 0);
+        }
+        generator_free(&light);
+        generator_free(&heavy);
     }
     utter_model_close(small);
 }
@@ -297,7 +382,9 @@ int main(void)
         cmocka_unit_test(a_fork_gives_what_its_seed_gives_alone),
         cmocka_unit_test(a_fork_within_a_turn_goes_on_as_its_parent),
         cmocka_unit_test(a_client_that_stops_leaves_the_others_untouched),
+        cmocka_unit_test(a_child_process_goes_on_whatever_its_parent_was_doing),
         cmocka_unit_test(a_sequence_that_fails_a_step_fails_alone),
+        cmocka_unit_test(a_light_request_does_not_carry_an_absent_heavy_one),
     };
     model = open_text_model(tiny_checkpoint("neox", "parallel"), UTTER_PRECISION_F32);
     const int failed = cmocka_run_group_tests(tests, NULL, NULL);

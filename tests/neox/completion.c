@@ -265,7 +265,7 @@ static void ids_without_text_are_never_chosen(void **state)
     (void)state;
     writer_rules rules = { .seed = 1 };
     assert_ok(model_read_settings(model, LIST(UNIFORM, "min_tokens=999"), &rules.settings));
-    writer w = { 0 };
+    token_writer w = { 0 };
     assert_ok(writer_init(&w, lm_of(model->text), &rules, NULL));
     int32_t id = 40;
     assert_ok(buffer_append(&w.tokens, &id, sizeof id));

@@ -122,6 +122,26 @@ static void streamed_choices_come_whole_and_in_order(void **state)
     assert_int_equal(index, 2 * EACH);
 }
 
+/* Each prompt's cache takes 5 MB, so the seven do not fit together. */
+static void choices_that_fit_one_by_one_are_served(void **state)
+{
+    (void)state;
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    print_message("Sanitizers add memory of their own.\n");
+    skip();
+#endif
+    enum { ROOM_MB = 44 };
+    serve(SERVE_ENDLESS);
+    const int loaded_mb = (int)(metric("utter_memory_budget_bytes") / (1 << 20)) - 2048;
+    stop_server();
+    serve(KEPT(SERVE_ENDLESS "--limit memory_mb=%d", loaded_mb + ROOM_MB));
+    const char *prompt = KEPT("'%s',", repeated("Z~", 1250));
+    json_t *all = json_of(
+        post(COMPLETIONS, "{'prompt':[%s'A'],'min_tokens':4,'max_tokens':4}", repeated(prompt, 7)));
+    assert_int_equal(number_at(all, "usage.prompt_tokens"), 7 * 2500 + 1);
+    assert_int_equal(number_at(all, "usage.completion_tokens"), 8 * 4);
+}
+
 static json_t *logprobs_of(json_t *answer, const char *list)
 {
     return value_at(answer, KEPT("choices.0.logprobs.%s", list));
@@ -213,11 +233,13 @@ static void bad_requests_name_their_field(void **state)
     assert_refused(post(SPEECH, "{'input':'A'}"), 400, "model", "cannot speak");
 }
 
+/* The second prompt is not met before a choice of the first has ended. */
 static void a_late_failure_is_an_event_and_a_broken_stream(void **state)
 {
     (void)state;
     serve(MODEL);
-    const reply r = post(COMPLETIONS, "{'prompt':['A','%s'],'stream':true}", repeated("x ", 200));
+    const reply r =
+        post(COMPLETIONS, "{'prompt':['A','%s'],'n':8,'stream':true}", repeated("x ", 200));
     require(r.status == 200 && !r.is_whole && !strstr(r.body.data, "[DONE]"));
     assert_contains(&r.body, "\n\ndata: {\"error\":{\"message\":\"the text has");
     await_metric("utter_requests_total{route=\"" COMPLETIONS "\",status=\"400\"}", 1);
@@ -231,6 +253,7 @@ int main(void)
         server_test(a_stop_ends_it),
         server_test(choices_are_those_of_single_requests),
         server_test(streamed_choices_come_whole_and_in_order),
+        server_test(choices_that_fit_one_by_one_are_served),
         server_test(logprobs_cover_the_echo_and_the_text),
         server_test(a_prompt_may_be_token_ids),
         server_test(bad_requests_name_their_field),

@@ -18,7 +18,7 @@ enum { MOST_LOGPROBS = 5, MOST_SCORED_TOKENS = 32768 };
 
 typedef struct {
     utter_completion *completion; /* NULL once it has ended */
-    size_t tokens;                /* the most that it adds to the caches */
+    uint64_t cache_bytes;         /* the most that it adds */
     bytes text;                   /* yet to be sent */
     logprobs logprobs;
     const char *finish; /* OpenAI's finish_reason; NULL until it ends */
@@ -41,8 +41,9 @@ typedef struct {
     bytes prompt_text;
     choice open[MOST_OPEN_CHOICES]; /* by index, in a ring */
     uint32_t sent, opened;          /* choices */
-    size_t max_tokens, open_tokens, scored_tokens;
-    json_t *choices; /* that have ended, unless they are streamed */
+    size_t max_tokens, scored_tokens;
+    uint64_t cache_bytes; /* of the open choices */
+    json_t *choices;      /* that have ended, unless they are streamed */
     json_int_t prompt_tokens, new_tokens;
 } writing;
 
@@ -220,12 +221,18 @@ static utter_status write_prompt(writing *w, const utter_model *model, const jso
     return status == UTTER_OK ? utter_completion_write_tokens(w->prompt, ids, size) : status;
 }
 
+/* For each choice of the prompt in hand. */
+static uint32_t most_new_tokens(const exchange *x, const writing *w)
+{
+    const uint32_t room = utter_model_context_length(x->model->model) -
+                          utter_completion_report(w->prompt)->prompt_tokens;
+    return w->max_tokens < room ? (uint32_t)w->max_tokens : room;
+}
+
 static bool count_scored_tokens(exchange *x, writing *w)
 {
-    const size_t prompt = utter_completion_report(w->prompt)->prompt_tokens;
-    const size_t room = utter_model_context_length(x->model->model) - prompt;
-    w->scored_tokens +=
-        w->each * ((w->echoes ? prompt : 0) + (w->max_tokens < room ? w->max_tokens : room));
+    const size_t echoed = w->echoes ? utter_completion_report(w->prompt)->prompt_tokens : 0;
+    w->scored_tokens += w->each * (echoed + most_new_tokens(x, w));
     return w->scored_tokens <= MOST_SCORED_TOKENS ||
            invalid(&x->problem, "logprobs",
                    "a reply has logprobs for at most %d tokens; ask for fewer choices or tokens",
@@ -253,7 +260,6 @@ static bool open_prompt(exchange *x, writing *w, const json_t *prompt)
 /* Each choice has the seed after the one before it. */
 static bool open_choice(exchange *x, writing *w, choice *c)
 {
-    if (!w->prompt && !open_prompt(x, w, w->prompts[w->opened / w->each])) return false;
     c->logprobs.offset = 0;
     if (w->echoes)
         bytes_add(&c->text, bytes_text(&w->prompt_text), w->prompt_text.size);
@@ -273,15 +279,26 @@ static bool open_choice(exchange *x, writing *w, choice *c)
     return true;
 }
 
-/* Together they take about as much memory as one choice could. A token has at least one byte. */
+/* A fork shares all of its prompt's cache but a last page, which the extra token stands for. */
+static uint64_t next_cache_bytes(const exchange *x, const writing *w)
+{
+    const utter_model *model = x->model->model;
+    const uint32_t prompt = utter_completion_report(w->prompt)->prompt_tokens;
+    const uint32_t written = most_new_tokens(x, w);
+    if (w->opened % w->each == 0) return utter_model_cache_bytes(model, prompt + written);
+    return utter_model_cache_bytes(model, written) + utter_model_cache_bytes(model, 1);
+}
+
+/* One choice may take all the server's memory, but several only one request's share of it. */
 static bool open_choices(exchange *x, writing *w)
 {
-    const size_t context = utter_model_context_length(x->model->model);
     while (w->opened < w->total && w->opened - w->sent < MOST_OPEN_CHOICES) {
+        if (!w->prompt && !open_prompt(x, w, w->prompts[w->opened / w->each])) return false;
         choice *c = choice_at(w, w->opened);
-        c->tokens = w->max_tokens + (w->prompt ? 0 : prompt_size(w->prompts[w->opened / w->each]));
-        if (w->opened > w->sent && w->open_tokens + c->tokens > context) break;
-        w->open_tokens += c->tokens;
+        c->cache_bytes = next_cache_bytes(x, w);
+        if (w->opened > w->sent && w->cache_bytes + c->cache_bytes > job_memory_share(w->job))
+            break;
+        w->cache_bytes += c->cache_bytes;
         if (!open_choice(x, w, c)) return false;
     }
     return true;
@@ -292,7 +309,7 @@ static void end_choice(exchange *x, writing *w, uint32_t index)
     choice *c = choice_at(w, index);
     const utter_completion_facts facts = *utter_completion_report(c->completion);
     close_completion(w, &c->completion);
-    w->open_tokens -= c->tokens;
+    w->cache_bytes -= c->cache_bytes;
     const uint32_t prompt_tokens = index % w->each == 0 ? facts.prompt_tokens : 0;
     w->prompt_tokens += prompt_tokens;
     w->new_tokens += facts.new_tokens;

@@ -614,6 +614,15 @@ void job_offer(job *j, bool is_forced, void (*start)(void *user), void *user)
     pthread_mutex_unlock(&s->lock);
 }
 
+uint64_t job_memory_share(job *j)
+{
+    scheduler *s = j->scheduler;
+    pthread_mutex_lock(&s->lock);
+    const int64_t share = budget_room(&s->budget) / s->limits->large_streams;
+    pthread_mutex_unlock(&s->lock);
+    return (uint64_t)share;
+}
+
 void job_set_work(job *j, void (*interrupt)(void *work), void *work)
 {
     pthread_mutex_lock(&j->scheduler->lock);

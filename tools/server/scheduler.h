@@ -139,6 +139,9 @@ void job_offer(job *j, bool is_forced, void (*start)(void *user), void *user);
 /* Seconds of sound that the job should make before its client takes them. */
 double job_reserve(const job *j);
 
+/* Bytes that every one of the `large_streams` could take at once. */
+uint64_t job_memory_share(job *j);
+
 /* Says how to stop the work within a turn. NULL takes that back, before the work is freed. */
 void job_set_work(job *j, void (*interrupt)(void *work), void *work);
 

@@ -30,7 +30,7 @@ static const utter_setting SETTINGS[] = {
       DEFAULT(1, "divides a code's logit for each repeat in a row") },
     { "max_tokens", WHOLE(1, DIA_MAX_POSITIONS),
       VARYING("by the text", "most steps in a piece, with the voice's; 86 a second") },
-    { "batch_size", WHOLE(1, MOST_RUNNING_PARTS),
+    { "batch_size", WHOLE(1, MOST_RUNNING_PHRASES),
       VARYING("4 for a file, else 1", "pieces that run at once") },
     { 0 },
 };

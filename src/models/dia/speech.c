@@ -29,7 +29,7 @@ struct speech_state {
 };
 
 typedef struct {
-    speech_part part;
+    speech_phrase phrase;
     dia_generation run;
     speech_state *state;
     buffer tokens;        /* its own, without the prompt's */
@@ -172,15 +172,15 @@ static void follow_speakers(speech_state *s, dia_piece *p)
     s->drifted |= p->drifting;
 }
 
-static utter_status cut(speech_state *s, speech_part *part)
+static utter_status cut(speech_state *s, speech_phrase *phrase)
 {
-    dia_piece *p = (dia_piece *)part;
+    dia_piece *p = (dia_piece *)phrase;
     p->state = s;
     p->tokens = s->tokens;
     s->tokens = (buffer){ 0 };
     if (!s->request->raw) follow_speakers(s, p);
-    part->is_last = true;
-    part->looks_ahead = s->generator.most_running > 1 && !p->auditions;
+    phrase->is_last = true;
+    phrase->looks_ahead = s->generator.most_running > 1 && !p->auditions;
 
     const dia_config *c = dia_config_of(s->model);
     const double *set = s->request->settings.at;
@@ -203,9 +203,9 @@ static utter_status cut(speech_state *s, speech_part *part)
                           });
 }
 
-static utter_status render(speech_state *s, speech_part *part, flow **sound)
+static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
 {
-    TRY(flow_from_generation(sound, &((dia_piece *)part)->run.generation));
+    TRY(flow_from_generation(sound, &((dia_piece *)phrase)->run.generation));
     return codec_part_decode(&s->model->dac, &s->decoding, sound);
 }
 
@@ -232,22 +232,22 @@ static utter_status warn_of_faults(const speech_state *s, const dia_piece *p)
         s->request, "Dia made no sound for \"%s\"; try another seed, or a longer text", words.text);
 }
 
-static utter_status finish(speech_state *s, speech_part *part)
+static utter_status finish(speech_state *s, speech_phrase *phrase)
 {
-    const dia_piece *p = (dia_piece *)part;
+    const dia_piece *p = (dia_piece *)phrase;
     const buffer *codes = &p->run.generation.output;
     if (s->request->codes) TRY(buffer_append(s->request->codes, codes->data, codes->size));
     if (p->auditions) TRY(dia_prompt_extend(&s->prompt, s->model, &p->tokens, &p->run));
     return warn_of_faults(s, p);
 }
 
-static void free_part(speech_part *part)
+static void free_phrase(speech_phrase *phrase)
 {
-    dia_generation_free(&((dia_piece *)part)->run);
-    buffer_free(&((dia_piece *)part)->tokens);
+    dia_generation_free(&((dia_piece *)phrase)->run);
+    buffer_free(&((dia_piece *)phrase)->tokens);
 }
 
 const synthesis DIA_SYNTHESIS = {
-    sizeof(speech_state),   sizeof(dia_piece), begin, end, say, cut, render, finish,
-    .free_part = free_part,
+    sizeof(speech_state),       sizeof(dia_piece), begin, end, say, cut, render, finish,
+    .free_phrase = free_phrase,
 };

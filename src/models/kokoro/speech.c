@@ -1,4 +1,5 @@
-/* A piece becomes symbols, and those are spoken in parts, each of which is one run of the network.
+/* A piece becomes symbols, and those are spoken in phrases, each of which is one run of the
+ * network.
  */
 #include "models/kokoro/speech.h"
 
@@ -16,7 +17,7 @@
 #include "text/unicode.h"
 
 enum {
-    LONGEST_PART = 200, /* symbols. More sound rushed, and memory grows with them. */
+    LONGEST_PHRASE = 200, /* symbols. More sound rushed, and memory grows with them. */
     SHORTEST_CLAUSE = 12,
     LONGEST_OPENING = 100,
     KEPT_SILENCE = 2, /* frames, of about 13 */
@@ -30,7 +31,7 @@ struct speech_state {
 
     buffer text;             /* of the piece */
     buffer written, symbols; /* of that: all, and those that the model has */
-    const char *rest;        /* of the latter: what no part has taken */
+    const char *rest;        /* of the latter: what no phrase has taken */
     buffer mix;
     int voice_index, language; /* of the one that is loaded */
     bool follows_voice;        /* in its language */
@@ -38,10 +39,10 @@ struct speech_state {
 };
 
 typedef struct {
-    speech_part part;
+    speech_phrase phrase;
     byte_string symbols;
     uint64_t run;
-} kokoro_part;
+} kokoro_phrase;
 
 static const char *mix_of(int voice, const char *voices)
 {
@@ -115,10 +116,11 @@ static utter_status say(speech_state *s, text_piece *piece)
     return UTTER_OK;
 }
 
-/* ---- Parts ----------------------------------------------------------------------------------- */
+/* ---- Phrases -----------------------------------------------------------------------------------
+ */
 
-/* No sound comes before a whole part has been made, so the first is one clause, if that is neither
- * too short to sound natural nor too long to help. Gives its bytes, or 0. */
+/* No sound comes before a whole phrase has been made, so the first is one clause, if that is
+ * neither too short to sound natural nor too long to help. Gives its bytes, or 0. */
 static size_t opening_clause(const char *symbols)
 {
     const char *p = symbols;
@@ -131,32 +133,32 @@ static size_t opening_clause(const char *symbols)
     return 0;
 }
 
-static size_t next_part_size(const speech_state *s)
+static size_t next_phrase_size(const speech_state *s)
 {
     if (s->request->raw) return strlen(s->rest);
     const size_t opening = s->runs == 0 ? opening_clause(s->rest) : 0;
-    return opening ? opening : punctuated_first_part(s->rest, LONGEST_PART);
+    return opening ? opening : punctuated_first_part(s->rest, LONGEST_PHRASE);
 }
 
-/* A piece's later parts are cut at once, so that report() knows the size of the next. */
-static utter_status cut(speech_state *s, speech_part *part)
+/* A piece's later phrases are cut at once, so that report() knows the size of the next. */
+static utter_status cut(speech_state *s, speech_phrase *phrase)
 {
-    kokoro_part *p = (kokoro_part *)part;
-    p->symbols = (byte_string){ s->rest, next_part_size(s) };
+    kokoro_phrase *p = (kokoro_phrase *)phrase;
+    p->symbols = (byte_string){ s->rest, next_phrase_size(s) };
     s->rest += p->symbols.size;
     p->symbols.size -= *s->rest && s->rest[-1] == ' ';
     p->run = s->runs;
     s->runs += p->symbols.size > 0;
-    part->is_last = !*s->rest;
-    part->looks_ahead = !part->is_last;
+    phrase->is_last = !*s->rest;
+    phrase->looks_ahead = !phrase->is_last;
     return UTTER_OK;
 }
 
-static utter_status encode(byte_string part, int32_t ids[KOKORO_MOST_IDS], int *count)
+static utter_status encode(byte_string phrase, int32_t ids[KOKORO_MOST_IDS], int *count)
 {
     *count = 0;
     ids[(*count)++] = 0;
-    for (const char *p = part.data; p < part.data + part.size;) {
+    for (const char *p = phrase.data; p < phrase.data + phrase.size;) {
         if (*count > KOKORO_MOST_SYMBOLS)
             return fail(UTTER_ELIMIT,
                         "raw text is spoken in one piece, of at most %d phonemes; shorten it, or "
@@ -169,22 +171,23 @@ static utter_status encode(byte_string part, int32_t ids[KOKORO_MOST_IDS], int *
 }
 
 /* The model makes each symbol's sound in the frames of the id before it. */
-static utter_status time_symbols(const speech_state *s, byte_string part, int silent, int skipped)
+static utter_status time_symbols(const speech_state *s, byte_string phrase, int silent, int skipped)
 {
     const speech_request *r = s->request;
     const char *voice = r->phonemes ? NULL : kokoro_espeak_voice(s->language);
     const int32_t *frames = s->utterance.durations;
     TRY(speech_time(r, voice, (byte_string){ 0 }, silent - skipped));
-    for (const char *p = part.data; p < part.data + part.size; p += utf8_length(*p), silent = 0)
+    for (const char *p = phrase.data; p < phrase.data + phrase.size;
+         p += utf8_length(*p), silent = 0)
         TRY(speech_time(r, voice, (byte_string){ p, utf8_length(*p) }, *frames++ - silent));
     return speech_time(r, voice, (byte_string){ " ", 1 }, frames[0] + frames[1]);
 }
 
-static utter_status render(speech_state *s, speech_part *part, flow **sound)
+static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
 {
     const speech_request *r = s->request;
     kokoro_utterance *u = &s->utterance;
-    const kokoro_part *p = (kokoro_part *)part;
+    const kokoro_phrase *p = (kokoro_phrase *)phrase;
     int32_t ids[KOKORO_MOST_IDS];
     int count;
     TRY(encode(p->symbols, ids, &count));
@@ -198,10 +201,10 @@ static utter_status render(speech_state *s, speech_part *part, flow **sound)
 
     const int silent = kokoro_silent_frames(u),
               skipped = r->raw ? 0 : MAX(0, silent - KEPT_SILENCE);
-    part->samples = (u->frames - skipped) * KOKORO_FRAME;
+    phrase->samples = (u->frames - skipped) * KOKORO_FRAME;
     TRY(time_symbols(s, p->symbols, silent, skipped));
-    return flow_from_array(sound, (float *)u->samples.data + skipped * KOKORO_FRAME, part->samples,
-                           1);
+    return flow_from_array(sound, (float *)u->samples.data + skipped * KOKORO_FRAME,
+                           phrase->samples, 1);
 }
 
 /* A symbol usually lasts 2.5 frames, or as long as in the latest run if the voice is slow. */
@@ -213,18 +216,18 @@ static uint64_t likely_samples(const speech_state *s, size_t symbols)
     return (uint64_t)(frames * (double)(symbols + SILENT_ENDS)) * KOKORO_FRAME;
 }
 
-static utter_stream_facts report(const speech_state *s, const speech_part *next)
+static utter_stream_facts report(const speech_state *s, const speech_phrase *next)
 {
-    const byte_string text = next ? ((const kokoro_part *)next)->symbols : (byte_string){ 0 };
+    const byte_string text = next ? ((const kokoro_phrase *)next)->symbols : (byte_string){ 0 };
     size_t symbols = 0;
     for (size_t at = 0; at < text.size; at += utf8_length(text.data[at]))
         symbols++;
     return (utter_stream_facts){
         .next_burst = symbols ? likely_samples(s, symbols) : 0,
-        .longest_burst = likely_samples(s, s->request->raw ? KOKORO_MOST_SYMBOLS : LONGEST_PART),
+        .longest_burst = likely_samples(s, s->request->raw ? KOKORO_MOST_SYMBOLS : LONGEST_PHRASE),
     };
 }
 
 const synthesis KOKORO_SYNTHESIS = {
-    sizeof(speech_state), sizeof(kokoro_part), begin, end, say, cut, render, .report = report,
+    sizeof(speech_state), sizeof(kokoro_phrase), begin, end, say, cut, render, .report = report,
 };

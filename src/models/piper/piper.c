@@ -139,8 +139,8 @@ struct speech_state {
     uint64_t runs; /* of the model so far; each has its own noise */
 
     buffer text, ipa, symbols, ids;
-    byte_string part; /* the symbols of those ids */
-    const char *rest; /* of the symbols: what no part has taken */
+    byte_string phrase; /* the symbols of those ids */
+    const char *rest;   /* of the symbols: what no phrase has taken */
 };
 
 static void draw_noise(void *user, noise_stage stage, size_t first, size_t count, float *values)
@@ -202,14 +202,14 @@ static utter_status say(speech_state *s, text_piece *piece)
     return UTTER_OK;
 }
 
-static utter_status cut(speech_state *s, speech_part *part)
+static utter_status cut(speech_state *s, speech_phrase *phrase)
 {
     const bool raw = s->request->raw;
     const char *first = s->rest;
     TRY(piper_ids(&s->model->config, &s->rest, raw ? RAW_SYMBOLS : PIECE_SYMBOLS, &s->ids));
-    s->part = (byte_string){ first, (size_t)(s->rest - first) };
-    part->is_last = !*s->rest;
-    if (!raw || part->is_last) return UTTER_OK;
+    s->phrase = (byte_string){ first, (size_t)(s->rest - first) };
+    phrase->is_last = !*s->rest;
+    if (!raw || phrase->is_last) return UTTER_OK;
     return fail(UTTER_ELIMIT,
                 "raw text is spoken in one piece, of at most %d phonemes; shorten it, or let utter "
                 "split it",
@@ -226,9 +226,9 @@ static utter_status read_samples(flow *f, void *samples, size_t wanted, size_t *
     return utterance_read(((utterance_flow *)f)->utterance, samples, wanted, count);
 }
 
-static utter_status render(speech_state *s, speech_part *part, flow **sound)
+static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
 {
-    (void)part;
+    (void)phrase;
     const speech_request *r = s->request;
     if (s->ids.size == 0) return UTTER_OK;
 
@@ -245,7 +245,8 @@ static utter_status render(speech_state *s, speech_part *part, flow **sound)
     s->runs++;
     const size_t ids = s->ids.size / sizeof(int32_t);
     TRY(utterance_start(&s->utterance, (const int32_t *)s->ids.data, (int)ids, &options));
-    if (r->marks) TRY(piper_time_symbols(&s->model->config, r, s->part, s->utterance.frames, ids));
+    if (r->marks)
+        TRY(piper_time_symbols(&s->model->config, r, s->phrase, s->utterance.frames, ids));
     utterance_flow *f = flow_append(sound, sizeof *f, (flow){ 1, .read = read_samples });
     if (!f) return fail_memory();
     f->utterance = &s->utterance;
@@ -253,7 +254,7 @@ static utter_status render(speech_state *s, speech_part *part, flow **sound)
 }
 
 static const synthesis SYNTHESIS = {
-    sizeof(speech_state), sizeof(speech_part), begin, end, say, cut, .render = render,
+    sizeof(speech_state), sizeof(speech_phrase), begin, end, say, cut, .render = render,
 };
 
 const family PIPER_FAMILY = {

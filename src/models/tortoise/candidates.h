@@ -1,4 +1,4 @@
-/* Sampling a part's codes. Its candidates all follow one prompt, and CLVP chooses among them. */
+/* Sampling a phrase's codes. Its candidates all follow one prompt, and CLVP chooses among them. */
 #ifndef UTTER_TORTOISE_CANDIDATES_H
 #define UTTER_TORTOISE_CANDIDATES_H
 

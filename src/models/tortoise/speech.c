@@ -1,4 +1,5 @@
-/* A request: each piece is cleaned and cut into parts, and each part is sampled and made sound. */
+/* A request: each piece is cleaned and cut into phrases, and each phrase is sampled and made sound.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +12,7 @@
 #include "models/tortoise/vocoders.h"
 #include "models/tortoise/voices.h"
 
-enum { LONGEST_PART = 250 }; /* 500 codes hold about 350 characters. */
+enum { LONGEST_PHRASE = 250 }; /* 500 codes hold about 350 characters. */
 
 struct speech_state {
     const tortoise *model;
@@ -25,18 +26,18 @@ struct speech_state {
     buffer mel;
 
     buffer text;      /* of the piece that is being cut, cleaned */
-    const char *rest; /* of that: what no part has taken */
-    uint64_t parts;   /* so far */
+    const char *rest; /* of that: what no phrase has taken */
+    uint64_t phrases; /* so far */
     bool told_of_brackets;
 };
 
 typedef struct {
-    speech_part part;
+    speech_phrase phrase;
     uint64_t number; /* a key of its random numbers */
     short_text words;
     candidate_set candidates; /* zeroed if the piece has no letters */
     const code_sample *chosen;
-} tortoise_speech_part;
+} tortoise_phrase;
 
 /* ---- The request ----------------------------------------------------------------------------- */
 
@@ -74,7 +75,7 @@ static utter_status begin(speech_state *s, const speech_model *model, const spee
                     "Tortoise reads letters, and not phonemes; give it plain text");
     TRY(tortoise_make_plan(s->model, &r->settings, &s->plan));
     const int running =
-        MIN(s->plan.batch, s->plan.candidates > 1 ? MOST_BATCH : MOST_RUNNING_PARTS);
+        MIN(s->plan.batch, s->plan.candidates > 1 ? MOST_BATCH : MOST_RUNNING_PHRASES);
     s->generator = generator_of(s->model->gpt.scheduler, r->cancel, running);
     if (r->cloned) TRY(copy_voice(s, r->cloned));
     if (s->given && s->given->mels.size) return UTTER_OK;
@@ -122,26 +123,26 @@ static utter_status say(speech_state *s, text_piece *piece)
         quotation(bracket).text);
 }
 
-static utter_status queue_attempt(const speech_state *s, tortoise_speech_part *p, int attempt)
+static utter_status queue_attempt(const speech_state *s, tortoise_phrase *p, int attempt)
 {
     const uint64_t key = random_key(s->request->seed, p->number, DRAW_CANDIDATES + attempt);
     return candidates_queue(&p->candidates, key);
 }
 
 /* Several candidates fill a batch by themselves. */
-static utter_status cut(speech_state *s, speech_part *part)
+static utter_status cut(speech_state *s, speech_phrase *phrase)
 {
-    tortoise_speech_part *p = (tortoise_speech_part *)part;
+    tortoise_phrase *p = (tortoise_phrase *)phrase;
     const int most = s->model->gpt.most_ids; /* No byte gives more than one. */
     const byte_string text = { s->rest, s->request->raw ? strlen(s->rest)
                                                         : tortoise_first_part(
-                                                              s->rest, MIN(LONGEST_PART, most)) };
+                                                              s->rest, MIN(LONGEST_PHRASE, most)) };
     s->rest += text.size + (s->rest[text.size] == ' ');
-    part->is_last = !*s->rest;
-    part->looks_ahead = s->request->patient && s->plan.candidates == 1;
+    phrase->is_last = !*s->rest;
+    phrase->looks_ahead = s->request->patient && s->plan.candidates == 1;
     if (!*text.data) return UTTER_OK;
 
-    p->number = s->parts++;
+    p->number = s->phrases++;
     p->words = quotation(text.data);
     p->candidates = (candidate_set){ s->model, s->request, &s->plan, &s->generator,
                                      .voice = (const float *)s->voice[VOICE_OF_GPT].data };
@@ -154,15 +155,15 @@ static utter_status cut(speech_state *s, speech_part *part)
         count, most);
 }
 
-static void free_part(speech_part *part)
+static void free_phrase(speech_phrase *phrase)
 {
-    candidates_free(&((tortoise_speech_part *)part)->candidates);
+    candidates_free(&((tortoise_phrase *)phrase)->candidates);
 }
 
 /* ---- Rendering ------------------------------------------------------------------------------- */
 
 /* A sample that never stops has mostly lost its way. A greedy one would only do so again. */
-static utter_status sample_all(const speech_state *s, tortoise_speech_part *p)
+static utter_status sample_all(const speech_state *s, tortoise_phrase *p)
 {
     TRY(candidates_await(&p->candidates, "sampling"));
     if (candidates_stopped(&p->candidates) || s->plan.sampling.temperature == 0) return UTTER_OK;
@@ -171,7 +172,7 @@ static utter_status sample_all(const speech_state *s, tortoise_speech_part *p)
 }
 
 /* A listener hears the codes as they are drawn, so only a patient request can sample again. */
-static utter_status render_by_hifigan(const speech_state *s, tortoise_speech_part *p, flow **sound)
+static utter_status render_by_hifigan(const speech_state *s, tortoise_phrase *p, flow **sound)
 {
     const speech_request *r = s->request;
     if (r->patient) TRY(sample_all(s, p));
@@ -181,7 +182,7 @@ static utter_status render_by_hifigan(const speech_state *s, tortoise_speech_par
     return flow_hifigan(sound, s->model, p->candidates.voice, &how);
 }
 
-static utter_status render_by_diffusion(speech_state *s, tortoise_speech_part *p, flow **sound)
+static utter_status render_by_diffusion(speech_state *s, tortoise_phrase *p, flow **sound)
 {
     const speech_request *r = s->request;
     diffusion *d = &s->diffusion;
@@ -201,16 +202,16 @@ static utter_status render_by_diffusion(speech_state *s, tortoise_speech_part *p
                         r->cancel);
 }
 
-static utter_status render(speech_state *s, speech_part *part, flow **sound)
+static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
 {
-    tortoise_speech_part *p = (tortoise_speech_part *)part;
+    tortoise_phrase *p = (tortoise_phrase *)phrase;
     if (!p->candidates.model) return UTTER_OK;
     return s->plan.streams ? render_by_hifigan(s, p, sound) : render_by_diffusion(s, p, sound);
 }
 
-static utter_status finish(speech_state *s, speech_part *part)
+static utter_status finish(speech_state *s, speech_phrase *phrase)
 {
-    const tortoise_speech_part *p = (tortoise_speech_part *)part;
+    const tortoise_phrase *p = (tortoise_phrase *)phrase;
     const code_sample *c = p->chosen;
     if (!c) return UTTER_OK;
     if (s->request->codes)
@@ -225,6 +226,6 @@ static utter_status finish(speech_state *s, speech_part *part)
 }
 
 const synthesis TORTOISE_SYNTHESIS = {
-    sizeof(speech_state),   sizeof(tortoise_speech_part), begin, end, say, cut, render, finish,
-    .free_part = free_part,
+    sizeof(speech_state),       sizeof(tortoise_phrase), begin, end, say, cut, render, finish,
+    .free_phrase = free_phrase,
 };

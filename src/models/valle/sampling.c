@@ -111,7 +111,8 @@ utter_status valle_choose(valle_chooser *c, float *logits, int count, valle_draw
     return UTTER_OK;
 }
 
-/* ---- The codes of a part --------------------------------------------------------------------- */
+/* ---- The codes of a phrase ---------------------------------------------------------------------
+ */
 
 static valle_draw draws_for(const valle_run *r, int head, float temperature)
 {

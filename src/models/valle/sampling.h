@@ -35,7 +35,8 @@ typedef struct {
 utter_status valle_choose(valle_chooser *c, float *logits, int count, valle_draw draw,
                           candidate *out);
 
-/* ---- The codes of a part --------------------------------------------------------------------- */
+/* ---- The codes of a phrase ---------------------------------------------------------------------
+ */
 
 typedef struct {
     valle_filters filters;
@@ -48,7 +49,7 @@ typedef struct {
     bool remasks;           /* Each step masks a few more frames. */
 } valle_rules;
 
-/* What the parts of a request share. */
+/* What the phrases of a request share. */
 typedef struct {
     const valle_network *network;
     const speech_request *request; /* for the seed and progress */

@@ -1,4 +1,4 @@
-/* A request: a piece becomes phonemes, each part of those codes, and all its codes sound. */
+/* A request: a piece becomes phonemes, each phrase of those codes, and all its codes sound. */
 #include "models/valle/model.h"
 
 #include <string.h>
@@ -48,7 +48,7 @@ const utter_setting VALLE_SETTINGS[] = {
 /* clang-format on */
 
 enum {
-    LONGEST_PART = 180, /* code points of IPA that fit in 12 s, the longest in its training */
+    LONGEST_PHRASE = 180, /* code points of IPA that fit in 12 s, the longest in its training */
     SHORTEST_VOICE = VALLE_FRAME_RATE,
     MOST_HEARD_SYMBOLS = 1000, /* They fit UTTER_TRANSCRIPT_BYTES. */
 };
@@ -63,7 +63,7 @@ struct speech_state {
 
     buffer text, ipa;   /* of the piece that is being cut */
     short_text words;   /* its first, for warnings */
-    const char *rest;   /* of its IPA: what no part has taken */
+    const char *rest;   /* of its IPA: what no phrase has taken */
     valle_frames noisy; /* likewise of a recording that is being denoised */
     bool has_denoised;
 
@@ -72,11 +72,11 @@ struct speech_state {
 };
 
 typedef struct {
-    speech_part part;
+    speech_phrase phrase;
     valle_run run; /* zeroed if the piece has no phonemes */
     buffer symbols;
     short_text words;
-} valle_part;
+} valle_phrase;
 
 /* ---- Settings -------------------------------------------------------------------------------- */
 
@@ -176,16 +176,16 @@ static utter_status cut_at_pause(const speech_state *s, valle_frames *voice)
 /* Unless the request gives it a length. This waits for the first read, as all long work does. */
 static utter_status shorten_prompt(speech_state *s)
 {
-    valle_frames part = valle_frames_of(&s->prompt);
-    if (!part.count || setting_is_given(&s->request->settings, VALLE_INPUT_PROMPT_LENGTH))
+    valle_frames phrase = valle_frames_of(&s->prompt);
+    if (!phrase.count || setting_is_given(&s->request->settings, VALLE_INPUT_PROMPT_LENGTH))
         return UTTER_OK;
-    TRY(cut_at_pause(s, &part));
-    buffer_drop_first(&s->prompt, (const char *)part.codes - s->prompt.data);
-    buffer_set_size(&s->prompt, (size_t)part.count * VALLE_FRAME_BYTES);
+    TRY(cut_at_pause(s, &phrase));
+    buffer_drop_first(&s->prompt, (const char *)phrase.codes - s->prompt.data);
+    buffer_set_size(&s->prompt, (size_t)phrase.count * VALLE_FRAME_BYTES);
     return UTTER_OK;
 }
 
-/* With no prompt each part would have a voice of its own. So the first sound one is kept. */
+/* With no prompt each phrase would have a voice of its own. So the first sound one is kept. */
 static utter_status keep_voice(speech_state *s, valle_frames made)
 {
     if (s->prompt.size || made.count < SHORTEST_VOICE) return UTTER_OK;
@@ -219,7 +219,7 @@ static utter_status say(speech_state *s, text_piece *piece)
     return UTTER_OK;
 }
 
-static utter_status init_run(speech_state *s, valle_part *p, byte_string ipa, valle_frames prompt,
+static utter_status init_run(speech_state *s, valle_phrase *p, byte_string ipa, valle_frames prompt,
                              int task)
 {
     TRY(valle_tokenize(ipa.data, ipa.size, &p->symbols));
@@ -229,29 +229,29 @@ static utter_status init_run(speech_state *s, valle_part *p, byte_string ipa, va
     return valle_run_init(&p->run, &s->task, context, s->runs++);
 }
 
-/* A recording past the length limit goes in even parts. */
-static utter_status cut_recording(speech_state *s, valle_part *p)
+/* A recording past the length limit goes in even phrases. */
+static utter_status cut_recording(speech_state *s, valle_phrase *p)
 {
-    const int parts = DIV_UP(s->noisy.count, s->task.rules.most_frames);
-    p->part.is_last = parts <= 1;
-    if (parts == 0) return UTTER_OK;
-    const valle_frames own = { s->noisy.codes, DIV_UP(s->noisy.count, parts) };
+    const int phrases = DIV_UP(s->noisy.count, s->task.rules.most_frames);
+    p->phrase.is_last = phrases <= 1;
+    if (phrases == 0) return UTTER_OK;
+    const valle_frames own = { s->noisy.codes, DIV_UP(s->noisy.count, phrases) };
     s->noisy = (valle_frames){ own.codes + own.count * VALLE_LEVELS, s->noisy.count - own.count };
     const bool removes_speech = s->request->settings.at[VALLE_TASK] > 0;
     return init_run(s, p, (byte_string){ "", 0 }, own,
                     removes_speech ? TASK_REMOVE_SPEECH : TASK_REMOVE_NOISE);
 }
 
-/* A part with no prompt may become the prompt of the next. */
-static utter_status cut(speech_state *s, speech_part *part)
+/* A phrase with no prompt may become the prompt of the next. */
+static utter_status cut(speech_state *s, speech_phrase *phrase)
 {
-    valle_part *p = (valle_part *)part;
+    valle_phrase *p = (valle_phrase *)phrase;
     if (s->request->denoises) return cut_recording(s, p);
     byte_string ipa = { s->rest, s->request->raw ? strlen(s->rest)
-                                                 : punctuated_first_part(s->rest, LONGEST_PART) };
+                                                 : punctuated_first_part(s->rest, LONGEST_PHRASE) };
     s->rest += ipa.size;
-    part->is_last = !*s->rest;
-    part->looks_ahead = s->request->patient && !s->demasks && s->prompt.size;
+    phrase->is_last = !*s->rest;
+    phrase->looks_ahead = s->request->patient && !s->demasks && s->prompt.size;
     if (ipa.size == 0) return UTTER_OK;
 
     p->words = s->words;
@@ -262,10 +262,10 @@ static utter_status cut(speech_state *s, speech_part *part)
     return UTTER_OK;
 }
 
-static void free_part(speech_part *part)
+static void free_phrase(speech_phrase *phrase)
 {
-    valle_run_free(&((valle_part *)part)->run);
-    buffer_free(&((valle_part *)part)->symbols);
+    valle_run_free(&((valle_phrase *)phrase)->run);
+    buffer_free(&((valle_phrase *)phrase)->symbols);
 }
 
 /* ---- Rendering ------------------------------------------------------------------------------- */
@@ -287,7 +287,7 @@ static utter_status make_first_level(speech_state *s, valle_run *run, bool *capp
     return valle_demask(run, *capped ? most : (int)frames);
 }
 
-static utter_status make_codes(speech_state *s, valle_part *p)
+static utter_status make_codes(speech_state *s, valle_phrase *p)
 {
     bool capped = false;
     TRY(make_first_level(s, &p->run, &capped));
@@ -305,22 +305,22 @@ static utter_status make_codes(speech_state *s, valle_part *p)
                        p->words.text);
 }
 
-/* The vocoder takes a piece's parts as one, so that no click falls between them. */
-static utter_status render(speech_state *s, speech_part *part, flow **sound)
+/* The vocoder takes a piece's phrases as one, so that no click falls between them. */
+static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
 {
-    valle_part *p = (valle_part *)part;
+    valle_phrase *p = (valle_phrase *)phrase;
     if (p->run.task) TRY(make_codes(s, p));
     const valle_frames made = valle_frames_of(&s->codes);
-    if (!part->is_last || made.count == 0) return UTTER_OK;
+    if (!phrase->is_last || made.count == 0) return UTTER_OK;
     const size_t made_bytes = s->model->shared.codebooks * sizeof(int32_t);
     for (int t = 0; s->request->codes && t < made.count; t++)
         TRY(buffer_append(s->request->codes, made.codes + t * VALLE_LEVELS, made_bytes));
     return flow_sound(s, made, sound);
 }
 
-static utter_status finish(speech_state *s, speech_part *part)
+static utter_status finish(speech_state *s, speech_phrase *phrase)
 {
-    if (part->is_last) buffer_set_size(&s->codes, 0);
+    if (phrase->is_last) buffer_set_size(&s->codes, 0);
     return UTTER_OK;
 }
 
@@ -329,7 +329,7 @@ static utter_status finish(speech_state *s, speech_part *part)
 static valle_task task_of(const valle *m, const speech_request *r)
 {
     return (valle_task){ &m->network, r, rules_of(&r->settings),
-                         generator_of(m->network.scheduler, r->cancel, MOST_RUNNING_PARTS) };
+                         generator_of(m->network.scheduler, r->cancel, MOST_RUNNING_PHRASES) };
 }
 
 static utter_status begin(speech_state *s, const speech_model *model, const speech_request *r)
@@ -355,8 +355,8 @@ static void end(speech_state *s)
 }
 
 const synthesis VALLE_SYNTHESIS = {
-    sizeof(speech_state),   sizeof(valle_part), begin, end, say, cut, render, finish,
-    .free_part = free_part,
+    sizeof(speech_state),       sizeof(valle_phrase), begin, end, say, cut, render, finish,
+    .free_phrase = free_phrase,
 };
 
 utter_status valle_transcribe(const speech_model *model, const speech_request *request,

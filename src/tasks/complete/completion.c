@@ -1,9 +1,9 @@
 /* A text that the caller and a model write in turns: tokens to text, stops, and the turn's end. */
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/random.h"
 #include "load/model.h"
 #include "tasks/complete/scores.h"
@@ -20,7 +20,7 @@ struct utter_completion {
     utter_completion_facts facts;
     buffer stops;
 
-    writer writer;
+    token_writer writer;
     int tokens, turn_tokens; /* in the context, and of those the model's in this turn */
     bpe_stream characters;
     buffer held, text; /* what may be the start of a stop; what the last read gave */
@@ -200,13 +200,6 @@ utter_status utter_completion_write_tokens(utter_completion *completion, const i
 }
 
 /* ---- The model's turn ------------------------------------------------------------------------ */
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static utter_status step(utter_completion *c)
 {

@@ -1,6 +1,7 @@
 /* A text model's tokens, to and from text. */
 #include <string.h>
 
+#include "generate/language_model.h"
 #include "load/model.h"
 
 uint32_t utter_model_context_length(const utter_model *model)
@@ -11,6 +12,14 @@ uint32_t utter_model_context_length(const utter_model *model)
 uint32_t utter_model_vocabulary_size(const utter_model *model)
 {
     return model->text ? model->text->vocabulary : 0;
+}
+
+uint64_t utter_model_cache_bytes(const utter_model *model, uint32_t tokens)
+{
+    if (!utter_model_context_length(model)) return 0;
+    const transformer *t = &lm_of(model->text)->decoder.body;
+    const uint64_t values = (uint64_t)2 * t->shape.layers * t->shape.kv_heads * t->shape.head_dim;
+    return ROUND_UP((uint64_t)tokens, CACHE_STEP) * values * (t->fp16_cache ? 2 : 4);
 }
 
 utter_status utter_tokenize(const utter_model *model, const char *text, size_t bytes,

@@ -12,19 +12,19 @@ struct shared_prefix {
     atomic_int users;
 };
 
-static const int32_t *tokens_of(const writer *w)
+static const int32_t *tokens_of(const token_writer *w)
 {
     return (const int32_t *)w->tokens.data;
 }
 
-static int token_count(const writer *w)
+static int token_count(const token_writer *w)
 {
     return (int)(w->tokens.size / sizeof(int32_t));
 }
 
 /* Adds the tokens up to `end` that a branch has not had. The cache comes first, since it is far
  * larger than their rows and may be refused. */
-static utter_status add_tokens(const writer *w, branch *b, int end)
+static utter_status add_tokens(const token_writer *w, branch *b, int end)
 {
     TRY(branch_reserve(b, &w->model->decoder, end - b->sequence.prefix_rows));
     return lm_add_tokens(w->model, b, tokens_of(w) + b->position, end - b->position);
@@ -34,12 +34,12 @@ static utter_status add_tokens(const writer *w, branch *b, int end)
 
 static utter_status start(generation *g)
 {
-    const writer *w = (writer *)g;
+    const token_writer *w = (token_writer *)g;
     return add_tokens(w, g->branches, token_count(w));
 }
 
 /* OpenAI's two penalties, which count only what the model has written in this turn. */
-static void penalise(const writer *w, float *logits)
+static void penalise(const token_writer *w, float *logits)
 {
     const float presence = (float)w->rules.settings.at[SETTING_PRESENCE_PENALTY];
     const float frequency = (float)w->rules.settings.at[SETTING_FREQUENCY_PENALTY];
@@ -58,7 +58,7 @@ static void ban(float *logits, const int32_t *ids, size_t count)
         logits[ids[i]] = -INFINITY;
 }
 
-static utter_status choose(writer *w, float *logits, int32_t *id)
+static utter_status choose(token_writer *w, float *logits, int32_t *id)
 {
     const language_model *m = w->model;
     const int count = token_count(w);
@@ -79,7 +79,7 @@ static utter_status choose(writer *w, float *logits, int32_t *id)
 /* A row of the output is a token's scores, of which only the id need be set. */
 static utter_status advance(generation *g, const float *state, float *logits)
 {
-    writer *w = (writer *)g;
+    token_writer *w = (token_writer *)g;
     const language_model *m = w->model;
     const int count = token_count(w), written = count - w->turn_start;
     lm_restore_centre(m, state, logits);
@@ -100,7 +100,7 @@ static utter_status advance(generation *g, const float *state, float *logits)
 
 /* ---- The writer ------------------------------------------------------------------------------ */
 
-utter_status writer_init(writer *w, const language_model *m, const writer_rules *rules,
+utter_status writer_init(token_writer *w, const language_model *m, const writer_rules *rules,
                          const atomic_bool *cancel)
 {
     const setting_values *settings = &rules->settings;
@@ -130,7 +130,7 @@ utter_status writer_init(writer *w, const language_model *m, const writer_rules 
     return w->is_present ? UTTER_OK : fail_memory();
 }
 
-void writer_free(writer *w)
+void writer_free(token_writer *w)
 {
     if (!w->model) return;
     generation_free(&w->generation);
@@ -147,30 +147,31 @@ void writer_free(writer *w)
     buffer_free(&w->tokens);
 }
 
-static void join_steps(writer *w)
+static void join_steps(token_writer *w)
 {
     if (!w->is_writing) generation_add(&w->generation);
     w->is_writing = true;
 }
 
-utter_status writer_resume(writer *w)
+utter_status writer_resume(token_writer *w)
 {
     join_steps(w);
     return generation_resume(&w->generation);
 }
 
-utter_status writer_next(writer *w, int32_t *id)
+utter_status writer_next(token_writer *w, int32_t *id)
 {
     utter_token_value scores[1 + UTTER_MOST_TOP_TOKENS];
     join_steps(w);
     TRY(generation_read(&w->generation, scores, 1, &(size_t){ 0 }));
+    decoder_pass_free(&w->generator.pass); /* Only the prompt needed it. */
     *id = scores[0].id;
     if (!w->raw_logits) return UTTER_OK;
     return buffer_append(&w->scores, scores, (1 + w->rules.top) * sizeof *scores);
 }
 
 /* The last token is left for the next turn to read again, which needs its logits. */
-void writer_stop(writer *w, int count)
+void writer_stop(token_writer *w, int count)
 {
     if (!w->is_writing) return;
     w->is_writing = false;
@@ -185,7 +186,7 @@ void writer_stop(writer *w, int count)
 
 /* ---- Prompts and forks ----------------------------------------------------------------------- */
 
-static utter_status read_tokens(writer *w, branch *b, int end)
+static utter_status read_tokens(token_writer *w, branch *b, int end)
 {
     if (w->rules.flags & UTTER_COMPLETE_PROMPT_SCORES) {
         TRY(branch_reserve(b, &w->model->decoder, end - b->sequence.prefix_rows));
@@ -196,7 +197,7 @@ static utter_status read_tokens(writer *w, branch *b, int end)
     return decoder_prefill(&w->generator.pass, b, w->generator.prefill_chunk, 0);
 }
 
-static utter_status read_prefix(writer *w, int end)
+static utter_status read_prefix(token_writer *w, int end)
 {
     if (!(w->prefix = calloc(1, sizeof *w->prefix))) return fail_memory();
     w->prefix->users = 1;
@@ -205,7 +206,7 @@ static utter_status read_prefix(writer *w, int end)
     return UTTER_OK;
 }
 
-utter_status writer_read_prompt(writer *w)
+utter_status writer_read_prompt(token_writer *w)
 {
     branch *b = w->generation.branches;
     const int last = token_count(w) - 1;
@@ -215,10 +216,12 @@ utter_status writer_read_prompt(writer *w)
     }
     w->has_read = true;
     if (b->position == 0 && last >= CACHE_STEP) TRY(read_prefix(w, last - last % CACHE_STEP));
-    return read_tokens(w, b, last);
+    TRY(read_tokens(w, b, last));
+    decoder_pass_free(&w->generator.pass);
+    return UTTER_OK;
 }
 
-utter_status writer_fork(writer *w, const writer *from)
+utter_status writer_fork(token_writer *w, const token_writer *from)
 {
     if ((w->prefix = from->prefix)) w->prefix->users++;
     TRY(buffer_append(&w->scores, from->scores.data, from->scores.size));

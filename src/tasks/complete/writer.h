@@ -32,27 +32,27 @@ typedef struct {
     buffer tokens;   /* int32: the whole context */
     int turn_start;  /* the first of the tokens that the model wrote in this turn */
     int ended_at;    /* where the end token last came, and so may not come again */
-} writer;
+} token_writer;
 
 /* `w` starts zeroed, and may not move. Call writer_free() in any case. */
-utter_status writer_init(writer *w, const language_model *m, const writer_rules *rules,
+utter_status writer_init(token_writer *w, const language_model *m, const writer_rules *rules,
                          const atomic_bool *cancel);
-void writer_free(writer *w);
+void writer_free(token_writer *w);
 
 /* Lets the writer share other requests' steps from now on. The context must have room. */
-utter_status writer_resume(writer *w);
+utter_status writer_resume(token_writer *w);
 
 /* The next token. An end token stays out of the context, where it would tell the model to forget
  * the text. */
-utter_status writer_next(writer *w, int32_t *id);
+utter_status writer_next(token_writer *w, int32_t *id);
 
 /* Forgets any tokens after the first `count`, which is at least 1. */
-void writer_stop(writer *w, int count);
+void writer_stop(token_writer *w, int count);
 
 /* Reads a stopped writer's context but for its last token, and scores it if the rules ask. */
-utter_status writer_read_prompt(writer *w);
+utter_status writer_read_prompt(token_writer *w);
 
 /* Gives a new writer the context of one that has just read it. */
-utter_status writer_fork(writer *w, const writer *from);
+utter_status writer_fork(token_writer *w, const token_writer *from);
 
 #endif

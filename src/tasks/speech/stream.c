@@ -8,7 +8,7 @@
 #include "audio/dsp/tempo.h"
 #include "base/error.h"
 #include "tasks/common/outputs.h"
-#include "tasks/speech/parts.h"
+#include "tasks/speech/phrases.h"
 #include "tasks/speech/reader.h"
 #include "tasks/speech/request.h"
 #include "tasks/speech/text_input.h"
@@ -20,7 +20,7 @@ struct utter_stream {
     const utter_model *model;
     speech_request request;
     text_input input;
-    part_queue parts;
+    phrase_queue phrases;
     atomic_bool cancelled;
 
     bool had_piece;
@@ -73,7 +73,7 @@ static utter_status prepare(utter_stream *s, const utter_speak_options *options,
         splitter_end(r->text); /* It is meant to be empty. */
         s->input.has_ended = true;
     }
-    return parts_init(&s->parts, s->model->family->speech->synthesis, m, r);
+    return phrases_init(&s->phrases, s->model->family->speech->synthesis, m, r);
 }
 
 static utter_status open_stream(const utter_model *model, const utter_speak_options *options,
@@ -181,7 +181,7 @@ static utter_status start_piece(utter_stream *s, text_piece piece)
 
 const utter_stream_facts *utter_stream_report(utter_stream *stream)
 {
-    utter_stream_facts own = parts_report(&stream->parts);
+    utter_stream_facts own = phrases_report(&stream->phrases);
     const double tempo = tempo_of(stream);
     if (tempo != 1 && own.next_burst) own.ready -= MIN(own.ready, TEMPO_LOOKAHEAD);
     stream->facts = (utter_stream_facts){ (uint64_t)((double)own.ready / tempo),
@@ -234,7 +234,7 @@ static utter_status read_some(utter_stream *s, float *samples, size_t wanted, si
             TRY(read_piece(s, samples, wanted, count));
         } else {
             text_piece piece;
-            TRY(parts_next_piece(&s->parts, &piece, &s->piece));
+            TRY(phrases_next_piece(&s->phrases, &piece, &s->piece));
             if (piece.text) {
                 TRY(start_piece(s, piece));
             } else if (!splitter_has_ended(s->request.text)) {
@@ -304,7 +304,7 @@ void utter_stream_free(utter_stream *stream)
 {
     if (!stream) return;
     flow_free(stream->piece);
-    parts_free(&stream->parts);
+    phrases_free(&stream->phrases);
     splitter_free(stream->request.text);
     text_input_free(&stream->input);
     timeline_free(&stream->marks);
