@@ -19,6 +19,8 @@ PATIENCE = 60  # seconds; only a hang takes this long
 SPEECH = "/v1/audio/speech"
 COMPLETIONS = "/v1/completions"
 VOICES = "/v1/audio/voices"
+TRANSCRIPTIONS = "/v1/audio/transcriptions"
+TRANSLATIONS = "/v1/audio/translations"
 
 # The tiny models, in the folder that servers start in.
 PIPER = ("-m", "medium.onnx", "--precision", "f32")  # the fastest for so few channels
@@ -26,6 +28,7 @@ BRIEF = ("-m", "brief.onnx", "--precision", "f32")
 SPEAKERS = ("-m", "speakers.onnx")
 NEOX = ("-m", "parallel")
 DIA = ("-m", "dia", "--part", "codec=dac")
+WHISPER = ("-m", "ears")
 
 
 def wait_until(condition):
@@ -48,8 +51,11 @@ def tone(seconds=0.3, rate=44100):
 
 
 def voice_form(name, clip):
+    return form_of(name=name.encode(), text=b"[S1] Ah.", replace=b"true", audio_sample=clip)
+
+
+def form_of(**fields):
     """A body and its headers."""
-    fields = {"name": name.encode(), "text": b"[S1] Ah.", "replace": b"true", "audio_sample": clip}
     start = b'--edge\r\nContent-Disposition: form-data; name="%s"\r\n\r\n'
     parts = [start % key.encode() + value + b"\r\n" for key, value in fields.items()]
     return b"".join(parts) + b"--edge--\r\n", {"Content-Type": "multipart/form-data; boundary=edge"}

@@ -4,6 +4,7 @@
 #include "cli/spoken.h"
 #include "server/client.h"
 #include "support/onnx_writer.h"
+#include "support/tiny_checkpoint.h"
 #include "support/tiny_voice.h"
 
 /* The medium voice with frames of 8 samples in place of 256, for tests of many requests. */
@@ -25,6 +26,7 @@ int main(int argc, char **argv)
     setenv("FOLDER", argv[1], 1);
     run_ok("cd \"$FOLDER\" && cp \"$MEDIUM\"* \"$SPEAKERS\"* . && cp -r \"$PARALLEL\" parallel && "
            "cp -r \"$DIA\" dia && cp -r \"${CODEC#codec=}\" dac");
+    run_ok("cp -r '%s' \"$FOLDER/ears\"", tiny_checkpoint("whisper", "mel80"));
     write_brief_voice(argv[1]);
     return 0;
 }

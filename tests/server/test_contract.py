@@ -5,11 +5,27 @@ import re
 import subprocess
 
 import jsonschema
-from harness import BUILD, COMPLETIONS, DIA, NEOX, PIPER, ROOT, SPEECH, VOICES, tone, voice_form
+from harness import (
+    BUILD,
+    COMPLETIONS,
+    DIA,
+    NEOX,
+    PIPER,
+    ROOT,
+    SPEECH,
+    TRANSCRIPTIONS,
+    TRANSLATIONS,
+    VOICES,
+    WHISPER,
+    form_of,
+    tone,
+    voice_form,
+)
 
 MANUAL = (ROOT / "docs/server.md").read_text(encoding="utf-8")
 SAY = {"input": "Go on.", "voice": {"id": "nova"}, "speed": 2, "seed": 1}
 USAGE = {"include_usage": True}
+VERBOSE = {"response_format": b"verbose_json", "timestamp_granularities[]": b"word"}
 REQUESTS = [
     *(("POST", SPEECH, SAY | {"response_format": form}) for form in ("opus", "flac", "wav", "pcm")),
     ("POST", SPEECH, SAY),
@@ -17,6 +33,9 @@ REQUESTS = [
     ("POST", SPEECH, SAY | {"voice": "nobody"}),
     ("POST", COMPLETIONS, {"prompt": ["A", "B"], "stop": "x"}),
     ("POST", COMPLETIONS, {"prompt": "A", "stream": True, "stream_options": USAGE}),
+    ("POST", TRANSCRIPTIONS, *form_of(file=tone(0.9), **VERBOSE)),
+    ("POST", TRANSCRIPTIONS, *form_of(file=tone(0.9), stream=b"true")),
+    ("POST", TRANSLATIONS, *form_of(file=tone(0.9), response_format=b"vtt")),
     ("GET", "/v1/models"),
     ("GET", "/v1/models/{id}"),
     ("POST", VOICES, *voice_form("parallel", tone())),
@@ -44,7 +63,7 @@ def values_in(body, media):
 
 
 def test_every_operation_answers_as_the_file_says(serve):
-    server = serve(*PIPER, *DIA, *NEOX)
+    server = serve(*PIPER, *DIA, *WHISPER, *NEOX)
     spec = closed(json.loads(server.body_of("/openapi.json")))
     root = jsonschema.Draft202012Validator(spec)
     answered = set()

@@ -131,6 +131,10 @@ const char *tiny_checkpoint(const char *folder, const char *name)
     snprintf(source, sizeof source, "%s/data/%s/tokenizer.json", TESTS_DIR, folder);
     if (access(source, F_OK) == 0)
         copy_file(source, scratch_path("%s-%s/tokenizer.json", folder, name));
+    snprintf(source, sizeof source, "%s/data/%s/%s.generation_config.json", TESTS_DIR, folder,
+             name);
+    if (access(source, F_OK) == 0)
+        copy_file(source, scratch_path("%s-%s/generation_config.json", folder, name));
     return path;
 }
 

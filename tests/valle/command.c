@@ -54,8 +54,8 @@ static void it_transcribes_and_denoises(void **state)
 
     assert_one_line(run("utter denoise $OLD clip.wav -o b.wav"), 1, "not taught to denoise");
     assert_one_line(run("utter denoise $OLD clip.wav -o clip.wav"), 2, "would replace");
-    assert_one_line(run("utter transcribe $OLD"), 2, "one recording");
-    assert_one_line(run("utter transcribe clip.wav"), 2, "-m vall-e");
+    assert_one_line(run("utter transcribe $OLD clip.wav clip.wav"), 2, "one recording");
+    assert_one_line(run("utter transcribe $OLD clip.wav --translate"), 2, "only phonemes");
 }
 
 static void it_is_found_by_name_and_in_a_copy_of_its_repository(void **state)

@@ -299,6 +299,9 @@ static int choose_text(const request *r, text *t)
 static int time_model(const request *r, const utter_model *model, text *t, measures *m)
 {
     if (utter_model_abilities(model) & UTTER_CAN_SPEAK) return bench_speech(r, model, t, m);
+    if (utter_model_abilities(model) & UTTER_CAN_LISTEN)
+        return misuse("%s needs a recording; time it with `utter transcribe CLIP --json`",
+                      utter_model_family(model));
     if (r->speak_options.voice || r->speak_options.speed != 0 || r->raw || r->phonemes)
         return misuse("--voice, --speed, --raw and --phonemes are for speech; leave them out");
     return utter_model_codec(model) ? bench_codec(r, model, m) : bench_text(r, model, t, m);

@@ -186,7 +186,8 @@ const command serve_command = {
     .name = "serve",
     .arguments = "[-m MODEL]... [--host ADDRESS] [--port PORT] [OPTION]...",
     .summary = "answer OpenAI's clients, and serve a web page",
-    .details = "Serves speech at /v1/audio/speech, text at /v1/completions and a page at /.\n"
+    .details = "Serves speech at /v1/audio/speech, the words of recordings at\n"
+               "/v1/audio/transcriptions, text at /v1/completions and a page at /.\n"
                "The default model is " UTTER_DEFAULT_MODEL ". A --part belongs to the model\n"
                "before it. SIGTERM or Ctrl-C lets the requests in hand finish.\n"
                "\nLimits, with their defaults:\n" SERVER_LIMITS(X),

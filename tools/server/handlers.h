@@ -6,12 +6,12 @@
 
 typedef bool handler(exchange *x);
 
-handler handle_speech, handle_completion, handle_model_list, handle_model, handle_voice_list,
-    handle_voice_upload, handle_voice_removal, handle_metrics, handle_asset;
+handler handle_speech, handle_transcription, handle_translation, handle_completion,
+    handle_model_list, handle_model, handle_voice_list, handle_voice_upload, handle_voice_removal,
+    handle_metrics, handle_asset;
 
-/* An upload is not gathered in x->body, but taken as it comes. */
-bool upload_begin(exchange *x);
-bool upload_receive(exchange *x, const char *data, size_t size);
+/* These come after the headers of a request whose body is a form, and call form_begin(). */
+handler begin_voice_upload, begin_transcription;
 
 bool is_asset(const char *path);
 

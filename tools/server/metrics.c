@@ -67,7 +67,7 @@ static model_load load_of(service *s, const served_model *m)
     X("utter_requests_paused", "Those of them that nobody is reading.", load_of(s, m).paused)      \
     X("utter_requests_queued", "Requests that wait for a place.", load_of(s, m).queued)            \
     X("utter_speed", "Measured speed of speech, in times real time.", load_of(s, m).speed)         \
-    X("utter_audio_seconds_total", "Speech made.",                                                 \
+    X("utter_audio_seconds_total", "Speech made or heard.",                                        \
       (double)m->metrics.samples / fmax(1, utter_model_sample_rate(m->model)))                     \
     X("utter_prompt_tokens_total", "Tokens read.", m->metrics.prompt_tokens)                       \
     X("utter_completion_tokens_total", "Tokens written.", m->metrics.new_tokens)                   \

@@ -53,8 +53,9 @@ static bool load(served_model *m, const model_source *source, problem *p)
     if (status != UTTER_OK)
         return refuse(p, status == UTTER_EINVAL ? BAD_REQUEST : SERVER_FAULT, NULL, NULL, "%s",
                       utter_last_error());
-    if (!model_can(m, UTTER_CAN_SPEAK | UTTER_CAN_COMPLETE))
-        return invalid(p, NULL, "%s neither speaks nor writes; serve a voice or a text model",
+    if (!model_can(m, UTTER_CAN_SPEAK | UTTER_CAN_COMPLETE | UTTER_CAN_LISTEN))
+        return invalid(p, NULL,
+                       "%s neither speaks nor writes; serve a voice, a text model or Whisper",
                        m->name);
     m->profile = warm_up(m->model);
     return true;
@@ -106,7 +107,7 @@ served_model *models_named(const model_list *list, const char *name)
 static bool is_stock_name(const char *name)
 {
     static const char *const starts[] = { "tts-1",    "gpt-4o", "gpt-3.5", "davinci-",
-                                          "babbage-", "local",  "default" };
+                                          "babbage-", "local",  "default", "whisper-1" };
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (strncmp(name, starts[i], strlen(starts[i])) == 0) return true;
     return !*name;
@@ -131,9 +132,10 @@ static served_model *refuse_name(const char *name, problem *p)
  * be meant. */
 served_model *models_choose(const model_list *list, const char *name, uint32_t ability, problem *p)
 {
-    const char *verb = ability == UTTER_CAN_SPEAK   ? "speak"
-                       : ability == UTTER_CAN_CLONE ? "clone voices"
-                                                    : "complete text";
+    const char *verb = ability == UTTER_CAN_SPEAK    ? "speak"
+                       : ability == UTTER_CAN_CLONE  ? "clone voices"
+                       : ability == UTTER_CAN_LISTEN ? "transcribe"
+                                                     : "complete text";
     served_model *named = name ? models_named(list, name) : NULL, *first = NULL;
     if (named && model_can(named, ability)) return named;
     size_t able = 0;
@@ -183,6 +185,7 @@ static json_t *describe(const model_list *list, const served_model *m)
     if (model_can(m, UTTER_CAN_SPEAK)) json_array_append_new(abilities, json_string("speak"));
     if (model_can(m, UTTER_CAN_CLONE)) json_array_append_new(abilities, json_string("clone"));
     if (model_can(m, UTTER_CAN_COMPLETE)) json_array_append_new(abilities, json_string("complete"));
+    if (model_can(m, UTTER_CAN_LISTEN)) json_array_append_new(abilities, json_string("listen"));
     for (size_t i = 0; utter_model_language_at(m->model, i); i++)
         json_array_append_new(languages, json_string(utter_model_language_at(m->model, i)));
     for (size_t i = 0; utter_model_setting_at(m->model, i); i++)
@@ -209,8 +212,11 @@ bool handle_model(exchange *x)
     const served_model *m = models_named(list, x->id);
     if (!m && is_stock_name(x->id)) {
         const bool speaks = strstr(x->id, "tts") || !strchr(x->id, '-');
-        m = models_choose(list, NULL, speaks ? UTTER_CAN_SPEAK : UTTER_CAN_COMPLETE,
-                          &(problem){ 0 });
+        const bool listens = strstr(x->id, "whisper") || strstr(x->id, "transcribe");
+        const uint32_t ability = listens  ? UTTER_CAN_LISTEN
+                                 : speaks ? UTTER_CAN_SPEAK
+                                          : UTTER_CAN_COMPLETE;
+        m = models_choose(list, NULL, ability, &(problem){ 0 });
     }
     if (!m) m = refuse_name(x->id, &x->problem);
     return m && reply_json(x, describe(list, m));

@@ -6,6 +6,7 @@
 
 #include "server/access.h"
 #include "server/clock.h"
+#include "server/form.h"
 #include "server/handlers.h"
 #include "server/streaming.h"
 
@@ -15,14 +16,15 @@ enum { DROPPED_BYTES = 32 << 20 };
 
 enum {
     NO_KEY = 1,
-    UNLOGGED = 2, /* unless it fails */
-    UPLOAD = 4,
+    UNLOGGED = 2,     /* unless it fails */
+    HOLDS_UPLOAD = 4, /* The limit `uploads` does not bound its files, so they count as memory. */
 };
 
 typedef struct route {
     const char *method, *path; /* A path that ends with a slash is followed by a name. */
     handler *handle;
     unsigned flags;
+    handler *begin_form; /* NULL unless the body is a form, which is taken as it comes */
 } route;
 
 static bool handle_health(exchange *x)
@@ -38,18 +40,21 @@ static bool handle_health(exchange *x)
 }
 
 static const route routes[] = {
-    { "POST", "/v1/audio/speech", handle_speech, 0 },
-    { "POST", "/v1/completions", handle_completion, 0 },
-    { "GET", "/v1/models", handle_model_list, 0 },
-    { "GET", "/v1/models/", handle_model, 0 },
-    { "GET", "/v1/audio/voices", handle_voice_list, 0 },
-    { "POST", "/v1/audio/voices", handle_voice_upload, UPLOAD },
-    { "DELETE", "/v1/audio/voices/", handle_voice_removal, 0 },
-    { "GET", "/health", handle_health, NO_KEY | UNLOGGED },
-    { "GET", "/metrics", handle_metrics, UNLOGGED },
+    { "POST", "/v1/audio/speech", handle_speech, 0, NULL },
+    { "POST", "/v1/audio/transcriptions", handle_transcription, HOLDS_UPLOAD, begin_transcription },
+    { "POST", "/v1/audio/translations", handle_translation, HOLDS_UPLOAD, begin_transcription },
+    { "POST", "/v1/completions", handle_completion, 0, NULL },
+    { "GET", "/v1/models", handle_model_list, 0, NULL },
+    { "GET", "/v1/models/", handle_model, 0, NULL },
+    { "GET", "/v1/audio/voices", handle_voice_list, 0, NULL },
+    { "POST", "/v1/audio/voices", handle_voice_upload, 0, begin_voice_upload },
+    { "DELETE", "/v1/audio/voices/", handle_voice_removal, 0, NULL },
+    { "GET", "/health", handle_health, NO_KEY | UNLOGGED, NULL },
+    { "GET", "/metrics", handle_metrics, UNLOGGED, NULL },
 };
-static const route asset_route = { "GET", "/", handle_asset, NO_KEY | UNLOGGED };
-static const route preflight_route = { "OPTIONS", "*", access_answer_preflight, NO_KEY | UNLOGGED };
+static const route asset_route = { "GET", "/", handle_asset, NO_KEY | UNLOGGED, NULL };
+static const route preflight_route = { "OPTIONS", "*", access_answer_preflight, NO_KEY | UNLOGGED,
+                                       NULL };
 
 static bool has_path(const route *r, const char *path)
 {
@@ -88,7 +93,7 @@ static bool find_route(exchange *x)
 
 static bool is_upload(const exchange *x)
 {
-    return x->route && x->route->flags & UPLOAD;
+    return x->route && x->route->begin_form;
 }
 
 static uint64_t body_limit(const exchange *x)
@@ -115,7 +120,8 @@ static bool check_size(exchange *x, uint64_t size)
 static int64_t memory_for(const exchange *x, uint64_t body_size)
 {
     enum { BODY_COPIES = 4, REPLY_BYTES = 512 << 10 };
-    return (is_upload(x) ? 0 : BODY_COPIES * (int64_t)body_size) + REPLY_BYTES;
+    const int copies = !is_upload(x) ? BODY_COPIES : x->route->flags & HOLDS_UPLOAD ? 1 : 0;
+    return copies * (int64_t)body_size + REPLY_BYTES;
 }
 
 static bool take_memory(exchange *x)
@@ -138,7 +144,7 @@ static void keep_memory(exchange *x, int64_t kept)
 static bool take_part(exchange *x, const char *data, size_t size)
 {
     if (!check_size(x, x->received)) return false;
-    if (is_upload(x)) return upload_receive(x, data, size);
+    if (is_upload(x)) return form_receive(x, data, size);
     bytes_add(&x->body, data, size);
     return bytes_whole(&x->body, &x->problem);
 }
@@ -162,7 +168,7 @@ static bool check_headers(exchange *x)
                       "the headers are over %d bytes; send fewer", HEADER_BYTES);
     return access_check_site(x) && find_route(x) &&
            (x->route->flags & NO_KEY || access_check_key(x)) && check_size(x, promised_size(x)) &&
-           take_memory(x) && (!is_upload(x) || upload_begin(x));
+           take_memory(x) && (!is_upload(x) || x->route->begin_form(x));
 }
 
 static bool begin(exchange *x)
@@ -223,7 +229,7 @@ static void report(exchange *x, bool was_sent)
     const unsigned status = x->problem.status ? x->problem.status
                             : was_sent        ? x->status
                                               : CLIENT_LEFT;
-    const route *r = x->route ? x->route : &(route){ "?", "?", NULL, 0 };
+    const route *r = x->route ? x->route : &(route){ "?", "?", NULL, 0, NULL };
     metrics_count_request(&x->service->requests, r->path, status);
 
     const server_config *c = x->service->config;

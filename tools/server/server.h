@@ -1,7 +1,7 @@
 /* The HTTP server behind `utter serve`. docs/server.md is its manual.
  *
- *   listener ─ connections ─ routes, access ─▶ speech, completion, upload ─ scheduler ─ utter.h
- *                          exchange, streaming   models, voices, metrics, assets  demand, budget
+ *   listener ─ connections ─ routes, access ─▶ the handlers of routes ─ scheduler ─ utter.h
+ *                    exchange, form, streaming   models, voices, metrics, assets  demand, budget
  *
  * Each connection has a thread, and a streamed reply has another that makes it as the socket takes
  * it, so a slow reader costs no work. The scheduler says which of those threads may compute. The
@@ -20,7 +20,7 @@
     X(start_seconds, 10, 1, "speech that could not start within this is refused at once")          \
     X(load_percent, 80, 0, "of the measured speed, that listeners may be promised")                \
     X(streams, 256, 1, "requests under way, for each model")                                       \
-    X(large_streams, 8, 1, "the same for one that clones, completes or is slower than real time")  \
+    X(large_streams, 8, 1, "the same for one that clones, completes, listens or is slow")          \
     X(queue, 16, 0, "requests that wait for one of those places, for each model")                  \
     X(text, 100000, 1, "characters to speak")                                                      \
     X(json_bytes, 1048576, 1, "a JSON body")                                                       \

@@ -85,10 +85,10 @@ model_profile warm_up(const utter_model *model)
     utter_watch_work(stop_when_late, &end);
     if (abilities & UTTER_CAN_SPEAK)
         measured = measure_speech(model);
-    else
+    else if (abilities & UTTER_CAN_COMPLETE)
         write_a_token(model);
     utter_watch_work(NULL, NULL);
-    measured.is_large = abilities & (UTTER_CAN_CLONE | UTTER_CAN_COMPLETE);
+    measured.is_large = abilities & (UTTER_CAN_CLONE | UTTER_CAN_COMPLETE | UTTER_CAN_LISTEN);
     measured.is_on_gpu = strcmp(utter_model_device(model), "cpu") != 0;
     return measured;
 }

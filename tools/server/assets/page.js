@@ -91,7 +91,7 @@ function showModel() {
 async function loadModels() {
   models = (await server.listModels()).filter((model) => model.abilities.includes("speak"));
   $("key-form").hidden = true;
-  if (models.length === 0) return tell("This server has only text models, at /v1/completions.");
+  if (models.length === 0) return tell("This server has no model that speaks; /v1/models lists its models.");
   $("model").replaceChildren(...models.map(({ id }) => new Option(id, id)));
   await showModel();
   tell("");
