@@ -37,7 +37,7 @@ find_package(PkgConfig REQUIRED)
 foreach(folder hub weights audio/dsp audio/files arrays text tokenizer text/phonemes text/normalise
                text/sentences documents nn family generate codecs/acestep codecs/dac codecs/encodec codecs/vocos
                models/dia models/kokoro models/llama models/neox models/piper models/tortoise
-               models/valle models/whisper load tasks/common tasks/speech tasks/listen tasks/book
+               models/valle models/whisper load tasks/common tasks/listen tasks/speech tasks/book
                tasks/complete tasks/codec tasks/open)
     add_subdirectory(src/${folder})
 endforeach()

@@ -1,1 +1,1 @@
-utter_folder(common SOURCES outputs.c USES utter_arrays utter_documents utter_load)
+utter_folder(common SOURCES languages.c outputs.c USES utter_arrays utter_documents utter_load)

@@ -1,1 +1,1 @@
-utter_folder(listen SOURCES listener.c transcribe.c USES utter_speech)
+utter_folder(listen SOURCES compare.c listener.c USES utter_common)

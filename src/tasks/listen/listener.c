@@ -6,7 +6,8 @@
 #include "audio/files/reader.h"
 #include "base/work.h"
 #include "family/listening.h"
-#include "tasks/speech/request.h"
+#include "load/model.h"
+#include "tasks/common/languages.h"
 
 #define SPACES " \t\r\n"
 

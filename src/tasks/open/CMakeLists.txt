@@ -1,4 +1,4 @@
 # The top folder, so its archive brings all the others.
 utter_folder(tasks
     SOURCES convert.c open.c plan.c
-    USES utter_book utter_codec utter_complete utter_listen)
+    USES utter_book utter_codec utter_complete)

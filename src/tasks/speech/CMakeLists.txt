@@ -1,3 +1,3 @@
 utter_folder(speech
-    SOURCES phrases.c reader.c request.c stream.c text_input.c voice.c voice_file.c
-    USES utter_common)
+    SOURCES phrases.c reader.c request.c stream.c text_input.c transcribe.c voice.c voice_file.c
+    USES utter_listen)

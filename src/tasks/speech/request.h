@@ -3,12 +3,10 @@
 #define UTTER_SPEECH_REQUEST_H
 
 #include "load/model.h"
+#include "tasks/common/languages.h"
 
 utter_status request_from_options(speech_request *request, const utter_model *model,
                                   const utter_speak_options *o);
-
-/* `languages` ends with NULL. */
-utter_status language_find(const char *const *languages, const char *language, int *index);
 
 /* Fails, and names a fitting voice, if a document's tag such as "fr-CA" shows a language that is
  * not the request's. Callers make that a warning. */
