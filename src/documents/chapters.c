@@ -45,7 +45,7 @@ size_t body_start(byte_string html)
 /* At the pace of Piper's and Kokoro's English voices, with the usual pauses. */
 static double likely_seconds(const script *words)
 {
-    static const double letter = 0.068, digit = 0.3, ideograph = 0.22, stop = 0.45, comma = 0.15;
+    static const double letter = 0.071, digit = 0.3, ideograph = 0.22, stop = 0.45, comma = 0.15;
     static const double gaps[] = {
         [GAP_SENTENCE] = 0.2, [GAP_PARAGRAPH] = 0.4, [GAP_SECTION] = 1.2
     };

@@ -362,17 +362,18 @@ static bool holds_chapters(const branch *b, size_t book_bytes)
  * name that follows a chapter's number. */
 static bool starts_nothing(outline *o, const branch *tree, size_t i)
 {
-    const branch *b = &tree[i], *before = i ? b - 1 : NULL;
-    const bool is_last = i + 1 == outline_count(o), follows_at_once = before && !before->own_bytes;
-    if (b->form.kind == TITLE_OTHER && follows_at_once && before->is_chapter &&
-        !*before->form.rest && before->form.kind >= TITLE_CHAPTER &&
-        before->form.kind != TITLE_UNNUMBERED) {
+    if (i == 0) return false;
+    const branch *b = &tree[i], *before = b - 1;
+    const bool is_last = i + 1 == outline_count(o), follows_at_once = !before->own_bytes;
+    const bool is_only_number = before->form.rest && !*before->form.rest;
+    if (b->form.kind == TITLE_OTHER && follows_at_once && before->is_chapter && is_only_number &&
+        before->form.kind >= TITLE_CHAPTER && before->form.kind != TITLE_UNNUMBERED) {
         outline_entry *e = outline_at(o, i - 1);
         append_title(e, strchr(".:", e->title[strlen(e->title) - 1]) ? " " : ": ");
         append_title(e, e[1].title);
         return true;
     }
-    if (b->all_bytes || !before) return false;
+    if (b->all_bytes) return false;
     if (b->form.kind == TITLE_CHAPTER) return !is_last && b[1].form.kind == TITLE_CHAPTER;
     return b->form.kind == TITLE_OTHER && (follows_at_once || is_last);
 }
@@ -381,7 +382,7 @@ utter_status outline_choose_chapters(outline *o, byte_string html, bool is_whole
 {
     const size_t count = outline_count(o);
     if (count < 2) return UTTER_OK;
-    branch *tree = malloc(count * sizeof *tree);
+    branch *tree = calloc(count, sizeof *tree);
     if (!tree) return fail_memory();
     const size_t total = measure(o, html, tree);
     for (size_t i = 0; i < count; i++) {

@@ -85,11 +85,12 @@ static utter_status split(byte_string text, buffer *list)
             blanks++;
             continue;
         }
-        if (!blanks && last->lines == 1 && last->text.size <= LONGEST_HEADING &&
+        const bool follows = last && !blanks;
+        if (follows && last->lines == 1 && last->text.size <= LONGEST_HEADING &&
             is_underline(line.data, line.size)) {
             last->sign = SIGN_UNDERLINE;
             last->kind = *line.data == '=' ? TITLE_PART : TITLE_CHAPTER;
-        } else if (!blanks && joins_lines && !last->sign) {
+        } else if (follows && joins_lines && !last->sign) {
             last->text.size = (size_t)(line.data + line.size - last->text.data);
             last->lines++;
         } else if (list->size == MOST_PARAGRAPHS * sizeof(paragraph)) {
@@ -135,7 +136,7 @@ static void find_sign(paragraph *p)
         p->sign = SIGN_NAME;
     else if ((form.kind == TITLE_ROMAN || form.kind == TITLE_ARABIC) &&
              (!*form.rest || p->blanks_before >= WIDE_GAP ||
-              (!letters.lower && form.rest[-2] == '.')))
+              (!letters.lower && memchr(title, '.', (size_t)(form.rest - title)))))
         p->sign = SIGN_NUMBER;
     else if (p->blanks_before >= WIDE_GAP && letters.upper > 2 && !letters.lower)
         p->sign = SIGN_CAPITALS;

@@ -114,8 +114,9 @@ static utter_status walk_text(walk *w, const char *text)
             source.end = w->offset + w->at;
         }
         if (w->is_muted) continue;
-        TRY(w->keeps_lines && *text == '\n' ? script_end_block(w->out, GAP_SENTENCE)
-                                            : script_add_text(w->out, as_meant(character), source));
+        TRY(w->keeps_lines && (*text == '\n' || *text == '\r')
+                ? script_end_block(w->out, GAP_SENTENCE)
+                : script_add_text(w->out, as_meant(character), source));
     }
     return UTTER_OK;
 }

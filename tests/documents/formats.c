@@ -1,4 +1,5 @@
 /* Plain text, Markdown, HTML, subtitles and DOCX as books, and the files that are refused. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "documents/epubs.h"
@@ -249,6 +250,34 @@ TEST(other_and_damaged_files_are_refused_by_name)
                  "5000 chapters");
 }
 
+/* UTTER_FUZZ_ROUNDS makes it longer. */
+TEST(a_garbled_book_opens_or_gets_a_message)
+{
+    static const char *const samples[][2] = {
+        { "a.txt", GUTENBERG },
+        { "a.md",
+          "---\ntitle: 'a'\n---\n# Part I\n## Chapter 1\nb &half;\n## Index\n[c](#d) 1, 2\n" },
+        { "a.html",
+          "<style>.a,p#b{display:none}@x{.c{display:b}}</style><body><h1>I. é</h1><p>Chapter 2</p>"
+          "<div>a<sup>1</sup></div><div class=a>b</div><a role=doc-noteref href=#n>1</a>"
+          "<![if !supportLists]>o<![endif]><h1>Contents</h1><aside role=doc-footnote "
+          "id=n>c</aside>" },
+        { NULL, PARAGRAPH(STYLE("Kop1"), RUN("a"))
+                    PARAGRAPH(ITEM("1") STYLE("Inh"), "<w:footnoteReference w:id='2'/>") },
+    };
+    const char *rounds = getenv("UTTER_FUZZ_ROUNDS");
+    for (uint64_t round = 0; round < (rounds ? strtoull(rounds, NULL, 10) : 200); round++) {
+        uint64_t seed = round;
+        const char *const *sample = samples[round % COUNT_OF(samples)];
+        char *text = keep_until_exit(strdup(sample[1]));
+        garble(&seed, text, (int)strlen(text));
+        const char *path = sample[0] ? write_text(sample[0], text) : write_docx(text);
+        const utter_status status = try_path(path, NULL);
+        if (status == UTTER_OK) require(*chapters_of(path, "all", UTTER_SPEAK_NOTES));
+        require(status == UTTER_OK || status == UTTER_EFORMAT || status == UTTER_EEMPTY);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -259,6 +288,7 @@ int main(void)
         cmocka_unit_test(a_docx_is_cut_at_its_heading_styles),
         cmocka_unit_test(a_docx_may_have_more_tags_than_one_tree_holds),
         cmocka_unit_test(other_and_damaged_files_are_refused_by_name),
+        cmocka_unit_test(a_garbled_book_opens_or_gets_a_message),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -86,6 +86,7 @@ TEST(html_gives_what_a_reader_sees)
         { "<p>5 km<sup>2</sup>, the 1<sup>st</sup></p>", "five square kilometers, the first." },
         { "<p><img alt='O'>nce <img alt='a red boat'>sank<br>here</p>",
           "Once a red boat sank, here." },
+        { "<pre>a\rb\r\nc\nd</pre>", "a. | b. | c. | d." },
         { "<p hidden>no</p><p>1 &lt; 2</p>", "one less than two." },
         { "<meta charset='iso-8859-1'><p>é</p>", "é." },
     };
@@ -380,20 +381,6 @@ TEST(no_word_is_lost_or_moved_and_marks_point_at_their_words)
         const utter_markup markup = round % 4;
         check_splitting(text, markup, (size_t)test_random_between(&seed, 12, 120), words);
         if (round % 16 < 2) words_of(text, SPEAKING(.markup = markup));
-    }
-}
-
-/* Copies stretches of a text over others, and puts in signs. */
-static void garble(uint64_t *seed, char *text, int size)
-{
-    static const char signs[] = "<>&;\"'/=[]()*_`#|\\\n -.,:$%019IVX";
-    for (int n = test_random_between(seed, 1, 6); n > 0; n--) {
-        const int to = test_random_between(seed, 0, size - 1);
-        const int from = test_random_between(seed, 0, size - 1);
-        if (test_random(seed) % 2)
-            text[to] = signs[test_random(seed) % (sizeof signs - 1)];
-        else
-            memmove(text + to, text + from, test_random(seed) % MIN(12, size - MAX(to, from)));
     }
 }
 

@@ -83,3 +83,16 @@ const char *repeated(const char *text, size_t times)
         assert_ok(buffer_append(&all, text, strlen(text)));
     return keep_until_exit(all.data);
 }
+
+void garble(uint64_t *seed, char *text, int size)
+{
+    static const char signs[] = "<>&;\"'/=[]()*_`#|\\\n -.,:$%019IVX";
+    for (int n = test_random_between(seed, 1, 6); n > 0; n--) {
+        const int to = test_random_between(seed, 0, size - 1);
+        const int from = test_random_between(seed, 0, size - 1);
+        if (test_random(seed) % 2)
+            text[to] = signs[test_random(seed) % (sizeof signs - 1)];
+        else
+            memmove(text + to, text + from, test_random(seed) % MIN(12, size - MAX(to, from)));
+    }
+}

@@ -22,4 +22,7 @@ const char *chapters_of(const char *path, const char *chosen, uint64_t flags);
 
 const char *repeated(const char *text, size_t times);
 
+/* Copies stretches of a text over others, and puts in signs. */
+void garble(uint64_t *seed, char *text, int size);
+
 #endif
