@@ -67,8 +67,8 @@ static void a_wrong_encoding_is_found_before_the_model_is_needed(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        { "\\377\\376a\\000", "line 1 of text is UTF-16" },
-        { "\\376\\377\\000a", "line 1 of text is UTF-16" },
+        { "\\377\\376a\\000b", "line 1 of text is not valid UTF-16" },
+        { "\\376\\377\\330\\000\\000a", "line 1 of text is not valid UTF-16" },
         { "a\\000b\\000", "as UTF-16 does" },
         { "a\\r\\ncaf\\351\\r\\n", "line 2 of text is not valid UTF-8" },
         { "a\\342\\202", "not valid UTF-8" },

@@ -107,6 +107,21 @@ static int proofread(const document *d, const request *r)
     return status;
 }
 
+/* A stream would find a wrong byte only after speaking up to it. A document is read whole first. */
+static int check_encoding(const document *d, const request *r)
+{
+    if (d->markup > UTTER_MARKUP_NONE || input_is_utf8(&d->input)) return DONE;
+    input again = { 0 };
+    int status = input_open(&again, r);
+    const char *text;
+    for (size_t size = 1; status == DONE && size;)
+        status = input_read(&again, &text, &size);
+    const bool is_converted = again.charset;
+    input_close(&again);
+    /* The library tells whether the text declares an encoding, or else which line is wrong. */
+    return status != DONE || is_converted ? status : proofread(d, r);
+}
+
 int document_open(document *d, const request *r)
 {
     TRY(input_open(&d->input, r));
@@ -120,8 +135,7 @@ int document_open(document *d, const request *r)
     d->markup = goes_by_name ? markup_of_name(r->text_file) : r->markup;
     TRY(refuse_empty_file(&d->input));
     TRY(refuse_markup_of_raw_text(d, r));
-    /* The library tells whether such a file declares an encoding, or else which line is wrong. */
-    return input_is_utf8(&d->input) ? DONE : proofread(d, r);
+    return check_encoding(d, r);
 }
 
 void document_close(document *d)

@@ -51,8 +51,6 @@ static int refuse_encoding(const input *in, size_t line, const char *fault)
 static int check_and_tidy(const input *in, size_t line, text *t)
 {
     const uint8_t *bytes = (const uint8_t *)t->bytes;
-    if (t->size >= 2 && (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "\xFE\xFF", 2) == 0))
-        return refuse_encoding(in, line, "is UTF-16");
     size_t kept = 0;
     for (size_t at = 0; at < t->size;) {
         const size_t start = at;
