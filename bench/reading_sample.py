@@ -14,8 +14,8 @@ from pathlib import Path
 from library import BUILD
 
 BETWEEN_SENTENCES = re.compile(r"(?<=[a-z]{4}[.?!]) (?=[A-Z])")
-# A digit, a sign, a Roman numeral, or a full stop that is not the last.
-RISK = re.compile(r"[^\w\s,;:!?'\"()‘’“”.—–-]|[\d_]|\b[IVX]{2,}\b|\.[ \w]")
+# A digit or a sign, other than the number or the bullet of a list's item.
+RISK = re.compile(r"(?!^\d+[.)] |(?<=^\d)\d[.)] |^\* )(?:[^\w\s,;:!?'\"()‘’“”.—–-]|[\d_])")
 LONGEST = 200
 
 

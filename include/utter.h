@@ -343,6 +343,10 @@ enum {
      * stranger. */
     UTTER_SPEAK_VOICE_FILES = 32,
     UTTER_SPEAK_NOTES = 64, /* read a document's footnotes, each after its paragraph */
+    UTTER_SPEAK_CODE = 128, /* read fenced code, and a language model's <think> */
+    /* For a reader: give the phonemes that the model would get, in its own symbols. With no model
+     * they are espeak-ng's IPA, as Piper takes it. A model that reads letters refuses this. */
+    UTTER_SPEAK_TO_IPA = 256,
 };
 
 typedef struct {
@@ -350,7 +354,7 @@ typedef struct {
     float speed;   /* 0.25 to 4 */
     uint64_t seed; /* 0 picks one; utter_stream_seed() reports it */
     /* A name from utter_model_voice_at(), or its index in digits. Kokoro also mixes voices, as in
-     * "af_heart:2,af_bella:1". */
+     * "af_heart:2,af_bella:1" or "af_heart(2)+af_bella". */
     const char *voice;
     const char *const *settings; /* "KEY=VALUE", see utter_setting_at(); ends with NULL */
     uint64_t flags;              /* UTTER_SPEAK_* */

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "documents/css.h"
+#include "documents/mathml.h"
 #include "documents/notes.h"
 #include "documents/walk.h"
 
@@ -328,6 +329,7 @@ static utter_status read_element(walk *w, const xmlNode *e)
     if (node_is(e, ITEMS)) return read_block(p, e, GAP_SENTENCE, GAP_SENTENCE);
     if (node_is(e, "hr")) return script_end_block(w->out, GAP_SECTION);
     if (node_is(e, "img")) return read_picture(p, e);
+    if (node_is(e, "math m:math mml:math")) return mathml_read(w, e);
     if (node_is(e, "sup")) return read_superscript(p, e);
     if (node_is(e, "switch epub:switch")) return read_switch(w, e);
     if (node_is(e, "br td th")) TRY(add_comma(w));

@@ -5,6 +5,7 @@
 
 #include "documents/entities.h"
 #include "documents/formats.h"
+#include "documents/markdown_mend.h"
 
 enum { DIALECT = MD_FLAG_TABLES | MD_FLAG_TASKLISTS | MD_FLAG_STRIKETHROUGH };
 enum { DEEPEST_LIST = 32 };
@@ -218,10 +219,17 @@ static int on_leave(MD_BLOCKTYPE type, void *detail, void *user)
     return keep(user, leave(user, type));
 }
 
+static utter_status annotate_link(const reader *r, byte_string target)
+{
+    return annotation_of_link(&r->out->annotations, target, &r->out->annotation);
+}
+
 static int on_enter_span(MD_SPANTYPE type, void *detail, void *user)
 {
     const MD_SPAN_A_DETAIL *link = detail;
     const MD_SPAN_IMG_DETAIL *picture = detail;
+    if (type == MD_SPAN_A)
+        keep(user, annotate_link(user, (byte_string){ link->href.text, link->href.size }));
     if (type == MD_SPAN_A) return keep(user, count_address(user, &link->href, &link->title));
     if (type == MD_SPAN_IMG) return keep(user, count_address(user, &picture->src, &picture->title));
     return 0;
@@ -229,7 +237,8 @@ static int on_enter_span(MD_SPANTYPE type, void *detail, void *user)
 
 static int on_leave_span(MD_SPANTYPE type, void *detail, void *user)
 {
-    (void)type, (void)detail, (void)user;
+    (void)detail;
+    if (type == MD_SPAN_A) ((reader *)user)->out->annotation = NULL;
     return 0;
 }
 
@@ -253,7 +262,7 @@ static size_t front_matter_size(const char *text)
     return *line ? (size_t)(line - text) + strlen("---") : 0;
 }
 
-utter_status markdown_read(byte_string text, script *out)
+static utter_status read_mended(byte_string text, script *out)
 {
     const MD_PARSER parser = {
         .flags = DIALECT,
@@ -269,6 +278,17 @@ utter_status markdown_read(byte_string text, script *out)
     reader r = { out, text, .at = start };
     const int error = md_parse(text.data + start, (MD_SIZE)(text.size - start), &parser, &r);
     return error && r.status == UTTER_OK ? fail_memory() : r.status;
+}
+
+utter_status markdown_read(byte_string text, script *out)
+{
+    mended_markdown m = { 0 };
+    utter_status status = markdown_mend(text, out->reads_code, &m);
+    if (status == UTTER_OK)
+        status = read_mended((byte_string){ buffer_text(&m.text), m.text.size }, out);
+    markdown_restore_places(&m, out);
+    mended_markdown_free(&m);
+    return status;
 }
 
 /* ---- As a book ------------------------------------------------------------------------------- */
@@ -298,10 +318,10 @@ static utter_status take_front_matter_field(byte_string matter, const char *key,
     return book_set_field(field, (byte_string){ p + quotes, size - 2 * quotes });
 }
 
-utter_status markdown_to_html(utter_book *book, byte_string text, book_page *page)
+static utter_status mended_to_html(utter_book *book, byte_string text, book_page *page)
 {
     script trial = { 0 }; /* md_html() cannot be stopped, so the limits are tried first. */
-    const utter_status status = markdown_read(text, &trial);
+    const utter_status status = read_mended(text, &trial);
     script_free(&trial);
     TRY(status);
 
@@ -313,4 +333,15 @@ utter_status markdown_to_html(utter_book *book, byte_string text, book_page *pag
     const int error = md_html(text.data + matter.size, (MD_SIZE)(text.size - matter.size), on_html,
                               &out, DIALECT, 0);
     return error && out.status == UTTER_OK ? fail_memory() : out.status;
+}
+
+/* A book's code is part of its text, so it is read. */
+utter_status markdown_to_html(utter_book *book, byte_string text, book_page *page)
+{
+    mended_markdown m = { 0 };
+    utter_status status = markdown_mend(text, true, &m);
+    if (status == UTTER_OK)
+        status = mended_to_html(book, (byte_string){ buffer_text(&m.text), m.text.size }, page);
+    mended_markdown_free(&m);
+    return status;
 }

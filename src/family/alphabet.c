@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unicode/unorm2.h>
 
+#include "text/phonemes/english.h"
 #include "text/unicode.h"
 
 #define TIES U"\u0361\u035C\u203F"
@@ -103,7 +104,8 @@ static utter_status append_ipa(const speller *s, const char *ipa, const char *en
 }
 
 utter_status alphabet_respell(const speech_request *request, const speech_model *model,
-                              symbol_test has, const char *text, buffer *out)
+                              symbol_test has, const char *espeak_voice, const char *text,
+                              buffer *out)
 {
     const speller s = { request, model, has, out };
     buffer_set_size(out, 0);
@@ -113,7 +115,8 @@ utter_status alphabet_respell(const speech_request *request, const speech_model 
         TRY(append_ipa(&s, open + 2, close));
         text = close;
     }
-    return buffer_append(out, text, strlen(text));
+    TRY(buffer_append(out, text, strlen(text)));
+    return request->raw ? UTTER_OK : english_respell(espeak_voice, out);
 }
 
 utter_status alphabet_check_letters(const speech_request *request, const speech_model *model,

@@ -223,6 +223,11 @@ typedef struct {
     utter_status (*clone)(const speech_model *model, const float *samples, size_t count,
                           utter_voice *voice);
 
+    /* Replaces `out` with the symbols that say() would give the network for a piece. NULL if the
+     * family reads letters. */
+    utter_status (*phonemise)(const speech_model *model, const speech_request *request,
+                              const char *text, buffer *out);
+
     /* Appends the phonemes of request->cloned. May be NULL. */
     utter_status (*transcribe)(const speech_model *model, const speech_request *request,
                                buffer *phonemes);

@@ -18,9 +18,19 @@ typedef struct {
 
 /* A document's instruction on how to say some of its text, as SSML's sub, phoneme and say-as. */
 typedef struct {
-    enum { SAY_ALIAS, SAY_PHONEMES, SAY_AS } kind;
+    enum { SAY_ALIAS, SAY_PHONEMES, SAY_AS, SAY_TEX } kind;
     char value[]; /* the words; the IPA; a kind of text, such as "ordinal" or "date dmy" */
 } annotation;
+
+/* For text that is a formula in TeX. */
+extern const annotation TEX_ANNOTATION;
+
+/* Makes an annotation that lasts until annotations_free(). `owner` starts zeroed. */
+utter_status annotation_new(buffer *owner, int kind, const char *value, const annotation **out);
+void annotations_free(buffer *owner);
+
+/* Makes one if a link's target gives its label's sound, as in "[Siobhan](/ʃɪvˈɔn/)". */
+utter_status annotation_of_link(buffer *owner, byte_string target, const annotation **out);
 
 typedef struct {
     span source;

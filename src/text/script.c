@@ -10,11 +10,41 @@
 enum { MOST_CUES = 2000000 }; /* about 100 MB */
 enum { MOST_WARNING_BYTES = 1024, MOST_CLOSING_MARKS = 64 };
 
+const annotation TEX_ANNOTATION = { SAY_TEX };
+
+utter_status annotation_new(buffer *owner, int kind, const char *value, const annotation **out)
+{
+    TRY(buffer_reserve(owner, sizeof(annotation *)));
+    annotation *made = malloc(sizeof *made + strlen(value) + 1);
+    if (!made) return fail_memory();
+    made->kind = kind;
+    memcpy(made->value, value, strlen(value) + 1);
+    *out = made;
+    return buffer_append(owner, &made, sizeof(annotation *));
+}
+
+utter_status annotation_of_link(buffer *owner, byte_string target, const annotation **out)
+{
+    if (target.size < 3 || *target.data != '/' || target.data[target.size - 1] != '/')
+        return UTTER_OK;
+    const byte_string inside = { target.data + 1, target.size - 2 };
+    if (memchr(inside.data, '/', inside.size) || !has_ipa_symbol(inside)) return UTTER_OK;
+    char *ipa = strndup(inside.data, inside.size);
+    const utter_status status = ipa ? annotation_new(owner, SAY_PHONEMES, ipa, out) : fail_memory();
+    free(ipa);
+    return status;
+}
+
+void annotations_free(buffer *owner)
+{
+    for (size_t i = 0; i < owner->size / sizeof(annotation *); i++)
+        free(((annotation **)owner->data)[i]);
+    buffer_free(owner);
+}
+
 void script_free(script *s)
 {
-    for (size_t i = 0; i < s->annotations.size / sizeof(annotation *); i++)
-        free(((annotation **)s->annotations.data)[i]);
-    buffer_free(&s->annotations);
+    annotations_free(&s->annotations);
     buffer_free(&s->prosodies);
     buffer_free(&s->language);
     buffer_free(&s->warnings);
@@ -121,13 +151,7 @@ utter_status script_warn(script *s, const char *format, ...)
 
 utter_status script_set_annotation(script *s, int kind, const char *value)
 {
-    TRY(buffer_reserve(&s->annotations, sizeof(annotation *)));
-    annotation *m = malloc(sizeof *m + strlen(value) + 1);
-    if (!m) return fail_memory();
-    m->kind = kind;
-    memcpy(m->value, value, strlen(value) + 1);
-    s->annotation = m;
-    return buffer_append(&s->annotations, &m, sizeof(annotation *));
+    return annotation_new(&s->annotations, kind, value, &s->annotation);
 }
 
 const cue *script_next(const script *s, script_cursor *at, UChar32 *c, origin *from)

@@ -22,6 +22,7 @@ typedef struct script {
     buffer prosodies;
     buffer language;  /* the document's own tag, such as "fr-CA"; may be empty */
     buffer warnings;  /* a list of names, as in buffer.h */
+    bool reads_code;  /* Set before reading, to have fenced code and <think>. */
     bool reads_notes; /* Set before reading, to have footnotes after their paragraphs. */
     bool has_sound;
 } script;

@@ -138,3 +138,15 @@ size_t unicode_lower(const char *text, char lower[4])
     U8_APPEND_UNSAFE(lower, size, c);
     return size;
 }
+
+bool has_ipa_symbol(byte_string text)
+{
+    for (const char *p = text.data; p < text.data + text.size;) {
+        const UChar32 c = unicode_next(&p);
+        const UBlockCode block = ublock_getCode(c);
+        if (unicode_among(c, U"æðŋθβχᵊᵻ") || block == UBLOCK_IPA_EXTENSIONS ||
+            block == UBLOCK_SPACING_MODIFIER_LETTERS || block == UBLOCK_COMBINING_DIACRITICAL_MARKS)
+            return true;
+    }
+    return false;
+}

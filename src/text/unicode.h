@@ -21,6 +21,9 @@ utter_status unicode_compose(const char *text, buffer *out);
 /* Whether any bytes are the text, as it is or in NFC or NFD. False when out of memory. */
 bool unicode_spells(const char *bytes, const char *text);
 
+/* Whether the text has a letter or a mark that IPA uses and ordinary spelling does not. */
+bool has_ipa_symbol(byte_string text);
+
 /* Appends one code point as UTF-8. */
 utter_status unicode_append(buffer *out, UChar32 c);
 

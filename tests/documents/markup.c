@@ -46,7 +46,7 @@ TEST(markdown_is_the_same_whole_and_as_it_arrives)
         { "- [x] done\n  * inner?", "done. | inner?" },
         { "> Said\n> twice.", "Said twice." },
         { "| Fruit | Cost |\n|---|--:|\n| Fig | $2 |", "Fruit, Cost. | Fig, two dollars." },
-        { "Run:\n```sh\nmake all\nmake test\n```\nDone.", "Run: | make all. | make test. | Done." },
+        { "Run:\n```sh\nmake all\nmake test\n```\nDone.", "Run: | Done." },
         { "2 * 3 is six\\!", "two times three is six!" },
         { "[S1] Hi! (laughs) [S2] **No.**", "[S1] Hi! | (laughs) [S2] No." },
     };

@@ -48,6 +48,8 @@ TEST(pauses_fit_the_break)
         { "<speak><break time='40ms'/>Go.</speak>", 40 },
         { "<speak>Go.<break time='50ms'/></speak>", 50 },
         { "?! …", 100 },
+        { "Go. [pause:1.5s] On.", 1500 },
+        { "Go [pause:70ms] on.", 70 },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_int_equal(longest_silence(said(cases[i].text, NULL)) * 1000 / RATE,
@@ -59,6 +61,36 @@ TEST(spelling_that_is_only_for_the_eye_changes_nothing)
     assert_true(
         clips_equal(said("“The key? I couldn’t.”", NULL), said("\"The key? I couldn't.\"", NULL)));
     assert_true(clips_equal(said("Pay **$2** 🍲 now.", NULL), said("Pay two dollars now.", NULL)));
+}
+
+TEST(a_readers_phonemes_give_the_sound_of_its_text)
+{
+    static const char text[] = "Please close the 2 doors.";
+    utter_reader *reader;
+    const char *ipa;
+    assert_ok(utter_reader_open(voices, &SPEAKING(.flags = UTTER_SPEAK_TO_IPA), &reader));
+    assert_ok(utter_reader_write(reader, text, strlen(text)));
+    assert_ok(utter_reader_end(reader));
+    assert_ok(utter_reader_read(reader, &ipa));
+    assert_non_null(strstr(ipa, "ʊz"));
+    assert_true(clips_equal(said(text, NULL), said(KEPT("[[%s]]", ipa), NULL)));
+    utter_reader_free(reader);
+}
+
+TEST(text_that_is_left_out_gives_a_warning)
+{
+    static const char *const cases[][2] = { { "🎉", "no words" }, { "Go.\n```\nls", "left out" } };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        utter_stream *stream;
+        float samples[1024];
+        assert_ok(utter_speak(voices, cases[i][0], NULL, &stream));
+        for (size_t count = 1; count;)
+            assert_ok(utter_stream_read(stream, samples, COUNT_OF(samples), &count));
+        const char *warning = utter_stream_warning(stream);
+        assert_true(warning && strstr(warning, cases[i][1]));
+        assert_null(utter_stream_warning(stream));
+        utter_stream_free(stream);
+    }
 }
 
 TEST(ssml_changes_the_voice_and_back)
@@ -270,6 +302,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pauses_fit_the_break),
         cmocka_unit_test(spelling_that_is_only_for_the_eye_changes_nothing),
+        cmocka_unit_test(a_readers_phonemes_give_the_sound_of_its_text),
+        cmocka_unit_test(text_that_is_left_out_gives_a_warning),
         cmocka_unit_test(ssml_changes_the_voice_and_back),
         cmocka_unit_test(a_voice_or_language_that_does_not_fit_gets_a_warning),
         cmocka_unit_test(prosody_sets_the_rate_and_the_volume),

@@ -3,10 +3,21 @@
 
 #include "documents/reading.h"
 #include "text/normalise/rules.h"
+#include "text/phonemes/phonemes.h"
 
-TEST(every_stored_case_is_read_as_listed)
+static const char *with_white_space(const char *line)
 {
-    buffer file = read_file(TESTS_DIR "/data/text/spoken_forms.txt");
+    buffer text = { 0 };
+    while (*line) {
+        const UChar32 c = unicode_next(&line);
+        assert_ok(unicode_append(&text, c == U'⏎' ? '\n' : c == U'⇥' ? '\t' : c));
+    }
+    return keep_until_exit(text.data);
+}
+
+static void expect_stored_cases(const char *path)
+{
+    buffer file = read_file(path);
     const char *locale = NULL;
     int cases = 0, wrong = 0;
     for (char *rest = file.data, *line; (line = strsep(&rest, "\n"));) {
@@ -14,7 +25,8 @@ TEST(every_stored_case_is_read_as_listed)
         if (!arrow && *line == '[') locale = KEPT("%.*s", (int)strlen(line) - 2, line + 1);
         if (!arrow || strncmp(line, "# ", 2) == 0) continue;
         *arrow = '\0';
-        const char *want = arrow + 4, *got = words_of(line, SPEAKING(.language = locale));
+        const char *want = arrow + 4,
+                   *got = words_of(with_white_space(line), SPEAKING(.language = locale));
         cases++;
         if (strcmp(got, want) == 0) continue;
         print_error("%s\n  wanted %s\n     got %s\n", line, want, got);
@@ -23,6 +35,81 @@ TEST(every_stored_case_is_read_as_listed)
     buffer_free(&file);
     assert_int_equal(wrong, 0);
     assert_true(cases >= 300);
+}
+
+TEST(every_stored_case_is_read_as_listed)
+{
+    expect_stored_cases(TESTS_DIR "/data/text/spoken_forms.txt");
+}
+
+TEST(only_what_the_context_settles_is_expanded)
+{
+    expect_stored_cases(TESTS_DIR "/data/text/settled_forms.txt");
+}
+
+TEST(mathml_is_read_in_words)
+{
+    static const char *const cases[][2] = {
+        { "<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "one half" },
+        { "<math><mroot><mi>x</mi><mn>3</mn></mroot><mo>&lt;</mo><msqrt><mn>12</mn></msqrt></math>",
+          "the cube root of x is less than the square root of twelve" },
+        { "<math><msup><mrow><mo>(</mo><mi>x</mi><mo>−</mo><mn>1</mn><mo>)</mo></mrow> <mn>2</mn>"
+          "</msup></math>",
+          "the quantity x minus one, squared" },
+        { "<math><munderover><mo>∑</mo><mrow><mi>i</mi><mo>=</mo><mn>0</mn></mrow><mi>n</mi>"
+          "</munderover><msub><mi>θ</mi><mi>i</mi></msub></math>",
+          "the sum from i equals zero to n of theta sub i" },
+        { "<m:math><m:mi>sin</m:mi><m:mo>&#x2061;</m:mo><m:mover><m:mi>x</m:mi><m:mo>¯</m:mo>"
+          "</m:mover></m:math>",
+          "sine x bar" },
+        { "<math><semantics><mrow><mi>f</mi><mfenced><mi>x</mi><mi>y</mi></mfenced></mrow>"
+          "<annotation>f(x,y)</annotation></semantics></math>",
+          "f of x, y" },
+        { "<math alttext=\"\\frac{y}{3}\"></math>", "y over three" },
+        { "<math alttext=\"half of y\"><mi>y</mi></math>", "half of y" },
+        { "\\(y_1\\)", "y sub one" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(
+            words_of(KEPT("<html><p>So %s holds.</p></html>", cases[i][0]), SPEAKING(.speed = 1)),
+            KEPT("So %s holds.", cases[i][1]));
+}
+
+TEST(a_chatbots_reply_is_read_alike_as_text_and_as_markdown)
+{
+    static const char reply[] =
+        "<think>\nHm.\n</think>\nSo \\(x_1 * y_1 * 2\\) costs $5, [Niamh](/nˈiːv/):\n"
+        "| Tea | 2 |\n|-|-|\n| Jam | 3 |\n\n```sh\nls\n```\nDone.";
+    static const char words[] = "So x sub one times y sub one times two costs five dollars, "
+                                "[[nˈiːv]]: | Tea, two. | Jam, three. | Done.";
+    for (int is_document = 0; is_document <= 1; is_document++) {
+        const uint64_t markup = is_document ? UTTER_MARKUP_MARKDOWN : UTTER_MARKUP_AUTO;
+        const char *all = words_of(reply, SPEAKING(.markup = markup, .flags = UTTER_SPEAK_CODE));
+        assert_non_null(strstr(all, "Hm."));
+        assert_non_null(strstr(all, "| ls. | Done."));
+        assert_string_equal(words_of(reply, SPEAKING(.markup = markup)), words);
+    }
+}
+
+/* words_of() compares the whole with its bytes one at a time. */
+TEST(marks_and_formulas_do_not_depend_on_writes)
+{
+    static const char *const scraps[] = {
+        " ",        " ",   "\n",   "$",     "$$",   "\\(",   "\\)",    "\\frac", "{",
+        "}",        "^",   "_",    "x",     "12",   "\\",    "(",      ")",      "|",
+        "```",      "<b>", "<",    "&amp;", "1) ",  "[",     "]",      "é",      "<think>",
+        "</think>", "-",   "word", ". ",    "!\" ", "Mr",    "I said", "p.m.",   "[pause:1s]",
+        "](/ʃ/)",   "²",   "\t",   "No",    "?",    "<sup>", "m",      ":",      "/",
+    };
+    for (uint64_t round = 0; round < 1500; round++) {
+        uint64_t seed = round;
+        buffer text = { 0 };
+        for (int i = test_random_between(&seed, 1, 24); i > 0; i--)
+            assert_ok(buffer_printf(&text, "%s", scraps[test_random(&seed) % COUNT_OF(scraps)]));
+        assert_ok(buffer_printf(&text, "z"));
+        words_of(text.data, SPEAKING(.language = round % 4 ? "en" : "de"));
+        buffer_free(&text);
+    }
 }
 
 /* Rules past the size of the table of compiled patterns would never be tried. */
@@ -64,6 +151,24 @@ TEST(a_lexicon_goes_before_the_rules)
     utter_lexicon_free(lexicon_of(""));
 }
 
+TEST(a_reader_gives_phonemes_and_a_lexicon_wins_over_homographs)
+{
+    if (phonemes_check_voice("en-us") != UTTER_OK) {
+        print_message("espeak-ng is not installed\n");
+        skip();
+    }
+    const char *text = "Please close it! 2 go.";
+    assert_string_equal(words_of(text, SPEAKING(.flags = UTTER_SPEAK_TO_IPA)),
+                        "plˈiːz klˈoʊz ɪt! | tˈuː ɡˈoʊ.");
+    utter_lexicon *lexicon = lexicon_of("close = [[klˈuːs]]");
+    const char *british = words_of(
+        text, SPEAKING(.flags = UTTER_SPEAK_TO_IPA, .language = "en_GB", .lexicon = lexicon));
+    assert_non_null(strstr(british, "klˈuːs"));
+    utter_lexicon_free(lexicon);
+    assert_string_equal(words_of("ja", SPEAKING(.flags = UTTER_SPEAK_TO_IPA, .language = "de_DE")),
+                        "jˈɑː");
+}
+
 TEST(a_faulty_lexicon_is_refused_by_its_line)
 {
     const struct {
@@ -88,6 +193,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_stored_case_is_read_as_listed),
+        cmocka_unit_test(only_what_the_context_settles_is_expanded),
+        cmocka_unit_test(mathml_is_read_in_words),
+        cmocka_unit_test(a_chatbots_reply_is_read_alike_as_text_and_as_markdown),
+        cmocka_unit_test(marks_and_formulas_do_not_depend_on_writes),
+        cmocka_unit_test(a_reader_gives_phonemes_and_a_lexicon_wins_over_homographs),
         cmocka_unit_test(every_rule_has_a_place),
         cmocka_unit_test(a_lexicon_goes_before_the_rules),
         cmocka_unit_test(a_faulty_lexicon_is_refused_by_its_line),

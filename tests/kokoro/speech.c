@@ -57,6 +57,8 @@ static void voices_mix_by_weight(void **state)
     const rows want = sound_of(file);
     assert_false(rows_equal(want, sound_of("af_heart")));
     assert_true(rows_equal(want, sound_of("af_heart:3,af_bella")));
+    assert_true(rows_equal(want, sound_of("af_heart(3)+af_bella(1)")));
+    assert_true(rows_equal(sound_of("af_heart,af_bella"), sound_of("af_heart+af_bella")));
     assert_true(rows_equal(want, sound_of(" bf_emma:0, af_heart : 0.75, af_bella:0.25 ")));
     assert_true(rows_equal(want, sound_of(KEPT("0:3,%s", save_voice("b.bin", bella)))));
 

@@ -7,6 +7,7 @@ Their other dependencies are for parts that are not used here. tests/kokoro/tiny
 
 import json
 import math
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -156,12 +157,13 @@ def stages_of(kokoro: Any, model: Any, phonemes: str, speed: float) -> dict[str,
 
 
 def english(fallback: Any, text: str) -> str:
-    """With the three rules that utter takes from misaki's dictionaries."""
-    [ipa] = fallback.backend.phonemize([text])
+    """With what utter takes from misaki's dictionaries: three rules, words apart, and "ɐ"."""
+    [ipa] = fallback.backend.phonemize([re.sub(r"(?<=[a-z] )(?=[a-z])", "\u2060", text)])
+    ipa = re.sub(r"(?<!\S)ɐ(?=[nm]? )", "@", ipa)
     if fallback.british:
         ipa = ipa.replace("e^ə", "ɛː").replace("i^ə", "ɪə")
     with mock.patch.object(fallback.backend, "phonemize", return_value=[ipa]):
-        symbols: str = fallback(mock.Mock(text=text))[0]
+        symbols: str = fallback(mock.Mock(text=text))[0].replace("@", "ɐ")
     return symbols if fallback.british else symbols.replace("ɹɹ", "ɹ")
 
 

@@ -1,6 +1,7 @@
 utter_test(text.unicode SOURCES unicode.c USES utter_text)
 utter_test(text.sentences SOURCES sentences.c USES utter_sentences)
 utter_test(text.phonemes SOURCES phonemes.c USES utter_phonemes)
+utter_test(text.english SOURCES english.c USES utter_phonemes)
 utter_test(text.espeak SOURCES espeak.c USES utter_phonemes)
 
 add_library(faulty_espeak MODULE faulty_espeak.c)
@@ -14,3 +15,6 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux) # where a test can adopt orphans
     utter_test(text.espeak_faults SOURCES espeak_faults.c USES utter_phonemes test_faulty)
     target_link_options(test_text_espeak_faults PRIVATE LINKER:--wrap=memfd_create)
 endif()
+
+add_executable(homograph_features EXCLUDE_FROM_ALL homograph_features.c)
+target_link_libraries(homograph_features PRIVATE utter_phonemes)

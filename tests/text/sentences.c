@@ -135,6 +135,21 @@ TEST(keeps_abbreviations_in_their_sentence)
     expect_in("", "Mr. Heron", "Mr.|Heron");
 }
 
+TEST(cuts_for_a_book_folder_of_version_1_as_that_version_did)
+{
+    static const char text[] = "\"Who?\" Ann asked. Oh! yes.";
+    expect(text, "\"Who?\" Ann asked.|Oh! yes.");
+    splitter *s = open_splitter(english);
+    buffer got = { 0 };
+    splitter_cut_as_version_1(s);
+    assert_ok(splitter_write(s, text, strlen(text)));
+    assert_ok(splitter_end(s));
+    assert_ok(drain(s, ROOMY, &got));
+    assert_string_equal(buffer_text(&got), "\"Who?\"|Ann asked.|Oh!|yes.");
+    buffer_free(&got);
+    splitter_free(s);
+}
+
 TEST(follows_lines_and_paragraphs)
 {
     expect("Part Two\n\nThe tide was\nalready out.", "Part Two<p>The tide was already out.");
@@ -331,6 +346,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_sentences),
         cmocka_unit_test(keeps_abbreviations_in_their_sentence),
+        cmocka_unit_test(cuts_for_a_book_folder_of_version_1_as_that_version_did),
         cmocka_unit_test(follows_lines_and_paragraphs),
         cmocka_unit_test(reads_files_as_they_are_saved),
         cmocka_unit_test(cleans_up),

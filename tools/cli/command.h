@@ -47,6 +47,7 @@ typedef struct {
     optional_seed seed;
     uint32_t context, markup;
     bool help, quiet, json, raw, phonemes, notes, downloaded, interactive, plain, translate;
+    bool read_code, ipa;
     serving serving;
     utter_plan plan;
     const char *inputs[5], *outputs[4]; /* of the plan */
@@ -79,6 +80,7 @@ enum {
     TAKES_DOCUMENT = 1 << 17,
     TAKES_SUBTITLES = 1 << 18,
     TAKES_TRANSCRIPT = 1 << 19,
+    TAKES_WORDS = 1 << 20,
     TAKES_CODING = TAKES_ENCODING | TAKES_DECODING, /* for options that both have */
 };
 

@@ -126,6 +126,7 @@ int document_open(document *d, const request *r)
 {
     TRY(input_open(&d->input, r));
     d->reads_notes = r->notes;
+    d->reads_code = r->read_code;
     d->speed = r->speak_options.speed;
     TRY(refuse_blank_words(r->words));
     if (r->lexicon) TRY(check(utter_lexicon_open(r->lexicon, &d->lexicon)));
@@ -150,6 +151,7 @@ void document_describe(const document *d, utter_speak_options *options)
     options->markup = d->markup;
     options->lexicon = d->lexicon;
     if (d->reads_notes) options->flags |= UTTER_SPEAK_NOTES;
+    if (d->reads_code) options->flags |= UTTER_SPEAK_CODE;
 }
 
 bool document_next_part(document *d)

@@ -11,7 +11,7 @@ typedef struct {
     utter_book *book; /* NULL for any other text */
     utter_lexicon *lexicon;
     uint32_t markup;
-    bool reads_notes;
+    bool reads_notes, reads_code;
     float speed;
     char language_warning[256];
     size_t part;  /* from 1; of a book, the chapter's number */

@@ -12,6 +12,7 @@ static int print_parts(const request *r, document *d, utter_model **model)
     if (d->input.is_typed) hint("type the text, and Ctrl-D to end it");
     utter_speak_options options = r->speak_options;
     document_describe(d, &options);
+    if (r->ipa) options.flags |= UTTER_SPEAK_TO_IPA;
     while (document_next_part(d))
         TRY(document_read_words(d, *model, &options, output_line));
     return DONE;
@@ -32,8 +33,9 @@ const command text_command = {
     .arguments = "[TEXT... | -f FILE] [OPTION]...",
     .summary = "print a text as it will be spoken",
     .details = "Prints the words that say would give a model, a sentence a line. With no model\n"
-               "and no language, they are read as US English.\n",
-    .takes = TAKES_MODEL | TAKES_DOCUMENT,
+               "and no language, they are read as US English. --ipa prints their phonemes,\n"
+               "which say --phonemes takes.\n",
+    .takes = TAKES_MODEL | TAKES_DOCUMENT | TAKES_WORDS,
     .needs = UTTER_CAN_SPEAK,
     .run = print_words,
 };

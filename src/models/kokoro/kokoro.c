@@ -102,8 +102,9 @@ const family KOKORO_FAMILY = {
     .catalogue = &CATALOGUE,
     .stored_type = stored_type,
     .lacks_blocks = true,
-    .speech = &(const speech_family){ open_model, close_model, &KOKORO_SYNTHESIS,
-                                      .hash_voice = kokoro_hash_voice,
-                                      .list_voice_files = kokoro_list_voice_files,
-                                      .languages = KOKORO_LANGUAGES },
+    .speech =
+        &(const speech_family){ open_model, close_model, &KOKORO_SYNTHESIS,
+                                .hash_voice = kokoro_hash_voice, .phonemise = kokoro_phonemise,
+                                .list_voice_files = kokoro_list_voice_files,
+                                .languages = KOKORO_LANGUAGES },
 };

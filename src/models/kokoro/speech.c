@@ -29,9 +29,8 @@ struct speech_state {
     kokoro_utterance utterance;
     uint64_t runs; /* so far; each has its own noise */
 
-    buffer text;             /* of the piece */
-    buffer written, symbols; /* of that: all, and those that the model has */
-    const char *rest;        /* of the latter: what no phrase has taken */
+    buffer symbols;   /* of the piece */
+    const char *rest; /* the symbols that no phrase has taken */
     buffer mix;
     int voice_index, language; /* of the one that is loaded */
     bool follows_voice;        /* in its language */
@@ -84,8 +83,6 @@ static void end(speech_state *s)
 {
     kokoro_utterance_free(&s->utterance);
     buffer_free(&s->mix);
-    buffer_free(&s->text);
-    buffer_free(&s->written);
     buffer_free(&s->symbols);
 }
 
@@ -95,23 +92,38 @@ static bool has_symbol(const speech_model *model, UChar32 symbol)
     return kokoro_id(symbol) != 0;
 }
 
+static utter_status phonemise_in(int language, const speech_model *model, const speech_request *r,
+                                 const char *text, buffer *symbols)
+{
+    buffer respelled = { 0 }, ipa = { 0 };
+    utter_status status =
+        alphabet_respell(r, model, has_symbol, kokoro_espeak_voice(language), text, &respelled);
+    if (status == UTTER_OK && !r->phonemes)
+        status = kokoro_phonemes(language, buffer_text(&respelled), &ipa);
+    buffer_set_size(symbols, 0);
+    text = buffer_text(r->phonemes ? &respelled : &ipa);
+    for (const char *next = text; status == UTTER_OK && *text; text = next)
+        if (kokoro_id(unicode_next(&next))) status = buffer_append(symbols, text, next - text);
+    buffer_free(&respelled);
+    buffer_free(&ipa);
+    return status;
+}
+
+utter_status kokoro_phonemise(const speech_model *model, const speech_request *r, const char *text,
+                              buffer *symbols)
+{
+    return phonemise_in(r->language, model, r, text, symbols);
+}
+
 static utter_status say(speech_state *s, text_piece *piece)
 {
     const speech_request *r = s->request;
     TRY(splitter_next(r->text, piece));
     if (!piece->text) return UTTER_OK;
-    TRY(alphabet_respell(r, &s->model->shared, has_symbol, piece->text, &s->text));
-    const char *text = buffer_text(&s->text);
     if (r->voice != s->voice_index) TRY(load_voice(s));
-    buffer_set_size(&s->written, 0);
-    buffer_set_size(&s->symbols, 0);
-    if (!r->phonemes) {
-        TRY(kokoro_check_script(kokoro_letter_of(mix_of(r->voice, s->mix.data)), text));
-        TRY(kokoro_phonemes(s->language, text, &s->written));
-        text = buffer_text(&s->written);
-    }
-    for (const char *next = text; *text; text = next)
-        if (kokoro_id(unicode_next(&next))) TRY(buffer_append(&s->symbols, text, next - text));
+    if (!r->phonemes)
+        TRY(kokoro_check_script(kokoro_letter_of(mix_of(r->voice, s->mix.data)), piece->text));
+    TRY(phonemise_in(s->language, &s->model->shared, r, piece->text, &s->symbols));
     s->rest = buffer_text(&s->symbols);
     return UTTER_OK;
 }

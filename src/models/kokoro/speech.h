@@ -14,6 +14,8 @@ typedef struct {
 
 extern const synthesis KOKORO_SYNTHESIS;
 
+utter_status kokoro_phonemise(const speech_model *model, const speech_request *r, const char *text,
+                              buffer *symbols);
 utter_status kokoro_hash_voice(const speech_model *model, const speech_request *r, uint64_t *hash);
 
 #endif

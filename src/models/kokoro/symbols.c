@@ -1,6 +1,6 @@
 /* The model was trained on the symbols of its maker's package misaki, which has one letter for each
  * diphthong and affricate. The rules are those by which misaki takes words from espeak-ng,
- * and three that give what its dictionaries have instead: those for "ɹɹ", "e^ə" and "i^ə". */
+ * and some that give what its dictionaries have instead: those for "ɹɹ", "e^ə", "i^ə" and "ɐ". */
 #include "models/kokoro/symbols.h"
 
 #include <string.h>
@@ -16,10 +16,13 @@
 #define JOINED \
     { "a^ɪ", "I" }, { "a^ʊ", "W" }, { "e^ɪ", "A" }, { "ɔ^ɪ", "Y" }, { "d^ʒ", "ʤ" }, { "t^ʃ", "ʧ" }
 
+/* misaki keeps "ɐ" only in "a", "an" and "am". "@" holds its place meanwhile. */
 #define ENGLISH_FIRST \
+    { " ɐ ", "@" }, { " ɐn ", "@n" }, { " ɐm ", "@m" }, \
     { "ʔˌn" SYLLABIC, "ʔn" }, { "ʔn" SYLLABIC, "ʔn" }, JOINED, { "ə^l", "ᵊl" }, \
     { "ʲo", "jo" }, { "ʲə", "jə" }, { "ʲ", "" }, { "e", "A" }, { "ɚ", "əɹ" }, { "r", "ɹ" }, \
-    { "x", "k" }, { "ç", "k" }, { "ɐ", "ə" }, { "ɬ", "l" }, { NASAL, "" }, \
+    { "x", "k" }, { "ç", "k" }, { "ɐ", "ə" }, { "@", "ɐ" }, \
+    { "ɬ", "l" }, { NASAL, "" }, \
     { "l" SYLLABIC, "ᵊl" }, { "m" SYLLABIC, "ᵊm" }, { "n" SYLLABIC, "ᵊn" }, \
     { "ŋ" SYLLABIC, "ᵊŋ" }, { "ɹ" SYLLABIC, "ᵊɹ" }, { SYLLABIC, "" }
 

@@ -1,5 +1,6 @@
 #include "models/kokoro/voices.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -198,10 +199,14 @@ static char *trimmed(char *text)
     return text + strspn(text, " ");
 }
 
+/* "name", "name:2" or "name(2)". */
 static utter_status add_term(mixer *m, char *term)
 {
     double share = 1;
-    char *colon = strrchr(term, ':');
+    term = trimmed(term);
+    const bool is_bracketed = string_ends_with(term, ")") && strchr(term, '(');
+    char *colon = strrchr(term, is_bracketed ? '(' : ':');
+    if (is_bracketed) term[strlen(term) - 1] = '\0';
     if (colon) {
         *colon = '\0';
         TRY(parse_number(trimmed(colon + 1), &share));
@@ -212,13 +217,23 @@ static utter_status add_term(mixer *m, char *term)
                 colon + 1, HEAVIEST);
 }
 
+/* A comma or a "+" ends a term, but for a "+" in a path or in a weight such as 1e+3. */
+static char *take_term(char **mix)
+{
+    const size_t size = strcspn(*mix, "+,"), up_to_comma = strcspn(*mix, ",");
+    const bool is_path = memchr(*mix, '/', up_to_comma) != NULL;
+    const bool is_exponent =
+        size > 1 && strchr("eE", (*mix)[size - 1]) && isdigit((uint8_t)(*mix)[size - 2]);
+    return strsep(mix, is_path || is_exponent ? "," : "+,");
+}
+
 static utter_status add_terms(mixer *m, char *mix)
 {
     if (m->takes_files && strpbrk(mix, "./") && access(mix, F_OK) == 0) return add_voice(m, mix, 1);
     for (int count = 0; mix; count++) {
         if (count == MOST_MIXED)
             return fail(UTTER_ELIMIT, "the mix has over %d voices; give fewer", MOST_MIXED);
-        TRY(add_term(m, strsep(&mix, ",")));
+        TRY(add_term(m, take_term(&mix)));
     }
     return m->total > 0 ? UTTER_OK
                         : fail(UTTER_EINVAL, "the mix has no weight; give one voice more than 0");
@@ -241,7 +256,7 @@ char kokoro_letter_of(const char *mix)
     const char *voice = mix + strspn(mix, " #");
     char *end;
     const unsigned long index = strtoul(voice, &end, 10);
-    if (end > voice && strchr(" ,:", *end) && index < KOKORO_VOICE_COUNT)
+    if (end > voice && strchr(" ,:+(", *end) && index < KOKORO_VOICE_COUNT)
         voice = KOKORO_VOICES[index];
     for (const char *c = voice; *c && *c != ','; c++)
         if (*c == '/') voice = c + 1;

@@ -138,7 +138,7 @@ struct speech_state {
     utterance utterance;
     uint64_t runs; /* of the model so far; each has its own noise */
 
-    buffer text, ipa, symbols, ids;
+    buffer symbols, ids;
     byte_string phrase; /* the symbols of those ids */
     const char *rest;   /* of the symbols: what no phrase has taken */
 };
@@ -152,8 +152,6 @@ static void draw_noise(void *user, noise_stage stage, size_t first, size_t count
 static void end(speech_state *s)
 {
     utterance_free(&s->utterance);
-    buffer_free(&s->text);
-    buffer_free(&s->ipa);
     buffer_free(&s->symbols);
     buffer_free(&s->ids);
 }
@@ -179,16 +177,26 @@ static utter_status read_letters(speech_state *s, const char *text)
                                   buffer_text(&s->symbols));
 }
 
-static utter_status read_sounds(speech_state *s, const char *text)
+static utter_status read_respelled(const piper_config *c, const speech_request *r, const char *text,
+                                   buffer *ipa, buffer *symbols)
 {
-    const piper_config *c = &s->model->config;
-    TRY(alphabet_respell(s->request, &s->model->shared, has_symbol, text, &s->text));
-    text = buffer_text(&s->text);
-    if (s->request->phonemes) return piper_symbols(c, text, &s->symbols);
+    if (r->phonemes) return piper_symbols(c, text, symbols);
     TRY(piper_require_vowel_marks(c->espeak_voice, text));
-    buffer_set_size(&s->ipa, 0);
-    TRY(phonemes_from_text(c->espeak_voice, text, &s->ipa));
-    return piper_symbols(c, buffer_text(&s->ipa), &s->symbols);
+    TRY(phonemes_from_text(c->espeak_voice, text, ipa));
+    return piper_symbols(c, buffer_text(ipa), symbols);
+}
+
+static utter_status phonemise(const speech_model *model, const speech_request *r, const char *text,
+                              buffer *symbols)
+{
+    const piper_config *c = &((const piper *)model)->config;
+    buffer respelled = { 0 }, ipa = { 0 };
+    buffer_set_size(symbols, 0);
+    utter_status status = alphabet_respell(r, model, has_symbol, c->espeak_voice, text, &respelled);
+    if (status == UTTER_OK) status = read_respelled(c, r, buffer_text(&respelled), &ipa, symbols);
+    buffer_free(&respelled);
+    buffer_free(&ipa);
+    return status;
 }
 
 static utter_status say(speech_state *s, text_piece *piece)
@@ -197,7 +205,8 @@ static utter_status say(speech_state *s, text_piece *piece)
     if (!piece->text) return UTTER_OK;
     buffer_set_size(&s->symbols, 0);
     const bool takes_ipa = s->model->config.espeak_voice || s->request->phonemes;
-    TRY((takes_ipa ? read_sounds : read_letters)(s, piece->text));
+    TRY(takes_ipa ? phonemise(&s->model->shared, s->request, piece->text, &s->symbols)
+                  : read_letters(s, piece->text));
     s->rest = buffer_text(&s->symbols);
     return UTTER_OK;
 }
@@ -267,5 +276,6 @@ const family PIPER_FAMILY = {
     .list = piper_list,
     .stored_type = stored_type,
     .lacks_blocks = true,
-    .speech = &(const speech_family){ open_model, close_model, .synthesis = &SYNTHESIS },
+    .speech = &(const speech_family){ open_model, close_model, .synthesis = &SYNTHESIS,
+                                      .phonemise = phonemise },
 };

@@ -41,6 +41,8 @@ typedef struct {
 
 extern const synthesis VALLE_SYNTHESIS;
 
+utter_status valle_phonemise(const speech_model *model, const speech_request *r, const char *text,
+                             buffer *ipa);
 utter_status valle_transcribe(const speech_model *model, const speech_request *request,
                               buffer *phonemes);
 

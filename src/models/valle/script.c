@@ -11,6 +11,11 @@ enum { JAPANESE = 1, MANDARIN = 4 };
 const char *const VALLE_LANGUAGES[] = { "en", "ja", "de", "fr", "zh", "ko", NULL };
 static const char *const VOICES[] = { "en-us", "ja", "de", "fr-fr", "cmn-latn-pinyin", "ko" };
 
+const char *valle_espeak_voice(int language)
+{
+    return VOICES[language];
+}
+
 utter_status valle_check_language(int language)
 {
     return phonemes_check_voice(VOICES[language]);

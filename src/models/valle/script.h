@@ -9,6 +9,8 @@ enum { VALLE_LANGUAGE_COUNT = 6 };
 /* In the order of the model's table. */
 extern const char *const VALLE_LANGUAGES[VALLE_LANGUAGE_COUNT + 1]; /* ends with NULL */
 
+const char *valle_espeak_voice(int language);
+
 utter_status valle_check_language(int language);
 
 /* Appends the IPA of valid UTF-8. */

@@ -61,7 +61,7 @@ struct speech_state {
     buffer prompt; /* codes */
     uint64_t runs; /* of the network so far */
 
-    buffer text, ipa;   /* of the piece that is being cut */
+    buffer ipa;         /* of the piece that is being cut */
     short_text words;   /* its first, for warnings */
     const char *rest;   /* of its IPA: what no phrase has taken */
     valle_frames noisy; /* likewise of a recording that is being denoised */
@@ -200,6 +200,18 @@ static bool has_symbol(const speech_model *model, UChar32 symbol)
     return valle_has_symbol(symbol);
 }
 
+utter_status valle_phonemise(const speech_model *model, const speech_request *r, const char *text,
+                             buffer *ipa)
+{
+    TRY(alphabet_respell(r, model, has_symbol, valle_espeak_voice(r->language), text, ipa));
+    if (r->phonemes) return UTTER_OK;
+    buffer respelled = *ipa;
+    *ipa = (buffer){ 0 };
+    const utter_status status = valle_phonemes(r->language, buffer_text(&respelled), ipa);
+    buffer_free(&respelled);
+    return status;
+}
+
 static utter_status say(speech_state *s, text_piece *piece)
 {
     const speech_request *r = s->request;
@@ -212,10 +224,8 @@ static utter_status say(speech_state *s, text_piece *piece)
     TRY(splitter_next(r->text, piece));
     if (!piece->text) return UTTER_OK;
     s->words = quotation(piece->text);
-    buffer_set_size(&s->ipa, 0);
-    TRY(alphabet_respell(r, &s->model->shared, has_symbol, piece->text, &s->text));
-    if (!r->phonemes) TRY(valle_phonemes(r->language, buffer_text(&s->text), &s->ipa));
-    s->rest = buffer_text(r->phonemes ? &s->text : &s->ipa);
+    TRY(valle_phonemise(&s->model->shared, r, piece->text, &s->ipa));
+    s->rest = buffer_text(&s->ipa);
     return UTTER_OK;
 }
 
@@ -349,7 +359,6 @@ static void end(speech_state *s)
 {
     generator_free(&s->task.generator);
     buffer_free(&s->prompt);
-    buffer_free(&s->text);
     buffer_free(&s->ipa);
     buffer_free(&s->codes);
 }

@@ -112,6 +112,6 @@ const family VALLE_FAMILY = {
     .catalogue = &CATALOGUE,
     .speech = &(const speech_family){ open_model, close_model, &VALLE_SYNTHESIS, clone_voice,
                                       .transcribe = valle_transcribe, .denoises = true,
-                                      .languages = VALLE_LANGUAGES,
+                                      .languages = VALLE_LANGUAGES, .phonemise = valle_phonemise,
                                       .longest_clip_seconds = VALLE_LONGEST_SECONDS },
 };

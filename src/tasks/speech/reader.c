@@ -2,7 +2,9 @@
 #include "tasks/speech/reader.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -13,12 +15,67 @@
 #include "tasks/speech/request.h"
 #include "tasks/speech/text_input.h"
 #include "text/normalise/lexicon.h"
+#include "text/normalise/rules.h"
+#include "text/phonemes/english.h"
+#include "text/phonemes/phonemes.h"
 
 struct utter_reader {
     speech_request request;
     text_input input;
     first_failure failure;
+
+    bool gives_ipa;
+    const utter_model *model;              /* may be NULL */
+    char espeak_voice[ESPEAK_VOICE_BYTES]; /* if it is */
+    bool follows_voice;                    /* in its language, as SSML changes the voice */
+    buffer respelled, ipa;
 };
+
+/* ---- Phonemes -------------------------------------------------------------------------------- */
+
+/* The voice of a locale such as "pt_BR", or else of its language. */
+static utter_status find_espeak_voice(const char *locale, char voice[ESPEAK_VOICE_BYTES])
+{
+    const dialect *english = dialect_for(locale);
+    if (english) locale = english == &BRITISH_ENGLISH ? "en-gb" : "en-us";
+    snprintf(voice, ESPEAK_VOICE_BYTES, "%s", locale);
+    const size_t language = strcspn(voice, "_-");
+    if (voice[language]) voice[language] = '-';
+    if (voice[language] && phonemes_check_voice(voice) != UTTER_OK) voice[language] = '\0';
+    return phonemes_check_voice(voice);
+}
+
+static utter_status prepare_phonemes(utter_reader *r, const utter_speak_options *o)
+{
+    if (!r->model) return find_espeak_voice(o->language ? o->language : "en_US", r->espeak_voice);
+    const speech_model *m = r->model->speech;
+    r->follows_voice = m->language_of_mix && !o->language;
+    if (m->takes_phonemes) return UTTER_OK;
+    return fail(UTTER_EUNSUPPORTED,
+                "this model reads letters, and gets no phonemes; ask for its words instead");
+}
+
+static utter_status phonemise(utter_reader *r, const char *text)
+{
+    if (r->model) {
+        const speech_model *m = r->model->speech;
+        speech_request request = r->request;
+        request.warnings = &r->respelled; /* Missing symbols show in the result. */
+        request.missing = &(missing_symbols){ 0 };
+        buffer_set_size(request.warnings, 0);
+        if (r->follows_voice && request.voice != VOICE_MIXED)
+            request.language = m->language_of_mix(m->voices[request.voice]);
+        return r->model->family->speech->phonemise(m, &request, text, &r->ipa);
+    }
+    buffer_set_size(&r->ipa, 0);
+    if (r->request.phonemes) return buffer_printf(&r->ipa, "%s", text);
+    buffer_set_size(&r->respelled, 0);
+    TRY(buffer_printf(&r->respelled, "%s", text));
+    if (!r->request.raw) TRY(english_respell(r->espeak_voice, &r->respelled));
+    return phonemes_from_text(r->espeak_voice, buffer_text(&r->respelled), &r->ipa);
+}
+
+/* ---- Readers --------------------------------------------------------------------------------- */
 
 static utter_status prepare(utter_reader *r, const utter_model *model,
                             const utter_speak_options *options)
@@ -27,8 +84,12 @@ static utter_status prepare(utter_reader *r, const utter_model *model,
     TRY(options_read(&o, sizeof o, options, "utter_speak_options"));
     r->request.raw = o.flags & UTTER_SPEAK_RAW;
     r->request.phonemes = o.flags & UTTER_SPEAK_PHONEMES;
+    r->model = model;
+    r->gives_ipa = o.flags & UTTER_SPEAK_TO_IPA;
+    o.flags &= ~(uint64_t)UTTER_SPEAK_TO_IPA;
     if (model) TRY(model_require(model, UTTER_CAN_SPEAK));
     if (model) TRY(request_from_options(&r->request, model, &o));
+    if (r->gives_ipa) TRY(prepare_phonemes(r, &o));
     return text_input_open(&r->input, model ? model->speech : NULL, &r->request, &o);
 }
 
@@ -67,7 +128,9 @@ utter_status utter_reader_read(utter_reader *reader, const char **words)
     TRY(kept_failure(&reader->failure));
     text_piece piece;
     TRY(keep_failure(&reader->failure, splitter_next(reader->request.text, &piece)));
-    *words = piece.text;
+    const bool gives_ipa = piece.text && reader->gives_ipa;
+    if (gives_ipa) TRY(keep_failure(&reader->failure, phonemise(reader, piece.text)));
+    *words = gives_ipa ? buffer_text(&reader->ipa) : piece.text;
     return piece.text || reader->input.has_ended ? UTTER_OK : UTTER_NEED_TEXT;
 }
 
@@ -76,6 +139,8 @@ void utter_reader_free(utter_reader *reader)
     if (!reader) return;
     splitter_free(reader->request.text);
     text_input_free(&reader->input);
+    buffer_free(&reader->respelled);
+    buffer_free(&reader->ipa);
     free(reader);
 }
 
@@ -122,6 +187,7 @@ utter_status fingerprint_speech(const utter_model *model, const utter_speak_opti
 {
     utter_reader *r;
     TRY(utter_reader_open(model, options, &r));
+    if (as_version_1) splitter_cut_as_version_1(r->request.text);
     utter_status status = mix_request(hash, model, model_hash, as_version_1, &r->request);
     if (status == UTTER_OK) status = mix_pieces(hash, r, text);
     *length = splitter_reach(r->request.text);

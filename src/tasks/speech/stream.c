@@ -222,6 +222,17 @@ static utter_status save_codes(utter_stream *s)
     return status;
 }
 
+static const char NO_WORDS[] = "the text has no words to speak, so the sound is a short silence; "
+                               "emoji, marks and code are not read";
+
+static utter_status warn_of_lost_end(utter_stream *s)
+{
+    static const char line[] = "the text ends within fenced code or <think>, which was left out; "
+                               "close that, or ask for code to be read (--read-code)";
+    const bool is_due = splitter_lost_its_end(s->request.text) && !has_name(&s->warnings, line);
+    return is_due ? speech_warn(&s->request, "%s", line) : UTTER_OK;
+}
+
 static utter_status read_some(utter_stream *s, float *samples, size_t wanted, size_t *count)
 {
     while (*count == 0) {
@@ -247,7 +258,10 @@ static utter_status read_some(utter_stream *s, float *samples, size_t wanted, si
                     "this voice has none of the text's symbols; choose a voice for its language");
             } else if (s->samples == 0) { /* Nothing to pronounce: still make a valid sound file. */
                 s->silence = s->model->speech->sample_rate / 10;
+                if (!s->warnings.size && !s->request.denoises)
+                    TRY(speech_warn(&s->request, "%s", NO_WORDS));
             } else {
+                TRY(warn_of_lost_end(s));
                 TRY(timeline_end_piece(&s->marks, SIZE_MAX, s->samples, s->samples));
                 return save_codes(s);
             }

@@ -42,6 +42,7 @@ utter_status text_input_open(text_input *in, const speech_model *model, speech_r
 
     *in = (text_input){ model, request, .markup = is_prose ? o->markup : UTTER_MARKUP_NONE };
     in->script.reads_notes = o->flags & UTTER_SPEAK_NOTES;
+    in->script.reads_code = o->flags & UTTER_SPEAK_CODE;
     in->is_decided = in->markup != UTTER_MARKUP_AUTO;
     in->is_held = in->markup != UTTER_MARKUP_NONE;
     TRY(splitter_new(mode, m->languages ? m->languages[request->language] : m->locale,
@@ -49,6 +50,7 @@ utter_status text_input_open(text_input *in, const speech_model *model, speech_r
     splitter_set_style(request->text, (reading_style){
                                           .spells_out = is_prose,
                                           .drops_markdown = in->markup == UTTER_MARKUP_AUTO,
+                                          .reads_code = in->script.reads_code,
                                           .takes_phonemes = m->takes_phonemes,
                                           .marks_letter_a = model && model->takes_phonemes,
                                           .lexicon = o->lexicon,

@@ -19,11 +19,23 @@ const word_list *find_list(const rule_book *book, const char *name, size_t lengt
     return NULL;
 }
 
+static const char *find_capitalised_key(const char *entries, byte_string key)
+{
+    char capitalised[LONGEST_KEY];
+    if (key.size < 3 || key.size > LONGEST_KEY) return NULL;
+    for (size_t i = 0; i < key.size; i++) {
+        const uint8_t c = (uint8_t)key.data[i];
+        capitalised[i] = (char)(c > 'z' ? c : i ? u_tolower(c) : u_toupper(c));
+    }
+    return find_key(entries, (byte_string){ capitalised, key.size });
+}
+
 utter_status list_word(const dialect *d, const char *list, byte_string key, byte_string count,
                        buffer *words)
 {
     const word_list *l = find_list(d->book, list, strlen(list));
     const char *word = l ? find_key(l->entries, key) : NULL;
+    if (l && !word) word = find_capitalised_key(l->entries, key);
     if (word) word = strchr(word, '=');
     if (!word) return buffer_append(words, key.data, key.size);
     word++;

@@ -8,12 +8,13 @@
 /* Where a rule is tried. Ordinary words are none of these, and so cost no regular expression. */
 enum {
     AT_DIGIT = 1,
-    AT_SIGN = 2,     /* neither a letter nor a digit */
-    AT_CAPITALS = 4, /* a word with no small letter */
-    AT_JOINED = 8,   /* a word that runs on into digits or signs */
-    AT_LISTED = 16,  /* a key of a list that `starts` rules */
-    IF_DAY_FIRST = 32,
-    IF_MONTH_FIRST = 64,
+    AT_SIGN = 2,       /* neither a letter nor a digit */
+    AT_CAPITALS = 4,   /* a word with no small letter */
+    AT_JOINED = 8,     /* a word that runs on into digits or signs */
+    AT_LISTED = 16,    /* a key of a list that `starts` rules */
+    AT_BY_NUMBER = 32, /* a word with a number or an operator just before or after it */
+    IF_DAY_FIRST = 64,
+    IF_MONTH_FIRST = 128,
 };
 
 typedef struct {
@@ -29,7 +30,7 @@ typedef struct {
     const char *entries;
 } word_list;
 
-enum { MOST_RULES = 256, LONGEST_KEY = 24 };
+enum { MOST_RULES = 320, LONGEST_KEY = 24 };
 
 /* The first rule that matches is used. */
 typedef struct {
@@ -58,7 +59,8 @@ const word_list *find_list(const rule_book *book, const char *name, size_t lengt
 /* Where the key ends among the entries, or NULL. */
 const char *find_key(const char *entries, byte_string key);
 
-/* Appends a list's word for a key, or else the key. `count` may be empty. */
+/* Appends a list's word for a key, or for the key with a capital and small letters, or else the
+ * key. `count` may be empty. */
 utter_status list_word(const dialect *d, const char *list, byte_string key, byte_string count,
                        buffer *words);
 
@@ -71,9 +73,11 @@ static inline UChar32 character_at(byte_string text, size_t at)
     return at < text.size ? unicode_next(&p) : 0;
 }
 
+/* A raised or lowered letter, as in "xⁿ", is a sign. */
 static inline bool is_letter(UChar32 c)
 {
-    return unicode_is(c, U_GC_L_MASK | U_GC_M_MASK);
+    return unicode_is(c, U_GC_L_MASK | U_GC_M_MASK) &&
+           (c <= 'z' || !unicode_among(c, U"ⁱⁿₐₑₒₓₕₖₗₘₙₚₛₜᵢⱼ"));
 }
 
 /* The end of the word, or else of the character, that starts at `at`. */

@@ -1,58 +1,100 @@
-/* How English is read aloud. rules.h describes the form, and tests/data/text has examples. */
+/* How English is read aloud. rules.h describes the form, and tests/data/text has examples.
+ *
+ * A rule expands only what its context settles. What no rule claims is said as it is written,
+ * digits as a number and letters as letters, which a listener can still decode: "12B" is "twelve
+ * B". Within a section the rules with the most context come first. */
 #include "text/normalise/english_lists.h"
 
 #define AT_WORD (AT_CAPITALS | AT_JOINED | AT_LISTED)
-#define AT_AMOUNT (AT_DIGIT | AT_SIGN) /* It may start with its point. */
-#define AT_MONEY (AT_SIGN | AT_CAPITALS | AT_JOINED)
+#define AT_AMOUNT (AT_DIGIT | AT_SIGN) /* An amount may start with its point. */
+#define AT_MONEY (AT_SIGN | AT_CAPITALS | AT_JOINED | AT_BY_NUMBER)
+#define AT_UNIT (AT_WORD | AT_SIGN | AT_BY_NUMBER)
 
 /* clang-format off */
+/* ---- Context ---- */
 #define START "(?<![\\p{L}\\p{N}])"
 #define END "(?![\\p{L}\\p{N}])"
 #define ALONE "(?![\\p{L}\\p{N}]|[.,:/]\\d)" /* no part of a longer number */
+#define ANY(words) "\\b(?i:" words ")\\b"
+#define AFTER(words) "(?<=\\b(?i:" words ") )"
+#define BEFORE(words) "(?= (?i:" words ")" END ")"
+#define NOT_BEFORE(words) "(?! (?i:" words ")" END ")"
+#define EARLIER(words) "(?<=" ANY(words) ".{0,48})"
+#define NEAR(words) "(?:(?=.{0,32}" ANY(words) ")|" EARLIER(words) ")"
+#define NOT_A_COUNT "(?! ?(?:<unit>|<counted>|<currency>)" END ")"
+#define BEFORE_NOUN "(?= (?!<no_noun>" END ")\\p{L})"
+#define OUTSIDE_QUOTES(quote) "(?<!(?:^|[ (—])" quote "[^" quote "]{1,120})"
+
+/* ---- Shapes ---- */
 #define NAME "\\p{Lu}[\\p{L}']{1,20}"
 #define DASH " ?[-–] ?"
-
-#define INTEGER "(?:\\d{1,3}(?:,\\d{3})+(?!\\d)|\\d++)"
+#define INTEGER "(?:\\d{1,3}(?:,\\d{3})+(?!\\d)|\\d\\d?(?:,\\d\\d){1,5},\\d{3}(?!\\d)|\\d++)"
 #define NUMBER "(?:" INTEGER "(?:\\.\\d++)?|(?<![\\p{L}\\p{N}.)])\\.\\d++)"
 #define ROMAN "((?=[MDCLXVI])M{0,3}(?:C[MD]|D?C{0,3})(?:X[CL]|L?X{0,3})(?:I[XV]|V?I{0,3}))" END
 #define SMALL_ROMAN "((?=[XVI])X{0,3}(?:I[XV]|V?I{0,3}))" END
+#define LOWER_ROMAN "((?=[xvi])x{0,3}(?:i[xv]|v?i{0,3}))" END
 #define NTH "(?:st|nd|rd|th|ST|ND|RD|TH)"
+#define PATH "[^\\s<>\"()\\[\\]]*[^\\s<>\"()\\[\\].,;:!?'/]"
+#define RAISED "[⁰¹²³⁴-⁹⁺⁻ⁿⁱ]"
+#define VARIABLE "(?<![\\p{L}'])\\p{L}"
 
 #define DAY "(3[01]|[12]\\d|0?[1-9])"
 #define MONTH "(1[0-2]|0?[1-9])"
+#define ONE_SEPARATOR START "(?=\\d+(?:-\\d+-|/\\d+/|\\.\\d+\\.))"
+/* In lower case, "march" and "may" are months only after a word such as "on". */
+#define MONTH_NAME "(?:(?!<verb_or_month>" END ")(?i:<month>))"
+#define AFTER_MONTH "(?=\\d\\d?(?!\\d))(?:(?<=\\b" MONTH_NAME "\\.? )|(?<=\\b(?i:<before_date>) <verb_or_month> )|(?<=\\b<verb_or_month> )(?=\\d+" NTH "|\\d+,? [12]\\d{3}))"
+#define BEFORE_MONTH "(?:(?= " MONTH_NAME END ")|(?= <verb_or_month>" END ")(?:(?= \\w+ \\d{4})|(?<=\\b(?i:<before_date>)(?: the)? \\w{1,4})))"
+#define DAY_RANGE DAY NTH "?(?:[-–]" DAY NTH "?)?" ALONE NOT_A_COUNT
+#define SHORT_DATE "(?=\\d\\d?/\\d\\d?" ALONE ")(?<=\\b(?i:on|due|until|till|dated|expires|<weekday>|\\p{L}{3,6}day),? )"
+#define NO_NOUN_FOLLOWS "(?:(?! \\p{Ll})|(?! of)(?= <no_noun>" END "))"
+#define DAYS_JOINED "(?:\\.? ?[-–/&,] ?|\\.? (?:to|through|thru|and|or) )"
+
 #define HOUR "([01]?\\d|2[0-4])"
 #define MERIDIEM " ?([AaPp])(?:\\. ?[Mm]\\b\\.?|[Mm]" END ")"
-#define ONE_SEPARATOR START "(?=\\d+(?:-\\d+-|/\\d+/|\\.\\d+\\.))"
-#define AFTER_MONTH "(?<=\\b<month>\\.? )"
-#define BEFORE_MONTH "(?= <month>" END ")"
-#define NOT_A_COUNT "(?! ?(?:<unit>|<counted>|<currency>)" END ")"
+#define TIMER "0?(\\d\\d?):0?(\\d\\d?)(?<=:\\d\\d):0?(\\d\\d?(?<=:\\d\\d)(?:\\.\\d+)?)" ALONE
 
-/* An amount before a noun is singular, as in "a $5 bill". */
-#define AFTER_A "(?<=\\b[Aa]n? )"
-#define BEFORE_NOUN "(?= (?!(?:a|an|per|and|or|of|to|in|for)\\b)\\p{L})"
-#define SCALE "(?: (?=\\p{L}{4}|bn|mln|bln)|)(<scale>)" END
-#define UNIT "(?:(<power>)\\.? )?(<unit>)(?:\\^?([²³]|(?<=m|ft|\\^)[23]))?(?:/(<unit>|<period>))?" \
-    "(?:(?<!\\p{L})|" END "(?![&']\\p{L}|\\.\\p{L}))(?:(?<=\\p{L})\\.(?= \\p{Ll}))?"
-#define UNIT_WORDS(count) "[{power 1} ][{power 3} ]{unit 2" count "}[ per {unit 4}]"
-#define PATH "[^\\s<>\"()\\[\\]]*[^\\s<>\"()\\[\\].,;:!?'/]"
+#define SCALE "(?: (?=\\p{L}{4}|bn|mln|bln|[BM] )|)(<scale>)" END
+#define FRACTION "(?<![\\d/])(?=1.[2-9]|2.[3-9]|3.[4-9]|4.[5-9]|5.[6-9]|[67].[89]|\\d.1[026]|\\d\\d?.(?:16|32|64|1000?))" \
+    "(\\d\\d?)[/⁄]([2-9]|1[026]|32|64|1000?)"
+#define AFTER_FRACTION(all_but) "(?<=(?<![\\d/]|\\d[ -])(?!" all_but ")(?:<vulgar>|\\d/\\d\\d?) ?)"
+#define AFTER_AMOUNT "(?<=(?<!(?<!\\d)\\p{L}\\d{0,3})\\d ?|<vulgar> ?|illion )"
+#define UNIT "(?:(<power>)\\.? )?(<unit>)(?:\\^?([²³]|(?<=m|ft|\\^)[23]))?(?:/(<unit>|<period>)(?:\\^?([²³23]))?)?" \
+    "(?:(?<!\\p{L})|" END "(?![&']\\p{L}|\\.\\p{L}))(?:(?<=\\p{L})\\.(?= [\\p{Ll}\\d(]|[,)]))?"
+#define UNIT_WORDS(count) " [{power 1} ][{power 3} ]{unit 2" count "}[ per [{power 5} ]{unit 4}]"
 
+/* ---- Rules ---- */
+#define RULE(when, pattern, words) { when, pattern, words, NULL }
+#define SAID_AS(kinds, pattern, words) { 0, pattern, words, kinds }
 /* A date is said in the dialect's order, however it is written. */
 #define DATE(when, pattern, year, month, day, rest, kind) \
     { (when) | IF_MONTH_FIRST, pattern, "{nth_month " #month "} {ordinal " #day "}[, {year " #year "}]" rest, kind }, \
     { (when) | IF_DAY_FIRST, pattern, "the {ordinal " #day "} of {nth_month " #month "}[ {year " #year "}]" rest, kind }
-#define RULE(when, pattern, words) { when, pattern, words, NULL }
-#define SAID_AS(kinds, pattern, words) { 0, pattern, words, kinds }
 
 static const rule RULES[] = {
+    /* ---- What is not for the ear ---- */
     RULE(AT_SIGN, "\\[S\\d\\]", "{copy 0}"), /* Dia's speakers */
-    RULE(AT_SIGN, "(?<=[.,;:!?\"\\]])\\[\\d{1,3}\\]", ""), /* a note's number */
+    RULE(AT_SIGN, "(?<=[.,;:!?\")\\]]|\\p{L}{2}|\\d{4})(?<!\\b<array>|_\\w{1,20}|\\w\\.\\w{1,20})"
+         "(?:\\[[1-9]\\d{0,2}(?:(?:[-–]|, ?)\\d{1,3})*\\])++(?! ?[-+*=<>] |\\.\\p{Ll})", ""), /* citations */
+    RULE(AT_SIGN, "\\[(?:(?:citation|clarification) needed|edit|note \\d+)\\]", ""),
+    RULE(AT_SIGN, "(?<=\\p{Ll}{3}|\\p{L}[)\"])([.,;])\\d{1,3}(?= \\p{Lu}\\p{Ll}| [AI] |$)", "{copy 1}"), /* notes */
+    RULE(AT_SIGN, "(?<=\\p{Ll}{3}|\\p{L}[.,;:!?\"]{1,2}|\\b(?:1[5-9]|20)\\d\\d)(?<!\\b(?:sin|cos|tan|sec|mol))[⁰¹²³⁴-⁹]+", ""),
+    RULE(AT_SIGN, "(?<=^| )(?:[:;]-?[()DP]|\\^_\\^)(?=$|[ .,!])", ""),
+    RULE(AT_SIGN, "(?<=^|[\\p{L}!.]{2} |\\bI )(?<!\\b<no_noun> )<3+(?=$|[.!](?!\\d)| (?:you|u|it|this)\\b)", "heart"),
 
     /* ---- Addresses ---- */
     RULE(AT_DIGIT | AT_JOINED, "[\\w.+-]{1,64}@[\\w-]+(?:\\.[\\w-]+)+", "{address 0}"),
     RULE(AT_JOINED, "(?i:https?://|mailto:)(" PATH ")/?", "{address 1}"),
     RULE(AT_JOINED, "[a-z]{2,8}://" PATH, "{address 0}"),
     RULE(AT_DIGIT | AT_JOINED, "((?:www(?:\\.[\\w-]+)+|(?:[\\w-]{1,63}\\.){1,6}<domain>" END ")(?:(?:/|:(?=\\d))" PATH ")?)/?", "{address 1}"),
-    RULE(AT_SIGN, "(?<![\\w/<)])((?:~|\\.\\.?)?/[\\w.][\\w./-]*\\w)/?", "{address 1}"),
+    RULE(AT_SIGN, "(?<![\\w/<)%°]|<vulgar>)((?:~|\\.\\.?)?/[\\w.][\\w./-]*\\w)/?", "{address 1}"),
+    RULE(AT_JOINED, START "\\p{Lu}:\\\\" PATH, "{address 0}"),
+
+    /* ---- Chapter and verse ---- */
+    RULE(AT_DIGIT | AT_CAPITALS, START "([123]|I{1,3})(?= (?:<numbered_scripture>\\.? \\d+:\\d|Corinthians|Thessalonians|Chronicles|Maccabees))", "{nth_book 1}"),
+    RULE(AT_BY_NUMBER, "(<scripture>|<numbered_scripture>)\\.?(?= \\d{1,3}:\\d{1,3}(?!\\d|" MERIDIEM "))", "{book_name 1}"),
+    RULE(AT_DIGIT, "(?=\\d+:\\d)(?<=\\b(?:<scripture>|<numbered_scripture>)\\.? |\\d:\\d{1,3}[-–]|\\d:\\d{1,3}; )(\\d{1,3}):([1-9]\\d{0,2})(?!\\d|:\\d|" MERIDIEM ")"
+         EARLIER("<scripture>|<numbered_scripture>") "(?:[-–](\\d{1,3})" ALONE ")?", "{whole 1} {whole 2}[ to {whole 4}]"),
 
     /* ---- Dates ---- */
     DATE(AT_DIGIT, "(\\d{4})-" MONTH "-" DAY "T(\\d\\d:\\d\\d(?::\\d\\d)?)(?:\\.\\d+)?(?:Z()" END ")?", 1, 2, 3, " at {read 4}[ UTC{copy 5}]", NULL),
@@ -60,27 +102,57 @@ static const rule RULES[] = {
     RULE(AT_DIGIT | IF_DAY_FIRST, ONE_SEPARATOR DAY "[-/.]" MONTH "[-/.]([12]\\d{3}|(?<=/)\\d\\d)" ALONE, "the {ordinal 1} of {nth_month 2} {year 3}"),
     DATE(AT_DIGIT, ONE_SEPARATOR MONTH "[-/]" DAY "[-/]([12]\\d{3}|(?<=/)\\d\\d)" ALONE, 3, 1, 2, "", NULL),
     DATE(AT_DIGIT, ONE_SEPARATOR DAY "[-/.]" MONTH "[-/.]([12]\\d{3}|(?<=/)\\d\\d)" ALONE, 3, 2, 1, "", NULL),
-    RULE(AT_DIGIT, DAY "-(<month>)-(\\d{4}|\\d\\d)" ALONE, "the {ordinal 1} of {month 2} {year 3}"),
-    RULE(AT_DIGIT, "(?<=\\b[Tt]he )" DAY NTH "?" BEFORE_MONTH, "{ordinal 1} of"),
-    RULE(AT_DIGIT, "(?:" DAY NTH "?" DASH ")?" DAY NTH "?" BEFORE_MONTH, "[the {ordinal 1} to ]the {ordinal 2} of"),
-    RULE(AT_DIGIT | IF_MONTH_FIRST, AFTER_MONTH DAY NTH "?(?:[-–]" DAY NTH "?)?" ALONE NOT_A_COUNT, "{ordinal 1}[ to {ordinal 2}]"),
-    RULE(AT_DIGIT | IF_DAY_FIRST, AFTER_MONTH DAY NTH "?(?:[-–]" DAY NTH "?)?" ALONE NOT_A_COUNT, "the {ordinal 1}[ to the {ordinal 2}]"),
-    RULE(AT_LISTED, "(<month>)(?:\\.?(?= \\d)|\\.(?= \\p{Ll}))", "{month 1}"),
-    RULE(AT_LISTED, "(?<=\\d" NTH "? )(<month>)" END, "{month 1}"),
-    RULE(AT_LISTED, "(<weekday>)\\.?(?=,? (?:\\d\\d?" NTH "? )?<month>" END ")", "{weekday 1}"),
+    RULE(AT_DIGIT | IF_DAY_FIRST, SHORT_DATE DAY "/" MONTH ALONE NO_NOUN_FOLLOWS, "the {ordinal 1} of {nth_month 2}"),
+    DATE(AT_DIGIT, SHORT_DATE MONTH "/" DAY ALONE NO_NOUN_FOLLOWS, 3, 1, 2, "", NULL),
+    DATE(AT_DIGIT, SHORT_DATE DAY "/" MONTH ALONE NO_NOUN_FOLLOWS, 3, 2, 1, "", NULL),
+    RULE(AT_DIGIT, "(?<![\\d/])" MONTH "/(?!2000|2048)(20\\d\\d|19\\d\\d)" ALONE, "{nth_month 1} {year 2}"),
+    RULE(AT_DIGIT, DAY "([-/]|)((?i:<month>))\\2(\\d{4}|\\d\\d)" ALONE, "the {ordinal 1} of {month 3} {year 4}"),
+    RULE(AT_DIGIT, "(\\d{4})[-/]((?i:<month>))[-/]" DAY ALONE, "{month 2} {ordinal 3}, {year 1}"),
+    RULE(AT_DIGIT, DAY "-(<month>)" END, "the {ordinal 1} of {month 2}"),
+    RULE(AT_JOINED, START "((?i:<month>))[-/.]" DAY "[-/.](\\d{4}|\\d\\d)" ALONE, "{month 1} {ordinal 2}, {year 3}"),
+    RULE(AT_JOINED, START "(" MONTH_NAME ")[-/]([12]\\d{3})" ALONE, "{month 1} {year 2}"),
+    RULE(AT_DIGIT, DAY NTH "?" BEFORE_MONTH "(?<=\\b(?i:the) \\w{1,4})", "{ordinal 1} of"),
+    RULE(AT_DIGIT, "(?:" DAY NTH "?(?:" DASH "|/))?" DAY NTH "?" BEFORE_MONTH, "[the {ordinal 1} to ]the {ordinal 2} of"),
+    RULE(AT_DIGIT | IF_MONTH_FIRST, AFTER_MONTH DAY_RANGE, "{ordinal 1}[ to {ordinal 2}]"),
+    RULE(AT_DIGIT | IF_DAY_FIRST, AFTER_MONTH DAY_RANGE, "the {ordinal 1}[ to the {ordinal 2}]"),
+    RULE(AT_LISTED | AT_CAPITALS, START "(" MONTH_NAME ")\\.?" DASH "(" MONTH_NAME ")" END "(?:\\.(?= [\\d\\p{Ll}]))?", "{month 1} to {month 2}"),
+    RULE(AT_LISTED | AT_BY_NUMBER, "(" MONTH_NAME ")(?:\\.?(?= '?\\d)|(?<=\\p{Lu}\\p{Ll}{2,3})\\.(?= \\p{Ll}))", "{month 1}"),
+    RULE(AT_LISTED | AT_BY_NUMBER, "(?<=\\d" NTH "?(?: of)? )(" MONTH_NAME ")" END "(?:\\.(?=,))?", "{month 1}"),
+    RULE(AT_LISTED, "(?:Feb|Apr|Aug|Sept?|Oct|Nov|Dec)" END "(?<=\\b(?i:<before_date>|in|to|and) \\w{3,4})", "{month 0}"),
+    RULE(AT_WORD, START "((?i:<weekday>|\\p{L}{3,6}day))\\.?" DASH "((?i:<weekday>|\\p{L}{3,6}day))" END "(?:\\.(?=,| [\\d\\p{Ll}]))?", "{weekday 1} to {weekday 2}"),
+    RULE(AT_LISTED | AT_CAPITALS, START "(?=\\p{Lu})((?i:<weekday>))\\.?(?=,? (?:\\d\\d?" NTH "? )?" MONTH_NAME END "|[,:]? \\d\\d?(?:[:/]\\d|" NTH "|(?:-\\d\\d?)?" MERIDIEM ")|" DAYS_JOINED "<weekday>" END ")", "{weekday 1}"),
+    RULE(AT_LISTED, "(?:(?<=\\b<weekday>" DAYS_JOINED "|\\b(?i:on|next|every|until) )|(?=Tue|Thu|Fri))(<weekday>)" END "(?! \\p{Lu}|-)(?:\\.(?=,| [\\d\\p{Ll}]))?", "{weekday 1}"),
 
-    /* ---- Clock times ---- */
+    /* ---- Durations ---- */
+    RULE(AT_DIGIT, START "(?=\\d+ ?[dhm]\\p{L}* ?\\d)(?:(\\d{1,3})d ?(?=\\d+ ?h))?(?:(\\d{1,3}) ?h(?:rs?)? ?)?(?:(\\d{1,3}) ?m(?:ins?)? ?)?(?:(\\d\\d?(?:\\.\\d+)?) ?s(?:ecs?)?)?(?<=\\p{L})" END,
+         "[{whole 1} {day 1} ][{whole 2} {hour 2} ][{whole 3} {minute 3} ][{number 4} {second 4}]"),
+    RULE(AT_DIGIT, START "(\\d\\d?)h00" ALONE, "{whole 1} {hour 1}"),
+    RULE(AT_DIGIT, START "(\\d\\d?)h([0-5]\\d)" ALONE, "{whole 1} {hour 1} {year 2}"),
+    RULE(AT_DIGIT, "00:00:0?(\\d\\d?(?<=:\\d\\d)(?:\\.\\d+)?)" ALONE "(?<!:00)", "{number 1} {second 1}"),
+    RULE(AT_DIGIT, "(?=00:(?!00))(?<!\\bat |\\d )" TIMER "(?! ?(?:UTC|GMT))", "{whole 2} {minute 2} and {number 3} {second 3}"),
+    RULE(AT_DIGIT, "(?<!\\bat |\\d )" TIMER "(?!" MERIDIEM ")" NEAR("<duration_cue>"), "{whole 1} {hour 1}, {whole 2} {minute 2} and {number 3} {second 3}"),
+    RULE(AT_DIGIT, "(?<!:)(\\d\\d?):0?(\\d\\d?(?<=:[0-5]\\d)\\.\\d{1,3})" ALONE, "{whole 1} {minute 1} {number 2} {second 2}"),
+
+    /* ---- Ratios and clock times ---- */
+    RULE(AT_DIGIT, "(\\d{1,3}):([1-9]\\d{0,2}(?:,?\\d{3})*)" ALONE "(?:(?<=" ANY("ratio|scale|odds|diluted?") "(?: of| is|:)? [\\d:,]{3,12})|" BEFORE("ratio|scale|dilution|split|mix|aspect") ")", "{whole 1} to {whole 2}"),
     RULE(AT_DIGIT, HOUR "(?:[:.](?:00|([0-5]\\d)))?" MERIDIEM, "{whole 1}[ {year 2}] {meridiem 3}"),
     RULE(AT_DIGIT, "(\\d\\d?:[0-5]\\d):00" ALONE, "{read 1}"),
-    RULE(AT_DIGIT, "(\\d\\d?:[0-5]\\d):0?([1-5]?\\d)(?<=:\\d\\d)(?:" MERIDIEM "|" ALONE ")", "{read 1} and {whole 2} seconds[ {meridiem 3}]"),
+    RULE(AT_DIGIT, "(\\d\\d?:[0-5]\\d):0?([1-5]?\\d(?<=:\\d\\d)(?:\\.\\d+)?)(?:" MERIDIEM "|" ALONE ")", "{read 1} and {number 2} {second 2}[ {meridiem 3}]"),
+    RULE(AT_DIGIT, "(?<!:)(?:00|24):00" ALONE "(?: midnight)?", "midnight"),
     RULE(AT_DIGIT, MONTH ":00" ALONE "(?: o'clock)?", "{whole 1} o'clock"),
     RULE(AT_DIGIT, HOUR ":00" ALONE, "{whole 1} hundred"),
     RULE(AT_DIGIT, "(\\d\\d?):([0-5]\\d)(?!\\d|,\\d{3})", "{whole 1} {year 2}"),
+    RULE(AT_DIGIT, "(?<![\\d.])" HOUR "\\.(?:00|([0-5]\\d))" ALONE NOT_A_COUNT "(?:" BEFORE("<after_time>|<zone>") "|(?=(?:" DASH "| to )\\d\\d?(?:\\.\\d\\d)?" MERIDIEM ")|(?<=" ANY("<timed>") "(?: \\w{1,9}){0,2} (?:at|for|by) [\\d.]{4,5}))", "{whole 1}[ {year 2}]"),
+    RULE(AT_DIGIT, "([01]\\d|2[0-3])(?:00()|([0-5]\\d))" BEFORE("<zone>"), "{year 1} [hundred{copy 2}][{year 3}]"),
 
     /* ---- Money ---- */
+    RULE(AT_SIGN, "£(" INTEGER "),? (\\d\\d?)s\\.?(?:,? (\\d\\d?)d" END "\\.?|" END ")", "{number 1} {pound 1} {whole 2} {shilling 2}[ and {whole 3} {penny 3}]"),
+    RULE(AT_DIGIT, "(\\d\\d?)s\\.?,? (\\d\\d?)d" END "\\.?", "{whole 1} {shilling 1} and {whole 2} {penny 2}"),
+    RULE(AT_DIGIT, "(1?\\d)s\\.(?:(?<=pounds \\d\\d?s\\.)|(?=,| \\p{Ll})" NEAR("<price_cue>|\\d\\d?d") ")", "{whole 1} {shilling 1}"),
+    RULE(AT_DIGIT, "(1?\\d)d\\.(?=,| \\p{Ll}|$)" NEAR("<price_cue>|\\d\\d?s"), "{whole 1} {penny 1}"),
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:" SCALE ")?(?:[-–]| to (?=\\1.{1,6} \\w{1,3}illion))\\1?(" NUMBER ")(?:" SCALE "|" ALONE "(?<!\\.\\d\\d))",
          "{number 2}[ {scale 3}] to {number 4}[ {scale 5}] {currency 1 0}"),
-    RULE(AT_MONEY, AFTER_A "(<currency>) ?(" NUMBER ")(?:" SCALE "|(?<!\\.\\d\\d)(?! <scale>" END "))" BEFORE_NOUN, "{number 2}[ {scale 3}] {currency 1}"),
+    RULE(AT_MONEY, "(?=<currency>)" AFTER("an?") "(<currency>) ?(" NUMBER ")(?:" SCALE "|(?<!\\.\\d\\d)(?! <scale>" END "))" BEFORE_NOUN, "{number 2}[ {scale 3}] {currency 1}"),
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:" SCALE ")? dollar" END, "{number 2}[ {scale 3}] {currency 1}"),
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:-(?=\\w{1,3}illion))?" SCALE "(?: dollars)?", "{number 2} {scale 3} {currency 1 0}"),
     RULE(AT_MONEY, START "(<currency>) ?(" INTEGER ")\\.00(?!\\d)", "{number 2} {currency 1 2}"),
@@ -88,122 +160,201 @@ static const rule RULES[] = {
     RULE(AT_MONEY, START "(<coin>) ?(" INTEGER ")\\.(?:0(\\d)|(\\d\\d))(?!\\d)", "{number 2} {currency 1 2} and [{whole 3} {coin 1 3}][{whole 4} {coin 1 4}]"),
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER "|\\.\\d+)(?: dollars)?", "{number 2} {currency 1 2}"),
     RULE(AT_DIGIT, "(" NUMBER "(?: \\w{1,3}illion)?) ?(<currency>)" END "(?! ?\\d)", "{read 2 1}"),
-    RULE(AT_DIGIT | IF_DAY_FIRST, "(\\d\\d?)p" END, "{number 1} pence"),
-    RULE(AT_DIGIT, "(" NUMBER ")(bn|tn|[mMkK](?= <counted>)|[MkB](?= \\p{Ll}{3,}s\\b))" END, "{number 1} {scale 2}"),
+    RULE(AT_DIGIT, "(" NUMBER ")p" END "(?<!\\d0p)" NEAR("<price_cue>"), "{number 1} pence"),
+    RULE(AT_DIGIT | IF_DAY_FIRST, "(\\d\\d?(?:\\.\\d+)?)p" END, "{number 1} pence"),
     RULE(AT_SIGN, "(?<=\\d|\\dk|illion)/(<period>)" END, " per {period 1}"),
     RULE(AT_SIGN, "(?<=\\d \\p{Ll}{1,12})/(<unit>|<period>)" END, " per {unit 1}"),
 
     /* ---- Telephone numbers and other codes ---- */
-    RULE(AT_AMOUNT, "(?:\\+?1[ .-])?(?:\\(\\d{3}\\) ?|\\d{3}[.-])\\d{3}[ .-]\\d{4}" ALONE, "{digits 0}"),
+    RULE(AT_AMOUNT, "(?:\\+?1[ .-])?(?:\\(\\d{3}\\)[ -]?|\\d{3}[.-])\\d{3}[ .-]\\d{4}" ALONE "(?!-\\d)", "{digits 0}"),
     RULE(AT_SIGN, "\\+\\d{1,3}(?:(?:[ .-]\\(?\\d{1,6}\\)?){2,6}|\\d{7,12})" ALONE, "{digits 0}"),
+    RULE(AT_DIGIT, "(?:1-)?[89]\\d\\d(?:-\\d{3})?(?=-\\p{Lu}{2,}[\\p{Lu}\\d-]{2})", "{digits 0},"),
     RULE(AT_DIGIT, "0\\d{2,4}(?:[ -]\\d{3,6}){1,2}" ALONE, "{digits 0}"),
+    RULE(AT_DIGIT, "(?<!\\d )(?:(?:1 )?[2-9]\\d\\d )?[2-9]\\d\\d \\d{4}" ALONE "(?! \\d)" NOT_A_COUNT "(?:(?<= 0\\d{3}|\\d{3} \\d{3} \\d{4})|" EARLIER("<dialled>") ")", "{digits 0}"),
     RULE(AT_DIGIT, "(?!\\d\\d0-\\d\\d[05]0|[89]\\d\\d-1\\d{3})\\d{3}-\\d{4}" ALONE "(?!-\\d)" NOT_A_COUNT, "{digits 0}"),
     RULE(AT_DIGIT, "(?=[\\d-]{10})\\d+(?:-\\d+){2,}" ALONE, "{digits 0}"),
     RULE(AT_DIGIT, "\\d{4}(?: \\d{4}){3}" ALONE, "{digits 0}"),
-    RULE(AT_DIGIT, "(?<=\\b(?i:<dialled>):? )\\d{3,}" ALONE NOT_A_COUNT, "{digits 0}"),
-    RULE(AT_DIGIT, "(?<=, [A-Z]{2} )\\d{5}(?:-\\d{4})?" ALONE, "{digits 0}"),
+    RULE(AT_DIGIT, "(?=[1-5]\\d\\d ?\\(?\\p{L})(40[13]|457|501)(?: ?\\((\\p{L})\\)|([kb])" END NOT_A_COUNT ")", "{pairs 1} [{letters 2}][{letters 3}]"),
+    RULE(AT_DIGIT, "(?=\\d{3})(?<=\\b(?i:status|error|exit|response|HTTP) code:? )[1-5]\\d\\d" ALONE, "{pairs 0}"),
+    RULE(AT_DIGIT, "(?=\\d{3})(?<=\\b(?i:<dialled>)(?: number| no\\.)?(?: is| was)?:? #?)\\d{3,}(?:[ -]\\d{3,4}(?!\\d))*" ALONE NOT_A_COUNT, "{digits 0}"),
+    RULE(AT_DIGIT, "\\d{3,4}" ALONE "(?<=\\b(?i:end(?:s|ing)(?: in| with)?) \\d{3,4}|\\b(?i:digits)(?: are|:)? \\d{4}|[*•xX]{2} ?\\d{4})" EARLIER("<has_digits>"), "{digits 0}"),
+    RULE(AT_DIGIT, "(?=\\d{5})(?<=\\b(?i:<serial>)(?: number| no\\.| ID)?(?: is| was)?:? #?|#)\\d++" ALONE NOT_A_COUNT, "{digits 0}"),
+    RULE(AT_DIGIT, "\\d{4,8}(?= is your (?:\\w+ ){0,3}(?i:<dialled>))", "{digits 0}"),
+    RULE(AT_DIGIT, "(?=\\d{5}(?!\\d))(?<=\\p{L},? [A-Z]{2},? |, <state_name>,? )\\d{5}(?:-\\d{4})?" ALONE NOT_A_COUNT, "{digits 0}"),
     RULE(AT_DIGIT, "0[xX]\\p{AHex}+" END, "{letters 0}"),
+    RULE(AT_SIGN, "#(?=\\d*[a-fA-F])(?=[a-fA-F]*\\d)(\\p{AHex}{6})" END, "hash {letters 1}"),
     RULE(AT_DIGIT | AT_JOINED, START "(?=\\p{AHex}*\\d[a-fA-F]+\\d)\\p{AHex}{7,}" END, "{letters 0}"),
+    RULE(AT_DIGIT, "(?=\\d{4})(?:(?<=\\p{Ll})(?!19|20)\\d++|(?<=\\p{L}-?)\\d{5,}+|(?=\\d{5})\\d++(?=\\p{Lu})" NOT_A_COUNT ")(?![.,]\\d)", "{digits 0}"),
     RULE(AT_DIGIT, "\\d{7,}+(?<!000)" ALONE NOT_A_COUNT, "{digits 0}"),
-    RULE(AT_DIGIT, "(?<=\\b(?i:<labelled>)[ -])[1-9]\\d{2,3}" ALONE, "{pairs 0}"),
-    RULE(AT_DIGIT, "(?<=\\p{Lu}-?|\\bi)([1-9]\\d{0,2})s" END, "{decade 1}"),
+
+    /* ---- Numbers that name things ---- */
+    RULE(AT_DIGIT, "(?=\\d{1,4}\\p{L}" END ")(?<=\\b(?i:<labelled>|<lettered>)s?\\.? |\\p{Ll}\\p{Lu}\\p{Ll}{1,8} )(\\d++)(\\p{L})" NOT_BEFORE("<counted>|of"), "{pairs 1} {letters 2}"),
+    RULE(AT_DIGIT, "[1-9]\\d{2,3}" ALONE "(?<=\\b(?i:<labelled>)(?:s? (?:\\d{3,4}(?:,? |,? and |,? or |[-–])){0,6}|-)\\d{3,4})" NOT_A_COUNT, "{pairs 0}"),
+    RULE(AT_DIGIT, "(?<=\\p{Lu}-?|\\bi)([1-9]\\d{0,2})s" END, "{plural 1}"),
     RULE(AT_DIGIT, "(?<=\\p{Lu}-?|\\bi)[1-9]\\d\\d(?![\\d%]|[.,]\\d)", "{pairs 0}"),
-    RULE(AT_DIGIT, "[1-9]\\d{2,3}(?=[A-Z]? (?:[NSEW]\\.? )?(?:" NAME " ){1,2}(?:<street>|Street|Avenue|Road|Drive|Lane|Boulevard)" END ")", "{pairs 0}"),
-    RULE(AT_DIGIT, "(?:480|720|1080|1440|2160)(?=[pi]" END ")", "{pairs 0}"),
+    RULE(AT_DIGIT, "[1-9]\\d{2,3}(?=[A-Z]? (?:[NSEW]\\.? )?(?:(?:" NAME "|\\d+" NTH ") ){1,2}(?:<street>|<street_word>)" END ")", "{pairs 0}"),
+    RULE(AT_DIGIT, "(?:360|480|720|1080|1440|2160)(?=[pi]" END ")", "{pairs 0}"),
 
     /* ---- Versions ---- */
-    RULE(AT_DIGIT, "(?=\\d{2,3}\\.)\\d+(?:\\.\\d{1,3}){3}(?::\\d+)?" END "(?!\\.\\d)", "{address 0}"),
+    RULE(AT_DIGIT, "(?=\\d{2,3}\\.)\\d+(?:\\.\\d{1,3}){3}(?:[:/]\\d+)?" END "(?!\\.\\d)", "{address 0}"),
     RULE(AT_JOINED, "(?<![\\p{L}\\p{N}]|ersion )(?:v|V(?=\\d+\\.\\d))(\\d++(?:\\.\\d++)*)", "version {dotted 1}"),
     RULE(AT_DIGIT, "\\d++(?:\\.\\d++){2,}", "{dotted 0}"),
-    RULE(AT_DIGIT, "(?<=\\b(?i:<versioned>) )\\d+\\.\\d++" NOT_A_COUNT, "{dotted 0}"),
+    RULE(AT_DIGIT, "(?=\\d+\\.\\d)" AFTER("<versioned>") "\\d+\\.\\d++" NOT_A_COUNT, "{dotted 0}"),
     RULE(AT_SIGN, "(?<=\\d)\\.x" END, " point X"),
     RULE(AT_SIGN, "(?<=\\d\\.\\d{1,3}\\.\\d{1,3})-(?=\\d++(?!\\.\\d))", " dash "),
 
-    /* ---- Years and decades ---- */
-    RULE(AT_DIGIT, "([12]\\d\\d0)'?s" END, "{decade 1}"),
-    RULE(AT_AMOUNT, "(?:" START "'|(?<=\\b(?i:<before_decade>)[ -]))([1-9]\\d?0)'?s" END, "{decade 1}"),
+    /* ---- Years, decades and other plurals ---- */
+    RULE(AT_DIGIT, "([12]\\d\\d0)'?s" END, "{plural 1}"),
+    RULE(AT_AMOUNT, "(?='?\\d+0'?s)(?:" START "'|(?<=\\b(?i:<before_decade>)[ -]|0s(?:[-–/]|, | to )))([1-9]\\d?0)'?s" END, "{plural 1}"),
+    RULE(AT_DIGIT, "(?<![\\d.,])(\\d{1,3})(?:'s|s(?:(?<=\\b(?i:<before_plural>) \\d{1,3}s|\\ds(?:,| and| or) \\d{1,3}s)|(?=(?:,| and| or) \\d+s| (?:and|are|were|music)\\b)))" END
+         "(?<!\\b(?i:<before_seconds>) \\d{1,3}s)", "{plural 1}"),
+    RULE(AT_DIGIT, "(?:(?=7\\d7s)|(?<=\\b(?i:count|counting) (?:in|by) ))(\\d+)s" END, "{plural 1}"),
+    RULE(AT_DIGIT, "(10{1,4}|1,000)s(?= of)", "{round_plural 1}"),
     RULE(AT_SIGN, START "'(\\d\\d)" ALONE "(?!')", "{year 1}"),
     RULE(AT_DIGIT, "(1[1-9]\\d\\d|20\\d\\d)[-–/](\\d\\d)" ALONE "(?!-\\d)", "{year 1} to {year 2}"),
-    RULE(AT_DIGIT, "(?<=\\b(?i:<before_year>) |\\b<month>\\.?(?: \\d\\d?" NTH "?)?,? )(?!1024|2048)[12]\\d{3}" ALONE NOT_A_COUNT, "{year 0}"),
+    RULE(AT_DIGIT, "(1[1-9]\\d\\d|20\\d\\d) ?/ ?(1[1-9]\\d\\d|20\\d\\d)" ALONE, "{year 1} {year 2}"),
+    RULE(AT_DIGIT, "(?=[12]\\d{3}" ALONE ")(?<=\\b(?i:<before_year>) |\\b(?i:<month>)\\.?(?: \\d\\d?" NTH "?)?,? )(?!1024|2048)\\d{4}" NOT_A_COUNT, "{year 0}"),
     RULE(AT_DIGIT, "[1-9]\\d{2,3}(?= ?(?:BCE?|AD|CE|B\\.C|A\\.D)" END ")", "{year 0}"),
     RULE(AT_DIGIT, "(?<![=#*×+] ?)(?:1[1-4]\\d\\d(?! \\p{Ll}{2,}[^\\Wsuia]s\\b)|1[5-9]\\d\\d|20[0-3]\\d|20[4-9]0)" ALONE "(?!(?:" DASH "\\d++(?!s))? ?(?:<unit>|<counted>)" END "| ?[=*×+] ?\\d)", "{year 0}"),
 
-    /* ---- Fractions and other numbers ---- */
-    RULE(AT_DIGIT, "(" INTEGER ")" NTH END, "{ordinal 1}"),
+    /* ---- Two numbers and a slash ---- */
     RULE(AT_DIGIT, "(\\d{1,3})[ -]1[/⁄]2" ALONE, "{number 1} and a half"),
     RULE(AT_DIGIT, "(\\d{1,3})[ -]([1-9]\\d?)[/⁄]([348]|16|32|64)" ALONE, "{number 1} and {fraction 2 3}"),
-    RULE(AT_DIGIT, "(?<![\\d/])(?=1.[2-9]|2.[3-9]|3.[4-9]|4.[5-9]|5.[6-9]|[67].[89]|\\d.1[026]|\\d\\d?.(?:16|32|64|1000?))(\\d\\d?)[/⁄]([2-9]|1[026]|32|64|1000?)" NTH "?s?" ALONE, "{fraction 1 2}"),
-    RULE(AT_SIGN, "(?<=\\d ?)(<vulgar>)", " and {vulgar 1 0}"),
+    RULE(AT_DIGIT, "(?<![\\d/])(\\d{2,3})/(\\d{2,3})" ALONE "(?:(?= ?mmHg)|" NEAR("pressure|BP") ")", "{number 1} over {number 2}"),
+    RULE(AT_DIGIT, "(?=\\d+/\\d)" AFTER("<paged>") "(\\d+)/(\\d+)" ALONE NO_NOUN_FOLLOWS, "{number 1} of {number 2}"),
+    RULE(AT_DIGIT, "(?<![\\d/])(?!24/7|50/50)(" NUMBER ")/(\\d{1,3})" ALONE NOT_BEFORE("of|<unit>|<measure>") "(?:" NEAR("<score_cue>") "|(?<=\\.\\d/(?:5|10)|10/10))", "{number 1} out of {number 2}"),
+    RULE(AT_DIGIT, "(?<=\\d-\\d ?\\()(\\d\\d?)/(\\d\\d?)(?=\\))", "{number 1} to {number 2}"), /* a tie-break */
+    RULE(AT_DIGIT, FRACTION NTH "?s?(?:" ALONE "|(?=<unit>" END "))", "{fraction 1 2}"),
+    RULE(AT_DIGIT, "(?<![\\d/])(?=24/7|9/11|20/20|50/50|\\d\\d/\\d\\d (?:split|mix|rule|blend))(\\d+)/(\\d\\d?)" ALONE, "{number 1} {number 2}"),
+
+    /* ---- Other numbers ---- */
+    RULE(AT_DIGIT, "(" INTEGER ")" NTH END, "{ordinal 1}"),
+    RULE(AT_SIGN, "(?<=\\d[ -]?)(<vulgar>)", " and {vulgar 1 0}"),
     RULE(AT_SIGN, "<vulgar>", "{vulgar 0}"),
-    RULE(AT_DIGIT, "([1-9])['′] ?(\\d\\d?)(?:\"|″|'')", "{number 1} foot {number 2}"),
-    RULE(AT_DIGIT, "(\\d++(?:\\.\\d++)?)[eE]\\+?(-?\\d{1,3})" ALONE, "{number 1} times ten to the power of {read 2}"),
-    RULE(AT_DIGIT, "(\\d{1,4})(?:x| x | ?× ?(?=\\d{3}))(\\d{1,4})" ALONE "(?!\\^| =)", "{number 1} by {number 2}"),
-    RULE(AT_DIGIT, "(" NUMBER ")[x×]" END "(?! ?[-+=] ?\\d)", "{number 1} times"),
-    RULE(AT_DIGIT, "(?<![\\d,])[1-9]\\d{0,2}(?:(?: \\d{3}){2,}| 0\\d\\d)" ALONE, "{whole 0}"),
+    RULE(AT_DIGIT, "(\\d{1,3})[°º] ?0?(\\d\\d?(?:\\.\\d+)?)['′](?: ?0?(\\d\\d?(?:\\.\\d+)?)(?:[\"″]|''|′′))?(?: ?([NSEW])" END ")?",
+         "{number 1} {degree 1} {number 2} {minute 2}[ {number 3} {second 3}][ {compass 4}]"),
+    RULE(AT_DIGIT, "([1-9]\\d?)['′][ -]?(\\d\\d?(?:\\.\\d)?)(?:\"|″|''|(?<=['′]\\d\\d?)" ALONE ")", "{number 1} foot {number 2}"),
+    RULE(AT_DIGIT, "(\\d++(?:\\.\\d++)?)[eE]\\+?([-−]?\\d{1,3})" ALONE, "{number 1} times ten to the power of {read 2}"),
+    RULE(AT_DIGIT, "(" NUMBER ")(bn|tn|[mMkKB](?=\\+? (?:\\p{Ll}+ )?<counted>" END ")(?! <no_noun> ))" END, "{number 1} {scale 2}"),
+    RULE(AT_DIGIT, "(" NUMBER ")[x×]" END "(?:(?<=×)|(?= (?!(?:is|and|by|or|from|to|equals)\\b)\\p{L}))(?! ?\\d)(?<![-+=−] ?[\\d.]{1,6}.)", "{number 1} times"),
+    /* Spaces part the thousands of one number, or several numbers. */
+    RULE(AT_DIGIT, START "(?<!\\d[ ,])[1-9]\\d{0,2}(?: \\d{3}){1,4}" ALONE "(?! \\d)(?:(?<= 0\\d\\d(?: \\d{3}){0,3})|(?= (?:<counted>|<currency>)" END ")(?<=(?<!\\d)\\d\\d?(?: \\d{3}){1,4}))", "{whole 0}"),
     RULE(AT_AMOUNT, NUMBER, "{number 0}"),
 
     /* ---- Units ---- */
     RULE(AT_SIGN, "(?<=\\d)-(?=<unit>" END ")", " "),
-    RULE(AT_WORD | AT_SIGN, "(?<=(?<![\\p{L}\\d.,–-])1 ?|\\d-|(?<!\\d ?)(?:<vulgar>|\\d/\\d) ?)" UNIT, " " UNIT_WORDS("")),
-    RULE(AT_WORD | AT_SIGN, "(?<=\\b[Aa]n? [\\d.,]{1,9} ?)" UNIT BEFORE_NOUN, " " UNIT_WORDS("")),
-    RULE(AT_WORD | AT_SIGN, "(?<=(?<!\\p{L}\\d{0,3})\\d ?|<vulgar> ?|illion )(?!\\p{Lu}\\. \\p{Lu})" UNIT, " " UNIT_WORDS(" 0")),
-    RULE(AT_LISTED, "(?<=\\d)in" END "|(?<=\\d )in\\.(?= \\p{Ll})", "inches"),
+    RULE(AT_BY_NUMBER, "(?<=\\d )([NSEW])\\.?(?= (?:(?:" NAME "|\\d+" NTH ") ){1,2}(?:<street>|<street_word>)" END "|(?<=\\.) " NAME "| \\d+" NTH ")", "{compass 1}"),
+    RULE(AT_SIGN, "(?<=[\\d)] |" VARIABLE " )%(?= \\d|(?<!\\d %) \\w)", "mod"),
+    /* One letter may be many things. These rules settle some, and keep the unsettled as letters. */
+    RULE(AT_BY_NUMBER, "(?<=\\b(?i:the|her|his|men's|women's|final|world|over|and) <race>)m" END NOT_BEFORE("<counted>|ago"), "meters"),
+    RULE(AT_BY_NUMBER, "(?<=(?<![\\d.])1)m" END NEAR("<duration_cue>"), "minute"),
+    RULE(AT_BY_NUMBER, "(?<=\\d)m" END "(?<!\\.\\d{1,2}m|\\d{3}m)(?!/)" NOT_BEFORE("<after_length>") NEAR("<duration_cue>") "(?!" NEAR("<length_cue>") ")", "minutes"),
+    RULE(AT_BY_NUMBER, "(?<=\\d)m" END "(?![/^]|" BEFORE("<after_length>") "| ?[x×] ?\\d|(?<=[x×] ?[\\d.]{1,5}m)|" NEAR("<length_cue>") ")", "M"),
+    RULE(AT_BY_NUMBER, "(?<=\\d)s" END "(?<!\\.\\d{1,3}s|\\b(?i:<before_seconds>) \\d{1,4}s)(?!" NEAR("<duration_cue>") ")", "S"),
+    RULE(AT_BY_NUMBER, "(?<=\\b[2-6])g" BEFORE("networks?|phones?|signal|data|coverage|service|connection"), "G"),
+    RULE(AT_BY_NUMBER, "(?<=\\d )\\p{Lu}(?=\\.? (?:\\p{Lu}[\\p{Ll}.]|\\d)|-\\p{L})", "{copy 0}"),
+    RULE(AT_BY_NUMBER, "(?<=\\d ?)([CF])" END NEAR("<heat_cue>"), "degrees {thermometer 1}"),
+    RULE(AT_CAPITALS, "(?<=\\b(?i:degrees?|deg\\.?) )([CF])" END, "{thermometer 1}"),
+    RULE(AT_BY_NUMBER, "(?<=\\d ?)A" END "(?<!(?<![\\d.])1 ?A)" NEAR("<current_cue>"), "amps"),
+    RULE(AT_UNIT, "(?=(?:<measure>|<unit>)" END ")" AFTER_FRACTION("1/2|½") "(?=oz|ounce|in|h(?:r|our)?\\b|acre)(<measure>|<unit>)(?:\\.(?= \\p{Ll}))?" END, " of an {unit 1}"),
+    RULE(AT_UNIT, "(?=(?:<measure>|<unit>)" END ")" AFTER_FRACTION("1/2|½") "(?=\\p{L})(<measure>|<unit>)(?:\\.(?= \\p{Ll}))?" END, " of a {unit 1}"),
+    RULE(AT_UNIT, "(?:(?<=(?<![\\p{L}\\d.,/–-])1 ?|\\d-)|" AFTER_FRACTION("x") ")" UNIT, UNIT_WORDS("")),
+    /* An amount before a noun is singular, as in "the 500ml bottle". */
+    RULE(AT_UNIT, "(?<=\\d ?)" UNIT BEFORE_NOUN "(?:(?<=\\b(?i:<determiner>) [\\d.,]{1,9} ?\\S{1,8})|" BEFORE("<container>") ")", UNIT_WORDS("")),
+    RULE(AT_UNIT, AFTER_AMOUNT UNIT, UNIT_WORDS(" 0")),
+    RULE(AT_BY_NUMBER, "(?<=(?<![\\d.,/])1 ?|\\d-)in(?:(?<=[\\d-]in)" END "(?!-\\d)|\\.(?= \\p{Ll}))", "inch"),
+    RULE(AT_BY_NUMBER, "(?<=\\d)in" END "(?:\\.(?= \\p{Ll}))?|(?<=\\d )in(?:\\.(?= \\p{Ll}|[,)])|" BEFORE("<after_size>") "|(?<=ft\\.? \\d\\d? in)" END ")", "inches"),
+    RULE(AT_SIGN, "(?<=\\d|<vulgar>)(?:″|(?=\"|'')(?<!\\d{4})" OUTSIDE_QUOTES("\"") "(?:\"|''))(?:" BEFORE_NOUN "(?<=\\b(?i:<determiner>) [\\d./ ]{1,7}..?)|(?<=(?<![\\d./])1.))", " inch"),
+    RULE(AT_SIGN, "(?<=\\d|<vulgar>)(?:″|(?=\"|'')(?<!\\d{4})" OUTSIDE_QUOTES("\"") "(?:\"|'')" NOT_BEFORE("he|she|I|they|said|asked") "(?=[ x×,)]|\\.$))", " inches"),
+    RULE(AT_SIGN, "(?<=\\d)" OUTSIDE_QUOTES("'") "['′](?:" BEFORE_NOUN "(?<=\\b(?i:<determiner>) [\\d.]{1,5}.)|(?<=(?<![\\d./])1.)" BEFORE("<after_size>") ")", " foot"),
+    RULE(AT_SIGN, "(?<=\\d)" OUTSIDE_QUOTES("'") "['′](?:" BEFORE("<after_size>|of") "|(?= ?[x×] ?\\d)|(?<=' ?(?:[x×]|by) ?[\\d.]{1,5}'))", " feet"),
 
     /* ---- Roman numerals ---- */
-    RULE(AT_CAPITALS, "(?<=\\b(?i:<numbered>) )(?![CDLM]" END "|[IX](?: \\p{Ll}|'))" ROMAN, "{roman 1}"),
-    RULE(AT_CAPITALS, "(?<=\\b(?=\\p{Lu})(?i:<numbered>) )(?<!Mark )[IX]" END "(?!'[^s])", "{roman 0}"),
-    RULE(AT_CAPITALS, "(?<=\\b<ruler> " NAME " )" SMALL_ROMAN, "the {regnal 1}"),
-    RULE(AT_CAPITALS, "(?<=\\b<regnal_name> )(?!I(?:'[^s]| (?!of|and|in|to|ruled|reigned|died))|[IVX]\\. \\p{Lu}|X" END ")" SMALL_ROMAN, "the {regnal 1}"),
-    RULE(AT_CAPITALS, "(?<=(?:\\b<regnal_name>| \\p{Lu}\\.) " NAME ",? )(III?|IV)" END, "the {regnal 1}"),
+    RULE(AT_CAPITALS, "(?=[IVXLCDM]+" END ")" AFTER("<numbered>") "(?![CDLM]" END "|[IX](?: \\p{Ll}|'))" ROMAN, "{roman 1}"),
+    RULE(AT_CAPITALS, "(?=[IX]" END ")(?<=\\b(?=\\p{Lu})(?i:<numbered>) |\\b(?:vol|ch|chap|pt)\\. )(?<!Mark )[IX](?!'[^s])", "{roman 0}"),
+    RULE(AT_LISTED, "(?=[xvi]+" END ")(?<=\\b(?i:<numbered>|pages?|pp?\\.) |\\bAct [IVX]{1,3}[.,] ?)(?![ix](?: \\p{Ll}|')(?<!\\p{Lu}\\p{Ll}{1,9} ...?))" LOWER_ROMAN, "{roman 1}"),
+    RULE(AT_CAPITALS, "(?=[IVX]+" END ")(?<=\\b<ruler> " NAME " )" SMALL_ROMAN, "the {regnal 1}"),
+    RULE(AT_CAPITALS, "(?=[IVX]+" END ")(?<=\\b<regnal_name> )(?!I(?:'[^s]| (?!(?:of|and|in|to|ruled|reigned|died)\\b))|[IVX]\\. \\p{Lu}|X" END ")" SMALL_ROMAN, "the {regnal 1}"),
+    RULE(AT_CAPITALS, "(?=I[IV])(?<=(?:\\b<regnal_name>| \\p{Lu}\\.) " NAME ",? )(III?|IV)" END, "the {regnal 1}"),
     RULE(AT_CAPITALS, "^(?![CDLM]\\W|MIX|DC|CD|MD)" ROMAN "(?=\\.?$)", "{roman 1}"),
-    RULE(AT_CAPITALS, "(?<=" NAME " )(?=[IVX]{2})(?!XXX?" END ")" SMALL_ROMAN, "{roman 1}"),
+    RULE(AT_CAPITALS, "^" SMALL_ROMAN "[.:)](?= (?:\\p{Lu}{2}|A \\p{L}|<heading>" END "))", "{roman 1}:"),
+    RULE(AT_CAPITALS, "(?=[IVX]{2})(?<=" NAME " )(?!XXX?" END "|IV" BEFORE("<after_iv>") ")" SMALL_ROMAN, "{roman 1}"),
     RULE(AT_CAPITALS, START "(?=II|VII|X[IV]|XX[IV])" SMALL_ROMAN, "{roman 1}"),
     RULE(AT_SIGN, "\\(((?=[ivx]{2}|[iv]\\) )x?(?:i[xv]|v?i{0,3}))\\)", "({roman 1})"),
+    RULE(AT_LISTED, "(?<=^| )(?=[ivx]{2})" LOWER_ROMAN "(?=\\)|(?<=^[ivx]{2,5})\\.)", "{roman 1}"),
 
     /* ---- Abbreviations and initials ---- */
-    RULE(AT_LISTED, "(?<=\\d[A-Z]? (?:[NSEW]\\.? )?(?:" NAME " ){1,2}|\\d" NTH " )(<street>)" END "\\.?", "{street 1}"),
+    RULE(AT_LISTED, "(?=<street>)(?<=\\d[A-Z]? (?:[NSEW]\\.? )?(?:" NAME " ){1,2}|\\d" NTH " )(<street>)" END "\\.?", "{street 1}"),
+    RULE(AT_LISTED, "(<road>)\\.?(?= \\d)", "{road 1}"),
     RULE(AT_LISTED, "(<bare_title>)\\.?(?= \\p{Lu})", "{bare_title 1}"),
     RULE(AT_LISTED, "(<title>)\\.(?= \\p{Lu})", "{title 1}"),
-    RULE(AT_LISTED, "(?<=" NAME " )(<street>)" END "\\.?", "{street 1}"),
+    RULE(AT_LISTED, "(?=<street>)(?<=" NAME " )(<street>)" END "\\.?", "{street 1}"),
     RULE(AT_LISTED, "(Mrs?|Ms|Dr|Prof)\\.", "{bare_title 1}"),
-    RULE(AT_CAPITALS, "(?<=\\d )([NSEW])\\.(?= (?:" NAME "|\\d+" NTH "))", "{compass 1}"),
-    RULE(AT_LISTED, "(?<=" NAME ", |\\b[DR]-)(<state>)\\.(?=[,)]| \\p{Ll})", "{state 1}"),
-    RULE(AT_WORD, START "(<numbering>)\\. ?(?=\\d|[IVX]{2,}" END ")", "{numbering 1} "),
+    RULE(AT_LISTED, "(?=<state>)(?<=" NAME ", |\\b[DR]-)(<state>)\\.(?=[,)]| \\p{Ll})", "{state 1}"),
+    RULE(AT_LISTED, "(?<=^\"?)No\\.(?= \\d+ (?:of (?:us|them|you)|more|<counted>)" END ")", "{copy 0}"), /* an answer */
+    RULE(AT_WORD | AT_BY_NUMBER, START "(<numbering>)\\. ?(?=\\d|[IVX]{2,}" END "|(?<!\\b(?i:no|p|c|b|d)\\. )[IVX]" END "|[ivx]{2,}" END ")", "{numbering 1} "),
+    RULE(AT_BY_NUMBER, "(?<=\\p{L} )No(?= \\d)|N[º°](?= ?\\d)", "number "),
     RULE(AT_WORD, START "(<short>)(?:\\.|(?<=\\.\\p{L}))" END, "{short 1}"),
     RULE(AT_WORD | AT_SIGN, START "(<bare_short>)" END "(?:\\.(?!\\.))?", "{bare_short 1}"),
-    RULE(AT_LISTED, "(?<=\\p{L}[.,]? )v\\.(?= \\p{Lu})", "versus"),
+    RULE(AT_LISTED, "(?<=\\p{L}[.,]? )v(?:\\.|(?<=\\p{Lu}\\p{L}{1,20} v))(?= \\p{Lu})", "versus"),
     RULE(AT_LISTED, "(?<=\\bet )al\\.", "al"),
-    RULE(AT_JOINED, START "\\p{Lu}(?:\\.\\p{Lu})+" END "\\.?", "{letters 0}"),
+    RULE(AT_JOINED, START "(?:\\p{Lu}(?:\\.\\p{Lu})+|\\p{Ll}(?:\\.\\p{Ll}){2,}(?=\\. ))" END "\\.?", "{letters 0}"),
     RULE(AT_CAPITALS, START "(?!^A)(\\p{Lu})\\.(?= \\p{L})", "{copy 1}"),
     RULE(AT_CAPITALS, "(?<=\\p{Ll} |\\d)A(?= \\p{Ll})", "A"), /* the letter, and no article */
+    RULE(AT_BY_NUMBER, "a(?= [+=<>≤≥≠×÷−] \\w)|(?<=\\w [+=<>≤≥≠×÷−] )a(?= <no_noun>" END ")|(?<=\\d)a" END, "A"),
 
-    /* ---- Signs ---- */
+    /* ---- Hyphens ---- */
     RULE(AT_SIGN, "([=^~*+#<>])\\1{3,}+", " "), /* a line, drawn in signs */
-    RULE(AT_SIGN, "(?<=\\d )[-–](?= [\\d.]+ =)", "minus"),
-    RULE(AT_SIGN, "(?<=[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d0s)(?<!\\p{L}-?\\d{1,4}|\\p{L}\\d?\\.\\d|\\d-\\d{1,4}|\\b(?:ISO|IEC|EN|Boeing) \\d{3,5})-(?=[$£€]?\\.?\\d(?!\\d*-\\d))", " to "),
-    RULE(AT_SIGN, "(?<=(?:[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d0s) ?)(?:–|--|(?<= )-(?= ))(?= ?[$£€]?\\d)|(?<=\\d{4})—(?=\\d{4})", " to "),
+    RULE(AT_SIGN, "(?<=(?:[\\d)²³]|" VARIABLE ") ?)[-–](?= ?[\\d(]| ?\\p{L}" END ")(?:(?=[^\\p{L},;:]{1,24}=|(?:[^\\p{L},;:]|\\p{L}" END "){1,24}=| ?[\\d.]+ equals)"
+         "|(?<=(?:[=+*×÷^]|\\b(?i:what is|what's|calculate|compute)) ?[\\d.(]{0,8}[\\p{L})²³]? ?.)|(?<=" VARIABLE " .)(?<!\\d <unit> .)(?= \\d| \\p{L}" END "(?<![aAI])))", " minus "),
+    RULE(AT_SIGN, "(?<=[\\d)%] )[-–](?= (?:[\\d($]|\\p{L}\\d))(?<=[=≈][^,;:]{1,60})", "minus"),
+    RULE(AT_SIGN, "(?<![\\p{L}\\p{N})-])-(?=\\p{L} ?[=<>≤≥+^²)]|\\((?:\\d|\\p{L} ))|(?<=\\(\\p{Ll}(?:-\\w){0,3})-(?=\\w" END ")|(?<=[=<>+] )-(?=\\(|\\p{L}" END ")", "minus "),
+    RULE(AT_SIGN, "(?<=\\b7\\d7)-(?=\\d)", " "), /* an airliner */
+    RULE(AT_SIGN, "(?<=\\d" NTH ")" DASH "(?=\\d+" NTH ")", " to "),
+    RULE(AT_SIGN, "(?<=[\\d%°½¼¾]|\\d ?[ap]\\.?m\\.?|\\d ?[AP]M|\\d0s|\\d ?<unit>)(?<!(?<!\\d ?)\\p{L}-?\\d{1,4}.?|\\p{L}\\d?\\.\\d|\\d-\\d{1,4}|\\b(?:ISO|IEC|EN|Boeing) \\d{3,5})"
+         "-(?=[$£€]?\\.?\\d(?!\\d*-\\d)|<vulgar>)(?!0\\d+" ALONE "(?<!\\d{4}-\\d\\d)|\\d+-\\p{L}{1,2}-|(?<=\\d{3}-)\\d" ALONE ")", " to "),
+    RULE(AT_SIGN, "(?<=(?:[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d ?[AP]M|\\d0s|\\d ?<unit>) ?)(?:–|--|(?<= )-(?= ))(?= ?[$£€]?\\d)|(?<=\\d{4})—(?=\\d{4})", " to "),
     RULE(AT_SIGN, "(?<![\\p{L}\\p{N})%.'\"-])[-–](?=[$£€]?\\.?\\d)", "minus "),
-    RULE(AT_SIGN, "(?<=\\d)-(?=\\p{L}|\\d)|(?<=\\p{L})-(?=\\d)", " "),
-    RULE(AT_SIGN, "(?<![\\p{L}\\p{N}-])(--?)(?=\\p{L}[\\w-]*(?:[ =,.;:)]|$))(?<=^--?| --?)", "{address 1} "),
+    RULE(AT_SIGN, "(?<=\\d)-(?=\\p{L}|\\d|<vulgar>)|(?<=\\p{L})-(?=\\d)", " "),
+    RULE(AT_SIGN, "(?<![\\p{L}\\p{N}-])(--?)(?=\\p{L}[\\w-]*(?:[ =,.;:)\"]|$))(?<=^--?| --?)", "{address 1} "),
     RULE(AT_SIGN, "--+(?!>)|(?<= )-(?= )", "—"),
+
+    /* ---- Mathematics in plain text ---- */
+    RULE(AT_UNIT, "(?<=(?:[\\d\"'½¼¾]|\\d ?<unit>|\\din) ?)[x×](?= ?\\d)(?![^\\p{L}]{1,16}=| ?10(?:\\^|" RAISED "))(?<!(?<!\\d\\d) ?×)", " by "),
+    RULE(AT_BY_NUMBER, "(?<=\\d ?)x(?= ?\\d)", " times "),
+    RULE(AT_SIGN, "(?<=[\\d)] ?|" VARIABLE " )[*·⋅](?= ?[\\d(|$]| \\p{L}" END ")", " times "),
+    RULE(AT_SIGN, "(?<=[\\d)] |" VARIABLE " )/(?= [\\d(]| \\p{L}" END ")", "divided by"),
+    RULE(AT_SIGN, "(?<=" VARIABLE "|\\))/(?=[\\d(])|(?<=\\d)/(?=\\(|[xyzn]" END ")", " over "),
+    RULE(AT_SIGN, "(?<=[\\w)])(?:²(?!" RAISED ")|\\^2(?!\\.?\\d))", " squared"),
+    RULE(AT_SIGN, "(?<=[\\w)])(?:³(?!" RAISED ")|\\^3(?!\\.?\\d))", " cubed"),
+    RULE(AT_SIGN, "(?<=[\\w)])(" RAISED "+)", " to the power of {read_plain 1}"),
+    RULE(AT_SIGN, "(?<=[\\w)])\\^(?=[-−(]?[\\w-])", " to the power of "),
+    RULE(AT_SIGN, "(?<=\\p{Lu}\\p{Ll}?)[₀-₉]+", " {read_plain 0} "), /* as in H₂O */
+    RULE(AT_SIGN, "[₀-₎ₐ-ₜᵢⱼ]+", " sub {read_plain 0} "),
+    RULE(AT_SIGN, "(?<=\\d|" VARIABLE ")!(?= ?[=/×*] ?[\\d(\\p{L}])", " factorial"),
+    RULE(AT_SIGN, "(?<!\\p{Greek})<greek>(?!\\p{Greek})", " {greek 0} "),
+    RULE(AT_SIGN, "<=(?!>)", " less than or equal to "),
+    RULE(AT_SIGN, ">=", " greater than or equal to "),
+    RULE(AT_SIGN, "(?<=[\\w)\\]%°!²³′'\"] ?|" RAISED " ?|[₀-ₜ] ?)={1,3}(?![=>])", " equals "),
+    RULE(AT_SIGN, "!==?", " is not equal to "),
+    RULE(AT_SIGN, "(?<=[\\p{L}.…]{2} )(?:>>?|›|»|▸)(?= \\p{Lu}\\p{L})(?:(?<=\\p{Lu}[\\p{L}.… -]{1,30}>?.))", "then"), /* a path through menus */
+    RULE(AT_SIGN, "(?<=[\\w)²³] )<(?= [\\w(−-])|<(?= ?[$£€.]?\\d)|(?<=" VARIABLE ")<(?=\\p{L}" END "(?!>))", " less than "),
+    RULE(AT_SIGN, "(?<=[\\w)²³] )>(?= [\\w(−-])|(?<![\\p{L}-]\\p{L}|-)>(?= ?[$£€.]?\\d)", " greater than "),
+
+    /* ---- Other signs ---- */
     RULE(AT_SIGN, "(?<=\\d),(?=\\d)", ", "),
     RULE(AT_SIGN, "(?<=\\d):(?=\\d)", " to "),
-    RULE(AT_SIGN, "(?<=\\d )/(?= \\d)", "divided by"),
-    RULE(AT_SIGN, "(?<=\\d)/(?=\\d)|(?<![/.]\\w{1,20})(?<=\\p{L})/(?=\\p{L}++(?![/_]|\\.\\w))|_+", " "),
-    RULE(AT_SIGN, "(?<=[\\p{L}\\p{N}])/(?=\\w)", " slash "),
-    RULE(AT_SIGN, "(?<=[\\p{L}\\p{N})=(]|^| )\\.(?=\\p{Ll}|NET)|(?<=\\p{L}{2})\\.(?=\\d)", " dot "),
+    RULE(AT_SIGN, "(?<=\")_(?=\")", "underscore"),
+    RULE(AT_SIGN, "(?<=\\d ?\\p{L}{1,4})/(<period>|sec|s)" END, " per {unit 1}"),
+    RULE(AT_SIGN, "(?<![/.]\\w{1,20})(?<=\\p{L})/(?=\\p{L}++(?![/_]|\\.\\w))(?:(?<=\\b(?i:<paired>)/)|(?=\\p{Lu})|(?<=\\d ?\\p{L}{1,4}/))|_+", " "),
+    RULE(AT_SIGN, "(?<=[\\p{L}\\p{N}%°])/(?=[\\w$£€])", " slash "),
+    RULE(AT_SIGN, "(?<=[\\p{L}\\d] )\\|(?= [\\p{L}\\d$£€])", ","),
+    /* A stop that lacks its space. */
+    RULE(AT_SIGN, "(?<= \\([^()]{2,60}\\))\\.(?=\\p{L})|(?<= \\p{Ll}{2,20})\\.(?=(?:and|but|the|then|so|he|she|we|they|you) )", ". "),
+    RULE(AT_SIGN, "(?<=[\\p{L}\\p{N})=(\"*]|^| )\\.(?=\\p{Ll}|NET)|(?<=\\p{L}{2})\\.(?=\\d)", " dot "),
     RULE(AT_SIGN, "#(?=\\d)", "number "),
-    RULE(AT_SIGN, "~(?= ?[$£€]?\\d)", "about "),
-    RULE(AT_SIGN, "(?<=\\d ?)\\*(?= ?\\d)", " times "),
-    RULE(AT_SIGN, "(?<=\\w)(?:²|\\^2(?!\\d))", " squared"),
-    RULE(AT_SIGN, "(?<=\\w)(?:³|\\^3(?!\\d))", " cubed"),
-    RULE(AT_SIGN, "(?<=\\w)\\^(?=-?\\w)", " to the power of "),
-    RULE(AT_SIGN, "<=", " less than or equal to "),
-    RULE(AT_SIGN, ">=", " greater than or equal to "),
-    RULE(AT_SIGN, "(?<=[\\w)] ?)={1,3}(?![=>])", " equals "),
-    RULE(AT_SIGN, "!==?", " is not equal to "),
-    RULE(AT_SIGN, "(?<=\\w )<(?= \\w)|<(?= ?[$.]?\\d)", " less than "),
-    RULE(AT_SIGN, "(?<=\\w )>(?= \\w)|(?<![\\w-])>(?= ?[$.]?\\d)", " greater than "),
+    RULE(AT_SIGN, "(?<=\\d ?)[~〜](?= ?\\d)", " to "),
+    RULE(AT_SIGN, "~(?= ?[$£€]?(?:\\d|<vulgar>))", "about "),
     RULE(AT_SIGN, "<symbol>", " {symbol 0} "),
     RULE(AT_SIGN, "[™®†‡]", ""),
 
@@ -221,6 +372,18 @@ static const rule RULES[] = {
     DATE(0, "(\\d{4}|\\d\\d)[-/.]?" MONTH "[-/.]?" DAY "$", 1, 2, 3, "", "|date ymd"),
     SAID_AS("|date my", MONTH "[-/.](\\d{4})", "{nth_month 1} {year 2}"),
     SAID_AS("|date ym", "(\\d{4})[-/.]" MONTH, "{nth_month 2} {year 1}"),
+
+    /* ---- For tex.c ---- */
+    SAID_AS("|prose", ".+", "{read 0}"),
+    SAID_AS("|variable", "a", "A"),
+    SAID_AS("|variable", "<greek>", "{greek 0}"),
+    SAID_AS("|variable", "<symbol>", "{symbol 0}"),
+    SAID_AS("|operator", "<operator>", "{operator 0}"),
+    SAID_AS("|operator", "<symbol>", "{symbol 0}"),
+    SAID_AS("|small fraction", FRACTION, "{fraction 1 2}"),
+    SAID_AS("|root", "3", "the cube root of"),
+    SAID_AS("|root", "\\d{1,3}", "the {ordinal 0} root of"),
+    SAID_AS("|root", "n", "the enth root of"),
 };
 /* clang-format on */
 

@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "text/normalise/lexicon.h"
+#include "text/normalise/tex.h"
 #include "text/punctuation.h"
+
+enum { SHORTEST_TITLE_WORD = 4 };
 
 static byte_string written_text(const sentence *s)
 {
@@ -18,11 +21,11 @@ static bool is_last(const sentence *s, size_t at)
     return true;
 }
 
-/* Says n->words for a part. The stop of "Elm St." may also be the sentence's. */
+/* Says n->words for a range. The stop of "Elm St." may also be the sentence's. */
 static utter_status replace(normaliser *n, sentence *s, span range)
 {
     const char next = s->written.data[range.end];
-    if (strchr(")]", next) || punctuation_of((uint8_t)next)) /* or the end */
+    if (strchr(")]", next) || punctuation_of((uint8_t)next)) /* or the text's end */
         while (string_ends_with(buffer_text(&n->words), " "))
             buffer_set_size(&n->words, n->words.size - 1);
     if (s->written.data[range.end - 1] == '.' && is_last(s, range.end) && n->words.size &&
@@ -96,16 +99,48 @@ static utter_status apply_lexicon(normaliser *n, sentence *s, span range)
     return apply_rules(n, s, (span){ unread, range.end });
 }
 
+/* Wikis put the names of pages between "[[" and "]]" too. IPA has a letter or a mark that no title
+ * has; failing that, a title has a capital or a digit that starts a word, or a longer word. */
+static bool is_wiki_link(byte_string inside)
+{
+    bool is_title = false;
+    size_t letters = 0;
+    for (const char *p = inside.data; p < inside.data + inside.size;) {
+        const UChar32 c = unicode_next(&p);
+        if (letters && !is_title && unicode_among(c, U"AIOQWY")) return false; /* Kokoro's */
+        is_title |= letters == 0 && (u_isdigit(c) || (u_isupper(c) && u_isalpha((uint8_t)*p)));
+        letters = u_isalpha(c) ? letters + 1 : 0;
+        is_title |= letters >= SHORTEST_TITLE_WORD || c == '|';
+    }
+    return is_title && !has_ipa_symbol(inside);
+}
+
+/* Of "[[page|label]]", the label is read. */
+static utter_status read_wiki_link(normaliser *n, sentence *s, span link)
+{
+    const char *text = s->written.data,
+               *bar = memchr(text + link.start, '|', link.end - link.start);
+    const span label = { bar ? (size_t)(bar + 1 - text) : link.start + 2, link.end - 2 };
+    TRY(replace(n, s, (span){ link.start, label.start }));
+    TRY(apply_lexicon(n, s, label));
+    return replace(n, s, (span){ label.end, link.end });
+}
+
 static utter_status read_plainly(normaliser *n, sentence *s, span range)
 {
     const char *text = s->written.data;
     for (const char *open, *close;
          (open = memmem(text + range.start, range.end - range.start, "[[", 2)) &&
          (close = memmem(open, (size_t)(text + range.end - open), "]]", 2));) {
-        TRY(apply_lexicon(n, s, (span){ range.start, (size_t)(open - text) }));
-        TRY(buffer_append(&n->words, open, (size_t)(close + 2 - open)));
-        range.start = (size_t)(close + 2 - text);
-        TRY(replace(n, s, (span){ (size_t)(open - text), range.start }));
+        const span brackets = { (size_t)(open - text), (size_t)(close + 2 - text) };
+        TRY(apply_lexicon(n, s, (span){ range.start, brackets.start }));
+        range.start = brackets.end;
+        if (is_wiki_link((byte_string){ open + 2, (size_t)(close - open) - 2 })) {
+            TRY(read_wiki_link(n, s, brackets));
+        } else {
+            TRY(buffer_append(&n->words, open, brackets.end - brackets.start));
+            TRY(replace(n, s, brackets));
+        }
     }
     return apply_lexicon(n, s, range);
 }
@@ -132,8 +167,17 @@ static utter_status read_as(normaliser *n, sentence *s, span range, const char *
     return n->words.size ? replace(n, s, range) : read_plainly(n, s, range);
 }
 
-static utter_status read_in_annotation(normaliser *n, sentence *s, span range, const annotation *m)
+static utter_status read_formula(normaliser *n, sentence *s, span range)
 {
+    const byte_string formula = { s->written.data + range.start, range.end - range.start };
+    TRY(tex_words(n->dialect, formula, &n->words));
+    TRY(mark_letter_a(n, s->written.data[range.end]));
+    return replace(n, s, range);
+}
+
+static utter_status read_annotated(normaliser *n, sentence *s, span range, const annotation *m)
+{
+    if (m->kind == SAY_TEX) return read_formula(n, s, range);
     if (m->kind == SAY_AS) return read_as(n, s, range, m->value);
     if (m->kind == SAY_PHONEMES && !n->takes_phonemes) return read_plainly(n, s, range);
     if (m != n->last_annotation)
@@ -149,8 +193,7 @@ utter_status normalise(normaliser *n, sentence *s)
         const annotation *m = sentence_origin(s, at)->annotation;
         while (end < s->written.size && sentence_origin(s, end)->annotation == m)
             end++;
-        TRY(m ? read_in_annotation(n, s, (span){ at, end }, m)
-              : read_plainly(n, s, (span){ at, end }));
+        TRY(m ? read_annotated(n, s, (span){ at, end }, m) : read_plainly(n, s, (span){ at, end }));
     }
     TRY(sentence_copy(s, s->written.size));
     while (string_ends_with(buffer_text(&s->spoken), " "))

@@ -152,7 +152,7 @@ static utter_status make_plural(buffer *words)
     return buffer_printf(words, "ies");
 }
 
-static utter_status decade(number_speller *s, byte_string a, byte_string b, buffer *words)
+static utter_status plural(number_speller *s, byte_string a, byte_string b, buffer *words)
 {
     TRY(pairs(s, a, b, words));
     return make_plural(words);
@@ -248,7 +248,7 @@ number_fn *number_function(const char *name)
         number_fn *function;
     } functions[] = {
         { "number", number },   { "whole", whole },   { "ordinal", ordinal },
-        { "year", year },       { "decade", decade }, { "fraction", fraction },
+        { "year", year },       { "plural", plural }, { "fraction", fraction },
         { "roman", roman },     { "regnal", regnal }, { "digits", digits },
         { "letters", letters }, { "dotted", dotted }, { "copy", copy },
         { "address", address }, { "pairs", pairs },

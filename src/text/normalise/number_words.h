@@ -6,7 +6,7 @@
  *   ordinal   3         third
  *   year      1906, 07  nineteen oh six, oh seven
  *   pairs     305       three oh five; with four digits, as a year
- *   decade    1980      nineteen eighties
+ *   plural    1980, 9   nineteen eighties, nines
  *   fraction  3 and 4   three quarters
  *   roman     VII       seven
  *   regnal    VII       seventh

@@ -5,12 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unicode/unorm2.h>
 #include <unicode/uregex.h>
 #include <unicode/ustring.h>
 
 #include "text/normalise/number_words.h"
+#include "text/origin.h"
 
-enum { MOST_GROUPS = 10, DEEPEST_READING = 4 };
+enum { MOST_GROUPS = 10, DEEPEST_READING = 4, DEEPEST_OPTION = 2, FIRST_GREEK = 0x370 };
 
 static const dialect *const dialects[] = { &BRITISH_ENGLISH, &AMERICAN_ENGLISH };
 
@@ -50,7 +52,8 @@ static utter_status append_keys(const word_list *l, buffer *pattern)
     const char *before = "(?:";
     for (const char *key = l->entries; (key = strchr(key, '|')); before = "|") {
         key++;
-        TRY(buffer_printf(pattern, "%s\\Q%.*s\\E", before, (int)strcspn(key, "|="), key));
+        const int size = 1 + (int)strcspn(key + 1, "|="); /* A key may start with "=". */
+        TRY(buffer_printf(pattern, "%s\\Q%.*s\\E", before, size, key));
     }
     return buffer_printf(pattern, ")");
 }
@@ -124,7 +127,7 @@ static utter_status try_rule(const reading *r, size_t index, const utf16_text *t
 
     UErrorCode error = U_ZERO_ERROR;
     uregex_setText(*regex, (const UChar *)text->units.data, text->length, &error);
-    const bool matches = uregex_lookingAt(*regex, text->at, &error);
+    const bool matches = (r->kind ? uregex_matches : uregex_lookingAt)(*regex, text->at, &error);
     const int count = matches ? uregex_groupCount(*regex, &error) + 1 : 0;
     for (int i = 0; i < MOST_GROUPS; i++) {
         const int32_t start = i < count ? uregex_start(*regex, i, &error) : -1;
@@ -139,6 +142,22 @@ static utter_status try_rule(const reading *r, size_t index, const utf16_text *t
 
 /* ---- Tokens ---------------------------------------------------------------------------------- */
 
+/* A digit, a sign such as "½", or an operator. */
+static bool is_arithmetic(UChar32 c)
+{
+    return unicode_is(c, U_GC_N_MASK | U_GC_SM_MASK);
+}
+
+static bool is_by_number(byte_string text, span word)
+{
+    const char *before = text.data + word.start;
+    if (before > text.data && strchr(" -", before[-1])) before--;
+    if (before > text.data && is_arithmetic(unicode_previous(&before))) return true;
+    word.end += character_at(text, word.end) == '.';
+    word.end += character_at(text, word.end) == ' ';
+    return is_arithmetic(character_at(text, word.end));
+}
+
 static unsigned kinds_of_word(const rule_book *book, byte_string text, size_t at)
 {
     const size_t end = token_end(text, at);
@@ -146,6 +165,8 @@ static unsigned kinds_of_word(const rule_book *book, byte_string text, size_t at
     unsigned kinds = AT_CAPITALS;
     for (; at + word.size < end && word.data[word.size] != '\''; word.size++)
         if (word.data[word.size] < 'A' || word.data[word.size] > 'Z') kinds = 0;
+    if (is_by_number(text, (span){ at, end })) kinds |= AT_BY_NUMBER;
+    if (character_at(text, at) >= FIRST_GREEK) kinds |= AT_SIGN; /* as "π" and "ℝ" may be */
 
     const UChar32 next = character_at(text, end);
     if (unicode_is(next, U_GC_N_MASK | U_GC_SC_MASK) ||
@@ -161,8 +182,9 @@ static unsigned kinds_at(const rule_book *book, byte_string text, size_t at)
     const UChar32 c = character_at(text, at);
     if (c >= '0' && c <= '9') return AT_DIGIT;
     if (is_letter(c)) return kinds_of_word(book, text, at);
-    const bool is_plain = unicode_among(c, U" \";?)") ||
-                          (unicode_among(c, U".,:!") && character_at(text, at + 1) <= '"');
+    const bool is_plain = unicode_among(c, U" ?)") ||
+                          (c == '"' && !is_by_number(text, (span){ at, at })) ||
+                          (unicode_among(c, U".,:;") && character_at(text, at + 1) <= '"');
     return is_plain ? 0 : AT_SIGN;
 }
 
@@ -195,6 +217,24 @@ static utter_status read_again(const reading *r, byte_string a, byte_string b, b
     return status;
 }
 
+/* Reads raised or lowered characters as their plain forms. */
+static utter_status read_plain(const reading *r, byte_string text, buffer *words)
+{
+    buffer plain = { 0 };
+    UErrorCode error = U_ZERO_ERROR;
+    const UNormalizer2 *nfkc = unorm2_getNFKCInstance(&error);
+    utter_status status = UTTER_OK;
+    for (const char *p = text.data; status == UTTER_OK && p < text.data + text.size;) {
+        UChar unit[2] = { ' ' };
+        unorm2_getRawDecomposition(nfkc, unicode_next(&p), unit, COUNT_OF(unit), &error);
+        status = U_FAILURE(error) ? unicode_fail(error) : unicode_append(&plain, *unit);
+    }
+    if (status == UTTER_OK)
+        status = read_again(r, (byte_string){ plain.data, plain.size }, (byte_string){ 0 }, words);
+    buffer_free(&plain);
+    return status;
+}
+
 /* `call` is such as "unit 2 1}". */
 static utter_status fill_in(const reading *r, const char *call, const byte_string *groups,
                             buffer *words, bool *is_missing)
@@ -208,25 +248,32 @@ static utter_status fill_in(const reading *r, const char *call, const byte_strin
     *is_missing |= !a.data;
     if (!a.data) return UTTER_OK;
     if (strcmp(name, "read") == 0) return read_again(r, a, b, words);
+    if (strcmp(name, "read_plain") == 0) return read_plain(r, a, words);
 
     number_speller *speller = &spellers[index_of(r->dialect)];
     speller->dialect = r->dialect;
     number_fn *function = number_function(name);
-    return function ? function(speller, a, b, words) : list_word(r->dialect, name, a, b, words);
+    if (function) return function(speller, a, b, words);
+    if (find_list(r->dialect->book, name, length)) return list_word(r->dialect, name, a, b, words);
+    return list_word(r->dialect, "noun", (byte_string){ name, length }, a, words);
 }
 
 static utter_status fill_template(const reading *r, const char *p, const byte_string *groups,
                                   buffer *words)
 {
-    size_t option = 0;
-    bool is_missing = false;
+    struct {
+        size_t start;
+        bool is_missing;
+    } options[DEEPEST_OPTION + 1] = { { 0 } }, *option = options;
     for (; *p; p++) {
         if (*p == '[') {
-            option = words->size, is_missing = false;
+            option++;
+            option->start = words->size, option->is_missing = false;
         } else if (*p == ']') {
-            if (is_missing) buffer_set_size(words, option);
+            if (option->is_missing) buffer_set_size(words, option->start);
+            option--;
         } else if (*p == '{') {
-            TRY(fill_in(r, p + 1, groups, words, &is_missing));
+            TRY(fill_in(r, p + 1, groups, words, &option->is_missing));
             p = strchr(p, '}');
         } else {
             TRY(buffer_append(words, p, 1));

@@ -3,8 +3,9 @@
  * In a pattern, "<name>" stands for any key of that list, and "\d" for an ASCII digit.
  * In a template, "{name 1}" gives group 1 to a list, or to a function of number_words.h. A second
  * group is the function's second argument, or a count: a list gives its plural unless that is "1".
- * "{read 1 2}" reads groups by the rules again. What is in square brackets is left out if one of
- * its groups took no part in the match. */
+ * Any other name is a key of the list "noun", and its group is the count: "{hour 1}". "{read 1 2}"
+ * reads groups by the rules again, and "{read_plain 1}" does so for raised or lowered characters.
+ * What is in square brackets is left out if one of its own groups took no part in the match. */
 #ifndef UTTER_NORMALISE_RULES_H
 #define UTTER_NORMALISE_RULES_H
 

@@ -2,7 +2,7 @@
  * the text, just behind the place at which it stopped. */
 #include "text/phonemes/phonemes.h"
 
-#include "text/phonemes/espeak.h"
+#include "text/phonemes/english.h"
 #include "text/phonemes/passage.h"
 #include "text/punctuation.h"
 
@@ -71,14 +71,15 @@ static char final_mark(const char *start, const char *end)
     return run < end ? first_mark(run) : 0;
 }
 
-static utter_status add_passage(transcript *t, const buffer *passage)
+static utter_status add_passage(transcript *t, const buffer *passage, buffer *restored)
 {
     TRY(espeak_read(t->reader, passage));
     const char *start = passage->data;
     for (espeak_clause clause; espeak_next_clause(t->reader, &clause);) {
         const char *end = passage->data + (clause.end ? clause.end : passage->size);
         if (clause.end) unicode_previous(&end);
-        TRY(add_clause(t, clause.ipa));
+        TRY(english_restore(t->reader, clause.ipa, restored));
+        TRY(add_clause(t, buffer_text(restored)));
         TRY(add_mark(t, final_mark(start, end)));
         if (clause.end) t->spaced = true;
         start = end;
@@ -88,14 +89,15 @@ static utter_status add_passage(transcript *t, const buffer *passage)
 
 static utter_status add_passages(transcript *t, const char *text, const char *end)
 {
-    buffer passage = { 0 };
+    buffer passage = { 0 }, restored = { 0 };
     utter_status status = UTTER_OK;
     while (status == UTTER_OK && text < end) {
         status = passage_next(&text, end, &passage);
-        if (status == UTTER_OK) status = add_passage(t, &passage);
+        if (status == UTTER_OK) status = add_passage(t, &passage, &restored);
         if (text < end) t->spaced = true;
     }
     buffer_free(&passage);
+    buffer_free(&restored);
     return status;
 }
 

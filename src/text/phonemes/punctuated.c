@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "text/origin.h"
-#include "text/phonemes/espeak.h"
+#include "text/phonemes/english.h"
 #include "text/phonemes/passage.h"
 #include "text/unicode.h"
 
@@ -44,30 +44,42 @@ static utter_status add_clause(transcript *t, const char *ipa, size_t first, boo
     return UTTER_OK;
 }
 
-/* In the IPA from `first` on. */
+/* Applies a rule to the IPA from `first` on. A space in the rule also matches that IPA's ends. */
 static utter_status respell(transcript *t, size_t first, respelling rule)
 {
-    if (!strstr(buffer_text(t->ipa) + first, rule.from)) return UTTER_OK;
+    if (*rule.from != ' ' && !strstr(buffer_text(t->ipa) + first, rule.from)) return UTTER_OK;
     buffer_set_size(&t->before, 0);
-    TRY(buffer_append(&t->before, t->ipa->data + first, t->ipa->size - first));
+    TRY(buffer_printf(&t->before, " %s ", buffer_text(t->ipa) + first));
     buffer_set_size(t->ipa, first);
-    const char *rest = t->before.data;
-    for (const char *found; (found = strstr(rest, rule.from)); rest = found + strlen(rule.from))
-        TRY(buffer_printf(t->ipa, "%.*s%s", (int)(found - rest), rest, rule.to));
-    return buffer_printf(t->ipa, "%s", rest);
+    const char *rest = t->before.data + 1;
+    const size_t space = *rule.from == ' ', size = strlen(rule.from) - 2 * space;
+    for (const char *found; (found = strstr(rest - space, rule.from)); rest = found + space + size)
+        TRY(buffer_printf(t->ipa, "%.*s%s", (int)(found + space - rest), rest, rule.to));
+    return buffer_append(t->ipa, rest, strlen(rest) - 1);
+}
+
+static utter_status make_legible(transcript *t, const char *text, const char *end)
+{
+    buffer_set_size(&t->legible, 0);
+    if (!t->rules || !is_english_voice(t->reader.voice))
+        return legible_append(t->reader.voice, text, end, &t->legible);
+    buffer_set_size(&t->before, 0);
+    TRY(legible_append(t->reader.voice, text, end, &t->before));
+    return english_keep_words_apart((byte_string){ t->before.data, t->before.size }, &t->legible);
 }
 
 static utter_status add_words(transcript *t, const char *text, const char *end)
 {
-    buffer_set_size(&t->legible, 0);
-    TRY(legible_append(t->reader.voice, text, end, &t->legible));
+    TRY(make_legible(t, text, end));
     const size_t first = t->ipa->size;
     text = buffer_text(&t->legible);
     for (end = text + t->legible.size; text < end;) {
         TRY(passage_next(&text, end, &t->passage));
         TRY(espeak_read(&t->reader, &t->passage));
-        for (espeak_clause clause; espeak_next_clause(&t->reader, &clause);)
-            TRY(add_clause(t, clause.ipa, first, &(bool){ true }));
+        for (espeak_clause clause; espeak_next_clause(&t->reader, &clause);) {
+            TRY(english_restore(&t->reader, clause.ipa, &t->before));
+            TRY(add_clause(t, buffer_text(&t->before), first, &(bool){ true }));
+        }
     }
     for (const respelling *rule = t->rules; rule && rule->from; rule++)
         TRY(respell(t, first, *rule));

@@ -11,7 +11,8 @@
 utter_status punctuated_phonemes(const char *voice, const char *text, buffer *ipa);
 
 /* For a model with symbols of its own. espeak-ng's IPA has ties, as in "t^ʃ", and each rule of the
- * list in turn replaces all that it finds there. */
+ * list in turn replaces all that it finds there. A `from` between spaces is a whole word. English
+ * words that espeak-ng would fuse, such as "in the", stay apart. */
 typedef struct {
     const char *from, *to; /* A NULL `from` ends a list. */
 } respelling;

@@ -1,3 +1,3 @@
 utter_folder(sentences
-    SOURCES breaks.c cutter.c dialogue.c markdown_filter.c sentences.c
+    SOURCES breaks.c cutter.c dialogue.c formula_filter.c markdown_filter.c sentences.c
     USES utter_normalise)

@@ -7,7 +7,10 @@
 #include <unicode/ubrk.h>
 
 typedef struct {
+    char language[3]; /* "" if it is unknown */
     bool english, greek;
+    bool cuts_exclamations;    /* even before "Alice said", or a small letter */
+    bool follows_question;     /* The last sentence ended with "?". */
     UBreakIterator *sentences; /* opened at the first need */
     buffer utf16;
 } breaker;
@@ -21,13 +24,17 @@ void breaker_free(breaker *b);
 /* Whether c can end a sentence. */
 bool break_is_stop(const breaker *b, UChar32 c);
 
-/* Finds where the next sentence starts after the stop at text.at[stop], which is the only one
- * before the last code point. Gives BREAK_NONE if the sentence goes on, and BREAK_UNKNOWN if that
+/* Finds where the next sentence starts after the stop at text.at[stop], which is the first one
+ * that is undecided. Gives BREAK_NONE if the sentence goes on, and BREAK_UNKNOWN if that
  * depends on what is to come, unless the text is `complete`. Call it for each new code point. */
 utter_status break_after_stop(breaker *b, code_points text, size_t stop, bool complete, size_t *at);
 
 /* Whether a line that ends with this text, whose last stop is given, ends its sentence. */
 bool break_ends_line(const breaker *b, code_points text, size_t stop);
+
+/* Whether the hyphen at text.at[at], which ended a line, only divides a word: "exam-ple" and not
+ * "well-known". The text ends with that word. */
+bool break_hyphen_is_soft(const breaker *b, code_points text, size_t at);
 
 /* The last place at which to cut a text of more than `limit` code points: after a clause, else
  * after a word, else between characters. Phonemes in "[[" and "]]" stay whole if they can. */

@@ -59,9 +59,10 @@ static utter_status finish_piece(cutter *s, code_points text)
     if (!has_sound(text) && !(text.length && open_origins(s)->annotation)) return UTTER_OK;
     while (u_isUWhiteSpace(text.at[text.length - 1]))
         text.length--;
+    s->breaker.follows_question = text.at[text.length - 1] == '?';
     const text_gap gap = s->gap;
     s->gap = GAP_START;
-    return s->take(s->user, text, open_origins(s), gap);
+    return s->output.sentence(s->output.user, text, open_origins(s), gap);
 }
 
 /* Makes a piece of the first `length` code points, with this gap after it. */
@@ -79,6 +80,7 @@ static utter_status cut(cutter *s, size_t length, text_gap gap)
     }
     keep_first(s, rest);
     s->line_start -= MIN(s->line_start, length);
+    s->hyphen -= MIN(s->hyphen, length);
     s->stop = s->stop != NO_STOP && s->stop >= length ? s->stop - length : NO_STOP;
     return UTTER_OK;
 }
@@ -94,8 +96,24 @@ static utter_status settle_stop(cutter *s, bool complete)
     return at == BREAK_NONE ? UTTER_OK : cut(s, at, GAP_SENTENCE);
 }
 
+/* Once the word after a line's last hyphen has ended, drops the hyphen if the typesetter added it.
+ */
+static void settle_hyphen(cutter *s)
+{
+    const code_points text = open_text(s);
+    const size_t at = s->hyphen;
+    s->hyphen = 0;
+    if (!at || at >= text.length || !break_hyphen_is_soft(&s->breaker, text, at)) return;
+    const size_t rest = text.length - at - 1;
+    memmove((UChar32 *)s->open.data + at, text.at + at + 1, rest * sizeof(UChar32));
+    memmove(open_origins(s) + at, open_origins(s) + at + 1, rest * sizeof(origin));
+    keep_first(s, text.length - 1);
+    s->line_start -= s->line_start > at;
+}
+
 static utter_status cut_all(cutter *s, text_gap gap)
 {
+    settle_hyphen(s);
     TRY(settle_stop(s, true));
     s->brackets = BRACKETS_NONE;
     return cut(s, open_text(s).length, gap);
@@ -141,6 +159,7 @@ static utter_status follow_brackets(cutter *s, UChar32 c)
 
 static utter_status add_character(cutter *s, UChar32 c, origin from)
 {
+    if (!u_isalpha(c)) settle_hyphen(s);
     TRY(append(s, c, from));
     if (s->line != LINE_WORDS)
         s->line = is_pronounced(c) || from.annotation ? LINE_WORDS : LINE_MARKS;
@@ -149,7 +168,8 @@ static utter_status add_character(cutter *s, UChar32 c, origin from)
     if (s->mode != SPLIT_PROSE || from.annotation) return UTTER_OK;
 
     if (c == '[' || c == ']') return follow_brackets(s, c);
-    if (s->brackets != BRACKETS_OPEN && break_is_stop(&s->breaker, last(s, 1)))
+    if (s->brackets != BRACKETS_OPEN && s->stop == NO_STOP &&
+        break_is_stop(&s->breaker, last(s, 1)))
         s->stop = open_text(s).length - 1;
     return UTTER_OK;
 }
@@ -157,6 +177,8 @@ static utter_status add_character(cutter *s, UChar32 c, origin from)
 static utter_status add_space(cutter *s, origin from)
 {
     if (last(s, 1) == 0 || last(s, 1) == ' ') return UTTER_OK;
+    if (s->hyphen && s->hyphen + 1 == open_text(s).length) return UTTER_OK; /* an indent */
+    settle_hyphen(s);
     TRY(append(s, ' ', from));
     return settle_stop(s, false);
 }
@@ -167,6 +189,7 @@ static utter_status end_line_of_words(cutter *s, origin from)
         (s->stop != NO_STOP && break_ends_line(&s->breaker, open_text(s), s->stop)))
         return cut_all(s, GAP_SENTENCE);
     const bool hyphenated = last(s, 1) == '-' && u_isalpha(last(s, 2));
+    if (hyphenated) s->hyphen = open_text(s).length - 1;
     return hyphenated || is_unspaced_script(last(s, 1)) ? UTTER_OK : add_space(s, from);
 }
 
@@ -191,6 +214,12 @@ static utter_status end_line(cutter *s, origin from)
 
 static utter_status add_cleaned(cutter *s, UChar32 raw, origin from)
 {
+    /* Numbers in the columns of a table are no groups of one number's digits. */
+    if (s->mode == SPLIT_PROSE && s->cleaner.previous == '\t' && u_isdigit(raw) &&
+        last(s, 1) == ' ' && u_isdigit(last(s, 2)) && s->line == LINE_WORDS) {
+        TRY(cutter_punctuate(s, ','));
+        TRY(add_space(s, (origin){ { from.source.start, from.source.start }, .is_added = false }));
+    }
     cleaned text;
     if (s->mode == SPLIT_LINES || s->brackets == BRACKETS_OPEN)
         clean_phonemes(raw, &text);
@@ -220,11 +249,9 @@ static utter_status add_unchanged(cutter *s, UChar32 c, origin from)
     return buffer_append(&s->open, &c, sizeof c);
 }
 
-cutter cutter_for(split_mode mode, const char *locale, size_t max_length, sentence_fn *take,
-                  void *user)
+cutter cutter_for(split_mode mode, const char *locale, size_t max_length, cutter_output output)
 {
-    return (
-        cutter){ mode, max_length, take, user, .breaker = breaker_for(locale), .stop = NO_STOP };
+    return (cutter){ mode, max_length, output, .breaker = breaker_for(locale), .stop = NO_STOP };
 }
 
 void cutter_free(cutter *s)
@@ -259,4 +286,10 @@ utter_status cutter_break(cutter *s, text_gap gap)
     TRY(is_rule ? end_line_of_marks(s) : cut_all(s, gap));
     s->line = LINE_BLANK;
     return UTTER_OK;
+}
+
+utter_status cutter_pause(cutter *s, int milliseconds)
+{
+    TRY(cutter_break(s, GAP_SECTION));
+    return s->output.pause(s->output.user, milliseconds);
 }

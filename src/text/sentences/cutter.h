@@ -13,14 +13,17 @@ typedef enum {
     SPLIT_NONE,  /* one piece, unchanged but for a BOM, line ends and white space at its ends */
 } split_mode;
 
-/* Takes a sentence that has something to pronounce, with an origin for each code point. */
-typedef utter_status sentence_fn(void *user, code_points text, const origin *origins, text_gap gap);
+typedef struct {
+    /* Takes a sentence that has something to pronounce, with an origin for each code point. */
+    utter_status (*sentence)(void *user, code_points text, const origin *origins, text_gap gap);
+    utter_status (*pause)(void *user, int milliseconds);
+    void *user;
+} cutter_output;
 
 typedef struct {
     split_mode mode;
     size_t max_length;
-    sentence_fn *take;
-    void *user;
+    cutter_output output;
     cleaner cleaner;
     breaker breaker;
 
@@ -29,14 +32,14 @@ typedef struct {
     text_gap gap;   /* before it */
     size_t stop;    /* index of a mark that may yet prove to end a sentence */
     size_t line_start;
+    size_t hyphen; /* index of a hyphen that ended a line, until the next word has ended; or 0 */
     enum { LINE_BLANK, LINE_MARKS, LINE_WORDS } line;
     /* Where the text stands with "[[" and "]]". What was cut can only be text, and must not close.
      */
     enum { BRACKETS_NONE, BRACKETS_OPEN, BRACKETS_CUT } brackets;
 } cutter;
 
-cutter cutter_for(split_mode mode, const char *locale, size_t max_length, sentence_fn *take,
-                  void *user);
+cutter cutter_for(split_mode mode, const char *locale, size_t max_length, cutter_output output);
 void cutter_free(cutter *s);
 
 utter_status cutter_add(cutter *s, UChar32 c, origin from);
@@ -46,6 +49,9 @@ utter_status cutter_punctuate(cutter *s, char mark);
 
 /* Ends the line and the sentence here, with at least this gap. */
 utter_status cutter_break(cutter *s, text_gap gap);
+
+/* Ends the sentence here, with a silence in place of the usual gap. */
+utter_status cutter_pause(cutter *s, int milliseconds);
 
 /* Whether the text has something to pronounce. */
 bool has_sound(code_points text);

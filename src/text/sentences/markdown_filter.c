@@ -1,14 +1,20 @@
 #include "text/sentences/markdown_filter.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "text/punctuation.h"
 
-enum { LONGEST_MARK = 200, LONGEST_TARGET = 600, DROPPED = -1 };
+enum { LONGEST_MARK = 200, LONGEST_TARGET = 600, LONGEST_NAME = 12, LONGEST_PAUSE = 60000 };
+
+/* What a character becomes once it is known to be part of a mark. */
+enum { DROPPED = -1, BECOMES_COMMA = -2, BECOMES_BREAK = -3, BECOMES_PAUSE = -4 };
 
 typedef struct {
-    UChar32 c; /* DROPPED once it is known to be a mark */
-    span source;
+    UChar32 c;
+    bool is_text; /* It is no mark, whatever it looks like. */
+    int milliseconds;
+    origin from;
 } character;
 
 /* The waiting text. A decision that has looked past its end must be made again later. */
@@ -21,7 +27,7 @@ typedef struct {
 static UChar32 peek(view *v, size_t i)
 {
     v->ran_out |= i >= v->length;
-    return i < v->length ? v->at[i].c : '\n';
+    return i >= v->length ? '\n' : v->at[i].is_text ? 'x' : v->at[i].c;
 }
 
 /* The index of the first character from `i` on that is not in the set. */
@@ -35,7 +41,15 @@ static size_t skip(view *v, size_t i, const uint_least32_t *set)
 static void drop(view *v, size_t from, size_t to)
 {
     for (size_t i = from; i < to; i++)
-        v->at[i].c = DROPPED;
+        v->at[i] = (character){ DROPPED, .from = v->at[i].from };
+}
+
+/* The index after the ASCII `text`, if that stands at `i` in any case; otherwise 0. */
+static size_t skip_text(view *v, size_t i, const char *text)
+{
+    for (; *text; text++)
+        if (u_tolower(peek(v, i++)) != *text) return 0;
+    return i;
 }
 
 /* ---- The start of a line --------------------------------------------------------------------- */
@@ -43,7 +57,7 @@ static void drop(view *v, size_t from, size_t to)
 typedef struct {
     enum { PLAIN, BLANK, HEADING, BULLET, NUMBERED, ROW, RULER, FENCE } kind;
     size_t marks; /* characters to drop */
-    size_t stop;  /* the index of a number's own */
+    size_t stop;  /* the index after a list's number, or after a fence's marks */
 } opening;
 
 static bool is_blank(UChar32 c)
@@ -71,12 +85,38 @@ static opening open_bullet(view *v, size_t at)
     return (opening){ BULLET, .marks = is_task ? box + 3 : box };
 }
 
-/* At most the name of a language follows one, so no words are lost with its line. */
-static bool is_fence(view *v, size_t at)
+static bool ends_line(view *v, size_t at)
 {
-    const size_t name = skip(v, skip(v, at, U"`~"), U" ");
-    return peek(v, skip(v, skip(v, name, U"abcdefghijklmnopqrstuvwxyz0123456789+#-"), U" \t")) ==
-           '\n';
+    return peek(v, skip(v, at, U" \t")) == '\n';
+}
+
+/* The index after a run of three or more marks that could be a fence's, or 0. */
+static size_t skip_fence(view *v, size_t at)
+{
+    const UChar32 c = peek(v, at);
+    const size_t end = c == '`' || c == '~' ? skip(v, at, (const uint_least32_t[]){ c, 0 }) : at;
+    return end >= at + 3 ? end : 0;
+}
+
+static bool closes_fence(const markdown_filter *u, view *v, size_t at)
+{
+    const size_t end = peek(v, at) == u->fence.mark ? skip_fence(v, at) : 0;
+    return end >= at + u->fence.length && ends_line(v, end);
+}
+
+/* A language's name may follow the marks, and settings such as title="a" that name. Other words
+ * are prose, and would be lost with the line. */
+static bool opens_fence(view *v, size_t at)
+{
+    size_t i = skip_fence(v, at);
+    if (!i) return false;
+    for (i = skip(v, i, U" "); i < LONGEST_MARK && peek(v, i) > ' ' && peek(v, i) != '`';)
+        i++;
+    for (bool is_plain = !ends_line(v, i); i < LONGEST_MARK && peek(v, i) != '`'; i++) {
+        if (peek(v, i) == '\n') return !is_plain;
+        is_plain &= !unicode_among(peek(v, i), U"={");
+    }
+    return false;
 }
 
 static opening open_line(const markdown_filter *u, view *v)
@@ -85,10 +125,10 @@ static opening open_line(const markdown_filter *u, view *v)
     while (at < LONGEST_MARK && peek(v, at) == '>' && !u_isdigit(peek(v, at + 1)))
         at = skip(v, at + 1, U" \t");
     const UChar32 c = peek(v, at);
-    if ((c == '`' || c == '~') && peek(v, at + 1) == c && peek(v, at + 2) == c && is_fence(v, at))
-        return (opening){ FENCE, .marks = at };
+    if (u->fence.mark ? closes_fence(u, v, at) : opens_fence(v, at))
+        return (opening){ FENCE, at, skip_fence(v, at) };
     if (c == '\n') return (opening){ BLANK, .marks = at };
-    if (u->in_fence) return (opening){ PLAIN, .marks = 0 };
+    if (u->fence.mark) return (opening){ PLAIN, .marks = 0 };
     if (c == '#' && is_blank(peek(v, skip(v, at, U"#"))))
         return (opening){ HEADING, .marks = skip(v, at, U"#") };
     if (c == '|')
@@ -99,9 +139,26 @@ static opening open_line(const markdown_filter *u, view *v)
 
 static utter_status end_block(markdown_filter *u, cutter *out, text_gap gap)
 {
-    if (u->block != BLOCK_PROSE || u->in_fence) TRY(cutter_punctuate(out, '.'));
+    if (u->block != BLOCK_PROSE || u->fence.mark) TRY(cutter_punctuate(out, '.'));
     u->block = BLOCK_PROSE;
     return cutter_break(out, gap);
+}
+
+/* Tildes with no language after them may only part the scenes of a story, so their text is read. */
+static void toggle_fence(markdown_filter *u, view *v, opening o)
+{
+    const UChar32 mark = u->fence.mark ? 0 : peek(v, o.marks);
+    u->fence.mark = mark;
+    u->fence.length = o.stop - o.marks;
+    u->fence.is_skipped = mark && !u->reads_code && (mark == '`' || !ends_line(v, o.stop));
+}
+
+static int number_at(view *v, size_t at, size_t end)
+{
+    int number = 0;
+    for (; at < end; at++)
+        number = 10 * number + (peek(v, at) - '0');
+    return number;
 }
 
 static utter_status start_line(markdown_filter *u, view *v, opening o, cutter *out)
@@ -111,12 +168,15 @@ static utter_status start_line(markdown_filter *u, view *v, opening o, cutter *o
     if (o.kind == PLAIN) return UTTER_OK;
     const bool is_apart = o.kind == BLANK || o.kind == HEADING || o.kind == FENCE;
     TRY(end_block(u, out, is_apart ? GAP_PARAGRAPH : GAP_SENTENCE));
-    u->in_fence ^= o.kind == FENCE;
+    if (o.kind == FENCE) toggle_fence(u, v, o);
+    if (o.kind == BLANK) u->item = u->parentheses = 0;
     u->skips_line = o.kind == FENCE || o.kind == RULER || o.kind == BLANK;
     if (o.kind == HEADING) u->block = BLOCK_HEADING;
     if (o.kind == BULLET || o.kind == NUMBERED) u->block = BLOCK_ITEM;
     if (o.kind == ROW) u->block = BLOCK_ROW;
-    if (o.kind == NUMBERED) v->at[o.stop].c = ':'; /* A stop would make a sentence of the number. */
+    if (o.kind != NUMBERED) return UTTER_OK;
+    u->item = number_at(v, o.marks, o.stop);
+    v->at[o.stop].c = ':'; /* A stop would make a sentence of the number. */
     return UTTER_OK;
 }
 
@@ -124,11 +184,11 @@ static utter_status end_line(markdown_filter *u, span source, cutter *out)
 {
     const bool was_skipped = u->skips_line;
     u->may_list = was_skipped || u->block != BLOCK_PROSE || unicode_among(u->previous, U":.!?");
-    u->in_line = u->skips_line = u->in_phonemes = false;
+    u->in_line = u->has_words = u->skips_line = u->in_phonemes = false;
     u->previous = '\n';
     if (was_skipped) return UTTER_OK;
     if (u->block == BLOCK_HEADING) return end_block(u, out, GAP_PARAGRAPH);
-    if (u->block == BLOCK_ROW || u->in_fence) return end_block(u, out, GAP_SENTENCE);
+    if (u->block == BLOCK_ROW || u->fence.mark) return end_block(u, out, GAP_SENTENCE);
     return cutter_add(out, '\n', (origin){ .source = source });
 }
 
@@ -146,19 +206,168 @@ static size_t find(view *v, size_t from, size_t most, UChar32 opener, UChar32 cl
     return 0;
 }
 
+static utter_status annotate_label(markdown_filter *u, view *v, span label, span target)
+{
+    if (peek(v, target.start) != '/') return UTTER_OK;
+    buffer text = { 0 };
+    const annotation *sound = NULL;
+    utter_status status = UTTER_OK;
+    for (size_t i = target.start; status == UTTER_OK && i < target.end; i++)
+        status = unicode_append(&text, MAX(peek(v, i), ' '));
+    if (status == UTTER_OK)
+        status = annotation_of_link(&u->annotations, (byte_string){ text.data, text.size }, &sound);
+    buffer_free(&text);
+    for (size_t i = label.start; sound && i < label.end; i++)
+        v->at[i].from.annotation = sound;
+    return status;
+}
+
 /* "[label](target)", which "[S1](laughs)" and "a[0](x)" are not. */
-static void drop_link(const markdown_filter *u, view *v, size_t open)
+static utter_status drop_link(markdown_filter *u, view *v, size_t open)
 {
     if ((u_isalnum(u->previous) && open == 0) ||
         (peek(v, open + 1) == 'S' && u_isdigit(peek(v, open + 2)) && peek(v, open + 3) == ']'))
-        return;
+        return UTTER_OK;
     const size_t close = find(v, open + 1, LONGEST_MARK, '[', ']');
-    if (!close || peek(v, close + 1) != '(') return;
+    if (!close || peek(v, close + 1) != '(') return UTTER_OK;
     const size_t end = find(v, close + 2, LONGEST_TARGET, '(', ')');
-    if (!end) return;
+    if (!end) return UTTER_OK;
+    TRY(annotate_label(u, v, (span){ open + 1, close }, (span){ close + 2, end }));
     drop(v, 0, open + 1);
     drop(v, close, end + 1);
+    return UTTER_OK;
 }
+
+/* "[pause:1.5s]" or "[pause 300ms]". */
+static void mark_pause(view *v)
+{
+    enum { MOST_DIGITS = 5 };
+    const size_t name = skip_text(v, 0, "[pause");
+    if (!name) return;
+    const size_t start = skip(v, name, U": ="), point = skip(v, start, U"0123456789");
+    const size_t stop = peek(v, point) == '.' ? skip(v, point + 1, U"0123456789") : point;
+    const size_t unit = skip(v, stop, U" "), in_milliseconds = skip_text(v, unit, "ms]");
+    const size_t end =
+        in_milliseconds ? in_milliseconds : skip_text(v, unit + (peek(v, unit) == 's'), "]");
+    if (!end || v->ran_out || stop == start || point > start + MOST_DIGITS) return;
+    int value = 1000 * number_at(v, start, point);
+    for (size_t i = point + 1, scale = 100; i < stop; i++, scale /= 10)
+        value += (int)scale * number_at(v, i, i + 1);
+    drop(v, 0, end);
+    v->at->c = BECOMES_PAUSE;
+    v->at->milliseconds = MIN(in_milliseconds ? value / 1000 : value, LONGEST_PAUSE);
+}
+
+/* "2) " starts the next item of a list, if no parenthesis is open. */
+static void mark_item(markdown_filter *u, view *v)
+{
+    const size_t stop = skip(v, 1, U"0123456789");
+    if (stop == 1 || stop > 3 || u->parentheses || !skip_text(v, stop, ") ") || v->ran_out) return;
+    const int number = number_at(v, 1, stop);
+    if (number != 1 && number != u->item + 1) return;
+    u->item = number;
+    v->at->c = BECOMES_BREAK;
+    v->at[stop].c = ':';
+}
+
+/* ---- HTML ------------------------------------------------------------------------------------ */
+
+/* Puts the ASCII letters and digits at `at` into `name`, between spaces. Returns their end. */
+static size_t take_name(view *v, size_t at, char name[LONGEST_NAME + 3])
+{
+    size_t size = 0;
+    name[size++] = ' ';
+    for (; size <= LONGEST_NAME && peek(v, at) <= 'z' && u_isalnum(peek(v, at)); at++)
+        name[size++] = (char)u_tolower(peek(v, at));
+    memcpy(name + size, " ", 2);
+    return at;
+}
+
+/* The index after the tag whose name ends here, or 0. "a <b and c> d" has no attribute's "=". */
+static size_t tag_end(view *v, size_t at)
+{
+    const size_t end = skip(v, at, U" /");
+    if (peek(v, end) == '>') return end + 1;
+    size_t i = end;
+    while (i < LONGEST_MARK && (u_isalpha(peek(v, i)) || peek(v, i) == '-'))
+        i++;
+    const size_t close = end > at && peek(v, i) == '=' ? find(v, i, LONGEST_TARGET, '<', '>') : 0;
+    return close ? close + 1 : 0;
+}
+
+/* The rules tell a power from the number of a note. */
+static void raise_digits(view *v, size_t from, size_t to)
+{
+    for (size_t i = from; i < to; i++)
+        v->at[i].c = (UChar32)(v->at[i].c == '-' ? U'⁻' : U"⁰¹²³⁴⁵⁶⁷⁸⁹"[v->at[i].c - '0']);
+}
+
+/* "The <think> tag" in the middle of a line only mentions it, unless its end is near. */
+static bool opens_thought(const markdown_filter *u, view *v)
+{
+    for (size_t i = 0; u->has_words && !skip_text(v, i, "</think"); i++)
+        if (i == LONGEST_TARGET || v->ran_out || skip_text(v, i, "\n\n")) return false;
+    return true;
+}
+
+static void drop_tag(markdown_filter *u, view *v)
+{
+    static const char thoughts[] = " think thinking ";
+    static const char cells[] = " br td th ";
+    static const char blocks[] =
+        " p div li ul ol tr table h1 h2 h3 h4 h5 h6 hr blockquote details summary ";
+    static const char inline_tags[] =
+        " a b i u s em strong span code kbd mark small sub sup del ins font img center abbr cite ";
+    char name[LONGEST_NAME + 3];
+    const bool closes = peek(v, 1) == '/';
+    const size_t name_end = take_name(v, 1 + closes, name);
+    const bool is_thought = strstr(thoughts, name), is_block = is_thought || strstr(blocks, name);
+    if (!is_block && !strstr(cells, name) && !strstr(inline_tags, name)) return;
+    const size_t end = tag_end(v, name_end);
+    const size_t raised =
+        end && !closes && !strcmp(name, " sup ") ? skip(v, end, U"-0123456789") : 0;
+    const bool is_raised = raised && peek(v, raised) == '<';
+    if (!end || (is_thought && !closes && !opens_thought(u, v)) || v->ran_out) return;
+    if (is_raised) raise_digits(v, end, raised);
+    drop(v, 0, end);
+    if (is_thought) u->in_thought = !closes && !u->reads_code;
+    if (is_block) v->at->c = BECOMES_BREAK;
+    if (strstr(cells, name) && !closes) v->at->c = BECOMES_COMMA;
+}
+
+static UChar32 entity_value(const char *name, bool is_number)
+{
+    static const char names[] =
+        " amp lt gt quot apos nbsp ndash mdash hellip lsquo rsquo ldquo rdquo"
+        " copy reg trade deg euro pound cent times frac12 eacute ";
+    static const uint_least32_t values[] = U"&<>\"' –—…‘’“”©®™°€£¢×½é";
+    if (is_number) {
+        char *end;
+        const long c = strtol(name + 1 + (name[1] == 'x'), &end, name[1] == 'x' ? 16 : 10);
+        return *end == ' ' && c >= ' ' && c <= UCHAR_MAX_VALUE && U_IS_UNICODE_CHAR(c) ? (UChar32)c
+                                                                                       : 0;
+    }
+    const char *found = strstr(names, name);
+    size_t index = 0;
+    for (const char *p = names; found && p < found; p++)
+        index += *p == ' ';
+    return found ? (UChar32)values[index] : 0;
+}
+
+static void replace_entity(view *v)
+{
+    char name[LONGEST_NAME + 3];
+    const bool is_number = peek(v, 1) == '#';
+    const size_t end = take_name(v, 1 + is_number, name);
+    const UChar32 c = peek(v, end) == ';' ? entity_value(name, is_number) : 0;
+    if (!c) return;
+    v->at->from.source.end = v->at[end].from.source.end;
+    drop(v, 0, end + 1);
+    v->at->c = c;
+    v->at->is_text = c != ' ';
+}
+
+/* ---- Deciding -------------------------------------------------------------------------------- */
 
 /* Not the signs in "2 * 3", "2*3" and "snake_case", nor a rule. */
 static void drop_emphasis(const markdown_filter *u, view *v)
@@ -166,55 +375,77 @@ static void drop_emphasis(const markdown_filter *u, view *v)
     const UChar32 c = v->at->c;
     const size_t run = skip(v, 0, (const uint_least32_t[]){ c, 0 });
     const UChar32 before = u->previous, after = peek(v, run);
-    const bool stands_alone = before <= ' ' && after <= ' ' && after != DROPPED;
+    const bool stands_alone =
+        (before <= ' ' && after <= ' ' && after != DROPPED) || (before == '"' && after == '"');
     const bool is_inside =
         c == '_' ? u_isalnum(before) && u_isalnum(after) : u_isdigit(before) && u_isdigit(after);
     if (!v->ran_out && !stands_alone && !is_inside && before != c && (c != '~' || run > 1))
         drop(v, 0, run);
 }
 
-static void drop_marks(const markdown_filter *u, view *v)
+static utter_status drop_marks(markdown_filter *u, view *v)
 {
-    const UChar32 c = v->at->c;
-    if (c == '[' && peek(v, 1) != '[' && u->previous != '[') drop_link(u, v, 0);
-    if (c == '!' && u->previous <= ' ' && peek(v, 1) == '[') drop_link(u, v, 1);
+    if (peek(v, 0) == '[') mark_pause(v);
+    const UChar32 c = peek(v, 0);
+    if (c == '[' && !v->ran_out && peek(v, 1) != '[' && u->previous != '[') TRY(drop_link(u, v, 0));
+    if (c == '!' && u->previous <= ' ' && peek(v, 1) == '[') TRY(drop_link(u, v, 1));
+    if (c == '<') drop_tag(u, v);
+    if (c == '&') replace_entity(v);
+    if (c == ' ' && u->previous > ' ') mark_item(u, v);
     if (c == '*' || c == '_' || c == '~') drop_emphasis(u, v);
-    if (c == '`' || (c == '\\' && unicode_among(peek(v, 1), U"*_`#[]()|.!-"))) drop(v, 0, 1);
+    if (c == '`' || (c == '\\' && unicode_among(peek(v, 1), U"*_`#[]()|.!-$"))) drop(v, 0, 1);
     if (c == '#' && u->block == BLOCK_HEADING && u->previous == ' ') {
         const size_t end = skip(v, 0, U"# ");
         if (peek(v, end) == '\n' && !v->ran_out) drop(v, 0, end);
     }
+    return UTTER_OK;
 }
 
 static utter_status pass_on(markdown_filter *u, view *v, cutter *out)
 {
     const character first = *v->at;
-    if (first.c == '\n') return end_line(u, first.source, out);
-    if (first.c == DROPPED || u->skips_line) return UTTER_OK;
-    if (first.c == u->previous && unicode_among(first.c, U"[]")) u->in_phonemes = first.c == '[';
-    u->previous = first.c;
-    if (first.c != '|' || u->block != BLOCK_ROW)
-        return cutter_add(out, first.c, (origin){ .source = first.source });
-    if (peek(v, skip(v, 0, U"| \t")) != '\n') TRY(cutter_punctuate(out, ','));
-    return cutter_add(out, ' ', (origin){ .source = first.source });
+    const UChar32 c = peek(v, 0);
+    if (c == '\n') return end_line(u, first.from.source, out);
+    if (c == DROPPED || u->skips_line || u->fence.is_skipped) return UTTER_OK;
+    if (c == u->previous && unicode_among(c, U"[]")) u->in_phonemes = c == '[';
+    u->has_words |= u_isalnum(c);
+    u->previous = c < 0 ? ' ' : c;
+    u->parentheses = MAX(0, MIN(u->parentheses + (c == '(') - (c == ')'), LONGEST_MARK));
+    if (c == BECOMES_PAUSE) return cutter_pause(out, first.milliseconds);
+    if (c == BECOMES_BREAK) {
+        TRY(cutter_punctuate(out, '.'));
+        return cutter_break(out, GAP_SENTENCE);
+    }
+    if (c != BECOMES_COMMA && (c != '|' || u->block != BLOCK_ROW))
+        return cutter_add(out, first.c, first.from);
+    if (c != '|' || peek(v, skip(v, 0, U"| \t")) != '\n') TRY(cutter_punctuate(out, ','));
+    return cutter_add(out, ' ', first.from);
 }
 
 /* Sets v->ran_out if the first character must wait. */
 static utter_status decide(markdown_filter *u, view *v, cutter *out)
 {
+    if (u->in_thought) {
+        if (skip_text(v, 0, "</think")) drop_tag(u, v);
+        if (u->in_thought) return UTTER_OK;
+    }
     if (!u->in_line) {
         const opening o = open_line(u, v);
         if (v->ran_out) return UTTER_OK;
         TRY(start_line(u, v, o, out));
     }
-    if (!u->in_fence && !u->in_phonemes && !u->skips_line) drop_marks(u, v);
-    if (v->at->c == '|' && u->block == BLOCK_ROW) skip(v, 0, U"| \t");
+    /* Some writers close a fence at the end of its last line. */
+    if (u->fence.mark == '`' && !u->skips_line && closes_fence(u, v, 0) && !v->ran_out)
+        TRY(start_line(u, v, (opening){ .kind = FENCE }, out));
+    if (!u->fence.mark && !u->in_phonemes && !u->skips_line) TRY(drop_marks(u, v));
+    if (peek(v, 0) == '|' && u->block == BLOCK_ROW) skip(v, 0, U"| \t");
     return v->ran_out ? UTTER_OK : pass_on(u, v, out);
 }
 
-utter_status markdown_filter_add(markdown_filter *u, UChar32 c, span source, cutter *out)
+utter_status markdown_filter_add(markdown_filter *u, UChar32 c, origin from, cutter *out)
 {
-    TRY(buffer_append(&u->waiting, &(character){ c, source }, sizeof(character)));
+    const character added = { c, from.annotation != NULL, .from = from };
+    TRY(buffer_append(&u->waiting, &added, sizeof added));
     const size_t count = u->waiting.size / sizeof(character);
     size_t done = 0;
     for (; done < count; done++) {
@@ -230,11 +461,12 @@ utter_status markdown_filter_add(markdown_filter *u, UChar32 c, span source, cut
 utter_status markdown_filter_end(markdown_filter *u, cutter *out)
 {
     for (int i = 0; i < 2; i++)
-        TRY(markdown_filter_add(u, '\n', (span){ 0 }, out));
+        TRY(markdown_filter_add(u, '\n', (origin){ 0 }, out));
     return UTTER_OK;
 }
 
 void markdown_filter_free(markdown_filter *u)
 {
     buffer_free(&u->waiting);
+    annotations_free(&u->annotations);
 }

@@ -1,5 +1,5 @@
-/* bytes -> utf8_decoder -> markdown_filter -+-> cutter -> a sentence -> normaliser -> pieces
- *                                   script -+
+/* bytes -> utf8_decoder -> formula_filter -> markdown_filter -+-> cutter -> normaliser -> pieces
+ *                script -> formula_filter --------------------+
  *
  * Text is taken from the decoder or the script only until a piece is finished. */
 #include "text/sentences/sentences.h"
@@ -10,6 +10,7 @@
 #include "text/normalise/normaliser.h"
 #include "text/script.h"
 #include "text/sentences/dialogue.h"
+#include "text/sentences/formula_filter.h"
 #include "text/sentences/markdown_filter.h"
 #include "text/utf8_decoder.h"
 
@@ -37,7 +38,8 @@ typedef struct {
 struct splitter {
     reading_style style;
     utf8_decoder input;
-    markdown_filter markdown_filter;
+    formula_filter formulas;
+    markdown_filter markdown;
     const script *script;
     script_cursor cursor;
     cutter cutter;
@@ -159,16 +161,35 @@ static utter_status write_unchanged(splitter *s, const char *bytes, size_t size)
     return UTTER_OK;
 }
 
+static utter_status take_pause(void *user, int milliseconds)
+{
+    splitter *s = user;
+    return buffer_append(&s->pauses, &(silence){ s->position, (float)milliseconds / 1000 },
+                         sizeof(silence));
+}
+
+static utter_status take_filtered(void *user, UChar32 c, origin from)
+{
+    splitter *s = user;
+    return s->style.drops_markdown && !s->script
+               ? markdown_filter_add(&s->markdown, c, from, &s->cutter)
+               : cutter_add(&s->cutter, c, from);
+}
+
+static utter_status add_character(splitter *s, UChar32 c, origin from)
+{
+    return s->style.spells_out ? formula_filter_add(&s->formulas, c, from)
+                               : take_filtered(s, c, from);
+}
+
 static utter_status follow_cue(splitter *s, const cue *now, UChar32 c, origin from)
 {
+    if (now->kind != CUE_TEXT) TRY(formula_filter_flush(&s->formulas));
     switch (now->kind) {
-    case CUE_TEXT: return cutter_add(&s->cutter, c, from);
+    case CUE_TEXT: return add_character(s, c, from);
     case CUE_MARK: return cutter_punctuate(&s->cutter, (char)now->value);
     case CUE_BREAK: return cutter_break(&s->cutter, now->value);
-    case CUE_PAUSE:
-        TRY(cutter_break(&s->cutter, GAP_SECTION));
-        return buffer_append(&s->pauses, &(silence){ s->position, (float)now->value / 1000 },
-                             sizeof(silence));
+    case CUE_PAUSE: return cutter_pause(&s->cutter, now->value);
     case CUE_PROSODY:
         TRY(cutter_break(&s->cutter, GAP_CLAUSE));
         s->next_prosody = (const prosody *)s->script->prosodies.data + now->value;
@@ -188,10 +209,7 @@ static utter_status read_one(splitter *s, bool *has_more)
         return (*has_more = now != NULL) ? follow_cue(s, now, c, from) : UTTER_OK;
     }
     c = utf8_decoder_next(&s->input, &from.source);
-    if (!(*has_more = c != 0)) return UTTER_OK;
-    return s->style.drops_markdown
-               ? markdown_filter_add(&s->markdown_filter, c, from.source, &s->cutter)
-               : cutter_add(&s->cutter, c, from);
+    return (*has_more = c != 0) ? add_character(s, c, from) : UTTER_OK;
 }
 
 /* Reads on until a piece is finished or the input runs out. */
@@ -201,7 +219,8 @@ static utter_status read_on(splitter *s)
         TRY(read_one(s, &has_more));
     if (s->finished.size || !s->ended || s->drained) return UTTER_OK;
     s->drained = true;
-    if (s->style.drops_markdown) TRY(markdown_filter_end(&s->markdown_filter, &s->cutter));
+    TRY(formula_filter_flush(&s->formulas));
+    if (s->style.drops_markdown) TRY(markdown_filter_end(&s->markdown, &s->cutter));
     return cutter_break(&s->cutter, GAP_SENTENCE);
 }
 
@@ -211,7 +230,9 @@ utter_status splitter_new(split_mode mode, const char *locale, size_t max_length
     if (max_length == 0) return fail(UTTER_EINVAL, "a piece has no room; allow it a character");
     splitter *s = *out = calloc(1, sizeof *s);
     if (!s) return fail_memory();
-    s->cutter = cutter_for(mode, locale, MIN(max_length, LONGEST_PIECE), take_sentence, s);
+    s->cutter = cutter_for(mode, locale, MIN(max_length, LONGEST_PIECE),
+                           (cutter_output){ take_sentence, take_pause, s });
+    s->formulas = (formula_filter){ take_filtered, .user = s };
     s->normaliser.dialect = dialect_for(locale);
     return UTTER_OK;
 }
@@ -222,7 +243,8 @@ void splitter_free(splitter *s)
     utf8_decoder_free(&s->input);
     cutter_free(&s->cutter);
     sentence_free(&s->sentence);
-    markdown_filter_free(&s->markdown_filter);
+    formula_filter_free(&s->formulas);
+    markdown_filter_free(&s->markdown);
     buffer_free(&s->normaliser.words);
     buffer_free(&s->points);
     buffer_free(&s->pauses);
@@ -237,7 +259,13 @@ void splitter_set_style(splitter *s, reading_style style)
     s->normaliser.lexicon = style.lexicon;
     s->normaliser.takes_phonemes = style.takes_phonemes;
     s->normaliser.marks_letter_a = style.marks_letter_a;
+    s->markdown.reads_code = style.reads_code;
     if (style.voice) s->voice = s->first_voice = *style.voice;
+}
+
+void splitter_cut_as_version_1(splitter *s)
+{
+    s->cutter.breaker.cuts_exclamations = true;
 }
 
 utter_status splitter_write(splitter *s, const char *bytes, size_t size)
@@ -262,6 +290,11 @@ void splitter_read_script(splitter *s, const script *text)
 bool splitter_has_ended(const splitter *s)
 {
     return s->ended;
+}
+
+bool splitter_lost_its_end(const splitter *s)
+{
+    return markdown_filter_is_skipping(&s->markdown);
 }
 
 utter_status splitter_next(splitter *s, text_piece *piece)

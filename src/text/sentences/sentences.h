@@ -25,6 +25,7 @@ void splitter_free(splitter *s); /* Accepts NULL. */
 typedef struct {
     bool spells_out;     /* Prose becomes its spoken form, by the rules for the locale. */
     bool drops_markdown; /* from what is written */
+    bool reads_code;     /* Fenced code and <think> are not dropped with those marks. */
     bool takes_phonemes; /* The lexicon and the script may give "[[" and "]]". */
     bool marks_letter_a; /* See normaliser. */
     const utter_lexicon *lexicon;
@@ -37,6 +38,10 @@ typedef struct {
 /* Before the first write. */
 void splitter_set_style(splitter *s, reading_style style);
 
+/* A book folder of version 1 is known only by the hashes of its pieces, and those ended at each "!"
+ * or "?" that ICU takes for a sentence's end. Before the first write. */
+void splitter_cut_as_version_1(splitter *s);
+
 /* Refuses what is not UTF-8 with UTTER_EFORMAT, naming the line. */
 utter_status splitter_write(splitter *s, const char *bytes, size_t size);
 
@@ -48,6 +53,9 @@ struct script;
 void splitter_read_script(splitter *s, const struct script *text);
 
 bool splitter_has_ended(const splitter *s);
+
+/* Whether the text so far ends within fenced code or <think>, which is left out. */
+bool splitter_lost_its_end(const splitter *s);
 
 /* Takes the next complete piece. Text with nothing to pronounce ("?!", "* * *") gives no piece.
  * Fails with UTTER_ELIMIT on phonemes between "[[" and "]]" that no piece can hold. */
