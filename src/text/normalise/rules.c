@@ -182,9 +182,13 @@ static unsigned kinds_at(const rule_book *book, byte_string text, size_t at)
     const UChar32 c = character_at(text, at);
     if (c >= '0' && c <= '9') return AT_DIGIT;
     if (is_letter(c)) return kinds_of_word(book, text, at);
-    const bool is_plain = unicode_among(c, U" ?)") ||
-                          (c == '"' && !is_by_number(text, (span){ at, at })) ||
-                          (unicode_among(c, U".,:;") && character_at(text, at + 1) <= '"');
+    /* Prose's own punctuation starts no rule, unless a number or an operator is beside it. */
+    const UChar32 next = character_at(text, at + 1);
+    const bool ends_clause =
+        unicode_among(c, U".,:;!") && (next <= ' ' || next == '"' || next == '\'');
+    const bool is_plain =
+        unicode_among(c, U" ?)") || (ends_clause && c != '!') ||
+        ((ends_clause || c == '"' || c == '\'') && !is_by_number(text, (span){ at, at + 1 }));
     return is_plain ? 0 : AT_SIGN;
 }
 

@@ -382,6 +382,13 @@ static bool breaks_before_number(const breaker *b, code_points text, size_t stop
     return abbreviation_at(b, text, stop) == ABBREVIATION_NONE;
 }
 
+/* After a question, "No. 4 of us" starts with the answer, and not with "number". */
+static bool is_answer_before_number(const breaker *b, code_points text, size_t stop)
+{
+    return b->follows_question && stop == 2 && is_listed(word_at(text, 0), " No ") &&
+           text.length > stop + 2 && text.at[stop + 1] == ' ' && u_isdigit(text.at[stop + 2]);
+}
+
 utter_status break_after_stop(breaker *b, code_points text, size_t stop, bool complete, size_t *at)
 {
     const UChar32 *last = text.at + text.length - 1;
@@ -390,13 +397,11 @@ utter_status break_after_stop(breaker *b, code_points text, size_t stop, bool co
     if (!complete && !settles(b, text.at[stop], *last) && !u_isalpha(last[-1])) return UTTER_OK;
     if ((*at = break_after_dash(b, text, stop)) != BREAK_NONE) return UTTER_OK;
     TRY(icu_break(b, text, stop, at));
-    if (b->follows_question && stop == 2 && is_listed(word_at(text, 0), " No ") &&
-        text.length > stop + 2 && text.at[stop + 1] == ' ' && u_isdigit(text.at[stop + 2]))
-        *at = stop + 2; /* an answer, and no "number" */
+    if (is_answer_before_number(b, text, stop) ||
+        (*at == BREAK_NONE && breaks_before_number(b, text, stop)))
+        *at = stop + 2;
     else if (*at != BREAK_NONE)
         *at = review(b, text, stop, *at, complete);
-    else if (breaks_before_number(b, text, stop))
-        *at = stop + 2;
     return UTTER_OK;
 }
 
