@@ -211,6 +211,7 @@ typedef struct {
     /* These two files are opened on trial, which changes no file and does not disturb a FIFO. */
     const char *audio_file, *subtitles_file;
     const struct utter_writer_options *audio; /* the options of audio_file */
+    uint64_t listens_to_voice; /* 1 if the voice is for utter_voice_open_and_listen() */
 } utter_plan;
 
 typedef struct {
@@ -293,6 +294,19 @@ typedef struct utter_voice utter_voice;
 UTTER_API utter_status utter_voice_open(const utter_model *model, const char *const *paths,
                                         const char *text, utter_voice **out);
 
+/* Gives a model that can listen, which stays the caller's. */
+typedef utter_status (*utter_recogniser_fn)(void *user, const utter_model **out);
+
+/* utter_voice_open() with no text. If the model needs a transcript, it is made by the model that
+ * `recogniser` gives; otherwise that is not called. */
+UTTER_API utter_status utter_voice_open_and_listen(const utter_model *model,
+                                                   const char *const *paths,
+                                                   utter_recogniser_fn recogniser, void *user,
+                                                   utter_voice **out);
+
+/* The voice's transcript, or "". It lasts as long as the voice. */
+UTTER_API const char *utter_voice_text(const utter_voice *voice);
+
 /* Makes a voice from mono samples, as utter_voice_open() does from files. */
 UTTER_API utter_status utter_voice_from_samples(const utter_model *model, const float *samples,
                                                 size_t count, uint32_t sample_rate,
@@ -349,6 +363,8 @@ enum {
     UTTER_SPEAK_TO_IPA = 256,
 };
 
+enum { UTTER_MOST_ATTEMPTS = 4 };
+
 typedef struct {
     uint32_t size; /* sizeof(utter_speak_options) as the caller compiled it */
     float speed;   /* 0.25 to 4 */
@@ -370,11 +386,17 @@ typedef struct {
     uint64_t markup;              /* a utter_markup */
     const utter_lexicon *lexicon; /* The lexicon must outlive the stream. */
     const char *dialogue_voice;   /* a name or index as for `voice`, which says all quoted speech */
+    /* A model that can listen, which must outlive the stream. Each piece is then transcribed before
+     * it is given. One with words missing, repeated or invented is sampled again, up to
+     * UTTER_MOST_ATTEMPTS times in all; the best is kept, with a warning if it is still wrong. Dia,
+     * VALL-E and Tortoise also get times for words, and Tortoise's sound loses any text that is in
+     * square brackets. */
+    const utter_model *verifier;
 } utter_speak_options;
 #define UTTER_SPEAK_OPTIONS_INIT                                                                   \
     {                                                                                              \
         sizeof(utter_speak_options), 0, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, 0, NULL,   \
-            NULL                                                                                   \
+            NULL, NULL                                                                             \
     }
 
 /* Starts speaking a whole text. The work is done in utter_stream_read(). On failure *out is NULL.
@@ -414,17 +436,18 @@ typedef struct {
 
 /* With UTTER_SPEAK_MARKS, takes the next mark of speech already read; NULL if there is none yet.
  * The mark is valid until the next call. A sentence's mark comes when its last sample has been
- * read, and then its words, if the model knows how long its sounds are. Marks of one kind do not
- * overlap. */
+ * read, and then its words, if the model knows how long its sounds are or is verified. Marks of one
+ * kind do not overlap. */
 UTTER_API const utter_mark *utter_stream_mark(utter_stream *stream);
 
 /* Kokoro makes a clause or a sentence in one burst, before it gives any of that sound. These facts
- * tell a player how much sound to keep in hand. All are in samples, and 0 for other models. Fields
+ * tell a player how much sound to keep in hand. They are in samples, and 0 for other models. Fields
  * are only appended. */
 typedef struct {
     uint64_t ready;         /* samples made, and not yet read */
     uint64_t next_burst;    /* about the next burst's length; 0 if not known yet */
     uint64_t longest_burst; /* about the greatest length of any burst */
+    uint64_t remade;        /* for any model: the pieces so far that a verifier had sampled again */
 } utter_stream_facts;
 
 /* The facts are valid until the next call with the stream. */

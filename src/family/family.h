@@ -7,6 +7,7 @@
 
 #include <math.h>
 
+#include "base/random.h"
 #include "family/finite.h"
 #include "family/settings.h"
 #include "graph/runner.h"
@@ -132,8 +133,9 @@ typedef struct {
     float speed, pace; /* The model speaks at the pace, and its sound is stretched for the rest. */
     uint64_t seed;
     bool raw, phonemes;
-    bool denoises; /* The request has no text, and its one piece is `cloned`, denoised. */
-    bool patient;  /* Nobody is listening yet, so throughput counts for more than early sound. */
+    bool denoises;    /* The request has no text, and its one piece is `cloned`, denoised. */
+    bool patient;     /* Nobody is listening yet, so throughput counts for more than early sound. */
+    bool is_verified; /* Each phrase is heard by itself, and may be rendered again. */
     setting_values settings;
     const utter_voice *cloned; /* of this family; valid during begin() only, and may be NULL */
     const atomic_bool *cancel;
@@ -189,7 +191,15 @@ typedef struct {
     size_t samples;   /* for a family with report(): set by render() */
     text_gap gap;     /* The gap and the reach are those of the piece that the phrase starts. */
     size_t reach;
+    char *text;        /* of that piece too, if the request is verified; otherwise NULL */
+    int attempt;       /* for render() to make; each has other random numbers */
+    bool was_rendered; /* The generation that cut() queued is then used up. */
 } speech_phrase;
+
+static inline uint64_t phrase_seed(const speech_request *request, const speech_phrase *phrase)
+{
+    return phrase->attempt ? random_key(request->seed, UINT64_MAX, phrase->attempt) : request->seed;
+}
 
 /* A family's steps from text to sound, which tasks/speech/phrases.c calls. A state and a phrase
  * start zeroed, and never move. */
@@ -204,7 +214,8 @@ typedef struct {
     /* Takes the next phrase of that piece, and sets the phrase's first two fields. Each piece has
      * at least one. The network's work is left to render(), or to the scheduler. */
     utter_status (*cut)(speech_state *state, speech_phrase *phrase);
-    /* Starts a chain with the phrase's samples, unless it has none. */
+    /* Starts a chain with the phrase's samples, unless it has none. A verified request may call
+     * this again once that chain has ended, so whatever lasts is left to finish(). */
     utter_status (*render)(speech_state *state, speech_phrase *phrase, flow **sound);
 
     /* The rest may be NULL. finish() follows the phrase's last sample. */
@@ -212,6 +223,8 @@ typedef struct {
     void (*free_phrase)(speech_phrase *phrase);
     /* For a family that renders each phrase whole: the sizes of its bursts. `next` may be NULL. */
     utter_stream_facts (*report)(const speech_state *state, const speech_phrase *next);
+    bool gives_times;   /* finish() calls speech_time(). */
+    bool cuts_brackets; /* Text in square brackets steers the model, and is not to be heard. */
 } synthesis;
 
 typedef struct {

@@ -136,8 +136,9 @@ static void json_describes_the_run(void **state)
                               "--threads 3 --precision f32 --seed 18446744073709551615");
     assert_contains(&p->errors, "\"seed\":18446744073709551615,");
     json_t *m = parse_measures(p);
-    assert_int_equal(json_object_size(m), 15);
+    assert_int_equal(json_object_size(m), 16);
     assert_true(number(m, "warnings") == 0);
+    assert_true(number(m, "remade") == 0);
     assert_string_equal(string(m, "model"), "a\"\\é.onnx");
     assert_string_equal(string(m, "precision"), "f32");
     assert_string_equal(string(m, "cpu"), "generic");

@@ -76,7 +76,7 @@ static void mistakes_give_one_line_and_no_file(void **state)
         int status;
         const char *words, *arguments;
     } cases[] = {
-        { 2, "--voice-text", "say Hi. " DIA "--voice clip.wav -o out.wav --codes out.npy" },
+        { 1, "--voice-text", "say Hi. " DIA "--voice clip.wav -o out.wav --codes out.npy" },
         { 2, "--voice FILE", "say Hi. -m dia --voice-text Ah. -o out.wav" },
         { 1, "absent.wav", "say Hi. -m dia --voice absent.wav --voice-text Ah. -o out.wav" },
         { 1, "50.0 s long", "say Hi. " DIA "--voice long.wav --voice-text Ah. -o out.wav" },

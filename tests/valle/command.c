@@ -1,5 +1,6 @@
 /* VALL-E from the shell. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/shell.h"
 #include "valle/tiny_valle.h"
@@ -43,6 +44,29 @@ static void any_recording_or_none_gives_a_voice(void **state)
     run_ok("test ! -e e.wav");
 }
 
+/* The hub is offline, so each run that wants Whisper says so, and goes on. */
+static void only_prose_for_a_file_is_verified_unasked(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *options;
+        bool wants_whisper;
+    } cases[] = { { "-o a.wav", true },
+                  { "--verify > a.wav --format wav", true },
+                  { "-o a.wav --raw --verify", true },
+                  { "-o a.wav --no-verify", false },
+                  { "-o a.wav --raw", false },
+                  { "-o a.wav --phonemes", false },
+                  { "| cat > a.wav", false } };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const process *p = run_ok(SAY "Hello. %s && test -s a.wav && rm a.wav", cases[i].options);
+        assert_int_equal(strstr(buffer_text(&p->errors), "not be checked by ear") != NULL,
+                         cases[i].wants_whisper);
+    }
+    assert_one_line(run(SAY "Hello. -o a.wav --listen-with absent.gguf"), 1, "absent.gguf");
+    assert_one_line(run(SAY "Hello. -o a.wav --verify --phonemes"), 2, "leave one out");
+}
+
 static void it_transcribes_and_denoises(void **state)
 {
     (void)state;
@@ -75,6 +99,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         shell_test(any_recording_or_none_gives_a_voice),
+        shell_test(only_prose_for_a_file_is_verified_unasked),
         shell_test(it_transcribes_and_denoises),
         shell_test(it_is_found_by_name_and_in_a_copy_of_its_repository),
     };

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "measures.h"
+#include "recogniser.h"
 #include "settings.h"
 #include "terminal.h"
 #include "voice.h"
@@ -97,6 +98,7 @@ static int record(book_run *j)
     TRY(load_model(r, &j->model, &j->measures));
     TRY(voice_choose(r, j->model, &j->speech, &j->cloned));
     document_describe(j->document, &j->speech);
+    TRY(recogniser_choose(r, j->model, true, &j->speech));
     j->measures.warnings += document_check_language(j->document, j->model, &j->speech);
     j->speech.progress = progress_of_download_only; /* Stages would hide the book's bar. */
 

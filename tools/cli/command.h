@@ -41,13 +41,14 @@ typedef struct {
 typedef struct {
     char *const *words; /* the arguments that are not options, or else the prompt; ends with NULL */
     const char *model, *prompt, *text_file, *token_test_file, *output, *voice_text;
-    const char *encoding, *lexicon, *subtitles, *chapters, *initial_prompt;
+    const char *encoding, *lexicon, *subtitles, *chapters, *initial_prompt, *listen_with;
     value_list parts, settings, stops;
     char spelled_settings[MOST_REPEATS][SETTING_BYTES]; /* for options such as --temp */
     optional_seed seed;
     uint32_t context, markup;
     bool help, quiet, json, raw, phonemes, notes, downloaded, interactive, plain, translate;
     bool read_code, ipa;
+    bool verify, no_verify;
     serving serving;
     utter_plan plan;
     const char *inputs[5], *outputs[4]; /* of the plan */

@@ -134,9 +134,9 @@ int print_speech_json(const request *r, const utter_model *model, const measures
     return print_json(r, model, m,
                       "\"seed\":%" PRIu64 ",\"sample_rate\":%u,\"samples\":%" PRIu64 ","
                       "\"audio_seconds\":%.6f,\"first_audio_seconds\":%.6f,\"seconds\":%.6f,"
-                      "\"warnings\":%u",
+                      "\"remade\":%u,\"warnings\":%u",
                       m->seed, utter_model_sample_rate(model), m->samples, audio_seconds(model, m),
-                      m->first_audio_seconds, m->seconds, m->warnings);
+                      m->first_audio_seconds, m->seconds, m->remade, m->warnings);
 }
 
 static const char *turn_end_name(uint32_t end)

@@ -6,7 +6,7 @@
 
 typedef struct {
     uint64_t seed, samples;
-    unsigned warnings;
+    unsigned warnings, remade;
     double load_seconds;
     double text_given_at;                /* by now(); the next two count from it */
     double first_audio_seconds, seconds; /* to the first and to the last sample */

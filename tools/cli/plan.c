@@ -50,6 +50,7 @@ int plan_make(const command *c, request *r)
         .saves_voice = c->takes & TAKES_CLONING && r->output,
         .language = r->speak_options.language,
         .speak_flags = r->speak_options.flags,
+        .listens_to_voice = !r->voice_text,
     };
     r->model_options.plan = &r->plan;
     if (c->takes & TAKES_CODING) return DONE; /* Its files come from file_pairs_make(). */

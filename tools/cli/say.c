@@ -6,6 +6,7 @@
 #include "book.h"
 #include "measures.h"
 #include "output.h"
+#include "recogniser.h"
 #include "speaker.h"
 #include "terminal.h"
 #include "voice.h"
@@ -62,7 +63,7 @@ static int choose_options(say_run *j)
     j->measures.warnings += document_check_language(&j->document, j->model, &j->options);
     if (writes_a_file(j)) j->options.flags |= UTTER_SPEAK_PATIENT;
     if (j->request->subtitles) j->options.flags |= UTTER_SPEAK_MARKS;
-    return DONE;
+    return recogniser_choose(j->request, j->model, writes_a_file(j), &j->options);
 }
 
 /* Chapters share the first one's seed, and have a second of silence between them. */
@@ -149,11 +150,13 @@ static int speak(say_run *j)
         }
         TRY(check(status));
         if (j->subtitles) TRY(take_marks(j));
-        if (count == 0) return DONE;
+        if (count == 0) break;
         count_samples(&j->measures, count);
         TRY(check(utter_writer_write(j->writer, samples, count)));
         show_progress(j);
     }
+    j->measures.remade += (unsigned)utter_stream_report(j->stream)->remade;
+    return DONE;
 }
 
 static int speak_parts(say_run *j)
@@ -217,6 +220,7 @@ static int run_job(const request *r, int (*run)(say_run *j))
     utter_stream_free(j.stream);
     utter_voice_free(j.cloned);
     utter_model_close(j.model);
+    recogniser_close();
     document_close(&j.document);
     return status;
 }

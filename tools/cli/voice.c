@@ -6,21 +6,42 @@
 
 #include "measures.h"
 #include "output.h"
+#include "recogniser.h"
 #include "terminal.h"
+
+typedef struct {
+    const request *request;
+    bool has_listened;
+} voice_opening;
+
+static utter_status lend_recogniser(void *user, const utter_model **out)
+{
+    voice_opening *o = user;
+    o->has_listened = true;
+    return recogniser_open((void *)o->request, out);
+}
 
 static int open_voice(const request *r, const utter_model *model, const char *const *paths,
                       utter_voice **out)
 {
+    voice_opening opening = { r, false };
     progress_show("listening to %s", paths[0]);
     hide_stderr(true); /* The MP3 decoder prints about odd files. */
-    const utter_status status = utter_voice_open(model, paths, r->voice_text, out);
+    const utter_status status =
+        r->voice_text ? utter_voice_open(model, paths, r->voice_text, out)
+                      : utter_voice_open_and_listen(model, paths, lend_recogniser, &opening, out);
     hide_stderr(false);
     progress_clear();
-    return check(status);
+    TRY(check(status));
+    if (opening.has_listened && !r->quiet)
+        note("heard \"%s\"; if that is wrong, give --voice-text", utter_voice_text(*out));
+    return DONE;
 }
 
 int voice_check(const request *r)
 {
+    if (r->verify && (r->no_verify || r->phonemes))
+        return misuse("--verify cannot go with --no-verify or --phonemes; leave one out");
     if (!r->voice_text || r->speak_options.voice) return DONE;
     return misuse("--voice-text is the words of a recording; give that with --voice FILE");
 }
@@ -66,6 +87,7 @@ static int save_voice(const request *r)
         status = check(utter_voice_save(voice, to_stdout ? STDOUT_PATH : r->output));
     utter_voice_free(voice);
     utter_model_close(model);
+    recogniser_close();
     return status;
 }
 

@@ -32,6 +32,7 @@ typedef struct {
     speech_phrase phrase;
     dia_generation run;
     speech_state *state;
+    uint64_t number;
     buffer tokens;        /* its own, without the prompt's */
     bool auditions;       /* It may join the prompt, so the next piece waits for it. */
     speaker_set drifting; /* It is the first to repeat these speakers with no prompt for them. */
@@ -172,24 +173,16 @@ static void follow_speakers(speech_state *s, dia_piece *p)
     s->drifted |= p->drifting;
 }
 
-static utter_status cut(speech_state *s, speech_phrase *phrase)
+static utter_status queue_run(speech_state *s, dia_piece *p)
 {
-    dia_piece *p = (dia_piece *)phrase;
-    p->state = s;
-    p->tokens = s->tokens;
-    s->tokens = (buffer){ 0 };
-    if (!s->request->raw) follow_speakers(s, p);
-    phrase->is_last = true;
-    phrase->looks_ahead = s->generator.most_running > 1 && !p->auditions;
-
     const dia_config *c = dia_config_of(s->model);
     const double *set = s->request->settings.at;
     const float scale = (float)set[DIA_CFG_SCALE];
     p->run = (dia_generation){
         { &s->generator, start, dia_advance, scale != 0 ? 2 : 1, .output_width = c->channels },
         &s->model->network,
-        s->request->seed,
-        s->pieces++,
+        phrase_seed(s->request, &p->phrase),
+        p->number,
         s->prompt.frames,
         .most_rows = most_rows(s, p),
     };
@@ -203,9 +196,27 @@ static utter_status cut(speech_state *s, speech_phrase *phrase)
                           });
 }
 
+static utter_status cut(speech_state *s, speech_phrase *phrase)
+{
+    dia_piece *p = (dia_piece *)phrase;
+    p->state = s;
+    p->number = s->pieces++;
+    p->tokens = s->tokens;
+    s->tokens = (buffer){ 0 };
+    if (!s->request->raw) follow_speakers(s, p);
+    phrase->is_last = true;
+    phrase->looks_ahead = s->generator.most_running > 1 && !p->auditions;
+    return queue_run(s, p);
+}
+
 static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
 {
-    TRY(flow_from_generation(sound, &((dia_piece *)phrase)->run.generation));
+    dia_piece *p = (dia_piece *)phrase;
+    if (phrase->was_rendered) {
+        dia_generation_free(&p->run);
+        TRY(queue_run(s, p));
+    }
+    TRY(flow_from_generation(sound, &p->run.generation));
     return codec_part_decode(&s->model->dac, &s->decoding, sound);
 }
 

@@ -182,13 +182,21 @@ static utter_status encode(byte_string phrase, int32_t ids[KOKORO_MOST_IDS], int
     return UTTER_OK;
 }
 
-/* The model makes each symbol's sound in the frames of the id before it. */
-static utter_status time_symbols(const speech_state *s, byte_string phrase, int silent, int skipped)
+static int skipped_frames(const speech_state *s)
 {
+    return s->request->raw ? 0 : MAX(0, kokoro_silent_frames(&s->utterance) - KEPT_SILENCE);
+}
+
+/* The model makes each symbol's sound in the frames of the id before it. */
+static utter_status time_symbols(speech_state *s, speech_phrase *spoken)
+{
+    const byte_string phrase = ((kokoro_phrase *)spoken)->symbols;
+    if (phrase.size == 0) return UTTER_OK;
+    int silent = kokoro_silent_frames(&s->utterance);
     const speech_request *r = s->request;
     const char *voice = r->phonemes ? NULL : kokoro_espeak_voice(s->language);
     const int32_t *frames = s->utterance.durations;
-    TRY(speech_time(r, voice, (byte_string){ 0 }, silent - skipped));
+    TRY(speech_time(r, voice, (byte_string){ 0 }, silent - skipped_frames(s)));
     for (const char *p = phrase.data; p < phrase.data + phrase.size;
          p += utf8_length(*p), silent = 0)
         TRY(speech_time(r, voice, (byte_string){ p, utf8_length(*p) }, *frames++ - silent));
@@ -206,15 +214,13 @@ static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
     if (count == 2) return UTTER_OK;
 
     TRY(kokoro_plan(u, ids, count, s->voice.styles[count - 3], r->pace, !r->raw));
-    TRY(kokoro_make_source(u, random_key(r->seed, p->run, 0),
+    TRY(kokoro_make_source(u, random_key(phrase_seed(r, phrase), p->run, 0),
                            (float)r->settings.at[KOKORO_NOISE_SCALE]));
     TRY(kokoro_generate(u));
     kokoro_utterance_trim(u);
 
-    const int silent = kokoro_silent_frames(u),
-              skipped = r->raw ? 0 : MAX(0, silent - KEPT_SILENCE);
+    const int skipped = skipped_frames(s);
     phrase->samples = (u->frames - skipped) * KOKORO_FRAME;
-    TRY(time_symbols(s, p->symbols, silent, skipped));
     return flow_from_array(sound, (float *)u->samples.data + skipped * KOKORO_FRAME,
                            phrase->samples, 1);
 }
@@ -241,5 +247,6 @@ static utter_stream_facts report(const speech_state *s, const speech_phrase *nex
 }
 
 const synthesis KOKORO_SYNTHESIS = {
-    sizeof(speech_state), sizeof(kokoro_phrase), begin, end, say, cut, render, .report = report,
+    sizeof(speech_state), sizeof(kokoro_phrase), begin, end, say, cut, render, time_symbols,
+    .report = report,     .gives_times = true,
 };

@@ -136,6 +136,7 @@ struct speech_state {
     const piper *model;
     const speech_request *request;
     utterance utterance;
+    uint64_t seed; /* of the attempt in hand */
     uint64_t runs; /* of the model so far; each has its own noise */
 
     buffer symbols, ids;
@@ -146,7 +147,7 @@ struct speech_state {
 static void draw_noise(void *user, noise_stage stage, size_t first, size_t count, float *values)
 {
     const speech_state *s = user;
-    random_normal(random_key(s->request->seed, s->runs, stage), first, count, values);
+    random_normal(random_key(s->seed, s->runs, stage), first, count, values);
 }
 
 static void end(speech_state *s)
@@ -237,7 +238,6 @@ static utter_status read_samples(flow *f, void *samples, size_t wanted, size_t *
 
 static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
 {
-    (void)phrase;
     const speech_request *r = s->request;
     if (s->ids.size == 0) return UTTER_OK;
 
@@ -251,19 +251,27 @@ static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
         .draw = draw_noise,
         .user = s,
     };
-    s->runs++;
+    s->runs += !phrase->was_rendered;
+    s->seed = phrase_seed(r, phrase);
     const size_t ids = s->ids.size / sizeof(int32_t);
     TRY(utterance_start(&s->utterance, (const int32_t *)s->ids.data, (int)ids, &options));
-    if (r->marks)
-        TRY(piper_time_symbols(&s->model->config, r, s->phrase, s->utterance.frames, ids));
     utterance_flow *f = flow_append(sound, sizeof *f, (flow){ 1, .read = read_samples });
     if (!f) return fail_memory();
     f->utterance = &s->utterance;
     return UTTER_OK;
 }
 
+static utter_status time_symbols(speech_state *s, speech_phrase *phrase)
+{
+    (void)phrase;
+    if (!s->request->marks || s->ids.size == 0) return UTTER_OK;
+    return piper_time_symbols(&s->model->config, s->request, s->phrase, s->utterance.frames,
+                              s->ids.size / sizeof(int32_t));
+}
+
 static const synthesis SYNTHESIS = {
-    sizeof(speech_state), sizeof(speech_phrase), begin, end, say, cut, .render = render,
+    sizeof(speech_state), sizeof(speech_phrase), begin, end, say, cut, render,
+    time_symbols,         .gives_times = true,
 };
 
 const family PIPER_FAMILY = {

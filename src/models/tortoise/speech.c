@@ -114,18 +114,19 @@ static utter_status say(speech_state *s, text_piece *piece)
         TRY(alphabet_check_letters(s->request, &s->model->shared, has_letter, piece->text));
 
     const char *bracket = strchr(piece->text, '[');
-    if (!bracket || s->told_of_brackets) return UTTER_OK;
+    if (!bracket || s->told_of_brackets || s->request->is_verified) return UTTER_OK;
     s->told_of_brackets = true;
     return speech_warn(
         s->request,
-        "text in square brackets, such as \"%s\", is spoken, though the maker's code cuts it from "
-        "the sound; take it out if it is only a cue",
+        "text in square brackets, such as \"%s\", is spoken unless the speech is verified; verify "
+        "it, or take that text out if it is only a cue",
         quotation(bracket).text);
 }
 
-static utter_status queue_attempt(const speech_state *s, tortoise_phrase *p, int attempt)
+static utter_status queue_candidates(const speech_state *s, tortoise_phrase *p, int round)
 {
-    const uint64_t key = random_key(s->request->seed, p->number, DRAW_CANDIDATES + attempt);
+    const uint64_t key =
+        random_key(phrase_seed(s->request, &p->phrase), p->number, DRAW_CANDIDATES + round);
     return candidates_queue(&p->candidates, key);
 }
 
@@ -148,7 +149,7 @@ static utter_status cut(speech_state *s, speech_phrase *phrase)
                                      .voice = (const float *)s->voice[VOICE_OF_GPT].data };
     TRY(tortoise_tokenize(s->model->tokenizer, text, &p->candidates.ids));
     const int count = ids_in(&p->candidates.ids).count;
-    if (count <= most) return queue_attempt(s, p, 0);
+    if (count <= most) return queue_candidates(s, p, 0);
     return fail(
         UTTER_ELIMIT,
         "the text has %d tokens, and Tortoise takes %d at once; shorten it, or let it be split",
@@ -167,7 +168,7 @@ static utter_status sample_all(const speech_state *s, tortoise_phrase *p)
 {
     TRY(candidates_await(&p->candidates, "sampling"));
     if (candidates_stopped(&p->candidates) || s->plan.sampling.temperature == 0) return UTTER_OK;
-    TRY(queue_attempt(s, p, 1));
+    TRY(queue_candidates(s, p, 1));
     return candidates_await(&p->candidates, "sampling again");
 }
 
@@ -197,15 +198,16 @@ static utter_status render_by_diffusion(speech_state *s, tortoise_phrase *p, flo
                            &s->voice[VOICE_OF_DIFFUSION], d->plan.guidance > 0));
     TRY(speech_progress(r, "latents", 1, 1));
 
-    TRY(diffuse(d, r, random_key(r->seed, p->number, DRAW_DIFFUSION), &s->mel));
-    return flow_univnet(sound, s->model, &s->mel, random_key(r->seed, p->number, DRAW_VOCODER),
-                        r->cancel);
+    TRY(diffuse(d, r, random_key(phrase_seed(r, &p->phrase), p->number, DRAW_DIFFUSION), &s->mel));
+    return flow_univnet(sound, s->model, &s->mel,
+                        random_key(phrase_seed(r, &p->phrase), p->number, DRAW_VOCODER), r->cancel);
 }
 
 static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
 {
     tortoise_phrase *p = (tortoise_phrase *)phrase;
     if (!p->candidates.model) return UTTER_OK;
+    if (phrase->was_rendered) TRY(queue_candidates(s, p, 0));
     return s->plan.streams ? render_by_hifigan(s, p, sound) : render_by_diffusion(s, p, sound);
 }
 
@@ -227,5 +229,5 @@ static utter_status finish(speech_state *s, speech_phrase *phrase)
 
 const synthesis TORTOISE_SYNTHESIS = {
     sizeof(speech_state),       sizeof(tortoise_phrase), begin, end, say, cut, render, finish,
-    .free_phrase = free_phrase,
+    .free_phrase = free_phrase, .cuts_brackets = true,
 };

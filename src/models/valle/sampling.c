@@ -116,7 +116,7 @@ utter_status valle_choose(valle_chooser *c, float *logits, int count, valle_draw
 
 static valle_draw draws_for(const valle_run *r, int head, float temperature)
 {
-    return (valle_draw){ temperature, random_key(r->task->request->seed, r->number, head), 0 };
+    return (valle_draw){ temperature, random_key(r->seed, r->number, head), 0 };
 }
 
 /* Guidance leads away from a second branch, which has no phonemes or prompt. */
@@ -159,13 +159,15 @@ static utter_status draw_frame(generation *g, const float *states, float *logits
     return UTTER_OK;
 }
 
-utter_status valle_run_init(valle_run *r, valle_task *task, valle_context context, uint64_t number)
+utter_status valle_run_init(valle_run *r, valle_task *task, valle_context context, uint64_t seed,
+                            uint64_t number)
 {
     const valle_guide guide = { task->rules.strength, .rescale = task->rules.rescale };
     *r = (valle_run){
         { &task->generator, start_frames, draw_frame, branches_for(&guide), .output_width = 1 },
         task,
         context,
+        seed,
         number,
         .guide = guide,
     };

@@ -52,7 +52,7 @@ typedef struct {
 /* What the phrases of a request share. */
 typedef struct {
     const valle_network *network;
-    const speech_request *request; /* for the seed and progress */
+    const speech_request *request; /* for progress */
     valle_rules rules;
     generator generator;
 } valle_task;
@@ -71,7 +71,7 @@ typedef struct {
     generation generation; /* first, so that the pointers convert */
     valle_task *task;
     valle_context context;
-    uint64_t number; /* a key of its random numbers */
+    uint64_t seed, number; /* the keys of its random numbers */
     valle_chooser chooser;
     valle_guide guide; /* of the generation */
     buffer codes;      /* the result: int32 [frames][VALLE_LEVELS] */
@@ -79,7 +79,8 @@ typedef struct {
 } valle_run;
 
 /* The context's arrays must outlive the run. Call valle_run_free() in any case. */
-utter_status valle_run_init(valle_run *r, valle_task *task, valle_context context, uint64_t number);
+utter_status valle_run_init(valle_run *r, valle_task *task, valle_context context, uint64_t seed,
+                            uint64_t number);
 void valle_run_free(valle_run *r);
 
 /* Level 0, frame by frame, after generation_add(). It may give no frame. */

@@ -76,6 +76,7 @@ typedef struct {
     valle_run run; /* zeroed if the piece has no phonemes */
     buffer symbols;
     short_text words;
+    bool capped; /* It reached the length limit. */
 } valle_phrase;
 
 /* ---- Settings -------------------------------------------------------------------------------- */
@@ -236,7 +237,7 @@ static utter_status init_run(speech_state *s, valle_phrase *p, byte_string ipa, 
     const valle_context context = { (const int32_t *)p->symbols.data,
                                     (int)(p->symbols.size / sizeof(int32_t)), s->request->language,
                                     prompt, task };
-    return valle_run_init(&p->run, &s->task, context, s->runs++);
+    return valle_run_init(&p->run, &s->task, context, s->request->seed, s->runs++);
 }
 
 /* A recording past the length limit goes in even phrases. */
@@ -297,15 +298,50 @@ static utter_status make_first_level(speech_state *s, valle_run *run, bool *capp
     return valle_demask(run, *capped ? most : (int)frames);
 }
 
-static utter_status make_codes(speech_state *s, valle_phrase *p)
+static utter_status restart_run(speech_state *s, valle_phrase *p)
 {
-    bool capped = false;
-    TRY(make_first_level(s, &p->run, &capped));
-    TRY(valle_fill_levels(&p->run));
-    TRY(buffer_append(&s->codes, p->run.codes.data, p->run.codes.size));
+    const valle_context context = p->run.context;
+    const uint64_t number = p->run.number;
+    valle_run_free(&p->run);
+    TRY(valle_run_init(&p->run, &s->task, context, phrase_seed(s->request, &p->phrase), number));
+    if (!s->demasks) generation_add(&p->run.generation);
+    return UTTER_OK;
+}
 
+/* The vocoder takes a piece's phrases as one, so that no click falls between them. But a verifier
+ * must hear each by itself. */
+static bool ends_sound(const speech_state *s, const speech_phrase *phrase)
+{
+    return phrase->is_last || s->request->is_verified;
+}
+
+static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
+{
+    valle_phrase *p = (valle_phrase *)phrase;
+    if (p->run.task) {
+        if (phrase->was_rendered) {
+            buffer_set_size(&s->codes, 0);
+            TRY(restart_run(s, p));
+        }
+        TRY(make_first_level(s, &p->run, &p->capped));
+        TRY(valle_fill_levels(&p->run));
+        TRY(buffer_append(&s->codes, p->run.codes.data, p->run.codes.size));
+    }
+    const valle_frames made = valle_frames_of(&s->codes);
+    return ends_sound(s, phrase) && made.count ? flow_sound(s, made, sound) : UTTER_OK;
+}
+
+static utter_status finish(speech_state *s, speech_phrase *phrase)
+{
+    const valle_phrase *p = (valle_phrase *)phrase;
+    if (ends_sound(s, phrase)) buffer_set_size(&s->codes, 0);
+    if (!p->run.task) return UTTER_OK;
     const valle_frames made = valle_frames_of(&p->run.codes);
-    if (capped)
+    const size_t made_bytes = s->model->shared.codebooks * sizeof(int32_t);
+    for (int t = 0; s->request->codes && t < made.count; t++)
+        TRY(buffer_append(s->request->codes, made.codes + t * VALLE_LEVELS, made_bytes));
+
+    if (p->capped)
         return speech_warn(s->request,
                            "the speech of \"%s\" reached its length limit, at %.1f s, and may be "
                            "cut short; try another seed, or a higher max_duration",
@@ -313,25 +349,6 @@ static utter_status make_codes(speech_state *s, valle_phrase *p)
     if (made.count) return keep_voice(s, made);
     return speech_warn(s->request, "VALL-E made no sound for \"%s\"; try another seed",
                        p->words.text);
-}
-
-/* The vocoder takes a piece's phrases as one, so that no click falls between them. */
-static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
-{
-    valle_phrase *p = (valle_phrase *)phrase;
-    if (p->run.task) TRY(make_codes(s, p));
-    const valle_frames made = valle_frames_of(&s->codes);
-    if (!phrase->is_last || made.count == 0) return UTTER_OK;
-    const size_t made_bytes = s->model->shared.codebooks * sizeof(int32_t);
-    for (int t = 0; s->request->codes && t < made.count; t++)
-        TRY(buffer_append(s->request->codes, made.codes + t * VALLE_LEVELS, made_bytes));
-    return flow_sound(s, made, sound);
-}
-
-static utter_status finish(speech_state *s, speech_phrase *phrase)
-{
-    if (phrase->is_last) buffer_set_size(&s->codes, 0);
-    return UTTER_OK;
 }
 
 /* ---- The request ----------------------------------------------------------------------------- */

@@ -1,1 +1,1 @@
-utter_folder(listen SOURCES compare.c listener.c USES utter_common)
+utter_folder(listen SOURCES compare.c hearing.c listener.c USES utter_common)

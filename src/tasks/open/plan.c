@@ -135,14 +135,13 @@ static utter_status check_voice(const utter_plan *plan, const family *f, bool is
 {
     const bool clones = utter_family_abilities(f->name) & UTTER_CAN_CLONE;
     const double most = clones && is_published ? f->speech->longest_clip_seconds : INFINITY;
-    if (clones && plan->recordings)
-        TRY(voice_check_files(f, plan->recordings, plan->voice_text, most));
+    if (clones && plan->recordings) TRY(voice_check_files(f, plan->recordings, plan, most));
     if (!plan->voice || !f->speech) return UTTER_OK;
     if (!clones && (plan->voice_text || (voice_is_a_file(plan) && !f->speech->list_voice_files)))
         return fail_ability(f, UTTER_CAN_CLONE);
     if (!clones) return UTTER_OK;
     TRY(require_file(plan->voice));
-    return voice_check_files(f, (const char *const[]){ plan->voice, NULL }, plan->voice_text, most);
+    return voice_check_files(f, (const char *const[]){ plan->voice, NULL }, plan, most);
 }
 
 /* What the family's descriptor rules out, which is known before a download. */

@@ -1,6 +1,7 @@
 #include "tasks/speech/phrases.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 utter_status phrases_init(phrase_queue *q, const synthesis *steps, const speech_model *model,
                           const speech_request *request)
@@ -18,6 +19,7 @@ static void drop_oldest(phrase_queue *q)
     q->is_rendered = false;
     q->samples_read = 0;
     if (q->steps->free_phrase) q->steps->free_phrase(q->phrases[0]);
+    free(q->phrases[0]->text);
     free(q->phrases[0]);
     q->count--;
     for (int i = 0; i < q->count; i++)
@@ -30,6 +32,7 @@ void phrases_free(phrase_queue *q)
         drop_oldest(q);
     if (q->state) q->steps->end(q->state);
     free(q->state);
+    verifier_free(&q->verifier);
 }
 
 static bool has_room(const phrase_queue *q)
@@ -50,6 +53,8 @@ static utter_status fill_queue(phrase_queue *q)
         q->count++;
         phrase->gap = piece.gap;
         phrase->reach = piece.reach ? piece.reach : splitter_reach(q->request->text);
+        if (piece.text && q->request->is_verified && !(phrase->text = strdup(piece.text)))
+            return fail_memory();
         TRY(q->steps->cut(q->state, phrase));
         q->is_in_piece = !phrase->is_last;
     }
@@ -62,7 +67,9 @@ static utter_status read_oldest(phrase_queue *q, float *samples, size_t wanted, 
     *count = 0;
     if (!q->is_rendered) {
         TRY(fill_queue(q));
-        TRY(q->steps->render(q->state, q->phrases[0], &q->sound));
+        TRY(q->request->is_verified ? verifier_render(&q->verifier, q->steps, q->state, q->request,
+                                                      q->phrases[0], &q->sound)
+                                    : q->steps->render(q->state, q->phrases[0], &q->sound));
         q->is_rendered = true;
     }
     if (q->sound) TRY(q->sound->read(q->sound, samples, wanted, count));

@@ -3,7 +3,7 @@
 #ifndef UTTER_SPEECH_PHRASES_H
 #define UTTER_SPEECH_PHRASES_H
 
-#include "family/family.h"
+#include "tasks/speech/verifier.h"
 
 /* Phrases that have ended wait for those before them, while others take their places. */
 enum { QUEUED_PHRASES = 2 * MOST_RUNNING_PHRASES - 1 };
@@ -13,6 +13,7 @@ typedef struct {
     const synthesis *steps;
     const speech_request *request;
     speech_state *state;
+    verifier verifier;                      /* for the caller to set up first */
     speech_phrase *phrases[QUEUED_PHRASES]; /* oldest first */
     int count;
     bool is_in_piece; /* The latest piece has more to cut. */

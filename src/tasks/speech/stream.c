@@ -73,6 +73,7 @@ static utter_status prepare(utter_stream *s, const utter_speak_options *options,
         splitter_end(r->text); /* It is meant to be empty. */
         s->input.has_ended = true;
     }
+    TRY(verifier_init(&s->phrases.verifier, o.verifier, m, r));
     return phrases_init(&s->phrases, s->model->family->speech->synthesis, m, r);
 }
 
@@ -186,7 +187,8 @@ const utter_stream_facts *utter_stream_report(utter_stream *stream)
     if (tempo != 1 && own.next_burst) own.ready -= MIN(own.ready, TEMPO_LOOKAHEAD);
     stream->facts = (utter_stream_facts){ (uint64_t)((double)own.ready / tempo),
                                           (uint64_t)((double)own.next_burst / tempo),
-                                          (uint64_t)((double)own.longest_burst / tempo) };
+                                          (uint64_t)((double)own.longest_burst / tempo),
+                                          stream->phrases.verifier.remade };
     return &stream->facts;
 }
 

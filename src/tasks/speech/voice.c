@@ -11,6 +11,7 @@
 #include "audio/dsp/resample.h"
 #include "audio/files/encoding.h"
 #include "audio/files/reader.h"
+#include "tasks/listen/hearing.h"
 
 enum { BLOCK = 8192 };
 
@@ -23,9 +24,11 @@ enum { MOST_COUNTED_SECONDS = 600 };
 
 typedef struct {
     const speech_model *model;
-    buffer samples;    /* up to the model's limit */
-    uint64_t count;    /* all of them */
-    bool is_uncounted; /* There are more still. */
+    buffer samples;                 /* up to the model's limit */
+    uint64_t count;                 /* all of them */
+    bool is_uncounted;              /* There are more still. */
+    utter_recogniser_fn recogniser; /* may be NULL */
+    void *user;
 } recording;
 
 static uint32_t rate_of(const recording *r)
@@ -75,6 +78,27 @@ static utter_status fail_length(const recording *r, double most)
                 r->is_uncounted ? "over " : "", ceil(10 * seconds) / 10, floor(10 * most) / 10);
 }
 
+static utter_status transcribe(const recording *r, utter_voice *voice)
+{
+    hearing_request ears = { .language = r->model->locale, .sample_rate = rate_of(r) };
+    const utter_status found = r->recogniser(r->user, &ears.model);
+    if (found != UTTER_OK)
+        return fail(found,
+                    "no model could listen to the recording (%s); give its words as the voice's "
+                    "text (--voice-text)",
+                    utter_last_error());
+    hearing heard = { 0 };
+    utter_status status = hear(&ears, (const float *)r->samples.data, r->count, &heard);
+    const char *text = buffer_text(&heard.text) + strspn(buffer_text(&heard.text), " ");
+    if (status == UTTER_OK)
+        status = *text ? voice_set_text(voice, text)
+                       : fail(UTTER_EEMPTY,
+                              "no words were heard in the recording; give one with "
+                              "speech in it, or its words as the voice's text (--voice-text)");
+    hearing_free(&heard);
+    return status;
+}
+
 static utter_status clone(const utter_model *model, const recording *r, const char *text,
                           utter_voice *voice)
 {
@@ -88,6 +112,7 @@ static utter_status clone(const utter_model *model, const recording *r, const ch
     if (peak < SILENCE)
         return fail(UTTER_EEMPTY, "the recording is silent; give one with speech in it");
     if (text) TRY(voice_set_text(voice, text));
+    if (r->recogniser && model->family->speech->needs_voice_text) TRY(transcribe(r, voice));
     return model->family->speech->clone(model->speech, samples, r->count, voice);
 }
 
@@ -131,14 +156,14 @@ static utter_status read_saved(utter_voice *voice, const char *path, bool is_alo
                 "%s is a saved voice, which has its own text and sound; give it alone", path);
 }
 
-static utter_status check_file(const family *f, const char *path, const char *text, bool is_alone,
+static utter_status check_file(const family *f, const char *path, bool has_text, bool is_alone,
                                double most_seconds)
 {
     /* With no room for samples, little more than a recording's header is read. */
     recording r = { .model = &(speech_model){ .sample_rate = 16000 } };
     voice_kind kind;
     TRY(add_path(f, &r, path, &kind));
-    if (kind == RECORDING && f->speech->needs_voice_text && !(text && *text))
+    if (kind == RECORDING && f->speech->needs_voice_text && !has_text)
         return fail(UTTER_EINVAL,
                     "%s models need the words that are spoken in the recording; give them as the "
                     "voice's text (--voice-text)",
@@ -153,15 +178,17 @@ static utter_status check_file(const family *f, const char *path, const char *te
     return status;
 }
 
-utter_status voice_check_files(const family *f, const char *const *paths, const char *text,
+utter_status voice_check_files(const family *f, const char *const *paths, const utter_plan *plan,
                                double most_seconds)
 {
+    const char *text = plan->voice_text;
+    const bool has_text = text ? *text != 0 : plan->listens_to_voice;
     struct stat info;
     for (const char *const *path = paths; *path; path++) {
         const bool is_alone = paths[1] ? f->speech->import_voice != NULL : !text;
         if (stat(*path, &info) != 0 || S_ISREG(info.st_mode) ||
             (S_ISDIR(info.st_mode) && !f->speech->import_voice))
-            TRY(check_file(f, *path, text, is_alone, most_seconds));
+            TRY(check_file(f, *path, has_text, is_alone, most_seconds));
     }
     return UTTER_OK;
 }
@@ -180,10 +207,11 @@ static utter_status read_files(const utter_model *model, recording *r, const cha
 }
 
 /* Fills an empty voice from one voice file, or from recordings laid end to end. */
-static utter_status from_files(const utter_model *model, const char *const *paths, const char *text,
-                               utter_voice *voice)
+/* `r` is empty but for its recogniser. */
+static utter_status from_files(const utter_model *model, recording r, const char *const *paths,
+                               const char *text, utter_voice *voice)
 {
-    recording r = { .model = model->speech };
+    r.model = model->speech;
     const utter_status status = read_files(model, &r, paths, text, voice);
     buffer_free(&r.samples);
     return status;
@@ -247,7 +275,8 @@ static utter_status blend_file(blend *b, const char *path)
     utter_voice *voice = NULL;
     utter_status status = new_voice(b->model, &voice);
     if (status == UTTER_OK)
-        status = from_files(b->model, (const char *const[]){ path, NULL }, NULL, voice);
+        status = from_files(b->model, (recording){ 0 }, (const char *const[]){ path, NULL }, NULL,
+                            voice);
     if (status == UTTER_OK) status = add_voice(b, voice);
     utter_voice_free(voice);
     if (status == UTTER_OK || strstr(utter_last_error(), path)) return status;
@@ -329,15 +358,29 @@ static utter_status finish(utter_status status, utter_voice **out)
     return status;
 }
 
-utter_status utter_voice_open(const utter_model *model, const char *const *paths, const char *text,
-                              utter_voice **out)
+static utter_status open_voice(const utter_model *model, recording r, const char *const *paths,
+                               const char *text, utter_voice **out)
 {
     if (out) *out = NULL;
     if (!model || !paths || !*paths || !out) return fail_null("utter_voice_open");
     TRY(new_voice(model, out));
     if (model->family->speech->import_voice && (paths[1] || is_folder(*paths)))
         return finish(blend_paths(*out, model, paths), out);
-    return finish(from_files(model, paths, text, *out), out);
+    return finish(from_files(model, r, paths, text, *out), out);
+}
+
+utter_status utter_voice_open(const utter_model *model, const char *const *paths, const char *text,
+                              utter_voice **out)
+{
+    return open_voice(model, (recording){ 0 }, paths, text, out);
+}
+
+utter_status utter_voice_open_and_listen(const utter_model *model, const char *const *paths,
+                                         utter_recogniser_fn recogniser, void *user,
+                                         utter_voice **out)
+{
+    return open_voice(model, (recording){ .recogniser = recogniser, .user = user }, paths, NULL,
+                      out);
 }
 
 static utter_status add_samples(recording *r, const float *samples, size_t count, uint32_t rate)
@@ -369,6 +412,11 @@ utter_status utter_voice_from_samples(const utter_model *model, const float *sam
     if (status == UTTER_OK) status = clone(model, &r, text, *out);
     buffer_free(&r.samples);
     return finish(status, out);
+}
+
+const char *utter_voice_text(const utter_voice *voice)
+{
+    return buffer_text(&voice->text);
 }
 
 void utter_voice_free(utter_voice *voice)

@@ -11,7 +11,7 @@ utter_status voice_set_text(utter_voice *voice, const char *text);
 utter_status voice_read(utter_voice *voice, const char *path);
 
 /* Finds what utter_voice_open() would refuse, as far as that needs no model. It reads no pipe. */
-utter_status voice_check_files(const family *f, const char *const *paths, const char *text,
+utter_status voice_check_files(const family *f, const char *const *paths, const utter_plan *plan,
                                double most_seconds);
 
 /* Finds what utter_voice_save() would refuse, and leaves no file. */

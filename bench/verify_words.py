@@ -1,0 +1,50 @@
+"""What `say --verify` does to a Piper voice's word errors, as another size of Whisper hears them."""
+
+import argparse
+import json
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import jiwer
+
+HERE = Path(__file__).parent
+UTTER = HERE.parent / "build" / "utter"
+
+
+def words(text: str) -> str:
+    return " ".join(re.findall(r"[a-z0-9']+", text.lower()))
+
+
+def measure(args: argparse.Namespace, text: str, options: list[str]) -> tuple[float, int]:
+    """Gives the word error rate in percent, and how many pieces were made again."""
+    with tempfile.TemporaryDirectory() as folder:
+        sound = Path(folder) / "speech.wav"
+        say = [UTTER, "say", "-m", args.voice, "--seed", args.seed, "--json", "-o", sound, *options]
+        report = subprocess.run(say, input=text, capture_output=True, text=True, check=True)
+        heard = subprocess.check_output([UTTER, "transcribe", "-m", args.judge, sound], text=True)
+    return 100 * float(jiwer.wer(words(text), words(heard))), json.loads(report.stderr.splitlines()[-1])["remade"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("voice", nargs="?", default="en_US-ljspeech-medium")
+    parser.add_argument("--judge", default="whisper-small")
+    parser.add_argument("--noises", nargs="+", default=["0.667", "1.5", "2"])
+    parser.add_argument("--seed", default="1")
+    parser.add_argument("--sentences", type=int, default=50)
+    args = parser.parse_args()
+
+    sentences = (HERE / "sentences.txt").read_text(encoding="utf-8").splitlines()[: args.sentences]
+    text = "\n\n".join(sentences)
+    print("| noise_scale | Word errors | With --verify | Pieces made again |\n|---|---|---|---|")
+    for noise in args.noises:
+        setting = ["--set", f"noise_scale={noise}"]
+        plain, _ = measure(args, text, setting)
+        verified, remade = measure(args, text, [*setting, "--verify"])
+        print(f"| {noise} | {plain:.1f}% | {verified:.1f}% | {remade} of {len(sentences)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
