@@ -25,8 +25,8 @@ function(utter_test name)
 endfunction()
 
 add_subdirectory(support)
-foreach(folder base graph hub weights audio arrays text tokenizer nn generate acestep dac encodec vocos neox
-               llama piper load tasks cli documents dia kokoro tortoise valle fuzz stress limits
-               server install ggml structure)
+foreach(folder base graph hub weights audio arrays text tokenizer nn generate acestep dac encodec
+               vocos neox llama piper load tasks cli documents dia kokoro tortoise valle whisper
+               fuzz stress limits server install ggml structure)
     add_subdirectory(${folder})
 endforeach()

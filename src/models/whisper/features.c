@@ -15,17 +15,22 @@ enum {
 /* Levels are in decades of power above FLOOR, so one unit is 10 dB. */
 #define FLOOR 1e-10
 #define FLOOR_DECADES 10
-#define RANGE 8 /* below the loudest, that the model is given */
+#define UNIT_DECADES 4 /* in one unit of the encoder's input */
+#define RANGE 8        /* below the loudest, that the model is given */
 
 /* ---- Telling silence ------------------------------------------------------------------------- */
 
 /* Whisper writes "you" or "Thank you." for silence and for hiss, and is often too sure of it for
  * its own test of no speech. But speech rises and falls, and those do not. */
 
-enum { BLOCK_FRAMES = 10, BAND_GROUPS = 8, LEAST_BLOCKS = 10, MOST_BLOCKS = 2048 };
+enum { BLOCK_FRAMES = 10, BAND_GROUPS = 8, LEAST_BLOCKS = 4, MOST_BLOCKS = 2048 };
 #define LEAST_RISE 0.6f /* of a group's loudest block, over its lower quartile */
 #define DITHER 2.5f     /* The last bit of 16-bit sound stays under this level. */
-#define FADED 4         /* below the loudest so far, for a stretch too short to rise */
+#define FADED 4         /* below the loudest so far, for a short stretch after speech */
+
+/* A pause is this far below the speech beside it, and longer than the closure of a consonant. */
+#define QUIET 3.5f
+enum { PAUSE_FRAMES = 15 };
 
 static int compare_floats(const void *a, const void *b)
 {
@@ -44,12 +49,13 @@ static bool group_rises(const mel_window *w, const float *levels, int blocks, in
     return sums[blocks - 1] - sums[blocks / 4] > LEAST_RISE * BLOCK_FRAMES * (float)(end - first);
 }
 
-/* The frames at each end are left out, since a sound that is cut off clicks. */
+/* The frames at each end are left out, since a sound that is cut off clicks. A stretch too short
+ * to rise is judged by the sound before it, which `loudest` and `has_speech` still describe. */
 static bool may_be_speech(const mel_window *w, const float *levels, float peak)
 {
     const int blocks = MIN(MOST_BLOCKS, (w->sound_frames - 2 * MARGIN_FRAMES) / BLOCK_FRAMES);
     if (peak < DITHER) return false;
-    if (blocks < LEAST_BLOCKS) return peak > w->loudest - FADED;
+    if (blocks < LEAST_BLOCKS) return peak > w->loudest + (w->has_speech ? -FADED : LEAST_RISE);
     for (int group = 0; group < BAND_GROUPS; group++)
         if (group_rises(w, levels + MARGIN_FRAMES * w->bands, blocks, group)) return true;
     return false;
@@ -119,13 +125,36 @@ utter_status mel_window_fill(mel_window *w, flow *sound)
             return fail(UTTER_EFORMAT, "the sound is far too loud; give samples from -1 to 1");
         peak = MAX(peak, mel[i]);
     }
-    w->loudest = MAX(w->loudest, peak);
+    const float loudest = MAX(w->loudest, peak);
     for (size_t i = 0; i < count; i++)
-        mel[i] = MAX(mel[i], w->loudest - RANGE);
+        mel[i] = MAX(mel[i], loudest - RANGE);
     w->has_speech = may_be_speech(w, mel, peak);
+    w->loudest = loudest;
     for (size_t i = 0; i < count; i++)
-        mel[i] = (mel[i] - FLOOR_DECADES + 4) / 4;
+        mel[i] = (mel[i] - FLOOR_DECADES) / UNIT_DECADES + 1;
     return UTTER_OK;
+}
+
+static float peak_of(const mel_window *w, int first, int end)
+{
+    const float *mel = (const float *)w->mel.data;
+    float peak = -INFINITY;
+    for (int i = first * w->bands; i < end * w->bands; i++)
+        peak = MAX(peak, mel[i]);
+    return peak;
+}
+
+frame_range mel_window_trim(const mel_window *w, frame_range range)
+{
+    const float quiet = peak_of(w, range.first, range.end) - QUIET / UNIT_DECADES;
+    frame_range longest = { range.first, range.first }, run = longest;
+    for (int frame = range.first; frame < range.end; frame++) {
+        if (peak_of(w, frame, frame + 1) < quiet) continue;
+        if (run.first == run.end || frame - run.end >= PAUSE_FRAMES) run.first = frame;
+        run.end = frame + 1;
+        if (run.end - run.first >= longest.end - longest.first) longest = run;
+    }
+    return longest;
 }
 
 uint64_t mel_window_end(const mel_window *w)

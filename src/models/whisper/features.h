@@ -25,6 +25,13 @@ typedef struct {
  * called again. No sound_frames means that the sound is over. */
 utter_status mel_window_fill(mel_window *w, flow *sound);
 
+typedef struct {
+    int first, end;
+} frame_range;
+
+/* The longest part of a range that has no pause in it, nor silence at its ends. */
+frame_range mel_window_trim(const mel_window *w, frame_range range);
+
 /* The sample at which the sound that has been read ends. */
 uint64_t mel_window_end(const mel_window *w);
 

@@ -99,12 +99,13 @@ static utter_status record_alignment_keys(whisper *m, net *n)
 
 /* The encoder waits for arithmetic, and the decoder for memory. */
 static const struct {
-    stage_types stem, encoder, decoder, head;
+    stage_types stem, encoder, decoder, keys, head;
 } STAGES = {
     .stem = { IN_Q16 | IN_BF16, 0, 0 },
-    .encoder = { IN_Q16 | IN_BF16, IN_Q8 | IN_Q8X8, IN_Q8 | IN_Q8X8 },
-    .decoder = { IN_Q8, IN_Q8, IN_Q4 },
-    .head = { IN_Q8, IN_Q8, IN_Q8 },
+    .encoder = { IN_Q16 | IN_BF16 | IN_INT8, IN_Q8 | IN_Q8X8, IN_Q8 | IN_Q8X8 },
+    .decoder = { IN_Q8 | IN_Q8X8, 0, IN_Q4 },
+    .keys = { IN_Q8 | IN_Q8X8, 0, 0 },
+    .head = { IN_Q8, 0, 0 },
 };
 
 static void refuse_more_layers(net *n, const transformer_stack *stack)
@@ -135,7 +136,7 @@ static utter_status record(whisper *m, net *n, utter_precision precision)
     const whisper_config *c = &m->config;
     const transformer_stack encoding = { &c->encoder, &ENCODER_NAMES, STAGES.encoder,
                                          STAGES.encoder, .layer = encoder_layer };
-    transformer_stack decoding = { &c->decoder, &DECODER_NAMES, STAGES.decoder, STAGES.head,
+    transformer_stack decoding = { &c->decoder, &DECODER_NAMES, STAGES.decoder, STAGES.keys,
                                    .layer = decoder_layer };
     TRY(transformer_check_memory(m->file, n->backend,
                                  transformer_bytes(&encoding, precision, false) +

@@ -9,8 +9,6 @@
 #include "models/whisper/features.h"
 #include "text/unicode.h"
 
-enum { POSITION_SAMPLES = FRAMES_PER_POSITION * WHISPER_HOP };
-
 /* Text that needed a higher temperature would mislead the next window. */
 #define HOTTEST_CONTEXT 0.5
 
@@ -24,18 +22,17 @@ struct listening_state {
     buffer text, times; /* the text tokens of the window's segments, and whisper_align()'s times */
 };
 
-/* A position of the window as a sample of the whole sound. */
-static uint64_t sample_at(const listening_state *s, int position)
+/* A frame of the window as a sample of the whole sound. */
+static uint64_t sample_at(const listening_state *s, int frame)
 {
     const mel_window *w = &s->window;
-    return MIN(w->start + (uint64_t)position * POSITION_SAMPLES, mel_window_end(w));
+    return MIN(w->start + (uint64_t)frame * WHISPER_HOP, mel_window_end(w));
 }
 
 /* ---- Words ----------------------------------------------------------------------------------- */
 
-/* In positions. The path counts a pause into the token after it, and at most this much is speech.
- */
-enum { LONGEST_TOKEN = 35 };
+/* In frames. This bounds a token whose pause is hidden by noise. */
+enum { LONGEST_TOKEN = 70 };
 
 static bool is_written_without_spaces(const listening_state *s)
 {
@@ -59,25 +56,37 @@ static heard_word *last_word(const heard_segment *segment)
     return words->size ? (heard_word *)(words->data + words->size) - 1 : NULL;
 }
 
-/* Adds the segment's text from `offset` on to its words. That text is heard between two positions.
- * Punctuation joins a word and adds no time, since the pause after a word falls to its mark. */
+/* A mark of punctuation gets the pause after its word, but also the word's last sound. */
+static uint64_t end_before_pause(const listening_state *s, const heard_word *word, frame_range mark)
+{
+    const int first = (int)((word->start - s->window.start) / WHISPER_HOP);
+    const int end = MIN(mark.end, mark.first + LONGEST_TOKEN / 2);
+    return MAX(word->end,
+               sample_at(s, mel_window_trim(&s->window, (frame_range){ first, end }).end));
+}
+
+/* Adds the segment's text from `offset` on to its words. Punctuation joins the word beside it. */
 static utter_status add_to_words(const listening_state *s, heard_segment *segment, size_t offset,
-                                 int start, int end)
+                                 frame_range frames)
 {
     const char *text = segment->text.data + offset;
     const size_t spaces = strspn(text, " \t\r\n");
     if (!text[spaces]) return UTTER_OK;
     const bool has_sound = is_spoken(text);
+    const frame_range sound = mel_window_trim(&s->window, frames);
     heard_word *word = last_word(segment);
     const bool follows_space = !word || spaces || word->offset + word->bytes < offset;
     if (follows_space || (has_sound && word->end > word->start && is_written_without_spaces(s))) {
-        const uint64_t first = sample_at(s, has_sound ? MAX(start, end - LONGEST_TOKEN) : end);
+        const uint64_t first =
+            sample_at(s, has_sound ? MAX(sound.first, sound.end - LONGEST_TOKEN) : frames.end);
         TRY(buffer_append(&segment->words, &(heard_word){ first, first, offset + spaces, 0 },
                           sizeof *word));
         word = last_word(segment);
     }
     word->bytes = segment->text.size - word->offset;
-    if (has_sound) word->end = sample_at(s, end);
+    word->end = has_sound                 ? sample_at(s, sound.end)
+                : word->end > word->start ? end_before_pause(s, word, frames)
+                                          : word->end;
     return UTTER_OK;
 }
 
@@ -96,7 +105,9 @@ static utter_status spell(const listening_state *s, heard_segment *segment, cons
         if (!*times) continue;
         ++*times;
         if (segment->text.size == offset) continue;
-        TRY(add_to_words(s, segment, offset, *start, **times));
+        TRY(add_to_words(
+            s, segment, offset,
+            (frame_range){ *start * FRAMES_PER_POSITION, **times * FRAMES_PER_POSITION }));
         start = *times;
     }
     if (segment->words.size) {
@@ -137,7 +148,8 @@ static utter_status add_segment(listening_state *s, const int32_t *ids, int coun
     if (s->text.size == earlier_text) return UTTER_OK;
 
     const heard_segment segment = {
-        .facts = { sample_at(s, start), sample_at(s, end), .log_probability = d->log_probability,
+        .facts = { sample_at(s, start * FRAMES_PER_POSITION),
+                   sample_at(s, end * FRAMES_PER_POSITION), .log_probability = d->log_probability,
                    .no_speech_probability = d->no_speech_probability,
                    .compression_ratio = d->compression_ratio, .temperature = d->temperature }
     };
@@ -181,6 +193,7 @@ static void trim_previous(listening_state *s)
 static utter_status transcribe_window(listening_state *s, transcript *out, int *frames)
 {
     window_decoder *d = &s->decoder;
+    branch_free(d->generation.branches, &s->model->decoder); /* before the encoder takes memory */
     TRY(whisper_encode(s->model, (const float *)s->window.mel.data, s->request.cancel, &s->audio));
     TRY(whisper_decode(d, (const float *)s->audio.data, &s->previous, out->language,
                        s->window.start));
