@@ -68,7 +68,8 @@ static int watch_cancel(void *user, int64_t bytes)
     return w->outer.report ? w->outer.report(w->outer.user, bytes) : 0;
 }
 
-utter_status hear(const hearing_request *r, const float *samples, size_t count, hearing *out)
+utter_status hear_samples(const hearing_request *r, const float *samples, size_t count,
+                          hearing *out)
 {
     buffer_set_size(&out->text, 0);
     buffer_set_size(&out->words, 0);

@@ -26,7 +26,8 @@ typedef struct {
 } hearing_request;
 
 /* Replaces what `out` holds. */
-utter_status hear(const hearing_request *r, const float *samples, size_t count, hearing *out);
+utter_status hear_samples(const hearing_request *r, const float *samples, size_t count,
+                          hearing *out);
 void hearing_free(hearing *h);
 
 #endif

@@ -94,7 +94,7 @@ static utter_status make_attempt(verifier *v, const synthesis *steps, speech_sta
     a->hash = HASH_START;
     hash_bytes(&a->hash, v->samples.data, v->samples.size);
 
-    TRY(hear(&v->ears, (const float *)v->samples.data, sample_count(v), &v->heard));
+    TRY(hear_samples(&v->ears, (const float *)v->samples.data, sample_count(v), &v->heard));
     buffer_set_size(&v->letters, 0);
     TRY(letters_append(&v->letters, buffer_text(&v->heard.text), v->locale));
     const letter_list said = unsaid_letters(v);

@@ -88,7 +88,7 @@ static utter_status transcribe(const recording *r, utter_voice *voice)
                     "text (--voice-text)",
                     utter_last_error());
     hearing heard = { 0 };
-    utter_status status = hear(&ears, (const float *)r->samples.data, r->count, &heard);
+    utter_status status = hear_samples(&ears, (const float *)r->samples.data, r->count, &heard);
     const char *text = buffer_text(&heard.text) + strspn(buffer_text(&heard.text), " ");
     if (status == UTTER_OK)
         status = *text ? voice_set_text(voice, text)
