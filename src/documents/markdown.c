@@ -6,6 +6,7 @@
 #include "documents/entities.h"
 #include "documents/formats.h"
 #include "documents/markdown_mend.h"
+#include "text/sentences/markdown_filter.h"
 
 enum { DIALECT = MD_FLAG_TABLES | MD_FLAG_TASKLISTS | MD_FLAG_STRIKETHROUGH };
 enum { DEEPEST_LIST = 32 };
@@ -182,6 +183,27 @@ static utter_status add_entity(const reader *r, byte_string written, span source
         r->out, known.size ? (byte_string){ known.text, strlen(known.text) } : written, source);
 }
 
+static utter_status add_source(const reader *r, span range)
+{
+    const byte_string text = { r->source.data + range.start, range.end - range.start };
+    return script_add_text(r->out, text, range);
+}
+
+/* A tag such as "[pause:1s]" becomes a silence. */
+static utter_status add_prose(const reader *r, span range)
+{
+    for (size_t at = range.start; at < range.end; at++) {
+        const byte_string rest = { r->source.data + at, range.end - at };
+        int milliseconds;
+        const size_t size = *rest.data == '[' ? pause_tag_size(rest, &milliseconds) : 0;
+        if (!size) continue;
+        TRY(add_source(r, (span){ range.start, at }));
+        TRY(script_add(r->out, CUE_PAUSE, milliseconds));
+        range.start = at + size;
+    }
+    return add_source(r, range);
+}
+
 static utter_status add_text(reader *r, MD_TEXTTYPE type, byte_string text)
 {
     const size_t start = (uintptr_t)text.data - (uintptr_t)r->source.data;
@@ -198,7 +220,8 @@ static utter_status add_text(reader *r, MD_TEXTTYPE type, byte_string text)
     if (type == MD_TEXT_BR) return add_comma(r);
     if (r->in_code && text.size == 1 && *text.data == '\n')
         return script_end_block(r->out, GAP_SENTENCE);
-    return script_add_text(r->out, text, source);
+    return type == MD_TEXT_NORMAL && is_quoted ? add_prose(r, source)
+                                               : script_add_text(r->out, text, source);
 }
 
 /* md4c stops for any result but 0, though not at once for all of them. */

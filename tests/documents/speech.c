@@ -54,6 +54,10 @@ TEST(pauses_fit_the_break)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_int_equal(longest_silence(said(cases[i].text, NULL)) * 1000 / RATE,
                          cases[i].milliseconds);
+    const clip c =
+        speak(voices, "Go [pause:70ms] on.", &SPEAKING(.seed = 1, .markup = UTTER_MARKUP_MARKDOWN));
+    keep_until_exit(c.samples);
+    assert_int_equal(longest_silence(c) * 1000 / RATE, 70);
 }
 
 TEST(spelling_that_is_only_for_the_eye_changes_nothing)

@@ -75,6 +75,16 @@ TEST(mathml_is_read_in_words)
             KEPT("So %s holds.", cases[i][1]));
 }
 
+TEST(a_long_formula_is_cut_between_its_groups)
+{
+    const char *words =
+        words_of(KEPT("$%s1$", repeated("\\frac{x + y + z + w}{k}+ ", 50)), SPEAKING(.speed = 1));
+    int fractions = 0;
+    for (; (words = strstr(words + 1, "over k"));)
+        fractions++;
+    assert_int_equal(fractions, 50);
+}
+
 TEST(a_chatbots_reply_is_read_alike_as_text_and_as_markdown)
 {
     static const char reply[] =
@@ -195,6 +205,7 @@ int main(void)
         cmocka_unit_test(every_stored_case_is_read_as_listed),
         cmocka_unit_test(only_what_the_context_settles_is_expanded),
         cmocka_unit_test(mathml_is_read_in_words),
+        cmocka_unit_test(a_long_formula_is_cut_between_its_groups),
         cmocka_unit_test(a_chatbots_reply_is_read_alike_as_text_and_as_markdown),
         cmocka_unit_test(marks_and_formulas_do_not_depend_on_writes),
         cmocka_unit_test(a_reader_gives_phonemes_and_a_lexicon_wins_over_homographs),

@@ -117,6 +117,7 @@ TEST(noises_stammers_and_clipped_words_are_sounds)
         for (size_t n = 0; n < COUNT_OF(names); n++)
             if (strstr(ipa_by("en-us", NULL, texts[i]), names[n]))
                 fail_test("%s is spelled", texts[i]);
+    expect_within("en-us", "goin' t' town", " tə ");
     expect_within("en-us", "a T-shirt", "tˈiː");
     expect_within("en-us", "on D-Day", "dˈiː");
     expect_within("en-us", "the MM file", "ɛm");

@@ -43,10 +43,11 @@
 #define ONE_SEPARATOR START "(?=\\d+(?:-\\d+-|/\\d+/|\\.\\d+\\.))"
 /* In lower case, "march" and "may" are months only after a word such as "on". */
 #define MONTH_NAME "(?:(?!<verb_or_month>" END ")(?i:<month>))"
-#define AFTER_MONTH "(?=\\d\\d?(?!\\d))(?:(?<=\\b" MONTH_NAME "\\.? )|(?<=\\b(?i:<before_date>) <verb_or_month> )|(?<=\\b<verb_or_month> )(?=\\d+" NTH "|\\d+,? [12]\\d{3}))"
+#define AFTER_MONTH "(?=\\d\\d?(?!\\d))(?:(?<=\\b" MONTH_NAME "\\.? )|(?<=\\b(?i:<before_date>) <verb_or_month> )|(?<=\\b<verb_or_month> )(?=\\d+" NTH "|\\d+,? [12]\\d{3}|\\d++" NO_NOUN_FOLLOWS "))"
 #define BEFORE_MONTH "(?:(?= " MONTH_NAME END ")|(?= <verb_or_month>" END ")(?:(?= \\w+ \\d{4})|(?<=\\b(?i:<before_date>)(?: the)? \\w{1,4})))"
 #define DAY_RANGE DAY NTH "?(?:[-–]" DAY NTH "?)?" ALONE NOT_A_COUNT
-#define SHORT_DATE "(?=\\d\\d?/\\d\\d?" ALONE ")(?<=\\b(?i:on|due|until|till|dated|expires|<weekday>|\\p{L}{3,6}day),? )"
+#define SHORT_DATE "(?=\\d\\d?/\\d\\d?" ALONE ")(?<!\\b<takes_on> on )" \
+    "(?<=\\b(?i:on|due|until|till|since|dated|expires|<weekday>|\\p{L}{3,6}day|<scheduled> (?:by|for|is)),? )"
 #define NO_NOUN_FOLLOWS "(?:(?! \\p{Ll})|(?! of)(?= <no_noun>" END "))"
 #define DAYS_JOINED "(?:\\.? ?[-–/&,] ?|\\.? (?:to|through|thru|and|or) )"
 
@@ -58,10 +59,10 @@
 #define FRACTION "(?<![\\d/])(?=1.[2-9]|2.[3-9]|3.[4-9]|4.[5-9]|5.[6-9]|[67].[89]|\\d.1[026]|\\d\\d?.(?:16|32|64|1000?))" \
     "(\\d\\d?)[/⁄]([2-9]|1[026]|32|64|1000?)"
 #define AFTER_FRACTION(all_but) "(?<=(?<![\\d/]|\\d[ -])(?!" all_but ")(?:<vulgar>|\\d/\\d\\d?) ?)"
-#define AFTER_AMOUNT "(?<=(?<!(?<!\\d)\\p{L}\\d{0,3})\\d ?|<vulgar> ?|illion )"
-#define UNIT "(?:(<power>)\\.? )?(<unit>)(?:\\^?([²³]|(?<=m|ft|\\^)[23]))?(?:/(<unit>|<period>)(?:\\^?([²³23]))?)?" \
+#define AFTER_AMOUNT "(?<=(?<!(?<!\\d)\\p{L}\\d{0,3})\\d ?|<vulgar> ?|illion |10" RAISED "{1,3} )"
+#define UNIT "(?:(<power>)\\.? )?(<unit>)(?:\\^?([²³]|(?<=m|ft|\\^)[23]))?(?:/(<unit>|<period>)(?:(?<!/s)\\^?([²³23])|\\^?[²2]())?)?" \
     "(?:(?<!\\p{L})|" END "(?![&']\\p{L}|\\.\\p{L}))(?:(?<=\\p{L})\\.(?= [\\p{Ll}\\d(]|[,)]))?"
-#define UNIT_WORDS(count) " [{power 1} ][{power 3} ]{unit 2" count "}[ per [{power 5} ]{unit 4}]"
+#define UNIT_WORDS(count) " [{power 1} ][{power 3} ]{unit 2" count "}[ per [{power 5} ]{unit 4}][ squared{copy 6}]"
 
 /* ---- Rules ---- */
 #define RULE(when, pattern, words) { when, pattern, words, NULL }
@@ -75,12 +76,12 @@ static const rule RULES[] = {
     /* ---- What is not for the ear ---- */
     RULE(AT_SIGN, "\\[S\\d\\]", "{copy 0}"), /* Dia's speakers */
     RULE(AT_SIGN, "(?<=[.,;:!?\")\\]]|\\p{L}{2}|\\d{4})(?<!\\b<array>|_\\w{1,20}|\\w\\.\\w{1,20})"
-         "(?:\\[[1-9]\\d{0,2}(?:(?:[-–]|, ?)\\d{1,3})*\\])++(?! ?[-+*=<>] |\\.\\p{Ll})", ""), /* citations */
+         "(?:\\[[1-9]\\d{0,2}(?:(?:[-–]|, ?)\\d{1,3})*\\]|(?<=[.,\\]])\\[[a-z]\\](?!\\p{L}))++(?! ?[-+*=<>] |\\.\\p{Ll})", ""), /* citations */
     RULE(AT_SIGN, "\\[(?:(?:citation|clarification) needed|edit|note \\d+)\\]", ""),
-    RULE(AT_SIGN, "(?<=\\p{Ll}{3}|\\p{L}[)\"])([.,;])\\d{1,3}(?= \\p{Lu}\\p{Ll}| [AI] |$)", "{copy 1}"), /* notes */
+    RULE(AT_SIGN, "(?<=\\p{Ll}{3}|\\p{L}[)\"])([.,;])\\d{1,3}(?:[-–,]\\d{1,3}){0,4}(?= \\p{Lu}\\p{Ll}| [AI] |$)", "{copy 1}"), /* notes */
     RULE(AT_SIGN, "(?<=\\p{Ll}{3}|\\p{L}[.,;:!?\"]{1,2}|\\b(?:1[5-9]|20)\\d\\d)(?<!\\b(?:sin|cos|tan|sec|mol))[⁰¹²³⁴-⁹]+", ""),
     RULE(AT_SIGN, "(?<=^| )(?:[:;]-?[()DP]|\\^_\\^)(?=$|[ .,!])", ""),
-    RULE(AT_SIGN, "(?<=^|[\\p{L}!.]{2} |\\bI )(?<!\\b<no_noun> )<3+(?=$|[.!](?!\\d)| (?:you|u|it|this)\\b)", "heart"),
+    RULE(AT_SIGN, "(?<=^|[\\p{L}!.]{2} |\\bI )(?<!\\b<no_noun> )<3+(?=$|[.!](?!\\d)| (?:you|u|it|this)\\b| \\p{Lu}|(?<=\\b(?:I|[Ww]e) <3) )", "heart"),
 
     /* ---- Addresses ---- */
     RULE(AT_DIGIT | AT_JOINED, "[\\w.+-]{1,64}@[\\w-]+(?:\\.[\\w-]+)+", "{address 0}"),
@@ -111,6 +112,7 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, DAY "-(<month>)" END, "the {ordinal 1} of {month 2}"),
     RULE(AT_JOINED, START "((?i:<month>))[-/.]" DAY "[-/.](\\d{4}|\\d\\d)" ALONE, "{month 1} {ordinal 2}, {year 3}"),
     RULE(AT_JOINED, START "(" MONTH_NAME ")[-/]([12]\\d{3})" ALONE, "{month 1} {year 2}"),
+    RULE(AT_JOINED, START "(?=\\p{Lu})(" MONTH_NAME ")-" DAY ALONE "(?!-)", "{month 1} {number 2}"), /* a day, or a year */
     RULE(AT_DIGIT, DAY NTH "?" BEFORE_MONTH "(?<=\\b(?i:the) \\w{1,4})", "{ordinal 1} of"),
     RULE(AT_DIGIT, "(?:" DAY NTH "?(?:" DASH "|/))?" DAY NTH "?" BEFORE_MONTH, "[the {ordinal 1} to ]the {ordinal 2} of"),
     RULE(AT_DIGIT | IF_MONTH_FIRST, AFTER_MONTH DAY_RANGE, "{ordinal 1}[ to {ordinal 2}]"),
@@ -121,7 +123,7 @@ static const rule RULES[] = {
     RULE(AT_LISTED, "(?:Feb|Apr|Aug|Sept?|Oct|Nov|Dec)" END "(?<=\\b(?i:<before_date>|in|to|and) \\w{3,4})", "{month 0}"),
     RULE(AT_WORD, START "((?i:<weekday>|\\p{L}{3,6}day))\\.?" DASH "((?i:<weekday>|\\p{L}{3,6}day))" END "(?:\\.(?=,| [\\d\\p{Ll}]))?", "{weekday 1} to {weekday 2}"),
     RULE(AT_LISTED | AT_CAPITALS, START "(?=\\p{Lu})((?i:<weekday>))\\.?(?=,? (?:\\d\\d?" NTH "? )?" MONTH_NAME END "|[,:]? \\d\\d?(?:[:/]\\d|" NTH "|(?:-\\d\\d?)?" MERIDIEM ")|" DAYS_JOINED "<weekday>" END ")", "{weekday 1}"),
-    RULE(AT_LISTED, "(?:(?<=\\b<weekday>" DAYS_JOINED "|\\b(?i:on|next|every|until) )|(?=Tue|Thu|Fri))(<weekday>)" END "(?! \\p{Lu}|-)(?:\\.(?=,| [\\d\\p{Ll}]))?", "{weekday 1}"),
+    RULE(AT_LISTED, "(?:(?<=\\b<weekday>" DAYS_JOINED "|\\b(?i:on|next|every|until|open|closed) )|(?=Tue|Thu|Fri|\\w+\\. \\p{Ll}))(<weekday>)" END "(?! \\p{Lu}|-)(?:\\.(?=,| [\\d\\p{Ll}]))?", "{weekday 1}"),
 
     /* ---- Durations ---- */
     RULE(AT_DIGIT, START "(?=\\d+ ?[dhm]\\p{L}* ?\\d)(?:(\\d{1,3})d ?(?=\\d+ ?h))?(?:(\\d{1,3}) ?h(?:rs?)? ?)?(?:(\\d{1,3}) ?m(?:ins?)? ?)?(?:(\\d\\d?(?:\\.\\d+)?) ?s(?:ecs?)?)?(?<=\\p{L})" END,
@@ -138,7 +140,7 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, HOUR "(?:[:.](?:00|([0-5]\\d)))?" MERIDIEM, "{whole 1}[ {year 2}] {meridiem 3}"),
     RULE(AT_DIGIT, "(\\d\\d?:[0-5]\\d):00" ALONE, "{read 1}"),
     RULE(AT_DIGIT, "(\\d\\d?:[0-5]\\d):0?([1-5]?\\d(?<=:\\d\\d)(?:\\.\\d+)?)(?:" MERIDIEM "|" ALONE ")", "{read 1} and {number 2} {second 2}[ {meridiem 3}]"),
-    RULE(AT_DIGIT, "(?<!:)(?:00|24):00" ALONE "(?: midnight)?", "midnight"),
+    RULE(AT_DIGIT, "(?<!:)(?:00|24|(?<=\\bat )0):00" ALONE "(?: midnight)?", "midnight"),
     RULE(AT_DIGIT, MONTH ":00" ALONE "(?: o'clock)?", "{whole 1} o'clock"),
     RULE(AT_DIGIT, HOUR ":00" ALONE, "{whole 1} hundred"),
     RULE(AT_DIGIT, "(\\d\\d?):([0-5]\\d)(?!\\d|,\\d{3})", "{whole 1} {year 2}"),
@@ -150,7 +152,8 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "(\\d\\d?)s\\.?,? (\\d\\d?)d" END "\\.?", "{whole 1} {shilling 1} and {whole 2} {penny 2}"),
     RULE(AT_DIGIT, "(1?\\d)s\\.(?:(?<=pounds \\d\\d?s\\.)|(?=,| \\p{Ll})" NEAR("<price_cue>|\\d\\d?d") ")", "{whole 1} {shilling 1}"),
     RULE(AT_DIGIT, "(1?\\d)d\\.(?=,| \\p{Ll}|$)" NEAR("<price_cue>|\\d\\d?s"), "{whole 1} {penny 1}"),
-    RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:" SCALE ")?(?:[-–]| to (?=\\1.{1,6} \\w{1,3}illion))\\1?(" NUMBER ")(?:" SCALE "|" ALONE "(?<!\\.\\d\\d))",
+    RULE(AT_CAPITALS, "(?<=\\b\\p{Lu}{3}/)<currency>" END, "{copy 0}"), /* a rate of exchange */
+    RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:" SCALE ")?(?:[-–]| to (?=\\1.{1,6} \\w{1,3}illion))\\1?(" NUMBER ")(?:" SCALE "|" ALONE "(?<!\\.\\d\\d))(?! ?[-+*=] ?[\\d$£€])(?<!= ?\\S{3,24})",
          "{number 2}[ {scale 3}] to {number 4}[ {scale 5}] {currency 1 0}"),
     RULE(AT_MONEY, "(?=<currency>)" AFTER("an?") "(<currency>) ?(" NUMBER ")(?:" SCALE "|(?<!\\.\\d\\d)(?! <scale>" END "))" BEFORE_NOUN, "{number 2}[ {scale 3}] {currency 1}"),
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:" SCALE ")? dollar" END, "{number 2}[ {scale 3}] {currency 1}"),
@@ -163,14 +166,14 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "(" NUMBER ")p" END "(?<!\\d0p)" NEAR("<price_cue>"), "{number 1} pence"),
     RULE(AT_DIGIT | IF_DAY_FIRST, "(\\d\\d?(?:\\.\\d+)?)p" END, "{number 1} pence"),
     RULE(AT_SIGN, "(?<=\\d|\\dk|illion)/(<period>)" END, " per {period 1}"),
-    RULE(AT_SIGN, "(?<=\\d \\p{Ll}{1,12})/(<unit>|<period>)" END, " per {unit 1}"),
+    RULE(AT_SIGN, "(?<=\\d \\p{Ll}{1,12}|\\d ?\\p{L}{1,4}/\\p{L}{1,4}[²³]?)/(<unit>|<period>)" END, " per {unit 1}"),
 
     /* ---- Telephone numbers and other codes ---- */
     RULE(AT_AMOUNT, "(?:\\+?1[ .-])?(?:\\(\\d{3}\\)[ -]?|\\d{3}[.-])\\d{3}[ .-]\\d{4}" ALONE "(?!-\\d)", "{digits 0}"),
     RULE(AT_SIGN, "\\+\\d{1,3}(?:(?:[ .-]\\(?\\d{1,6}\\)?){2,6}|\\d{7,12})" ALONE, "{digits 0}"),
     RULE(AT_DIGIT, "(?:1-)?[89]\\d\\d(?:-\\d{3})?(?=-\\p{Lu}{2,}[\\p{Lu}\\d-]{2})", "{digits 0},"),
     RULE(AT_DIGIT, "0\\d{2,4}(?:[ -]\\d{3,6}){1,2}" ALONE, "{digits 0}"),
-    RULE(AT_DIGIT, "(?<!\\d )(?:(?:1 )?[2-9]\\d\\d )?[2-9]\\d\\d \\d{4}" ALONE "(?! \\d)" NOT_A_COUNT "(?:(?<= 0\\d{3}|\\d{3} \\d{3} \\d{4})|" EARLIER("<dialled>") ")", "{digits 0}"),
+    RULE(AT_DIGIT, "(?<!\\d )(?:(?:1 )?[2-9]\\d\\d )?[2-9]\\d\\d \\d{4}" ALONE "(?! \\d)" NOT_A_COUNT "(?:(?<!00| (?:19|20)\\d\\d)|(?<=\\d{3} \\d{3} \\d{4})|" EARLIER("<dialled>") ")", "{digits 0}"),
     RULE(AT_DIGIT, "(?!\\d\\d0-\\d\\d[05]0|[89]\\d\\d-1\\d{3})\\d{3}-\\d{4}" ALONE "(?!-\\d)" NOT_A_COUNT, "{digits 0}"),
     RULE(AT_DIGIT, "(?=[\\d-]{10})\\d+(?:-\\d+){2,}" ALONE, "{digits 0}"),
     RULE(AT_DIGIT, "\\d{4}(?: \\d{4}){3}" ALONE, "{digits 0}"),
@@ -188,8 +191,9 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "\\d{7,}+(?<!000)" ALONE NOT_A_COUNT, "{digits 0}"),
 
     /* ---- Numbers that name things ---- */
-    RULE(AT_DIGIT, "(?=\\d{1,4}\\p{L}" END ")(?<=\\b(?i:<labelled>|<lettered>)s?\\.? |\\p{Ll}\\p{Lu}\\p{Ll}{1,8} )(\\d++)(\\p{L})" NOT_BEFORE("<counted>|of"), "{pairs 1} {letters 2}"),
+    RULE(AT_DIGIT, "(?=\\d{1,4}\\p{L}" END ")(?<=\\b(?i:<labelled>|<lettered>)s?\\.? (?:\\d{1,3}\\p{L}(?:, |,? and |,? or | to )){0,3}|\\p{Ll}\\p{Lu}\\p{Ll}{1,8} )(\\d++)(\\p{L})" NOT_BEFORE("<counted>|of"), "{pairs 1} {letters 2}"),
     RULE(AT_DIGIT, "[1-9]\\d{2,3}" ALONE "(?<=\\b(?i:<labelled>)(?:s? (?:\\d{3,4}(?:,? |,? and |,? or |[-–])){0,6}|-)\\d{3,4})" NOT_A_COUNT, "{pairs 0}"),
+    RULE(AT_DIGIT, "(\\d{1,3})W[- ](\\d{1,3})([DL])(?:[- ](\\d{1,3})([DLT]))?" END, "{whole 1} W, {whole 2} {copy 3}[, {whole 4} {copy 5}]"), /* wins and losses */
     RULE(AT_DIGIT, "(?<=\\p{Lu}-?|\\bi)([1-9]\\d{0,2})s" END, "{plural 1}"),
     RULE(AT_DIGIT, "(?<=\\p{Lu}-?|\\bi)[1-9]\\d\\d(?![\\d%]|[.,]\\d)", "{pairs 0}"),
     RULE(AT_DIGIT, "[1-9]\\d{2,3}(?=[A-Z]? (?:[NSEW]\\.? )?(?:(?:" NAME "|\\d+" NTH ") ){1,2}(?:<street>|<street_word>)" END ")", "{pairs 0}"),
@@ -221,13 +225,18 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "(\\d{1,3})[ -]1[/⁄]2" ALONE, "{number 1} and a half"),
     RULE(AT_DIGIT, "(\\d{1,3})[ -]([1-9]\\d?)[/⁄]([348]|16|32|64)" ALONE, "{number 1} and {fraction 2 3}"),
     RULE(AT_DIGIT, "(?<![\\d/])(\\d{2,3})/(\\d{2,3})" ALONE "(?:(?= ?mmHg)|" NEAR("pressure|BP") ")", "{number 1} over {number 2}"),
+    RULE(AT_DIGIT, "(?<![\\d/])(?!1/[234]" ALONE ")(" NUMBER ")/(" NUMBER ")(?= ?=)", "{number 1} over {number 2}"),
     RULE(AT_DIGIT, "(?=\\d+/\\d)" AFTER("<paged>") "(\\d+)/(\\d+)" ALONE NO_NOUN_FOLLOWS, "{number 1} of {number 2}"),
-    RULE(AT_DIGIT, "(?<![\\d/])(?!24/7|50/50)(" NUMBER ")/(\\d{1,3})" ALONE NOT_BEFORE("of|<unit>|<measure>") "(?:" NEAR("<score_cue>") "|(?<=\\.\\d/(?:5|10)|10/10))", "{number 1} out of {number 2}"),
+    RULE(AT_DIGIT, "(?<![\\d/])(?!24/7|50/50)(" NUMBER ")/(\\d{1,3})" ALONE NOT_BEFORE("of|<unit>|<measure>") "(?:" NEAR("<score_cue>") "|(?<=\\.\\d/5|\\d/10|\\b(?:got|g[ai]ve (?:it|this|him|her|them))(?: an?)? [\\d./]{3,8}))", "{number 1} out of {number 2}"),
     RULE(AT_DIGIT, "(?<=\\d-\\d ?\\()(\\d\\d?)/(\\d\\d?)(?=\\))", "{number 1} to {number 2}"), /* a tie-break */
     RULE(AT_DIGIT, FRACTION NTH "?s?(?:" ALONE "|(?=<unit>" END "))", "{fraction 1 2}"),
+    RULE(AT_DIGIT, "(?<![\\d/])(\\d\\d?)/([1-9]\\d{1,3})ths?" END, "{fraction 1 2}"),
+    RULE(AT_SIGN, "([⁰¹²³⁴-⁹]{1,3})[/⁄]([₀-₉]{1,3})", " {read_plain 1} over {read_plain 2}"),
+    RULE(AT_DIGIT, "(?<![\\d-])(?=50-50|24-7(?! \\w{1,3}(?:in|oss|ictory|ead)))(\\d\\d)-(\\d\\d?)" ALONE "(?!-)" NOT_A_COUNT, "{number 1} {number 2}"),
     RULE(AT_DIGIT, "(?<![\\d/])(?=24/7|9/11|20/20|50/50|\\d\\d/\\d\\d (?:split|mix|rule|blend))(\\d+)/(\\d\\d?)" ALONE, "{number 1} {number 2}"),
 
     /* ---- Other numbers ---- */
+    RULE(AT_DIGIT, "(\\d\\d?)st" END "(?:(?<!(?<!1)1st)|(?= \\d\\d? ?lb))", "{number 1} stone"),
     RULE(AT_DIGIT, "(" INTEGER ")" NTH END, "{ordinal 1}"),
     RULE(AT_SIGN, "(?<=\\d[ -]?)(<vulgar>)", " and {vulgar 1 0}"),
     RULE(AT_SIGN, "<vulgar>", "{vulgar 0}"),
@@ -235,7 +244,7 @@ static const rule RULES[] = {
          "{number 1} {degree 1} {number 2} {minute 2}[ {number 3} {second 3}][ {compass 4}]"),
     RULE(AT_DIGIT, "([1-9]\\d?)['′][ -]?(\\d\\d?(?:\\.\\d)?)(?:\"|″|''|(?<=['′]\\d\\d?)" ALONE ")", "{number 1} foot {number 2}"),
     RULE(AT_DIGIT, "(\\d++(?:\\.\\d++)?)[eE]\\+?([-−]?\\d{1,3})" ALONE, "{number 1} times ten to the power of {read 2}"),
-    RULE(AT_DIGIT, "(" NUMBER ")(bn|tn|[mMkKB](?=\\+? (?:\\p{Ll}+ )?<counted>" END ")(?! <no_noun> ))" END, "{number 1} {scale 2}"),
+    RULE(AT_DIGIT, "(" NUMBER ")(?: (?=[bm]ln|bn))?(bn|tn|[bm]ln|[mMkKB](?=\\+? (?:\\p{Ll}+ )?<counted>" END ")(?! <no_noun> ))" END, "{number 1} {scale 2}"),
     RULE(AT_DIGIT, "(" NUMBER ")[x×]" END "(?:(?<=×)|(?= (?!(?:is|and|by|or|from|to|equals)\\b)\\p{L}))(?! ?\\d)(?<![-+=−] ?[\\d.]{1,6}.)", "{number 1} times"),
     /* Spaces part the thousands of one number, or several numbers. */
     RULE(AT_DIGIT, START "(?<!\\d[ ,])[1-9]\\d{0,2}(?: \\d{3}){1,4}" ALONE "(?! \\d)(?:(?<= 0\\d\\d(?: \\d{3}){0,3})|(?= (?:<counted>|<currency>)" END ")(?<=(?<!\\d)\\d\\d?(?: \\d{3}){1,4}))", "{whole 0}"),
@@ -256,15 +265,16 @@ static const rule RULES[] = {
     RULE(AT_BY_NUMBER, "(?<=\\d ?)([CF])" END NEAR("<heat_cue>"), "degrees {thermometer 1}"),
     RULE(AT_CAPITALS, "(?<=\\b(?i:degrees?|deg\\.?) )([CF])" END, "{thermometer 1}"),
     RULE(AT_BY_NUMBER, "(?<=\\d ?)A" END "(?<!(?<![\\d.])1 ?A)" NEAR("<current_cue>"), "amps"),
+    RULE(AT_SIGN, "(?=[\"″])" AFTER_FRACTION("x") OUTSIDE_QUOTES("\"") "[\"″](?:" BEFORE("<after_size>|of") ")(?<!1/2.|½.)", " of an inch"),
     RULE(AT_UNIT, "(?=(?:<measure>|<unit>)" END ")" AFTER_FRACTION("1/2|½") "(?=oz|ounce|in|h(?:r|our)?\\b|acre)(<measure>|<unit>)(?:\\.(?= \\p{Ll}))?" END, " of an {unit 1}"),
     RULE(AT_UNIT, "(?=(?:<measure>|<unit>)" END ")" AFTER_FRACTION("1/2|½") "(?=\\p{L})(<measure>|<unit>)(?:\\.(?= \\p{Ll}))?" END, " of a {unit 1}"),
     RULE(AT_UNIT, "(?:(?<=(?<![\\p{L}\\d.,/–-])1 ?|\\d-)|" AFTER_FRACTION("x") ")" UNIT, UNIT_WORDS("")),
     /* An amount before a noun is singular, as in "the 500ml bottle". */
     RULE(AT_UNIT, "(?<=\\d ?)" UNIT BEFORE_NOUN "(?:(?<=\\b(?i:<determiner>) [\\d.,]{1,9} ?\\S{1,8})|" BEFORE("<container>") ")", UNIT_WORDS("")),
     RULE(AT_UNIT, AFTER_AMOUNT UNIT, UNIT_WORDS(" 0")),
-    RULE(AT_BY_NUMBER, "(?<=(?<![\\d.,/])1 ?|\\d-)in(?:(?<=[\\d-]in)" END "(?!-\\d)|\\.(?= \\p{Ll}))", "inch"),
+    RULE(AT_BY_NUMBER, "(?<=(?<![\\d.,/])1 ?|\\d-)in(?:\\.(?= \\p{Ll})|(?<=[\\d-]in)" END "(?!-\\d))", "inch"),
     RULE(AT_BY_NUMBER, "(?<=\\d)in" END "(?:\\.(?= \\p{Ll}))?|(?<=\\d )in(?:\\.(?= \\p{Ll}|[,)])|" BEFORE("<after_size>") "|(?<=ft\\.? \\d\\d? in)" END ")", "inches"),
-    RULE(AT_SIGN, "(?<=\\d|<vulgar>)(?:″|(?=\"|'')(?<!\\d{4})" OUTSIDE_QUOTES("\"") "(?:\"|''))(?:" BEFORE_NOUN "(?<=\\b(?i:<determiner>) [\\d./ ]{1,7}..?)|(?<=(?<![\\d./])1.))", " inch"),
+    RULE(AT_SIGN, "(?<=\\d|<vulgar>)(?:″|(?=\"|'')(?<!\\d{4})" OUTSIDE_QUOTES("\"") "(?:\"|''))(?:" BEFORE_NOUN "(?<=\\b(?i:<determiner>) [\\d./ ]{1,7}..?)|(?<=(?<![\\d./])1.|(?<![\\d/]|\\d[ -])(?:<vulgar>|\\d/\\d\\d?).))", " inch"),
     RULE(AT_SIGN, "(?<=\\d|<vulgar>)(?:″|(?=\"|'')(?<!\\d{4})" OUTSIDE_QUOTES("\"") "(?:\"|'')" NOT_BEFORE("he|she|I|they|said|asked") "(?=[ x×,)]|\\.$))", " inches"),
     RULE(AT_SIGN, "(?<=\\d)" OUTSIDE_QUOTES("'") "['′](?:" BEFORE_NOUN "(?<=\\b(?i:<determiner>) [\\d.]{1,5}.)|(?<=(?<![\\d./])1.)" BEFORE("<after_size>") ")", " foot"),
     RULE(AT_SIGN, "(?<=\\d)" OUTSIDE_QUOTES("'") "['′](?:" BEFORE("<after_size>|of") "|(?= ?[x×] ?\\d)|(?<=' ?(?:[x×]|by) ?[\\d.]{1,5}'))", " feet"),
@@ -273,8 +283,8 @@ static const rule RULES[] = {
     RULE(AT_CAPITALS, "(?=[IVXLCDM]+" END ")" AFTER("<numbered>") "(?![CDLM]" END "|[IX](?: \\p{Ll}|'))" ROMAN, "{roman 1}"),
     RULE(AT_CAPITALS, "(?=[IX]" END ")(?<=\\b(?=\\p{Lu})(?i:<numbered>) |\\b(?:vol|ch|chap|pt)\\. )(?<!Mark )[IX](?!'[^s])", "{roman 0}"),
     RULE(AT_LISTED, "(?=[xvi]+" END ")(?<=\\b(?i:<numbered>|pages?|pp?\\.) |\\bAct [IVX]{1,3}[.,] ?)(?![ix](?: \\p{Ll}|')(?<!\\p{Lu}\\p{Ll}{1,9} ...?))" LOWER_ROMAN, "{roman 1}"),
-    RULE(AT_CAPITALS, "(?=[IVX]+" END ")(?<=\\b<ruler> " NAME " )" SMALL_ROMAN, "the {regnal 1}"),
-    RULE(AT_CAPITALS, "(?=[IVX]+" END ")(?<=\\b<regnal_name> )(?!I(?:'[^s]| (?!(?:of|and|in|to|ruled|reigned|died)\\b))|[IVX]\\. \\p{Lu}|X" END ")" SMALL_ROMAN, "the {regnal 1}"),
+    RULE(AT_CAPITALS, "(?=[IVX]+" END ")(?<=\\b<ruler> " NAME " )" SMALL_ROMAN "(?:\\.(?=,| \\p{Ll}))?", "the {regnal 1}"),
+    RULE(AT_CAPITALS, "(?=[IVX]+" END ")(?<=\\b<regnal_name> )(?!I(?:'[^s]| (?!(?:of|and|in|to|ruled|reigned|died)\\b))|[IVX]\\. \\p{Lu}|X" END ")" SMALL_ROMAN "(?:\\.(?=,| \\p{Ll}))?", "the {regnal 1}"),
     RULE(AT_CAPITALS, "(?=I[IV])(?<=(?:\\b<regnal_name>| \\p{Lu}\\.) " NAME ",? )(III?|IV)" END, "the {regnal 1}"),
     RULE(AT_CAPITALS, "^(?![CDLM]\\W|MIX|DC|CD|MD)" ROMAN "(?=\\.?$)", "{roman 1}"),
     RULE(AT_CAPITALS, "^" SMALL_ROMAN "[.:)](?= (?:\\p{Lu}{2}|A \\p{L}|<heading>" END "))", "{roman 1}:"),
@@ -305,14 +315,14 @@ static const rule RULES[] = {
 
     /* ---- Hyphens ---- */
     RULE(AT_SIGN, "([=^~*+#<>])\\1{3,}+", " "), /* a line, drawn in signs */
-    RULE(AT_SIGN, "(?<=(?:[\\d)²³]|" VARIABLE ") ?)[-–](?= ?[\\d(]| ?\\p{L}" END ")(?:(?=[^\\p{L},;:]{1,24}=|(?:[^\\p{L},;:]|\\p{L}" END "){1,24}=| ?[\\d.]+ equals)"
+    RULE(AT_SIGN, "(?<=(?:[\\d)²³]|" VARIABLE ") ?)[-–](?= ?[\\d($£€]| ?\\p{L}" END ")(?:(?=[^\\p{L},;:]{1,24}=|(?:[^\\p{L},;:]|\\p{L}" END "){1,24}=| ?[\\d.]+ equals)"
          "|(?<=(?:[=+*×÷^]|\\b(?i:what is|what's|calculate|compute)) ?[\\d.(]{0,8}[\\p{L})²³]? ?.)|(?<=" VARIABLE " .)(?<!\\d <unit> .)(?= \\d| \\p{L}" END "(?<![aAI])))", " minus "),
-    RULE(AT_SIGN, "(?<=[\\d)%] )[-–](?= (?:[\\d($]|\\p{L}\\d))(?<=[=≈][^,;:]{1,60})", "minus"),
-    RULE(AT_SIGN, "(?<![\\p{L}\\p{N})-])-(?=\\p{L} ?[=<>≤≥+^²)]|\\((?:\\d|\\p{L} ))|(?<=\\(\\p{Ll}(?:-\\w){0,3})-(?=\\w" END ")|(?<=[=<>+] )-(?=\\(|\\p{L}" END ")", "minus "),
+    RULE(AT_SIGN, "(?<=[\\d)%] )[-–](?= (?:[\\d($]|\\p{L}\\d))(?<=[=≈][^,;:]{1,60})|(?<=[=≈][^,;:]{1,60}[\\w)] )[-–](?= \\p{L}[(_])", "minus"),
+    RULE(AT_SIGN, "(?<![\\p{L}\\p{N})-])-(?=\\p{L} ?[=<>≤≥+^²)]|\\p{L} - \\d|\\((?:\\d|\\p{L} ))|(?<=\\(\\p{Ll}(?:-\\w){0,3})-(?=\\w" END ")|(?<=[=<>+] )-(?=\\(|\\p{L}" END ")", "minus "),
     RULE(AT_SIGN, "(?<=\\b7\\d7)-(?=\\d)", " "), /* an airliner */
     RULE(AT_SIGN, "(?<=\\d" NTH ")" DASH "(?=\\d+" NTH ")", " to "),
     RULE(AT_SIGN, "(?<=[\\d%°½¼¾]|\\d ?[ap]\\.?m\\.?|\\d ?[AP]M|\\d0s|\\d ?<unit>)(?<!(?<!\\d ?)\\p{L}-?\\d{1,4}.?|\\p{L}\\d?\\.\\d|\\d-\\d{1,4}|\\b(?:ISO|IEC|EN|Boeing) \\d{3,5})"
-         "-(?=[$£€]?\\.?\\d(?!\\d*-\\d)|<vulgar>)(?!0\\d+" ALONE "(?<!\\d{4}-\\d\\d)|\\d+-\\p{L}{1,2}-|(?<=\\d{3}-)\\d" ALONE ")", " to "),
+         "-(?=[$£€]?\\.?\\d(?!\\d*-\\d)|<vulgar>|'\\d0s)(?!0\\d+" ALONE "(?<!\\d{4}-\\d\\d)|\\d+-\\p{L}{1,2}-|(?<=\\d{3}-)\\d" ALONE ")", " to "),
     RULE(AT_SIGN, "(?<=(?:[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d ?[AP]M|\\d0s|\\d ?<unit>) ?)(?:–|--|(?<= )-(?= ))(?= ?[$£€]?\\d)|(?<=\\d{4})—(?=\\d{4})", " to "),
     RULE(AT_SIGN, "(?<![\\p{L}\\p{N})%.'\"-])[-–](?=[$£€]?\\.?\\d)", "minus "),
     RULE(AT_SIGN, "(?<=\\d)-(?=\\p{L}|\\d|<vulgar>)|(?<=\\p{L})-(?=\\d)", " "),
@@ -322,9 +332,18 @@ static const rule RULES[] = {
     /* ---- Mathematics in plain text ---- */
     RULE(AT_UNIT, "(?<=(?:[\\d\"'½¼¾]|\\d ?<unit>|\\din) ?)[x×](?= ?\\d)(?![^\\p{L}]{1,16}=| ?10(?:\\^|" RAISED "))(?<!(?<!\\d\\d) ?×)", " by "),
     RULE(AT_BY_NUMBER, "(?<=\\d ?)x(?= ?\\d)", " times "),
-    RULE(AT_SIGN, "(?<=[\\d)] ?|" VARIABLE " )[*·⋅](?= ?[\\d(|$]| \\p{L}" END ")", " times "),
+    RULE(AT_SIGN, "(?<=[\\d)%] ?|" VARIABLE " )[*·⋅](?= ?[\\d(|$£€]|\\.\\d| \\p{L}" END ")", " times "),
+    RULE(AT_SIGN, "(?<=[\\d%)] |=[^,;:]{1,60}\\p{L} )\\*(?= \\p{L})|(?<=\\p{L} )\\*(?= [\\d($£€])", "times"),
+    RULE(AT_SIGN, "(?<=(?:" VARIABLE "|[\\d)]) ?)\\*\\*(?= ?\\d)", " to the power of "),
+    RULE(AT_SIGN, "(?<=(?<![\\w'-])\\p{L})_(?=(?:\\d{1,2}|\\p{L})(?![\\w]|\\.\\w)|\\()", " sub "),
+    RULE(AT_SIGN, "(?<![\\w|])\\|([-−]?\\p{L}(?: ?[-+−] ?\\w)?)\\|(?![\\w|])", "the absolute value of {read 1}"),
+    RULE(AT_SIGN, "(?<=(?<![\\p{L}\\p{N}'])[fghO]'?)\\((-?[\\p{L}\\d&&[^s]])\\)", " of {read 1} "),
+    RULE(AT_SIGN, "∑([₀-₎ₐ-ₜᵢⱼ]+)", " the sum over {read_plain 1} of "),
+    RULE(AT_SIGN, "(?<=\\w )([-+*])=(?= [\\w(])", "{operator 1} equals"),
+    RULE(AT_SIGN, "&&", " and "),
+    RULE(AT_SIGN, "(?<=[\\w)] )\\|\\|(?= [\\w(!])", "or"),
     RULE(AT_SIGN, "(?<=[\\d)] |" VARIABLE " )/(?= [\\d(]| \\p{L}" END ")", "divided by"),
-    RULE(AT_SIGN, "(?<=" VARIABLE "|\\))/(?=[\\d(])|(?<=\\d)/(?=\\(|[xyzn]" END ")", " over "),
+    RULE(AT_SIGN, "(?<=(?<!\\d ?)" VARIABLE "|\\))/(?=[\\d(])|(?<=\\d)/(?=\\(|[xyzn]" END ")", " over "),
     RULE(AT_SIGN, "(?<=[\\w)])(?:²(?!" RAISED ")|\\^2(?!\\.?\\d))", " squared"),
     RULE(AT_SIGN, "(?<=[\\w)])(?:³(?!" RAISED ")|\\^3(?!\\.?\\d))", " cubed"),
     RULE(AT_SIGN, "(?<=[\\w)])(" RAISED "+)", " to the power of {read_plain 1}"),
@@ -338,6 +357,7 @@ static const rule RULES[] = {
     RULE(AT_SIGN, "(?<=[\\w)\\]%°!²³′'\"] ?|" RAISED " ?|[₀-ₜ] ?)={1,3}(?![=>])", " equals "),
     RULE(AT_SIGN, "!==?", " is not equal to "),
     RULE(AT_SIGN, "(?<=[\\p{L}.…]{2} )(?:>>?|›|»|▸)(?= \\p{Lu}\\p{L})(?:(?<=\\p{Lu}[\\p{L}.… -]{1,30}>?.))", "then"), /* a path through menus */
+    RULE(AT_SIGN, "(?<=\\p{L}{2} )[>›»▸](?= \\p{L}{2})" EARLIER("<menu_cue>"), "then"),
     RULE(AT_SIGN, "(?<=[\\w)²³] )<(?= [\\w(−-])|<(?= ?[$£€.]?\\d)|(?<=" VARIABLE ")<(?=\\p{L}" END "(?!>))", " less than "),
     RULE(AT_SIGN, "(?<=[\\w)²³] )>(?= [\\w(−-])|(?<![\\p{L}-]\\p{L}|-)>(?= ?[$£€.]?\\d)", " greater than "),
 
@@ -375,6 +395,8 @@ static const rule RULES[] = {
 
     /* ---- For tex.c ---- */
     SAID_AS("|prose", ".+", "{read 0}"),
+    SAID_AS("|unit", UNIT, UNIT_WORDS("")),
+    SAID_AS("|units", UNIT, UNIT_WORDS(" 0")),
     SAID_AS("|variable", "a", "A"),
     SAID_AS("|variable", "<greek>", "{greek 0}"),
     SAID_AS("|variable", "<symbol>", "{symbol 0}"),

@@ -34,6 +34,10 @@ static const word_list ENGLISH_LISTS[] = {
     { "verb_or_month", false, "|may|march|mar|august" },
     { "before_date", false,
       "|on|by|until|till|from|since|for|before|after|due|dated|of|through|between|is|starting" },
+    { "takes_on", false, "|based|depend|depends|rely|relies|agree|agreed|settle|settled|spent" },
+    { "scheduled", false,
+      "|ship|ships|arrive|arrives|arriving|delivered|delivery|due|scheduled|booked|planned|pay|reply"
+      "|submit|RSVP|deadline|date|birthday|appointment" },
     { "month", true,
       "|January|Jan=January|February|Feb=February|March|Mar=March|April|Apr=April|May=May"
       "|June|Jun=June|July|Jul=July|August|Aug=August|September|Sept|Sep=September"
@@ -51,19 +55,20 @@ static const word_list ENGLISH_LISTS[] = {
     { "before_decade", false, "|the|his|her|their|my|your|our|early|late|mid|high|low|and|or|upper|lower" },
     { "before_plural", false,
       "|two|three|four|five|six|seven|eight|nine|ten|all|both|many|several|some|few|no|pocket"
-      "|pair of|under|over|Boeing" },
+      "|pair of|under|over|straight|perfect|rolled|Boeing" },
     { "before_seconds", false, "|after|in|for|every|within|wait|waited|last|next|about|than" },
     { "duration_cue", false,
       "|timer|timeout|countdown|stopwatch|elapsed|remaining|left|duration|runtime|uptime|ETA|ago"
       "|wait|delay|interval|latency|takes|took|lasts|lasted|finished|time|bake|cook|simmer|boil"
-      "|retry|sleep|pause|marathon" },
+      "|retry|sleep|pause|marathon|prep|video|recording|podcast|audiobook" },
     { "after_time", false,
       "|in the morning|in the afternoon|in the evening|at night|this morning|this afternoon"
       "|this evening|o'clock|tonight|sharp|train|bus|ferry" },
     { "zone", false, "|GMT|UTC|BST|CET|CEST|EST|EDT|CST|CDT|PST|PDT|local time" },
     { "timed", false,
       "|leave|leaves|depart|departs|arrive|arrives|arrived|starts|begins|meet|meeting|wake|woke"
-      "|alarm|train|bus|breakfast|lunch|dinner|appointment|kick-off" },
+      "|alarm|train|bus|breakfast|lunch|dinner|appointment|kick-off|open|opens|shuts|start|begin|ends"
+      "|flight|ferry|supper|tea|home|bed" },
     /* Nouns that agree with a number; see rules.h. */
     { "noun", false,
       "|day=day|hour=hour|minute=minute|second=second|degree=degree|pound=pound|shilling=shilling"
@@ -100,12 +105,13 @@ static const word_list ENGLISH_LISTS[] = {
       "|thousand|k|K=thousand|million|Million|mln|mn|MM|m|M=million"
       "|billion|Billion|bln|bn|b|B=billion|trillion|Trillion|tn|T=trillion|lakh=lakh|crore=crore" },
     { "unit", true,
-      "|%=percent,percent|‰=per mille,per mille|¢=cent|°C|° C|°c|ºC|º C|˚C|℃=degree Celsius,degrees Celsius"
+      "|%=percent,percent|‰=per mille,per mille|¢|cts=cent|°C|° C|°c|ºC|º C|˚C|℃=degree Celsius,degrees Celsius"
       "|°F|° F|°f|ºF|º F|˚F|℉=degree Fahrenheit,degrees Fahrenheit|°N=degree north,degrees north"
       "|°S=degree south,degrees south|°E=degree east,degrees east|°W=degree west,degrees west"
       "|°|º|˚|deg=degree|km|kms=kilometer|cm=centimeter|mm=millimeter|µm|μm=micrometer|nm=nanometer"
       "|m=meter|mi=mile|yd|yds=yard|ft=foot,feet|ha=hectare|kg|kgs=kilogram|mg=milligram"
-      "|µg|μg|mcg=microgram|g=gram|lb|lbs=pound|fl oz|fl. oz=fluid ounce|oz=ounce|ml|mL=milliliter"
+      "|µg|μg|mcg=microgram|g|gm|gms=gram|lb|lbs=pound|fl oz|fl. oz=fluid ounce|oz=ounce"
+      "|ml|mL=milliliter"
       "|dl|dL=deciliter|L|l=liter|gal=gallon|qt=quart|cl|cL=centiliter"
       "|tsp|Tsp|tsps=teaspoon|tbsp|Tbsp|TBSP|tbsps|Tbs|tbs=tablespoon|Kg|KG=kilogram|Km=kilometer"
       "|cc=cubic centimeter|ns=nanosecond|µs|μs=microsecond|ms|msec=millisecond|s|sec|secs=second"
@@ -128,6 +134,8 @@ static const word_list ENGLISH_LISTS[] = {
       "|Nm=newton meter|MJ=megajoule|eV=electron volt|Ah=amp hour|kVA=kilovolt amp|µA|μA=microamp"
       "|MΩ=megaohm|µF|μF=microfarad|nF=nanofarad|pF=picofarad|µl|μl|µL|μL=microliter|ng=nanogram"
       "|dBm=decibel milliwatt|ppb=part per billion,parts per billion|kts|kn=knot|sqft=square foot,square feet"
+      "|mSv=millisievert|µSv|μSv=microsievert|Gy=gray|Bq=becquerel|kBq=kilobecquerel|atm=atmosphere"
+      "|pkg|pkgs=package|doz=dozen,dozen|kmph=kilometer per hour,kilometers per hour|MeV=mega electron volt"
       "|sqm=square meter|bbl=barrel|bpd=barrel per day,barrels per day|wpm=word per minute,words per minute" },
     { "measure", false, "|cup|teaspoon|tablespoon|pound|ounce|inch|mile|pint|quart|gallon|hour|acre" },
     { "container", false,
@@ -151,7 +159,7 @@ static const word_list ENGLISH_LISTS[] = {
       "|cost|costs|price|paid|pay|charge|charged|worth|sum|fare|wages|a week|a pound|a yard|each"
       "|share|shares|dividend|per" },
     { "score_cue", false,
-      "|score|scores|scored|scoring|rated|rating|rate|stars|got|gave|give|grade|marks|quiz|test|tests"
+      "|score|scores|scored|scoring|rated|rating|rate|stars|grade|marks|quiz|test|tests"
       "|exam|correct|passed|review|reviews" },
     { "paged", false, "|page|step|slide|part|question|episode|round|lap|level|attempt|day|track|epoch" },
     { "power", true, "|²|2|sq=square|³|3|cu=cubic" },
@@ -164,7 +172,9 @@ static const word_list ENGLISH_LISTS[] = {
       "|½=one half,a half|⅓=one third,a third|⅔=two thirds,two thirds|¼=one quarter,a quarter"
       "|¾=three quarters,three quarters|⅕=one fifth,a fifth|⅙=one sixth,a sixth"
       "|⅛=one eighth,an eighth|⅜=three eighths,three eighths|⅝=five eighths,five eighths"
-      "|⅞=seven eighths,seven eighths" },
+      "|⅞=seven eighths,seven eighths|⅖=two fifths,two fifths|⅗=three fifths,three fifths"
+      "|⅘=four fifths,four fifths|⅚=five sixths,five sixths|⅐=one seventh,a seventh"
+      "|⅑=one ninth,a ninth|⅒=one tenth,a tenth" },
     { "counted", false,
       "|people|men|women|children|feet|miles|meters|metres|yards|acres|pounds|dollars|euros|tons"
       "|tonnes|years|days|hours|minutes|seconds|times|words|pages|lines|bytes|bits|pixels"
@@ -200,7 +210,7 @@ static const word_list ENGLISH_LISTS[] = {
       "|problem|exercise|chapter|article|rule|model|type|group|bay|lot|pier|locker|Pixel|Galaxy" },
     { "dialled", false,
       "|call|called|dial|dialed|dialled|ring|phone|telephone|tel|fax|mobile|text|pin|code|passcode"
-      "|password|otp|zip|postcode|extension|ext.|isbn|cvv|combination" },
+      "|password|otp|zip|postcode|extension|ext.|isbn|cvv|combination|enter|passkey" },
     { "serial", false,
       "|order|ticket|invoice|account|reference|ref|tracking|confirmation|booking|serial|case|id"
       "|policy|member|customer|bug|issue|patent|number" },
@@ -270,14 +280,17 @@ static const word_list ENGLISH_LISTS[] = {
       "|≡=is equivalent to|≅=is congruent to|∝=is proportional to|≪=much less than"
       "|≫=much greater than|≃=approximately|⇔=if and only if|=>|↦=to|∴=therefore|∠=angle"
       "|⊥=is perpendicular to|∥=is parallel to|∘=composed with|⊕=circled plus|⊗=tensor"
-      "|⊙=circled dot|ℝ=R|ℕ=N|ℤ=Z|ℚ=Q|ℂ=C|ℓ=L|ℏ=H bar|ℵ=aleph|′=prime" },
+      "|⊙=circled dot|ℝ=R|ℕ=N|ℤ=Z|ℚ=Q|ℂ=C|ℓ=L|ℏ=H bar|ℵ=aleph|′=prime"
+      "|∤=does not divide|≢=is not equivalent to|⊄|⊈=is not a subset of|∄=there is no"
+      "|∜=the fourth root of|△=triangle|⩽=less than or equal to|⩾=greater than or equal to" },
+    { "menu_cue", false, "|go to|open|choose|select|click|tap|navigate|menu|settings" },
     { "greek", false,
       "|α=alpha|β=beta|γ=gamma|δ=delta|ε|ϵ=epsilon|ζ=zeta|η=eta|θ|ϑ=theta|ι=iota|κ=kappa|λ=lambda|μ=mu"
       "|ν=nu|ξ=Xi|π=pi|ρ=rho|σ=sigma|τ=tau|υ=upsilon|φ|ϕ=phi|χ=chi|ψ=psi|ω=omega|Γ=Gamma|Δ=Delta"
       "|Θ=Theta|Λ=Lambda|Ξ=Xi|Π=Pi|Σ=Sigma|Φ=Phi|Ψ=Psi|Ω=Omega" },
     /* What a sign or a name is within a formula. The keys with a colon are those of tex.c. */
     { "operator", false,
-      "|-=minus|==equals|<=is less than|>=is greater than|≤=is less than or equal to"
+      "|+=plus|-=minus|==equals|<=is less than|>=is greater than|≤=is less than or equal to"
       "|≥=is greater than or equal to|≈=is approximately|∼=is distributed as|*|·|⋅=times|/=over"
       "|!=factorial|'=prime|″=double prime|∣=given|⇒=implies|←=gets|…=and so on|∖=without|≔=is defined as"
       "|^=to the power of|^2=squared|^3=cubed|^T|^⊤=transpose|^*=star|^∘=degrees|^†=dagger|⊤=transpose|sub:=sub"
@@ -285,6 +298,7 @@ static const word_list ENGLISH_LISTS[] = {
       "|⋃=the union|⋂=the intersection|lim=the limit|from:=from|to:=to|over:=over|as:=as|of:=of"
       "|base:=base|choose:=choose|group:=the quantity|fraction:=the fraction|abs:=the absolute value of"
       "|norm:=the norm of|matrix:=the matrix|root:=root|and:=and"
+      "|inverse:=inverse|divides:=divides|ratio:=to"
       "|approaches:=approaches|superscript:=superscript|⌊=the floor of|⌈=the ceiling of|⦃=the set"
       "|ˆ=hat|¯=bar|˜=tilde|˙=dot|¨=double dot|⃗=vector|sin=sine|cos=cosine|tan=tangent|cot=cotangent"
       "|sec=secant|csc=cosecant|arcsin=arc sine|arccos=arc cosine|arctan=arc tangent"

@@ -14,7 +14,7 @@
 
 #include "text/normalise/rules.h"
 
-enum { DEEPEST_GROUP = 24 };
+enum { DEEPEST_GROUP = 24, LONGEST_NUMBER = 128 };
 
 /* clang-format off */
 /* In the form of a word_list. */
@@ -30,7 +30,9 @@ static const char SIGNS[] =
     "|Rightarrow|Longrightarrow|implies=⇒|iff|Leftrightarrow|leftrightarrow=⇔|therefore=∴|angle=∠"
     "|perp=⊥|parallel=∥|circ=∘|degree=°|oplus=⊕|otimes=⊗|odot=⊙|top|intercal=⊤|dagger=†|prime='|mid=∣"
     "|dots|ldots|cdots|vdots|ddots|dotsc=…|sum=∑|prod=∏|int=∫|iint=∬|oint=∮|bigcup=⋃|bigcap=⋂"
-    "|lfloor=⌊|lceil=⌈|Vert|lVert|rVert=‖|vert|lvert|rvert=¦|lbrace=⦃|bmod|pmod=mod|colon=:";
+    "|lfloor=⌊|lceil=⌈|Vert|lVert|rVert=‖|vert|lvert|rvert=¦|lbrace=⦃|bmod|pmod=mod|colon=:"
+    "|nmid=∤|nsubseteq=⊈|nexists=∄";
+static const char NEGATED[] = "|==≠|≡=≢|∈=∉|∣=∤|⊂=⊄|⊆=⊈|∃=∄";
 static const char ACCENTS[] =
     "|hat|widehat=ˆ|bar|overline=¯|tilde|widetilde=˜|dot=˙|ddot=¨|vec|overrightarrow=⃗";
 static const char SILENT[] = /* Some have an argument, which is read as it would be without them. */
@@ -47,13 +49,14 @@ static const char WITH_LIMITS[] = "|∑|∏|∫|∬|∮|⋃|⋂|lim";
 /* clang-format on */
 
 /* What came last, which tells "f(x)" from "2(x)" and an opening bar from a closing one. */
-typedef enum { LAST_OPERATOR, LAST_NUMBER, LAST_OPERAND, LAST_FUNCTION } atom_kind;
+typedef enum { LAST_OPERATOR, LAST_NUMBER, LAST_OPERAND, LAST_GROUP, LAST_FUNCTION } atom_kind;
 
 typedef struct {
     const dialect *dialect;
     buffer *words;
     size_t start; /* of this formula's words */
     bool needs_comma, in_limit, in_matrix;
+    bool is_one; /* Whether the last number was 1, whose unit is singular. */
     int depth, open_bars;
     atom_kind last;
 } formula_reader;
@@ -70,6 +73,11 @@ static byte_string literal(const char *text)
 static bool equals(byte_string text, const char *other)
 {
     return text.size == strlen(other) && memcmp(text.data, other, text.size) == 0;
+}
+
+static bool starts_with(byte_string text, const char *start)
+{
+    return equals((byte_string){ text.data, MIN(text.size, strlen(start)) }, start);
 }
 
 static bool is_ascii_letter(UChar32 c)
@@ -113,6 +121,28 @@ static byte_string take_token(byte_string *text)
     while (is_ascii_letter(character_at(*text, size)))
         size++;
     return take_bytes(text, size > 1 ? size : 1 + utf8_length(text->data[1]));
+}
+
+/* Takes a number, whose thousands may be parted by ",", "{,}" or "\,". Gives it with plain commas,
+ * in `digits`. A number too long for that comes in parts. */
+static byte_string take_number(byte_string *text, char digits[LONGEST_NUMBER])
+{
+    size_t size = 0;
+    for (bool has_point = false; size < LONGEST_NUMBER;) {
+        const UChar32 c = character_at(*text, 0);
+        if (c > '{') break;
+        const size_t width = starts_with(*text, "{,}") ? 3 : starts_with(*text, "\\,") ? 2 : 1;
+        size_t following = 0;
+        while (following < 4 && is_ascii_digit(character_at(*text, width + following)))
+            following++;
+        const bool is_point = c == '.' && following && !has_point;
+        const bool is_comma = (c == ',' || width > 1) && size && following == 3 && !has_point;
+        if (!is_ascii_digit(c) && !is_point && !is_comma) break;
+        has_point |= is_point;
+        digits[size++] = (char)(is_comma ? ',' : c);
+        take_bytes(text, width);
+    }
+    return (byte_string){ digits, size };
 }
 
 static int nesting_of(byte_string token)
@@ -171,6 +201,7 @@ static byte_string sign_of(byte_string token)
 {
     if (equals(token, "\\|")) return literal("‖");
     if (equals(token, "|")) return literal("¦");
+    if (equals(token, "′")) return literal("'");
     if (equals(token, "\\{")) return literal("⦃");
     if (token.size < 2 || *token.data != '\\') return token;
     return value_in(SIGNS, (byte_string){ token.data + 1, token.size - 1 });
@@ -253,12 +284,15 @@ static utter_status read_root(formula_reader *r, byte_string *text)
 {
     byte_string index = literal("2");
     if (next_character(text) == '[') index = trimmed(take_enclosed(text, *take_token(text).data));
-    bool is_said = false;
-    if (equals(index, "2")) return read_after(r, "√", take_argument(text));
-    TRY(try_saying(r, "root", index, &is_said));
-    if (is_said) return read_operand(r, take_argument(text));
-    TRY(read_after(r, "root:", index));
-    return read_after(r, r->dialect ? "of:" : "√", take_argument(text));
+    bool is_said = equals(index, "2");
+    TRY(is_said ? say_key(r, "√") : try_saying(r, "root", index, &is_said));
+    if (!is_said) TRY(read_after(r, "root:", index));
+    if (!is_said) TRY(say_key(r, r->dialect ? "of:" : "√"));
+    r->last = LAST_OPERATOR;
+    TRY(read_operand(r, take_argument(text)));
+    /* A comma tells the root of 2, times x, from the root of 2x. */
+    r->needs_comma |= !next_character(text) || is_ascii_letter(next_character(text));
+    return UTTER_OK;
 }
 
 static utter_status read_power(formula_reader *r, byte_string exponent)
@@ -273,7 +307,9 @@ static utter_status read_power(formula_reader *r, byte_string exponent)
     if (!next_character(&rest) && sign.size < sizeof key - 1)
         TRY(try_saying(r, "operator", literal(key), &is_said));
     const bool is_label = equals(sign, "(") && !is_compound(rest); /* as in x^{(i)} */
-    if (!is_said && equals(sign, "'"))
+    if (base == LAST_FUNCTION && (equals(exponent, "-1") || equals(exponent, "−1")) && r->dialect)
+        TRY(say_key(r, "inverse:"));
+    else if (!is_said && (equals(sign, "'") || equals(sign, "″")))
         TRY(read_formula(r, exponent));
     else if (!is_said)
         TRY(read_after(r, is_label ? "superscript:" : "^", exponent));
@@ -341,10 +377,12 @@ static utter_status read_brackets(formula_reader *r, char opener, byte_string *t
 {
     const byte_string inside = take_enclosed(text, opener);
     if (opener == '{') return read_formula(r, inside);
-    const bool is_product = r->last == LAST_NUMBER || is_compound(inside);
+    const bool is_product = r->last == LAST_NUMBER || r->last == LAST_GROUP || is_compound(inside);
     if (r->last != LAST_OPERATOR)
         TRY(say_key(r, r->last != LAST_FUNCTION && is_product ? "·" : "of:"));
-    return read_group(r, inside);
+    TRY(read_group(r, inside));
+    r->last = LAST_GROUP;
+    return UTTER_OK;
 }
 
 static utter_status read_environment(formula_reader *r, byte_string *text)
@@ -361,6 +399,10 @@ static utter_status read_prose(formula_reader *r, byte_string words)
     if (character_at(words, 0) == '-') take_bytes(&words, 1); /* as in p\text{-value} */
     if (memchr(words.data, '\\', words.size) || memchr(words.data, '^', words.size))
         return read_formula(r, words);
+    bool is_unit = false;
+    if (r->last == LAST_NUMBER && words.size > 1)
+        TRY(try_saying(r, r->is_one ? "unit" : "units", words, &is_unit));
+    if (is_unit) return r->last = LAST_OPERAND, UTTER_OK;
     r->last = words.size > 1 && words.data[words.size] == ' ' ? LAST_OPERATOR : LAST_FUNCTION;
     return say(r, find_key(FUNCTIONS, words) ? "operator" : "prose", words);
 }
@@ -374,6 +416,9 @@ static utter_status read_sign(formula_reader *r, byte_string sign, byte_string *
     if (find_key(FUNCTIONS, sign)) return read_function(r, sign, text);
     if (unicode_among(c, U"¦‖")) return read_bar(r, sign, *text);
     if (c == U'→' && r->in_limit && r->dialect) return say_key(r, "approaches:");
+    if (r->dialect && r->last == LAST_NUMBER && c == U'∣') return say_key(r, "divides:");
+    if (r->dialect && r->last == LAST_NUMBER && c == ':' && is_ascii_digit(next_character(text)))
+        return say_key(r, "ratio:");
     if (unicode_among(c, U",;:") || (c == '&' && r->in_matrix)) r->needs_comma = true;
     if (unicode_among(c, U",;:&")) r->last = LAST_OPERATOR;
     if (unicode_among(c, U",;:&.~})]⌋⌉⟨⟩\\")) return UTTER_OK;
@@ -385,39 +430,44 @@ static utter_status read_sign(formula_reader *r, byte_string sign, byte_string *
     return say(r, "operator", sign);
 }
 
+static utter_status read_negation(formula_reader *r, byte_string *text)
+{
+    byte_string rest = *text;
+    const byte_string sign = sign_of(take_token(&rest));
+    if (!sign.size || !find_key(NEGATED, sign)) return say_key(r, "¬");
+    *text = rest;
+    return read_sign(r, value_in(NEGATED, sign), text);
+}
+
+/* The amount after "\$". */
+static utter_status read_price(formula_reader *r, byte_string *text)
+{
+    char price[1 + LONGEST_NUMBER] = "$";
+    next_character(text);
+    const byte_string digits = take_number(text, price + 1);
+    r->last = LAST_OPERAND;
+    return say(r, "prose", (byte_string){ price, 1 + digits.size });
+}
+
 static utter_status read_command(formula_reader *r, byte_string token, byte_string *text)
 {
     const byte_string name = { token.data + 1, token.size - 1 };
     if (equals(name, "\\")) return read_sign(r, literal(";"), text);
-    if (name.size == 1 && strchr(",;:! }$_", *name.data)) return UTTER_OK;
+    if (name.size == 1 && strchr(",;:! }_", *name.data)) return UTTER_OK;
+    if (equals(name, "$")) return read_price(r, text);
     if (find_key(SILENT, name)) return UTTER_OK;
     if (find_key(WITH_SILENT_ARGUMENT, name)) return take_argument(text), UTTER_OK;
     if (find_key(WITH_PROSE, name)) return read_prose(r, take_argument(text));
     if (find_key("|frac|dfrac|tfrac|cfrac", name)) return read_fraction(r, text);
     if (equals(name, "sqrt")) return read_root(r, text);
     if (equals(name, "begin")) return read_environment(r, text);
-    if (equals(name, "not")) return say_key(r, "¬");
+    if (equals(name, "not")) return read_negation(r, text);
     const bool is_accent = find_key(ACCENTS, name);
     if (!is_accent && !find_key("|binom|dbinom|tbinom", name))
         return read_sign(r, sign_of(token), text);
     TRY(read_operand(r, take_argument(text)));
     if (!is_accent) return read_after(r, "choose:", take_argument(text));
     return r->dialect ? say(r, "operator", value_in(ACCENTS, name)) : UTTER_OK;
-}
-
-static size_t number_size(byte_string text)
-{
-    size_t size = 0;
-    for (bool has_point = false;; size++) {
-        const UChar32 c = character_at(text, size);
-        size_t digits = 0;
-        while (digits < 4 && is_ascii_digit(character_at(text, size + 1 + digits)))
-            digits++;
-        const bool is_point = c == '.' && digits && !has_point;
-        if (!is_ascii_digit(c) && !is_point && !(c == ',' && size && digits == 3 && !has_point))
-            return size;
-        has_point |= is_point;
-    }
 }
 
 /* Letters side by side are a product, unless they spell a function or look like a word. */
@@ -440,15 +490,17 @@ static bool is_ordinal_ending(byte_string exponent)
 
 static utter_status read_atom(formula_reader *r, byte_string *text)
 {
-    const size_t number = number_size(*text), word = word_size(*text);
+    const size_t word = word_size(*text);
     if (word) return read_sign(r, take_bytes(text, word), text);
-    if (number) {
-        const byte_string digits = take_bytes(text, number);
+    char number[LONGEST_NUMBER];
+    const byte_string digits = take_number(text, number);
+    if (digits.size) {
         byte_string rest = *text;
         const bool is_ordinal =
             equals(take_token(&rest), "^") && is_ordinal_ending(take_argument(&rest));
         if (is_ordinal) *text = rest;
         r->last = LAST_NUMBER;
+        r->is_one = equals(digits, "1");
         return say(r, is_ordinal ? "ordinal" : "cardinal", digits);
     }
     const byte_string token = take_token(text);

@@ -196,7 +196,9 @@ static size_t find_noise(const passage_words *p, size_t at)
 static size_t find_clipped(const passage_words *p, size_t at)
 {
     for (size_t i = 0; i < COUNT_OF(CLIPPED) && is_joined_by(p, at, '\''); i++) {
-        const bool is_quoted = at && *p->words[at - 1].lower == '\'' && *CLIPPED[i][0] != 'n';
+        const word *before = word_at(p, at - 1);
+        const bool is_quoted = *before->lower == '\'' && *CLIPPED[i][0] != 'n' &&
+                               before->place.end == p->words[at].place.start;
         if (!is_quoted && word_at(p, at + 2)->is_word && !strcmp(p->words[at].lower, CLIPPED[i][0]))
             return FIRST_CLIPPED + i;
     }

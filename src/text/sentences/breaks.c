@@ -29,8 +29,8 @@ static const char ambiguous[] = " Dr DR St ST Ft Jr Sr Co Corp Inc Ltd Bros Dept
 static const char numbering[] =
     " No no Nos Fig fig Figs Vol vol Ch ch Sec Art Eq Op p pp c ca approx Jan Feb Mar Apr Jun Jul"
     " Aug Sep Sept Oct Nov Dec nos NO Chap chap eq para Apt Ste Rm Ext ext Tel tel Est est ver Ref"
-    " b d figs vols sect Sect Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun Rte Rt Hwy Pt Sc sc ft "
-    "lb lbs hr JAN FEB MAR"
+    " b d figs vols sect Sect Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun Rte Rt Hwy Pt Sc sc ft"
+    " lb lbs hr JAN FEB MAR"
     " APR JUN JUL AUG SEP SEPT OCT NOV DEC Exod Lev Num Deut Ps Prov Eccl Isa Jer Ezek Matt Rom Cor"
     " Gal Eph Thess Heb Chron jan feb apr aug sep sept oct nov dec ";
 static const char before_numeral[] =
@@ -49,16 +49,15 @@ static const char speech_verbs[] =
 /* Of other languages. ICU's own lists also hold words that end many sentences, such as German "war"
  * and "Uhr". */
 static const char foreign[] =
-    " Dr Prof Hr Hrn Fr Frl Nr St Str Abb Abs Bd Kap Tel Dipl Mio Mrd bzw ca vgl ggf "
-    "evtl inkl sog"
-    " geb gem bspw zzgl d h u v z" /* German */
-    " Sr Sra Srta Sres Dra Dña Ud Uds Vd Av Avda Lic pág págs núm aprox ej p Profa "
-    "Exmo Eng"                                                 /* Iberian
-                                                                */
-    " Dott dott ssa prof Sig sig Avv avv Ing ing Arch On pag"  /* Italian */
-    " Mme Mlle MM Me Pr Ste av bd cf env"                      /* French */
-    " dhr mevr dr mr drs ir bijv blz np tzw ul mgr inż tzn ks" /* Dutch and Polish */
-    " г гг ул им т тов проф см стр рис св ";                   /* Russian */
+    /* German */
+    " Dr Prof Hr Hrn Fr Frl Nr St Str Abb Abs Bd Kap Tel Dipl Mio Mrd bzw ca vgl ggf evtl inkl sog"
+    " geb gem bspw zzgl d h u v z"
+    /* Spanish and Portuguese */
+    " Sr Sra Srta Sres Dra Dña Ud Uds Vd Av Avda Lic pág págs núm aprox ej p Profa Exmo Eng"
+    /* Italian and French */
+    " Dott dott ssa prof Sig sig Avv avv Ing ing Arch On pag Mme Mlle MM Me Pr Ste av bd cf env"
+    /* Dutch, Polish and Russian */
+    " dhr mevr dr mr drs ir bijv blz np tzw ul mgr inż tzn ks г гг ул им т тов проф см стр рис св ";
 static const char with_ordinal_stops[] = " de da nb no nn fi et cs sk sl hr pl hu tr is lv ";
 static const char german_openers[] =
     " Der Die Das Ein Eine Er Sie Es Ich Wir Du Dann Danach Aber Und Doch Im In Am ";
@@ -100,6 +99,15 @@ static code_points last_word(code_points text)
     return (code_points){ text.at + start, text.length - start };
 }
 
+/* The "avv" of Italian "l'avv". */
+static code_points after_elision(code_points word)
+{
+    size_t start = word.length;
+    while (start > 0 && word.at[start - 1] != '\'')
+        start--;
+    return (code_points){ word.at + start, word.length - start };
+}
+
 /* "A" or "U.S.A". */
 static bool is_initials(code_points word)
 {
@@ -136,7 +144,7 @@ static abbreviation abbreviation_ending(code_points text, bool english)
                                   word.at[word.length - 1] == 's';
         if (is_shillings || is_listed(word, numbering)) return ABBREVIATION_NUMBERING;
     }
-    if (!english && is_listed(word, foreign)) return ABBREVIATION_LEADING;
+    if (!english && is_listed(after_elision(word), foreign)) return ABBREVIATION_LEADING;
     if (!is_initials(word)) return ABBREVIATION_NONE;
     return english ? ABBREVIATION_AMBIGUOUS : ABBREVIATION_LEADING;
 }
@@ -382,6 +390,12 @@ static bool breaks_before_number(const breaker *b, code_points text, size_t stop
     return abbreviation_at(b, text, stop) == ABBREVIATION_NONE;
 }
 
+bool break_asks_yes_or_no(code_points sentence)
+{
+    return sentence.at[sentence.length - 1] == '?' &&
+           !is_listed(next_word(sentence, 0), " Which What Who Whose Where When Why How ");
+}
+
 /* After a question, "No. 4 of us" starts with the answer, and not with "number". */
 static bool is_answer_before_number(const breaker *b, code_points text, size_t stop)
 {
@@ -435,7 +449,8 @@ static bool has_pair(code_points text, size_t i, UChar32 c)
 
 size_t break_overlong(code_points text, size_t limit, bool by_clause, bool *at_clause)
 {
-    size_t clause = 0, word = 0, character = 0, word_in_phonemes = 0;
+    size_t clause = 0, word = 0, character = 0, word_in_phonemes = 0, word_in_braces = 0;
+    size_t braces = 0;
     bool in_phonemes = has_pair(text, 0, '[');
     for (size_t i = 1; i <= limit; i++) {
         if (i >= 2 && has_pair(text, i - 2, ']')) in_phonemes = false;
@@ -443,12 +458,14 @@ size_t break_overlong(code_points text, size_t limit, bool by_clause, bool *at_c
             if (text.at[i] == ' ') word_in_phonemes = i;
             continue;
         }
-        if (by_clause && ends_clause(text, i)) clause = i;
-        if (text.at[i] == ' ') word = i;
+        braces += text.at[i - 1] == '{';
+        braces -= braces && text.at[i - 1] == '}';
+        if (by_clause && !braces && ends_clause(text, i)) clause = i;
+        if (text.at[i] == ' ') *(braces ? &word_in_braces : &word) = i;
         if (!unicode_is(text.at[i], U_GC_M_MASK | U_GC_CF_MASK)) character = i;
         in_phonemes = has_pair(text, i, '[');
     }
     *at_clause = clause != 0;
-    if (clause || word) return clause ? clause : word;
+    if (clause || word || word_in_braces) return clause ? clause : word ? word : word_in_braces;
     return character ? character : word_in_phonemes ? word_in_phonemes : limit;
 }

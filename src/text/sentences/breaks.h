@@ -10,7 +10,7 @@ typedef struct {
     char language[3]; /* "" if it is unknown */
     bool english, greek;
     bool cuts_exclamations;    /* even before "Alice said", or a small letter */
-    bool follows_question;     /* The last sentence ended with "?". */
+    bool follows_question;     /* The last sentence asked for a yes or a no. */
     UBreakIterator *sentences; /* opened at the first need */
     buffer utf16;
 } breaker;
@@ -29,6 +29,9 @@ bool break_is_stop(const breaker *b, UChar32 c);
  * depends on what is to come, unless the text is `complete`. Call it for each new code point. */
 utter_status break_after_stop(breaker *b, code_points text, size_t stop, bool complete, size_t *at);
 
+/* Whether a sentence is a question that "No." could answer, as "Which one?" is not. */
+bool break_asks_yes_or_no(code_points sentence);
+
 /* Whether a line that ends with this text, whose last stop is given, ends its sentence. */
 bool break_ends_line(const breaker *b, code_points text, size_t stop);
 
@@ -37,7 +40,8 @@ bool break_ends_line(const breaker *b, code_points text, size_t stop);
 bool break_hyphen_is_soft(const breaker *b, code_points text, size_t at);
 
 /* The last place at which to cut a text of more than `limit` code points: after a clause, else
- * after a word, else between characters. Phonemes in "[[" and "]]" stay whole if they can. */
+ * after a word, else between characters. Phonemes in "[[" and "]]", and a formula's groups in
+ * braces, stay whole if they can. */
 size_t break_overlong(code_points text, size_t limit, bool by_clause, bool *at_clause);
 
 #endif

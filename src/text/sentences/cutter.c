@@ -59,7 +59,7 @@ static utter_status finish_piece(cutter *s, code_points text)
     if (!has_sound(text) && !(text.length && open_origins(s)->annotation)) return UTTER_OK;
     while (u_isUWhiteSpace(text.at[text.length - 1]))
         text.length--;
-    s->breaker.follows_question = text.at[text.length - 1] == '?';
+    s->breaker.follows_question = break_asks_yes_or_no(text);
     const text_gap gap = s->gap;
     s->gap = GAP_START;
     return s->output.sentence(s->output.user, text, open_origins(s), gap);

@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "text/punctuation.h"
 
-enum { LONGEST_MARK = 200, LONGEST_TARGET = 600, LONGEST_NAME = 12, LONGEST_PAUSE = 60000 };
+enum { LONGEST_MARK = 200, LONGEST_TARGET = 600, LONGEST_NAME = 12, LONGEST_PAUSE_TAG = 32 };
+enum { LONGEST_PAUSE = 60000 }; /* in milliseconds */
 
 /* What a character becomes once it is known to be part of a mark. */
 enum { DROPPED = -1, BECOMES_COMMA = -2, BECOMES_BREAK = -3, BECOMES_PAUSE = -4 };
@@ -238,24 +240,41 @@ static utter_status drop_link(markdown_filter *u, view *v, size_t open)
     return UTTER_OK;
 }
 
-/* "[pause:1.5s]" or "[pause 300ms]". */
-static void mark_pause(view *v)
+size_t pause_tag_size(byte_string text, int *milliseconds)
 {
     enum { MOST_DIGITS = 5 };
-    const size_t name = skip_text(v, 0, "[pause");
-    if (!name) return;
-    const size_t start = skip(v, name, U": ="), point = skip(v, start, U"0123456789");
-    const size_t stop = peek(v, point) == '.' ? skip(v, point + 1, U"0123456789") : point;
-    const size_t unit = skip(v, stop, U" "), in_milliseconds = skip_text(v, unit, "ms]");
-    const size_t end =
-        in_milliseconds ? in_milliseconds : skip_text(v, unit + (peek(v, unit) == 's'), "]");
-    if (!end || v->ran_out || stop == start || point > start + MOST_DIGITS) return;
-    int value = 1000 * number_at(v, start, point);
-    for (size_t i = point + 1, scale = 100; i < stop; i++, scale /= 10)
-        value += (int)scale * number_at(v, i, i + 1);
-    drop(v, 0, end);
+    static const char name[] = "[pause", digits[] = "0123456789";
+    char tag[LONGEST_PAUSE_TAG + 1] = "";
+    memcpy(tag, text.data, MIN(text.size, LONGEST_PAUSE_TAG));
+    if (strncasecmp(tag, name, strlen(name)) != 0) return 0;
+    const char *start = tag + strlen(name) + strspn(tag + strlen(name), ": ="), *p = start;
+    if (strspn(p, digits) > MOST_DIGITS) return 0;
+    int value = 0; /* in thousandths of the unit */
+    for (; u_isdigit((uint8_t)*p); p++)
+        value = 10 * value + 1000 * (*p - '0');
+    if (*p == '.')
+        for (int scale = 100; u_isdigit((uint8_t) * ++p); scale /= 10)
+            value += scale * (*p - '0');
+    if (p == start) return 0;
+    p += strspn(p, " ");
+    const bool in_milliseconds = strncasecmp(p, "ms", 2) == 0;
+    p += in_milliseconds ? 2 : *p == 's';
+    *milliseconds = MIN(in_milliseconds ? value / 1000 : value, LONGEST_PAUSE);
+    return *p == ']' ? (size_t)(p + 1 - tag) : 0;
+}
+
+static void mark_pause(view *v)
+{
+    if (!skip_text(v, 0, "[pause")) return;
+    char tag[LONGEST_PAUSE_TAG];
+    size_t size = 0;
+    for (UChar32 c = 0; size < sizeof tag && c != ']' && (c = peek(v, size)) >= ' ' && c <= '~';)
+        tag[size++] = (char)c;
+    int milliseconds;
+    if (v->ran_out || !pause_tag_size((byte_string){ tag, size }, &milliseconds)) return;
+    drop(v, 0, size);
     v->at->c = BECOMES_PAUSE;
-    v->at->milliseconds = MIN(in_milliseconds ? value / 1000 : value, LONGEST_PAUSE);
+    v->at->milliseconds = milliseconds;
 }
 
 /* "2) " starts the next item of a list, if no parenthesis is open. */

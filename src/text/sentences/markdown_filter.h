@@ -33,6 +33,9 @@ utter_status markdown_filter_add(markdown_filter *u, UChar32 c, origin from, cut
 utter_status markdown_filter_end(markdown_filter *u, cutter *out);
 void markdown_filter_free(markdown_filter *u);
 
+/* The size of a "[pause:1.5s]" or a "[pause 300ms]" at the start of the text, or 0. */
+size_t pause_tag_size(byte_string text, int *milliseconds);
+
 /* Whether the text so far ends within something that is left out. */
 static inline bool markdown_filter_is_skipping(const markdown_filter *u)
 {
