@@ -1,4 +1,4 @@
-"""What `say --verify` does to a Piper voice's word errors, as another size of Whisper hears them."""
+"""What `say --verify` does to a Piper voice's word errors, by another size of Whisper."""
 
 import argparse
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 import jiwer
 
 HERE = Path(__file__).parent
-UTTER = HERE.parent / "build" / "utter"
+UTTER = str(HERE.parent / "build" / "utter")
 
 
 def words(text: str) -> str:
@@ -20,11 +20,12 @@ def words(text: str) -> str:
 def measure(args: argparse.Namespace, text: str, options: list[str]) -> tuple[float, int]:
     """Gives the word error rate in percent, and how many pieces were made again."""
     with tempfile.TemporaryDirectory() as folder:
-        sound = Path(folder) / "speech.wav"
+        sound = f"{folder}/speech.wav"
         say = [UTTER, "say", "-m", args.voice, "--seed", args.seed, "--json", "-o", sound, *options]
         report = subprocess.run(say, input=text, capture_output=True, text=True, check=True)
         heard = subprocess.check_output([UTTER, "transcribe", "-m", args.judge, sound], text=True)
-    return 100 * float(jiwer.wer(words(text), words(heard))), json.loads(report.stderr.splitlines()[-1])["remade"]
+    remade = json.loads(report.stderr.splitlines()[-1])["remade"]
+    return 100 * float(jiwer.wer(words(text), words(heard))), remade
 
 
 def main() -> None:
@@ -43,7 +44,7 @@ def main() -> None:
         setting = ["--set", f"noise_scale={noise}"]
         plain, _ = measure(args, text, setting)
         verified, remade = measure(args, text, [*setting, "--verify"])
-        print(f"| {noise} | {plain:.1f}% | {verified:.1f}% | {remade} of {len(sentences)} |", flush=True)
+        print(f"| {noise} | {plain:.1f}% | {verified:.1f}% | {remade} of {len(sentences)} |")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 #include <jansson.h>
 
-#include "arrays/formats.h"
 #include "weights/json.h"
 
 enum { LONGEST_TEXT_MIB = 16 }; /* two days of ACE-Step's tokens */

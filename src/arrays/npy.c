@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "arrays/formats.h"
 #include "base/buffer.h"
 
 enum { VERSION_AT = 6, LENGTH_AT = 8, V1_TEXT_AT = 10, V2_TEXT_AT = 12 };

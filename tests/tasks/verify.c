@@ -118,6 +118,30 @@ static void other_pieces_keep_their_sound(void **state)
     utter_model_close(model);
 }
 
+static double squared_distance(rows a, rows b)
+{
+    assert_int_equal(a.count, b.count);
+    double sum = 0;
+    for (size_t i = 0; i < a.count; i++)
+        sum += (a.values[i] - b.values[i]) * (a.values[i] - b.values[i]);
+    return sum;
+}
+
+static void piper_s_excess_noise_falls_with_each_attempt(void **state)
+{
+    (void)state;
+    speaker s = speaker_at(PIPER);
+    utter_model *model;
+    assert_ok(try_open_speaker(&s, &model));
+    s.settings[0] = "noise_w=0", s.settings[1] = "noise_scale=0";
+    const rows calm = say_hearing(&s, model, RIGHT, NULL).samples;
+    s.settings[1] = "noise_scale=2";
+    const rows first = say_hearing(&s, model, RIGHT, LIST(RIGHT)).samples;
+    const rows last = say_hearing(&s, model, RIGHT, LIST(WRONG, WRONG, WRONG, RIGHT)).samples;
+    require(2 * squared_distance(last, calm) < squared_distance(first, calm));
+    utter_model_close(model);
+}
+
 static void greedy_speech_is_tried_only_twice(void **state)
 {
     (void)state;
@@ -239,6 +263,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_wrong_piece_is_sampled_again_and_the_best_is_kept),
         cmocka_unit_test(other_pieces_keep_their_sound),
+        cmocka_unit_test(piper_s_excess_noise_falls_with_each_attempt),
         cmocka_unit_test(greedy_speech_is_tried_only_twice),
         cmocka_unit_test(words_get_the_times_at_which_they_were_heard),
         cmocka_unit_test(tortoise_s_brackets_are_cut_from_the_sound),

@@ -1,5 +1,6 @@
 #include "models/piper/piper.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -236,6 +237,14 @@ static utter_status read_samples(flow *f, void *samples, size_t wanted, size_t *
     return utterance_read(((utterance_flow *)f)->utterance, samples, wanted, count);
 }
 
+/* More noise than the voice's own is the likeliest cause of a garbled phrase, so each further
+ * attempt has half the excess of the one before. */
+static float noise_for(const speech_phrase *phrase, double asked, double own)
+{
+    return (float)(asked > own && phrase->attempt ? own + ldexp(asked - own, -phrase->attempt)
+                                                  : asked);
+}
+
 static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
 {
     const speech_request *r = s->request;
@@ -243,8 +252,8 @@ static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
 
     const utterance_options options = {
         .speaker = r->voice,
-        .noise_scale = (float)r->settings.at[NOISE_SCALE],
-        .noise_w = (float)r->settings.at[NOISE_W],
+        .noise_scale = noise_for(phrase, r->settings.at[NOISE_SCALE], s->model->config.noise_scale),
+        .noise_w = noise_for(phrase, r->settings.at[NOISE_W], s->model->config.noise_w),
         .length_scale = (float)r->settings.at[LENGTH_SCALE],
         .pace = r->pace,
         .eager = s->runs == 0,
