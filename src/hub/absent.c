@@ -31,6 +31,13 @@ utter_status hub_download_listing(http_client *http, const char *repo, const hub
     return fail(UTTER_EUNSUPPORTED, "this build cannot download %s; " REMEDY, repo);
 }
 
+utter_status hub_verify(const char *path, hub_integrity *integrity)
+{
+    (void)path;
+    *integrity = HUB_HASH_UNKNOWN;
+    return UTTER_OK;
+}
+
 bool hub_is_unreachable(utter_status status)
 {
     return status == UTTER_EUNSUPPORTED || status == UTTER_ENETWORK; /* the latter when offline */

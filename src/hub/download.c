@@ -4,8 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <openssl/evp.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -98,63 +96,6 @@ static utter_status describe(download *d)
     return parse_size(size, &d->file) ? UTTER_OK : fail_description(d, "size");
 }
 
-/* ---- Checking the file's hash ---------------------------------------------------------------- */
-
-static utter_status fail_digest(void)
-{
-    return fail(UTTER_EUNSUPPORTED, "OpenSSL cannot hash a download; check its configuration");
-}
-
-static utter_status start_digest(EVP_MD_CTX *context, const hub_file *file)
-{
-    if (strlen(file->etag) == SHA256_DIGITS)
-        return EVP_DigestInit_ex(context, EVP_sha256(), NULL) ? UTTER_OK : fail_digest();
-
-    char header[32]; /* git hashes this first, with its zero byte. */
-    const int length = snprintf(header, sizeof header, "blob %" PRIu64, file->size);
-    const bool started = EVP_DigestInit_ex(context, EVP_sha1(), NULL) &&
-                         EVP_DigestUpdate(context, header, (size_t)length + 1);
-    return started ? UTTER_OK : fail_digest();
-}
-
-static utter_status digest_contents(EVP_MD_CTX *context, int fd, const hub_file *file)
-{
-    char block[16384];
-    for (off_t offset = 0;;) {
-        const ssize_t size = pread(fd, block, sizeof block, offset);
-        if (size == 0) return UTTER_OK;
-        if (size < 0 && errno == EINTR) continue;
-        if (size < 0)
-            return fail(UTTER_EIO, "cannot read back %s: %s; check the disk of the cache",
-                        file->name, strerror(errno));
-        if (!EVP_DigestUpdate(context, block, (size_t)size)) return fail_digest();
-        offset += size;
-    }
-}
-
-static utter_status compare_digest(EVP_MD_CTX *context, const char *etag, bool *equal)
-{
-    unsigned char digest[EVP_MAX_MD_SIZE];
-    unsigned size;
-    if (!EVP_DigestFinal_ex(context, digest, &size)) return fail_digest();
-    char hex[2 * EVP_MAX_MD_SIZE + 1] = "";
-    for (unsigned i = 0; i < size; i++)
-        snprintf(hex + 2 * i, 3, "%02x", digest[i]);
-    *equal = strcmp(hex, etag) == 0;
-    return UTTER_OK;
-}
-
-/* Sets *intact if the open file holds exactly the bytes that the etag stands for. */
-static utter_status check_hash(int fd, const hub_file *file, bool *intact)
-{
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    utter_status status = context ? start_digest(context, file) : fail_memory();
-    if (status == UTTER_OK) status = digest_contents(context, fd, file);
-    if (status == UTTER_OK) status = compare_digest(context, file->etag, intact);
-    EVP_MD_CTX_free(context);
-    return status;
-}
-
 /* ---- Fetching the bytes ---------------------------------------------------------------------- */
 
 static utter_status receive(void *user, uint64_t offset, const char *bytes, size_t size)
@@ -198,7 +139,7 @@ static utter_status fill_partial(download *d)
     bool resumed = true, intact = false;
     for (int round = 0; round < 2 && resumed; round++) { /* A resumed start may be damaged. */
         TRY(fetch_rest(d, &resumed));
-        TRY(check_hash(d->fd, &d->file, &intact));
+        TRY(hub_check_hash(d->fd, &d->file, &intact));
         if (intact) return UTTER_OK;
         TRY(empty_partial(d));
     }

@@ -18,6 +18,9 @@ typedef struct {
 utter_status hub_download(http_client *http, const hub_cache *cache, const hub_request *request,
                           char path[PATH_MAX]);
 
+/* Sets *intact if the open file holds exactly the bytes that the etag stands for. */
+utter_status hub_check_hash(int fd, const hub_file *file, bool *intact);
+
 enum { HUB_MAX_LISTING_BYTES = 16 << 20, HUB_MAX_LISTING_VALUES = 1 << 20 };
 
 /* Appends a repository's file names to a list of names, in the hub's order. */

@@ -41,6 +41,12 @@ utter_status hub_probe(const char *repo, const char *file, const hub_options *op
 /* The revision of a file, from the path that hub_fetch() gave for it. */
 void hub_commit_of(const char *file, const char *path, char commit[HUB_COMMIT_BYTES]);
 
+typedef enum { HUB_HASH_UNKNOWN, HUB_INTACT, HUB_DAMAGED } hub_integrity;
+
+/* Hashes a file that lies in a cache, whose blobs are named by the hub's hashes. Needs no network.
+ * The hash of any other file is unknown, as are all in a build without UTTER_HUB. */
+utter_status hub_verify(const char *path, hub_integrity *integrity);
+
 /* Appends the repository's file names to `names`, sorted, each ended by a zero byte. */
 utter_status hub_list(const char *repo, const hub_options *options, buffer *names);
 

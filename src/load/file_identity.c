@@ -11,68 +11,88 @@
 
 /* ---- Listing --------------------------------------------------------------------------------- */
 
-/* The path is resolved, so that the list outlasts a change of the working folder. */
-static utter_status list_file(const char *path, buffer *paths)
+/* A resolved path outlasts a change of the working folder. */
+typedef enum { AS_FOUND, RESOLVED } path_form;
+
+static utter_status list_file(const char *path, path_form form, buffer *paths)
 {
     char real[PATH_MAX];
     if (!path) return fail_memory();
-    return buffer_printf(paths, "%s%c", realpath(path, real) ? real : path, 0);
+    return buffer_printf(paths, "%s%c", form == RESOLVED && realpath(path, real) ? real : path, 0);
 }
 
-static utter_status list_shards(const char *index, buffer *paths)
+static utter_status list_shards(const char *index, path_form form, buffer *paths)
 {
     buffer names = { 0 };
     utter_status status = weights_shard_names(index, &names);
     for (const char *shard = NULL; status == UTTER_OK && (shard = next_name(&names, shard));) {
         char *path = path_beside(index, shard);
-        status = list_file(path, paths);
+        status = list_file(path, form, paths);
         free(path);
     }
     buffer_free(&names);
     return status;
 }
 
-static utter_status list_part(const char *path, buffer *paths)
+static utter_status list_part(const char *path, path_form form, buffer *paths)
 {
     if (!path) return UTTER_OK;
-    TRY(list_file(path, paths));
-    return string_ends_with(path, ".index.json") ? list_shards(path, paths) : UTTER_OK;
+    TRY(list_file(path, form, paths));
+    return string_ends_with(path, ".index.json") ? list_shards(path, form, paths) : UTTER_OK;
 }
 
-static utter_status list_parts(const model_files *files, buffer *paths)
+static utter_status list_parts(const model_files *files, path_form form, buffer *paths)
 {
     for (int i = 0; files && i < MAX_PARTS; i++)
-        TRY(list_part(files->paths[i], paths));
+        TRY(list_part(files->paths[i], form, paths));
     return UTTER_OK;
 }
 
 /* Adds nothing unless the part is lazy and already in the cache. */
-static utter_status list_lazy_part(const model_files *files, int part, buffer *paths)
+static utter_status list_lazy_part(const model_files *files, int part, path_form form,
+                                   buffer *paths)
 {
     if (!(files->on_hub.parts & PART_BIT(part))) return UTTER_OK;
     char *file = files->family->part_file(files->on_hub.main_file, part), *path = NULL;
     if (!file) return fail_memory();
     utter_status status =
         hub_fetch(files->on_hub.repo, file, &(hub_options){ .cache_only = true }, &path);
-    if (status != UTTER_ENOMEM) status = list_part(path, paths);
+    if (status != UTTER_ENOMEM) status = list_part(path, form, paths);
     free(file);
     free(path);
     return status;
 }
 
+static utter_status list_models(const model_files *files, path_form form, buffer *paths)
+{
+    TRY(list_parts(files, form, paths));
+    for (int i = 0; i < MAX_PARTS; i++)
+        TRY(list_parts(files->models[i], form, paths));
+    return UTTER_OK;
+}
+
+static utter_status list_lazy_parts(const model_files *files, path_form form, buffer *paths)
+{
+    for (int i = 0; i < MAX_PARTS; i++)
+        TRY(list_lazy_part(files, i, form, paths));
+    return UTTER_OK;
+}
+
 utter_status model_files_list(const model_files *files, buffer *paths)
 {
-    TRY(list_parts(files, paths));
-    for (int i = 0; i < MAX_PARTS; i++)
-        TRY(list_parts(files->models[i], paths));
-    return UTTER_OK;
+    return list_models(files, RESOLVED, paths);
 }
 
 utter_status model_files_list_cached(const model_files *files, buffer *paths)
 {
-    for (int i = 0; i < MAX_PARTS; i++)
-        TRY(list_lazy_part(files, i, paths));
-    return model_files_list(files, paths);
+    TRY(list_lazy_parts(files, RESOLVED, paths));
+    return list_models(files, RESOLVED, paths);
+}
+
+utter_status model_files_list_as_found(const model_files *files, buffer *paths)
+{
+    TRY(list_models(files, AS_FOUND, paths));
+    return list_lazy_parts(files, AS_FOUND, paths);
 }
 
 /* ---- Hashing --------------------------------------------------------------------------------- */
@@ -125,8 +145,8 @@ static utter_status hold_parts(held_files *held, const model_files *files)
     for (int i = 0; files && status == UTTER_OK && files->family->parts[i]; i++) {
         if (strcmp(files->family->parts[i], "generation_config") == 0) continue;
         buffer paths = { 0 };
-        status = list_part(files->paths[i], &paths);
-        if (status == UTTER_OK) status = list_lazy_part(files, i, &paths);
+        status = list_part(files->paths[i], RESOLVED, &paths);
+        if (status == UTTER_OK) status = list_lazy_part(files, i, RESOLVED, &paths);
         for (const char *path = NULL; status == UTTER_OK && (path = next_name(&paths, path));)
             status = hold(held, path, files->on_hub.parts & PART_BIT(i));
         buffer_free(&paths);

@@ -14,6 +14,9 @@ utter_status model_files_list(const model_files *files, buffer *paths);
 /* Also appends the lazy parts that the cache has. */
 utter_status model_files_list_cached(const model_files *files, buffer *paths);
 
+/* The same files, with the main file first, and with no link resolved. */
+utter_status model_files_list_as_found(const model_files *files, buffer *paths);
+
 /* Adds the paths, sizes and times of the files to the hashes. A missing file adds nothing. */
 utter_status identity_mix_model(file_identity *id, const model_files *files);
 
