@@ -38,7 +38,7 @@ foreach(folder hub weights audio/dsp audio/files arrays text tokenizer text/phon
                text/sentences documents nn family generate codecs/acestep codecs/dac codecs/encodec codecs/vocos
                models/dia models/kokoro models/llama models/neox models/piper models/tortoise
                models/valle models/whisper load tasks/common tasks/listen tasks/speech tasks/book
-               tasks/complete tasks/codec tasks/open)
+               tasks/complete tasks/codec tasks/open tasks/check)
     add_subdirectory(src/${folder})
 endforeach()
 include(cmake/Libraries.cmake)

@@ -773,6 +773,58 @@ UTTER_API void utter_coder_free(utter_coder *coder);
 UTTER_API utter_status utter_convert(const char *name, const utter_model_options *options,
                                      const char *path);
 
+/* ---- Checking a model ------------------------------------------------------------------------ */
+
+/* Proves a model on this machine, a step at a time; docs/command.md describes the steps. The model
+ * passes if reading reaches the end and no finding has failed. */
+typedef struct utter_checker utter_checker;
+
+typedef struct {
+    uint32_t size;                /* sizeof(utter_checker_options) as the caller compiled it */
+    uint32_t flags;               /* 0 */
+    const char *voice, *language; /* as in utter_speak_options, with UTTER_SPEAK_VOICE_FILES */
+    /* The names of the other models that a check may need, and download. */
+    const char *listener; /* UTTER_DEFAULT_LISTENING_MODEL, or whisper-small beyond English */
+    const char *speaker;  /* UTTER_DEFAULT_MODEL: speaks for a codec, Whisper or a cloned voice */
+    const char *codec;    /* the other half of a codec that only decodes or only encodes */
+    utter_progress_fn progress; /* as in utter_speak_options */
+    void *user;                 /* passed to progress */
+} utter_checker_options;
+#define UTTER_CHECKER_OPTIONS_INIT                                                                 \
+    {                                                                                              \
+        sizeof(utter_checker_options), 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL                 \
+    }
+
+/* A note gives facts, and proves nothing. */
+typedef enum { UTTER_PASSED = 0, UTTER_FAILED = 1, UTTER_NOTED = 2 } utter_verdict;
+
+/* Fields are only appended. */
+typedef struct {
+    const char *step;     /* such as "files" or "speech" */
+    const char *text;     /* one line, which names none of the user's folders */
+    uint64_t verdict;     /* a utter_verdict */
+    double value, limit;  /* The step passes if value <= limit. NaN if nothing was measured. */
+    double audio_seconds; /* of the speech that the step made */
+} utter_finding;
+
+/* The first two arguments are those of utter_model_open(). The name, and whatever the options point
+ * to, must outlive the checker. On failure *out is NULL. */
+UTTER_API utter_status utter_checker_open(const char *name,
+                                          const utter_model_options *model_options,
+                                          const utter_checker_options *options,
+                                          utter_checker **out);
+
+/* Runs the next step, whose finding is valid until the next read. UTTER_OK with *finding == NULL
+ * marks the end. A damaged model gives a failed finding. A failed call means that the check could
+ * not be made, as without Whisper, and every later read fails in the same way. */
+UTTER_API utter_status utter_checker_read(utter_checker *checker, const utter_finding **finding);
+
+/* The model under check, which lasts as long as the checker; NULL until a step has loaded it. */
+UTTER_API const utter_model *utter_checker_model(const utter_checker *checker);
+
+/* Accepts NULL. */
+UTTER_API void utter_checker_free(utter_checker *checker);
+
 /* ---- Writing audio --------------------------------------------------------------------------- */
 
 typedef struct utter_writer utter_writer;

@@ -57,6 +57,7 @@ typedef struct {
     utter_writer_options writer_options;
     utter_complete_options complete_options;
     utter_file_options file_options;
+    utter_checker_options checker_options;
 } request;
 
 /* Groups of options. */
@@ -82,6 +83,7 @@ enum {
     TAKES_SUBTITLES = 1 << 18,
     TAKES_TRANSCRIPT = 1 << 19,
     TAKES_WORDS = 1 << 20,
+    TAKES_CHECKING = 1 << 21,
     TAKES_CODING = TAKES_ENCODING | TAKES_DECODING, /* for options that both have */
 };
 
@@ -97,6 +99,6 @@ typedef struct {
 
 extern const command say_command, text_command, voice_command, transcribe_command, denoise_command,
     complete_command, tokenize_command, perplexity_command, encode_command, decode_command,
-    convert_command, pull_command, models_command, bench_command, serve_command;
+    convert_command, pull_command, models_command, check_command, bench_command, serve_command;
 
 #endif

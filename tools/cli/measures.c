@@ -111,20 +111,23 @@ int print_json(const request *r, const utter_model *model, const measures *m, co
 {
     char *name = quote(r->model ? r->model : UTTER_DEFAULT_MODEL);
     if (!name) return out_of_memory();
-    char own[1024];
+    char *own, machine[1024] = "";
     va_list args;
     va_start(args, members);
-    vsnprintf(own, sizeof own, members, args);
+    const int length = vasprintf(&own, members, args);
     va_end(args);
+    if (length < 0) return free(name), out_of_memory();
+    if (model)
+        snprintf(machine, sizeof machine,
+                 "\"precision\":\"%s\",\"cpu\":\"%s\",\"threads\":%u,"
+                 "\"device\":\"%s\",\"ops_on_cpu\":[%s],",
+                 utter_model_precision(model), utter_cpu_level(), utter_model_threads(model),
+                 utter_model_device(model), ops_on_cpu(model).text);
     progress_clear();
     fflush(stdout); /* On a shared descriptor, the result comes first. */
-    fprintf(stderr,
-            "{\"model\":%s,\"precision\":\"%s\",\"cpu\":\"%s\",\"threads\":%u,"
-            "\"device\":\"%s\",\"ops_on_cpu\":[%s],"
-            "\"load_seconds\":%.6f,%s,\"peak_memory_bytes\":%" PRIu64 "}\n",
-            name, utter_model_precision(model), utter_cpu_level(), utter_model_threads(model),
-            utter_model_device(model), ops_on_cpu(model).text, m->load_seconds, own,
-            peak_memory_bytes());
+    fprintf(stderr, "{\"model\":%s,%s\"load_seconds\":%.6f,%s,\"peak_memory_bytes\":%" PRIu64 "}\n",
+            name, machine, m->load_seconds, own, peak_memory_bytes());
+    free(own);
     free(name);
     return DONE;
 }

@@ -35,7 +35,8 @@ typedef struct {
 } json_figure;
 json_figure figure(double value);
 
-/* Prints the line of --json: the members that every command reports, around those of `format`. */
+/* Prints the line of --json: the members that every command reports, around `members`.
+ * `model` is NULL if it did not load. */
 int print_json(const request *r, const utter_model *model, const measures *m, const char *members,
                ...) __attribute__((format(printf, 4, 5)));
 int print_speech_json(const request *r, const utter_model *model, const measures *m);

@@ -1,4 +1,4 @@
-# The top folder, so its archive brings all the others.
+# This archive brings all the others but that of tasks/check.
 utter_folder(tasks
     SOURCES convert.c open.c plan.c
     USES utter_book utter_codec utter_complete)

@@ -1,0 +1,3 @@
+utter_folder(check
+    SOURCES checker.c codec.c files.c hearing.c passages.c speech.c text.c
+    USES utter_tasks)
