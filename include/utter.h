@@ -235,8 +235,8 @@ typedef struct {
     }
 
 /* Opens a model by short name, hub "owner/repo", folder or file, and downloads what the cache
- * lacks. A NULL name means UTTER_DEFAULT_MODEL. On failure *out is NULL. Dia, Tortoise and VALL-E
- * keep packed weights in the folder UTTER_CACHE (~/.cache/utter, or "off"), safe to delete.
+ * lacks. A NULL name means UTTER_DEFAULT_MODEL. On failure *out is NULL. Large models, such as Dia
+ * and Whisper, keep packed weights in UTTER_CACHE (~/.cache/utter, or "off"), safe to delete.
  *
  * Whatever then happens to its files, the model gives the same answers, or UTTER_EIO if it needs
  * more of a file that has been written over. */

@@ -38,8 +38,8 @@ typedef struct {
 
 #define COUNT_IN(b, type) ((b).size / sizeof(type))
 
-/* Reads until the end, or until the listener needs sound. Returns the last status. */
-utter_status read_listener(utter_listener *listener, heard *appended);
+/* Appends to `h` until the end, or until the listener needs sound. Returns the last status. */
+utter_status read_listener(utter_listener *listener, heard *h);
 heard hear_all(utter_listener *listener); /* Ends, reads and frees the listener. */
 heard hear(const utter_model *model, sound s, const utter_listen_options *options);
 

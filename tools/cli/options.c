@@ -90,7 +90,7 @@ static const option_row rows[] = {
     { TAKES_TRANSCRIPT, 0, "translate", NULL, "give the words in English", as_flag,
       FIELD(translate) },
     { TAKES_TRANSCRIPT, 'p', "prompt", "TEXT", "as if heard just before, to suggest spellings",
-      as_text, FIELD(initial_prompt), .alias = "initial-prompt" },
+      as_text, FIELD(initial_prompt) },
     { TAKES_TRANSCRIPT, 0, "subtitles", "FILE", "also write a .srt, .vtt or .json, with word times",
       as_text, FIELD(subtitles) },
     { TAKES_TRANSCRIPT, 0, "seed", "N", "for a stretch that is tried again (default 0)", as_seed,
