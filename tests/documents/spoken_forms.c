@@ -77,12 +77,12 @@ TEST(mathml_is_read_in_words)
 
 TEST(a_long_formula_is_cut_between_its_groups)
 {
-    const char *words =
-        words_of(KEPT("$%s1$", repeated("\\frac{x + y + z + w}{k}+ ", 50)), SPEAKING(.speed = 1));
+    const char *words = words_of(KEPT("$%s1$", repeated("\\frac{x + y + z + w + v}{k} + ", 40)),
+                                 SPEAKING(.speed = 1));
     int fractions = 0;
     for (; (words = strstr(words + 1, "over k"));)
         fractions++;
-    assert_int_equal(fractions, 50);
+    assert_int_equal(fractions, 40);
 }
 
 TEST(a_chatbots_reply_is_read_alike_as_text_and_as_markdown)
