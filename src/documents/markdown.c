@@ -1,3 +1,4 @@
+#include <libxml/uri.h>
 #include <md4c-html.h>
 #include <stdlib.h>
 #include <string.h>
@@ -306,7 +307,8 @@ static utter_status read_mended(byte_string text, script *out)
 utter_status markdown_read(byte_string text, script *out)
 {
     mended_markdown m = { 0 };
-    utter_status status = markdown_mend(text, out->reads_code, &m);
+    utter_status status =
+        markdown_mend(text, out->reads_code, out->reads_notes ? NOTES_AS_TEXT : NOTES_LEFT_OUT, &m);
     if (status == UTTER_OK)
         status = read_mended((byte_string){ buffer_text(&m.text), m.text.size }, out);
     markdown_restore_places(&m, out);
@@ -318,13 +320,68 @@ utter_status markdown_read(byte_string text, script *out)
 
 typedef struct {
     buffer *html;
+    byte_string source;
+    size_t address; /* where that of the link which is being opened starts in `html`, or 0 */
     utter_status status;
 } html_output;
+
+static bool starts_with(byte_string text, const char *start)
+{
+    return text.size >= strlen(start) && strncasecmp(text.data, start, strlen(start)) == 0;
+}
+
+/* In prose, a tag such as <script> or <title> is mostly a word, and nothing closes it. HTML's
+ * parser would take the rest of the book for its content. */
+static bool is_stray_tag(byte_string source, byte_string html)
+{
+    size_t at = (uintptr_t)html.data - (uintptr_t)source.data;
+    if (at >= source.size || html.size < 3 || *html.data != '<' ||
+        html.data[html.size - 1] != '>' || memchr(html.data + 1, '<', html.size - 1))
+        return false;
+    while (at && strchr(" \t>", source.data[at - 1]))
+        at--;
+    if (!at || strchr("\r\n", source.data[at - 1])) return false; /* It may start a block. */
+    static const char *const kept[] = { "<br", "<img", "<sup", "</", "<!" };
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        if (starts_with(html, kept[i])) return false;
+    return true;
+}
+
+/* An address that gives its label's sound becomes EPUB's attribute for that. */
+static utter_status end_address(html_output *out)
+{
+    char *target = xmlURIUnescapeString(out->html->data + out->address, 0, NULL);
+    if (!target) return fail_memory();
+    buffer owner = { 0 };
+    const annotation *sound = NULL;
+    const bool is_plain = xmlCheckUTF8((const xmlChar *)target) && !strpbrk(target, "\"<");
+    utter_status status =
+        is_plain ? annotation_of_link(&owner, (byte_string){ target, strlen(target) }, &sound)
+                 : UTTER_OK;
+    if (status == UTTER_OK && sound)
+        status = buffer_printf(out->html, "\" ssml:alphabet=\"ipa\" ssml:ph=\"%s", sound->value);
+    annotations_free(&owner);
+    xmlFree(target);
+    return status;
+}
+
+static utter_status add_html(html_output *out, byte_string html)
+{
+    static const char link[] = "<a href=\"";
+    if (is_stray_tag(out->source, html)) return UTTER_OK;
+    if (out->address && starts_with(html, "\"")) {
+        TRY(end_address(out));
+        out->address = 0;
+    }
+    TRY(buffer_append(out->html, html.data, html.size));
+    if (html.size == strlen(link) && starts_with(html, link)) out->address = out->html->size;
+    return UTTER_OK;
+}
 
 static void on_html(const MD_CHAR *html, MD_SIZE size, void *user)
 {
     html_output *out = user;
-    if (out->status == UTTER_OK) out->status = buffer_append(out->html, html, size);
+    if (out->status == UTTER_OK) out->status = add_html(out, (byte_string){ html, size });
 }
 
 static utter_status take_front_matter_field(byte_string matter, const char *key, buffer *field)
@@ -352,7 +409,7 @@ static utter_status mended_to_html(utter_book *book, byte_string text, book_page
     TRY(take_front_matter_field(matter, "title:", &book->title));
     TRY(take_front_matter_field(matter, "author:", &book->author));
     TRY(take_front_matter_field(matter, "lang:", &book->language));
-    html_output out = { &page->html, UTTER_OK };
+    html_output out = { &page->html, text, .status = UTTER_OK };
     const int error = md_html(text.data + matter.size, (MD_SIZE)(text.size - matter.size), on_html,
                               &out, DIALECT, 0);
     return error && out.status == UTTER_OK ? fail_memory() : out.status;
@@ -362,7 +419,7 @@ static utter_status mended_to_html(utter_book *book, byte_string text, book_page
 utter_status markdown_to_html(utter_book *book, byte_string text, book_page *page)
 {
     mended_markdown m = { 0 };
-    utter_status status = markdown_mend(text, true, &m);
+    utter_status status = markdown_mend(text, true, NOTES_AS_ASIDES, &m);
     if (status == UTTER_OK)
         status = mended_to_html(book, (byte_string){ buffer_text(&m.text), m.text.size }, page);
     mended_markdown_free(&m);

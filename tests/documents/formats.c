@@ -107,6 +107,8 @@ TEST(markdown_and_html_are_cut_at_their_headings)
           "Chapter 1: Ebb: Chapter one. | Ebb. | a. / Flood: Flood. | b. / " },
         { "b.html", "<p><b>Chapter 1</b></p><p>a</p><p>Chapter 2</p><p>b</p>",
           "Chapter 1: Chapter one. | a. / Chapter 2: Chapter two. | b. / " },
+        { "c.html", "<h1>Ebb</h1><p>a<div class='toctree-wrapper compound'><ul><li>no</ul></div>",
+          "Ebb: Ebb. | a. / " },
         { "a.srt", "1\n00:00:01,000 --> 00:00:02,000\nUp & on.\n", "Up & on.: Up and on. / " },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -115,6 +117,34 @@ TEST(markdown_and_html_are_cut_at_their_headings)
         assert_string_equal(i ? found : KEPT("%.*s", (int)strlen(cases[i][2]), found), cases[i][2]);
         if (i == 0 || i == 3) assert_string_equal(metadata_of(cases[i][0]), "Tides by Al");
     }
+}
+
+TEST(markdown_has_the_same_words_as_a_book_and_as_one_text)
+{
+    /* The text, its words, and its words with notes if they differ. */
+    static const char *const cases[][3] = {
+        { "Up[^1], on.[^b]\nOut.\n\nIn[^1].\n\n[^1]: *Far*\nup.\n[^b]: Yes.\n\n    Twice.\n\nEnd.",
+          "Up, on. | Out. | In. | End.", "Up, on. | Out. | Far up. | Yes. | Twice. | In. | End." },
+        { "[^a]: Early[^b].\n\n[^b]: Inner[^a].\n\nUp[^a].", "Up.", "Early. | Inner. | Up." },
+        { "1. Up[^n]\n\n1. On\n\n[^n]: Note.", "one: Up. | two: On.",
+          "one: Up. | two: On. | Note." },
+        { "Use the <script> and <title> tags.\n\nMore.", "Use the and tags. | More." },
+        { "Ask [Niamh](/nˈiːv/) or [Al](/al/).", "Ask [[nˈiːv]] or Al." },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        for (int has_notes = 0; has_notes <= 1; has_notes++) {
+            const char *text = KEPT("# Ebb\n\n%s", cases[i][0]);
+            const char *words = KEPT("Ebb. | %s", cases[i][1 + (has_notes && cases[i][2])]);
+            const uint64_t flags = has_notes ? UTTER_SPEAK_NOTES : 0;
+            assert_string_equal(
+                words_of(text, SPEAKING(.markup = UTTER_MARKUP_MARKDOWN, .flags = flags)), words);
+            assert_string_equal(chapters_of(write_text("a.md", text), NULL, flags),
+                                KEPT("Ebb: %s / ", words));
+        }
+    assert_string_equal(
+        chapters_of(write_text("a.md", "# Ebb\nUp[^1].\n# Flood\nIn.\n\n[^1]: Far."), NULL,
+                    UTTER_SPEAK_NOTES),
+        "Ebb: Ebb. | Up. | Far. / Flood: Flood. | In. / ");
 }
 
 TEST(a_text_may_be_given_its_markup_and_encoding)
@@ -284,6 +314,7 @@ int main(void)
         cmocka_unit_test(a_gutenberg_text_has_its_chapters_and_not_its_boilerplate),
         cmocka_unit_test(plain_text_has_headings_of_several_kinds),
         cmocka_unit_test(markdown_and_html_are_cut_at_their_headings),
+        cmocka_unit_test(markdown_has_the_same_words_as_a_book_and_as_one_text),
         cmocka_unit_test(a_text_may_be_given_its_markup_and_encoding),
         cmocka_unit_test(a_docx_is_cut_at_its_heading_styles),
         cmocka_unit_test(a_docx_may_have_more_tags_than_one_tree_holds),
