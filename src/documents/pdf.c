@@ -30,6 +30,7 @@ typedef struct {
     int top, bottom, left, right;
     font font;
     span text;
+    bool is_bold;
 } run;
 
 typedef struct {
@@ -84,10 +85,12 @@ static utter_status end_line(pdf_reader *r)
     pdf_line line = { r->pdf.pages,          main->top,
                       main->bottom,          runs->left,
                       runs[count - 1].right, main->font.size,
-                      .is_monospaced = true, .text = text->size };
+                      .is_monospaced = true, .is_bold = true,
+                      .text = text->size };
     for (size_t i = 0; i < count; i++) {
         TRY(append_run(text, r->run_text.data, runs + i, i ? runs + i - 1 : NULL, main));
         line.is_monospaced &= runs[i].font.is_monospaced;
+        line.is_bold &= runs[i].is_bold;
     }
     buffer_set_size(text, text->size - (text->data[text->size - 1] == ' '));
     TRY(buffer_append(text, "", 1));
@@ -156,7 +159,8 @@ static utter_status add_run(pdf_reader *r, const char *tag, const char *content,
     }
     run next = { .top = number_after(tag, " top=\""),
                  .left = number_after(tag, " left=\""),
-                 .font = ((const font *)r->fonts.data)[id] };
+                 .font = ((const font *)r->fonts.data)[id],
+                 .is_bold = strstr(content, "<b>") != NULL };
     next.bottom = next.top + number_after(tag, " height=\"");
     next.right = next.left + number_after(tag, " width=\"");
     if (!goes_on_with_line(r, &next)) TRY(end_line(r));
@@ -388,6 +392,7 @@ static utter_status convert(pdf_reader *r, utter_book *book, const input_file *f
 {
     TRY(check_ending(file));
     TRY(program_require(POPPLER("pdftohtml"), "read", file->name));
+    TRY(program_require(POPPLER("pdfinfo"), "read", file->name));
     TRY(read_info(book, file, &r->run_text));
     buffer_set_size(&r->run_text, 0);
     TRY(read_text(r, book, file));

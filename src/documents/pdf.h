@@ -13,7 +13,7 @@ enum { RAISED_START = 1, RAISED_END = 2, MAYBE_RAISED = 3 };
 /* Lengths are in thirds of a point, from the page's top left corner. */
 typedef struct {
     int page, top, bottom, left, right, size;
-    bool is_monospaced;
+    bool is_monospaced, is_bold;
     size_t text; /* the offset of its string */
 
     /* These are for pdf_layout.c. */

@@ -21,6 +21,7 @@ enum {
 };
 enum {
     LONGEST_HEADING = 200,
+    LONGEST_BOLD_HEADING = 80,
     MOST_NOTE_LINES = 100,
     MOST_LINES_OF_A_PAGE = 300,
     LONGEST_WORD = 64
@@ -87,6 +88,7 @@ typedef struct {
     int top;
     uint64_t words;   /* a hash of those that are no numbers; 0 if there are none */
     uint64_t opening; /* a hash of the first words, which may name the chapter before the section */
+    uint64_t chapter; /* a hash of the number after a first word such as "Chapter", or 0 */
     int numbers[4], number_count, word_count;
     bool has_page_number, is_repeated;
 } edge_row;
@@ -103,6 +105,8 @@ static void add_to_row(edge_row *row, const char *p)
     for (size_t size; *(p += strspn(p, " \t-|/[]()")); p += size) {
         size = strcspn(p, " \t-|/[]()");
         if (row->word_count++ < OPENING_WORDS) hash_bytes(&row->opening, p, size);
+        if (form.kind == TITLE_CHAPTER && row->word_count == 2)
+            hash_bytes(&row->chapter, p, strcspn(p, ".: \t"));
         const bool is_digits = size < 6 && strspn(p, "0123456789") == size;
         const int number =
             is_digits ? (int)strtol(p, NULL, 10) : roman_value((byte_string){ p, size });
@@ -163,6 +167,9 @@ static void compare_row(const layout *l, edge_row *rows, int page, int edge)
                                                                 sizeof row->numbers) == 0);
         row->is_repeated |= is_level && row->is_detached && same->is_detached &&
                             row->word_count > OPENING_WORDS && row->opening == same->opening;
+        /* A chapter of two pages has one head, which repeats only the chapter's own label. */
+        row->is_repeated |= other < page && same->is_large && row->is_detached && row->chapter &&
+                            row->chapter == same->chapter;
         agreeing += row->words ? (is_level && counts) * (1 + has_same_words) +
                                      (!opposite->words && counts_pages(row, opposite, other - page))
                                : 2 * (counts || counts_pages(row, opposite, other - page));
@@ -264,25 +271,63 @@ static bool page_has_note(const layout *l, int page, byte_string label)
 
 /* ---- Headings, contents and bookmarks -------------------------------------------------------- */
 
-/* A size's level is its rank among the large sizes that are on several pages. */
+/* A chart's type is often larger than the body's. The numbers on its axes give it away. */
+static bool has_chart(const layout *l, int page)
+{
+    const span range = lines_of_page(l, page);
+    int ticks = 0;
+    for (const pdf_line *line = l->lines + range.start; line < l->lines + range.end; line++) {
+        const char *text = text_of_line(l, line);
+        const size_t size = strlen(text);
+        ticks += line->role == LINE_BODY && is_large(l, line) &&
+                 strspn(text, "0123456789., \t") == size && strspn(text, "0123456789") + 1 < size;
+    }
+    return ticks >= 2;
+}
+
+/* A short bold line between paragraphs. */
+static bool is_bold_heading(const layout *l, const pdf_line *line)
+{
+    const char *text = text_of_line(l, line);
+    const pdf_line *next = line + 1;
+    if (!line->is_bold || line->role != LINE_BODY || line->size < l->body_size ||
+        is_large(l, line) || line->is_monospaced || next == l->lines + l->count)
+        return false;
+    const bool follows_line = line > l->lines && line[-1].page == line->page &&
+                              line[-1].top < line->top &&
+                              5 * (line->top - line[-1].top) <= 6 * l->pitch;
+    return !follows_line && !next->is_bold && next->page == line->page &&
+           strlen(text) < LONGEST_BOLD_HEADING && !strpbrk(text, "\t") &&
+           !strchr(".,:;", text[strlen(text) - 1]) &&
+           !u_islower(unicode_next(&(const char *){ text_of_line(l, next) }));
+}
+
+/* A size's level is its rank among the large sizes that are on several pages. With no such size, as
+ * in many papers, bold lines are the headings under the title. */
 static void find_headings(const layout *l)
 {
-    int first_page[LARGEST_SIZE] = { 0 }, levels[LARGEST_SIZE];
-    bool is_common[LARGEST_SIZE] = { 0 };
-    for (const pdf_line *line = l->lines; line < l->lines + l->count; line++) {
-        const int size = MIN(line->size, LARGEST_SIZE - 1);
-        if (!first_page[size]) first_page[size] = line->page;
-        is_common[size] |= line->role == LINE_BODY && line->page != first_page[size];
+    int first_page[LARGEST_SIZE] = { 0 }, levels[LARGEST_SIZE] = { 0 };
+    bool is_common[LARGEST_SIZE] = { 0 }, has_large_headings = false;
+    for (int page = 1; page <= l->pages; page++) {
+        const span range = page > 1 && has_chart(l, page) ? (span){ 0 } : lines_of_page(l, page);
+        for (const pdf_line *line = l->lines + range.start; line < l->lines + range.end; line++) {
+            const int size = MIN(line->size, LARGEST_SIZE - 1);
+            if (!first_page[size]) first_page[size] = page;
+            is_common[size] |= line->role == LINE_BODY && page != first_page[size];
+            has_large_headings |= is_common[size] && is_large(l, line);
+        }
     }
     for (int size = LARGEST_SIZE - 1, level = 1, has_larger = 0; size >= 0; size--) {
         level += has_larger && is_common[size];
         has_larger |= first_page[size] != 0;
-        levels[size] = MIN(level, 6);
+        if (first_page[size]) levels[size] = MIN(level, 6);
     }
     for (pdf_line *line = l->lines; line < l->lines + l->count; line++)
         if (line->role == LINE_BODY && is_large(l, line) &&
             strlen(text_of_line(l, line)) < LONGEST_HEADING)
             line->heading_level = levels[MIN(line->size, LARGEST_SIZE - 1)];
+        else if (!has_large_headings && is_bold_heading(l, line))
+            line->heading_level = 2;
 }
 
 static bool ends_with_page_number(const char *text)
@@ -343,6 +388,17 @@ static pdf_line *find_titled_line(const layout *l, span range, const char *title
     return NULL;
 }
 
+/* Such as "Chapter 1", or "CHAPTER" and "ONE" on lines of their own at the top of a page. */
+static bool is_label_of_heading(const layout *l, const pdf_line *line, const pdf_line *first)
+{
+    const char *text = text_of_line(l, line);
+    const title_form form = title_parse(text);
+    if (line->entry || line->role != LINE_BODY) return false;
+    if (form.kind && !*form.rest) return line->heading_level || line == first;
+    return line->heading_level && line - first < 2 && !strchr(text, ' ') &&
+           !u_islower(unicode_previous(&(const char *){ text + strlen(text) }));
+}
+
 /* A bookmark tells only its page. A chapter starts at its heading, or at the label above that. */
 static void place_bookmark(const layout *l, const outline *bookmarks, size_t index)
 {
@@ -357,10 +413,8 @@ static void place_bookmark(const layout *l, const outline *bookmarks, size_t ind
     if (!line) line = find_titled_line(l, range, bookmark->title, false);
     if (!line && range.start < range.end && (bookmark->level == 1 || first->heading_level))
         line = first;
-    if (line && line > first && !line[-1].entry && line[-1].role == LINE_BODY) {
-        const title_form above = title_parse(text_of_line(l, line - 1));
-        line -= above.kind && !*above.rest && (line[-1].heading_level || line - 1 == first);
-    }
+    for (int i = 0; i < 2 && line && line > first && is_label_of_heading(l, line - 1, first); i++)
+        line--;
     if (line && !line->entry) line->entry = index + 1;
 }
 

@@ -35,7 +35,8 @@ static const char *write_pdf(pdf_plan plan)
         kids = KEPT("%s %d 0 R", kids, count);
         objects[count] =
             KEPT("<</Type/Page/Parent 2 0 R/MediaBox[0 0 400 500]/Contents %d 0 R/Resources"
-                 "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>",
+                 "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>"
+                 "/B<</Type/Font/Subtype/Type1/BaseFont/Helvetica-Bold>>>>>>>>",
                  count + 1);
         objects[count + 1] = KEPT("<</Length %zu>>stream\n%s\nendstream", strlen(plan.pages[pages]),
                                   plan.pages[pages]);
@@ -149,6 +150,54 @@ TEST(a_list_of_contents_is_left_out_and_short_chapters_keep_their_labels)
         "Chapter 3: Chapter three. | It was slack, as we all knew that it had been. / ");
 }
 
+static const char *bold_line(int y, const char *text)
+{
+    return KEPT("BT /B 10 Tf 40 %d Td (%s) Tj ET\n", y, text);
+}
+
+TEST(a_papers_chapters_are_its_bold_headings_and_not_the_labels_of_its_charts)
+{
+    const char *pages[4] = { 0 }, *const *titles = LIST("Ebb", "Slack", "Flood");
+    for (int i = 0; i < 3; i++)
+        pages[i] = KEPT("%s%s%s", bold_line(440 - 30 * i, titles[i]),
+                        lines(424 - 30 * i, LIST("The water lay as still as any of us had seen",
+                                                 "it lie in all our years on that coast.")),
+                        i == 1 ? KEPT("%s%s%s", line(300, 16, "Mean height"), line(250, 14, "0.5"),
+                                      line(200, 14, "20 21 22"))
+                               : "");
+    utter_book *book;
+    assert_ok(utter_book_open(write_pdf((pdf_plan){ .pages = pages }), &book));
+    for (size_t i = 0; i < 3; i++)
+        assert_string_equal(utter_book_chapter_at(book, i)->title, titles[i]);
+    assert_null(utter_book_chapter_at(book, 3));
+    utter_book_close(book);
+}
+
+TEST(a_chapter_starts_at_its_label_and_loses_its_changing_heads)
+{
+    const char *pages[7] = { 0 }, *const *names = LIST("EBB", "SLACK", "FLOOD");
+    for (int i = 0; i < 6; i++) {
+        const int number = 1 + i / 2;
+        const char *top = i % 2 ? line(480, 10, KEPT("CHAPTER %d. %s", number, names[i / 2]))
+                                : line(440, 14, KEPT("Chapter %d", number));
+        pages[i] = KEPT(
+            "%s%s", top,
+            line(350 - 20 * i, 10, KEPT("The water rose for %sdays.", repeated("long ", 1 + i))));
+    }
+    const char *found = chapters_of(write_pdf((pdf_plan){ .pages = pages }), NULL, 0);
+    assert_non_null(strstr(found, "days. / Chapter 3: Chapter three. | The water"));
+    assert_null(strstr(found, "CHAPTER"));
+
+    /* Sphinx sets a label on two lines. */
+    pages[0] = KEPT("%s%s", line(440, 14, "EBB"), line(300, 10, "The water went out to sea."));
+    pages[1] = KEPT("%s%s%s%s", line(460, 12, "CHAPTER"), line(420, 14, "TWO"),
+                    line(380, 14, "FLOOD"), line(340, 10, "It came back up the sand."));
+    pages[2] = NULL;
+    found =
+        chapters_of(write_pdf((pdf_plan){ pages, .bookmarks = LIST("1 Ebb", "2 Flood") }), NULL, 0);
+    assert_non_null(strstr(found, "sea. / Flood: CHAPTER"));
+}
+
 TEST(a_scanned_damaged_or_encrypted_file_is_refused_by_name)
 {
     static const char picture[] = "400 0 0 500 0 0 cm BI /W 1/H 1/BPC 8/CS/G ID x EI";
@@ -199,6 +248,8 @@ int main(void)
         cmocka_unit_test(heads_numbers_notes_and_hyphens_are_taken_out),
         cmocka_unit_test(bookmarks_lead_to_their_headings_and_the_first_page_is_the_cover),
         cmocka_unit_test(a_list_of_contents_is_left_out_and_short_chapters_keep_their_labels),
+        cmocka_unit_test(a_chapter_starts_at_its_label_and_loses_its_changing_heads),
+        cmocka_unit_test(a_papers_chapters_are_its_bold_headings_and_not_the_labels_of_its_charts),
         cmocka_unit_test(a_scanned_damaged_or_encrypted_file_is_refused_by_name),
         cmocka_unit_test(a_missing_poppler_is_named),
     };
