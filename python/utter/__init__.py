@@ -64,6 +64,7 @@ class SpeechOptions(TypedDict, total=False):
     """As the options of `utter say`; `settings` are those of its --set."""
 
     voice: _Path | Voice
+    dialogue_voice: str
     language: str
     speed: float
     seed: int
@@ -188,6 +189,7 @@ class Model:
             settings=_assignments(given.get("settings")),
             flags=flags | c.SPEAK_SEEDED * ("seed" in given),
             language=c.c_string(given.get("language")),
+            dialogue_voice=c.c_string(given.get("dialogue_voice")),
         )
         voice = given.get("voice")
         if isinstance(voice, Voice):

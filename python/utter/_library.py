@@ -44,6 +44,11 @@ class SpeakOptions(ctypes.Structure):
         ("cloned", c_void_p),
         ("codes_file", c_char_p),
         ("language", c_char_p),
+        ("progress", c_void_p),
+        ("user", c_void_p),
+        ("markup", c_uint64),
+        ("lexicon", c_void_p),
+        ("dialogue_voice", c_char_p),
     )
 
 

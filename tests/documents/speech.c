@@ -201,6 +201,9 @@ TEST(quoted_speech_is_found_however_the_text_arrives)
         { "\"But—\" he began—\"no\"", "<\"But—\">[he began—]<\"no\">" },
         { "„Ja“, sagte er. »Nein«, so sie. « Oui », dit-il.",
           "<\"Ja\",>[sagte er.]<»Nein«,>[so sie.]<« Oui »,>[dit-il.]" },
+        { "— Go. Now — she said — and run.\n\nHe ran — fast — home.",
+          "<— Go.><Now —>[she said —]<and run.>[He ran — fast — home.]" },
+        { "—Ven —dijo él.\n\n―Well—I can't.", "<—Ven —>[dijo él.]<―Well—I can't.>" },
         { "他说「好」就走", "[他说]<「好」>[就走]" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -63,6 +63,7 @@ class Speech(unittest.TestCase):
         for kind, words, call in (
             (utter.Error, "no model or file", lambda: utter.Model("absent")),
             (utter.Error, "none named", lambda: self.model.stream("a", voice="x")),
+            (utter.Error, "no second voice", lambda: self.model.say("a", dialogue_voice="1")),
             (utter.Error, "empty", lambda: self.model.say("")),
             (utter.Error, "do not clone", lambda: self.model.clone("a.wav")),
             (utter.Error, "do not clone", lambda: self.model.clone_samples([0.5], 8000)),

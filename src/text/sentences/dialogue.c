@@ -90,10 +90,39 @@ static size_t find_speech(marked_text t, size_t i, size_t *close)
     return i;
 }
 
+static bool is_dash(UChar32 c)
+{
+    return unicode_among(c, U"—―–");
+}
+
+static size_t skip_punctuation(marked_text t, size_t i)
+{
+    while (i < t.text.length && punctuation_of(t.text.at[i]))
+        i++;
+    return i;
+}
+
+/* As in "—Come —she said—, and be quick." A dash that follows a word leaves speech unbroken. */
+static size_t next_dashed_run(quote_state *state, marked_text t, size_t i, bool *is_speech)
+{
+    *is_speech = state->closer;
+    for (; i < t.text.length; i++) {
+        if (!is_dash(char_at(t, i)) || (*is_speech && char_at(t, i - 1) != ' ')) continue;
+        state->closer = *is_speech ? 0 : U'—';
+        return skip_punctuation(t, i + 1);
+    }
+    return i;
+}
+
 size_t dialogue_next_run(quote_state *state, code_points text, const origin *origins, size_t start,
                          bool *is_speech)
 {
     const marked_text t = { text, origins };
+    const bool opens_with_dash = !state->has_begun && is_dash(char_at(t, start));
+    if (opens_with_dash) *state = (quote_state){ U'—', .is_dashed = true };
+    state->has_begun = true;
+    if (state->is_dashed) return next_dashed_run(state, t, start + opens_with_dash, is_speech);
+
     size_t close = text.length;
     if (state->closer) {
         close = find_close(t, start, state->closer, false);
@@ -105,7 +134,5 @@ size_t dialogue_next_run(quote_state *state, code_points text, const origin *ori
     *is_speech = true;
     if (close == text.length) return close;
     state->closer = 0;
-    while (++close < text.length && punctuation_of(text.at[close]))
-        continue;
-    return close;
+    return skip_punctuation(t, close + 1);
 }

@@ -9,6 +9,8 @@
  * one, and a quote that is never closed then does little harm. */
 typedef struct {
     UChar32 closer; /* the mark that will end the open quote, or 0 in narration */
+    bool has_begun;
+    bool is_dashed; /* The paragraph starts with a dash, so dashes part its speech and narration. */
 } quote_state;
 
 /* Gives the end of the run of narration or of speech, with its quotes, that begins at `start`. */
