@@ -9,9 +9,13 @@
 
 #include "audio/files/encoding.h"
 #include "audio/files/reader.h"
+#include "documents/book.h"
+#include "documents/markup.h"
 #include "text/unicode.h"
 
 enum { CLOCK_STEP = 2, PAUSE_MS = 1000 }; /* FAT's, in seconds; after each chapter */
+enum { FEWEST_FITTING_CHAPTERS = 4, NEARBY_FILES = 3 };
+#define PACE_TOLERANCE 0.15
 
 /* ---- Which files are untouched --------------------------------------------------------------- */
 
@@ -101,18 +105,81 @@ static double speech_time(const book_folder *f, const char *name)
                  : 0;
 }
 
-/* Only fingerprints are proof: other books have the same names, and chapters of like lengths. A
- * folder with none would be made anew in any case, so a refusal costs no speech. */
-utter_status book_folder_prove(const book_folder *f, const uint64_t *fingerprints, size_t count)
+typedef struct {
+    double time, bytes; /* of a chapter's speech in the folder, and of its text in the book */
+} chapter_lengths;
+
+static utter_status count_text(const utter_book *book, size_t index, double *bytes)
+{
+    const span html = chapter_at(book, index)->html;
+    script text = { 0 };
+    const utter_status status =
+        html_read((byte_string){ book->html.data + html.start, html.end - html.start }, 0, &text);
+    const char *p = buffer_text(&text.text);
+    for (*bytes = 0; *p; p++)
+        *bytes += (uint8_t)*p > ' ';
+    script_free(&text);
+    return status;
+}
+
+/* Appends the lengths of each chapter whose title is that of one of the next few files. Numbers may
+ * differ, since version 1 passed over other pages than this one does. */
+static utter_status pair_chapters(const book_folder *f, const utter_book *book, buffer *pairs)
+{
+    uint32_t last = 0;
+    for (size_t i = 0; i < chapter_count(book); i++) {
+        const book_chapter *c = chapter_at(book, i);
+        utter_chapter facts = { c->title, .number = last };
+        chapter_lengths pair = { 0 };
+        while (pair.time == 0 && facts.number++ < last + NEARBY_FILES)
+            pair.time =
+                speech_time(f, chapter_file_name(&facts, format_extension(f->unproven)).text);
+        if (pair.time > 0 && c->html.start < c->html.end) TRY(count_text(book, i, &pair.bytes));
+        if (pair.bytes == 0) continue;
+        last = facts.number;
+        TRY(buffer_append(pairs, &pair, sizeof pair));
+    }
+    return UTTER_OK;
+}
+
+/* The time of the chapters whose speech is as long as their text predicts, at the pace of them all.
+ * A few chapters, or chapters of one length, would fit another book too, and give 0. */
+static double time_in_proportion(const chapter_lengths *pairs, size_t count)
+{
+    double time = 0, bytes = 0, fitting = 0, shortest = INFINITY, longest = 0;
+    for (size_t i = 0; i < count; i++)
+        time += pairs[i].time, bytes += pairs[i].bytes;
+    size_t fits = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (fabs(pairs[i].time / pairs[i].bytes * bytes / time - 1) > PACE_TOLERANCE) continue;
+        fits++;
+        fitting += pairs[i].time;
+        shortest = fmin(shortest, pairs[i].time);
+        longest = fmax(longest, pairs[i].time);
+    }
+    return fits >= FEWEST_FITTING_CHAPTERS && longest > 1.5 * shortest ? fitting : 0;
+}
+
+/* Fingerprints are of the spoken words, so a better reading of the same text changes them. Then the
+ * chapters' titles and lengths must agree, in nearly all of the folder. */
+utter_status book_folder_prove(const book_folder *f, const utter_book *book,
+                               const uint64_t *fingerprints)
 {
     double total = 0, proven = 0;
     const char *name;
     const json_t *entry;
     json_object_foreach(f->files, name, entry)
         if (chapter_format(name) == f->unproven) total += speech_time(f, name);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < chapter_count(book); i++)
         proven += speech_time(f, book_folder_find(f, fingerprints[i]).text);
     if (proven >= total / 2) return UTTER_OK;
+
+    buffer pairs = { 0 };
+    const utter_status status = book->title.size ? pair_chapters(f, book, &pairs) : UTTER_OK;
+    const double fitting = time_in_proportion((const chapter_lengths *)pairs.data,
+                                              pairs.size / sizeof(chapter_lengths));
+    buffer_free(&pairs);
+    if (status != UTTER_OK || fitting >= 0.9 * total) return status;
     return fail(UTTER_EINVAL,
                 "%s holds another book, or one that an earlier release made with other options; "
                 "choose another folder, or delete its chapters, or run once with those options",

@@ -11,8 +11,9 @@
  */
 utter_status book_folder_upgrade(book_folder *f, const utter_book *book, bool *may_be_same_book);
 
-/* Refuses the folder unless half of its sound has these fingerprints, which version 1 would have
- * given the book's chapters in the format f->unproven. */
-utter_status book_folder_prove(const book_folder *f, const uint64_t *fingerprints, size_t count);
+/* Refuses the folder unless its sound is of this book_by_files(). `fingerprints` are those that
+ * version 1 would have given the chapters in the format f->unproven. */
+utter_status book_folder_prove(const book_folder *f, const utter_book *book,
+                               const uint64_t *fingerprints);
 
 #endif

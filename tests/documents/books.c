@@ -1,4 +1,5 @@
 /* utter_recording: a book's chapters in a folder, stopped, resumed and brought up to date. */
+#include <jansson.h>
 #include <math.h>
 #include <sndfile.h>
 #include <stdio.h>
@@ -533,6 +534,38 @@ TEST(a_folder_of_version_1_is_protected)
     assert_made(0, "out", LIST(EBB), .rate = 8000, .speed = 1, .metadata = "");
 }
 
+/* Chapters of these many sentences, each of which has a word that is `word`. */
+static const char *const *rowing_book(const char *counts, const char *word)
+{
+    static const char *bodies[8];
+    for (size_t i = 0; i <= strlen(counts); i++)
+        bodies[i] =
+            !counts[i] ? NULL
+                       : KEPT("<h1>Day %c</h1><p>%s", (char)('A' + i),
+                              repeated(KEPT("We %s on and on. ", word), (size_t)(counts[i] - '0')));
+    return bodies;
+}
+
+/* The changed word stands for a normaliser that words the same text in another way. */
+TEST(a_folder_of_version_1_outlives_a_change_in_how_its_text_is_read)
+{
+    assert_made(5, "out", rowing_book("28395", "row"), .rate = 8000, WAV);
+    const char *path = "out/.utter-book.json", *name;
+    json_t *manifest = json_load_file(path, 0, NULL), *files = json_object_get(manifest, "files"),
+           *entry;
+    json_object_del(files, "playlist.m3u");
+    json_object_foreach(files, name, entry)
+        json_object_del(entry, "checksum");
+    json_t *old = json_pack("{s:i, s:s, s:O}", "version", 1, "title", "Tides", "files", files);
+    require(json_dump_file(old, path, 0) == 0);
+    json_decref(old);
+    json_decref(manifest);
+
+    assert_refused("another book", "out", rowing_book("82939", "run"), .rate = 8000, WAV);
+    assert_made(5, "out", rowing_book("28395", "run"), .rate = 8000, WAV);
+    assert_made(0, "out", rowing_book("28395", "run"), .rate = 8000, WAV);
+}
+
 TEST(a_copy_of_a_folder_of_version_1_is_resumed_and_all_in_doubt_is_named)
 {
     copy_sample("book-1");
@@ -599,6 +632,7 @@ int main(void)
         shell_test(subtitles_follow_their_chapters_without_being_asked_for_again),
         shell_test(accents_may_be_composed_or_not),
         shell_test(a_model_is_known_by_the_files_that_it_was_opened_from),
+        shell_test(a_folder_of_version_1_outlives_a_change_in_how_its_text_is_read),
         shell_test(a_copy_of_a_folder_of_version_1_is_resumed_and_all_in_doubt_is_named),
         shell_test(a_file_that_utter_did_not_write_is_never_replaced),
         shell_test(a_chapter_that_the_user_changed_is_kept_and_never_replaced),

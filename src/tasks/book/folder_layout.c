@@ -120,7 +120,7 @@ static utter_status prove_folder(const layout *l)
             status = fingerprint_chapter(n, i, l->folder.unproven, true, &old);
         fingerprints[i] = old.fingerprints[SOUND];
     }
-    if (status == UTTER_OK) status = book_folder_prove(&l->folder, fingerprints, n->count);
+    if (status == UTTER_OK) status = book_folder_prove(&l->folder, &book, fingerprints);
     free(fingerprints);
     return status;
 }
