@@ -71,7 +71,7 @@ static bool is_furniture(const page *p, const xmlNode *e)
     if (has_word(attribute(e, "aria-hidden"), "true") && !is_drop_capital(p, e)) return true;
     return attribute(e, "hidden") || css_hides(p->rules, e) ||
            has_role(e, "pagebreak backlink z3998:publisher-logo") ||
-           has_class(e, "pagenum headerlink mw-editsection") ||
+           has_class(e, "pagenum headerlink mw-editsection toctree-wrapper") ||
            has_class(e, "linenum lnum lineno linenumber line-num line-number verse-num versenum") ||
            ((has_role(e, "toc") || has_class(e, "toc")) && node_is(e, "ol ul dl table"));
 }

@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "documents/markup.h"
 #include "text/sentences/formula_filter.h"
 
 typedef struct {
@@ -56,8 +57,9 @@ static utter_status leave_out(mender *m, const char *end)
 
 static const char *next_line(const mender *m, const char *line)
 {
-    const char *end = memchr(line, '\n', (size_t)(m->end - line));
-    return end ? end + 1 : m->end;
+    while (line < m->end && *line != '\n' && *line != '\r')
+        line++;
+    return line < m->end ? MIN(next_text_line(line), m->end) : m->end;
 }
 
 static bool is_blank(const char *line)
@@ -71,7 +73,7 @@ static const char *fence_end(const mender *m, const char *line, bool *is_code)
 {
     const char *marks = line + strspn(line, " \t>"), mark[] = { *marks, '\0' };
     const size_t length = strchr("`~", *marks) ? strspn(marks, mark) : 0;
-    if (length < 3 || marks[length + strcspn(marks + length, "`\n")] == '`') return NULL;
+    if (length < 3 || marks[length + strcspn(marks + length, "`\r\n")] == '`') return NULL;
     *is_code = *mark == '`' || !is_blank(marks + length);
     while ((line = next_line(m, line)) < m->end) {
         marks = line + strspn(line, " \t>");
@@ -160,13 +162,13 @@ static utter_status mend_reference(mender *m)
 static utter_status mend_line(mender *m)
 {
     bool in_code = false;
-    while (m->at < m->end && *m->at != '\n') {
+    while (m->at < m->end && *m->at != '\n' && *m->at != '\r') {
         const char *before = m->at, *thought = in_code ? NULL : thought_end(m);
         const UChar32 previous = before > m->start ? unicode_previous(&before) : ' ';
         const size_t formula =
             in_code ? 0 : formula_size(previous, (byte_string){ m->at, (size_t)(m->end - m->at) });
         in_code ^= *m->at == '`';
-        const char *plain_end = MIN(m->at + 1 + strcspn(m->at + 1, "\n`$\\<["), m->end);
+        const char *plain_end = MIN(m->at + 1 + strcspn(m->at + 1, "\r\n`$\\<["), m->end);
         const bool is_reference = !in_code && previous != '\\' && label_size(m->at) &&
                                   json_object_getn(m->notes, m->at, label_size(m->at));
         TRY(thought        ? leave_out(m, thought)
@@ -174,7 +176,7 @@ static utter_status mend_line(mender *m)
             : formula      ? escape_formula(m, m->at + formula)
                            : copy_to(m, plain_end));
     }
-    return copy_to(m, MIN(m->at + 1, m->end));
+    return copy_to(m, next_line(m, m->at));
 }
 
 static bool is_indented(const char *line)

@@ -138,8 +138,10 @@ TEST(markdown_has_the_same_words_as_a_book_and_as_one_text)
             const uint64_t flags = has_notes ? UTTER_SPEAK_NOTES : 0;
             assert_string_equal(
                 words_of(text, SPEAKING(.markup = UTTER_MARKUP_MARKDOWN, .flags = flags)), words);
-            assert_string_equal(chapters_of(write_text("a.md", text), NULL, flags),
-                                KEPT("Ebb: %s / ", words));
+            for (const char *const *ending = LIST("\n", "\r\n", "\r"); *ending; ending++)
+                assert_string_equal(
+                    chapters_of(write_text("a.md", with_line_ends(text, *ending)), NULL, flags),
+                    KEPT("Ebb: %s / ", words));
         }
     assert_string_equal(
         chapters_of(write_text("a.md", "# Ebb\nUp[^1].\n# Flood\nIn.\n\n[^1]: Far."), NULL,
