@@ -129,7 +129,7 @@ typedef struct {
     generation *generations[MOST_ROWS];
     int first_branch[MOST_ROWS];
     branch *branches[MOST_ROWS];
-    int count, branch_count, rows;
+    int count, branch_count, rows, head;
 } batch;
 
 static int waiting_rows(const generation *g)
@@ -145,6 +145,7 @@ static void batch_add(batch *b, generation *g)
     b->first_branch[b->count] = b->branch_count;
     b->generations[b->count++] = g;
     b->rows += waiting_rows(g);
+    b->head = g->head;
     for (int i = 0; i < g->branch_count; i++)
         b->branches[b->branch_count++] = &g->branches[i];
 }
@@ -186,8 +187,7 @@ static bool try_step(batch *b)
 {
     const generator *owner = sole_owner(b);
     b->pass->cancel = owner ? owner->pass.cancel : NULL;
-    const utter_status status =
-        decoder_run(b->pass, b->branches, b->branch_count, 1, b->generations[0]->head);
+    const utter_status status = decoder_run(b->pass, b->branches, b->branch_count, 1, b->head);
     if (status == UTTER_OK) {
         advance_all(b);
         return true;

@@ -380,7 +380,7 @@ static void a_wav_file_past_4_gib_is_kept_as_rf64(void **state)
         samples[i] = (float)(i % 30011) / 32768;
     const char *path = scratch_path("huge.wav");
     for (utter_sample_format f = UTTER_SAMPLE_S16; f <= UTTER_SAMPLE_F32; f++) {
-        encoding e = { .format = UTTER_FORMAT_WAV, f, RATE, 2, { { "Long" } } };
+        encoding e = { .format = UTTER_FORMAT_WAV, f, RATE, 2, { .values = { "Long" } } };
         assert_ok(output_file_open(path, &e.to.file));
         for (size_t i = 0; i < COUNT; i += ENCODER_BLOCK)
             assert_ok(pcm_write(&e, samples + i, ENCODER_BLOCK));

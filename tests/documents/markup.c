@@ -391,9 +391,9 @@ TEST(a_garbled_document_gives_one_result_however_it_arrives)
         "# T #\n1. **a** [b](c) `d`\n> | é | 2 |\n|-|-|\n```\nx\n```\n[[a]] ![e](f) &#33;",
         "Dr. A. B. paid $1,200.50 on 1/2/2003, 9:07 p.m.--At 5 km/h. Henry VIII a@b.io v1.2 ½ -3%",
         "---\na: b\n---\n<div>\n<p>a</p>\n\n- b\n  2. c &amp; <br>\n\n[d]: e\n***\n|a|\n|-|\n|[d]|",
-        "<html><ol start='2'><li>a&eacute;<sup>2</sup><img alt='b'><![if "
-        "a]><style>.a{display:none}</style><i class=a "
-        "role=doc-footnote>&half;</i><script>c</script><pre>d\n<!--",
+        ("<html><ol start='2'><li>a&eacute;<sup>2</sup><img alt='b'><![if "
+         "a]><style>.a{display:none}</style><i class=a "
+         "role=doc-footnote>&half;</i><script>c</script><pre>d\n<!--"),
         ("<speak><say-as interpret-as='fraction'>1 2/3</say-as><sub alias='1 a'>b. C</sub>"
          "<break time='1s'/><phoneme ph='a'/><![CDATA[<]]></speak>"),
         "WEBVTT\n\n00:01.000 --> 00:02.000\n- <v a>b &amp; {\\c}\n\n2\n0:0:2,5 --> 0:0:3,0\nd",

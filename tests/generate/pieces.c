@@ -46,9 +46,9 @@ static void a_patient_request_runs_its_pieces_together(void **state)
 
 typedef struct {
     utter_stream *stream;
-    bool cancels; /* after its first sound */
     sound_digest sound;
     utter_status status;
+    bool cancels; /* after its first sound */
 } listener;
 
 static void *hear(void *user)
@@ -67,7 +67,8 @@ static void requests_on_other_threads_change_no_bit(void **state)
 {
     (void)state;
     enum { LISTENERS = 4 };
-    static const char *const texts[LISTENERS] = { CHAPTER, PARAGRAPH, "Tea? " SENTENCE, SENTENCE };
+    static const char *const texts[LISTENERS] = { CHAPTER, PARAGRAPH, ("Tea? " SENTENCE),
+                                                  SENTENCE };
     for (speaker_id id = DIA; id < SPEAKERS; id++) {
         const speaker s = speaker_at(id);
         utter_model *model;

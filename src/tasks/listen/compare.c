@@ -126,7 +126,7 @@ static comparison trace_back(const alignment *a, size_t covered, size_t *places)
     comparison c = { .letters = covered };
     double stretch = 0;
     for (size_t i = covered, j = a->heard.count; i || j;) {
-        const edit e = a->edits[i * (a->heard.count + 1) + j];
+        const edit e = !i ? EXTRA : !j ? MISSING : a->edits[i * (a->heard.count + 1) + j];
         const float cost = cost_of(a, e, i, j);
         c.errors += cost;
         stretch = MAX(0, stretch + (cost > 0 ? cost : -0.5));

@@ -24,6 +24,7 @@ static void drop_oldest(phrase_queue *q)
     q->count--;
     for (int i = 0; i < q->count; i++)
         q->phrases[i] = q->phrases[i + 1];
+    q->phrases[q->count] = NULL;
 }
 
 void phrases_free(phrase_queue *q)
