@@ -49,6 +49,25 @@ static void missing_repeated_and_invented_words_fail(void **state)
     require(!comparison_passes(compared("It costs $21.", "It costs $75.")));
 }
 
+static void no_text_is_beyond_the_check(void **state)
+{
+    (void)state;
+    static const char *const pairs[][2] = {
+        { "The kettle (which had just begun to whistle) was hot.", "The kettle was hot." },
+        { "(The kettle had just begun to whistle.)", "" },
+        { "The kettle (hot by now, had begun to whistle.", "The kettle." },
+        { "The kettle [hot by now, had begun to whistle.", "The kettle." },
+        { "The kettle was hot.", "The kettle was hot. (and then somebody knocked" },
+        { "No.", "" },
+        { "I.", "[BLANK_AUDIO]" },
+    };
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (comparison_passes(compared(pairs[i][0], pairs[i][1]))) fail_test("%s", pairs[i][0]);
+    require(comparison_passes(compared("(clears throat)", "")));
+    require(comparison_passes(compared("[I am so very sad,] feed me.", "Feed me.")));
+    require(comparison_passes(compared("No.", "Know.")));
+}
+
 static void an_opening_covers_only_what_was_heard(void **state)
 {
     (void)state;
@@ -71,6 +90,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(other_spellings_pass),
         cmocka_unit_test(missing_repeated_and_invented_words_fail),
+        cmocka_unit_test(no_text_is_beyond_the_check),
         cmocka_unit_test(an_opening_covers_only_what_was_heard),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

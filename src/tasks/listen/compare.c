@@ -10,6 +10,7 @@
 /* A recogniser spells names by ear. It may or may not write a cue such as "(laughs)". */
 #define NAME_WEIGHT 0.5f
 #define ASIDE_WEIGHT 0.01f
+enum { MOST_CUE_WORDS = 3 };
 
 /* A changed letter is more often the recogniser's fault than a missing or extra one is. */
 #define CHANGE_COST 0.75f
@@ -21,21 +22,32 @@
 
 /* ---- Letters --------------------------------------------------------------------------------- */
 
+/* The end of the aside that a bracket opens just before `text`, or NULL if there is none. An aside
+ * is a prompt in square brackets or a cue in round ones. A longer parenthesis is ordinary speech.
+ */
+static const char *end_of_aside(UChar32 bracket, const char *text)
+{
+    if (bracket != '(') return bracket == '[' ? strchr(text, ']') : NULL;
+    for (int words = 1; *text && words <= MOST_CUE_WORDS; words += *text++ == ' ')
+        if (*text == ')') return text;
+    return NULL;
+}
+
 static utter_status append_decomposed(buffer *letters, const char *text)
 {
     bool starts_sentence = true, in_word = false, is_name = false;
-    int round = 0, square = 0; /* open brackets */
+    const char *aside_end = NULL;
     for (UChar32 c; (c = unicode_next(&text));) {
-        round = MAX(0, round + (c == '(') - (c == ')'));
-        square = MAX(0, square + (c == '[') - (c == ']'));
+        if (!aside_end || text > aside_end) aside_end = end_of_aside(c, text);
         if (unicode_is(c, U_GC_M_MASK)) continue;
         const bool is_letter = unicode_is(c, U_GC_L_MASK | U_GC_N_MASK);
         if (is_letter && !in_word) is_name = u_isupper(c) && !starts_sentence;
         starts_sentence = !is_letter && (starts_sentence || unicode_among(c, U".!?"));
         in_word = is_letter;
         if (!is_letter) continue;
-        const float weight = round || square ? ASIDE_WEIGHT : is_name ? NAME_WEIGHT : 1;
-        const letter next = { u_foldCase(c, U_FOLD_CASE_DEFAULT), weight, square > 0 };
+        const float weight = aside_end ? ASIDE_WEIGHT : is_name ? NAME_WEIGHT : 1;
+        const letter next = { u_foldCase(c, U_FOLD_CASE_DEFAULT), weight,
+                              .in_square_brackets = aside_end && *aside_end == ']' };
         TRY(buffer_append(letters, &next, sizeof next));
     }
     return UTTER_OK;
@@ -121,9 +133,18 @@ static size_t fill_table(const alignment *a, bool is_opening)
     return covered;
 }
 
+static bool has_words(letter_list letters)
+{
+    for (size_t i = 0; i < letters.count; i++)
+        if (letters.at[i].weight > ASIDE_WEIGHT) return true;
+    return false;
+}
+
 static comparison trace_back(const alignment *a, size_t covered, size_t *places)
 {
-    comparison c = { .letters = covered };
+    comparison c = { .letters = covered,
+                     .is_unheard =
+                         has_words((letter_list){ a->said.at, covered }) && !has_words(a->heard) };
     double stretch = 0;
     for (size_t i = covered, j = a->heard.count; i || j;) {
         const edit e = !i ? EXTRA : !j ? MISSING : a->edits[i * (a->heard.count + 1) + j];
@@ -164,6 +185,6 @@ utter_status compare_texts(const char *said, const char *heard, const char *loca
 
 bool comparison_passes(comparison c)
 {
-    return c.worst_stretch <= LONGEST_SLIP &&
+    return !c.is_unheard && c.worst_stretch <= LONGEST_SLIP &&
            c.errors <= SPARE_ERRORS + MOST_ERROR_RATE * (double)c.letters;
 }

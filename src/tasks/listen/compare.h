@@ -10,7 +10,7 @@
 
 typedef struct {
     int32_t code_point; /* in lower case, without accents */
-    float weight;       /* of an error: less in a name, and next to nothing in brackets */
+    float weight;       /* of an error: less in a name, and next to nothing in an aside */
     bool in_square_brackets;
 } letter;
 
@@ -32,6 +32,7 @@ typedef struct {
     size_t letters;       /* of the text, that the comparison covers */
     double errors;        /* in letters that are missing, extra or changed */
     double worst_stretch; /* the most errors in one place, less half of its right letters */
+    bool is_unheard;      /* The text has words, and none were heard. */
 } comparison;
 
 /* If `is_opening`, what was heard need only be the start of what was said. Unless it is NULL,

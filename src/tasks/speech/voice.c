@@ -206,8 +206,8 @@ static utter_status read_files(const utter_model *model, recording *r, const cha
     return clone(model, r, text, voice);
 }
 
-/* Fills an empty voice from one voice file, or from recordings laid end to end. */
-/* `r` is empty but for its recogniser. */
+/* Fills an empty voice from one voice file, or from recordings laid end to end. `r` is empty but
+ * for its recogniser. */
 static utter_status from_files(const utter_model *model, recording r, const char *const *paths,
                                const char *text, utter_voice *voice)
 {
