@@ -74,7 +74,7 @@ static void each_flag_scores_only_its_own_tokens(void **state)
 {
     (void)state;
     static const struct {
-        uint32_t flags;
+        uint64_t flags;
         const char *most;
         int scored;
     } cases[] = { { 0, "max_tokens=2", 0 },
