@@ -1,6 +1,7 @@
 /* The published ACE-Step against diffusers, and `auto` against f32. */
 #include <stdlib.h>
 
+#include "check/proof.h"
 #include "codecs/acestep/acestep.h"
 #include "codecs/acestep/checkpoint.h"
 #include "support/published.h"
@@ -80,7 +81,8 @@ int main(void)
     for (int part = ACESTEP_VAE; part >= 0; part--) /* the largest last */
         files.paths[part] = fetch_or_skip("ACE-Step/Ace-Step1.5", parts[part], WOULD);
 
-    const struct CMUnitTest alone[] = { cmocka_unit_test(the_silence_has_the_makers_values),
+    const struct CMUnitTest alone[] = { check_test("ace-step"),
+                                        cmocka_unit_test(the_silence_has_the_makers_values),
                                         cmocka_unit_test(auto_keeps_the_codes_and_the_sound) };
     if (cmocka_run_group_tests(alone, NULL, NULL)) return 1;
 

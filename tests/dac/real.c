@@ -1,4 +1,5 @@
 /* The published 44 kHz DAC against transformers, and `auto` against f32. */
+#include "check/proof.h"
 #include "codecs/dac/dac.h"
 #include "support/published.h"
 
@@ -47,7 +48,8 @@ int main(void)
 {
     files.paths[1] = fetch_or_skip("descript/dac_44khz", "config.json", WOULD);
     files.paths[0] = fetch_or_skip("descript/dac_44khz", "model.safetensors", WOULD);
-    const struct CMUnitTest alone[] = { cmocka_unit_test(auto_keeps_the_codes_and_the_sound) };
+    const struct CMUnitTest alone[] = { check_test("dac"),
+                                        cmocka_unit_test(auto_keeps_the_codes_and_the_sound) };
     if (cmocka_run_group_tests(alone, NULL, NULL)) return 1;
 
     require_reference("dac", "dac_real.py");

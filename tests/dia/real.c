@@ -2,6 +2,7 @@
  * for a test. */
 #include <stdlib.h>
 
+#include "check/proof.h"
 #include "dia/logits.h"
 #include "support/published.h"
 
@@ -37,6 +38,7 @@ static void f32_matches_transformers(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        check_test("dia"),
         cmocka_unit_test(auto_stays_close_to_f32),
         cmocka_unit_test(f32_matches_transformers),
     };

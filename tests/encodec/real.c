@@ -1,4 +1,5 @@
 /* The published weights, wherever they can be downloaded. */
+#include "check/proof.h"
 #include "support/published.h"
 
 #include "codecs/encodec/encodec.h"
@@ -61,6 +62,7 @@ int main(void)
     f32 = open_codec(files);
 
     const struct CMUnitTest alone[] = {
+        check_test("encodec"),
         cmocka_unit_test(silence_has_its_published_codes),
         cmocka_unit_test(a_round_trip_keeps_the_sound_and_auto_changes_little),
     };

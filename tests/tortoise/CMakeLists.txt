@@ -5,7 +5,7 @@ foreach(name tiny text speech files parts voices)
     utter_test(tortoise.${name} SOURCES ${name}.c USES tiny_tortoise)
 endforeach()
 foreach(name package real)
-    utter_test(tortoise.${name} SOURCES ${name}.c USES tiny_tortoise LABELS download)
+    utter_test(tortoise.${name} SOURCES ${name}.c USES tiny_tortoise test_proof LABELS download)
 endforeach()
 target_compile_definitions(test_tortoise_package
     PRIVATE PACKAGE_DIR="${PROJECT_BINARY_DIR}/tortoise-tts/tortoise")

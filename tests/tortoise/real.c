@@ -1,4 +1,5 @@
 /* The published weights, if they are in the cache: they are too large to download for a test. */
+#include "check/proof.h"
 #include "support/published.h"
 #include "tortoise/tiny_tortoise.h"
 
@@ -25,6 +26,7 @@ static void both_paths_match_the_makers(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        check_test("tortoise"),
         cmocka_unit_test(a_sentence_ends_by_itself_in_a_usual_time),
         cmocka_unit_test(both_paths_match_the_makers),
     };

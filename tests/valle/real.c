@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "check/proof.h"
 #include "support/published.h"
 #include "support/speech.h"
 #include "valle/tiny_valle.h"
@@ -72,6 +73,7 @@ static void f32_matches_transformers(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        check_test("vall-e"),
         cmocka_unit_test(it_hears_what_it_says_and_auto_stays_close),
         cmocka_unit_test(f32_matches_transformers),
     };

@@ -1,4 +1,5 @@
 /* The published weights, wherever they can be downloaded. */
+#include "check/proof.h"
 #include "support/published.h"
 
 #include "codecs/encodec/encodec.h"
@@ -43,6 +44,7 @@ int main(void)
     encodec = open_codec((codec_files){ &ENCODEC_FAMILY, .paths = { encodec_path } });
 
     const struct CMUnitTest alone[] = {
+        check_test("vocos"),
         cmocka_unit_test(its_codebooks_are_encodecs),
         cmocka_unit_test(it_decodes_encodecs_codes_to_the_same_sound),
     };

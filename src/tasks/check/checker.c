@@ -92,6 +92,7 @@ static utter_status begin(utter_checker *c, const utter_model_options *model_opt
                           const utter_checker_options *options)
 {
     TRY(model_options_read(&c->model_options, model_options));
+    c->model_options.size = sizeof c->model_options; /* The copy is passed on as a caller's own. */
     TRY(options_read(&c->options, sizeof c->options, options, "utter_checker_options"));
     if (c->options.flags) return fail_flag();
     if (c->model_options.flags & UTTER_TOKENIZER_ONLY)

@@ -105,7 +105,7 @@ static utter_status describe_hashes(buffer *out, const tally *t)
     }
     if (intact == t->files) return buffer_printf(out, "every hash is the hub's");
     if (intact == 0) return buffer_printf(out, "no hash is known to compare with");
-    return buffer_printf(out, "the %d whose hashes are known match the hub's", intact);
+    return buffer_printf(out, "the hub's hash is known for %d, and matches", intact);
 }
 
 static utter_status check_paths(utter_checker *c, const family *f, const buffer *paths)

@@ -16,6 +16,10 @@
 /* Whisper's own probability that a sound has no speech. */
 #define MOST_DOUBT 0.3
 
+/* In noise, Whisper often invents a phrase and repeats it. Such text compresses better than this.
+ */
+#define MOST_COMPRESSION 2.4
+
 /* ---- Aids ------------------------------------------------------------------------------------ */
 
 utter_status aid_status(utter_checker *c, aid_kind kind, utter_status status)
@@ -119,7 +123,8 @@ static utter_status read_transcript(utter_listener *listener, const sound *s, he
         TRY(utter_listener_read(listener, &segment));
         if (!segment) return UTTER_OK;
         TRY(buffer_append(&out->text, segment->text, strlen(segment->text)));
-        out->doubt = MIN(out->doubt, segment->no_speech_probability);
+        if (segment->compression_ratio <= MOST_COMPRESSION)
+            out->doubt = MIN(out->doubt, segment->no_speech_probability);
     }
 }
 

@@ -2,7 +2,7 @@
  * perplexity, that figure does not depend on the tokenizer. */
 #include "tasks/check/checker.h"
 
-/* pythia-70m needs 1.1. Guessing evenly among its tokens needs 3.4. */
+/* pythia-70m needs 0.9. Guessing evenly among its tokens needs 3.4. */
 #define MOST_BITS 2.0
 
 static const char PROSE[] =
