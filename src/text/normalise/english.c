@@ -227,7 +227,7 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "(?<![\\d/])(\\d{2,3})/(\\d{2,3})" ALONE "(?:(?= ?mmHg)|" NEAR("pressure|BP") ")", "{number 1} over {number 2}"),
     RULE(AT_DIGIT, "(?<![\\d/])(?!1/[234]" ALONE ")(" NUMBER ")/(" NUMBER ")(?= ?=)", "{number 1} over {number 2}"),
     RULE(AT_DIGIT, "(?=\\d+/\\d)" AFTER("<paged>") "(\\d+)/(\\d+)" ALONE NO_NOUN_FOLLOWS, "{number 1} of {number 2}"),
-    RULE(AT_DIGIT, "(?<![\\d/])(?!24/7|50/50)(" NUMBER ")/(\\d{1,3})" ALONE NOT_BEFORE("of|<unit>|<measure>") "(?:" NEAR("<score_cue>") "|(?<=\\.\\d/5|\\d/10|\\b(?:got|g[ai]ve (?:it|this|him|her|them))(?: an?)? [\\d./]{3,8}))", "{number 1} out of {number 2}"),
+    RULE(AT_DIGIT, "(?<![\\d/])(?!24/7|50/50)(" NUMBER ")/(\\d{1,3})" ALONE NOT_BEFORE("of|<unit>|<measure>") "(?:" NEAR("<score_cue>") "|(?<=\\.\\d/(?:5|10)|10/10|\\b(?:[Aa]n?|solid|strong|decent|easy) [2-9]/10|\\b(?:got|g[ai]ve (?:it|this|him|her|them))(?: an?)? [\\d./]{3,8}))", "{number 1} out of {number 2}"),
     RULE(AT_DIGIT, "(?<=\\d-\\d ?\\()(\\d\\d?)/(\\d\\d?)(?=\\))", "{number 1} to {number 2}"), /* a tie-break */
     RULE(AT_DIGIT, FRACTION NTH "?s?(?:" ALONE "|(?=<unit>" END "))", "{fraction 1 2}"),
     RULE(AT_DIGIT, "(?<![\\d/])(\\d\\d?)/([1-9]\\d{1,3})ths?" END, "{fraction 1 2}"),

@@ -293,7 +293,7 @@ static const word_list ENGLISH_LISTS[] = {
       "|+=plus|-=minus|==equals|<=is less than|>=is greater than|≤=is less than or equal to"
       "|≥=is greater than or equal to|≈=is approximately|∼=is distributed as|*|·|⋅=times|/=over"
       "|!=factorial|'=prime|″=double prime|∣=given|⇒=implies|←=gets|…=and so on|∖=without|≔=is defined as"
-      "|^=to the power of|^2=squared|^3=cubed|^T|^⊤=transpose|^*=star|^∘=degrees|^†=dagger|⊤=transpose|sub:=sub"
+      "|^=to the power of|^2=squared|^3=cubed|^T|^⊤=transpose|^*=star|^+=plus|^-=minus|^−=minus|^∘=degrees|^†=dagger|⊤=transpose|sub:=sub"
       "|∑=the sum|∏=the product|∫=the integral|∬=the double integral|∮=the contour integral"
       "|⋃=the union|⋂=the intersection|lim=the limit|from:=from|to:=to|over:=over|as:=as|of:=of"
       "|base:=base|choose:=choose|group:=the quantity|fraction:=the fraction|abs:=the absolute value of"
