@@ -253,7 +253,8 @@ static void a_piece_with_no_sound_is_reported(void **state)
     assert_int_equal(mute, 1);
     const spoken only_tags = speak_whole(model, "[S1] [S2]", SPEAKING(.seed = 1));
     assert_int_equal(only_tags.samples.count, 4410);
-    assert_string_equal(only_tags.warnings, "");
+    assert_int_equal(count_of_words(only_tags.warnings, "no words to speak"), 1);
+    assert_null(strstr(only_tags.warnings, "made no sound"));
 }
 
 /* A frame's samples need the 10 frames after it. */
