@@ -110,7 +110,7 @@ static void its_name_downloads_the_parts_that_the_hub_has(void **state)
     mock_hub_publish(hub, "Manmay/tortoise-tts", folder,
                      LIST("autoregressive.pth", "hifidecoder.pth", "rlg_auto.pth"));
     const char *say =
-        "utter say -m tortoise --set preset=stream --set max_mel_tokens=2 Hi. -o a.wav";
+        "utter say -m tortoise --set preset=stream --set max_mel_tokens=2 --no-verify Hi. -o a.wav";
     for (const char *const *part = LIST("autoregressive", "hifidecoder"); *part; part++) {
         const char *replaced = KEPT("%s --part %s='%s/%s.pth'", say, *part, folder, *part);
         run_ok("export HF_HUB_CACHE=$PWD/%s && %s && HF_HUB_OFFLINE=1 %s && %s", *part, replaced,
