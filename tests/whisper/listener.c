@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "whisper/listening.h"
 
@@ -142,6 +143,62 @@ static void silence_hiss_and_hum_give_no_words(void **state)
                          count);
 }
 
+static int keep_position(void *positions, const char *stage, uint64_t done, uint64_t total)
+{
+    (void)stage, (void)total;
+    return buffer_append(positions, &done, sizeof done) != UTTER_OK;
+}
+
+/* The silence ends in the first window, at its very end, or in a later one. */
+static void a_window_starts_shortly_before_speech_that_follows_silence(void **state)
+{
+    (void)state;
+    static const size_t silences[] = { 14 * RATE / 10, 2 * RATE - 300, 2 * RATE, 56 * RATE / 10 };
+    for (size_t i = 0; i < 2 * COUNT_OF(silences); i++) {
+        const size_t onset = silences[i / 2];
+        const sound s = bursts(onset + RATE);
+        memmove(s.samples + onset, s.samples, RATE * sizeof(float));
+        uint64_t seed = 5;
+        for (size_t k = 0; k < onset; k++)
+            s.samples[k] = i % 2 ? 0.003f * test_random_float(&seed) : 0;
+
+        buffer positions = { 0 };
+        const heard h =
+            hear(model, s, LISTENING(GREEDY, .progress = keep_position, .user = &positions));
+        const uint64_t earliest = onset - 11 * RATE / 10, *at = (const uint64_t *)positions.data;
+        while (*at < earliest)
+            at++;
+        assert_in_range(*at, earliest, onset - RATE / 4);
+        require(first_segment(h).start >= *at && h.samples == s.count);
+        buffer_free(&positions);
+    }
+}
+
+/* The damage lies in the first window, which the model reads whole. */
+static void words_before_damage_come_before_the_failure(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = { { "a.mp3", "cut short" }, { "a.flac", "a.flac" } };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *path = scratch_path("%s", cases[i][0]);
+        const sound s = bursts(2 * (size_t)RATE);
+        utter_writer *writer;
+        assert_ok(utter_writer_open_file(path, RATE, NULL, &writer));
+        assert_ok(utter_writer_write(writer, s.samples, s.count));
+        assert_ok(utter_writer_finish(writer));
+        utter_writer_free(writer);
+        require(truncate(path, (off_t)bytes_in_file(path) * 3 / 4) == 0);
+
+        utter_listener *listener;
+        heard *h = keep_until_exit(calloc(1, sizeof *h));
+        assert_ok(utter_listener_open(model, path, LISTENING(GREEDY), &listener));
+        for (int reads = 0; reads < 2; reads++)
+            assert_fails(read_listener(listener, h), UTTER_EFORMAT, cases[i][1]);
+        require(h->text.size > 0 && h->samples > RATE);
+        utter_listener_free(listener);
+    }
+}
+
 static int64_t memory_held, most_memory;
 
 static int watch_memory(void *user, int64_t bytes)
@@ -269,6 +326,8 @@ int main(void)
         cmocka_unit_test(a_doubtful_window_is_tried_again_or_dropped),
         cmocka_unit_test(earlier_text_can_be_left_out),
         cmocka_unit_test(silence_hiss_and_hum_give_no_words),
+        cmocka_unit_test(a_window_starts_shortly_before_speech_that_follows_silence),
+        cmocka_unit_test(words_before_damage_come_before_the_failure),
         cmocka_unit_test(memory_does_not_grow_with_the_length),
         cmocka_unit_test(listeners_that_share_a_model_do_not_change_each_other),
         cmocka_unit_test(it_can_be_stopped),

@@ -155,23 +155,24 @@ static void words_have_their_times(void **state)
     require(worst < 0.3);
 }
 
-/* Hiss and silence around the speech, each of them for whole windows, add no word. */
+/* Hiss and silence around the speech, each of them for whole windows, add no word. The speech lies
+ * in the middle of a window, or across its end. */
 static void only_speech_gives_words(void **state)
 {
     (void)state;
-    enum { SPEECH_AT = 70 * RATE };
     utter_model *model = open_size("base", UTTER_PRECISION_AUTO);
-    const sound s = bursts(2 * (size_t)SPEECH_AT);
+    const sound s = bursts(140 * (size_t)RATE);
     for (int is_hiss = 0; is_hiss < 2; is_hiss++) {
+        const size_t speech_at = (size_t)(is_hiss ? 70 : 29) * RATE;
         uint64_t seed = 1;
         for (size_t i = 0; i < s.count; i++)
             s.samples[i] = is_hiss ? 0.003f * test_random_float(&seed) : 0;
         for (size_t i = 0; i < clips[SHORT].count; i++)
-            s.samples[SPEECH_AT + i] += clips[SHORT].samples[i];
+            s.samples[speech_at + i] += clips[SHORT].samples[i];
         const heard h = hear(model, s, LISTENING(.flags = UTTER_LISTEN_WORDS));
         assert_string_equal(buffer_text(&h.text), "Please turn on the light in the kitchen.");
         const utter_mark *sentence = (const utter_mark *)h.marks.data;
-        require(fabs((double)sentence->start - SPEECH_AT) < 0.5 * RATE);
+        require(fabs((double)sentence->start - (double)speech_at) < 0.5 * RATE);
     }
     utter_model_close(model);
 }

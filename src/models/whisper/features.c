@@ -38,27 +38,63 @@ static int compare_floats(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static bool group_rises(const mel_window *w, const float *levels, int blocks, int group)
+/* The frames at each end are in no block, since a sound that is cut off clicks. */
+static int block_count(const mel_window *w)
 {
-    const int first = group * w->bands / BAND_GROUPS, end = (group + 1) * w->bands / BAND_GROUPS;
-    float sums[MOST_BLOCKS] = { 0 };
-    for (int frame = 0; frame < blocks * BLOCK_FRAMES; frame++)
-        for (int band = first; band < end; band++)
-            sums[frame / BLOCK_FRAMES] += levels[frame * w->bands + band];
-    qsort(sums, blocks, sizeof *sums, compare_floats);
-    return sums[blocks - 1] - sums[blocks / 4] > LEAST_RISE * BLOCK_FRAMES * (float)(end - first);
+    return MIN(MOST_BLOCKS, (w->sound_frames - 2 * MARGIN_FRAMES) / BLOCK_FRAMES);
 }
 
-/* The frames at each end are left out, since a sound that is cut off clicks. A stretch too short
- * to rise is judged by the sound before it, which `loudest` and `has_speech` still describe. */
+static float block_level(const mel_window *w, const float *levels, int block, int group)
+{
+    const int first = group * w->bands / BAND_GROUPS, end = (group + 1) * w->bands / BAND_GROUPS;
+    const float *row = levels + (size_t)(MARGIN_FRAMES + block * BLOCK_FRAMES) * w->bands;
+    float sum = 0;
+    for (int frame = 0; frame < BLOCK_FRAMES; frame++, row += w->bands)
+        for (int band = first; band < end; band++)
+            sum += row[band];
+    return sum / (float)(BLOCK_FRAMES * (end - first));
+}
+
+static bool group_rises(const mel_window *w, const float *levels, int blocks, int group)
+{
+    float sorted[MOST_BLOCKS];
+    for (int block = 0; block < blocks; block++)
+        sorted[block] = block_level(w, levels, block, group);
+    qsort(sorted, blocks, sizeof *sorted, compare_floats);
+    return sorted[blocks - 1] - sorted[blocks / 4] > LEAST_RISE;
+}
+
+/* A stretch too short to rise is judged by the sound before it, which `loudest` and `has_speech`
+ * still describe. */
 static bool may_be_speech(const mel_window *w, const float *levels, float peak)
 {
-    const int blocks = MIN(MOST_BLOCKS, (w->sound_frames - 2 * MARGIN_FRAMES) / BLOCK_FRAMES);
+    const int blocks = block_count(w);
     if (peak < DITHER) return false;
     if (blocks < LEAST_BLOCKS) return peak > w->loudest + (w->has_speech ? -FADED : LEAST_RISE);
     for (int group = 0; group < BAND_GROUPS; group++)
-        if (group_rises(w, levels + MARGIN_FRAMES * w->bands, blocks, group)) return true;
+        if (group_rises(w, levels, blocks, group)) return true;
     return false;
+}
+
+/* A window's first timestamp must lie in its first second. After a longer silence the model's times
+ * are wrong, and the next window would repeat words. So such a silence is passed over, but for its
+ * end: the model often drops a word that starts with its window. */
+static int leading_silence(const mel_window *w, const float *levels)
+{
+    enum { MOST_SILENT_BLOCKS = 10, KEPT_BLOCKS = 5 };
+    if (!w->has_speech && w->sound_frames < w->frames) return w->sound_frames;
+    if (!w->has_speech) return w->frames - MIN(w->frames / 2, KEPT_BLOCKS * BLOCK_FRAMES);
+    int steady = block_count(w); /* the blocks before the first change of level */
+    for (int group = 0; group < BAND_GROUPS; group++) {
+        float lowest = INFINITY, highest = -INFINITY;
+        for (int block = 0; block < steady; block++) {
+            const float level = block_level(w, levels, block, group);
+            lowest = MIN(lowest, level);
+            highest = MAX(highest, level);
+            if (highest - lowest > LEAST_RISE) steady = block;
+        }
+    }
+    return steady > MOST_SILENT_BLOCKS ? (steady - KEPT_BLOCKS) * BLOCK_FRAMES : 0;
 }
 
 /* ---- The window ------------------------------------------------------------------------------ */
@@ -129,6 +165,7 @@ utter_status mel_window_fill(mel_window *w, flow *sound)
     for (size_t i = 0; i < count; i++)
         mel[i] = MAX(mel[i], loudest - RANGE);
     w->has_speech = may_be_speech(w, mel, peak);
+    w->silent_frames = leading_silence(w, mel);
     w->loudest = loudest;
     for (size_t i = 0; i < count; i++)
         mel[i] = (mel[i] - FLOOR_DECADES) / UNIT_DECADES + 1;

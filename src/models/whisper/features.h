@@ -11,10 +11,12 @@ enum { WHISPER_RATE = 16000, WHISPER_HOP = 160 };
 typedef struct {
     int bands, frames;
 
-    uint64_t start;   /* the window's first sample, in the whole sound */
-    int sound_frames; /* the frames that the sound reaches; silence fills the rest */
-    bool has_speech;  /* False if the sound is plainly none. */
-    buffer mel;       /* floats [frames][bands], as the encoder takes them */
+    uint64_t start;    /* the window's first sample, in the whole sound */
+    int sound_frames;  /* the frames that the sound reaches; silence fills the rest */
+    bool has_speech;   /* False if the sound is plainly none. */
+    int silent_frames; /* at the start; unless 0, they are to be passed over, and no more is heard
+                        */
+    buffer mel;        /* floats [frames][bands], as the encoder takes them */
 
     buffer samples; /* floats, from a little before `start` */
     bool has_ended;

@@ -213,7 +213,10 @@ utter_status whisper_hear(listening_state *s, flow *sound, transcript *out)
     TRY(mel_window_fill(w, sound));
     int frames = w->sound_frames;
     out->is_over = frames == 0;
-    if (frames && w->has_speech) TRY(transcribe_window(s, out, &frames));
+    if (frames && w->silent_frames)
+        frames = w->silent_frames;
+    else if (frames)
+        TRY(transcribe_window(s, out, &frames));
     if (frames) mel_window_advance(w, frames);
     out->position = frames ? w->start : mel_window_end(w);
     return UTTER_OK;

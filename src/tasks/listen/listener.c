@@ -19,10 +19,11 @@ struct utter_listener {
     first_failure failure;
 
     flow *sound;
-    input_file *file;    /* NULL if the caller writes the sound */
-    uint64_t expected;   /* samples of the file; 0 if unknown */
-    buffer written;      /* floats */
-    size_t written_read; /* bytes of those that the model has taken */
+    input_file *file;     /* NULL if the caller writes the sound */
+    first_failure damage; /* of the file, which is told after the words before it */
+    uint64_t expected;    /* samples of the file; 0 if unknown */
+    buffer written;       /* floats */
+    size_t written_read;  /* bytes of those that the model has taken */
     bool has_ended;
 
     transcript transcript;
@@ -36,16 +37,24 @@ struct utter_listener {
     utter_listener_facts facts;
 };
 
-/* ---- Sound that the caller writes ------------------------------------------------------------ */
-
 typedef struct {
     flow flow;
     utter_listener *listener;
-} written_flow;
+} listener_flow;
+
+static utter_status append_link(utter_listener *l, flow link)
+{
+    listener_flow *f = flow_append(&l->sound, sizeof *f, link);
+    if (!f) return fail_memory();
+    f->listener = l;
+    return UTTER_OK;
+}
+
+/* ---- Sound that the caller writes ------------------------------------------------------------ */
 
 static utter_status read_written(flow *f, void *rows, size_t wanted, size_t *count)
 {
-    utter_listener *l = ((written_flow *)f)->listener;
+    utter_listener *l = ((listener_flow *)f)->listener;
     const size_t waiting = (l->written.size - l->written_read) / sizeof(float);
     *count = 0;
     if (waiting < wanted && !l->has_ended) return UTTER_NEED_AUDIO;
@@ -58,9 +67,7 @@ static utter_status read_written(flow *f, void *rows, size_t wanted, size_t *cou
 static utter_status open_written(utter_listener *l)
 {
     const uint32_t rate = l->model->listening->sample_rate;
-    written_flow *f = flow_append(&l->sound, sizeof *f, (flow){ 1, .read = read_written });
-    if (!f) return fail_memory();
-    f->listener = l;
+    TRY(append_link(l, (flow){ 1, .read = read_written }));
     return flow_resample(&l->sound, l->options.sample_rate ? l->options.sample_rate : rate, rate,
                          1);
 }
@@ -86,6 +93,31 @@ utter_status utter_listener_end(utter_listener *l)
     if (!l) return fail_null("utter_listener_end");
     l->has_ended = true;
     return kept_failure(&l->failure);
+}
+
+/* ---- A file ---------------------------------------------------------------------------------- */
+
+/* The model reads a window ahead, so damage looks to it like the end of the sound. */
+static utter_status read_until_damage(flow *f, void *rows, size_t wanted, size_t *count)
+{
+    enum { BLOCK = 1024 }; /* The block in which the damage lies is lost. */
+    first_failure *damage = &((listener_flow *)f)->listener->damage;
+    *count = 0;
+    for (size_t got = BLOCK; got == BLOCK && *count < wanted && damage->status == UTTER_OK;) {
+        const utter_status status =
+            f->input->read(f->input, (float *)rows + *count, MIN(BLOCK, wanted - *count), &got);
+        if (status != UTTER_EFORMAT) TRY(status);
+        if (keep_failure(damage, status) == UTTER_OK) *count += got;
+    }
+    return UTTER_OK;
+}
+
+static utter_status open_file(utter_listener *l, const char *path)
+{
+    l->has_ended = true;
+    TRY(input_file_open(path, &l->cancel, &l->file));
+    TRY(flow_from_audio(&l->sound, l->file, l->model->listening->sample_rate, 1, &l->expected));
+    return append_link(l, (flow){ 1, .read = read_until_damage });
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */
@@ -125,10 +157,7 @@ static utter_status start(utter_listener *l, const char *path, const utter_liste
     TRY(l->model->family->listening->begin(m, &request, &l->state));
     l->transcript.language = request.language;
     update_facts(l);
-    if (!path) return open_written(l);
-    l->has_ended = true;
-    TRY(input_file_open(path, &l->cancel, &l->file));
-    return flow_from_audio(&l->sound, l->file, m->sample_rate, 1, &l->expected);
+    return path ? open_file(l, path) : open_written(l);
 }
 
 utter_status utter_listener_open(const utter_model *model, const char *path,
@@ -185,7 +214,7 @@ static utter_status next_segment(utter_listener *l)
 {
     while (!l->cancel) {
         if (l->segments_read == segment_count(l)) {
-            if (l->transcript.is_over) return UTTER_OK;
+            if (l->transcript.is_over) return kept_failure(&l->damage);
             TRY(hear_more(l));
             continue;
         }
