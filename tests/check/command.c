@@ -11,7 +11,7 @@
 #include "tortoise/tiny_tortoise.h"
 #include "valle/tiny_valle.h"
 
-#define CHECK "utter check --listener \"$EARS\" --speaker \"$MEDIUM\" "
+#define CHECK "utter check --listen-with \"$EARS\" --speaker \"$MEDIUM\" "
 #define LOADS "note files, note precision, "
 
 /* `steps` has each finding's verdict and step. The report must hold no path. */
