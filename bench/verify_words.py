@@ -32,7 +32,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("voice", nargs="?", default="en_US-ljspeech-medium")
     parser.add_argument("--judge", default="whisper-small")
-    parser.add_argument("--noises", nargs="+", default=["0.667", "1.5", "2"])
+    parser.add_argument("--noises", nargs="+", default=["0.667", "1.5", "1.75"])
     parser.add_argument("--seed", default="1")
     parser.add_argument("--sentences", type=int, default=50)
     args = parser.parse_args()
