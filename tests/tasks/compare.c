@@ -22,6 +22,7 @@ static void other_spellings_pass(void **state)
         { "They're here to hear their song.", "There here to here there song." },
         { "Well (laughs) that is that.", "Well, that is that." },
         { "Well, that is that.", "[Music] Well, that is that. (applause)" },
+        { "We have gone home, and I am glad of it.", "We've gone home and I'm glad of it." },
         { "?!", "" },
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
@@ -37,6 +38,9 @@ static void missing_repeated_and_invented_words_fail(void **state)
         "",
         "The kettle had just begun to whistle when somebody",
         "had just begun to whistle when somebody knocked.",
+        "The kettle just begun to whistle when somebody knocked.",
+        "The kettle had not just begun to whistle when somebody knocked.",
+        "The the kettle had just begun to whistle when somebody knocked.",
         "The kettle had just to whistle when somebody knocked.",
         "The kettle had just begun to whistle whistle when somebody knocked.",
         "The kettle had just begun to, begun to whistle when somebody knocked.",

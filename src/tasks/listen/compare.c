@@ -17,6 +17,7 @@ enum { MOST_CUE_WORDS = 3 };
 
 /* With whisper-base, these pass nearly all of Piper's sound sentences. */
 #define LONGEST_SLIP 4.75
+#define LONGEST_GAP 2.5 /* "we have" for "we've", but not a lost "not" */
 #define MOST_ERROR_RATE 0.1
 #define SPARE_ERRORS 2
 
@@ -146,16 +147,20 @@ static comparison trace_back(const alignment *a, size_t covered, size_t *places)
                      .is_unheard =
                          has_words((letter_list){ a->said.at, covered }) && !has_words(a->heard) };
     double stretch = 0;
+    double gap = 0; /* of the run of errors in hand; -infinity if it has a changed letter */
     for (size_t i = covered, j = a->heard.count; i || j;) {
         const edit e = !i ? EXTRA : !j ? MISSING : a->edits[i * (a->heard.count + 1) + j];
         const float cost = cost_of(a, e, i, j);
         c.errors += cost;
         stretch = MAX(0, stretch + (cost > 0 ? cost : -0.5));
         c.worst_stretch = MAX(c.worst_stretch, stretch);
+        if (cost == 0) c.worst_gap = MAX(c.worst_gap, gap);
+        gap = cost == 0 ? 0 : e == PAIRED ? -INFINITY : gap + cost;
         j -= e != MISSING;
         i -= e != EXTRA;
         if (places && e != EXTRA) places[i] = j;
     }
+    c.worst_gap = MAX(c.worst_gap, gap);
     return c;
 }
 
@@ -185,6 +190,6 @@ utter_status compare_texts(const char *said, const char *heard, const char *loca
 
 bool comparison_passes(comparison c)
 {
-    return !c.is_unheard && c.worst_stretch <= LONGEST_SLIP &&
+    return !c.is_unheard && c.worst_stretch <= LONGEST_SLIP && c.worst_gap <= LONGEST_GAP &&
            c.errors <= SPARE_ERRORS + MOST_ERROR_RATE * (double)c.letters;
 }

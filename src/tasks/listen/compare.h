@@ -32,7 +32,8 @@ typedef struct {
     size_t letters;       /* of the text, that the comparison covers */
     double errors;        /* in letters that are missing, extra or changed */
     double worst_stretch; /* the most errors in one place, less half of its right letters */
-    bool is_unheard;      /* The text has words, and none were heard. */
+    double worst_gap; /* the most letters in a row that are missing or extra, with none changed */
+    bool is_unheard;  /* The text has words, and none were heard. */
 } comparison;
 
 /* If `is_opening`, what was heard need only be the start of what was said. Unless it is NULL,
