@@ -87,9 +87,9 @@ def test_completions(serve, command):
     assert "".join(part.choices[0].text for part in parts) == want
     assert (parts[-1].choices[0].finish_reason, last.usage) == ("length", whole.usage)
 
-    failing = client.completions.create(**ask | {"prompt": ["A", "x " * 200]}, stream=True)
-    with pytest.raises(openai.APIError, match="context of 160"):
-        list(failing)
+    # Prompts start together, so a long one is refused before the stream opens.
+    with pytest.raises(openai.BadRequestError, match="context of 160"):
+        client.completions.create(**ask | {"prompt": ["A", "x " * 200]}, stream=True)
 
 
 def test_models_and_voices(serve):

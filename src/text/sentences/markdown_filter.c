@@ -402,6 +402,17 @@ static void drop_emphasis(const markdown_filter *u, view *v)
         drop(v, 0, run);
 }
 
+/* Between backticks, a tag or an entity is only mentioned. */
+static void drop_backticks(view *v)
+{
+    const size_t close = find(v, 1, LONGEST_MARK, 0, '`');
+    if (v->ran_out) return;
+    for (size_t i = 1; i < close; i++)
+        v->at[i].is_text |= unicode_among(peek(v, i), U"<&");
+    drop(v, 0, 1);
+    drop(v, close, close + 1);
+}
+
 static utter_status drop_marks(markdown_filter *u, view *v)
 {
     if (peek(v, 0) == '[') mark_pause(v);
@@ -412,7 +423,8 @@ static utter_status drop_marks(markdown_filter *u, view *v)
     if (c == '&') replace_entity(v);
     if (c == ' ' && u->previous > ' ') mark_item(u, v);
     if (c == '*' || c == '_' || c == '~') drop_emphasis(u, v);
-    if (c == '`' || (c == '\\' && unicode_among(peek(v, 1), U"*_`#[]()|.!-$"))) drop(v, 0, 1);
+    if (c == '`') drop_backticks(v);
+    if (c == '\\' && unicode_among(peek(v, 1), U"*_`#[]()|.!-$")) drop(v, 0, 1);
     if (c == '#' && u->block == BLOCK_HEADING && u->previous == ' ') {
         const size_t end = skip(v, 0, U"# ");
         if (peek(v, end) == '\n' && !v->ran_out) drop(v, 0, end);
