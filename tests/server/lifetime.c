@@ -121,6 +121,7 @@ static void idle_connections_make_room(void **state)
     (void)state;
     serve(MODEL "--limit connections=2 --limit header_seconds=1000");
     const int busy = begin_long("audio"), idle = dial(HEALTH);
+    await_reply(idle);
     body_of(call("GET", "/health", ""));
     body_of(end_call(idle));
     body_of(end_call(busy));
@@ -142,6 +143,7 @@ static void sigterm_finishes_what_was_accepted(void **state)
     const int sending =
         dial("POST " SPEECH " HTTP/1.1\r\nHost: localhost\r\nContent-Length: 14\r\n\r\n{");
     await_metric(QUEUED, 1);
+    await_reply(idle);
 
     kill(server->pid, SIGSTOP); /* So that only the system has accepted the next. */
     const int unseen = begin_post(SPEECH, SHORT);
