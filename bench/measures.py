@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -61,3 +62,10 @@ def peak_megabytes(command: Sequence[object], text: str = "") -> float:
         timed = ["time", "--format=%M", f"--output={report.name}", *map(str, command)]
         subprocess.run(timed, input=text.encode(), stdout=subprocess.DEVNULL, check=True)
         return int(report.read()) * 1024 / 1e6
+
+
+def word_errors(text: str, heard: str) -> float:
+    import jiwer  # not in a child whose memory is measured
+
+    want, got = (" ".join(re.findall(r"[\w']+", words.lower())) for words in (text, heard))
+    return float(jiwer.wer(want, got))

@@ -2,19 +2,15 @@
 
 import argparse
 import json
-import re
 import subprocess
 import tempfile
 from pathlib import Path
 
-import jiwer
+from library import BUILD
+from measures import word_errors
 
 HERE = Path(__file__).parent
-UTTER = str(HERE.parent / "build" / "utter")
-
-
-def words(text: str) -> str:
-    return " ".join(re.findall(r"[a-z0-9']+", text.lower()))
+UTTER = str(BUILD / "utter")
 
 
 def measure(args: argparse.Namespace, text: str, options: list[str]) -> tuple[float, int]:
@@ -25,7 +21,7 @@ def measure(args: argparse.Namespace, text: str, options: list[str]) -> tuple[fl
         report = subprocess.run(say, input=text, capture_output=True, text=True, check=True)
         heard = subprocess.check_output([UTTER, "transcribe", "-m", args.judge, sound], text=True)
     remade = json.loads(report.stderr.splitlines()[-1])["remade"]
-    return 100 * float(jiwer.wer(words(text), words(heard))), remade
+    return 100 * word_errors(text, heard), remade
 
 
 def main() -> None:

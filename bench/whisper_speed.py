@@ -6,7 +6,6 @@ loading. Each of utter's is a new process's first, and faster-whisper's follow a
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 import time
@@ -16,7 +15,7 @@ from typing import Any
 
 from faster_whisper import WhisperModel
 from library import BUILD
-from measures import medians, peak_megabytes, start_benchmark
+from measures import medians, peak_megabytes, start_benchmark, word_errors
 from summary import Row, record
 
 TEXTS = {
@@ -56,13 +55,6 @@ def facts_of(command: list[str]) -> dict[str, Any]:
 
 def our_seconds(command: list[str]) -> float:
     return float(facts_of(command)["seconds"])
-
-
-def word_errors(text: str, heard: str) -> float:
-    import jiwer  # not in the child whose memory is measured
-
-    want, got = (" ".join(re.findall(r"[\w']+", words.lower())) for words in (text, heard))
-    return float(jiwer.wer(want, got))
 
 
 def report(size: str, job: str, clip: Path, args: argparse.Namespace) -> None:
