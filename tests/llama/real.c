@@ -77,11 +77,7 @@ static void f32_matches_and_auto_keeps_the_rule(void **state)
 
 int main(void)
 {
-    const utter_status status =
-        utter_model_open(MODEL, OPTIONS(.precision = UTTER_PRECISION_F32), &exact);
-    if (status == UTTER_ENETWORK || status == UTTER_ENOTFOUND) skip_program(utter_last_error());
-    assert_ok(status);
-
+    exact = open_exact_or_skip(MODEL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ids_match),
         cmocka_unit_test(greedy_text_matches),

@@ -123,11 +123,7 @@ static int run_exact(void **state)
 
 int main(void)
 {
-    const utter_status status =
-        utter_model_open(MODEL, OPTIONS(.precision = UTTER_PRECISION_F32), &exact);
-    if (status == UTTER_ENETWORK || status == UTTER_ENOTFOUND) skip_program(utter_last_error());
-    assert_ok(status);
-
+    exact = open_exact_or_skip(MODEL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(f32_matches_transformers),
         cmocka_unit_test(greedy_text_matches),

@@ -14,6 +14,16 @@ utter_model *open_text_model(const char *path, utter_precision precision)
     return model;
 }
 
+utter_model *open_exact_or_skip(const char *path)
+{
+    utter_model *model;
+    const utter_status status =
+        utter_model_open(path, OPTIONS(.precision = UTTER_PRECISION_F32), &model);
+    if (status == UTTER_ENETWORK || status == UTTER_ENOTFOUND) skip_program(utter_last_error());
+    assert_ok(status);
+    return model;
+}
+
 int32_t *stage_ids(const char *which, const char *stage, int *count)
 {
     const reference stored = reference_stage("neox", which, stage);

@@ -17,6 +17,9 @@
 
 utter_model *open_text_model(const char *path, utter_precision precision);
 
+/* A published model in f32. The program is skipped if the model cannot be had. */
+utter_model *open_exact_or_skip(const char *path);
+
 /* These three give memory for the caller to free. */
 int32_t *stage_ids(const char *which, const char *stage, int *count);
 float *all_logits(const utter_model *model, const int32_t *ids, int count,
