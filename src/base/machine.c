@@ -7,9 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <sys/syscall.h>
-#endif
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -155,15 +152,5 @@ void trim_heap(void)
 {
 #ifdef __GLIBC__
     malloc_trim(0);
-#endif
-}
-
-bool request_amx_tiles(void)
-{
-#if defined(__linux__) && defined(__x86_64__)
-    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
-    return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
-#else
-    return false;
 #endif
 }

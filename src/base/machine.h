@@ -19,15 +19,15 @@
 #else
 #define LIBRARY_PATHS(name, version) name ".so." version
 #define INSTALL_ADVICE(package) "install the " package " package"
-/* Of a clock that only goes forward. */
+#endif
+
+/* The time on a clock that only goes forward. */
 static inline double seconds_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
-
-#endif
 
 /* The physical cores in the affinity mask, within the cgroup's CPU quota. At least 1. */
 int cores_available(void);
@@ -46,8 +46,5 @@ struct timespec file_ctime(const struct stat *info);
 
 /* Hands the heap's free pages back to the system, where the allocator would keep them. */
 void trim_heap(void);
-
-/* Asks the system to save the AMX tile registers for this process. Returns whether it will. */
-bool request_amx_tiles(void);
 
 #endif

@@ -113,7 +113,7 @@ int main(int argc, char **argv)
     int failures = 0;
     const cpu_level *level, *last = cpu_level_at(0);
     for (int i = 0; (level = cpu_level_at(i)); i++, last = level) {
-        level->init(&k);
+        cpu_level_kernels(level, &k);
         failures += check_level(level->variant, &k, timed);
     }
     kernels_init_amx_emulated(&k);

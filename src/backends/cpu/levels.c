@@ -4,70 +4,56 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/machine.h"
+#include "base/cpu_features.h"
 
-static bool always(void)
-{
-    return true;
-}
+void kernels_init_avxvnni(kernels *k);
+void kernels_init_dotprod(kernels *k);
+void kernels_init_i8mm(kernels *k);
 
 #if defined(__x86_64__)
-#include <cpuid.h>
+#define LEVEL_NAMES "generic, avx2, avxvnni, avx512 or amx"
 
-/* The compiler's tests also check that the system saves the registers. */
-#define HAS(feature) __builtin_cpu_supports(feature)
+enum {
+    AVX512 = CPU_AVX2 | CPU_AVX512,
+    AVX512_VNNI = AVX512 | CPU_AVX512_VNNI,
+    AVX512_BF16 = AVX512_VNNI | CPU_AVX512_BF16,
+};
 
-static bool has_avx2(void)
+/* The tile unit has products only. */
+static void init_amx(kernels *k)
 {
-    return HAS("avx2") && HAS("fma"); /* Every such CPU has F16C too. */
+    kernels_init_avx512_bf16(k);
+    kernels_init_amx(k);
 }
-
-static bool has_avx512(void)
-{
-    return HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
-}
-
-static bool has_vnni(void)
-{
-    return HAS("avx512vnni");
-}
-
-static bool has_bf16(void)
-{
-    return HAS("avx512bf16");
-}
-
-static bool has_amx(void)
-{
-    enum { AMX_BF16_AND_TILE = 1 << 22 | 1 << 24 };
-    unsigned a, b, c, d;
-    return __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
-           (d & AMX_BF16_AND_TILE) == AMX_BF16_AND_TILE && request_amx_tiles();
-}
+#elif defined(__aarch64__)
+#define LEVEL_NAMES "generic, neon, dotprod or i8mm"
+#else
+#define LEVEL_NAMES "generic"
 #endif
 
-/* q16 pays for its scales at every tap, which only narrow layers notice. */
+/* From the slowest to the fastest. A level need not have the features of those before it: Ice Lake
+ * has AVX-512 without AVX-VNNI. q16 pays for its scales at every tap, which only narrow layers
+ * notice. */
 static const cpu_level LEVELS[] = {
-    { "generic", "generic", always, kernels_init_generic, 0, false, false },
+    { "generic", "generic", 0, kernels_init_generic, 0, false, false },
 #if defined(__x86_64__)
-    { "avx2", "avx2", has_avx2, kernels_init_avx2, 0, true, false },
-    { "avx512", "avx512", has_avx512, kernels_init_avx512, 0, true, false },
-    { "avx512", "avx512+vnni", has_vnni, kernels_init_avx512_vnni, 0, true, true },
-    { "avx512", "avx512+bf16", has_bf16, kernels_init_avx512_bf16, 64, true, true },
-    { "amx", "amx", has_amx, kernels_init_amx, INT_MAX, true, true },
+    { "avx2", "avx2", CPU_AVX2, kernels_init_avx2, 0, true, false },
+    { "avxvnni", "avxvnni", CPU_AVX2 | CPU_AVX_VNNI, kernels_init_avxvnni, 0, true, false },
+    { "avx512", "avx512", AVX512, kernels_init_avx512, 0, true, false },
+    { "avx512", "avx512+vnni", AVX512_VNNI, kernels_init_avx512_vnni, 0, true, true },
+    { "avx512", "avx512+bf16", AVX512_BF16, kernels_init_avx512_bf16, 64, true, true },
+    { "amx", "amx", AVX512_BF16 | CPU_AMX, init_amx, INT_MAX, true, true },
 #elif defined(__aarch64__)
-    { "neon", "neon", always, kernels_init_neon, 0, false, false },
+    { "neon", "neon", 0, kernels_init_neon, 0, false, false },
+    { "dotprod", "dotprod", CPU_ARM_DOTPROD, kernels_init_dotprod, 0, false, false },
+    { "i8mm", "i8mm", CPU_ARM_DOTPROD | CPU_ARM_I8MM | CPU_ARM_BF16, kernels_init_i8mm, 0, false,
+      false },
 #endif
 };
 
-/* On Intel's cores bf16 is fast on the tile unit only. */
-static bool bf16_is_slow(const cpu_level *level)
+static bool bf16_is_fastest(const cpu_level *level, int inputs)
 {
-#if defined(__x86_64__)
-    return __builtin_cpu_is("intel") && level->init != kernels_init_amx;
-#else
-    return !level->bf16_inputs;
-#endif
+    return inputs <= level->bf16_inputs && (level->features & CPU_AMX || cpu_has_fast_bf16());
 }
 
 number_type cpu_fastest_type(const cpu_level *level, type_set allowed, int inputs)
@@ -77,8 +63,7 @@ number_type cpu_fastest_type(const cpu_level *level, type_set allowed, int input
     if (allowed & bytes && (level->fast_bytes || !(allowed & ~bytes)))
         return allowed & TYPE_BIT(TYPE_Q8X8) ? TYPE_Q8X8 : TYPE_INT8;
     if (allowed & TYPE_BIT(TYPE_Q8)) return TYPE_Q8;
-    if (allowed & TYPE_BIT(TYPE_BF16) && inputs <= level->bf16_inputs && !bf16_is_slow(level))
-        return TYPE_BF16;
+    if (allowed & TYPE_BIT(TYPE_BF16) && bf16_is_fastest(level, inputs)) return TYPE_BF16;
     if (allowed & TYPE_BIT(TYPE_Q16) && (level->fast_q16 || !(allowed & TYPE_BIT(TYPE_F32))))
         return TYPE_Q16;
     return allowed & TYPE_BIT(TYPE_F32) ? TYPE_F32 : TYPE_BF16;
@@ -86,28 +71,35 @@ number_type cpu_fastest_type(const cpu_level *level, type_set allowed, int input
 
 const cpu_level *cpu_level_at(int index)
 {
-    if (index >= (int)COUNT_OF(LEVELS)) return NULL;
-    for (int i = 0; i <= index; i++)
-        if (!LEVELS[i].supported()) return NULL;
-    return &LEVELS[index];
+    for (const cpu_level *level = LEVELS; level < LEVELS + COUNT_OF(LEVELS); level++)
+        if (cpu_has(level->features) && index-- == 0) return level;
+    return NULL;
+}
+
+void cpu_level_kernels(const cpu_level *level, kernels *k)
+{
+    kernels_init_generic(k);
+    level->init(k);
+}
+
+/* The last level that UTTER_CPU allows, or NULL if it names none. */
+static const cpu_level *highest_allowed(const char *cap)
+{
+    for (size_t i = COUNT_OF(LEVELS); i-- > 0;)
+        if (!cap || !*cap || strcmp(cap, LEVELS[i].name) == 0) return &LEVELS[i];
+    return NULL;
 }
 
 utter_status cpu_level_choose(const cpu_level **level, kernels *k)
 {
     const char *cap = getenv("UTTER_CPU");
-    int allowed = cap && *cap ? 0 : (int)COUNT_OF(LEVELS);
-    for (int i = 0; cap && i < (int)COUNT_OF(LEVELS); i++)
-        if (strcmp(cap, LEVELS[i].name) == 0) allowed = i + 1;
-
-    for (int i = 0; i == 0 || (i < allowed && LEVELS[i].supported()); i++) {
-        *level = &LEVELS[i];
-        LEVELS[i].init(k);
-    }
-    if (allowed) return UTTER_OK;
+    const cpu_level *highest = highest_allowed(cap);
+    for (*level = highest ? highest : LEVELS; !cpu_has((*level)->features);)
+        --*level;
+    cpu_level_kernels(*level, k);
+    if (highest) return UTTER_OK;
     return fail(UTTER_EINVAL,
-                "UTTER_CPU=%s is no kernel level of this architecture; use generic, or avx2, "
-                "avx512 or amx on x86, or neon on Arm",
-                cap);
+                "UTTER_CPU=%s is no kernel level of this architecture; use " LEVEL_NAMES, cap);
 }
 
 const char *utter_cpu_level(void)
