@@ -46,14 +46,16 @@ def machine_limits(threads: int) -> dict[str, float]:
     return dict(BEST_LIMITS)
 
 
-def medians(measures: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """The first round warms up. A pause before each turn lets idle threads stop spinning."""
+def medians(
+    measures: dict[str, Callable[[], float]], rounds: int, warm_up: bool = True
+) -> dict[str, float]:
+    """An extra round warms up. A pause before each turn lets idle threads stop spinning."""
     results: dict[str, list[float]] = {name: [] for name in measures}
-    for _ in range(rounds + 1):
+    for _ in range(warm_up + rounds):
         for name, measure in measures.items():
             time.sleep(0.2)
             results[name].append(measure())
-    return {name: statistics.median(values[1:]) for name, values in results.items()}
+    return {name: statistics.median(values[-rounds:]) for name, values in results.items()}
 
 
 def peak_megabytes(command: Sequence[object], text: str = "") -> float:
@@ -64,8 +66,14 @@ def peak_megabytes(command: Sequence[object], text: str = "") -> float:
         return int(report.read()) * 1024 / 1e6
 
 
-def word_errors(text: str, heard: str) -> float:
+def bare_words(text: str) -> str:
+    return " ".join(re.findall(r"[\w']+", text.lower()))
+
+
+def word_errors(
+    texts: Sequence[str], heard: Sequence[str], normalise: Callable[[str], str] = bare_words
+) -> float:
+    """The share of all the texts' words."""
     import jiwer  # not in a child whose memory is measured
 
-    want, got = (" ".join(re.findall(r"[\w']+", words.lower())) for words in (text, heard))
-    return float(jiwer.wer(want, got))
+    return float(jiwer.wer(list(map(normalise, texts)), list(map(normalise, heard))))

@@ -1,17 +1,22 @@
-"""GGUF files in Pythia's shapes, with random weights, quantised by llama.cpp in its usual mixes."""
+"""GGUF files in Pythia's shapes, with random weights, in llama.cpp's usual mixes of types."""
 
-import ctypes
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import gguf
-import llama_cpp
 import numpy as np
 from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
 
 VOCABULARY = 50304
-FILE_TYPES = {"Q8_0": gguf.LlamaFileType.MOSTLY_Q8_0, "Q4_0": gguf.LlamaFileType.MOSTLY_Q4_0}
+Type = gguf.GGMLQuantizationType
+# The file's type, that of the output matrix, and that of all other matrices
+FILE_TYPES = {
+    "Q8_0": (gguf.LlamaFileType.MOSTLY_Q8_0, Type.Q8_0, Type.Q8_0),
+    "Q4_0": (gguf.LlamaFileType.MOSTLY_Q4_0, Type.Q6_K, Type.Q4_0),
+}
+DRAWN_ROWS = 4096
 
 
 @dataclass
@@ -38,9 +43,25 @@ def add_tokenizer(writer: gguf.GGUFWriter) -> None:
     writer.add_eos_token_id(0)
 
 
-def write_f16(path: Path, shape: Shape) -> None:
-    width = shape.width
+def random_blocks(kind: Type, width: int) -> NDArray[np.uint8]:
+    """[blocks, bytes] for DRAWN_ROWS rows, whose values have a variance of 1 / width."""
+    random, (weights, size) = np.random.default_rng(1), gguf.GGML_QUANT_SIZES[kind]
+    if kind != Type.Q6_K:
+        values = random.standard_normal((DRAWN_ROWS, width), np.float32) / np.float32(width**0.5)
+        return np.asarray(gguf.quantize(values, kind)).reshape(-1, size)
+    # The gguf package cannot quantise to Q6_K: 192 bytes of codes, 16 scales, and an f16 factor.
+    blocks = random.integers(256, size=(DRAWN_ROWS * width // weights, size), dtype=np.uint8)
+    scale, spread_of_codes = 64, 64 / 12**0.5
+    blocks[:, 192:208] = scale
+    blocks[:, 208:] = np.array([width**-0.5 / scale / spread_of_codes], np.float16).view(np.uint8)
+    return blocks
+
+
+def write_file(path: Path, shape: Shape, file_type: str) -> None:
+    width, (mix, output_type, matrix_type) = shape.width, FILE_TYPES[file_type]
     writer = gguf.GGUFWriter(path, "gptneox")
+    writer.add_file_type(mix)
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_context_length(2048)
     writer.add_embedding_length(width)
     writer.add_block_count(shape.layers)
@@ -51,17 +72,20 @@ def write_f16(path: Path, shape: Shape) -> None:
     writer.add_layer_norm_eps(1e-5)
     add_tokenizer(writer)
 
-    # Speed does not depend on the values, so every matrix is a window on one draw.
+    # Speed does not depend on the values, so every matrix is a choice from one draw of blocks.
     random = np.random.default_rng(1)
-    values = random.standard_normal(VOCABULARY * width, np.float32) / np.float32(width**0.5)
-    halves = values.astype(np.float16)
+    drawn = {kind: random_blocks(kind, width) for kind in (output_type, matrix_type)}
 
     def add(name: str, outputs: int, inputs: int = 0) -> None:
-        start = int(random.integers(len(values) - outputs * max(1, inputs) + 1))
-        matrix = halves[start : start + outputs * inputs].reshape(outputs, inputs)
-        writer.add_tensor(f"{name}.weight", matrix if inputs else np.ones(outputs, np.float32))
+        if inputs:
+            kind = output_type if name == "output" else matrix_type
+            blocks = random.choice(drawn[kind], outputs * inputs // gguf.GGML_QUANT_SIZES[kind][0])
+            writer.add_tensor(f"{name}.weight", blocks.reshape(outputs, -1), raw_dtype=kind)
+        else:
+            writer.add_tensor(f"{name}.weight", np.ones(outputs, np.float32))
         if outputs != VOCABULARY:
-            writer.add_tensor(f"{name}.bias", values[start : start + outputs])
+            bias = random.standard_normal(outputs, np.float32) / np.float32(width**0.5)
+            writer.add_tensor(f"{name}.bias", bias)
 
     add("token_embd", VOCABULARY, width)
     for layer in range(shape.layers):
@@ -81,17 +105,10 @@ def write_f16(path: Path, shape: Shape) -> None:
 
 def random_file(folder: Path, size: str, file_type: str) -> Path:
     """Files that are already in the folder are reused."""
-    full, path = folder / f"{size}-F16.gguf", folder / f"{size}-{file_type}.gguf"
-    partial = folder / "partial.gguf"
-    folder.mkdir(parents=True, exist_ok=True)
-    if not path.exists() and not full.exists():
-        write_f16(partial, SHAPES[size])
-        partial.rename(full)
+    path, partial = folder / f"{size}-{file_type}.gguf", folder / "partial.gguf"
     if not path.exists():
-        options = llama_cpp.llama_model_quantize_default_params()
-        options.ftype = FILE_TYPES[file_type]
-        if llama_cpp.llama_model_quantize(bytes(full), bytes(partial), ctypes.byref(options)):
-            raise RuntimeError(f"llama.cpp could not quantise {full}")
+        folder.mkdir(parents=True, exist_ok=True)
+        write_file(partial, SHAPES[size], file_type)
         partial.rename(path)
     return path
 

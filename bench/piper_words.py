@@ -4,8 +4,8 @@ import argparse
 import os
 from pathlib import Path
 
-import jiwer
 import numpy as np
+from measures import word_errors
 from piper_engines import Engine, Piper, Utter, voice_path
 from scipy.signal import resample_poly
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
@@ -32,8 +32,7 @@ class Listener:
         heard: list[str] = []
         for first in range(0, len(SENTENCES), BATCH):
             heard += self.transcribe(engine, SENTENCES[first : first + BATCH])
-        normalise = self.processor.tokenizer.normalize
-        return float(100 * jiwer.wer(list(map(normalise, SENTENCES)), list(map(normalise, heard))))
+        return 100 * word_errors(SENTENCES, heard, self.processor.tokenizer.normalize)
 
 
 def main() -> None:

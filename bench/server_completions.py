@@ -11,19 +11,19 @@ from server_clients import HERE, SENTENCES, receive, serving
 TOKENS = 128
 
 
-def complete(port: int, client: int, choices: int) -> None:
-    body = {"prompt": SENTENCES[client], "n": choices, "seed": client, "stream": True}
+def complete(port: int, prompt: str, seed: int, choices: int) -> None:
+    body = {"prompt": prompt, "n": choices, "seed": seed, "stream": True}
     lengths = {"max_tokens": TOKENS, "min_tokens": TOKENS}
     for _ in receive((port, "/v1/completions", body | lengths)):
         pass
 
 
-def rate(port: int, clients: int, choices: int) -> float:
-    """Prompts count in the time, and not in the tokens."""
+def rate(port: int, prompts: list[str], choices: int = 1) -> float:
+    """With a client for each prompt. Prompts count in the time, and not in the tokens."""
     start = time.perf_counter()
-    with ThreadPoolExecutor(clients) as pool:
-        list(pool.map(lambda client: complete(port, client, choices), range(clients)))
-    return clients * choices * TOKENS / (time.perf_counter() - start)
+    with ThreadPoolExecutor(len(prompts)) as pool:
+        list(pool.map(lambda i: complete(port, prompts[i], i, choices), range(len(prompts))))
+    return len(prompts) * choices * TOKENS / (time.perf_counter() - start)
 
 
 def main() -> None:
@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
 
-    loads = [(1, 1), (2, 1), (4, 1), (8, 1), (1, 8)]
+    loads = [(SENTENCES[:clients], 1) for clients in (1, 2, 4, 8)] + [(SENTENCES[:1], 8)]
     print("| Model | 1 client | 2 | 4 | 8 | 1 with `n` = 8 |\n|---|---|---|---|---|---|")
     for model in args.models:
         with serving([args.utter, "serve", "-m", model, "-t", args.threads]) as (port, _):

@@ -7,9 +7,9 @@ taken with a hop that undoes the speed, and an error means that a word is missin
 import argparse
 from pathlib import Path
 
-import jiwer
 import numpy as np
 from library import VOICE_FILES, Model, Samples, SpeakOptions
+from measures import word_errors
 from scipy.signal import resample_poly
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
@@ -31,8 +31,7 @@ class Listener:
         mels = extractor(clips, sampling_rate=WHISPER_RATE, max_length=length, return_tensors="pt")
         ids = self.model.generate(mels.input_features, language="en", max_new_tokens=120)
         heard = self.processor.batch_decode(ids, skip_special_tokens=True)
-        normalise = self.processor.tokenizer.normalize
-        return float(100 * jiwer.wer(list(map(normalise, texts)), list(map(normalise, heard))))
+        return 100 * word_errors(texts, heard, self.processor.tokenizer.normalize)
 
 
 def speak(model: Model, voice: bytes | None, texts: list[str], speed: float) -> list[Samples]:

@@ -21,7 +21,7 @@ def measure(args: argparse.Namespace, text: str, options: list[str]) -> tuple[fl
         report = subprocess.run(say, input=text, capture_output=True, text=True, check=True)
         heard = subprocess.check_output([UTTER, "transcribe", "-m", args.judge, sound], text=True)
     remade = json.loads(report.stderr.splitlines()[-1])["remade"]
-    return 100 * word_errors(text, heard), remade
+    return 100 * word_errors([text], [heard]), remade
 
 
 def main() -> None:

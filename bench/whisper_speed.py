@@ -65,7 +65,8 @@ def report(size: str, job: str, clip: Path, args: argparse.Namespace) -> None:
     times, facts = medians(dict(turns), args.rounds), facts_of(ours)
     memory = peak_megabytes(ours)
     peer_memory = peak_megabytes([sys.executable, __file__, threads, "--peer", folder, clip])
-    errors = [word_errors(TEXTS[job], heard) for heard in (facts["text"], peer_words(peer, clip))]
+    transcripts = facts["text"], peer_words(peer, clip)
+    errors = [word_errors([TEXTS[job]], [heard]) for heard in transcripts]
     ratio = times["peer"] / times["utter"]
     print(
         f"| whisper-{size}, {job} | {times['utter']:.2f} | {times['peer']:.2f} | {ratio:.2f} "
