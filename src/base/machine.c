@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -98,31 +101,100 @@ int64_t memory_in_quota(const char *root)
     return tightest(root, "memory", group_memory);
 }
 
-/* Hardware threads of one core share its multipliers, so they count once. */
-static int cores_in_affinity(void)
+enum { MOST_CPUS = 1024 };
+
+#define CPU_FOLDER "%s/sys/devices/system/cpu/cpu%d/"
+
+PRINTF_LIKE(1, 2) static bool exists(const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(path, sizeof path, format, args);
+    va_end(args);
+    return access(path, F_OK) == 0;
+}
+
+typedef struct {
+    long id;       /* its first hardware thread */
+    long capacity; /* 1024 for the machine's fastest core, or 0 if Linux does not say */
+    bool has_l3;
+} core;
+
+static core core_of(const char *root, int cpu)
+{
+    const bool has_topology = exists(CPU_FOLDER "topology", root, cpu);
+    return (core){
+        has_topology ? read_numbers(CPU_FOLDER "topology/thread_siblings_list", root, cpu).first
+                     : cpu,
+        read_numbers(CPU_FOLDER "cpu_capacity", root, cpu).first,
+        exists(CPU_FOLDER "cache/index3", root, cpu),
+    };
+}
+
+/* Every op waits for its slowest thread's last task. Intel's E-cores and Arm's middle cores gain
+ * more than that costs. Arm's little cores do not, nor do Intel's low-power ones, which lie outside
+ * the L3 that the others share. */
+static bool is_slow(core c, core best)
+{
+    return 5 * c.capacity < 3 * best.capacity || c.has_l3 < best.has_l3;
+}
+
+int fast_cores_among(const char *root, const int *cpus, int count)
+{
+    core cores[MOST_CPUS], best = { 0 };
+    int found = 0;
+    for (int i = 0; i < MIN(count, MOST_CPUS); i++) {
+        const core c = cores[found] = core_of(root, cpus[i]);
+        int same = 0;
+        while (cores[same].id != c.id)
+            same++;
+        found += same == found;
+        if (c.capacity > best.capacity || (c.capacity == best.capacity && c.has_l3)) best = c;
+    }
+    int fast = 0;
+    for (int i = 0; i < found; i++)
+        fast += !is_slow(cores[i], best);
+    return fast;
+}
+
+#if defined(__APPLE__)
+static int system_number(const char *name)
+{
+    int value = 0;
+    return sysctlbyname(name, &value, &(size_t){ sizeof value }, NULL, 0) == 0 ? value : 0;
+}
+
+/* macOS lists the kinds of core from the fastest. Only "Efficiency" cores are slow. */
+static int fast_cores(void)
+{
+    char second[32] = "";
+    sysctlbyname("hw.perflevel1.name", second, &(size_t){ sizeof second - 1 }, NULL, 0);
+    int cores = system_number("hw.perflevel0.physicalcpu");
+    if (*second && strcmp(second, "Efficiency") != 0)
+        cores += system_number("hw.perflevel1.physicalcpu");
+    return cores ? cores : system_number("hw.physicalcpu");
+}
+#else
+static int fast_cores(void)
 {
 #ifdef __linux__
-    cpu_set_t allowed, cores;
+    cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-        CPU_ZERO(&cores);
-        for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-            if (!CPU_ISSET(cpu, &allowed)) continue;
-            char path[96];
-            snprintf(path, sizeof path,
-                     "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
-            const long first_sibling = access(path, R_OK) ? cpu : read_numbers("%s", path).first;
-            CPU_SET(first_sibling, &cores);
-        }
-        return CPU_COUNT(&cores);
+        int cpus[MOST_CPUS], count = 0;
+        for (int cpu = 0; cpu < MIN(CPU_SETSIZE, MOST_CPUS); cpu++)
+            if (CPU_ISSET(cpu, &allowed)) cpus[count++] = cpu;
+        return fast_cores_among("", cpus, count);
     }
 #endif
     return (int)sysconf(_SC_NPROCESSORS_ONLN);
 }
+#endif
 
 int cores_available(void)
 {
-    const int affinity = cores_in_affinity(), quota = cores_in_quota("");
-    return MAX(1, MIN(affinity, quota));
+    const int fast = fast_cores(), quota = cores_in_quota("");
+    return MAX(1, MIN(fast, quota));
 }
 
 uint64_t utter_memory_limit(void)

@@ -29,8 +29,13 @@ static inline double seconds_now(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-/* The physical cores in the affinity mask, within the cgroup's CPU quota. At least 1. */
+/* The fast cores in the affinity mask, within the cgroup's CPU quota. At least 1. */
 int cores_available(void);
+
+/* How many cores some of Linux's CPUs make, less those that are much slower than the best of them.
+ * Hardware threads of one core share its multipliers, so they count once. `root` goes before /sys.
+ */
+int fast_cores_among(const char *root, const int *cpus, int count);
 
 /* The tightest limits of the process's cgroups (version 1 or 2) and their ancestors: whole cores
  * rounded up, or INT_MAX; and bytes, or INT64_MAX. `root` goes before /proc and /sys. */

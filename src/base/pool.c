@@ -39,6 +39,7 @@ struct thread_team {
     void *context;
     int threads, cores;
     atomic_int width;
+    atomic_int shares; /* the first places, among which the present loop's tasks were divided */
 
     alignas(CACHE_LINE) atomic_int unfinished;
 
@@ -99,12 +100,15 @@ static int claim(place *p, bool own)
     }
 }
 
-/* A worker stops early if the team has become too narrow for its place. */
+/* A worker with no share stays out, so a short loop costs a wide team no more than a narrow one. A
+ * worker stops early if the team has become too narrow for its place. */
 static void run_tasks(thread_team *t, int thread)
 {
+    const int shares = atomic_load_explicit(&t->shares, memory_order_relaxed);
+    if (thread >= shares) return;
     int finished = 0;
-    for (int i = 0; i < t->threads; i++) {
-        place *p = &t->places[(thread + i) % t->threads];
+    for (int i = 0; i < shares; i++) {
+        place *p = &t->places[(thread + i) % shares];
         for (int task; thread < team_width(t) && (task = claim(p, i == 0)) >= 0; finished++)
             t->run(t->context, task, thread);
     }
@@ -123,7 +127,8 @@ static void announce_loop(thread_team *t, int width)
 void parallel_for(thread_team *t, int tasks, parallel_task run, void *context)
 {
     const int width = t && t->is_held ? team_width(t) : 1;
-    if (tasks == 1 || width == 1) {
+    const int shares = MIN(tasks, width);
+    if (shares <= 1) {
         for (int task = 0; task < tasks; task++)
             run(context, task, 0);
         return;
@@ -131,9 +136,10 @@ void parallel_for(thread_team *t, int tasks, parallel_task run, void *context)
     t->run = run;
     t->context = context;
     atomic_store_explicit(&t->unfinished, tasks, memory_order_relaxed);
-    for (int i = 0; i < width; i++) {
-        const uint64_t first = DIV_UP((uint64_t)tasks * i, width);
-        const uint64_t end = DIV_UP((uint64_t)tasks * (i + 1), width);
+    atomic_store_explicit(&t->shares, shares, memory_order_relaxed);
+    for (int i = 0; i < shares; i++) {
+        const uint64_t first = DIV_UP((uint64_t)tasks * i, shares);
+        const uint64_t end = DIV_UP((uint64_t)tasks * (i + 1), shares);
         atomic_store_explicit(&t->places[i].share, end << 32 | first, memory_order_release);
     }
     announce_loop(t, width);

@@ -381,6 +381,65 @@ static void quota_of_cgroup_1(void **state)
     assert_int_equal(memory_in_quota(root), 4096);
 }
 
+/* A run of like cores, in the order of Linux's numbers. A capacity of 0 is not reported. */
+typedef struct {
+    int cores, threads_each, capacity;
+    bool has_l3;
+} cluster;
+
+static void put_cpu(const char *root, int cpu, const char *name, int value)
+{
+    char file[96], text[32];
+    snprintf(file, sizeof file, "/sys/devices/system/cpu/cpu%d/%s", cpu, name);
+    snprintf(text, sizeof text, "%d\n", value);
+    put(root, file, text);
+}
+
+/* Returns the number of CPUs. */
+static int put_clusters(const char *root, const cluster *c)
+{
+    int cpu = 0;
+    for (; c->cores; c++) {
+        for (int i = 0; i < c->cores * c->threads_each; i++, cpu++) {
+            put_cpu(root, cpu, "topology/thread_siblings_list", cpu - i % c->threads_each);
+            if (c->capacity) put_cpu(root, cpu, "cpu_capacity", c->capacity);
+            if (c->has_l3) put_cpu(root, cpu, "cache/index3/level", 3);
+        }
+    }
+    return cpu;
+}
+
+static void slow_cores_and_second_threads_are_not_counted(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name;
+        cluster clusters[4];
+        int all, last_four; /* the count for all the CPUs, and for a mask of the last four */
+    } machines[] = {
+        { "four alike", { { 4, 1, 1024, true } }, 4, 4 },
+        { "server", { { 64, 2, 0, true } }, 64, 2 },
+        { "P and E", { { 6, 2, 0, true }, { 8, 1, 0, true } }, 14, 4 },
+        { "P, E and low-power",
+          { { 6, 2, 0, true }, { 8, 1, 0, true }, { 2, 1, 0, false } },
+          14,
+          2 },
+        { "little and big", { { 4, 1, 414, true }, { 4, 1, 1024, true } }, 4, 4 },
+        { "big and little", { { 2, 1, 1024, false }, { 4, 1, 381, false } }, 2, 4 },
+        { "three kinds", { { 3, 1, 280, true }, { 4, 1, 811, true }, { 1, 1, 1024, true } }, 5, 4 },
+    };
+    int cpus[128];
+    for (int i = 0; i < 128; i++)
+        cpus[i] = i;
+    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+        const char *root = scratch_path(machines[i].name);
+        const int count = put_clusters(root, machines[i].clusters);
+        assert_int_equal(fast_cores_among(root, cpus, count), machines[i].all);
+        assert_int_equal(fast_cores_among(root, cpus + count - 4, 4), machines[i].last_four);
+    }
+    assert_int_equal(fast_cores_among(scratch_path("no sysfs"), cpus, 6), 6);
+}
+
 #ifdef __linux__
 static void affinity_limits_cores(void **state)
 {
@@ -409,6 +468,7 @@ int main(void)
         cmocka_unit_test(models_share_the_workers_and_keep_their_bits),
         cmocka_unit_test(quota_of_cgroup_2),
         cmocka_unit_test(quota_of_cgroup_1),
+        cmocka_unit_test(slow_cores_and_second_threads_are_not_counted),
 #ifdef __linux__
         cmocka_unit_test(affinity_limits_cores),
 #endif
