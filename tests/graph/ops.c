@@ -264,6 +264,19 @@ static void sequences_give_the_bits_that_they_give_alone(void **state)
     require(results_agree(alone[0], together[0], sizeof alone / sizeof(float), GGML_F32_DB));
 }
 
+static void many_threads_give_the_bits_of_one(void **state)
+{
+    (void)state;
+    static float one[MIXED_ROWS][16], many[MIXED_ROWS][16];
+    for (int rows = 5; rows <= MIXED_ROWS; rows += 85) {
+        run_mixing_ops(1, 0, rows, (sequence_list){ 0 }, one[0]);
+        for (int threads = 14; threads <= 64; threads += 50) {
+            run_mixing_ops(threads, 0, rows, (sequence_list){ 0 }, many[0]);
+            require(results_agree(one[0], many[0], (size_t)rows * 16, GGML_F32_DB));
+        }
+    }
+}
+
 /* Two sequences go on from one prefix with the same rows, and each must match the whole. */
 static void check_prefix(int shared, int own, bool fp16)
 {
@@ -328,6 +341,7 @@ int main(void)
         cmocka_unit_test(norms_over_time),
         cmocka_unit_test(a_large_mean_spoils_no_variance),
         cmocka_unit_test(sequences_give_the_bits_that_they_give_alone),
+        cmocka_unit_test(many_threads_give_the_bits_of_one),
         cmocka_unit_test(a_prefix_is_seen_as_earlier_rows),
         cmocka_unit_test(first_failure_sticks),
     };

@@ -1,5 +1,5 @@
-utter_folder(cpu SOURCES attention.c cache.c conv.c cpu.c frame_conv.c levels.c lstm.c ops.c
-                         pack.c rows.c time_norm.c winograd.c kernels/generic.c
+utter_folder(cpu SOURCES attention.c cache.c conv.c cpu.c division.c frame_conv.c levels.c lstm.c
+                         ops.c pack.c rows.c time_norm.c winograd.c kernels/generic.c
              USES utter_graph)
 
 # Instruction-set flags apply to these objects only, which run after a check of the CPU.

@@ -59,12 +59,13 @@ static utter_status load_values(backend *b, const float *values, size_t count, c
 }
 
 /* A thread's share of the few tensors that are alive at once should stay near its L2. Wide layers
- * have large weights, and need enough rows to repay fetching them. */
+ * have large weights, and need enough rows to repay fetching them. Past 16 shares a tile grows no
+ * more, since each stream of a crowd has its own. */
 static int tile_rows(const backend *b, int channels)
 {
-    enum { TENSOR_BYTES = 256 << 10, FEWEST_ROWS = 8 * ROW_UNIT };
+    enum { TENSOR_BYTES = 256 << 10, FEWEST_ROWS = 8 * ROW_UNIT, MOST_SHARES = 16 };
     const int fitting = TENSOR_BYTES / (int)sizeof(float) / channels / ROW_UNIT * ROW_UNIT;
-    return ((const cpu_backend *)b)->most_threads * MAX(fitting, FEWEST_ROWS);
+    return MIN(((const cpu_backend *)b)->most_threads, MOST_SHARES) * MAX(fitting, FEWEST_ROWS);
 }
 
 static utter_status run_job(cpu_backend *cpu, const op_job *j)

@@ -59,7 +59,7 @@ utter_status cpu_frame_conv(cpu_backend *cpu, const op_job *j)
 {
     frame_conv f = { &cpu->kernels, j, .hop = j->op->hop };
     f.frames = (int)(DIV_UP(j->first + j->rows, f.hop) - j->first / f.hop);
-    f.chunks = MIN(cpu->threads, f.frames);
+    f.chunks = tasks_for_items(cpu->threads, f.frames, f.frames); /* A frame is a grain or more. */
     f.blocks = j->op->in[0]->channels / BLOCK_WORDS;
     f.block_stride = (size_t)((f.hop + 2 * j->op->reach.left) | 1) * BLOCK_WORDS;
     const size_t words = f.blocks * f.block_stride + (size_t)ROW_SLACK * BLOCK_WORDS;

@@ -2,6 +2,7 @@
 #ifndef UTTER_CPU_OPS_H
 #define UTTER_CPU_OPS_H
 
+#include "backends/cpu/division.h"
 #include "backends/cpu/levels.h"
 #include "base/arena.h"
 #include "base/pool.h"
@@ -41,16 +42,6 @@ static inline char *scratch_of(const scratch *s, int thread)
 
 /* parallel_for() for a job's last loop, which also does its transfers. */
 void cpu_finish_job(cpu_backend *cpu, const op_job *j, int tasks, parallel_task run, void *context);
-
-/* Divides `count` into nearly equal chunks, and returns where chunk i starts: at a multiple of
- * `unit`. */
-static inline int chunk_start(int count, int unit, int chunks, int i)
-{
-    return (int)MIN(count, (int64_t)DIV_UP(count, unit) * i / chunks * unit);
-}
-
-/* Every level's tile height divides this. */
-enum { ROW_UNIT = 12 };
 
 utter_status cpu_conv(cpu_backend *cpu, const op_job *j);
 utter_status cpu_frame_conv(cpu_backend *cpu, const op_job *j);

@@ -3,8 +3,7 @@
 
 #include "backends/cpu/ops.h"
 
-/* Below this many values a second thread costs more than it saves. */
-enum { VALUES_PER_TASK = 4096 };
+enum { VALUES_PER_GRAIN = 4096 };
 
 typedef struct {
     const kernels *kernels;
@@ -95,8 +94,8 @@ static void run_task(void *context, int task, int thread)
     const kernels *k = o->kernels;
     const op_job *j = o->job;
     const tensor *op = j->op;
-    const int64_t first = j->first + chunk_start(j->rows, ROW_UNIT, o->chunks, task);
-    const int64_t end = j->first + chunk_start(j->rows, ROW_UNIT, o->chunks, task + 1);
+    const int64_t first = j->first + chunk_start(j->rows, 1, o->chunks, task);
+    const int64_t end = j->first + chunk_start(j->rows, 1, o->chunks, task + 1);
 
     if (op->op == OP_ACTIVATE && j->in[0].stride == j->out.stride) { /* The rows are contiguous. */
         k->activate(view_row(&j->out, first), view_row(&j->in[0], first),
@@ -133,7 +132,7 @@ static void run_task(void *context, int task, int thread)
 void cpu_row_op(cpu_backend *cpu, const op_job *j)
 {
     const int channels = MAX(j->op->channels, j->op->in[0]->channels);
-    const int64_t worthwhile = (int64_t)j->rows * channels / VALUES_PER_TASK;
-    row_op o = { &cpu->kernels, j, (int)MAX(1, MIN(cpu->threads, worthwhile)) };
+    const int64_t grains = (int64_t)j->rows * channels / VALUES_PER_GRAIN;
+    row_op o = { &cpu->kernels, j, tasks_for_items(cpu->threads, j->rows, grains) };
     cpu_finish_job(cpu, j, o.chunks, run_task, &o);
 }

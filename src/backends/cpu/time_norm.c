@@ -4,13 +4,13 @@
 
 #include "backends/cpu/ops.h"
 
-enum { BLOCK_ROWS = 8 * ROW_UNIT };
+enum { BLOCK_ROWS = 8 * ROW_UNIT, VALUES_PER_GRAIN = 4096, MOMENTS_PER_GRAIN = 1024 };
 
 /* A block's moments are about its first row, so that a large mean costs the variance no digits. */
 typedef struct {
     const kernels *kernels;
     const op_job *job;
-    int channels, blocks, chunks;
+    int channels, blocks, chunks, group_chunks;
     float *moments;      /* [blocks][2][channels]: sums, then squares */
     float *gain, *shift; /* [channels]: the moments, gains and biases, folded */
 } time_norm;
@@ -68,14 +68,25 @@ static void fold_group(const time_norm *t, int first)
     }
 }
 
+static void fold_groups(void *context, int chunk, int thread)
+{
+    (void)thread;
+    const time_norm *t = context;
+    const int width = t->job->op->time_norm.width;
+    const int end = chunk_start(t->channels, width, t->group_chunks, chunk + 1);
+    for (int first = chunk_start(t->channels, width, t->group_chunks, chunk); first < end;
+         first += width)
+        fold_group(t, first);
+}
+
 static void normalise(void *context, int chunk, int thread)
 {
     (void)thread;
     const time_norm *t = context;
     const op_job *j = t->job;
     const time_norm_layer *layer = &j->op->time_norm;
-    const int end = chunk_start(j->rows, ROW_UNIT, t->chunks, chunk + 1);
-    for (int row = chunk_start(j->rows, ROW_UNIT, t->chunks, chunk); row < end; row++) {
+    const int end = chunk_start(j->rows, 1, t->chunks, chunk + 1);
+    for (int row = chunk_start(j->rows, 1, t->chunks, chunk); row < end; row++) {
         float *out = memcpy(view_row(&j->out, row), t->shift, t->channels * sizeof *out);
         t->kernels->multiply_add(out, view_row(&j->in[0], row), t->gain, t->channels);
         if (layer->then.kind != ACT_NONE) t->kernels->activate(out, out, t->channels, layer->then);
@@ -91,11 +102,13 @@ utter_status cpu_time_norm(cpu_backend *cpu, const op_job *j)
     t.gain = (float *)s.shared;
     t.shift = t.gain + t.channels;
     t.moments = t.shift + t.channels;
-    t.chunks = MIN(cpu->threads, t.blocks);
+    t.chunks =
+        tasks_for_items(cpu->threads, j->rows, (int64_t)j->rows * t.channels / VALUES_PER_GRAIN);
+    t.group_chunks = useful_threads(MIN(cpu->threads, t.channels / j->op->time_norm.width),
+                                    (int64_t)t.blocks * t.channels / MOMENTS_PER_GRAIN);
 
     parallel_for(cpu->team, t.blocks, measure_block, &t);
-    for (int first = 0; first < t.channels; first += j->op->time_norm.width)
-        fold_group(&t, first);
+    parallel_for(cpu->team, t.group_chunks, fold_groups, &t);
     parallel_for(cpu->team, t.chunks, normalise, &t);
     return UTTER_OK; /* A graph that runs whole has no history to transfer. */
 }

@@ -179,14 +179,15 @@ utter_status cpu_winograd(cpu_backend *cpu, const op_job *j)
     winograd w = { &cpu->kernels, j, &j->op->conv.layer, .packed = j->op->conv.layer.packed };
     find_pairs(&w);
     w.tiles = DIV_UP(j->op->channels, TILE_COLUMNS);
-    const bool by_rows = w.pairs >= cpu->threads * TASK_PAIRS / 2;
-    w.pair_chunks = by_rows ? ROUND_UP(MAX(1, w.pairs / TASK_PAIRS), cpu->threads)
-                            : MAX(1, w.pairs / TASK_PAIRS);
-    w.tile_chunks = by_rows ? 1 : MIN(w.tiles, DIV_UP(cpu->threads, w.pair_chunks));
+    const packed_phase *last = &w.packed->phases[WINOGRAD_POINTS - 1];
+    thread_grid grid = { cpu->threads, 1 };
+    if (w.pairs < cpu->threads * TASK_PAIRS / 2)
+        grid = grid_for_product(cpu->threads, w.pairs, w.tiles, last->taps);
+    w.pair_chunks = ROUND_UP(MAX(1, w.pairs / TASK_PAIRS), grid.down);
+    w.tile_chunks = grid.across;
     w.task_pairs = DIV_UP(DIV_UP(w.pairs, ROW_UNIT), w.pair_chunks) * ROW_UNIT;
 
     /* Odd numbers of lines spread the rows over the sets of the cache. */
-    const packed_phase *last = &w.packed->phases[WINOGRAD_POINTS - 1];
     const size_t lines = (size_t)(w.task_pairs + last->tap_rows[last->taps - 1]) | 1;
     w.block_stride = lines * BLOCK_WORDS;
     w.product_stride = (size_t)DIV_UP(w.tiles, w.tile_chunks) * TILE_COLUMNS + BLOCK_WORDS;
