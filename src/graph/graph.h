@@ -25,21 +25,12 @@ enum {
 /* The type in which a matmul multiplies. Sums are always f32. Q8 and Q4 are the weights of
  * blocks.h, for linear layers only; activations meet them with at least twice their bits.
  *
- * Q8X8 and INT8 are fast only on some hardware, so allow them beside another type. Q8X8 is Q8 with
- * 8-bit activations, in blocks too. INT8 has one scale for each output, and one for each row. */
-typedef enum {
-    TYPE_F32,
-    TYPE_Q16,
-    TYPE_BF16,
-    TYPE_Q8,
-    TYPE_Q4,
-    TYPE_Q8X8,
-    TYPE_INT8,
-    TYPE_COUNT
-} number_type;
+ * INT8 has 8 bits on both sides, which are first rotated to spread their outliers. It is fast only
+ * on some hardware, so allow it beside another type. */
+typedef enum { TYPE_F32, TYPE_Q16, TYPE_BF16, TYPE_Q8, TYPE_Q4, TYPE_INT8, TYPE_COUNT } number_type;
 typedef unsigned type_set;
 #define TYPE_BIT(type) (1u << (type))
-#define BLOCKED_TYPES (TYPE_BIT(TYPE_Q8) | TYPE_BIT(TYPE_Q4) | TYPE_BIT(TYPE_Q8X8))
+#define BLOCKED_TYPES (TYPE_BIT(TYPE_Q8) | TYPE_BIT(TYPE_Q4))
 
 static inline bool is_blocked(number_type type)
 {

@@ -32,9 +32,7 @@ utter_status model_options_read(utter_model_options *o, const utter_model_option
 
 static utter_status describe_precision(utter_model *m)
 {
-    static const char *const names[TYPE_COUNT] = {
-        "f32", "q16", "bf16", "q8", "q4", "q8x8", "int8"
-    };
+    static const char *const names[TYPE_COUNT] = { "f32", "q16", "bf16", "q8", "q4", "int8" };
     const type_set used = m->speech      ? m->speech->types
                           : m->text      ? m->text->types
                           : m->listening ? m->listening->types

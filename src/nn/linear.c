@@ -189,7 +189,7 @@ static utter_status load(net *n, const matrix *m, conv_layer *layer)
     const bool exact = kept && (q4 || is_stored_as(m, WEIGHT_Q8_0));
     const row_source rows = { &(loading){ *m, &n->values }, read_rows, exact ? read_blocks : NULL,
                               prepare };
-    const type_set eight_bits = TYPE_BIT(TYPE_Q8) | (n->allowed & TYPE_BIT(TYPE_Q8X8));
+    const type_set eight_bits = TYPE_BIT(TYPE_Q8) | (n->allowed & TYPE_BIT(TYPE_INT8));
     TRY(n->backend->load_linear(n->backend, layer,
                                 !kept ? n->allowed
                                 : q4  ? TYPE_BIT(TYPE_Q4)

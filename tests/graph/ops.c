@@ -9,18 +9,16 @@
 
 /* By the type's digits: f32 has 24, bf16 8, and q16 15 less half the logarithm of the width.
  * Rounding evenly spread weights to n bits leaves 6n dB, less a little for q4's missing code.
- * Rounding the activations too costs 3 dB, and 3 more where a leaky ReLU leaves half of them small.
- */
-static const double LEAST_DB[TYPE_COUNT] = {
-    [TYPE_F32] = 110, [TYPE_Q16] = 66,  [TYPE_BF16] = 42, [TYPE_Q8] = 46,
-    [TYPE_Q4] = 21,   [TYPE_Q8X8] = 43, [TYPE_INT8] = 40
-};
+ * Rotation makes values normal. The largest of thousands is then up to 4.5 deviations, and not 1.7,
+ * which leaves int8 40 dB, and 3 less for rounding both sides. */
+static const double LEAST_DB[TYPE_COUNT] = { [TYPE_F32] = 110, [TYPE_Q16] = 66, [TYPE_BF16] = 42,
+                                             [TYPE_Q8] = 46,   [TYPE_Q4] = 21,  [TYPE_INT8] = 37 };
 
 /* ggml's q16 is half floats, with 11 bits, and its q8 rounds the activations too. A GPU's sines and
  * exponentials lose a few bits. */
 static const double LEAST_DB_ON_GGML[TYPE_COUNT] = {
-    [TYPE_F32] = 100, [TYPE_Q16] = 60,  [TYPE_BF16] = 42, [TYPE_Q8] = 43,
-    [TYPE_Q4] = 21,   [TYPE_Q8X8] = 43, [TYPE_INT8] = 40
+    [TYPE_F32] = 100, [TYPE_Q16] = 60, [TYPE_BF16] = 42,
+    [TYPE_Q8] = 43,   [TYPE_Q4] = 21,  [TYPE_INT8] = 40
 };
 
 static double least_db(number_type type)

@@ -11,7 +11,8 @@
 
 #include "backends/cpu/levels.h"
 
-const char *const TYPE_NAMES[TYPE_COUNT] = { "f32", "q16", "bf16", "q8", "q4", "q8x8", "int8" };
+const char *const TYPE_NAMES[KERNEL_TYPES] = { "f32", "q16",  "bf16",      "q8",
+                                               "q4",  "int8", "short int8" };
 
 void check_close(checker *c, double got, double want, double bound, const char *format, ...)
 {
@@ -87,13 +88,14 @@ static int check_level(const char *level, const kernels *tested, bool timed)
     kernels definition;
     kernels_init_generic(&definition);
     checker c = { level, tested, &definition, .random = 1 };
-    for (number_type type = 0; type < TYPE_COUNT; type++) {
+    for (number_type type = 0; (int)type < KERNEL_TYPES; type++) {
         if (type != TYPE_Q8) check_convert(&c, type);
         check_matmul(&c, type, false);
         if (timed) time_matmul(&c, type);
     }
     check_matmul(&c, TYPE_F32, true);
     check_matmul_fp16(&c);
+    check_rotate(&c);
     check_rows(&c);
     if (timed) time_rows(&c);
     printf("%s: %s\n", level, c.failures ? "FAILED" : "ok");

@@ -27,9 +27,10 @@ void free_arrays(void);
 void report_time(const checker *c, const char *kernel, const char *unit, double work,
                  void (*run)(const void *context), const void *context);
 
-extern const char *const TYPE_NAMES[TYPE_COUNT];
+extern const char *const TYPE_NAMES[KERNEL_TYPES];
 
 void check_convert(checker *c, number_type type);
+void check_rotate(checker *c);
 void check_matmul(checker *c, number_type type, bool narrow);
 void check_matmul_fp16(checker *c);
 void time_matmul(checker *c, number_type type);

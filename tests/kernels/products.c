@@ -11,9 +11,9 @@
 /* One channel of a block, without its scale; `step` is the distance between the block's words. */
 static double decode(number_type type, const word *block, size_t step, int channel)
 {
+    if (type == TYPE_INT8) return block[channel / 4 * step].bytes[channel % 4];
     const word w = block[channel % BLOCK_WORDS * step];
     const int bits = channel / BLOCK_WORDS;
-    if (type == TYPE_INT8) return w.bytes[bits];
     return type == TYPE_F32   ? w.f32
            : type == TYPE_Q16 ? (float)w.q16[bits]
                               : f32_from_bf16(w.bits >> (16 * bits));
@@ -21,7 +21,7 @@ static double decode(number_type type, const word *block, size_t step, int chann
 
 static bool has_byte_blocks(number_type type)
 {
-    return type == TYPE_Q4 || type == TYPE_Q8X8;
+    return type == TYPE_Q4 || type == TYPE_SHORT_INT8;
 }
 
 static double code_at(const word *block, int channel)
@@ -35,8 +35,7 @@ static double activation_at(number_type type, operand x, int row, int channel)
     const int width = block_channels(type);
     const word *block = operand_at(x, row).words + channel / width * x.block_stride;
     if (type == TYPE_INT8)
-        return (block[channel % BLOCK_WORDS].unsigned_bytes[channel / BLOCK_WORDS % 4] - 128.0) *
-               x.scales[row];
+        return (block[channel % width / 4].unsigned_bytes[channel % 4] - 128.0) * x.scales[row];
     if (has_byte_blocks(type)) return code_at(block, channel % width) * block[BYTES_SCALE].f32;
     if (type == TYPE_Q8) type = TYPE_Q16;
     return decode(type, block, 1, channel % width) * (type == TYPE_Q16 ? x.scales[row] : 1);
@@ -49,48 +48,98 @@ static operand new_operand(checker *c, int rows, int blocks, int slack)
                       block_stride, guarded_floats(c, rows, 1) };
 }
 
-static void check_converted_row(checker *c, number_type type, operand got, operand defined, int row,
-                                const float *x, int channels, float slope)
+enum { MOST_CHANNELS = 128 };
+
+/* Output i of rotate_fn, as a sum over the matrix's row. */
+static double rotated_at(const float *x, int i, int width)
 {
+    double sum = 0;
+    for (int j = 0; j < width; j++)
+        sum += x[i - i % width + j] * rotation_sign(j) * (__builtin_parity(i & j) ? -1.0 : 1.0);
+    return sum;
+}
+
+void check_rotate(checker *c)
+{
+    for (int width = 32; width <= 64; width *= 2, free_arrays()) {
+        float x[3 * 64], *rotated = guarded_floats(c, 3 * width, 1);
+        memcpy(x, rotated, 3 * width * sizeof *x);
+        c->tested->rotate(rotated, 3 * width, width);
+        for (int i = 0; i < 3 * width; i++)
+            check_close(c, rotated[i], rotated_at(x, i, width), 6 * width * FLT_EPSILON, "rotate");
+    }
+}
+
+/* The values that a row's codes stand for, in whole blocks. */
+static void find_exact_row(number_type type, double *exact, const float *x, int channels,
+                           float slope)
+{
+    float padded[MOST_CHANNELS] = { 0 };
+    for (int i = 0; i < channels; i++)
+        padded[i] = x[i] < 0 ? x[i] * slope : x[i];
+    for (int i = 0; i < ROUND_UP(channels, block_channels(type)); i++)
+        exact[i] = type == TYPE_INT8 || type == TYPE_SHORT_INT8
+                       ? rotated_at(padded, i, rotated_channels(type, channels))
+                       : padded[i];
+}
+
+static void check_converted_row(checker *c, number_type type, operand got, operand defined, int row,
+                                const double *want, int channels)
+{
+    const int padded = ROUND_UP(channels, block_channels(type));
     double squares = Q16_FLOOR, top = 0;
-    for (int i = 0; i < channels; i++) {
-        const double size = x[i] < 0 ? -x[i] * slope : x[i];
-        squares += size * size;
-        top = fmax(top, size);
+    for (int i = 0; i < padded; i++) {
+        squares += want[i] * want[i];
+        top = fmax(top, fabs(want[i]));
     }
     const double step =
         type == TYPE_Q16 ? sqrt(squares) / Q16_NORM : (top + BYTES_FLOOR) / INT8_MAX;
     if (has_scales(type))
         check_close(c, got.scales[row], step, step * (channels + 4) * FLT_EPSILON, "a row's scale");
 
-    for (int i = 0; i < ROUND_UP(channels, block_channels(type)); i++) {
-        const float want = i >= channels ? 0 : x[i] < 0 ? x[i] * slope : x[i];
+    for (int i = 0; i < padded; i++) {
         /* Half a step, and for q16 the rounding of a product that may reach 2^15. */
         const double bound = type == TYPE_F32    ? 0
-                             : type == TYPE_BF16 ? fabsf(want) / 256
+                             : type == TYPE_BF16 ? fabs(want[i]) / 256
                                                  : 0.51 * step;
         const double value = activation_at(type, got, row, i);
-        check_close(c, value, want, bound, "convert %s, %d channels", TYPE_NAMES[type], channels);
+        check_close(c, value, want[i], bound, "convert %s, %d channels", TYPE_NAMES[type],
+                    channels);
         check_close(c, value, activation_at(type, defined, row, i),
                     has_scales(type) ? 2 * bound : 0, "convert %s against C, %d channels",
                     TYPE_NAMES[type], channels);
     }
 }
 
-static void check_byte_block(checker *c, number_type type, const word *block, const float *x,
-                             int left, float slope)
+static double block_step(number_type type, const double *x)
 {
-    double want[BLOCK_VALUES] = { 0 }, top = 0, total = 0;
-    for (int i = 0; i < MIN(left, BLOCK_VALUES); i++)
-        top = fmax(top, fabs(want[i] = x[i] < 0 ? x[i] * slope : x[i]));
-    const double step = (top + BYTES_FLOOR) / INT8_MAX;
-    check_close(c, block[BYTES_SCALE].f32, step, 3 * FLT_EPSILON * step, "a block's step");
+    double top = 0, squares[2] = { 0 };
     for (int i = 0; i < BLOCK_VALUES; i++) {
-        total += code_at(block, i);
+        top = fmax(top, fmax(fabs(x[i]), type == TYPE_Q4 ? 0 : fabs(x[i] + x[i ^ 1])));
+        squares[i / 2 % 2] += x[i] * x[i];
+    }
+    if (type == TYPE_Q4) return (top + BYTES_FLOOR) / INT8_MAX;
+    return hypot(fmax(top / INT8_MAX, sqrt(fmax(squares[0], squares[1])) / SHORT_NORM),
+                 sqrt((double)Q16_FLOOR));
+}
+
+static void check_byte_block(checker *c, number_type type, const word *block, const double *want)
+{
+    const double step = block_step(type, want);
+    /* A rotation has five levels of adds, and a norm 16 terms. */
+    const int roundings = type == TYPE_Q4 ? 3 : 24;
+    check_close(c, block[BYTES_SCALE].f32, step, roundings * FLT_EPSILON * step, "a block's step");
+    int totals[2] = { 0 };
+    for (int i = 0; i < BLOCK_VALUES; i++) {
+        totals[i / 2 % 2] += (int)code_at(block, i);
         check_close(c, code_at(block, i), want[i] / step, 0.501, "convert %s", TYPE_NAMES[type]);
     }
-    check_close(c, block[BYTES_OFFSET].f32 - ROUNDER, (type == TYPE_Q4 ? -8 : -128) * total, 0,
-                "a block's offset");
+    if (type == TYPE_Q4)
+        check_close(c, block[BYTES_OFFSET].f32 - ROUNDER, -8 * (totals[0] + totals[1]), 0,
+                    "a block's offset");
+    for (int half = 0; type != TYPE_Q4 && half < 2; half++)
+        check_close(c, (uint16_t)(block[BYTES_OFFSET].q16[half] + 128 * totals[half]), 0, 0,
+                    "a half's offset");
 }
 
 static void check_keeps_nan(checker *c, number_type type, operand to, float *x, int channels)
@@ -116,12 +165,15 @@ void check_convert(checker *c, number_type type)
                       defined = new_operand(c, rows, blocks, 0);
         c->tested->convert[type](got, x, stride, rows, channels, slope);
         c->definition->convert[type](defined, x, stride, rows, channels, slope);
-        for (int r = 0; !has_byte_blocks(type) && r < rows; r++)
-            check_converted_row(c, type, got, defined, r, x + r * stride, channels, slope);
-        for (int r = 0; has_byte_blocks(type) && r < rows; r++)
-            for (int b = 0, at = 0; b < blocks; b++, at += BLOCK_VALUES)
+        for (int r = 0; r < rows; r++) {
+            double want[MOST_CHANNELS];
+            find_exact_row(type, want, x + r * stride, channels, slope);
+            if (!has_byte_blocks(type))
+                check_converted_row(c, type, got, defined, r, want, channels);
+            for (int b = 0; has_byte_blocks(type) && b < blocks; b++)
                 check_byte_block(c, type, operand_at(got, r).words + b * got.block_stride,
-                                 x + r * stride + at, channels - at, slope);
+                                 want + b * BLOCK_VALUES);
+        }
         check_keeps_nan(c, type, got, x, channels);
     }
 }
@@ -131,7 +183,7 @@ typedef struct {
     bool narrow;
     matmul_args p;
     int tap_rows[CONV_MAX_TAPS];
-    float *coded; /* of q8 and q4: the weights' values, [output][input] */
+    float *coded; /* of the coded types: the weights' values, [output][tap][input] */
 } problem;
 
 /* Weights for one tap of one output. For q16 they copy a row of x, so that the dot product of the
@@ -140,8 +192,9 @@ static void fill_tap(const problem *q, word *to, size_t step, int row)
 {
     for (int b = 0; b < q->p.blocks; b++)
         for (int i = 0; i < BLOCK_WORDS; i++)
-            to[(b * BLOCK_WORDS + i) * step] =
-                operand_at(q->p.x, row).words[b * q->p.x.block_stride + i];
+            if (!q->p.half_block || i < BLOCK_WORDS / 2)
+                to[(b * BLOCK_WORDS + i) * step] =
+                    operand_at(q->p.x, row).words[b * q->p.x.block_stride + i];
     for (int i = 0; q->type == TYPE_INT8 && i < 4 * q->p.blocks * BLOCK_WORDS; i++)
         to[-PANEL].bits -= (uint32_t)(128 * to[i / 4 * step].bytes[i % 4]);
 }
@@ -176,6 +229,26 @@ static void fill_coded(checker *c, problem *q, int output)
     }
 }
 
+/* An output copies rows of x, or in every third block has one pair of the largest codes. Those give
+ * the largest sums of a half and of a pair. */
+static void fill_short(checker *c, problem *q, int output, int input_rows)
+{
+    const matmul_args *p = &q->p;
+    word *to = (word *)p->weights +
+               output / TILE_COLUMNS * tile_words(q->type, p->taps, p->blocks) +
+               output % TILE_COLUMNS;
+    float *value = q->coded + (size_t)output * p->taps * p->blocks * BLOCK_VALUES;
+    for (int b = 0; b < p->taps * p->blocks; b++, to += coded_block_words(q->type)) {
+        const word *x = operand_at(p->x, random_between(c, 0, MIN(input_rows - 1, 5))).words +
+                        b % p->blocks * p->x.block_stride;
+        for (int i = 0; i < BLOCK_VALUES; i++) {
+            const int code = (output + b) % 3 ? (int)code_at(x, i) : i < 2 ? INT8_MAX : 0;
+            to[i / 4 * TILE_COLUMNS].unsigned_bytes[i % 4] = (uint8_t)(code + 128);
+            *value++ = (float)code * p->weight_scales[output];
+        }
+    }
+}
+
 static void make_problem(checker *c, problem *q, int rows, int columns, int taps, int blocks)
 {
     const int dilation = random_between(c, 1, 3), input_rows = rows + (taps - 1) * dilation;
@@ -189,6 +262,7 @@ static void make_problem(checker *c, problem *q, int rows, int columns, int taps
         .tap_rows = q->tap_rows,
         .taps = taps,
         .blocks = blocks,
+        .half_block = q->type == TYPE_INT8 && blocks == 1 && rows % 2,
         .weights = (word *)guarded_floats(c, words, 0),
         .weight_scales = guarded_floats(c, padded, 1e-4f),
         .bias = guarded_floats(c, padded, 1),
@@ -204,10 +278,14 @@ static void make_problem(checker *c, problem *q, int rows, int columns, int taps
         x[i] = x[0];
     for (int r = 1; r < MIN(3, rows); r++) /* And a lone spike gives the largest activations. */
         x[r * channels + random_between(c, 0, channels - 1)] = r % 2 ? 1e4f : -1e4f;
+    for (int i = 0; i < channels && rows > 3; i++) /* This row rotates into a lone pair. */
+        x[3 * channels + i] = i % 2 ? 0 : rotation_sign(i % block_channels(q->type));
     c->definition->convert[q->type](q->p.x, x, channels, input_rows, channels, 1);
-    if (is_blocked(q->type)) q->coded = guarded_floats(c, (size_t)columns * channels, 0);
-    for (int o = 0; q->coded && o < columns; o++)
+    if (is_coded(q->type)) q->coded = guarded_floats(c, (size_t)columns * taps * channels, 0);
+    for (int o = 0; is_blocked(q->type) && o < columns; o++)
         fill_coded(c, q, o);
+    for (int o = 0; q->type == TYPE_SHORT_INT8 && o < columns; o++)
+        fill_short(c, q, o, input_rows);
     for (int o = 0; !q->coded && o < columns; o++)
         for (int k = 0; k < taps; k++)
             fill_tap(q, (word *)weights_of(q, o, k), q->narrow ? 1 : PANEL,
@@ -217,7 +295,7 @@ static void make_problem(checker *c, problem *q, int rows, int columns, int taps
 static double weight_at(const problem *q, int column, int tap, int input)
 {
     const int width = block_channels(q->type);
-    if (q->coded) return q->coded[column * q->p.blocks * width + input];
+    if (q->coded) return q->coded[(column * q->p.taps + tap) * q->p.blocks * width + input];
     const size_t step = q->narrow ? 1 : PANEL;
     const word *block = weights_of(q, column, tap) + input / width * BLOCK_WORDS * step;
     return decode(q->type, block, step, input % width) *
@@ -358,7 +436,7 @@ static void time_coded(checker *c, number_type type)
     static const int row_counts[] = { 1, 2, 4, 16, 48 };
     for (const int *rows = row_counts; rows < row_counts + COUNT_OF(row_counts); rows++) {
         problem q = { .type = type };
-        make_problem(c, &q, *rows, OUTPUTS, 1, INPUTS / BLOCK_VALUES);
+        make_problem(c, &q, *rows, OUTPUTS, 1, INPUTS / block_channels(type));
         char name[64];
         snprintf(name, sizeof name, "matmul %s %d rows", TYPE_NAMES[type], *rows);
         report_time(c, name, "GFLOP/s", 2.0 * *rows * INPUTS * OUTPUTS, run_matmul,
@@ -369,10 +447,8 @@ static void time_coded(checker *c, number_type type)
 
 void time_matmul(checker *c, number_type type)
 {
-    if (is_blocked(type)) {
-        time_coded(c, type);
-        return;
-    }
+    if (is_coded(type) || type == TYPE_INT8) time_coded(c, type);
+    if (is_blocked(type)) return;
     static const struct {
         int channels, taps, rows;
     } shapes[] = { { 32, 3, 384 }, { 32, 7, 384 }, { 64, 5, 192 }, { 128, 5, 96 }, { 256, 5, 96 } };

@@ -168,7 +168,7 @@ static void each_precision_stays_near_f32(void **state)
         if (least_db[p] == 0) continue;
         /* 8-bit activations add as much error as the weights have. */
         utter_model *model = open_valle(tiny_valle("tiny"), p);
-        const bool doubled = network_of(model)->types & TYPE_BIT(TYPE_Q8X8);
+        const bool doubled = network_of(model)->types & TYPE_BIT(TYPE_INT8);
         utter_model_close(model);
         assert_close("logits", native_logits(), all_logits(tiny_valle("tiny"), NULL, p),
                      least_db[p] - 3 * doubled);

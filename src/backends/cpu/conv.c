@@ -42,8 +42,8 @@ static void convert_rows(const convolution *c, operand x, int64_t start, int row
 {
     const tensor *op = c->job->op;
     const view *in = &c->job->in[0];
-    c->cpu->kernels.convert[op->conv.layer.type](x, view_row(in, start), in->stride * c->reach.down,
-                                                 rows, op->conv.layer.shape.inputs, op->conv.slope);
+    c->cpu->kernels.convert[c->packed->type](x, view_row(in, start), in->stride * c->reach.down,
+                                             rows, op->conv.layer.shape.inputs, op->conv.slope);
 }
 
 /* Fills the padding: the rows that lie outside the piece. */
@@ -80,7 +80,6 @@ static void matmul_phase(const convolution *c, operand x, int64_t first, int row
     const packed_phase *phase = &c->packed->phases[index];
     const int up = c->reach.up, down = c->reach.down;
     const int64_t row = first * up + index;
-    const number_type type = j->op->conv.layer.type;
 
     int tap_rows[CONV_MAX_TAPS];
     for (int k = 0; k < phase->taps; k++)
@@ -100,7 +99,7 @@ static void matmul_phase(const convolution *c, operand x, int64_t first, int row
                                  (ptrdiff_t)j->in[i + 1].stride * up };
 
     const kernels *k = &c->cpu->kernels;
-    (c->packed->narrow ? k->matmul_narrow : k->matmul[type])(&p);
+    (c->packed->narrow ? k->matmul_narrow : k->matmul[c->packed->type])(&p);
 }
 
 static void run_task(void *context, int task, int thread)
@@ -143,7 +142,7 @@ static void divide_work(convolution *c)
     const double work = (double)c->rows * s->inputs * s->taps * c->phase_tiles * TILE_COLUMNS;
     const int threads = (int)MAX(1, MIN(c->cpu->threads, work / WORK_PER_TASK));
     const int row_bytes = c->reach.down * c->packed->blocks * CACHE_LINE;
-    const bool is_large = !is_blocked(c->job->op->conv.layer.type) &&
+    const bool is_large = !is_coded(c->packed->type) &&
                           (size_t)row_bytes / c->reach.down * s->taps * s->outputs > LARGE_WEIGHTS;
     const int most_rows = MIN(MOST_ROWS, MAX(FEWEST_ROWS << is_large, OPERAND_BYTES / row_bytes));
 

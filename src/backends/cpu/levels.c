@@ -37,9 +37,9 @@ static void init_amx(kernels *k)
 static const cpu_level LEVELS[] = {
     { "generic", "generic", 0, kernels_init_generic, 0, false, false },
 #if defined(__x86_64__)
-    { "avx2", "avx2", CPU_AVX2, kernels_init_avx2, 0, true, false },
-    { "avxvnni", "avxvnni", CPU_AVX2 | CPU_AVX_VNNI, kernels_init_avxvnni, 0, true, false },
-    { "avx512", "avx512", AVX512, kernels_init_avx512, 0, true, false },
+    { "avx2", "avx2", CPU_AVX2, kernels_init_avx2, 0, true, true },
+    { "avxvnni", "avxvnni", CPU_AVX2 | CPU_AVX_VNNI, kernels_init_avxvnni, 0, true, true },
+    { "avx512", "avx512", AVX512, kernels_init_avx512, 0, true, true },
     { "avx512", "avx512+vnni", AVX512_VNNI, kernels_init_avx512_vnni, 0, true, true },
     { "avx512", "avx512+bf16", AVX512_BF16, kernels_init_avx512_bf16, 64, true, true },
     { "amx", "amx", AVX512_BF16 | CPU_AMX, init_amx, INT_MAX, true, true },
@@ -59,9 +59,9 @@ static bool bf16_is_fastest(const cpu_level *level, int inputs)
 number_type cpu_fastest_type(const cpu_level *level, type_set allowed, int inputs)
 {
     if (allowed & TYPE_BIT(TYPE_Q4)) return TYPE_Q4;
-    const type_set bytes = TYPE_BIT(TYPE_Q8X8) | TYPE_BIT(TYPE_INT8);
-    if (allowed & bytes && (level->fast_bytes || !(allowed & ~bytes)))
-        return allowed & TYPE_BIT(TYPE_Q8X8) ? TYPE_Q8X8 : TYPE_INT8;
+    if (allowed == TYPE_BIT(TYPE_INT8) ||
+        (allowed & TYPE_BIT(TYPE_INT8) && level->fast_bytes && inputs >= BLOCK_VALUES))
+        return TYPE_INT8;
     if (allowed & TYPE_BIT(TYPE_Q8)) return TYPE_Q8;
     if (allowed & TYPE_BIT(TYPE_BF16) && bf16_is_fastest(level, inputs)) return TYPE_BF16;
     if (allowed & TYPE_BIT(TYPE_Q16) && (level->fast_q16 || !(allowed & TYPE_BIT(TYPE_F32))))

@@ -11,7 +11,7 @@ typedef struct {
     void (*init)(kernels *k); /* overwrites entries of the generic level */
     int bf16_inputs;          /* bf16 beats f32 and q16 in layers with up to so many inputs */
     bool fast_q16;            /* whether q16 beats f32 */
-    bool fast_bytes;          /* whether q8x8 and int8 beat q8 and q16 */
+    bool fast_bytes;          /* whether int8 beats q8 and q16 */
 } cpu_level;
 
 /* The levels that this machine runs, from generic to the fastest; NULL past the last. */

@@ -22,7 +22,7 @@ static void run_units(void *context, int task, int thread)
 {
     const recurrence *r = context;
     const packed_conv *packed = r->layer->packed;
-    const number_type type = r->layer->type;
+    const number_type type = packed->type;
     const int width = r->layer->shape.inputs;
     const int first = chunk_start(width, LSTM_UNIT, r->chunks, task);
     const int count = chunk_start(width, LSTM_UNIT, r->chunks, task + 1) - first;

@@ -21,12 +21,10 @@ static void pack_pairs(uint8_t *to, const uint8_t *codes)
         memcpy(to, pairs[i], 2);
 }
 
-static void pack_code_words(number_type type, word *to, const uint8_t *codes)
+static void pack_code_words(word *to, const uint8_t *codes, int words)
 {
-    for (int i = 0; i < code_bits(type); i++, to += TILE_COLUMNS) {
+    for (int i = 0; i < words; i++, to += TILE_COLUMNS)
         memcpy(to, codes + i * sizeof *to, sizeof *to);
-        if (type == TYPE_Q8X8) to->bits ^= 0x80808080;
-    }
 }
 
 /* Block by block, so that each line of the tile is filled while the cache holds it. */
@@ -43,9 +41,9 @@ static inline bool pack_blocks(number_type type, word *tile, int first, int outp
             finite &= fp16_is_finite(scale);
             tile[column / 2].q16[column % 2] = (int16_t)scale;
             if (type == TYPE_Q8)
-                pack_pairs((uint8_t *)(tile + SCALE_WORDS) + 2 * column, from + sizeof scale);
+                pack_pairs((uint8_t *)(tile + scale_words(type)) + 2 * column, from + sizeof scale);
             else
-                pack_code_words(type, tile + SCALE_WORDS + column, from + sizeof scale);
+                pack_code_words(tile + scale_words(type) + column, from + sizeof scale, 4);
         }
     }
     return finite;
@@ -54,11 +52,9 @@ static inline bool pack_blocks(number_type type, word *tile, int first, int outp
 bool pack_coded_outputs(number_type type, word *tile, int first, int outputs, const void *blocks,
                         int count)
 {
-    switch (type) { /* A constant type unrolls the loops. */
-    case TYPE_Q8: return pack_blocks(TYPE_Q8, tile, first, outputs, blocks, count);
-    case TYPE_Q4: return pack_blocks(TYPE_Q4, tile, first, outputs, blocks, count);
-    default: return pack_blocks(TYPE_Q8X8, tile, first, outputs, blocks, count);
-    }
+    /* A constant type unrolls the loops. */
+    return type == TYPE_Q8 ? pack_blocks(TYPE_Q8, tile, first, outputs, blocks, count)
+                           : pack_blocks(TYPE_Q4, tile, first, outputs, blocks, count);
 }
 
 /* ---- Layers ---------------------------------------------------------------------------------- */
@@ -66,6 +62,7 @@ bool pack_coded_outputs(number_type type, word *tile, int first, int outputs, co
 /* The weights of one phase. They come from `rows` if it is given; otherwise the weight of output o,
  * input i and tap k is at first[o * output_step + i * input_step + k * tap_step]. */
 typedef struct {
+    const kernels *kernels;
     const conv_layer *layer;
     const packed_conv *packed;
     const packed_phase *phase;
@@ -154,25 +151,62 @@ static void pack_words(const packing *p, int o, const float *read, float *rows)
     }
 }
 
+/* One scale serves all of an output's rotated weights. Sizes compare as their bits do, and in that
+ * form the loop becomes vectors, and keeps a NaN. */
+static float int8_scale(number_type type, const float *x, int count)
+{
+    int32_t top = 0;
+    for (int i = 0; i < count; i++) {
+        const int32_t size = (int32_t)((word){ .f32 = x[i] }.bits & INT32_MAX);
+        top = MAX(top, size);
+    }
+    const float scale = ((word){ .bits = top }.f32 + BYTES_FLOOR) / INT8_MAX;
+    float squared = Q16_FLOOR;
+    for (int i = 0; type == TYPE_SHORT_INT8 && i < count; i += BLOCK_VALUES) {
+        const float own = short_scale_squared(x + i);
+        squared = MAX(squared, own);
+    }
+    return MAX(sqrtf(squared), scale);
+}
+
+/* Rounds a run of 32 values, and returns the sum of the codes. `zero` is added to each. */
+static int32_t round_to_bytes(uint8_t *restrict to, const float *x, float factor, uint8_t zero)
+{
+    int32_t total = 0;
+    for (int i = 0; i < BLOCK_VALUES; i++) {
+        const int16_t code = (int16_t)q16_from_f32(x[i] * factor);
+        to[i] = (uint8_t)(code + zero);
+        total += code;
+    }
+    return total;
+}
+
 static void pack_int8(const packing *p, int o, const float *read, float *rows)
 {
-    const int taps = p->phase->taps, blocks = p->packed->blocks, width = block_channels(TYPE_INT8);
-    gather_output(p, o, read, blocks * width, rows);
-    float top = BYTES_FLOOR;
-    for (int i = 0; i < taps * blocks * width; i++)
-        top = MAX(top, fabsf(rows[i]));
-    p->phase->scales[o] = top / INT8_MAX;
+    const number_type type = p->packed->type;
+    const int taps = p->phase->taps, blocks = p->packed->blocks;
+    const int inputs = blocks * block_channels(type);
+    const int rotated = rotated_channels(type, p->layer->shape.inputs);
+    gather_output(p, o, read, inputs, rows);
+    p->kernels->rotate(rows, (size_t)taps * inputs, rotated);
+    const float scale = int8_scale(type, rows, taps * inputs);
+    p->phase->scales[o] = scale / (float)rotated;
 
-    word *to = p->phase->weights + o / PANEL * taps * tap_words(TYPE_INT8, blocks) + o % PANEL;
-    for (int k = 0; k < taps; k++, to += tap_words(TYPE_INT8, blocks)) {
+    const bool is_short = type == TYPE_SHORT_INT8;
+    const int step = is_short ? TILE_COLUMNS : PANEL;
+    word *to = p->phase->weights + o % step +
+               (o - o % step) * tile_words(type, taps, blocks) / TILE_COLUMNS;
+    for (int k = 0; k < taps; k++) {
+        word *offset = to;
         int32_t total = 0;
-        for (int i = 0; i < blocks * width; i++) {
-            const int8_t code = (int8_t)lrintf(*rows++ * (INT8_MAX / top));
-            to[(1 + i / width * BLOCK_WORDS + i % BLOCK_WORDS) * PANEL].bytes[i / BLOCK_WORDS % 4] =
-                code;
-            total += code;
+        to += is_short ? 0 : PANEL;
+        for (int i = 0; i < inputs; i += BLOCK_VALUES, rows += BLOCK_VALUES) {
+            uint8_t codes[BLOCK_VALUES];
+            total += round_to_bytes(codes, rows, 1 / scale, is_short ? 128 : 0);
+            for (int at = 0; at < BLOCK_VALUES; at += sizeof *to, to += step)
+                memcpy(to, codes + at, sizeof *to);
         }
-        to->bits = (uint32_t)(-128 * total);
+        if (!is_short) offset->bits = (uint32_t)total * (uint32_t)-128;
     }
 }
 
@@ -197,7 +231,7 @@ typedef struct {
 
 static scratch_sizes sizes_for(const packing *p)
 {
-    const number_type type = p->layer->type;
+    const number_type type = p->packed->type;
     const size_t blocks = p->packed->blocks;
     const bool reads_values = p->rows && !(is_blocked(type) && p->rows->read_blocks);
     return (scratch_sizes){ p->phase->taps * blocks * block_channels(type),
@@ -270,7 +304,7 @@ static utter_status fill_phase(cpu_backend *cpu, int tiles, packing *p)
 
 static utter_status pack_phase(cpu_backend *cpu, packed_phase *phase, int index, packing *p)
 {
-    const number_type type = p->layer->type;
+    const number_type type = p->packed->type;
     p->phase = phase;
     describe_phase(&p->layer->shape, index, phase, p);
 
@@ -310,10 +344,11 @@ static utter_status pack(cpu_backend *cpu, conv_layer *layer, type_set allowed,
     packed->bias = biases;
     packed->zeros = biases + outputs;
     packed->narrow = narrow;
-    packed->blocks = DIV_UP(s->inputs, block_channels(layer->type));
+    packed->type = layer->type == TYPE_INT8 ? cpu->kernels.int8_form : layer->type;
+    packed->blocks = DIV_UP(s->inputs, block_channels(packed->type));
     layer->packed = packed;
     for (int i = 0; i < phases; i++) {
-        packing p = { layer, packed, .rows = rows, .first = weight };
+        packing p = { &cpu->kernels, layer, packed, .rows = rows, .first = weight };
         TRY(pack_phase(cpu, &packed->phases[i], i, &p));
     }
     return UTTER_OK;

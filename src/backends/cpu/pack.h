@@ -15,7 +15,8 @@ typedef struct {
 } packed_phase;
 
 typedef struct {
-    bool narrow; /* for matmul_narrow */
+    number_type type; /* the kernels' form of the layer's type */
+    bool narrow;      /* for matmul_narrow */
     int blocks;
     float *bias;
     const float *zeros; /* for winograd.h: as many as the inputs or the padded outputs */
@@ -27,10 +28,11 @@ static inline matmul_args packed_matmul(const conv_layer *layer, const packed_ph
                                         int column, int columns)
 {
     const packed_conv *packed = layer->packed;
-    const size_t tile = tile_words(layer->type, phase->taps, packed->blocks);
+    const size_t tile = tile_words(packed->type, phase->taps, packed->blocks);
     return (matmul_args){ .tap_rows = phase->tap_rows,
                           .taps = phase->taps,
                           .blocks = packed->blocks,
+                          .half_block = layer->shape.inputs <= BLOCK_VALUES,
                           .weights = phase->weights + column / TILE_COLUMNS * tile,
                           .weight_scales = phase->scales + column,
                           .bias = packed->bias + column,

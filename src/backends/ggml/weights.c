@@ -60,7 +60,7 @@ static number_type fastest_type(const device *d, type_set allowed, const conv_sh
     enum { NARROW_OUTPUTS = 2 };
     if (s->outputs <= NARROW_OUTPUTS) return TYPE_F32;
     if (allowed & TYPE_BIT(TYPE_Q4)) return TYPE_Q4;
-    if (allowed & (TYPE_BIT(TYPE_Q8) | TYPE_BIT(TYPE_Q8X8))) return TYPE_Q8;
+    if (allowed & TYPE_BIT(TYPE_Q8)) return TYPE_Q8;
     const char *kind = ggml_backend_reg_name(ggml_backend_dev_backend_reg(d->handle));
     if (allowed & TYPE_BIT(TYPE_BF16) && strcmp(kind, "CUDA") == 0) return TYPE_BF16;
     if (allowed & (TYPE_BIT(TYPE_Q16) | TYPE_BIT(TYPE_INT8))) return TYPE_Q16;

@@ -19,8 +19,8 @@ const tensor *valle_layer(const transformer_builder *b, const tensor *x)
  * the NAR passes, but has not been judged on the real weights. Tables stay in the file, so they
  * need not be small. */
 const valle_stages VALLE_STAGES = {
-    .layers = { IN_Q8, IN_Q8 | IN_Q8X8, IN_Q4 },
-    .keys = { IN_Q8, IN_Q8 | IN_Q8X8, IN_Q8 },
+    .layers = { IN_Q8, IN_Q8 | IN_INT8, IN_Q4 },
+    .keys = { IN_Q8, IN_Q8 | IN_INT8, IN_Q8 },
     .heads = { IN_Q16, IN_Q8, IN_Q8 },
     .tables = { IN_Q16, IN_Q16, IN_Q16 },
 };

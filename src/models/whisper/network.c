@@ -102,9 +102,9 @@ static const struct {
     stage_types stem, encoder, decoder, keys, head;
 } STAGES = {
     .stem = { IN_Q16 | IN_BF16, 0, 0 },
-    .encoder = { IN_Q16 | IN_BF16 | IN_INT8, IN_Q8 | IN_Q8X8, IN_Q8 | IN_Q8X8 },
-    .decoder = { IN_Q8 | IN_Q8X8, 0, IN_Q4 },
-    .keys = { IN_Q8 | IN_Q8X8, 0, 0 },
+    .encoder = { IN_Q16 | IN_BF16 | IN_INT8, IN_Q8 | IN_INT8, IN_Q8 | IN_INT8 },
+    .decoder = { IN_Q8 | IN_INT8, 0, IN_Q4 },
+    .keys = { IN_Q8 | IN_INT8, 0, 0 },
     .head = { IN_Q8, 0, 0 },
 };
 

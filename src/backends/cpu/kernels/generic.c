@@ -64,20 +64,77 @@ static void convert_q16(operand to, const float *from, size_t stride, int rows, 
     }
 }
 
+static void rotate(float *x, size_t n, int width)
+{
+    for (size_t i = 0; i < n; i++)
+        x[i] *= rotation_sign((int)(i % width));
+    for (int step = 1; step < width; step *= 2) {
+        for (size_t i = 0; i < n; i++) {
+            if (i & step) continue;
+            const float a = x[i], b = x[i + step];
+            x[i] = a + b;
+            x[i + step] = a - b;
+        }
+    }
+}
+
+/* Fills x with the block that starts at channel `first`, and returns its largest size. */
+static float read_block(number_type type, float *x, const float *row, int first, int channels,
+                        float slope)
+{
+    const int count = block_channels(type);
+    for (int i = 0; i < count; i++)
+        x[i] = channel_or_zero(row, first + i, channels, slope);
+    if (type != TYPE_Q4) rotate(x, count, rotated_channels(type, channels));
+    float top = 0;
+    for (int i = 0; i < count && !isnan(top); i++)
+        top = MAX(top, fabsf(x[i]));
+    return top;
+}
+
+static int byte_code(float x, float scale)
+{
+    const float code = rintf(x / scale);
+    return isnan(code) ? 0 : (int)code;
+}
+
 static void convert_int8(operand to, const float *from, size_t stride, int rows, int channels,
                          float slope)
 {
+    enum { BYTES = 4 * BLOCK_WORDS };
     for (int r = 0; r < rows; r++, from += stride) {
-        float top = 0;
-        for (int c = 0; c < channels && !isnan(top); c++)
-            top = MAX(top, fabsf(leaky(from[c], slope)));
+        float x[BYTES], top = 0;
+        for (int first = 0; first < channels && !isnan(top); first += BYTES) {
+            const float own = read_block(TYPE_INT8, x, from, first, channels, slope);
+            top = MAX(top, own);
+        }
         to.scales[r] = (top + BYTES_FLOOR) / INT8_MAX;
-        for (int c = 0; c < ROUND_UP(channels, 4 * BLOCK_WORDS); c++) {
-            const float code = rintf(channel_or_zero(from, c, channels, slope) / to.scales[r]);
-            word *w = word_of(to, r, c / (4 * BLOCK_WORDS) * BLOCK_WORDS + c % BLOCK_WORDS);
-            w->unsigned_bytes[c / BLOCK_WORDS % 4] = (uint8_t)(isnan(code) ? 0 : code + 128);
+        for (int first = 0; first < channels; first += BYTES) {
+            word *block = word_of(to, r, first / 4);
+            read_block(TYPE_INT8, x, from, first, channels, slope);
+            for (int i = 0; i < BYTES; i++)
+                block[i / 4].unsigned_bytes[i % 4] = (uint8_t)(byte_code(x[i], to.scales[r]) + 128);
         }
     }
+}
+
+static void convert_byte_block(number_type type, word *block, const float *x, float top)
+{
+    for (int i = 0; type == TYPE_SHORT_INT8 && i < BLOCK_VALUES; i += 2)
+        top = MAX(fabsf(x[i] + x[i + 1]), top);
+    float scale = (top + BYTES_FLOOR) / INT8_MAX;
+    if (type == TYPE_SHORT_INT8)
+        scale = sqrtf(MAX(short_scale_squared(x), scale * scale) + Q16_FLOOR);
+
+    uint32_t totals[2] = { 0 };
+    for (int i = 0; i < BLOCK_VALUES; i++) {
+        const int code = byte_code(x[i], scale);
+        block[i / 4].bytes[i % 4] = (int8_t)code;
+        totals[i / 2 % 2] += code;
+    }
+    block[BYTES_SCALE].f32 = scale;
+    block[BYTES_OFFSET].bits =
+        type == TYPE_Q4 ? Q4_OFFSET(totals[0] + totals[1]) : SHORT_OFFSETS(totals[0], totals[1]);
 }
 
 static void convert_byte_blocks(number_type type, operand to, const float *from, size_t stride,
@@ -85,19 +142,9 @@ static void convert_byte_blocks(number_type type, operand to, const float *from,
 {
     for (int r = 0; r < rows; r++, from += stride) {
         for (int first = 0; first < channels; first += BLOCK_VALUES) {
-            word *block = word_of(to, r, first / 2);
-            float x[BLOCK_VALUES], top = 0, total = 0;
-            for (int i = 0; i < BLOCK_VALUES; i++) {
-                x[i] = channel_or_zero(from, first + i, channels, slope);
-                top = MAX(fabsf(x[i]), top);
-            }
-            const float scale = (top + BYTES_FLOOR) / INT8_MAX;
-            for (int i = 0; i < BLOCK_VALUES; i++) {
-                const float code = rintf(x[i] / scale);
-                block[i / 4].bytes[i % 4] = (int8_t)(isnan(code) ? 0 : code);
-                total += code;
-            }
-            finish_byte_block(type, block, scale, total);
+            float x[BLOCK_VALUES];
+            const float top = read_block(type, x, from, first, channels, slope);
+            convert_byte_block(type, word_of(to, r, first / 2), x, top);
         }
     }
 }
@@ -108,10 +155,10 @@ static void convert_q4(operand to, const float *from, size_t stride, int rows, i
     convert_byte_blocks(TYPE_Q4, to, from, stride, rows, channels, slope);
 }
 
-static void convert_q8x8(operand to, const float *from, size_t stride, int rows, int channels,
-                         float slope)
+static void convert_short_int8(operand to, const float *from, size_t stride, int rows, int channels,
+                               float slope)
 {
-    convert_byte_blocks(TYPE_Q8X8, to, from, stride, rows, channels, slope);
+    convert_byte_blocks(TYPE_SHORT_INT8, to, from, stride, rows, channels, slope);
 }
 
 /* A tap_fn adds one tap of one row to the sums of one panel. */
@@ -232,20 +279,23 @@ static inline void add_q4_block(int32_t dots[restrict TILE_COLUMNS], const word 
     }
 }
 
-static inline void add_q8x8_block(int32_t dots[restrict TILE_COLUMNS], const word *x, const word *w)
+/* In whole integers, so that the vector kernels' offsets and short sums are held to them. */
+static inline void add_short_block(float sums[restrict TILE_COLUMNS], const word *x, const word *w)
 {
-    for (int i = 0; i < BLOCK_VALUES; i++)
+    int32_t dots[TILE_COLUMNS] = { 0 };
+    for (int i = 0; i < BLOCK_VALUES / 4; i++, w += TILE_COLUMNS)
         for (int c = 0; c < TILE_COLUMNS; c++)
-            dots[c] += x[i / 4].bytes[i % 4] * w[i / 4 * TILE_COLUMNS + c].unsigned_bytes[i % 4];
+            for (int j = 0; j < 4; j++)
+                dots[c] += x[i].bytes[j] * (w[c].unsigned_bytes[j] - 128);
+    for (int c = 0; c < TILE_COLUMNS; c++)
+        sums[c] += (float)dots[c] * x[BYTES_SCALE].f32;
 }
 
 static inline void add_coded_block(number_type type, float sums[restrict TILE_COLUMNS],
                                    const word *x, const word *w)
 {
     int32_t dots[TILE_COLUMNS] = { 0 };
-    if (type == TYPE_Q8) add_q8_block(dots, x, w + SCALE_WORDS);
-    if (type == TYPE_Q4) add_q4_block(dots, x, w + SCALE_WORDS);
-    if (type == TYPE_Q8X8) add_q8x8_block(dots, x, w + SCALE_WORDS);
+    (type == TYPE_Q8 ? add_q8_block : add_q4_block)(dots, x, w + scale_words(type));
     const float scale = type == TYPE_Q8 ? 1 : x[BYTES_SCALE].f32;
     const float offset = type == TYPE_Q8 ? 0 : x[BYTES_OFFSET].f32 - ROUNDER;
     for (int c = 0; c < TILE_COLUMNS; c++)
@@ -254,15 +304,25 @@ static inline void add_coded_block(number_type type, float sums[restrict TILE_CO
 
 static inline void matmul_coded(number_type type, const matmul_args *p)
 {
+    const size_t words = tile_words(type, p->taps, p->blocks);
     for (int column = 0; column < p->columns; column += TILE_COLUMNS) {
-        const word *tile = p->weights + column / TILE_COLUMNS * tile_words(type, 1, p->blocks);
         for (int r = 0; r < p->rows; r++) {
+            const word *w = p->weights + column / TILE_COLUMNS * words;
             float sums[TILE_COLUMNS] = { 0 };
-            for (int b = 0; b < p->blocks; b++)
-                add_coded_block(type, sums, word_of(p->x, r, b * BLOCK_WORDS),
-                                tile + b * coded_block_words(type));
-            for (int c = column; c < MIN(column + TILE_COLUMNS, p->columns); c++)
-                matmul_store(p, r, c, sums[c - column] * (type == TYPE_Q8 ? p->x.scales[r] : 1));
+            for (int i = 0; i < p->taps * p->blocks; i++, w += coded_block_words(type)) {
+                const word *x =
+                    word_of(p->x, r + p->tap_rows[i / p->blocks], i % p->blocks * BLOCK_WORDS);
+                if (type == TYPE_SHORT_INT8)
+                    add_short_block(sums, x, w);
+                else
+                    add_coded_block(type, sums, x, w);
+            }
+            for (int c = column; c < MIN(column + TILE_COLUMNS, p->columns); c++) {
+                const float scale = type == TYPE_Q8   ? p->x.scales[r]
+                                    : type == TYPE_Q4 ? 1
+                                                      : p->weight_scales[c];
+                matmul_store(p, r, c, sums[c - column] * scale);
+            }
         }
     }
 }
@@ -277,9 +337,9 @@ static void matmul_q4(const matmul_args *p)
     matmul_coded(TYPE_Q4, p);
 }
 
-static void matmul_q8x8(const matmul_args *p)
+static void matmul_short_int8(const matmul_args *p)
 {
-    matmul_coded(TYPE_Q8X8, p);
+    matmul_coded(TYPE_SHORT_INT8, p);
 }
 
 static void matmul_narrow(const matmul_args *p)
@@ -402,10 +462,12 @@ static void add_moments(float *sums, float *squares, const float *x, const float
 void kernels_init_generic(kernels *k)
 {
     *k = (kernels){
-        .convert = { convert_f32, convert_q16, convert_bf16, convert_q16, convert_q4, convert_q8x8,
-                     convert_int8 },
-        .matmul = { matmul_f32, matmul_q16, matmul_bf16, matmul_q8, matmul_q4, matmul_q8x8,
-                    matmul_int8 },
+        .convert = { convert_f32, convert_q16, convert_bf16, convert_q16, convert_q4, convert_int8,
+                     convert_short_int8 },
+        .matmul = { matmul_f32, matmul_q16, matmul_bf16, matmul_q8, matmul_q4, matmul_int8,
+                    matmul_short_int8 },
+        .int8_form = TYPE_INT8,
+        .rotate = rotate,
         .matmul_narrow = matmul_narrow,
         .matmul_fp16 = matmul_fp16,
         .activate = activate,

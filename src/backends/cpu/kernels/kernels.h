@@ -10,20 +10,23 @@
  * Rows lie a cache line apart whatever the width, so a tap is a constant offset. Channels are
  * padded with zeros to whole blocks, and outputs to a pair of panels.
  *
- * In int8 a block is 64 channels, with channel i + 16 j in byte j of word i. Activations are stored
- * plus 128, and each tap of a panel starts with a line of the sums that take that out again.
+ * In int8 a block is 64 bytes in order, after both sides have been rotated (see rotate_fn).
+ * Activations are stored plus 128, and each tap of a panel starts with a line of the sums that take
+ * that out again.
  *
- * Weights in blocks of 8 or 4 bits have one tap, and lie in one stream for each pair of panels:
+ * The coded types have blocks of 32 channels, and lie in one stream for each pair of panels:
  *
- *     [tile of 32 outputs][block]{ [32 scales, as fp16] [line][32 outputs] }
+ *     [tile of 32 outputs][tap][block]{ [32 scales, as fp16] [line][32 outputs] }
  *
  * In q8, an output has two signed bytes in each of 16 lines: the codes for the two channels of one
  * word of q16 activations. So one instruction loads and widens them.
  *
  * In q4, an output's four words are the 16 bytes of its q4_block. The error of q4 is far above that
  * of 8-bit activations, which multiply twice as fast, so a block of those is 32 signed bytes in
- * order, then their scale, and the offset that takes the 8 out of the weights' codes. q8x8 has such
- * activations, and a q8_block's codes plus 128 as eight words. Its offset takes out that 128. */
+ * order, then their scale, and the offset that takes the 8 out of the weights' codes.
+ *
+ * Short int8 has such activations, rotated. An output has its codes plus 128 in eight words, and no
+ * scale in the block. */
 #ifndef UTTER_CPU_KERNELS_H
 #define UTTER_CPU_KERNELS_H
 
@@ -34,7 +37,7 @@
 #include "graph/graph.h"
 
 enum {
-    PACKING_VERSION = 4, /* Packed weights are kept on disk: raise it with any change to them. */
+    PACKING_VERSION = 5, /* Packed weights are kept on disk: raise it with any change to them. */
     BLOCK_WORDS = 16,
     PANEL = 16,
     TILE_COLUMNS = 2 * PANEL,
@@ -47,6 +50,15 @@ enum {
  * floor, added to the squared norm, keeps a zero row finite. */
 #define Q16_NORM 32630.0f
 #define Q16_FLOOR 1e-30f
+
+/* Short int8 is the form that int8 takes on a CPU with no dot product of bytes. There the products
+ * of bytes 0 and 1 of a block's words are summed in 16 bits, and so are those of bytes 2 and 3.
+ * Each such half of a block is scaled, on both sides, to at most SHORT_NORM. Rounding adds at most
+ * 2 to that, and 181^2 fits. The instruction also saturates each pair of products, so two
+ * activations that form a pair add up to at most 127. */
+#define TYPE_SHORT_INT8 ((number_type)TYPE_COUNT)
+#define SHORT_NORM 179.0f
+enum { KERNEL_TYPES = TYPE_COUNT + 1 };
 
 /* ACT_GELU_TANH takes the tanh of GELU_LINEAR x + GELU_CUBIC x^3. */
 #define GELU_LINEAR 0.7978845608f
@@ -72,26 +84,45 @@ enum { BYTES_SCALE = BLOCK_VALUES / 4, BYTES_OFFSET }; /* words of a block of ac
 /* added to a block's largest magnitude, to keep a block of zeros finite */
 #define BYTES_FLOOR 1e-20f
 
+static inline bool is_coded(number_type type)
+{
+    return is_blocked(type) || type == TYPE_SHORT_INT8;
+}
+
 static inline int code_bits(number_type type)
 {
     return type == TYPE_Q4 ? 4 : 8;
 }
 
-/* `total` is the sum of the codes, or NaN if a value was not finite. The offset is a float that
- * includes ROUNDER: integers added to its bits need no conversion afterwards. */
-static inline void finish_byte_block(number_type type, word *block, float scale, float total)
-{
-    const int zero = 1 << (code_bits(type) - 1);
-    block[BYTES_SCALE].f32 = isnan(total) ? total : scale;
-    block[BYTES_OFFSET].f32 = isnan(total) ? ROUNDER : ROUNDER - (float)zero * total;
-}
+/* A block's offset, from the sum of its codes as an unsigned number or vector. For q4 it is the
+ * bits of a float that includes ROUNDER: integers added to those need no conversion afterwards.
+ * Short int8 has an offset for each half, which wraps as that half's sum does. */
+#define Q4_OFFSET(total) ((word){ .f32 = ROUNDER }.bits - 8 * (total))
+#define SHORT_OFFSETS(low, high) ((-((low) << 7) & 0xFFFF) | -((high) << 7) << 16)
 
-enum { SCALE_WORDS = TILE_COLUMNS / 2 };
+/* The words before the codes of a coded block. */
+static inline int scale_words(number_type type)
+{
+    return type == TYPE_SHORT_INT8 ? 0 : TILE_COLUMNS / 2;
+}
 
 /* The words in one block of one tile. Each output has as many words as a code has bits. */
 static inline size_t coded_block_words(number_type type)
 {
-    return SCALE_WORDS + (size_t)code_bits(type) * TILE_COLUMNS;
+    return scale_words(type) + (size_t)code_bits(type) * TILE_COLUMNS;
+}
+
+/* The channels that are rotated together. A narrow layer fills only half of an int8 block. */
+static inline int rotated_channels(number_type type, int channels)
+{
+    return channels <= BLOCK_VALUES ? BLOCK_VALUES : block_channels(type);
+}
+
+/* A bent function of a channel's index. Rows with a mean, as after a ReLU, would otherwise rotate
+ * into one large value. */
+static inline float rotation_sign(int i)
+{
+    return __builtin_parity(i & i >> 3 & 7) ? -1 : 1;
 }
 
 /* Activations, converted to a matmul's type. */
@@ -116,8 +147,10 @@ typedef struct {
     operand x;
     const int *tap_rows;
     int taps, blocks;
+    bool half_block; /* Of int8: only the first half of the one block has weights other than 0. */
     const word *weights;
-    const float *weight_scales; /* for q16 and int8; like the bias, padded as the panels are */
+    const float
+        *weight_scales; /* for q16 and both int8s; like the bias, padded as the panels are */
     const float *bias;
     addend add[2];
     float scale;
@@ -147,7 +180,7 @@ static inline bool has_scales(number_type type)
 
 static inline size_t tile_words(number_type type, int taps, int blocks)
 {
-    return is_blocked(type) ? blocks * coded_block_words(type) : 2 * taps * tap_words(type, blocks);
+    return taps * (is_coded(type) ? blocks * coded_block_words(type) : 2 * tap_words(type, blocks));
 }
 
 /* Applies a leaky ReLU, and converts. */
@@ -155,11 +188,18 @@ typedef void convert_fn(operand to, const float *from, size_t stride, int rows, 
                         float slope);
 typedef void matmul_fn(const matmul_args *p);
 
+/* Multiplies each run of `width` values, 32 or 64, by rotation_sign() and then by Sylvester's
+ * Hadamard matrix. Doing so to both sides multiplies a dot product by `width`, and spreads each
+ * outlier over its run, so that one scale can serve many values. */
+typedef void rotate_fn(float *x, size_t n, int width);
+
 /* Arrays need only float alignment, and nothing past their end is touched. `out` may be an input.
  * No result depends on where in a call its row falls. */
 typedef struct {
-    convert_fn *convert[TYPE_COUNT];
-    matmul_fn *matmul[TYPE_COUNT];
+    convert_fn *convert[KERNEL_TYPES];
+    matmul_fn *matmul[KERNEL_TYPES];
+    number_type int8_form; /* TYPE_INT8 or TYPE_SHORT_INT8, whichever is faster */
+    rotate_fn *rotate;     /* for weights; convert() rotates activations */
     /* For one or two outputs, in f32, with weights [output][tap][block][word]. */
     matmul_fn *matmul_narrow;
     /* The f32 matmul with one tap at row 0, for weights in fp16. */
@@ -201,6 +241,16 @@ static inline uint32_t bf16_from_f32(float x)
 static inline float f32_from_bf16(uint32_t bits)
 {
     return (word){ .bits = bits << 16 }.f32;
+}
+
+/* The square of the least scale at which a rotated block keeps within SHORT_NORM. */
+static inline float short_scale_squared(const float x[BLOCK_VALUES])
+{
+    float squares[4] = { 0 };
+    for (int i = 0; i < BLOCK_VALUES; i += 4)
+        for (int byte = 0; byte < 4; byte++)
+            squares[byte] += x[i + byte] * x[i + byte];
+    return MAX(squares[0] + squares[1], squares[2] + squares[3]) / (SHORT_NORM * SHORT_NORM);
 }
 
 /* The epilogue of a matmul, for one output: bias, addends and scale. */

@@ -36,10 +36,12 @@ typedef uint16_t vu16 __attribute__((vector_size(4 * LANES)));
  *   TILE_VECTORS, TILE_ROWS    the registers that hold a matmul's sums
  *   vfma(a, b, c)              a * b + c, rounded once
  *   vmax, vmin                 which give b if b is NaN
+ *   vsqrt                      the square root of each lane
  *   vsum, vtop                 the sum and the largest of the lanes
  *   load_fp16(from)            LANES fp16 numbers, as floats
  *   load_bytes(from)           2 LANES signed bytes, each in half a lane
- *   store_bytes(to, v)         the low byte of each lane
+ *   store_bytes(to, v)         32 lanes, in an array of vectors, as signed bytes
+ *   swap_lanes(v, step)        lane i ^ step in each lane i, for a power of two
  *   dot_q16(sums, x, w)        adds the products of both halves of each lane
  *   dot_q4(sums, x, w)         the same for four signed bytes of x and four of w, from 0 to 15 */
 #if defined(__AVX512F__)
@@ -49,11 +51,25 @@ enum { TILE_VECTORS = 2, TILE_ROWS = 12 };
 #define vfma _mm512_fmadd_ps
 #define vmax _mm512_max_ps
 #define vmin _mm512_min_ps
+#define vsqrt _mm512_sqrt_ps
 #define vsum _mm512_reduce_add_ps
 #define vtop _mm512_reduce_max_ps
 #define load_fp16(from) _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(from)))
 #define load_bytes(from) (vi) _mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)(from)))
-#define store_bytes(to, v) _mm_storeu_si128((void *)(to), _mm512_cvtepi32_epi8((__m512i)(v)))
+
+INLINE void store_bytes(word *to, const vi *v)
+{
+    _mm_storeu_si128((void *)to, _mm512_cvtepi32_epi8((__m512i)v[0]));
+    _mm_storeu_si128((void *)(to + 4), _mm512_cvtepi32_epi8((__m512i)v[1]));
+}
+
+INLINE vf swap_lanes(vf v, int step)
+{
+    return step == 1   ? _mm512_permute_ps(v, 0xB1)
+           : step == 2 ? _mm512_permute_ps(v, 0x4E)
+           : step == 4 ? _mm512_shuffle_f32x4(v, v, 0xB1)
+                       : _mm512_shuffle_f32x4(v, v, 0x4E);
+}
 
 INLINE vi dot_q16(vi sums, vi x, vi w)
 {
@@ -69,7 +85,7 @@ INLINE vi dot_q4(vi sums, vi x, vi w)
 #ifdef __AVX512VNNI__
     return (vi)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)w, (__m512i)x);
 #else
-    return (vi)((vi16)sums + (vi16)_mm512_maddubs_epi16((__m512i)w, (__m512i)x));
+    return (vi)((vu16)sums + (vu16)_mm512_maddubs_epi16((__m512i)w, (__m512i)x));
 #endif
 }
 
@@ -80,14 +96,23 @@ enum { TILE_VECTORS = 2, TILE_ROWS = 6 };
 #define vfma _mm256_fmadd_ps
 #define vmax _mm256_max_ps
 #define vmin _mm256_min_ps
+#define vsqrt _mm256_sqrt_ps
 #define load_fp16(from) _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from)))
 #define load_bytes(from) (vi) _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)(from)))
 
-INLINE void store_bytes(void *to, vi v)
+INLINE void store_bytes(word *to, const vi *v)
 {
-    const __m256i gathered = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0C080400));
-    _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(gathered),
-                                           _mm256_extracti128_si256(gathered, 1)));
+    const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32((__m256i)v[0], (__m256i)v[1]),
+                                             _mm256_packs_epi32((__m256i)v[2], (__m256i)v[3]));
+    const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    _mm256_storeu_si256((void *)to, _mm256_permutevar8x32_epi32(bytes, order));
+}
+
+INLINE vf swap_lanes(vf v, int step)
+{
+    if (step == 1) return (vf)_mm256_shuffle_epi32((__m256i)v, 0xB1);
+    if (step == 2) return (vf)_mm256_shuffle_epi32((__m256i)v, 0x4E);
+    return _mm256_permute2f128_ps(v, v, 1);
 }
 
 INLINE float vsum(vf v)
@@ -104,7 +129,7 @@ INLINE float vtop(vf v)
     return MAX(x[0], x[1]);
 }
 
-/* The empty statement keeps the compiler from regrouping the sums, for which it lacks registers. */
+/* The empty statements keep the compiler from regrouping the sums, for which it lacks registers. */
 INLINE vi dot_q16(vi sums, vi x, vi w)
 {
     sums += (vi)_mm256_madd_epi16((__m256i)x, (__m256i)w);
@@ -114,7 +139,9 @@ INLINE vi dot_q16(vi sums, vi x, vi w)
 
 INLINE vi dot_q4(vi sums, vi x, vi w)
 {
-    return (vi)((vi16)sums + (vi16)_mm256_maddubs_epi16((__m256i)w, (__m256i)x));
+    sums = (vi)((vu16)sums + (vu16)_mm256_maddubs_epi16((__m256i)w, (__m256i)x));
+    __asm__("" : "+x"(sums));
+    return sums;
 }
 
 #elif defined(__aarch64__)
@@ -124,15 +151,21 @@ enum { TILE_VECTORS = 4, TILE_ROWS = 4 };
 #define vfma(a, b, c) vfmaq_f32(c, a, b)
 #define vmax vmaxq_f32
 #define vmin vminq_f32
+#define vsqrt vsqrtq_f32
 #define vsum vaddvq_f32
 #define vtop vmaxvq_f32
 #define load_fp16(from) vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const void *)(from))))
 #define load_bytes(from) (vi) vmovl_s8(vld1_s8((const void *)(from)))
 
-INLINE void store_bytes(void *to, vi v)
+INLINE void store_bytes(word *to, const vi *v)
 {
-    const int8x8_t bytes = vmovn_s16(vcombine_s16(vmovn_s32(v), vdup_n_s16(0)));
-    memcpy(to, &bytes, LANES);
+    for (int i = 0; i < BLOCK_VALUES / LANES; i += 2)
+        vst1_s8(to[i].bytes, vmovn_s16(vcombine_s16(vmovn_s32(v[i]), vmovn_s32(v[i + 1]))));
+}
+
+INLINE vf swap_lanes(vf v, int step)
+{
+    return step == 1 ? vrev64q_f32(v) : vextq_f32(v, v, 2);
 }
 
 /* x is one word in every lane. Splitting w is shared by all the rows of a tile. */
@@ -158,6 +191,17 @@ INLINE vi dot_q4(vi sums, vi x, vi w)
 #define dot_bytes(sums, u, s)                                                                      \
     ((void)(u), (void)(s), (sums)) /* The kernels that need dot_bytes() are left to generic.c. */
 #endif
+
+/* Without VNNI, x86's dot_q4() takes any unsigned bytes of w, which is all that short int8 needs.
+ */
+#if defined(__AVX2__) && !HAS_BYTE_DOTS
+#define HAS_SHORT_DOTS 1
+#else
+#define HAS_SHORT_DOTS 0
+#endif
+
+/* The sum of the two signed halves of each lane. */
+#define add_halves(v) dot_q16((vi){ 0 }, 0x10001 + (vi){ 0 }, v)
 
 /* Around the eight dot_q4() of a block, these macros add an offset. Without VNNI each half of a
  * lane keeps its own sum, which stays below 16 x 127 x 15. */
@@ -216,6 +260,11 @@ INLINE void store_some(float *to, ptrdiff_t left, vf v)
     store(lanes, v);
     for (int i = 0; i < left; i++)
         to[i] = lanes[i];
+}
+
+INLINE vf vabs(vf x)
+{
+    return (vf)((vu)x & 0x7FFFFFFF);
 }
 
 /* The slope is from 0 to 1. */

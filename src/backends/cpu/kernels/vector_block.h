@@ -13,7 +13,7 @@ enum { HELD_ROWS = TILE_ROWS / 2 };
 
 INLINE bool holds_sums(number_type type)
 {
-    return HAS_BYTE_DOTS && type != TYPE_Q8;
+    return HAS_BYTE_DOTS && type == TYPE_Q4;
 }
 
 INLINE vi in_every_lane(word x)
@@ -24,7 +24,7 @@ INLINE vi in_every_lane(word x)
 /* The codes that meet word i of the activations, for LANES outputs. */
 INLINE vi widen_q8(const word *block, int i, int column)
 {
-    return load_bytes((const int16_t *)(block + SCALE_WORDS) + i * TILE_COLUMNS + column);
+    return load_bytes((const int16_t *)(block + scale_words(TYPE_Q8)) + i * TILE_COLUMNS + column);
 }
 
 INLINE void add_q8_line(int rows, tile *t, const word *x, const word *block, int line, int column)
@@ -56,52 +56,57 @@ INLINE void add_q4_line(int rows, tile *t, const word *x, const word *codes)
     }
 }
 
-INLINE void add_q8x8_line(int rows, tile *t, const word *x, const word *codes)
+INLINE void add_short_line(int rows, tile *t, const word *x, const word *codes)
 {
     FOR_TILE(rows)
         t->dots[r][v] =
-            dot_bytes(t->dots[r][v], load(codes + v * LANES), in_every_lane(x[r * BLOCK_WORDS]));
+            dot_q4(t->dots[r][v], in_every_lane(x[r * BLOCK_WORDS]), (vi)load(codes + v * LANES));
 }
 
 INLINE void finish_coded_block(number_type type, int rows, const tile *t, row_of_sums *sums,
                                const word *x, const word *w, int column)
 {
-    vf scales[TILE_VECTORS];
+    vf scales[TILE_VECTORS] = { 0 };
     UNROLL
     for (int v = 0; v < TILE_VECTORS; v++)
-        scales[v] = load_fp16(w + (column + v * LANES) / 2);
+        if (scale_words(type)) scales[v] = load_fp16(w + (column + v * LANES) / 2);
     FOR_TILE(rows) {
         const word *row = x + r * BLOCK_WORDS;
         vi dot = t->dots[r][v];
         if (type == TYPE_Q4) dot = dot_q4_finish(dot, in_every_lane(row[BYTES_OFFSET]));
+        if (type == TYPE_SHORT_INT8) dot = add_halves(dot);
+        vf value = __builtin_convertvector(dot, vf);
+        /* An fp16 number times ROUNDER is exact. */
+        if (type == TYPE_Q4) value = vfma((vf)dot, scales[v], scales[v] * -ROUNDER);
         float *sum = &sums[r][column + v * LANES];
-        if (type == TYPE_Q8) {
-            store(sum, vfma(__builtin_convertvector(dot, vf), scales[v], load(sum)));
-        } else { /* An fp16 number times ROUNDER is exact. */
-            const vf scaled = vfma((vf)dot, scales[v], scales[v] * -ROUNDER);
-            store(sum, vfma(scaled, splat(row[BYTES_SCALE].f32), load(sum)));
-        }
+        store(sum,
+              vfma(value, type == TYPE_Q8 ? scales[v] : splat(row[BYTES_SCALE].f32), load(sum)));
     }
 }
 
 INLINE void add_coded_line(number_type type, int rows, tile *t, const word *x, const word *w,
                            int line, int column)
 {
-    const word *codes = w + SCALE_WORDS + line * TILE_COLUMNS + column;
+    const word *codes = w + scale_words(type) + line * TILE_COLUMNS + column;
     if (type == TYPE_Q8) add_q8_line(rows, t, x, w, line, column);
     if (type == TYPE_Q4) add_q4_line(rows, t, x + line, codes);
-    if (type == TYPE_Q8X8) add_q8x8_line(rows, t, x + line, codes);
+    if (type == TYPE_SHORT_INT8) add_short_line(rows, t, x + line, codes);
 }
 
 INLINE void add_coded_block(number_type type, int rows, row_of_sums *sums, const word *x,
                             const word *w, int column)
 {
+    /* The compiler would copy the block out of the loop over rows, into registers that the sums
+     * need. For q4 that pays, since it unpacks the block once. */
+    if (type == TYPE_SHORT_INT8) __asm__ volatile("" : "+r"(w));
     tile t;
-    FOR_TILE(rows)
-        t.dots[r][v] = type == TYPE_Q8
-                           ? (vi){ 0 }
-                           : dot_q4_start(in_every_lane(x[r * BLOCK_WORDS + BYTES_OFFSET]));
-    if (holds_sums(type) && rows == HELD_ROWS) {
+    FOR_TILE(rows) {
+        const vi offset = in_every_lane(x[r * BLOCK_WORDS + BYTES_OFFSET]);
+        t.dots[r][v] = type == TYPE_Q8   ? (vi){ 0 }
+                       : type == TYPE_Q4 ? dot_q4_start(offset)
+                                         : offset;
+    }
+    if (holds_sums(type) ? rows == HELD_ROWS : type != TYPE_Q8) {
         UNROLL
         for (int line = 0; line < code_bits(type); line++)
             add_coded_line(type, rows, &t, x, w, line, column);

@@ -24,15 +24,18 @@ INLINE void add_coded_rows(number_type type, int rows, row_of_sums *sums, const 
     }
 }
 
-INLINE void store_coded_row(number_type type, const float *sums, const matmul_args *p, int row,
-                            int first)
+INLINE void store_coded_rows(number_type type, int rows, row_of_sums *sums, const matmul_args *p,
+                             int row, int first)
 {
     for (int column = first; column < MIN(first + TILE_COLUMNS, p->columns); column += TILE_WIDTH) {
         tile t;
-        FOR_TILE(1)
-            t.sums[r][v] =
-                load(sums + column - first + v * LANES) * (type == TYPE_Q8 ? p->x.scales[row] : 1);
-        store_tile(1, &t, p, row, column);
+        FOR_TILE(rows) {
+            t.sums[r][v] = load(&sums[r][column - first + v * LANES]);
+            if (type == TYPE_Q8) t.sums[r][v] *= p->x.scales[row + r];
+            if (type == TYPE_SHORT_INT8)
+                t.sums[r][v] *= load(p->weight_scales + column + v * LANES);
+        }
+        store_tile(rows, &t, p, row, column);
     }
 }
 
@@ -40,23 +43,33 @@ INLINE void store_coded_row(number_type type, const float *sums, const matmul_ar
 INLINE void matmul_coded_rows(number_type type, const matmul_args *p, int row, int rows)
 {
     alignas(CACHE_LINE) row_of_sums sums[WEIGHT_STREAMS * FEW_ROWS];
-    const size_t words = tile_words(type, 1, p->blocks);
+    const size_t words = tile_words(type, p->taps, p->blocks);
     const int tiles = DIV_UP(p->columns, TILE_COLUMNS);
     const int share = DIV_UP(tiles, rows <= FEW_ROWS ? WEIGHT_STREAMS : WEIGHT_STREAMS / 2);
     for (int first = 0; first < share; first++) {
         const int streams = DIV_UP(tiles - first, share);
         memset(sums, 0, (size_t)streams * rows * sizeof *sums);
-        const word *x = operand_at(p->x, row).words, *w = p->weights + first * words;
-        for (int b = 0; b < p->blocks; b++, x += p->x.block_stride, w += coded_block_words(type)) {
-            word row_terms[2 * FEW_ROWS];
-            if (pairs_up(type, rows)) find_row_terms(rows, x, row_terms);
-            for (int s = 0; s < streams; s++)
-                add_coded_rows(type, rows, sums + s * rows, x, row_terms, w + s * share * words);
+        const word *w = p->weights + first * words;
+        for (int k = 0; k < p->taps; k++) {
+            const word *x = operand_at(p->x, row + p->tap_rows[k]).words;
+            for (int b = 0; b < p->blocks; b++) {
+                word row_terms[2 * FEW_ROWS];
+                if (pairs_up(type, rows)) find_row_terms(rows, x, row_terms);
+                for (int s = 0; s < streams; s++)
+                    add_coded_rows(type, rows, sums + s * rows, x, row_terms,
+                                   w + s * share * words);
+                x += p->x.block_stride;
+                w += coded_block_words(type);
+            }
         }
-        for (int s = 0; s < streams; s++)
-            for (int r = 0; r < rows; r++)
-                store_coded_row(type, sums[s * rows + r], p, row + r,
-                                (first + s * share) * TILE_COLUMNS);
+        for (int s = 0; s < streams; s++) {
+            const int column = (first + s * share) * TILE_COLUMNS;
+            int r = 0;
+            for (; r + 4 <= rows; r += 4)
+                store_coded_rows(type, 4, sums + s * rows + r, p, row + r, column);
+            for (; r < rows; r++)
+                store_coded_rows(type, 1, sums + s * rows + r, p, row + r, column);
+        }
     }
 }
 
@@ -81,7 +94,7 @@ INLINE void matmul_coded_tile(number_type type, const matmul_args *p, int column
             add_coded_block(type, HELD_ROWS, sums, x, w, 0);
         }
         for (int r = done - row; r < HELD_ROWS; r++)
-            store_coded_row(type, sums[r], p, row + r, column);
+            store_coded_rows(type, 1, sums + r, p, row + r, column);
     }
 }
 
@@ -107,7 +120,7 @@ static void matmul_q4(const matmul_args *p)
     matmul_coded(TYPE_Q4, p);
 }
 
-static void matmul_q8x8(const matmul_args *p)
+static void matmul_short_int8(const matmul_args *p)
 {
-    matmul_coded(TYPE_Q8X8, p);
+    matmul_coded(TYPE_SHORT_INT8, p);
 }

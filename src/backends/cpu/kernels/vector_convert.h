@@ -1,4 +1,4 @@
-/* Converts activations to a matmul's type, in vectors. */
+/* Converts activations to f32, bf16 and q16, in vectors. */
 #include <math.h>
 
 #include "backends/cpu/kernels/vector.h"
@@ -13,25 +13,12 @@ INLINE vf pair_up(number_type type, vf low, vf high, float factor)
     return (vf)(((vu)low & 0xFFFF) | ((vu)high << 16));
 }
 
-/* Lanes i, i + 16, i + 32 and i + 48, as one vector of bytes. */
-INLINE vf gather_bytes(const float *from, int left, float slope, float factor)
-{
-    vu bytes = { 0 };
-    UNROLL
-    for (int j = 0; j < 4; j++, from += BLOCK_WORDS, left -= BLOCK_WORDS) {
-        const vf x = leaky(load_some(from, left, 0), slope);
-        bytes |= ((vu)vfma(x, splat(factor), splat(ROUNDER + 128)) & 0xFF) << 8 * j;
-    }
-    return (vf)bytes;
-}
-
 INLINE void convert_block(number_type type, word *to, const float *from, int left, float slope,
                           float factor)
 {
     UNROLL
     for (int i = 0; i < BLOCK_WORDS; i += LANES) {
-        vf v = type == TYPE_INT8 ? gather_bytes(from + i, left - i, slope, factor)
-                                 : leaky(load_some(from + i, left - i, 0), slope);
+        vf v = leaky(load_some(from + i, left - i, 0), slope);
         if (type == TYPE_Q16 || type == TYPE_BF16) {
             const int high = i + BLOCK_WORDS;
             v = pair_up(type, v, leaky(load_some(from + high, left - high, 0), slope), factor);
@@ -66,84 +53,26 @@ static void convert_bf16(operand to, const float *from, size_t stride, int rows,
     convert(TYPE_BF16, to, from, stride, rows, channels, slope);
 }
 
-INLINE float scale_of_row(number_type type, const float *from, int channels, float slope)
+INLINE float q16_scale(const float *from, int channels, float slope)
 {
-    vf squares = { 0 }, tops = { 0 };
+    vf squares = { 0 };
     for (int c = 0; c < channels; c += LANES) {
         const vf x = leaky(load_some(from + c, channels - c, 0), slope);
         squares = vfma(x, x, squares);
-        tops = vmax(tops, vmax(-x, x));
     }
-    if (type == TYPE_Q16) return sqrtf(vsum(squares) + Q16_FLOOR) * (1 / Q16_NORM);
-    return (vtop(tops) + BYTES_FLOOR) * (1.0f / INT8_MAX) + 0 * vsum(squares); /* to keep a NaN */
+    return sqrtf(vsum(squares) + Q16_FLOOR) * (1 / Q16_NORM);
 }
 
 /* Scales first, for as many rows as stay in L1: their long chains of dependence then overlap. */
-INLINE void convert_scaled(number_type type, operand to, const float *from, size_t stride, int rows,
-                           int channels, float slope)
+static void convert_q16(operand to, const float *from, size_t stride, int rows, int channels,
+                        float slope)
 {
     enum { GROUP = 16 };
     for (int first = 0; first < rows; first += GROUP) {
         const int count = MIN(GROUP, rows - first);
         for (int r = first; r < first + count; r++)
-            to.scales[r] = scale_of_row(type, from + r * stride, channels, slope);
-        convert(type, operand_at(to, first), from + first * stride, stride, count, channels, slope);
+            to.scales[r] = q16_scale(from + r * stride, channels, slope);
+        convert(TYPE_Q16, operand_at(to, first), from + first * stride, stride, count, channels,
+                slope);
     }
-}
-
-static void convert_q16(operand to, const float *from, size_t stride, int rows, int channels,
-                        float slope)
-{
-    convert_scaled(TYPE_Q16, to, from, stride, rows, channels, slope);
-}
-
-static void convert_int8(operand to, const float *from, size_t stride, int rows, int channels,
-                         float slope)
-{
-    if (slope == 1) /* A constant slope removes the leaky ReLU. */
-        convert_scaled(TYPE_INT8, to, from, stride, rows, channels, 1);
-    else
-        convert_scaled(TYPE_INT8, to, from, stride, rows, channels, slope);
-}
-
-INLINE void convert_byte_block(number_type type, word *to, const float *from, int left, float slope)
-{
-    vf x[BLOCK_VALUES / LANES], tops = { 0 }, totals = { 0 };
-    UNROLL
-    for (int i = 0; i < BLOCK_VALUES / LANES; i++) {
-        x[i] = leaky(load_some(from + i * LANES, left - i * LANES, 0), slope);
-        tops = vmax(tops, vmax(-x[i], x[i]));
-    }
-    const float scale = (vtop(tops) + BYTES_FLOOR) * (1.0f / INT8_MAX), factor = 1 / scale;
-    UNROLL
-    for (int i = 0; i < BLOCK_VALUES / LANES; i++) {
-        const vf rounded = vfma(x[i], splat(factor), splat(ROUNDER));
-        store_bytes(to + i * LANES / 4, (vi)rounded);
-        totals += rounded - ROUNDER;
-    }
-    finish_byte_block(type, to, scale, vsum(totals));
-}
-
-INLINE void convert_byte_blocks(number_type type, operand to, const float *from, size_t stride,
-                                int rows, int channels, float slope)
-{
-    for (int r = 0; r < rows; r++, from += stride) {
-        word *block = operand_at(to, r).words;
-        int c = 0;
-        for (; c + BLOCK_VALUES <= channels; c += BLOCK_VALUES, block += to.block_stride)
-            convert_byte_block(type, block, from + c, BLOCK_VALUES, slope);
-        if (c < channels) convert_byte_block(type, block, from + c, channels - c, slope);
-    }
-}
-
-static void convert_q4(operand to, const float *from, size_t stride, int rows, int channels,
-                       float slope)
-{
-    convert_byte_blocks(TYPE_Q4, to, from, stride, rows, channels, slope);
-}
-
-static void convert_q8x8(operand to, const float *from, size_t stride, int rows, int channels,
-                         float slope)
-{
-    convert_byte_blocks(TYPE_Q8X8, to, from, stride, rows, channels, slope);
 }

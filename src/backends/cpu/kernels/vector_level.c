@@ -1,4 +1,5 @@
 /* Compiled once for each vector level, with its flags and with KERNELS_INIT naming the function. */
+#include "backends/cpu/kernels/vector_bytes.h"
 #include "backends/cpu/kernels/vector_coded.h"
 #include "backends/cpu/kernels/vector_convert.h"
 #include "backends/cpu/kernels/vector_matmul.h"
@@ -7,11 +8,13 @@
 void KERNELS_INIT(kernels *k)
 {
     *k = (kernels){
-        .convert = { convert_f32, convert_q16, convert_bf16, convert_q16, convert_q4, convert_q8x8,
-                     convert_int8 },
+        .convert = { convert_f32, convert_q16, convert_bf16, convert_q16, convert_q4, convert_int8,
+                     convert_short_int8 },
         .matmul = { matmul_f32, matmul_q16, matmul_bf16, matmul_q8, matmul_q4,
-                    HAS_BYTE_DOTS ? matmul_q8x8 : k->matmul[TYPE_Q8X8],
-                    HAS_BYTE_DOTS ? matmul_int8 : k->matmul[TYPE_INT8] },
+                    HAS_BYTE_DOTS ? matmul_int8 : k->matmul[TYPE_INT8],
+                    HAS_SHORT_DOTS ? matmul_short_int8 : k->matmul[TYPE_SHORT_INT8] },
+        .int8_form = HAS_SHORT_DOTS ? TYPE_SHORT_INT8 : TYPE_INT8,
+        .rotate = rotate,
         .matmul_narrow = matmul_narrow,
         .matmul_fp16 = matmul_fp16,
         .activate = activate,

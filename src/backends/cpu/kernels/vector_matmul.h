@@ -6,17 +6,22 @@
  * their weights, and the next two tiles', must fit in L2. */
 enum { MOST_SIDE_BY_SIDE = TILE_ROWS >= 12 ? 2 : 1, PAIRED_TILE_BYTES = 192 << 10 };
 
-/* Adds one block to `count` tiles that lie side by side. */
-INLINE void add_block(number_type type, int rows, int count, tile *tiles, const word *x,
-                      const word *w, size_t panel_stride)
+/* Vector v of a line of weights, which may span several panels. */
+INLINE vf load_line(const word *w, int v, size_t panel_stride)
 {
-    _Pragma("GCC unroll 2") for (int i = 0; i < BLOCK_WORDS; i++)
+    return load(w + v * LANES / PANEL * panel_stride + v * LANES % PANEL);
+}
+
+/* Adds the first `words` of a block to `count` tiles that lie side by side. */
+INLINE void add_block(number_type type, int rows, int count, tile *tiles, const word *x,
+                      const word *w, size_t panel_stride, int words)
+{
+    _Pragma("GCC unroll 2") for (int i = 0; i < words; i++)
     {
         vf weights[MOST_SIDE_BY_SIDE][TILE_VECTORS];
         UNROLL
         for (int v = 0; v < count * TILE_VECTORS; v++)
-            weights[v / TILE_VECTORS][v % TILE_VECTORS] =
-                load(w + v * LANES / PANEL * panel_stride + i * PANEL + v * LANES % PANEL);
+            weights[v / TILE_VECTORS][v % TILE_VECTORS] = load_line(w + i * PANEL, v, panel_stride);
         FOR_TILE(rows) {
             const word one = x[r * BLOCK_WORDS + i];
             const vu all = one.bits + (vu){ 0 };
@@ -43,6 +48,7 @@ INLINE void matmul_tiles(number_type type, int rows, int count, const matmul_arg
 {
     const size_t panel_stride = p->taps * tap_words(type, p->blocks);
     const word *w = p->weights + column / PANEL * panel_stride;
+    const int words = type == TYPE_INT8 && p->half_block ? BLOCK_WORDS / 2 : BLOCK_WORDS;
     tile t[MOST_SIDE_BY_SIDE];
     FOR_TILES(rows, count)
         t[n].sums[r][v] = (vf){ 0 };
@@ -54,12 +60,12 @@ INLINE void matmul_tiles(number_type type, int rows, int count, const matmul_arg
                 t[n].dots[r][v] = (vi){ 0 };
         if (type == TYPE_INT8) {
             FOR_TILES(rows, count)
-                t[n].dots[r][v] = (vi)load(w + (n * TILE_VECTORS + v) * panel_stride);
+                t[n].dots[r][v] = (vi)load_line(w, n * TILE_VECTORS + v, panel_stride);
             w += PANEL;
         }
         for (int b = 0; b < p->blocks; b++, w += BLOCK_WORDS * PANEL) {
             prefetch_lines(ahead);
-            add_block(type, rows, count, t, x.words + b * x.block_stride, w, panel_stride);
+            add_block(type, rows, count, t, x.words + b * x.block_stride, w, panel_stride, words);
         }
         if (has_scales(type))
             FOR_TILES(rows, count)
@@ -95,7 +101,8 @@ INLINE void matmul_columns(number_type type, int count, const matmul_args *p, in
 INLINE void matmul_streams(number_type type, const matmul_args *p)
 {
     enum { SUBTILES = TILE_COLUMNS / TILE_WIDTH, STREAMS = WEIGHT_STREAMS / 2 }; /* of two panels */
-    const size_t panel_stride = panel_words(1, p->blocks);
+    const size_t panel_stride = tap_words(type, p->blocks);
+    const word *blocks = p->weights + (type == TYPE_INT8 ? PANEL : 0);
     const int tiles = DIV_UP(p->columns, TILE_COLUMNS), share = DIV_UP(tiles, STREAMS);
     for (int first = 0; first < share; first++) {
         tile t[STREAMS * SUBTILES];
@@ -104,23 +111,28 @@ INLINE void matmul_streams(number_type type, const matmul_args *p)
         for (int i = 0; i < STREAMS * SUBTILES; i++) {
             columns[i] = MIN(tiles - 1, first + i / SUBTILES * share) * TILE_COLUMNS +
                          i % SUBTILES * TILE_WIDTH;
-            FOR_TILE(1)
-                t[i].sums[r][v] = (vf)(t[i].dots[r][v] = (vi){ 0 });
+            const word *offsets = p->weights + columns[i] / PANEL * panel_stride;
+            FOR_TILE(1) {
+                t[i].sums[r][v] = (vf){ 0 };
+                t[i].dots[r][v] =
+                    type == TYPE_INT8 ? (vi)load_line(offsets, v, panel_stride) : (vi){ 0 };
+            }
         }
         for (int b = 0; b < p->blocks; b++) {
             UNROLL
             for (int i = 0; i < STREAMS * SUBTILES; i++) {
                 const word *w =
-                    p->weights + columns[i] / PANEL * panel_stride + b * BLOCK_WORDS * PANEL;
+                    blocks + columns[i] / PANEL * panel_stride + b * BLOCK_WORDS * PANEL;
                 for (int panel = 0; panel < TILE_WIDTH / PANEL; panel++)
                     prefetch_stream(w + panel * panel_stride, BLOCK_WORDS * PANEL);
-                add_block(type, 1, 1, &t[i], p->x.words + b * p->x.block_stride, w, panel_stride);
+                add_block(type, 1, 1, &t[i], p->x.words + b * p->x.block_stride, w, panel_stride,
+                          BLOCK_WORDS);
             }
         }
         UNROLL
         for (int i = 0; i < STREAMS * SUBTILES; i++) {
             if (first + i / SUBTILES * share >= tiles || columns[i] >= p->columns) continue;
-            if (type == TYPE_Q16)
+            if (has_scales(type))
                 FOR_TILE(1)
                     t[i].sums[r][v] = __builtin_convertvector(t[i].dots[r][v], vf) *
                                       p->x.scales[0] *
@@ -132,7 +144,7 @@ INLINE void matmul_streams(number_type type, const matmul_args *p)
 
 INLINE void matmul(number_type type, const matmul_args *p)
 {
-    if (type != TYPE_INT8 && p->rows == 1 && p->taps == 1 && p->tap_rows[0] == 0) {
+    if (p->rows == 1 && p->taps == 1 && p->tap_rows[0] == 0) {
         matmul_streams(type, p);
         return;
     }

@@ -30,11 +30,6 @@ INLINE vf vexp(vf x)
     return vfma(e.power, e.rest, e.power);
 }
 
-INLINE vf vabs(vf x)
-{
-    return (vf)((vu)x & 0x7FFFFFFF);
-}
-
 INLINE vf with_sign_of(vf x, vf size)
 {
     return (vf)((vu)vabs(size) | ((vu)x & 0x80000000));
