@@ -277,6 +277,9 @@ UTTER_API const char *utter_model_voice_at(const utter_model *model, size_t inde
  * name no language has none. */
 UTTER_API const char *utter_model_language_at(const utter_model *model, size_t index);
 
+/* The language of the voice at an index, as in utter_model_language_at(); NULL if there is none. */
+UTTER_API const char *utter_model_voice_language(const utter_model *model, size_t index);
+
 /* The settings of a model's family, with this model's defaults, by index; NULL past the last. The
  * settings last as long as the model. */
 UTTER_API const utter_setting *utter_model_setting_at(const utter_model *model, size_t index);
@@ -361,6 +364,10 @@ enum {
     /* For a reader: give the phonemes that the model would get, in its own symbols. With no model
      * they are espeak-ng's IPA, as Piper takes it. A model that reads letters refuses this. */
     UTTER_SPEAK_TO_IPA = 256,
+    /* As UTTER_SPEAK_MARKS, but if the model knows how long its sounds are, the read that gives a
+     * sentence's first samples also gives its marks. A sentence that is spoken in several pieces
+     * waits for its last. Kokoro's times may then be off by a tenth of a second. */
+    UTTER_SPEAK_EARLY_MARKS = 512,
 };
 
 enum { UTTER_MOST_ATTEMPTS = 4 };

@@ -188,12 +188,13 @@ enum { MOST_RUNNING_PHRASES = 8 }; /* More gain little from sharing a pass, and 
 typedef struct {
     bool is_last;     /* of its piece */
     bool looks_ahead; /* The next phrase may be cut before this one is rendered. */
-    size_t samples;   /* for a family with report(): set by render() */
+    size_t samples;   /* set by render() for a family with report(), and by time() */
     text_gap gap;     /* The gap and the reach are those of the piece that the phrase starts. */
     size_t reach;
     char *text;        /* of that piece too, if the request is verified; otherwise NULL */
     int attempt;       /* for render() to make; each has other random numbers */
     bool was_rendered; /* The generation that cut() queued is then used up. */
+    bool is_timed;
 } speech_phrase;
 
 static inline uint64_t phrase_seed(const speech_request *request, const speech_phrase *phrase)
@@ -223,7 +224,9 @@ typedef struct {
     void (*free_phrase)(speech_phrase *phrase);
     /* For a family that renders each phrase whole: the sizes of its bursts. `next` may be NULL. */
     utter_stream_facts (*report)(const speech_state *state, const speech_phrase *next);
-    bool gives_times;   /* finish() calls speech_time(). */
+    /* For a family that knows its durations: calls speech_time(), after render(). For a later
+     * phrase of that piece, which is not yet rendered, it forecasts them. */
+    utter_status (*time)(speech_state *state, speech_phrase *phrase, bool is_rendered);
     bool cuts_brackets; /* Text in square brackets steers the model, and is not to be heard. */
 } synthesis;
 

@@ -144,6 +144,14 @@ utter_status model_read_settings(const utter_model *model, const char *const *as
     return settings_read(values, f->name, f->settings, own_defaults(model), assignments);
 }
 
+const char *utter_model_voice_language(const utter_model *model, size_t index)
+{
+    const speech_model *m = model->speech;
+    if (!m || index >= (size_t)MAX(1, m->voice_count)) return NULL;
+    const int language = m->language_of_mix ? m->language_of_mix(m->voices[index]) : 0;
+    return utter_model_language_at(model, (size_t)language);
+}
+
 const utter_setting *utter_model_setting_at(const utter_model *model, size_t index)
 {
     const utter_setting *rows = model->settings.rows;

@@ -177,6 +177,21 @@ static void words_are_timed_by_their_durations(void **state)
     utter_stream_free(stream);
 }
 
+static void the_first_clause_brings_the_marks_of_its_sentence(void **state)
+{
+    (void)state;
+    const char *text = "wˈʌn tˈu θɹˈi, fˈɔɹ fˈIv sˈɪks sˈɛvən\nˈAt";
+    utter_speak_options o = SPEAKING(.seed = 1, .flags = UTTER_SPEAK_PHONEMES);
+    const clip plain = speak(model, text, &o);
+    const early_marks early = speak_with_early_marks(model, text, o);
+    assert_true(clips_equal(plain, early.sound));
+    assert_int_equal(early.count, 10);
+    require(early.at[0].end <= early.at[8].start);
+    free(plain.samples);
+    assert_string_equal(utter_model_voice_language(model, 0), "en_US");
+    assert_null(utter_model_voice_language(model, 999));
+}
+
 int main(void)
 {
     setenv("HF_HUB_OFFLINE", "1", 1);
@@ -192,6 +207,7 @@ int main(void)
         cmocka_unit_test(long_text_is_split_unless_it_is_raw),
         cmocka_unit_test(the_first_clause_is_a_run_of_its_own),
         cmocka_unit_test(words_are_timed_by_their_durations),
+        cmocka_unit_test(the_first_clause_brings_the_marks_of_its_sentence),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     utter_model_close(model);

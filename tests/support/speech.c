@@ -41,6 +41,29 @@ clip speak(const utter_model *model, const char *text, const utter_speak_options
     return speech;
 }
 
+early_marks speak_with_early_marks(const utter_model *model, const char *text,
+                                   utter_speak_options options)
+{
+    options.flags |= UTTER_SPEAK_EARLY_MARKS;
+    utter_stream *stream;
+    early_marks m = { .count = 0 };
+    buffer sound = { 0 };
+    assert_ok(utter_speak(model, text, &options, &stream));
+    for (size_t count = 1; count; m.sound.count += count) {
+        float block[256];
+        assert_ok(utter_stream_read(stream, block, COUNT_OF(block), &count));
+        assert_ok(buffer_append(&sound, block, count * sizeof *block));
+        for (const utter_mark *mark; (mark = utter_stream_mark(stream));) {
+            require(m.count < COUNT_OF(m.at) && mark->start >= m.sound.count);
+            m.at[m.count] = *mark;
+            m.at[m.count++].text = NULL;
+        }
+    }
+    utter_stream_free(stream);
+    m.sound.samples = keep_until_exit(sound.data);
+    return m;
+}
+
 bool clips_equal(clip a, clip b)
 {
     return a.count == b.count && memcmp(a.samples, b.samples, a.count * sizeof(float)) == 0;

@@ -144,6 +144,21 @@ TEST(rise_for_any_text_however_it_arrives)
     }
 }
 
+TEST(early_marks_come_with_the_first_sound_and_are_the_same)
+{
+    const char *text = "Row to the mill, then turn. Stop.\n\nPay $3.";
+    for (int i = 0; i < 2; i++) {
+        utter_speak_options o = SPEAKING(.seed = 1, .speed = i ? 3.5f : 1);
+        const marked late = mark_speech(voice, text, o, SIZE_MAX);
+        o.flags = UTTER_SPEAK_EARLY_MARKS;
+        const early_marks early = speak_with_early_marks(voice, text, o);
+        assert_true(clips_equal(late.sound, early.sound));
+        assert_int_equal(early.count, late.count);
+        for (size_t m = 0; m < late.count; m++)
+            assert_memory_equal(&late.at[m], &early.at[m], offsetof(utter_mark, text));
+    }
+}
+
 TEST(a_model_without_durations_gives_sentences)
 {
     buffer text = { 0 };
@@ -173,6 +188,7 @@ int main(void)
         cmocka_unit_test(words_have_the_frames_of_their_symbols),
         cmocka_unit_test(joined_words_are_told_apart),
         cmocka_unit_test(rise_for_any_text_however_it_arrives),
+        cmocka_unit_test(early_marks_come_with_the_first_sound_and_are_the_same),
         cmocka_unit_test(a_model_without_durations_gives_sentences),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -182,21 +182,35 @@ static utter_status encode(byte_string phrase, int32_t ids[KOKORO_MOST_IDS], int
     return UTTER_OK;
 }
 
-static int skipped_frames(const speech_state *s)
+static int skipped_frames(const speech_state *s, int silent)
 {
-    return s->request->raw ? 0 : MAX(0, kokoro_silent_frames(&s->utterance) - KEPT_SILENCE);
+    return s->request->raw ? 0 : MAX(0, silent - KEPT_SILENCE);
 }
 
-/* The model makes each symbol's sound in the frames of the id before it. */
-static utter_status time_symbols(speech_state *s, speech_phrase *spoken)
+static utter_status plan(speech_state *s, const kokoro_phrase *p)
+{
+    int32_t ids[KOKORO_MOST_IDS];
+    int count;
+    TRY(encode(p->symbols, ids, &count));
+    return kokoro_plan(&s->utterance, ids, count, s->voice.styles[count - 3], s->request->pace,
+                       !s->request->raw);
+}
+
+/* The model makes each symbol's sound in the frames of the id before it. Only the sound shows how
+ * much of the first id is silence, so a forecast takes the usual share. */
+static utter_status time_symbols(speech_state *s, speech_phrase *spoken, bool is_rendered)
 {
     const byte_string phrase = ((kokoro_phrase *)spoken)->symbols;
     if (phrase.size == 0) return UTTER_OK;
-    int silent = kokoro_silent_frames(&s->utterance);
+    if (!is_rendered) TRY(plan(s, (kokoro_phrase *)spoken));
     const speech_request *r = s->request;
     const char *voice = r->phonemes ? NULL : kokoro_espeak_voice(s->language);
     const int32_t *frames = s->utterance.durations;
-    TRY(speech_time(r, voice, (byte_string){ 0 }, silent - skipped_frames(s)));
+    int silent = is_rendered ? kokoro_silent_frames(&s->utterance)
+                             : MAX(0, frames[0] - (KOKORO_TRIMMED_OPENING - KEPT_SILENCE));
+    const int skipped = skipped_frames(s, silent);
+    spoken->samples = (s->utterance.frames - skipped) * KOKORO_FRAME;
+    TRY(speech_time(r, voice, (byte_string){ 0 }, silent - skipped));
     for (const char *p = phrase.data; p < phrase.data + phrase.size;
          p += utf8_length(*p), silent = 0)
         TRY(speech_time(r, voice, (byte_string){ p, utf8_length(*p) }, *frames++ - silent));
@@ -208,18 +222,15 @@ static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
     const speech_request *r = s->request;
     kokoro_utterance *u = &s->utterance;
     const kokoro_phrase *p = (kokoro_phrase *)phrase;
-    int32_t ids[KOKORO_MOST_IDS];
-    int count;
-    TRY(encode(p->symbols, ids, &count));
-    if (count == 2) return UTTER_OK;
+    if (p->symbols.size == 0) return UTTER_OK;
 
-    TRY(kokoro_plan(u, ids, count, s->voice.styles[count - 3], r->pace, !r->raw));
+    TRY(plan(s, p));
     TRY(kokoro_make_source(u, random_key(phrase_seed(r, phrase), p->run, 0),
                            (float)r->settings.at[KOKORO_NOISE_SCALE]));
     TRY(kokoro_generate(u));
     kokoro_utterance_trim(u);
 
-    const int skipped = skipped_frames(s);
+    const int skipped = skipped_frames(s, kokoro_silent_frames(u));
     phrase->samples = (u->frames - skipped) * KOKORO_FRAME;
     return flow_from_array(sound, (float *)u->samples.data + skipped * KOKORO_FRAME,
                            phrase->samples, 1);
@@ -247,6 +258,6 @@ static utter_stream_facts report(const speech_state *s, const speech_phrase *nex
 }
 
 const synthesis KOKORO_SYNTHESIS = {
-    sizeof(speech_state), sizeof(kokoro_phrase), begin, end, say, cut, render, time_symbols,
-    .report = report,     .gives_times = true,
+    sizeof(speech_state), sizeof(kokoro_phrase), begin, end, say, cut, render,
+    .report = report,     .time = time_symbols,
 };

@@ -270,17 +270,19 @@ static utter_status render(speech_state *s, speech_phrase *phrase, flow **sound)
     return UTTER_OK;
 }
 
-static utter_status time_symbols(speech_state *s, speech_phrase *phrase)
+/* No phrase is cut ahead, so each has been rendered. */
+static utter_status time_symbols(speech_state *s, speech_phrase *phrase, bool is_rendered)
 {
-    (void)phrase;
-    if (!s->request->marks || s->ids.size == 0) return UTTER_OK;
-    return piper_time_symbols(&s->model->config, s->request, s->phrase, s->utterance.frames,
-                              s->ids.size / sizeof(int32_t));
+    (void)is_rendered;
+    const size_t ids = s->ids.size / sizeof(int32_t);
+    if (ids == 0) return UTTER_OK;
+    for (size_t i = 0; i < ids; i++)
+        phrase->samples += (size_t)s->utterance.frames[i] * s->utterance.model->hop;
+    return piper_time_symbols(&s->model->config, s->request, s->phrase, s->utterance.frames, ids);
 }
 
 static const synthesis SYNTHESIS = {
-    sizeof(speech_state), sizeof(speech_phrase), begin, end, say, cut, render,
-    time_symbols,         .gives_times = true,
+    sizeof(speech_state), sizeof(speech_phrase), begin, end, say, cut, render, .time = time_symbols,
 };
 
 const family PIPER_FAMILY = {

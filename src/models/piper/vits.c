@@ -258,8 +258,12 @@ static void record_synthesis(net *n, vits *v, vits_types types)
 
     n->allowed = types.decoder;
     z = op_concat(n->graph, low, high);
-    graph_output(n->graph,
-                 nn_hifigan(n, named("dec"), z, speaker_bias(n, named("dec.cond"), speaker)));
+    const tensor *sound =
+        nn_hifigan(n, named("dec"), z, speaker_bias(n, named("dec.cond"), speaker));
+    graph_output(n->graph, sound);
+    v->hop = 1;
+    for (const tensor *t = sound; t && t != z; t = t->in[0])
+        v->hop *= t->reach.up;
 }
 
 utter_status vits_load(vits *v, net *n, vits_types types)

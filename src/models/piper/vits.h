@@ -28,6 +28,7 @@ typedef struct {
 
     int symbols, speakers;
     int latent_channels, condition_channels;
+    int hop; /* samples in a frame */
     float log_frames_shift, log_frames_scale;
     type_set types;
 } vits;

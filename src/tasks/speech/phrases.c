@@ -62,6 +62,20 @@ static utter_status fill_queue(phrase_queue *q)
     return UTTER_OK;
 }
 
+static utter_status time_phrases(phrase_queue *q)
+{
+    if (!q->request->marks || !q->steps->time) return UTTER_OK;
+    for (int i = 0; i < (q->forecasts ? q->count : 1) && !q->is_timed; i++) {
+        speech_phrase *phrase = q->phrases[i];
+        if (phrase->is_timed) continue;
+        TRY(q->steps->time(q->state, phrase, i == 0));
+        phrase->is_timed = true;
+        q->timed_samples += phrase->samples;
+        q->is_timed = phrase->is_last;
+    }
+    return UTTER_OK;
+}
+
 /* Fewer than `wanted` only at the phrase's end. */
 static utter_status read_oldest(phrase_queue *q, float *samples, size_t wanted, size_t *count)
 {
@@ -72,6 +86,7 @@ static utter_status read_oldest(phrase_queue *q, float *samples, size_t wanted, 
                                                       q->phrases[0], &q->sound)
                                     : q->steps->render(q->state, q->phrases[0], &q->sound));
         q->is_rendered = true;
+        TRY(time_phrases(q));
     }
     if (q->sound) TRY(q->sound->read(q->sound, samples, wanted, count));
     q->samples_read += *count;
@@ -112,6 +127,8 @@ utter_status phrases_next_piece(phrase_queue *q, text_piece *piece, flow **chain
     piece_sound *sound = flow_append(chain, sizeof *sound, (flow){ 1, .read = read_piece });
     if (!sound) return fail_memory();
     sound->queue = q;
+    q->timed_samples = 0;
+    q->is_timed = false;
     return UTTER_OK;
 }
 

@@ -21,6 +21,10 @@ typedef struct {
     bool is_rendered; /* the oldest phrase */
     flow *sound;      /* of that phrase; NULL if it has none */
     size_t samples_read;
+
+    bool forecasts; /* The caller sets this to have a piece's later phrases timed with its first. */
+    size_t timed_samples; /* of the piece */
+    bool is_timed;        /* all of the piece */
 } phrase_queue;
 
 /* The request must outlive the queue. Call phrases_free() in any case. */

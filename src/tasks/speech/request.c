@@ -77,7 +77,7 @@ utter_status request_from_options(speech_request *request, const utter_model *mo
 {
     const uint64_t known = UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES | UTTER_SPEAK_SEEDED |
                            UTTER_SPEAK_PATIENT | UTTER_SPEAK_MARKS | UTTER_SPEAK_VOICE_FILES |
-                           UTTER_SPEAK_NOTES | UTTER_SPEAK_CODE;
+                           UTTER_SPEAK_NOTES | UTTER_SPEAK_CODE | UTTER_SPEAK_EARLY_MARKS;
     if (o->flags & ~known) return fail_flag();
     if (o->cloned) TRY(check_cloned(model, o));
     if (o->speed != 0 && !(o->speed >= 0.25f && o->speed <= 4))

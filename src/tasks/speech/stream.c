@@ -32,7 +32,7 @@ struct utter_stream {
 
     timeline marks;
     size_t piece_reach;
-    uint64_t piece_start;
+    uint64_t piece_start, foretold_end;
 
     output_file *codes_file;
     buffer codes, warnings;
@@ -65,7 +65,8 @@ static utter_status prepare(utter_stream *s, const utter_speak_options *options,
     r->warnings = &s->warnings;
     r->missing = &s->missing;
     if (o.codes_file) TRY(open_codes_file(s, o.codes_file));
-    if (o.flags & UTTER_SPEAK_MARKS) r->marks = &s->marks;
+    if (o.flags & (UTTER_SPEAK_MARKS | UTTER_SPEAK_EARLY_MARKS)) r->marks = &s->marks;
+    s->phrases.forecasts = o.flags & UTTER_SPEAK_EARLY_MARKS;
     TRY(text_input_open(&s->input, m, r, &o));
     if (denoises) {
         TRY(request_require_recording(r));
@@ -174,7 +175,7 @@ static utter_status start_piece(utter_stream *s, text_piece piece)
     splitter_take_prosody(s->request.text, s->piece_reach, &s->prosody, &piece.gap);
     if (!take_timed_pause(s, s->piece_reach))
         s->silence = s->samples ? pause_before(s, piece.gap) : 0;
-    s->piece_start = s->samples + s->silence;
+    s->piece_start = MAX(s->samples + s->silence, s->foretold_end);
     s->had_piece = true;
     const float tempo = tempo_of(s);
     return tempo != 1 ? flow_tempo(&s->piece, m->sample_rate, tempo) : UTTER_OK;
@@ -192,6 +193,15 @@ const utter_stream_facts *utter_stream_report(utter_stream *stream)
     return &stream->facts;
 }
 
+/* Gives the piece's marks their times before its end. That end may then be a forecast. */
+static utter_status foretell_marks(utter_stream *s)
+{
+    if (!s->phrases.forecasts || !s->phrases.is_timed) return UTTER_OK;
+    const uint64_t length = (uint64_t)llrint((double)s->phrases.timed_samples / tempo_of(s));
+    s->foretold_end = s->piece_start + length;
+    return timeline_end_piece(&s->marks, s->piece_reach, s->piece_start, s->foretold_end);
+}
+
 /* The end of one burst does not wait for the next to be made, which would cut a word in two. */
 static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, size_t *count)
 {
@@ -201,6 +211,7 @@ static utter_status read_piece(utter_stream *s, float *samples, size_t wanted, s
     const float volume = (float)s->request.settings.at[SETTING_VOLUME] * s->prosody.volume;
     if (!s->request.raw || volume != 1)
         apply_gain(samples, *count, (s->request.raw ? 1 : s->model->speech->gain) * volume);
+    TRY(foretell_marks(s));
     if (*count == wanted) return UTTER_OK;
     flow_free(s->piece);
     s->piece = NULL;
@@ -263,8 +274,9 @@ static utter_status read_some(utter_stream *s, float *samples, size_t wanted, si
                 if (!s->warnings.size && !s->request.denoises)
                     TRY(speech_warn(&s->request, "%s", NO_WORDS));
             } else {
+                const uint64_t end = MAX(s->samples, s->foretold_end);
                 TRY(warn_of_lost_end(s));
-                TRY(timeline_end_piece(&s->marks, SIZE_MAX, s->samples, s->samples));
+                TRY(timeline_end_piece(&s->marks, SIZE_MAX, end, end));
                 return save_codes(s);
             }
         }

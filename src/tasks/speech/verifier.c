@@ -230,7 +230,7 @@ utter_status verifier_render(verifier *v, const synthesis *steps, speech_state *
     if (phrase->text) TRY(start_piece(v, request, phrase->text));
     letter_list said = unsaid_letters(v);
     const bool cuts = steps->cuts_brackets && has_square_brackets(said);
-    v->ears.times_words = cuts || (request->marks && !steps->gives_times);
+    v->ears.times_words = cuts || (request->marks && !steps->time);
 
     attempt best;
     TRY(find_best(v, steps, state, request, phrase, &best));
