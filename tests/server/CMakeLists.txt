@@ -5,6 +5,7 @@ foreach(name aac access completions lifetime speech voices)
     utter_test(server.${name} SOURCES ${name}.c USES test_client)
 endforeach()
 utter_test(server.families SOURCES families.c USES test_client tiny_kokoro tiny_tortoise tiny_valle)
+utter_test(server.documents SOURCES documents.c USES test_client test_reading)
 utter_test(server.espeak SOURCES espeak.c USES test_client test_faulty)
 utter_test(server.scheduler SOURCES scheduler.c USES utter_server)
 

@@ -17,11 +17,13 @@ static void other_sites_names_are_refused(void **state)
     (void)state;
     serve(MODEL "--allow-host speech.example");
     for (const char *const *host =
-             LIST("LocalHost:80", "a.localhost", "127.0.0.1:1", "[::1]:80", "speech.example:443");
+             LIST("LocalHost:80", "a.localhost", "127.0.0.1:1", "[::1]:80", "speech.example:443",
+                  "host.docker.internal:8080", "host.containers.INTERNAL");
          *host; host++)
         body_of(get_with("Host", *host));
-    for (const char *const *host = LIST("other.example", "localhost.example", "127.0.0.1.example",
-                                        "speech.example.a", "\xFF\x1B[2J");
+    for (const char *const *host =
+             LIST("other.example", "localhost.example", "127.0.0.1.example", "speech.example.a",
+                  "a.internal.example", "notinternal", "\xFF\x1B[2J");
          *host; host++)
         assert_refused(get_with("Host", *host), 403, NULL, "--allow-host");
     require(!strchr(stop_server()->errors.data, '\x1B'));

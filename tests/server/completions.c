@@ -220,6 +220,10 @@ static void bad_requests_name_their_field(void **state)
         { "'prompt':'A','json_schema':{}", "json_schema", "does not support" },
         { "'prompt':'A','response_format':{'type':'json_object'}", "response_format",
           "does not support" },
+        { "'prompt':'A','guided_choice':['a']", "guided_choice", "does not support" },
+        { "'prompt':'A','guided_json':{'a':1}", "guided_json", "does not support" },
+        { "'prompt':'A','ignore_eos':true", "ignore_eos", "does not support" },
+        { "'prompt':'A','typical_p':0.9", "typical_p", "does not support" },
         { "'prompt':'A','suffix':'B'", "suffix", "does not support" },
         { "'prompt':'A','best_of':2", "best_of", "does not support" },
     };
@@ -231,6 +235,8 @@ static void bad_requests_name_their_field(void **state)
     assert_refused(post(COMPLETIONS, "{'prompt':'%s','stream':true}", repeated("x ", 200)), 400,
                    "prompt", "context of 160");
     assert_refused(post(SPEECH, "{'input':'A'}"), 400, "model", "cannot speak");
+    body_of(post(COMPLETIONS, "{'prompt':'A','typical_p':1,'mirostat':0,'grammar':'',"
+                              "'ignore_eos':false,'bad_words':[]}"));
 }
 
 /* The second prompt is not met before a choice of the first has ended. */

@@ -98,10 +98,12 @@ static void marks_tell_when_each_part_is_heard(void **state)
     const double seconds = (double)body_of(post(SPEECH, "{" SEEDED_PCM "}")).size / 48000;
     json_t *events = events_of(post(SPEECH, "{" SEEDED_PCM ",'stream_format':'sse','marks':true}"));
     buffer listed = { 0 };
-    double end = 0;
+    double end = 0, sent = 0; /* seconds */
     for (size_t i = 0; i < json_array_size(events); i++) {
         json_t *mark = json_array_get(events, i);
+        sent += (double)json_string_length(json_object_get(mark, "audio")) * 3 / 4 / 48000;
         if (strcmp(text_at(mark, "type"), "speech.mark") != 0) continue;
+        require(sent <= json_number_value(value_at(mark, "start")) + 0.001);
         assert_ok(buffer_printf(&listed, "%c%d:%s|", *text_at(mark, "kind"),
                                 (int)json_integer_value(value_at(mark, "offset")),
                                 text_at(mark, "text")));
@@ -125,7 +127,11 @@ static void fields_mean_what_the_commands_options_do(void **state)
         { "--voice cedar", "'voice':{'id':'cedar'}" },
         { "--voice cedar", "'voice':'2'" },
         { "--voice cedar", "'voice':'ballad'" },
+        { "--voice cedar", "'voice':' Cedar\\n'" },
         { "--voice birch", "'voice':'nova'" },
+        { "--voice birch", "'voice':'Nova'" },
+        { "--voice birch", "'voice':' echo'" },
+        { "--voice birch", "'voice':'NARRATOR '" },
         { "--voice birch", "'voice':'narrator'" },
         { "", "'voice':null,'speed':null,'instructions':'Sing.','stream':true,'unheard_of':[1]" },
     };
@@ -152,6 +158,8 @@ static void names_choose_the_model(void **state)
     static const char *const cases[][2] = {
         { "'model':'gpt-4o-mini-tts','voice':'marin'", "medium" },
         { "'model':'piper'", "medium" },
+        { "'model':'TTS-1 ','voice':'Alloy'", "medium" },
+        { "'model':' High'", "high" },
         { "'model':'tts-1-hd'", "voix été" },
         { "'model':'voix été'", "voix été" },
         { "'model':'tts-1','voice':'birch'", "voix été" },
@@ -178,7 +186,11 @@ static void names_choose_the_model(void **state)
                        value_at(models, "2")));
     assert_string_equal(text_at(json_of(call("GET", "/v1/models/tts-1", "")), "id"), "medium");
     assert_refused(call("GET", "/v1/models/other", ""), 404, "model", "other");
+    json_t *speaking = value_at(json_of(call("GET", "/v1/audio/models", "")), "models");
+    assert_int_equal(json_array_size(speaking), 3);
+    assert_string_equal(text_at(speaking, "0.id"), "medium");
     json_t *voices = value_at(json_of(call("GET", VOICES, "")), "data");
+    assert_string_equal(text_at(voices, "0.language"), text_at(speaking, "0.languages.0"));
     assert_int_equal(json_array_size(voices), 5);
     assert_string_equal(text_at(voices, "2.id"), "birch");
     assert_string_equal(text_at(json_of(call("GET", VOICES "?model=high", "")), "data.0.id"),
@@ -208,6 +220,8 @@ static void bad_requests_name_their_field(void **state)
         { "{'input':'A','speed':4.01}", "speed", "0.25 to 4" },
         { "{'input':'A','speed':'1'}", "speed", "number" },
         { "{'input':'A','seed':1.5}", "seed", "whole" },
+        { "{'input':'A','markup':'rtf'}", "markup", "markdown" },
+        { "{'input':'\\ud83c'}", "input", "no input" },
         { "{'input':'A','raw':1}", "raw", "true or false" },
         { "{'input':'A','noise_w':-1}", "noise_w", "0 to 2" },
         { "{'input':'A','language':'xx'}", "language", "xx" },
@@ -228,6 +242,27 @@ static void bad_requests_name_their_field(void **state)
     assert_refused(post(SPEECH, "{'input':'%s'}", repeated("é", 11)), 400, "input", "limit is 10");
     body_of(post(SPEECH, "{'input':'%s','model':'any-name','speed':4}", repeated("é", 10)));
     require(decode(body_of(post(SPEECH, "{'input':'?! …','speed':0.25}"))).count > 0);
+}
+
+static const char *first_sentence(const char *fields)
+{
+    json_t *events = events_of(post(SPEECH, "{%s,'stream_format':'sse','marks':true}", fields));
+    return text_at(events, "0.text");
+}
+
+static void loose_text_is_taken(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        { "'input':'Go \\ud83con\\uDF89 \\ud83c\\ud840\\udc00 now\\uD83C'", "Go on 𠀀 now" },
+        { "'input':'Type \\\\ud83c','markup':'none'", "Type \\ud83c" },
+        { "'input':'<html> is <b>a</b> tag'", "is a tag" },
+        { "'input':'<html> is a tag','markup':'none'", "<html> is a tag" },
+        { "'input':'A <b>bold</b> &amp; plain','markup':'html'", "A bold & plain" },
+    };
+    serve("-m \"$MEDIUM\"");
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(first_sentence(cases[i][0]), cases[i][1]);
 }
 
 static void a_seed_has_64_bits(void **state)
@@ -266,6 +301,7 @@ int main(void)
         server_test(fields_mean_what_the_commands_options_do),
         server_test(names_choose_the_model),
         server_test(bad_requests_name_their_field),
+        server_test(loose_text_is_taken),
         server_test(a_seed_has_64_bits),
         server_test(a_clients_text_stays_text_in_the_log),
     };

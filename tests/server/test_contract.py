@@ -36,6 +36,8 @@ REQUESTS = [
     ("POST", TRANSCRIPTIONS, *form_of(file=tone(0.9), **VERBOSE)),
     ("POST", TRANSCRIPTIONS, *form_of(file=tone(0.9), stream=b"true")),
     ("POST", TRANSLATIONS, *form_of(file=tone(0.9), response_format=b"vtt")),
+    ("POST", "/v1/documents", *form_of(file=b"# One\n\nGo on.", markup=b"markdown")),
+    ("GET", "/v1/audio/models"),
     ("GET", "/v1/models"),
     ("GET", "/v1/models/{id}"),
     ("POST", VOICES, *voice_form("parallel", tone())),

@@ -18,7 +18,7 @@ add_custom_command(OUTPUT embedded.c DEPENDS embed.cmake ${assets} VERBATIM
             -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
 
 target_sources(utter_server PRIVATE
-    access.c assets.c budget.c bytes.c completion.c connections.c demand.c exchange.c fields.c
-    form.c listener.c logprobs.c metrics.c models.c names.c routes.c scheduler.c server.c speech.c
-    streaming.c transcription.c upload.c voice_folder.c voices.c warm_up.c embedded.c)
+    access.c assets.c budget.c bytes.c completion.c connections.c demand.c documents.c exchange.c
+    fields.c form.c listener.c logprobs.c metrics.c models.c names.c routes.c scheduler.c server.c
+    speech.c streaming.c transcription.c upload.c voice_folder.c voices.c warm_up.c embedded.c)
 target_link_libraries(utter_server PUBLIC PkgConfig::libmicrohttpd)

@@ -16,12 +16,14 @@ static bool is_listed(const char *const *list, const char *name)
     return false;
 }
 
-/* A page reaches a local server by pointing its own site's name at it. No site owns these. */
+/* A page reaches a local server by pointing its own site's name at it. No site owns these:
+ * ICANN keeps .internal for private use, and containers reach their host by such a name. */
 static bool is_nobodys_name(const char *name)
 {
     struct in6_addr address;
     const char *last = strrchr(name, '.');
     return strcasecmp(last ? last + 1 : name, "localhost") == 0 ||
+           (last && strcasecmp(last, ".internal") == 0) ||
            inet_pton(AF_INET, name, &address) == 1 || inet_pton(AF_INET6, name, &address) == 1;
 }
 

@@ -114,18 +114,40 @@ static bool read_prompts(writing *w, const served_model *m, problem *p)
            invalid(p, "n", "that makes %u choices; ask for at most %d", w->total, MOST_CHOICES);
 }
 
-/* To pass over these would give another result than was asked for. The last three are those of
- * llama.cpp's server and vLLM. */
+/* The first field of llama.cpp's server or of vLLM that asks for what this server lacks. Clients
+ * also send them with the values that turn them off. */
+static const char *find_foreign_field(const fields *f)
+{
+    static const struct {
+        const char *name;
+        double off;
+    } foreign[] = {
+        { "grammar", 0 },           { "guided_choice", 0 },   { "guided_grammar", 0 },
+        { "guided_json", 0 },       { "guided_regex", 0 },    { "structured_outputs", 0 },
+        { "allowed_token_ids", 0 }, { "bad_words", 0 },       { "stop_token_ids", 0 },
+        { "ignore_eos", 0 },        { "use_beam_search", 0 }, { "mirostat", 0 },
+        { "dry_multiplier", 0 },    { "dynatemp_range", 0 },  { "xtc_probability", 0 },
+        { "repeat_penalty", 1 },    { "tfs_z", 1 },           { "typical_p", 1 },
+    };
+    for (size_t i = 0; i < COUNT_OF(foreign); i++) {
+        const json_t *v = field(f, foreign[i].name);
+        if (json_is_number(v) ? json_number_value(v) != foreign[i].off
+                              : json_is_true(v) || json_object_size(v) || prompt_size(v))
+            return foreign[i].name;
+    }
+    return NULL;
+}
+
+/* To pass over these would give another result than was asked for. */
 static bool refuse_unsupported(const writing *w, problem *p)
 {
     const fields *f = &w->fields;
     const char *format = json_string_value(json_object_get(field(f, "response_format"), "type"));
     const char *name = json_string_length(field(f, "suffix"))             ? "suffix"
                        : json_number_value(field(f, "best_of")) > w->each ? "best_of"
-                       : json_string_length(field(f, "grammar"))          ? "grammar"
                        : field(f, "json_schema")                          ? "json_schema"
                        : format && strcmp(format, "text") != 0            ? "response_format"
-                                                                          : NULL;
+                                                                          : find_foreign_field(f);
     return !name || refuse(p, BAD_REQUEST, name, "unsupported_parameter",
                            "this server does not support %s; leave it out", name);
 }

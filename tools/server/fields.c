@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unicode/utf16.h>
 
 static const char *skip_string(const char *quote, const char *end)
 {
@@ -47,8 +48,34 @@ static bool sign_seed(bytes *body, const char *seed)
     return true;
 }
 
+/* The UTF-16 unit of a JSON escape such as \ud83c, or 0. */
+static unsigned long escaped_unit(const char *at)
+{
+    char digits[5] = "";
+    if (at[0] == '\\' && at[1] == 'u') strncpy(digits, at + 2, 4);
+    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtoul(digits, NULL, 16) : 0;
+}
+
+/* JavaScript that cuts a text within an emoji sends half of it, which is no character. */
+static void drop_lone_surrogates(bytes *body)
+{
+    enum { ESCAPE = 6 };
+    size_t kept = 0;
+    for (size_t at = 0, size; at < body->size; at += size) {
+        const char *c = body->data + at;
+        const unsigned long unit = escaped_unit(c);
+        const bool is_pair = U16_IS_LEAD(unit) && U16_IS_TRAIL(escaped_unit(c + ESCAPE));
+        size = is_pair ? 2 * ESCAPE : unit ? ESCAPE : c[0] == '\\' && c[1] ? 2 : 1;
+        if (U16_IS_SURROGATE(unit) && !is_pair) continue;
+        if (kept < at) memmove(body->data + kept, c, size);
+        kept += size;
+    }
+    if (body->data) body->data[body->size = kept] = '\0';
+}
+
 bool fields_parse(fields *f, bytes *body, problem *p)
 {
+    drop_lone_surrogates(body);
     const char *seed = NULL;
     if (count_values(body, &seed) > MOST_JSON_VALUES)
         return invalid(p, NULL, "the body has over %d values; send fewer", MOST_JSON_VALUES);
@@ -119,6 +146,17 @@ bool field_count(const fields *f, const char *name, uint32_t min, uint32_t max, 
     const bool ok =
         read_value(f, &(utter_setting){ name, .min = min, .max = max, .whole = 1 }, &number);
     *count = (uint32_t)number;
+    return ok;
+}
+
+const utter_setting MARKUP_FIELD = { "markup",
+                                     .choices = "auto|none|markdown|html|ssml|subtitles" };
+
+bool field_markup(const fields *f, uint64_t *markup)
+{
+    double index = (double)*markup;
+    const bool ok = read_value(f, &MARKUP_FIELD, &index);
+    *markup = (uint64_t)index;
     return ok;
 }
 

@@ -13,6 +13,9 @@ typedef struct {
     bool has_large_seed; /* of 2^63 or more */
 } fields;
 
+/* The words for a utter_markup. */
+extern const utter_setting MARKUP_FIELD;
+
 /* Frees the body. Release f->object even after a failure. */
 bool fields_parse(fields *f, bytes *body, problem *p);
 
@@ -22,6 +25,7 @@ bool field_text(const fields *f, const char *name, const char **text);
 bool field_flag(const fields *f, const char *name, bool *flag);
 bool field_number(const fields *f, const char *name, double min, double max, double *number);
 bool field_count(const fields *f, const char *name, uint32_t min, uint32_t max, uint32_t *count);
+bool field_markup(const fields *f, uint64_t *markup);
 bool field_seed(const fields *f, uint64_t *seed, bool *is_given);
 
 /* A seed in digits, negative only if the request's was. */

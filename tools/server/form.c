@@ -8,7 +8,7 @@ enum { LONGEST_VALUE = 16384, PARSER_BYTES = 16384 };
 
 static bool refuse_storage(problem *p)
 {
-    return fault(p, "the recording could not be stored (%s); the server needs room in /tmp",
+    return fault(p, "the file could not be stored (%s); the server needs room in /tmp",
                  strerror(errno));
 }
 
@@ -16,7 +16,7 @@ static bool add_to_clip(form *f, bool starts, const char *data, size_t size, pro
 {
     if (starts || f->clip_count == 0) {
         if (f->clip_count == f->most_clips)
-            return invalid(p, f->clip_name, "send at most %zu recording%s", f->most_clips,
+            return invalid(p, f->clip_name, "send at most %zu file%s", f->most_clips,
                            f->most_clips > 1 ? "s" : "");
         if (!(f->clips[f->clip_count] = tmpfile())) return refuse_storage(p);
         f->clip_count++;
@@ -76,6 +76,17 @@ bool form_begin(exchange *x)
     return f->parser || refuse_form(x);
 }
 
+bool form_begin_counted(exchange *x)
+{
+    form *f = x->work;
+    const uint32_t most = x->service->config->limits.uploads;
+    f->uploads = &x->service->uploads;
+    const bool has_room = ++*f->uploads <= most;
+    return form_begin(x) &&
+           (has_room || refuse(&x->problem, UNAVAILABLE, NULL, "server_busy",
+                               "%u uploads are under way; try again shortly", most));
+}
+
 bool form_receive(exchange *x, const char *data, size_t size)
 {
     const form *f = x->work;
@@ -108,4 +119,5 @@ void form_free(form *f)
         bytes_free(&f->values[i]);
     for (size_t i = 0; i < f->clip_count; i++)
         fclose(f->clips[i]);
+    if (f->uploads) --*f->uploads;
 }

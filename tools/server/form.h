@@ -18,6 +18,7 @@ typedef struct {
     const char *needed; /* the fields that a request must have, for messages */
 
     struct MHD_PostProcessor *parser;
+    atomic_uint *uploads;           /* NULL unless it is counted */
     bytes values[MOST_FORM_VALUES]; /* as `names`; an absent or empty one has no data */
     FILE *clips[MOST_CLIPS];        /* They have no names, so nothing can leave them behind. */
     size_t clip_count;
@@ -29,6 +30,9 @@ typedef struct {
 bool form_begin(exchange *x);
 bool form_receive(exchange *x, const char *data, size_t size);
 bool form_end(exchange *x);
+
+/* form_begin() for one of the limit `uploads`. The form holds that place until it is freed. */
+bool form_begin_counted(exchange *x);
 
 void form_hide_paths(const form *f, problem *p);
 void form_free(form *f);

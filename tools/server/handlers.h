@@ -8,10 +8,10 @@ typedef bool handler(exchange *x);
 
 handler handle_speech, handle_transcription, handle_translation, handle_completion,
     handle_model_list, handle_model, handle_voice_list, handle_voice_upload, handle_voice_removal,
-    handle_metrics, handle_asset;
+    handle_speech_model_list, handle_document, handle_metrics, handle_asset;
 
 /* These come after the headers of a request whose body is a form, and call form_begin(). */
-handler begin_voice_upload, begin_transcription;
+handler begin_voice_upload, begin_transcription, begin_document;
 
 bool is_asset(const char *path);
 

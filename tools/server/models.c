@@ -88,7 +88,7 @@ const char *models_unalias(const model_list *list, const char *name)
         const size_t length = strcspn(*alias, "=");
         spelling first;
         snprintf(first.text, sizeof first.text, "%.*s", (int)length, *alias);
-        if (is_same_name(first.text, name)) return *alias + length + 1;
+        if (is_like_name(first.text, name)) return *alias + length + 1;
     }
     return name;
 }
@@ -96,20 +96,22 @@ const char *models_unalias(const model_list *list, const char *name)
 served_model *models_named(const model_list *list, const char *name)
 {
     name = models_unalias(list, name);
-    served_model *of_family = NULL;
+    served_model *alike = NULL, *of_family = NULL;
     for (served_model *m = list->items; m < list->items + list->count; m++) {
-        if (!of_family && strcmp(utter_model_family(m->model), name) == 0) of_family = m;
+        if (!of_family && is_like_name(utter_model_family(m->model), name)) of_family = m;
+        if (!alike && is_like_name(m->name, name)) alike = m;
         if (is_same_name(m->name, name)) return m;
     }
-    return of_family;
+    return alike ? alike : of_family;
 }
 
 static bool is_stock_name(const char *name)
 {
     static const char *const starts[] = { "tts-1",    "gpt-4o", "gpt-3.5", "davinci-",
                                           "babbage-", "local",  "default", "whisper-1" };
+    const spelling bare = trimmed(name);
     for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (strncmp(name, starts[i], strlen(starts[i])) == 0) return true;
+        if (strncasecmp(bare.text, starts[i], strlen(starts[i])) == 0) return true;
     return !*name;
 }
 
@@ -117,7 +119,7 @@ static bool is_stock_name(const char *name)
 static bool is_particular(const char *name)
 {
     for (size_t i = 0; utter_family_at(i); i++)
-        if (strcmp(utter_family_at(i), name) == 0) return true;
+        if (is_like_name(utter_family_at(i), name)) return true;
     return strpbrk(name, "/\\");
 }
 
@@ -204,6 +206,16 @@ bool handle_model_list(exchange *x)
     for (size_t i = 0; i < list->count; i++)
         json_array_append_new(data, describe(list, &list->items[i]));
     return reply_json(x, json_pack("{ss so}", "object", "list", "data", data));
+}
+
+/* Open WebUI asks here for the models that speak. */
+bool handle_speech_model_list(exchange *x)
+{
+    const model_list *list = &x->service->models;
+    json_t *models = json_array();
+    for (const served_model *m = list->items; m < list->items + list->count; m++)
+        if (model_can(m, UTTER_CAN_SPEAK)) json_array_append_new(models, describe(list, m));
+    return reply_json(x, json_pack("{so}", "models", models));
 }
 
 bool handle_model(exchange *x)

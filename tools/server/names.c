@@ -1,6 +1,7 @@
 #include "server/names.h"
 
 #include <string.h>
+#include <strings.h>
 #include <unicode/unorm2.h>
 #include <unicode/ustring.h>
 
@@ -43,4 +44,20 @@ bool is_same_name(const char *a, const char *b)
     if (is_ascii(a) && is_ascii(b)) return false;
     const spelling first = composed(a), second = composed(b);
     return *first.text && strcmp(first.text, second.text) == 0;
+}
+
+spelling trimmed(const char *name)
+{
+    static const char space[] = " \t\r\n";
+    spelling s = composed(name + strspn(name, space));
+    for (size_t end = strlen(s.text); end > 0 && strchr(space, s.text[end - 1]);)
+        s.text[--end] = '\0';
+    return s;
+}
+
+bool is_like_name(const char *own, const char *given)
+{
+    const spelling bare = trimmed(given);
+    return is_same_name(own, given) || is_same_name(own, bare.text) ||
+           (*own && strcasecmp(own, bare.text) == 0);
 }

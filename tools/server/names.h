@@ -15,4 +15,10 @@ spelling decomposed(const char *name);
 
 bool is_same_name(const char *a, const char *b);
 
+/* Composed, and without the white space at its ends. */
+spelling trimmed(const char *name);
+
+/* As is_same_name(), whatever the case of ASCII letters and the white space around `given`. */
+bool is_like_name(const char *own, const char *given);
+
 #endif

@@ -46,9 +46,11 @@ static const route routes[] = {
     { "POST", "/v1/completions", handle_completion, 0, NULL },
     { "GET", "/v1/models", handle_model_list, 0, NULL },
     { "GET", "/v1/models/", handle_model, 0, NULL },
+    { "GET", "/v1/audio/models", handle_speech_model_list, 0, NULL },
     { "GET", "/v1/audio/voices", handle_voice_list, 0, NULL },
     { "POST", "/v1/audio/voices", handle_voice_upload, 0, begin_voice_upload },
     { "DELETE", "/v1/audio/voices/", handle_voice_removal, 0, NULL },
+    { "POST", "/v1/documents", handle_document, HOLDS_UPLOAD, begin_document },
     { "GET", "/health", handle_health, NO_KEY | UNLOGGED, NULL },
     { "GET", "/metrics", handle_metrics, UNLOGGED, NULL },
 };

@@ -25,7 +25,7 @@
     X(text, 100000, 1, "characters to speak")                                                      \
     X(json_bytes, 1048576, 1, "a JSON body")                                                       \
     X(upload_bytes, 26214400, 1, "an upload")                                                      \
-    X(uploads, 4, 0, "uploads at once; 0 makes the voices read-only")                              \
+    X(uploads, 4, 0, "voices and documents uploaded at once; 0 allows none")                       \
     X(voices, 1000, 0, "cloned voices, for each family of models")                                 \
     X(header_seconds, 10, 1, "to send a request's headers")                                        \
     X(stall_seconds, 30, 1, "a client that neither sends nor reads")                               \

@@ -109,6 +109,7 @@ static bool read_options(speech *s, const served_model *m)
     if (!field_number(f, "speed", 0.25, 4, &speed) || !field_seed(f, &o->seed, &seeded) ||
         !field_flag(f, "raw", &raw) || !field_flag(f, "phonemes", &phonemes) ||
         !field_flag(f, "marks", &marks) || !field_text(f, "language", &o->language) ||
+        !field_markup(f, &o->markup) ||
         !field_settings(f, utter_model_family(m->model), &s->settings))
         return false;
     if (marks && !s->as_events)
@@ -117,7 +118,7 @@ static bool read_options(speech *s, const served_model *m)
     o->speed = (float)speed;
     o->settings = s->settings.list;
     o->flags = (seeded ? UTTER_SPEAK_SEEDED : 0) | (raw ? UTTER_SPEAK_RAW : 0) |
-               (phonemes ? UTTER_SPEAK_PHONEMES : 0) | (marks ? UTTER_SPEAK_MARKS : 0);
+               (phonemes ? UTTER_SPEAK_PHONEMES : 0) | (marks ? UTTER_SPEAK_EARLY_MARKS : 0);
     return true;
 }
 
@@ -214,13 +215,13 @@ static json_t *describe_mark(const utter_mark *m, double rate)
 
 static void add_events(exchange *x, const speech *s)
 {
+    for (const utter_mark *m; (m = utter_stream_mark(s->stream));)
+        reply_event(x, describe_mark(m, utter_model_sample_rate(x->model->model)));
     if (s->encoded.size) {
         bytes_print(&x->out, "data: {\"type\":\"speech.audio.delta\",\"audio\":\"");
         bytes_add_base64(&x->out, s->encoded.data, s->encoded.size);
         bytes_print(&x->out, "\"}\n\n");
     }
-    for (const utter_mark *m; (m = utter_stream_mark(s->stream));)
-        reply_event(x, describe_mark(m, utter_model_sample_rate(x->model->model)));
     if (!x->is_whole) return;
     const json_int_t in = (json_int_t)s->characters;
     const json_int_t out = (json_int_t)ceil(TOKENS_A_SECOND * seconds_made(x, s));

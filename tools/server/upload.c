@@ -9,7 +9,6 @@ enum { NAME, MODEL, TEXT, REPLACE };
 
 typedef struct {
     form form; /* first, so that the two pointers convert */
-    atomic_uint *uploads;
     utter_voice *voice;
 } upload;
 
@@ -18,7 +17,6 @@ static void free_upload(void *work)
     upload *u = work;
     form_free(&u->form);
     utter_voice_free(u->voice);
-    --*u->uploads;
 }
 
 bool begin_voice_upload(exchange *x)
@@ -33,11 +31,7 @@ bool begin_voice_upload(exchange *x)
                       "audio_sample",
                       MOST_CLIPS,
                       .needed = "name, audio_sample and text" };
-    u->uploads = &s->uploads;
-    const bool has_room = ++s->uploads <= s->config->limits.uploads;
-    return form_begin(x) && (has_room || refuse(p, UNAVAILABLE, NULL, "server_busy",
-                                                "%u uploads are under way; try again shortly",
-                                                s->config->limits.uploads));
+    return form_begin_counted(x);
 }
 
 static bool clone_voice(upload *u, const served_model *m, problem *p)

@@ -1,6 +1,7 @@
 #include "server/voices.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "server/handlers.h"
 #include "server/names.h"
@@ -18,7 +19,8 @@ static voice_folder folder_of(const service *s, const served_model *m)
 
 static bool find_cloned(const service *s, const served_model *m, const char *name, voice_file *file)
 {
-    return keeps_voices(s, m) && voice_folder_find(folder_of(s, m), name, file);
+    const spelling bare = trimmed(name);
+    return keeps_voices(s, m) && voice_folder_find(folder_of(s, m), bare.text, file);
 }
 
 static json_t *describe(const served_model *m, const char *name, bool is_cloned, time_t made)
@@ -33,17 +35,21 @@ static json_t *describe(const served_model *m, const char *name, bool is_cloned,
 /* In the model's own spelling; NULL if it has no such voice. */
 static const char *find_built_in(const served_model *m, const char *name)
 {
-    const char *own;
-    for (size_t i = 0; (own = utter_model_voice_at(m->model, i)); i++)
-        if (is_same_name(own, name)) break;
-    return own;
+    const char *own, *alike = NULL;
+    const spelling bare = trimmed(name);
+    for (size_t i = 0; (own = utter_model_voice_at(m->model, i)); i++) {
+        if (is_same_name(own, name)) return own;
+        if (!alike && (strcasecmp(own, bare.text) == 0 || is_same_name(own, bare.text)))
+            alike = own;
+    }
+    return alike;
 }
 
 /* A model's name stands for its default voice. */
 static bool has_voice(const service *s, const served_model *m, const char *name)
 {
     return model_can(m, UTTER_CAN_SPEAK) &&
-           (is_same_name(name, m->name) || find_built_in(m, name) ||
+           (is_like_name(m->name, name) || find_built_in(m, name) ||
             find_cloned(s, m, name, &(voice_file){ 0 }));
 }
 
@@ -65,12 +71,12 @@ static bool find_stock_voice(const served_model *m, const char *name, const char
                                          "fable", "onyx",  "nova",   "sage",  "shimmer",
                                          "verse", "marin", "cedar" };
     size_t index = 0, count = 0;
-    while (index < COUNT_OF(stock) && strcmp(stock[index], name) != 0)
+    while (index < COUNT_OF(stock) && !is_like_name(stock[index], name))
         index++;
     if (index == COUNT_OF(stock)) return false;
     for (; (*voice = utter_model_voice_at(m->model, count)); count++) {
         const char *last_word = strrchr(*voice, '_');
-        if (last_word && strcmp(last_word + 1, name) == 0) return true;
+        if (last_word && strcmp(last_word + 1, stock[index]) == 0) return true;
     }
     if (count) *voice = utter_model_voice_at(m->model, index % count);
     return true;
@@ -86,7 +92,7 @@ static bool open_cloned(const served_model *m, const char *path, utter_voice **c
 
 static bool is_default(const served_model *m, const char *name)
 {
-    return strcmp(name, "default") == 0 || is_same_name(name, m->name);
+    return is_like_name("default", name) || is_like_name(m->name, name);
 }
 
 bool voices_find(const service *s, const served_model *m, const char *name,
@@ -161,10 +167,13 @@ static void list_cloned(void *user, const char *name, time_t made)
 
 static void list_voices(const service *s, const served_model *m, json_t *list)
 {
-    const char *own = utter_model_voice_at(m->model, 0);
-    if (!own) json_array_append_new(list, describe(m, m->name, false, s->models.opened));
-    for (size_t i = 0; (own = utter_model_voice_at(m->model, i)); i++)
-        json_array_append_new(list, describe(m, own, false, s->models.opened));
+    const char *own;
+    for (size_t i = 0; (own = utter_model_voice_at(m->model, i)) || i == 0; i++) {
+        json_t *voice = describe(m, own ? own : m->name, false, s->models.opened);
+        const char *language = utter_model_voice_language(m->model, i);
+        if (language) json_object_set_new(voice, "language", json_string(language));
+        json_array_append_new(list, voice);
+    }
     if (keeps_voices(s, m)) voice_folder_list(folder_of(s, m), list_cloned, &(listing){ m, list });
 }
 
@@ -188,7 +197,8 @@ bool handle_voice_removal(exchange *x)
         return false;
     for (const served_model *m = s->models.items; m < s->models.items + s->models.count; m++) {
         if ((only && m != only) || !find_cloned(s, m, x->id, &(voice_file){ 0 })) continue;
-        if (!voice_folder_delete(folder_of(s, m), x->id, &x->problem)) return false;
+        const spelling name = trimmed(x->id);
+        if (!voice_folder_delete(folder_of(s, m), name.text, &x->problem)) return false;
         return reply_json(x, json_pack("{ss ss sb}", "id", x->id, "object", "audio.voice.deleted",
                                        "deleted", true));
     }
