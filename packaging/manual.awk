@@ -13,7 +13,7 @@ function item(term) {
 # Help has a paragraph for each heading. Its terms are indented a little, and their meanings stand
 # in column 31 or on the next line.
 function describe(command,    help, line, term) {
-    help = "'" utter "' " command " --help"
+    help = "'" utter "' " command " --help-all"
     while ((help | getline line) > 0) {
         if (sub(/^Usage: /, "", line)) {
             print ".SS " escaped(line)

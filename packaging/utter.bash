@@ -4,7 +4,7 @@
 _utter() {
     local current=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} words=''
     local help
-    help=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null)
+    help=$("$1" "${COMP_WORDS[1]}" --help-all 2>/dev/null)
     if ((COMP_CWORD == 1)); then
         words="$("$1" --help | awk '/^  [a-z]/ { print $1 }') --help --version"
     elif [[ $before == -m || $before == --model ]]; then

@@ -2,7 +2,7 @@
 # Completion for zsh. It reads the command's own help, so it knows every option.
 
 local -a found
-local help=$($words[1] $words[2] --help 2>/dev/null) before=$words[CURRENT-1]
+local help=$($words[1] $words[2] --help-all 2>/dev/null) before=$words[CURRENT-1]
 if ((CURRENT == 2)); then
     found=(${(f)"$($words[1] --help | sed -nE 's/^  ([a-z]+) +/\1:/p')"})
     _describe command found

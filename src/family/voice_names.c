@@ -6,8 +6,7 @@
 
 enum { COMPARED_BYTES = 64, SUGGESTIONS = 3 };
 
-/* Edits that turn `wanted` into some stretch of `name`, so that "bella" is near "af_bella". */
-static int distance(const char *wanted, const char *name)
+int name_distance(const char *wanted, const char *name)
 {
     const int length = (int)strnlen(name, COMPARED_BYTES);
     int row[COMPARED_BYTES + 1] = { 0 }, least = COMPARED_BYTES;
@@ -32,7 +31,7 @@ static utter_status refuse(const speech_model *m, const char *voice)
     for (int found = 0; found < MIN(SUGGESTIONS, m->voice_count); found++) {
         int64_t best = INT64_MAX;
         for (int i = 0; i < m->voice_count; i++) {
-            const int64_t rank = (int64_t)distance(voice, m->voices[i]) * m->voice_count + i;
+            const int64_t rank = (int64_t)name_distance(voice, m->voices[i]) * m->voice_count + i;
             if (rank > last) best = MIN(best, rank);
         }
         last = best;

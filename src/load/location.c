@@ -10,8 +10,9 @@
 
 #include "family/catalogue.h"
 #include "load/families.h"
+#include "load/near_names.h"
 
-#define SEE_LIST "`utter models` lists the names"
+#define SEE_LIST "`utter models --all` lists the names"
 
 /* ---- Choosing the main file ------------------------------------------------------------------ */
 
@@ -187,15 +188,15 @@ static utter_status find(location *at)
 
 /* Rewords a failure of the hub in terms of the name that the user gave, which may be a short name
  * or a mistyped path. */
-static utter_status explain(const location *at, utter_status status)
+static utter_status reword(const location *at, utter_status status)
 {
     if (!at->repo || status == UTTER_OK) return status;
     const char *message = utter_last_error(), *remedy = strrchr(message, ';');
     const bool is_short = !strchr(at->name, '/');
     if (is_short && status == UTTER_ENOTFOUND)
         return fail(status,
-                    "%.*s; check that `utter models` lists \"%s\", and if it does, get the model "
-                    "elsewhere and give its path",
+                    "%.*s; check that `utter models --all` lists \"%s\", and if it does, get the "
+                    "model elsewhere and give its path",
                     (int)(remedy ? (size_t)(remedy - message) : strlen(message)), message,
                     at->name);
     if (!is_short && !at->listed && !at->fetched && !at->cached.size &&
@@ -203,6 +204,13 @@ static utter_status explain(const location *at, utter_status status)
         return fail(status, "there is no file or folder %s, and as for the hub: %s", at->name,
                     message);
     return status;
+}
+
+/* A name that has given a file is right. */
+static utter_status explain(const location *at, utter_status status)
+{
+    status = reword(at, status);
+    return at->fetched ? status : suggest_model(at, status);
 }
 
 utter_status location_find(location *at)

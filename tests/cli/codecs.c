@@ -196,7 +196,7 @@ static void codecs_are_described_and_timed(void **state)
     const process *p = run_ok("utter models -m \"$DAC\"");
     assert_contains(&p->output, "codebooks    9 of 1024 entries");
     assert_contains(&p->output, "n_quantizers");
-    p = run_ok("utter encode --help");
+    p = run_ok("utter encode --help-all");
     assert_contains(&p->output, "bandwidth");
     assert_null(strstr(p->output.data, "temperature"));
 

@@ -163,7 +163,10 @@ static void a_closed_pipe(void **state)
     process *p = start("exec " SAY);
     close_pipe(&p->out);
     require(write(p->in, "Hello.", 6) == 6);
-    assert_clean_failure(finish(without_input(p)), 1, "the pipe was closed");
+    require(finish(without_input(p))->status == 1 && p->errors.size == 0);
+    p = start("yes 'Go on.' | utter text | head -n 1");
+    assert_string_equal(finish(without_input(p))->output.data, "Go on.\n");
+    require(!p->errors.size || !strstr(p->errors.data, "utter"));
     assert_clean_failure(run(SAY "hi >&-"), 1, "the standard output");
 }
 

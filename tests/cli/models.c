@@ -145,7 +145,7 @@ static void models_lists_and_filters(void **state)
                               " piper en_US 1 63 MB\n");
     assert_string_equal(run_ok("utter models EN_us" ROWS)->output.data,
                         UTTER_DEFAULT_MODEL " piper en_US 1 63 MB\n");
-    const process *p = run_ok("utter models" ROWS);
+    const process *p = run_ok("utter models --all" ROWS);
     assert_contains(&p->output, "ace-step ace-step - - 5.1 GB\ndac dac - - ");
     assert_contains(&p->output, "\npythia-1.4b neox en - 2.8 GB\n");
     assert_contains(&p->output, "\npythia-70m neox en - 141 MB\n" OTHER " piper");
@@ -162,9 +162,9 @@ static void models_falls_back_to_the_cache(void **state)
     publish_text_model(*state);
     run_ok("utter pull pythia-70m " OTHER);
     mock_hub_unplug(*state);
-    const process *p = run("utter models");
+    const process *p = run("utter models --all");
     assert_one_line(p, 0, "only downloaded models");
-    assert_string_equal(run_ok("utter models" ROWS " | cut -d ' ' -f 1")->output.data,
+    assert_string_equal(run_ok("utter models --all" ROWS " | cut -d ' ' -f 1")->output.data,
                         "pythia-70m\n" OTHER "\n");
 }
 
@@ -198,8 +198,8 @@ static void help_and_version(void **state)
     (void)state;
     assert_string_equal(run_ok("UTTER_CPU=generic utter --version")->output.data,
                         "utter " UTTER_VERSION " (cpu: generic)\n");
-#define FAMILIES " --help > help && sed -n 's/^Settings of \\([a-z-]*\\) .*/\\1/p' help"
-    assert_contains(&run_ok("utter say --help")->output, "length_scale=");
+#define FAMILIES " --help-all > help && sed -n 's/^Settings of \\([a-z-]*\\) .*/\\1/p' help"
+    assert_contains(&run_ok("utter say --help-all")->output, "length_scale=");
     assert_string_equal(run_ok("utter say" FAMILIES)->output.data,
                         "dia\nkokoro\npiper\ntortoise\nvall-e\n");
     assert_string_equal(run_ok("utter complete" FAMILIES)->output.data, "llama\nneox\n");
@@ -216,11 +216,73 @@ static void help_and_version(void **state)
                                             "serve",  "denoise" };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         run_ok("utter --help | grep '^  %s '", commands[i]);
-        run_ok("utter %s -h > help && grep -o -e '--[a-z-]*' help > options && for option in "
-               "$(cat options); do grep -q -e $option '" TESTS_DIR "/../docs/command.md' || "
-               "{ echo $option >&2; exit 1; }; done",
-               commands[i]);
+        run_ok(
+            "utter %s --help-all > help && grep -o -e '--[a-z-]*' help > options && for option in "
+            "$(cat options); do grep -q -e $option '" TESTS_DIR "/../docs/command.md' || "
+            "{ echo $option >&2; exit 1; }; done",
+            commands[i]);
     }
+}
+
+static void help_fits_a_screen_and_gives_one_models_settings(void **state)
+{
+    run_ok("for c in $(utter --help | awk '/^  [a-z]/ && $1 != \"serve\" { print $1 }'); do "
+           "[ $(utter $c --help | wc -l) -le 30 ] || { echo $c >&2; exit 1; }; done");
+    run_ok(
+        "utter say -h > short && for option in $(utter say --help-all | grep -o -e ' --[a-z-]*');"
+        " do grep -q -e $option short || exit 1; done");
+    static const char *const cases[][2] = {
+        { "dia", "dia\n" },
+        { "dia-april", "dia\n" },
+        { OTHER, "piper\n" },
+        { "\"$SPEAKERS\"", "piper\n" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(run_ok("utter say -m %s" FAMILIES, cases[i][0])->output.data,
+                            cases[i][1]);
+    assert_contains(&run_ok("utter say -m dia --help")->output, "cfg_scale=");
+    publish_text_model(*state);
+    assert_one_line(run("utter complete -h -m EleutherAI/pythia-70m"), 1, "is not downloaded");
+}
+
+static void models_starts_with_those_to_try_first(void **state)
+{
+    run_ok("utter pull " UTTER_DEFAULT_MODEL);
+    mock_hub_behave(*state, (mock_hub_behaviour){ 0 });
+    const process *p =
+        run_ok("utter models > first && [ $(wc -l < first) -le 24 ] && head -n 2 first");
+    assert_contains(&p->output, "`utter say -m MODEL`:\n* " UTTER_DEFAULT_MODEL);
+    assert_int_equal(mock_hub_count(*state).requests, 0);
+    /* The mock has none of Piper's published sizes. */
+    run_ok("utter models --all > all && sed -n 's/^[* ] \\([^ _]*\\)  *\\([0-9.]* .B\\).*/\\1 .* "
+           "\\2/p' "
+           "first > rows && [ $(wc -l < rows) -gt 8 ] && while read row; do "
+           "grep -q \"^$row\" all || { echo $row >&2; exit 1; }; done < rows");
+}
+
+static void near_misses_get_a_hint(void **state)
+{
+    static const char *const cases[][2] = {
+        { "-m en_US-ljspech-medium", "the nearest name is " UTTER_DEFAULT_MODEL },
+        { "-m en_GB-brich-low", "the nearest name is " OTHER },
+        { "-m ljspeech", "the nearest name is " UTTER_DEFAULT_MODEL },
+        { "-m Kokora", "the nearest name is kokoro" },
+        { "-m af_heart", "give -m kokoro --voice af_heart" },
+        { "--voice af_heart", "give -m kokoro" },
+        { "--voice af_heart+am_adam -m dia", "give -m kokoro" },
+        { "--voice " OTHER, "give -m " OTHER },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_one_line(run("utter say Hi. -o a.wav %s", cases[i][0]), 1, cases[i][1]);
+    assert_one_line(run("utter models --downloaded"), 0, "no model is downloaded");
+    assert_null(strstr(run("utter pull zzzzzz")->errors.data, "nearest"));
+    mock_hub_unplug(*state);
+    assert_one_line(run("HF_HUB_OFFLINE=1 utter pull en_US-ljspech-medium"), 1, "nearest name");
+    assert_null(strstr(run("HF_HUB_OFFLINE=1 utter pull pythia-14m")->errors.data, "nearest"));
+
+    run_ok("echo Words. > alice.txt && touch hello");
+    assert_one_line(run("utter say -m \"$MEDIUM\" alice.txt -o a.wav"), 0, "put -f before it");
+    assert_int_equal(run_ok("utter text hello && utter text bob.txt")->errors.size, 0);
 }
 
 int main(void)
@@ -235,6 +297,9 @@ int main(void)
         hub_test(a_stopped_conversion_keeps_the_old_file),
         hub_test(models_lists_and_filters),
         hub_test(models_falls_back_to_the_cache),
+        hub_test(help_fits_a_screen_and_gives_one_models_settings),
+        hub_test(models_starts_with_those_to_try_first),
+        hub_test(near_misses_get_a_hint),
         shell_test(models_describes_one),
         shell_test(help_and_version),
     };

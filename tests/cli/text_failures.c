@@ -151,7 +151,7 @@ static void output_that_cannot_be_written(void **state)
     process *p = start("exec " ENDLESS "a");
     await_output(p, 1);
     close_pipe(&p->out);
-    assert_one_line(finish(p), 1, "the pipe was closed");
+    require(finish(p)->status == 1 && p->errors.size == 0);
 }
 
 int main(void)

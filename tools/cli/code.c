@@ -49,7 +49,8 @@ static int note_result(code_run *j, file_pair *pair, utter_status status)
     pair->failed = true;
     j->failures++;
     const bool is_named = strstr(utter_last_error(), pair->input);
-    note("%s%s%s", is_named ? "" : pair->input, is_named ? "" : ": ", utter_last_error());
+    if (!reader_has_left())
+        note("%s%s%s", is_named ? "" : pair->input, is_named ? "" : ": ", utter_last_error());
     return DONE;
 }
 

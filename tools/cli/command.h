@@ -47,7 +47,7 @@ typedef struct {
     optional_seed seed;
     uint32_t context, markup;
     bool help, quiet, json, raw, phonemes, notes, downloaded, interactive, plain, translate;
-    bool read_code, ipa;
+    bool read_code, ipa, help_all, all;
     bool verify, no_verify;
     serving serving;
     utter_plan plan;

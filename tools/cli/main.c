@@ -2,7 +2,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "help.h"
 #include "options.h"
 #include "output.h"
 #include "plan.h"
@@ -41,11 +43,21 @@ static int print_version(void)
     return DONE;
 }
 
+/* A word with no dot or slash, such as "hello", is meant as a word even if a file has that name. */
+static void hint_at_file_option(char *const *words)
+{
+    struct stat info;
+    if (words[0] && !words[1] && strpbrk(words[0], "./") && stat(words[0], &info) == 0 &&
+        S_ISREG(info.st_mode))
+        note("the text is the name \"%s\"; to read that file, put -f before it", words[0]);
+}
+
 static int run_command(const command *c, int argc, char **argv)
 {
     request r;
     TRY(options_parse(c, argc, argv, &r));
-    if (r.help) return options_print_help(c);
+    if (r.help || r.help_all) return help_print(c, &r);
+    if (c->takes & (TAKES_TEXT | TAKES_DOCUMENT) && !r.quiet) hint_at_file_option(r.words);
     progress_allow(!r.quiet);
     TRY(plan_make(c, &r));
     return c->run(&r);

@@ -71,6 +71,62 @@ static int list(const request *r)
     return DONE;
 }
 
+/* ---- The models to try first ----------------------------------------------------------------- */
+
+static const struct {
+    const char *job; /* NULL if it is that of the row above */
+    const char *name, *size, *remark;
+} FIRST_TO_TRY[] = {
+    { "Speak, with `utter say -m MODEL`", UTTER_DEFAULT_MODEL, "64 MB",
+      "the default, and very fast" },
+    { NULL, "en_GB-cori-high", "114 MB", "British; one of Piper's many voices" },
+    { NULL, "kokoro", "326 MB", "more natural, with dozens of voices" },
+    { "Clone a voice, with `utter say -m MODEL --voice me.wav`", "dia", "6.8 GB",
+      "dialogue, with laughs and sighs" },
+    { NULL, "tortoise", "4.5 GB", "narration; slow" },
+    { NULL, "vall-e", "1.1 GB", "the smallest" },
+    { "Transcribe, with `utter transcribe -m MODEL`", UTTER_DEFAULT_LISTENING_MODEL, "293 MB",
+      "the default" },
+    { NULL, "whisper-small", "969 MB", "fewer mistakes, and slower" },
+    { "Continue a text, with `utter complete -m MODEL`", "pythia-160m", "325 MB",
+      "the larger ones go up to 12b" },
+    { "Turn audio into codes, with `utter encode -m MODEL`", "encodec", "93 MB", "24 kHz" },
+    { NULL, "dac", "306 MB", "44.1 kHz" },
+};
+
+typedef struct {
+    bool has[COUNT_OF(FIRST_TO_TRY)];
+    size_t count;
+} downloads;
+
+static void note_download(void *user, const utter_model_entry *entry)
+{
+    downloads *d = user;
+    d->count++;
+    for (size_t i = 0; i < COUNT_OF(FIRST_TO_TRY); i++)
+        d->has[i] |= strcmp(entry->name, FIRST_TO_TRY[i].name) == 0;
+}
+
+static int recommend(void)
+{
+    downloads d = { .count = 0 };
+    TRY(check(utter_list_models(UTTER_LIST_DOWNLOADED, note_download, &d)));
+    for (size_t i = 0; i < COUNT_OF(FIRST_TO_TRY); i++) {
+        if (FIRST_TO_TRY[i].job) printf("%s:\n", FIRST_TO_TRY[i].job);
+        printf("%c %-24s %6s  %s\n", d.has[i] ? '*' : ' ', FIRST_TO_TRY[i].name,
+               FIRST_TO_TRY[i].size, FIRST_TO_TRY[i].remark);
+    }
+    printf("\nA * marks a downloaded model; any other is downloaded when it is first used.\n"
+           "  utter models --all          every model\n"
+           "  utter models de_DE          those of a language or a family\n"
+           "  utter models --downloaded   the %zu on this machine\n"
+           "  utter models -m kokoro      one model's voices and settings\n",
+           d.count);
+    return DONE;
+}
+
+/* ---- One model ------------------------------------------------------------------------------- */
+
 /* Prints a name from the model's files, which may hold a terminal's control characters. */
 static int print_name(const char *name, const char *end)
 {
@@ -129,18 +185,20 @@ static int describe(const request *r)
 
 static int models(const request *r)
 {
-    if (r->model && (r->words[0] || r->downloaded))
-        return misuse("-m describes one model; leave out the filter and --downloaded");
+    const bool lists = r->words[0] || r->downloaded || r->all;
+    if (r->model && lists)
+        return misuse("-m describes one model; leave out the filter, --all and --downloaded");
     if (r->words[0] && r->words[1]) return misuse("models takes one filter, such as en_GB");
-    return r->model ? describe(r) : list(r);
+    return r->model ? describe(r) : lists ? list(r) : recommend();
 }
 
 const command models_command = {
     .name = "models",
     .arguments = "[FILTER | -m MODEL] [OPTION]...",
     .summary = "list the models, or show one model's voices and settings",
-    .details = "Lists the models whose name, family or language holds FILTER. With -m, loads\n"
-               "one model and shows its voices or its sizes, and its settings.\n",
+    .details = "Shows the models to try first for each job, or lists those whose name, family\n"
+               "or language holds FILTER. With -m, loads one model and shows its voices or its\n"
+               "sizes, and its settings.\n",
     .takes = TAKES_MODEL | TAKES_LISTING,
     .run = models,
 };

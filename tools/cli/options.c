@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "option_values.h"
 #include "settings.h"
 #include "terminal.h"
 
@@ -118,7 +117,7 @@ static const option_row rows[] = {
     { TAKES_COMPLETION, 'b', "batch-size", "N", "batch_size, for the prompt",
       SETTING("batch_size", NAN) },
     { TAKES_SPEECH | TAKES_DENOISING | TAKES_COMPLETION | TAKES_CODING | TAKES_TRANSCRIPT, 0, "set",
-      "KEY=VALUE", "one of the settings below; may be repeated", as_assignment, FIELD(settings) },
+      "KEY=VALUE", "a setting, as --help -m MODEL lists them", as_assignment, FIELD(settings) },
     { TAKES_SPEECH, 0, "verify", NULL, "check each piece by ear, and redo a wrong one", as_flag,
       FIELD(verify) },
     { TAKES_SPEECH, 0, "no-verify", NULL, "do not, even for a cloning model that writes a file",
@@ -175,6 +174,8 @@ static const option_row rows[] = {
       "of the rows in a GPT-NeoX GGUF file", as_choice, FIELD(model_options.flags) },
     { TAKES_COMPLETION, 0, "interactive-port", "PORT", "refused: use `utter serve`", as_port,
       .letters = "-ip" },
+    { TAKES_LISTING, 'a', "all", NULL, "list every model that has a short name", as_flag,
+      FIELD(all) },
     { TAKES_LISTING, 0, "downloaded", NULL, "only models that work without a network", as_flag,
       FIELD(downloaded) },
     { TAKES_TEXT | TAKES_CODING | TAKES_TRANSCRIPT | TAKES_CHECKING, 0, "json", NULL,
@@ -182,11 +183,20 @@ static const option_row rows[] = {
     { TAKES_BASICS, 'q', "quiet", NULL, "show no progress, and log only failures", as_flag,
       FIELD(quiet) },
     { TAKES_BASICS, 'h', "help", NULL, "show this help", as_flag, FIELD(help) },
+    { TAKES_BASICS, 0, "help-all", NULL, "show every option and setting", as_flag,
+      FIELD(help_all) },
 };
 
 static bool takes(const command *c, const option_row *row)
 {
     return row->group & (c->takes | TAKES_BASICS);
+}
+
+const option_row *options_next(const command *c, const option_row *row)
+{
+    for (row = row ? row + 1 : rows; row < rows + COUNT_OF(rows); row++)
+        if (takes(c, row)) return row;
+    return NULL;
 }
 
 /* What getopt_long() returns for a row. */
@@ -313,34 +323,5 @@ int options_parse(const command *c, int argc, char **argv, request *r)
     complete_library_options(r);
     for (const char *const *setting = r->settings; *setting; setting++)
         TRY(settings_check(c, *setting));
-    return DONE;
-}
-
-static void print_row(const option_row *row)
-{
-    enum { HELP_COLUMN = 30 };
-    int width = row->letter    ? printf("  -%c, ", row->letter)
-                : row->letters ? printf("  %s, ", row->letters)
-                               : printf("      ");
-    width += printf("--%s", row->name);
-    if (row->alias) width += printf(", --%s", row->alias);
-    if (row->value) width += printf(" %s", row->value);
-    if (width >= HELP_COLUMN) {
-        printf("\n");
-        width = 0;
-    }
-    printf("%*s%s\n", HELP_COLUMN - width, "", row->help);
-}
-
-int options_print_help(const command *c)
-{
-    printf("Usage: utter %s %s\n%s\nOptions:\n", c->name, c->arguments, c->details);
-    for (const option_row *row = rows; row < rows + COUNT_OF(rows); row++)
-        if (takes(c, row)) print_row(row);
-    for (size_t i = 0; utter_family_at(i); i++)
-        if (utter_family_abilities(utter_family_at(i)) & c->settings_of)
-            settings_print(utter_family_at(i), NULL);
-    if (c->settings_of & UTTER_CAN_SPEAK)
-        printf("\nA model's files may set other defaults, which `utter models -m MODEL` shows.\n");
     return DONE;
 }

@@ -11,9 +11,8 @@ static bool line_is_open;
 
 int output_failure(int error)
 {
-    return failure("cannot write the standard output: %s",
-                   error == EPIPE ? "the pipe was closed; check the program that reads it"
-                                  : strerror(error));
+    return error == EPIPE ? FAILED
+                          : failure("cannot write the standard output: %s", strerror(error));
 }
 
 /* Not stdio, which gives up after a signal and on an inherited non-blocking descriptor. */

@@ -54,8 +54,8 @@ int settings_check(const command *c, const char *assignment)
         if (s) known = s;
     }
     if (known) return setting_read(known, value, &number);
-    return misuse("%s has no setting \"%.*s\"; `utter %s --help` lists them", c->name, (int)length,
-                  assignment, c->name);
+    return misuse("%s has no setting \"%.*s\"; `utter %s --help -m MODEL` lists them", c->name,
+                  (int)length, assignment, c->name);
 }
 
 void settings_print(const char *family, const utter_model *model)

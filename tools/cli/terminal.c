@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -75,6 +76,13 @@ void note(const char *format, ...)
     va_end(args);
     progress_clear();
     dprintf(real_stderr, "utter: %s\n", line);
+}
+
+bool reader_has_left(void)
+{
+    struct pollfd out = { .fd = STDOUT_FILENO, .events = POLLOUT };
+    const bool has_no_reader = poll(&out, 1, 0) == 1 && out.revents & (POLLERR | POLLHUP);
+    return has_no_reader && strstr(utter_last_error(), "the pipe was closed");
 }
 
 void note_from_signal(const char *message)

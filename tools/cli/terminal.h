@@ -18,11 +18,15 @@ void note_from_signal(const char *message);
 #define misuse(...) (note(__VA_ARGS__), MISUSED)
 #define out_of_memory() failure("out of memory; close other programs and try again")
 
+/* Whether the library's last failure is only that the reader of stdout has left, as `head` does
+ * once it has had enough. That needs no message. */
+bool reader_has_left(void);
+
 /* Turns a utter_status into an exit status, and prints its message. */
 static inline int check(utter_status status)
 {
     if (status == UTTER_OK) return DONE;
-    note("%s", utter_last_error());
+    if (!reader_has_left()) note("%s", utter_last_error());
     return status == UTTER_EINVAL ? MISUSED : FAILED;
 }
 

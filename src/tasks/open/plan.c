@@ -11,6 +11,7 @@
 #include "documents/subtitles.h"
 #include "load/families.h"
 #include "load/file_identity.h"
+#include "load/near_names.h"
 #include "tasks/common/outputs.h"
 #include "tasks/speech/request.h"
 #include "tasks/speech/voice.h"
@@ -200,6 +201,9 @@ static utter_status plan_check_family(const utter_model_options *o, const locati
     if (plan.ability && !(utter_family_abilities(f->name) & plan.ability))
         return fail_ability(f, plan.ability);
     TRY(settings_read(&(setting_values){ 0 }, f->name, f->settings, NULL, plan.settings));
+    const bool is_short_name = at->repo && !strchr(at->name, '/'); /* Others may have any voice. */
+    if (is_short_name && plan.voice && access(plan.voice, F_OK) != 0)
+        TRY(refuse_foreign_voice(f, plan.voice));
     TRY(check_voice(&plan, f, at->family && !part_replacement(o, "config")));
     if (at->repo || at->family) TRY(check_limits(&plan, f, o->precision));
     TRY(find_model_parts(o, at, f));
