@@ -30,6 +30,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION sound)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libespeak-ng1) # These are opened at run time.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ffmpeg, poppler-utils") # run only for files that need them
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "speech-dispatcher (>= 0.11)")
 if(UTTER_HUB)
     string(PREPEND CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, ")
 endif()

@@ -27,6 +27,6 @@ endfunction()
 add_subdirectory(support)
 foreach(folder base graph hub weights audio arrays text tokenizer nn generate acestep dac encodec
                vocos neox llama piper load tasks cli documents dia kokoro tortoise valle whisper
-               check fuzz stress limits server install ggml structure)
+               check fuzz stress limits server speechd install ggml structure)
     add_subdirectory(${folder})
 endforeach()
