@@ -122,8 +122,11 @@ void branch_free(branch *b, const decoder *d)
 void decoder_pass_free(decoder_pass *p)
 {
     transformer_pass_free(&p->body);
-    for (int head = 0; head < MOST_HEADS; head++)
-        runner_free(p->heads[head]);
+    for (int head = 0; head < MOST_HEADS; head++) {
+        runner_free(p->heads[head].alone);
+        runner_free(p->heads[head].step);
+        graph_free(p->heads[head].chain);
+    }
     buffer_free(&p->sequences);
     buffer_free(&p->positions);
     buffer_free(&p->states);
@@ -131,11 +134,16 @@ void decoder_pass_free(decoder_pass *p)
     *p = (decoder_pass){ p->model, .cancel = p->cancel };
 }
 
+static utter_status prepare_body(decoder_pass *p)
+{
+    return p->body.body ? UTTER_OK : transformer_pass_init(&p->body, &p->model->body, NULL);
+}
+
 /* Replaces the rows of x by their states. */
 static utter_status run_body(decoder_pass *p, sequence *sequences, int count, char *x,
                              const char *positions)
 {
-    if (!p->body.body) TRY(transformer_pass_init(&p->body, &p->model->body, NULL));
+    TRY(prepare_body(p));
     runner_set_cancel(p->body.body, p->cancel);
     return transformer_run(&p->body, sequences, count, (float *)x, (const int32_t *)positions,
                            (float *)x);
@@ -188,26 +196,54 @@ static void keep_wanted_states(decoder_pass *p, branch *const *branches, int cou
     buffer_set_size(&p->states, count * bytes);
 }
 
-static utter_status run_head(decoder_pass *p, int head, int rows)
+static utter_status read_logits(decoder_pass *p, int head, runner *r, int output, int rows)
 {
-    const decoder *d = p->model;
-    if (!p->heads[head]) TRY(runner_new(d->heads[head], d->body.backend, NULL, &p->heads[head]));
-    runner_set_cancel(p->heads[head], p->cancel);
-    const size_t bytes = (size_t)rows * decoder_outputs(d, head) * sizeof(float);
+    const size_t bytes = (size_t)rows * decoder_outputs(p->model, head) * sizeof(float);
     buffer_set_size(&p->logits, 0);
     TRY(buffer_reserve(&p->logits, bytes));
     buffer_set_size(&p->logits, bytes);
-    TRY(runner_start(p->heads[head], &(source){ rows, .data = p->states.data }, false));
-    return runner_read(p->heads[head], 0, (float *)p->logits.data, rows, &(size_t){ 0 });
+    return runner_read(r, output, (float *)p->logits.data, rows, &(size_t){ 0 });
+}
+
+static utter_status run_head(decoder_pass *p, int head, int rows)
+{
+    const decoder *d = p->model;
+    runner **r = &p->heads[head].alone;
+    if (!*r) TRY(runner_new(d->heads[head], d->body.backend, NULL, r));
+    runner_set_cancel(*r, p->cancel);
+    TRY(runner_start(*r, &(source){ rows, .data = p->states.data }, false));
+    return read_logits(p, head, *r, 0, rows);
+}
+
+/* Runs the body and the head as one graph, so that a device is waited for once. */
+static utter_status run_step(decoder_pass *p, int head, int rows)
+{
+    const decoder *d = p->model;
+    runner **r = &p->heads[head].step;
+    if (!*r) {
+        graph_free(p->heads[head].chain);
+        TRY(graph_chain(d->body.body, d->heads[head], &p->heads[head].chain));
+        TRY(runner_new(p->heads[head].chain, d->body.backend, NULL, r));
+    }
+    TRY(prepare_body(p));
+    runner_set_cancel(*r, p->cancel);
+    float *x = (float *)p->states.data;
+    TRY(transformer_run_on(&p->body, *r, (sequence *)p->sequences.data, rows, x,
+                           (const int32_t *)p->positions.data, x));
+    return read_logits(p, head, *r, 1, rows);
 }
 
 utter_status decoder_run(decoder_pass *p, branch *const *branches, int count, int wanted, int head)
 {
     TRY(gather_rows(p, branches, count, wanted));
     sequence *sequences = (sequence *)p->sequences.data;
-    TRY(run_body(p, sequences, count, p->states.data, p->positions.data));
-    keep_wanted_states(p, branches, count, wanted);
-    if (head != NO_HEAD) TRY(run_head(p, head, count * wanted));
+    if (head != NO_HEAD && wanted == 1 && p->positions.size == count * sizeof(int32_t)) {
+        TRY(run_step(p, head, count));
+    } else {
+        TRY(run_body(p, sequences, count, p->states.data, p->positions.data));
+        keep_wanted_states(p, branches, count, wanted);
+        if (head != NO_HEAD) TRY(run_head(p, head, count * wanted));
+    }
     for (int i = 0; i < count; i++) {
         branches[i]->sequence.past = sequences[i].past;
         branch_drop_rows(branches[i]);

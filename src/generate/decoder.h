@@ -72,7 +72,11 @@ typedef struct {
     const decoder *model;
     const atomic_bool *cancel; /* may be NULL, and may change between passes */
     transformer_pass body;
-    runner *heads[MOST_HEADS];
+    struct {
+        runner *alone;
+        graph *chain; /* the body and then the head, for passes of a row from each branch */
+        runner *step;
+    } heads[MOST_HEADS];
     buffer sequences, positions;
     buffer states, logits; /* floats: the results of the last decoder_run() */
 } decoder_pass;

@@ -101,9 +101,15 @@ static inline void piece_end(op_job *piece)
 
 typedef enum { COPY_IN, COPY_OUT, COPY_WITHIN } copy_direction;
 
-/* Memory for one run holds only tensors that its jobs both make and read, so a back end may keep
- * them elsewhere. Such memory is never given to copy(). */
-typedef enum { FOR_ONE_RUN, UNTIL_RELEASED } lifetime;
+typedef enum {
+    /* For tensors that the jobs of one run both make and read, so a back end may keep them
+     * elsewhere. Such memory is never given to copy(). */
+    FOR_ONE_RUN,
+    UNTIL_RELEASED,
+    /* UNTIL_RELEASED, for a graph's inputs and outputs. A device may keep them on the host, and
+     * send or fetch all of a run's at once. */
+    NEAR_HOST,
+} lifetime;
 
 /* Keeps packed weights from one start of a model to the next. The back end asks for and offers
  * matrices in the order of loading, each with a label that changes with its packing. */
@@ -154,6 +160,9 @@ struct backend {
 
     /* Runs jobs in order. Stops early with UTTER_ECANCELLED if `cancel` is given and set. */
     utter_status (*run)(backend *b, const op_job *jobs, int count, const atomic_bool *cancel);
+
+    /* Fails while the device is out of order, after trying to start it anew. May be NULL. */
+    utter_status (*check)(backend *b);
 
     void (*close)(backend *b);
 };

@@ -300,11 +300,20 @@ const tensor *op_lstm(graph *g, const conv_layer *recurrent, const tensor *gates
     return op_columns(g, state, 0, s->inputs);
 }
 
-const tensor *op_rope(graph *g, const tensor *x, int head_dim, const tensor *rope)
+const tensor *op_rope_at(graph *g, const tensor *x, int head_dim, const tensor *rope,
+                         const tensor *positions, float theta)
 {
     expect(g, head_dim > 0 && x->channels % head_dim == 0, "RoPE");
     expect(g, rope->channels % 2 == 0 && rope->channels <= head_dim, "RoPE");
-    return record(g, (tensor){ OP_ROPE, x->channels, { x, rope }, .head_dim = head_dim });
+    return record(
+        g,
+        (tensor){
+            OP_ROPE, x->channels, { x, rope, positions }, .head_dim = head_dim, .theta = theta });
+}
+
+const tensor *op_rope(graph *g, const tensor *x, int head_dim, const tensor *rope)
+{
+    return op_rope_at(g, x, head_dim, rope, NULL, 0);
 }
 
 static bool are_heads(const tensor *k, const tensor *v, int head_dim)
@@ -331,4 +340,35 @@ void op_store_kv(graph *g, int slot, int head_dim, const tensor *k, const tensor
     expect(g, are_heads(k, v, head_dim), "attention");
     const attention_layer layer = { head_dim, .keys = KEYS_IN_CACHE, .slot = slot };
     graph_output(g, record(g, (tensor){ OP_STORE_KV, 1, { k, v }, WHOLE, .attention = layer }));
+}
+
+/* Records the ops of `part` again, with `input`, if given, in place of its first tensor. */
+static void record_again(graph *g, const graph *part, const tensor *input)
+{
+    const tensor_list all = graph_tensors(part), outputs = graph_outputs(part);
+    const tensor **copies = calloc(all.count, sizeof(void *));
+    if (!copies) graph_fail(g, fail_memory());
+    for (int i = 0; i < all.count && !graph_failed(g); i++) {
+        tensor t = *all.items[i];
+        t.owner = copies[t.owner->index]; /* still NULL for the tensor's own index */
+        for (int k = 0; k < OP_MAX_INPUTS; k++)
+            if (t.in[k]) t.in[k] = copies[t.in[k]->index];
+        g->final = t.final;
+        copies[i] = i == 0 && input ? input : record(g, t);
+    }
+    for (int i = 0; i < outputs.count && !graph_failed(g); i++)
+        graph_output(g, copies[outputs.items[i]->index]);
+    free((void *)copies);
+}
+
+utter_status graph_chain(const graph *first, const graph *second, graph **out)
+{
+    graph *g = *out = graph_new();
+    if (!g) return fail_memory();
+    record_again(g, first, NULL);
+    TRY(graph_status(g));
+    const tensor *link = graph_outputs(g).items[0];
+    expect(g, link->channels == graph_tensors(second).items[0]->channels, "a head");
+    record_again(g, second, link);
+    return graph_status(g);
 }

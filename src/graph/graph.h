@@ -240,8 +240,11 @@ struct tensor {
         attention_layer attention;
         activation activation;
         row_order order;
-        int head_dim; /* of OP_ROPE */
-        int hop;      /* of OP_FRAME_CONV */
+        struct { /* of OP_ROPE */
+            int head_dim;
+            float theta;
+        };
+        int hop; /* of OP_FRAME_CONV */
     };
 };
 
@@ -305,6 +308,11 @@ const tensor *op_lstm(graph *g, const conv_layer *recurrent, const tensor *gates
  * channels i and i + n of each head as a pair. The head's other channels are copied. */
 const tensor *op_rope(graph *g, const tensor *x, int head_dim, const tensor *rope);
 
+/* op_rope() where pair i of a row turns by position / theta^(i / n). A back end may then work from
+ * `positions`, an int32 for each row, and not from the table. */
+const tensor *op_rope_at(graph *g, const tensor *x, int head_dim, const tensor *rope,
+                         const tensor *positions, float theta);
+
 /* With KEYS_OF_CONTEXT, k and v are NULL. */
 const tensor *op_attention(graph *g, const attention_layer *layer, const tensor *q, const tensor *k,
                            const tensor *v);
@@ -312,6 +320,10 @@ const tensor *op_attention(graph *g, const attention_layer *layer, const tensor 
 /* Adds keys and values to a slot of each sequence's cache. The op is an output of the graph, one
  * channel of zeros, so that it runs when any output is read. */
 void op_store_kv(graph *g, int slot, int head_dim, const tensor *k, const tensor *v);
+
+/* A new graph in which the only output of `first` is the only input of `second`. It has the inputs
+ * of `first`, and the outputs of both. Free it even after a failure. */
+utter_status graph_chain(const graph *first, const graph *second, graph **out);
 
 /* ---- Reading a recorded graph ---------------------------------------------------------------- */
 

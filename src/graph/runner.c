@@ -143,9 +143,13 @@ utter_status runner_start(runner *r, const source *inputs, bool eager)
     r->sequences = (sequence_list){ 0 };
     for (track *t = r->tracks; t < r->tracks + r->count; t++) {
         t->first = t->done = t->delivered = 0;
+        t->lent = NULL;
         if (t->tensor->op != OP_INPUT) continue;
         t->source = *inputs++;
         t->length = t->source.rows;
+        if (!t->source.resident) continue;
+        t->lent = (char *)t->source.data;
+        t->done = t->length;
     }
     return spread_lengths(r);
 }
@@ -256,6 +260,13 @@ utter_status runner_read(runner *r, int output, float *rows, size_t wanted, size
         *count += (size_t)ready;
     }
     return UTTER_OK;
+}
+
+utter_status runner_write(runner *r, void *resident)
+{
+    track *t = &r->tracks[r->outputs.items[0]->index];
+    t->lent = resident;
+    return fill(r, t, ROWS_UNKNOWN);
 }
 
 utter_status run_once(const graph *g, backend *b, const atomic_bool *cancel, const source *inputs,

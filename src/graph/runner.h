@@ -18,7 +18,19 @@ typedef struct {
     const void *data;
     utter_status (*read)(void *user, int64_t first, int *count, float *rows);
     void *user;
+    bool resident; /* `data` is in the back end's memory, and is read in place. */
 } source;
+
+/* A block of the back end's memory. Starts zeroed. Rows in a store pass from graph to graph, and
+ * from run to run, without a copy. */
+typedef struct {
+    char *data;
+    size_t capacity;
+} row_store;
+
+/* Makes room for `bytes`, losing the contents, and copies `rows` in unless they are NULL. */
+utter_status store_set(backend *b, row_store *s, const void *rows, size_t bytes);
+void store_free(backend *b, row_store *s);
 
 typedef struct runner runner;
 
@@ -45,6 +57,10 @@ void runner_set_sequences(runner *r, sequence_list sequences);
 /* Copies the next rows of an output. *count is less than `wanted` only at the end. After a failure
  * the piece is lost, but another may be started. */
 utter_status runner_read(runner *r, int output, float *rows, size_t wanted, size_t *count);
+
+/* In place of reading, makes all of the first output in the back end's memory. A graph whose ops go
+ * row by row may write over an input that its last op does not read. */
+utter_status runner_write(runner *r, void *resident);
 
 /* Runs a graph of one output once, and gives its first rows. */
 utter_status run_once(const graph *g, backend *b, const atomic_bool *cancel, const source *inputs,

@@ -17,21 +17,21 @@ static int64_t first_recalled(const track *t, int64_t done)
     return t->tensor->reach.recurrent ? MAX(0, done - 1) : done;
 }
 
-void store_free(backend *b, store *s)
+void store_free(backend *b, row_store *s)
 {
     b->release(b, s->data);
     if (b->is_metered) work_return_memory(s->capacity);
-    *s = (store){ 0 };
+    *s = (row_store){ 0 };
 }
 
 /* Grows a store, keeping its first bytes. A little slack saves regrowing for each longer step. */
-static utter_status store_reserve(backend *b, store *s, size_t bytes, size_t preserved,
+static utter_status store_reserve(backend *b, row_store *s, size_t bytes, size_t preserved,
                                   lifetime life)
 {
     enum { MOST_SLACK = 4 << 20 };
     if (s->data && bytes <= s->capacity) return UTTER_OK;
     if (!preserved) store_free(b, s);
-    store larger = { .capacity = bytes + MIN(bytes / 4, MOST_SLACK) };
+    row_store larger = { .capacity = bytes + MIN(bytes / 4, MOST_SLACK) };
     if (b->is_metered) TRY(work_take_memory(larger.capacity));
     if (!(larger.data = b->alloc(b, larger.capacity, life))) {
         store_free(b, &larger);
@@ -43,8 +43,16 @@ static utter_status store_reserve(backend *b, store *s, size_t bytes, size_t pre
     return UTTER_OK;
 }
 
+utter_status store_set(backend *b, row_store *s, const void *rows, size_t bytes)
+{
+    TRY(store_reserve(b, s, bytes, 0, UNTIL_RELEASED));
+    if (rows) b->copy(b, s->data, rows, bytes, COPY_IN);
+    return UTTER_OK;
+}
+
 utter_status queue_make_room(runner *r, track *queue, int64_t end)
 {
+    if (queue->lent) return UTTER_OK;
     int64_t keep = queue->is_output ? queue->delivered : first_recalled(queue, queue->done);
     for (int i = queue->tensor->index + 1; i <= queue->last_reader; i++) {
         const track *reader = &r->tracks[i];
@@ -62,10 +70,12 @@ utter_status queue_make_room(runner *r, track *queue, int64_t end)
     /* A queue's tiles and its readers' tiles drift apart, until up to a tile is left over. Making
      * room for that at once saves regrowing minutes into a stream, which leaves the old stores in
      * the heap. */
-    const bool drifts = queue->length == ROWS_UNKNOWN && !r->whole && queue->tensor->op != OP_INPUT;
+    const bool is_input = queue->tensor->op == OP_INPUT;
+    const bool drifts = queue->length == ROWS_UNKNOWN && !r->whole && !is_input;
     size_t bytes = bytes_in(queue, end - keep);
     if (drifts && bytes > queue->held.capacity) bytes += bytes_in(queue, queue->tile);
-    return store_reserve(r->backend, &queue->held, bytes, kept, UNTIL_RELEASED);
+    return store_reserve(r->backend, &queue->held, bytes, kept,
+                         is_input || queue->is_output ? NEAR_HOST : UNTIL_RELEASED);
 }
 
 static bool in_step(const track *t, int stage)
@@ -140,7 +150,9 @@ static utter_status place_tensors(runner *r, int stage)
 static view view_of(const runner *r, const tensor *t, bool broadcast)
 {
     const track *owner = &r->tracks[t->owner->index];
-    float *rows = (float *)(owner->queued ? owner->held.data : owner->window);
+    float *rows = (float *)(owner->lent     ? owner->lent
+                            : owner->queued ? owner->held.data
+                                            : owner->window);
     return (view){ .data = rows ? rows + t->column : NULL,
                    .first = owner->first,
                    .length = owner->length,

@@ -12,11 +12,6 @@
 
 enum { NO_STAGE = -1 };
 
-typedef struct {
-    char *data; /* in the back end's memory */
-    size_t capacity;
-} store;
-
 /* A tensor's memory in the arena. */
 typedef struct {
     size_t bytes;
@@ -36,7 +31,8 @@ typedef struct {
 
     int64_t length, first, done;
     int64_t delivered; /* of an output: rows that the caller has read */
-    store held;
+    row_store held;
+    char *lent; /* the caller's memory for the whole piece, in place of `held` */
     source source;
 
     /* Of the current step: */
@@ -54,7 +50,7 @@ struct runner {
     bool whole, eager;
     sequence_list sequences;
 
-    store arena;
+    row_store arena;
     buffer staging; /* rows on their way from a source */
     block *blocks;
     op_job *jobs;
@@ -73,8 +69,6 @@ static inline size_t bytes_in(const track *t, int64_t rows)
 /* Places blocks, which come in order of birth, in one arena so that those alive at the same time
  * never overlap. Returns the size of the arena. */
 size_t layout_blocks(block *blocks, int count);
-
-void store_free(backend *b, store *s);
 
 /* Drops the rows of a queue that nothing will read again, and makes room up to row `end`. */
 utter_status queue_make_room(runner *r, track *queue, int64_t end);

@@ -97,7 +97,9 @@ static const tensor *norm_and_rope(const transformer_builder *b, const char *hea
                                    const tensor *rope, const tensor *x)
 {
     if (head_norm) x = norm(b, in_layer(b, head_norm), x, b->shape->head_dim);
-    return rope ? op_rope(b->net->graph, x, b->shape->head_dim, rope) : x;
+    if (!rope) return x;
+    return op_rope_at(b->net->graph, x, b->shape->head_dim, rope,
+                      rope == b->rope ? b->positions : NULL, b->shape->rope_theta);
 }
 
 const tensor *nn_self_attention_with(const transformer_builder *b, const tensor *x,
@@ -183,6 +185,7 @@ static utter_status record_body(transformer_builder *b, transformer *t, transfor
     TRY(net_begin(b->net, &t->body));
     const tensor *x = op_input(t->body, s->width);
     b->rope = s->rope_dim ? op_input(t->body, s->rope_dim) : NULL;
+    b->positions = s->rope_dim ? op_input(t->body, 1) : NULL;
     for (b->layer = 0; b->layer < s->layers; b->layer++)
         x = layer(b, x);
     x = norm(b, named("%s", b->names->final_norm), x, s->width);
@@ -199,6 +202,7 @@ static utter_status record_context(transformer_builder *b, transformer *t)
     graph *g = t->context;
     const tensor *context = op_input(g, s->context_width);
     b->rope = t->context_rope ? op_input(g, s->rope_dim) : NULL;
+    b->positions = NULL;
     for (b->layer = 0; b->layer < s->layers; b->layer++) {
         const matrix k = attention_matrix(b, b->names->cross_k, inner, s->context_width);
         const matrix v = attention_matrix(b, b->names->cross_v, inner, s->context_width);

@@ -78,6 +78,7 @@ typedef struct {
     int layer;
     const tensor *rope; /* [T][rope_dim]: each row's cosines and sines; NULL if rope_dim is 0 */
     const void *config; /* the stack's */
+    const tensor *positions; /* if given, those of `rope`, as op_rope_at() takes them */
 } transformer_builder;
 
 /* Records layer b->layer: [T][width] -> [T][width]. */
@@ -151,7 +152,7 @@ typedef struct {
     const transformer *model;
     const atomic_bool *cancel;
     runner *body;
-    buffer rope; /* [T][rope_dim] */
+    buffer rope, positions; /* [T][rope_dim], and int32 [T] */
 } transformer_pass;
 
 /* `cancel` may be NULL. Call transformer_pass_free() even after a failure. */
@@ -175,5 +176,10 @@ utter_status transformer_context(transformer_pass *p, const float *x, int rows, 
  * positions count from `past`. */
 utter_status transformer_run(transformer_pass *p, sequence *sequences, int count, const float *x,
                              const int32_t *positions, float *out);
+
+/* transformer_run() with another runner, whose graph starts with the body. Gives the first output,
+ * and leaves the other outputs to be read. */
+utter_status transformer_run_on(transformer_pass *p, runner *r, sequence *sequences, int count,
+                                const float *x, const int32_t *positions, float *out);
 
 #endif

@@ -14,6 +14,7 @@ void transformer_pass_free(transformer_pass *p)
 {
     runner_free(p->body);
     buffer_free(&p->rope);
+    buffer_free(&p->positions);
 }
 
 utter_status transformer_cache(const transformer *t, kv_cache **out)
@@ -50,12 +51,18 @@ static utter_status append_rope(transformer_pass *p, int32_t position)
     TRY(buffer_reserve(&p->rope, s->rope_dim * sizeof(float)));
     rope_row(s->rope_dim, s->rope_theta, position, (float *)(p->rope.data + p->rope.size));
     buffer_set_size(&p->rope, p->rope.size + s->rope_dim * sizeof(float));
-    return UTTER_OK;
+    return buffer_append(&p->positions, &position, sizeof position);
+}
+
+static void clear_rope(transformer_pass *p)
+{
+    buffer_set_size(&p->rope, 0);
+    buffer_set_size(&p->positions, 0);
 }
 
 static utter_status fill_context(transformer_pass *p, runner *r, const float *x, const sequence *s)
 {
-    buffer_set_size(&p->rope, 0);
+    clear_rope(p);
     for (int i = 0; p->model->context_rope && i < s->rows; i++)
         TRY(append_rope(p, i));
     const source inputs[] = { { s->rows, .data = x }, { s->rows, .data = p->rope.data } };
@@ -83,23 +90,31 @@ utter_status transformer_context(transformer_pass *p, const float *x, int rows, 
     return status;
 }
 
-utter_status transformer_run(transformer_pass *p, sequence *sequences, int count, const float *x,
-                             const int32_t *positions, float *out)
+utter_status transformer_run_on(transformer_pass *p, runner *r, sequence *sequences, int count,
+                                const float *x, const int32_t *positions, float *out)
 {
     backend *b = p->model->backend;
     int rows = 0;
-    buffer_set_size(&p->rope, 0);
+    clear_rope(p);
     for (const sequence *s = sequences; s < sequences + count; rows += s++->rows) {
         if (s->cache) TRY(b->cache_reserve(b, s->cache, s->past + s->rows));
         for (int i = 0; p->model->shape.rope_dim && i < s->rows; i++)
             TRY(append_rope(p, positions ? positions[rows + i] : s->past + i));
     }
 
-    const source inputs[] = { { rows, .data = x }, { rows, .data = p->rope.data } };
-    TRY(runner_start(p->body, inputs, false));
-    runner_set_sequences(p->body, (sequence_list){ sequences, count });
-    TRY(runner_read(p->body, 0, out, rows, &(size_t){ 0 }));
+    const source inputs[] = { { rows, .data = x },
+                              { rows, .data = p->rope.data },
+                              { rows, .data = p->positions.data } };
+    TRY(runner_start(r, inputs, false));
+    runner_set_sequences(r, (sequence_list){ sequences, count });
+    TRY(runner_read(r, 0, out, rows, &(size_t){ 0 }));
     for (sequence *s = sequences; s < sequences + count; s++)
         if (s->cache) s->past += s->rows;
     return UTTER_OK;
+}
+
+utter_status transformer_run(transformer_pass *p, sequence *sequences, int count, const float *x,
+                             const int32_t *positions, float *out)
+{
+    return transformer_run_on(p, p->body, sequences, count, x, positions, out);
 }

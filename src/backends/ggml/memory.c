@@ -70,7 +70,7 @@ void *gpu_alloc(device *d, size_t bytes, lifetime life)
     char *host = aligned_alloc(CACHE_LINE, bytes);
     place at = { 0 };
     utter_status status = r && host ? UTTER_OK : fail_memory();
-    if (status == UTTER_OK && life == UNTIL_RELEASED) status = gpu_buffer_new(d, bytes, &at.buffer);
+    if (status == UTTER_OK && life != FOR_ONE_RUN) status = gpu_buffer_new(d, bytes, &at.buffer);
     if (status != UTTER_OK) {
         free(r);
         free(host);

@@ -140,6 +140,7 @@ static utter_status denoiser_init(denoiser *d, const tortoise *m, const int *tim
 void denoiser_free(denoiser *d)
 {
     runner_free(d->runner);
+    if (d->condition.data) store_free(d->model->backend, &d->condition);
     buffer_free(&d->modulations);
     buffer_free(&d->conditions);
     buffer_free(&d->x);
@@ -183,24 +184,36 @@ utter_status denoiser_condition(denoiser *d, const float *latents, int rows, con
     if (guided) TRY(weights_read(file, weights_find(file, NO_CONDITION), to));
     for (int j = 1; guided && j < d->frames; j++)
         memcpy(to + j * width, to, row_bytes);
+    TRY(store_set(d->model->backend, &d->condition, d->conditions.data, d->conditions.size));
     return floats_in(&d->x, all * MEL_BANDS) && floats_in(&d->estimates, all * 2 * MEL_BANDS)
                ? UTTER_OK
                : fail_memory();
+}
+
+static const float *modulation_of(const denoiser *d, int block, int step)
+{
+    return (const float *)d->modulations.data + ((size_t)block * d->steps + step) * 2 * d->width;
+}
+
+/* `first` is the first block's modulation, and the others follow it at a stride of floats. All are
+ * resident if x is. */
+static utter_status start_network(denoiser *d, source x, const float *first, size_t stride)
+{
+    source inputs[2 + MOST_BLOCKS] = { x, { x.rows, d->condition.data, .resident = true } };
+    for (int block = 0; block < d->blocks; block++)
+        inputs[2 + block] = (source){ 1, first + block * stride, .resident = x.resident };
+    TRY(runner_start(d->runner, inputs, false));
+    d->sequences[0] = d->sequences[1] = (sequence){ .rows = d->frames };
+    runner_set_sequences(d->runner, (sequence_list){ d->sequences, d->branches });
+    return UTTER_OK;
 }
 
 utter_status denoiser_run(denoiser *d, int step)
 {
     const int rows = d->branches * d->frames;
     if (d->branches == 2) memcpy(d->x.data + d->x.size / 2, d->x.data, d->x.size / 2);
-    source inputs[2 + MOST_BLOCKS] = { { rows, .data = d->x.data },
-                                       { rows, .data = d->conditions.data } };
-    for (size_t block = 0; block < (size_t)d->blocks; block++)
-        inputs[2 + block] = (source){ 1, .data = (const float *)d->modulations.data +
-                                                 (block * d->steps + step) * 2 * d->width };
-
-    const sequence branches[] = { { .rows = d->frames }, { .rows = d->frames } };
-    TRY(runner_start(d->runner, inputs, false));
-    runner_set_sequences(d->runner, (sequence_list){ branches, d->branches });
+    TRY(start_network(d, (source){ rows, .data = d->x.data }, modulation_of(d, 0, step),
+                      (size_t)d->steps * 2 * d->width));
     float *estimates = (float *)d->estimates.data;
     TRY(runner_read(d->runner, 0, estimates, rows, &(size_t){ 0 }));
     return check_finite(estimates, (size_t)rows * 2 * MEL_BANDS);
@@ -283,6 +296,185 @@ static void apply_step(denoiser *n, step_rule r, uint64_t key)
     }
 }
 
+static utter_status steps_on_host(diffusion *d, const speech_request *request, uint64_t key)
+{
+    const int steps = d->plan.steps;
+    for (int step = steps - 1; step >= 0; step--) {
+        TRY(speech_progress(request, "diffusion", steps - 1 - step, steps));
+        TRY(denoiser_run(&d->network, step));
+        apply_step(&d->network, rule_of(d, step), random_key(key, step, 0));
+    }
+    return UTTER_OK;
+}
+
+/* ---- Sampling on a device -------------------------------------------------------------------- */
+
+/* On a device the mel stays there, and apply_step() is a graph. All that differs from step to step
+ * is sent beforehand, as a record for each:
+ *
+ *     modulations [blocks][2][width] | terms [TERMS][MEL_BANDS] | fresh noise [frames][MEL_BANDS]
+ */
+enum {
+    ZERO,
+    MINUS_ONE,
+    CLEAN_OF_X,
+    CLEAN_OF_GUIDED,
+    CLEAN_OF_UNGUIDED,
+    LOG_SLOPE,
+    LOG_OFFSET,
+    OF_FRESH,
+    OF_CLEAN,
+    OF_X,
+    TERMS
+};
+
+/* An ELU plus 1 is an exponential only below zero, so the deviation's logarithm is lowered by this
+ * much. A deviation of e^3 would be 20 times the mel's range. */
+#define LOG_SHIFT 3.0
+
+typedef struct {
+    diffusion *diffusion;
+    uint64_t key;
+    graph *update;
+    runner *runner;
+    row_store x, estimates, records, current;
+    buffer staged;
+    size_t record_bytes;
+    int first_step; /* of the records, which go down from it */
+} device_sampler;
+
+static void record_update(graph *g)
+{
+    const tensor *x = op_input(g, MEL_BANDS), *fresh = op_input(g, MEL_BANDS);
+    const tensor *guided = op_input(g, 2 * MEL_BANDS), *unguided = op_input(g, 2 * MEL_BANDS);
+    const tensor *terms = op_input_row(g, TERMS * MEL_BANDS), *t[TERMS];
+    for (int i = 0; i < TERMS; i++)
+        t[i] = op_columns(g, terms, i * MEL_BANDS, MEL_BANDS);
+
+    const tensor *clean = op_modulate(g, x, t[CLEAN_OF_X], t[ZERO]);
+    clean = op_modulate(g, op_columns(g, guided, 0, MEL_BANDS), t[CLEAN_OF_GUIDED], clean);
+    clean = op_modulate(g, op_columns(g, unguided, 0, MEL_BANDS), t[CLEAN_OF_UNGUIDED], clean);
+    const tensor *over = op_activate(g, LEAKY(0), op_add(g, clean, t[MINUS_ONE]));
+    const tensor *under =
+        op_activate(g, LEAKY(0), op_modulate(g, clean, t[MINUS_ONE], t[MINUS_ONE]));
+    clean = op_add(g, op_modulate(g, over, t[MINUS_ONE], clean), under); /* from -1 to 1 */
+
+    const tensor *deviation =
+        op_modulate(g, op_columns(g, guided, MEL_BANDS, MEL_BANDS), t[LOG_SLOPE], t[LOG_OFFSET]);
+    deviation = op_activate(g, ACTIVATION(ACT_ELU), deviation);
+    deviation = op_modulate(g, deviation, t[OF_FRESH], t[OF_FRESH]);
+    x = op_modulate(g, fresh, deviation, op_modulate(g, x, t[OF_X], t[ZERO]));
+    graph_output(g, op_modulate(g, clean, t[OF_CLEAN], x));
+}
+
+static void write_record(void *context, int index, int thread)
+{
+    (void)thread;
+    const device_sampler *s = context;
+    const denoiser *n = &s->diffusion->network;
+    const int step = s->first_step - index;
+    float *to = (float *)(s->staged.data + index * s->record_bytes);
+    for (int block = 0; block < n->blocks; block++, to += 2 * n->width)
+        memcpy(to, modulation_of(n, block, step), 2 * sizeof *to * n->width);
+
+    const step_rule r = rule_of(s->diffusion, step);
+    const double noise_share = sqrt(1 / r.signal - 1);
+    const double terms[TERMS] = {
+        [MINUS_ONE] = -1,
+        [CLEAN_OF_X] = sqrt(1 / r.signal),
+        [CLEAN_OF_GUIDED] = -noise_share * (1 + r.guidance),
+        [CLEAN_OF_UNGUIDED] = noise_share * r.guidance,
+        [LOG_SLOPE] = (r.high - r.low) / 4,
+        [LOG_OFFSET] = (r.high + r.low) / 4 - LOG_SHIFT,
+        [OF_FRESH] = exp(LOG_SHIFT),
+        [OF_CLEAN] = r.of_clean,
+        [OF_X] = r.of_x,
+    };
+    for (int i = 0; i < TERMS * MEL_BANDS; i++)
+        *to++ = (float)terms[i / MEL_BANDS];
+    const size_t count = (size_t)n->frames * MEL_BANDS;
+    if (r.adds_noise)
+        random_normal(random_key(s->key, step, 0), 0, count, to);
+    else
+        memset(to, 0, count * sizeof *to);
+}
+
+static utter_status send_records(device_sampler *s, backend *b, int first_step, int count)
+{
+    s->first_step = first_step;
+    TRY(buffer_reserve(&s->staged, count * s->record_bytes));
+    const int solo = team_enter(b->team);
+    parallel_for(solo == WHOLE_TEAM ? b->team : NULL, count, write_record, s);
+    team_leave(b->team, solo);
+    return store_set(b, &s->records, s->staged.data, count * s->record_bytes);
+}
+
+/* The step's record is moved to a fixed place, so that every step runs the same two graphs. */
+static utter_status step_on_device(device_sampler *s, backend *b, int step)
+{
+    denoiser *n = &s->diffusion->network;
+    const size_t mel_bytes = (size_t)n->frames * MEL_BANDS * sizeof(float);
+    b->copy(b, s->current.data, s->records.data + (s->first_step - step) * s->record_bytes,
+            s->record_bytes, COPY_WITHIN);
+    if (n->branches == 2) b->copy(b, s->x.data + mel_bytes, s->x.data, mel_bytes, COPY_WITHIN);
+
+    const float *modulations = (const float *)s->current.data;
+    const source x = { (int64_t)n->branches * n->frames, s->x.data, .resident = true };
+    TRY(start_network(n, x, modulations, (size_t)2 * n->width));
+    TRY(runner_write(n->runner, s->estimates.data));
+
+    const float *terms = modulations + (size_t)n->blocks * 2 * n->width;
+    const source inputs[] = {
+        { n->frames, s->x.data, .resident = true },
+        { n->frames, terms + TERMS * MEL_BANDS, .resident = true },
+        { n->frames, s->estimates.data, .resident = true },
+        { n->frames, s->estimates.data + 2 * mel_bytes * (n->branches - 1), .resident = true },
+        { 1, terms, .resident = true },
+    };
+    TRY(runner_start(s->runner, inputs, false));
+    return runner_write(s->runner, s->x.data);
+}
+
+static utter_status run_sampler(device_sampler *s, backend *b, const speech_request *request)
+{
+    enum { MOST_RECORD_BYTES = 128 << 20 }; /* 200 steps of a piece of 13 s */
+    denoiser *n = &s->diffusion->network;
+    const size_t count = (size_t)n->frames * MEL_BANDS;
+    s->record_bytes =
+        ((size_t)n->blocks * 2 * n->width + (size_t)TERMS * MEL_BANDS + count) * sizeof(float);
+    record_update(s->update);
+    TRY(runner_new(s->update, b, n->cancel, &s->runner));
+    TRY(store_set(b, &s->x, n->x.data, n->x.size));
+    TRY(store_set(b, &s->estimates, NULL, n->estimates.size));
+    TRY(store_set(b, &s->current, NULL, s->record_bytes));
+
+    const int at_once = (int)MAX(1, MOST_RECORD_BYTES / s->record_bytes);
+    for (int done = 0; done < n->steps; done++) {
+        const int step = n->steps - 1 - done;
+        if (done % at_once == 0) TRY(send_records(s, b, step, MIN(at_once, step + 1)));
+        TRY(speech_progress(request, "diffusion", done, n->steps));
+        TRY(step_on_device(s, b, step));
+    }
+    b->copy(b, n->x.data, s->x.data, count * sizeof(float), COPY_OUT);
+    return check_finite((const float *)n->x.data, count);
+}
+
+static utter_status steps_on_device(diffusion *d, const speech_request *request, uint64_t key)
+{
+    backend *b = d->network.model->backend;
+    device_sampler s = { d, key, .update = graph_new() };
+    const utter_status status = s.update ? run_sampler(&s, b, request) : fail_memory();
+    runner_free(s.runner);
+    row_store *const stores[] = { &s.x, &s.estimates, &s.records, &s.current };
+    for (size_t i = 0; i < COUNT_OF(stores); i++)
+        store_free(b, stores[i]);
+    buffer_free(&s.staged);
+    graph_free(s.update);
+    return status;
+}
+
+/* ---- From noise to a mel --------------------------------------------------------------------- */
+
 utter_status diffuse(diffusion *d, const speech_request *request, uint64_t key, buffer *mel)
 {
     const int steps = d->plan.steps;
@@ -293,11 +485,8 @@ utter_status diffuse(diffusion *d, const speech_request *request, uint64_t key, 
     for (size_t i = 0; i < count; i++)
         x[i] *= d->plan.temperature;
 
-    for (int step = steps - 1; step >= 0; step--) {
-        TRY(speech_progress(request, "diffusion", steps - 1 - step, steps));
-        TRY(denoiser_run(&d->network, step));
-        apply_step(&d->network, rule_of(d, step), random_key(key, step, 0));
-    }
+    const bool on_host = d->network.model->backend->is_metered;
+    TRY(on_host ? steps_on_host(d, request, key) : steps_on_device(d, request, key));
     for (size_t i = 0; i < count; i++)
         out[i] = (x[i] + 1) / 2 * (HIGHEST_MEL - LOWEST_MEL) + LOWEST_MEL;
     return speech_progress(request, "diffusion", steps, steps);

@@ -18,9 +18,11 @@ typedef struct {
     int width, blocks, steps;
     buffer modulations; /* [blocks][steps][2][width] */
     int frames, branches;
+    sequence sequences[2];
     buffer conditions; /* [branches][frames][width] */
     buffer x;          /* [branches][frames][MEL_BANDS] */
     buffer estimates;  /* [branches][frames][2][MEL_BANDS]: the noise, and its variance */
+    row_store condition;   /* `conditions`, for the network to read in place */
 } denoiser;
 
 /* Starts zeroed. */
