@@ -266,6 +266,10 @@ UTTER_API const char *utter_model_precision(const utter_model *model);
 /* Where the model runs: "cpu", or a name from utter_gpu_at(). */
 UTTER_API const char *utter_model_device(const utter_model *model);
 
+/* UTTER_OK unless the model's GPU has failed a step and still does not work. A step that fails ends
+ * only its own requests, with UTTER_ENOMEM, and the GPU is then started anew. */
+UTTER_API utter_status utter_model_device_status(const utter_model *model);
+
 /* The ops that the model's GPU lacks and that have so far run on the CPU, such as "lstm", by index;
  * NULL past the last. */
 UTTER_API const char *utter_model_cpu_op_at(const utter_model *model, size_t index);

@@ -189,6 +189,12 @@ const char *utter_model_device(const utter_model *model)
     return model->backend->name;
 }
 
+utter_status utter_model_device_status(const utter_model *model)
+{
+    if (!model) return fail_null("utter_model_device_status");
+    return model->backend->check ? model->backend->check(model->backend) : UTTER_OK;
+}
+
 const char *utter_model_cpu_op_at(const utter_model *model, size_t index)
 {
     unsigned ops = model->backend->ops_on_cpu;

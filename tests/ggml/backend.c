@@ -38,7 +38,7 @@ static void weights_keep_their_size_on_the_device(void **state)
         double least_db;
     } cases[] = { { TYPE_F32, TYPE_F32, F32_DB }, { TYPE_Q16, TYPE_Q16, 60 },
                   { TYPE_BF16, TYPE_BF16, 42 },   { TYPE_Q8, TYPE_Q8, 43 },
-                  { TYPE_Q4, TYPE_Q4, 21 },       { TYPE_INT8, TYPE_Q16, 60 } };
+                  { TYPE_Q4, TYPE_Q4, 21 },       { TYPE_INT8, TYPE_Q8, 43 } };
     _Static_assert(COUNT_OF(cases) == TYPE_COUNT, "each type needs a form in weights.c");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         rig r = rig_open(1, 2, cases[i].asked);

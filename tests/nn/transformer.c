@@ -263,7 +263,7 @@ static void an_fp16_cache_adds_nothing_to_the_error_of_q8(void **state)
 static void what_overflows_an_fp16_cache_is_an_error(void **state)
 {
     (void)state;
-    if (on_ggml()) return; /* Its cache is f32. */
+    if (on_ggml()) return; /* There an overflow gives NaN: see ggml/backend.c. */
     static float loud[CONTEXT_ROWS][CONTEXT_WIDTH];
     memcpy(loud, context, sizeof loud);
     for (int i = 0; i < CONTEXT_WIDTH; i++)

@@ -32,10 +32,14 @@ static bool handle_health(exchange *x)
     if (x->service->draining)
         return refuse(&x->problem, UNAVAILABLE, NULL, "server_stopping", "the server is stopping");
     const model_list *models = &x->service->models;
-    for (const served_model *m = models->items; m < models->items + models->count; m++)
+    for (const served_model *m = models->items; m < models->items + models->count; m++) {
         if (m->is_unreadable)
             return refuse(&x->problem, UNAVAILABLE, NULL, "model_unreadable",
                           "a model's file has changed or cannot be read; restart the server");
+        if (utter_model_device_status(m->model) != UTTER_OK)
+            return refuse(&x->problem, UNAVAILABLE, NULL, "device_failed",
+                          "a model's GPU does not work; check its driver and free memory");
+    }
     return reply_json(x, json_pack("{ss ss}", "status", "ok", "version", utter_version()));
 }
 

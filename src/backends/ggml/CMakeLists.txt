@@ -8,8 +8,9 @@ if(NOT ggml_FOUND OR GGML_VERSION VERSION_LESS 0.12 OR NOT GGML_SHARED_LIB)
 endif()
 message(STATUS "GPUs: ggml ${GGML_VERSION}")
 
-utter_folder(ggml SOURCES attention.c builder.c cache.c conv.c discover.c fallback.c gpu.c matmul.c
-                          memory.c plan.c reuse.c rows.c supported.c translate.c weights.c
+utter_folder(ggml SOURCES attention.c builder.c cache.c conv.c discover.c fallback.c gpu.c lanes.c
+                          limits.c log.c matmul.c memory.c plan.c reuse.c rows.c supported.c
+                          translate.c weights.c
              USES utter_cpu)
 target_include_directories(utter_ggml SYSTEM PRIVATE ${GGML_INCLUDE_DIR})
 target_link_libraries(utter_ggml PRIVATE ggml::ggml)

@@ -43,7 +43,6 @@ node *gpu_feed(builder *b, feed description)
     for (int i = 0; i < COUNT_IN(feed, b->plan->feeds); i++)
         if (memcmp(&feeds[i], &description, offsetof(feed, node)) == 0) return feeds[i].node;
     description.node = GGML(new_tensor_2d, description.type, description.width, description.rows);
-    ggml_set_input(description.node);
     gpu_note(b, &b->plan->feeds, &description, sizeof description);
     return description.node;
 }
@@ -51,10 +50,14 @@ node *gpu_feed(builder *b, feed description)
 node *gpu_memory(builder *b, const void *address, int64_t width, int64_t rows, size_t stride)
 {
     const place at = gpu_place_of(b->device, address);
-    const int64_t count = (rows - 1) * (int64_t)stride + width;
-    node *all = at.buffer ? gpu_node_at(GGML(new_tensor_1d, GGML_TYPE_F32, count), at)
-                          : gpu_feed(b, (feed){ .host = address, .width = count, .rows = 1 });
-    return GGML(view_2d, all, width, rows, stride * sizeof(float), 0);
+    if (!at.buffer)
+        return gpu_feed(
+            b,
+            (feed){ .host = address, .facts = { (int64_t)stride }, .width = width, .rows = rows });
+    node *n = GGML(new_tensor_2d, GGML_TYPE_F32, width, rows);
+    if (rows > 1) n->nb[1] = stride * sizeof(float);
+    n->nb[3] = n->nb[2] = n->nb[1] * rows;
+    return gpu_node_at(n, at);
 }
 
 node *gpu_values(builder *b, const float *values, int64_t width, int64_t rows)
@@ -121,23 +124,34 @@ node *gpu_columns(builder *b, node *x, int64_t first, int64_t count)
                 first * x->nb[0]);
 }
 
-static node *flat(builder *b, node *x)
-{
-    if (!ggml_is_contiguous(x)) x = GGML(cont, x);
-    return GGML(reshape_1d, x, ggml_nelements(x));
-}
-
-/* The nodes are joined as flat arrays, since CUDA would need a block of its grid for each row. */
+/* Metal gives each row of a join a group of threads. */
 node *gpu_stack(builder *b, node *above, node *below)
 {
     if (!above || !below) return above ? above : below;
-    node *both = GGML(concat, flat(b, above), flat(b, below), 0);
-    return GGML(reshape_2d, both, above->ne[0], above->ne[1] + below->ne[1]);
+    return GGML(concat, above, below, 1);
+}
+
+static bool starts_aligned(const builder *b, const node *x)
+{
+    const uintptr_t address = (uintptr_t)(x->view_src ? x->view_src : x)->data + x->view_offs;
+    return address % b->device->alignment == 0;
 }
 
 node *gpu_dense(builder *b, node *x)
 {
-    const uintptr_t address = (uintptr_t)(x->view_src ? x->view_src : x)->data + x->view_offs;
     const bool dense = ggml_is_contiguous(x) && x->nb[1] == x->ne[0] * x->nb[0];
-    return dense && address % b->device->alignment == 0 ? x : GGML(cont, x);
+    return dense && starts_aligned(b, x) ? x : GGML(cont, x);
+}
+
+node *gpu_aligned(builder *b, node *x)
+{
+    enum { VECTOR_BYTES = 32 };
+    return x->nb[1] % VECTOR_BYTES == 0 && starts_aligned(b, x) ? x : gpu_dense(b, x);
+}
+
+node *gpu_padded(builder *b, node *x, int64_t rows, int64_t planes)
+{
+    x = gpu_dense(b, x);
+    if (rows == x->ne[1] && planes == x->ne[2]) return x;
+    return GGML(pad, x, 0, (int)(rows - x->ne[1]), (int)(planes - x->ne[2]), 0);
 }

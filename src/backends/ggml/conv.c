@@ -29,9 +29,9 @@ static node *padded(builder *b, const op_job *j, span rows)
 
 enum { FIRST_ROW, MIRROR_ROW, FIRST_READABLE, READABLE_ROWS };
 
-static void fill_images(const device *d, const feed *f, sequence_list sequences, void *values)
+static void fill_images(device *d, const feed *f, void *values)
 {
-    (void)d, (void)sequences;
+    (void)d;
     for (int64_t i = 0, row = f->facts[FIRST_ROW]; i < f->width; i++, row++) {
         const int64_t image = row < 0 ? -row : MIN(row, 2 * f->facts[MIRROR_ROW] - row);
         const int64_t index = image - f->facts[FIRST_READABLE], zeros = f->facts[READABLE_ROWS];
@@ -50,6 +50,7 @@ static node *mirrored(builder *b, const op_job *j, span rows)
         .width = rows.end - rows.first,
         .rows = 1,
         .type = GGML_TYPE_I32,
+        .constant = true,
     };
     node *x = gpu_stack(b, activated_rows(b, j, readable), zero_rows(b, j, 1));
     return GGML(get_rows, x, gpu_feed(b, images));
@@ -120,8 +121,11 @@ node *gpu_frame_conv(builder *b, const op_job *j)
     weights = GGML(reshape_4d, weights, FRAME_PANEL, width, outputs / FRAME_PANEL, count);
     weights = GGML(reshape_3d, GGML(cont, GGML(transpose, weights)), width, outputs, count);
     node *bias = gpu_dense(b, gpu_input_rows(b, j, 2, frames));
-    node *y = GGML(add, gpu_matmul(b, weights, GGML(reshape_3d, x, width, hop, count)),
-                   GGML(reshape_3d, bias, outputs, 1, count));
+    const int64_t batch = gpu_round_batch(count);
+    node *y = gpu_matmul(b, gpu_padded(b, weights, outputs, batch),
+                         gpu_padded(b, GGML(reshape_3d, x, width, hop, count), hop, batch));
+    y = GGML(add, GGML(view_3d, y, outputs, hop, count, y->nb[1], y->nb[2], 0),
+             GGML(reshape_3d, bias, outputs, 1, count));
     return gpu_rows(b, GGML(reshape_2d, y, outputs, count * hop), j->first % hop, j->rows);
 }
 

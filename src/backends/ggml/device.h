@@ -2,14 +2,16 @@
  *
  * Every address that this back end gives out is the host's. The address names memory on the device
  * too, which holds the true contents. The host's side stays untouched, and so costs nothing, until
- * an op that the device lacks needs it: then the CPU back end runs the very same job on it.
+ * an op that the device lacks needs it: then the CPU back end runs the very same job on it. A
+ * graph's inputs and outputs have only the host's side, and cross with each run.
  *
- * All calls below need the lock of gpu.c. */
+ * All calls below that take a device need its lock. */
 #ifndef UTTER_GGML_DEVICE_H
 #define UTTER_GGML_DEVICE_H
 
 #include <ggml-alloc.h>
 #include <ggml-backend.h>
+#include <pthread.h>
 
 #include "base/arena.h"
 #include "graph/backend.h"
@@ -32,44 +34,95 @@ typedef struct region {
     struct region *next;
     char *host;
     size_t bytes;
-    place place; /* Memory for one run has no place, since ggml places those tensors. */
+    lifetime life;
+    place place;           /* only UNTIL_RELEASED */
+    const float *times_pi; /* of a snake's frequencies; made when first needed */
 } region;
 
 typedef struct plan plan;
 typedef struct cell_pool cell_pool;
 
+/* How the rows of a run meet their caches, or their contexts; see cache.h. */
 typedef struct {
-    backend interface; /* first, so that the two pointers convert */
-    backend *cpu;
+    const cell_pool *pool; /* NULL unless all the sequences have such a cache, in one pool */
+    buffer groups;         /* of lane_groups */
+    buffer queries;        /* of lane_querys: group by group, and lane by lane */
+    bool in_order;         /* Query i is row i of the run. */
+} lane_layout;
+
+/* What has crossed to and from the device, for tests and for bench/gpu_steps.c. */
+typedef struct {
+    int64_t graphs, nodes; /* A view is no node: it launches nothing. */
+    int64_t uploads, downloads, bytes;
+    int64_t copies_within;
+} traffic;
+
+/* One of ggml's devices. Its streams share state, so all its models take turns. */
+typedef struct {
     ggml_backend_dev_t handle;
-    ggml_backend_t stream;
+    pthread_mutex_t lock;
+    bool is_watched; /* for the process's exit */
+} hardware;
+
+typedef struct device device;
+struct device {
+    backend interface; /* first, so that the two pointers convert */
+    device *next;      /* in the process */
+    backend *cpu;
+    hardware *hardware;
+    ggml_backend_t stream; /* NULL if it has failed, and could not be made anew */
     ggml_backend_buffer_type_t memory_type;
     bool is_gpu; /* and not ggml's CPU device */
+    bool is_cuda;
+    atomic_bool has_failed; /* The last graph failed. */
+    bool has_exited;        /* The process is ending, and all of ggml's objects are freed. */
     size_t alignment;
-    int64_t used; /* bytes, of interface.memory */
+    int64_t used;   /* bytes, of interface.memory */
+    buffer buffers; /* of ggml_backend_buffer_t: all from gpu_buffer_new() */
 
     region *regions, *values; /* from alloc(), and from load_values() */
     cell_pool *cell_pools;
+    uint64_t stamps;
+    lane_layout lanes[2]; /* of the present run */
     const float *zero;
 
     arena host_weights;
-    buffer chunks; /* of ggml_backend_buffer_t, which hold the weights */
-    place unused;  /* the rest of the last chunk */
+    place unused; /* the rest of the last chunk of weights */
     int threads;
 
     plan *plans; /* the latest used first */
+    int plans_built;
     ggml_gallocr_t scratch;
     size_t scratch_bytes;
+    ggml_backend_buffer_t mailbox; /* the feeds and fetches of the plan that runs */
+    int mailbox_plan;              /* the number of the plan whose constant feeds it holds */
     buffer key, staging;
+    traffic traffic;
 
     /* For tests: */
     unsigned lacking; /* a bit for each op_kind that the device is taken to lack */
-    int plans_built;
-} device;
+    enum ggml_status (*compute)(ggml_backend_t stream, struct ggml_cgraph *graph);
+};
 
 /* ---- discover.c ------------------------------------------------------------------------------ */
 
-ggml_backend_dev_t gpu_handle(int index);
+hardware *gpu_hardware(int index); /* NULL if there is none */
+
+/* ---- log.c ----------------------------------------------------------------------------------- */
+
+/* Every call to ggml that may log or abort comes between these two. */
+void gpu_listen(void);
+void gpu_stop_listening(void);
+
+/* The errors that ggml has logged on this thread, as one line; empty if there were none. */
+const char *gpu_errors(void);
+void gpu_clear_errors(void);
+
+/* ---- gpu.c ----------------------------------------------------------------------------------- */
+
+/* Replaces the stream, which Metal refuses to use again after a failure. Memory is not the
+ * stream's, and stays. */
+utter_status gpu_restart(device *d);
 
 /* ---- memory.c -------------------------------------------------------------------------------- */
 
@@ -83,10 +136,11 @@ node *gpu_node_at(node *n, place at);
 
 utter_status gpu_fail_memory(const device *d, size_t more_bytes);
 utter_status gpu_buffer_new(device *d, size_t bytes, ggml_backend_buffer_t *out);
-void gpu_buffer_free(device *d, ggml_backend_buffer_t memory); /* Accepts NULL. */
+/* Accepts NULL, and a buffer that the process's exit has freed. */
+void gpu_buffer_free(device *d, ggml_backend_buffer_t memory);
 
-void gpu_read(place from, void *to, size_t bytes);
-void gpu_write(place to, const void *from, size_t bytes);
+void gpu_read(device *d, place from, void *to, size_t bytes);
+void gpu_write(device *d, place to, const void *from, size_t bytes);
 
 void *gpu_alloc(device *d, size_t bytes, lifetime life);
 void gpu_release(device *d, void *memory); /* After gpu_forget() of its region. */
@@ -96,8 +150,8 @@ const region *gpu_region_of(const device *d, const void *address);
 place gpu_place_of(const device *d, const void *address);
 
 /* Copy between the device's and the host's side of an address, if it has both. */
-void gpu_download(const device *d, const void *address, size_t bytes);
-void gpu_upload(const device *d, const void *address, size_t bytes);
+void gpu_download(device *d, const void *address, size_t bytes);
+void gpu_upload(device *d, const void *address, size_t bytes);
 
 /* ---- weights.c ------------------------------------------------------------------------------- */
 
@@ -108,6 +162,7 @@ typedef struct {
     node *matrix;
     const float *bias; /* from load_values(); NULL if it is all zeros */
     type_set allowed;
+    bool may_round;    /* The layer's matmul need not keep the digits of f32. */
     conv_layer on_cpu; /* made when first needed */
 } device_conv;
 
@@ -121,6 +176,9 @@ utter_status gpu_load_conv(device *d, conv_layer *layer, type_set allowed, const
 utter_status gpu_load_linear(device *d, conv_layer *layer, type_set allowed,
                              const row_source *weight, const float *bias);
 utter_status gpu_load_values(device *d, const float *values, size_t count, const float **out);
+
+/* Values from load_values(), each times pi. */
+utter_status gpu_times_pi(device *d, const float *values, const float **out);
 
 /* Packs a layer of the device for the CPU back end. */
 utter_status gpu_layer_on_cpu(device *d, const conv_layer *layer, conv_layer *out);
@@ -136,7 +194,7 @@ span gpu_reached(const op_job *j, int input);
 span gpu_readable(const op_job *j, int input);
 
 /* False if this back end has no translation of the job, with all of its options. */
-bool gpu_supports(const op_job *j);
+bool gpu_supports(const device *d, const op_job *j);
 
 /* Runs the `supported` jobs up to the first that the device lacks, and sets *done to their number.
  * The step has `count` jobs left in all. */

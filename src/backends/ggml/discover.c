@@ -9,15 +9,12 @@ enum { MOST_GPUS = 32 };
 
 static struct {
     utter_gpu facts;
-    ggml_backend_dev_t handle;
+    hardware hardware;
     char name[16], description[256];
 } gpus[MOST_GPUS];
 static int gpu_count;
-
-static void stay_silent(enum ggml_log_level level, const char *text, void *user)
-{
-    (void)level, (void)text, (void)user;
-}
+static hardware cpu_device = { .lock = PTHREAD_MUTEX_INITIALIZER };
+static char reason[ERROR_MESSAGE_BYTES / 2]; /* why a driver did not start, if ggml says */
 
 static void add_gpus(enum ggml_backend_dev_type type)
 {
@@ -32,18 +29,21 @@ static void add_gpus(enum ggml_backend_dev_type type)
                  ggml_backend_dev_description(handle),
                  ggml_backend_reg_name(ggml_backend_dev_backend_reg(handle)));
         gpus[gpu_count].facts = (utter_gpu){ name, description, total };
-        gpus[gpu_count++].handle = handle;
+        gpus[gpu_count++].hardware = (hardware){ handle, PTHREAD_MUTEX_INITIALIZER, false };
     }
 }
 
 static void find_gpus(void)
 {
-    ggml_log_set(stay_silent, NULL);
+    gpu_listen();
 #ifdef GGML_MODULE_FOLDER
     ggml_backend_load_all_from_path(GGML_MODULE_FOLDER);
 #endif
     add_gpus(GGML_BACKEND_DEVICE_TYPE_GPU);
     add_gpus(GGML_BACKEND_DEVICE_TYPE_IGPU); /* after the GPUs with memory of their own */
+    cpu_device.handle = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+    snprintf(reason, sizeof reason, "%s", gpu_errors());
+    gpu_stop_listening();
 }
 
 static int count_gpus(void)
@@ -58,22 +58,22 @@ const utter_gpu *utter_gpu_at(size_t index)
     return index < (size_t)count_gpus() ? &gpus[index].facts : NULL;
 }
 
-ggml_backend_dev_t gpu_handle(int index)
+hardware *gpu_hardware(int index)
 {
     if (index >= count_gpus()) return NULL;
-    return index == GGML_CPU_DEVICE ? ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)
-                                    : gpus[index].handle;
+    if (index == GGML_CPU_DEVICE) return cpu_device.handle ? &cpu_device : NULL;
+    return &gpus[index].hardware;
 }
 
 utter_status gpu_check(const char *name, int index)
 {
-    if (gpu_handle(index)) return UTTER_OK;
+    if (gpu_hardware(index)) return UTTER_OK;
     if (gpu_count)
         return fail(UTTER_EUNSUPPORTED,
                     "there is no device \"%s\"; use cpu, or one that `utter --version` lists",
                     name);
     return fail(UTTER_EUNSUPPORTED,
-                "there is no device \"%s\", since ggml finds no GPU; use cpu, or check the driver "
-                "and that ggml was built for it",
-                name);
+                "there is no device \"%s\", since ggml finds no GPU%s%s%s; use cpu, or check the "
+                "driver and that ggml was built for it",
+                name, *reason ? " (" : "", reason, *reason ? ")" : "");
 }

@@ -11,7 +11,7 @@ static utter_status borrow_cache(device *d, const kv_cache *cache, int slot, int
                                  kv_cache **out)
 {
     backend *cpu = d->cpu;
-    const cache_shape shape = paged(cache)->pool->shape;
+    const cache_shape shape = on_device(cache)->pool->shape;
     TRY(cpu->cache_new(cpu, (cache_shape){ 1, shape.heads, shape.head_dim, false }, out));
     TRY(cpu->cache_reserve(cpu, *out, filled + more));
     if (filled == 0) return UTTER_OK;
@@ -28,7 +28,7 @@ static utter_status borrow_cache(device *d, const kv_cache *cache, int slot, int
                        .in = { { rows, 0, filled, channels },
                                { rows + count, 0, filled, channels } },
                        .sequences = { &(sequence){ filled, .cache = *out }, 1 } };
-    TRY(gpu_cache_exchange(cache, slot, (span){ 0, filled }, &j.in[0], &j.in[1], COPY_OUT));
+    TRY(gpu_cache_exchange(d, cache, slot, (span){ 0, filled }, &j.in[0], &j.in[1], COPY_OUT));
     return cpu->run(cpu, &j, 1, NULL);
 }
 
@@ -44,14 +44,14 @@ static utter_status borrow_caches(device *d, const attention_layer *layer, const
     return borrow_cache(d, s->cache, layer->slot, s->past, s->rows, &twin->cache);
 }
 
-static utter_status return_new_keys(const op_job *j, const sequence *s, int first_row)
+static utter_status return_new_keys(device *d, const op_job *j, const sequence *s, int first_row)
 {
     if (j->op->attention.keys != KEYS_IN_CACHE || !s->cache || !s->rows) return UTTER_OK;
     const view *in = &j->in[j->op->op == OP_STORE_KV ? 0 : 1];
     const view keys = { view_row(&in[0], first_row), s->past, .stride = in[0].stride };
     const view values = { view_row(&in[1], first_row), s->past, .stride = in[1].stride };
-    return gpu_cache_exchange(s->cache, j->op->attention.slot, (span){ s->past, s->past + s->rows },
-                              &keys, &values, COPY_IN);
+    return gpu_cache_exchange(d, s->cache, j->op->attention.slot,
+                              (span){ s->past, s->past + s->rows }, &keys, &values, COPY_IN);
 }
 
 static utter_status attend_with_twins(device *d, const op_job *j, sequence *twins)
@@ -69,7 +69,7 @@ static utter_status attend_with_twins(device *d, const op_job *j, sequence *twin
     on_cpu.sequences.items = twins;
     TRY(d->cpu->run(d->cpu, &on_cpu, 1, NULL));
     for (int i = 0, row = 0; i < j->sequences.count; row += own[i++].rows)
-        TRY(return_new_keys(j, &own[i], row));
+        TRY(return_new_keys(d, j, &own[i], row));
     return UTTER_OK;
 }
 
@@ -105,7 +105,7 @@ static utter_status compute(device *d, const op_job *j)
     return d->cpu->run(d->cpu, &on_cpu, 1, NULL);
 }
 
-static void download_rows(const device *d, const view *v, int channels, span rows)
+static void download_rows(device *d, const view *v, int channels, span rows)
 {
     if (rows.first >= rows.end) return;
     const size_t count = (rows.end - rows.first - 1) * v->stride + channels;

@@ -11,9 +11,22 @@
 enum {
     KEPT_BITS = 11,
     FEW_ROWS = 3,          /* rows that share a single-row kernel on every kind of device */
-    MOST_BATCH = 1 << 15,  /* CUDA's grids are under 2^16 blocks high. */
+    MOST_BATCH = 1 << 14,  /* Metal's batches are under 2^15. */
     SMALL_TERMS = 1 << 26, /* So many terms take about as long as the 16 launches of a split. */
+
+    /* With more rows than this, CUDA widens an fp16 matrix to f32 in every call. That moves five
+     * times the matrix's bytes, which is more than a few groups of rows read. */
+    CUDA_FP16_ROWS = 16,
+    MOST_FP16_GROUPS = 4,
 };
+
+int64_t gpu_round_batch(int64_t size)
+{
+    int64_t rounded = 1;
+    while (rounded < size)
+        rounded *= 2;
+    return rounded;
+}
 
 /* bf16 is summed in f32 anyway, and CUDA would take the request as one to widen it. */
 static node *product(builder *b, node *left, node *right)
@@ -31,11 +44,16 @@ static node *even(builder *b, node *x)
     return GGML(concat, x, GGML(reshape_4d, zeros, 1, x->ne[1], x->ne[2], x->ne[3]), 0);
 }
 
-static node *row_by_row(builder *b, node *left, node *right)
+/* Multiplies `right` as a batch of groups of rows, and pads it to `groups` of them. */
+static node *in_groups(builder *b, node *left, node *right, int64_t rows, int64_t groups)
 {
     const int64_t *ne = right->ne;
-    node *rows = GGML(reshape_4d, gpu_dense(b, right), ne[0], 1, ne[1] * ne[2], ne[3]);
-    return GGML(reshape_4d, product(b, left, rows), left->ne[1], ne[1], ne[2], ne[3]);
+    node *all = gpu_padded(b, right, groups * rows, ne[2]);
+    node *y = product(b, left, GGML(reshape_4d, all, ne[0], rows, groups * ne[2], ne[3]));
+    y = GGML(reshape_4d, y, left->ne[1], groups * rows, ne[2], ne[3]);
+    if (y->ne[1] == ne[1]) return y;
+    return gpu_dense(
+        b, GGML(view_4d, y, y->ne[0], ne[1], ne[2], ne[3], y->nb[1], y->nb[2], y->nb[3], 0));
 }
 
 /* x = high + low / 2^KEPT_BITS. The scale keeps `low` above the least fp16 numbers. */
@@ -60,10 +78,16 @@ static node *split_matmul(builder *b, split_factor l, split_factor r)
 
 node *gpu_matmul(builder *b, node *left, node *right)
 {
-    if (!b->exact || !b->device->is_gpu) return product(b, left, right);
-    if (right->ne[1] <= (ggml_is_matrix(right) ? FEW_ROWS : 1))
+    const int64_t rows = right->ne[1], fp16_groups = DIV_UP(rows, CUDA_FP16_ROWS);
+    if (b->device->is_cuda && left->type == GGML_TYPE_F16 && fp16_groups > 1 &&
+        fp16_groups <= MOST_FP16_GROUPS)
+        return in_groups(b, left, right, CUDA_FP16_ROWS, fp16_groups);
+    if (!b->exact) return product(b, left, right);
+    if (rows <= (ggml_is_matrix(right) ? FEW_ROWS : 1))
         return product(b, even(b, left), even(b, right));
-    if (ggml_nrows(right) <= MOST_BATCH && left->ne[1] * ggml_nelements(right) <= SMALL_TERMS)
-        return row_by_row(b, even(b, left), even(b, right));
+
+    const int64_t batch = gpu_round_batch(rows), planes = right->ne[2] * right->ne[3];
+    if (batch * planes <= MOST_BATCH && ggml_nelements(right) * left->ne[1] <= SMALL_TERMS)
+        return in_groups(b, even(b, left), even(b, right), 1, batch);
     return split_matmul(b, split(b, left), split(b, right));
 }

@@ -2,6 +2,7 @@
 #include "backends/ggml/plan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* ---- Freeing --------------------------------------------------------------------------------- */
 
@@ -13,6 +14,7 @@ void gpu_clear_graph(plan *p)
         p->contexts = link.next;
     }
     p->graph = NULL;
+    p->nodes = 0;
     buffer_free(&p->feeds);
     buffer_free(&p->fetches);
     buffer_free(&p->saves);
@@ -50,6 +52,22 @@ void gpu_forget(device *d, const void *memory)
 
 /* ---- Giving a plan to ggml ------------------------------------------------------------------- */
 
+static bool launches(const node *n)
+{
+    return n->op != GGML_OP_NONE && n->op != GGML_OP_VIEW && n->op != GGML_OP_RESHAPE &&
+           n->op != GGML_OP_PERMUTE && n->op != GGML_OP_TRANSPOSE;
+}
+
+/* ggml's CPU device is there to stand in for GPUs in tests, so on it a breach is a failure. */
+static bool can_run(builder *b, const node *n)
+{
+    const char *limit = gpu_breach(n);
+    if (limit && !b->device->is_gpu && b->status == UTTER_OK)
+        b->status = fail(UTTER_EUNSUPPORTED, "ggml's %s is beyond a limit, %s; use cpu",
+                         ggml_op_desc(n), limit);
+    return !limit && ggml_backend_dev_supports_op(b->device->hardware->handle, n);
+}
+
 int gpu_make_graph(builder *b, int jobs)
 {
     plan *p = b->plan;
@@ -63,17 +81,61 @@ int gpu_make_graph(builder *b, int jobs)
     for (int i = 0, checked = 0; i < COUNT_IN(root, b->roots); i++) {
         const root *r = &ITEMS(root, b->roots)[i];
         ggml_build_forward_expand(p->graph, r->node);
-        for (; checked < ggml_graph_n_nodes(p->graph); checked++)
-            if (!ggml_backend_dev_supports_op(b->device->handle,
-                                              ggml_graph_node(p->graph, checked)))
-                jobs = MIN(jobs, r->job);
+        for (; checked < ggml_graph_n_nodes(p->graph); checked++) {
+            const node *n = ggml_graph_node(p->graph, checked);
+            p->nodes += launches(n);
+            if (!can_run(b, n)) jobs = MIN(jobs, r->job);
+        }
     }
     return jobs;
 }
 
-/* All plans share one scratch memory. Growing moves that memory, so the other plans are dropped. */
-utter_status gpu_place_nodes(device *d, const plan *p)
+/* Gives a node the next bytes of the mailbox, and returns their end. */
+static size_t allot(const device *d, const node *n, size_t *offset, size_t end)
 {
+    *offset = end;
+    return end + ROUND_UP(ggml_nbytes(n), d->alignment);
+}
+
+static void lay_out_mail(const device *d, plan *p)
+{
+    feed *feeds = ITEMS(feed, p->feeds);
+    fetch *fetches = ITEMS(fetch, p->fetches);
+    size_t end = 0;
+    for (int constant = 1; constant >= 0; constant--) {
+        for (int i = 0; i < COUNT_IN(feed, p->feeds); i++)
+            if (feeds[i].constant == constant) end = allot(d, feeds[i].node, &feeds[i].offset, end);
+        *(constant ? &p->constants_end : &p->feeds_end) = end;
+    }
+    for (int i = 0; i < COUNT_IN(fetch, p->fetches); i++)
+        end = allot(d, fetches[i].node, &fetches[i].offset, end);
+    p->fetches_end = end;
+}
+
+/* All plans share one mailbox. Growing moves it, so the other plans are dropped. */
+static utter_status place_mail(device *d, plan *p)
+{
+    lay_out_mail(d, p);
+    if (p->fetches_end > (d->mailbox ? ggml_backend_buffer_get_size(d->mailbox) : 0)) {
+        gpu_forget(d, NULL);
+        gpu_buffer_free(d, d->mailbox);
+        d->mailbox_plan = 0;
+        TRY(gpu_buffer_new(d, ROUND_UP(p->fetches_end + p->fetches_end / 4, d->alignment),
+                           &d->mailbox));
+    }
+    const feed *feeds = ITEMS(feed, p->feeds);
+    const fetch *fetches = ITEMS(fetch, p->fetches);
+    for (int i = 0; i < COUNT_IN(feed, p->feeds); i++)
+        gpu_node_at(feeds[i].node, (place){ d->mailbox, feeds[i].offset });
+    for (int i = 0; i < COUNT_IN(fetch, p->fetches); i++)
+        gpu_node_at(fetches[i].node, (place){ d->mailbox, fetches[i].offset });
+    return UTTER_OK;
+}
+
+/* All plans share one scratch memory. Growing moves that memory, so the other plans are dropped. */
+utter_status gpu_place_nodes(device *d, plan *p)
+{
+    TRY(place_mail(d, p));
     const size_t before = d->scratch_bytes;
     const bool reserved = ggml_gallocr_reserve(d->scratch, p->graph);
     const size_t bytes = ggml_gallocr_get_buffer_size(d->scratch, 0);
@@ -95,35 +157,78 @@ utter_status gpu_place_nodes(device *d, const plan *p)
 
 /* ---- Running --------------------------------------------------------------------------------- */
 
-static utter_status give(device *d, const feed *f, sequence_list sequences)
+static void fill_feed(device *d, const feed *f, char *values)
 {
-    const size_t bytes = ggml_nbytes(f->node);
     if (f->fill) {
-        TRY(buffer_reserve(&d->staging, bytes));
-        f->fill(d, f, sequences, d->staging.data);
+        f->fill(d, f, values);
+        return;
     }
-    ggml_backend_tensor_set(f->node, f->fill ? d->staging.data : f->host, 0, bytes);
+    for (int64_t row = 0; row < f->rows; row++)
+        memcpy(values + row * f->node->nb[1], (const float *)f->host + row * f->facts[0],
+               f->node->nb[1]);
+}
+
+static utter_status upload_feeds(device *d, const plan *p)
+{
+    const size_t first = d->mailbox_plan == p->number ? p->constants_end : 0;
+    if (first < p->feeds_end) {
+        TRY(buffer_reserve(&d->staging, p->feeds_end - first));
+        const feed *feeds = ITEMS(feed, p->feeds);
+        for (int i = 0; i < COUNT_IN(feed, p->feeds); i++)
+            if (feeds[i].offset >= first)
+                fill_feed(d, &feeds[i], d->staging.data + (feeds[i].offset - first));
+        gpu_write(d, (place){ d->mailbox, first }, d->staging.data, p->feeds_end - first);
+    }
+    if (p->fetches_end) d->mailbox_plan = p->number;
     return UTTER_OK;
 }
 
-utter_status gpu_plan_run(device *d, const plan *p, sequence_list sequences)
+static utter_status download_fetches(device *d, const plan *p)
+{
+    const fetch *fetches = ITEMS(fetch, p->fetches);
+    const int count = COUNT_IN(fetch, p->fetches);
+    const place at = { d->mailbox, p->feeds_end };
+    if (count == 1) gpu_read(d, at, fetches->host, ggml_nbytes(fetches->node));
+    if (count <= 1) return UTTER_OK;
+    TRY(buffer_reserve(&d->staging, p->fetches_end - at.offset));
+    gpu_read(d, at, d->staging.data, p->fetches_end - at.offset);
+    for (const fetch *f = fetches; f < fetches + count; f++)
+        memcpy(f->host, d->staging.data + (f->offset - at.offset), ggml_nbytes(f->node));
+    return UTTER_OK;
+}
+
+/* Metal returns success for a command buffer that fails, and only logs the failure. The failures
+ * that ggml survives are those of too little memory or time, so the status asks for another try. */
+static utter_status compute(device *d, const plan *p)
+{
+    if (!d->stream && gpu_restart(d) != UTTER_OK) return UTTER_ENOMEM;
+    d->traffic.graphs++;
+    d->traffic.nodes += p->nodes;
+    gpu_clear_errors();
+    const enum ggml_status status = d->compute(d->stream, p->graph);
+    d->has_failed = status != GGML_STATUS_SUCCESS || *gpu_errors();
+    if (!d->has_failed) return UTTER_OK;
+
+    first_failure failure = { 0 };
+    keep_failure(&failure,
+                 fail(UTTER_ENOMEM,
+                      "%s failed (%s); try again, check its driver and free memory, or use cpu",
+                      d->interface.name,
+                      *gpu_errors() ? gpu_errors() : ggml_status_to_string(status)));
+    d->mailbox_plan = 0;
+    gpu_restart(d); /* If that fails too, the next graph says why. */
+    return kept_failure(&failure);
+}
+
+utter_status gpu_plan_run(device *d, const plan *p)
 {
     const transfer *saves = ITEMS(transfer, p->saves);
     for (int i = 0; i < COUNT_IN(transfer, p->saves); i++)
-        gpu_copy(d, saves[i].to, saves[i].from, saves[i].bytes, COPY_IN);
+        gpu_copy(d, saves[i].to, saves[i].from, saves[i].bytes, COPY_WITHIN);
     if (!p->graph) return UTTER_OK;
-
-    for (int i = 0; i < COUNT_IN(feed, p->feeds); i++)
-        TRY(give(d, &ITEMS(feed, p->feeds)[i], sequences));
-    const enum ggml_status status = ggml_backend_graph_compute(d->stream, p->graph);
-    if (status != GGML_STATUS_SUCCESS)
-        return fail(status == GGML_STATUS_ALLOC_FAILED ? UTTER_ENOMEM : UTTER_EIO,
-                    "%s failed (%s); check its driver and free memory, or use cpu",
-                    d->interface.name, ggml_status_to_string(status));
-    const fetch *fetches = ITEMS(fetch, p->fetches);
-    for (int i = 0; i < COUNT_IN(fetch, p->fetches); i++)
-        ggml_backend_tensor_get(fetches[i].node, fetches[i].host, 0, ggml_nbytes(fetches[i].node));
-    return UTTER_OK;
+    TRY(upload_feeds(d, p));
+    TRY(compute(d, p));
+    return download_fetches(d, p);
 }
 
 utter_status gpu_run_once(builder *b)
@@ -136,7 +241,7 @@ utter_status gpu_run_once(builder *b)
                                              "buffers; make fewer requests at once, or use cpu",
                                              b->device->interface.name);
     }
-    if (status == UTTER_OK) status = gpu_plan_run(b->device, b->plan, (sequence_list){ 0 });
+    if (status == UTTER_OK) status = gpu_plan_run(b->device, b->plan);
     buffer_free(&b->roots);
     clear_plan(b->plan);
     return status;

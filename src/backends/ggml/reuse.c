@@ -40,16 +40,16 @@ static utter_status describe_job(buffer *key, const op_job *j)
     return UTTER_OK;
 }
 
-static utter_status describe_sequences(buffer *key, sequence_list list)
+static utter_status describe_sequences(device *d, sequence_list list)
 {
-    for (const sequence *s = list.items; s < list.items + list.count; s++) {
-        const int64_t facts[] = { s->rows, s->unmasked };
-        TRY(buffer_append(key, facts, sizeof facts));
+    for (int i = 0; i < list.count; i++) {
+        const int64_t facts[] = { list.items[i].rows, list.items[i].unmasked };
+        TRY(buffer_append(&d->key, facts, sizeof facts));
     }
-    for (key_source keys = KEYS_IN_CACHE; keys <= KEYS_OF_CONTEXT; keys++) {
-        const cell_span cells = gpu_cells_of(list, keys);
-        const int64_t facts[] = { number(cells.pool), cells.first, cells.count };
-        TRY(buffer_append(key, facts, sizeof facts));
+    for (const lane_layout *l = d->lanes; l < d->lanes + COUNT_OF(d->lanes); l++) {
+        const int64_t facts[] = { number(l->pool), l->in_order, (int64_t)l->groups.size };
+        TRY(buffer_append(&d->key, facts, sizeof facts));
+        if (l->pool) TRY(buffer_append(&d->key, l->groups.data, l->groups.size));
     }
     return UTTER_OK;
 }
@@ -81,7 +81,7 @@ static utter_status new_plan(device *d, const op_job *jobs, int supported, int c
 utter_status gpu_run_supported(device *d, const op_job *jobs, int supported, int count, int *done)
 {
     d->key.size = 0;
-    TRY(describe_sequences(&d->key, jobs->sequences));
+    TRY(describe_sequences(d, jobs->sequences));
     for (int i = 0; i < supported; i++)
         TRY(describe_job(&d->key, &jobs[i]));
 
@@ -90,5 +90,5 @@ utter_status gpu_run_supported(device *d, const op_job *jobs, int supported, int
     p->next = d->plans;
     d->plans = p;
     *done = p->jobs;
-    return gpu_plan_run(d, p, jobs->sequences);
+    return gpu_plan_run(d, p);
 }

@@ -39,11 +39,20 @@ static node *activate(builder *b, activation f, node *x)
     return GGML(mul, ungated(b, f, gpu_columns(b, x, 0, half)), gate);
 }
 
+static node *transposed(builder *b, node *x)
+{
+    return GGML(cont, GGML(transpose, x));
+}
+
+/* Devices fuse these five nodes into one, but only with a row for each channel. */
 static node *snake(builder *b, const snake_layer *layer, node *x)
 {
-    node *phase = GGML(mul, x, gpu_values(b, layer->frequency, x->ne[0], 1));
-    node *wave = GGML(sqr, GGML(sin, GGML(scale, phase, (float)M_PI)));
-    return GGML(add, GGML(mul, wave, gpu_values(b, layer->gain, x->ne[0], 1)), x);
+    const int channels = (int)x->ne[0];
+    const float *frequency = layer->frequency;
+    if (b->status == UTTER_OK) b->status = gpu_times_pi(b->device, layer->frequency, &frequency);
+    x = transposed(b, x);
+    node *wave = GGML(sqr, GGML(sin, GGML(mul, x, gpu_values(b, frequency, 1, channels))));
+    return transposed(b, GGML(add, GGML(mul, wave, gpu_values(b, layer->gain, 1, channels)), x));
 }
 
 /* ---- Norms ----------------------------------------------------------------------------------- */
@@ -70,9 +79,9 @@ static node *layer_norm(builder *b, const norm_layer *layer, node *x)
 static node *time_norm(builder *b, const op_job *j, node *x)
 {
     const time_norm_layer *layer = &j->op->time_norm;
-    node *groups = reshaped(b, GGML(cont, GGML(transpose, x)), (int64_t)j->rows * layer->width);
+    node *groups = reshaped(b, transposed(b, x), (int64_t)j->rows * layer->width);
     groups = GGML(norm, GGML(sub, groups, GGML(mean, groups)), layer->epsilon);
-    node *y = GGML(cont, GGML(transpose, reshaped(b, groups, j->rows)));
+    node *y = transposed(b, reshaped(b, groups, j->rows));
     y = gain_and_bias(b, y, layer->gain, layer->bias);
     if (j->op->in[1]) y = GGML(mul, y, gpu_input(b, j, 1));
     if (j->op->in[2]) y = GGML(add, y, gpu_input(b, j, 2));
@@ -86,9 +95,8 @@ enum { ID_STRIDE, ID_LIMIT };
 
 /* ggml would read past its table, so the host checks the ids. One feed holds safe row numbers, and
  * another a 1 for each id in range. */
-static void fill_ids(const device *d, const feed *f, sequence_list sequences, void *values)
+static void fill_ids(device *d, const feed *f, void *values)
 {
-    (void)sequences;
     const int64_t count = f->width * f->rows, stride = f->facts[ID_STRIDE];
     gpu_download(d, f->host, ((count - 1) * stride + 1) * sizeof(int32_t));
     for (int64_t i = 0; i < count; i++) {
@@ -107,16 +115,15 @@ static node *embed(builder *b, const op_job *j)
     const embedding_layer *layer = &j->op->embedding;
     const void *first = view_row(&j->in[0], j->first);
     const int64_t stride = (int64_t)j->in[0].stride;
-    const feed ids = {
-        fill_ids, first, { stride, layer->entries }, j->rows, 1, GGML_TYPE_I32, NULL
-    };
-    const feed inside = { fill_ids,      first, { stride, layer->entries }, 1, j->rows,
-                          GGML_TYPE_F32, NULL };
+    const feed ids = { fill_ids, first, { stride, layer->entries },
+                       j->rows,  1,     .type = GGML_TYPE_I32 };
+    const feed inside = { fill_ids, first,   { stride, layer->entries },
+                          1,        j->rows, .type = GGML_TYPE_F32 };
     node *table = gpu_values(b, layer->table, layer->channels, layer->entries);
     return GGML(mul, GGML(get_rows, table, gpu_feed(b, ids)), gpu_feed(b, inside));
 }
 
-/* ---- The rest -------------------------------------------------------------------------------- */
+/* ---- RoPE ------------------------------------------------------------------------------------ */
 
 /* Some channels of each head, as [count, heads, rows]. With the rows in a fourth dimension, CUDA
  * would launch a join for each. */
@@ -126,7 +133,7 @@ static node *of_heads(builder *b, node *x, int head_dim, int first, int count)
                 x->nb[1], first * sizeof(float));
 }
 
-static node *apply_rope(builder *b, int head_dim, node *x, node *rope)
+static node *rope_by_table(builder *b, int head_dim, node *x, node *rope)
 {
     const int rope_dim = (int)rope->ne[0], count = rope_dim / 2;
     node *by_cosine =
@@ -143,6 +150,53 @@ static node *apply_rope(builder *b, int head_dim, node *x, node *rope)
     return GGML(reshape_2d, y, x->ne[0], x->ne[1]);
 }
 
+static node *rope_by_position(builder *b, const op_job *j, node *x)
+{
+    const tensor *op = j->op;
+    const feed positions = {
+        .host = view_row(&j->in[2], j->first), .width = j->rows, .rows = 1, .type = GGML_TYPE_I32
+    };
+    node *heads = of_heads(b, gpu_aligned(b, x), op->head_dim, 0, op->head_dim);
+    node *y = GGML(rope_ext, heads, gpu_feed(b, positions), NULL, op->in[1]->channels,
+                   GGML_ROPE_TYPE_NEOX, 0, op->theta, 1, 0, 1, 0, 0);
+    return GGML(reshape_2d, y, x->ne[0], x->ne[1]);
+}
+
+/* Whether the next job rotates the channels just before this job's in the same way, as queries
+ * follow keys. */
+static bool has_rope_partner(const builder *b, const op_job *j)
+{
+    if (b->job + 1 == b->plan->jobs) return false;
+    const tensor *op = j->op, *next = j[1].op;
+    return next->op == OP_ROPE && next->head_dim == op->head_dim && next->in[1] == op->in[1] &&
+           next->in[2] == op->in[2] && j[1].first == j->first && j[1].rows == j->rows &&
+           next->in[0]->owner == op->in[0]->owner && gpu_maker(b, op->in[0]) >= 0 &&
+           next->in[0]->column + next->channels == op->in[0]->column;
+}
+
+/* ggml works its angles out less exactly than the table, so f32 keeps to the table. */
+static node *rope(builder *b, const op_job *j, node *x)
+{
+    const tensor *op = j->op;
+    const bool has_positions = op->in[2] && op->in[2]->op == OP_INPUT && !op->in[2]->single &&
+                               !gpu_place_of(b->device, j->in[2].data).buffer;
+    if (b->exact || !has_positions || op->head_dim % 2)
+        return rope_by_table(b, op->head_dim, x, gpu_input(b, j, 1));
+
+    node *joint = b->joint_rope;
+    b->joint_rope = NULL;
+    if (joint) return gpu_columns(b, joint, 0, op->channels);
+    if (!has_rope_partner(b, j)) return rope_by_position(b, j, x);
+    const int before = j[1].op->channels;
+    node *rows =
+        gpu_rows(b, b->windows[gpu_maker(b, op->in[0])], j->first - j->in[0].first, j->rows);
+    b->joint_rope = rope_by_position(
+        b, j, gpu_columns(b, rows, op->in[0]->column - before, before + op->channels));
+    return gpu_columns(b, b->joint_rope, before, op->channels);
+}
+
+/* ---- The rest -------------------------------------------------------------------------------- */
+
 static node *concat(builder *b, node *left, node *right)
 {
     if (right->ne[1] < left->ne[1])
@@ -153,9 +207,9 @@ static node *concat(builder *b, node *left, node *right)
 enum { ROW_ORDER, INPUT_ROWS };
 
 /* A row of zeros follows the input's. */
-static void fill_sources(const device *d, const feed *f, sequence_list sequences, void *values)
+static void fill_sources(device *d, const feed *f, void *values)
 {
-    (void)d, (void)sequences;
+    (void)d;
     const int64_t count = f->facts[INPUT_ROWS];
     for (int64_t i = 0; i < f->width; i++) {
         const int64_t row = source_row((row_order)f->facts[ROW_ORDER], i, count);
@@ -166,8 +220,9 @@ static void fill_sources(const device *d, const feed *f, sequence_list sequences
 static node *rearrange(builder *b, const op_job *j)
 {
     const int64_t count = j->in[0].length;
-    const feed sources = { fill_sources, .facts = { j->op->order, count }, .width = j->rows,
-                           .rows = 1, .type = GGML_TYPE_I32 };
+    const feed sources = { fill_sources,          .facts = { j->op->order, count },
+                           .width = j->rows,      .rows = 1,
+                           .type = GGML_TYPE_I32, .constant = true };
     node *x = gpu_stack(b, count ? gpu_input_rows(b, j, 0, (span){ 0, count }) : NULL,
                         gpu_zeros(b, j->op->channels, 1, 1));
     return GGML(get_rows, x, gpu_feed(b, sources));
@@ -186,7 +241,7 @@ node *gpu_row_op(builder *b, const op_job *j)
     case OP_SNAKE: return snake(b, &op->snake, x);
     case OP_MODULATE: return GGML(add, GGML(mul, x, gpu_input(b, j, 1)), gpu_input(b, j, 2));
     case OP_CONCAT: return concat(b, x, gpu_input(b, j, 1));
-    case OP_ROPE: return apply_rope(b, op->head_dim, x, gpu_input(b, j, 1));
+    case OP_ROPE: return rope(b, j, x);
     default: return GGML(add, x, gpu_input(b, j, 1)); /* gpu_supports() leaves only OP_ADD. */
     }
 }

@@ -56,15 +56,34 @@ static void use_memory(builder *b, const op_job *j)
     }
 }
 
-static bool is_queued(const builder *b, const op_job *j)
+static lifetime life_of(const builder *b, const op_job *j)
 {
-    return gpu_place_of(b->device, j->out.data).buffer;
+    return gpu_region_of(b->device, j->out.data)->life;
 }
 
 static bool may_round(const tensor *op)
 {
-    return op->op == OP_CONV &&
-           ((const device_conv *)op->conv.layer.packed)->allowed != TYPE_BIT(TYPE_F32);
+    return op->op == OP_CONV && ((const device_conv *)op->conv.layer.packed)->may_round;
+}
+
+/* Has a job's rows copied to the host's side of its memory. */
+static void record_fetch(builder *b, int job, node *rows, void *host)
+{
+    const fetch f = { GGML(new_tensor_2d, GGML_TYPE_F32, rows->ne[0], rows->ne[1]), host, 0 };
+    gpu_note(b, &b->plan->fetches, &f, sizeof f);
+    gpu_note(b, &b->roots, &(root){ GGML(cpy, rows, f.node), job }, sizeof(root));
+}
+
+static void record_result(builder *b, const op_job *j, node *window)
+{
+    gpu_root(b, window);
+    if (life_of(b, j) == FOR_ONE_RUN) return;
+    float *to = view_row(&j->out, j->first + j->rows - window->ne[1]);
+    if (life_of(b, j) == NEAR_HOST)
+        record_fetch(b, b->job, window, to);
+    else
+        gpu_root(
+            b, GGML(cpy, window, gpu_memory(b, to, j->op->channels, window->ne[1], j->out.stride)));
 }
 
 static void record_job(builder *b, const op_job *j)
@@ -76,11 +95,7 @@ static void record_job(builder *b, const op_job *j)
         window = window ? gpu_stack(b, history, window) : GGML(cont, history);
     }
     b->windows[b->job] = window;
-    if (window) gpu_root(b, window);
-    if (window && is_queued(b, j))
-        gpu_root(b, GGML(cpy, window,
-                         gpu_memory(b, view_row(&j->out, j->first), j->op->channels, j->rows,
-                                    j->out.stride)));
+    if (window) record_result(b, j, window);
     for (int i = 0; i < OP_MAX_INPUTS; i++)
         if (j->save[i].bytes) record_save(b, &j->save[i], j->op->in[i]);
 }
@@ -90,12 +105,9 @@ static void record_fetches(builder *b, const op_job *later)
 {
     for (int i = 0; i < OP_MAX_INPUTS; i++) {
         const int maker = later->op->in[i] ? gpu_maker(b, later->op->in[i]) : -1;
-        if (maker < 0 || !b->windows[maker] || is_queued(b, &b->jobs[maker])) continue;
-        const fetch f = { GGML(cont, b->windows[maker]), b->jobs[maker].out.data };
+        if (maker < 0 || !b->windows[maker] || life_of(b, &b->jobs[maker]) != FOR_ONE_RUN) continue;
+        record_fetch(b, maker, b->windows[maker], b->jobs[maker].out.data);
         b->windows[maker] = NULL;
-        ggml_set_output(f.node);
-        gpu_note(b, &b->plan->fetches, &f, sizeof f);
-        gpu_note(b, &b->roots, &(root){ f.node, maker }, sizeof(root));
     }
 }
 
@@ -121,7 +133,7 @@ static utter_status record(device *d, const op_job *jobs, int count, plan *p, in
 
 utter_status gpu_plan_jobs(device *d, const op_job *jobs, int supported, int count, plan *p)
 {
-    d->plans_built++;
+    p->number = ++d->plans_built;
     for (p->jobs = supported; p->jobs > 0; p->jobs = supported) {
         TRY(record(d, jobs, count, p, &supported));
         if (supported == p->jobs) break;

@@ -1,4 +1,5 @@
 /* Weights, on their way to the device and, for an op that it lacks, back to the CPU. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,10 +26,8 @@ static utter_status place_weights(device *d, size_t bytes, place *out)
     if (!next->buffer || next->offset + bytes > ggml_backend_buffer_get_size(next->buffer)) {
         const size_t usual = MAX(LEAST_CHUNK, MIN(MOST_CHUNK, (size_t)d->used / 8));
         ggml_backend_buffer_t chunk;
-        TRY(buffer_reserve(&d->chunks, sizeof(void *)));
         TRY(gpu_buffer_new(d, MAX(bytes, usual), &chunk));
         ggml_backend_buffer_set_usage(chunk, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
-        buffer_append(&d->chunks, &chunk, sizeof(void *));
         *out = (place){ chunk, 0 };
         if (bytes >= usual) return UTTER_OK;
         *next = *out;
@@ -44,7 +43,7 @@ utter_status gpu_load_values(device *d, const float *values, size_t count, const
     region *r = arena_alloc(&d->host_weights, sizeof *r);
     char *host = arena_alloc(&d->host_weights, bytes);
     if (!r || !host) return fail_memory();
-    *r = (region){ d->values, .host = host, .bytes = bytes };
+    *r = (region){ d->values, .host = host, .bytes = bytes, .life = UNTIL_RELEASED };
     TRY(place_weights(d, bytes, &r->place));
     d->values = r;
     *out = memcpy(host, values, bytes);
@@ -52,18 +51,38 @@ utter_status gpu_load_values(device *d, const float *values, size_t count, const
     return UTTER_OK;
 }
 
+utter_status gpu_times_pi(device *d, const float *values, const float **out)
+{
+    region *r = (region *)gpu_region_of(d, values);
+    const float *all = (const float *)r->host;
+    if (!r->times_pi) {
+        float *scaled = malloc(r->bytes);
+        if (!scaled) return fail_memory();
+        for (size_t i = 0; i < r->bytes / sizeof *all; i++)
+            scaled[i] = (float)(M_PI * all[i]);
+        const utter_status status =
+            gpu_load_values(d, scaled, r->bytes / sizeof *all, &r->times_pi);
+        free(scaled);
+        TRY(status);
+    }
+    *out = r->times_pi + (values - all);
+    return UTTER_OK;
+}
+
 /* ---- Matrices -------------------------------------------------------------------------------- */
 
-/* Only CUDA multiplies bf16 faster than fp16 that is summed in f32. */
+/* Only CUDA multiplies bf16 faster than fp16 that is summed in f32. INT8 has no form in ggml, so
+ * alone it gives way to the nearest type that the layer can have. */
 static number_type fastest_type(const device *d, type_set allowed, const conv_shape *s)
 {
     enum { NARROW_OUTPUTS = 2 };
     if (s->outputs <= NARROW_OUTPUTS) return TYPE_F32;
+    if (allowed == TYPE_BIT(TYPE_INT8))
+        return s->taps == 1 && s->stride == 1 && !s->transposed ? TYPE_Q8 : TYPE_Q16;
     if (allowed & TYPE_BIT(TYPE_Q4)) return TYPE_Q4;
     if (allowed & TYPE_BIT(TYPE_Q8)) return TYPE_Q8;
-    const char *kind = ggml_backend_reg_name(ggml_backend_dev_backend_reg(d->handle));
-    if (allowed & TYPE_BIT(TYPE_BF16) && strcmp(kind, "CUDA") == 0) return TYPE_BF16;
-    if (allowed & (TYPE_BIT(TYPE_Q16) | TYPE_BIT(TYPE_INT8))) return TYPE_Q16;
+    if (allowed & TYPE_BIT(TYPE_BF16) && d->is_cuda) return TYPE_BF16;
+    if (allowed & TYPE_BIT(TYPE_Q16)) return TYPE_Q16;
     return allowed & TYPE_BIT(TYPE_F32) ? TYPE_F32 : TYPE_BF16;
 }
 
@@ -161,14 +180,18 @@ static bool is_all_zeros(const float *values, int count)
     return true;
 }
 
-utter_status gpu_load_linear(device *d, conv_layer *layer, type_set allowed,
-                             const row_source *weight, const float *bias)
+static utter_status load_matrix(device *d, conv_layer *layer, type_set allowed,
+                                const row_source *weight, const float *bias, bool is_linear)
 {
     const conv_shape *s = &layer->shape;
     device_conv *conv = arena_alloc(&d->host_weights, sizeof *conv);
     if (!conv) return fail_memory();
     layer->packed = conv;
     layer->type = fastest_type(d, conv->allowed = allowed, s);
+    /* CUDA would widen fp16 anew in each call of many rows, and a convolution has no other calls.
+     */
+    if (d->is_cuda && layer->type == TYPE_Q16 && !is_linear) layer->type = TYPE_F32;
+    conv->may_round = (allowed & ~TYPE_BIT(TYPE_INT8)) != TYPE_BIT(TYPE_F32);
     /* The most lead that the CPU back end may ask for, should it have to run the layer. */
     layer->lead = s->taps > 1 && s->stride == 1 && !s->transposed ? s->dilation : 0;
 
@@ -181,6 +204,12 @@ utter_status gpu_load_linear(device *d, conv_layer *layer, type_set allowed,
     TRY(fill_matrix(d, gpu_node_at(conv->matrix, at), layer, weight));
     if (is_all_zeros(bias, s->outputs)) return UTTER_OK;
     return gpu_load_values(d, bias, s->outputs, &conv->bias);
+}
+
+utter_status gpu_load_linear(device *d, conv_layer *layer, type_set allowed,
+                             const row_source *weight, const float *bias)
+{
+    return load_matrix(d, layer, allowed, weight, bias, true);
 }
 
 /* Where a matrix's weight is in PyTorch's order; -1 for a tap that its phase lacks. */
@@ -213,7 +242,7 @@ utter_status gpu_load_conv(device *d, conv_layer *layer, type_set allowed, const
                            const float *bias)
 {
     const row_source rows = { &(torch_conv){ &layer->shape, weight }, .read = read_conv_rows };
-    return gpu_load_linear(d, layer, allowed, &rows, bias);
+    return load_matrix(d, layer, allowed, &rows, bias, false);
 }
 
 /* ---- Back to the CPU ------------------------------------------------------------------------- */
