@@ -1,5 +1,5 @@
-/* The AMX instructions in plain C, after Intel's architecture manual, so that any machine tests
- * the kernel around them. What would fault on the hardware aborts here. */
+/* The AMX instructions in plain C, after Intel's architecture manual, so that other machines
+ * test the kernels around them. What would fault on the hardware aborts here. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,11 +46,28 @@ static void tile_store(int t, void *to, size_t stride)
         memcpy((char *)to + r * stride, tiles[t][r], active.row_bytes[t]);
 }
 
-static void tile_dot_bf16(int sums, int x, int w)
+static void check_shapes(int sums, int x, int w)
 {
     if (sums == x || sums == w || x == w || active.rows[sums] != active.rows[x] ||
         active.row_bytes[sums] != active.row_bytes[w] || active.row_bytes[x] != 4 * active.rows[w])
         abort();
+}
+
+/* Unsigned bytes of x by signed ones of w. */
+static void tile_dot_int8(int sums, int x, int w)
+{
+    check_shapes(sums, x, w);
+    for (int m = 0; m < active.rows[sums]; m++)
+        for (int k = 0; k < active.rows[w]; k++)
+            for (int n = 0; n < active.row_bytes[sums] / 4; n++)
+                for (int i = 0; i < 4; i++)
+                    tiles[sums][m][n].bits +=
+                        (uint32_t)(tiles[x][m][k].unsigned_bytes[i] * tiles[w][k][n].bytes[i]);
+}
+
+static void tile_dot_bf16(int sums, int x, int w)
+{
+    check_shapes(sums, x, w);
     for (int m = 0; m < active.rows[sums]; m++) {
         for (int k = 0; k < active.rows[w]; k++) {
             for (int n = 0; n < active.row_bytes[sums] / 4; n++) {

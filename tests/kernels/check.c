@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "backends/cpu/levels.h"
+#include "base/cpu_features.h"
 
 const char *const TYPE_NAMES[KERNEL_TYPES] = { "f32", "q16",  "bf16",      "q8",
                                                "q4",  "int8", "short int8" };
@@ -83,23 +84,48 @@ void report_time(const checker *c, const char *kernel, const char *unit, double 
     printf("  %-12s %-28s %8.2f %s\n", c->level, kernel, work / best * 1e-9, unit);
 }
 
-static int check_level(const char *level, const kernels *tested, bool timed)
+/* With `below`, only the products that differ from that table's are checked. */
+static int check_level(const char *level, const kernels *tested, const kernels *below, bool timed)
 {
     kernels definition;
     kernels_init_generic(&definition);
     checker c = { level, tested, &definition, .random = 1 };
     for (number_type type = 0; (int)type < KERNEL_TYPES; type++) {
-        if (type != TYPE_Q8) check_convert(&c, type);
+        if (below && tested->matmul[type] == below->matmul[type]) continue;
+        if (!below && type != TYPE_Q8) check_convert(&c, type);
         check_matmul(&c, type, false);
         if (timed) time_matmul(&c, type);
     }
-    check_matmul(&c, TYPE_F32, true);
-    check_matmul_fp16(&c);
-    check_rotate(&c);
-    check_rows(&c);
+    if (!below) {
+        check_matmul(&c, TYPE_F32, true);
+        check_matmul_fp16(&c);
+        check_rotate(&c);
+        check_rows(&c);
+    }
     if (timed) time_rows(&c);
     printf("%s: %s\n", level, c.failures ? "FAILED" : "ok");
     return c.failures;
+}
+
+/* AVX-VNNI changes only the integer products of AVX2, and AMX only two products of a level with
+ * VNNI. */
+static int check_emulated_levels(void)
+{
+    int failures = 0;
+#if defined(__x86_64__)
+    if (!cpu_has(CPU_AVX2))
+        return puts("avxvnni and amx: skipped, as emulating them needs AVX2"), 0;
+    kernels vnni, below, amx;
+    kernels_init_generic(&vnni);
+    kernels_init_avxvnni_emulated(&vnni);
+    below = amx = vnni;
+    below.matmul[TYPE_Q16] = below.matmul[TYPE_Q8] = NULL;
+    below.matmul[TYPE_Q4] = below.matmul[TYPE_INT8] = NULL;
+    failures += check_level("avxvnni, emulated", &vnni, &below, false);
+    kernels_init_amx_emulated(&amx);
+    failures += check_level("amx, emulated", &amx, &vnni, false);
+#endif
+    return failures;
 }
 
 int main(int argc, char **argv)
@@ -113,17 +139,15 @@ int main(int argc, char **argv)
 
     kernels k;
     int failures = 0;
-    const cpu_level *level, *last = cpu_level_at(0);
-    for (int i = 0; (level = cpu_level_at(i)); i++, last = level) {
+    const cpu_level *level;
+    for (int i = 0; (level = cpu_level_at(i)); i++) {
+        if (highest && cpu_level_at(i + 1)) continue;
         cpu_level_kernels(level, &k);
-        failures += check_level(level->variant, &k, timed);
-    }
-    kernels_init_amx_emulated(&k);
-    failures += check_level("amx, emulated", &k, false);
-
-    if (highest && strcmp(last->name, highest) != 0) {
-        printf("FAILED: the highest level is %s, not %s\n", last->name, highest);
+        failures += check_level(level->variant, &k, NULL, timed);
+        if (!highest || strcmp(level->name, highest) == 0) continue;
+        printf("FAILED: the highest level is %s, not %s\n", level->name, highest);
         failures++;
     }
+    if (!highest) failures += check_emulated_levels();
     return failures != 0;
 }

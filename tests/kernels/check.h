@@ -1,6 +1,6 @@
 /* check_kernels: every kernel of every level against the C definition and against the formula in
- * double precision; with --time, also how fast each is. It needs no library, so that it can be
- * built for another architecture and run in an emulator. */
+ * double precision; with --time, also how fast each is. --highest checks only the highest level,
+ * which must have that name. It needs no library, so it builds easily for another architecture. */
 #ifndef UTTER_TESTS_KERNELS_CHECK_H
 #define UTTER_TESTS_KERNELS_CHECK_H
 
@@ -37,6 +37,7 @@ void time_matmul(checker *c, number_type type);
 void check_rows(checker *c);
 void time_rows(checker *c);
 
+void kernels_init_avxvnni_emulated(kernels *k);
 void kernels_init_amx_emulated(kernels *k);
 
 #endif

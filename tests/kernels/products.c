@@ -48,6 +48,14 @@ static operand new_operand(checker *c, int rows, int blocks, int slack)
                       block_stride, guarded_floats(c, rows, 1) };
 }
 
+/* Turns a level's signed int8 activations into the definition's, or back. */
+static void flip_signs(const checker *c, number_type type, operand x, int blocks)
+{
+    for (size_t i = 0; type == TYPE_INT8 && c->tested->signed_int8 && i < blocks * x.block_stride;
+         i++)
+        x.words[i].bits ^= 0x80808080;
+}
+
 enum { MOST_CHANNELS = 128 };
 
 /* Output i of rotate_fn, as a sum over the matrix's row. */
@@ -164,6 +172,7 @@ void check_convert(checker *c, number_type type)
         const operand got = new_operand(c, rows, blocks, 0),
                       defined = new_operand(c, rows, blocks, 0);
         c->tested->convert[type](got, x, stride, rows, channels, slope);
+        flip_signs(c, type, got, blocks);
         c->definition->convert[type](defined, x, stride, rows, channels, slope);
         for (int r = 0; r < rows; r++) {
             double want[MOST_CHANNELS];
@@ -344,12 +353,31 @@ static void check_row_alone(checker *c, const problem *q, int row)
                     TYPE_NAMES[q->type]);
 }
 
+/* The same problem, with its weights in the order of the tested level. */
+static problem with_own_weights(checker *c, const problem *q)
+{
+    problem own = *q;
+    if (!(c->tested->interleaved & TYPE_BIT(q->type))) return own;
+    const size_t words = tile_words(q->type, q->p.taps, q->p.blocks);
+    const int tiles = DIV_UP(q->p.columns, TILE_COLUMNS);
+    word *weights = (word *)guarded_floats(c, tiles * words, 0);
+    own.p.weights = memcpy(weights, q->p.weights, tiles * words * sizeof *weights);
+    for (int i = 0; i < tiles; i++)
+        interleave_lines(q->type, weights + i * words, q->p.taps, q->p.blocks);
+    return own;
+}
+
 static void check_problem(checker *c, const problem *q)
 {
     const matmul_args *p = &q->p;
+    const problem own = with_own_weights(c, q);
+    flip_signs(c, q->type, p->x, p->blocks);
+    kernel_for(c->tested, q)(&own.p);
+    check_row_alone(c, &own, random_between(c, 0, p->rows - 1));
+    flip_signs(c, q->type, p->x, p->blocks);
+
     matmul_args defined = *p;
     defined.out = guarded_floats(c, p->rows * p->out_stride, 1);
-    kernel_for(c->tested, q)(p);
     kernel_for(c->definition, q)(&defined);
 
     const int terms = p->taps * p->blocks * block_channels(q->type) + 6;
@@ -362,7 +390,6 @@ static void check_problem(checker *c, const problem *q)
         check_close(c, p->out[i], defined.out[i], 2 * bound, "matmul %s against C",
                     TYPE_NAMES[q->type]);
     }
-    check_row_alone(c, q, random_between(c, 0, p->rows - 1));
 }
 
 void check_matmul(checker *c, number_type type, bool narrow)

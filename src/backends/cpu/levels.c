@@ -6,10 +6,6 @@
 
 #include "base/cpu_features.h"
 
-void kernels_init_avxvnni(kernels *k);
-void kernels_init_dotprod(kernels *k);
-void kernels_init_i8mm(kernels *k);
-
 #if defined(__x86_64__)
 #define LEVEL_NAMES "generic, avx2, avxvnni, avx512 or amx"
 
@@ -27,6 +23,8 @@ static void init_amx(kernels *k)
 }
 #elif defined(__aarch64__)
 #define LEVEL_NAMES "generic, neon, dotprod or i8mm"
+
+enum { I8MM = CPU_ARM_DOTPROD | CPU_ARM_I8MM | CPU_ARM_BF16 }; /* Armv8.6 requires all three. */
 #else
 #define LEVEL_NAMES "generic"
 #endif
@@ -45,9 +43,8 @@ static const cpu_level LEVELS[] = {
     { "amx", "amx", AVX512_BF16 | CPU_AMX, init_amx, INT_MAX, true, true },
 #elif defined(__aarch64__)
     { "neon", "neon", 0, kernels_init_neon, 0, false, false },
-    { "dotprod", "dotprod", CPU_ARM_DOTPROD, kernels_init_dotprod, 0, false, false },
-    { "i8mm", "i8mm", CPU_ARM_DOTPROD | CPU_ARM_I8MM | CPU_ARM_BF16, kernels_init_i8mm, 0, false,
-      false },
+    { "dotprod", "dotprod", CPU_ARM_DOTPROD, kernels_init_dotprod, 0, false, true },
+    { "i8mm", "i8mm", I8MM, kernels_init_i8mm, INT_MAX, false, true },
 #endif
 };
 

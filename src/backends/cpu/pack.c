@@ -57,6 +57,21 @@ bool pack_coded_outputs(number_type type, word *tile, int first, int outputs, co
                            : pack_blocks(TYPE_Q4, tile, first, outputs, blocks, count);
 }
 
+void interleave_lines(number_type type, word *tile, int taps, int blocks)
+{
+    for (int tap = 0; tap < 2 * taps; tap++) { /* of both panels */
+        word *end = tile + (tap + 1) * tap_words(type, blocks);
+        for (word *lines = end - panel_words(1, blocks); lines < end; lines += 2 * PANEL) {
+            word apart[2][PANEL];
+            memcpy(apart, lines, sizeof apart);
+            for (int o = 0; o < PANEL; o++) {
+                lines[2 * o] = apart[0][o];
+                lines[2 * o + 1] = apart[1][o];
+            }
+        }
+    }
+}
+
 /* ---- Layers ---------------------------------------------------------------------------------- */
 
 /* The weights of one phase. They come from `rows` if it is given; otherwise the weight of output o,
@@ -251,9 +266,13 @@ static utter_status pack_tile(void *context, int tile, int thread)
     float *row = (float *)scratch_of(&p->scratch, thread), *read = row + sizes.row;
     void *blocks = read + sizes.read;
     if (sizes.read) TRY(p->rows->read(p->rows->user, first, outputs, read));
+    const int taps = p->phase->taps;
+    word *to = p->phase->weights + tile * tile_words(p->packed->type, taps, p->packed->blocks);
     if (!is_blocked(type)) {
         for (int o = first; o < first + outputs; o++, read += sizes.read / TILE_COLUMNS)
             (type == TYPE_INT8 ? pack_int8 : pack_words)(p, o, read, row);
+        if (p->kernels->interleaved & TYPE_BIT(type))
+            interleave_lines(type, to, taps, p->packed->blocks);
         return UTTER_OK;
     }
 
@@ -261,7 +280,6 @@ static utter_status pack_tile(void *context, int tile, int thread)
         round_to_blocks(p, outputs, read, row, blocks);
     else
         TRY(p->rows->read_blocks(p->rows->user, first, outputs, blocks));
-    word *to = p->phase->weights + tile * tile_words(type, 1, p->packed->blocks);
     if (pack_coded_outputs(type, to, 0, outputs, blocks, p->packed->blocks)) return UTTER_OK;
     return fail(UTTER_EFORMAT, "the model has weights that are not numbers, or are too large for "
                                "8 bits; get its files again");

@@ -50,4 +50,7 @@ utter_status pack_linear(cpu_backend *cpu, conv_layer *layer, type_set allowed,
 bool pack_coded_outputs(number_type type, word *tile, int first, int outputs, const void *blocks,
                         int count);
 
+/* Gives a packed tile the order of the kernels' `interleaved` types. */
+void interleave_lines(number_type type, word *tile, int taps, int blocks);
+
 #endif

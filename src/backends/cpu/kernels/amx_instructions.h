@@ -1,4 +1,4 @@
-/* The six AMX instructions that we use. Tiles are named by literal numbers.
+/* The seven AMX instructions that we use. Tiles are named by literal numbers.
  *
  * The compiler's own intrinsics do not say which memory they read, and so lose stores to it: these
  * clobber memory instead. */
@@ -28,6 +28,8 @@ typedef struct {
                      : "memory")
 #define tile_dot_bf16(sums, x, w)                                                                  \
     __asm__ volatile("tdpbf16ps %%tmm" #w ", %%tmm" #x ", %%tmm" #sums ::)
+#define tile_dot_int8(sums, x, w)                                                                  \
+    __asm__ volatile("tdpbusd %%tmm" #w ", %%tmm" #x ", %%tmm" #sums ::)
 #endif
 
 #endif

@@ -2,7 +2,8 @@
  *
  * Matmuls work on 32-bit words, each one f32 or two 16-bit numbers. A block is 16 words: 16 f32
  * channels, or 32 narrow ones with channel i in the low half of word i and channel i + 16 in its
- * high half (so converting needs no shuffle). The layouts are the same at every level:
+ * high half (so converting needs no shuffle). But for two changes on Arm, which the table
+ * of kernels names, the layouts are the same at every level:
  *
  *     activations   [block][row][16 words]
  *     weights       [panel of 16 outputs][tap][block][word][16 outputs]
@@ -200,6 +201,9 @@ typedef struct {
     matmul_fn *matmul[KERNEL_TYPES];
     number_type int8_form; /* TYPE_INT8 or TYPE_SHORT_INT8, whichever is faster */
     rotate_fn *rotate;     /* for weights; convert() rotates activations */
+    bool signed_int8; /* int8 activations are stored without the 128, and offsets are not read */
+    /* In these types, each two lines of a panel's weights are interleaved: [16 outputs][2 words] */
+    type_set interleaved;
     /* For one or two outputs, in f32, with weights [output][tap][block][word]. */
     matmul_fn *matmul_narrow;
     /* The f32 matmul with one tap at row 0, for weights in fp16. */
@@ -226,11 +230,14 @@ typedef struct {
 
 void kernels_init_generic(kernels *k);
 void kernels_init_avx2(kernels *k);
+void kernels_init_avxvnni(kernels *k);
 void kernels_init_avx512(kernels *k);
 void kernels_init_avx512_vnni(kernels *k);
 void kernels_init_avx512_bf16(kernels *k);
-void kernels_init_amx(kernels *k);
+void kernels_init_amx(kernels *k); /* over a level with VNNI */
 void kernels_init_neon(kernels *k);
+void kernels_init_dotprod(kernels *k);
+void kernels_init_i8mm(kernels *k);
 
 /* Round to nearest, ties away from zero: one add, where ties to even takes three operations. */
 static inline uint32_t bf16_from_f32(float x)

@@ -32,6 +32,34 @@ typedef uint32_t vu __attribute__((vector_size(4 * LANES)));
 typedef int16_t vi16 __attribute__((vector_size(4 * LANES)));
 typedef uint16_t vu16 __attribute__((vector_size(4 * LANES)));
 
+/* HAS_BYTE_DOTS: one instruction adds four products of bytes to each lane. On x86 one side is
+ * unsigned, and with HAS_SIGNED_DOTS neither is. HAS_MATRIX_DOTS: one instruction multiplies two
+ * words of two rows by two words of two outputs, in int8 or bf16. */
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(VNNI_EMULATION)
+#define HAS_VNNI 1
+#else
+#define HAS_VNNI 0
+#endif
+#ifdef __ARM_FEATURE_DOTPROD
+#define HAS_SIGNED_DOTS 1
+#else
+#define HAS_SIGNED_DOTS 0
+#endif
+#if defined(__ARM_FEATURE_MATMUL_INT8) && defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
+#define HAS_MATRIX_DOTS 1
+#else
+#define HAS_MATRIX_DOTS 0
+#endif
+#define HAS_BYTE_DOTS (HAS_VNNI || HAS_SIGNED_DOTS)
+
+/* Without VNNI, x86's dot_q4() takes any unsigned bytes of w, as short int8 needs. */
+#define HAS_SHORT_DOTS (LANES >= 8 && !HAS_VNNI)
+
+INLINE vi in_every_lane(word x)
+{
+    return (vi)(x.bits + (vu){ 0 });
+}
+
 /* Each level defines
  *   TILE_VECTORS, TILE_ROWS    the registers that hold a matmul's sums
  *   vfma(a, b, c)              a * b + c, rounded once
@@ -129,6 +157,27 @@ INLINE float vtop(vf v)
     return MAX(x[0], x[1]);
 }
 
+#if HAS_VNNI
+#ifdef VNNI_EMULATION
+#include VNNI_EMULATION /* The tests' versions of the two instructions. */
+#else
+/* Around the intrinsics, GCC 12 copies each sum to another register and back. */
+#define add_products(instruction, sums, a, b)                                                      \
+    __asm__("%{vex%} " #instruction " %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b))
+#endif
+
+INLINE vi dot_q16(vi sums, vi x, vi w)
+{
+    add_products(vpdpwssd, sums, x, w);
+    return sums;
+}
+
+INLINE vi dot_q4(vi sums, vi x, vi w)
+{
+    add_products(vpdpbusd, sums, w, x);
+    return sums;
+}
+#else
 /* The empty statements keep the compiler from regrouping the sums, for which it lacks registers. */
 INLINE vi dot_q16(vi sums, vi x, vi w)
 {
@@ -143,11 +192,12 @@ INLINE vi dot_q4(vi sums, vi x, vi w)
     __asm__("" : "+x"(sums));
     return sums;
 }
+#endif
 
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 
-enum { TILE_VECTORS = 4, TILE_ROWS = 4 };
+enum { TILE_VECTORS = 4, TILE_ROWS = 6 };
 #define vfma(a, b, c) vfmaq_f32(c, a, b)
 #define vmax vmaxq_f32
 #define vmin vminq_f32
@@ -182,30 +232,24 @@ INLINE vi dot_q4(vi sums, vi x, vi w)
 }
 #endif
 
-/* Four unsigned bytes by four signed ones. Only VNNI does that faster than two dot_q16(). */
-#ifdef __AVX512VNNI__
-#define HAS_BYTE_DOTS 1
-#define dot_bytes(sums, u, s) ((vi)_mm512_dpbusd_epi32((__m512i)(sums), (__m512i)(u), (__m512i)(s)))
+/* Adds the products of one word of int8 activations and each word of w. With VNNI, dot_q4() takes
+ * any bytes. Arm reads the word from a lane, since a load that fills all lanes takes an arithmetic
+ * pipe; the load also covers the next word. */
+INLINE vi dot_int8(vi sums, const word *x, vi w)
+{
+#if HAS_SIGNED_DOTS
+    return vdotq_lane_s32(sums, (int8x16_t)w, vld1_s8((const int8_t *)x), 0);
 #else
-#define HAS_BYTE_DOTS 0
-#define dot_bytes(sums, u, s)                                                                      \
-    ((void)(u), (void)(s), (sums)) /* The kernels that need dot_bytes() are left to generic.c. */
+    return dot_q4(sums, w, in_every_lane(*x));
 #endif
-
-/* Without VNNI, x86's dot_q4() takes any unsigned bytes of w, which is all that short int8 needs.
- */
-#if defined(__AVX2__) && !HAS_BYTE_DOTS
-#define HAS_SHORT_DOTS 1
-#else
-#define HAS_SHORT_DOTS 0
-#endif
+}
 
 /* The sum of the two signed halves of each lane. */
 #define add_halves(v) dot_q16((vi){ 0 }, 0x10001 + (vi){ 0 }, v)
 
-/* Around the eight dot_q4() of a block, these macros add an offset. Without VNNI each half of a
- * lane keeps its own sum, which stays below 16 x 127 x 15. */
-#ifdef __AVX512VNNI__
+/* Around the eight dot_q4() of a block, these macros add an offset. Without dots of bytes each
+ * half of a lane keeps its own sum, which stays below 16 x 127 x 15. */
+#if HAS_BYTE_DOTS
 #define dot_q4_start(offset) (offset)
 #define dot_q4_finish(sums, offset) (sums)
 #else

@@ -13,12 +13,7 @@ enum { HELD_ROWS = TILE_ROWS / 2 };
 
 INLINE bool holds_sums(number_type type)
 {
-    return HAS_BYTE_DOTS && type == TYPE_Q4;
-}
-
-INLINE vi in_every_lane(word x)
-{
-    return (vi)(x.bits + (vu){ 0 });
+    return LANES == 16 && HAS_VNNI && type == TYPE_Q4;
 }
 
 /* The codes that meet word i of the activations, for LANES outputs. */

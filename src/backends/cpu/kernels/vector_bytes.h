@@ -118,7 +118,7 @@ INLINE void convert_int8_row(int count, operand to, const float *from, int chann
         FOR_EACH(run, count / RUN_VECTORS)
             round_run(codes + run * BLOCK_VALUES / 4, x + run * RUN_VECTORS, factor);
         FOR_EACH(i, BLOCK_WORDS)
-            to.words[i].bits = codes[i].bits ^ 0x80808080;
+            to.words[i].bits = codes[i].bits ^ (HAS_SIGNED_DOTS ? 0 : 0x80808080);
     }
 }
 

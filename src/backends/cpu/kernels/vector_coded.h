@@ -3,6 +3,7 @@
 #include <stdalign.h>
 
 #include "backends/cpu/kernels/vector_paired.h"
+#include "backends/cpu/kernels/vector_sdot.h"
 
 /* With more rows there is time to wait for memory, and fewer streams leave more of L1 free. */
 enum { FEW_ROWS = 2 * 12 };
@@ -10,9 +11,13 @@ enum { FEW_ROWS = 2 * 12 };
 INLINE void add_coded_rows(number_type type, int rows, row_of_sums *sums, const word *x,
                            const word *row_terms, const word *w)
 {
-    const int tall = type == TYPE_Q8 && LANES == 8 ? 4 : TILE_ROWS; /* Widening needs registers. */
+    const int tall = tallest_tile(type);
     prefetch_stream(w, coded_block_words(type));
     for (int column = 0; column < TILE_COLUMNS; column += TILE_WIDTH) {
+        if (HAS_SIGNED_DOTS) {
+            add_byte_rows(type, rows, sums, x, w, column);
+            continue;
+        }
         int r = pairs_up(type, rows) ? add_paired_rows(rows, sums, x, row_terms, w, column) : 0;
         for (; r + tall <= rows; r += tall)
             add_coded_block(type, tall, sums + r, x + r * BLOCK_WORDS, w, column);
@@ -43,6 +48,8 @@ INLINE void store_coded_rows(number_type type, int rows, row_of_sums *sums, cons
 INLINE void matmul_coded_rows(number_type type, const matmul_args *p, int row, int rows)
 {
     alignas(CACHE_LINE) row_of_sums sums[WEIGHT_STREAMS * FEW_ROWS];
+    alignas(CACHE_LINE) word split[(2 * FEW_ROWS + 1) * BLOCK_WORDS]; /* with a row of slack */
+    const bool splits = HAS_SIGNED_DOTS && type == TYPE_Q8;
     const size_t words = tile_words(type, p->taps, p->blocks);
     const int tiles = DIV_UP(p->columns, TILE_COLUMNS);
     const int share = DIV_UP(tiles, rows <= FEW_ROWS ? WEIGHT_STREAMS : WEIGHT_STREAMS / 2);
@@ -55,8 +62,9 @@ INLINE void matmul_coded_rows(number_type type, const matmul_args *p, int row, i
             for (int b = 0; b < p->blocks; b++) {
                 word row_terms[2 * FEW_ROWS];
                 if (pairs_up(type, rows)) find_row_terms(rows, x, row_terms);
+                if (splits) split_rows(rows, x, split);
                 for (int s = 0; s < streams; s++)
-                    add_coded_rows(type, rows, sums + s * rows, x, row_terms,
+                    add_coded_rows(type, rows, sums + s * rows, splits ? split : x, row_terms,
                                    w + s * share * words);
                 x += p->x.block_stride;
                 w += coded_block_words(type);

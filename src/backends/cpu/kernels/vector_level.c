@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/vector_matmul.h"
 #include "backends/cpu/kernels/vector_rows.h"
 
+void KERNELS_INIT(kernels *k);
 void KERNELS_INIT(kernels *k)
 {
     *k = (kernels){
@@ -15,6 +16,8 @@ void KERNELS_INIT(kernels *k)
                     HAS_SHORT_DOTS ? matmul_short_int8 : k->matmul[TYPE_SHORT_INT8] },
         .int8_form = HAS_SHORT_DOTS ? TYPE_SHORT_INT8 : TYPE_INT8,
         .rotate = rotate,
+        .signed_int8 = HAS_SIGNED_DOTS,
+        .interleaved = HAS_MATRIX_DOTS ? TYPE_BIT(TYPE_INT8) | TYPE_BIT(TYPE_BF16) : 0,
         .matmul_narrow = matmul_narrow,
         .matmul_fp16 = matmul_fp16,
         .activate = activate,

@@ -1,6 +1,6 @@
 /* The matrix kernel, in vectors. Activations are broadcast, and weights are read in the order in
  * which they are packed. `type` is a constant wherever these functions are inlined. */
-#include "backends/cpu/kernels/vector_tile.h"
+#include "backends/cpu/kernels/vector_matrix.h"
 
 /* Two tiles of half the height need 10 loads a step in place of 14, which Intel's cores feel. But
  * their weights, and the next two tiles', must fit in L2. */
@@ -16,6 +16,11 @@ INLINE vf load_line(const word *w, int v, size_t panel_stride)
 INLINE void add_block(number_type type, int rows, int count, tile *tiles, const word *x,
                       const word *w, size_t panel_stride, int words)
 {
+    if (in_squares(type)) {
+        _Pragma("GCC unroll 2") for (int i = 0; i < words; i += 2)
+            add_squares(type, rows, tiles, x + i, w + i * PANEL);
+        return;
+    }
     _Pragma("GCC unroll 2") for (int i = 0; i < words; i++)
     {
         vf weights[MOST_SIDE_BY_SIDE][TILE_VECTORS];
@@ -32,10 +37,17 @@ INLINE void add_block(number_type type, int rows, int count, tile *tiles, const 
                 if (type == TYPE_F32) *sum = vfma(splat(one.f32), weights[n][v], *sum);
                 if (type == TYPE_BF16) *sum = dot_bf16(*sum, all, (vu)weights[n][v]);
                 if (type == TYPE_Q16) *dot = dot_q16(*dot, (vi)all, (vi)weights[n][v]);
-                if (type == TYPE_INT8) *dot = dot_bytes(*dot, all, weights[n][v]);
+                if (type == TYPE_INT8)
+                    *dot = dot_int8(*dot, x + r * BLOCK_WORDS + i, (vi)weights[n][v]);
             }
         }
     }
+}
+
+/* Where vector v of a tap's integer sums starts, given the tap's weights. */
+INLINE vi first_dots(number_type type, const word *w, int v, size_t panel_stride)
+{
+    return type == TYPE_INT8 && !HAS_SIGNED_DOTS ? (vi)load_line(w, v, panel_stride) : (vi){ 0 };
 }
 
 #define FOR_TILES(rows, count)                                                                     \
@@ -49,29 +61,27 @@ INLINE void matmul_tiles(number_type type, int rows, int count, const matmul_arg
     const size_t panel_stride = p->taps * tap_words(type, p->blocks);
     const word *w = p->weights + column / PANEL * panel_stride;
     const int words = type == TYPE_INT8 && p->half_block ? BLOCK_WORDS / 2 : BLOCK_WORDS;
+    const int held = rows_held(type, rows);
     tile t[MOST_SIDE_BY_SIDE];
-    FOR_TILES(rows, count)
+    FOR_TILES(held, count)
         t[n].sums[r][v] = (vf){ 0 };
 
     for (int k = 0; k < p->taps; k++) {
         const operand x = operand_at(p->x, row + p->tap_rows[k]);
-        if (type == TYPE_Q16)
-            FOR_TILES(rows, count)
-                t[n].dots[r][v] = (vi){ 0 };
-        if (type == TYPE_INT8) {
-            FOR_TILES(rows, count)
-                t[n].dots[r][v] = (vi)load_line(w, n * TILE_VECTORS + v, panel_stride);
-            w += PANEL;
-        }
+        if (has_scales(type))
+            FOR_TILES(held, count)
+                t[n].dots[r][v] = first_dots(type, w, n * TILE_VECTORS + v, panel_stride);
+        if (type == TYPE_INT8) w += PANEL;
         for (int b = 0; b < p->blocks; b++, w += BLOCK_WORDS * PANEL) {
             prefetch_lines(ahead);
             add_block(type, rows, count, t, x.words + b * x.block_stride, w, panel_stride, words);
         }
         if (has_scales(type))
-            FOR_TILES(rows, count)
+            FOR_TILES(held, count)
                 t[n].sums[r][v] = vfma(__builtin_convertvector(t[n].dots[r][v], vf),
-                                       splat(x.scales[r]), t[n].sums[r][v]);
+                                       scales_of_row(type, rows, x.scales, r), t[n].sums[r][v]);
     }
+    SWAP_SQUARES(type, rows, t->sums);
     if (has_scales(type))
         FOR_TILES(rows, count)
             t[n].sums[r][v] *= load(p->weight_scales + column + n * TILE_WIDTH + v * LANES);
@@ -82,7 +92,7 @@ INLINE void matmul_tiles(number_type type, int rows, int count, const matmul_arg
 
 INLINE void matmul_columns(number_type type, int count, const matmul_args *p, int column)
 {
-    const int tall = TILE_ROWS / count, short_tile = count > 1 ? 2 : 4;
+    const int tall = tallest_tile(type) / count, short_tile = count > 1 || LANES == 4 ? 2 : 4;
     const int next = column + count * TILE_WIDTH;
     const int lines = DIV_UP(MIN(count * TILE_WIDTH, p->columns - next), DIV_UP(p->rows, tall));
     prefetcher ahead = {
@@ -112,10 +122,9 @@ INLINE void matmul_streams(number_type type, const matmul_args *p)
             columns[i] = MIN(tiles - 1, first + i / SUBTILES * share) * TILE_COLUMNS +
                          i % SUBTILES * TILE_WIDTH;
             const word *offsets = p->weights + columns[i] / PANEL * panel_stride;
-            FOR_TILE(1) {
+            FOR_TILE(rows_held(type, 1)) {
                 t[i].sums[r][v] = (vf){ 0 };
-                t[i].dots[r][v] =
-                    type == TYPE_INT8 ? (vi)load_line(offsets, v, panel_stride) : (vi){ 0 };
+                t[i].dots[r][v] = first_dots(type, offsets, v, panel_stride);
             }
         }
         for (int b = 0; b < p->blocks; b++) {
@@ -132,6 +141,8 @@ INLINE void matmul_streams(number_type type, const matmul_args *p)
         UNROLL
         for (int i = 0; i < STREAMS * SUBTILES; i++) {
             if (first + i / SUBTILES * share >= tiles || columns[i] >= p->columns) continue;
+            SWAP_SQUARES(type, 1, t[i].sums);
+            SWAP_SQUARES(type, 1, t[i].dots);
             if (has_scales(type))
                 FOR_TILE(1)
                     t[i].sums[r][v] = __builtin_convertvector(t[i].dots[r][v], vf) *

@@ -7,7 +7,7 @@
  * which suits AVX2: it has no fused 16-bit form, and only some of its pipes multiply. */
 #include "backends/cpu/kernels/vector_block.h"
 
-#if LANES == 8
+#if LANES == 8 && !HAS_VNNI
 _Static_assert((int)Q16_NORM + 1 - INT8_MIN <= INT16_MAX, "a code plus an activation must fit");
 
 enum { PAIRED_ROWS = 4, HALF_BLOCK = BLOCK_WORDS / 2 }; /* Word i is paired with word i + 8. */

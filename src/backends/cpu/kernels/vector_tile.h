@@ -19,6 +19,15 @@ typedef struct {
     vi dots[TILE_ROWS][TILE_VECTORS];
 } tile;
 
+/* The rows of a type's tallest tile. Widening the weights takes the registers of some. */
+INLINE int tallest_tile(number_type type)
+{
+    if (LANES > 4) return type == TYPE_Q8 && LANES == 8 && !HAS_VNNI ? 4 : TILE_ROWS;
+    const bool widens =
+        type == TYPE_BF16 ? !HAS_MATRIX_DOTS : type != TYPE_F32 && type != TYPE_INT8;
+    return widens ? 4 : TILE_ROWS;
+}
+
 /* Weights that a later tile will need, fetched a few lines for each block of this one. */
 typedef struct {
     const char *next;
