@@ -61,8 +61,8 @@ UTTER_API const char *utter_last_error(void);
 /* The UTTER_VERSION of the library that is running. */
 UTTER_API const char *utter_version(void);
 
-/* The kernel level in use: "generic", "avx2", "avx512", "amx" or "neon". The environment variable
- * UTTER_CPU caps it. */
+/* The kernel level in use: "generic", "avx2", "avxvnni", "avx512", "amx", "neon", "dotprod" or
+ * "i8mm". The environment variable UTTER_CPU caps it. */
 UTTER_API const char *utter_cpu_level(void);
 
 /* Fields are only appended. */
@@ -216,7 +216,7 @@ typedef struct {
 
 typedef struct {
     uint32_t size;              /* sizeof(utter_model_options) as the caller compiled it */
-    uint32_t threads;           /* 0: the cores that affinity and cgroups allow, at most 8 */
+    uint32_t threads;           /* 0: the fast cores that affinity and cgroups allow, at most 64 */
     uint32_t precision;         /* a utter_precision */
     uint32_t flags;             /* UTTER_QKV_*, UTTER_TOKENIZER_ONLY */
     const char *device;         /* "cpu", "gpu" or "gpu:N"; NULL: $UTTER_DEVICE, or "cpu" */

@@ -8,9 +8,8 @@
 #include "load/families.h"
 #include "load/route.h"
 
-/* The ops of a small voice are too short to keep more threads busy, and this many fill the memory
- * bus of a desktop when decoding. */
-enum { DEFAULT_THREAD_LIMIT = 8 };
+/* A short op takes only some of the threads. More cores than this span several memory buses. */
+enum { DEFAULT_THREAD_LIMIT = 64 };
 
 const char *utter_version(void)
 {

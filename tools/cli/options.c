@@ -161,7 +161,7 @@ static const option_row rows[] = {
       FIELD(checker_options.codec) },
     { TAKES_MODEL | TAKES_SERVING, 0, "part", "NAME=PATH",
       "replace one of the model's files; may be repeated", as_assignment, FIELD(parts) },
-    { TAKES_MODEL | TAKES_SERVING, 't', "threads", "N", "default: the available cores, at most 8",
+    { TAKES_MODEL | TAKES_SERVING, 't', "threads", "N", "default: the fast cores, at most 64",
       as_count, FIELD(model_options.threads), 1, UTTER_MAX_THREADS },
     { TAKES_MODEL | TAKES_SERVING, 0, "device", "DEVICE", "where the model runs: cpu, gpu or gpu:N",
       as_text, FIELD(model_options.device) },

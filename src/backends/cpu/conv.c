@@ -13,8 +13,7 @@ enum { OPERAND_BYTES = 12 << 10, FEWEST_ROWS = 4 * ROW_UNIT, MOST_ROWS = 16 * RO
  * rows. */
 enum { LARGE_WEIGHTS = 4 << 20 };
 
-/* Below this many multiply-adds a second thread costs more than it saves. */
-enum { WORK_PER_TASK = 1 << 17 };
+enum { PRODUCTS_PER_GRAIN = 1 << 17 };
 
 /* Rows here are the matmul's: a transposed convolution has one for each `up` rows of output. A
  * strided one splits its input rows into `down` planes, in each of which they are adjacent. */
@@ -140,18 +139,17 @@ static void divide_work(convolution *c)
 {
     const conv_shape *s = &c->job->op->conv.layer.shape;
     const double work = (double)c->rows * s->inputs * s->taps * c->phase_tiles * TILE_COLUMNS;
-    const int threads = (int)MAX(1, MIN(c->cpu->threads, work / WORK_PER_TASK));
+    const int threads = useful_threads(c->cpu->threads, (int64_t)(work / PRODUCTS_PER_GRAIN));
     const int row_bytes = c->reach.down * c->packed->blocks * CACHE_LINE;
     const bool is_large = !is_coded(c->packed->type) &&
                           (size_t)row_bytes / c->reach.down * s->taps * s->outputs > LARGE_WEIGHTS;
     const int most_rows = MIN(MOST_ROWS, MAX(FEWEST_ROWS << is_large, OPERAND_BYTES / row_bytes));
 
-    c->row_chunks = DIV_UP(c->rows, most_rows);
-    c->tile_chunks = 1;
-    if (c->rows >= threads * FEWEST_ROWS || c->tiles < threads)
-        c->row_chunks = MIN(ROUND_UP(c->row_chunks, threads), DIV_UP(c->rows, ROW_UNIT));
-    else
-        c->tile_chunks = threads * shares_of_weights(c, threads);
+    thread_grid grid = { threads, 1 };
+    if (c->rows < threads * FEWEST_ROWS)
+        grid = grid_for_product(threads, c->rows, c->tiles, c->packed->phases[0].taps);
+    c->row_chunks = MIN(ROUND_UP(DIV_UP(c->rows, most_rows), grid.down), DIV_UP(c->rows, ROW_UNIT));
+    c->tile_chunks = grid.across > 1 ? grid.across * shares_of_weights(c, grid.across) : 1;
 }
 
 utter_status cpu_conv(cpu_backend *cpu, const op_job *j)
