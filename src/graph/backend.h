@@ -33,7 +33,7 @@ typedef struct kv_cache kv_cache;
 
 typedef struct {
     int slots, heads, head_dim;
-    bool fp16; /* The back end may round keys and values to fp16. */
+    bool fp16; /* The back end may keep keys and values in 16 bits. */
 } cache_shape;
 
 /* Sequences may share a run, and so a pass over the weights. Their rows lie one after the other,
@@ -52,6 +52,7 @@ typedef struct {
     int prefix_rows;
 
     bool unmasked; /* Even in causal layers, each row sees all of the sequence's rows. */
+    bool fp16;     /* As in cache_shape, for keys and values that go to no cache. */
 } sequence;
 
 typedef struct {

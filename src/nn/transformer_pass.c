@@ -96,7 +96,8 @@ utter_status transformer_run_on(transformer_pass *p, runner *r, sequence *sequen
     backend *b = p->model->backend;
     int rows = 0;
     clear_rope(p);
-    for (const sequence *s = sequences; s < sequences + count; rows += s++->rows) {
+    for (sequence *s = sequences; s < sequences + count; rows += s++->rows) {
+        s->fp16 = p->model->fp16_cache;
         if (s->cache) TRY(b->cache_reserve(b, s->cache, s->past + s->rows));
         for (int i = 0; p->model->shape.rope_dim && i < s->rows; i++)
             TRY(append_rope(p, positions ? positions[rows + i] : s->past + i));

@@ -223,12 +223,88 @@ static twin masked_attention(rig *r)
     return twin_attention(r, q, k, twin_input(r, rows, narrow), layer);
 }
 
+/* Keys go by segments of 512, whose results are merged. */
+static twin long_attention(rig *r)
+{
+    const twin x = twin_input(r, DRAW(500, 1100), 12);
+    attention_layer layer = { 4, .scale = (float)DRAW(1, 8) };
+    const int kind = DRAW(0, 3);
+    if (kind == 0) layer.relative_window = 4;
+    if (kind == 1) layer.bias_window = 40;
+    if (kind >= 2) layer.window = DRAW(0, 1) * DRAW(1, 600);
+    layer.causal = kind == 3;
+    const twin q = twin_columns(r, x, 0, 4), k = twin_columns(r, x, 4, 4);
+    return twin_attention(r, q, k, twin_columns(r, x, 8, 4), layer);
+}
+
 static void attention(void **state)
 {
     (void)state;
     check(relative_attention, 40, TYPE_F32);
     check(biased_attention, 20, TYPE_F32);
     check(masked_attention, 50, TYPE_F32);
+    check(long_attention, 12, TYPE_F32);
+}
+
+enum { FP16_DB = 66 }; /* 11 bits */
+
+/* Values far beyond fp16's range, and far below it, keep their digits. */
+static void sixteen_bits_hold_values_of_any_size(void **state)
+{
+    (void)state;
+    for (int seed = 1; !on_ggml() && seed <= 9; seed++) { /* A device's 16 bits are fp16. */
+        rig one = rig_open(seed, 2, TYPE_F32), *r = &one;
+        const int head_dim = DRAW(1, 130), rows = DRAW(1, 150);
+        const float size = powf(1e6f, (float)(seed % 3 - 1));
+        const twin q = twin_input(r, rows, head_dim), x = twin_input(r, rows, head_dim);
+        for (int i = 0; i < rows * head_dim; i++)
+            x.values[i] *= size;
+        const twin y =
+            twin_attention(r, q, x, x, (attention_layer){ head_dim, .scale = 0.3f / size });
+        r->sequences = (sequence_list){ &(sequence){ rows, .fp16 = true }, 1 };
+        const double db = snr_db(y.values, rig_run(r, y, false, 64), (size_t)rows * head_dim);
+        require(db > FP16_DB && (db < LEAST_DB[TYPE_F32] || head_dim == 1 || rows == 1));
+        rig_close(r);
+    }
+}
+
+enum { LONG_ROWS = 1100, LONG_WIDTH = 16 };
+
+/* Reads a prompt whole, and the rest in steps of `step` rows. */
+static void attend_in_steps(int threads, bool fp16, int prompt, int step, float *out)
+{
+    rig r = rig_open(1, threads, TYPE_F32);
+    twin x = twin_input(&r, LONG_ROWS, LONG_WIDTH);
+    x.rows = 1; /* The formula is not needed. */
+    const twin keys = twin_columns(&r, x, 3, 8);
+    twin y =
+        twin_attention(&r, x, keys, keys, (attention_layer){ 8, 2, KEYS_IN_CACHE, .causal = true });
+    sequence s = { 0 };
+    assert_ok(r.backend->cache_new(r.backend, (cache_shape){ 1, 1, 8, fp16 }, &s.cache));
+    assert_ok(r.backend->cache_reserve(r.backend, s.cache, LONG_ROWS));
+    for (; s.past < LONG_ROWS; s.past += s.rows) {
+        y.rows = s.rows = MIN(LONG_ROWS - s.past, s.past ? step : prompt);
+        r.inputs[0] = (source){ s.rows, .data = x.values + s.past * LONG_WIDTH };
+        r.sequences = (sequence_list){ &s, 1 };
+        memcpy(out + s.past * LONG_WIDTH, rig_run(&r, y, false, 64),
+               sizeof *out * s.rows * LONG_WIDTH);
+    }
+    r.backend->cache_free(r.backend, s.cache);
+    rig_close(&r);
+}
+
+/* With one head, a step's segments go to several threads. */
+static void split_keys_give_the_bits_of_a_prompt(void **state)
+{
+    (void)state;
+    static float whole[LONG_ROWS * LONG_WIDTH], stepped[LONG_ROWS * LONG_WIDTH];
+    for (int fp16 = 0; fp16 < 2; fp16++) {
+        attend_in_steps(1, fp16, LONG_ROWS, 0, whole);
+        for (int step = 1; step <= 11; step += 10) {
+            attend_in_steps(3, fp16, step == 1 ? 1015 : 500, step, stepped);
+            require(results_agree(whole, stepped, COUNT_OF(whole), fp16 ? FP16_DB : GGML_F32_DB));
+        }
+    }
 }
 
 enum { MIXED_WIDTH = 96, MIXED_ROWS = 260 };
@@ -278,7 +354,6 @@ static void many_threads_give_the_bits_of_one(void **state)
 /* Two sequences go on from one prefix with the same rows, and each must match the whole. */
 static void check_prefix(int shared, int own, bool fp16)
 {
-    enum { FP16_DB = 66 }; /* 11 bits */
     rig r = rig_open(shared, 2, TYPE_F32);
     backend *b = r.backend;
     const twin x = twin_input(&r, shared + own, 24);
@@ -310,7 +385,7 @@ static void check_prefix(int shared, int own, bool fp16)
 static void a_prefix_is_seen_as_earlier_rows(void **state)
 {
     (void)state;
-    static const int lengths[] = { 1, 63, 64, 65, 130 };
+    static const int lengths[] = { 1, 63, 64, 65, 130, 470 };
     for (size_t i = 0; i < 2 * COUNT_OF(lengths); i++)
         check_prefix(lengths[i / 2], 70, i % 2);
 }
@@ -336,6 +411,8 @@ int main(void)
         cmocka_unit_test(convolutions_in_other_types),
         cmocka_unit_test(row_ops),
         cmocka_unit_test(attention),
+        cmocka_unit_test(sixteen_bits_hold_values_of_any_size),
+        cmocka_unit_test(split_keys_give_the_bits_of_a_prompt),
         cmocka_unit_test(norms_over_time),
         cmocka_unit_test(a_large_mean_spoils_no_variance),
         cmocka_unit_test(sequences_give_the_bits_that_they_give_alone),

@@ -98,7 +98,6 @@ static int check_level(const char *level, const kernels *tested, const kernels *
     }
     if (!below) {
         check_matmul(&c, TYPE_F32, true);
-        check_matmul_fp16(&c);
         check_rotate(&c);
         check_rows(&c);
     }

@@ -32,7 +32,6 @@ extern const char *const TYPE_NAMES[KERNEL_TYPES];
 void check_convert(checker *c, number_type type);
 void check_rotate(checker *c);
 void check_matmul(checker *c, number_type type, bool narrow);
-void check_matmul_fp16(checker *c);
 void time_matmul(checker *c, number_type type);
 void check_rows(checker *c);
 void time_rows(checker *c);

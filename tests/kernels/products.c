@@ -404,36 +404,9 @@ void check_matmul(checker *c, number_type type, bool narrow)
         make_problem(c, &q, rows, columns, taps, random_between(c, 1, 2));
         if (i % 3) q.p.add[0] = (addend){ guarded_floats(c, rows * columns, 1), columns };
         if (i % 4 < 2) q.p.add[1] = (addend){ guarded_floats(c, columns, 1), 0 };
+        q.p.next_weights = i % 7 ? NULL : (word *)guarded_floats(c, 0, 0); /* It is never read. */
         q.p.scale = i % 5 ? 1 : 1.0f / 3;
         check_problem(c, &q);
-    }
-}
-
-/* Weights that halves hold exactly give the bits that they give in f32. */
-void check_matmul_fp16(checker *c)
-{
-    for (int rows = 1; rows <= 30; rows++, free_arrays()) {
-        const int columns = random_between(c, 1, 4 * TILE_COLUMNS), blocks = 1 + rows % 4;
-        problem q = { .type = TYPE_F32 };
-        make_problem(c, &q, rows, columns, 1, blocks);
-        if (rows % 3) q.p.add[0] = (addend){ guarded_floats(c, rows * columns, 1), columns };
-
-        const size_t count = DIV_UP(columns, TILE_COLUMNS) * tile_words(TYPE_F32, 1, blocks);
-        uint16_t *fp16 = (uint16_t *)guarded_floats(c, count / 2, 0);
-        word *weights = (word *)q.p.weights;
-        for (size_t i = 0; i < count; i++) {
-            const uint16_t bits = fp16_from_f32(weights[i].f32 * (i % 7 ? 1 : 1e-5f));
-            memcpy(&fp16[i], &bits, sizeof bits);
-            weights[i].f32 = f32_from_fp16(bits);
-        }
-        matmul_args narrow = q.p;
-        narrow.weights = (word *)fp16;
-        narrow.next_weights = rows % 2 ? narrow.weights + count / 2 : NULL; /* It is never read. */
-        narrow.out = guarded_floats(c, rows * columns, 1);
-        c->tested->matmul[TYPE_F32](&q.p);
-        c->tested->matmul_fp16(&narrow);
-        for (int i = 0; i < rows * columns; i++)
-            check_close(c, narrow.out[i], q.p.out[i], 0, "matmul fp16, %d x %d", rows, columns);
     }
 }
 

@@ -94,20 +94,24 @@ static void check_softmax(checker *c, size_t n, float size)
     const float scale = 0.25f, *x = guarded_floats(c, n, size);
     float *got = memcpy(guarded_floats(c, n, 1), x, n * sizeof *x);
     float *defined = memcpy(guarded_floats(c, n, 1), x, n * sizeof *x);
-    c->tested->softmax(got, n, scale);
-    c->definition->softmax(defined, n, scale);
+    const float *gains = n % 3 ? guarded_floats(c, n, 1) : NULL;
+    const softmax_sum sum = c->tested->softmax(got, n, scale, gains);
+    c->definition->softmax(defined, n, scale, gains);
 
     double top = -INFINITY, total = 0;
     for (size_t i = 0; i < n; i++)
         top = MAX(top, x[i]);
-    for (size_t i = 0; i < n; i++)
-        total += exp((x[i] - top) * scale);
     for (size_t i = 0; i < n; i++) {
-        const double below = (top - x[i]) * scale, want = exp(-below) / total;
-        const double bound = ((double)n + 4 + below) * FLT_EPSILON * want + exp(-40);
+        const double below = (top - x[i]) * scale, want = exp(-below) * (gains ? gains[i] : 1);
+        const double bound = (4 + 2 * below) * FLT_EPSILON * fabs(want) +
+                             (below > SOFTMAX_RANGE - 0.01 ? exp(-below) + FLT_MIN : 0);
         check_close(c, got[i], want, bound, "softmax, n=%zu", n);
         check_close(c, got[i], defined[i], 2 * bound, "softmax against C, n=%zu", n);
+        total += exp(-below);
     }
+    if (n == 0) return;
+    check_close(c, sum.top, top, 0, "a softmax's top, n=%zu", n);
+    check_close(c, sum.total, total, ((double)n + 4) * FLT_EPSILON * total, "its total, n=%zu", n);
 }
 
 static void check_layer_norm(checker *c, size_t n, float size, bool rms)
@@ -239,7 +243,7 @@ static void run_argmax(const void *context)
 static void run_softmax(const void *context)
 {
     const timing *t = context;
-    t->kernels->softmax(t->out, TIMED, 1);
+    t->kernels->softmax(t->out, TIMED, 1, NULL);
 }
 
 static void run_layer_norm(const void *context)

@@ -259,31 +259,6 @@ static void an_fp16_cache_adds_nothing_to_the_error_of_q8(void **state)
     }
 }
 
-/* An infinite key gives an infinite score, which a softmax may take for a very low one. */
-static void what_overflows_an_fp16_cache_is_an_error(void **state)
-{
-    (void)state;
-    if (on_ggml()) return; /* There an overflow gives NaN: see ggml/backend.c. */
-    static float loud[CONTEXT_ROWS][CONTEXT_WIDTH];
-    memcpy(loud, context, sizeof loud);
-    for (int i = 0; i < CONTEXT_WIDTH; i++)
-        loud[CONTEXT_ROWS / 2][i] *= 2 * FP16_MAX;
-    for (int fp16 = 0; fp16 < 2; fp16++) {
-        recipe how = DIA;
-        how.type = fp16 ? TYPE_Q8 : TYPE_Q16;
-        rig r;
-        kv_cache *keys;
-        open_rig(&r, &how);
-        const utter_status status = transformer_context(&r.pass, loud[0], CONTEXT_ROWS, &keys);
-        if (fp16)
-            assert_fails(status, UTTER_EUNSUPPORTED, "use q16 or f32");
-        else
-            assert_ok(status);
-        r.backend->cache_free(r.backend, keys);
-        close_rig(&r);
-    }
-}
-
 enum { BATCH = 4, STEPS = 3 };
 
 /* Each sequence has its own prompt length and context, and then they take single steps together. */
@@ -364,7 +339,6 @@ int main(void)
         cmocka_unit_test(a_wrong_detail_fails),
         cmocka_unit_test(steps_and_threads_change_no_bit),
         cmocka_unit_test(an_fp16_cache_adds_nothing_to_the_error_of_q8),
-        cmocka_unit_test(what_overflows_an_fp16_cache_is_an_error),
         cmocka_unit_test(a_fork_goes_on_as_its_parent_would),
         cmocka_unit_test(company_changes_no_bit),
     };

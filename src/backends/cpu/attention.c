@@ -1,5 +1,9 @@
-/* Attention as two f32 matmuls against pages of keys and values. A task takes one head of keys and
- * a few dozen queries, and holds the scores of those queries only.
+/* Attention as two matmuls against pages of keys and values, in f32 or q16. A task takes one head
+ * of keys and a few dozen queries.
+ *
+ * Keys go by segments of eight pages. Each segment gives a query a partial result: its values under
+ * a softmax that is not yet normalised. Partial results are merged in order, by one task or after
+ * several, so a task holds few scores, and the segments of one head can go to many threads.
  *
  * A key that a query may not see gets the weight 0, which changes no sum. So a row's result does
  * not depend on which other rows share its task, or on how a sequence was divided into runs.
@@ -9,7 +13,14 @@
 
 #include "backends/cpu/cache.h"
 
-enum { QUERIES = 4 * ROW_UNIT };
+enum { QUERIES = 4 * ROW_UNIT, SEGMENT = 8 * PAGE_ROWS };
+
+/* A segment's scores, and a page for the relative tables. An odd number of lines spreads the rows
+ * over the sets of the CPU's cache. */
+enum { SCORE_STRIDE = SEGMENT + PAGE_ROWS + BLOCK_WORDS };
+
+/* With fewer tasks than this for each thread, a task takes one segment. */
+enum { TASKS_PER_THREAD = 4 };
 
 /* One sequence of a job. */
 typedef struct {
@@ -18,7 +29,7 @@ typedef struct {
     const attention_layer *layer;
     const kv_cache *cache; /* NULL if the pages are in the shared scratch */
     const kv_cache *prefix;
-    bool fp16;              /* whether the cache and the prefix are fp16 */
+    page_layout page;
     int prefix_rows, start; /* the first position that is not the prefix's */
     const view *keys, *values;
     int heads, group; /* heads of keys, and heads of queries for each */
@@ -28,47 +39,160 @@ typedef struct {
     int past, length; /* in positions */
     int pages;
     int task_rows, row_chunks;
-    size_t score_stride;
+    int splits;         /* the tasks that share a head's segments */
+    size_t partials_at; /* of those tasks, in words of the shared scratch */
     scratch scratch;
     const atomic_bool *cancel;
-    atomic_bool overflowed; /* A key or value did not fit the cache. */
 } attention;
 
 typedef struct {
     int first, end;
 } range;
 
+static range overlap(range a, range b)
+{
+    return (range){ MAX(a.first, b.first), MIN(a.end, b.end) };
+}
+
+/* ---- Pages ----------------------------------------------------------------------------------- */
+
 /* In the scratch, the page of the relative tables follows those of the last head. */
 static word *page_of(const attention *a, int head, int page)
 {
-    const size_t words = page_words(a->layer->head_dim, a->fp16);
+    const size_t words = a->page.words;
     if (!a->cache) return (word *)a->scratch.shared + ((size_t)head * a->pages + page) * words;
     const int own = page - a->start / PAGE_ROWS;
     word *const *sheets = (word *const *)(own < 0 ? a->prefix : a->cache)->sheets.data;
     return sheets[own < 0 ? page : own] + ((size_t)a->layer->slot * a->heads + head) * words;
 }
 
+static void write_positions(const attention *a, int head, range within)
+{
+    const int column = head * a->layer->head_dim;
+    const range written = overlap(within, (range){ a->past, a->length });
+    if (!a->cache) memset(page_of(a, head, 0), 0, a->pages * a->page.words * sizeof(word));
+    for (int at = written.first; at < written.end; at++)
+        page_write(a->kernels, &a->page, page_of(a, head, at / PAGE_ROWS), at % PAGE_ROWS,
+                   view_row(a->keys, a->first + at - a->past) + column,
+                   view_row(a->values, a->first + at - a->past) + column);
+}
+
 static void write_head(void *context, int head, int thread)
 {
     (void)thread;
-    attention *a = context;
-    const int head_dim = a->layer->head_dim;
-    if (!a->cache)
-        memset(page_of(a, head, 0), 0, a->pages * page_words(head_dim, false) * sizeof(word));
-    for (int r = 0, at = a->past; r < a->rows; r++, at++)
-        if (!page_write(page_of(a, head, at / PAGE_ROWS), head_dim, a->fp16, at % PAGE_ROWS,
-                        view_row(a->keys, a->first + r) + head * head_dim,
-                        view_row(a->values, a->first + r) + head * head_dim))
-            a->overflowed = true;
+    const attention *a = context;
+    write_positions(a, head, (range){ 0, a->length });
 }
 
 static void write_relative_page(const attention *a)
 {
     const attention_layer *l = a->layer;
-    word *page = memset(page_of(a, a->heads, 0), 0, page_words(l->head_dim, false) * sizeof(word));
+    word *page = memset(page_of(a, a->heads, 0), 0, a->page.words * sizeof(word));
     for (int i = 0; i <= 2 * l->relative_window; i++)
-        page_write(page, l->head_dim, false, i, l->relative_keys + i * l->head_dim,
+        page_write(a->kernels, &a->page, page, i, l->relative_keys + i * l->head_dim,
                    l->relative_values + i * l->head_dim);
+}
+
+/* ---- Partial results ------------------------------------------------------------------------- */
+
+/* A partial result is a row of sums, and then the softmax_sum of their weights. */
+static size_t partial_stride(const attention *a)
+{
+    return ROUND_UP(a->layer->head_dim, TILE_COLUMNS) + BLOCK_WORDS;
+}
+
+static softmax_sum *sum_of(const attention *a, float *partial)
+{
+    return (softmax_sum *)(partial + partial_stride(a) - BLOCK_WORDS);
+}
+
+static void merge_partial(const attention *a, float *into, float *next)
+{
+    softmax_sum *all = sum_of(a, into);
+    const softmax_sum own = *sum_of(a, next);
+    if (own.total == 0) return; /* The query sees none of the segment. */
+    if (all->total == 0) {
+        memcpy(into, next, partial_stride(a) * sizeof *into);
+        return;
+    }
+    const float below = fabsf(own.top - all->top) * a->layer->scale;
+    const float fade = below > SOFTMAX_RANGE ? 0 : expf(-below);
+    const float old = own.top > all->top ? fade : 1, new = own.top > all->top ? 1 : fade;
+    for (int c = 0; c < a->layer->head_dim; c++)
+        into[c] = into[c] * old + next[c] * new;
+    *all = (softmax_sum){ MAX(all->top, own.top), all->total * old + own.total * new };
+}
+
+/* Some queries, for the heads of one group. Their rows go by head, and then by query. */
+typedef struct {
+    int head;  /* of keys */
+    int first; /* in the sequence's rows */
+    int count, rows;
+} query_tile;
+
+static query_tile tile_of(const attention *a, int head, int chunk)
+{
+    const int first = a->unread + chunk * a->task_rows, count = MIN(a->task_rows, a->rows - first);
+    return (query_tile){ head, first, count, count * a->group };
+}
+
+static float *row_in(const attention *a, const view *v, query_tile q, int row)
+{
+    const int head = q.head * a->group + row / q.count;
+    return view_row(v, a->first + q.first + row % q.count) + head * a->layer->head_dim;
+}
+
+static void store_results(const attention *a, query_tile q, float *partials)
+{
+    for (int r = 0; r < q.rows; r++, partials += partial_stride(a)) {
+        float *restrict out = row_in(a, &a->job->out, q, r);
+        const float share = 1 / sum_of(a, partials)->total;
+        for (int c = 0; c < a->layer->head_dim; c++)
+            out[c] = partials[c] * share;
+    }
+}
+
+/* ---- One segment ----------------------------------------------------------------------------- */
+
+/* A task's own memory. */
+typedef struct {
+    float *scores;      /* [rows][SCORE_STRIDE] */
+    float *partials[2]; /* of all segments so far, and of the latest */
+    operand queries, weights;
+    float *biases;      /* for each distance, from the last query's to the segment's first key */
+    float *gains;       /* in q16, the size of each value of the segment */
+    float *code_scales; /* in q16, what a value's code stands for, for each channel */
+    size_t words;
+} workspace;
+
+static float *take(float *memory, size_t *used, size_t count)
+{
+    float *taken = memory ? memory + *used : NULL;
+    *used += ROUND_UP(count, BLOCK_WORDS);
+    return taken;
+}
+
+static operand take_operand(float *memory, size_t *used, int channels, int rows)
+{
+    const size_t block_stride = (size_t)(rows | 1) * BLOCK_WORDS;
+    const size_t words = DIV_UP(channels, BLOCK_WORDS) * block_stride + ROW_SLACK * BLOCK_WORDS;
+    word *blocks = (word *)take(memory, used, words);
+    return (operand){ blocks, block_stride, take(memory, used, rows) };
+}
+
+/* With no memory, only `words` is of use. */
+static workspace workspace_in(const attention *a, float *memory, int rows)
+{
+    workspace w = { .words = 0 };
+    w.scores = take(memory, &w.words, (size_t)rows * SCORE_STRIDE);
+    for (int i = 0; i < 2; i++)
+        w.partials[i] = take(memory, &w.words, rows * partial_stride(a));
+    w.queries = take_operand(memory, &w.words, a->layer->head_dim, rows);
+    w.weights = take_operand(memory, &w.words, PAGE_ROWS, rows);
+    w.biases = take(memory, &w.words, SEGMENT + rows);
+    w.gains = take(memory, &w.words, SEGMENT);
+    w.code_scales = take(memory, &w.words, partial_stride(a));
+    return w;
 }
 
 static range visible_keys(const attention *a, int query)
@@ -79,158 +203,182 @@ static range visible_keys(const attention *a, int query)
                     a->causal ? query + 1 : MIN(a->length, query + window + 1) };
 }
 
-/* Softmax of a query's scores, over a span of whole pages. The page after the span comes in as the
- * query's dot products with the relative keys, and leaves as the weights of the relative values. */
-static void weigh(const attention *a, int query, range span, float *scores)
+/* Turns a query's scores, over a span of whole pages, into weights. The page after the span comes
+ * in as the query's dot products with the relative keys, and leaves as the weights of the relative
+ * values. Places count from the start of the span. */
+static softmax_sum weigh(const attention *a, int query, range span, float *scores,
+                         const float *gains)
 {
-    const range seen = visible_keys(a, query);
-    const int window = a->layer->relative_window, nearest = query - window;
-    const bool relative = a->layer->relative_keys;
-    float *extra = scores + span.end;
-    for (int key = MAX(0, nearest); relative && key <= MIN(seen.end - 1, query + window); key++)
+    const range visible = overlap(visible_keys(a, query), span);
+    const int length = span.end - span.first, window = a->layer->relative_window;
+    const int nearest = query - window - span.first;
+    const range seen = { MIN(length, visible.first - span.first),
+                         MAX(0, MAX(visible.first, visible.end) - span.first) };
+    const range near = overlap(seen, (range){ nearest, nearest + 2 * window + 1 });
+    float *extra = a->layer->relative_keys ? scores + length : NULL;
+    for (int key = near.first; extra && key < near.end; key++)
         scores[key] += extra[key - nearest];
+    const range spare = overlap(span, (range){ a->prefix_rows, a->start });
+    for (int key = spare.first; key < spare.end; key++)
+        scores[key - span.first] = -INFINITY;
 
-    for (int key = a->prefix_rows; key < a->start; key++)
-        scores[key] = -INFINITY;
-
-    a->kernels->softmax(scores + seen.first, seen.end - seen.first, a->layer->scale);
-    memset(scores + span.first, 0, (seen.first - span.first) * sizeof *scores);
-    memset(scores + seen.end, 0, (span.end - seen.end) * sizeof *scores);
-    for (int key = nearest; relative && key <= query + window; key++)
-        extra[key - nearest] = key >= 0 && key < seen.end ? scores[key] : 0;
-}
-
-/* A task's own memory. Its rows go by head of the group, and then by query. */
-typedef struct {
-    view scores, sums;
-    operand x;
-    float *biases; /* for each distance, from the last query's to key 0 */
-    int rows;
-} workspace;
-
-static size_t operand_words(int head_dim, int rows)
-{
-    return ((size_t)DIV_UP(MAX(head_dim, PAGE_ROWS), BLOCK_WORDS) * (rows | 1) + ROW_SLACK) *
-           BLOCK_WORDS;
-}
-
-static workspace workspace_of(const attention *a, int thread, int rows)
-{
-    const size_t sum_stride = ROUND_UP(a->layer->head_dim, TILE_COLUMNS);
-    float *scores = (float *)scratch_of(&a->scratch, thread);
-    float *sums = scores + rows * a->score_stride;
-    word *words = (word *)(sums + rows * sum_stride);
-    return (workspace){ { scores, .stride = a->score_stride },
-                        { sums, .stride = sum_stride },
-                        { words, (rows | 1) * BLOCK_WORDS, sums },
-                        &words[operand_words(a->layer->head_dim, rows)].f32,
-                        rows };
-}
-
-/* The keys or the values of a page, and those of the next page to be read. */
-typedef struct {
-    const word *now, *next;
-} page_weights;
-
-/* out = x . weights + add. Columns come in whole tiles. */
-static void attention_matmul(const attention *a, const workspace *w, int inputs,
-                             page_weights weights, view out, int columns, addend add)
-{
-    static const float NO_BIAS[MAX_HEAD_DIM];
-    const matmul_args p = { .x = w->x,
-                            .tap_rows = &(int){ 0 },
-                            .taps = 1,
-                            .blocks = DIV_UP(inputs, BLOCK_WORDS),
-                            .weights = weights.now,
-                            .next_weights = weights.next,
-                            .bias = NO_BIAS,
-                            .add = { add },
-                            .scale = 1,
-                            .out = out.data,
-                            .out_stride = out.stride,
-                            .rows = w->rows,
-                            .columns = ROUND_UP(columns, TILE_COLUMNS) };
-    (a->fp16 ? a->kernels->matmul_fp16 : a->kernels->matmul[TYPE_F32])(&p);
-}
-
-/* The page of a key; past the span, that of the relative tables. */
-static const word *page_at(const attention *a, int head, range span, int key)
-{
-    return key < span.end ? page_of(a, head, key / PAGE_ROWS) : page_of(a, a->heads, 0);
-}
-
-static page_weights values_at(const attention *a, int head, range span, int key)
-{
-    const size_t keys = key_words(a->layer->head_dim, a->fp16);
-    const int next = key + PAGE_ROWS;
-    return (page_weights){ page_at(a, head, span, key) + keys,
-                           next < span.end ? page_at(a, head, span, next) + keys : NULL };
-}
-
-static page_weights keys_at(const attention *a, int head, range span, int key)
-{
-    const int next = key + PAGE_ROWS;
-    return (page_weights){ page_at(a, head, span, key),
-                           next < span.end ? page_at(a, head, span, next)
-                                           : values_at(a, head, span, span.first).now };
+    softmax_sum sum = { 0, 0 };
+    if (visible.first < visible.end)
+        sum = a->kernels->softmax(scores + seen.first, seen.end - seen.first, a->layer->scale,
+                                  a->page.type == TYPE_Q16 ? gains + seen.first : NULL);
+    memset(scores, 0, seen.first * sizeof *scores);
+    if (seen.end < length) memset(scores + seen.end, 0, (length - seen.end) * sizeof *scores);
+    if (extra) memset(extra, 0, PAGE_ROWS * sizeof *extra);
+    for (int key = near.first; extra && key < near.end; key++)
+        extra[key - nearest] = scores[key];
+    return sum;
 }
 
 /* Each query's biases are those of the one before, moved by a key: an addend that steps back. */
-static addend spread_biases(const attention *a, const workspace *w, int head, int query, int keys)
+static addend spread_biases(const attention *a, const workspace *w, query_tile q, range span)
 {
     if (!a->layer->bias) return (addend){ 0 };
-    const int window = a->layer->bias_window, last = query + w->rows - 1;
-    const float *centre = a->layer->bias + (size_t)head * (2 * window + 1) + window;
-    for (int i = 0; i < keys + w->rows; i++)
-        w->biases[i] = centre[MAX(-window, MIN(window, i - last))];
-    return (addend){ w->biases + w->rows - 1, -1 };
+    const int window = a->layer->bias_window, last = a->past + q.first + q.rows - 1;
+    const float *centre = a->layer->bias + (size_t)q.head * (2 * window + 1) + window;
+    for (int i = 0; i < span.end - span.first + q.rows; i++)
+        w->biases[i] = centre[MAX(-window, MIN(window, span.first + i - last))];
+    return (addend){ w->biases + q.rows - 1, -1 };
 }
 
-/* Attends from the queries in w->x, `rows` for each head, and leaves the results in w->sums. */
-static void attend_pages(const attention *a, const workspace *w, int head, int query, int rows)
+static matmul_args page_matmul(const attention *a, operand x, int rows, int inputs, int columns)
 {
-    const int head_dim = a->layer->head_dim, end = visible_keys(a, query + rows - 1).end;
-    const range span = { visible_keys(a, query).first / PAGE_ROWS * PAGE_ROWS,
-                         ROUND_UP(end, PAGE_ROWS) };
-    const int pages_end = span.end + (a->layer->relative_keys ? PAGE_ROWS : 0);
-    const size_t stride = w->scores.stride;
-    const addend biases = spread_biases(a, w, head, query, span.end);
+    static const float NO_BIAS[MAX_HEAD_DIM];
+    static const int FIRST_ROW = 0;
+    return (matmul_args){ .x = x,
+                          .tap_rows = &FIRST_ROW,
+                          .taps = 1,
+                          .blocks = DIV_UP(inputs, block_channels(a->page.type)),
+                          .bias = NO_BIAS,
+                          .scale = 1,
+                          .rows = rows,
+                          .columns = ROUND_UP(columns, TILE_COLUMNS) };
+}
 
-    for (int key = span.first; key < pages_end; key += PAGE_ROWS)
-        attention_matmul(
-            a, w, head_dim, keys_at(a, head, span, key),
-            (view){ w->scores.data + key, .stride = stride },
-            key < end ? MIN(PAGE_ROWS, end - key) : PAGE_ROWS,
-            (addend){ biases.data && key < span.end ? biases.data + key : NULL, biases.stride });
-    for (int r = 0; r < w->rows; r++)
-        weigh(a, query + r % rows, span, view_row(&w->scores, r));
-    for (int key = span.first; key < pages_end; key += PAGE_ROWS) {
-        a->kernels->convert[TYPE_F32](w->x, w->scores.data + key, stride, w->rows, PAGE_ROWS, 1);
-        attention_matmul(
-            a, w, PAGE_ROWS, values_at(a, head, span, key), w->sums, head_dim,
-            (addend){ key > span.first ? w->sums.data : NULL, (ptrdiff_t)w->sums.stride });
+/* The pages that a tile reads in one segment, with that of the relative tables last. */
+typedef struct {
+    range span; /* of whole pages */
+    int end;    /* of the keys that any query sees */
+    const word *pages[SEGMENT / PAGE_ROWS + 1];
+    int count;
+    const word *after; /* the first page of the next segment, or NULL */
+} segment;
+
+static void score_keys(const attention *a, const workspace *w, query_tile q, const segment *s)
+{
+    const addend biases = spread_biases(a, w, q, s->span);
+    for (int i = 0, key = s->span.first; i < s->count; i++, key += PAGE_ROWS) {
+        const int keys = key < s->end ? MIN(PAGE_ROWS, s->end - key) : PAGE_ROWS;
+        matmul_args p = page_matmul(a, w->queries, q.rows, a->layer->head_dim, keys);
+        p.weights = s->pages[i];
+        p.next_weights = i + 1 < s->count ? s->pages[i + 1] : s->pages[0] + a->page.values;
+        p.weight_scales = (const float *)(s->pages[i] + a->page.scales);
+        if (biases.data && key < s->span.end)
+            p.add[0] = (addend){ biases.data + i * PAGE_ROWS, biases.stride };
+        p.out = w->scores + i * PAGE_ROWS;
+        p.out_stride = SCORE_STRIDE;
+        a->kernels->matmul[a->page.type](&p);
+        if (a->page.type == TYPE_Q16)
+            memcpy(w->gains + i * PAGE_ROWS, p.weight_scales + PAGE_ROWS,
+                   PAGE_ROWS * sizeof(float));
     }
 }
 
-static void attend(attention *a, int task, int thread)
+static void sum_values(const attention *a, const workspace *w, query_tile q, const segment *s,
+                       float *partials)
+{
+    matmul_args p = page_matmul(a, w->weights, q.rows, PAGE_ROWS, a->layer->head_dim);
+    p.weight_scales = w->code_scales;
+    p.out = partials;
+    p.out_stride = partial_stride(a);
+    for (int i = 0; i < s->count; i++) {
+        a->kernels->convert[a->page.type](p.x, w->scores + i * PAGE_ROWS, SCORE_STRIDE, q.rows,
+                                          PAGE_ROWS, 1);
+        p.weights = s->pages[i] + a->page.values;
+        p.next_weights = i + 1 < s->count ? s->pages[i + 1] + a->page.values : s->after;
+        a->kernels->matmul[a->page.type](&p);
+        p.add[0] = (addend){ partials, (ptrdiff_t)p.out_stride };
+    }
+}
+
+/* Attends to `keys`, which lie in one segment. `more` tells whether the next is to follow. */
+static void attend_segment(const attention *a, const workspace *w, query_tile q, range keys,
+                           bool more, float *partials)
+{
+    segment s = { { keys.first / PAGE_ROWS * PAGE_ROWS, ROUND_UP(keys.end, PAGE_ROWS) },
+                  .end = keys.end };
+    for (int key = s.span.first; key < s.span.end; key += PAGE_ROWS)
+        s.pages[s.count++] = page_of(a, q.head, key / PAGE_ROWS);
+    if (a->layer->relative_keys) s.pages[s.count++] = page_of(a, a->heads, 0);
+    if (more) s.after = page_of(a, q.head, s.span.end / PAGE_ROWS);
+
+    score_keys(a, w, q, &s);
+    for (int r = 0; r < q.rows; r++)
+        *sum_of(a, partials + r * partial_stride(a)) = weigh(
+            a, a->past + q.first + r % q.count, s.span, w->scores + r * SCORE_STRIDE, w->gains);
+    sum_values(a, w, q, &s, partials);
+}
+
+/* ---- Tasks ----------------------------------------------------------------------------------- */
+
+static range keys_of(const attention *a, query_tile q)
+{
+    const int query = a->past + q.first;
+    return (range){ visible_keys(a, query).first, visible_keys(a, query + q.count - 1).end };
+}
+
+static range segment_at(int index)
+{
+    return (range){ index * SEGMENT, (index + 1) * SEGMENT };
+}
+
+static float *split_partials(const attention *a, query_tile q, int split)
+{
+    return (float *)a->scratch.shared + a->partials_at +
+           ((size_t)q.head * a->splits + split) * q.rows * partial_stride(a);
+}
+
+static void attend(const attention *a, int task, int thread)
 {
     if (*a->cancel) return;
-    const int head_dim = a->layer->head_dim, head = task / a->row_chunks,
-              column = head * a->group * head_dim;
-    const int row = a->unread + task % a->row_chunks * a->task_rows,
-              rows = MIN(a->task_rows, a->rows - row);
-    const workspace w = workspace_of(a, thread, rows * a->group);
-    const view *q = &a->job->in[0], *out = &a->job->out;
-    if (a->keys && a->row_chunks == 1) write_head(a, head, thread);
+    const int head = task / a->splits / a->row_chunks, split = task % a->splits;
+    const query_tile q = tile_of(a, head, task / a->splits % a->row_chunks);
+    const workspace w = workspace_in(a, (float *)scratch_of(&a->scratch, thread), q.rows);
+    const view *queries = &a->job->in[0];
+    const range own = a->splits > 1 ? segment_at(split) : (range){ 0, a->length };
+    if (a->keys && a->row_chunks == 1) write_positions(a, head, own);
 
-    for (int g = 0; g < a->group; g++)
-        a->kernels->convert[TYPE_F32](operand_at(w.x, g * rows),
-                                      view_row(q, a->first + row) + column + g * head_dim,
-                                      q->stride, rows, head_dim, 1);
-    attend_pages(a, &w, head, a->past + row, rows);
-    for (int r = 0; r < w.rows; r++)
-        memcpy(view_row(out, a->first + row + r % rows) + column + r / rows * head_dim,
-               view_row(&w.sums, r), head_dim * sizeof(float));
+    for (size_t c = 0; c < partial_stride(a); c++)
+        w.code_scales[c] = 1.0f / VALUE_CODES;
+    for (int r = 0; r < q.rows; r += q.count)
+        a->kernels->convert[a->page.type](operand_at(w.queries, r), row_in(a, queries, q, r),
+                                          queries->stride, q.count, a->layer->head_dim, 1);
+
+    const range keys = overlap(keys_of(a, q), own);
+    float *result = a->splits > 1 ? split_partials(a, q, split) : w.partials[0];
+    for (int i = keys.first / SEGMENT; i * SEGMENT < keys.end; i++) {
+        const bool is_first = i == keys.first / SEGMENT;
+        attend_segment(a, &w, q, overlap(keys, segment_at(i)), segment_at(i).end < keys.end,
+                       is_first ? result : w.partials[1]);
+        for (size_t at = 0; !is_first && at < q.rows * partial_stride(a); at += partial_stride(a))
+            merge_partial(a, result + at, w.partials[1] + at);
+    }
+    if (a->splits == 1) store_results(a, q, result);
+}
+
+static void merge_splits(const attention *a, int head)
+{
+    if (*a->cancel || a->splits == 1) return;
+    const query_tile q = tile_of(a, head, 0);
+    float *result = split_partials(a, q, 0);
+    for (int split = 1; split < a->splits; split++)
+        for (size_t at = 0; at < q.rows * partial_stride(a); at += partial_stride(a))
+            merge_partial(a, result + at, split_partials(a, q, split) + at);
+    store_results(a, q, result);
 }
 
 static attention describe(cpu_backend *cpu, const op_job *j, const sequence *s, int first)
@@ -243,7 +391,8 @@ static attention describe(cpu_backend *cpu, const op_job *j, const sequence *s, 
                     .first = first,
                     .rows = s->rows,
                     .unread = j->op->final ? s->unread : 0,
-                    .causal = layer->causal && !s->unmasked };
+                    .causal = layer->causal && !s->unmasked,
+                    .splits = 1 };
     if (layer->keys == KEYS_OF_CONTEXT) {
         a.cache = s->context;
         a.length = s->context_rows;
@@ -260,77 +409,81 @@ static attention describe(cpu_backend *cpu, const op_job *j, const sequence *s, 
         a.length = a.past + a.rows;
         a.heads = j->op->in[input]->channels / layer->head_dim;
     }
-    a.fp16 = a.cache && a.cache->shape.fp16;
+    a.page = page_layout_of(layer->head_dim,
+                            a.cache ? a.cache->shape.fp16 : s->fp16 && !layer->relative_keys);
     a.pages = DIV_UP(a.length, PAGE_ROWS);
     return a;
 }
 
-/* Sequences whose tasks share one parallel loop, so that a step of many has one barrier. Each has
- * as many tasks as the first. */
-typedef struct {
-    attention items[16];
-    int count;
-    size_t shared_words, private_words; /* of scratch */
-} attention_batch;
-
-static void divide_work(attention *a)
+static void divide_rows(attention *a)
 {
     a->group = a->job->op->channels / a->layer->head_dim / a->heads;
     a->task_rows = MIN(a->rows - a->unread, DIV_UP(QUERIES, a->group));
     a->row_chunks = DIV_UP(a->rows - a->unread, a->task_rows);
-    /* An odd number of lines spreads the rows over the sets of the CPU's cache. */
-    a->score_stride = (size_t)(a->pages + 1) * PAGE_ROWS + BLOCK_WORDS;
 }
+
+/* Sequences whose tasks share one parallel loop, so that a step of many has one barrier. */
+typedef struct {
+    attention items[32];
+    int count;
+    int splits; /* the most that any has */
+} attention_batch;
 
 static bool can_share_a_loop(const attention *a)
 {
     return a->cache && a->row_chunks == 1;
 }
 
-static void batch_add(attention_batch *b, const attention *a)
-{
-    const int head_dim = a->layer->head_dim, rows = a->task_rows * a->group;
-    const size_t words = rows * (a->score_stride + ROUND_UP(head_dim, TILE_COLUMNS)) +
-                         operand_words(head_dim, rows) + a->score_stride + rows;
-    b->private_words = MAX(b->private_words, words);
-    if (!a->cache)
-        b->shared_words = ((size_t)a->heads * a->pages + 1) * page_words(head_dim, false);
-    b->items[b->count++] = *a;
-}
-
 /* Tasks go by head and then by sequence, so each thread's share has long and short ones. */
 static void attend_in_batch(void *context, int task, int thread)
 {
-    attention_batch *b = context;
-    attend(&b->items[task % b->count], task / b->count, thread);
+    const attention_batch *b = context;
+    const attention *a = &b->items[task / b->splits % b->count];
+    const int split = task % b->splits;
+    if (split < a->splits) attend(a, task / b->splits / b->count * a->splits + split, thread);
 }
 
-/* An infinite key could just drop out of the softmax. */
-static utter_status check_overflow(const attention *a)
+static void merge_in_batch(void *context, int task, int thread)
 {
-    if (!a->overflowed) return UTTER_OK;
-    return fail(UTTER_EUNSUPPORTED,
-                "this model's keys or values are too large for the 16-bit cache "
-                "of this precision; use q16 or f32");
+    (void)thread;
+    const attention_batch *b = context;
+    merge_splits(&b->items[task % b->count], task / b->count);
+}
+
+static utter_status batch_plan(cpu_backend *cpu, attention_batch *b)
+{
+    const bool is_short_of_tasks =
+        cpu->threads > 1 && b->count * b->items->heads < TASKS_PER_THREAD * cpu->threads;
+    size_t shared = 0, private = 0;
+    b->splits = 1;
+    for (attention *a = b->items; a < b->items + b->count; a++) {
+        const int rows = a->task_rows * a->group;
+        if (is_short_of_tasks && can_share_a_loop(a) && !a->layer->window)
+            a->splits = DIV_UP(a->length, SEGMENT);
+        b->splits = MAX(b->splits, a->splits);
+        a->partials_at = shared;
+        if (a->splits > 1) shared += (size_t)a->heads * a->splits * rows * partial_stride(a);
+        if (!a->cache) shared = ((size_t)a->heads * a->pages + 1) * a->page.words;
+        private = MAX(private, workspace_in(a, NULL, rows).words);
+    }
+    TRY(cpu_scratch(cpu, shared * sizeof(word), private * sizeof(word), &b->items->scratch));
+    for (int i = 1; i < b->count; i++)
+        b->items[i].scratch = b->items->scratch;
+    return UTTER_OK;
 }
 
 /* Leaves the batch empty. */
 static utter_status batch_run(cpu_backend *cpu, attention_batch *b)
 {
-    attention *a = b->items;
     if (b->count == 0) return UTTER_OK;
-    TRY(cpu_scratch(cpu, b->shared_words * sizeof(word), b->private_words * sizeof(word),
-                    &a->scratch));
-    for (int i = 1; i < b->count; i++)
-        a[i].scratch = a->scratch;
-
+    TRY(batch_plan(cpu, b));
+    attention *a = b->items;
     if (a->layer->relative_keys) write_relative_page(a);
-    /* A head with one task writes its own keys, which saves a decoding step a barrier. */
+    /* With one chunk of rows a task writes its own keys, which saves a decoding step a barrier. */
     if (a->keys && a->row_chunks > 1) parallel_for(cpu->team, a->heads, write_head, a);
-    parallel_for(cpu->team, b->count * a->heads * a->row_chunks, attend_in_batch, b);
-    for (; b->count > 0; b->count--)
-        TRY(check_overflow(&a[b->count - 1]));
-    b->shared_words = b->private_words = 0;
+    parallel_for(cpu->team, b->count * a->heads * a->row_chunks * b->splits, attend_in_batch, b);
+    if (b->splits > 1) parallel_for(cpu->team, b->count * a->heads, merge_in_batch, b);
+    b->count = 0;
     return UTTER_OK;
 }
 
@@ -339,7 +492,8 @@ utter_status cpu_attention(cpu_backend *cpu, const op_job *j)
     const sequence alone = { .rows = j->rows };
     const sequence *s = j->sequences.count ? j->sequences.items : &alone;
     const sequence *end = j->sequences.count ? s + j->sequences.count : s + 1;
-    attention_batch batch = { .count = 0 };
+    attention_batch batch;
+    batch.count = 0;
     for (int first = 0; s < end && first < j->rows; first += s++->rows) {
         if (s->rows == 0) continue;
         if (j->op->attention.keys == KEYS_OF_CONTEXT && !s->context)
@@ -347,13 +501,12 @@ utter_status cpu_attention(cpu_backend *cpu, const op_job *j)
         attention a = describe(cpu, j, s, first);
         if (j->op->op == OP_STORE_KV) {
             parallel_for(cpu->team, a.heads, write_head, &a);
-            TRY(check_overflow(&a));
             continue;
         }
-        divide_work(&a);
+        divide_rows(&a);
         if (!can_share_a_loop(&a) || batch.count == COUNT_OF(batch.items))
             TRY(batch_run(cpu, &batch));
-        batch_add(&batch, &a);
+        batch.items[batch.count++] = a;
         if (!can_share_a_loop(&a)) TRY(batch_run(cpu, &batch));
     }
     if (j->op->op == OP_STORE_KV) memset(view_row(&j->out, 0), 0, j->rows * sizeof(float));

@@ -1,42 +1,61 @@
 #include "backends/cpu/cache.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fp16.h"
 #include "base/work.h"
 
-static inline void put(word *page, bool fp16, size_t at, float x)
+page_layout page_layout_of(int head_dim, bool in_16_bits)
 {
-    if (fp16)
-        ((uint16_t *)page)[at] = fp16_from_f32(x);
-    else
-        page[at].f32 = x;
+    const number_type type = in_16_bits ? TYPE_Q16 : TYPE_F32;
+    const int width = block_channels(type);
+    const size_t keys = PAGE_ROWS / TILE_COLUMNS * tile_words(type, 1, DIV_UP(head_dim, width));
+    const size_t values = DIV_UP(head_dim, TILE_COLUMNS) * tile_words(type, 1, PAGE_ROWS / width);
+    return (page_layout){ type, head_dim, keys, keys + values,
+                          keys + values + (in_16_bits ? 2 * PAGE_ROWS : 0) };
 }
 
-static bool fits_fp16(const float *x, int count)
+static void write_key(const kernels *k, const page_layout *l, word *page, int position,
+                      const float *key)
 {
-    int large = 0;
+    word words[MAX_HEAD_DIM];
+    float scale;
+    const int count = DIV_UP(l->head_dim, block_channels(l->type)) * BLOCK_WORDS;
+    const operand converted = { words, BLOCK_WORDS, &scale };
+    k->convert[l->type](converted, key, 0, 1, l->head_dim, 1);
+    if (l->type == TYPE_Q16) page[l->scales + position].f32 = scale;
+    word *to = page + position / PANEL * count * PANEL + position % PANEL;
     for (int i = 0; i < count; i++)
-        large |= fabsf(x[i]) > FP16_MAX;
-    return !large;
+        to[i * PANEL] = words[i];
 }
 
-bool page_write(word *page, int head_dim, bool fp16, int position, const float *key,
+static void write_f32_value(const page_layout *l, word *page, int position, const float *value)
+{
+    word *to = page + l->values + position * PANEL;
+    for (int first = 0; first < l->head_dim; first += PANEL, to += PAGE_ROWS * PANEL)
+        memcpy(to, value + first, MIN(PANEL, l->head_dim - first) * sizeof *value);
+}
+
+/* Positions p and p + 16 share a line of words. */
+static void write_q16_value(const page_layout *l, word *page, int position, const float *value)
+{
+    const float top = largest_size(value, l->head_dim) + BYTES_FLOOR, factor = VALUE_CODES / top;
+    page[l->scales + PAGE_ROWS + position].f32 = top;
+
+    const int line = position / 32 * BLOCK_WORDS + position % BLOCK_WORDS;
+    const int shift = position / BLOCK_WORDS % 2 * 16;
+    word *restrict to = page + l->values + line * PANEL;
+    for (int first = 0; first < l->head_dim; first += PANEL, to += PAGE_ROWS / 2 * PANEL)
+        for (int c = 0; c < MIN(PANEL, l->head_dim - first); c++)
+            to[c].bits = (to[c].bits & ~(0xFFFFu << shift)) |
+                         q16_from_f32(value[first + c] * factor) << shift;
+}
+
+void page_write(const kernels *k, const page_layout *l, word *page, int position, const float *key,
                 const float *value)
 {
-    const size_t key_panel = panel_words(1, DIV_UP(head_dim, BLOCK_WORDS));
-    size_t at = position / PANEL * key_panel + position % PANEL;
-    for (int c = 0; c < head_dim; c++)
-        put(page, fp16, at + c * PANEL, key[c]);
-
-    page += key_words(head_dim, fp16);
-    at = position * PANEL;
-    for (int first = 0; first < head_dim; first += PANEL, at += PAGE_ROWS * PANEL)
-        for (int c = 0; c < MIN(PANEL, head_dim - first); c++)
-            put(page, fp16, at + c, value[first + c]);
-    return !fp16 || (fits_fp16(key, head_dim) && fits_fp16(value, head_dim));
+    write_key(k, l, page, position, key);
+    (l->type == TYPE_F32 ? write_f32_value : write_q16_value)(l, page, position, value);
 }
 
 utter_status cache_new(backend *b, cache_shape shape, kv_cache **out)
@@ -49,7 +68,7 @@ utter_status cache_new(backend *b, cache_shape shape, kv_cache **out)
 
 static size_t sheet_bytes(const cache_shape *s)
 {
-    return (size_t)s->slots * s->heads * page_words(s->head_dim, s->fp16) * sizeof(word);
+    return (size_t)s->slots * s->heads * page_layout_of(s->head_dim, s->fp16).words * sizeof(word);
 }
 
 utter_status cache_reserve(backend *b, kv_cache *cache, int positions)

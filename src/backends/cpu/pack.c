@@ -132,11 +132,6 @@ static float q16_scale(const float *rows, int taps, int padded_inputs)
     return sqrtf(largest + Q16_FLOOR) / Q16_NORM;
 }
 
-static uint32_t q16_from_f32(float x)
-{
-    return (word){ .f32 = x + 0x1.8p23f }.bits & 0xFFFF; /* The sum's last bits are x rounded. */
-}
-
 static void encode_block(number_type type, const float *restrict x, float factor, word *restrict to)
 {
     const float *high = x + BLOCK_WORDS;
@@ -166,16 +161,10 @@ static void pack_words(const packing *p, int o, const float *read, float *rows)
     }
 }
 
-/* One scale serves all of an output's rotated weights. Sizes compare as their bits do, and in that
- * form the loop becomes vectors, and keeps a NaN. */
+/* One scale serves all of an output's rotated weights. */
 static float int8_scale(number_type type, const float *x, int count)
 {
-    int32_t top = 0;
-    for (int i = 0; i < count; i++) {
-        const int32_t size = (int32_t)((word){ .f32 = x[i] }.bits & INT32_MAX);
-        top = MAX(top, size);
-    }
-    const float scale = ((word){ .bits = top }.f32 + BYTES_FLOOR) / INT8_MAX;
+    const float scale = (largest_size(x, count) + BYTES_FLOOR) / INT8_MAX;
     float squared = Q16_FLOOR;
     for (int i = 0; type == TYPE_SHORT_INT8 && i < count; i += BLOCK_VALUES) {
         const float own = short_scale_squared(x + i);

@@ -246,21 +246,6 @@ static void matmul_int8(const matmul_args *p)
     matmul(TYPE_INT8, p, tap_int8);
 }
 
-static void matmul_fp16(const matmul_args *p)
-{
-    const uint16_t *w = (const uint16_t *)p->weights;
-    for (int column = 0; column < p->columns; column += PANEL, w += panel_words(1, p->blocks)) {
-        for (int r = 0; r < p->rows; r++) {
-            float sums[PANEL] = { 0 };
-            for (int i = 0; i < p->blocks * BLOCK_WORDS; i++)
-                for (int c = 0; c < PANEL; c++)
-                    sums[c] += word_of(p->x, r, i)->f32 * f32_from_fp16(w[i * PANEL + c]);
-            for (int c = column; c < MIN(column + PANEL, p->columns); c++)
-                matmul_store(p, r, c, sums[c - column]);
-        }
-    }
-}
-
 static inline void add_q8_block(int32_t dots[restrict TILE_COLUMNS], const word *x, const word *w)
 {
     const int8_t *codes = (const int8_t *)w;
@@ -406,17 +391,17 @@ static int argmax(const float *x, size_t n)
     return (int)best;
 }
 
-static void softmax(float *x, size_t n, float scale)
+static softmax_sum softmax(float *x, size_t n, float scale, const float *gains)
 {
-    float top = -INFINITY, total = 0;
+    softmax_sum sum = { -INFINITY, 0 };
     for (size_t i = 0; i < n; i++)
-        top = MAX(top, x[i]);
+        sum.top = MAX(sum.top, x[i]);
     for (size_t i = 0; i < n; i++) {
-        x[i] = expf((x[i] - top) * scale);
-        total += x[i];
+        const float term = expf((x[i] - sum.top) * scale);
+        sum.total += term;
+        x[i] = gains ? term * gains[i] : term;
     }
-    for (size_t i = 0; i < n; i++)
-        x[i] /= total;
+    return sum;
 }
 
 static void layer_norm(float *out, const float *x, const norm_layer *layer)
@@ -469,7 +454,6 @@ void kernels_init_generic(kernels *k)
         .int8_form = TYPE_INT8,
         .rotate = rotate,
         .matmul_narrow = matmul_narrow,
-        .matmul_fp16 = matmul_fp16,
         .activate = activate,
         .snake = snake,
         .lstm_cell = lstm_cell,

@@ -158,7 +158,7 @@ typedef struct {
     float *out;
     size_t out_stride;
     int rows, columns;
-    /* to prefetch: the weights of the next matmul of this shape, or NULL */
+    /* to prefetch, in f32 and q16: the weights of the next matmul of this shape, or NULL */
     const word *next_weights;
 } matmul_args;
 
@@ -194,6 +194,13 @@ typedef void matmul_fn(const matmul_args *p);
  * outlier over its run, so that one scale can serve many values. */
 typedef void rotate_fn(float *x, size_t n, int width);
 
+/* A softmax's largest input, and the total of e^(scale (x - top)). A term whose exponent is below
+ * -SOFTMAX_RANGE may become 0: it changes no sum, and denormals would slow the next matmul. */
+typedef struct {
+    float top, total;
+} softmax_sum;
+#define SOFTMAX_RANGE 30.0f
+
 /* Arrays need only float alignment, and nothing past their end is touched. `out` may be an input.
  * No result depends on where in a call its row falls. */
 typedef struct {
@@ -206,8 +213,6 @@ typedef struct {
     type_set interleaved;
     /* For one or two outputs, in f32, with weights [output][tap][block][word]. */
     matmul_fn *matmul_narrow;
-    /* The f32 matmul with one tap at row 0, for weights in fp16. */
-    matmul_fn *matmul_fp16;
 
     /* n results. A gate reads 2n inputs. */
     void (*activate)(float *out, const float *x, size_t n, activation f);
@@ -215,8 +220,9 @@ typedef struct {
     /* One step of n units. The gates i, f, g and o start `stride` apart. */
     void (*lstm_cell)(float *out, float *cell, const float *gates, size_t stride, size_t n);
     int (*argmax)(const float *x, size_t n); /* as op_argmax() */
-    /* In place: the softmax of scale * x, for a positive scale. */
-    void (*softmax)(float *x, size_t n, float scale);
+    /* In place: the softmax of scale * x, for a positive scale, but not divided by its total. Each
+     * result is then multiplied by its gain, unless `gains` is NULL. */
+    softmax_sum (*softmax)(float *x, size_t n, float scale, const float *gains);
     /* one run of `width` channels */
     void (*layer_norm)(float *out, const float *x, const norm_layer *layer);
     /* The weighted sum of some rows, each after a leaky ReLU. */
@@ -248,6 +254,22 @@ static inline uint32_t bf16_from_f32(float x)
 static inline float f32_from_bf16(uint32_t bits)
 {
     return (word){ .bits = bits << 16 }.f32;
+}
+
+static inline uint32_t q16_from_f32(float x)
+{
+    return (word){ .f32 = x + ROUNDER }.bits & 0xFFFF;
+}
+
+/* Sizes compare as their bits do. In that form the loop becomes vectors, and keeps a NaN. */
+static inline float largest_size(const float *x, int count)
+{
+    int32_t top = 0;
+    for (int i = 0; i < count; i++) {
+        const int32_t size = (int32_t)((word){ .f32 = x[i] }.bits & INT32_MAX);
+        top = MAX(top, size);
+    }
+    return (word){ .bits = top }.f32;
 }
 
 /* The square of the least scale at which a rotated block keeps within SHORT_NORM. */

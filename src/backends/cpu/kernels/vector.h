@@ -314,6 +314,7 @@ INLINE vf vabs(vf x)
 /* The slope is from 0 to 1. */
 INLINE vf leaky(vf x, float slope)
 {
+    if (__builtin_constant_p(slope) && slope == 1) return x;
     return vmax(x * slope, x);
 }
 

@@ -12,7 +12,7 @@ INLINE void add_coded_rows(number_type type, int rows, row_of_sums *sums, const 
                            const word *row_terms, const word *w)
 {
     const int tall = tallest_tile(type);
-    prefetch_stream(w, coded_block_words(type));
+    prefetch_words(w + STREAM_AHEAD, coded_block_words(type));
     for (int column = 0; column < TILE_COLUMNS; column += TILE_WIDTH) {
         if (HAS_SIGNED_DOTS) {
             add_byte_rows(type, rows, sums, x, w, column);

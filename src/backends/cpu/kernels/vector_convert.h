@@ -64,8 +64,8 @@ INLINE float q16_scale(const float *from, int channels, float slope)
 }
 
 /* Scales first, for as many rows as stay in L1: their long chains of dependence then overlap. */
-static void convert_q16(operand to, const float *from, size_t stride, int rows, int channels,
-                        float slope)
+INLINE void convert_scaled(operand to, const float *from, size_t stride, int rows, int channels,
+                           float slope)
 {
     enum { GROUP = 16 };
     for (int first = 0; first < rows; first += GROUP) {
@@ -75,4 +75,13 @@ static void convert_q16(operand to, const float *from, size_t stride, int rows, 
         convert(TYPE_Q16, operand_at(to, first), from + first * stride, stride, count, channels,
                 slope);
     }
+}
+
+static void convert_q16(operand to, const float *from, size_t stride, int rows, int channels,
+                        float slope)
+{
+    if (slope == 1) /* A constant slope removes the leaky ReLU. */
+        convert_scaled(to, from, stride, rows, channels, 1);
+    else
+        convert_scaled(to, from, stride, rows, channels, slope);
 }

@@ -19,7 +19,6 @@ void KERNELS_INIT(kernels *k)
         .signed_int8 = HAS_SIGNED_DOTS,
         .interleaved = HAS_MATRIX_DOTS ? TYPE_BIT(TYPE_INT8) | TYPE_BIT(TYPE_BF16) : 0,
         .matmul_narrow = matmul_narrow,
-        .matmul_fp16 = matmul_fp16,
         .activate = activate,
         .snake = snake,
         .lstm_cell = lstm_cell,

@@ -94,10 +94,11 @@ INLINE void matmul_columns(number_type type, int count, const matmul_args *p, in
 {
     const int tall = tallest_tile(type) / count, short_tile = count > 1 || LANES == 4 ? 2 : 4;
     const int next = column + count * TILE_WIDTH;
-    const int lines = DIV_UP(MIN(count * TILE_WIDTH, p->columns - next), DIV_UP(p->rows, tall));
-    prefetcher ahead = {
-        (const char *)(p->weights + next / PANEL * p->taps * tap_words(type, p->blocks)), lines
-    };
+    const size_t panel_stride = p->taps * tap_words(type, p->blocks);
+    const word *later = p->next_weights ? p->next_weights + column / PANEL * panel_stride
+                                        : p->weights + next / PANEL * panel_stride;
+    const int columns = MIN(count * TILE_WIDTH, p->columns - (p->next_weights ? column : next));
+    prefetcher ahead = { (const char *)later, DIV_UP(columns, DIV_UP(p->rows, tall)) };
     int row = 0;
     for (; row + tall <= p->rows; row += tall)
         matmul_tiles(type, tall, count, p, row, column, &ahead);
@@ -114,6 +115,8 @@ INLINE void matmul_streams(number_type type, const matmul_args *p)
     const size_t panel_stride = tap_words(type, p->blocks);
     const word *blocks = p->weights + (type == TYPE_INT8 ? PANEL : 0);
     const int tiles = DIV_UP(p->columns, TILE_COLUMNS), share = DIV_UP(tiles, STREAMS);
+    /* A page of a cache is too short for the CPU to learn its stream. */
+    const word *later = p->next_weights ? p->next_weights : p->weights + STREAM_AHEAD;
     for (int first = 0; first < share; first++) {
         tile t[STREAMS * SUBTILES];
         int columns[STREAMS * SUBTILES]; /* A stream that has run out repeats the last tile. */
@@ -133,7 +136,8 @@ INLINE void matmul_streams(number_type type, const matmul_args *p)
                 const word *w =
                     blocks + columns[i] / PANEL * panel_stride + b * BLOCK_WORDS * PANEL;
                 for (int panel = 0; panel < TILE_WIDTH / PANEL; panel++)
-                    prefetch_stream(w + panel * panel_stride, BLOCK_WORDS * PANEL);
+                    prefetch_words(later + (w - p->weights) + panel * panel_stride,
+                                   BLOCK_WORDS * PANEL);
                 add_block(type, 1, 1, &t[i], p->x.words + b * p->x.block_stride, w, panel_stride,
                           BLOCK_WORDS);
             }
@@ -211,47 +215,5 @@ static void matmul_narrow(const matmul_args *p)
             narrow_rows(4, p, row, column);
         for (; row < p->rows; row++)
             narrow_rows(1, p, row, column);
-    }
-}
-
-/* The matrix kernel for cached keys and values in fp16. A page is too short for the CPU to learn
- * its stream, so each line that is read prefetches the same line of the next page. */
-INLINE void matmul_fp16_tile(int rows, const matmul_args *p, int row, int column)
-{
-    const size_t panel = panel_words(1, p->blocks);
-    const word *x = operand_at(p->x, row).words;
-    const uint16_t *w = (const uint16_t *)p->weights;
-    const uint16_t *next = row == 0 && p->next_weights ? (const uint16_t *)p->next_weights : w;
-    size_t at = column / PANEL * panel;
-    tile t;
-    FOR_TILE(rows)
-        t.sums[r][v] = (vf){ 0 };
-    for (int b = 0; b < p->blocks; b++, x += p->x.block_stride) {
-        _Pragma("GCC unroll 2") for (int i = 0; i < BLOCK_WORDS; i++, at += PANEL)
-        {
-            vf weights[TILE_VECTORS];
-            UNROLL
-            for (int v = 0; v < TILE_VECTORS; v++) {
-                const size_t own = at + v * LANES / PANEL * panel + v * LANES % PANEL;
-                if (i % 2 == 0 && v * LANES % PANEL == 0) __builtin_prefetch(next + own);
-                weights[v] = load_fp16(w + own);
-            }
-            FOR_TILE(rows)
-                t.sums[r][v] = vfma(splat(x[r * BLOCK_WORDS + i].f32), weights[v], t.sums[r][v]);
-        }
-    }
-    store_tile(rows, &t, p, row, column);
-}
-
-static void matmul_fp16(const matmul_args *p)
-{
-    for (int column = 0; column < p->columns; column += TILE_WIDTH) {
-        int row = 0;
-        for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS)
-            matmul_fp16_tile(TILE_ROWS, p, row, column);
-        for (; TILE_ROWS > 4 && row + 4 <= p->rows; row += 4)
-            matmul_fp16_tile(4, p, row, column);
-        for (; row < p->rows; row++)
-            matmul_fp16_tile(1, p, row, column);
     }
 }

@@ -149,23 +149,54 @@ static int argmax(const float *x, size_t n)
     return best;
 }
 
-/* Weights below e^-40 of the largest become 0: they change no sum, and denormals would slow the
- * matmul that follows. */
-static void softmax(float *x, size_t n, float scale)
+/* 2^x for x <= 0, with a minimax polynomial whose relative error is 2e-7. Below `least` it is 0. */
+INLINE vf falling_exp2(vf x, float least)
 {
-    vf tops = splat(-INFINITY), totals = { 0 };
-    FOR_VECTORS(n)
-        tops = vmax(tops, load_some(x + i, left, -INFINITY));
-    const float top = vtop(tops);
-    FOR_VECTORS(n) {
-        const vf below = (load_some(x + i, left, -INFINITY) - top) * scale;
-        const vf e = (vf)((vi)vexp(below) & ~(below < -40));
-        store_some(x + i, left, e);
-        totals += e;
+    static const float terms[] = { 9.67554e-3f, 5.5507133e-2f, 0.24022120f, 0.69314697f,
+                                   1.00000007f };
+    const vf rounded = x + (ROUNDER + 127), r = x - (rounded - (ROUNDER + 127));
+    vf series = splat(1.327647e-3f);
+    UNROLL
+    for (int i = 0; i < (int)COUNT_OF(terms); i++)
+        series = vfma(series, r, splat(terms[i]));
+    return (vf)((vi)(series * (vf)((vu)rounded << 23)) & ~(x < least));
+}
+
+/* Vectors that advance together, since the chains of dependence are long. */
+enum { CHAINS = 4 };
+
+INLINE vf softmax_terms(int count, float *x, ptrdiff_t left, float top, float scale,
+                        const float *gains)
+{
+    vf totals = { 0 };
+    UNROLL
+    for (int at = 0; at < count * LANES; at += LANES) {
+        const vf below = (load_some(x + at, left - at, -INFINITY) - top) * scale;
+        const vf term = falling_exp2(below, -SOFTMAX_RANGE * (float)M_LOG2E);
+        store_some(x + at, left - at, gains ? term * load_some(gains + at, left - at, 0) : term);
+        totals += term;
     }
-    const float share = 1 / vsum(totals);
-    FOR_VECTORS(n)
-        store_some(x + i, left, load_some(x + i, left, 0) * share);
+    return totals;
+}
+
+static softmax_sum softmax(float *x, size_t n, float scale, const float *gains)
+{
+    const size_t whole = n - n % (CHAINS * LANES);
+    vf tops = splat(-INFINITY), totals = { 0 };
+    for (const float *at = x; at < x + whole; at += CHAINS * LANES)
+        tops = vmax(tops, vmax(vmax(load(at), load(at + LANES)),
+                               vmax(load(at + 2 * LANES), load(at + 3 * LANES))));
+    FOR_VECTORS(n - whole)
+        tops = vmax(tops, load_some(x + whole + i, left, -INFINITY));
+    const float top = vtop(tops);
+    scale *= (float)M_LOG2E;
+    for (size_t i = 0; i < whole; i += CHAINS * LANES)
+        totals +=
+            softmax_terms(CHAINS, x + i, CHAINS * LANES, top, scale, gains ? gains + i : NULL);
+    FOR_VECTORS(n - whole)
+        totals +=
+            softmax_terms(1, x + whole + i, left, top, scale, gains ? gains + whole + i : NULL);
+    return (softmax_sum){ top, vsum(totals) };
 }
 
 static void layer_norm(float *out, const float *x, const norm_layer *layer)

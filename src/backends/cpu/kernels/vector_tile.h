@@ -41,14 +41,14 @@ INLINE void prefetch_lines(prefetcher *ahead)
 }
 
 /* With few rows, a core reads memory a quarter faster from this many places than from one. Each
- * stream prefetches its lines this many bytes ahead. */
-enum { WEIGHT_STREAMS = 4, STREAM_AHEAD = 2048 };
+ * stream prefetches its lines this many words ahead. */
+enum { WEIGHT_STREAMS = 4, STREAM_AHEAD = 512 };
 
-INLINE void prefetch_stream(const word *w, size_t words)
+INLINE void prefetch_words(const word *w, size_t words)
 {
     UNROLL
     for (size_t i = 0; i < words; i += BLOCK_WORDS)
-        __builtin_prefetch((const char *)(w + i) + STREAM_AHEAD);
+        __builtin_prefetch(w + i);
 }
 
 INLINE void store_tile(int rows, tile *t, const matmul_args *p, int row, int column)
