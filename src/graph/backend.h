@@ -133,8 +133,8 @@ struct backend {
     char name[16];          /* of the device, as backend_open() takes it */
     atomic_uint ops_on_cpu; /* a bit for each op_kind that the device has handed to the CPU */
 
-    /* Sets layer->type to the fastest allowed type, and fills in `packed` and `lead`. bias may be
-     * NULL. */
+    /* Sets layer->type to the fastest allowed type, and fills in `packed`, `lead` and `lag`. bias
+     * may be NULL. */
     utter_status (*load_conv)(backend *b, conv_layer *layer, type_set allowed, const float *weight,
                               const float *bias);
     /* load_conv() for a layer of one tap. Q8 or Q4 may be allowed, but only alone. */

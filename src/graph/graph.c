@@ -194,6 +194,7 @@ const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_e
     if (graph_failed(g)) return &NOTHING;
     op_reach reach = conv_reach(&layer->shape);
     reach.left += layer->lead;
+    reach.right += layer->lag;
     return record(g, (tensor){ OP_CONV,
                                outputs,
                                { x, extras.add, extras.add_too },

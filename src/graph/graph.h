@@ -89,7 +89,7 @@ typedef struct {
     conv_shape shape;
     number_type type;
     const void *packed; /* weight and bias, in the back end's own form */
-    int lead;           /* rows before each window that the back end reads too */
+    int lead, lag;      /* rows before and after each window that the back end reads too */
 } conv_layer;
 
 /* The other layers are plain f32 arrays in the back end's memory. */

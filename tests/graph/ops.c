@@ -57,8 +57,8 @@ static twin ordinary(rig *r)
 /* Wide enough for Winograd's form. */
 static twin wide(rig *r)
 {
-    conv_shape s = { .outputs = DRAW(96, 130), .stride = 1 };
-    s.taps = 4 * DRAW(1, 3) - 1;
+    conv_shape s = { .outputs = DRAW(96, 170), .stride = 1 };
+    s.taps = DRAW(0, 3) ? 4 * DRAW(1, 3) - 1 : 5;
     s.dilation = DRAW(1, 9);
     s.pad_left = DRAW(0, (s.taps - 1) * s.dilation);
     s.pad_right = (s.taps - 1) * s.dilation - s.pad_left;

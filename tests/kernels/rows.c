@@ -163,18 +163,52 @@ static void check_add_moments(checker *c, size_t n)
     }
 }
 
-static void check_mix(checker *c, size_t n, float slope)
+static mix_matrix random_mix(checker *c, size_t n)
 {
-    const float *rows[MIX_TERMS], *weights = guarded_floats(c, MIX_TERMS, 1);
-    for (int k = 0; k < MIX_TERMS; k++)
-        rows[k] = guarded_floats(c, n, 1);
-    float *got = guarded_floats(c, n, 1);
-    c->tested->mix(got, rows, weights, n, slope);
-    for (size_t i = 0; i < n; i++) {
+    mix_matrix m = { .rows = n % 4 < 3 ? 6 + (int)(n % 4) : MIX_MOST_ROWS };
+    memcpy(m.weights, guarded_floats(c, sizeof m.weights / sizeof(float), 1), sizeof m.weights);
+    return m;
+}
+
+/* Each of the terms is below 1. */
+#define MIX_BOUND ((MIX_MOST_ROWS + 3) * (MIX_MOST_ROWS + 3) * FLT_EPSILON / 2)
+
+static void check_mix_inputs(checker *c, size_t n, float slope)
+{
+    const mix_matrix m = random_mix(c, n);
+    const float *rows[MIX_MOST_ROWS];
+    for (int r = 0; r < m.rows; r++)
+        rows[r] = guarded_floats(c, n, 1);
+    float *got = guarded_floats(c, m.rows * n, 1);
+    c->tested->mix_inputs(got, n, rows, &m, n, slope);
+    for (size_t i = 0; i < m.rows * n; i++) {
         double want = 0;
-        for (int k = 0; k < MIX_TERMS; k++)
-            want += weights[k] * activated(LEAKY(slope), rows[k], n, i);
-        check_close(c, got[i], want, 3 * MIX_TERMS * FLT_EPSILON, "mix, n=%zu", n);
+        for (int r = 0; r < m.rows; r++)
+            want += m.weights[r][i / n] * activated(LEAKY(slope), rows[r], n, i % n);
+        check_close(c, got[i], want, MIX_BOUND, "mix_inputs, n=%zu", n);
+    }
+}
+
+static void check_mix_outputs(checker *c, size_t n)
+{
+    const mix_matrix m = random_mix(c, n);
+    const float *rows = guarded_floats(c, m.rows * n, 1);
+    mixed_quad q = { .bias = guarded_floats(c, n, 1), .scale = 0.5f };
+    for (int o = 0; o < QUAD; o++) {
+        q.out[o] = random_between(c, 0, 3) ? guarded_floats(c, n, 1) : NULL;
+        for (int k = 0; k < 2; k++)
+            q.add[o][k] = random_between(c, 0, 1) ? guarded_floats(c, n, 1) : NULL;
+    }
+    c->tested->mix_outputs(&q, rows, n, &m, n);
+    for (int o = 0; o < QUAD; o++) {
+        for (size_t i = 0; q.out[o] && i < n; i++) {
+            double want = q.bias[i];
+            for (int r = 0; r < m.rows; r++)
+                want += (double)m.weights[r][o] * rows[r * n + i];
+            for (int k = 0; k < 2; k++)
+                want += q.add[o][k] ? q.add[o][k][i] : 0;
+            check_close(c, q.out[o][i], want * q.scale, MIX_BOUND, "mix_outputs, n=%zu", n);
+        }
     }
 }
 
@@ -199,7 +233,9 @@ void check_rows(checker *c)
             check_lstm_cell(c, n, *size);
             check_argmax(c, (int)n);
             free_arrays();
-            check_mix(c, n, *size == 1 ? 1 : 0.1f);
+            check_mix_inputs(c, n, *size == 1 ? 1 : 0.1f);
+            free_arrays();
+            check_mix_outputs(c, n);
             free_arrays();
             check_add_moments(c, n);
             free_arrays();

@@ -73,7 +73,8 @@ static utter_status run_job(cpu_backend *cpu, const op_job *j)
     if (j->rows == 0)
         cpu_finish_job(cpu, j, 1, NULL, NULL);
     else if (j->op->op == OP_CONV)
-        return winograd_suits(&j->op->conv.layer) ? cpu_winograd(cpu, j) : cpu_conv(cpu, j);
+        return ((const packed_conv *)j->op->conv.layer.packed)->winograd ? cpu_winograd(cpu, j)
+                                                                         : cpu_conv(cpu, j);
     else if (j->op->op == OP_FRAME_CONV)
         return cpu_frame_conv(cpu, j);
     else if (j->op->op == OP_TIME_NORM)

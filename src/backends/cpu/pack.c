@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "backends/cpu/winograd.h"
 #include "graph/blocks.h"
 
 enum { NARROW_OUTPUTS = 2 };
@@ -89,15 +88,21 @@ typedef struct {
     scratch scratch;
 } packing;
 
-static float weight_at(const packing *p, int output, int input, int tap)
+static void gather_tap(const packing *p, int output, int tap, float *restrict row)
 {
-    const float *taps = p->first + output * p->output_step + input * p->input_step;
-    if (!p->tap_mix) return taps[tap * p->tap_step];
-    const int start = (p->first_group + tap) * WINOGRAD_GROUP - 1; /* at the leading zero, first */
-    double sum = 0;
-    for (int i = start < 0; i < WINOGRAD_GROUP; i++)
-        sum += (double)p->tap_mix[i] * taps[start + i];
-    return (float)sum;
+    const int inputs = p->layer->shape.inputs;
+    const float *taps = p->first + output * p->output_step;
+    if (!p->tap_mix) {
+        for (int i = 0; i < inputs; i++)
+            row[i] = taps[i * p->input_step + tap * p->tap_step];
+        return;
+    }
+    const winograd_form *form = p->packed->winograd;
+    const int start = (p->first_group + tap) * form->group - form->zeros;
+    memset(row, 0, inputs * sizeof *row);
+    for (int k = start < 0; k < form->group; k++)
+        for (int i = 0; p->tap_mix[k] != 0 && i < inputs; i++)
+            row[i] += p->tap_mix[k] * taps[i * p->input_step + start + k];
 }
 
 /* Copies one output's weights as [tap][input], padded to whole blocks. Weights from p->rows are at
@@ -107,8 +112,7 @@ static void gather_output(const packing *p, int output, const float *read, int p
 {
     const int inputs = p->layer->shape.inputs;
     for (int k = 0; k < p->phase->taps; k++, rows += padded_inputs) {
-        for (int i = 0; !p->rows && i < inputs; i++)
-            rows[i] = weight_at(p, output, i, k);
+        if (!p->rows) gather_tap(p, output, k, rows);
         const float *values = p->rows ? read : rows;
         for (int i = 0; i < inputs; i++)
             rows[i] = fabsf(values[i]) < 1e-20f ? 0 : values[i];
@@ -277,11 +281,12 @@ static utter_status pack_tile(void *context, int tile, int thread)
 /* Finds which taps a phase has, where they lie in the source and which rows they read. */
 static void describe_phase(const conv_shape *s, int index, packed_phase *phase, packing *p)
 {
-    if (winograd_suits(p->layer)) { /* At the point 0, the first group is just the leading zero. */
-        p->tap_mix = WINOGRAD_TAP_MIX[index];
-        p->first_group = index == 0;
-        for (int group = p->first_group; group * WINOGRAD_GROUP < s->taps; group++)
-            phase->tap_rows[phase->taps++] = group * WINOGRAD_GROUP / 2 * s->dilation; /* pairs */
+    const winograd_form *form = p->packed->winograd;
+    if (form) {
+        p->tap_mix = form->taps[index];
+        p->first_group = index == 0 && form->zeros; /* The point 0 takes a group's first tap. */
+        for (int group = p->first_group; group * form->group < s->taps; group++)
+            phase->tap_rows[phase->taps++] = group * s->dilation; /* in quads */
     }
     if (!s->transposed) {
         for (int k = 0; !p->tap_mix && k < s->taps; k++)
@@ -336,10 +341,14 @@ static utter_status pack(cpu_backend *cpu, conv_layer *layer, type_set allowed,
     const conv_shape *s = &layer->shape;
     const bool narrow = s->outputs <= NARROW_OUTPUTS;
     layer->type = narrow ? TYPE_F32 : cpu_fastest_type(cpu->level, allowed, s->inputs);
-    const bool winograd = winograd_suits(layer);
-    layer->lead = winograd ? s->dilation : 0;
+    layer->lead = layer->lag = 0;
+    winograd_form *winograd = NULL;
+    if (winograd_suits(s, layer->type)) {
+        if (!(winograd = arena_alloc(&cpu->weights, sizeof *winograd))) return fail_memory();
+        winograd_form_for(layer, winograd);
+    }
 
-    const int phases = winograd ? WINOGRAD_POINTS : s->transposed ? s->stride : 1;
+    const int phases = winograd ? winograd->points : s->transposed ? s->stride : 1;
     const size_t outputs = ROUND_UP(s->outputs, TILE_COLUMNS);
     const size_t zeros = winograd ? MAX(outputs, (size_t)s->inputs) : 0;
     packed_conv *packed =
@@ -350,6 +359,7 @@ static utter_status pack(cpu_backend *cpu, conv_layer *layer, type_set allowed,
 
     packed->bias = biases;
     packed->zeros = biases + outputs;
+    packed->winograd = winograd;
     packed->narrow = narrow;
     packed->type = layer->type == TYPE_INT8 ? cpu->kernels.int8_form : layer->type;
     packed->blocks = DIV_UP(s->inputs, block_channels(packed->type));

@@ -2,7 +2,7 @@
 #ifndef UTTER_CPU_PACK_H
 #define UTTER_CPU_PACK_H
 
-#include "backends/cpu/ops.h"
+#include "backends/cpu/winograd.h"
 
 /* A transposed convolution is one ordinary convolution for each phase, that is, for each of the
  * `stride` output rows that an input row gives. An ordinary convolution has one phase, or one for
@@ -19,7 +19,8 @@ typedef struct {
     bool narrow;      /* for matmul_narrow */
     int blocks;
     float *bias;
-    const float *zeros; /* for winograd.h: as many as the inputs or the padded outputs */
+    const winograd_form *winograd; /* NULL for a plain convolution */
+    const float *zeros;            /* for that form: as many as the inputs or the padded outputs */
     packed_phase phases[];
 } packed_conv;
 

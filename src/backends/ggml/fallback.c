@@ -99,6 +99,7 @@ static utter_status compute(device *d, const op_job *j)
     if (kind == OP_CONV || kind == OP_LSTM) {
         TRY(gpu_layer_on_cpu(d, &j->op->conv.layer, &op.conv.layer));
         op.reach.left += op.conv.layer.lead - j->op->conv.layer.lead;
+        op.reach.right += op.conv.layer.lag - j->op->conv.layer.lag;
     }
     op_job on_cpu = *j;
     on_cpu.op = &op;

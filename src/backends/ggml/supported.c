@@ -28,13 +28,13 @@ KNOWN_FIELDS(tensor, { OP_CONV,
                        NULL,
                        0,
                        0,
-                       { { { A_SHAPE, TYPE_F32, NULL, 0 }, 1, 1 } } });
+                       { { { A_SHAPE, TYPE_F32, NULL, 0, 0 }, 1, 1 } } });
 KNOWN_FIELDS(depthwise_layer, { NULL, NULL, 1, 1 });
 KNOWN_FIELDS(norm_layer, { NULL, NULL, 0, 1, false });
 KNOWN_FIELDS(embedding_layer, { NULL, 1, 1 });
 KNOWN_FIELDS(time_norm_layer, { NULL, NULL, 0, 1, AN_ACTIVATION, { NULL, NULL } });
 KNOWN_FIELDS(attention_layer, { 1, 1, KEYS_OF_ROWS, 0, false, 0, NULL, NULL, 0, NULL, 0 });
-KNOWN_FIELDS(sequence, { 1, 0, NULL, NULL, 0, 0, NULL, 0, false });
+KNOWN_FIELDS(sequence, { 1, 0, NULL, NULL, 0, 0, NULL, 0, false, false });
 #pragma GCC diagnostic pop
 
 static bool supports_activation(activation f)

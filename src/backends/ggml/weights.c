@@ -192,8 +192,10 @@ static utter_status load_matrix(device *d, conv_layer *layer, type_set allowed,
      */
     if (d->is_cuda && layer->type == TYPE_Q16 && !is_linear) layer->type = TYPE_F32;
     conv->may_round = (allowed & ~TYPE_BIT(TYPE_INT8)) != TYPE_BIT(TYPE_F32);
-    /* The most lead that the CPU back end may ask for, should it have to run the layer. */
-    layer->lead = s->taps > 1 && s->stride == 1 && !s->transposed ? s->dilation : 0;
+    /* The most that the CPU back end may ask for, should it have to run the layer. */
+    const bool is_plain = s->taps > 2 && s->stride == 1 && !s->transposed && !s->mirrored;
+    layer->lead = is_plain * 3 * s->dilation;
+    layer->lag = is_plain * 2 * s->dilation;
 
     const enum ggml_type type = GGML_TYPES[layer->type];
     const int64_t width = ROUND_UP((int64_t)window_taps(s) * s->inputs, ggml_blck_size(type));

@@ -418,14 +418,30 @@ static void layer_norm(float *out, const float *x, const norm_layer *layer)
         out[i] = (x[i] - mean) * scale * layer->gain[i] + (layer->bias ? layer->bias[i] : 0);
 }
 
-static void mix(float *out, const float *const rows[MIX_TERMS], const float weights[MIX_TERMS],
-                size_t n, float slope)
+static void mix_inputs(float *out, size_t stride, const float *const *rows, const mix_matrix *m,
+                       size_t n, float slope)
 {
-    for (size_t i = 0; i < n; i++) {
-        float sum = 0;
-        for (int k = 0; k < MIX_TERMS; k++)
-            sum += weights[k] * leaky(rows[k][i], slope);
-        out[i] = sum;
+    for (int o = 0; o < m->rows; o++, out += stride) {
+        for (size_t i = 0; i < n; i++) {
+            out[i] = 0;
+            for (int r = 0; r < m->rows; r++)
+                out[i] += m->weights[r][o] * leaky(rows[r][i], slope);
+        }
+    }
+}
+
+static void mix_outputs(const mixed_quad *q, const float *rows, size_t stride, const mix_matrix *m,
+                        size_t n)
+{
+    for (int o = 0; o < QUAD; o++) {
+        for (size_t i = 0; q->out[o] && i < n; i++) {
+            float sum = q->bias[i];
+            for (int r = 0; r < m->rows; r++)
+                sum += m->weights[r][o] * rows[r * stride + i];
+            for (int k = 0; k < 2; k++)
+                if (q->add[o][k]) sum += q->add[o][k][i];
+            q->out[o][i] = sum * q->scale;
+        }
     }
 }
 
@@ -460,7 +476,8 @@ void kernels_init_generic(kernels *k)
         .argmax = argmax,
         .softmax = softmax,
         .layer_norm = layer_norm,
-        .mix = mix,
+        .mix_inputs = mix_inputs,
+        .mix_outputs = mix_outputs,
         .multiply_add = multiply_add,
         .add_moments = add_moments,
     };

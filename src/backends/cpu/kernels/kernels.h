@@ -38,11 +38,10 @@
 #include "graph/graph.h"
 
 enum {
-    PACKING_VERSION = 5, /* Packed weights are kept on disk: raise it with any change to them. */
+    PACKING_VERSION = 6, /* Packed weights are kept on disk: raise it with any change to them. */
     BLOCK_WORDS = 16,
     PANEL = 16,
     TILE_COLUMNS = 2 * PANEL,
-    MIX_TERMS = 4,
     ROW_SLACK = 32, /* A matmul may read, and ignore, this many rows past its activations. */
 };
 
@@ -201,6 +200,21 @@ typedef struct {
 } softmax_sum;
 #define SOFTMAX_RANGE 30.0f
 
+/* For winograd.h: weighted sums of some rows. */
+enum { QUAD = 4, MIX_MOST_ROWS = 10 };
+
+typedef struct {
+    int rows;                                    /* that are read: 6, 7, 8 or 10 */
+    float weights[MIX_MOST_ROWS][MIX_MOST_ROWS]; /* [row read][row written] */
+} mix_matrix;
+
+/* Four rows of scale * (sum + bias + addends). Any row and any addend may be NULL. */
+typedef struct {
+    float *out[QUAD];
+    const float *add[QUAD][2], *bias;
+    float scale;
+} mixed_quad;
+
 /* Arrays need only float alignment, and nothing past their end is touched. `out` may be an input.
  * No result depends on where in a call its row falls. */
 typedef struct {
@@ -225,9 +239,11 @@ typedef struct {
     softmax_sum (*softmax)(float *x, size_t n, float scale, const float *gains);
     /* one run of `width` channels */
     void (*layer_norm)(float *out, const float *x, const norm_layer *layer);
-    /* The weighted sum of some rows, each after a leaky ReLU. */
-    void (*mix)(float *out, const float *const rows[MIX_TERMS], const float weights[MIX_TERMS],
-                size_t n, float slope);
+    /* Writes as many rows as it reads, `stride` apart. It reads them through a leaky ReLU. */
+    void (*mix_inputs)(float *out, size_t stride, const float *const *rows, const mix_matrix *m,
+                       size_t n, float slope);
+    void (*mix_outputs)(const mixed_quad *q, const float *rows, size_t stride, const mix_matrix *m,
+                        size_t n);
     /* sum += a * b */
     void (*multiply_add)(float *sum, const float *a, const float *b, size_t n);
     /* sums += x - pivots, and squares += (x - pivots)^2 */

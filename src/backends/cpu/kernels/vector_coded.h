@@ -110,6 +110,8 @@ INLINE void matmul_coded(number_type type, const matmul_args *p)
 {
     if (p->rows == 1) /* A constant count removes the loops over rows. */
         matmul_coded_rows(type, p, 0, 1);
+    else if (p->rows == 2) /* as with guidance */
+        matmul_coded_rows(type, p, 0, 2);
     else if (holds_sums(type) && p->rows >= FEW_ROWS)
         for (int column = 0; column < p->columns; column += TILE_COLUMNS)
             matmul_coded_tile(type, p, column);

@@ -25,7 +25,8 @@ void KERNELS_INIT(kernels *k)
         .argmax = argmax,
         .softmax = softmax,
         .layer_norm = layer_norm,
-        .mix = mix,
+        .mix_inputs = mix_inputs,
+        .mix_outputs = mix_outputs,
         .multiply_add = multiply_add,
         .add_moments = add_moments,
     };

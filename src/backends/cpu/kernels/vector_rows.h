@@ -218,23 +218,75 @@ static void layer_norm(float *out, const float *x, const norm_layer *layer)
     }
 }
 
-static void mix(float *out, const float *const rows[MIX_TERMS], const float weights[MIX_TERMS],
-                size_t n, float slope)
+INLINE void mix_input_vector(int count, float *out, size_t stride, const float *const *rows,
+                             const mix_matrix *m, ptrdiff_t i, ptrdiff_t left, float slope)
 {
-    const float *from[MIX_TERMS];
-    vf by[MIX_TERMS];
-    UNROLL
-    for (int k = 0; k < MIX_TERMS; k++)
-        from[k] = rows[k], by[k] = splat(weights[k]);
-    FOR_VECTORS(n) {
-        vf sum = { 0 };
+    vf sums[MIX_MOST_ROWS] = { 0 };
+    _Pragma("GCC unroll 1") for (int r = 0; r < count; r++)
+    {
+        const vf x = leaky(load_some(rows[r] + i, left, 0), slope);
         UNROLL
-        for (int k = 0; k < MIX_TERMS; k++) {
-            const vf x = load_some(from[k] + i, left, 0);
-            sum = vfma(slope == 1 ? x : leaky(x, slope), by[k], sum);
-        }
-        store_some(out + i, left, sum);
+        for (int o = 0; o < count; o++)
+            sums[o] = vfma(x, splat(m->weights[r][o]), sums[o]);
     }
+    UNROLL
+    for (int o = 0; o < count; o++)
+        store_some(out + o * stride + i, left, sums[o]);
+}
+
+INLINE void mix_input_rows(int count, float *out, size_t stride, const float *const *rows,
+                           const mix_matrix *m, size_t n, float slope)
+{
+    const ptrdiff_t rest = (ptrdiff_t)(n % LANES), whole = (ptrdiff_t)n - rest;
+    for (ptrdiff_t i = 0; i < whole; i += LANES)
+        mix_input_vector(count, out, stride, rows, m, i, LANES, slope);
+    if (rest) mix_input_vector(count, out, stride, rows, m, whole, rest, slope);
+}
+
+static void mix_inputs(float *out, size_t stride, const float *const *rows, const mix_matrix *m,
+                       size_t n, float slope)
+{
+    switch (m->rows) { /* A constant count keeps the sums in registers. */
+    case 6: mix_input_rows(6, out, stride, rows, m, n, slope); break;
+    case 7: mix_input_rows(7, out, stride, rows, m, n, slope); break;
+    case 8: mix_input_rows(8, out, stride, rows, m, n, slope); break;
+    default: mix_input_rows(MIX_MOST_ROWS, out, stride, rows, m, n, slope);
+    }
+}
+
+/* Two vectors at a time, to give eight chains of dependence. */
+INLINE void mix_output_vectors(const mixed_quad *q, const float *rows, size_t stride,
+                               const mix_matrix *m, ptrdiff_t i, ptrdiff_t left)
+{
+    vf sums[2 * QUAD];
+    UNROLL
+    for (int k = 0; k < 2 * QUAD; k++)
+        sums[k] = load_some(q->bias + i + k % 2 * LANES, left - k % 2 * LANES, 0);
+    for (int r = 0; r < m->rows; r++, rows += stride) {
+        const vf x[] = { load_some(rows + i, left, 0),
+                         load_some(rows + i + LANES, left - LANES, 0) };
+        UNROLL
+        for (int k = 0; k < 2 * QUAD; k++)
+            sums[k] = vfma(x[k % 2], splat(m->weights[r][k / 2]), sums[k]);
+    }
+    UNROLL
+    for (int k = 0; k < 2 * QUAD; k++) {
+        const ptrdiff_t skipped = k % 2 * LANES;
+        const float *const *add = q->add[k / 2];
+        if (add[0]) sums[k] += load_some(add[0] + i + skipped, left - skipped, 0);
+        if (add[1]) sums[k] += load_some(add[1] + i + skipped, left - skipped, 0);
+        if (q->out[k / 2])
+            store_some(q->out[k / 2] + i + skipped, left - skipped, sums[k] * q->scale);
+    }
+}
+
+static void mix_outputs(const mixed_quad *q, const float *rows, size_t stride, const mix_matrix *m,
+                        size_t n)
+{
+    const ptrdiff_t rest = (ptrdiff_t)(n % (2 * LANES)), whole = (ptrdiff_t)n - rest;
+    for (ptrdiff_t i = 0; i < whole; i += 2 * LANES)
+        mix_output_vectors(q, rows, stride, m, i, 2 * LANES);
+    if (rest) mix_output_vectors(q, rows, stride, m, whole, rest);
 }
 
 static void multiply_add(float *sum, const float *a, const float *b, size_t n)

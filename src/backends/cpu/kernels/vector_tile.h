@@ -41,8 +41,9 @@ INLINE void prefetch_lines(prefetcher *ahead)
 }
 
 /* With few rows, a core reads memory a quarter faster from this many places than from one. Each
- * stream prefetches its lines this many words ahead. */
-enum { WEIGHT_STREAMS = 4, STREAM_AHEAD = 512 };
+ * stream prefetches its lines this many words ahead: Zen 3 is a tenth slower with 2 KB than with 1.
+ */
+enum { WEIGHT_STREAMS = 4, STREAM_AHEAD = LANES == 8 ? 256 : 512 };
 
 INLINE void prefetch_words(const word *w, size_t words)
 {
