@@ -1,4 +1,4 @@
-"""Draws docs/page.png again, with the default voice."""
+"""Draws docs/page.png again, with two of Piper's voices and Whisper."""
 
 import tempfile
 from pathlib import Path
@@ -6,18 +6,14 @@ from pathlib import Path
 from browser import chromium
 from harness import ROOT, Server
 
-TEXT = (
-    "The ferry left the harbour at 6:15, while the town was still asleep. A ticket cost $3.40, "
-    "and nobody on board said much. Would they reach the island before the rain?"
-)
+MODELS = ("-m", "en_US-ljspeech-medium", "-m", "en_GB-cori-high", "-m", "whisper-base")
 
 with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-    server = Server(["--voices", folder], folder, Path(folder) / "log")
+    server = Server([*MODELS, "--voices", folder], folder, Path(folder) / "log")
     try:
         page = browser.new_page(viewport={"width": 800, "height": 600})
         page.goto(server.url)
-        page.get_by_label("Text").fill(TEXT)
-        page.get_by_role("button", name="Speak").click()
+        page.get_by_role("button", name="Speak", exact=True).click()
         page.locator("#download:enabled").wait_for()
         page.get_by_role("button", name="Pause").click()
         while page.locator("mark").all_inner_texts() != ["$3.40,"]:

@@ -11,7 +11,8 @@ endif()
 
 pkg_check_modules(libmicrohttpd REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd>=0.9.75)
 
-set(assets icon.svg index.html openapi.json page.css page.js player.js recorder.js requests.js)
+set(assets choices.js cloning.js common.js icon.svg index.html labels.js openapi.json page.css
+           page.js player.js recorder.js requests.js speaking.js text.js transcribing.js)
 list(TRANSFORM assets PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/assets/)
 add_custom_command(OUTPUT embedded.c DEPENDS embed.cmake ${assets} VERBATIM
     COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.c "-DFILES=${assets}"

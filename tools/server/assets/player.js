@@ -71,7 +71,7 @@ export class Player {
 
   close() {
     this.pause();
-    this.#context.close();
+    if (this.#context.state !== "closed") this.#context.close();
     if (navigator.audioSession) navigator.audioSession.type = "auto";
   }
 

@@ -24,7 +24,18 @@ const list = async (path) => (await (await send(path)).json()).data;
 
 export const listModels = () => list("models");
 export const listVoices = (model) => list(`audio/voices?${new URLSearchParams({ model })}`);
-export const addVoice = (form) => send("audio/voices", { method: "POST", body: form });
+
+// Fields that are undefined or "" are left out.
+function sendForm(path, fields, signal) {
+  const body = new FormData();
+  for (const [name, value] of Object.entries(fields)) if (value) body.set(name, value);
+  return send(path, { method: "POST", body, signal });
+}
+
+export const addVoice = (fields) => sendForm("audio/voices", fields);
+export const readDocument = async (file, markup) => (await sendForm("documents", { file, markup })).json();
+export const requestWords = (translates, fields, signal) =>
+  sendForm(translates ? "audio/translations" : "audio/transcriptions", fields, signal);
 
 export function deleteVoice(model, name) {
   const query = new URLSearchParams({ model });
@@ -36,10 +47,10 @@ export function requestSpeech(fields, signal) {
   return send("audio/speech", { method: "POST", headers, body: JSON.stringify(fields), signal });
 }
 
-// Yields a reply's events up to speech.audio.done, and throws if that never comes.
+// Yields a reply's events up to the one that says it is done, and throws if that never comes.
 export async function* eventsOf(reply) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
-  const broken = new Error("the connection broke before the end of the speech");
+  const broken = new Error("the connection broke before the end of the reply");
   for (let rest = ""; ; ) {
     const { value, done } = await reader.read().catch((error) => {
       throw error.name === "AbortError" ? error : broken;
@@ -51,7 +62,7 @@ export async function* eventsOf(reply) {
       const event = JSON.parse(part.slice("data:".length));
       if (event.error) throw new Error(event.error.message);
       yield event;
-      if (event.type === "speech.audio.done") return;
+      if (event.type.endsWith(".done")) return;
     }
   }
 }
