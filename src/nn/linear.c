@@ -93,6 +93,7 @@ utter_status matrix_prepare(matrix *m, buffer *room)
 {
     buffer_set_size(room, 0);
     for (matrix_slice *p = m->slices; p < m->slices + m->slice_count; p++) {
+        if (p->weight->order == WEIGHT_TRANSPOSED) p->columns = (int)p->weight->shape[0];
         const bool is_repeat = p > m->slices && p->weight == p[-1].weight;
         p->copied_at = is_repeat ? p[-1].copied_at : room->size;
         if (p->columns && !is_repeat) TRY(weights_append_stored(m->file, p->weight, room));

@@ -58,8 +58,8 @@ static utter_status read_stored(const weight *w, size_t first, size_t count, voi
     return fail(status, "%s: %s", w->data.file->path, utter_last_error());
 }
 
-static utter_status read_values(const weight_file *file, const weight *w, size_t first,
-                                size_t count, float *values)
+static utter_status read_in_order(const weight_file *file, const weight *w, size_t first,
+                                  size_t count, float *values)
 {
     const size_t block = values_per_block(w->type);
     const size_t most = RUN_BYTES / values_bytes(w->type, block) * block;
@@ -70,6 +70,42 @@ static utter_status read_values(const weight_file *file, const weight *w, size_t
         if (!values_to_f32(w->type, stored, run, values + done)) return fail_values(file, w);
     }
     return UTTER_OK;
+}
+
+static utter_status read_gates(const weight_file *file, const weight *w, size_t first, size_t count,
+                               float *values)
+{
+    static const size_t stored_gate[] = { 0, 2, 3, 1 };
+    const size_t size = w->count / COUNT_OF(stored_gate);
+    for (size_t run; count > 0; first += run, count -= run, values += run) {
+        run = MIN(count, size - first % size);
+        TRY(read_in_order(file, w, stored_gate[first / size] * size + first % size, run, values));
+    }
+    return UTTER_OK;
+}
+
+static utter_status read_transposed(const weight_file *file, const weight *w, size_t first,
+                                    size_t count, float *values)
+{
+    const size_t rows = (size_t)w->shape[0], length = (size_t)w->shape[1];
+    buffer stored = { 0 };
+    utter_status status = weights_append_stored(file, w, &stored);
+    if (status == UTTER_OK)
+        status = weights_read_columns(file, w, stored.data, rows, first / length, count / length,
+                                      values);
+    buffer_free(&stored);
+    return status;
+}
+
+/* `first` and `count` are in values, and make whole rows. */
+static utter_status read_values(const weight_file *file, const weight *w, size_t first,
+                                size_t count, float *values)
+{
+    switch (w->order) {
+    case WEIGHT_TRANSPOSED: return read_transposed(file, w, first, count, values);
+    case WEIGHT_ONNX_GATES: return read_gates(file, w, first, count, values);
+    default: return read_in_order(file, w, first, count, values);
+    }
 }
 
 utter_status weights_read(const weight_file *file, const weight *w, float *values)

@@ -41,6 +41,13 @@ typedef enum {
     WEIGHT_Q6_K,
 } weight_type;
 
+/* How an ONNX file's order of values differs from the shape's. Reading values undoes that. */
+typedef enum {
+    WEIGHT_IN_ORDER,
+    WEIGHT_TRANSPOSED, /* a matrix, column by column */
+    WEIGHT_ONNX_GATES, /* an LSTM's quarters as i, o, f, g, where PyTorch has i, f, g, o */
+} weight_order;
+
 typedef struct {
     const char *name;
     weight_type type; /* WEIGHT_OTHER has a shape but cannot be read */
@@ -50,6 +57,7 @@ typedef struct {
     cursor data;                    /* little-endian; mostly still in the file */
     int stride, dilation;           /* of a 1-D convolution's weight; 0 if the file does not say */
     const char *stored_as;          /* what a WEIGHT_OTHER is, such as "IQ4_NL"; may be NULL */
+    weight_order order;
 } weight;
 
 typedef struct weight_file weight_file;
@@ -80,7 +88,7 @@ utter_status weights_rename(weight_file *file, const char *from, const char *to)
 utter_status weights_read(const weight_file *file, const weight *w, float *values);
 
 /* As weights_read(), for `count` rows from `first` along axis 0. Each call costs system calls, so
- * ask for many rows at once. */
+ * ask for many rows at once. For a transposed tensor each call reads all of the data. */
 utter_status weights_read_rows(const weight_file *file, const weight *w, int64_t first,
                                int64_t count, float *values);
 

@@ -246,12 +246,22 @@ static void linear_layers_and_lstms_get_pytorch_s_layout(void **state)
     weight_file *file = open_graph(&graph);
     assert_ok(weights_rename(file, "a.", "b.c."));
     assert_values(file, "b.c.fc.weight", (float[]){ 0, 3, 1, 4, 2, 5 }, 6);
-    assert_null(weights_find(file, "a.fc_1.weight"));
+    assert_values(file, "a.fc_1.weight", (float[]){ 0, 3, 1, 4, 2, 5 }, 6);
     assert_null(weights_find(file, "odd.weight_ih_l0"));
     assert_values(file, "rnn.weight_ih_l0", (float[]){ 0, 1, 4, 5, 6, 7, 2, 3 }, 8);
     assert_values(file, "rnn.weight_hh_l0_reverse", (float[]){ 4, 6, 7, 5 }, 4);
     assert_values(file, "rnn.bias_hh_l0", (float[]){ 4, 6, 7, 5 }, 4);
     assert_values(file, "rnn.bias_ih_l0_reverse", (float[]){ 8, 10, 11, 9 }, 4);
+
+    /* Opening copies nothing, and any run of rows can be read. */
+    const weight *linear = weights_find(file, "a.fc.weight");
+    const weight *gates = weights_find(file, "rnn.weight_ih_l0");
+    require(linear->data.file && gates->data.file);
+    float rows[4];
+    assert_ok(weights_read_rows(file, linear, 1, 2, rows));
+    assert_memory_equal(rows, ((float[]){ 1, 4, 2, 5 }), sizeof rows);
+    assert_ok(weights_read_rows(file, gates, 2, 2, rows));
+    assert_memory_equal(rows, ((float[]){ 6, 7, 2, 3 }), sizeof rows);
     weights_close(file);
 }
 
