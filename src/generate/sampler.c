@@ -1,5 +1,6 @@
-/* Candidates carry their logit in `probability` until weigh() replaces it. Nothing sorts the whole
- * row unless the whole row is asked for. */
+/* Candidates carry their logit in `probability` until weigh() replaces it. Without top-k the whole
+ * row is weighed in loops that vectorise, and only the ids that top-p may keep become candidates.
+ */
 #include "generate/sampler.h"
 
 #include <float.h>
@@ -12,14 +13,16 @@
 enum {
     BLOCK = 32, /* logits that one vectorised test passes over */
     BINS = 256,
-    BINS_PER_NAT = 8,
+    BIN_SHIFT = 20, /* from a float's bits to eighths of an octave */
 };
 
 struct sampler {
     sampler_settings settings;
     size_t vocabulary;
-    float *penalised;       /* [vocabulary] */
-    candidate candidates[]; /* [vocabulary] */
+    candidate *candidates, *spare; /* each [vocabulary] */
+    float *penalised;              /* [vocabulary] */
+    float *weights;                /* [vocabulary], and zeros to the end of a block */
+    double block_sums[];           /* of those weights */
 };
 
 static utter_status check_settings(size_t vocabulary, const sampler_settings *settings)
@@ -43,11 +46,17 @@ utter_status sampler_create(size_t vocabulary, const sampler_settings *settings,
 {
     *out = NULL;
     TRY(check_settings(vocabulary, settings));
-    sampler *s = malloc(sizeof *s + vocabulary * (sizeof(candidate) + sizeof(float)));
+    const size_t blocks = DIV_UP(vocabulary, BLOCK), padded = blocks * BLOCK;
+    sampler *s = malloc(sizeof *s + blocks * sizeof(double) +
+                        2 * padded * (sizeof(candidate) + sizeof(float)));
     if (!s) return fail_memory();
     s->settings = *settings;
     s->vocabulary = vocabulary;
-    s->penalised = (float *)(s->candidates + vocabulary);
+    s->candidates = (candidate *)(s->block_sums + blocks);
+    s->spare = s->candidates + padded;
+    s->penalised = (float *)(s->spare + padded);
+    s->weights = s->penalised + padded;
+    memset(s->weights + vocabulary, 0, (padded - vocabulary) * sizeof *s->weights);
     if (settings->temperature == 0) { /* Greedy decoding is top-1, at any temperature. */
         s->settings.top_k = 1;
         s->settings.temperature = 1;
@@ -77,6 +86,8 @@ static const float *penalise(sampler *s, const float *logits, const int32_t *his
     }
     return s->penalised;
 }
+
+/* ---- Top-k ----------------------------------------------------------------------------------- */
 
 static bool ranks_below(candidate a, candidate b)
 {
@@ -163,6 +174,107 @@ utter_status sampler_shortlist(sampler *s, size_t k, const float *ranks, float *
     return UTTER_OK;
 }
 
+/* ---- The whole row --------------------------------------------------------------------------- */
+
+typedef union {
+    float value;
+    uint32_t bits;
+} float_bits;
+
+/* e^x for x <= 0, within two roundings, and 0 below FLT_MIN. A loop over expf() does not vectorise.
+ */
+static inline float exp_of_negative(float x)
+{
+    const float rounder = 0x1.8p23f;
+    const float_bits octaves = { x * (float)M_LOG2E + rounder }; /* in its last bits */
+    const float n = octaves.value - rounder;
+    const float r = x - n * 0.693359375f + n * 2.12194440e-4f; /* ln 2, in two parts */
+    const float high = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720));
+    float_bits y = { 1 + r * (1 + r * (0.5f + r * (1.0f / 6 + r * high))) };
+    y.bits = (y.bits + (octaves.bits << 23)) & -(uint32_t)(x > -87.3f);
+    return y.value;
+}
+
+static float sum_of_block(const float *weights)
+{
+    float lanes[4] = { 0 };
+    for (int i = 0; i < BLOCK; i += 4)
+        for (int lane = 0; lane < 4; lane++)
+            lanes[lane] += weights[i + lane];
+    return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
+}
+
+/* Sets s->weights, of which the largest is 1 and those under `least` are 0, and their sums. */
+static utter_status weigh_row(sampler *s, const float *logits, float least, double *total)
+{
+    TRY(select_top(s, logits, 1, &(size_t){ 0 }));
+    const float highest = s->candidates->probability, temperature = s->settings.temperature;
+    float *weights = s->weights;
+    for (size_t id = 0, count = s->vocabulary; id < count; id++) {
+        float_bits weight = { exp_of_negative((logits[id] - highest) / temperature) };
+        weight.bits &= -(uint32_t)(weight.value >= least);
+        weights[id] = weight.value;
+    }
+    *total = 0;
+    for (size_t block = 0; block * BLOCK < s->vocabulary; block++)
+        *total += s->block_sums[block] = sum_of_block(weights + block * BLOCK);
+    return UTTER_OK;
+}
+
+static uint32_t bin_of(float weight)
+{
+    return MIN(((float_bits){ 1 }.bits - (float_bits){ weight }.bits) >> BIN_SHIFT, BINS - 1);
+}
+
+/* A byte of a number that rises as the logit falls, and is the same for both zeros. */
+static size_t radix_digit(candidate c, int shift)
+{
+    const uint32_t bits = (float_bits){ c.probability + 0.0f }.bits;
+    return (bits ^ ((bits >> 31) - 1) >> 1) >> shift & 255;
+}
+
+/* Likeliest first. A nucleus may have thousands of ids, for which a heap is ten times as slow. Each
+ * pass is stable, so equal logits stay in id order. */
+static void radix_sort(candidate *c, candidate *spare, size_t count)
+{
+    for (int shift = 0; shift < 32; shift += 8) {
+        const candidate *from = shift % 16 ? spare : c;
+        candidate *to = shift % 16 ? c : spare;
+        uint32_t starts[256 + 1] = { 0 };
+        for (size_t i = 0; i < count; i++)
+            starts[radix_digit(from[i], shift) + 1]++;
+        for (int digit = 1; digit < 256; digit++)
+            starts[digit] += starts[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[starts[radix_digit(from[i], shift)]++] = from[i];
+    }
+}
+
+/* Sorts the ids that top-p may keep, which a histogram of mass finds. Gives the others' weight in
+ * *dropped. */
+static utter_status select_nucleus(sampler *s, const float *logits, size_t *found, double *dropped)
+{
+    double mass[BINS] = { 0 }, total;
+    TRY(weigh_row(s, logits, 0, &total));
+    const size_t vocabulary = s->vocabulary;
+    for (size_t id = 0; id < vocabulary; id++)
+        mass[bin_of(s->weights[id])] += s->weights[id];
+    uint32_t last = BINS - 1;
+    while (last > 0 && *dropped + mass[last] < (1 - (double)s->settings.top_p) * total)
+        *dropped += mass[last--];
+
+    size_t count = 0;
+    for (size_t id = 0; id < vocabulary; id++) { /* with no branch, which would be mispredicted */
+        s->candidates[count] = (candidate){ (int32_t)id, logits[id] };
+        count += bin_of(s->weights[id]) <= last;
+    }
+    radix_sort(s->candidates, s->spare, count);
+    *found = count;
+    return UTTER_OK;
+}
+
+/* ---- Distributions --------------------------------------------------------------------------- */
+
 /* Several running maxima, since one would wait for each comparison before the next. */
 static float highest_logit(const candidate *c, size_t count)
 {
@@ -177,45 +289,11 @@ static float highest_logit(const candidate *c, size_t count)
     return MAX(MAX(highest[0], highest[1]), MAX(highest[2], highest[3]));
 }
 
-/* How far a candidate lies below the likeliest, in nats. */
-static float nats_below(candidate c, float highest, float temperature)
-{
-    return (highest - c.probability) / temperature;
-}
-
-static int bin_of(float nats)
-{
-    return (int)MIN(nats * BINS_PER_NAT, BINS - 1);
-}
-
-/* Drops most of what top-p will drop, by a histogram of mass, so that little is left to sort.
- * Returns the new count, and the dropped candidates' weight in *dropped. */
-static size_t drop_tail(sampler *s, size_t count, float highest, double *dropped)
-{
-    candidate *c = s->candidates;
-    const float temperature = s->settings.temperature;
-    double mass[BINS] = { 0 }, total = 0;
-    for (size_t i = 0; i < count; i++) {
-        const float nats = nats_below(c[i], highest, temperature), weight = expf(-nats);
-        mass[bin_of(nats)] += weight;
-        total += weight;
-    }
-
-    int last = BINS - 1;
-    while (last > 0 && *dropped + mass[last] < (1 - (double)s->settings.top_p) * total)
-        *dropped += mass[last--];
-
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (bin_of(nats_below(c[i], highest, temperature)) <= last) c[kept++] = c[i];
-    return kept;
-}
-
 /* Turns logits into weights, of which the largest is 1, and returns their sum. */
 static double weigh(candidate *c, size_t count, float highest, float temperature)
 {
     for (size_t i = 0; i < count; i++)
-        c[i].probability = expf(-nats_below(c[i], highest, temperature));
+        c[i].probability = expf((c[i].probability - highest) / temperature);
     double sum = 0; /* In the loop above, it would go through memory at each call. */
     for (size_t i = 0; i < count; i++)
         sum += c[i].probability;
@@ -265,15 +343,13 @@ utter_status sampler_filter(sampler *s, const float *logits, const int32_t *hist
     *out = (distribution){ c, 0 };
 
     size_t count;
-    logits = penalise(s, logits, history, history_count);
-    TRY(select_top(s, logits, top_k ? top_k : s->vocabulary, &count));
-
-    const float highest = highest_logit(c, count);
     double dropped = 0;
-    if (top_p < 1) count = drop_tail(s, count, highest, &dropped);
-    if (top_p < 1 || top_k) sort(c, count);
+    logits = penalise(s, logits, history, history_count);
+    TRY(top_p < 1 && !top_k ? select_nucleus(s, logits, &count, &dropped)
+                            : select_top(s, logits, top_k ? top_k : s->vocabulary, &count));
+    if (top_k) sort(c, count);
 
-    double sum = weigh(c, count, highest, s->settings.temperature);
+    double sum = weigh(c, count, highest_logit(c, count), s->settings.temperature);
     if (top_p < 1) count = keep_nucleus(c, count, top_p * (sum + dropped), &sum);
     if (s->settings.min_p > 0) count = keep_likely(c, count, s->settings.min_p, &sum);
     out->count = normalise(c, count, sum);
@@ -305,16 +381,52 @@ void sampler_reheat(sampler *s, float temperature, distribution *d)
     d->count = normalise(c, d->count, weigh(c, d->count, highest_logit(c, d->count), temperature));
 }
 
+/* ---- Draws ----------------------------------------------------------------------------------- */
+
+static double uniform(uint64_t key, uint64_t index)
+{
+    return (double)(random_key(key, index, 0) >> 11) * 0x1p-53;
+}
+
 int32_t sampler_draw(distribution d, uint64_t key, uint64_t index)
 {
     /* Rounding leaves the sum a little off 1, which must not fall to the last candidate. */
     double left = 0;
     for (size_t i = 0; i < d.count; i++)
         left += d.at[i].probability;
-    left *= (double)(random_key(key, index, 0) >> 11) * 0x1p-53;
+    left *= uniform(key, index);
 
     size_t i = 0;
     while (i + 1 < d.count && (left -= d.at[i].probability) >= 0)
         i++;
     return d.at[i].id;
+}
+
+/* Finds the block, and then the id, in which the weights' running sum passes `left`. Rounding may
+ * take the search past the last of them that has any weight, which is then the answer. */
+static int32_t find_in_row(const sampler *s, double left)
+{
+    size_t block = 0, id = 0;
+    double within = 0;
+    for (size_t i = 0; left >= 0 && i * BLOCK < s->vocabulary; left -= s->block_sums[i++])
+        if (s->block_sums[i] > 0) block = i, within = left;
+    for (size_t i = block * BLOCK; within >= 0 && i < (block + 1) * BLOCK;
+         within -= s->weights[i++])
+        if (s->weights[i] > 0) id = i;
+    return (int32_t)id;
+}
+
+utter_status sampler_choose(sampler *s, const float *logits, const int32_t *history,
+                            size_t history_count, uint64_t key, int32_t *id)
+{
+    if (s->settings.top_k || s->settings.top_p < 1) {
+        distribution d;
+        TRY(sampler_filter(s, logits, history, history_count, &d));
+        *id = sampler_draw(d, key, history_count);
+        return UTTER_OK;
+    }
+    double total;
+    TRY(weigh_row(s, penalise(s, logits, history, history_count), s->settings.min_p, &total));
+    *id = find_in_row(s, total * uniform(key, history_count));
+    return UTTER_OK;
 }

@@ -57,4 +57,9 @@ utter_status sampler_shortlist(sampler *s, size_t k, const float *ranks, float *
  * the draws. */
 int32_t sampler_draw(distribution d, uint64_t key, uint64_t index);
 
+/* sampler_filter() and then sampler_draw(), whose index is `history_count`. Without top-k and top-p
+ * this is far quicker, since no distribution is listed. */
+utter_status sampler_choose(sampler *s, const float *logits, const int32_t *history,
+                            size_t history_count, uint64_t key, int32_t *id);
+
 #endif

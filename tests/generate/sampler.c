@@ -138,6 +138,29 @@ static void follows_the_definition(void **state)
     require(compared > EXAMPLES * 9 / 10);
 }
 
+/* The two can differ only where a draw falls within rounding of the border between two ids. */
+static void choosing_is_filtering_and_drawing(void **state)
+{
+    (void)state;
+    enum { EXAMPLES = 2000, DRAWS = 10 };
+    uint64_t random = 2;
+    for (int i = 0; i < EXAMPLES; i++) {
+        example e = draw_example(&random);
+        if (i % 4) e.settings.top_k = 0, e.settings.top_p = 1;
+        e.settings.min_p = PICK(&random, 0, 0, 0.05f, 1);
+        sampler *s;
+        assert_ok(sampler_create(e.vocabulary, &e.settings, &s));
+        for (uint64_t key = 0; key < DRAWS; key++) {
+            distribution d;
+            int32_t id;
+            assert_ok(sampler_choose(s, e.logits, e.history, e.history_count, key, &id));
+            assert_ok(sampler_filter(s, e.logits, e.history, e.history_count, &d));
+            if (id != sampler_draw(d, key, e.history_count)) fail_test("example %d differs", i);
+        }
+        sampler_free(s);
+    }
+}
+
 static void agrees_with_transformers(void **state)
 {
     (void)state;
@@ -169,7 +192,9 @@ static void ties_go_to_the_lower_id(void **state)
     const struct {
         float temperature, top_p;
         size_t top_k, count;
-    } cases[] = { { 0, 1, 0, 1 }, { 1, 1, 3, 3 }, { 1, 1, 6, 6 }, { 1, 0.5f, 4, 2 } };
+    } cases[] = {
+        { 0, 1, 0, 1 }, { 1, 1, 3, 3 }, { 1, 1, 6, 6 }, { 1, 0.5f, 4, 2 }, { 1, 0.115f, 0, 6 }
+    };
     for (size_t c = 0; c < COUNT_OF(cases); c++) {
         const sampler_settings settings = {
             cases[c].temperature, cases[c].top_k, cases[c].top_p, 1, 0, 0
@@ -208,7 +233,9 @@ static void survives_extremes(void **state)
 static void refuses_bad_logits(void **state)
 {
     (void)state;
-    const sampler_settings all[] = { PLAIN, { 0, 0, 1, 1, 0, 0 }, { 1, 5, 0.5f, 2, 9, 0 } };
+    const sampler_settings all[] = {
+        PLAIN, { 0, 0, 1, 1, 0, 0 }, { 1, 5, 0.5f, 2, 9, 0 }, { 1, 0, 0.5f, 1, 0, 0 }
+    };
     for (size_t c = 0; c < COUNT_OF(all); c++) {
         float logits[70];
         sampler *s;
@@ -219,6 +246,8 @@ static void refuses_bad_logits(void **state)
         for (int32_t id = 0; id < (int32_t)COUNT_OF(logits); id++) {
             logits[id] = NAN;
             assert_fails(sampler_filter(s, logits, &id, 1, &d), UTTER_EFORMAT, "NaN");
+            assert_fails(sampler_choose(s, logits, &id, 1, 0, &(int32_t){ 0 }), UTTER_EFORMAT,
+                         "NaN");
             logits[id] = INFINITY;
             assert_fails(sampler_filter(s, logits, &id, 1, &d), UTTER_EFORMAT, "infinite");
             logits[id] = -(float)id;
@@ -277,10 +306,14 @@ static void draws_in_proportion(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(follows_the_definition),  cmocka_unit_test(agrees_with_transformers),
-        cmocka_unit_test(ties_go_to_the_lower_id), cmocka_unit_test(survives_extremes),
-        cmocka_unit_test(refuses_bad_logits),      cmocka_unit_test(refuses_bad_settings),
+        cmocka_unit_test(follows_the_definition),
+        cmocka_unit_test(agrees_with_transformers),
+        cmocka_unit_test(ties_go_to_the_lower_id),
+        cmocka_unit_test(survives_extremes),
+        cmocka_unit_test(refuses_bad_logits),
+        cmocka_unit_test(refuses_bad_settings),
         cmocka_unit_test(draws_in_proportion),
+        cmocka_unit_test(choosing_is_filtering_and_drawing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -84,10 +84,11 @@ static utter_status choose_token(window_decoder *d, float *logits, int32_t *id)
     whisper_ban_tokens(c, (const int32_t *)d->tokens.data, token_count(d), logits);
     const float total = log_sum_exp(logits, c->vocabulary);
     if (!isfinite(total)) return fail_logits();
-    distribution choices;
-    if (d->sampler) TRY(sampler_filter(d->sampler, logits, NULL, 0, &choices));
-    *id = d->sampler ? sampler_draw(choices, d->key, token_count(d))
-                     : likeliest_id(logits, c->vocabulary);
+    if (d->sampler)
+        TRY(sampler_choose(d->sampler, logits, (const int32_t *)d->tokens.data, token_count(d),
+                           d->key, id));
+    else
+        *id = likeliest_id(logits, c->vocabulary);
     d->log_probability += logits[*id] - total;
     return UTTER_OK;
 }

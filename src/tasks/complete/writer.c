@@ -70,10 +70,8 @@ static utter_status choose(token_writer *w, float *logits, int32_t *id)
     if (count - w->turn_start < w->rules.settings.at[SETTING_MIN_TOKENS] || count == w->ended_at)
         ban(logits, m->shared.end_tokens, m->shared.end_token_count);
 
-    distribution choices;
-    TRY(sampler_filter(w->sampler, logits, tokens_of(w), count, &choices));
-    *id = sampler_draw(choices, random_key(w->rules.seed, 0, 0), count);
-    return UTTER_OK;
+    return sampler_choose(w->sampler, logits, tokens_of(w), count, random_key(w->rules.seed, 0, 0),
+                          id);
 }
 
 /* A row of the output is a token's scores, of which only the id need be set. */
