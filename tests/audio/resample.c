@@ -51,6 +51,44 @@ static void mono_is_the_mean_and_stereo_the_first_two(void **state)
     }
 }
 
+/* All channels have one sound. Those among `pattern`'s bits are inverted in a range of rows. */
+static void channels_in_opposite_phase_do_not_cancel(void **state)
+{
+    (void)state;
+    enum { BLOCK = 1024, FADE = 128 };
+    static const struct {
+        int width, pattern;
+        size_t from, to;
+        float level; /* of the inverted channels */
+    } cases[] = {
+        { 2, 2, 0, LONGEST, 1 },          { 2, 2, 0, LONGEST, 0.7f }, { 4, 10, 0, LONGEST, 1 },
+        { 2, 2, BLOCK, 3 * BLOCK, 0.9f }, { 6, 38, 0, LONGEST, 1 },
+    };
+    static float in[LONGEST * 6];
+    const float *sound = noise();
+    for (size_t k = 0; k < COUNT_OF(cases); k++) {
+        const int width = cases[k].width;
+        float gain = 0;
+        for (int c = 0; c < width; c++) {
+            const bool is_opposite = cases[k].pattern >> c & 1;
+            const float level = is_opposite ? cases[k].level : 1;
+            gain += level / (float)width;
+            for (size_t i = 0; i < LONGEST; i++)
+                in[i * width + c] = is_opposite && i >= cases[k].from && i < cases[k].to
+                                        ? -level * sound[i]
+                                        : level * sound[i];
+        }
+        buffer mono = resampled(in, LONGEST, width, 8000, 8000, 1, 777);
+        assert_int_equal(mono.size, LONGEST * sizeof(float));
+        for (size_t i = 0; i < LONGEST; i++) {
+            const bool fades =
+                cases[k].from && (i - cases[k].from < FADE || i - cases[k].to < FADE);
+            if (!fades) assert_float_equal(((float *)mono.data)[i], gain * sound[i], 1e-6);
+        }
+        buffer_free(&mono);
+    }
+}
+
 static void resampling_has_the_ratios_length_and_soxrs_samples(void **state)
 {
     (void)state;
@@ -101,6 +139,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mono_is_the_mean_and_stereo_the_first_two),
+        cmocka_unit_test(channels_in_opposite_phase_do_not_cancel),
         cmocka_unit_test(resampling_has_the_ratios_length_and_soxrs_samples),
         cmocka_unit_test(no_rows_stay_none),
         cmocka_unit_test(absurd_requests_are_refused),

@@ -5,42 +5,106 @@
 
 enum { BLOCK_ROWS = 1024 };
 
+/* ---- Channels -------------------------------------------------------------------------------- */
+
+/* A miswired cable or a "stereo" effect puts channels in opposite phase, and their mean is silence.
+ * So each block is also summed with its channels turned to agree, and that sum replaces a mean
+ * which has lost nearly all the energy. The change back waits until the mean has lost little. */
+#define TURNING_RATIO 10.0
+#define RETURNING_RATIO 2.0
+enum { FADE_ROWS = 128 };
+
 typedef struct {
     flow flow;
+    size_t count, given; /* rows of `mixed` */
+    float mixed[BLOCK_ROWS * 2];
+    float *signs, *earlier_signs; /* each [the input's width], after `block` */
+    bool is_turned;
     float block[]; /* [BLOCK_ROWS][the input's width] */
 } mixer;
 
-static void mix_row(const float *in, int in_width, float *out, int out_width)
+/* Gives each channel the sign with which it adds to the channels before it. Returns whether the
+ * block's sum needs those signs. */
+static bool find_signs(mixer *m, int width)
 {
-    if (out_width == 2) {
-        out[0] = in[0];
-        out[1] = in[in_width > 1];
-        return;
+    float plain[BLOCK_ROWS] = { 0 }, turned[BLOCK_ROWS] = { 0 };
+    for (int c = 0; c < width; c++) {
+        const float *in = m->block + c;
+        double agreement = 0;
+        for (size_t i = 0; c > 0 && i < BLOCK_ROWS; i++)
+            agreement += turned[i] * in[i * width];
+        m->signs[c] = agreement < 0 ? -1 : 1;
+        for (size_t i = 0; i < BLOCK_ROWS; i++) {
+            plain[i] += in[i * width];
+            turned[i] += m->signs[c] * in[i * width];
+        }
     }
-    double sum = 0;
-    for (int i = 0; i < in_width; i++)
-        sum += in[i];
-    out[0] = (float)(sum / in_width);
+    double plain_energy = 0, turned_energy = 0;
+    for (size_t i = 0; i < BLOCK_ROWS; i++) {
+        plain_energy += plain[i] * plain[i];
+        turned_energy += turned[i] * turned[i];
+    }
+    return turned_energy > (m->is_turned ? RETURNING_RATIO : TURNING_RATIO) * plain_energy;
+}
+
+/* A short last block says too little about phase, and keeps the signs of the block before it. */
+static void mix_to_mono(mixer *m, int width, bool is_first)
+{
+    memcpy(m->earlier_signs, m->signs, width * sizeof *m->signs);
+    if (m->count == BLOCK_ROWS) m->is_turned = find_signs(m, width);
+    for (int c = 0; !m->is_turned && c < width; c++)
+        m->signs[c] = 1;
+    for (size_t i = 0; i < m->count; i++) {
+        const float fade = is_first || i >= FADE_ROWS ? 0 : 1 - (float)i / FADE_ROWS;
+        double sum = 0;
+        for (int c = 0; c < width; c++)
+            sum += m->block[i * width + c] *
+                   (m->signs[c] + fade * (m->earlier_signs[c] - m->signs[c]));
+        m->mixed[i] = (float)(sum / width);
+    }
+}
+
+static utter_status mix_block(mixer *m)
+{
+    flow *input = m->flow.input;
+    const bool is_first = m->given == 0;
+    m->given = m->count = 0;
+    TRY(input->read(input, m->block, BLOCK_ROWS, &m->count));
+    if (m->flow.width == 1) mix_to_mono(m, input->width, is_first);
+    for (size_t i = 0; m->flow.width == 2 && i < m->count; i++) {
+        m->mixed[2 * i] = m->block[i * input->width];
+        m->mixed[2 * i + 1] = m->block[i * input->width + (input->width > 1)];
+    }
+    return UTTER_OK;
 }
 
 static utter_status read_mixed(flow *f, void *rows, size_t wanted, size_t *count)
 {
-    float *block = ((mixer *)f)->block, *out = rows;
-    size_t got = BLOCK_ROWS;
-    for (*count = 0; *count < wanted && got == BLOCK_ROWS; *count += got) {
-        TRY(f->input->read(f->input, block, MIN(wanted - *count, BLOCK_ROWS), &got));
-        for (size_t i = 0; i < got; i++, out += f->width)
-            mix_row(block + i * f->input->width, f->input->width, out, f->width);
+    mixer *m = (mixer *)f;
+    for (*count = 0; *count < wanted;) {
+        if (m->given == m->count) TRY(mix_block(m));
+        if (m->count == 0) break;
+        const size_t part = MIN(wanted - *count, m->count - m->given);
+        memcpy((float *)rows + *count * f->width, m->mixed + m->given * f->width,
+               part * f->width * sizeof(float));
+        m->given += part;
+        *count += part;
     }
     return UTTER_OK;
 }
 
 static utter_status mix(flow **chain, int channels)
 {
-    const size_t size = sizeof(mixer) + sizeof(float) * BLOCK_ROWS * (*chain)->width;
-    if (!flow_append(chain, size, (flow){ channels, .read = read_mixed })) return fail_memory();
+    const size_t width = (*chain)->width;
+    mixer *m = flow_append(chain, sizeof *m + sizeof(float) * (BLOCK_ROWS + 2) * width,
+                           (flow){ channels, .read = read_mixed });
+    if (!m) return fail_memory();
+    m->signs = m->block + BLOCK_ROWS * width;
+    m->earlier_signs = m->signs + width;
     return UTTER_OK;
 }
+
+/* ---- Rates ----------------------------------------------------------------------------------- */
 
 /* Silence follows the input until the rows are all made. A flush would do the same, but would
  * round the length in floating point. */

@@ -12,8 +12,9 @@ static inline bool is_input_rate(uint32_t rate)
 }
 
 /* The chain's rows are samples, with a value for each channel, and `channels` is 1 or 2. Mono is
- * the mean of all channels. Stereo is the first two, or the only one twice. Samples whose rate and
- * channels are already right are not touched.
+ * the mean of all channels; where those would cancel, the ones in opposite phase are inverted
+ * first. Stereo is the first two, or the only one twice. Samples whose rate and channels are
+ * already right are not touched.
  *
  * A mono chain may refuse a read with UTTER_NEED_AUDIO. The resampler passes that on, with the rows
  * that it has made in *count, and may be read again. */
