@@ -221,20 +221,24 @@ static void *work(void *unused)
     return unused;
 }
 
-/* Grows the pool to `count` workers, and returns 0 or an errno value. They inherit a full signal
- * mask, since signals belong to the host program's threads. */
-static int start_workers(int count)
+int thread_start(pthread_t *thread, void *(*run)(void *), void *user)
 {
-    if (pool.started >= count) return 0;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    const int error = pthread_create(thread, NULL, run, user);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
+/* Grows the pool to `count` workers, and returns 0 or an errno value. */
+static int start_workers(int count)
+{
     int error = 0;
     while (!error && pool.started < MIN(count, MOST_WORKERS)) {
-        error = pthread_create(&pool.workers[pool.started], NULL, work, NULL);
+        error = thread_start(&pool.workers[pool.started], work, NULL);
         pool.started += !error;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
 }
 

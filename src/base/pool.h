@@ -4,6 +4,8 @@
 #ifndef UTTER_BASE_POOL_H
 #define UTTER_BASE_POOL_H
 
+#include <sys/types.h>
+
 #include "utter.h"
 
 typedef struct thread_team thread_team;
@@ -36,5 +38,9 @@ void parallel_for(thread_team *t, int tasks, parallel_task run, void *context);
  * first failure's message. */
 typedef utter_status (*fallible_task)(void *context, int task, int thread);
 utter_status parallel_try(thread_team *t, int tasks, fallible_task run, void *context);
+
+/* pthread_create() for a thread with every signal blocked, since signals belong to the host
+ * program's threads. Returns 0 or an errno value. */
+int thread_start(pthread_t *thread, void *(*run)(void *), void *user);
 
 #endif

@@ -3,6 +3,7 @@
 #include <sndfile.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "audio/decoded.h"
 #include "audio/files/encoder.h"
@@ -328,6 +329,55 @@ static void opus_pages_leave_promptly(void **state)
     buffer_free(&bytes);
 }
 
+/* A file is encoded on another thread, through a ring that this much sound fills twice. */
+static void a_long_file_has_the_sound_of_a_stream(void **state)
+{
+    (void)state;
+    enum { FRAMES = 300001, SAMPLE_RATE = 48000 };
+    static float frames[FRAMES][2];
+    for (int i = 0; i < FRAMES; i++) /* a rising pitch, so that no two blocks are alike */
+        frames[i][0] = -(frames[i][1] = (float)(0.3 * sin(i * (0.02 + i * 1e-7))));
+    const utter_writer_options *options = OPTIONS(.format = UTTER_FORMAT_OPUS, .channels = 2);
+    const char *path = scratch_path("long.opus");
+    utter_writer *w;
+    assert_ok(utter_writer_open_file(path, SAMPLE_RATE, options, &w));
+    write_and_free(w, options, *frames, FRAMES, 1234);
+    decoded file = decode_file(path);
+    decoded stream = decode_and_free(to_sink(SAMPLE_RATE, options, *frames, FRAMES, 999), "a.opus");
+    assert_int_equal(file.count, FRAMES);
+    assert_int_equal(stream.count, FRAMES);
+    assert_memory_equal(file.samples, stream.samples, sizeof frames);
+    free(file.samples), free(stream.samples);
+
+    const char *folder = fresh_folder(); /* A writer may be freed while its thread is at work. */
+    assert_ok(utter_writer_open_file(path_in(folder, "a.mp3"), SAMPLE_RATE, NULL, &w));
+    assert_ok(utter_writer_write(w, *frames, FRAMES / 2));
+    utter_writer_free(w);
+    assert_int_equal(count_entries(folder), 0);
+}
+
+static void a_failure_in_the_encoder_s_thread_reaches_the_caller(void **state)
+{
+    (void)state;
+    struct rlimit before;
+    require(getrlimit(RLIMIT_FSIZE, &before) == 0);
+    static const char *const names[] = { "a.mp3", "a.opus" };
+    for (size_t i = 0; i < 2 * COUNT_OF(names); i++) {
+        const char *folder = fresh_folder();
+        const float *samples = tone(24000, 0.5);
+        utter_writer *w;
+        assert_ok(utter_writer_open_file(path_in(folder, names[i / 2]), 24000, NULL, &w));
+        require(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 1000, before.rlim_max }) == 0);
+        for (int writes = i % 2 ? 1000 : 1; writes-- > 0;) /* The many would fill the ring. */
+            if (utter_writer_write(w, samples, LONGEST) != UTTER_OK) break;
+        const utter_status status = utter_writer_finish(w);
+        require(setrlimit(RLIMIT_FSIZE, &before) == 0);
+        assert_fails(status, UTTER_EIO, names[i / 2]);
+        utter_writer_free(w);
+        assert_int_equal(count_entries(folder), 0);
+    }
+}
+
 static void a_sink_hears_nothing_at_open_or_free(void **state)
 {
     (void)state;
@@ -488,6 +538,8 @@ int main(void)
         cmocka_unit_test(write_sizes_do_not_change_the_bytes),
         cmocka_unit_test(opus_ends_with_an_end_of_stream_page),
         cmocka_unit_test(opus_pages_leave_promptly),
+        cmocka_unit_test(a_long_file_has_the_sound_of_a_stream),
+        cmocka_unit_test(a_failure_in_the_encoder_s_thread_reaches_the_caller),
         cmocka_unit_test(a_sink_hears_nothing_at_open_or_free),
         cmocka_unit_test(any_failed_write_fails_the_writer_for_good),
         cmocka_unit_test(a_wav_file_past_4_gib_is_kept_as_rf64),

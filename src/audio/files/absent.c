@@ -36,6 +36,11 @@ utter_status sndfile_compressor_open(encoding *e, compressor **out)
     return compressed_copy(e, NULL);
 }
 
+utter_status opus_compressor_open(encoding *e, compressor **out)
+{
+    return sndfile_compressor_open(e, out);
+}
+
 utter_status ffmpeg_compressor_open(encoding *e, compressor **out)
 {
     return sndfile_compressor_open(e, out);

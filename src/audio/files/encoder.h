@@ -1,5 +1,5 @@
 /* Samples to bytes. WAV and raw PCM are written here, since libsndfile cannot send WAV down a
- * pipe. FLAC, MP3 and Opus are libsndfile's, and AAC is FFmpeg's. */
+ * pipe. FLAC and MP3 are libsndfile's, Opus is libopus's, and AAC is FFmpeg's. */
 #ifndef UTTER_AUDIO_ENCODER_H
 #define UTTER_AUDIO_ENCODER_H
 
@@ -28,7 +28,12 @@ struct compressor {
 
 /* The encoding must outlive the compressor. Free *out, if it is set, even on failure. */
 utter_status sndfile_compressor_open(encoding *e, compressor **out);
+utter_status opus_compressor_open(encoding *e, compressor **out);
 utter_status ffmpeg_compressor_open(encoding *e, compressor **out);
+
+/* Wraps a compressor in one that runs it on another thread. A failure then comes from a later call.
+ * Not for a stream, whose bytes are due by the end of each write. */
+utter_status compressor_move_to_thread(compressor **inner);
 
 /* Each gives an encoding the sound of a file that a writer made in the same format. */
 utter_status wav_copy(encoding *e, const input_file *from);

@@ -1,7 +1,7 @@
-/* FLAC, MP3 and Opus, through libsndfile.
+/* FLAC and MP3, through libsndfile.
  *
- * It sees every destination as a file that can seek. On a stream the headers that it goes back to
- * complete keep their first form, in which the length is unknown. */
+ * libsndfile sees every destination as a file that can seek. On a stream the headers that it goes
+ * back to complete keep their first form, in which the length is unknown. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -70,7 +70,6 @@ static utter_status open_file(encoder *c)
     static const int formats[] = {
         [UTTER_FORMAT_FLAC] = SF_FORMAT_FLAC | SF_FORMAT_PCM_16,
         [UTTER_FORMAT_MP3] = SF_FORMAT_MPEG | SF_FORMAT_MPEG_LAYER_III,
-        [UTTER_FORMAT_OPUS] = SF_FORMAT_OGG | SF_FORMAT_OPUS,
     };
     SF_INFO info = {
         .samplerate = (int)c->encoding->rate,
@@ -84,24 +83,14 @@ static utter_status open_file(encoder *c)
                 sf_error_number(error));
 }
 
-static void set_number(encoder *c, int command, double value)
+static void tune_mp3(encoder *c)
 {
-    sf_command(c->file, command, &value, sizeof value);
-}
-
-static void tune(encoder *c)
-{
-    if (c->encoding->format == UTTER_FORMAT_MP3) {
-        /* A stream has no index, so only a constant rate lets a player work out times. */
-        int mode = SF_BITRATE_MODE_CONSTANT;
-        sf_command(c->file, SFC_SET_BITRATE_MODE, &mode, sizeof mode);
-        /* Mono has 64 kbit/s from 16 to 24 kHz, and stereo 192 kbit/s from 32 kHz up. */
-        set_number(c, SFC_SET_COMPRESSION_LEVEL, c->encoding->channels == 1 ? 0.63 : 0.44);
-    } else if (c->encoding->format == UTTER_FORMAT_OPUS) {
-        set_number(c, SFC_SET_COMPRESSION_LEVEL, 0.832); /* 48 kbit/s a channel */
-        if (destination_is_stream(&c->encoding->to))
-            set_number(c, SFC_SET_OGG_PAGE_LATENCY_MS, 50); /* It would hold a second. */
-    }
+    /* A stream has no index, so only a constant rate lets a player work out times. */
+    int mode = SF_BITRATE_MODE_CONSTANT;
+    sf_command(c->file, SFC_SET_BITRATE_MODE, &mode, sizeof mode);
+    /* Mono has 64 kbit/s from 16 to 24 kHz, and stereo 192 kbit/s from 32 kHz up. */
+    double level = c->encoding->channels == 1 ? 0.63 : 0.44;
+    sf_command(c->file, SFC_SET_COMPRESSION_LEVEL, &level, sizeof level);
 }
 
 static utter_status outcome(const encoder *c, int error)
@@ -148,6 +137,6 @@ utter_status sndfile_compressor_open(encoding *e, compressor **out)
     c->encoding = c->tagger.encoding = e;
     *out = &c->compressor;
     TRY(open_file(c));
-    tune(c);
+    if (e->format == UTTER_FORMAT_MP3) tune_mp3(c);
     return c->status;
 }

@@ -12,7 +12,7 @@ utter_status audio_files_require(const char *verb, const char *object)
 
 int sndfile_open(SF_VIRTUAL_IO *io, int mode, SF_INFO *info, void *user, SNDFILE **out)
 {
-    /* Opening uses globals: the last error, and the generator of Ogg serial numbers. */
+    /* Opening uses a global for the last error. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
     *out = io ? sf_open_virtual(io, mode, info, user) : sf_open(user, mode, info);

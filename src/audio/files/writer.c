@@ -24,6 +24,17 @@ static utter_status check_resampler(soxr_error_t error)
     return fail(UTTER_ENOMEM, "resampling failed (%s); close other programs and try again", error);
 }
 
+/* FFmpeg is a process of its own already, and FLAC costs too little to repay a thread. */
+static utter_status open_compressor(encoding *e, compressor **out)
+{
+    if (!format_is_compressed(e->format)) return UTTER_OK;
+    if (format_needs_ffmpeg(e->format)) return ffmpeg_compressor_open(e, out);
+    TRY(e->format == UTTER_FORMAT_OPUS ? opus_compressor_open(e, out)
+                                       : sndfile_compressor_open(e, out));
+    if (e->format == UTTER_FORMAT_FLAC || destination_is_stream(&e->to)) return UTTER_OK;
+    return compressor_move_to_thread(out);
+}
+
 static utter_status start(utter_writer *w, const char *path, uint32_t rate,
                           const utter_writer_options *given, const audio_tags *tags)
 {
@@ -42,10 +53,7 @@ static utter_status start(utter_writer *w, const char *path, uint32_t rate,
             soxr_create(rate, w->encoding.rate, w->encoding.channels, &error, NULL, NULL, NULL);
         TRY(check_resampler(error));
     }
-    if (!format_is_compressed(w->encoding.format)) return UTTER_OK;
-    return format_needs_ffmpeg(w->encoding.format)
-               ? ffmpeg_compressor_open(&w->encoding, &w->compressor)
-               : sndfile_compressor_open(&w->encoding, &w->compressor);
+    return open_compressor(&w->encoding, &w->compressor);
 }
 
 static utter_status open_writer(destination to, const char *path, uint32_t rate,
