@@ -15,8 +15,9 @@ from server_clients import PARAGRAPH
 def seconds(path: Path, args: argparse.Namespace) -> float:
     command = [BUILD / "utter", "say", "--json", "--seed", 1, "-t", args.threads, "-o", path]
     text = "\n".join([PARAGRAPH] * args.paragraphs)
-    report = subprocess.check_output([*map(str, command), "-m", args.model], input=text.encode())
-    return float(json.loads(report)["seconds"])
+    arguments = [*map(str, command), "-m", args.model]
+    done = subprocess.run(arguments, input=text.encode(), stderr=subprocess.PIPE, check=True)
+    return float(json.loads(done.stderr.splitlines()[-1])["seconds"])
 
 
 def main() -> None:

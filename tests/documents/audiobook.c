@@ -132,6 +132,33 @@ TEST(stopped_after_any_step_one_file_ends_with_the_same_bytes)
     }
 }
 
+/* The last run finds every part spoken, and so has all of the encoding left for the end. */
+TEST(chapters_are_encoded_while_later_ones_are_spoken)
+{
+    const char *text = "<p>One, two, three, four, five, six, seven, eight, nine, ten, eleven.</p>";
+    write_book("a.epub", LIST(text, text, text, text, text, text, "<p>In</p>"));
+    const utter_recording_options options = { sizeof options, .speech = &SPEAKING(.speed = 4),
+                                              .flags = UTTER_RECORD_ONE_FILE };
+    utter_book *book;
+    assert_ok(utter_book_open("a.epub", &book));
+    for (int run = 0; run < 3; run++) { /* to the end; to the end of the speech; the rest */
+        utter_recording *recording;
+        const utter_recording_facts *facts;
+        assert_ok(
+            utter_recording_open(voice, book, run ? "a.m4b" : "want.m4b", &options, &recording));
+        do
+            assert_ok(utter_recording_step(recording, &facts));
+        while (!facts->is_joining);
+        require(facts->chapter);
+        assert_true(run < 2 ? facts->chapter->number > 4 : facts->chapter->number == 1);
+        while (run != 1 && !facts->is_complete)
+            assert_ok(utter_recording_step(recording, &facts));
+        utter_recording_free(recording);
+    }
+    utter_book_close(book);
+    run_ok("cmp want.m4b a.m4b");
+}
+
 /* The tiny voice starts at once, so its parts are given the silence with which others start. */
 TEST(a_mark_passes_over_the_silence_before_a_chapter)
 {
@@ -211,6 +238,7 @@ int main(void)
         shell_test(one_file_has_its_chapters_cover_and_tags),
         shell_test(a_damaged_cover_or_a_missing_ffmpeg_is_told_before_any_speech),
         shell_test(stopped_after_any_step_one_file_ends_with_the_same_bytes),
+        shell_test(chapters_are_encoded_while_later_ones_are_spoken),
         shell_test(a_mark_passes_over_the_silence_before_a_chapter),
         shell_test(parts_follow_the_book_and_only_they_are_deleted),
         shell_test(killed_at_any_time_the_same_command_ends_with_the_same_m4b),

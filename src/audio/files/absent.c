@@ -46,6 +46,11 @@ utter_status ffmpeg_compressor_open(encoding *e, compressor **out)
     return sndfile_compressor_open(e, out);
 }
 
+utter_status m4a_copy(encoding *e, const input_file *from)
+{
+    return compressed_copy(e, from);
+}
+
 utter_status compressed_copy(encoding *e, const input_file *from)
 {
     (void)e, (void)from;

@@ -37,7 +37,8 @@ utter_status compressor_move_to_thread(compressor **inner);
 
 /* Each gives an encoding the sound of a file that a writer made in the same format. */
 utter_status wav_copy(encoding *e, const input_file *from);
-utter_status compressed_copy(encoding *e, const input_file *from);
+utter_status m4a_copy(encoding *e, const input_file *from);
+utter_status compressed_copy(encoding *e, const input_file *from); /* FLAC, MP3 and Opus */
 
 static inline int16_t sample_to_s16(float sample)
 {

@@ -36,6 +36,7 @@ typedef struct {
     compressor compressor;
     encoding *encoding;
     encoding feed; /* raw samples, to FFmpeg */
+    int original;  /* the descriptor of an M4A whose sound is copied, with no feed; or 0 */
     process child;
     buffer encoded;           /* ADTS that is yet to be passed on */
     uint64_t samples_in;      /* for each channel */
@@ -124,16 +125,19 @@ static utter_status start_child(aac_encoder *a, int tags)
     const char *const adts[] = {
         ONLY_ERRORS, FROM_SAMPLES, AS_AAC, "-bitexact",
         "-flush_packets", "1", "-f", "adts", "pipe:1", NULL };
-    const char *const m4a[] = {
-        ONLY_ERRORS, FROM_SAMPLES, "-f", "aac", "-i", "/dev/fd/4",
-        "-map", "0:a", "-map", "1:v?", "-map_metadata", "1", "-map_chapters", "1",
-        AS_AAC, "-bitexact", "-c:v", "copy",
-        "-brand", is_book ? "M4B " : "M4A ", "-metadata", is_book ? "media_type=2" : "media_type=",
-        "-f", "ipod", "-y", "/dev/fd/3", NULL };
+#define WITH_TAGS "-f", "aac", "-i", "/dev/fd/4", \
+    "-map", "0:a", "-map", "1:v?", "-map_metadata", "1", "-map_chapters", "1", "-c:v", "copy"
+#define TO_M4A "-bitexact", "-brand", is_book ? "M4B " : "M4A ", \
+    "-metadata", is_book ? "media_type=2" : "media_type=", "-f", "ipod", "-y", "/dev/fd/3"
+    const char *const m4a[] = { ONLY_ERRORS, FROM_SAMPLES, WITH_TAGS, AS_AAC, TO_M4A, NULL };
+    const char *const copy[] = {
+        ONLY_ERRORS, "-f", "mov", "-i", "/dev/fd/5", WITH_TAGS, "-c:a", "copy", TO_M4A, NULL };
     /* clang-format on */
     process_options options = { .arguments = adts };
     if (e->format == UTTER_FORMAT_M4A)
-        options = (process_options){ m4a, .files = { output_file_descriptor(e->to.file), tags } };
+        options =
+            (process_options){ a->original ? copy : m4a,
+                               .files = { output_file_descriptor(e->to.file), tags, a->original } };
     return process_start(&a->child, &ffmpeg, &options);
 }
 
@@ -210,6 +214,18 @@ utter_status ffmpeg_compressor_open(encoding *e, compressor **out)
     *out = &a->compressor;
     /* A sink has a listener waiting. A file is often opened only to see whether it can be. */
     return e->to.sink ? start_child(a, 0) : UTTER_OK;
+}
+
+utter_status m4a_copy(encoding *e, const input_file *from)
+{
+    aac_encoder *a = calloc(1, sizeof *a);
+    if (!a) return fail_memory();
+    a->encoding = e;
+    a->original = from->fd;
+    utter_status status = start_output(a);
+    if (status == UTTER_OK) status = finish_encoder(&a->compressor);
+    free_encoder(&a->compressor);
+    return status;
 }
 
 /* ---- Decoding -------------------------------------------------------------------------------- */

@@ -24,13 +24,13 @@ static utter_status check_resampler(soxr_error_t error)
     return fail(UTTER_ENOMEM, "resampling failed (%s); close other programs and try again", error);
 }
 
-/* FFmpeg is a process of its own already, and FLAC costs too little to repay a thread. */
+/* FLAC costs too little to repay a thread. */
 static utter_status open_compressor(encoding *e, compressor **out)
 {
     if (!format_is_compressed(e->format)) return UTTER_OK;
-    if (format_needs_ffmpeg(e->format)) return ffmpeg_compressor_open(e, out);
-    TRY(e->format == UTTER_FORMAT_OPUS ? opus_compressor_open(e, out)
-                                       : sndfile_compressor_open(e, out));
+    TRY(format_needs_ffmpeg(e->format)   ? ffmpeg_compressor_open(e, out)
+        : e->format == UTTER_FORMAT_OPUS ? opus_compressor_open(e, out)
+                                         : sndfile_compressor_open(e, out));
     if (e->format == UTTER_FORMAT_FLAC || destination_is_stream(&e->to)) return UTTER_OK;
     return compressor_move_to_thread(out);
 }
@@ -217,14 +217,22 @@ void utter_writer_free(utter_writer *writer)
     free(writer);
 }
 
+static utter_status copy_sound(encoding *e, const input_file *from)
+{
+    switch (e->format) {
+    case UTTER_FORMAT_WAV: return wav_copy(e, from);
+    case UTTER_FORMAT_M4A: return m4a_copy(e, from);
+    default: return compressed_copy(e, from);
+    }
+}
+
 utter_status audio_copy_with_tags(const char *from, utter_format format, const audio_tags *tags,
                                   output_file *to)
 {
     encoding e = { .to = { .file = to }, .format = format, .tags = *tags };
     input_file *in;
     TRY(input_file_open(from, NULL, &in));
-    const utter_status status =
-        format == UTTER_FORMAT_WAV ? wav_copy(&e, in) : compressed_copy(&e, in);
+    const utter_status status = copy_sound(&e, in);
     input_file_free(in);
     return status;
 }

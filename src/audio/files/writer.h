@@ -18,7 +18,8 @@ utter_status writer_write_silence(utter_writer *writer, size_t frames);
 /* As utter_writer_finish(), but leaves the file, which stays the writer's, uncommitted. */
 utter_status writer_end(utter_writer *writer, output_file **file);
 
-/* Copies a WAV, FLAC, MP3 or Opus file that a writer made, with other tags and the same sound. */
+/* Copies a WAV, FLAC, MP3, Opus or M4A file that a writer made, with other tags and the same sound.
+ */
 utter_status audio_copy_with_tags(const char *from, utter_format format, const audio_tags *tags,
                                   output_file *to);
 

@@ -342,4 +342,4 @@ static utter_status finish_book(void *state)
 }
 
 const book_layout FOLDER_LAYOUT = { open_layout,    plan_book,   start_chapter, add_mark,
-                                    finish_chapter, finish_book, close_layout };
+                                    finish_chapter, finish_book, close_layout,  NULL };

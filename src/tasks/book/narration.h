@@ -49,6 +49,9 @@ typedef struct {
     /* After the last chapter: called until it sets facts.is_complete. */
     utter_status (*finish_book)(void *state);
     void (*close)(void *state);
+
+    /* Follows each block of a chapter's speech, for a little work on earlier ones. May be NULL. */
+    utter_status (*work_beside_chapter)(void *state, size_t index);
 } book_layout;
 
 extern const book_layout FOLDER_LAYOUT, ONE_FILE_LAYOUT;

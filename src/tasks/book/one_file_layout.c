@@ -2,9 +2,12 @@
  *
  * Each spoken chapter waits as a "part" in the folder FILE.parts: raw samples at the file's rate
  * and loudness, and its marks if subtitles are wanted. A part is named by its fingerprint and gets
- * that name only when whole, so a later run needs no manifest to find what is done. At the end the
- * parts pass through one encoder, which knows every chapter's time from the start, and are deleted.
- */
+ * that name only when whole, so a later run needs no manifest to find what is done. The parts pass
+ * through one encoder, and are deleted at the end.
+ *
+ * A slow encoder takes each part while later chapters are spoken. It writes a "draft" with no tags,
+ * since the chapters' times are not known yet, and the file is a tagged copy. Each run starts the
+ * draft anew, so a stop changes no byte. Other formats are written at the end, with their tags. */
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -22,6 +25,8 @@
 enum { MARKS = UTTER_SUBTITLES_JSON };
 static const char *const PART_EXTENSIONS[FILE_KINDS] = { [SOUND] = ".pcm", [MARKS] = ".marks" };
 enum { FINGERPRINT_DIGITS = 16, BLOCK = 8192, BLOCKS_IN_A_STEP = 16 };
+enum { BLOCKS_BESIDE_SPEECH = 2 }; /* for each block of speech, so that the draft catches up */
+#define DRAFT_NAME "0000000000000000.draft"
 
 /* A chapter's mark comes this long before its first sample above -46 dB. */
 enum { LEAD_MS = 15 };
@@ -33,19 +38,27 @@ typedef struct {
 } placement;
 
 typedef struct {
+    input_file *file;
+    uint64_t position; /* in frames */
+} part_reader;
+
+typedef struct {
     narration *n;
     char *path, *subtitles_path, *parts_folder;
-    int lock;      /* the folder's descriptor, plus 1 */
-    uint32_t rate; /* of the file and the parts */
+    char *draft_path; /* NULL for a format that needs no draft */
+    int lock;         /* the folder's descriptor, plus 1 */
+    uint32_t rate;    /* of the file and the parts */
     buffer part_path;
     buffer marks; /* of the chapter that is being spoken or joined */
 
     placement *placements; /* for each selected chapter */
     chapter_mark *chapters;
-    size_t count, joined;
+    size_t count;
     uint64_t skipped; /* frames of silence before the book's first sound */
-    input_file *part; /* the one being joined */
-    uint64_t part_position;
+
+    size_t joining;   /* the index of the first chapter that the writer does not have whole */
+    part_reader part; /* that chapter's, once its joining has begun */
+    bool has_joined;  /* any chapter */
     utter_writer *writer;
     utter_subtitles *subtitles;
 } layout;
@@ -57,17 +70,31 @@ static utter_status locate_part(layout *l, size_t index, int kind)
                          l->n->plans[index].fingerprints[kind], PART_EXTENSIONS[kind]);
 }
 
-static utter_status open_writer(const layout *l, utter_writer **out)
+static audio_tags tags_of_book(const layout *l)
 {
-    const narration *n = l->n;
-    audio_tags tags = n->tags;
+    audio_tags tags = l->n->tags;
     tags.values[TAG_TITLE] = tags.values[TAG_ALBUM];
     tags.chapters = l->chapters;
     tags.chapter_count = l->count;
+    return tags;
+}
+
+/* The first selected chapter from `index` on, or else the number of chapters. */
+static size_t next_selected(const narration *n, size_t index)
+{
+    while (index < n->count && !is_selected(n, index))
+        index++;
+    return index;
+}
+
+static utter_status open_writer(const layout *l, bool is_draft, utter_writer **out)
+{
+    const narration *n = l->n;
+    const audio_tags tags = is_draft ? (audio_tags){ 0 } : tags_of_book(l);
     utter_writer_options audio = n->audio;
     audio.loudness = 0; /* The parts have it. */
-    audio.seed = l->count ? n->plans[l->placements->index].fingerprints[SOUND] : 0;
-    return writer_open_tagged(l->path, l->rate, &audio, &tags, out);
+    audio.seed = n->plans[next_selected(n, 0)].fingerprints[SOUND];
+    return writer_open_tagged(is_draft ? l->draft_path : l->path, l->rate, &audio, &tags, out);
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */
@@ -102,6 +129,10 @@ static utter_status open_layout(narration *n, const char *path,
     if (!l->path || !l->parts_folder || (options->subtitles_file && !l->subtitles_path))
         return fail_memory();
     TRY(choose_format(l));
+    const utter_format format = n->audio.format;
+    if (format == UTTER_FORMAT_MP3 || format == UTTER_FORMAT_OPUS || format == UTTER_FORMAT_M4A)
+        if (!(l->draft_path = string_printf("%s/" DRAFT_NAME, l->parts_folder)))
+            return fail_memory();
     if (l->subtitles_path) TRY(subtitles_try(l->subtitles_path));
     return folder_make_and_lock(l->parts_folder, &l->lock, &(bool){ false });
 }
@@ -111,7 +142,7 @@ static void close_layout(void *state)
     layout *l = state;
     utter_writer_free(l->writer);
     utter_subtitles_free(l->subtitles);
-    input_file_free(l->part);
+    input_file_free(l->part.file);
     if (l->lock) {
         rmdir(l->parts_folder); /* only if it is empty */
         close(l->lock - 1);
@@ -123,6 +154,7 @@ static void close_layout(void *state)
     free(l->path);
     free(l->subtitles_path);
     free(l->parts_folder);
+    free(l->draft_path);
     free(l);
 }
 
@@ -130,7 +162,7 @@ static void close_layout(void *state)
 static utter_status try_encoder(const layout *l)
 {
     utter_writer *trial;
-    TRY(open_writer(l, &trial));
+    TRY(open_writer(l, false, &trial));
     const utter_status status = writer_end(trial, &(output_file *){ NULL });
     utter_writer_free(trial);
     return status;
@@ -211,37 +243,37 @@ static size_t sample_size(const layout *l)
     return l->n->audio.sample_format == UTTER_SAMPLE_F32 ? sizeof(float) : sizeof(int16_t);
 }
 
-static utter_status open_part(layout *l, size_t index, int kind)
+static utter_status open_part(layout *l, size_t index, int kind, part_reader *part)
 {
-    input_file_free(l->part);
-    l->part = NULL;
-    l->part_position = 0;
+    input_file_free(part->file);
+    *part = (part_reader){ 0 };
     TRY(locate_part(l, index, kind));
-    return input_file_open(l->part_path.data, NULL, &l->part);
+    return input_file_open(l->part_path.data, NULL, &part->file);
 }
 
 /* *count is 0 at the end. */
-static utter_status read_part(layout *l, float samples[BLOCK], size_t *count)
+static utter_status read_part(const layout *l, part_reader *part, float samples[BLOCK],
+                              size_t *count)
 {
     int16_t rounded[BLOCK];
     const size_t size = sample_size(l);
-    *count = input_file_part(l->part, l->part_position * size, BLOCK * size) / size;
-    TRY(input_file_read(l->part, l->part_position * size,
+    *count = input_file_part(part->file, part->position * size, BLOCK * size) / size;
+    TRY(input_file_read(part->file, part->position * size,
                         size == sizeof *samples ? (void *)samples : rounded, *count * size));
     for (size_t i = 0; size != sizeof *samples && i < *count; i++)
         samples[i] = (float)rounded[i] / 32768;
-    l->part_position += *count;
+    part->position += *count;
     return UTTER_OK;
 }
 
-/* The frames of the open part that come before its mark. */
-static utter_status measure_opening_silence(layout *l, uint64_t *frames)
+/* The frames of a newly opened part that come before its mark. */
+static utter_status measure_opening_silence(const layout *l, part_reader part, uint64_t *frames)
 {
     float samples[BLOCK];
     *frames = 0;
     for (size_t count = BLOCK; count;) {
-        const uint64_t start = l->part_position;
-        TRY(read_part(l, samples, &count));
+        const uint64_t start = part.position;
+        TRY(read_part(l, &part, samples, &count));
         for (size_t i = 0; i < count; i++) {
             if (fabsf(samples[i]) < FIRST_SOUND) continue;
             *frames = start + i - MIN(start + i, l->rate * LEAD_MS / 1000);
@@ -251,7 +283,7 @@ static utter_status measure_opening_silence(layout *l, uint64_t *frames)
     return UTTER_OK;
 }
 
-/* ---- Joining them ---------------------------------------------------------------------------- */
+/* ---- Their times ----------------------------------------------------------------------------- */
 
 static uint64_t pause_frames(const layout *l)
 {
@@ -264,7 +296,7 @@ static uint32_t milliseconds(const layout *l, uint64_t frames)
 }
 
 /* The first mark of an M4B can only be at 0, so the book's own opening silence is cut. */
-static utter_status place_chapters(layout *l)
+static utter_status place_chapters(layout *l, part_reader *part)
 {
     const narration *n = l->n;
     l->placements = calloc(n->count + 1, sizeof *l->placements);
@@ -273,10 +305,10 @@ static utter_status place_chapters(layout *l)
     uint64_t position = 0, silence; /* before the cut */
     for (size_t i = 0; i < n->count; i++) {
         if (!is_selected(n, i)) continue;
-        TRY(open_part(l, i, SOUND));
-        TRY(measure_opening_silence(l, &silence));
+        TRY(open_part(l, i, SOUND, part));
+        TRY(measure_opening_silence(l, *part, &silence));
         if (l->count == 0) l->skipped = silence;
-        const uint64_t end = position + l->part->size / sample_size(l);
+        const uint64_t end = position + part->file->size / sample_size(l);
         chapter_mark *mark = &l->chapters[l->count];
         *mark = (chapter_mark){ utter_book_chapter_at(n->book, i)->title,
                                 milliseconds(l, position + silence - l->skipped),
@@ -296,13 +328,14 @@ static uint64_t move_mark(const layout *l, const placement *p, uint64_t sample)
     return sample - MIN(sample, cut);
 }
 
-static utter_status join_marks(layout *l, const placement *p)
+static utter_status join_marks(layout *l, const placement *p, part_reader *part)
 {
-    TRY(open_part(l, p->index, MARKS));
+    TRY(open_part(l, p->index, MARKS, part));
+    const size_t size = (size_t)part->file->size;
     buffer_set_size(&l->marks, 0);
-    TRY(buffer_reserve(&l->marks, (size_t)l->part->size));
-    TRY(input_file_read(l->part, 0, l->marks.data, (size_t)l->part->size));
-    buffer_set_size(&l->marks, (size_t)l->part->size);
+    TRY(buffer_reserve(&l->marks, size));
+    TRY(input_file_read(part->file, 0, l->marks.data, size));
+    buffer_set_size(&l->marks, size);
     utter_mark mark;
     for (size_t at = 0; at + sizeof mark < l->marks.size;
          at += sizeof mark + strlen(mark.text) + 1) {
@@ -315,14 +348,60 @@ static utter_status join_marks(layout *l, const placement *p)
     return UTTER_OK;
 }
 
+/* `part` is for each file in turn. */
+static utter_status settle_times(layout *l, part_reader *part)
+{
+    TRY(place_chapters(l, part));
+    if (!l->subtitles_path) return UTTER_OK;
+    TRY(utter_subtitles_open(l->subtitles_path, l->n->rate, &l->subtitles));
+    for (size_t i = 0; i < l->count; i++)
+        TRY(join_marks(l, &l->placements[i], part));
+    return UTTER_OK;
+}
+
+/* ---- Joining them ---------------------------------------------------------------------------- */
+
 static utter_status start_joining_chapter(layout *l)
 {
-    const placement *p = &l->placements[l->joined];
-    if (l->joined) TRY(writer_write_silence(l->writer, (size_t)pause_frames(l)));
-    if (l->subtitles) TRY(join_marks(l, p));
-    TRY(open_part(l, p->index, SOUND));
-    l->part_position = l->joined ? 0 : l->skipped;
+    TRY(open_part(l, l->joining, SOUND, &l->part));
+    if (l->has_joined) return writer_write_silence(l->writer, (size_t)pause_frames(l));
+    l->has_joined = true;
+    return measure_opening_silence(l, l->part, &l->part.position);
+}
+
+/* Gives the writer up to so many blocks, from the chapters before `end`. */
+static utter_status join_blocks(layout *l, size_t end, int blocks)
+{
+    if (!l->writer) TRY(open_writer(l, l->draft_path != NULL, &l->writer));
+    while ((l->joining = next_selected(l->n, l->joining)) < end && blocks-- > 0) {
+        float samples[BLOCK];
+        size_t count;
+        if (!l->part.file) TRY(start_joining_chapter(l));
+        TRY(read_part(l, &l->part, samples, &count));
+        TRY(utter_writer_write(l->writer, samples, count));
+        if (count) continue;
+        input_file_free(l->part.file);
+        l->part.file = NULL;
+        l->joining++;
+    }
     return UTTER_OK;
+}
+
+static utter_status work_beside_chapter(void *state, size_t index)
+{
+    layout *l = state;
+    return l->draft_path ? join_blocks(l, index, BLOCKS_BESIDE_SPEECH) : UTTER_OK;
+}
+
+static utter_status copy_draft(const layout *l)
+{
+    const audio_tags tags = tags_of_book(l);
+    output_file *file;
+    TRY(output_file_open(l->path, &file));
+    utter_status status = audio_copy_with_tags(l->draft_path, l->n->audio.format, &tags, file);
+    if (status == UTTER_OK) status = output_file_commit(file);
+    output_file_free(file);
+    return status;
 }
 
 static bool is_part(const char *name)
@@ -330,7 +409,7 @@ static bool is_part(const char *name)
     const char *extension = name + strspn(name, "0123456789abcdef");
     return extension == name + FINGERPRINT_DIGITS &&
            (strcmp(extension, PART_EXTENSIONS[SOUND]) == 0 ||
-            strcmp(extension, PART_EXTENSIONS[MARKS]) == 0);
+            strcmp(extension, PART_EXTENSIONS[MARKS]) == 0 || strcmp(name, DRAFT_NAME) == 0);
 }
 
 /* Those of runs with other options go too. Any other file is the user's. */
@@ -347,6 +426,7 @@ static void delete_parts(const layout *l)
 static utter_status commit(layout *l)
 {
     TRY(utter_writer_finish(l->writer));
+    if (l->draft_path) TRY(copy_draft(l));
     if (l->subtitles) TRY(utter_subtitles_finish(l->subtitles));
     delete_parts(l);
     close(l->lock - 1);
@@ -356,29 +436,22 @@ static utter_status commit(layout *l)
     return UTTER_OK;
 }
 
-static utter_status start_joining(layout *l)
-{
-    l->n->facts.is_joining = 1;
-    TRY(place_chapters(l));
-    TRY(open_writer(l, &l->writer));
-    if (l->subtitles_path) TRY(utter_subtitles_open(l->subtitles_path, l->n->rate, &l->subtitles));
-    return l->count ? start_joining_chapter(l) : UTTER_OK;
-}
-
 static utter_status finish_book(void *state)
 {
     layout *l = state;
-    if (!l->writer) TRY(start_joining(l));
-    if (l->joined == l->count) return commit(l);
-    l->n->facts.chapter = utter_book_chapter_at(l->n->book, l->placements[l->joined].index);
-    float samples[BLOCK];
-    size_t count = BLOCK;
-    for (int i = 0; i < BLOCKS_IN_A_STEP && count; i++) {
-        TRY(read_part(l, samples, &count));
-        TRY(utter_writer_write(l->writer, samples, count));
+    narration *n = l->n;
+    if (n->facts.is_joining && l->joining == n->count) return commit(l);
+    if (!n->facts.is_joining) {
+        n->facts.is_joining = 1;
+        part_reader part = { 0 };
+        const utter_status status = settle_times(l, &part);
+        input_file_free(part.file);
+        TRY(status);
     }
-    return count || ++l->joined == l->count ? UTTER_OK : start_joining_chapter(l);
+    n->facts.chapter = utter_book_chapter_at(n->book, next_selected(n, l->joining));
+    return join_blocks(l, n->count, BLOCKS_IN_A_STEP);
 }
 
-const book_layout ONE_FILE_LAYOUT = { open_layout,    plan_book,   start_chapter, add_mark,
-                                      finish_chapter, finish_book, close_layout };
+const book_layout ONE_FILE_LAYOUT = { open_layout,  plan_book,          start_chapter,
+                                      add_mark,     finish_chapter,     finish_book,
+                                      close_layout, work_beside_chapter };

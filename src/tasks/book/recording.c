@@ -185,7 +185,9 @@ static utter_status continue_chapter(utter_recording *r)
     n->facts.samples += count;
     n->facts.done = r->done_before + stream_reach(r->stream);
     if (count == 0) return finish_chapter(r);
-    return r->writer ? utter_writer_write(r->writer, samples, count) : UTTER_OK;
+    if (r->writer) TRY(utter_writer_write(r->writer, samples, count));
+    if (!r->layout->work_beside_chapter) return UTTER_OK;
+    return r->layout->work_beside_chapter(r->layout_state, r->current);
 }
 
 static utter_status step(utter_recording *r)
