@@ -23,7 +23,7 @@ from library import BUILD, PHONEMES, PRECISIONS, PROGRESS, RAW, Model, SpeakOpti
 from measures import medians
 from snake_files import save_dac
 
-STEP_TARGET, OTHER_TARGET = 2, 1
+STEP_TARGET, OTHER_TARGET = 3, 1
 
 
 def timed(work: Callable[[], object]) -> float:

@@ -6,7 +6,7 @@
 
 #include "graph/twin.h"
 
-#include "backends/ggml/device.h"
+#include "backends/ggml/cache.h"
 
 enum { F32_DB = 100 };
 
@@ -163,7 +163,7 @@ static request *open_request(const decoder *d)
     return q;
 }
 
-static utter_status feed(request *q, const float *x, int rows)
+static utter_status give(request *q, const float *x, int rows)
 {
     backend *b = q->decoder->rig.backend;
     sequence *s = &q->sequence;
@@ -178,7 +178,7 @@ static utter_status feed(request *q, const float *x, int rows)
 
 static utter_status step(request *q, int rows)
 {
-    return feed(q, q->decoder->x.values + q->sequence.past * WIDTH, rows);
+    return give(q, q->decoder->x.values + q->sequence.past * WIDTH, rows);
 }
 
 static void close_request(request *q)
@@ -222,21 +222,100 @@ static void a_cache_serves_the_device_and_the_cpu_in_turn(void **state)
     rig_close(&d.rig);
 }
 
-/* Attention reads free cells too, and a mask cannot hide a NaN. */
-static void a_failed_request_leaves_no_nan_behind(void **state)
+static float *spoilt_row(void)
+{
+    static float row[WIDTH];
+    for (int i = 0; i < WIDTH; i++)
+        row[i] = i % 2 ? NAN : INFINITY;
+    return row;
+}
+
+/* A mask cannot hide a NaN: not that of a live request, of an ended one, or of a step undone. */
+static void a_nan_stays_with_its_request(void **state)
 {
     (void)state;
-    float bad[WIDTH];
-    for (int i = 0; i < WIDTH; i++)
-        bad[i] = i % 2 ? NAN : INFINITY;
     decoder d = open_decoder();
-    request *good = open_request(&d), *spoilt = open_request(&d);
+    request *good = open_request(&d), *spoilt = open_request(&d), *undone = open_request(&d);
     assert_ok(step(good, 5));
-    assert_ok(feed(spoilt, bad, 1));
-    require(isnan(spoilt->got[0][0]));
-    close_request(spoilt);
+    assert_ok(step(spoilt, 3));
+    assert_ok(give(spoilt, spoilt_row(), 1));
+    require(isnan(spoilt->got[3][0]));
     assert_ok(step(good, 70));
+    close_request(spoilt);
+
+    assert_ok(step(undone, 2)); /* in the cells of `spoilt` */
+    assert_ok(give(undone, spoilt_row(), 1));
+    undone->sequence.past = 1;
+    assert_ok(step(undone, 1));
+    check_and_close(undone);
     check_and_close(good);
+    rig_close(&d.rig);
+}
+
+/* Runs the waiting rows of some requests together. */
+static void step_together(request *const *requests, int count)
+{
+    static float x[POSITIONS * 8][WIDTH];
+    sequence sequences[8];
+    int rows = 0;
+    for (int i = 0; i < count; rows += sequences[i++].rows) {
+        const sequence *s = &requests[i]->sequence;
+        backend *b = requests[i]->decoder->rig.backend;
+        assert_ok(b->cache_reserve(b, s->cache, s->past + s->rows));
+        sequences[i] = *s;
+        memcpy(x[rows], requests[i]->decoder->x.values + s->past * WIDTH, s->rows * sizeof *x);
+    }
+    runner *r = requests[0]->runner;
+    assert_ok(runner_start(r, &(source){ rows, .data = x }, false));
+    runner_set_sequences(r, (sequence_list){ sequences, count });
+    assert_ok(runner_read(r, 0, x[0], rows, &(size_t){ 0 }));
+    for (int i = 0, at = 0; i < count; at += sequences[i++].rows) {
+        memcpy(requests[i]->got[sequences[i].past], x[at], sequences[i].rows * sizeof *x);
+        requests[i]->sequence.past += sequences[i].rows;
+    }
+}
+
+/* Any requests in any order, with extents of two sizes, and a NaN in a lane between them. */
+static void any_requests_may_share_a_step(void **state)
+{
+    (void)state;
+    uint64_t random = 1;
+    decoder d = open_decoder();
+    request *all[7], *spoilt = NULL;
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        assert_ok(step(all[i] = open_request(&d), i % 2 ? 1 : 230));
+        if (i == 2) assert_ok(give(spoilt = open_request(&d), spoilt_row(), 1));
+    }
+    for (int turn = 0; turn < 17; turn++) {
+        const int count = test_random_between(&random, 1, COUNT_OF(all));
+        for (int i = 0; i < count; i++) {
+            const int other = test_random_between(&random, i, COUNT_OF(all) - 1);
+            request *q = all[other];
+            all[other] = all[i];
+            all[i] = q;
+            q->sequence.rows = test_random_between(&random, 1, 4);
+        }
+        step_together(all, count);
+    }
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        check_and_close(all[i]);
+    close_request(spoilt);
+    rig_close(&d.rig);
+}
+
+static void a_short_request_reads_no_cells_of_a_long_one(void **state)
+{
+    (void)state;
+    decoder d = open_decoder();
+    request *both[] = { open_request(&d), open_request(&d) };
+    assert_ok(step(both[0], POSITIONS - 1));
+    both[0]->sequence.rows = both[1]->sequence.rows = 1;
+    step_together(both, 2);
+    const buffer *groups = &gpu_lanes(device_of(&d.rig), KEYS_IN_CACHE)->groups;
+    assert_int_equal(COUNT_IN(lane_group, *groups), 2);
+    assert_int_equal(ITEMS(lane_group, *groups)[1].cells, SPAN_CELLS);
+    check_and_close(both[0]);
+    check_and_close(both[1]);
     rig_close(&d.rig);
 }
 
@@ -247,7 +326,7 @@ static void *decode(void *q)
     return NULL;
 }
 
-/* Their pages mingle, and the pool grows under them. */
+/* Their extents move, and the pool grows under them. */
 static void requests_may_run_at_once(void **state)
 {
     (void)state;
@@ -296,7 +375,8 @@ static void a_step_that_does_not_fit_fails_and_may_be_tried_again(void **state)
         assert_fails(status, UTTER_ENOMEM, "too little memory");
     require(failures > 10 && gpu->used <= b->memory);
     check_and_close(q);
-    assert_int_equal(gpu->used, weights + gpu->scratch_bytes);
+    assert_int_equal(gpu->used,
+                     weights + gpu->scratch_bytes + ggml_backend_buffer_get_size(gpu->mailbox));
     rig_close(&d.rig);
 }
 
@@ -309,7 +389,9 @@ int main(void)
         cmocka_unit_test(a_layer_on_the_cpu_keeps_its_type),
         cmocka_unit_test(steps_share_a_plan_until_the_span_grows),
         cmocka_unit_test(a_cache_serves_the_device_and_the_cpu_in_turn),
-        cmocka_unit_test(a_failed_request_leaves_no_nan_behind),
+        cmocka_unit_test(a_nan_stays_with_its_request),
+        cmocka_unit_test(any_requests_may_share_a_step),
+        cmocka_unit_test(a_short_request_reads_no_cells_of_a_long_one),
         cmocka_unit_test(requests_may_run_at_once),
         cmocka_unit_test(weights_that_do_not_fit_are_refused),
         cmocka_unit_test(a_step_that_does_not_fit_fails_and_may_be_tried_again),

@@ -248,6 +248,13 @@ static void attention(void **state)
 
 enum { FP16_DB = 66 }; /* 11 bits */
 
+/* ggml's fused attention also sums the values in fp16, so its error grows with the root of the
+ * number of keys. */
+static double fp16_db(int keys)
+{
+    return FP16_DB - (on_ggml() ? 10 * log10(keys / 4.0) : 0);
+}
+
 /* Values far beyond fp16's range, and far below it, keep their digits. */
 static void sixteen_bits_hold_values_of_any_size(void **state)
 {
@@ -302,7 +309,8 @@ static void split_keys_give_the_bits_of_a_prompt(void **state)
         attend_in_steps(1, fp16, LONG_ROWS, 0, whole);
         for (int step = 1; step <= 11; step += 10) {
             attend_in_steps(3, fp16, step == 1 ? 1015 : 500, step, stepped);
-            require(results_agree(whole, stepped, COUNT_OF(whole), fp16 ? FP16_DB : GGML_F32_DB));
+            require(results_agree(whole, stepped, COUNT_OF(whole),
+                                  fp16 ? fp16_db(LONG_ROWS) : GGML_F32_DB));
         }
     }
 }
@@ -373,8 +381,10 @@ static void check_prefix(int shared, int own, bool fp16)
             const int at = (shared + s.past) * x.channels;
             r.inputs[0] = (source){ y.rows = s.rows = i == 1 ? 1 : own, .data = x.values + at };
             r.sequences = (sequence_list){ &s, 1 };
-            require(snr_db(y.values + at, rig_run(&r, y, false, 64), (size_t)s.rows * y.channels) >
-                    (fp16 ? MIN(FP16_DB, least_db(TYPE_F32)) : least_db(TYPE_F32)));
+            const double db =
+                snr_db(y.values + at, rig_run(&r, y, false, 64), (size_t)s.rows * y.channels);
+            if (!(db > (fp16 ? fp16_db(shared + own) : least_db(TYPE_F32))))
+                fail_test("%.1f dB", db);
         }
     }
     for (int i = 0; i < 3; i++)

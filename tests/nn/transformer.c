@@ -255,7 +255,9 @@ static void an_fp16_cache_adds_nothing_to_the_error_of_q8(void **state)
         run_as(recipes[i], TYPE_F32, true, exact);
         run_as(recipes[i], TYPE_Q8, false, plain);
         run_as(recipes[i], TYPE_Q8, true, fp16);
-        require(snr_db(exact[0], fp16[0], count) > snr_db(exact[0], plain[0], count) - 0.1);
+        /* ggml rounds the activations too, and any change draws those errors anew. */
+        const double chance_db = on_ggml() ? 0.5 : 0.1;
+        require(snr_db(exact[0], fp16[0], count) > snr_db(exact[0], plain[0], count) - chance_db);
     }
 }
 

@@ -50,11 +50,10 @@ typedef struct {
     bool in_order;         /* Query i is row i of the run. */
 } lane_layout;
 
-/* What has crossed to and from the device, for tests and for bench/gpu_steps.c. */
+/* What has crossed to and from the device, for bench/gpu_recorder.c. */
 typedef struct {
-    int64_t graphs, nodes; /* A view is no node: it launches nothing. */
-    int64_t uploads, downloads, bytes;
-    int64_t copies_within;
+    int64_t uploads, downloads, copies_within;
+    int64_t bytes_in, bytes_out;
 } traffic;
 
 /* One of ggml's devices. Its streams share state, so all its models take turns. */
@@ -100,6 +99,7 @@ struct device {
     traffic traffic;
 
     /* For tests: */
+    int streams_made;
     unsigned lacking; /* a bit for each op_kind that the device is taken to lack */
     enum ggml_status (*compute)(ggml_backend_t stream, struct ggml_cgraph *graph);
 };

@@ -244,6 +244,7 @@ utter_status gpu_restart(device *d)
     if (!(d->stream = ggml_backend_dev_init(d->hardware->handle, NULL)))
         return fail(UTTER_EUNSUPPORTED, "%s does not start (%s); check its driver, or use cpu",
                     d->interface.name, *gpu_errors() ? gpu_errors() : "ggml gives no reason");
+    d->streams_made++;
     set_threads(d);
     return UTTER_OK;
 }

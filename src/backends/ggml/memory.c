@@ -62,7 +62,7 @@ static node *words_at(node_room *room, place at, size_t bytes)
 void gpu_read(device *d, place from, void *to, size_t bytes)
 {
     d->traffic.downloads++;
-    d->traffic.bytes += (int64_t)bytes;
+    d->traffic.bytes_out += (int64_t)bytes;
     node_room room;
     ggml_backend_tensor_get(words_at(&room, from, bytes), to, 0, bytes);
 }
@@ -70,7 +70,7 @@ void gpu_read(device *d, place from, void *to, size_t bytes)
 void gpu_write(device *d, place to, const void *from, size_t bytes)
 {
     d->traffic.uploads++;
-    d->traffic.bytes += (int64_t)bytes;
+    d->traffic.bytes_in += (int64_t)bytes;
     node_room room;
     ggml_backend_tensor_set(words_at(&room, to, bytes), from, 0, bytes);
 }

@@ -14,7 +14,6 @@ void gpu_clear_graph(plan *p)
         p->contexts = link.next;
     }
     p->graph = NULL;
-    p->nodes = 0;
     buffer_free(&p->feeds);
     buffer_free(&p->fetches);
     buffer_free(&p->saves);
@@ -52,12 +51,6 @@ void gpu_forget(device *d, const void *memory)
 
 /* ---- Giving a plan to ggml ------------------------------------------------------------------- */
 
-static bool launches(const node *n)
-{
-    return n->op != GGML_OP_NONE && n->op != GGML_OP_VIEW && n->op != GGML_OP_RESHAPE &&
-           n->op != GGML_OP_PERMUTE && n->op != GGML_OP_TRANSPOSE;
-}
-
 /* ggml's CPU device is there to stand in for GPUs in tests, so on it a breach is a failure. */
 static bool can_run(builder *b, const node *n)
 {
@@ -81,11 +74,8 @@ int gpu_make_graph(builder *b, int jobs)
     for (int i = 0, checked = 0; i < COUNT_IN(root, b->roots); i++) {
         const root *r = &ITEMS(root, b->roots)[i];
         ggml_build_forward_expand(p->graph, r->node);
-        for (; checked < ggml_graph_n_nodes(p->graph); checked++) {
-            const node *n = ggml_graph_node(p->graph, checked);
-            p->nodes += launches(n);
-            if (!can_run(b, n)) jobs = MIN(jobs, r->job);
-        }
+        for (; checked < ggml_graph_n_nodes(p->graph); checked++)
+            if (!can_run(b, ggml_graph_node(p->graph, checked))) jobs = MIN(jobs, r->job);
     }
     return jobs;
 }
@@ -202,8 +192,6 @@ static utter_status download_fetches(device *d, const plan *p)
 static utter_status compute(device *d, const plan *p)
 {
     if (!d->stream && gpu_restart(d) != UTTER_OK) return UTTER_ENOMEM;
-    d->traffic.graphs++;
-    d->traffic.nodes += p->nodes;
     gpu_clear_errors();
     const enum ggml_status status = d->compute(d->stream, p->graph);
     d->has_failed = status != GGML_STATUS_SUCCESS || *gpu_errors();

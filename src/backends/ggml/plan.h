@@ -37,7 +37,6 @@ struct plan {
 
     context_link *contexts;
     struct ggml_cgraph *graph;
-    int nodes; /* that launch a kernel */
 
     /* The mailbox holds the constant feeds, the other feeds and the fetches. A run then needs one
      * upload and one download. */
