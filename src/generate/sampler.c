@@ -221,6 +221,34 @@ static utter_status weigh_row(sampler *s, const float *logits, float least, doub
     return UTTER_OK;
 }
 
+int32_t likeliest_id(const float *logits, int count)
+{
+    int32_t best = 0;
+    for (int32_t start = 0; start < count; start += BLOCK) {
+        const int32_t end = start + MIN(BLOCK, count - start);
+        if (end - start == BLOCK && !any_above(logits + start, logits[best])) continue;
+        for (int32_t id = start; id < end; id++)
+            if (logits[id] > logits[best]) best = id;
+    }
+    return best;
+}
+
+double log_sum_exp(const float *logits, int count)
+{
+    const float highest = logits[likeliest_id(logits, count)];
+    double sum = 0;
+    int unordered = 0;
+    for (int start = 0; start < count; start += BLOCK) {
+        float weights[BLOCK] = { 0 };
+        for (int i = 0; i < MIN(BLOCK, count - start); i++) {
+            weights[i] = exp_of_negative(logits[start + i] - highest);
+            unordered += !(logits[start + i] <= highest);
+        }
+        sum += sum_of_block(weights);
+    }
+    return unordered ? NAN : highest + log(sum);
+}
+
 static uint32_t bin_of(float weight)
 {
     return MIN(((float_bits){ 1 }.bits - (float_bits){ weight }.bits) >> BIN_SHIFT, BINS - 1);
@@ -354,14 +382,6 @@ utter_status sampler_filter(sampler *s, const float *logits, const int32_t *hist
     if (s->settings.min_p > 0) count = keep_likely(c, count, s->settings.min_p, &sum);
     out->count = normalise(c, count, sum);
     return UTTER_OK;
-}
-
-int32_t likeliest_id(const float *logits, int count)
-{
-    int32_t best = 0;
-    for (int32_t id = 1; id < count; id++)
-        if (logits[id] > logits[best]) best = id;
-    return best;
 }
 
 candidate sampler_likeliest(distribution d)

@@ -50,6 +50,10 @@ candidate sampler_likeliest(distribution d);
 /* The index of the first of the highest logits. */
 int32_t likeliest_id(const float *logits, int count);
 
+/* What to take from logits to make log probabilities of them. -INFINITY if every id is banned, and
+ * NaN if a logit is NaN or +INFINITY. */
+double log_sum_exp(const float *logits, int count);
+
 /* Bans each id of `logits` but the top-k by `ranks`. Fails like sampler_filter() on bad ranks. */
 utter_status sampler_shortlist(sampler *s, size_t k, const float *ranks, float *logits);
 

@@ -161,6 +161,28 @@ static void choosing_is_filtering_and_drawing(void **state)
     }
 }
 
+static void a_row_s_total_and_likeliest_id_follow_their_definitions(void **state)
+{
+    (void)state;
+    uint64_t random = 3;
+    for (int i = 0; i < 1000; i++) {
+        example e = draw_example(&random);
+        const int count = (int)e.vocabulary;
+        int best = 0;
+        double sum = 0;
+        for (int id = 0; id < count; id++)
+            if (e.logits[id] > e.logits[best]) best = id;
+        for (int id = 0; id < count; id++)
+            sum += exp((double)e.logits[id] - e.logits[best]);
+        assert_int_equal(likeliest_id(e.logits, count), best);
+        /* The exponential has two roundings, and a block's sum nine, each of half an epsilon. */
+        require(fabs(log_sum_exp(e.logits, count) - e.logits[best] - log(sum)) < 6 * FLT_EPSILON);
+        e.logits[i % count] = i % 2 ? NAN : INFINITY;
+        require(isnan(log_sum_exp(e.logits, count)));
+    }
+    require(log_sum_exp((float[]){ -INFINITY, -INFINITY }, 2) == -INFINITY);
+}
+
 static void agrees_with_transformers(void **state)
 {
     (void)state;
@@ -313,6 +335,7 @@ int main(void)
         cmocka_unit_test(refuses_bad_logits),
         cmocka_unit_test(refuses_bad_settings),
         cmocka_unit_test(draws_in_proportion),
+        cmocka_unit_test(a_row_s_total_and_likeliest_id_follow_their_definitions),
         cmocka_unit_test(choosing_is_filtering_and_drawing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,17 +18,6 @@ static void ban_list(float *logits, const token_list *list)
         logits[list->ids[i]] = -INFINITY;
 }
 
-/* Nearly all of the vocabulary is too unlikely to change the sum. NaN passes through. */
-static float log_sum_exp(const float *logits, int count)
-{
-    const float top = logits[likeliest_id(logits, count)], negligible = top - 20;
-    if (top == -INFINITY) return top;
-    float sum = 0;
-    for (int i = 0; i < count; i++)
-        if (!(logits[i] < negligible)) sum += expf(logits[i] - top);
-    return top + logf(sum);
-}
-
 /* A segment is a time, some text and a later time. The next may start when it ends. */
 static void ban_misplaced_times(const whisper_config *c, const int32_t *ids, int count,
                                 float *logits)
@@ -60,7 +49,7 @@ void whisper_ban_tokens(const whisper_config *c, const int32_t *ids, int count, 
     ban_misplaced_times(c, ids, count, logits);
 
     /* The chance of a time is spread over many tokens, so they compete with the text together. */
-    const float any_time = log_sum_exp(logits + t->first_time, c->vocabulary - t->first_time);
+    const double any_time = log_sum_exp(logits + t->first_time, c->vocabulary - t->first_time);
     if (any_time > -INFINITY && any_time > logits[likeliest_id(logits, t->first_time)])
         ban_range(logits, 0, t->first_time);
 }
@@ -82,7 +71,7 @@ static utter_status choose_token(window_decoder *d, float *logits, int32_t *id)
 {
     const whisper_config *c = &d->model->config;
     whisper_ban_tokens(c, (const int32_t *)d->tokens.data, token_count(d), logits);
-    const float total = log_sum_exp(logits, c->vocabulary);
+    const float total = (float)log_sum_exp(logits, c->vocabulary);
     if (!isfinite(total)) return fail_logits();
     if (d->sampler)
         TRY(sampler_choose(d->sampler, logits, (const int32_t *)d->tokens.data, token_count(d),
@@ -210,7 +199,7 @@ static utter_status read_prompt(window_decoder *d, const buffer *previous, int l
     if (previous->size) TRY(read_previous_text(d, previous));
     if (previous->size || !logits) TRY(peek_after_start(d, &logits));
     d->no_speech_probability =
-        expf(logits[c->tokens.no_speech] - log_sum_exp(logits, c->vocabulary));
+        expf(logits[c->tokens.no_speech] - (float)log_sum_exp(logits, c->vocabulary));
     return isnan(d->no_speech_probability) ? fail_logits() : UTTER_OK;
 }
 

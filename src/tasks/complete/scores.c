@@ -30,15 +30,11 @@ static void find_top(const float *logits, int vocabulary, int top, utter_token_v
 utter_status score_token(const float *logits, int vocabulary, int32_t id, int top,
                          utter_token_value *scores)
 {
-    const float largest = logits[likeliest_id(logits, vocabulary)];
-    double sum = 0;
-    for (int i = 0; i < vocabulary; i++)
-        sum += expf(logits[i] - largest);
-
+    const double total = log_sum_exp(logits, vocabulary);
     scores[0] = (utter_token_value){ id, logits[id] };
     find_top(logits, vocabulary, top, scores + 1);
     for (int i = 0; i <= top; i++) {
-        scores[i].value = (float)(scores[i].value - largest - log(sum));
+        scores[i].value = (float)(scores[i].value - total);
         if (!isfinite(scores[i].value))
             return fail(UTTER_EFORMAT, "the model's output is not finite; check its weights, or "
                                        "try the precision f32");
