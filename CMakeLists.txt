@@ -36,9 +36,9 @@ add_subdirectory(src/backends)
 find_package(PkgConfig REQUIRED)
 foreach(folder hub weights audio/dsp audio/files arrays text tokenizer text/phonemes text/normalise
                text/sentences documents nn family generate codecs/acestep codecs/dac codecs/encodec codecs/vocos
-               models/dia models/kokoro models/llama models/neox models/piper models/tortoise
+               models/acestep models/dia models/kokoro models/llama models/neox models/piper models/tortoise
                models/valle models/whisper load tasks/common tasks/listen tasks/speech tasks/book
-               tasks/complete tasks/codec tasks/open tasks/check)
+               tasks/complete tasks/codec tasks/open tasks/music tasks/check)
     add_subdirectory(src/${folder})
 endforeach()
 include(cmake/Libraries.cmake)

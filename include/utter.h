@@ -159,7 +159,8 @@ enum {
     UTTER_CAN_CLONE = 32,      /* The model speaks in a utter_voice. */
     UTTER_CAN_TRANSCRIBE = 64, /* a short recording to phonemes, with utter_transcribe() */
     UTTER_CAN_DENOISE = 128,
-    UTTER_CAN_LISTEN = 256, /* speech to words, with a utter_listener */
+    UTTER_CAN_LISTEN = 256,  /* speech to words, with a utter_listener */
+    UTTER_CAN_COMPOSE = 512, /* of a family only, since utter_compose() takes no open model */
 };
 
 /* The UTTER_CAN_* bits of a family's kind of model. One model may have fewer. */
@@ -1086,6 +1087,55 @@ UTTER_API utter_status utter_code_file(const utter_model *model, const char *inp
 UTTER_API utter_status utter_check_file(const char *input, const char *output,
                                         const utter_file_options *options, uint32_t *from,
                                         uint32_t *to);
+
+/* ---- Composing music ------------------------------------------------------------------------- */
+
+#define UTTER_DEFAULT_MUSIC_MODEL "ace-step"
+
+/* A file of sound is audio as for utter_code_file(), or latents. Each may last up to 600 s. */
+typedef struct {
+    uint32_t size;       /* sizeof(utter_song_options) as the caller compiled it */
+    float seconds;       /* 0.04 to 600; 0 is 30, or the length of the song to cover or repaint */
+    uint64_t seed;       /* 0 is a seed like any other */
+    const char *caption; /* describes the music; required */
+    const char *lyrics;  /* with tags such as "[Chorus]"; NULL or "" for no singing */
+    const char *language, *key;  /* such as "en" and "F# minor"; NULL leaves them to the model */
+    const char *const *settings; /* "KEY=VALUE", see utter_setting_at(); ends with NULL */
+    const char *cover;           /* a file of sound or of codes, whose tune the song follows */
+    const char *repaint;         /* a file of sound, of which only the region is made anew */
+    double region_start, region_end; /* seconds; an end of 0 is the song's */
+    const char *reference;           /* a file of sound, whose timbre the song takes */
+    const char *noise;     /* a file of latents in place of the seed's, of at least 128 frames */
+    uint64_t array_format; /* a utter_array_format, for an output of latents */
+    const utter_writer_options *audio; /* for an output of audio, which is stereo */
+    /* Counts each stage's steps: "loading", "encoding", "conditions", "diffusion" and "decoding".
+     * Loading comes between the others. */
+    utter_progress_fn progress;
+    void *user;
+} utter_song_options;
+#define UTTER_SONG_OPTIONS_INIT                                                                    \
+    {                                                                                              \
+        sizeof(utter_song_options), 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL,    \
+            NULL, 0, NULL, NULL, NULL                                                              \
+    }
+
+/* Fields are only appended. */
+typedef struct {
+    uint32_t size; /* sizeof(utter_song_facts), for the caller to set */
+    uint32_t sample_rate;
+    uint64_t samples; /* in each channel */
+    uint32_t threads; /* This and the rest are as utter_model_threads() and its like give them. */
+    char device[20], precision[64];
+} utter_song_facts;
+
+/* Writes a song as audio with its peak at -1 dB, or as latents. The first two arguments are those
+ * of utter_model_open(), with UTTER_DEFAULT_MUSIC_MODEL for NULL, and no use of the plan or the
+ * forms. The networks are too large to hold together, so each is loaded for its stage and then
+ * freed. On one build and CPU level, one seed gives the same song whatever the thread count. The
+ * output gets its name only when it is complete. `facts` may be NULL. */
+UTTER_API utter_status utter_compose(const char *model, const utter_model_options *model_options,
+                                     const utter_song_options *options, const char *output,
+                                     utter_song_facts *facts);
 
 #ifdef __cplusplus
 }

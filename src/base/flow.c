@@ -105,3 +105,39 @@ utter_status flow_first_columns(flow **chain, int width)
     return flow_append(chain, size, (flow){ width, .read = read_first_columns }) ? UTTER_OK
                                                                                  : fail_memory();
 }
+
+/* ---- Tables ---------------------------------------------------------------------------------- */
+
+utter_status table_resize(row_table *t, size_t rows, int width)
+{
+    const size_t bytes = rows * width * sizeof(float);
+    TRY(buffer_reserve(&t->values, bytes - MIN(bytes, t->values.size)));
+    buffer_set_size(&t->values, bytes);
+    t->width = width;
+    return UTTER_OK;
+}
+
+utter_status table_append(row_table *t, const void *rows, size_t count)
+{
+    return count ? buffer_append(&t->values, rows, count * t->width * sizeof(float)) : UTTER_OK;
+}
+
+utter_status table_read(row_table *t, flow *chain, size_t most)
+{
+    const size_t block = DIV_UP(8192, chain->width);
+    row_table all = { .width = chain->width };
+    utter_status status = UTTER_OK;
+    for (size_t rows = 0, count = block; status == UTTER_OK && count == block && rows <= most;) {
+        status = table_resize(&all, rows + block, all.width);
+        if (status == UTTER_OK) status = chain->read(chain, table_at(&all, rows), block, &count);
+        if (status == UTTER_OK) status = table_resize(&all, rows += count, all.width);
+    }
+    buffer_free(&t->values);
+    *t = all;
+    return status;
+}
+
+utter_status flow_from_table(flow **chain, const row_table *t)
+{
+    return flow_from_array(chain, t->values.data, table_length(t), t->width);
+}

@@ -3,8 +3,7 @@
 #ifndef UTTER_BASE_FLOW_H
 #define UTTER_BASE_FLOW_H
 
-#include "base/common.h"
-#include "base/error.h"
+#include "base/buffer.h"
 
 typedef struct flow flow;
 
@@ -33,5 +32,29 @@ utter_status flow_first_columns(flow **chain, int width);
 
 /* Fills the last group of `multiple` rows, with zeros or from the first rows of `filler`. */
 utter_status flow_pad(flow **chain, int multiple, const void *filler);
+
+/* All of a flow's rows, in memory. Starts zeroed. */
+typedef struct {
+    buffer values;
+    int width;
+} row_table;
+
+static inline size_t table_length(const row_table *t)
+{
+    return t->width ? t->values.size / sizeof(float) / (size_t)t->width : 0;
+}
+
+static inline float *table_at(const row_table *t, size_t row)
+{
+    return row ? (float *)t->values.data + row * t->width : (float *)t->values.data;
+}
+
+utter_status table_resize(row_table *t, size_t rows, int width); /* New rows are not cleared. */
+utter_status table_append(row_table *t, const void *rows, size_t count);
+
+/* Replaces a table, which the chain may be reading, with the chain's rows. It may stop once there
+ * are more than `most`. */
+utter_status table_read(row_table *t, flow *chain, size_t most);
+utter_status flow_from_table(flow **chain, const row_table *t);
 
 #endif

@@ -397,6 +397,7 @@ struct family {
     const char *const *part_models; /* the short name of each part that is a model; may be NULL */
     unsigned optional_parts;        /* PART_BIT() of each part that may be missing */
     unsigned lazy_parts;            /* optional parts that stay on the hub until needed */
+    unsigned gguf_parts;            /* parts that may lie beside a GGUF file, and not in it */
     bool lacks_blocks;              /* no q8 or q4; implied for every codec */
     bool is_large;                  /* Packing is slow enough to keep the packed weights on disk. */
     /* The file of a later part, for the caller to free; NULL when out of memory. */
@@ -421,6 +422,7 @@ struct family {
     const struct listening_family *listening; /* of listening.h */
     const codec_family *codec;
     bool decodes_only; /* of a codec: none of its models has an encoder */
+    bool composes;     /* of a codec: its files also hold a music model, for tasks/music */
 };
 
 /* The one refusal of a precision that a family lacks. A family's open() relies on it. */

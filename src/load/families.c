@@ -108,7 +108,9 @@ uint32_t utter_family_abilities(const char *family_name)
 {
     const family *f = family_called(family_name);
     if (!f) return 0;
-    if (f->codec) return UTTER_CAN_DECODE | (f->decodes_only ? 0 : UTTER_CAN_ENCODE);
+    if (f->codec)
+        return UTTER_CAN_DECODE | (f->decodes_only ? 0 : UTTER_CAN_ENCODE) |
+               (f->composes ? UTTER_CAN_COMPOSE : 0);
     if (f->listening) return UTTER_CAN_LISTEN;
     if (f->text) return UTTER_CAN_COMPLETE | UTTER_CAN_TOKENIZE;
     return UTTER_CAN_SPEAK | (f->speech->clone ? UTTER_CAN_CLONE : 0) |
@@ -122,6 +124,9 @@ utter_status fail_ability(const family *f, uint32_t ability)
     if (ability == UTTER_CAN_CLONE)
         return fail(UTTER_EUNSUPPORTED, "%s models do not clone voices; choose one such as dia",
                     f->name);
+    if (ability == UTTER_CAN_COMPOSE)
+        return fail(UTTER_EUNSUPPORTED, "%s models make no music; choose one such as %s", f->name,
+                    UTTER_DEFAULT_MUSIC_MODEL);
     if (ability & UTTER_CAN_LISTEN)
         return fail(UTTER_EUNSUPPORTED,
                     "this %s model was not taught to transcribe words; choose one such as %s",

@@ -72,13 +72,18 @@ static const setting_values *own_defaults(const utter_model *m)
     return m->speech ? &m->speech->defaults : NULL;
 }
 
+utter_status model_backend_open(const utter_model_options *o, uint32_t *threads, backend **out)
+{
+    const int cores = o->threads ? 0 : cores_available();
+    *threads = o->threads ? o->threads : (uint32_t)MIN(cores, DEFAULT_THREAD_LIMIT);
+    return backend_open(o->device, (int)*threads, out);
+}
+
 static utter_status load(utter_model *m, const char *name, const utter_model_options *o,
                          const locate_checks *checks)
 {
-    const int cores = o->threads ? 0 : cores_available();
-    m->threads = o->threads ? o->threads : (uint32_t)MIN(cores, DEFAULT_THREAD_LIMIT);
     m->asked_precision = o->precision;
-    TRY(backend_open(o->device, (int)m->threads, &m->backend));
+    TRY(model_backend_open(o, &m->threads, &m->backend));
 
     model_files files;
     utter_status status = model_files_locate(&files, name, o, LOCATE_TO_OPEN, checks);

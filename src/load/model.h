@@ -31,6 +31,9 @@ struct utter_model {
 /* Copies and checks the caller's options. */
 utter_status model_options_read(utter_model_options *o, const utter_model_options *theirs);
 
+/* The back end that the options ask for, and the most threads that it uses. */
+utter_status model_backend_open(const utter_model_options *o, uint32_t *threads, backend **out);
+
 /* `o` comes from model_options_read(). `checks` may be NULL. The caller closes *out in any case. */
 utter_status model_load(const char *name, const utter_model_options *o, const locate_checks *checks,
                         utter_model **out);

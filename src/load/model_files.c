@@ -119,15 +119,16 @@ static utter_status fetch_part(search *s, int part, const char *file)
     char **path = &s->files->paths[part];
     const bool is_config = strcmp(f->parts[part], "config") == 0;
     if (f->codec && is_config && s->config_is_foreign) return UTTER_OK;
-    const bool is_optional =
-        f->codec ? is_config || !s->at.repo || !s->at.family : f->optional_parts & PART_BIT(part);
+    const bool is_optional = f->optional_parts & PART_BIT(part) ||
+                             (f->codec && (is_config || !s->at.repo || !s->at.family));
     return is_optional ? fetch_optional_part(s, file, path) : location_fetch(&s->at, file, path);
 }
 
-/* `parts` has a PART_BIT() for each part to fetch. A GGUF file holds all parts. */
+/* `parts` has a PART_BIT() for each part to fetch. */
 static utter_status fetch_parts(search *s, unsigned parts)
 {
-    for (int i = 1; s->files->family->parts[i] && !is_gguf(s->at.main_file); i++) {
+    if (is_gguf(s->at.main_file)) parts &= s->files->family->gguf_parts;
+    for (int i = 1; s->files->family->parts[i]; i++) {
         if (!(parts & PART_BIT(i)) || !is_wanted(s->files, i)) continue;
         char *file = file_of_part(s, i);
         const utter_status status = file ? fetch_part(s, i, file) : fail_memory();
@@ -190,7 +191,7 @@ static utter_status gather_lazy_parts(search *s)
     location *at = &s->at;
     hub_parts *left = &s->files->on_hub;
     const family *f = s->files->family;
-    if (!at->repo || is_gguf(at->main_file)) return UTTER_OK;
+    if (!at->repo || (is_gguf(at->main_file) && !f->gguf_parts)) return UTTER_OK;
     snprintf(left->repo, sizeof left->repo, "%s", at->repo);
     snprintf(left->main_file, sizeof left->main_file, "%s", at->main_file);
     memcpy(left->commit, at->commit, sizeof left->commit);

@@ -54,8 +54,8 @@ utter_status steps_for_forms(const family *f, uint32_t from, uint32_t to, step_s
     if (f->codec->gives_hints && from & UTTER_CODES && to & (UTTER_AUDIO | UTTER_LATENTS))
         return fail(UTTER_EUNSUPPORTED,
                     "%s's codes are a plan for its music model and not a recording, so they give "
-                    "no %s; decode them to hints in a .npy or .vae file, or keep the latents of "
-                    "the audio and decode those",
+                    "no %s alone; compose a cover of them with a caption, decode them to hints in "
+                    "a .npy or .vae file, or keep the latents of the audio and decode those",
                     f->name, to & UTTER_AUDIO ? "audio" : "latents");
     return fail(UTTER_EINVAL,
                 "%s models make no %s from %s; ask for another form, such as %s from %s", f->name,
@@ -69,7 +69,7 @@ static utter_status fail_lacking(const family *f, const route *r, step_set lacki
     buffer parts = { 0 };
     for (int i = 0; f->part_steps && f->parts[i]; i++)
         if (f->part_steps[i] & lacking && f->part_steps[i] != ALL_STEPS &&
-            strcmp(f->parts[i], "config") != 0)
+            !(f->lazy_parts & PART_BIT(i)) && strcmp(f->parts[i], "config") != 0)
             buffer_printf(&parts, "%s%s=PATH", parts.size ? " and " : "", f->parts[i]);
     if (parts.size)
         error_set("these files lack what makes %s from %s; give %s %s, or use the whole model, %s",

@@ -142,7 +142,8 @@ const tensor *nn_cross_attention(const transformer_builder *b, const tensor *x, 
     const tensor *q = key_matmul(b, attention_matrix(b, b->names->cross_q, inner, s->width), x);
     const attention_layer layer = { s->head_dim, s->score_scale, KEYS_OF_CONTEXT,
                                     .slot = b->layer };
-    return op_attention(b->net->graph, &layer, norm_and_rope(b, NULL, rope, q), NULL, NULL);
+    return op_attention(b->net->graph, &layer, norm_and_rope(b, b->names->cross_q_norm, rope, q),
+                        NULL, NULL);
 }
 
 const tensor *nn_attention_out(const transformer_builder *b, const char *module,
@@ -179,25 +180,28 @@ const tensor *nn_mlp(const transformer_builder *b, const tensor *x, const tensor
 
 /* ---- Around the layers ----------------------------------------------------------------------- */
 
-static utter_status record_body(transformer_builder *b, transformer *t, transformer_layer *layer)
+static utter_status record_body(transformer_builder *b, transformer *t,
+                                const transformer_stack *stack)
 {
     const transformer_shape *s = b->shape;
     TRY(net_begin(b->net, &t->body));
-    const tensor *x = op_input(t->body, s->width);
+    const tensor *x = op_input(t->body, s->input_width ? s->input_width : s->width);
     b->rope = s->rope_dim ? op_input(t->body, s->rope_dim) : NULL;
     b->positions = s->rope_dim ? op_input(t->body, 1) : NULL;
+    b->row = s->row_width ? op_input_row(t->body, s->row_width) : NULL;
+    if (stack->before) x = stack->before(b, x);
     for (b->layer = 0; b->layer < s->layers; b->layer++)
-        x = layer(b, x);
+        x = stack->layer(b, x);
     x = norm(b, named("%s", b->names->final_norm), x, s->width);
     if (b->names->extra_norm) x = norm(b, named("%s", b->names->extra_norm), x, s->width);
-    graph_output(t->body, x);
+    graph_output(t->body, stack->after ? stack->after(b, x) : x);
     return graph_status(t->body);
 }
 
 static utter_status record_context(transformer_builder *b, transformer *t)
 {
     const transformer_shape *s = b->shape;
-    const int inner = s->context_heads * s->head_dim;
+    const int inner = context_kv_heads(s) * s->head_dim;
     TRY(net_begin(b->net, &t->context));
     graph *g = t->context;
     const tensor *context = op_input(g, s->context_width);
@@ -207,7 +211,8 @@ static utter_status record_context(transformer_builder *b, transformer *t)
         const matrix k = attention_matrix(b, b->names->cross_k, inner, s->context_width);
         const matrix v = attention_matrix(b, b->names->cross_v, inner, s->context_width);
         const tensor *both = key_matmul(b, matrix_stack(k, v), context);
-        const tensor *keys = norm_and_rope(b, NULL, b->rope, op_columns(g, both, 0, inner));
+        const tensor *keys =
+            norm_and_rope(b, b->names->cross_k_norm, b->rope, op_columns(g, both, 0, inner));
         op_store_kv(g, b->layer, s->head_dim, keys, op_columns(g, both, inner, inner));
     }
     return graph_status(g);
@@ -220,7 +225,7 @@ utter_status transformer_load(transformer *t, net *n, const transformer_stack *s
     n->allowed = stage_allowed(stack->types, precision);
     transformer_builder b = { n, stack->shape, stack->names,
                               stage_allowed(stack->key_types, precision), .config = stack->config };
-    TRY(record_body(&b, t, stack->layer));
+    TRY(record_body(&b, t, stack));
     t->fp16_cache = stack->shape->fits_fp16 && n->used & BLOCKED_TYPES;
     return stack->shape->context_heads ? record_context(&b, t) : UTTER_OK;
 }

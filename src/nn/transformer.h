@@ -21,12 +21,20 @@ typedef struct {
     bool no_key_bias; /* A separate k has no bias, even if q and v have one. */
     int rope_dim;     /* channels of a head that RoPE rotates; may be 0 */
     float rope_theta;
-    bool fits_fp16; /* The keys and values stay within fp16's range. */
+    bool fits_fp16;       /* The keys and values stay within fp16's range. */
+    int context_kv_heads; /* 0 means context_heads */
+    int input_width;      /* for a stack with a `before`; 0 means width */
+    int row_width;        /* of an input of one row for all layers, after RoPE's; may be 0 */
 } transformer_shape;
 
 /* The attention of Vaswani et al. 2017: heads that fill the width, biases, and scores scaled by
  * 1 / sqrt(head_dim). */
 transformer_shape multi_head_shape(int width, int head_dim);
+
+static inline int context_kv_heads(const transformer_shape *s)
+{
+    return s->context_kv_heads ? s->context_kv_heads : s->context_heads;
+}
 
 /* A layer's tensors are LAYERS.INDEX.NAME.weight and .bias. A module that the model lacks is
  * NULL. */
@@ -42,7 +50,8 @@ typedef struct {
     bool gate_last;                          /* That `up` has the gate second instead. */
     bool unnumbered;   /* There is one layer, whose tensors are LAYERS.NAME.weight and .bias. */
     bool needs_biases; /* A converted file gets zeros for the biases that the model lacks. */
-    const char *extra_norm; /* after final_norm */
+    const char *extra_norm;                  /* after final_norm */
+    const char *cross_q_norm, *cross_k_norm; /* on each head */
 } transformer_names;
 
 /* LAYERS.INDEX.MODULE, where `module` is a field of `names`. */
@@ -79,6 +88,7 @@ typedef struct {
     const tensor *rope; /* [T][rope_dim]: each row's cosines and sines; NULL if rope_dim is 0 */
     const void *config; /* the stack's */
     const tensor *positions; /* if given, those of `rope`, as op_rope_at() takes them */
+    const tensor *row;       /* [1][row_width]; NULL if that is 0 */
 } transformer_builder;
 
 /* Records layer b->layer: [T][width] -> [T][width]. */
@@ -90,8 +100,9 @@ typedef struct {
     const transformer_names *names;
     stage_types types, key_types;
     transformer_layer *layer;
-    const void *config; /* whatever else the layer depends on */
-    bool context_rope;  /* as in `transformer` */
+    const void *config;                /* whatever else the layer depends on */
+    bool context_rope;                 /* as in `transformer` */
+    transformer_layer *before, *after; /* the layers and the final norm; each may be NULL */
 } transformer_stack;
 
 /* Also loads what makes keys and values from a context, if the layers have cross-attention. Call
@@ -153,6 +164,7 @@ typedef struct {
     const atomic_bool *cancel;
     runner *body;
     buffer rope, positions; /* [T][rope_dim], and int32 [T] */
+    const float *row;       /* [row_width], for the caller to set */
 } transformer_pass;
 
 /* `cancel` may be NULL. Call transformer_pass_free() even after a failure. */

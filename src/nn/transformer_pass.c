@@ -75,7 +75,7 @@ utter_status transformer_context(transformer_pass *p, const float *x, int rows, 
 {
     const transformer_shape *s = &p->model->shape;
     backend *b = p->model->backend;
-    const cache_shape shape = { s->layers, s->context_heads, s->head_dim, p->model->fp16_cache };
+    const cache_shape shape = { s->layers, context_kv_heads(s), s->head_dim, p->model->fp16_cache };
     TRY(b->cache_new(b, shape, out));
 
     runner *r = NULL;
@@ -105,7 +105,8 @@ utter_status transformer_run_on(transformer_pass *p, runner *r, sequence *sequen
 
     const source inputs[] = { { rows, .data = x },
                               { rows, .data = p->rope.data },
-                              { rows, .data = p->positions.data } };
+                              { rows, .data = p->positions.data },
+                              { 1, .data = p->row } };
     TRY(runner_start(r, inputs, false));
     runner_set_sequences(r, (sequence_list){ sequences, count });
     TRY(runner_read(r, 0, out, rows, &(size_t){ 0 }));

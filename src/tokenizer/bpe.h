@@ -55,6 +55,10 @@ utter_status bpe_of_letters(const json_t *root, bpe **out);
  * converter drops the normaliser. */
 utter_status bpe_from_gguf(const weight_file *file, bool nfc, bpe **out);
 
+/* For a tokenizer with no pattern of its own: text is first cut at both ends of each match, and
+ * then by GPT-2's pattern unless this one is `alone`. */
+utter_status bpe_set_pattern(bpe *b, const char *pattern, bool alone);
+
 /* Writes those keys. llama.cpp needs a token for each of the model's `rows`. */
 utter_status bpe_to_gguf(const bpe *b, size_t rows, gguf_writer *out);
 

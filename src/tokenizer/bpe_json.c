@@ -254,17 +254,21 @@ static utter_status set_features(bpe *b, const reader *r)
     if (r->begin_token >= (json_int_t)b->token_count) return fail_field("special_tokens");
     b->begin_token = (int32_t)r->begin_token;
     b->ignore_merges = r->ignore_merges;
-    b->pattern_only = r->pattern_only;
-    if (!r->pattern) return UTTER_OK;
-    if (strlen(r->pattern) > MOST_PATTERN_BYTES)
+    return r->pattern ? bpe_set_pattern(b, r->pattern, r->pattern_only) : UTTER_OK;
+}
+
+utter_status bpe_set_pattern(bpe *b, const char *pattern, bool alone)
+{
+    b->pattern_only = alone;
+    if (strlen(pattern) > MOST_PATTERN_BYTES)
         return fail_limit("the pattern is over %d bytes", MOST_PATTERN_BYTES);
 
     UErrorCode error = U_ZERO_ERROR;
     UText utf8 = UTEXT_INITIALIZER;
-    utext_openUTF8(&utf8, r->pattern, -1, &error);
+    utext_openUTF8(&utf8, pattern, -1, &error);
     b->pattern = uregex_openUText(&utf8, 0, NULL, &error);
     utext_close(&utf8);
-    return U_SUCCESS(error) ? UTTER_OK : fail_feature("the pattern \"%.64s\"", r->pattern);
+    return U_SUCCESS(error) ? UTTER_OK : fail_feature("the pattern \"%.64s\"", pattern);
 }
 
 static utter_status read_file(const char *path, bool is_bare, bpe **out)

@@ -25,7 +25,7 @@ static void the_silence_has_the_makers_values(void **state)
     float *silence;
     assert_ok(acestep_checkpoint_open(
         &c, &(model_source){ (char *const *)files.paths, .steps = STEP_BIT(STEP_QUANTISE) }));
-    assert_ok(acestep_read_silence(&c, 64, &silence));
+    assert_ok(acestep_read_silence(&c, 64, 5, &silence));
     for (int i = 0; i < 8; i++)
         assert_float_equal(silence[i / 4 * 64 + i % 4], starts[i / 4][i % 4], 1e-5);
     free(silence);

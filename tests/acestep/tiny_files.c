@@ -16,18 +16,16 @@ rows tiny_silence(void)
     return random_rows(23, TINY_SILENCE_FRAMES, TINY_LATENT_WIDTH, 1);
 }
 
-/* One tensor by itself, with a row for each channel. */
-static void save_silence(const char *path)
+void save_silence(const char *path, rows silence)
 {
-    enum { WIDTH = TINY_LATENT_WIDTH, FRAMES = TINY_SILENCE_FRAMES, COUNT = WIDTH * FRAMES };
-    const rows silence = tiny_silence();
+    const int width = silence.width, frames = (int)silence.count, count = width * frames;
     buffer code = { 0 }, values = { 0 };
-    for (int i = 0; i < COUNT; i++)
-        assert_ok(buffer_append(&values, &silence.values[i % FRAMES * WIDTH + i / FRAMES], 4));
+    for (int i = 0; i < count; i++)
+        assert_ok(buffer_append(&values, &silence.values[i % frames * width + i / frames], 4));
     assert_ok(buffer_printf(&code, "\x80\x02"));
     pickle_put_tensor(
         &code, &(torch_tensor){
-                   "FloatStorage", 0, COUNT, 0, 3, { 1, WIDTH, FRAMES }, { COUNT, FRAMES, 1 } });
+                   "FloatStorage", 0, count, 0, 3, { 1, width, frames }, { count, frames, 1 } });
     assert_ok(buffer_printf(&code, "."));
     torch_save_zip(path, &code, &values, 1, false);
     buffer_free(&code);
@@ -52,7 +50,7 @@ const char *tiny_acestep(const char *tokenizer, const char *vae)
     link_file(tokenizer, "config.json", AT("/" DIT "/config.json"));
     link_file(vae, "model.safetensors", AT("/" VAE_FILE));
     link_file(vae, "config.json", AT("/vae/config.json"));
-    save_silence(AT("/" DIT "/silence_latent.pt"));
+    save_silence(AT("/" DIT "/silence_latent.pt"), tiny_silence());
     return AT("");
 }
 

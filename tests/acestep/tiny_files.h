@@ -18,4 +18,7 @@ codec_files tiny_acestep_files(const char *tokenizer, const char *vae);
 
 rows tiny_silence(void);
 
+/* As the maker does: one tensor by itself, with a row for each channel. */
+void save_silence(const char *path, rows silence);
+
 #endif

@@ -65,8 +65,9 @@ static void codecs_say_what_was_checked_and_fail(void **state)
     p = assert_fails_at_steps(LOADS "fail round trip", "%s --codec %s", valle_vocos(),
                               valle_encodec());
     assert_contains(&p->output, "as this model only decodes");
-    p = assert_fails_at_steps(LOADS "fail round trip, note codes", "\"$ACE\"");
+    p = assert_fails_at_steps(LOADS "fail round trip, note codes, note song", "\"$ACE\"");
     assert_contains(&p->output, "through latents");
+    assert_contains(&p->output, "not checked, as composing needs ACE-Step's DiT");
 }
 
 static void a_voice_is_checked_in_its_own_language(void **state)

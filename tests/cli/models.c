@@ -146,7 +146,7 @@ static void models_lists_and_filters(void **state)
     assert_string_equal(run_ok("utter models EN_us" ROWS)->output.data,
                         UTTER_DEFAULT_MODEL " piper en_US 1 63 MB\n");
     const process *p = run_ok("utter models --all" ROWS);
-    assert_contains(&p->output, "ace-step ace-step - - 5.1 GB\ndac dac - - ");
+    assert_contains(&p->output, "ace-step ace-step - - 6.3 GB\ndac dac - - ");
     assert_contains(&p->output, "\npythia-1.4b neox en - 2.8 GB\n");
     assert_contains(&p->output, "\npythia-70m neox en - 141 MB\n" OTHER " piper");
     assert_one_line(run("utter models klingon"), 0, "no model matches \"klingon\"");

@@ -24,7 +24,7 @@ def spread(name: str, shapes: dict[str, Shape]) -> tuple[float, float]:
         return (0.0 if f"{layer}.beta" in shapes else 1.0), 0.5
     if len(shapes[name]) == 1:
         return 1.0, 0.5
-    if kind.startswith("special") or kind == "weight_v":
+    if kind.startswith(("special", "null")) or kind == "weight_v":
         return 0.0, 1.0
 
     shape = shapes[f"{layer}.weight_v" if kind == "weight_g" else name]

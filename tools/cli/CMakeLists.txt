@@ -1,8 +1,9 @@
 option(UTTER_SPEAKER "Let the command play sound, if PortAudio is installed" ON)
 
 add_executable(utter_cli
-    bench.c book.c charset.c check.c code.c complete.c convert.c document.c file_pairs.c input.c
-    help.c main.c measures.c models.c option_values.c options.c output.c perplexity.c plan.c recogniser.c
+    bench.c book.c charset.c check.c code.c complete.c compose.c convert.c document.c file_pairs.c
+    help.c input.c main.c measures.c models.c option_values.c options.c output.c perplexity.c
+    plan.c recogniser.c
     say.c serve.c settings.c signals.c terminal.c text.c token_test.c tokens.c transcribe.c
     voice.c words.c)
 set_target_properties(utter_cli PROPERTIES OUTPUT_NAME utter

@@ -58,6 +58,8 @@ typedef struct {
     utter_complete_options complete_options;
     utter_file_options file_options;
     utter_checker_options checker_options;
+    utter_song_options song_options;
+    const char *lyrics_file, *region;
 } request;
 
 /* Groups of options. */
@@ -84,6 +86,7 @@ enum {
     TAKES_TRANSCRIPT = 1 << 19,
     TAKES_WORDS = 1 << 20,
     TAKES_CHECKING = 1 << 21,
+    TAKES_COMPOSING = 1 << 22,
     TAKES_CODING = TAKES_ENCODING | TAKES_DECODING, /* for options that both have */
 };
 
@@ -99,6 +102,7 @@ typedef struct {
 
 extern const command say_command, text_command, voice_command, transcribe_command, denoise_command,
     complete_command, tokenize_command, perplexity_command, encode_command, decode_command,
-    convert_command, pull_command, models_command, check_command, bench_command, serve_command;
+    compose_command, convert_command, pull_command, models_command, check_command, bench_command,
+    serve_command;
 
 #endif

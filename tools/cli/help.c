@@ -13,8 +13,8 @@ enum { HELP_COLUMN = 30, SCREEN_COLUMNS = 80, SHORT_LIST = 14 };
 /* A long list of options only names these. */
 static const char RARE_OPTIONS[] =
     "alias|allow-host|allow-origin|batch-size|codes|device|dialogue-voice|encoding|gpu-layers|"
-    "help-all|interactive-port|json|listen-with|loudness|markup|no-verify|notes|part|phonemes|"
-    "plain|precision|qkv-order|quiet|rate|raw|read-code|repeat-last-n|repeat-penalty|"
+    "help-all|interactive-port|json|listen-with|loudness|markup|no-verify|noise|notes|part|"
+    "phonemes|plain|precision|qkv-order|quiet|rate|raw|read-code|repeat-last-n|repeat-penalty|"
     "sample-format|threads|token-test|top-k|top-p|verify|voice-text";
 
 static bool is_rare(const option_row *row)
@@ -111,7 +111,6 @@ int help_print(const command *c, const request *r)
     print_options(c, r->help_all);
     if (r->model && c->settings_of) return print_model_settings(r);
     for (size_t i = 0; r->help_all && utter_family_at(i); i++)
-        if (utter_family_abilities(utter_family_at(i)) & c->settings_of)
-            settings_print(utter_family_at(i), NULL);
+        if (settings_apply(c, utter_family_at(i))) settings_print(utter_family_at(i), NULL);
     return DONE;
 }

@@ -14,8 +14,9 @@
 static const command *const commands[] = {
     &say_command,     &text_command,     &voice_command,    &transcribe_command,
     &denoise_command, &complete_command, &tokenize_command, &perplexity_command,
-    &encode_command,  &decode_command,   &convert_command,  &pull_command,
-    &models_command,  &check_command,    &bench_command,    &serve_command,
+    &encode_command,  &decode_command,   &compose_command,  &convert_command,
+    &pull_command,    &models_command,   &check_command,    &bench_command,
+    &serve_command,
 };
 
 static int print_commands(void)

@@ -92,6 +92,7 @@ static const struct {
       "the larger ones go up to 12b" },
     { "Turn audio into codes, with `utter encode -m MODEL`", "encodec", "93 MB", "24 kHz" },
     { NULL, "dac", "306 MB", "44.1 kHz" },
+    { "Make a song, with `utter compose`", UTTER_DEFAULT_MUSIC_MODEL, "6.3 GB", "also covers one" },
 };
 
 typedef struct {

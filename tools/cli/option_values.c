@@ -131,7 +131,7 @@ int as_precision(const option_row *row, const char *value, void *field)
 int as_setting(const option_row *row, const char *value, void *field)
 {
     request *r = field;
-    const utter_setting *s = settings_find(UTTER_CAN_COMPLETE, row->setting);
+    const utter_setting *s = settings_find(UTTER_CAN_COMPLETE | UTTER_CAN_COMPOSE, row->setting);
     if (!s) return misuse("no text model has --%s; leave it out", row->name);
     char flag[SETTING_BYTES];
     snprintf(flag, sizeof flag, "--%s", row->name);

@@ -23,6 +23,8 @@ static void list_inputs(const command *c, const request *r, const char **list)
         c == &complete_command && !r->interactive && fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND;
     if (reads_text && !continues_text) list = add(list, names_a_file ? r->text_file : STDIN_PATH);
     if (r->interactive) list = add(list, STDIN_PATH);
+    if (r->lyrics_file)
+        list = add(list, strcmp(r->lyrics_file, "-") != 0 ? r->lyrics_file : STDIN_PATH);
     add(add(list, r->lexicon), r->token_test_file);
 }
 

@@ -41,6 +41,12 @@ int setting_read(const utter_setting *s, const char *text, double *value)
     return misuse("%s, not \"%s\"", utter_last_error(), text);
 }
 
+bool settings_apply(const command *c, const char *family)
+{
+    const uint32_t abilities = utter_family_abilities(family);
+    return c->settings_of & (abilities & UTTER_CAN_COMPOSE ? UTTER_CAN_COMPOSE : abilities);
+}
+
 int settings_check(const command *c, const char *assignment)
 {
     const size_t length = strcspn(assignment, "=");
@@ -48,7 +54,7 @@ int settings_check(const command *c, const char *assignment)
     const utter_setting *known = NULL;
     double number;
     for (size_t i = 0; utter_family_at(i); i++) {
-        if (!(utter_family_abilities(utter_family_at(i)) & c->settings_of)) continue;
+        if (!settings_apply(c, utter_family_at(i))) continue;
         const utter_setting *s = find(utter_family_at(i), assignment, length);
         if (s && utter_setting_parse(s, value, &number) == UTTER_OK) return DONE;
         if (s) known = s;

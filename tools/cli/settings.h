@@ -23,4 +23,7 @@ int settings_check(const command *c, const char *assignment);
 /* With the defaults of `model`, or the family's if that is NULL. */
 void settings_print(const char *family, const utter_model *model);
 
+/* Whether the command takes a family's settings. A music model's are not for its codec. */
+bool settings_apply(const command *c, const char *family);
+
 #endif

@@ -11,14 +11,34 @@
 #include "codecs/acestep/checkpoint.h"
 #include "family/catalogue.h"
 #include "family/open.h"
+#include "generate/solver.h"
 #include "nn/codec_precision.h"
 
-static const char *const PARTS[] = { "model", "config", "silence", "vae", NULL };
-static const step_set PART_STEPS[] = { CODE_STEPS, ALL_STEPS, STEP_BIT(STEP_QUANTISE), VAE_STEPS };
-static const utter_setting SETTINGS[] = { { 0 } };
+#define TEXT_PARTS (PART_BIT(ACESTEP_TEXT_ENCODER) | PART_BIT(ACESTEP_TOKENIZER))
+
+static const char *const PARTS[] = { "model",        "config",    "silence", "vae",
+                                     "text_encoder", "tokenizer", NULL };
+static const step_set PART_STEPS[] = { CODE_STEPS, ALL_STEPS,  STEP_BIT(STEP_QUANTISE),
+                                       VAE_STEPS,  CODE_STEPS, CODE_STEPS };
+
+/* clang-format off */
+static const utter_setting SETTINGS[] = {
+    { "bpm", WHOLE(30, 300), VARYING("the model's choice", "beats in a minute") },
+    { "timesignature", WHOLE(2, 6), VARYING("the model's choice", "beats in a bar; 6 is 6/8") },
+    { "inference_steps", WHOLE(1, SOLVER_MAX_STEPS), VARYING("8 for turbo, or 50", "of diffusion") },
+    { "shift", NUMBER(0.1, 10), VARYING("3 for turbo, or 1", "more spends more steps on form") },
+    { "guidance_scale", NUMBER(1, 30), VARYING("7, and none for turbo", "1 is none") },
+    { "dcw_scaler", NUMBER(0, 1), VARYING("0.05 for turbo, or 0", "corrects the low band") },
+    { "dcw_high_scaler", NUMBER(0, 1), VARYING("0.02 for turbo, or 0", "corrects the high band") },
+    { "audio_cover_strength", NUMBER(0, 1), DEFAULT(1, "the share of steps that see the source") },
+    { "cover_noise_strength", NUMBER(0, 1), DEFAULT(0, "the share of the source in the start") },
+    { "cover_from", CHOICE(2, "codes|latents"), DEFAULT_WORD("codes", "latents keep more of it") },
+    { 0 },
+};
+/* clang-format on */
 
 static const release RELEASES[] = {
-    { "ace-step", "ACE-Step/Ace-Step1.5", ACESTEP_MAIN_FILE, .bytes = 5130000000 },
+    { "ace-step", ACESTEP_REPO, ACESTEP_MAIN_FILE, .bytes = 6340000000 },
     { 0 },
 };
 static const catalogue CATALOGUE = { "", RELEASES };
@@ -101,7 +121,7 @@ static utter_status load(acestep *m, acestep_checkpoint *c, const model_source *
     }
     TRY(agree_on_latents(m, c)); /* first, or the silence is blamed for a tokenizer's width */
     if (!has_step(c, STEP_QUANTISE)) return UTTER_OK;
-    return acestep_read_silence(c, m->shared.latent_width, &m->silence);
+    return acestep_read_silence(c, m->shared.latent_width, c->config.frames_per_code, &m->silence);
 }
 
 /* The tokenizer's names fit GGUF only without their root, so the detokenizer's need theirs. */
@@ -159,6 +179,8 @@ static utter_status append(const codec *model, codec_step step, const codec_requ
 {
     const acestep *m = (const acestep *)model;
     const flow_setting *how = &request->how;
+    if (request->settings.given)
+        return fail(UTTER_EINVAL, "ace-step's settings are for composing; leave them out");
     switch (step) {
     case STEP_ENCODE:
         if (!flow_append(chain, sizeof(flow), (flow){ (*chain)->width, .read = read_clamped }))
@@ -183,8 +205,12 @@ const family ACESTEP_FAMILY = {
     .recognises = acestep_recognises,
     .parts = PARTS,
     .part_steps = PART_STEPS,
+    .optional_parts = TEXT_PARTS,
+    .lazy_parts = TEXT_PARTS,
+    .gguf_parts = PART_BIT(ACESTEP_VAE) | PART_BIT(ACESTEP_TEXT_ENCODER),
     .part_file = acestep_part_file,
     .catalogue = &CATALOGUE,
     .stored_type = codec_stored_type,
     .codec = &(const codec_family){ open_model, close_model, NULL, append, .gives_hints = true },
+    .composes = true,
 };

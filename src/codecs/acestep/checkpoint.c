@@ -9,28 +9,45 @@
 
 /* ---- Where the files lie, in the maker's repositories and in diffusers' ---------------------- */
 
+#define TEXT_FOLDER "Qwen3-Embedding-0.6B"
+
 /* A file in a folder next to that of `path`. A path on the hub may not hold "..". */
-static char *in_sibling(const char *path, const char *folder)
+static char *in_sibling(const char *path, const char *sibling)
 {
     const char *file = base_name(path), *own = file - (file > path);
     while (own > path && own[-1] != '/')
         own--;
     const size_t length = file - own; /* with its slash */
     const bool is_named = length > 1 && strncmp(own, "./", 2) != 0 && strncmp(own, "../", 3) != 0;
-    return string_printf("%.*s%s%s/" ACESTEP_DIFFUSERS_FILE, (int)((is_named ? own : file) - path),
-                         path, is_named ? "" : "../", folder);
+    return string_printf("%.*s%s%s", (int)((is_named ? own : file) - path), path,
+                         is_named ? "" : "../", sibling);
+}
+
+/* acestep.cpp's files lie in one folder, with the text encoder in either of two types. */
+static char *gguf_part_file(const char *main_file, int part)
+{
+    if (part == ACESTEP_VAE) return path_beside(main_file, "vae-BF16.gguf");
+    char *exact = path_beside(main_file, TEXT_FOLDER "-BF16.gguf");
+    if (!exact || access(exact, F_OK) == 0) return exact;
+    free(exact);
+    return path_beside(main_file, TEXT_FOLDER "-Q8_0.gguf");
 }
 
 char *acestep_part_file(const char *main_file, int part)
 {
+    if (string_ends_with(main_file, ".gguf") &&
+        (part == ACESTEP_VAE || part == ACESTEP_TEXT_ENCODER))
+        return gguf_part_file(main_file, part);
     switch (part) {
     case ACESTEP_CONFIG: return config_beside(main_file, part);
     case ACESTEP_SILENCE:
         return string_ends_with(main_file, ACESTEP_PIPELINE_TOKENIZER)
-                   ? in_sibling(main_file, "condition_encoder")
+                   ? in_sibling(main_file, "condition_encoder/" ACESTEP_DIFFUSERS_FILE)
                    : path_beside(main_file, "silence_latent.pt");
-    case ACESTEP_VAE: return in_sibling(main_file, "vae");
-    default: return in_sibling(main_file, "audio_token_detokenizer");
+    case ACESTEP_VAE: return in_sibling(main_file, "vae/" ACESTEP_DIFFUSERS_FILE);
+    case ACESTEP_TEXT_ENCODER: return in_sibling(main_file, TEXT_FOLDER "/model.safetensors");
+    case ACESTEP_TOKENIZER: return in_sibling(main_file, TEXT_FOLDER "/tokenizer.json");
+    default: return in_sibling(main_file, ACESTEP_PIPELINE_DETOKENIZER);
     }
 }
 
@@ -81,6 +98,7 @@ static utter_status read_json(void *config, json_t *root, const char *path)
     json_t *theta = config_get(root, "rope_parameters.rope_theta"); /* from transformers 5 on */
     if (theta && json_object_set(root, "rope_theta", theta) != 0) return fail_memory();
     TRY(config_read_json(&TABLE, c, root, path));
+    c->is_turbo |= json_is_true(config_get(root, "is_turbo"));
     const json_t *levels = config_get(root, KEY_LEVELS);
     return !levels || read_levels(&c->quantiser, levels) ? UTTER_OK
                                                          : config_unusable(path, KEY_LEVELS);
@@ -211,9 +229,10 @@ void acestep_checkpoint_close(acestep_checkpoint *c, converter *reader)
 
 /* The maker saves a nameless [1][width][frames]. Others have [frames][width] or [1][frames][width].
  */
-utter_status acestep_read_silence(const acestep_checkpoint *c, int latent_width, float **out)
+utter_status acestep_read_silence(const acestep_checkpoint *c, int latent_width, size_t frames,
+                                  float **out)
 {
-    const size_t width = latent_width, frames = c->config.frames_per_code;
+    const size_t width = latent_width;
     const weight *named_tensor = weights_find(c->silence, SILENCE_TENSOR);
     const weight *w = named_tensor ? named_tensor : weights_find(c->silence, "tensor");
     const bool is_matrix = w && (w->rank == 2 || (w->rank == 3 && w->shape[0] == 1));

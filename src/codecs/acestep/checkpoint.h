@@ -8,7 +8,8 @@
 #include "nn/converter.h"
 
 /* diffusers keeps the detokenizer in a file of its own, which is not among the family's parts. */
-enum { ACESTEP_MODEL, ACESTEP_CONFIG, ACESTEP_SILENCE, ACESTEP_VAE, ACESTEP_DETOKENIZER };
+enum { ACESTEP_MODEL, ACESTEP_CONFIG, ACESTEP_SILENCE, ACESTEP_VAE };
+enum { ACESTEP_TEXT_ENCODER = ACESTEP_VAE + 1, ACESTEP_TOKENIZER, ACESTEP_DETOKENIZER };
 
 #define VAE_STEPS (STEP_BIT(STEP_ENCODE) | STEP_BIT(STEP_DECODE))
 #define CODE_STEPS (STEP_BIT(STEP_QUANTISE) | STEP_BIT(STEP_DEQUANTISE))
@@ -37,7 +38,8 @@ utter_status acestep_config_to_gguf(const acestep_config *c, gguf_writer *out);
 utter_status acestep_checkpoint_open(acestep_checkpoint *c, const model_source *from);
 void acestep_checkpoint_close(acestep_checkpoint *c, converter *reader); /* `reader` may be NULL */
 
-/* The latents with which silence starts: a group of frames, for the caller to free. */
-utter_status acestep_read_silence(const acestep_checkpoint *c, int latent_width, float **out);
+/* The latents with which silence starts: [frames][width], for the caller to free. */
+utter_status acestep_read_silence(const acestep_checkpoint *c, int latent_width, size_t frames,
+                                  float **out);
 
 #endif

@@ -88,6 +88,15 @@ double detokenizer_parameters(acestep_place detokenizer)
     return count_parameters(detokenizer.file, at(detokenizer, "layers"));
 }
 
+/* Ends a net whose graph only gathers failures. */
+static utter_status finish_reading(net *n)
+{
+    const utter_status status = graph_status(n->graph);
+    graph_free(n->graph);
+    net_finish(n);
+    return status;
+}
+
 /* The size of the first axis of a weight in the first layer. */
 static int size_of(net *n, name layers, const char *module, int rank)
 {
@@ -96,11 +105,14 @@ static int size_of(net *n, name layers, const char *module, int rank)
     return MAX(1, dims[0]);
 }
 
-static transformer_shape measure(net *n, name layers, const transformer_names *names, int width,
-                                 const acestep_config *config)
+utter_status qwen3_measure(transformer_shape *s, net *outer, const transformer_names *names,
+                           int width, const acestep_config *config)
 {
+    net *n = &(net){ outer->file, .found = outer->found };
+    TRY(net_begin(n, &n->graph));
+    const name layers = named("%s", names->layers);
     const int head_dim = size_of(n, layers, names->q_norm, 1);
-    const transformer_shape s = {
+    *s = (transformer_shape){
         .layers = count_layers(n->file, layers),
         .width = width,
         .hidden = size_of(n, layers, names->up, 2),
@@ -116,20 +128,21 @@ static transformer_shape measure(net *n, name layers, const transformer_names *n
         .rope_dim = head_dim,
         .rope_theta = config->rope_theta,
     };
-    if (s.layers > MAX_LAYERS) net_refuse(n, "has over %d layers in %s", MAX_LAYERS, layers.text);
-    return s;
+    if (s->layers > MAX_LAYERS) net_refuse(n, "has over %d layers in %s", MAX_LAYERS, layers.text);
+    return finish_reading(n);
 }
 
 /* ---- The layer ------------------------------------------------------------------------------- */
 
-/* Qwen3's layer (Yang et al. 2025, section 2) with no causal mask: grouped queries, RMSNorm on each
- * head of q and k, RoPE and SwiGLU. Attention in the even layers has a sliding window. */
+/* Qwen3's layer (Yang et al. 2025, section 2): grouped queries, RMSNorm on each head of q and k,
+ * RoPE and SwiGLU. In place of the causal mask, the even layers may have a sliding window. */
 static const tensor *qwen3_layer(const transformer_builder *b, const tensor *x)
 {
     const int window = *(const int *)b->config;
     const transformer_names *names = b->names;
     const tensor *h = nn_norm(b, names->attention_norm, x); /* [T][width] */
     h = nn_self_attention(b, h, .q_norm = names->q_norm, .k_norm = names->k_norm, .rope = b->rope,
+                          .causal = !window,
                           .window = b->layer % 2 ? 0 : window); /* [T][heads * head_dim] */
     x = nn_attention_out(b, names->attention_out, h, x);        /* [T][width] */
     return nn_mlp(b, nn_norm(b, names->mlp_norm, x), x);        /* through [T][hidden] */
@@ -138,22 +151,18 @@ static const tensor *qwen3_layer(const transformer_builder *b, const tensor *x)
 /* ---- Loading --------------------------------------------------------------------------------- */
 
 /* ggml drops the leading axes of size 1 from [1][rows][width]. */
-static float *read_learned(net *n, name tensor_name, int rows, int width)
+utter_status append_learned(net *outer, name tensor_name, int rows, row_table *t)
 {
+    net *n = &(net){ outer->file, .found = outer->found };
+    TRY(net_begin(n, &n->graph));
     const weight *w = weights_find(n->file, tensor_name.text);
     const int rank = w && w->rank < 3 ? MAX(w->rank, rows > 1 ? 2 : 1) : 3;
-    const float *values = net_read(n, tensor_name, rank, (int[]){ 1, rows, width } + 3 - rank);
-    if (!values) return NULL;
-    const size_t bytes = sizeof *values * rows * width;
-    float *kept = malloc(bytes);
-    if (kept) return memcpy(kept, values, bytes);
-    graph_fail(n->graph, fail_memory());
-    return NULL;
+    const float *values = net_read(n, tensor_name, rank, (int[]){ 1, rows, t->width } + 3 - rank);
+    if (values) graph_fail(n->graph, table_append(t, values, rows));
+    return finish_reading(n);
 }
 
-/* `stem` precedes the names of the transformer's modules. */
-static utter_status load_groups(group_transformer *t, net *n, name stem, int width,
-                                const acestep_config *config)
+utter_status qwen3_load(transformer *t, net *n, name stem, int width, const acestep_config *config)
 {
     const name layers = named("%slayers", stem.text), final_norm = named("%snorm", stem.text);
     transformer_names names =
@@ -166,16 +175,23 @@ static utter_status load_groups(group_transformer *t, net *n, name stem, int wid
     names.up = "mlp.up_proj";
     names.down = "mlp.down_proj";
 
-    t->frames = config->frames_per_code;
-    t->learned = t->pools ? read_learned(n, named("%sspecial_token", stem.text), 1, width)
-                          : read_learned(n, named("%sspecial_tokens", stem.text), t->frames, width);
-    const transformer_shape shape = measure(n, layers, &names, width, config);
-    TRY(graph_status(n->graph));
-
+    transformer_shape shape;
+    TRY(qwen3_measure(&shape, n, &names, width, config));
     const stage_types types = { .at_auto = n->allowed };
     const transformer_stack stack = { &shape, &names,      types,
                                       types,  qwen3_layer, .config = &config->window };
-    return transformer_load(&t->body, n, &stack, UTTER_PRECISION_AUTO);
+    return transformer_load(t, n, &stack, UTTER_PRECISION_AUTO);
+}
+
+static utter_status load_groups(group_transformer *t, net *n, name stem, int width,
+                                const acestep_config *config)
+{
+    TRY(graph_status(n->graph));
+    t->frames = config->frames_per_code;
+    t->learned.width = width;
+    TRY(append_learned(n, named("%sspecial_token%s", stem.text, t->pools ? "" : "s"),
+                       t->pools ? 1 : t->frames, &t->learned));
+    return qwen3_load(&t->body, n, stem, width, config);
 }
 
 /* The weight and bias of second(first(x)), which are far smaller than those of `second`. */
@@ -268,7 +284,7 @@ void acestep_stack_free(acestep_stack *s)
     graph_free(s->before);
     graph_free(s->after);
     transformer_free(&s->groups.body);
-    free(s->groups.learned);
+    buffer_free(&s->groups.learned.values);
 }
 
 /* ---- Running --------------------------------------------------------------------------------- */
@@ -292,13 +308,13 @@ static void lay_out_group(const group_transformer *t, const float *input, float 
 {
     const size_t width = t->body.shape.width;
     if (t->pools) {
-        memcpy(x, t->learned, width * sizeof *x);
+        memcpy(x, table_at(&t->learned, 0), width * sizeof *x);
         memcpy(x + width, input, t->frames * width * sizeof *x);
         return;
     }
     for (size_t row = 0; row < (size_t)t->frames; row++)
         for (size_t c = 0; c < width; c++)
-            x[row * width + c] = input[c] + t->learned[row * width + c];
+            x[row * width + c] = input[c] + table_at(&t->learned, row)[c];
 }
 
 static utter_status run_pass(group_flow *f)

@@ -15,10 +15,25 @@ enum { ACESTEP_MAX_GROUP = 32 };
 typedef struct {
     uint32_t sample_rate;
     int frames_per_code;
-    int window; /* of attention in the even layers */
+    int window; /* of attention in the even layers; 0 for the text encoder, which is causal */
     float epsilon, rope_theta;
     fsq quantiser;
+    bool is_turbo;
 } acestep_config;
+
+/* ---- Qwen3 stacks, of which the music model is made too -------------------------------------- */
+
+/* The shape of the layers that have these names in n->file. */
+utter_status qwen3_measure(transformer_shape *s, net *n, const transformer_names *names, int width,
+                           const acestep_config *config);
+
+/* Loads STEMlayers and STEMnorm, in the types n->allowed. */
+utter_status qwen3_load(transformer *t, net *n, name stem, int width, const acestep_config *config);
+
+/* Appends a tensor [1][rows][t->width] of n->file. */
+utter_status append_learned(net *n, name tensor_name, int rows, row_table *t);
+
+/* ---- The tokenizer and the detokenizer ------------------------------------------------------- */
 
 /* Where a network's tensors are. Without a root, they have diffusers' or our shorter names. */
 typedef struct {
@@ -44,7 +59,7 @@ typedef struct {
     transformer body;
     bool pools;
     int frames;
-    float *learned; /* [1 or F][width], in the host's memory */
+    row_table learned; /* [1 or F][width] */
 } group_transformer;
 
 /* The tokenizer or the detokenizer. Starts zeroed. */

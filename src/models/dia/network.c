@@ -48,9 +48,13 @@ static utter_status record(dia_network *d, net *n, utter_precision precision)
     const dia_checkpoint *c = &d->checkpoint;
     const transformer_stack encoding = { &c->config.encoder, &c->layout.encoder, DIA_STAGES.encoder,
                                          DIA_STAGES.keys, .layer = encoder_layer };
-    const transformer_stack decoding = { &c->config.decoder, &c->layout.decoder, DIA_STAGES.decoder,
-                                         DIA_STAGES.keys,    decoder_layer,      &c->config,
-                                         c->config.april };
+    const transformer_stack decoding = { &c->config.decoder,
+                                         &c->layout.decoder,
+                                         DIA_STAGES.decoder,
+                                         DIA_STAGES.keys,
+                                         decoder_layer,
+                                         &c->config,
+                                         .context_rope = c->config.april };
     n->keep_blocks = precision_keeps_blocks(precision);
     const bool has_blocks = n->keep_blocks && weights_is_gguf(c->file);
     TRY(transformer_check_memory(c->file, n->backend,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "generate/solver.h"
 #include "models/tortoise/blocks.h"
 
 enum { CONDITIONER, MODULATOR, BODY };
@@ -104,16 +105,12 @@ const lazy_network DENOISER = { LAZY_DENOISER, PART_DIFFUSION, record, NULL, 181
 
 static utter_status modulate(denoiser *d, runner *r, const int *times)
 {
-    const size_t half = d->width / 2, block_size = (size_t)d->steps * 2 * d->width;
+    const size_t block_size = (size_t)d->steps * 2 * d->width;
     float *waves = floats_in(&d->x, (size_t)d->steps * d->width);
     float *rows = floats_in(&d->modulations, d->blocks * block_size);
     if (!waves || !rows) return fail_memory();
     for (int step = 0; step < d->steps; step++, waves += d->width)
-        for (size_t i = 0; i < half; i++) {
-            const float frequency = (float)exp((double)(-logf(10000) * (float)i / (float)half));
-            waves[i] = cosf((float)times[step] * frequency);
-            waves[half + i] = sinf((float)times[step] * frequency);
-        }
+        timestep_embedding((float)times[step], d->width, waves);
     TRY(runner_start(r, &(source){ d->steps, .data = d->x.data }, false));
     for (int block = 0; block < d->blocks; block++)
         TRY(runner_read(r, block, rows + block * block_size, d->steps, &(size_t){ 0 }));
@@ -264,8 +261,10 @@ static step_rule rule_of(const diffusion *d, int step)
     step_rule r = { .guidance = d->plan.guidance * (1 - (double)step / d->plan.steps),
                     .signal = now };
     if (d->plan.ddim) {
-        r.of_x = sqrt((1 - next) / (1 - now));
-        r.of_clean = sqrt(next) - sqrt(now) * r.of_x;
+        const ddim_step ddim =
+            ddim_between((noise_level){ now, 1 - now }, (noise_level){ next, 1 - next });
+        r.of_clean = ddim.of_clean;
+        r.of_x = ddim.of_x;
         return r;
     }
     r.of_clean = beta * sqrt(next) / (1 - now);

@@ -1,3 +1,3 @@
 utter_folder(check
-    SOURCES checker.c codec.c files.c hearing.c passages.c speech.c text.c
-    USES utter_tasks)
+    SOURCES checker.c codec.c files.c hearing.c passages.c song.c speech.c text.c
+    USES utter_music)

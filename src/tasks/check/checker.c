@@ -39,6 +39,11 @@ static bool is_codec(const utter_model *model)
     return model->codec;
 }
 
+static bool composes(const utter_model *model)
+{
+    return model->family->composes && model->codec->codebooks;
+}
+
 static bool is_text_model(const utter_model *model)
 {
     return model->text;
@@ -59,6 +64,7 @@ static const step STEPS[] = {
     { "round trip", check_round_trip, is_codec },
     { "codes", check_hints, has_hints },
     { "silence", check_silence, has_known_silence },
+    { "song", check_song, composes },
     { "prediction", check_prediction, is_text_model },
 };
 

@@ -36,6 +36,7 @@ utter_status check_listening(utter_checker *c);
 utter_status check_round_trip(utter_checker *c);
 utter_status check_hints(utter_checker *c);
 utter_status check_silence(utter_checker *c);
+utter_status check_song(utter_checker *c);
 utter_status check_prediction(utter_checker *c);
 
 /* Whether the model has the steps that check_hints() and check_silence() run. */

@@ -8,60 +8,26 @@
 
 /* ---- Running a codec on arrays --------------------------------------------------------------- */
 
-typedef struct {
-    buffer values; /* floats, or int32 for codes */
-    int width;
-} table;
-
-static size_t row_count(const table *t)
-{
-    return t->values.size / sizeof(float) / (size_t)t->width;
-}
-
-static utter_status flow_from_table(flow **chain, const table *t)
-{
-    return flow_from_array(chain, t->values.data, row_count(t), t->width);
-}
-
-/* Replaces a table, which the chain may be reading, with all of the chain's rows. */
-static utter_status replace_with_rows(table *t, flow *chain)
-{
-    enum { ROWS = 4096 };
-    const size_t row_bytes = (size_t)chain->width * sizeof(float);
-    buffer rows = { 0 };
-    utter_status status = UTTER_OK;
-    for (size_t count = ROWS; status == UTTER_OK && count == ROWS;) {
-        status = buffer_reserve(&rows, ROWS * row_bytes);
-        if (status == UTTER_OK) status = chain->read(chain, rows.data + rows.size, ROWS, &count);
-        if (status == UTTER_OK) buffer_set_size(&rows, rows.size + count * row_bytes);
-    }
-    buffer_free(&t->values);
-    *t = (table){ rows, chain->width };
-    return status;
-}
-
-static utter_status resample(table *audio, uint32_t from_rate, uint32_t to_rate, int channels)
+static utter_status resample(row_table *audio, uint32_t from_rate, uint32_t to_rate, int channels)
 {
     flow *chain = NULL;
     utter_status status = flow_from_table(&chain, audio);
     if (status == UTTER_OK) status = flow_resample(&chain, from_rate, to_rate, channels);
-    if (status == UTTER_OK) status = replace_with_rows(audio, chain);
+    if (status == UTTER_OK) status = table_read(audio, chain, SIZE_MAX);
     flow_free(chain);
     return status;
 }
 
 /* Changes a table from one form to another. The model is the one under check, or the aid. */
 static utter_status convert(utter_checker *c, const utter_model *model, uint32_t from, uint32_t to,
-                            table *t)
+                            row_table *t)
 {
     static const char name[] = "the check's sound";
     coding job = { 0 };
     utter_status status =
         coding_begin(&job, model, &(utter_coder_options){ .from = from, .to = to });
-    if (status == UTTER_OK) status = coding_check_width(&job, t->width, name, UTTER_EUNSUPPORTED);
-    if (status == UTTER_OK) status = flow_from_table(&job.chain, t);
-    if (status == UTTER_OK) status = coding_connect(&job, name);
-    if (status == UTTER_OK) status = replace_with_rows(t, job.chain);
+    if (status == UTTER_OK) status = coding_start_table(&job, t, name, UTTER_EUNSUPPORTED);
+    if (status == UTTER_OK) status = table_read(t, job.chain, SIZE_MAX);
     flow_free(job.chain);
     return model == c->model ? status : aid_status(c, AID_CODEC, status);
 }
@@ -101,7 +67,7 @@ static utter_status plan_round_trip(utter_checker *c, round_trip *trip)
     return buffer_printf(&c->draft, ", ");
 }
 
-static utter_status run_round_trip(utter_checker *c, const round_trip *trip, table *t,
+static utter_status run_round_trip(utter_checker *c, const round_trip *trip, row_table *t,
                                    uint32_t rate)
 {
     const codec *encoder = trip->encoder->codec, *decoder = trip->decoder->codec;
@@ -121,7 +87,7 @@ utter_status check_round_trip(utter_checker *c)
 
     sound s = { 0 };
     utter_status status = speaker_say(c, spoken_form(p), &s);
-    table t = { s.samples, 1 };
+    row_table t = { s.samples, 1 };
     if (status == UTTER_OK) status = run_round_trip(c, &trip, &t, s.rate);
     s.samples = t.values;
     if (status == UTTER_OK) status = judge_by_ear(c, c->aids[AID_LISTENER].model, &s, p);
@@ -132,12 +98,12 @@ utter_status check_round_trip(utter_checker *c)
 /* ---- Codes ----------------------------------------------------------------------------------- */
 
 /* The caller frees out->values in any case. */
-static utter_status encode_silence(utter_checker *c, table *out)
+static utter_status encode_silence(utter_checker *c, row_table *out)
 {
     enum { SECONDS = 2 }; /* The middle frame is then beyond the reach of the padding. */
     const codec *m = c->model->codec;
     const size_t bytes = (size_t)SECONDS * m->sample_rate * (size_t)m->channels * sizeof(float);
-    *out = (table){ .width = m->channels };
+    *out = (row_table){ .width = m->channels };
     TRY(buffer_reserve(&out->values, bytes));
     memset(out->values.data, 0, bytes);
     buffer_set_size(&out->values, bytes);
@@ -151,7 +117,7 @@ bool has_hints(const utter_model *model)
 
 utter_status check_hints(utter_checker *c)
 {
-    table t;
+    row_table t;
     utter_status status = encode_silence(c, &t);
     if (status == UTTER_OK) status = convert(c, c->model, UTTER_CODES, UTTER_HINTS, &t);
     buffer_free(&t.values);
@@ -178,10 +144,10 @@ static utter_status append_frame(buffer *out, const char *label, const int32_t *
     return UTTER_OK;
 }
 
-static utter_status judge_silence(utter_checker *c, const table *codes)
+static utter_status judge_silence(utter_checker *c, const row_table *codes)
 {
     const int32_t *frame =
-        (const int32_t *)codes->values.data + row_count(codes) / 2 * codes->width;
+        (const int32_t *)codes->values.data + table_length(codes) / 2 * codes->width;
     int differences = 0;
     for (size_t i = 0; i < COUNT_OF(DAC_SILENCE); i++)
         differences += frame[i] != DAC_SILENCE[i];
@@ -193,7 +159,7 @@ static utter_status judge_silence(utter_checker *c, const table *codes)
 
 utter_status check_silence(utter_checker *c)
 {
-    table codes;
+    row_table codes;
     utter_status status = encode_silence(c, &codes);
     if (status == UTTER_OK) status = judge_silence(c, &codes);
     buffer_free(&codes.values);

@@ -4,8 +4,6 @@
 #include "tasks/codec/file_forms.h"
 #include "tasks/common/outputs.h"
 
-enum { AUDIO_BLOCK = 8192 }; /* values */
-
 typedef struct {
     const char *input_path, *output_path;
     file_forms forms;
@@ -84,40 +82,6 @@ static utter_status build_chain(file_job *j, const utter_model *model)
     return from_audio ? UTTER_OK : append_meter(j, c->to);
 }
 
-/* ---- The output ------------------------------------------------------------------------------ */
-
-static utter_status pour(flow *chain, utter_writer *writer)
-{
-    float samples[AUDIO_BLOCK];
-    const size_t block = AUDIO_BLOCK / chain->width;
-    for (size_t count = block; count == block;) {
-        TRY(chain->read(chain, samples, block, &count));
-        TRY(utter_writer_write(writer, samples, count));
-    }
-    return utter_writer_finish(writer);
-}
-
-static utter_status write_audio(file_job *j)
-{
-    const codec *m = j->coding.model->codec;
-    j->forms.audio.channels = m->channels;
-    utter_writer *writer;
-    TRY(utter_writer_open_file(j->output_path, m->sample_rate, &j->forms.audio, &writer));
-    const utter_status status = pour(j->coding.chain, writer);
-    utter_writer_free(writer);
-    return status;
-}
-
-static utter_status write_array(file_job *j)
-{
-    const array_kind kind = j->coding.to == UTTER_CODES ? ARRAY_CODES : ARRAY_LATENTS;
-    output_file *file;
-    TRY(output_file_open(j->output_path, &file));
-    const utter_status status = array_write(file, j->forms.format, kind, j->coding.chain);
-    output_file_free(file);
-    return status;
-}
-
 static utter_status run(file_job *j, const utter_model *model, const utter_file_options *options)
 {
     TRY(model_require(model, UTTER_CAN_ENCODE | UTTER_CAN_DECODE));
@@ -126,7 +90,8 @@ static utter_status run(file_job *j, const utter_model *model, const utter_file_
     TRY(input_file_open(j->input_path, NULL, &j->input));
     TRY(build_chain(j, model));
     TRY(report(j));
-    TRY(j->coding.to == UTTER_AUDIO ? write_audio(j) : write_array(j));
+    TRY(forms_write(&j->forms, j->output_path, j->coding.to, model->codec->sample_rate,
+                    j->coding.chain));
     const utter_file_options *o = &j->forms.options;
     if (o->progress) o->progress(o->user, j->input_path, j->done, j->done);
     return UTTER_OK;

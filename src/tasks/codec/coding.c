@@ -173,3 +173,11 @@ utter_status coding_connect(coding *c, const char *name)
     }
     return UTTER_OK;
 }
+
+utter_status coding_start_table(coding *c, const row_table *t, const char *name,
+                                utter_status status)
+{
+    TRY(coding_check_width(c, t->width, name, status));
+    TRY(flow_from_table(&c->chain, t));
+    return coding_connect(c, name);
+}

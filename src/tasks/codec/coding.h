@@ -27,4 +27,8 @@ utter_status coding_check_width(const coding *c, int64_t width, const char *name
 /* Adds the model's steps to a chain that gives the input. The name must outlive the chain. */
 utter_status coding_connect(coding *c, const char *name);
 
+/* The last two calls, for an input that is a table. */
+utter_status coding_start_table(coding *c, const row_table *t, const char *name,
+                                utter_status status);
+
 #endif

@@ -8,6 +8,7 @@
 #include "tasks/common/outputs.h"
 
 enum { FRAME_FORMS = UTTER_LATENTS | UTTER_HINTS };
+enum { AUDIO_BLOCK = 8192 }; /* values */
 
 static const struct {
     array_format format;
@@ -80,6 +81,33 @@ utter_status forms_of_output(file_forms *forms, const char *path, const utter_fi
     return fail(UTTER_EINVAL, "the format of %s holds %s, and not %s; choose another, such as %s",
                 path, forms_named(ARRAYS[format].holds).text, forms_named(o->to).text,
                 o->to == UTTER_AUDIO ? ".wav" : ".npy");
+}
+
+static utter_status pour(flow *chain, utter_writer *writer)
+{
+    float samples[AUDIO_BLOCK];
+    const size_t block = AUDIO_BLOCK / chain->width;
+    for (size_t count = block; count == block;) {
+        TRY(chain->read(chain, samples, block, &count));
+        TRY(utter_writer_write(writer, samples, count));
+    }
+    return utter_writer_finish(writer);
+}
+
+utter_status forms_write(file_forms *forms, const char *path, uint32_t form, uint32_t sample_rate,
+                         flow *chain)
+{
+    utter_writer *writer = NULL;
+    output_file *file = NULL;
+    const array_kind kind = form == UTTER_CODES ? ARRAY_CODES : ARRAY_LATENTS;
+    forms->audio.channels = chain->width;
+    TRY(form == UTTER_AUDIO ? utter_writer_open_file(path, sample_rate, &forms->audio, &writer)
+                            : output_file_open(path, &file));
+    const utter_status status =
+        writer ? pour(chain, writer) : array_write(file, forms->format, kind, chain);
+    utter_writer_free(writer);
+    output_file_free(file);
+    return status;
 }
 
 /* ---- The input ------------------------------------------------------------------------------- */

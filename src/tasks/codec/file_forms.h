@@ -16,6 +16,10 @@ typedef struct {
 utter_status forms_of_output(file_forms *forms, const char *path,
                              const utter_file_options *options);
 
+/* Writes all of a chain, whose rows have one of the output's forms. */
+utter_status forms_write(file_forms *forms, const char *path, uint32_t form, uint32_t sample_rate,
+                         flow *chain);
+
 /* Call this after forms_of_output(). It leaves one form in `from`; and in `to` one form, or else
  * latents and hints. Unless the input is audio, it starts a chain with the input's rows, as
  * flow_from_array_file() does. */

@@ -1,4 +1,4 @@
-# This archive brings all the others but that of tasks/check.
+# This archive brings all the others but those of tasks/music and tasks/check.
 utter_folder(tasks
     SOURCES convert.c open.c plan.c
     USES utter_book utter_codec utter_complete)
