@@ -314,6 +314,17 @@ static const char *publishers_ipa(const xmlNode *e)
     return strpbrk(phonemes, "ABCDEFGHIJKLMNOPQRSTUVWXYZ@{\"%&\\") ? NULL : phonemes;
 }
 
+static utter_status read_inline_code(walk *w, const xmlNode *e)
+{
+    const annotation *outer = w->out->annotation;
+    const char *code = e->children && !e->children->next ? text_of(e->children) : "";
+    TRY(annotation_of_code(&w->out->annotations, (byte_string){ code, strlen(code) },
+                           &w->out->annotation));
+    TRY(walk_children(w, e));
+    w->out->annotation = outer;
+    return UTTER_OK;
+}
+
 static utter_status read_element(walk *w, const xmlNode *e)
 {
     page *p = (page *)w;
@@ -332,6 +343,7 @@ static utter_status read_element(walk *w, const xmlNode *e)
     if (node_is(e, "img")) return read_picture(p, e);
     if (node_is(e, "math m:math mml:math")) return mathml_read(w, e);
     if (node_is(e, "sup")) return read_superscript(p, e);
+    if (node_is(e, "code kbd") && !node_is(e->parent, "pre")) return read_inline_code(w, e);
     if (node_is(e, "switch epub:switch")) return read_switch(w, e);
     if (node_is(e, "br td th")) TRY(add_comma(w));
     const char *ipa = publishers_ipa(e);

@@ -205,6 +205,15 @@ static utter_status add_prose(const reader *r, span range)
     return add_source(r, range);
 }
 
+static utter_status add_inline_code(reader *r, byte_string code, span source)
+{
+    const annotation *outer = r->out->annotation;
+    TRY(annotation_of_code(&r->out->annotations, code, &r->out->annotation));
+    TRY(script_add_text(r->out, code, source));
+    r->out->annotation = outer;
+    return UTTER_OK;
+}
+
 static utter_status add_text(reader *r, MD_TEXTTYPE type, byte_string text)
 {
     const size_t start = (uintptr_t)text.data - (uintptr_t)r->source.data;
@@ -219,6 +228,7 @@ static utter_status add_text(reader *r, MD_TEXTTYPE type, byte_string text)
                                                                                      : UTTER_OK;
     if (type == MD_TEXT_ENTITY) return add_entity(r, text, source);
     if (type == MD_TEXT_BR) return add_comma(r);
+    if (type == MD_TEXT_CODE && !r->in_code) return add_inline_code(r, text, source);
     if (r->in_code && text.size == 1 && *text.data == '\n')
         return script_end_block(r->out, GAP_SENTENCE);
     return type == MD_TEXT_NORMAL && is_quoted ? add_prose(r, source)

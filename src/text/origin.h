@@ -32,6 +32,9 @@ void annotations_free(buffer *owner);
 /* Makes one if a link's target gives its label's sound, as in "[Siobhan](/ʃɪvˈɔn/)". */
 utter_status annotation_of_link(buffer *owner, byte_string target, const annotation **out);
 
+/* Makes one if inline code is only signs, as in "the `?` operator", so that they are named. */
+utter_status annotation_of_code(buffer *owner, byte_string code, const annotation **out);
+
 typedef struct {
     span source;
     const annotation *annotation; /* usually NULL */

@@ -35,6 +35,13 @@ utter_status annotation_of_link(buffer *owner, byte_string target, const annotat
     return status;
 }
 
+utter_status annotation_of_code(buffer *owner, byte_string code, const annotation **out)
+{
+    for (size_t i = 0; i < code.size; i++)
+        if (code.data[i] <= ' ' || code.data[i] > '~' || u_isalnum(code.data[i])) return UTTER_OK;
+    return code.size ? annotation_new(owner, SAY_AS, "signs", out) : UTTER_OK;
+}
+
 void annotations_free(buffer *owner)
 {
     for (size_t i = 0; i < owner->size / sizeof(annotation *); i++)

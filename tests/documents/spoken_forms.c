@@ -101,15 +101,28 @@ TEST(a_chatbots_reply_is_read_alike_as_text_and_as_markdown)
     }
 }
 
+TEST(signs_in_code_are_named_in_every_markup)
+{
+    static const char words[] = "Put question mark before open brace, and pass star star kwds.";
+    static const char markdown[] = "Put `?` before `{`, and pass `**kwds`.";
+    assert_string_equal(words_of(markdown, SPEAKING(.markup = UTTER_MARKUP_AUTO)), words);
+    assert_string_equal(words_of(markdown, SPEAKING(.markup = UTTER_MARKUP_MARKDOWN)), words);
+    assert_string_equal(words_of("<html><p>Put <code>?</code> before <kbd>{</kbd>, and pass "
+                                 "<code>**kwds</code>.</p></html>",
+                                 SPEAKING(.speed = 1)),
+                        words);
+}
+
 /* words_of() compares the whole with its bytes one at a time. */
 TEST(marks_and_formulas_do_not_depend_on_writes)
 {
     static const char *const scraps[] = {
-        " ",        " ",   "\n",   "$",     "$$",   "\\(",   "\\)",    "\\frac", "{",
-        "}",        "^",   "_",    "x",     "12",   "\\",    "(",      ")",      "|",
-        "```",      "<b>", "<",    "&amp;", "1) ",  "[",     "]",      "é",      "<think>",
-        "</think>", "-",   "word", ". ",    "!\" ", "Mr",    "I said", "p.m.",   "[pause:1s]",
-        "](/ʃ/)",   "²",   "\t",   "No",    "?",    "<sup>", "m",      ":",      "/",
+        " ",  " ",     "\n",  "$",      "$$",   "\\(",        "\\)",     "\\frac",   "{",    "}",
+        "^",  "_",     "x",   "12",     "\\",   "(",          ")",       "|",        "```",  "<b>",
+        "<",  "&amp;", "1) ", "[",      "]",    "é",          "<think>", "</think>", "-",    "word",
+        ". ", "!\" ",  "Mr",  "I said", "p.m.", "[pause:1s]", "](/ʃ/)",  "²",        "\t",   "No",
+        "?",  "<sup>", "m",   ":",      "/",    "*",          "**",      "`",        " 2. ", "1. ",
+        "th", "\\{",   "\\}", "'",      "\\to",
     };
     for (uint64_t round = 0; round < 1500; round++) {
         uint64_t seed = round;
@@ -207,6 +220,7 @@ int main(void)
         cmocka_unit_test(mathml_is_read_in_words),
         cmocka_unit_test(a_long_formula_is_cut_between_its_groups),
         cmocka_unit_test(a_chatbots_reply_is_read_alike_as_text_and_as_markdown),
+        cmocka_unit_test(signs_in_code_are_named_in_every_markup),
         cmocka_unit_test(marks_and_formulas_do_not_depend_on_writes),
         cmocka_unit_test(a_reader_gives_phonemes_and_a_lexicon_wins_over_homographs),
         cmocka_unit_test(every_rule_has_a_place),

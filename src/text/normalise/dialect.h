@@ -20,7 +20,8 @@ enum {
 typedef struct {
     unsigned when;
     const char *pattern, *words;
-    const char *kind; /* If set, it is only for a whole text that is said to be of this kind. */
+    const char *kind;  /* If set, it is only for a whole text that is said to be of this kind. */
+    const char *signs; /* If set, it is tried only at these characters. */
 } rule;
 
 /* Entries are written "|key|key=singular,plural". The plural adds "s" unless it is given. */
@@ -30,7 +31,7 @@ typedef struct {
     const char *entries;
 } word_list;
 
-enum { MOST_RULES = 320, LONGEST_KEY = 24 };
+enum { MOST_RULES = 384, LONGEST_KEY = 24 };
 
 /* The first rule that matches is used. */
 typedef struct {

@@ -23,7 +23,8 @@
 #define NEAR(words) "(?:(?=.{0,32}" ANY(words) ")|" EARLIER(words) ")"
 #define NOT_A_COUNT "(?! ?(?:<unit>|<counted>|<currency>)" END ")"
 #define BEFORE_NOUN "(?= (?!<no_noun>" END ")\\p{L})"
-#define OUTSIDE_QUOTES(quote) "(?<!(?:^|[ (—])" quote "[^" quote "]{1,120})"
+#define NOUN_FOLLOWS "(?=(?: \\([^()]{1,24}\\))? (?!(?:<no_noun>|<no_priced_noun>|\\p{L}{2,}(?:ed|ly))" END ")\\p{L})"
+#define OUTSIDE_QUOTES(quote) "(?<!(?:^|[ (—=\\[{])" quote "[^" quote "]{1,120})"
 
 /* ---- Shapes ---- */
 #define NAME "\\p{Lu}[\\p{L}']{1,20}"
@@ -35,8 +36,12 @@
 #define LOWER_ROMAN "((?=[xvi])x{0,3}(?:i[xv]|v?i{0,3}))" END
 #define NTH "(?:st|nd|rd|th|ST|ND|RD|TH)"
 #define PATH "[^\\s<>\"()\\[\\]]*[^\\s<>\"()\\[\\].,;:!?'/]"
+#define RAISED_DIGITS "⁰¹²³⁴⁵⁶⁷⁸⁹"
 #define RAISED "[⁰¹²³⁴-⁹⁺⁻ⁿⁱ]"
 #define VARIABLE "(?<![\\p{L}'])\\p{L}"
+#define OPERAND "(?:[\\d)\\]]|" VARIABLE ")" /* the end of one */
+#define ASCII_SIGN "[!-/:-@\\[-`{-~]"
+#define CODE_SIGN "[#-&*+/<=>@\\\\^_|~\\[\\]{}]" /* no punctuation of prose */
 
 #define DAY "(3[01]|[12]\\d|0?[1-9])"
 #define MONTH "(1[0-2]|0?[1-9])"
@@ -44,7 +49,7 @@
 /* In lower case, "march" and "may" are months only after a word such as "on". */
 #define MONTH_NAME "(?:(?!<verb_or_month>" END ")(?i:<month>))"
 #define AFTER_MONTH "(?=\\d\\d?(?!\\d))(?:(?<=\\b" MONTH_NAME "\\.? )|(?<=\\b(?i:<before_date>) <verb_or_month> )|(?<=\\b<verb_or_month> )(?=\\d+" NTH "|\\d+,? [12]\\d{3}|\\d++" NO_NOUN_FOLLOWS "))"
-#define BEFORE_MONTH "(?:(?= " MONTH_NAME END ")|(?= <verb_or_month>" END ")(?:(?= \\w+ \\d{4})|(?<=\\b(?i:<before_date>)(?: the)? \\w{1,4})))"
+#define BEFORE_MONTH "(?<!No\\.? \\d\\d?)(?:(?= " MONTH_NAME END "(?!-(?!<month>)\\p{Lu}))|(?= <verb_or_month>" END ")(?:(?= \\w+ \\d{4})|(?<=\\b(?i:<before_date>)(?: the)? \\w{1,4})))"
 #define DAY_RANGE DAY NTH "?(?:[-–]" DAY NTH "?)?" ALONE NOT_A_COUNT
 #define SHORT_DATE "(?=\\d\\d?/\\d\\d?" ALONE ")(?<!\\b<takes_on> on )" \
     "(?<=\\b(?i:on|due|until|till|since|dated|expires|<weekday>|\\p{L}{3,6}day|<scheduled> (?:by|for|is)),? )"
@@ -58,37 +63,45 @@
 #define SCALE "(?: (?=\\p{L}{4}|bn|mln|bln|[BM] )|)(<scale>)" END
 #define FRACTION "(?<![\\d/])(?=1.[2-9]|2.[3-9]|3.[4-9]|4.[5-9]|5.[6-9]|[67].[89]|\\d.1[026]|\\d\\d?.(?:16|32|64|1000?))" \
     "(\\d\\d?)[/⁄]([2-9]|1[026]|32|64|1000?)"
-#define AFTER_FRACTION(all_but) "(?<=(?<![\\d/]|\\d[ -])(?!" all_but ")(?:<vulgar>|\\d/\\d\\d?) ?)"
+#define ENDS_FRACTION "(?:" ALONE "|(?=(?:<unit>|<measure>(?:e?s)?)" END "|x\\d))"
+#define AFTER_FRACTION(all_but) "(?<=(?<![\\d/]|\\d[ -])(?!" all_but ")(?:<vulgar>|\\d[/⁄]\\d\\d?) ?)"
 #define AFTER_AMOUNT "(?<=(?<!(?<!\\d)\\p{L}\\d{0,3})\\d ?|<vulgar> ?|illion |10" RAISED "{1,3} )"
 #define UNIT "(?:(<power>)\\.? )?(<unit>)(?:\\^?([²³]|(?<=m|ft|\\^)[23]))?(?:/(<unit>|<period>)(?:(?<!/s)\\^?([²³23])|\\^?[²2]())?)?" \
-    "(?:(?<!\\p{L})|" END "(?![&']\\p{L}|\\.\\p{L}))(?:(?<=\\p{L})\\.(?= [\\p{Ll}\\d(]|[,)]))?"
+    "(?:(?<!\\p{L})|" END "(?![&']\\p{L}|\\.\\p{L}))(?:(?<=\\p{L})\\.(?= [\\p{Ll}\\d(]|[,)/]))?"
 #define UNIT_WORDS(count) " [{power 1} ][{power 3} ]{unit 2" count "}[ per [{power 5} ]{unit 4}][ squared{copy 6}]"
 
 /* ---- Rules ---- */
-#define RULE(when, pattern, words) { when, pattern, words, NULL }
-#define SAID_AS(kinds, pattern, words) { 0, pattern, words, kinds }
+#define RULE(when, pattern, words) { when, pattern, words, NULL, NULL }
+#define SIGN(signs, pattern, words) { AT_SIGN, pattern, words, NULL, signs }
+#define SAID_AS(kinds, pattern, words) { 0, pattern, words, kinds, NULL }
 /* A date is said in the dialect's order, however it is written. */
 #define DATE(when, pattern, year, month, day, rest, kind) \
-    { (when) | IF_MONTH_FIRST, pattern, "{nth_month " #month "} {ordinal " #day "}[, {year " #year "}]" rest, kind }, \
-    { (when) | IF_DAY_FIRST, pattern, "the {ordinal " #day "} of {nth_month " #month "}[ {year " #year "}]" rest, kind }
+    { (when) | IF_MONTH_FIRST, pattern, "{nth_month " #month "} {ordinal " #day "}[, {year " #year "}]" rest, kind, NULL }, \
+    { (when) | IF_DAY_FIRST, pattern, "the {ordinal " #day "} of {nth_month " #month "}[ {year " #year "}]" rest, kind, NULL }
 
 static const rule RULES[] = {
     /* ---- What is not for the ear ---- */
-    RULE(AT_SIGN, "\\[S\\d\\]", "{copy 0}"), /* Dia's speakers */
-    RULE(AT_SIGN, "(?<=[.,;:!?\")\\]]|\\p{L}{2}|\\d{4})(?<!\\b<array>|_\\w{1,20}|\\w\\.\\w{1,20})"
+    SIGN("[", "\\[S\\d\\]", "{copy 0}"), /* Dia's speakers */
+    SIGN("[", "(?<=[.,;:!?\")\\]]|\\p{L}{2}|\\d{4})(?<!\\b<array>|_\\w{1,20}|\\w\\.\\w{1,20}|\\b\\p{Ll}{1,12}\\p{Lu}\\w{0,12}|(?:\\[0\\]|=).{1,60})"
          "(?:\\[[1-9]\\d{0,2}(?:(?:[-–]|, ?)\\d{1,3})*\\]|(?<=[.,\\]])\\[[a-z]\\](?!\\p{L}))++(?! ?[-+*=<>] |\\.\\p{Ll})", ""), /* citations */
-    RULE(AT_SIGN, "\\[(?:(?:citation|clarification) needed|edit|note \\d+)\\]", ""),
-    RULE(AT_SIGN, "(?<=\\p{Ll}{3}|\\p{L}[)\"])([.,;])\\d{1,3}(?:[-–,]\\d{1,3}){0,4}(?= \\p{Lu}\\p{Ll}| [AI] |$)", "{copy 1}"), /* notes */
-    RULE(AT_SIGN, "(?<=\\p{Ll}{3}|\\p{L}[.,;:!?\"]{1,2}|\\b(?:1[5-9]|20)\\d\\d)(?<!\\b(?:sin|cos|tan|sec|mol))[⁰¹²³⁴-⁹]+", ""),
-    RULE(AT_SIGN, "(?<=^| )(?:[:;]-?[()DP]|\\^_\\^)(?=$|[ .,!])", ""),
-    RULE(AT_SIGN, "(?<=^|[\\p{L}!.]{2} |\\bI )(?<!\\b<no_noun> )<3+(?=$|[.!](?!\\d)| (?:you|u|it|this)\\b| \\p{Lu}|(?<=\\b(?:I|[Ww]e) <3) )", "heart"),
+    SIGN("[", "\\[(?:(?:citation|clarification) needed|edit|note \\d+)\\]", ""),
+    SIGN(".,;", "(?<=\\p{Ll}{3}|\\p{L}[)\"])([.,;])\\d{1,3}(?:[-–,]\\d{1,3}){0,4}(?= \\p{Lu}\\p{Ll}| [AI] |$)", "{copy 1}"), /* notes */
+    SIGN(RAISED_DIGITS, "(?<=\\p{Ll}{3}|\\p{L}[.,;:!?\"]{1,2}|\\b(?:1[5-9]|20)\\d\\d)(?<!\\b(?:sin|cos|tan|sec|mol))[⁰¹²³⁴-⁹]+", ""),
+    SIGN(":;^", "(?<=^| )(?:[:;]-?[()DP3]|\\^_\\^)(?=$|[ .,!])", ""),
+    SIGN("<", "(?<=^|[\\p{L}!.]{2} |\\bI )(?<!\\b<no_noun> )<3+(?=$|[.!](?!\\d)| (?:you|u|it|this)\\b| \\p{Lu}|(?<=\\b(?:I|[Ww]e) <3) )", "heart"),
+
+    /* ---- Signs that are mentioned, as in "the * operator" ---- */
+    RULE(AT_SIGN, "(?=" ASCII_SIGN "{1,3}[ '\"])(?<=\\p{L},? ['\"]|\\(['\"])(?!\\.\\.|--|[!?]{2}|['\"])" ASCII_SIGN "{1,3}?(?=['\"](?:[ .,;:)]|$))", "{address 0}"),
+    RULE(AT_SIGN, "(?<=^| )(?!['\"])" ASCII_SIGN "{1,3}" BEFORE("<sign_noun>") "(?<=\\b(?i:<determiner>|and|or) .{1,3})", "{address 0}"),
+    RULE(AT_SIGN, "(?=" CODE_SIGN "{1,3}(?:[ ,;:)]|\\.?$))(?<=\\b(?i:using|uses|such as|is|except) )(?![<>=~+]=? \\d|& )" CODE_SIGN "{1,3}", "{address 0}"),
 
     /* ---- Addresses ---- */
     RULE(AT_DIGIT | AT_JOINED, "[\\w.+-]{1,64}@[\\w-]+(?:\\.[\\w-]+)+", "{address 0}"),
     RULE(AT_JOINED, "(?i:https?://|mailto:)(" PATH ")/?", "{address 1}"),
     RULE(AT_JOINED, "[a-z]{2,8}://" PATH, "{address 0}"),
+    RULE(AT_JOINED, "([Dd]ot)\\.com" END, "{copy 1} com"),
     RULE(AT_DIGIT | AT_JOINED, "((?:www(?:\\.[\\w-]+)+|(?:[\\w-]{1,63}\\.){1,6}<domain>" END ")(?:(?:/|:(?=\\d))" PATH ")?)/?", "{address 1}"),
-    RULE(AT_SIGN, "(?<![\\w/<)%°]|<vulgar>)((?:~|\\.\\.?)?/[\\w.][\\w./-]*\\w)/?", "{address 1}"),
+    SIGN("~./", "(?<![\\w/<)%°]|\\w\\.|<vulgar>)((?:~|\\.\\.?)?/[\\w.][\\w./-]*\\w)/?", "{address 1}"),
     RULE(AT_JOINED, START "\\p{Lu}:\\\\" PATH, "{address 0}"),
 
     /* ---- Chapter and verse ---- */
@@ -117,9 +130,11 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "(?:" DAY NTH "?(?:" DASH "|/))?" DAY NTH "?" BEFORE_MONTH, "[the {ordinal 1} to ]the {ordinal 2} of"),
     RULE(AT_DIGIT | IF_MONTH_FIRST, AFTER_MONTH DAY_RANGE, "{ordinal 1}[ to {ordinal 2}]"),
     RULE(AT_DIGIT | IF_DAY_FIRST, AFTER_MONTH DAY_RANGE, "the {ordinal 1}[ to the {ordinal 2}]"),
+    RULE(AT_DIGIT, "(?=\\d\\d?" ALONE ")(?<=\\b<month> \\d\\d?(?:, \\d\\d?){0,5}(?:,|,? and|,? or| through) )" DAY NOT_A_COUNT
+         "(?:(?=(?:, \\d\\d?){0,5},? (?:and|or) \\d\\d?" ALONE NO_NOUN_FOLLOWS ")|(?<!\\d, \\d\\d?)" NO_NOUN_FOLLOWS NOT_BEFORE("were|are|have|had") ")", "{ordinal 1}"),
     RULE(AT_LISTED | AT_CAPITALS, START "(" MONTH_NAME ")\\.?" DASH "(" MONTH_NAME ")" END "(?:\\.(?= [\\d\\p{Ll}]))?", "{month 1} to {month 2}"),
     RULE(AT_LISTED | AT_BY_NUMBER, "(" MONTH_NAME ")(?:\\.?(?= '?\\d)|(?<=\\p{Lu}\\p{Ll}{2,3})\\.(?= \\p{Ll}))", "{month 1}"),
-    RULE(AT_LISTED | AT_BY_NUMBER, "(?<=\\d" NTH "?(?: of)? )(" MONTH_NAME ")" END "(?:\\.(?=,))?", "{month 1}"),
+    RULE(AT_LISTED | AT_BY_NUMBER, "(?<=\\d" NTH "?(?: of)? )(" MONTH_NAME ")" END "(?!-\\p{Lu})(?:\\.(?=,))?", "{month 1}"),
     RULE(AT_LISTED, "(?:Feb|Apr|Aug|Sept?|Oct|Nov|Dec)" END "(?<=\\b(?i:<before_date>|in|to|and) \\w{3,4})", "{month 0}"),
     RULE(AT_WORD, START "((?i:<weekday>|\\p{L}{3,6}day))\\.?" DASH "((?i:<weekday>|\\p{L}{3,6}day))" END "(?:\\.(?=,| [\\d\\p{Ll}]))?", "{weekday 1} to {weekday 2}"),
     RULE(AT_LISTED | AT_CAPITALS, START "(?=\\p{Lu})((?i:<weekday>))\\.?(?=,? (?:\\d\\d?" NTH "? )?" MONTH_NAME END "|[,:]? \\d\\d?(?:[:/]\\d|" NTH "|(?:-\\d\\d?)?" MERIDIEM ")|" DAYS_JOINED "<weekday>" END ")", "{weekday 1}"),
@@ -132,7 +147,7 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, START "(\\d\\d?)h([0-5]\\d)" ALONE, "{whole 1} {hour 1} {year 2}"),
     RULE(AT_DIGIT, "00:00:0?(\\d\\d?(?<=:\\d\\d)(?:\\.\\d+)?)" ALONE "(?<!:00)", "{number 1} {second 1}"),
     RULE(AT_DIGIT, "(?=00:(?!00))(?<!\\bat |\\d )" TIMER "(?! ?(?:UTC|GMT))", "{whole 2} {minute 2} and {number 3} {second 3}"),
-    RULE(AT_DIGIT, "(?<!\\bat |\\d )" TIMER "(?!" MERIDIEM ")" NEAR("<duration_cue>"), "{whole 1} {hour 1}, {whole 2} {minute 2} and {number 3} {second 3}"),
+    RULE(AT_DIGIT, "(?<!\\bat |\\d |\\b(?i:the|current|local) time(?: is|:) )" TIMER "(?!" MERIDIEM ")" NEAR("<duration_cue>"), "{whole 1} {hour 1}, {whole 2} {minute 2} and {number 3} {second 3}"),
     RULE(AT_DIGIT, "(?<!:)(\\d\\d?):0?(\\d\\d?(?<=:[0-5]\\d)\\.\\d{1,3})" ALONE, "{whole 1} {minute 1} {number 2} {second 2}"),
 
     /* ---- Ratios and clock times ---- */
@@ -145,17 +160,19 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, HOUR ":00" ALONE, "{whole 1} hundred"),
     RULE(AT_DIGIT, "(\\d\\d?):([0-5]\\d)(?!\\d|,\\d{3})", "{whole 1} {year 2}"),
     RULE(AT_DIGIT, "(?<![\\d.])" HOUR "\\.(?:00|([0-5]\\d))" ALONE NOT_A_COUNT "(?:" BEFORE("<after_time>|<zone>") "|(?=(?:" DASH "| to )\\d\\d?(?:\\.\\d\\d)?" MERIDIEM ")|(?<=" ANY("<timed>") "(?: \\w{1,9}){0,2} (?:at|for|by) [\\d.]{4,5}))", "{whole 1}[ {year 2}]"),
-    RULE(AT_DIGIT, "([01]\\d|2[0-3])(?:00()|([0-5]\\d))" BEFORE("<zone>"), "{year 1} [hundred{copy 2}][{year 3}]"),
+    RULE(AT_DIGIT, "([01]\\d|2[0-3])(?:00()|([0-5]\\d))(?= ?<zone>" END ")", "{year 1} [hundred{copy 2}][{year 3}]"),
 
     /* ---- Money ---- */
-    RULE(AT_SIGN, "£(" INTEGER "),? (\\d\\d?)s\\.?(?:,? (\\d\\d?)d" END "\\.?|" END ")", "{number 1} {pound 1} {whole 2} {shilling 2}[ and {whole 3} {penny 3}]"),
+    SIGN("£", "£(" INTEGER "),? (\\d\\d?)s\\.?(?:,? (\\d\\d?)d" END "\\.?|" END ")", "{number 1} {pound 1} {whole 2} {shilling 2}[ and {whole 3} {penny 3}]"),
     RULE(AT_DIGIT, "(\\d\\d?)s\\.?,? (\\d\\d?)d" END "\\.?", "{whole 1} {shilling 1} and {whole 2} {penny 2}"),
     RULE(AT_DIGIT, "(1?\\d)s\\.(?:(?<=pounds \\d\\d?s\\.)|(?=,| \\p{Ll})" NEAR("<price_cue>|\\d\\d?d") ")", "{whole 1} {shilling 1}"),
     RULE(AT_DIGIT, "(1?\\d)d\\.(?=,| \\p{Ll}|$)" NEAR("<price_cue>|\\d\\d?s"), "{whole 1} {penny 1}"),
     RULE(AT_CAPITALS, "(?<=\\b\\p{Lu}{3}/)<currency>" END, "{copy 0}"), /* a rate of exchange */
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:" SCALE ")?(?:[-–]| to (?=\\1.{1,6} \\w{1,3}illion))\\1?(" NUMBER ")(?:" SCALE "|" ALONE "(?<!\\.\\d\\d))(?! ?[-+*=] ?[\\d$£€])(?<!= ?\\S{3,24})",
          "{number 2}[ {scale 3}] to {number 4}[ {scale 5}] {currency 1 0}"),
-    RULE(AT_MONEY, "(?=<currency>)" AFTER("an?") "(<currency>) ?(" NUMBER ")(?:" SCALE "|(?<!\\.\\d\\d)(?! <scale>" END "))" BEFORE_NOUN, "{number 2}[ {scale 3}] {currency 1}"),
+    /* An amount before a noun is singular, as in "the $10 fee". */
+    RULE(AT_MONEY, START "(?=<currency> ?[\\d.])(?:(?<=(?:\\b(?i:an?|the|its|their|his|her|our|your)|(?<!\\b(?i:it|that|he|she|there|here|what))'s) (?:(?:<before_price>|\\p{Ll}{3,10}(?:al|lar|ed|ive|ing)|\\w{1,6}-year),? )?)()|)"
+         "(<currency>) ?(" NUMBER ")(?:" SCALE "|(?<!\\.\\d\\d)(?! <scale>" END "))" NOUN_FOLLOWS "(?:\\1|(?=(?: \\([^()]{1,24}\\))? <priced>" END "))", "{number 3}[ {scale 4}] {currency 2}"),
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:" SCALE ")? dollar" END, "{number 2}[ {scale 3}] {currency 1}"),
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER ")(?:-(?=\\w{1,3}illion))?" SCALE "(?: dollars)?", "{number 2} {scale 3} {currency 1 0}"),
     RULE(AT_MONEY, START "(<currency>) ?(" INTEGER ")\\.00(?!\\d)", "{number 2} {currency 1 2}"),
@@ -163,14 +180,14 @@ static const rule RULES[] = {
     RULE(AT_MONEY, START "(<coin>) ?(" INTEGER ")\\.(?:0(\\d)|(\\d\\d))(?!\\d)", "{number 2} {currency 1 2} and [{whole 3} {coin 1 3}][{whole 4} {coin 1 4}]"),
     RULE(AT_MONEY, START "(<currency>) ?(" NUMBER "|\\.\\d+)(?: dollars)?", "{number 2} {currency 1 2}"),
     RULE(AT_DIGIT, "(" NUMBER "(?: \\w{1,3}illion)?) ?(<currency>)" END "(?! ?\\d)", "{read 2 1}"),
-    RULE(AT_DIGIT, "(" NUMBER ")p" END "(?<!\\d0p)" NEAR("<price_cue>"), "{number 1} pence"),
+    RULE(AT_DIGIT, "(" NUMBER ")p" END "(?<!\\b<picture_lines>p)" NEAR("<price_cue>"), "{number 1} pence"),
     RULE(AT_DIGIT | IF_DAY_FIRST, "(\\d\\d?(?:\\.\\d+)?)p" END, "{number 1} pence"),
-    RULE(AT_SIGN, "(?<=\\d|\\dk|illion)/(<period>)" END, " per {period 1}"),
-    RULE(AT_SIGN, "(?<=\\d \\p{Ll}{1,12}|\\d ?\\p{L}{1,4}/\\p{L}{1,4}[²³]?)/(<unit>|<period>)" END, " per {unit 1}"),
+    SIGN("/", "(?<=\\d|\\dk|illion)/(<period>)" END, " per {period 1}"),
+    SIGN("/", "(?<=\\d \\p{Ll}{1,12}|\\d ?\\p{L}{1,4}/\\p{L}{1,4}[²³]?)/(<unit>|<period>)" END, " per {unit 1}"),
 
     /* ---- Telephone numbers and other codes ---- */
     RULE(AT_AMOUNT, "(?:\\+?1[ .-])?(?:\\(\\d{3}\\)[ -]?|\\d{3}[.-])\\d{3}[ .-]\\d{4}" ALONE "(?!-\\d)", "{digits 0}"),
-    RULE(AT_SIGN, "\\+\\d{1,3}(?:(?:[ .-]\\(?\\d{1,6}\\)?){2,6}|\\d{7,12})" ALONE, "{digits 0}"),
+    SIGN("+", "\\+\\d{1,3}(?:(?:[ .-]\\(?\\d{1,6}\\)?){2,6}|\\d{7,12})" ALONE, "{digits 0}"),
     RULE(AT_DIGIT, "(?:1-)?[89]\\d\\d(?:-\\d{3})?(?=-\\p{Lu}{2,}[\\p{Lu}\\d-]{2})", "{digits 0},"),
     RULE(AT_DIGIT, "0\\d{2,4}(?:[ -]\\d{3,6}){1,2}" ALONE, "{digits 0}"),
     RULE(AT_DIGIT, "(?<!\\d )(?:(?:1 )?[2-9]\\d\\d )?[2-9]\\d\\d \\d{4}" ALONE "(?! \\d)" NOT_A_COUNT "(?:(?<!00| (?:19|20)\\d\\d)|(?<=\\d{3} \\d{3} \\d{4})|" EARLIER("<dialled>") ")", "{digits 0}"),
@@ -185,7 +202,7 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "\\d{4,8}(?= is your (?:\\w+ ){0,3}(?i:<dialled>))", "{digits 0}"),
     RULE(AT_DIGIT, "(?=\\d{5}(?!\\d))(?<=\\p{L},? [A-Z]{2},? |, <state_name>,? )\\d{5}(?:-\\d{4})?" ALONE NOT_A_COUNT, "{digits 0}"),
     RULE(AT_DIGIT, "0[xX]\\p{AHex}+" END, "{letters 0}"),
-    RULE(AT_SIGN, "#(?=\\d*[a-fA-F])(?=[a-fA-F]*\\d)(\\p{AHex}{6})" END, "hash {letters 1}"),
+    SIGN("#", "#(?=\\d*[a-fA-F])(?=[a-fA-F]*\\d|[A-F]{6})(\\p{AHex}{6})" END, "hash {letters 1}"),
     RULE(AT_DIGIT | AT_JOINED, START "(?=\\p{AHex}*\\d[a-fA-F]+\\d)\\p{AHex}{7,}" END, "{letters 0}"),
     RULE(AT_DIGIT, "(?=\\d{4})(?:(?<=\\p{Ll})(?!19|20)\\d++|(?<=\\p{L}-?)\\d{5,}+|(?=\\d{5})\\d++(?=\\p{Lu})" NOT_A_COUNT ")(?![.,]\\d)", "{digits 0}"),
     RULE(AT_DIGIT, "\\d{7,}+(?<!000)" ALONE NOT_A_COUNT, "{digits 0}"),
@@ -193,19 +210,23 @@ static const rule RULES[] = {
     /* ---- Numbers that name things ---- */
     RULE(AT_DIGIT, "(?=\\d{1,4}\\p{L}" END ")(?<=\\b(?i:<labelled>|<lettered>)s?\\.? (?:\\d{1,3}\\p{L}(?:, |,? and |,? or | to )){0,3}|\\p{Ll}\\p{Lu}\\p{Ll}{1,8} )(\\d++)(\\p{L})" NOT_BEFORE("<counted>|of"), "{pairs 1} {letters 2}"),
     RULE(AT_DIGIT, "[1-9]\\d{2,3}" ALONE "(?<=\\b(?i:<labelled>)(?:s? (?:\\d{3,4}(?:,? |,? and |,? or |[-–])){0,6}|-)\\d{3,4})" NOT_A_COUNT, "{pairs 0}"),
+    RULE(AT_DIGIT, "(?=\\d+-\\d)" AFTER("<captioned>") "(\\d\\d?)-(\\d\\d?)" ALONE NOT_A_COUNT, "{whole 1} dash {whole 2}"),
+    RULE(AT_DIGIT, "(?<![\\d-])(\\d\\d?)-(\\d\\d?)" BEFORE("record|mark"), "{whole 1} and {whole 2}"),
+    RULE(AT_DIGIT, "(?:(\\d?9)e|(\\d?[67])(?=e))(e?rs?)" END, "[{whole 1}][{whole 2}]{copy 3}"), /* the 49ers */
+    RULE(AT_DIGIT, "(7\\d7)-([1-9]00|\\d\\d?)(?:s())?(?![.,]?\\d)" NOT_A_COUNT, "{pairs 1} {whole 2}[s{copy 3}]"), /* an airliner */
     RULE(AT_DIGIT, "(\\d{1,3})W[- ](\\d{1,3})([DL])(?:[- ](\\d{1,3})([DLT]))?" END, "{whole 1} W, {whole 2} {copy 3}[, {whole 4} {copy 5}]"), /* wins and losses */
     RULE(AT_DIGIT, "(?<=\\p{Lu}-?|\\bi)([1-9]\\d{0,2})s" END, "{plural 1}"),
     RULE(AT_DIGIT, "(?<=\\p{Lu}-?|\\bi)[1-9]\\d\\d(?![\\d%]|[.,]\\d)", "{pairs 0}"),
     RULE(AT_DIGIT, "[1-9]\\d{2,3}(?=[A-Z]? (?:[NSEW]\\.? )?(?:(?:" NAME "|\\d+" NTH ") ){1,2}(?:<street>|<street_word>)" END ")", "{pairs 0}"),
-    RULE(AT_DIGIT, "(?:360|480|720|1080|1440|2160)(?=[pi]" END ")", "{pairs 0}"),
+    RULE(AT_DIGIT, "<picture_lines>(?=[pi]" END ")", "{pairs 0}"),
 
     /* ---- Versions ---- */
     RULE(AT_DIGIT, "(?=\\d{2,3}\\.)\\d+(?:\\.\\d{1,3}){3}(?:[:/]\\d+)?" END "(?!\\.\\d)", "{address 0}"),
     RULE(AT_JOINED, "(?<![\\p{L}\\p{N}]|ersion )(?:v|V(?=\\d+\\.\\d))(\\d++(?:\\.\\d++)*)", "version {dotted 1}"),
     RULE(AT_DIGIT, "\\d++(?:\\.\\d++){2,}", "{dotted 0}"),
     RULE(AT_DIGIT, "(?=\\d+\\.\\d)" AFTER("<versioned>") "\\d+\\.\\d++" NOT_A_COUNT, "{dotted 0}"),
-    RULE(AT_SIGN, "(?<=\\d)\\.x" END, " point X"),
-    RULE(AT_SIGN, "(?<=\\d\\.\\d{1,3}\\.\\d{1,3})-(?=\\d++(?!\\.\\d))", " dash "),
+    SIGN(".", "(?<=\\d)\\.x" END, " point X"),
+    SIGN("-", "(?<=\\d\\.\\d{1,3}\\.\\d{1,3})-(?=\\d++(?!\\.\\d))", " dash "),
 
     /* ---- Years, decades and other plurals ---- */
     RULE(AT_DIGIT, "([12]\\d\\d0)'?s" END, "{plural 1}"),
@@ -214,7 +235,9 @@ static const rule RULES[] = {
          "(?<!\\b(?i:<before_seconds>) \\d{1,3}s)", "{plural 1}"),
     RULE(AT_DIGIT, "(?:(?=7\\d7s)|(?<=\\b(?i:count|counting) (?:in|by) ))(\\d+)s" END, "{plural 1}"),
     RULE(AT_DIGIT, "(10{1,4}|1,000)s(?= of)", "{round_plural 1}"),
-    RULE(AT_SIGN, START "'(\\d\\d)" ALONE "(?!')", "{year 1}"),
+    SIGN("'", START "'(\\d\\d)" ALONE "(?!')", "{year 1}"),
+    RULE(AT_DIGIT, "(199\\d)[-–/]00" ALONE, "{year 1} to two thousand"),
+    RULE(AT_DIGIT, "(1[5-9]\\d\\d|20\\d\\d)[-–](\\d)" ALONE "(?!-\\d)", "{year 1} to {whole 2}"),
     RULE(AT_DIGIT, "(1[1-9]\\d\\d|20\\d\\d)[-–/](\\d\\d)" ALONE "(?!-\\d)", "{year 1} to {year 2}"),
     RULE(AT_DIGIT, "(1[1-9]\\d\\d|20\\d\\d) ?/ ?(1[1-9]\\d\\d|20\\d\\d)" ALONE, "{year 1} {year 2}"),
     RULE(AT_DIGIT, "(?=[12]\\d{3}" ALONE ")(?<=\\b(?i:<before_year>) |\\b(?i:<month>)\\.?(?: \\d\\d?" NTH "?)?,? )(?!1024|2048)\\d{4}" NOT_A_COUNT, "{year 0}"),
@@ -222,16 +245,16 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "(?<![=#*×+] ?)(?:1[1-4]\\d\\d(?! \\p{Ll}{2,}[^\\Wsuia]s\\b)|1[5-9]\\d\\d|20[0-3]\\d|20[4-9]0)" ALONE "(?!(?:" DASH "\\d++(?!s))? ?(?:<unit>|<counted>)" END "| ?[=*×+] ?\\d)", "{year 0}"),
 
     /* ---- Two numbers and a slash ---- */
-    RULE(AT_DIGIT, "(\\d{1,3})[ -]1[/⁄]2" ALONE, "{number 1} and a half"),
-    RULE(AT_DIGIT, "(\\d{1,3})[ -]([1-9]\\d?)[/⁄]([348]|16|32|64)" ALONE, "{number 1} and {fraction 2 3}"),
+    RULE(AT_DIGIT, "(\\d{1,3})[ -]1[/⁄]2" ENDS_FRACTION, "{number 1} and a half"),
+    RULE(AT_DIGIT, "(\\d{1,3})[ -]([1-9]\\d?)[/⁄]([348]|16|32|64)" ENDS_FRACTION, "{number 1} and {fraction 2 3}"),
     RULE(AT_DIGIT, "(?<![\\d/])(\\d{2,3})/(\\d{2,3})" ALONE "(?:(?= ?mmHg)|" NEAR("pressure|BP") ")", "{number 1} over {number 2}"),
     RULE(AT_DIGIT, "(?<![\\d/])(?!1/[234]" ALONE ")(" NUMBER ")/(" NUMBER ")(?= ?=)", "{number 1} over {number 2}"),
     RULE(AT_DIGIT, "(?=\\d+/\\d)" AFTER("<paged>") "(\\d+)/(\\d+)" ALONE NO_NOUN_FOLLOWS, "{number 1} of {number 2}"),
     RULE(AT_DIGIT, "(?<![\\d/])(?!24/7|50/50)(" NUMBER ")/(\\d{1,3})" ALONE NOT_BEFORE("of|<unit>|<measure>") "(?:" NEAR("<score_cue>") "|(?<=\\.\\d/(?:5|10)|10/10|\\b(?:[Aa]n?|solid|strong|decent|easy) [2-9]/10|\\b(?:got|g[ai]ve (?:it|this|him|her|them))(?: an?)? [\\d./]{3,8}))", "{number 1} out of {number 2}"),
     RULE(AT_DIGIT, "(?<=\\d-\\d ?\\()(\\d\\d?)/(\\d\\d?)(?=\\))", "{number 1} to {number 2}"), /* a tie-break */
-    RULE(AT_DIGIT, FRACTION NTH "?s?(?:" ALONE "|(?=<unit>" END "))", "{fraction 1 2}"),
+    RULE(AT_DIGIT, FRACTION NTH "?s?" ENDS_FRACTION, "{fraction 1 2}"),
     RULE(AT_DIGIT, "(?<![\\d/])(\\d\\d?)/([1-9]\\d{1,3})ths?" END, "{fraction 1 2}"),
-    RULE(AT_SIGN, "([⁰¹²³⁴-⁹]{1,3})[/⁄]([₀-₉]{1,3})", " {read_plain 1} over {read_plain 2}"),
+    SIGN(RAISED_DIGITS, "([⁰¹²³⁴-⁹]{1,3})[/⁄]([₀-₉]{1,3})", " {read_plain 1} over {read_plain 2}"),
     RULE(AT_DIGIT, "(?<![\\d-])(?=50-50|24-7(?! \\w{1,3}(?:in|oss|ictory|ead)))(\\d\\d)-(\\d\\d?)" ALONE "(?!-)" NOT_A_COUNT, "{number 1} {number 2}"),
     RULE(AT_DIGIT, "(?<![\\d/])(?=24/7|9/11|20/20|50/50|\\d\\d/\\d\\d (?:split|mix|rule|blend))(\\d+)/(\\d\\d?)" ALONE, "{number 1} {number 2}"),
 
@@ -243,19 +266,24 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "(\\d{1,3})[°º] ?0?(\\d\\d?(?:\\.\\d+)?)['′](?: ?0?(\\d\\d?(?:\\.\\d+)?)(?:[\"″]|''|′′))?(?: ?([NSEW])" END ")?",
          "{number 1} {degree 1} {number 2} {minute 2}[ {number 3} {second 3}][ {compass 4}]"),
     RULE(AT_DIGIT, "([1-9]\\d?)['′][ -]?(\\d\\d?(?:\\.\\d)?)(?:\"|″|''|(?<=['′]\\d\\d?)" ALONE ")", "{number 1} foot {number 2}"),
-    RULE(AT_DIGIT, "(\\d++(?:\\.\\d++)?)[eE]\\+?([-−]?\\d{1,3})" ALONE, "{number 1} times ten to the power of {read 2}"),
-    RULE(AT_DIGIT, "(" NUMBER ")(?: (?=[bm]ln|bn))?(bn|tn|[bm]ln|[mMkKB](?=\\+? (?:\\p{Ll}+ )?<counted>" END ")(?! <no_noun> ))" END, "{number 1} {scale 2}"),
+    RULE(AT_DIGIT, "(?!\\d+E\\d)(\\d++(?:\\.\\d++)?)[eE]\\+?([-−]?\\d{1,3})" ALONE, "{number 1} times ten to the power of {read 2}"),
+    RULE(AT_DIGIT, "(" NUMBER ")(?: (?=[bm]ln|bn))?(bn|tn|[bm]ln|[mMkKB](?=\\+? (?:\\p{Ll}+ )?<counted>" END ")(?! <no_noun> )|m(?= (?:<priced>|<currency_name>)" END "))" END, "{number 1} {scale 2}"),
     RULE(AT_DIGIT, "(" NUMBER ")[x×]" END "(?:(?<=×)|(?= (?!(?:is|and|by|or|from|to|equals)\\b)\\p{L}))(?! ?\\d)(?<![-+=−] ?[\\d.]{1,6}.)", "{number 1} times"),
+    RULE(AT_DIGIT, "(?<![\\d.,/-])[2-9]0(?= [1-9](?:\\.\\d+)?-\\p{L})", "{whole 0},"), /* "30 1-inch balls" are not 31 */
+    RULE(AT_DIGIT, "(?<=(?<![\\d-])[0-7]-)([0-7])(?= \\d\\d?-\\d\\d?(?![\\d-]))", "{whole 1},"), /* a set in tennis */
+    RULE(AT_DIGIT, "(?<!_)[1-9]\\d{0,2}(?:_\\d{3})+" END, "{whole 0}"),
     /* Spaces part the thousands of one number, or several numbers. */
     RULE(AT_DIGIT, START "(?<!\\d[ ,])[1-9]\\d{0,2}(?: \\d{3}){1,4}" ALONE "(?! \\d)(?:(?<= 0\\d\\d(?: \\d{3}){0,3})|(?= (?:<counted>|<currency>)" END ")(?<=(?<!\\d)\\d\\d?(?: \\d{3}){1,4}))", "{whole 0}"),
     RULE(AT_AMOUNT, NUMBER, "{number 0}"),
 
     /* ---- Units ---- */
-    RULE(AT_SIGN, "(?<=\\d)-(?=<unit>" END ")", " "),
+    SIGN("-", "(?<=\\d)-(?=<unit>" END ")", " "),
     RULE(AT_BY_NUMBER, "(?<=\\d )([NSEW])\\.?(?= (?:(?:" NAME "|\\d+" NTH ") ){1,2}(?:<street>|<street_word>)" END "|(?<=\\.) " NAME "| \\d+" NTH ")", "{compass 1}"),
-    RULE(AT_SIGN, "(?<=[\\d)] |" VARIABLE " )%(?= \\d|(?<!\\d %) \\w)", "mod"),
+    SIGN("%", "(?<=[\\w)\\]] )(?<!\\b(?!x)(?i:<no_noun>) )%(?! (?!x)<no_noun> )(?:(?<=" OPERAND " %)(?= [\\d(]|(?<!\\d %) \\w)|(?<!\\d %)(?= (?:\\p{Ll}" END "|\\w+ ?[=!]=)))", "mod"),
     /* One letter may be many things. These rules settle some, and keep the unsettled as letters. */
+    RULE(AT_BY_NUMBER, "(?<=(?<![\\d.,])<race>)m" BEFORE("<race_cue>"), "meter"),
     RULE(AT_BY_NUMBER, "(?<=\\b(?i:the|her|his|men's|women's|final|world|over|and) <race>)m" END NOT_BEFORE("<counted>|ago"), "meters"),
+    RULE(AT_BY_NUMBER, "(?<=(?<![\\d.,])<race>)m" END NEAR("<race_cue>"), "meters"),
     RULE(AT_BY_NUMBER, "(?<=(?<![\\d.])1)m" END NEAR("<duration_cue>"), "minute"),
     RULE(AT_BY_NUMBER, "(?<=\\d)m" END "(?<!\\.\\d{1,2}m|\\d{3}m)(?!/)" NOT_BEFORE("<after_length>") NEAR("<duration_cue>") "(?!" NEAR("<length_cue>") ")", "minutes"),
     RULE(AT_BY_NUMBER, "(?<=\\d)m" END "(?![/^]|" BEFORE("<after_length>") "| ?[x×] ?\\d|(?<=[x×] ?[\\d.]{1,5}m)|" NEAR("<length_cue>") ")", "M"),
@@ -265,32 +293,32 @@ static const rule RULES[] = {
     RULE(AT_BY_NUMBER, "(?<=\\d ?)([CF])" END NEAR("<heat_cue>"), "degrees {thermometer 1}"),
     RULE(AT_CAPITALS, "(?<=\\b(?i:degrees?|deg\\.?) )([CF])" END, "{thermometer 1}"),
     RULE(AT_BY_NUMBER, "(?<=\\d ?)A" END "(?<!(?<![\\d.])1 ?A)" NEAR("<current_cue>"), "amps"),
-    RULE(AT_SIGN, "(?=[\"″])" AFTER_FRACTION("x") OUTSIDE_QUOTES("\"") "[\"″](?:" BEFORE("<after_size>|of") ")(?<!1/2.|½.)", " of an inch"),
-    RULE(AT_UNIT, "(?=(?:<measure>|<unit>)" END ")" AFTER_FRACTION("1/2|½") "(?=oz|ounce|in|h(?:r|our)?\\b|acre)(<measure>|<unit>)(?:\\.(?= \\p{Ll}))?" END, " of an {unit 1}"),
-    RULE(AT_UNIT, "(?=(?:<measure>|<unit>)" END ")" AFTER_FRACTION("1/2|½") "(?=\\p{L})(<measure>|<unit>)(?:\\.(?= \\p{Ll}))?" END, " of a {unit 1}"),
+    SIGN("\"″", "(?=[\"″])" AFTER_FRACTION("x") OUTSIDE_QUOTES("\"") "[\"″](?:" BEFORE("<after_size>|of") ")(?<!1/2.|½.)", " of an inch"),
+    RULE(AT_UNIT, "(?=(?:<measure>|<unit>)" END ")" AFTER_FRACTION("1[/⁄]2|½") "(?=oz|ounce|in|h(?:r|our)?\\b|acre)(<measure>|<unit>)(?:\\.(?= \\p{Ll}))?" END, " of an {unit 1}"),
+    RULE(AT_UNIT, "(?=(?:<measure>|<unit>)" END ")" AFTER_FRACTION("1[/⁄]2|½") "(?=\\p{L})(<measure>|<unit>)(?:\\.(?= \\p{Ll}))?" END, " of a {unit 1}"),
     RULE(AT_UNIT, "(?:(?<=(?<![\\p{L}\\d.,/–-])1 ?|\\d-)|" AFTER_FRACTION("x") ")" UNIT, UNIT_WORDS("")),
     /* An amount before a noun is singular, as in "the 500ml bottle". */
-    RULE(AT_UNIT, "(?<=\\d ?)" UNIT BEFORE_NOUN "(?:(?<=\\b(?i:<determiner>) [\\d.,]{1,9} ?\\S{1,8})|" BEFORE("<container>") ")", UNIT_WORDS("")),
+    RULE(AT_UNIT, "(?<=\\d ?)" UNIT BEFORE_NOUN "(?:(?<=\\b(?i:<determiner>) [\\d.,]{1,9} ?\\S{1,8})|" BEFORE("<container>s?") ")", UNIT_WORDS("")),
     RULE(AT_UNIT, AFTER_AMOUNT UNIT, UNIT_WORDS(" 0")),
     RULE(AT_BY_NUMBER, "(?<=(?<![\\d.,/])1 ?|\\d-)in(?:\\.(?= \\p{Ll})|(?<=[\\d-]in)" END "(?!-\\d))", "inch"),
     RULE(AT_BY_NUMBER, "(?<=\\d)in" END "(?:\\.(?= \\p{Ll}))?|(?<=\\d )in(?:\\.(?= \\p{Ll}|[,)])|" BEFORE("<after_size>") "|(?<=ft\\.? \\d\\d? in)" END ")", "inches"),
-    RULE(AT_SIGN, "(?<=\\d|<vulgar>)(?:″|(?=\"|'')(?<!\\d{4})" OUTSIDE_QUOTES("\"") "(?:\"|''))(?:" BEFORE_NOUN "(?<=\\b(?i:<determiner>) [\\d./ ]{1,7}..?)|(?<=(?<![\\d./])1.|(?<![\\d/]|\\d[ -])(?:<vulgar>|\\d/\\d\\d?).))", " inch"),
-    RULE(AT_SIGN, "(?<=\\d|<vulgar>)(?:″|(?=\"|'')(?<!\\d{4})" OUTSIDE_QUOTES("\"") "(?:\"|'')" NOT_BEFORE("he|she|I|they|said|asked") "(?=[ x×,)]|\\.$))", " inches"),
-    RULE(AT_SIGN, "(?<=\\d)" OUTSIDE_QUOTES("'") "['′](?:" BEFORE_NOUN "(?<=\\b(?i:<determiner>) [\\d.]{1,5}.)|(?<=(?<![\\d./])1.)" BEFORE("<after_size>") ")", " foot"),
-    RULE(AT_SIGN, "(?<=\\d)" OUTSIDE_QUOTES("'") "['′](?:" BEFORE("<after_size>|of") "|(?= ?[x×] ?\\d)|(?<=' ?(?:[x×]|by) ?[\\d.]{1,5}'))", " feet"),
+    SIGN("\"″'", "(?<=\\d|<vulgar>)(?:″|(?=\"|'')(?<!\\d{4})" OUTSIDE_QUOTES("\"") "(?:\"|''))(?:" BEFORE_NOUN "(?<=\\b(?i:<determiner>) [\\d./ ]{1,7}..?)|" BEFORE("<container>") "|(?<=(?<![\\d./])1.|(?<![\\d/]|\\d[ -])(?:<vulgar>|\\d/\\d\\d?).))", " inch"),
+    SIGN("\"″'", "(?<=\\d|<vulgar>)(?:″|(?=\"|'')(?<!\\d{4})" OUTSIDE_QUOTES("\"") "(?:\"|'')" NOT_BEFORE("he|she|I|they|said|asked") "(?=[ x×,)]|\\.$))", " inches"),
+    SIGN("'′", "(?<=\\d)" OUTSIDE_QUOTES("'") "['′](?:" BEFORE_NOUN "(?<=\\b(?i:<determiner>) [\\d.]{1,5}.)|(?<=(?<![\\d./])1.)" BEFORE("<after_size>") ")", " foot"),
+    SIGN("'′", "(?<=\\d)" OUTSIDE_QUOTES("'") "['′](?:" BEFORE("<after_size>|of") "|(?= ?[x×] ?\\d)|(?<=' ?(?:[x×]|by) ?[\\d.]{1,5}'))", " feet"),
 
     /* ---- Roman numerals ---- */
-    RULE(AT_CAPITALS, "(?=[IVXLCDM]+" END ")" AFTER("<numbered>") "(?![CDLM]" END "|[IX](?: \\p{Ll}|'))" ROMAN, "{roman 1}"),
+    RULE(AT_CAPITALS, "(?=[IVXLCDM]+" END ")" AFTER("<numbered>") "(?![CDLM]" END "|[IX](?: \\p{Ll}|['(]))" ROMAN, "{roman 1}"),
     RULE(AT_CAPITALS, "(?=[IX]" END ")(?<=\\b(?=\\p{Lu})(?i:<numbered>) |\\b(?:vol|ch|chap|pt)\\. )(?<!Mark )[IX](?!'[^s])", "{roman 0}"),
     RULE(AT_LISTED, "(?=[xvi]+" END ")(?<=\\b(?i:<numbered>|pages?|pp?\\.) |\\bAct [IVX]{1,3}[.,] ?)(?![ix](?: \\p{Ll}|')(?<!\\p{Lu}\\p{Ll}{1,9} ...?))" LOWER_ROMAN, "{roman 1}"),
     RULE(AT_CAPITALS, "(?=[IVX]+" END ")(?<=\\b<ruler> " NAME " )" SMALL_ROMAN "(?:\\.(?=,| \\p{Ll}))?", "the {regnal 1}"),
     RULE(AT_CAPITALS, "(?=[IVX]+" END ")(?<=\\b<regnal_name> )(?!I(?:'[^s]| (?!(?:of|and|in|to|ruled|reigned|died)\\b))|[IVX]\\. \\p{Lu}|X" END ")" SMALL_ROMAN "(?:\\.(?=,| \\p{Ll}))?", "the {regnal 1}"),
     RULE(AT_CAPITALS, "(?=I[IV])(?<=(?:\\b<regnal_name>| \\p{Lu}\\.) " NAME ",? )(III?|IV)" END, "the {regnal 1}"),
     RULE(AT_CAPITALS, "^(?![CDLM]\\W|MIX|DC|CD|MD)" ROMAN "(?=\\.?$)", "{roman 1}"),
-    RULE(AT_CAPITALS, "^" SMALL_ROMAN "[.:)](?= (?:\\p{Lu}{2}|A \\p{L}|<heading>" END "))", "{roman 1}:"),
+    RULE(AT_CAPITALS, "^" SMALL_ROMAN "[.:)](?= (?:\\p{Lu}{2}|A \\p{L}|<heading>" END "|(?:\\p{Lu}\\p{L}* ){1,2}(?:the|an?) \\p{Lu}))", "{roman 1}:"),
     RULE(AT_CAPITALS, "(?=[IVX]{2})(?<=" NAME " )(?!XXX?" END "|IV" BEFORE("<after_iv>") ")" SMALL_ROMAN, "{roman 1}"),
     RULE(AT_CAPITALS, START "(?=II|VII|X[IV]|XX[IV])" SMALL_ROMAN, "{roman 1}"),
-    RULE(AT_SIGN, "\\(((?=[ivx]{2}|[iv]\\) )x?(?:i[xv]|v?i{0,3}))\\)", "({roman 1})"),
+    SIGN("(", "\\(((?=[ivx]{2}|[iv]\\) )x?(?:i[xv]|v?i{0,3}))\\)", "({roman 1})"),
     RULE(AT_LISTED, "(?<=^| )(?=[ivx]{2})" LOWER_ROMAN "(?=\\)|(?<=^[ivx]{2,5})\\.)", "{roman 1}"),
 
     /* ---- Abbreviations and initials ---- */
@@ -302,6 +330,7 @@ static const rule RULES[] = {
     RULE(AT_LISTED, "(Mrs?|Ms|Dr|Prof)\\.", "{bare_title 1}"),
     RULE(AT_LISTED, "(?=<state>)(?<=" NAME ", |\\b[DR]-)(<state>)\\.(?=[,)]| \\p{Ll})", "{state 1}"),
     RULE(AT_LISTED, "(?<=^\"?)No\\.(?= \\d+ (?:of (?:us|them|you)|more|<counted>)" END ")", "{copy 0}"), /* an answer */
+    RULE(AT_JOINED | AT_LISTED, AFTER("the|each|every") "([ijkmn])-?th" END, "{nth_letter 1}"),
     RULE(AT_WORD | AT_BY_NUMBER, START "(<numbering>)\\. ?(?=\\d|[IVX]{2,}" END "|(?<!\\b(?i:no|p|c|b|d)\\. )[IVX]" END "|[ivx]{2,}" END ")", "{numbering 1} "),
     RULE(AT_BY_NUMBER, "(?<=\\p{L} )No(?= \\d)|N[º°](?= ?\\d)", "number "),
     RULE(AT_WORD, START "(<short>)(?:\\.|(?<=\\.\\p{L}))" END, "{short 1}"),
@@ -314,77 +343,101 @@ static const rule RULES[] = {
     RULE(AT_BY_NUMBER, "a(?= [+=<>≤≥≠×÷−] \\w)|(?<=\\w [+=<>≤≥≠×÷−] )a(?= <no_noun>" END ")|(?<=\\d)a" END, "A"),
 
     /* ---- Hyphens ---- */
-    RULE(AT_SIGN, "([=^~*+#<>])\\1{3,}+", " "), /* a line, drawn in signs */
-    RULE(AT_SIGN, "(?<=(?:[\\d)²³]|" VARIABLE ") ?)[-–](?= ?[\\d($£€]| ?\\p{L}" END ")(?:(?=[^\\p{L},;:]{1,24}=|(?:[^\\p{L},;:]|\\p{L}" END "){1,24}=| ?[\\d.]+ equals)"
-         "|(?<=(?:[=+*×÷^]|\\b(?i:what is|what's|calculate|compute)) ?[\\d.(]{0,8}[\\p{L})²³]? ?.)|(?<=" VARIABLE " .)(?<!\\d <unit> .)(?= \\d| \\p{L}" END "(?<![aAI])))", " minus "),
-    RULE(AT_SIGN, "(?<=[\\d)%] )[-–](?= (?:[\\d($]|\\p{L}\\d))(?<=[=≈][^,;:]{1,60})|(?<=[=≈][^,;:]{1,60}[\\w)] )[-–](?= \\p{L}[(_])", "minus"),
-    RULE(AT_SIGN, "(?<![\\p{L}\\p{N})-])-(?=\\p{L} ?[=<>≤≥+^²)]|\\p{L} - \\d|\\((?:\\d|\\p{L} ))|(?<=\\(\\p{Ll}(?:-\\w){0,3})-(?=\\w" END ")|(?<=[=<>+] )-(?=\\(|\\p{L}" END ")", "minus "),
-    RULE(AT_SIGN, "(?<=\\b7\\d7)-(?=\\d)", " "), /* an airliner */
-    RULE(AT_SIGN, "(?<=\\d" NTH ")" DASH "(?=\\d+" NTH ")", " to "),
-    RULE(AT_SIGN, "(?<=[\\d%°½¼¾]|\\d ?[ap]\\.?m\\.?|\\d ?[AP]M|\\d0s|\\d ?<unit>)(?<!(?<!\\d ?)\\p{L}-?\\d{1,4}.?|\\p{L}\\d?\\.\\d|\\d-\\d{1,4}|\\b(?:ISO|IEC|EN|Boeing) \\d{3,5})"
+    SIGN("=^~*+#<>", "([=^~*+#<>])\\1{3,}+", " "), /* a line, drawn in signs */
+    SIGN("-", "^-(?=\\d[\\d/ ]{0,6}(?:<measure>s?|tsp|tbsp|cloves?|large|medium|small|cans?)" END ")", ""), /* a bullet */
+    SIGN("-–", "(?<=\\b<month> \\d\\d?(?:, \\d{4})? )[-–](?= \\d\\d?(?::\\d\\d|" MERIDIEM "))", "—"), /* a day, and a time on it */
+    SIGN("-–", "(?<=(?:[\\d)²³]|" VARIABLE ") ?)[-–](?= ?[\\d($£€]| ?\\p{L}" END ")(?:(?=[^\\p{L},;:]{1,24}=|(?:[^\\p{L},;:]|\\p{L}" END "){1,24}=| ?[\\d.]+ equals)"
+         "|(?<=(?:[=+*×÷]|(?<!\\[)\\^|\\b(?i:what is|what's|calculate|compute)) ?[\\d.(]{0,8}[\\p{L})²³]? ?.)|(?<=" VARIABLE " .)(?<!\\d <unit> .)(?= \\d| \\p{L}" END "(?<![aAI])))", " minus "),
+    SIGN("-–", "(?<=[\\d)%] )[-–](?= (?:[\\d($]|\\p{L}\\d))(?<=[=≈][^,;:]{1,60})|(?<=[=≈][^,;:]{1,60}[\\w)] )[-–](?= \\p{L}[(_])", "minus"),
+    SIGN("-", "(?<![\\p{L}\\p{N})-])-(?=\\p{L} ?[=<>≤≥+^²)]|\\p{Ll}\\d\\)|\\p{L} - \\d|\\((?:\\d|\\p{L} ))|(?<=\\(\\p{Ll}(?:-\\w){0,3})-(?=\\w" END ")|(?<=[=<>+] )-(?=\\(|\\p{L}" END ")"
+         "|(?<=\\w[\\[(]|\\))-(?=\\p{Ll}[\\])])|(?<=(?<![\\w.-])[ijkmn]|\\[\\p{Ll}{1,12}|len\\(\\w{1,12}\\))-(?=\\d(?![\\w-]|[.,]\\d))", " minus "),
+    SIGN("-–", "(?<=\\d" NTH ")" DASH "(?=\\d+" NTH ")", " to "),
+    SIGN("-", "(?<=[\\d%°½¼¾]|\\d \\w{1,3}illion|\\d ?[ap]\\.?m\\.?|\\d ?[AP]M|\\d0s|\\d ?<unit>)(?<!(?<!\\d ?)\\p{L}-?\\d{1,4}.?|\\p{L}\\d?\\.\\d|\\d-\\d{1,4}|\\b(?:ISO|IEC|EN|Boeing) \\d{3,5})"
          "-(?=[$£€]?\\.?\\d(?!\\d*-\\d)|<vulgar>|'\\d0s)(?!0\\d+" ALONE "(?<!\\d{4}-\\d\\d)|\\d+-\\p{L}{1,2}-|(?<=\\d{3}-)\\d" ALONE ")", " to "),
-    RULE(AT_SIGN, "(?<=(?:[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d ?[AP]M|\\d0s|\\d ?<unit>) ?)(?:–|--|(?<= )-(?= ))(?= ?[$£€]?\\d)|(?<=\\d{4})—(?=\\d{4})", " to "),
-    RULE(AT_SIGN, "(?<![\\p{L}\\p{N})%.'\"-])[-–](?=[$£€]?\\.?\\d)", "minus "),
-    RULE(AT_SIGN, "(?<=\\d)-(?=\\p{L}|\\d|<vulgar>)|(?<=\\p{L})-(?=\\d)", " "),
-    RULE(AT_SIGN, "(?<![\\p{L}\\p{N}-])(--?)(?=\\p{L}[\\w-]*(?:[ =,.;:)\"]|$))(?<=^--?| --?)", "{address 1} "),
-    RULE(AT_SIGN, "--+(?!>)|(?<= )-(?= )", "—"),
+    SIGN("-–—", "(?<=(?:[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d ?[AP]M|\\d0s|\\d ?<unit>) ?)(?:–|--|(?<= )-(?= ))(?= ?[$£€]?\\d)|(?<=\\d{4})—(?=\\d{4})", " to "),
+    SIGN("-–", "(?<![\\p{L}\\p{N})%.'\"-])[-–](?=[$£€]?\\.?\\d)", "minus "),
+    SIGN("-", "(?<=\\d)-(?=\\p{L}|\\d|<vulgar>)|(?<=\\p{L})-(?=\\d)", " "),
+    SIGN("-", "(?<=\\p{L}[._]\\p{L}{1,20} )-(?= \\d++(?:[,)\\]]|\\.?$))|(?<=\\b\\p{Ll}\\d |\\d[xyz]{1,3} )-(?= \\d*[b-z](?:\\d|[xyz]*" END "))|(?<== )-(?= )", "minus"),
+    SIGN("-", "(?<= )--(?= --?\\p{L})", "{address 0}"),
+    SIGN("-", "(?<=\\p{Lu}{3} |\\) )-(?=\\p{Lu}\\p{Ll})", "— "), /* after a dateline */
+    SIGN("-", "(?<![\\p{L}\\p{N}-])(--?)(?!(?=\\p{L}{2})<no_noun> )(?=\\p{L}[\\w-]*(?:[ =,.;:)\"/]|$))(?<=^--?|[ /]--?)", "{address 1} "),
+    SIGN("-", "--++(?!>)|(?<= )-(?= )", "—"),
+    SIGN("-=", "(?:(?<![\\p{L}\\p{N}] ?)|(?<=\\p{Ll})(?=->\\p{Ll})|(?<=\\b<no_noun> ))-+>|=>", " arrow "),
+    SIGN("-", "-+>", " to "),
 
     /* ---- Mathematics in plain text ---- */
-    RULE(AT_UNIT, "(?<=(?:[\\d\"'½¼¾]|\\d ?<unit>|\\din) ?)[x×](?= ?\\d)(?![^\\p{L}]{1,16}=| ?10(?:\\^|" RAISED "))(?<!(?<!\\d\\d) ?×)", " by "),
+    RULE(AT_UNIT, "(?<=(?<![\\d.])\\d\\d? ?)[x×](?= ?[\\d.]{1,5} ?-?<packed>" END ")", " times "), /* as in "2 x 400g tins" */
+    RULE(AT_UNIT, "(?<=(?:[\\d\"'½¼¾]|\\d ?<unit>|\\din) ?)[x×](?= ?\\d)(?!(?:[^,;]|,\\d){1,60}=|(?<==[^,;]{1,60})| ?10(?:\\^|" RAISED "))(?<!(?<!\\d\\d) ?×)", " by "),
     RULE(AT_BY_NUMBER, "(?<=\\d ?)x(?= ?\\d)", " times "),
-    RULE(AT_SIGN, "(?<=[\\d)%] ?|" VARIABLE " )[*·⋅](?= ?[\\d(|$£€]|\\.\\d| \\p{L}" END ")", " times "),
-    RULE(AT_SIGN, "(?<=[\\d%)] |=[^,;:]{1,60}\\p{L} )\\*(?= \\p{L})|(?<=\\p{L} )\\*(?= [\\d($£€])", "times"),
-    RULE(AT_SIGN, "(?<=(?:" VARIABLE "|[\\d)]) ?)\\*\\*(?= ?\\d)", " to the power of "),
-    RULE(AT_SIGN, "(?<=(?<![\\w'-])\\p{L})_(?=(?:\\d{1,2}|\\p{L})(?![\\w]|\\.\\w)|\\()", " sub "),
-    RULE(AT_SIGN, "(?<![\\w|])\\|([-−]?\\p{L}(?: ?[-+−] ?\\w)?)\\|(?![\\w|])", "the absolute value of {read 1}"),
-    RULE(AT_SIGN, "(?<=(?<![\\p{L}\\p{N}'])[fghO]'?)\\((-?[\\p{L}\\d&&[^s]])\\)", " of {read 1} "),
-    RULE(AT_SIGN, "∑([₀-₎ₐ-ₜᵢⱼ]+)", " the sum over {read_plain 1} of "),
-    RULE(AT_SIGN, "(?<=\\w )([-+*])=(?= [\\w(])", "{operator 1} equals"),
-    RULE(AT_SIGN, "&&", " and "),
-    RULE(AT_SIGN, "(?<=[\\w)] )\\|\\|(?= [\\w(!])", "or"),
-    RULE(AT_SIGN, "(?<=[\\d)] |" VARIABLE " )/(?= [\\d(]| \\p{L}" END ")", "divided by"),
-    RULE(AT_SIGN, "(?<=(?<!\\d ?)" VARIABLE "|\\))/(?=[\\d(])|(?<=\\d)/(?=\\(|[xyzn]" END ")", " over "),
-    RULE(AT_SIGN, "(?<=[\\w)])(?:²(?!" RAISED ")|\\^2(?!\\.?\\d))", " squared"),
-    RULE(AT_SIGN, "(?<=[\\w)])(?:³(?!" RAISED ")|\\^3(?!\\.?\\d))", " cubed"),
-    RULE(AT_SIGN, "(?<=[\\w)])(" RAISED "+)", " to the power of {read_plain 1}"),
-    RULE(AT_SIGN, "(?<=[\\w)])\\^(?=[-−(]?[\\w-])", " to the power of "),
+    RULE(AT_BY_NUMBER | AT_LISTED, "(?<=\\p{L}{2} |[\\d)%] )(?<!\\b<no_noun> )x(?= [\\d($£€]|(?<=\\d x) (?!<no_noun> )\\p{L}|(?<=pi x|\\p{L}{4}\\)? = [^,;=]{1,60}) (?!<no_noun> )\\p{L})(?:(?=[^=]{1,60}=)|(?<==[^=]{1,60}))", "times"),
+    SIGN("(", "(?<=(?<![\\p{L}\\d])\\d{1,4}|[\\dxy]\\))\\((?=[-\\dxy][^()]{0,16}\\))(?:(?=.{1,60}[=≈])|(?<=[=≈].{1,60}))", " times ("),
+    RULE(AT_WORD | AT_BY_NUMBER, "sqrt(?=[\\d(])", "the square root of "),
+    SIGN("*·⋅", "(?<=[%²³] ?|" OPERAND " ?)[*·⋅](?= ?[\\d(|]| ?[$£€]\\d|\\.\\d| ?\\p{L}" END ")", " times "),
+    SIGN("*", "(?<=[\\d%)] |=[^,;:]{1,60}\\p{L} )\\*(?= \\p{L})|(?<=\\p{L} )\\*(?= [\\d($£€])", "times"),
+    SIGN("*", "(?<=" OPERAND " ?|\\w(?=..\\d)|\\w (?=.. \\d))\\*\\*(?= ?-?[\\d(]|(?<=[) ]..) ?\\p{L}" END "|(?<=\\d..)\\p{L})", " to the power of "),
+    SIGN("_", "(?<=(?<![\\w'-])\\p{L})_(?=(?:\\d{1,2}|\\p{L})(?![\\w]|\\.\\w)|\\()", " sub "),
+    SIGN("|", "(?<![\\w|])\\|([-−]?(?:\\p{L}|[\\w(][\\w()]{0,8}(?: ?[-+−] ?[-\\w()]{1,12}){1,8}))\\|(?![\\w|]| \\{| \\1\\b)", "the absolute value of {read 1}"),
+    SIGN("('", "(?<=(?<![\\p{L}\\p{N}'])[fghO])(?:'())?\\((-?[\\p{L}\\d&&[^s]])\\)", "[ prime{copy 1}] of {read 2} "),
+    SIGN("∑", "∑([₀-₎ₐ-ₜᵢⱼ]+)", " the sum over {read_plain 1} of "),
+    SIGN("-+*", "([-+*])=(?= )", "{operator 1} equals"),
+    SIGN("&", "&&", " and "),
+    SIGN("|", "(?<=[\\w)] )\\|\\|(?= [\\w(!])", "or"),
+    SIGN("|", "(?<=\\p{Lu}_\\p{Lu}{1,20} )\\|", "or"), /* between flags */
+    SIGN("/", "(?<=[\\d)] |" VARIABLE " )/(?= [\\d(]| \\p{L}" END ")", "divided by"),
+    SIGN("/", "(?<=(?<!\\d ?|degrees |°)" VARIABLE "|\\))/(?=[\\d(])|(?<=\\d)/(?=\\(|[xyzn]" END "|\\d(?<=[=^] ?\\(?-?[\\d.]{1,8}..))", " over "),
+    SIGN("²^", "(?<=[\\w)])(?:²(?!" RAISED ")|\\^2(?!\\.?\\d))", " squared"),
+    SIGN("³^", "(?<=[\\w)])(?:³(?!" RAISED ")|\\^3(?!\\.?\\d))", " cubed"),
+    SIGN(RAISED_DIGITS "⁺⁻ⁿⁱ", "(?<=[\\w)])(" RAISED "+)", " to the power of {read_plain 1}"),
+    SIGN("^", "(?<=[\\w)])\\^(?=[-−(]?[\\w-])", " to the power of "),
     RULE(AT_SIGN, "(?<=\\p{Lu}\\p{Ll}?)[₀-₉]+", " {read_plain 0} "), /* as in H₂O */
     RULE(AT_SIGN, "[₀-₎ₐ-ₜᵢⱼ]+", " sub {read_plain 0} "),
-    RULE(AT_SIGN, "(?<=\\d|" VARIABLE ")!(?= ?[=/×*] ?[\\d(\\p{L}])", " factorial"),
+    SIGN("!", "(?<=\\d|" VARIABLE ")!(?= ?[=/×*] ?[\\d(\\p{L}])", " factorial"),
     RULE(AT_SIGN, "(?<!\\p{Greek})<greek>(?!\\p{Greek})", " {greek 0} "),
-    RULE(AT_SIGN, "<=(?!>)", " less than or equal to "),
-    RULE(AT_SIGN, ">=", " greater than or equal to "),
-    RULE(AT_SIGN, "(?<=[\\w)\\]%°!²³′'\"] ?|" RAISED " ?|[₀-ₜ] ?)={1,3}(?![=>])", " equals "),
-    RULE(AT_SIGN, "!==?", " is not equal to "),
-    RULE(AT_SIGN, "(?<=[\\p{L}.…]{2} )(?:>>?|›|»|▸)(?= \\p{Lu}\\p{L})(?:(?<=\\p{Lu}[\\p{L}.… -]{1,30}>?.))", "then"), /* a path through menus */
-    RULE(AT_SIGN, "(?<=\\p{L}{2} )[>›»▸](?= \\p{L}{2})" EARLIER("<menu_cue>"), "then"),
-    RULE(AT_SIGN, "(?<=[\\w)²³] )<(?= [\\w(−-])|<(?= ?[$£€.]?\\d)|(?<=" VARIABLE ")<(?=\\p{L}" END "(?!>))", " less than "),
-    RULE(AT_SIGN, "(?<=[\\w)²³] )>(?= [\\w(−-])|(?<![\\p{L}-]\\p{L}|-)>(?= ?[$£€.]?\\d)", " greater than "),
+    SIGN("<", "<=(?!>)", " less than or equal to "),
+    SIGN(">", ">=", " greater than or equal to "),
+    SIGN("=", "(?<=[\\w)\\]%°!²³′'\"] ?|" RAISED " ?|[₀-ₜ] ?)={1,3}(?![=>])", " equals "),
+    SIGN("!", "!==?", " is not equal to "),
+    SIGN(">›»▸", "(?<=[\\p{L}.…]{2} )(?:>>?|›|»|▸)(?= \\p{Lu}\\p{L})(?:(?<=\\p{Lu}[\\p{L}.… -]{1,30}>?.))", "then"), /* a path through menus */
+    SIGN(">›»▸", "(?<=\\p{L}{2} )[>›»▸](?= \\p{L}{2})" EARLIER("<menu_cue>"), "then"),
+    SIGN("<", "(?<=[\\w)²³] )<(?= [\\w(−-])|<(?= ?[$£€.]?\\d)|(?<=" VARIABLE ")<(?=\\p{L}" END "(?!>))", " less than "),
+    SIGN(">", "(?<=[\\w)²³] )>(?= [\\w(−-])|(?<![\\p{L}-]\\p{L}|-)>(?= ?[$£€.]?\\d)", " greater than "),
 
     /* ---- Other signs ---- */
-    RULE(AT_SIGN, "(?<=\\d),(?=\\d)", ", "),
-    RULE(AT_SIGN, "(?<=\\d):(?=\\d)", " to "),
-    RULE(AT_SIGN, "(?<=\")_(?=\")", "underscore"),
-    RULE(AT_SIGN, "(?<=\\d ?\\p{L}{1,4})/(<period>|sec|s)" END, " per {unit 1}"),
-    RULE(AT_SIGN, "(?<![/.]\\w{1,20})(?<=\\p{L})/(?=\\p{L}++(?![/_]|\\.\\w))(?:(?<=\\b(?i:<paired>)/)|(?=\\p{Lu})|(?<=\\d ?\\p{L}{1,4}/))|_+", " "),
-    RULE(AT_SIGN, "(?<=[\\p{L}\\p{N}%°])/(?=[\\w$£€])", " slash "),
-    RULE(AT_SIGN, "(?<=[\\p{L}\\d] )\\|(?= [\\p{L}\\d$£€])", ","),
+    SIGN(",", "(?<=\\d),(?=\\d)", ", "),
+    SIGN(":", "(?<=\\.\\p{L}{1,4}(?::\\d{1,5})?):(?=\\d)", " colon "), /* a place in a file */
+    SIGN(":", "(?<=\\d):(?=\\d)", " to "),
+    SIGN("/", "(?<=\\d ?\\p{L}{1,4})/(<period>|sec|s)" END, " per {unit 1}"),
+    SIGN("/_", "(?<![/.]\\w{1,20})(?<=\\p{L})/(?=\\p{L}++(?![/_]|\\.\\w))(?:(?<=\\b(?i:<paired>)/)|(?=\\p{Lu})|(?<=\\d ?\\p{L}{1,4}/))|_+", " "),
+    SIGN("/", "(?<=[\\p{L}\\p{N}%°]|\\p{L}\\.)/(?=[\\w$£€*-])", " slash "),
+    SIGN("|", "(?<=[\\p{L}\\d] )\\|(?= [\\p{L}\\d$£€])", ","),
     /* A stop that lacks its space. */
-    RULE(AT_SIGN, "(?<= \\([^()]{2,60}\\))\\.(?=\\p{L})|(?<= \\p{Ll}{2,20})\\.(?=(?:and|but|the|then|so|he|she|we|they|you) )", ". "),
-    RULE(AT_SIGN, "(?<=[\\p{L}\\p{N})=(\"*]|^| )\\.(?=\\p{Ll}|NET)|(?<=\\p{L}{2})\\.(?=\\d)", " dot "),
-    RULE(AT_SIGN, "#(?=\\d)", "number "),
-    RULE(AT_SIGN, "(?<=\\d ?)[~〜](?= ?\\d)", " to "),
-    RULE(AT_SIGN, "~(?= ?[$£€]?(?:\\d|<vulgar>))", "about "),
+    SIGN(".", "(?<= \\([^()]{2,60}\\))\\.(?=\\p{L})|(?<= \\p{Ll}{2,20})\\.(?=(?:and|but|the|then|so|he|she|we|they|you) )", ". "),
+    SIGN(".", "(?<=[\\p{L}\\p{N})\\]=(\"*_]|^| )\\.(?=_*\\p{Ll}|NET)|(?<=\\p{L}{2})\\.(?=\\d|\\*)", " dot "),
+    SIGN("#", "#(?=\\d)", "number "),
+    SIGN("~〜", "(?<=\\d ?)[~〜](?= ?\\d)", " to "),
+    SIGN("~", "~(?= ?[$£€]?(?:\\d|<vulgar>))", "about "),
+    SIGN("&", "(?<![\\w.)])&(?=[\\p{L}(\\['])", "ampersand "),
     RULE(AT_SIGN, "<symbol>", " {symbol 0} "),
-    RULE(AT_SIGN, "[™®†‡]", ""),
+    SIGN("™®†‡", "[™®†‡]", ""),
+
+    /* ---- Signs in code, where no rule above has settled them ---- */
+    SIGN("[", "\\[(\\^)?(?=a-[zf]|A-[ZF]|0-9)(\\w)-(\\w)(?:(\\w)-(\\w))?(?:(\\w)-(\\w))?([^\\]]{1,4})?\\]", /* a class of characters */
+         "[{address 1} ]{letters 2} to {letters 3}[, {letters 4} to {letters 5}][, {letters 6} to {letters 7}][, {address 8}]"),
+    SIGN("*", "(?<=\\p{L}{3}|[\\d.,!?\"%])\\*++(?![\\w(])|^\\*++(?= ?\\p{L})|\\*(?: \\*)+|\\*{3}", ""), /* a note's mark, or an ornament */
+    SIGN("*", "(?<=\\p{L}{2})\\*(?=\\p{Lu}\\p{L})", " "), /* within a brand's name */
+    SIGN("!", "(?<=^|[ (])!(?=\\p{L})", "{address 0} "),
+    SIGN("*^\\|=", "[*^\\\\|=]", " {address 0} "),
+    SIGN(":./", ":[:=]|(?<=\\w)\\.\\.(?=[\\w=])|(?<= )//(?= )", "{address 0} "),
 
     /* ---- SSML's say-as ---- */
     SAID_AS("|characters|spell-out|verbatim", ".+", "{letters 0}"),
+    SAID_AS("|signs", ".+", "{address 0}"),
     SAID_AS("|digits|telephone", "[\\d ()+./-]*\\d", "{digits 0}"),
     SAID_AS("|cardinal|number", "(?:[-−]())?(" NUMBER ")", "[minus {copy 1}]{number 2}"),
     SAID_AS("|cardinal|number", "(?i)" ROMAN, "{roman 1}"),
     SAID_AS("|ordinal", "(" INTEGER ")(?:\\.|" NTH ")?", "{ordinal 1}"),
     SAID_AS("|ordinal", "(?i)" ROMAN, "{regnal 1}"),
+    SAID_AS("|nth letter", "<nth_letter>", "{nth_letter 0}"),
     SAID_AS("|fraction", "(?:(\\d+)[ +])?(\\d{1,9})/(\\d{1,9})", "[{number 1} and ]{fraction 2 3}"),
     SAID_AS("|date y|date|year", "\\d{2,4}", "{year 0}"),
     DATE(0, MONTH "[-/.]" DAY "(?:[-/.](\\d{4}|\\d\\d))?", 3, 1, 2, "", "|date mdy|date md"),

@@ -9,10 +9,12 @@ static const word_list ENGLISH_LISTS[] = {
     /* ---- For number_words.c ---- */
     { "sign", false,
       "|decimal=point|.=dot|/=slash|\\=backslash|@=at|-=dash|_=underscore|:=colon|+=plus|#=hash"
-      "|&=and|?=question mark|%=percent|~=tilde|*=star|$=dollar|!=exclamation mark|,=comma"
-      "|;=semicolon|==equals" },
+      "|&=ampersand|?=question mark|%=percent|~=tilde|*=star|$=dollar|!=exclamation mark|,=comma"
+      "|;=semicolon|==equals|<=less than|>=greater than|^=caret|bar=bar|`=backtick|'=apostrophe"
+      "|\"=quote|(=open paren|)=close paren|[=open bracket|]=close bracket|{=open brace|}=close brace" },
     { "denominator", false, "|2=half,halves|4=quarter|100=hundredth|1000=thousandth" },
     { "nought", false, "|0=oh" },
+    { "nth_letter", false, "|i=eyeth|j=jayth|k|K=kayth|l=elth|m|M=emth|n|N=enth|p=peeth|r=arth|t=teeth" },
     { "spelled", false,
       "|www=W W W|io=I O|ai=A I|uk=U K|us=U S|eu=E U|ca=C A|de=D E|au=A U|edu=E D U|ac=A C"
       "|api=A P I|py=P Y|usr=user|etc=E T C|ini=I N I|exe=E X E|so=S O" },
@@ -28,7 +30,7 @@ static const word_list ENGLISH_LISTS[] = {
     { "determiner", false,
       "|a|an|the|this|that|each|every|my|your|his|her|its|our|their|one|two|three|four|new|large|small" },
     { "other", true, /* words that start rules of their own */
-      "|v|al|i|ii|iii|iv|vi|vii|viii|ix|x|xi|xii|xiii|xiv|xv|xvi|xvii|xviii|xix|xx" },
+      "|ith|jth|kth|mth|sqrt|v|al|i|ii|iii|iv|vi|vii|viii|ix|x|xi|xii|xiii|xiv|xv|xvi|xvii|xviii|xix|xx" },
 
     /* ---- Dates and times ---- */
     { "verb_or_month", false, "|may|march|mar|august" },
@@ -99,6 +101,16 @@ static const word_list ENGLISH_LISTS[] = {
       "|$=dollar|£|GBP=pound"
       "|€|EUR=euro|¥|JPY=yen,yen|₹|INR|Rs.|Rs=rupee|₩|KRW=won,won|₽|RUB=ruble"
       "|CHF=Swiss franc|CNY|RMB=yuan,yuan|₪=shekel|₺=lira,lira|₿|BTC=bitcoin" },
+    { "currency_name", false, "|euro|dollar|pound|naira|rand|baht|ringgit|rupiah|kronor|kroner|reais" },
+    { "before_price", false,
+      "|record|hostile|new|further|extra|huge|hefty" },
+    { "priced", false,
+      "|deal|bid|contract|loan|takeover|merger|buyout|acquisition|settlement|lawsuit|budget|fee|prize"
+      "|bill|debt|payout|payoff|transfer|investment|gift card|voucher" },
+    /* Words after a price that it does not describe, beside those of "no_noun". */
+    { "no_priced_noun", false,
+      "|last|next|this|yesterday|every|spent|paid|lost|won|given|taken|made|set|worth|plus|minus|due"
+      "|I|my|its|their|his|her|does|did|goes|buys|covers|includes|cheaper|higher|lower|short|dollars" },
     { "coin", false,
       "|US$|$US|USD|AU$|A$|$A|AUD|CA$|C$|CAD|NZ$|NZD|HK$|HKD|$|€|EUR=cent|£|GBP=penny,pence" },
     { "scale", false,
@@ -137,27 +149,31 @@ static const word_list ENGLISH_LISTS[] = {
       "|mSv=millisievert|µSv|μSv=microsievert|Gy=gray|Bq=becquerel|kBq=kilobecquerel|atm=atmosphere"
       "|pkg|pkgs=package|doz=dozen,dozen|kmph=kilometer per hour,kilometers per hour|MeV=mega electron volt"
       "|sqm=square meter|bbl=barrel|bpd=barrel per day,barrels per day|wpm=word per minute,words per minute" },
-    { "measure", false, "|cup|teaspoon|tablespoon|pound|ounce|inch|mile|pint|quart|gallon|hour|acre" },
+    { "measure", false,
+      "|cup|teaspoon|tablespoon|pound|ounce|inch|mile|pint|quart|gallon|hour|acre|stick" },
+    { "packed", false, "|g|kg|ml|cl|L|l|oz|lb|mg|ounce|cents|GB|TB|minutes|min" },
     { "container", false,
       "|bottle|can|tin|jar|bag|pack|packet|box|carton|tub|tank|pot|pan|dish|tablet|dose|bulb|battery"
-      "|cable|drive|card|race|run|walk|final|sprint|relay|limit|charger|supply" },
+      "|cable|drive|card|race|run|walk|final|sprint|relay|limit|charger|supply|piece|plant" },
     { "after_size", false, "|long|tall|wide|high|deep|thick|across|apart|in diameter|in length|by" },
     { "after_length", false,
       "|long|tall|wide|high|deep|thick|across|apart|away|above|below|ahead|behind|from|north|south"
       "|east|west|race|final|sprint|relay|hurdles|freestyle|dash|title|champion|pool|cable|rope" },
     { "length_cue", false,
       "|height|length|width|depth|distance|altitude|elevation|radius|diameter|range|tall|long|wide"
-      "|deep|run|runs|ran|walk|walked|swim|swam|climb|climbed|jump|jumped|leap|throw|threw|cleared"
+      "|deep|run|runs|ran|walk|walked|swim|swam|climb|climbed|jump|jumped|leap|throw|throws|threw|clear|cleared"
       "|race|sprint|Olympic|champion|medal|gold|silver|bronze|indoor|record|turn|ft|feet|km|cm" },
-    { "race", false, "|60|100|200|400|800|1500|1,500|3000|3,000|5000|5,000|10,000" },
+    { "race_cue", false,
+      "|runner|runners|hurdler|sprinter|races|heats|stage|finish|lap|athlete|title|champion" },
+    { "race", false, "|60|100|200|300|400|800|1000|1,000|1500|1,500|3000|3,000|5000|5,000|10,000" },
     { "heat_cue", false,
       "|oven|preheat|bake|roast|heat|temperature|temp|thermostat|fever|degrees|highs|lows|cool|warm"
-      "|hot|cold|outside|fridge|freezer|boils|freezes" },
+      "|hot|cold|outside|fridge|freezer|boils|freezes|minus" },
     { "thermometer", false, "|C=Celsius|F=Fahrenheit" },
     { "current_cue", false, "|current|fuse|breaker|draws|charger|circuit|socket|volts|V|supply" },
     { "price_cue", false,
       "|cost|costs|price|paid|pay|charge|charged|worth|sum|fare|wages|a week|a pound|a yard|each"
-      "|share|shares|dividend|per" },
+      "|share|shares|dividend|per|closed|stock|trading" },
     { "score_cue", false,
       "|score|scores|scored|scoring|rated|rating|rate|stars|grade|marks|quiz|test|tests"
       "|exam|correct|passed|review|reviews" },
@@ -182,7 +198,7 @@ static const word_list ENGLISH_LISTS[] = {
       "|samples|tokens|rows|files|homes|jobs|degrees"
       "|downloads|views|followers|subscribers|customers|visitors|viewers|readers|members|players|fans"
       "|passengers|residents|inhabitants|souls|households|shares|barrels|cars|vehicles|parameters"
-      "|images|records|steps|stars|likes|yen|yuan|rupees|roubles|pesos|francs|tourists|staff" },
+      "|images|records|steps|stars|likes|yen|yuan|rupees|roubles|pesos|francs|tourists|staff|ounces" },
 
     /* ---- Numbers that name things ---- */
     { "numbered", false,
@@ -191,7 +207,11 @@ static const word_list ENGLISH_LISTS[] = {
       "|round|war|bowl|mark|letter|stave|lesson|ch.|chap.|pt.|art.|sec.|fig.|sonnet" },
     { "heading", false,
       "|The|An|In|Of|On|Introduction|Background|Methods|Results|Discussion|Conclusion|Conclusions"
-      "|Summary|References|Appendix" },
+      "|Summary|References|Appendix|Prologue|Epilogue|Spring|Summer|Autumn|Winter|Morning|Evening|Night"
+      "|Home|At|How|What|Why|My" },
+    { "captioned", false,
+      "|listing|figure|fig.|table|example|exercise|equation|problem|theorem|exhibit" },
+    { "picture_lines", false, "|360|480|720|1080|1440|2160" },
     { "after_iv", false, "|drip|fluids|line|bag|pole|therapy|infusion|access|antibiotics" },
     { "regnal_name", false,
       "|Albert|Alexander|Alfonso|Amenhotep|Anne|Benedict|Boniface|Carlos|Catherine|Charles|Christian"
@@ -265,24 +285,29 @@ static const word_list ENGLISH_LISTS[] = {
       "|a.k.a=also known as|Ph.D=P H D|a.m=AM|p.m=PM" },
     { "bare_short", true,
       "|etc|&c=et cetera|vs|Vs=versus|Jr=Junior|Sr=Senior|Ltd=Limited|w/o=without|w/=with"
-      "|c/o=care of|N/A|n/a=not applicable|I/O=I O|C++=C plus plus|C#=C sharp|F#=F sharp|WWII|WW2=World War two"
+      "|c/o=care of|N/A|n/a=not applicable|I/O|i/o=I O|C++=C plus plus|C#=C sharp|F#=F sharp|WWII|WW2=World War two"
       "|WWI|WW1=World War one" },
 
     /* ---- Signs and addresses ---- */
     { "symbol", false,
       "|&=and|@=at|+=plus|−=minus|×=times|÷=divided by|±|+/-=plus or minus|≈=approximately"
-      "|≠=is not equal to|≤=less than or equal to|≥=greater than or equal to|→|⇒|->=to|∞=infinity"
+      "|≠=is not equal to|≤=less than or equal to|≥=greater than or equal to|→|⇒=to|∞=infinity"
       "|√=the square root of|§§=sections|§=section|¶=paragraph|©=copyright|№=number|%=percent"
       "|°=degrees|∓=minus or plus|∛=the cube root of|∑=the sum of|∏=the product of|∫=the integral of"
       "|∬=the double integral of|∮=the contour integral of|∂=partial|∇=del|∈=in|∉=not in|∩=intersect"
       "|∪=union|⊂=is a subset of|⊆=is a subset of or equal to|⊃=is a superset of"
       "|⊇=is a superset of or equal to|∅=the empty set|∀=for all|∃=there exists|¬=not|∧=and|∨=or"
       "|≡=is equivalent to|≅=is congruent to|∝=is proportional to|≪=much less than"
-      "|≫=much greater than|≃=approximately|⇔=if and only if|=>|↦=to|∴=therefore|∠=angle"
+      "|≫=much greater than|≃=approximately|⇔=if and only if|↦=maps to|∴=therefore|∠=angle"
       "|⊥=is perpendicular to|∥=is parallel to|∘=composed with|⊕=circled plus|⊗=tensor"
       "|⊙=circled dot|ℝ=R|ℕ=N|ℤ=Z|ℚ=Q|ℂ=C|ℓ=L|ℏ=H bar|ℵ=aleph|′=prime"
       "|∤=does not divide|≢=is not equivalent to|⊄|⊈=is not a subset of|∄=there is no"
-      "|∜=the fourth root of|△=triangle|⩽=less than or equal to|⩾=greater than or equal to" },
+      "|∜=the fourth root of|△=triangle|⩽=less than or equal to|⩾=greater than or equal to"
+      "|≰=is not less than or equal to|≱=is not greater than or equal to|≮=is not less than"
+      "|≯=is not greater than|⊊=is a proper subset of|⊋=is a proper superset of|∋=contains" },
+    { "sign_noun", false,
+      "|operator|operators|sign|signs|symbol|symbols|character|characters|metacharacter|syntax|notation"
+      "|wildcard|key|button" },
     { "menu_cue", false, "|go to|open|choose|select|click|tap|navigate|menu|settings" },
     { "greek", false,
       "|α=alpha|β=beta|γ=gamma|δ=delta|ε|ϵ=epsilon|ζ=zeta|η=eta|θ|ϑ=theta|ι=iota|κ=kappa|λ=lambda|μ=mu"
@@ -298,12 +323,24 @@ static const word_list ENGLISH_LISTS[] = {
       "|⋃=the union|⋂=the intersection|lim=the limit|from:=from|to:=to|over:=over|as:=as|of:=of"
       "|base:=base|choose:=choose|group:=the quantity|fraction:=the fraction|abs:=the absolute value of"
       "|norm:=the norm of|matrix:=the matrix|root:=root|and:=and"
-      "|inverse:=inverse|divides:=divides|ratio:=to"
+      "|inverse:=inverse|divides:=divides|ratio:=to|such:=such that|goes:=goes to|arrow:=arrow"
+      "|size:=the size of|closed:=the closed interval|half:=the half-open interval|open:=the open interval|sequence:=the sequence|circle:=circle"
+      "|at:=at|for:=for"
+      "|restricted:=restricted to|evaluated:=evaluated|complement:=complement|point:=point"
+      "|tilde:=tilde|liminf=the limit inferior|limsup=the limit superior"
       "|approaches:=approaches|superscript:=superscript|⌊=the floor of|⌈=the ceiling of|⦃=the set"
       "|ˆ=hat|¯=bar|˜=tilde|˙=dot|¨=double dot|⃗=vector|sin=sine|cos=cosine|tan=tangent|cot=cotangent"
       "|sec=secant|csc=cosecant|arcsin=arc sine|arccos=arc cosine|arctan=arc tangent"
       "|sinh=hyperbolic sine|cosh=hyperbolic cosine|tanh=hyperbolic tangent|ln=natural log"
-      "|det=determinant|^th=th|gcd=G C D|argmax=arg max|argmin=arg min" },
+      "|det=determinant|gcd=G C D|argmax=arg max|argmin=arg min" },
+    /* For normaliser.c: what a formula leaves out after a word, as in "the set $\{1\}$" and in
+     * "for every $x > 0$". */
+    { "said_before_formula", false,
+      "|set|sets|subset=the set |sequence|sequences|subsequence=the sequence "
+      "|interval|intervals=the closed interval |matrix=the matrix " },
+    { "binding", false,
+      "|let|Let|every|all|each|some|any|exists|exist|pick|Pick|choose|Choose|take|Take|fix|Fix|given"
+      "|Given|a|an|for|For|find|Find|subset|set|number|integer=is " },
     /* Words whose slash is silent, as in "and/or". */
     { "paired", false, "|and|either|he|she|his|him|her|s|yes|on|in|input|read|true|up|left|open|pass" },
     { "domain", false,

@@ -1,5 +1,6 @@
 #include "text/normalise/normaliser.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "text/normalise/lexicon.h"
@@ -167,17 +168,54 @@ static utter_status read_as(normaliser *n, sentence *s, span range, const char *
     return n->words.size ? replace(n, s, range) : read_plainly(n, s, range);
 }
 
-static utter_status read_formula(normaliser *n, sentence *s, span range)
+/* Takes out of n->words what the named list gives for the word before `at`: at their start, or the
+ * first time that it comes `anywhere`. */
+static void leave_out(normaliser *n, const sentence *s, size_t at, const char *name, bool anywhere)
 {
-    const byte_string formula = { s->written.data + range.start, range.end - range.start };
-    TRY(tex_words(n->dialect, formula, &n->words));
-    TRY(mark_letter_a(n, s->written.data[range.end]));
-    return replace(n, s, range);
+    const char *text = s->written.data;
+    if (!n->dialect || !n->words.size || at == 0 || text[at - 1] != ' ') return;
+    size_t start = at - 1;
+    while (start && text[start - 1] != ' ')
+        start--;
+    const word_list *list = find_list(n->dialect->book, name, strlen(name));
+    const byte_string word = { text + start, at - 1 - start };
+    const char *entry = list ? find_key(list->entries, word) : NULL;
+    if (!entry) return;
+    entry = strchr(entry, '=') + 1;
+    const size_t size = strcspn(entry, "|");
+    char *found = memmem(n->words.data, n->words.size, entry, size);
+    if (!found || (found > n->words.data && (!anywhere || found[-1] != ' '))) return;
+    memmove(found, found + size, (size_t)(n->words.data + n->words.size - found) - size);
+    buffer_set_size(&n->words, n->words.size - size);
+}
+
+/* An English ending after a formula joins its last word, as in "$n$th" and "$1$s". The range grows
+ * to hold the ending. */
+static utter_status read_formula(normaliser *n, sentence *s, span *range)
+{
+    const char *text = s->written.data;
+    const size_t start = range->end + (text[range->end] == '-');
+    const size_t end = start < s->written.size ? token_end(written_text(s), start) : start;
+    const byte_string ending = { text + start, end - start };
+    const bool is_ordinal = n->dialect && find_key("|st|nd|rd|th", ending);
+    const bool is_plural = n->dialect && start == range->end && find_key("|s", ending);
+    char *formula = string_printf("%.*s%s", (int)(range->end - range->start), text + range->start,
+                                  is_ordinal ? "^{th}" : "");
+    if (!formula) return fail_memory();
+    const utter_status status =
+        tex_words(n->dialect, (byte_string){ formula, strlen(formula) }, &n->words);
+    free(formula);
+    TRY(status);
+    leave_out(n, s, range->start, "said_before_formula", false);
+    leave_out(n, s, range->start, "binding", true);
+    if (is_plural) TRY(buffer_printf(&n->words, "'s"));
+    if (is_ordinal || is_plural) range->end = end;
+    TRY(mark_letter_a(n, text[range->end]));
+    return replace(n, s, *range);
 }
 
 static utter_status read_annotated(normaliser *n, sentence *s, span range, const annotation *m)
 {
-    if (m->kind == SAY_TEX) return read_formula(n, s, range);
     if (m->kind == SAY_AS) return read_as(n, s, range, m->value);
     if (m->kind == SAY_PHONEMES && !n->takes_phonemes) return read_plainly(n, s, range);
     if (m != n->last_annotation)
@@ -189,11 +227,13 @@ static utter_status read_annotated(normaliser *n, sentence *s, span range, const
 utter_status normalise(normaliser *n, sentence *s)
 {
     buffer_set_size(&n->words, 0);
-    for (size_t at = 0, end = 0; at < s->written.size; at = end) {
-        const annotation *m = sentence_origin(s, at)->annotation;
-        while (end < s->written.size && sentence_origin(s, end)->annotation == m)
-            end++;
-        TRY(m ? read_annotated(n, s, (span){ at, end }, m) : read_plainly(n, s, (span){ at, end }));
+    for (span run = { 0 }; run.start < s->written.size; run.start = run.end) {
+        const annotation *m = sentence_origin(s, run.start)->annotation;
+        while (run.end < s->written.size && sentence_origin(s, run.end)->annotation == m)
+            run.end++;
+        TRY(!m                   ? read_plainly(n, s, run)
+            : m->kind == SAY_TEX ? read_formula(n, s, &run)
+                                 : read_annotated(n, s, run, m));
     }
     TRY(sentence_copy(s, s->written.size));
     while (string_ends_with(buffer_text(&s->spoken), " "))

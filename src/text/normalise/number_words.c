@@ -65,6 +65,7 @@ static utter_status cardinal(number_speller *s, int64_t value, buffer *words)
 
 static utter_status say_sign(const number_speller *s, byte_string sign, buffer *words)
 {
+    if (*sign.data == '|') sign = literal("bar"); /* The sign itself parts a list's keys. */
     return list_word(s->dialect, "sign", sign, NOTHING, words);
 }
 

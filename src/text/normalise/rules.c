@@ -182,13 +182,15 @@ static unsigned kinds_at(const rule_book *book, byte_string text, size_t at)
     const UChar32 c = character_at(text, at);
     if (c >= '0' && c <= '9') return AT_DIGIT;
     if (is_letter(c)) return kinds_of_word(book, text, at);
-    /* Prose's own punctuation starts no rule, unless a number or an operator is beside it. */
+    /* Prose's own punctuation starts no rule, unless it stands alone, or a number or an operator is
+     * beside it. */
     const UChar32 next = character_at(text, at + 1);
+    if (c != ' ' && at && text.data[at - 1] == next && unicode_among(next, U" '\"")) return AT_SIGN;
     const bool ends_clause =
         unicode_among(c, U".,:;!") && (next <= ' ' || next == '"' || next == '\'');
-    const bool is_plain =
-        unicode_among(c, U" ?)") || (ends_clause && c != '!') ||
-        ((ends_clause || c == '"' || c == '\'') && !is_by_number(text, (span){ at, at + 1 }));
+    const bool is_plain = unicode_among(c, U" ?)") || (ends_clause && c != '!') ||
+                          ((ends_clause || c == '"' || (c == '\'' && next != '(')) &&
+                           !is_by_number(text, (span){ at, at + 1 }));
     return is_plain ? 0 : AT_SIGN;
 }
 
@@ -286,13 +288,15 @@ static utter_status fill_template(const reading *r, const char *p, const byte_st
     return UTTER_OK;
 }
 
-static bool applies(const reading *r, const rule *candidate, unsigned kinds)
+static bool applies(const reading *r, const rule *candidate, unsigned kinds, const char *first)
 {
     const unsigned order = candidate->when & (IF_DAY_FIRST | IF_MONTH_FIRST);
     if (order && order != r->dialect->order) return false;
-    if (!r->kind || !candidate->kind)
-        return !r->kind && !candidate->kind && candidate->when & kinds;
-    return find_key(candidate->kind, (byte_string){ r->kind, strlen(r->kind) });
+    if (r->kind)
+        return candidate->kind &&
+               find_key(candidate->kind, (byte_string){ r->kind, strlen(r->kind) });
+    return !candidate->kind && candidate->when & kinds &&
+           (!candidate->signs || strstr(candidate->signs, first));
 }
 
 static utter_status match(const reading *r, size_t at, size_t limit, buffer *words, size_t *end)
@@ -302,11 +306,13 @@ static utter_status match(const reading *r, size_t at, size_t limit, buffer *wor
     *end = at;
     if (!kinds && !r->kind) return UTTER_OK;
 
+    char first[U8_MAX_LENGTH + 1] = ""; /* the character at `at` */
+    if (at < r->text.size) memcpy(first, r->text.data + at, utf8_length(r->text.data[at]));
     utf16_text text = { 0 };
     utter_status status = convert(r->text, at, &text);
     for (size_t i = 0; status == UTTER_OK && *end == at && i < MIN(book->rule_count, MOST_RULES);
          i++) {
-        if (!applies(r, &book->rules[i], kinds)) continue;
+        if (!applies(r, &book->rules[i], kinds, first)) continue;
         byte_string groups[MOST_GROUPS];
         if ((status = try_rule(r, i, &text, groups)) != UTTER_OK) break;
         const size_t match_end = at + groups[0].size;

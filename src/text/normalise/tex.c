@@ -31,8 +31,8 @@ static const char SIGNS[] =
     "|perp=⊥|parallel=∥|circ=∘|degree=°|oplus=⊕|otimes=⊗|odot=⊙|top|intercal=⊤|dagger=†|prime='|mid=∣"
     "|dots|ldots|cdots|vdots|ddots|dotsc=…|sum=∑|prod=∏|int=∫|iint=∬|oint=∮|bigcup=⋃|bigcap=⋂"
     "|lfloor=⌊|lceil=⌈|Vert|lVert|rVert=‖|vert|lvert|rvert=¦|lbrace=⦃|bmod|pmod=mod|colon=:"
-    "|nmid=∤|nsubseteq=⊈|nexists=∄";
-static const char NEGATED[] = "|==≠|≡=≢|∈=∉|∣=∤|⊂=⊄|⊆=⊈|∃=∄";
+    "|nmid=∤|nsubseteq=⊈|nexists=∄|nleq=≰|ngeq=≱|subsetneq=⊊|supsetneq=⊋|ni=∋|bot=⊥|dotsb|dotsm=…";
+static const char NEGATED[] = "|==≠|≡=≢|∈=∉|∣=∤|⊂=⊄|⊆=⊈|∃=∄|≤=≰|≥=≱|<=≮|>=≯";
 static const char ACCENTS[] =
     "|hat|widehat=ˆ|bar|overline=¯|tilde|widetilde=˜|dot=˙|ddot=¨|vec|overrightarrow=⃗";
 static const char SILENT[] = /* Some have an argument, which is read as it would be without them. */
@@ -45,7 +45,7 @@ static const char WITH_PROSE[] = "|text|textrm|textit|textbf|texttt|textsf|mbox|
 static const char FUNCTIONS[] =
     "|sin|cos|tan|cot|sec|csc|arcsin|arccos|arctan|sinh|cosh|tanh|log|ln|exp|max|min|sup|inf|arg"
     "|argmax|argmin|det|gcd|dim|ker|Pr";
-static const char WITH_LIMITS[] = "|∑|∏|∫|∬|∮|⋃|⋂|lim";
+static const char WITH_LIMITS[] = "|∑|∏|∫|∬|∮|⋃|⋂|lim|liminf|limsup";
 /* clang-format on */
 
 /* What came last, which tells "f(x)" from "2(x)" and an opening bar from a closing one. */
@@ -56,9 +56,15 @@ typedef struct {
     buffer *words;
     size_t start; /* of this formula's words */
     bool needs_comma, in_limit, in_matrix;
-    bool is_one; /* Whether the last number was 1, whose unit is singular. */
+    bool is_blackboard; /* The next letter is in that font. */
+    bool in_mapping;    /* between the colon and the arrow of "f: A → B" */
+    char bracket;       /* the innermost open one: '(', '{' for a set's, or 0 */
+    bool is_one;        /* Whether the last number was 1, whose unit is singular. */
     int depth, open_bars;
+    const char *ordinal_end; /* of a group whose last atom is an ordinal */
+    const char *raised_end;  /* of what is in braces before a power, as in {(2x)}^2 */
     atom_kind last;
+    UChar32 last_sign; /* Primes apart; 0 after a number, and ℝ for any set of numbers. */
 } formula_reader;
 
 static utter_status read_formula(formula_reader *r, byte_string text);
@@ -178,14 +184,39 @@ static byte_string take_argument(byte_string *text)
 /* Whether the text is a sum or a difference, whose end a listener must be told. */
 static bool is_compound(byte_string text)
 {
-    take_token(&text); /* A sign in front is no operator. */
-    for (int depth = 0; text.size;) {
+    bool has_operator = false;
+    /* A sign in front is no operator. */
+    for (int depth = nesting_of(take_token(&text)); text.size;) {
         const byte_string token = take_token(&text);
         depth += nesting_of(token);
         if (depth <= 0 && equals(token, ",")) return false;
-        if (depth <= 0 && find_key("|+|-|−|±|\\pm", token)) return true;
+        has_operator |= depth <= 0 && find_key("|+|-|−|±|\\pm", token);
     }
-    return false;
+    return has_operator;
+}
+
+/* How many of the tokens outside brackets are among the keys. */
+static int count_tokens(byte_string text, const char *keys)
+{
+    int count = 0;
+    for (int depth = 0; text.size;) {
+        const byte_string token = take_token(&text);
+        depth += nesting_of(token);
+        count += depth == 0 && find_key(keys, token);
+    }
+    return count;
+}
+
+/* Takes a power that is an ordinal's ending, as in 1^{st} or n^{\text{th}}. */
+static bool take_ordinal_ending(byte_string *text)
+{
+    byte_string rest = *text;
+    if (!equals(take_token(&rest), "^")) return false;
+    byte_string ending = take_argument(&rest);
+    if (character_at(ending, 0) == '\\') ending = take_argument(&ending);
+    if (!find_key("|st|nd|rd|th", ending)) return false;
+    *text = rest;
+    return true;
 }
 
 /* The value of a key in one of the tables above, or else the key. */
@@ -272,7 +303,7 @@ static utter_status read_fraction(formula_reader *r, byte_string *text)
                  below.data);
         TRY(try_saying(r, "small fraction", literal(plain), &is_said));
     }
-    r->last = is_said ? LAST_OPERAND : LAST_OPERATOR;
+    r->last = is_said ? LAST_GROUP : LAST_OPERATOR;
     if (is_said) return UTTER_OK;
     if (is_compound(above)) TRY(say_key(r, "fraction:"));
     TRY(read_operand(r, above));
@@ -283,6 +314,7 @@ static utter_status read_fraction(formula_reader *r, byte_string *text)
 static utter_status read_root(formula_reader *r, byte_string *text)
 {
     byte_string index = literal("2");
+    if (r->last == LAST_NUMBER || r->last == LAST_GROUP) TRY(say_key(r, "·"));
     if (next_character(text) == '[') index = trimmed(take_enclosed(text, *take_token(text).data));
     bool is_said = equals(index, "2");
     TRY(is_said ? say_key(r, "√") : try_saying(r, "root", index, &is_said));
@@ -295,38 +327,55 @@ static utter_status read_root(formula_reader *r, byte_string *text)
     return UTTER_OK;
 }
 
+/* The raised part of a space's name, as in R^n and C^1, is no power. */
+static bool names_space(const formula_reader *r, byte_string raised)
+{
+    return r->last_sign == U'ℝ' ? !find_key("|+|-|*", raised)
+                                : r->last_sign == 'C' && find_key("|0|1|∞", raised);
+}
+
 static utter_status read_power(formula_reader *r, byte_string exponent)
 {
     byte_string rest = exponent;
-    const byte_string sign =
-        equals(rest, "th") ? take_bytes(&rest, 2) : sign_of(take_argument(&rest));
+    const byte_string sign = sign_of(take_argument(&rest));
     const atom_kind base = r->last;
+    const bool follows_set =
+        u_isupper(r->last_sign) || r->last_sign == U'∞'; /* an interval's end */
+    if (r->dialect && follows_set && find_key("|c|∘", sign) && !rest.size)
+        return say_key(r, equals(sign, "c") ? "complement:" : "circle:");
+    if (r->dialect && names_space(r, sign)) return read_operand(r, exponent);
     char key[LONGEST_KEY];
     snprintf(key, sizeof key, "^%.*s", (int)MIN(sign.size, sizeof key), sign.data);
     bool is_said = false;
     if (!next_character(&rest) && sign.size < sizeof key - 1)
         TRY(try_saying(r, "operator", literal(key), &is_said));
-    const bool is_label = equals(sign, "(") && !is_compound(rest); /* as in x^{(i)} */
+    const bool is_label = equals(sign, "(") && exponent.data[exponent.size - 1] == ')' &&
+                          (base == LAST_FUNCTION || !is_compound(rest)); /* as in x^{(i)} */
     if (base == LAST_FUNCTION && (equals(exponent, "-1") || equals(exponent, "−1")) && r->dialect)
         TRY(say_key(r, "inverse:"));
     else if (!is_said && (equals(sign, "'") || equals(sign, "″")))
         TRY(read_formula(r, exponent));
     else if (!is_said)
         TRY(read_after(r, is_label ? "superscript:" : "^", exponent));
-    r->last = base == LAST_FUNCTION ? base : LAST_OPERAND;
+    r->last = base == LAST_FUNCTION || equals(sign, "*") ? LAST_FUNCTION : LAST_OPERAND;
     return UTTER_OK;
 }
 
 static utter_status read_index(formula_reader *r, const char *key, byte_string index)
 {
     const atom_kind base = r->last;
+    const UChar32 base_sign = r->last_sign;
     TRY(read_after(r, key, index));
+    r->last_sign = base_sign;
     r->last = base == LAST_FUNCTION ? base : LAST_OPERAND;
     return UTTER_OK;
 }
 
-/* Of a sum, a product, an integral or a limit. */
-static utter_status read_limits(formula_reader *r, byte_string sign, byte_string *text)
+typedef struct {
+    byte_string lower, upper;
+} limits;
+
+static limits take_limits(byte_string *text)
 {
     byte_string lower = { 0 }, upper = { 0 };
     for (byte_string rest = *text;; *text = rest) {
@@ -336,14 +385,39 @@ static utter_status read_limits(formula_reader *r, byte_string sign, byte_string
         else if (equals(token, "^"))
             upper = take_argument(&rest);
         else if (!equals(token, "\\limits") && !equals(token, "\\nolimits"))
-            break;
+            return (limits){ lower, upper };
     }
+}
+
+/* `key` comes before a lower limit that has no upper one. */
+static utter_status read_limits(formula_reader *r, const char *key, limits l)
+{
+    if (l.lower.size) TRY(read_after(r, l.upper.size ? "from:" : key, l.lower));
+    return l.upper.size ? read_after(r, "to:", l.upper) : UTTER_OK;
+}
+
+/* A sum, a product, an integral or a limit. */
+static utter_status read_large_operator(formula_reader *r, byte_string sign, byte_string *text)
+{
     TRY(say(r, "operator", sign));
-    r->in_limit = equals(sign, "lim");
-    if (lower.size) TRY(read_after(r, r->in_limit ? "as:" : upper.size ? "from:" : "over:", lower));
+    r->in_limit = starts_with(sign, "lim");
+    TRY(read_limits(r, r->in_limit ? "as:" : "over:", take_limits(text)));
     r->in_limit = false;
-    if (upper.size) TRY(read_after(r, "to:", upper));
+    r->last = LAST_OPERATOR;
     return next_character(text) ? say_key(r, "of:") : UTTER_OK;
+}
+
+/* An index on a group that says where its variable runs, as in \{x_n\}_{n=1}^\infty. */
+static utter_status read_range(formula_reader *r, byte_string *text)
+{
+    byte_string rest = *text;
+    const limits l = take_limits(&rest);
+    if (!r->dialect || !count_tokens(l.lower, "|\\in|\\ge|\\geq|=")) return UTTER_OK;
+    *text = rest;
+    r->needs_comma = true;
+    TRY(read_limits(r, "for:", l));
+    r->needs_comma = true;
+    return UTTER_OK;
 }
 
 static utter_status read_function(formula_reader *r, byte_string name, byte_string *text)
@@ -356,33 +430,121 @@ static utter_status read_function(formula_reader *r, byte_string name, byte_stri
     return say_key(r, "of:");
 }
 
-/* A bar opens or closes an absolute value or a norm, or stands alone as in "P(A|B)". */
-static utter_status read_bar(formula_reader *r, byte_string bar, byte_string rest)
+/* A bar that stands alone, as in "P(A|B)", "{x | x > 0}" and "3 | 6". */
+static utter_status read_separator(formula_reader *r)
 {
+    if (!r->dialect) return say_key(r, "∣");
+    if (r->bracket == '{') return say_key(r, "such:");
+    const bool follows_integer =
+        r->last == LAST_NUMBER || (r->depth == 1 && unicode_among(r->last_sign, U"abcdkmnpq"));
+    return say_key(r, follows_integer ? "divides:" : "∣");
+}
+
+/* A bar opens or closes an absolute value or a norm, or has an index, or stands alone. */
+static utter_status read_bar(formula_reader *r, byte_string bar, byte_string *text)
+{
+    byte_string rest = *text;
+    const UChar32 next = next_character(&rest);
     if (r->open_bars && r->last != LAST_OPERATOR) {
         r->open_bars--;
-        r->needs_comma = !strchr("^_", (char)next_character(&rest)) || !rest.size;
+        r->needs_comma = next != '^' && next != '_';
         return UTTER_OK;
     }
-    while (rest.size) {
+    if (next == '_' && r->dialect) {
+        const limits l = take_limits(text);
+        if (l.upper.size) TRY(say_key(r, "evaluated:"));
+        return read_limits(r, count_tokens(l.lower, "|=") ? "at:" : "restricted:", l);
+    }
+    /* A capital is a set, a matrix or a random variable, and each of them has a size. */
+    const bool is_sized = u_isupper(next) && character_at(rest, 1) != '(';
+    const bool is_separator = r->bracket == '{' && r->last != LAST_OPERATOR;
+    while (rest.size && !is_separator) {
         const byte_string other = sign_of(take_token(&rest));
         if (other.size != bar.size || memcmp(other.data, bar.data, bar.size) != 0) continue;
         r->open_bars++;
-        return say_key(r, equals(bar, "‖") ? "norm:" : "abs:");
+        return say_key(r, equals(bar, "‖") ? "norm:" : is_sized ? "size:" : "abs:");
     }
-    return say_key(r, "∣");
+    return read_separator(r);
+}
+
+static utter_status read_within(formula_reader *r, char bracket, byte_string inside)
+{
+    const char outer = r->bracket;
+    r->bracket = bracket;
+    r->last_sign = 0;
+    TRY(read_operand(r, inside));
+    r->bracket = outer;
+    r->last = LAST_GROUP;
+    return UTTER_OK;
+}
+
+/* What follows "\{". */
+static utter_status read_set(formula_reader *r, byte_string *text)
+{
+    byte_string inside = { text->data, 0 };
+    for (int depth = 1; depth && text->size;) {
+        const byte_string token = take_token(text);
+        depth += !!find_key("|\\{|\\lbrace", token) - !!find_key("|\\}|\\rbrace", token);
+        if (depth) inside.size = (size_t)(text->data - inside.data);
+    }
+    if (r->last == LAST_FUNCTION) TRY(say_key(r, "of:"));
+    byte_string rest = *text;
+    const bool is_sequence = r->dialect && equals(take_limits(&rest).upper, "\\infty");
+    TRY(say_key(r, is_sequence ? "sequence:" : "⦃"));
+    TRY(read_within(r, '{', inside));
+    return read_range(r, text);
+}
+
+/* Two things in square brackets are an interval's ends, unless they are a value or an index. In
+ * parentheses they are a pair, unless they stand where a set must. */
+static const char *interval_key(const formula_reader *r, char opener, char closer,
+                                byte_string inside)
+{
+    if (count_tokens(inside, "|,") != 1) return NULL;
+    if ((opener == '[') != (closer == ']')) return "half:";
+    if (r->last != LAST_OPERATOR) return NULL;
+    if (opener == '[') return r->last_sign == '=' ? NULL : "closed:";
+    return unicode_among(r->last_sign, U"∈∉∩∪∖") || (r->in_mapping && !r->bracket) ? "open:" : NULL;
+}
+
+/* Whether a listener must be told where a group starts and ends. */
+static bool is_quantity(const formula_reader *r, byte_string inside, bool is_raised)
+{
+    static const char connectives[] =
+        "|\\vee|\\lor|\\wedge|\\land|\\rightarrow|\\to|\\cup|\\cap|\\setminus";
+    if (count_tokens(inside, "|\\begin")) return false;
+    if (is_compound(inside)) return true;
+    if (r->last == LAST_FUNCTION || count_tokens(inside, "|,")) return false;
+    byte_string rest = inside;
+    take_token(&rest);
+    return is_raised ? next_character(&rest) : count_tokens(inside, connectives);
 }
 
 static utter_status read_brackets(formula_reader *r, char opener, byte_string *text)
 {
     const byte_string inside = take_enclosed(text, opener);
-    if (opener == '{') return read_formula(r, inside);
-    const bool is_product = r->last == LAST_NUMBER || r->last == LAST_GROUP || is_compound(inside);
-    if (r->last != LAST_OPERATOR)
+    const char closer = (char)(inside.data + inside.size < text->data ? text->data[-1] : 0);
+    const bool is_raised = next_character(text) == '^' || text->data == r->raised_end;
+    if (opener == '{') {
+        if (is_raised) r->raised_end = inside.data + inside.size;
+        return read_formula(r, inside);
+    }
+    const char *interval = interval_key(r, opener, closer, inside);
+    const bool is_marked = is_quantity(r, inside, is_raised);
+    const bool follows_factor = r->last == LAST_GROUP && !unicode_among(r->last_sign, U"fgh");
+    const bool is_product = r->last == LAST_NUMBER || follows_factor || is_marked;
+    if (interval)
+        TRY(say_key(r, interval));
+    else if (r->last != LAST_OPERATOR && (opener != '[' || r->last_sign != U'ℝ'))
         TRY(say_key(r, r->last != LAST_FUNCTION && is_product ? "·" : "of:"));
-    TRY(read_group(r, inside));
-    r->last = LAST_GROUP;
-    return UTTER_OK;
+    if (take_ordinal_ending(text)) { /* (n+1)^{st} is "n plus first" */
+        r->ordinal_end = trimmed(inside).data + trimmed(inside).size;
+        return read_formula(r, inside);
+    }
+    if (is_marked) TRY(say_key(r, "group:"));
+    TRY(read_within(r, '(', inside));
+    r->needs_comma |= is_marked;
+    return read_range(r, text);
 }
 
 static utter_status read_environment(formula_reader *r, byte_string *text)
@@ -409,23 +571,68 @@ static utter_status read_prose(formula_reader *r, byte_string words)
 
 /* ---- Atoms ----------------------------------------------------------------------------------- */
 
+/* The key of a sign whose reading depends on what is around it, or NULL. */
+static const char *key_in_context(formula_reader *r, UChar32 c, byte_string rest)
+{
+    const UChar32 next = next_character(&rest);
+    if (c == '.' && r->last == LAST_NUMBER && is_ascii_letter(next)) return "point:";
+    if (c == U'∼') return memchr(rest.data, '(', rest.size) ? NULL : "tilde:";
+    if (c == ':' && r->bracket == '{') return "such:";
+    if (c == ':' && r->last == LAST_NUMBER && is_ascii_digit(next)) return "ratio:";
+    if (c == ':' && count_tokens(rest, "|\\to|\\rightarrow|\\longrightarrow|→")) {
+        r->in_mapping = true;
+        return "from:";
+    }
+    if (c != U'→') return NULL;
+    const bool is_mapping = r->in_mapping;
+    r->in_mapping = false;
+    if (r->in_limit) return "approaches:";
+    if (is_mapping) return "to:";
+    /* An arrow after a capital, or before a statement, is an implication or a map. */
+    const bool follows_capital =
+        u_isupper(r->last_sign) && !is_ascii_digit(next) && !starts_with(rest, "\\infty");
+    const bool leads_to_statement = character_at(rest, u_isupper(next) ? 1 : 0) == '(' ||
+                                    starts_with(rest, "\\neg") || starts_with(rest, "\\lnot");
+    return follows_capital || leads_to_statement ? "arrow:" : "goes:";
+}
+
+static utter_status read_letter(formula_reader *r, byte_string letter, byte_string *text)
+{
+    const UChar32 c = character_at(letter, 0);
+    r->last = u_isupper(c) || unicode_among(c, U"fghpquvσφψ") ? LAST_FUNCTION : LAST_OPERAND;
+    if (letter.size > utf8_length(*letter.data)) return say(r, "operator", letter);
+    if (text->data != r->ordinal_end && !take_ordinal_ending(text))
+        return say(r, "variable", letter);
+    bool is_said;
+    TRY(try_saying(r, "nth letter", letter, &is_said));
+    if (is_said) return UTTER_OK;
+    TRY(say(r, "variable", letter));
+    return buffer_printf(r->words, "-th");
+}
+
 static utter_status read_sign(formula_reader *r, byte_string sign, byte_string *text)
 {
     const UChar32 c = character_at(sign, 0);
-    if (find_key(WITH_LIMITS, sign)) return read_limits(r, sign, text);
+    if (find_key(WITH_LIMITS, sign)) return read_large_operator(r, sign, text);
     if (find_key(FUNCTIONS, sign)) return read_function(r, sign, text);
-    if (unicode_among(c, U"¦‖")) return read_bar(r, sign, *text);
-    if (c == U'→' && r->in_limit && r->dialect) return say_key(r, "approaches:");
-    if (r->dialect && r->last == LAST_NUMBER && c == U'∣') return say_key(r, "divides:");
-    if (r->dialect && r->last == LAST_NUMBER && c == ':' && is_ascii_digit(next_character(text)))
-        return say_key(r, "ratio:");
+    if (unicode_among(c, U"¦‖")) return read_bar(r, sign, text);
+    if (c == U'∣') return read_separator(r);
+    if (c == U'⦃') return read_set(r, text);
+    const char *key = r->dialect ? key_in_context(r, c, *text) : NULL;
+    const bool is_bound = unicode_among(r->last_sign, U"∀∃") && next_character(text) == '(';
+    if (c != '\'')
+        r->last_sign = r->is_blackboard && unicode_among(c, U"NZQRCF") ? (UChar32)U'ℝ' : c;
+    r->is_blackboard = false;
+    if (key) return say_key(r, key);
     if (unicode_among(c, U",;:") || (c == '&' && r->in_matrix)) r->needs_comma = true;
     if (unicode_among(c, U",;:&")) r->last = LAST_OPERATOR;
     if (unicode_among(c, U",;:&.~})]⌋⌉⟨⟩\\")) return UTTER_OK;
     if (u_isalpha(c) || unicode_among(c, U"∞∅")) {
-        r->last = u_isupper(c) || unicode_among(c, U"fghpquvσφψ") ? LAST_FUNCTION : LAST_OPERAND;
-        return say(r, sign.size > utf8_length(*sign.data) ? "operator" : "variable", sign);
+        TRY(read_letter(r, sign, text));
+        if (is_bound) r->last = LAST_OPERATOR, r->needs_comma = true;
+        return UTTER_OK;
     }
+    if (c == '\'' && r->last == LAST_GROUP) r->last = LAST_FUNCTION;
     if (!unicode_among(c, U"'′!%°")) r->last = LAST_OPERATOR;
     return say(r, "operator", sign);
 }
@@ -455,6 +662,7 @@ static utter_status read_command(formula_reader *r, byte_string token, byte_stri
     if (equals(name, "\\")) return read_sign(r, literal(";"), text);
     if (name.size == 1 && strchr(",;:! }_", *name.data)) return UTTER_OK;
     if (equals(name, "$")) return read_price(r, text);
+    r->is_blackboard = equals(name, "mathbb");
     if (find_key(SILENT, name)) return UTTER_OK;
     if (find_key(WITH_SILENT_ARGUMENT, name)) return take_argument(text), UTTER_OK;
     if (find_key(WITH_PROSE, name)) return read_prose(r, take_argument(text));
@@ -481,13 +689,6 @@ static size_t word_size(byte_string text)
                                                                                           : 0;
 }
 
-/* As in 1^{st} or 2^{\text{nd}}. */
-static bool is_ordinal_ending(byte_string exponent)
-{
-    if (character_at(exponent, 0) == '\\') exponent = take_argument(&exponent);
-    return find_key("|st|nd|rd|th", exponent);
-}
-
 static utter_status read_atom(formula_reader *r, byte_string *text)
 {
     const size_t word = word_size(*text);
@@ -495,10 +696,8 @@ static utter_status read_atom(formula_reader *r, byte_string *text)
     char number[LONGEST_NUMBER];
     const byte_string digits = take_number(text, number);
     if (digits.size) {
-        byte_string rest = *text;
-        const bool is_ordinal =
-            equals(take_token(&rest), "^") && is_ordinal_ending(take_argument(&rest));
-        if (is_ordinal) *text = rest;
+        const bool is_ordinal = text->data == r->ordinal_end || take_ordinal_ending(text);
+        r->last_sign = 0;
         r->last = LAST_NUMBER;
         r->is_one = equals(digits, "1");
         return say(r, is_ordinal ? "ordinal" : "cardinal", digits);

@@ -30,7 +30,7 @@ static const char numbering[] =
     " No no Nos Fig fig Figs Vol vol Ch ch Sec Art Eq Op p pp c ca approx Jan Feb Mar Apr Jun Jul"
     " Aug Sep Sept Oct Nov Dec nos NO Chap chap eq para Apt Ste Rm Ext ext Tel tel Est est ver Ref"
     " b d figs vols sect Sect Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun Rte Rt Hwy Pt Sc sc ft"
-    " lb lbs hr JAN FEB MAR"
+    " lb lbs oz hr JAN FEB MAR"
     " APR JUN JUL AUG SEP SEPT OCT NOV DEC Exod Lev Num Deut Ps Prov Eccl Isa Jer Ezek Matt Rom Cor"
     " Gal Eph Thess Heb Chron jan feb apr aug sep sept oct nov dec ";
 static const char before_numeral[] =
@@ -283,7 +283,8 @@ static size_t break_after_time(code_points text, size_t at, bool complete)
 /* "Vol. 2" and "Vol. II" go on. */
 static size_t break_after_numbering(code_points text, size_t stop, size_t at, bool complete)
 {
-    if (u_isdigit(text.at[at])) return BREAK_NONE;
+    const size_t first = at + (text.at[at] == '(' && at + 1 < text.length); /* "2 lb. (900 g)" */
+    if (u_isdigit(text.at[first])) return BREAK_NONE;
     const code_points word = word_at(text, at);
     if (!is_listed(last_word((code_points){ text.at, stop }), before_numeral)) return at;
     for (size_t i = 0; i < word.length; i++)
@@ -322,7 +323,8 @@ static bool ends_in_ordinal(const breaker *b, code_points text, size_t stop)
 static size_t review_exclamation(code_points text, size_t stop, size_t at, bool complete)
 {
     if (unicode_among(text.at[stop + 1], U"\"'")) return break_before_speaker(text, at, complete);
-    if (text.at[stop] != '!') return at;
+    const bool is_mentioned = stop && text.at[stop - 1] == ' '; /* "the ? operator" */
+    if (text.at[stop] != '!') return is_mentioned && u_islower(text.at[at]) ? BREAK_NONE : at;
     if (u_islower(text.at[at])) return BREAK_NONE; /* "Oh! yes" */
     return is_listed(last_word((code_points){ text.at, stop }), " Yahoo Jeopardy ")
                ? break_before_opener(text, at, openers, complete)

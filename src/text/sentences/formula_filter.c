@@ -40,9 +40,13 @@ static bool dollar_closes(const formula_evidence *seen, const char *open, const 
                           char next)
 {
     if (u_isdigit(next) || u_isupper(next) || next == '{' || next == '$') return false;
+    if (next == '(' && open[1] == '(') return false; /* a Makefile's "$(A)$(B)" */
     const bool hugs = (uint8_t)open[1] > ' ' && (uint8_t)close[-1] > ' ';
     if (close - open > 2 && strchr("-/(:", close[-1]) && close[-2] != '^') return false;
-    return hugs || (seen->has_tex && !u_isalpha(next) && (uint8_t)open[1] <= ' ');
+    if (hugs || u_isalpha(next)) return hugs;
+    const size_t size = (size_t)(close - open);
+    return (uint8_t)open[1] <= ' ' ? seen->has_tex || (size <= 4 && u_isalpha((uint8_t)open[2]))
+                                   : next != '(' && memchr(open, '\\', size);
 }
 
 static size_t measure(byte_string text, bool is_whole)
@@ -51,6 +55,7 @@ static size_t measure(byte_string text, bool is_whole)
     if (text.size < 2) return unknown;
     const char *open = text.data, *end = open + MIN(text.size, LONGEST_FORMULA);
     if (*open == '\\' && open[1] != '(' && open[1] != '[') return 0;
+    if (*open == '$' && strchr("'\"),;", open[1])) return 0; /* a mention of the sign */
     const char *closer = *open == '$'     ? open[1] == '$' ? "$$" : "$"
                          : open[1] == '(' ? "\\)"
                                           : "\\]";

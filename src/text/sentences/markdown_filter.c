@@ -1,5 +1,6 @@
 #include "text/sentences/markdown_filter.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -77,8 +78,17 @@ static opening open_number(const markdown_filter *u, view *v, size_t at)
     return (opening){ NUMBERED, at, stop };
 }
 
-static opening open_bullet(view *v, size_t at)
+/* Some writers put no space after a bullet. A short word is an option, as in "-rf". */
+static bool is_tight_bullet(const markdown_filter *u, view *v, size_t at)
 {
+    if (peek(v, at) != '-' || !(u->may_list || !u->previous)) return false;
+    if (u_isdigit(peek(v, at + 1))) return u->block == BLOCK_ITEM;
+    return u_isalpha(peek(v, at + 1)) && u_islower(peek(v, at + 2)) && u_islower(peek(v, at + 3));
+}
+
+static opening open_bullet(const markdown_filter *u, view *v, size_t at)
+{
+    if (is_tight_bullet(u, v, at)) return (opening){ BULLET, .marks = at + 1 };
     if (!is_blank(peek(v, at + 1)) || peek(v, skip(v, at, U"-*+ \t")) == '\n')
         return (opening){ PLAIN, .marks = at }; /* emphasis, or a rule */
     const size_t box = skip(v, at + 1, U" \t");
@@ -135,7 +145,7 @@ static opening open_line(const markdown_filter *u, view *v)
         return (opening){ HEADING, .marks = skip(v, at, U"#") };
     if (c == '|')
         return (opening){ peek(v, skip(v, at, U"|-: \t")) == '\n' ? RULER : ROW, .marks = at + 1 };
-    if (unicode_among(c, U"-*+•◦▪‣")) return open_bullet(v, at);
+    if (unicode_among(c, U"-*+•◦▪‣")) return open_bullet(u, v, at);
     return c >= '0' && c <= '9' ? open_number(u, v, at) : (opening){ PLAIN, .marks = at };
 }
 
@@ -171,7 +181,7 @@ static utter_status start_line(markdown_filter *u, view *v, opening o, cutter *o
     const bool is_apart = o.kind == BLANK || o.kind == HEADING || o.kind == FENCE;
     TRY(end_block(u, out, is_apart ? GAP_PARAGRAPH : GAP_SENTENCE));
     if (o.kind == FENCE) toggle_fence(u, v, o);
-    if (o.kind == BLANK) u->item = u->parentheses = 0;
+    if (o.kind == BLANK) u->item = u->parentheses = u->stars = 0;
     u->skips_line = o.kind == FENCE || o.kind == RULER || o.kind == BLANK;
     if (o.kind == HEADING) u->block = BLOCK_HEADING;
     if (o.kind == BULLET || o.kind == NUMBERED) u->block = BLOCK_ITEM;
@@ -186,7 +196,7 @@ static utter_status end_line(markdown_filter *u, span source, cutter *out)
 {
     const bool was_skipped = u->skips_line;
     u->may_list = was_skipped || u->block != BLOCK_PROSE || unicode_among(u->previous, U":.!?");
-    u->in_line = u->has_words = u->skips_line = u->in_phonemes = false;
+    u->in_line = u->has_words = u->skips_line = u->in_phonemes = u->in_run_in = false;
     u->previous = '\n';
     if (was_skipped) return UTTER_OK;
     if (u->block == BLOCK_HEADING) return end_block(u, out, GAP_PARAGRAPH);
@@ -277,14 +287,37 @@ static void mark_pause(view *v)
     v->at->milliseconds = milliseconds;
 }
 
-/* "2) " starts the next item of a list, if no parenthesis is open. */
+/* Whether the line goes on to an item of this number, with a stop. */
+static bool has_item(view *v, size_t from, int number)
+{
+    char mark[16];
+    snprintf(mark, sizeof mark, " %d. ", number);
+    for (size_t i = from; i < LONGEST_MARK && peek(v, i) != '\n'; i++)
+        if (skip_text(v, i, mark)) return true;
+    return false;
+}
+
+/* A number and a stop may also end a sentence, so they start an item only beside other items. */
+static bool stop_marks_item(const markdown_filter *u, view *v, size_t stop, int number)
+{
+    const bool follows_clause = unicode_among(u->previous, U":;.!?");
+    if (number == 1) return follows_clause && has_item(v, stop, 2);
+    return follows_clause || u->in_run_in || has_item(v, stop, number + 1);
+}
+
+/* "2) " or "2. " starts the next item of a list within a line, if no parenthesis is open. */
 static void mark_item(markdown_filter *u, view *v)
 {
     const size_t stop = skip(v, 1, U"0123456789");
-    if (stop == 1 || stop > 3 || u->parentheses || !skip_text(v, stop, ") ") || v->ran_out) return;
+    if (stop == 1 || stop > 3 || u->parentheses || !unicode_among(peek(v, stop), U".)") ||
+        peek(v, stop + 1) != ' ')
+        return;
     const int number = number_at(v, 1, stop);
-    if (number != 1 && number != u->item + 1) return;
+    if ((number != 1 && number != u->item + 1) ||
+        (peek(v, stop) == '.' && !stop_marks_item(u, v, stop, number)) || v->ran_out)
+        return;
     u->item = number;
+    u->in_run_in = true;
     v->at->c = BECOMES_BREAK;
     v->at[stop].c = ':';
 }
@@ -346,10 +379,13 @@ static void drop_tag(markdown_filter *u, view *v)
     const size_t raised =
         end && !closes && !strcmp(name, " sup ") ? skip(v, end, U"-0123456789") : 0;
     const bool is_raised = raised && peek(v, raised) == '<';
+    const bool is_power = raised && !is_raised && u_isdigit(u->previous) && /* 2<sup>n</sup> */
+                          !u_isalpha(peek(v, end + 1));
     if (!end || (is_thought && !closes && !opens_thought(u, v)) || v->ran_out) return;
     if (is_raised) raise_digits(v, end, raised);
     drop(v, 0, end);
     if (is_thought) u->in_thought = !closes && !u->reads_code;
+    if (is_power) v->at->c = '^';
     if (is_block) v->at->c = BECOMES_BREAK;
     if (strstr(cells, name) && !closes) v->at->c = BECOMES_COMMA;
 }
@@ -388,29 +424,90 @@ static void replace_entity(view *v)
 
 /* ---- Deciding -------------------------------------------------------------------------------- */
 
+/* Whether emphasis that opens with this run of stars is closed, as it is not after "**kwds" or
+ * "*67". Within a word it must close in that word. A sentence that is too long to wait for is taken
+ * to close it. */
+static bool stars_close(view *v, size_t run, bool in_word)
+{
+    bool sentence_ended = false;
+    for (size_t i = run; i < LONGEST_MARK; i++) {
+        const UChar32 c = peek(v, i), last = peek(v, i - 1);
+        if (c <= ' ' && (in_word || v->ran_out || (c == '\n' && last == '\n'))) return false;
+        sentence_ended |= c <= ' ' && unicode_among(last, U".!?");
+        if (c != '*' || last == '*') continue;
+        if (last > ' ' && last != '(') return true;
+        const bool opens_again = skip(v, i, U"*") == i + run && peek(v, i + run) > ' ';
+        if (opens_again) return false;
+    }
+    return !sentence_ended;
+}
+
+/* Whether a run of stars with text on at least one side is a mark: of emphasis, or of a note. */
+static bool stars_are_mark(const markdown_filter *u, view *v, size_t run)
+{
+    const UChar32 before = u->previous, after = peek(v, run);
+    if (u->stars) return true;
+    if (!u_isalnum(after)) { /* "*.txt", "[a-z]*" and "x*(y)" */
+        const bool could_be_code = before <= ' ' ? unicode_among(after, U"./,;:)?=")
+                                                 : unicode_among(before, U"]:=/(_") || after == '(';
+        return !could_be_code || stars_close(v, run, false);
+    }
+    if (u_isalnum(before)) /* "x**2" and "a*b", but not "d**n" */
+        return !u_isdigit(after) && ((run > 1 && !u_isdigit(before)) || stars_close(v, run, true));
+    const bool could_be_code = u->has_words ? !u_isupper(after) : run == 1 && u_isdigit(after);
+    return !could_be_code || stars_close(v, run, false);
+}
+
+static void count_stars(markdown_filter *u, UChar32 after, int run)
+{
+    const bool follows_gap = u->previous <= ' ' || u->previous == '(';
+    const bool opens = after > ' ' && (follows_gap || (!u->stars && u_isalnum(after)));
+    u->stars = MAX(0, MIN(u->stars + (opens ? run : -run), LONGEST_MARK));
+}
+
 /* Not the signs in "2 * 3", "2*3" and "snake_case", nor a rule. */
-static void drop_emphasis(const markdown_filter *u, view *v)
+static void drop_emphasis(markdown_filter *u, view *v)
 {
     const UChar32 c = v->at->c;
     const size_t run = skip(v, 0, (const uint_least32_t[]){ c, 0 });
     const UChar32 before = u->previous, after = peek(v, run);
-    const bool stands_alone =
-        (before <= ' ' && after <= ' ' && after != DROPPED) || (before == '"' && after == '"');
+    const bool stands_alone = (before <= ' ' && after <= ' ' && after != DROPPED) ||
+                              (before == after && unicode_among(before, U"\"'"));
     const bool is_inside =
-        c == '_' ? u_isalnum(before) && u_isalnum(after) : u_isdigit(before) && u_isdigit(after);
-    if (!v->ran_out && !stands_alone && !is_inside && before != c && (c != '~' || run > 1))
-        drop(v, 0, run);
+        c == '_' ? u_isalnum(before) && (u_isalnum(after) || (after == '*' && !u->stars))
+                 : u_isdigit(before) && u_isdigit(after);
+    if (stands_alone || is_inside || before == c || (c == '~' && run == 1) ||
+        (c == '*' && !stars_are_mark(u, v, run)) || v->ran_out)
+        return;
+    if (c == '*') count_stars(u, after, (int)run);
+    drop(v, 0, run);
 }
 
-/* Between backticks, a tag or an entity is only mentioned. */
-static void drop_backticks(view *v)
+/* Between backticks, a tag, an entity or a star is only mentioned. */
+static utter_status drop_backticks(markdown_filter *u, view *v)
 {
     const size_t close = find(v, 1, LONGEST_MARK, 0, '`');
-    if (v->ran_out) return;
+    if (v->ran_out) return UTTER_OK;
+    char code[LONGEST_MARK];
     for (size_t i = 1; i < close; i++)
-        v->at[i].is_text |= unicode_among(peek(v, i), U"<&");
+        code[i - 1] = (char)MIN(MAX(peek(v, i), ' '), 0x7F);
+    const annotation *names = NULL;
+    if (close) TRY(annotation_of_code(&u->annotations, (byte_string){ code, close - 1 }, &names));
+    for (size_t i = 1; i < close; i++) {
+        v->at[i].is_text |= names || unicode_among(peek(v, i), U"<&*_~\\");
+        if (names) v->at[i].from.annotation = names;
+    }
     drop(v, 0, 1);
     drop(v, close, close + 1);
+    return UTTER_OK;
+}
+
+/* A stop or a parenthesis needs no escape after a space, so there the backslash is text. */
+static void drop_escape(const markdown_filter *u, view *v)
+{
+    const UChar32 c = peek(v, 1);
+    if (unicode_among(c, U"*_`#[](|!-$") || (u->previous > ' ' && unicode_among(c, U".)")))
+        drop(v, 0, 1);
 }
 
 static utter_status drop_marks(markdown_filter *u, view *v)
@@ -423,8 +520,8 @@ static utter_status drop_marks(markdown_filter *u, view *v)
     if (c == '&') replace_entity(v);
     if (c == ' ' && u->previous > ' ') mark_item(u, v);
     if (c == '*' || c == '_' || c == '~') drop_emphasis(u, v);
-    if (c == '`') drop_backticks(v);
-    if (c == '\\' && unicode_among(peek(v, 1), U"*_`#[]()|.!-$")) drop(v, 0, 1);
+    if (c == '`') TRY(drop_backticks(u, v));
+    if (c == '\\') drop_escape(u, v);
     if (c == '#' && u->block == BLOCK_HEADING && u->previous == ' ') {
         const size_t end = skip(v, 0, U"# ");
         if (peek(v, end) == '\n' && !v->ran_out) drop(v, 0, end);

@@ -23,8 +23,10 @@ typedef struct {
     } fence;
     int item;        /* the last number of a list such as "1) Boil it 2) Stir it", or 0 */
     int parentheses; /* that are open in this paragraph */
+    int stars;       /* of the emphasis that is open there */
     bool in_line;    /* past the marks that start the line */
     bool has_words;  /* in this line */
+    bool in_run_in;  /* This line has had an item after its start. */
     bool in_phonemes, in_thought, skips_line;
     bool may_list; /* The line before cannot be wrapped into a number. */
 } markdown_filter;
