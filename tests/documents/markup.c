@@ -46,7 +46,7 @@ TEST(markdown_is_the_same_whole_and_as_it_arrives)
         { "- [x] done\n  * inner?", "done. | inner?" },
         { "> Said\n> twice.", "Said twice." },
         { "| Fruit | Cost |\n|---|--:|\n| Fig | $2 |", "Fruit, Cost. | Fig, two dollars." },
-        { "Use `<b>` or `&amp;`, <i>not</i> `<think>`.", "Use <b> or and amp;, not <think>." },
+        { "Use `<b>` or `&amp;`, <i>not</i> `<think>`.", "Use <b> or ampersand amp;, not <think>." },
         { "Run:\n```sh\nmake all\nmake test\n```\nDone.", "Run: | Done." },
         { "2 * 3 is six\\!", "two times three is six!" },
         { "[S1] Hi! (laughs) [S2] **No.**", "[S1] Hi! | (laughs) [S2] No." },
