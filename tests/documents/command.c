@@ -31,10 +31,10 @@ TEST(text_prints_a_sentence_a_line)
 TEST(the_extension_or_a_switch_tells_the_markup)
 {
     run_ok("printf '<p>A **b**</p>' | tee a.HTM > a.txt; printf 'Top\\n===\\nb' > a.md");
-    assert_prints("A **b**.\n", "utter text -f a.HTM");
-    assert_prints("A **b**.\n", "utter text -f a.txt --markup html");
+    assert_prints("A star star b star star.\n", "utter text -f a.HTM");
+    assert_prints("A star star b star star.\n", "utter text -f a.txt --markup html");
     assert_prints("Top.\nb.\n", "utter text -f a.md");
-    assert_prints("**b**\n", "utter text --markup none '**b**'");
+    assert_prints("a star star b star star\n", "utter text --markup none 'a **b**'");
 }
 
 TEST(other_encodings_are_read_when_named)

@@ -286,7 +286,7 @@ static const rule RULES[] = {
     RULE(AT_BY_NUMBER, "(?<=(?<![\\d.,])<race>)m" END NEAR("<race_cue>"), "meters"),
     RULE(AT_BY_NUMBER, "(?<=(?<![\\d.])1)m" END NEAR("<duration_cue>"), "minute"),
     RULE(AT_BY_NUMBER, "(?<=\\d)m" END "(?<!\\.\\d{1,2}m|\\d{3}m)(?!/)" NOT_BEFORE("<after_length>") NEAR("<duration_cue>") "(?!" NEAR("<length_cue>") ")", "minutes"),
-    RULE(AT_BY_NUMBER, "(?<=\\d)m" END "(?![/^]|" BEFORE("<after_length>") "| ?[x×] ?\\d|(?<=[x×] ?[\\d.]{1,5}m)|" NEAR("<length_cue>") ")", "M"),
+    RULE(AT_BY_NUMBER, "(?<=\\ba record [\\d.]{1,6})m" END "|(?<=\\d)m" END "(?![/^]|" BEFORE("<after_length>") "| ?[x×] ?\\d|(?<=[x×] ?[\\d.]{1,5}m)|" NEAR("<length_cue>") ")", "M"),
     RULE(AT_BY_NUMBER, "(?<=\\d)s" END "(?<!\\.\\d{1,3}s|\\b(?i:<before_seconds>) \\d{1,4}s)(?!" NEAR("<duration_cue>") ")", "S"),
     RULE(AT_BY_NUMBER, "(?<=\\b[2-6])g" BEFORE("networks?|phones?|signal|data|coverage|service|connection"), "G"),
     RULE(AT_BY_NUMBER, "(?<=\\d )\\p{Lu}(?=\\.? (?:\\p{Lu}[\\p{Ll}.]|\\d)|-\\p{L})", "{copy 0}"),
@@ -374,7 +374,7 @@ static const rule RULES[] = {
     RULE(AT_WORD | AT_BY_NUMBER, "sqrt(?=[\\d(])", "the square root of "),
     SIGN("*·⋅", "(?<=[%²³] ?|" OPERAND " ?)[*·⋅](?= ?[\\d(|]| ?[$£€]\\d|\\.\\d| ?\\p{L}" END ")", " times "),
     SIGN("*", "(?<=[\\d%)] |=[^,;:]{1,60}\\p{L} )\\*(?= \\p{L})|(?<=\\p{L} )\\*(?= [\\d($£€])", "times"),
-    SIGN("*", "(?<=" OPERAND " ?|\\w(?=..\\d)|\\w (?=.. \\d))\\*\\*(?= ?-?[\\d(]|(?<=[) ]..) ?\\p{L}" END "|(?<=\\d..)\\p{L})", " to the power of "),
+    SIGN("*", "(?<=" OPERAND " ?|\\w(?=..\\d)|\\w (?=.. \\d))\\*\\*(?!(?<= ..)\\S)(?= ?-?[\\d(]|(?<=[) ]..) ?\\p{L}" END "|(?<=\\d..)\\p{L})", " to the power of "),
     SIGN("_", "(?<=(?<![\\w'-])\\p{L})_(?=(?:\\d{1,2}|\\p{L})(?![\\w]|\\.\\w)|\\()", " sub "),
     SIGN("|", "(?<![\\w|])\\|([-−]?(?:\\p{L}|[\\w(][\\w()]{0,8}(?: ?[-+−] ?[-\\w()]{1,12}){1,8}))\\|(?![\\w|]| \\{| \\1\\b)", "the absolute value of {read 1}"),
     SIGN("('", "(?<=(?<![\\p{L}\\p{N}'])[fghO])(?:'())?\\((-?[\\p{L}\\d&&[^s]])\\)", "[ prime{copy 1}] of {read 2} "),
@@ -410,6 +410,8 @@ static const rule RULES[] = {
     SIGN("/_", "(?<![/.]\\w{1,20})(?<=\\p{L})/(?=\\p{L}++(?![/_]|\\.\\w))(?:(?<=\\b(?i:<paired>)/)|(?=\\p{Lu})|(?<=\\d ?\\p{L}{1,4}/))|_+", " "),
     SIGN("/", "(?<=[\\p{L}\\p{N}%°]|\\p{L}\\.)/(?=[\\w$£€*-])", " slash "),
     SIGN("|", "(?<=[\\p{L}\\d] )\\|(?= [\\p{L}\\d$£€])", ","),
+    SIGN(".", "(?<=^\\d\\d?)\\.(?=\\p{L}{3})", ": "), /* a list's number that lacks its space */
+    SIGN("{}", "(?<=^\\d{1,3}: )[{}](?=;?\\.?$)", "{address 0}"), /* a numbered line of code */
     /* A stop that lacks its space. */
     SIGN(".", "(?<= \\([^()]{2,60}\\))\\.(?=\\p{L})|(?<= \\p{Ll}{2,20})\\.(?=(?:and|but|the|then|so|he|she|we|they|you) )", ". "),
     SIGN(".", "(?<=[\\p{L}\\p{N})\\]=(\"*_]|^| )\\.(?=_*\\p{Ll}|NET)|(?<=\\p{L}{2})\\.(?=\\d|\\*)", " dot "),
@@ -423,7 +425,7 @@ static const rule RULES[] = {
     /* ---- Signs in code, where no rule above has settled them ---- */
     SIGN("[", "\\[(\\^)?(?=a-[zf]|A-[ZF]|0-9)(\\w)-(\\w)(?:(\\w)-(\\w))?(?:(\\w)-(\\w))?([^\\]]{1,4})?\\]", /* a class of characters */
          "[{address 1} ]{letters 2} to {letters 3}[, {letters 4} to {letters 5}][, {letters 6} to {letters 7}][, {address 8}]"),
-    SIGN("*", "(?<=\\p{L}{3}|[\\d.,!?\"%])\\*++(?![\\w(])|^\\*++(?= ?\\p{L})|\\*(?: \\*)+|\\*{3}", ""), /* a note's mark, or an ornament */
+    SIGN("*", "(?<=\\p{L}{3}|[\\d.!?\"%]|\\w,)\\*++(?![\\w(])|^\\*++(?= ?\\p{L})|\\*(?: \\*)+|\\*{3}", ""), /* a note's mark, or an ornament */
     SIGN("*", "(?<=\\p{L}{2})\\*(?=\\p{Lu}\\p{L})", " "), /* within a brand's name */
     SIGN("!", "(?<=^|[ (])!(?=\\p{L})", "{address 0} "),
     SIGN("*^\\|=", "[*^\\\\|=]", " {address 0} "),

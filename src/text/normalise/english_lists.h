@@ -325,7 +325,7 @@ static const word_list ENGLISH_LISTS[] = {
       "|norm:=the norm of|matrix:=the matrix|root:=root|and:=and"
       "|inverse:=inverse|divides:=divides|ratio:=to|such:=such that|goes:=goes to|arrow:=arrow"
       "|size:=the size of|closed:=the closed interval|half:=the half-open interval|open:=the open interval|sequence:=the sequence|circle:=circle"
-      "|at:=at|for:=for"
+      "|bracket:=bracket|at:=at|for:=for"
       "|restricted:=restricted to|evaluated:=evaluated|complement:=complement|point:=point"
       "|tilde:=tilde|liminf=the limit inferior|limsup=the limit superior"
       "|approaches:=approaches|superscript:=superscript|⌊=the floor of|⌈=the ceiling of|⦃=the set"

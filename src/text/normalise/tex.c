@@ -40,7 +40,8 @@ static const char SILENT[] = /* Some have an argument, which is read as it would
     "|textstyle|scriptstyle|limits|nolimits|nonumber|notag|hline|rfloor|rceil|rbrace|langle|rangle"
     "|mathbf|mathbb|mathcal|mathit|mathsf|mathtt|mathfrak|mathscr|mathop|boldsymbol|bm|bf|rm|it|cal"
     "|boxed|underline|underbrace|overbrace";
-static const char WITH_SILENT_ARGUMENT[] = "|label|tag|end|hspace|vspace|phantom|color|textcolor|stackrel|overset";
+static const char WITH_SILENT_ARGUMENT[] = "|label|tag|end|hspace|vspace|phantom|vphantom"
+    "|hphantom|color|textcolor|stackrel|overset";
 static const char WITH_PROSE[] = "|text|textrm|textit|textbf|texttt|textsf|mbox|mathrm|operatorname";
 static const char FUNCTIONS[] =
     "|sin|cos|tan|cot|sec|csc|arcsin|arccos|arctan|sinh|cosh|tanh|log|ln|exp|max|min|sup|inf|arg"
@@ -496,10 +497,11 @@ static utter_status read_set(formula_reader *r, byte_string *text)
 }
 
 /* Two things in square brackets are an interval's ends, unless they are a value or an index. In
- * parentheses they are a pair, unless they stand where a set must. */
+ * parentheses they are a pair, unless they stand where a set must. One letter is a class. */
 static const char *interval_key(const formula_reader *r, char opener, char closer,
                                 byte_string inside)
 {
+    if (opener == '[' && inside.size == 1 && r->last == LAST_OPERATOR) return "bracket:";
     if (count_tokens(inside, "|,") != 1) return NULL;
     if ((opener == '[') != (closer == ']')) return "half:";
     if (r->last != LAST_OPERATOR) return NULL;
@@ -587,7 +589,7 @@ static const char *key_in_context(formula_reader *r, UChar32 c, byte_string rest
     const bool is_mapping = r->in_mapping;
     r->in_mapping = false;
     if (r->in_limit) return "approaches:";
-    if (is_mapping) return "to:";
+    if (is_mapping || starts_with(rest, "\\mathbb")) return "to:";
     /* An arrow after a capital, or before a statement, is an implication or a map. */
     const bool follows_capital =
         u_isupper(r->last_sign) && !is_ascii_digit(next) && !starts_with(rest, "\\infty");
