@@ -58,7 +58,7 @@ TEST(markdown_is_the_same_whole_and_as_it_arrives)
                             cases[i][1]);
     }
     assert_string_equal(words_of("A **b** [c](d).", SPEAKING(.markup = UTTER_MARKUP_NONE)),
-                        "A **b** [c](d).");
+                        "A star star b star star [c](d).");
 }
 
 TEST(a_markdown_document_has_more)
