@@ -10,8 +10,7 @@ enum { BLOCK_ROWS = 1024 };
 /* A miswired cable or a "stereo" effect puts channels in opposite phase, and their mean is silence.
  * So each block is also summed with its channels turned to agree, and that sum replaces a mean
  * which has lost nearly all the energy. The change back waits until the mean has lost little. */
-#define TURNING_RATIO 10.0
-#define RETURNING_RATIO 2.0
+enum { TURNING_RATIO = 10, RETURNING_RATIO = 2 }; /* of energies */
 enum { FADE_ROWS = 128 };
 
 typedef struct {
@@ -23,28 +22,34 @@ typedef struct {
     float block[]; /* [BLOCK_ROWS][the input's width] */
 } mixer;
 
+static float dot_of_blocks(const float *a, const float *b)
+{
+    enum { LANES = 8 }; /* One running sum would not vectorise. */
+    float lanes[LANES] = { 0 }, sum = 0;
+    for (int i = 0; i < BLOCK_ROWS; i += LANES)
+        for (int lane = 0; lane < LANES; lane++)
+            lanes[lane] += a[i + lane] * b[i + lane];
+    for (int lane = 0; lane < LANES; lane++)
+        sum += lanes[lane];
+    return sum;
+}
+
 /* Gives each channel the sign with which it adds to the channels before it. Returns whether the
  * block's sum needs those signs. */
 static bool find_signs(mixer *m, int width)
 {
-    float plain[BLOCK_ROWS] = { 0 }, turned[BLOCK_ROWS] = { 0 };
+    float plain[BLOCK_ROWS] = { 0 }, turned[BLOCK_ROWS] = { 0 }, channel[BLOCK_ROWS];
     for (int c = 0; c < width; c++) {
-        const float *in = m->block + c;
-        double agreement = 0;
-        for (size_t i = 0; c > 0 && i < BLOCK_ROWS; i++)
-            agreement += turned[i] * in[i * width];
-        m->signs[c] = agreement < 0 ? -1 : 1;
+        for (size_t i = 0; i < BLOCK_ROWS; i++)
+            channel[i] = m->block[i * width + c];
+        const float sign = m->signs[c] = c > 0 && dot_of_blocks(turned, channel) < 0 ? -1 : 1;
         for (size_t i = 0; i < BLOCK_ROWS; i++) {
-            plain[i] += in[i * width];
-            turned[i] += m->signs[c] * in[i * width];
+            plain[i] += channel[i];
+            turned[i] += sign * channel[i];
         }
     }
-    double plain_energy = 0, turned_energy = 0;
-    for (size_t i = 0; i < BLOCK_ROWS; i++) {
-        plain_energy += plain[i] * plain[i];
-        turned_energy += turned[i] * turned[i];
-    }
-    return turned_energy > (m->is_turned ? RETURNING_RATIO : TURNING_RATIO) * plain_energy;
+    const float ratio = m->is_turned ? RETURNING_RATIO : TURNING_RATIO;
+    return dot_of_blocks(turned, turned) > ratio * dot_of_blocks(plain, plain);
 }
 
 /* A short last block says too little about phase, and keeps the signs of the block before it. */
@@ -54,14 +59,18 @@ static void mix_to_mono(mixer *m, int width, bool is_first)
     if (m->count == BLOCK_ROWS) m->is_turned = find_signs(m, width);
     for (int c = 0; !m->is_turned && c < width; c++)
         m->signs[c] = 1;
-    for (size_t i = 0; i < m->count; i++) {
-        const float fade = is_first || i >= FADE_ROWS ? 0 : 1 - (float)i / FADE_ROWS;
-        double sum = 0;
-        for (int c = 0; c < width; c++)
-            sum += m->block[i * width + c] *
-                   (m->signs[c] + fade * (m->earlier_signs[c] - m->signs[c]));
-        m->mixed[i] = (float)(sum / width);
+
+    double sums[BLOCK_ROWS] = { 0 };
+    for (int c = 0; c < width; c++) {
+        const float *in = m->block + c, sign = m->signs[c];
+        const size_t faded = is_first || sign == m->earlier_signs[c] ? 0 : MIN(m->count, FADE_ROWS);
+        for (size_t i = 0; i < faded; i++)
+            sums[i] += in[i * width] * sign * (2 * (float)i / FADE_ROWS - 1);
+        for (size_t i = faded; i < m->count; i++)
+            sums[i] += in[i * width] * sign;
     }
+    for (size_t i = 0; i < m->count; i++)
+        m->mixed[i] = (float)(sums[i] / width);
 }
 
 static utter_status mix_block(mixer *m)
