@@ -426,6 +426,16 @@ UTTER_API utter_status utter_stream_open(const utter_model *model,
 UTTER_API utter_status utter_stream_write(utter_stream *stream, const char *text, size_t bytes);
 UTTER_API utter_status utter_stream_end(utter_stream *stream);
 
+enum { UTTER_FLUSH_IF_FINISHED = 1 };
+
+/* A sentence waits for the next word or the end of its line, since "Elm St." may go on. A flush
+ * ends the sentence where the text now ends, so that reads give all of its sound. More text may
+ * follow. A document and raw text still wait for their end.
+ *
+ * UTTER_FLUSH_IF_FINISHED suits a lull in the text. It flushes only after what looks like a whole
+ * sentence, so not after "Dr." or "3."; and Dia and a patient stream still gather their pieces. */
+UTTER_API utter_status utter_stream_flush(utter_stream *stream, uint32_t flags);
+
 /* Writes at most `capacity` samples, and returns as soon as it has any. UTTER_OK with *count == 0
  * marks the end. After a failure, every later read fails in the same way. */
 UTTER_API utter_status utter_stream_read(utter_stream *stream, float *samples, size_t capacity,

@@ -7,6 +7,7 @@ Threads may share a model, and calls release the GIL. Memory is freed with the l
 """
 
 import ctypes
+import enum
 import itertools
 import math
 import os
@@ -20,7 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _library as c
 from ._library import Error, library
 
-__all__ = ["Error", "Model", "Samples", "Setting", "SpeechOptions", "Voice", "save"]
+__all__ = ["FLUSH", "Error", "Model", "Samples", "Setting", "SpeechOptions", "Voice", "save"]
 __version__: str = library.utter_version().decode()
 
 Samples: TypeAlias = NDArray[np.float32]
@@ -28,6 +29,14 @@ _Path: TypeAlias = str | os.PathLike[str]
 _Settings: TypeAlias = Mapping[str, float | str]
 _BLOCK = 32768  # samples
 _LOUDEST = 16  # Floats past this are integers that were cast without scaling.
+
+
+class _Cue(enum.Enum):
+    FLUSH = enum.auto()
+
+
+FLUSH = _Cue.FLUSH
+"""Among the parts of a stream's text: all that came before is spoken, with no wait for more."""
 
 
 class Voice:
@@ -123,10 +132,13 @@ def _blocks(stream: c.Handle) -> Iterator[Samples]:
         yield block[: count.value].copy()
 
 
-def _speech(stream: c.Handle, text: str | Iterable[str]) -> Iterator[Samples]:
+def _speech(stream: c.Handle, text: str | Iterable[str | _Cue]) -> Iterator[Samples]:
     for part in [text] if isinstance(text, str) else text:
-        encoded = part.encode()
-        c.check(library.utter_stream_write(stream, encoded, len(encoded)))
+        if isinstance(part, _Cue):
+            c.check(library.utter_stream_flush(stream, 0))
+        else:
+            encoded = part.encode()
+            c.check(library.utter_stream_write(stream, encoded, len(encoded)))
         if not isinstance(text, str):
             yield from _blocks(stream)
     c.check(library.utter_stream_end(stream))
@@ -206,9 +218,9 @@ class Model:
         return np.concatenate(list(_speech(self._open_stream(c.SPEAK_PATIENT, options), text)))
 
     def stream(
-        self, text: str | Iterable[str], **options: Unpack[SpeechOptions]
+        self, text: str | Iterable[str | _Cue], **options: Unpack[SpeechOptions]
     ) -> Iterator[Samples]:
-        """The same samples, as they are made. The text too may come in parts."""
+        """The same samples, as they are made. The text too may come in parts, with FLUSH."""
         return _speech(self._open_stream(0, options), text)
 
     def clone(self, *paths: _Path, text: str | None = None) -> Voice:

@@ -109,6 +109,7 @@ _SIGNATURES: tuple[tuple[Any, ...], ...] = (
     ("voice_free", None, _P),
     ("stream_open", c_int, _P, _P, _P),
     ("stream_write", c_int, _P, _P, c_size_t),
+    ("stream_flush", c_int, _P, c_uint32),
     ("stream_end", c_int, _P),
     ("stream_read", c_int, _P, _P, c_size_t, _P),
     ("stream_warning", c_char_p, _P),

@@ -97,6 +97,21 @@ static void stdin_is_spoken_as_it_arrives(void **state)
     run_ok("cmp got want");
 }
 
+static void a_finished_sentence_is_spoken_in_a_lull(void **state)
+{
+    (void)state;
+    const size_t first = run_ok(SAY "--format pcm 'Let me check.'")->output.size;
+    run_ok(SAY "--format pcm 'Let me check. Done.' > want");
+
+    process *p = start("exec " SAY "--format pcm");
+    type_text(p->in, "Let me check. ");
+    await_output(p, first);
+    type_text(p->in, "Done.");
+    succeeded(finish(without_input(p)));
+    write_file("got", p->output.data, p->output.size);
+    run_ok("cmp got want");
+}
+
 static void a_seed_gives_the_same_bytes_on_any_threads(void **state)
 {
     (void)state;
@@ -188,6 +203,7 @@ int main(void)
         shell_test(rate_and_sample_format_are_obeyed),
         shell_test(text_is_the_same_from_every_source),
         shell_test(stdin_is_spoken_as_it_arrives),
+        shell_test(a_finished_sentence_is_spoken_in_a_lull),
         shell_test(a_seed_gives_the_same_bytes_on_any_threads),
         shell_test(each_speech_option_changes_the_sound),
         shell_test(paths_need_not_be_ascii),

@@ -47,6 +47,17 @@ class Speech(unittest.TestCase):
         whole = np.concatenate([first, *blocks])
         np.testing.assert_array_equal(whole, self.model.say(TEXT, seed=1))
 
+    def test_a_flush_gives_all_the_sound_so_far(self):
+        blocks = []
+
+        def parts():
+            yield from ("Let me see", utter.FLUSH)
+            whole = self.model.say("Let me see", seed=1)
+            np.testing.assert_array_equal(np.concatenate(blocks), whole)
+
+        for block in self.model.stream(parts(), seed=1):
+            blocks += [block]
+
     def test_a_stream_keeps_its_model(self):
         blocks = utter.Model(threads=1).stream("Hi.", seed=1)
         gc.collect()

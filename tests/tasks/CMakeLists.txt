@@ -1,4 +1,5 @@
 utter_test(tasks.streams SOURCES streams.c USES speech_support)
+utter_test(tasks.flushes SOURCES flushes.c USES speakers)
 utter_test(tasks.marks SOURCES marks.c USES speech_support tiny_dia)
 utter_test(tasks.speeds SOURCES speeds.c USES speakers)
 utter_test(tasks.symbols SOURCES symbols.c USES speakers)

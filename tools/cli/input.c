@@ -97,6 +97,12 @@ int input_read(input *in, const char **text, size_t *size)
     return DONE;
 }
 
+bool input_stays_silent(const input *in, int milliseconds)
+{
+    struct pollfd source = { .fd = in->fd, .events = POLLIN };
+    return !in->words && poll(&source, 1, milliseconds) == 0;
+}
+
 bool input_is_utf8(const input *in)
 {
     if (in->fd <= STDIN_FILENO || !in->size) return true;

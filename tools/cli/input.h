@@ -24,6 +24,9 @@ int input_open_file(input *in, const char *path);
 /* Waits for text. *size is 0 at the end. */
 int input_read(input *in, const char **text, size_t *size);
 
+/* Whether a pipe or a terminal gives nothing for so long. */
+bool input_stays_silent(const input *in, int milliseconds);
+
 /* False if a regular file is in another encoding, or is no text. It leaves the input unread. */
 bool input_is_utf8(const input *in);
 void input_close(input *in);

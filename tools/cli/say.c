@@ -20,6 +20,7 @@ typedef struct {
     utter_speak_options options;
     utter_stream *stream; /* of the document's current part */
     uint64_t part_start;  /* in samples */
+    bool is_in_lull;      /* The stream has been flushed since its last text. */
     utter_writer *writer;
     utter_subtitles *subtitles;
     measures measures;
@@ -94,8 +95,14 @@ static int open_output(say_run *j)
     return check(utter_writer_open_file(j->path, rate, options, &j->writer));
 }
 
+/* A listener should not wait for the word after a finished sentence. A file can. */
 static int give_text(say_run *j)
 {
+    enum { LULL_MS = 300 };
+    j->is_in_lull = !j->is_in_lull && !j->document.book && !writes_a_file(j) &&
+                    input_stays_silent(&j->document.input, LULL_MS);
+    if (j->is_in_lull) return check(utter_stream_flush(j->stream, UTTER_FLUSH_IF_FINISHED));
+
     const char *text;
     size_t size;
     TRY(document_read(&j->document, &text, &size));

@@ -103,7 +103,7 @@ static utter_status gather(dia_script *s, splitter *text, size_t enough, bool *g
         text_piece sentence;
         TRY(splitter_next(text, &sentence));
         if (!sentence.text) {
-            *gathered = splitter_has_ended(text) && s->tokens.size;
+            *gathered = s->tokens.size && !splitter_may_wait(text, dia_script_reach(s));
             return UTTER_OK;
         }
         TRY(add_sentence(s, sentence));

@@ -120,9 +120,10 @@ utter_status phrases_next_piece(phrase_queue *q, text_piece *piece, flow **chain
     *piece = (text_piece){ 0 };
     TRY(fill_queue(q));
     const speech_request *r = q->request;
-    if (q->count == 0 || (r->patient && has_room(q) && !splitter_has_ended(r->text)))
+    if (q->count == 0 || (r->patient && has_room(q) && splitter_may_wait(r->text, q->reach)))
         return UTTER_OK;
 
+    q->reach = q->phrases[0]->reach;
     *piece = (text_piece){ "", q->phrases[0]->gap, q->phrases[0]->reach };
     piece_sound *sound = flow_append(chain, sizeof *sound, (flow){ 1, .read = read_piece });
     if (!sound) return fail_memory();

@@ -17,6 +17,7 @@ typedef struct {
     speech_phrase *phrases[QUEUED_PHRASES]; /* oldest first */
     int count;
     bool is_in_piece; /* The latest piece has more to cut. */
+    size_t reach;     /* of the last piece that was started */
 
     bool is_rendered; /* the oldest phrase */
     flow *sound;      /* of that phrase; NULL if it has none */

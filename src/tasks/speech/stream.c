@@ -120,6 +120,15 @@ utter_status utter_stream_write(utter_stream *stream, const char *text, size_t b
                  : UTTER_OK;
 }
 
+utter_status utter_stream_flush(utter_stream *stream, uint32_t flags)
+{
+    if (!stream) return fail_null("utter_stream_flush");
+    if (flags & ~(uint32_t)UTTER_FLUSH_IF_FINISHED) return fail_flag();
+    TRY(kept_failure(&stream->failure));
+    if (stream->input.has_ended) return UTTER_OK;
+    return keep_failure(&stream->failure, text_input_flush(&stream->input, flags != 0));
+}
+
 utter_status utter_stream_end(utter_stream *stream)
 {
     if (!stream) return fail_null("utter_stream_end");

@@ -223,6 +223,13 @@ static bool is_blank(const char *text)
     return true;
 }
 
+utter_status text_input_flush(text_input *in, bool only_if_final)
+{
+    if (!in->is_decided && !in->is_wide && !only_if_final && !is_blank(held_text(in).data))
+        TRY(decide(in, true));
+    return in->is_held ? UTTER_OK : splitter_flush(in->request->text, only_if_final);
+}
+
 static utter_status read_document(text_input *in)
 {
     TRY(decode_text(&in->held, NULL, "the text"));

@@ -24,6 +24,7 @@ utter_status text_input_open(text_input *in, const speech_model *model, speech_r
 void text_input_free(text_input *in);
 
 utter_status text_input_write(text_input *in, const char *bytes, size_t size);
+utter_status text_input_flush(text_input *in, bool only_if_final); /* A document stays held. */
 utter_status text_input_end(text_input *in);
 
 #endif

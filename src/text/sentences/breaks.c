@@ -429,6 +429,25 @@ bool break_ends_line(const breaker *b, code_points text, size_t stop)
     return kind == ABBREVIATION_NONE || kind == ABBREVIATION_NUMBERING;
 }
 
+/* Only the small letter after them tells ICU that these words go on. */
+static const char trailing[] = " etc al oz sq cu min max sec mi yd pt qt gal tsp tbsp dept usw ";
+
+bool break_looks_final(const breaker *b, code_points text, size_t stop, bool word_has_ended)
+{
+    const code_points word = last_word((code_points){ text.at, stop });
+    const bool is_bare = stop + 1 == text.length;
+    for (size_t i = stop + 1; i < text.length; i++)
+        if (text.at[i] != ' ' && !is_quote_or_bracket(text.at[i])) return false;
+    if (text.at[stop] != '.') return is_bare || !is_quote_or_bracket(text.at[stop + 1]);
+    for (size_t i = 0; i < word.length; i++)
+        if (word.at[i] == '.' && !u_isdigit(word.at[i - 1])) return false; /* "a.k.a." */
+    const bool may_be_decimal =
+        is_bare && !word_has_ended && word.length && u_isdigit(text.at[stop - 1]);
+    const bool is_letter = word.length == 1 && u_islower(*word.at);
+    return !may_be_decimal && !is_letter && !is_listed(word, trailing) &&
+           !ends_in_ordinal(b, text, stop) && abbreviation_at(b, text, stop) == ABBREVIATION_NONE;
+}
+
 /* Whether a clause ends just before text.at[i]. */
 static bool ends_clause(code_points text, size_t i)
 {

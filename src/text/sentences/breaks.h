@@ -35,6 +35,10 @@ bool break_asks_yes_or_no(code_points sentence);
 /* Whether a line that ends with this text, whose last stop is given, ends its sentence. */
 bool break_ends_line(const breaker *b, code_points text, size_t stop);
 
+/* Whether a text whose last stop is given ends with a sentence that no likely word continues.
+ * With `word_has_ended`, a space is known to come next. */
+bool break_looks_final(const breaker *b, code_points text, size_t stop, bool word_has_ended);
+
 /* Whether the hyphen at text.at[at], which ended a line, only divides a word: "exam-ple" and not
  * "well-known". The text ends with that word. */
 bool break_hyphen_is_soft(const breaker *b, code_points text, size_t at);

@@ -288,6 +288,18 @@ utter_status cutter_break(cutter *s, text_gap gap)
     return UTTER_OK;
 }
 
+utter_status cutter_flush(cutter *s)
+{
+    return open_text(s).length ? cut_all(s, GAP_SENTENCE) : UTTER_OK;
+}
+
+utter_status cutter_flush_if_final(cutter *s, bool word_has_ended)
+{
+    const bool is_final =
+        s->stop != NO_STOP && break_looks_final(&s->breaker, open_text(s), s->stop, word_has_ended);
+    return is_final ? cutter_flush(s) : UTTER_OK;
+}
+
 utter_status cutter_pause(cutter *s, int milliseconds)
 {
     TRY(cutter_break(s, GAP_SECTION));

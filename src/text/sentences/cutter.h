@@ -50,6 +50,10 @@ utter_status cutter_punctuate(cutter *s, char mark);
 /* Ends the line and the sentence here, with at least this gap. */
 utter_status cutter_break(cutter *s, text_gap gap);
 
+/* Ends the sentence here, within its line. The second does so only if break_looks_final(). */
+utter_status cutter_flush(cutter *s);
+utter_status cutter_flush_if_final(cutter *s, bool word_has_ended);
+
 /* Ends the sentence here, with a silence in place of the usual gap. */
 utter_status cutter_pause(cutter *s, int milliseconds);
 

@@ -593,6 +593,21 @@ utter_status markdown_filter_end(markdown_filter *u, cutter *out)
     return UTTER_OK;
 }
 
+utter_status markdown_filter_flush(markdown_filter *u, cutter *out)
+{
+    for (int i = 0; i < 2 && markdown_filter_holds_text(u) && !markdown_filter_is_skipping(u); i++)
+        TRY(markdown_filter_add(u, '\n', (origin){ 0 }, out));
+    return UTTER_OK;
+}
+
+bool markdown_filter_holds_text(const markdown_filter *u)
+{
+    const character *waiting = (const character *)u->waiting.data;
+    for (size_t i = 0; i < u->waiting.size / sizeof *waiting; i++)
+        if (waiting[i].c != DROPPED && !unicode_among(waiting[i].c, U" *_")) return true;
+    return false;
+}
+
 void markdown_filter_free(markdown_filter *u)
 {
     buffer_free(&u->waiting);

@@ -33,6 +33,12 @@ typedef struct {
 
 utter_status markdown_filter_add(markdown_filter *u, UChar32 c, origin from, cutter *out);
 utter_status markdown_filter_end(markdown_filter *u, cutter *out);
+
+/* Passes on the waiting text, as the end of a line would. Code that is left out stays out. */
+utter_status markdown_filter_flush(markdown_filter *u, cutter *out);
+
+/* Whether more than spaces and marks of emphasis are waiting. */
+bool markdown_filter_holds_text(const markdown_filter *u);
 void markdown_filter_free(markdown_filter *u);
 
 /* The size of a "[pause:1.5s]" or a "[pause 300ms]" at the start of the text, or 0. */

@@ -35,6 +35,11 @@ typedef struct {
     text_gap gap;
 } prosody_change;
 
+typedef struct {
+    size_t offset; /* among the written bytes */
+    bool only_if_final;
+} flush;
+
 struct splitter {
     reading_style style;
     utf8_decoder input;
@@ -44,6 +49,9 @@ struct splitter {
     script_cursor cursor;
     cutter cutter;
     bool ended, drained;
+    buffer flushes;     /* in order, of which ... */
+    size_t flushes_met; /* ... so many have been reached */
+    size_t flushed;     /* the position in the spoken text of the last that was unconditional */
 
     normaliser normaliser;
     sentence sentence;
@@ -199,6 +207,35 @@ static utter_status follow_cue(splitter *s, const cue *now, UChar32 c, origin fr
     return UTTER_OK;
 }
 
+static utter_status follow_flush(splitter *s, bool only_if_final)
+{
+    if (only_if_final) {
+        const bool is_held = s->formulas.text.size || markdown_filter_holds_text(&s->markdown);
+        return is_held ? UTTER_OK : cutter_flush_if_final(&s->cutter, s->markdown.waiting.size);
+    }
+    const size_t before = s->position;
+    TRY(formula_filter_flush(&s->formulas));
+    TRY(markdown_filter_flush(&s->markdown, &s->cutter));
+    TRY(cutter_flush(&s->cutter));
+    /* The line ends that emptied the filter make no paragraph. */
+    if (s->position > before) s->cutter.gap = MIN(s->cutter.gap, GAP_SENTENCE);
+    s->flushed = s->position;
+    return UTTER_OK;
+}
+
+/* Follows the flushes that were asked for up to this offset. */
+static utter_status meet_flushes(splitter *s, size_t offset)
+{
+    const flush *list = (const flush *)s->flushes.data;
+    for (; s->flushes_met < s->flushes.size / sizeof *list; s->flushes_met++) {
+        if (list[s->flushes_met].offset > offset) return UTTER_OK;
+        TRY(follow_flush(s, list[s->flushes_met].only_if_final));
+    }
+    buffer_set_size(&s->flushes, 0);
+    s->flushes_met = 0;
+    return UTTER_OK;
+}
+
 /* Takes one character or cue, if there is one. */
 static utter_status read_one(splitter *s, bool *has_more)
 {
@@ -209,6 +246,7 @@ static utter_status read_one(splitter *s, bool *has_more)
         return (*has_more = now != NULL) ? follow_cue(s, now, c, from) : UTTER_OK;
     }
     c = utf8_decoder_next(&s->input, &from.source);
+    if (s->flushes.size) TRY(meet_flushes(s, c ? from.source.start : SIZE_MAX));
     return (*has_more = c != 0) ? add_character(s, c, from) : UTTER_OK;
 }
 
@@ -246,6 +284,7 @@ void splitter_free(splitter *s)
     formula_filter_free(&s->formulas);
     markdown_filter_free(&s->markdown);
     buffer_free(&s->normaliser.words);
+    buffer_free(&s->flushes);
     buffer_free(&s->points);
     buffer_free(&s->pauses);
     buffer_free(&s->prosody_changes);
@@ -275,6 +314,13 @@ utter_status splitter_write(splitter *s, const char *bytes, size_t size)
     return utf8_decoder_write(&s->input, bytes, size);
 }
 
+utter_status splitter_flush(splitter *s, bool only_if_final)
+{
+    if (s->ended || s->cutter.mode == SPLIT_NONE) return UTTER_OK;
+    const flush here = { s->input.forgotten + s->input.text.size, only_if_final };
+    return buffer_append(&s->flushes, &here, sizeof here);
+}
+
 utter_status splitter_end(splitter *s)
 {
     s->ended = true;
@@ -290,6 +336,11 @@ void splitter_read_script(splitter *s, const script *text)
 bool splitter_has_ended(const splitter *s)
 {
     return s->ended;
+}
+
+bool splitter_may_wait(const splitter *s, size_t reach)
+{
+    return !s->ended && reach >= s->flushed;
 }
 
 bool splitter_lost_its_end(const splitter *s)

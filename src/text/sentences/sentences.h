@@ -1,5 +1,5 @@
-/* Cuts text into sentences as it arrives. The cuts depend on the text alone, never on how it was
- * divided among writes. */
+/* Cuts text into sentences as it arrives. The cuts depend on the text and its flushes, never on how
+ * the text was divided among writes. */
 #ifndef UTTER_SENTENCES_SENTENCES_H
 #define UTTER_SENTENCES_SENTENCES_H
 
@@ -45,6 +45,10 @@ void splitter_cut_as_version_1(splitter *s);
 /* Refuses what is not UTF-8 with UTTER_EFORMAT, naming the line. */
 utter_status splitter_write(splitter *s, const char *bytes, size_t size);
 
+/* Ends the sentence at the end of what has been written; with `only_if_final`, only if that looks
+ * like a sentence's end. It does nothing for SPLIT_NONE. */
+utter_status splitter_flush(splitter *s, bool only_if_final);
+
 /* Marks the end of the text. Fails with UTTER_EEMPTY if it was empty or only white space. */
 utter_status splitter_end(splitter *s);
 
@@ -53,6 +57,10 @@ struct script;
 void splitter_read_script(splitter *s, const struct script *text);
 
 bool splitter_has_ended(const splitter *s);
+
+/* Whether the pieces from `reach` on may be held back until more text has come. Those before the
+ * end, or before a flush that was not `only_if_final`, may not. */
+bool splitter_may_wait(const splitter *s, size_t reach);
 
 /* Whether the text so far ends within fenced code or <think>, which is left out. */
 bool splitter_lost_its_end(const splitter *s);
