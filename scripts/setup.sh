@@ -7,7 +7,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_packages=(gcc libc6-dev binutils cmake ninja-build pkg-config ca-certificates
     libcurl4-openssl-dev libicu-dev libjansson-dev libmpg123-dev libogg-dev libopus-dev
     libsndfile1-dev libsonic-dev libsoxr-dev libssl-dev libzip-dev portaudio19-dev libespeak-ng1
-    libebur128-dev libmd4c-dev libmd4c-html0-dev libmicrohttpd-dev libxml2-dev zlib1g-dev)
+    libebur128-dev libmd4c-dev libmd4c-html0-dev libmicrohttpd-dev libwslay-dev libxml2-dev
+    zlib1g-dev)
 
 install_packages() {
     if ! command -v apt-get >/dev/null; then

@@ -6,7 +6,7 @@ target_link_libraries(fuzz_support PUBLIC checkpoint_writer tiny_voice)
 
 if(UTTER_FUZZ) # Coverage of the arithmetic would only slow it down.
     foreach(folder weights audio arrays text tokenizer phonemes normalise sentences documents
-                   family dia tortoise valle load common speech)
+                   family dia tortoise valle load common speech server)
         target_compile_options(utter_${folder} PRIVATE -fsanitize=fuzzer-no-link)
     endforeach()
 endif()
@@ -26,3 +26,5 @@ endforeach()
 fuzz_harness(npy test_array_samples)
 fuzz_harness(voice tiny_dia tiny_tortoise tiny_valle)
 fuzz_harness(text utter_tasks)
+fuzz_harness(websocket utter_server utter_tasks)
+fuzz_harness(wyoming utter_server utter_tasks)

@@ -1,5 +1,6 @@
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import BUILD, Server
@@ -35,3 +36,18 @@ def serve(models, tmp_path):
     finally:
         for server in started:
             server.kill()
+
+
+@pytest.fixture
+def serve_sanitized(serve, monkeypatch):
+    """Starts a server that ThreadSanitizer ends at its first report."""
+    if not (build := os.environ.get("UTTER_THREAD_BUILD")):
+        pytest.skip("UTTER_THREAD_BUILD names no build with -DUTTER_SANITIZE=thread")
+    monkeypatch.setenv("TSAN_OPTIONS", "halt_on_error=1")
+
+    def start(*options):
+        server = serve(*options, build=Path(build))
+        assert "libtsan" in Path(f"/proc/{server.process.pid}/maps").read_text()
+        return server
+
+    return start

@@ -9,6 +9,7 @@ import struct
 import subprocess
 import time
 import wave
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -102,7 +103,10 @@ class Server(Address):
             )
         with self.process.stdout as output:
             line = output.readline().decode()
-        assert line.startswith("Listening on http://127.0.0.1:"), log.read_text()
+            assert line.startswith("Listening on http://127.0.0."), log.read_text()
+            if "--wyoming" in options:
+                self.wyoming_url = output.readline().decode().split()[-1]
+                self.wyoming_port = int(self.wyoming_url.rpartition(":")[2])
         super().__init__(int(line.rpartition(":")[2]))
 
     def count(self, kind):
@@ -117,3 +121,21 @@ class Server(Address):
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+def holdings(server):
+    """Bytes, descriptors and threads, when all clients have gone."""
+    wait_until(lambda: server.metric("utter_connections") == 1)
+    memory = server.metric("process_resident_memory_bytes")
+    time.sleep(0.2)  # for the end of that request's thread
+    return memory, server.count("fd"), server.count("task")
+
+
+def assert_flat(server, send, warm, total, clients):
+    with ThreadPoolExecutor(clients) as pool:
+        list(pool.map(send, range(warm)))
+        memory, *counts = holdings(server)
+        list(pool.map(send, range(warm, total)))
+    later_memory, *later_counts = holdings(server)
+    print(f"{memory / 1e6:.1f} MB after {warm} requests, {later_memory / 1e6:.1f} after {total}")
+    assert later_memory <= 1.05 * memory and later_counts == counts

@@ -523,7 +523,7 @@ static bool is_kept(size_t sent, double silence, bool is_full)
     connection *c = connection_add(&list, ends[0]);
     const double before = clock_now();
     connection_await_client(c, sent);
-    connections_watch(&list, (silence > 0 ? clock_now() + silence : before - silence), 10, is_full);
+    connections_watch(&list, (silence > 0 ? clock_now() + silence : before - silence), is_full, false);
     const bool is_open = connection_begin_request(c);
     connection_remove(c);
     close(ends[0]);
@@ -540,9 +540,27 @@ TEST(a_reader_has_a_second_for_each_kilobyte_that_it_was_sent)
     require(is_kept(128000, -29, true) && !is_kept(128000, 31, true));
 }
 
+/* Its deadline would otherwise pass, and then leave no time for anyone. */
+TEST(a_job_that_awaits_text_takes_no_share_and_is_not_late)
+{
+    reset(1);
+    model_profile voice = voice_of(2, 0);
+    require(join(0, &voice, 1000));
+    require(!join(1, &voice, 1000));
+    job_ask(&jobs[0], 0);
+    job_end_turn(&jobs[0], (turn_result){ .awaits_text = true });
+    now += 60;
+    require(join(1, &voice, 1000));
+    job_leave(&jobs[1]);
+    job_ask(&jobs[0], 0);
+    require(jobs[0].is_live && jobs[0].due == now + limits.start_seconds);
+    job_leave(&jobs[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_job_that_awaits_text_takes_no_share_and_is_not_late),
         cmocka_unit_test(whoever_is_let_in_starts_in_time_and_hears_no_gap),
         cmocka_unit_test(a_crowd_that_the_machine_can_serve_is_not_refused_or_kept_waiting),
         cmocka_unit_test(listeners_that_pause_give_up_their_share),

@@ -1,14 +1,11 @@
 """Many clients at once, and many requests in a row."""
 
 import json
-import os
 import random
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import pytest
 from harness import (
     BRIEF,
     COMPLETIONS,
@@ -17,6 +14,7 @@ from harness import (
     PIPER,
     SPEECH,
     VOICES,
+    assert_flat,
     tone,
     voice_form,
     wait_until,
@@ -93,14 +91,8 @@ class Crowd:
             time.sleep(0.1)
 
 
-def test_a_crowd_under_thread_sanitizer(serve, monkeypatch):
-    if not (build := os.environ.get("UTTER_THREAD_BUILD")):
-        pytest.skip("UTTER_THREAD_BUILD names no build with -DUTTER_SANITIZE=thread")
-    monkeypatch.setenv("TSAN_OPTIONS", "halt_on_error=1")
-    server = serve(
-        *BRIEF, *DIA, *NEOX, "--limit", "streams=12", "--threads", "2", build=Path(build)
-    )
-    assert "libtsan" in Path(f"/proc/{server.process.pid}/maps").read_text()
+def test_a_crowd_under_thread_sanitizer(serve_sanitized):
+    server = serve_sanitized(*BRIEF, *DIA, *NEOX, "--limit", "streams=12", "--threads", "2")
     crowd = Crowd(server)
     shares = {
         crowd.listens: 48,
@@ -135,24 +127,6 @@ def test_a_long_request_does_not_hold_up_a_short_one(serve):
             assert server.metric("utter_requests_active") == 1
             connection.sock.shutdown(socket.SHUT_RDWR)
             assert reading.exception()
-
-
-def holdings(server):
-    """Bytes, descriptors and threads, when all clients have gone."""
-    wait_until(lambda: server.metric("utter_connections") == 1)
-    memory = server.metric("process_resident_memory_bytes")
-    time.sleep(0.2)  # for the end of that request's thread
-    return memory, server.count("fd"), server.count("task")
-
-
-def assert_flat(server, send, warm, total, clients):
-    with ThreadPoolExecutor(clients) as pool:
-        list(pool.map(send, range(warm)))
-        memory, *counts = holdings(server)
-        list(pool.map(send, range(warm, total)))
-    later_memory, *later_counts = holdings(server)
-    print(f"{memory / 1e6:.1f} MB after {warm} requests, {later_memory / 1e6:.1f} after {total}")
-    assert later_memory <= 1.05 * memory and later_counts == counts
 
 
 def test_memory_is_flat_over_texts_of_many_lengths(serve):

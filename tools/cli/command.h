@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     value_list models;
     size_t first_part[MOST_REPEATS]; /* where each model's own parts start in `parts` */
-    const char *host, *port, *api_key, *voices;
+    const char *host, *port, *wyoming, *api_key, *voices;
     value_list hosts, origins, aliases, limits;
     bool no_auth;
 } serving;

@@ -110,6 +110,7 @@ static int make_plan(plan *p, const request *r)
         .models = p->models,
         .host = s->host ? s->host : "127.0.0.1",
         .port = s->port ? s->port : "8080",
+        .wyoming = s->wyoming,
         .api_key = s->api_key ? s->api_key : variable("UTTER_API_KEY"),
         .no_auth = s->no_auth,
         .hosts = s->hosts,
@@ -163,6 +164,9 @@ static int serve(const request *r)
 {
     static plan p;
     TRY(make_plan(&p, r));
+    utter_lexicon *lexicon = NULL;
+    if (r->lexicon) TRY(check(utter_lexicon_open(r->lexicon, &lexicon)));
+    p.config.lexicon = lexicon;
     give_back_large_blocks();
     server *s;
     problem why;
@@ -171,10 +175,12 @@ static int serve(const request *r)
         catch_stops();
         progress_clear();
         printf("Listening on %s\n", server_url(s));
+        if (p.config.wyoming) printf("Wyoming on %s\n", server_wyoming_url(s));
         fflush(stdout);
         ok = server_run(s, &stops, &why);
     }
     server_close(s);
+    utter_lexicon_free(lexicon);
     if (ok) return DONE;
     note("%s", why.message);
     return why.status == BAD_REQUEST ? MISUSED : FAILED;
@@ -185,9 +191,11 @@ static int serve(const request *r)
 const command serve_command = {
     .name = "serve",
     .arguments = "[-m MODEL]... [--host ADDRESS] [--port PORT] [OPTION]...",
-    .summary = "answer OpenAI's clients, and serve a web page",
+    .summary = "answer OpenAI's clients and assistants, and serve a page",
     .details = "Serves speech at /v1/audio/speech, the words of recordings at\n"
                "/v1/audio/transcriptions, text at /v1/completions and a page at /.\n"
+               "The WebSocket /v1/speak, and --wyoming for Home Assistant, take text as it\n"
+               "is written. Wyoming listens on 127.0.0.1 unless it is given an address.\n"
                "The default model is " UTTER_DEFAULT_MODEL ". A --part belongs to the model\n"
                "before it. SIGTERM or Ctrl-C lets the requests in hand finish.\n"
                "\nLimits, with their defaults:\n" SERVER_LIMITS(X),

@@ -14,6 +14,11 @@ const char *server_url(const server *s)
     return "";
 }
 
+const char *server_wyoming_url(const server *s)
+{
+    return server_url(s);
+}
+
 bool server_run(server *s, const atomic_int *stops, problem *p)
 {
     (void)s, (void)stops;

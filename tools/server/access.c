@@ -75,16 +75,30 @@ static bool is_key(const char *given, const char *key)
     return difference == 0;
 }
 
+static const char *after_prefix(const char *header, const char *prefix)
+{
+    const size_t length = strlen(prefix);
+    if (!header || strncasecmp(header, prefix, length) != 0) return NULL;
+    return header + length + strspn(header + length, " ");
+}
+
+const char *access_offered_key(const exchange *x)
+{
+    return after_prefix(exchange_header(x, "Sec-WebSocket-Protocol"), "token,");
+}
+
+/* OpenAI's clients say "Bearer", and Deepgram's "Token". */
 bool access_check_key(exchange *x)
 {
-    static const char scheme[] = "Bearer ";
-    const char *key = x->service->config->api_key, *given = exchange_header(x, "Authorization");
+    const char *key = x->service->config->api_key, *header = exchange_header(x, "Authorization");
     if (!key) return true;
-    const bool is_bearer = given && strncasecmp(given, scheme, strlen(scheme)) == 0;
-    if (is_bearer && is_key(given + strlen(scheme), key)) return true;
+    const char *given = after_prefix(header, "Bearer ");
+    if (!given) given = after_prefix(header, "Token ");
+    if (!given) given = access_offered_key(x);
+    if (given && is_key(given, key)) return true;
     return refuse(&x->problem, UNAUTHORIZED, NULL, "invalid_api_key",
                   "the API key is %s; send this server's as \"Authorization: Bearer KEY\"",
-                  is_bearer ? "wrong" : "missing");
+                  given ? "wrong" : "missing");
 }
 
 bool access_answer_preflight(exchange *x)

@@ -51,6 +51,13 @@ void bytes_add_base64(bytes *b, const void *data, size_t size)
     }
 }
 
+void bytes_drop_first(bytes *b, size_t size)
+{
+    if (size == 0) return;
+    b->size -= size;
+    memmove(b->data, b->data + size, b->size + 1);
+}
+
 static int add_part(const char *part, size_t size, void *b)
 {
     bytes_add(b, part, size);
@@ -59,7 +66,7 @@ static int add_part(const char *part, size_t size, void *b)
 
 void bytes_add_json(bytes *b, json_t *value)
 {
-    const size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(10);
+    const size_t flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10);
     if (!value || json_dump_callback(value, add_part, b, flags) != 0) b->failed = true;
     json_decref(value);
 }

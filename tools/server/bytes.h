@@ -17,6 +17,8 @@ void bytes_add(bytes *b, const void *data, size_t size);
 void bytes_print(bytes *b, const char *format, ...) PRINTF_AT(2);
 void bytes_add_base64(bytes *b, const void *data, size_t size);
 
+void bytes_drop_first(bytes *b, size_t size);
+
 /* Takes the value. NULL counts as a lack of memory. */
 void bytes_add_json(bytes *b, json_t *value);
 

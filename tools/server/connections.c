@@ -23,7 +23,10 @@ enum {
     MOST_STALLS_BOUGHT = 7,
 };
 
-typedef enum { IDLE, AWAITS_CLIENT, AWAITS_SERVER, CLOSED } phase;
+/* Seconds, at the server's end, for a request that is already on its way. */
+#define LAST_CALL 0.25
+
+typedef enum { IDLE, RESTING, AWAITS_CLIENT, AWAITS_SERVER, CLOSED } phase;
 
 struct connection {
     connection_list *list;
@@ -93,6 +96,11 @@ void connection_await_server(connection *c)
     enter_phase(c, AWAITS_SERVER);
 }
 
+void connection_rest(connection *c)
+{
+    enter_phase(c, RESTING);
+}
+
 /* Bytes buy time, so that a trickle cannot hold the connection for ever. */
 void connection_received(connection *c, size_t size)
 {
@@ -115,12 +123,14 @@ void connection_cancel_job(connection *c)
     pthread_mutex_unlock(&c->list->lock);
 }
 
-/* The descriptor is libmicrohttpd's to close, and its thread wakes to do so. On Linux, connecting
- * to no address sends a reset. */
+/* The connection's own thread wakes, and closes the descriptor. A session that was at rest can
+ * still say goodbye. On Linux, connecting to no address sends a reset. */
 static void hang_up(connection *c)
 {
     const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
-    if (c->phase == IDLE || connect(c->socket, &nowhere, sizeof nowhere) != 0)
+    if (c->phase == RESTING && !c->job)
+        shutdown(c->socket, SHUT_RD);
+    else if (c->phase == IDLE || connect(c->socket, &nowhere, sizeof nowhere) != 0)
         shutdown(c->socket, SHUT_RDWR);
     c->phase = CLOSED;
 }
@@ -139,12 +149,14 @@ static bool has_left(const connection *c)
     return poll(&(struct pollfd){ .fd = c->socket, .events = POLLRDHUP }, 1, 0) > 0;
 }
 
-void connections_watch(connection_list *list, double now, double idle_seconds, bool is_full)
+void connections_watch(connection_list *list, double now, bool is_full, bool is_draining)
 {
+    const double idle_seconds = is_draining ? LAST_CALL : list->limits->header_seconds;
     pthread_mutex_lock(&list->lock);
     for (connection *c = list->first; c; c = c->next) {
         const double stalled = now - (is_full ? c->since : fmax(c->since, c->read_by));
-        if ((c->phase == IDLE && now - c->since > idle_seconds) ||
+        const bool is_idle = c->phase == IDLE || (c->phase == RESTING && !c->job && is_draining);
+        if ((is_idle && now - c->since > idle_seconds) ||
             (c->phase == AWAITS_CLIENT && stalled > list->limits->stall_seconds) ||
             (c->phase != CLOSED && c->job && job_is_evicted(c->job)))
             hang_up(c);
@@ -153,13 +165,20 @@ void connections_watch(connection_list *list, double now, double idle_seconds, b
     pthread_mutex_unlock(&list->lock);
 }
 
+static bool hang_up_oldest(connection_list *list, phase wanted, double least_seconds)
+{
+    connection *oldest = NULL;
+    for (connection *c = list->first; c; c = c->next)
+        if (c->phase == wanted && (!oldest || c->since < oldest->since)) oldest = c;
+    const bool is_due = oldest && clock_now() - oldest->since > least_seconds;
+    if (is_due) hang_up(oldest);
+    return is_due;
+}
+
 void connections_make_room(connection_list *list)
 {
     pthread_mutex_lock(&list->lock);
-    connection *oldest = NULL;
-    for (connection *c = list->first; c; c = c->next)
-        if (c->phase == IDLE && (!oldest || c->since < oldest->since)) oldest = c;
-    if (oldest && clock_now() - oldest->since > 1) hang_up(oldest);
+    if (!hang_up_oldest(list, IDLE, 1)) hang_up_oldest(list, RESTING, list->limits->stall_seconds);
     pthread_mutex_unlock(&list->lock);
 }
 
@@ -168,7 +187,8 @@ unsigned connections_cancel_jobs(connection_list *list)
     unsigned count = 0;
     pthread_mutex_lock(&list->lock);
     for (connection *c = list->first; c; c = c->next) {
-        count += c->phase == AWAITS_CLIENT || c->phase == AWAITS_SERVER;
+        count += c->phase == AWAITS_CLIENT || c->phase == AWAITS_SERVER ||
+                 (c->phase == RESTING && c->job);
         if (c->job) job_cancel(c->job, CANCEL_SERVER_STOPS);
     }
     pthread_mutex_unlock(&list->lock);

@@ -30,6 +30,9 @@ void connection_received(connection *c, size_t size);
 void connection_await_client(connection *c, size_t size);
 void connection_await_server(connection *c);
 
+/* A session has nothing to do until its client says more. */
+void connection_rest(connection *c);
+
 /* The job to cancel if the client leaves, or NULL. */
 void connection_set_job(connection *c, job *j);
 void connection_cancel_job(connection *c);
@@ -37,11 +40,12 @@ void connection_cancel_job(connection *c);
 /* Ends it so that the client sees an error, even one that takes any close for the reply's end. */
 void connection_reset(connection *c);
 
-/* Between requests a connection may wait `idle_seconds`. A server that has all the connections
- * it may gives slow readers no more time than any other client that stalls. */
-void connections_watch(connection_list *list, double now, double idle_seconds, bool is_full);
+/* A server that has all the connections it may gives slow readers no more time than any other
+ * client that stalls. One that is draining ends the connections that have no request. */
+void connections_watch(connection_list *list, double now, bool is_full, bool is_draining);
 
-/* Closes the connection that has gone longest without a request, if that is over a second. */
+/* Closes the connection that has gone longest without a request, if that is over a second; or else
+ * a session that has been silent for the limit stall_seconds. */
 void connections_make_room(connection_list *list);
 
 /* For the server's end. The first lets clients hear why, and returns the number of requests. */

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "server/clock.h"
+
 const char *exchange_header(const exchange *x, const char *name)
 {
     return MHD_lookup_connection_value(x->http, MHD_HEADER_KIND, name);
@@ -50,6 +52,36 @@ void exchange_end_work(exchange *x)
     job_leave(&x->job);
 }
 
+bool exchange_hold_memory(exchange *x, int64_t size)
+{
+    scheduler *s = &x->service->scheduler;
+    if (size > x->memory && !scheduler_take_memory(s, size - x->memory, &x->problem)) return false;
+    if (size < x->memory) scheduler_return_memory(s, x->memory - size);
+    x->memory = size;
+    return true;
+}
+
+void exchange_report(exchange *x, const char *method, const char *route, unsigned status,
+                     unsigned least_logged)
+{
+    metrics_count_request(&x->service->requests, route, status);
+    const server_config *c = x->service->config;
+    if (status < (c->quiet ? SERVER_FAULT : least_logged)) return;
+    c->log("%s%s%s %u %.0f ms%s%s%s%s", method ? method : "", method ? " " : "", route, status,
+           1e3 * (clock_now() - x->began), x->model ? " " : "", x->model ? x->model->name : "",
+           x->problem.status ? ": " : "", x->problem.message);
+}
+
+void exchange_free(exchange *x)
+{
+    bytes_free(&x->body);
+    bytes_free(&x->headers);
+    bytes_free(&x->out);
+    bytes_free(&x->trailers);
+    json_decref(x->warnings);
+    exchange_hold_memory(x, 0);
+}
+
 /* ---- Replies --------------------------------------------------------------------------------- */
 
 void reply_header(exchange *x, const char *name, const char *format, ...)
@@ -85,7 +117,8 @@ bool reply_begin(exchange *x, unsigned status, const char *type, struct MHD_Resp
     if (type) reply_header(x, "Content-Type", "%s", type);
     reply_header(x, "X-Content-Type-Options", "nosniff");
     reply_header(x, "Cache-Control", "no-store");
-    if (x->service->draining) reply_header(x, "Connection", "close");
+    if (x->service->draining && status != SWITCHING_PROTOCOLS)
+        reply_header(x, "Connection", "close");
     response_add_fields(r, &x->headers, MHD_add_response_header);
     if (!x->headers.failed && MHD_queue_response(x->http, status, r) == MHD_YES) x->status = status;
     MHD_destroy_response(r);

@@ -5,6 +5,7 @@
 #include <microhttpd.h>
 
 #include "server/connections.h"
+#include "server/live_text.h"
 #include "server/models.h"
 
 typedef struct {
@@ -14,7 +15,7 @@ typedef struct {
     scheduler scheduler;
     connection_list connections;
     request_metrics requests;
-    atomic_uint connection_count, uploads, replies;
+    atomic_uint connection_count, sessions, uploads, replies;
     atomic_bool draining;
 } service;
 
@@ -23,7 +24,7 @@ typedef struct streamed_reply streamed_reply;
 
 struct exchange {
     service *service;
-    struct MHD_Connection *http;
+    struct MHD_Connection *http; /* NULL for a request within a session */
     connection *connection;
     double began;
 
@@ -33,7 +34,8 @@ struct exchange {
     bool is_http_1_0;
     uint64_t received; /* bytes of the body */
     bytes body;
-    int64_t memory; /* granted for the body and for what is read from it */
+    int64_t memory;  /* granted for the body and for what is read from it */
+    live_text *text; /* NULL unless the text to speak is still arriving */
 
     served_model *model; /* once the request has been let in */
     job job;
@@ -44,13 +46,18 @@ struct exchange {
     unsigned status; /* 0 until the reply has begun */
     bytes headers;   /* for the reply: a name, then its value, each with a terminator */
     bytes out;
+    json_t *warnings; /* an array, or NULL */
 
     streamed_reply *stream;   /* NULL unless the reply is one */
     const char *trailer_name; /* of the one that may come, or NULL */
     bytes trailers;           /* as the headers */
     size_t reserve;           /* bytes to make before the client takes them */
+    bool is_stalled;          /* The reply cannot go on until more text has come. */
     bool is_whole;
 };
+
+/* A JSON body is held as it came, by the parser and as values. Its reply needs an encoder. */
+enum { BODY_COPIES = 4, REPLY_BYTES = 512 << 10 };
 
 /* NULL if the request has none. */
 const char *exchange_header(const exchange *x, const char *name);
@@ -67,6 +74,17 @@ void *exchange_new_work(exchange *x, size_t size, void (*free_work)(void *work))
 
 /* Frees the work and gives up the model. It may be called again. */
 void exchange_end_work(exchange *x);
+
+/* Takes or gives back memory, so that x->memory is this many bytes. Only taking can fail. */
+bool exchange_hold_memory(exchange *x, int64_t size);
+
+/* Counts a request that has ended, and logs it if its status is at least `least_logged`. The route
+ * is static, and the method may be NULL. */
+void exchange_report(exchange *x, const char *method, const char *route, unsigned status,
+                     unsigned least_logged);
+
+/* Frees what the exchange holds, once its stream and its work have ended. */
+void exchange_free(exchange *x);
 
 void reply_header(exchange *x, const char *name, const char *format, ...) PRINTF_AT(3);
 

@@ -112,6 +112,11 @@ bool field_text(const fields *f, const char *name, const char **text)
     return true;
 }
 
+bool field_set_text(const fields *f, const char *name, const char *text)
+{
+    return json_object_set_new(f->object, name, json_string(text)) == 0 || no_memory(f->problem);
+}
+
 bool field_flag(const fields *f, const char *name, bool *flag)
 {
     const json_t *value = field(f, name);

@@ -28,6 +28,8 @@ bool field_count(const fields *f, const char *name, uint32_t min, uint32_t max, 
 bool field_markup(const fields *f, uint64_t *markup);
 bool field_seed(const fields *f, uint64_t *seed, bool *is_given);
 
+bool field_set_text(const fields *f, const char *name, const char *text);
+
 /* A seed in digits, negative only if the request's was. */
 typedef struct {
     char text[24];

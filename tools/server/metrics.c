@@ -64,7 +64,7 @@ static model_load load_of(service *s, const served_model *m)
 /* X(name, help, value), of the model m */
 #define MODEL_METRICS(X)                                                                           \
     X("utter_requests_active", "Requests under way.", load_of(s, m).placed)                        \
-    X("utter_requests_paused", "Those of them that nobody is reading.", load_of(s, m).paused)      \
+    X("utter_requests_paused", "Those of them that wait for their client.", load_of(s, m).paused)  \
     X("utter_requests_queued", "Requests that wait for a place.", load_of(s, m).queued)            \
     X("utter_speed", "Measured speed of speech, in times real time.", load_of(s, m).speed)         \
     X("utter_audio_seconds_total", "Speech made or heard.",                                        \

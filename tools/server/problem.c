@@ -49,12 +49,25 @@ void problem_hide_path(problem *p, const char *path, const char *name)
                     name, at + strlen(path));
 }
 
+const char *problem_text(const problem *p)
+{
+    return p->is_private ? "the server cannot read or download a file that this request needs; its "
+                           "log says which, and why"
+                         : p->message;
+}
+
+static const char *type_of(const problem *p)
+{
+    return p->status >= SERVER_FAULT ? "server_error" : "invalid_request_error";
+}
+
+const char *problem_code(const problem *p)
+{
+    return p->code ? p->code : type_of(p);
+}
+
 json_t *problem_json(const problem *p)
 {
-    const char *message = p->is_private ? "the server cannot read or download a file that this "
-                                          "request needs; its log says which, and why"
-                                        : p->message;
-    return json_pack("{s:{ss ss ss? ss?}}", "error", "message", message, "type",
-                     p->status >= SERVER_FAULT ? "server_error" : "invalid_request_error", "param",
-                     p->param, "code", p->code);
+    return json_pack("{s:{ss ss ss? ss?}}", "error", "message", problem_text(p), "type", type_of(p),
+                     "param", p->param, "code", p->code);
 }

@@ -12,6 +12,7 @@
 #define PRINTF_AT(index) __attribute__((format(printf, index, (index) + 1)))
 
 enum {
+    SWITCHING_PROTOCOLS = 101,
     OK = 200,
     NO_CONTENT = 204,
     BAD_REQUEST = 400,
@@ -53,6 +54,10 @@ static inline bool succeeds(problem *p, const char *param, utter_status status)
     if (status != UTTER_OK) problem_from_library(p, status, param);
     return status == UTTER_OK;
 }
+
+/* What a client is told: the message unless that is private, and the code or else the type. */
+const char *problem_text(const problem *p);
+const char *problem_code(const problem *p);
 
 /* {"error": {"message", "type", "param", "code"}} */
 json_t *problem_json(const problem *p);

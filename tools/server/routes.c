@@ -47,6 +47,8 @@ static const route routes[] = {
     { "POST", "/v1/audio/speech", handle_speech, 0, NULL },
     { "POST", "/v1/audio/transcriptions", handle_transcription, HOLDS_UPLOAD, begin_transcription },
     { "POST", "/v1/audio/translations", handle_translation, HOLDS_UPLOAD, begin_transcription },
+    { "GET", "/v1/speak", handle_deepgram_socket, 0, NULL },
+    { "POST", "/v1/speak", handle_deepgram_post, 0, NULL },
     { "POST", "/v1/completions", handle_completion, 0, NULL },
     { "GET", "/v1/models", handle_model_list, 0, NULL },
     { "GET", "/v1/models/", handle_model, 0, NULL },
@@ -122,10 +124,8 @@ static bool check_size(exchange *x, uint64_t size)
                   body_limit(x), is_upload(x) ? "upload_bytes" : "json_bytes");
 }
 
-/* A JSON body is held as it came, by the parser and as values. Its reply needs an encoder. */
 static int64_t memory_for(const exchange *x, uint64_t body_size)
 {
-    enum { BODY_COPIES = 4, REPLY_BYTES = 512 << 10 };
     const int copies = !is_upload(x) ? BODY_COPIES : x->route->flags & HOLDS_UPLOAD ? 1 : 0;
     return copies * (int64_t)body_size + REPLY_BYTES;
 }
@@ -134,17 +134,7 @@ static bool take_memory(exchange *x)
 {
     if (strcmp(x->route->method, "POST") != 0) return true;
     const bool is_chunked = exchange_header(x, "Transfer-Encoding");
-    const int64_t memory = memory_for(x, is_chunked ? body_limit(x) : promised_size(x));
-    if (!scheduler_take_memory(&x->service->scheduler, memory, &x->problem)) return false;
-    x->memory = memory;
-    return true;
-}
-
-static void keep_memory(exchange *x, int64_t kept)
-{
-    if (x->memory <= kept) return;
-    scheduler_return_memory(&x->service->scheduler, x->memory - kept);
-    x->memory = kept;
+    return exchange_hold_memory(x, memory_for(x, is_chunked ? body_limit(x) : promised_size(x)));
 }
 
 static bool take_part(exchange *x, const char *data, size_t size)
@@ -189,7 +179,8 @@ static bool begin(exchange *x)
 static bool answer(exchange *x)
 {
     connection_await_server(x->connection);
-    keep_memory(x, memory_for(x, x->received));
+    const int64_t needed = memory_for(x, x->received);
+    if (needed < x->memory) exchange_hold_memory(x, needed);
     return (!x->problem.status && x->route->handle(x)) || reply_problem(x);
 }
 
@@ -236,13 +227,7 @@ static void report(exchange *x, bool was_sent)
                             : was_sent        ? x->status
                                               : CLIENT_LEFT;
     const route *r = x->route ? x->route : &(route){ "?", "?", NULL, 0, NULL };
-    metrics_count_request(&x->service->requests, r->path, status);
-
-    const server_config *c = x->service->config;
-    if (status < (c->quiet ? SERVER_FAULT : r->flags & UNLOGGED ? BAD_REQUEST : OK)) return;
-    c->log("%s %s %u %.0f ms%s%s%s%s", r->method, r->path, status, 1e3 * (clock_now() - x->began),
-           x->model ? " " : "", x->model ? x->model->name : "", x->problem.status ? ": " : "",
-           x->problem.message);
+    exchange_report(x, r->method, r->path, status, r->flags & UNLOGGED ? BAD_REQUEST : OK);
 }
 
 void route_end_request(void *user, struct MHD_Connection *http, void **state,
@@ -255,11 +240,7 @@ void route_end_request(void *user, struct MHD_Connection *http, void **state,
     exchange_end_work(x);
     report(x, how == MHD_REQUEST_TERMINATED_COMPLETED_OK);
     connection_end_request(x->connection);
-    bytes_free(&x->body);
-    bytes_free(&x->headers);
-    bytes_free(&x->out);
-    bytes_free(&x->trailers);
-    keep_memory(x, 0);
+    exchange_free(x);
     free(x);
     *state = NULL;
 }

@@ -133,12 +133,13 @@ static bool can_be_live(const job *j)
            demand_of(j).cost <= capacity_of(j->scheduler);
 }
 
-/* Its client has had time to hear all that it was sent, and still takes no more. */
+/* Its client has had time to hear all that it was sent, and still takes no more; or has yet to
+ * write the first sentence. */
 static bool is_paused(const job *j)
 {
+    if (j->state != JOB_RESTING) return false;
     const double heard = j->is_live ? j->due - j->ready - job_reserve(j) : j->seen;
-    return j->state == JOB_RESTING && j->has_started &&
-           j->scheduler->now > fmax(heard, j->seen) + PAUSE_GRACE;
+    return j->has_started ? j->scheduler->now > fmax(heard, j->seen) + PAUSE_GRACE : j->awaits_text;
 }
 
 /* Those of the live jobs that have places and clients, but for one. */
@@ -351,7 +352,7 @@ static void review(scheduler *s)
     double last_start = 0;
     for (job *j = s->jobs; j; j = j->next) {
         j->is_live = j->is_live && can_be_live(j); /* Its settings may cost more than is usual. */
-        if (j->is_live && !j->has_started && j->state != JOB_QUEUED)
+        if (j->is_live && !j->has_started && j->state != JOB_QUEUED && !is_paused(j))
             last_start = fmax(last_start, j->due - s->now);
     }
     const demand *list = list_demands(s, NULL);
@@ -534,6 +535,9 @@ void job_ask(job *j, int64_t bytes)
     } else if (bytes == 0) {
         /* A listener who comes back to find its share given away gets only what is spare. */
         if (j->is_live && is_paused(j)) j->is_live = has_time_for(s, j);
+        if (j->awaits_text) /* The wait for text was not the server's delay. */
+            j->due = fmax(j->due, s->now + (j->has_started ? 0 : s->limits->start_seconds));
+        j->awaits_text = false;
         set_state(j, JOB_WAITING);
     } else if (j->held + bytes > budget_room(&s->budget)) {
         cancel(j, CANCEL_TOO_LARGE);
@@ -584,6 +588,8 @@ void job_end_turn(job *j, turn_result result)
     j->made += result.made;
     j->ready = result.ready;
     j->next_burst = result.next_burst;
+    j->forecast.seconds = fmax(j->forecast.seconds, result.forecast);
+    j->awaits_text = result.awaits_text;
     j->speech_made += result.is_pause ? 0 : gain;
     j->speech_spent += result.is_pause ? 0 : j->turn_spent;
     j->longest_turn = j->profile->burst ? 0 : fmax(j->longest_turn, j->turn_spent);

@@ -74,6 +74,8 @@ typedef struct {
     double made;
     bool is_pause;
     double ready, next_burst; /* as in utter_stream_facts */
+    double forecast;          /* of all its sound, if more text has come; otherwise 0 */
+    bool awaits_text;
 } turn_result;
 
 /* It starts as all zeros. It belongs to one thread at a time, but any may cancel it. */
@@ -92,6 +94,7 @@ struct job {
     job_forecast forecast;
     bool is_live;
     bool is_in_turn;  /* It may have given way in the middle of one. */
+    bool awaits_text; /* since its last turn */
     bool has_started; /* Its client has had some of the result. */
     double due;       /* when its listener runs out */
     double seen;      /* when it last changed its state */
@@ -116,7 +119,7 @@ bool scheduler_take_memory(scheduler *s, int64_t bytes, problem *p);
 void scheduler_return_memory(scheduler *s, int64_t bytes);
 
 typedef struct {
-    uint32_t placed, queued, paused; /* `paused` have a place, and a client that is not reading. */
+    uint32_t placed, queued, paused; /* `paused` have a place, and a client that is idle. */
     double speed;                    /* in times real time; 0 if it is unknown */
 } model_load;
 model_load scheduler_count(scheduler *s, const model_profile *profile);

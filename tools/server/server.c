@@ -3,22 +3,20 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "server/clock.h"
 #include "server/listener.h"
 #include "server/routes.h"
+#include "server/wyoming.h"
 
 enum { TICK_MS = 25, SPARE_CONNECTIONS = SOMAXCONN };
 
-/* In seconds, at the server's end: for a request that is already on its way down an idle
- * connection, and for cancelled requests to tell their clients. */
-#define LAST_CALL 0.25
-#define LAST_WORDS 0.5
+#define LAST_WORDS 0.5 /* seconds, for cancelled requests to tell their clients */
 
 struct server {
     service service;
-    listener listener;
+    listener http, wyoming;
+    size_t last_port; /* the index of the one whose client was last accepted */
     struct MHD_Daemon *daemon;
 };
 
@@ -41,7 +39,7 @@ static void note_connection(void *user, struct MHD_Connection *http, void **cont
 static bool start_daemon(server *s, problem *p)
 {
     const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
-                           MHD_USE_NO_LISTEN_SOCKET | MHD_USE_ITC;
+                           MHD_USE_NO_LISTEN_SOCKET | MHD_USE_ITC | MHD_ALLOW_UPGRADE;
     /* clang-format off */
     s->daemon = MHD_start_daemon(flags, 0, NULL, NULL, route_request, &s->service,
         MHD_OPTION_NOTIFY_COMPLETED, route_end_request, &s->service,
@@ -73,45 +71,57 @@ bool server_open(const server_config *config, server **out, problem *p)
     s->service.config = config;
     s->service.connections = (connection_list){ PTHREAD_MUTEX_INITIALIZER, &config->limits, NULL };
     s->service.requests.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    if (!listener_open(&s->listener, config, p)) return false;
-    s->service.is_loopback = s->listener.is_loopback;
+    s->http.socket = s->wyoming.socket = -1;
+    if (!listener_open_http(&s->http, config, p) ||
+        (config->wyoming && !listener_open_wyoming(&s->wyoming, config->wyoming, p)))
+        return false;
+    if (config->wyoming && !s->wyoming.is_loopback && config->api_key)
+        config->log("warning: Wyoming has no key, so anyone who can reach %s may use the models",
+                    s->wyoming.url);
+    s->service.is_loopback = s->http.is_loopback;
     return models_open(&s->service.models, config, p) && start_scheduler(&s->service, p) &&
-           start_daemon(s, p) && listener_start(&s->listener, p);
+           start_daemon(s, p) && listener_start(&s->http, p) && listener_start(&s->wyoming, p);
 }
 
 const char *server_url(const server *s)
 {
-    return s->listener.url;
+    return s->http.url;
+}
+
+const char *server_wyoming_url(const server *s)
+{
+    return s->wyoming.url;
 }
 
 /* ---- Running --------------------------------------------------------------------------------- */
 
-static bool client_is_waiting(const server *s, int milliseconds)
-{
-    return poll(&(struct pollfd){ .fd = s->listener.socket, .events = POLLIN }, 1, milliseconds) >
-           0;
-}
-
 /* False if there is no client, or no descriptor for it. */
-static bool accept_client(server *s)
+static bool accept_client(server *s, const listener *l)
 {
     struct sockaddr_storage address;
     socklen_t size = sizeof address;
-    const int fd = accept(s->listener.socket, (struct sockaddr *)&address, &size);
+    const int fd = accept(l->socket, (struct sockaddr *)&address, &size);
     if (fd < 0) return errno == ECONNABORTED;
     s->service.connection_count++;
-    if (MHD_add_connection(s->daemon, fd, (struct sockaddr *)&address, size) != MHD_YES)
-        s->service.connection_count--;
+    const bool is_added = l == &s->http
+                              ? MHD_add_connection(s->daemon, fd, (struct sockaddr *)&address, size)
+                              : wyoming_add_client(&s->service, fd);
+    if (!is_added) s->service.connection_count--;
     return true;
 }
 
-/* Past the limit, clients wait in the system's queue. */
+/* Past the limit, clients wait in the system's queue. The two ports take turns to go first. */
 static void accept_clients_until(server *s, double end)
 {
+    const listener *const ports[] = { &s->http, &s->wyoming };
     for (double now; (now = clock_now()) < end;) {
         const int left = 1 + (int)(1e3 * (end - now));
-        if (!client_is_waiting(s, left)) return;
-        if (s->service.connection_count < s->service.config->limits.connections && accept_client(s))
+        struct pollfd waiting[] = { { ports[0]->socket, POLLIN, 0 },
+                                    { ports[1]->socket, POLLIN, 0 } };
+        if (poll(waiting, COUNT_OF(waiting), left) <= 0) return;
+        const size_t chosen = waiting[!s->last_port].revents ? !s->last_port : s->last_port;
+        if (s->service.connection_count < s->service.config->limits.connections &&
+            accept_client(s, ports[s->last_port = chosen]))
             continue;
         connections_make_room(&s->service.connections);
         poll(NULL, 0, left);
@@ -124,19 +134,16 @@ static void tick(server *s)
     accept_clients_until(s, clock_now() + 1e-3 * TICK_MS);
     const server_limits *limits = &v->config->limits;
     scheduler_tick(&v->scheduler);
-    connections_watch(&v->connections, clock_now(),
-                      v->draining ? LAST_CALL : limits->header_seconds,
-                      v->connection_count >= limits->connections);
+    connections_watch(&v->connections, clock_now(), v->connection_count >= limits->connections,
+                      v->draining);
 }
 
 /* Clients that the system has let in already count as accepted. */
-static void stop_listening(server *s)
+static void stop_listening(server *s, listener *l)
 {
-    s->service.draining = true;
-    for (int i = 0; i < SPARE_CONNECTIONS && accept_client(s); i++) {
+    for (int i = 0; i < SPARE_CONNECTIONS && accept_client(s, l); i++) {
     }
-    close(s->listener.socket);
-    s->listener.socket = -1;
+    listener_close(l);
 }
 
 bool server_run(server *s, const atomic_int *stops, problem *p)
@@ -145,7 +152,9 @@ bool server_run(server *s, const atomic_int *stops, problem *p)
     while (!*stops)
         tick(s);
 
-    stop_listening(s);
+    v->draining = true;
+    stop_listening(s, &s->http);
+    stop_listening(s, &s->wyoming);
     if (!v->config->quiet)
         v->config->log("finishing the requests in hand; signal again to cut them");
     double end = clock_now() + v->config->limits.drain_seconds;
@@ -163,8 +172,11 @@ bool server_run(server *s, const atomic_int *stops, problem *p)
 void server_close(server *s)
 {
     if (!s) return;
+    while (s->service.sessions) /* Their connections have been reset. */
+        poll(NULL, 0, 1);
     if (s->daemon) MHD_stop_daemon(s->daemon);
-    if (s->listener.socket >= 0) close(s->listener.socket);
+    listener_close(&s->http);
+    listener_close(&s->wyoming);
     models_close(&s->service.models);
     free(s);
 }

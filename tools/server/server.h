@@ -1,7 +1,10 @@
-/* The HTTP server behind `utter serve`. docs/server.md is its manual.
+/* The server behind `utter serve`. docs/server.md is its manual.
  *
  *   listener ─ connections ─ routes, access ─▶ the handlers of routes ─ scheduler ─ utter.h
  *                    exchange, form, streaming   models, voices, metrics, assets  demand, budget
+ *
+ * A WebSocket (deepgram, websocket) or a client of Wyoming is a session, which carries many
+ * requests, with live_text for their words.
  *
  * Each connection has a thread, and a streamed reply has another that makes it as the socket takes
  * it, so a slow reader costs no work. The scheduler says which of those threads may compute. The
@@ -48,11 +51,13 @@ typedef struct {
     const model_source *models;
     size_t model_count;
     const char *host, *port;
+    const char *wyoming; /* "[HOST:]PORT"; may be NULL */
     const char *api_key; /* may be NULL */
     bool no_auth;
     const char *const *hosts, *const *origins;
-    const char *voices;         /* a folder, which is made when it is first needed; may be NULL */
-    const char *const *aliases; /* "NAME=OTHER", of voices and models */
+    const char *voices;           /* a folder, which is made when it is first needed; may be NULL */
+    const char *const *aliases;   /* "NAME=OTHER", of voices and models */
+    const utter_lexicon *lexicon; /* for all speech; may be NULL */
     server_limits limits;
     bool quiet; /* Only failures are logged. */
     /* Writes one line, from any thread. The arguments may hold a client's control characters. */
@@ -66,6 +71,7 @@ typedef struct server server;
 bool server_open(const server_config *config, server **out, problem *p);
 
 const char *server_url(const server *s);
+const char *server_wyoming_url(const server *s); /* "" if there is none */
 
 /* Serves until *stops is 1, and then finishes the requests that it has accepted. Fails if some had
  * to be cut short, because time ran out or *stops reached 2. */

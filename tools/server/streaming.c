@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "server/clock.h"
 
@@ -12,6 +13,7 @@ enum { STREAM_BLOCK = 16384, MOST_HELD_BACK = 2 * MEBIBYTE };
 struct streamed_reply {
     producer *produce;
     bool has_events;
+    int wake; /* -1 unless the reply is a session's */
     struct MHD_Response *response;
     pthread_t thread;
 
@@ -25,13 +27,19 @@ struct streamed_reply {
 
 /* ---- Making ---------------------------------------------------------------------------------- */
 
+/* A full pipe has enough calls in it already. */
+static void tell_sender(streamed_reply *s)
+{
+    pthread_cond_broadcast(&s->changed);
+    if (s->wake >= 0) (void)!write(s->wake, "", 1);
+}
+
 /* Moves x->out to the queue, and returns the bytes that wait there. */
 static size_t enqueue(exchange *x, streamed_reply *s)
 {
     pthread_mutex_lock(&s->lock);
     if (s->sent > s->queue.size / 2) {
-        memmove(s->queue.data, s->queue.data + s->sent, s->queue.size - s->sent);
-        s->queue.size -= s->sent;
+        bytes_drop_first(&s->queue, s->sent);
         s->sent = 0;
     }
     bytes_add(&s->queue, x->out.data, x->out.size);
@@ -42,7 +50,7 @@ static size_t enqueue(exchange *x, streamed_reply *s)
         bytes_add(&s->early_trailers, x->trailers.data, x->trailers.size);
     }
     const size_t waiting = s->queue.size - s->sent;
-    pthread_cond_broadcast(&s->changed);
+    if (waiting) tell_sender(s);
     pthread_mutex_unlock(&s->lock);
     return waiting;
 }
@@ -51,7 +59,7 @@ static void set_flag(streamed_reply *s, bool *flag)
 {
     pthread_mutex_lock(&s->lock);
     *flag = true;
-    pthread_cond_broadcast(&s->changed);
+    tell_sender(s);
     pthread_mutex_unlock(&s->lock);
 }
 
@@ -66,7 +74,7 @@ static bool hand_over(exchange *x, streamed_reply *s)
 {
     const size_t waiting = enqueue(x, s);
     if (!bytes_whole(&x->out, &x->problem)) return false;
-    if (waiting) job_offer(&x->job, waiting > MOST_HELD_BACK, start_sending, s);
+    if (waiting) job_offer(&x->job, waiting > MOST_HELD_BACK || x->is_stalled, start_sending, s);
     pthread_mutex_lock(&s->lock);
     while (s->has_started && s->queue.size - s->sent > x->reserve && !s->is_abandoned)
         pthread_cond_wait(&s->changed, &s->lock);
@@ -92,7 +100,44 @@ static void *make_reply(void *user)
     return NULL;
 }
 
+static bool start_making(exchange *x, producer *produce, bool has_events, int wake)
+{
+    streamed_reply *s = x->stream = malloc(sizeof *s);
+    if (!s) return no_memory(&x->problem);
+    *s = (streamed_reply){ produce, has_events, wake, .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .changed = PTHREAD_COND_INITIALIZER };
+    if (pthread_create(&s->thread, NULL, make_reply, x) == 0) return true;
+    free(s);
+    x->stream = NULL;
+    return no_memory(&x->problem);
+}
+
+bool stream_begin(exchange *x, producer *produce, int wake)
+{
+    return start_making(x, produce, false, wake);
+}
+
 /* ---- Sending --------------------------------------------------------------------------------- */
+
+static size_t take_queued(streamed_reply *s, char *to, size_t room)
+{
+    const size_t left = s->queue.size - s->sent, size = left < room ? left : room;
+    if (size == 0) return 0;
+    memcpy(to, s->queue.data + s->sent, size);
+    s->sent += size;
+    pthread_cond_broadcast(&s->changed);
+    return size;
+}
+
+size_t stream_take(exchange *x, char *to, size_t room, bool *has_ended)
+{
+    streamed_reply *s = x->stream;
+    pthread_mutex_lock(&s->lock);
+    const size_t size = s->has_started ? take_queued(s, to, room) : 0;
+    *has_ended = s->has_ended && size == 0;
+    pthread_mutex_unlock(&s->lock);
+    return size;
+}
 
 /* Gives no bytes only at the end. */
 static size_t dequeue(streamed_reply *s, char *to, size_t room)
@@ -100,10 +145,7 @@ static size_t dequeue(streamed_reply *s, char *to, size_t room)
     pthread_mutex_lock(&s->lock);
     while (s->sent == s->queue.size && !s->has_ended)
         pthread_cond_wait(&s->changed, &s->lock);
-    const size_t left = s->queue.size - s->sent, size = left < room ? left : room;
-    if (size) memcpy(to, s->queue.data + s->sent, size);
-    s->sent += size;
-    pthread_cond_broadcast(&s->changed);
+    const size_t size = take_queued(s, to, room);
     pthread_mutex_unlock(&s->lock);
     return size;
 }
@@ -137,15 +179,8 @@ static bool await_start(streamed_reply *s)
 
 bool reply_stream(exchange *x, const char *type, producer *produce)
 {
-    streamed_reply *s = x->stream = malloc(sizeof *s);
-    if (!s) return no_memory(&x->problem);
-    *s = (streamed_reply){ produce, !type, .lock = PTHREAD_MUTEX_INITIALIZER,
-                           .changed = PTHREAD_COND_INITIALIZER };
-    if (pthread_create(&s->thread, NULL, make_reply, x) != 0) {
-        free(s);
-        x->stream = NULL;
-        return no_memory(&x->problem);
-    }
+    if (!start_making(x, produce, !type, -1)) return false;
+    streamed_reply *s = x->stream;
     const bool has_started = await_start(s);
     if (has_started) {
         metrics_count_wait(&x->model->metrics, clock_now() - x->began);

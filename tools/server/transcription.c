@@ -1,5 +1,7 @@
 /* POST /v1/audio/transcriptions and /translations: a form with a recording -> a listener -> text,
- * subtitles, JSON or events. */
+ * subtitles, JSON or events. A session gives samples in place of the form. */
+#include "server/transcription.h"
+
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -8,7 +10,6 @@
 #include <unicode/ustring.h>
 
 #include "server/clock.h"
-#include "server/fields.h"
 #include "server/form.h"
 #include "server/handlers.h"
 #include "server/streaming.h"
@@ -20,7 +21,9 @@ typedef enum { AS_JSON, AS_TEXT, AS_SRT, AS_VTT, AS_VERBOSE_JSON, FORMAT_COUNT }
 static const char *const FORMAT_NAMES[] = { "json", "text", "srt", "vtt", "verbose_json" };
 
 typedef struct {
-    form form; /* first, so that the two pointers convert */
+    form form;            /* first, so that the two pointers convert */
+    fields fields;        /* of a session's request */
+    size_t bytes_written; /* of that request's samples, to the listener */
     reply_format format;
     bool streams;
     settings settings;
@@ -43,6 +46,7 @@ static void free_hearing(void *work)
     json_decref(h->segments);
     json_decref(h->words);
     bytes_free(&h->text);
+    json_decref(h->fields.object);
     form_free(&h->form);
 }
 
@@ -146,6 +150,27 @@ static void interrupt_listener(void *listener)
     utter_listener_cancel(listener);
 }
 
+static utter_status write_samples(const exchange *x, hearing *h)
+{
+    float block[4096];
+    size_t count = 0;
+    for (int16_t sample; count < COUNT_OF(block) && h->bytes_written < x->body.size;
+         h->bytes_written += sizeof sample) {
+        memcpy(&sample, x->body.data + h->bytes_written, sizeof sample);
+        block[count++] = (float)sample / 32768;
+    }
+    return count ? utter_listener_write(h->listener, block, count)
+                 : utter_listener_end(h->listener);
+}
+
+static utter_status read_segment(const exchange *x, hearing *h, const utter_segment **segment)
+{
+    for (;;) {
+        utter_status status = utter_listener_read(h->listener, segment);
+        if (status != UTTER_NEED_AUDIO || (status = write_samples(x, h)) != UTTER_OK) return status;
+    }
+}
+
 /* Sets *segment to the next, or to NULL at the end. */
 static bool hear_segment(exchange *x, hearing *h, const utter_segment **segment)
 {
@@ -156,7 +181,7 @@ static bool hear_segment(exchange *x, hearing *h, const utter_segment **segment)
         h->job = &x->job;
         if (h->listener) job_set_work(h->job, interrupt_listener, h->listener);
     }
-    if (status == UTTER_OK) status = utter_listener_read(h->listener, segment);
+    if (status == UTTER_OK) status = read_segment(x, h, segment);
     if (!exchange_step_succeeds(x, "file", status)) {
         form_hide_paths(&h->form, &x->problem);
         return false;
@@ -298,4 +323,34 @@ bool handle_translation(exchange *x)
     hearing *h = x->work;
     h->options.flags = UTTER_LISTEN_TRANSLATE;
     return handle_transcription(x);
+}
+
+/* ---- Within a session ------------------------------------------------------------------------ */
+
+bool transcription_start(exchange *x, fields f)
+{
+    problem *p = f.problem = &x->problem;
+    hearing *h = exchange_new_work(x, sizeof *h, free_hearing);
+    if (!h) {
+        json_decref(f.object);
+        return false;
+    }
+    h->fields = f;
+    utter_listen_options *o = &h->options;
+    o->size = sizeof *o;
+    const char *model = NULL;
+    if (!field_text(&f, "model", &model) || !field_text(&f, "language", &o->language) ||
+        !field_text(&f, "prompt", &o->prompt) ||
+        !field_count(&f, "sample_rate", 8000, 192000, &o->sample_rate))
+        return false;
+    served_model *m = models_choose(&x->service->models, model, UTTER_CAN_LISTEN, p);
+    return m && check_options(h, m, p) && exchange_join(x, m, (job_forecast){ 0 });
+}
+
+bool transcription_produce(exchange *x)
+{
+    const utter_segment *segment = NULL;
+    if (!hear_segment(x, x->work, &segment)) return false;
+    if (segment) bytes_add(&x->out, segment->text, strlen(segment->text));
+    return true;
 }

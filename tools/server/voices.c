@@ -1,5 +1,6 @@
 #include "server/voices.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -62,6 +63,16 @@ served_model *voices_choose_model(const service *s, const char *model, const cha
         if (has_voice(s, &s->models.items[i], models_unalias(&s->models, voice)))
             return &s->models.items[i];
     return chosen;
+}
+
+bool voices_set_fields(const service *s, const char *name, const fields *f)
+{
+    if (models_named(&s->models, name)) return field_set_text(f, "model", name);
+    const char *slash = strrchr(name, '/');
+    spelling model;
+    snprintf(model.text, sizeof model.text, "%.*s", slash ? (int)(slash - name) : 0, name);
+    if (!slash || !models_named(&s->models, model.text)) return field_set_text(f, "voice", name);
+    return field_set_text(f, "model", model.text) && field_set_text(f, "voice", slash + 1);
 }
 
 /* Each of OpenAI's voices is the model's namesake, such as "af_nova", or else the next in turn. */
@@ -165,8 +176,9 @@ static void list_cloned(void *user, const char *name, time_t made)
     json_array_append_new(l->list, describe(l->model, name, true, made));
 }
 
-static void list_voices(const service *s, const served_model *m, json_t *list)
+json_t *voices_list(const service *s, const served_model *m)
 {
+    json_t *list = json_array();
     const char *own;
     for (size_t i = 0; (own = utter_model_voice_at(m->model, i)) || i == 0; i++) {
         json_t *voice = describe(m, own ? own : m->name, false, s->models.opened);
@@ -175,6 +187,7 @@ static void list_voices(const service *s, const served_model *m, json_t *list)
         json_array_append_new(list, voice);
     }
     if (keeps_voices(s, m)) voice_folder_list(folder_of(s, m), list_cloned, &(listing){ m, list });
+    return list;
 }
 
 bool handle_voice_list(exchange *x)
@@ -183,8 +196,12 @@ bool handle_voice_list(exchange *x)
     const served_model *only;
     if (!find_filter(x, UTTER_CAN_SPEAK, &only)) return false;
     json_t *list = json_array();
-    for (const served_model *m = models->items; m < models->items + models->count; m++)
-        if (only ? m == only : model_can(m, UTTER_CAN_SPEAK)) list_voices(x->service, m, list);
+    for (const served_model *m = models->items; m < models->items + models->count; m++) {
+        if (only ? m != only : !model_can(m, UTTER_CAN_SPEAK)) continue;
+        json_t *own = voices_list(x->service, m);
+        json_array_extend(list, own);
+        json_decref(own);
+    }
     /* Front ends for local servers look under "voices". */
     return reply_json(x, json_pack("{ss sO so}", "object", "list", "data", list, "voices", list));
 }

@@ -3,10 +3,17 @@
 #define UTTER_SERVER_VOICES_H
 
 #include "server/exchange.h"
+#include "server/fields.h"
 
 /* The model for a request to speak. One that names no model of ours may choose by its voice. */
 served_model *voices_choose_model(const service *s, const char *model, const char *voice,
                                   problem *p);
+
+/* Sets the fields "model" and "voice" by one name, which is a model, a voice or MODEL/VOICE. */
+bool voices_set_fields(const service *s, const char *name, const fields *f);
+
+/* A model's voices, as GET /v1/audio/voices describes them. */
+json_t *voices_list(const service *s, const served_model *m);
 
 /* Sets options->voice or options->cloned, or neither for the model's default. The name may be NULL.
  * Free *cloned once the stream is open. */
