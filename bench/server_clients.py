@@ -28,11 +28,13 @@ class RefusedError(Exception):
 
 
 @contextmanager
-def serving(command: list[str | Path]) -> Iterator[tuple[int, int]]:
-    """Gives the port and the process's id."""
+def serving(
+    command: list[str | Path], options: str = "--host 127.0.0.1 --port {}"
+) -> Iterator[tuple[int, int]]:
+    """Gives the port, which goes into the options, and the process's id."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    address = ["--host", "127.0.0.1", "--port", str(port)]
+    address = options.format(port).split()
     hidden = subprocess.DEVNULL
     with subprocess.Popen([*command, *address], stdout=hidden, stderr=hidden) as server:
         try:

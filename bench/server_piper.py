@@ -1,12 +1,12 @@
-"""server_piper.py THREADS OPTION...: Piper's HTTP server, with onnxruntime at its best settings."""
+"""server_piper.py THREADS MODULE OPTION...: a server of Piper's, with onnxruntime at its best."""
 
+import runpy
 import sys
 
 import onnxruntime
-from piper import http_server
 from piper_engines import best_options
 
 if __name__ == "__main__":
     tuned = best_options(int(sys.argv.pop(1)))
-    onnxruntime.SessionOptions = lambda: tuned  # The server has no option for them.
-    http_server.main()
+    onnxruntime.SessionOptions = lambda: tuned  # The servers have no option for them.
+    runpy.run_module(sys.argv.pop(1), run_name="__main__")

@@ -48,8 +48,8 @@ def report_throughput(voice: Path, port: int, options: argparse.Namespace) -> No
     loads = {"utter": [(port, "/v1/audio/speech", {"input": text, **plain}) for text in texts]}
     peers: dict[str, list[str | Path]] = {
         "Piper as it comes": ["-m", "piper.http_server"],
-        "Piper, tuned": [HERE / "server_piper.py", str(options.threads)],
-        "Piper, tuned, a thread a request": [HERE / "server_piper.py", "1"],
+        "Piper, tuned": [HERE / "server_piper.py", str(options.threads), "piper.http_server"],
+        "Piper, tuned, a thread a request": [HERE / "server_piper.py", "1", "piper.http_server"],
     }
     with ExitStack() as servers:
         for name, command in peers.items():

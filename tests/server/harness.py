@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import random
 import struct
 import subprocess
 import time
@@ -48,6 +49,17 @@ def tone(seconds=0.3, rate=44100):
     with wave.open(file, "wb") as writer:
         writer.setparams((1, 2, rate, 0, "NONE", ""))
         writer.writeframes(struct.pack(f"<{len(samples)}h", *samples))
+    return file.getvalue()
+
+
+def noise(seconds, gain=16000):
+    """A WAV file that rises and falls, which the tiny Whisper takes for speech."""
+    draw = random.Random(1)
+    second = [int(draw.uniform(-gain, gain) / (30 if i // 2000 % 2 else 1)) for i in range(16000)]
+    file = io.BytesIO()
+    with wave.open(file, "wb") as writer:
+        writer.setparams((1, 2, 16000, 0, "NONE", ""))
+        writer.writeframes(struct.pack("<16000h", *second) * seconds)
     return file.getvalue()
 
 

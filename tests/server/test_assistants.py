@@ -22,6 +22,7 @@ from harness import (
     WHISPER,
     assert_flat,
     form_of,
+    noise,
     tone,
     wait_until,
 )
@@ -117,7 +118,7 @@ def test_streamed_text_is_spoken_once_and_before_its_end(serve):
 @pytest.mark.parametrize(("channels", "width"), [(1, 2), (2, 4)])
 def test_a_recording_gets_the_words_of_its_file(serve, channels, width):
     server = serve(*WHISPER, *WYOMING)
-    clip = tone(0.9, 16000)
+    clip = noise(2)
     form = form_of(file=clip, language=b"en", prompt=b"A, B")
     want = json.loads(server.body_of(TRANSCRIPTIONS, *form))["text"].lstrip(" ")
     ask = Transcribe(language="en-GB", transcript_names=["A"], transcript_terms=["B"])
@@ -204,7 +205,11 @@ class Crowd:
         assert len(sound_of(events)) > 400_000
 
     def leaves(self, turn):
-        halves = [(Synthesize(LONG), "audio-chunk"), streamed("Half a")[:2], recording(tone(0.1))[:3]]
+        halves = [
+            (Synthesize(LONG), "audio-chunk"),
+            streamed("Half a")[:2],
+            recording(tone(0.1))[:3],
+        ]
         converse(self.server, *halves[turn % 3])
 
     def dictates(self, turn):

@@ -31,6 +31,8 @@ REQUESTS = [
     ("POST", SPEECH, SAY),
     ("POST", SPEECH, SAY | {"stream_format": "sse", "marks": True}),
     ("POST", SPEECH, SAY | {"voice": "nobody"}),
+    ("POST", SPEECH, SAY | {"response_format": "mulaw"}),
+    ("POST", "/v1/speak", {"text": "Go on."}),
     ("POST", COMPLETIONS, {"prompt": ["A", "B"], "stop": "x"}),
     ("POST", COMPLETIONS, {"prompt": "A", "stream": True, "stream_options": USAGE}),
     ("POST", TRANSCRIPTIONS, *form_of(file=tone(0.9), **VERBOSE)),

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 from harness import DIA, PIPER, ROOT, SPEECH, VOICES, Address, tone, voice_form, wait_until
+from websockets.sync.client import connect
 
 SHORT = {"input": "Left. Right.", "seed": 1, "response_format": "wav"}
 # More than the sockets hold, so it lasts until it is read.
@@ -114,6 +115,14 @@ def test_a_crash_is_seen_through_the_proxy(replicas, proxy):
     reply = proxy.call(SPEECH, SHORT)
     assert (reply.status, reply.getheader("Retry-After")) == (503, "1")
     assert json.loads(reply.body)["error"].keys() == {"message", "type", "param", "code"}
+
+
+def test_a_websocket_passes_through(proxy):
+    with connect(f"ws://127.0.0.1:{proxy.port}/v1/speak", proxy=None) as link:
+        link.send(json.dumps({"type": "Speak", "text": "Go on."}))
+        link.send(json.dumps({"type": "Close"}))
+        *_, sound, last = link
+    assert isinstance(sound, bytes) and json.loads(last)["type"] == "Flushed"
 
 
 def test_a_voice_cloned_on_one_is_on_all(replicas, proxy):

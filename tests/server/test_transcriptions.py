@@ -1,34 +1,17 @@
 """OpenAI's own package against the two routes that listen, beside the command."""
 
-import io
 import json
-import random
-import struct
 import subprocess
-import wave
 from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
-from harness import BUILD, PIPER, TRANSCRIPTIONS, WHISPER, form_of, wait_until
+from harness import BUILD, PIPER, TRANSCRIPTIONS, WHISPER, form_of, noise, wait_until
 
 # The tiny model is unsure of everything, so each window would get all of its tries.
 ONE_TRY = "temperature_increment_on_fallback"
 ASK = {"model": "whisper-1", "extra_body": {ONE_TRY: 0}}
-
-
-def wav(seconds, gain=16000):
-    """Noise that rises and falls, which the tiny model takes for speech."""
-    noise = random.Random(1)
-    second = [int(noise.uniform(-gain, gain) / (30 if i // 2000 % 2 else 1)) for i in range(16000)]
-    file = io.BytesIO()
-    with wave.open(file, "wb") as writer:
-        writer.setparams((1, 2, 16000, 0, "NONE", ""))
-        writer.writeframes(struct.pack("<16000h", *second) * seconds)
-    return file.getvalue()
-
-
-CLIP = ("clip.wav", wav(5))
+CLIP = ("clip.wav", noise(5))
 
 
 def audio_of(server):
@@ -97,10 +80,10 @@ def test_language_prompt_and_translation(serve, heard):
 
 def test_odd_recordings_and_mistakes(serve):
     create = audio_of(serve(*WHISPER, "--limit", "upload_bytes=400000")).transcriptions.create
-    assert create(**ASK, file=("silence.wav", wav(5, gain=0))).text == ""
+    assert create(**ASK, file=("silence.wav", noise(5, gain=0))).text == ""
     for fields, param, words in [
         ({"file": ("a.wav", b"")}, "file", "empty"),
-        ({"file": ("a.wav", wav(0))}, "file", "the recording holds no audio"),
+        ({"file": ("a.wav", noise(0))}, "file", "the recording holds no audio"),
         ({"file": ("a.wav", CLIP[1][:100000])}, "file", "the recording is cut short"),
         ({"file": ("a.wav", b"words")}, "file", "the recording is not audio"),
         ({"language": "xx"}, "language", "one of en, de, ja"),
@@ -114,7 +97,7 @@ def test_odd_recordings_and_mistakes(serve):
             create(**ASK | {"file": CLIP} | fields)
         assert refusal.value.param == param
     with pytest.raises(openai.APIStatusError, match="upload_bytes"):
-        create(**ASK, file=("long.wav", wav(20)))
+        create(**ASK, file=("long.wav", noise(20)))
     with pytest.raises(openai.BadRequestError, match="cannot transcribe"):
         audio_of(serve(*PIPER)).transcriptions.create(**ASK, file=CLIP)
 
@@ -124,7 +107,7 @@ def test_requests_share_the_queue_and_stop_with_their_clients(serve):
     create = audio_of(server).transcriptions.create
     want = create(**ASK, file=CLIP).text
     with ThreadPoolExecutor(3) as pool:
-        endless = form_of(file=wav(780), logprob_threshold=b"0", **{ONE_TRY: b"0.01"})
+        endless = form_of(file=noise(780), logprob_threshold=b"0", **{ONE_TRY: b"0.01"})
         with server.send(TRANSCRIPTIONS, *endless):
             wait_until(lambda: server.metric("utter_requests_active") == 1)
             waiting = [pool.submit(create, **ASK, file=CLIP) for _ in range(3)]

@@ -29,6 +29,7 @@ typedef struct {
     bytes transcript;
 } wyoming_session;
 
+/* The first two differ only in how their replies end. */
 static const request_kind WHOLE_TEXT = { "wyoming:synthesize", true, speech_start, speech_produce };
 static const request_kind STREAMED_TEXT = { "wyoming:synthesize", true, speech_start,
                                             speech_produce };
