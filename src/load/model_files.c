@@ -97,11 +97,12 @@ static bool main_file_needs_download(const search *s)
            !location_holds(&s->at, s->at.main_file);
 }
 
-/* A model whose main file is at hand opens without the network, with the parts that it has. */
-static utter_status fetch_optional_part(search *s, const char *file, char **path)
+/* A model whose main file is at hand opens without the network, with the parts that it has. A lazy
+ * part may be missing only because nothing has needed it yet. */
+static utter_status fetch_optional_part(search *s, int part, const char *file, char **path)
 {
     location *at = &s->at;
-    const bool is_small = !pattern_of(file);
+    const bool is_small = !pattern_of(file) && !(s->files->family->lazy_parts & PART_BIT(part));
     if (at->tokenizer_only || (is_small && location_lacks(at, file))) return UTTER_OK;
     const utter_status status = location_fetch_optional(at, file, path);
     if (!hub_is_unreachable(status) || main_file_needs_download(s)) return status;
@@ -121,7 +122,8 @@ static utter_status fetch_part(search *s, int part, const char *file)
     if (f->codec && is_config && s->config_is_foreign) return UTTER_OK;
     const bool is_optional = f->optional_parts & PART_BIT(part) ||
                              (f->codec && (is_config || !s->at.repo || !s->at.family));
-    return is_optional ? fetch_optional_part(s, file, path) : location_fetch(&s->at, file, path);
+    return is_optional ? fetch_optional_part(s, part, file, path)
+                       : location_fetch(&s->at, file, path);
 }
 
 /* `parts` has a PART_BIT() for each part to fetch. */
