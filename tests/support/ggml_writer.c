@@ -5,7 +5,8 @@
 #include "graph/blocks.h"
 #include "support/support.h"
 
-enum { GGUF_ALIGNMENT = 32, GGUF_U32 = 4, GGUF_STRING = 8, GGML_F32 = 0, GGML_Q8_0 = 8 };
+enum { GGUF_ALIGNMENT = 32, GGUF_U32 = 4, GGUF_STRING = 8, GGUF_ARRAY = 9 };
+enum { GGML_F32 = 0, GGML_Q8_0 = 8 };
 
 static void put_number(buffer *b, uint64_t value, size_t bytes)
 {
@@ -16,6 +17,17 @@ static void put_text(buffer *b, const char *text)
 {
     put_number(b, strlen(text), 8);
     assert_ok(buffer_printf(b, "%s", text));
+}
+
+static void put_list(buffer *b, const char *const *list)
+{
+    size_t count = 0;
+    while (list[count])
+        count++;
+    put_number(b, GGUF_STRING, 4);
+    put_number(b, count, 8);
+    while (*list)
+        put_text(b, *list++);
 }
 
 static void align(buffer *b)
@@ -60,9 +72,10 @@ void ggml_save(const char *path, const ggml_key *keys, size_t key_count,
     put_number(&header, key_count, 8);
     for (const ggml_key *key = keys; key < keys + key_count; key++) {
         put_text(&header, key->name);
-        put_number(&header, key->text ? GGUF_STRING : GGUF_U32, 4);
+        put_number(&header, key->text ? GGUF_STRING : key->list ? GGUF_ARRAY : GGUF_U32, 4);
         if (key->text) put_text(&header, key->text);
-        if (!key->text) put_number(&header, key->number, 4);
+        if (key->list) put_list(&header, key->list);
+        if (!key->text && !key->list) put_number(&header, key->number, 4);
     }
     for (size_t i = 0; i < count; i++)
         put_tensor(&header, &data, &tensors[i], squeezed);

@@ -6,7 +6,8 @@
 
 typedef struct {
     const char *name, *text;
-    uint32_t number; /* if there is no text */
+    uint32_t number;         /* if there is no text and no list */
+    const char *const *list; /* of strings; ends with NULL */
 } ggml_key;
 
 /* Matrices that fit Q8_0 get it. If `squeezed`, leading axes of size 1 are dropped. */

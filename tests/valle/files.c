@@ -143,8 +143,8 @@ static void llama_cpp_s_file_runs_as_it_is_and_converts(void **state)
     (void)state;
     const char *path = scratch_path("llama.gguf");
     const tensor_set all = as_llama_cpp(stacked());
-    const ggml_key keys[] = { { "general.architecture", "llama", 0 },
-                              { "llama.attention.head_count", NULL, 2 } };
+    const ggml_key keys[] = { { "general.architecture", .text = "llama" },
+                              { "llama.attention.head_count", .number = 2 } };
     ggml_save(path, keys, COUNT_OF(keys), all.items, all.count, false);
     const rows got = all_logits(path, NULL, UTTER_PRECISION_AUTO);
     assert_close("Q8_0", native_logits(), got, 30);
