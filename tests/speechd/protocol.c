@@ -192,6 +192,8 @@ TEST(stop_and_pause_end_a_message_and_the_next_is_whole)
     const heard paused = hear("LIST VOICES\nPAUSE\n");
     require(strstr(paused.events, "listed"));
     require(string_ends_with(paused.events, KEPT("__spd_1@%zu PAUSE", paused.pcm.size / 2)));
+    assert_accepted("SPEAK", repeated("row on ", 40));
+    assert_string_equal(hear("PAUSE\n").events, "STOP");
     type_text(module->in, "STOP\n");
     require(sounds_as(say("", TEXT), before.pcm));
     assert_accepted("SPEAK", text);

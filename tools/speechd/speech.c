@@ -115,12 +115,17 @@ static void time_marks(speech *s)
             s->due[s->marks_timed++] = word->start;
 }
 
+/* The server tells its player to pause only after it has queued the mark. An idle player would be
+ * past the mark by then, so a little silence keeps it busy. */
 static void send_mark(speech *s)
 {
+    static const int16_t silence[BLOCK];
     const char *name = s->message.marks[s->marks_sent++].name;
-    channel_send("700-%s\n700 INDEX MARK", name);
-    if (s->state == PAUSING && strncmp(name, SERVERS_MARK, strlen(SERVERS_MARK)) == 0)
+    if (s->state == PAUSING && strncmp(name, SERVERS_MARK, strlen(SERVERS_MARK)) == 0) {
+        send_audio(s, silence, sizeof silence);
         s->state = PAUSED;
+    }
+    channel_send("700-%s\n700 INDEX MARK", name);
 }
 
 static utter_status send_block(speech *s, const float *samples, size_t count)
@@ -165,7 +170,9 @@ void speech_send(const speech_request *request)
         log_line("%s", utter_last_error());
     while (s.state < PAUSED && s.marks_sent < s.message.mark_count)
         send_mark(&s);
-    channel_send(s.state == STOPPED ? "703 STOP" : s.state == PAUSED ? "704 PAUSE" : "702 END");
+    /* With no mark left to pause at, the server would wait for one for ever. After a STOP it still
+     * resumes from the last that was heard. */
+    channel_send(s.state == SPEAKING ? "702 END" : s.state == PAUSED ? "704 PAUSE" : "703 STOP");
     utter_writer_free(s.writer);
     utter_stream_free(s.stream);
     message_free(&s.message);
