@@ -19,6 +19,8 @@ with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         while page.locator("mark").all_inner_texts() != ["$3.40,"]:
             page.get_by_label("Position").press("ArrowRight")
         page.locator("h1").click()
+        # The times in the status line would be those of whatever machine drew the picture.
+        page.locator("#status").evaluate("(line) => (line.hidden = true)")
         page.screenshot(path=ROOT / "docs/page.png", full_page=True)
     finally:
         server.stop()

@@ -21,6 +21,7 @@ from harness import (
     TRANSLATIONS,
     WHISPER,
     form_of,
+    noise,
     tone,
     wait_until,
 )
@@ -265,7 +266,9 @@ def test_voices_are_recorded_uploaded_and_deleted(serve, visit, tmp_path):
 
 def test_it_opens_with_a_sample_and_remembers_the_users_choices(serve, visit):
     page = visit(serve("-m", "en_GB-ann_lee-x_low=medium.onnx", *SPEAKERS))
-    expect(page.locator("#voice :checked")).to_have_text(re.compile(r"Ann lee \(.*very low quality"))
+    expect(page.locator("#voice :checked")).to_have_text(
+        re.compile(r"Ann lee \(.*very low quality")
+    )
     first = request_of(page, "Speak")
     assert first["input"].startswith("The ferry") and "noise_w" not in first
 
@@ -313,7 +316,7 @@ def test_dropped_documents_are_read(serve, visit):
     drop(page, "b.txt", "Zoë sails.".encode("utf-16"))
     expect(text).to_have_value("Zoë sails.")
 
-    unseen = "<img src=x onerror=alert(1)><span hidden=''> unseen</span>"
+    unseen = "<img src=x><script>alert(1)</script><span hidden=''> unseen</span>"
     long = "<h1>Flood</h1><div>" + "<p>It rose and rose.</p>" * 2000 + "<p>High.</p></div>"
     drop(page, "c.epub", epub(f"<h1>Ebb</h1><p>It fell{unseen}.</p>", long))
     expect(text).to_have_value("Ebb\n\nIt fell.")
@@ -339,7 +342,7 @@ def test_dropped_documents_are_read(serve, visit):
 def test_recordings_are_transcribed(serve, visit):
     server = serve(*PIPER, *WHISPER)
     page = visit(server)
-    status, clip = page.locator("#transcript-status"), tone(0.9)
+    status, clip = page.locator("#transcript-status"), noise(2)
     drop(page, "talk.wav", clip)
     expect(status).to_have_text("Done.")
     words = json.loads(server.body_of(TRANSCRIPTIONS, *form_of(file=clip)))["text"]

@@ -27,7 +27,8 @@ struct speech_state {
     const kokoro *model;
     const speech_request *request;
     kokoro_utterance utterance;
-    uint64_t runs; /* so far; each has its own noise */
+    uint64_t runs;   /* so far; each has its own noise */
+    int first_sound; /* frames of the latest run's first id that were not silent */
 
     buffer symbols;   /* of the piece */
     const char *rest; /* the symbols that no phrase has taken */
@@ -197,7 +198,7 @@ static utter_status plan(speech_state *s, const kokoro_phrase *p)
 }
 
 /* The model makes each symbol's sound in the frames of the id before it. Only the sound shows how
- * much of the first id is silence, so a forecast takes the usual share. */
+ * much of the first id is silence, so a forecast goes by the phrase before. */
 static utter_status time_symbols(speech_state *s, speech_phrase *spoken, bool is_rendered)
 {
     const byte_string phrase = ((kokoro_phrase *)spoken)->symbols;
@@ -206,8 +207,8 @@ static utter_status time_symbols(speech_state *s, speech_phrase *spoken, bool is
     const speech_request *r = s->request;
     const char *voice = r->phonemes ? NULL : kokoro_espeak_voice(s->language);
     const int32_t *frames = s->utterance.durations;
-    int silent = is_rendered ? kokoro_silent_frames(&s->utterance)
-                             : MAX(0, frames[0] - (KOKORO_TRIMMED_OPENING - KEPT_SILENCE));
+    if (is_rendered) s->first_sound = frames[0] - kokoro_silent_frames(&s->utterance);
+    int silent = MAX(0, frames[0] - s->first_sound);
     const int skipped = skipped_frames(s, silent);
     spoken->samples = (s->utterance.frames - skipped) * KOKORO_FRAME;
     TRY(speech_time(r, voice, (byte_string){ 0 }, silent - skipped));

@@ -10,6 +10,8 @@
 
 #define LOUDEST_SILENCE 0.003f
 
+enum { TRIMMED_OPENING = 7 }; /* frames, as measured: its kept silence and the first sound */
+
 utter_status kokoro_utterance_init(kokoro_utterance *u, const kokoro_network *network,
                                    const atomic_bool *cancel)
 {
@@ -69,7 +71,7 @@ static utter_status read_output(runner *r, int output, size_t rows, int width, b
 static void set_pace(kokoro_utterance *u, const float *lengths, float pace, bool trims)
 {
     const int first = trims;
-    const long opening = trims ? u->durations[0] : 0, heard = MIN(opening, KOKORO_TRIMMED_OPENING);
+    const long opening = trims ? u->durations[0] : 0, heard = MIN(opening, TRIMMED_OPENING);
     const long rest = lrintf((float)((long)u->frames - opening + heard) / pace) - heard;
     durations_fit(lengths + first, u->ids - first, rintf, rest, u->durations + first);
     u->frames = opening + rest;

@@ -8,9 +8,6 @@
 /* Memory grows with the frames of a run, so they are limited: this is 205 s. */
 enum { KOKORO_MOST_FRAMES = 8192 };
 
-/* The frames that a trimmed opening keeps, as measured: some silence, and the first sound. */
-enum { KOKORO_TRIMMED_OPENING = 7 };
-
 typedef struct {
     const kokoro_network *network;
     runner *text, *prosody, *sound;
