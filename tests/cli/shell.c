@@ -174,3 +174,12 @@ void assert_contains(const buffer *text, const char *words)
 {
     if (!strstr(buffer_text(text), words)) fail_test("no \"%s\" in: %s", words, buffer_text(text));
 }
+
+const char *repeated(const char *text, size_t times)
+{
+    buffer all = { 0 };
+    assert_ok(buffer_reserve(&all, 0));
+    while (times--)
+        assert_ok(buffer_append(&all, text, strlen(text)));
+    return keep_until_exit(all.data);
+}

@@ -51,4 +51,7 @@ process *succeeded(process *p);
 void assert_one_line(const process *p, int status, const char *words);
 void assert_contains(const buffer *text, const char *words);
 
+/* The result lasts until the program exits. */
+const char *repeated(const char *text, size_t times);
+
 #endif

@@ -76,14 +76,6 @@ const char *chapters_of(const char *path, const char *chosen, uint64_t flags)
     return keep_until_exit(all.data);
 }
 
-const char *repeated(const char *text, size_t times)
-{
-    buffer all = { 0 };
-    for (size_t i = 0; i < times; i++)
-        assert_ok(buffer_append(&all, text, strlen(text)));
-    return keep_until_exit(all.data);
-}
-
 void garble(uint64_t *seed, char *text, int size)
 {
     static const char signs[] = "<>&;\"'/=[]()*_`#|\\\n -.,:$%019IVX";

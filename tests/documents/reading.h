@@ -20,8 +20,6 @@ utter_status failure_of(const char *text, utter_speak_options options);
  * out, and "!" before each warning. `chosen` may be NULL, and `flags` are UTTER_SPEAK_*. */
 const char *chapters_of(const char *path, const char *chosen, uint64_t flags);
 
-const char *repeated(const char *text, size_t times);
-
 /* Copies stretches of a text over others, and puts in signs. */
 void garble(uint64_t *seed, char *text, int size);
 

@@ -297,12 +297,3 @@ void await_metric(const char *name, double value)
     for (int waited_ms = 0; metric(name) != value; waited_ms += 10, usleep(10000))
         if (waited_ms > PATIENCE_MS / 4) fail_test("%s is %g, not %g", name, metric(name), value);
 }
-
-const char *repeated(const char *text, size_t times)
-{
-    buffer all = { 0 };
-    assert_ok(buffer_reserve(&all, 0));
-    while (times--)
-        assert_ok(buffer_append(&all, text, strlen(text)));
-    return keep_until_exit(all.data);
-}

@@ -79,6 +79,4 @@ void assert_same_bytes(buffer a, buffer b);
 double metric(const char *name);
 void await_metric(const char *name, double value);
 
-const char *repeated(const char *text, size_t times);
-
 #endif

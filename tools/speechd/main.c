@@ -32,11 +32,10 @@ static int percent_in(const char *value)
 /* Any other setting, such as pitch_range, has no counterpart in the models. */
 static void set(speech_settings *s, const char *key, const char *value)
 {
-    char *text = strcmp(key, "language") == 0          ? s->language
-                 : strcmp(key, "voice") == 0           ? s->voice_type
-                 : strcmp(key, "synthesis_voice") == 0 ? s->voice_name
-                                                       : NULL;
-    if (text) snprintf(text, NAME_BYTES, "%s", strcmp(value, "NULL") == 0 ? "" : value);
+    const char *name = strcmp(value, "NULL") == 0 ? "" : value;
+    if (strcmp(key, "language") == 0) snprintf(s->language, NAME_BYTES, "%s", name);
+    if (strcmp(key, "voice") == 0) snprintf(s->voice_type, NAME_BYTES, "%s", name);
+    if (strcmp(key, "synthesis_voice") == 0) snprintf(s->voice_name, NAME_BYTES, "%s", name);
     if (strcmp(key, "rate") == 0) s->rate = percent_in(value);
     if (strcmp(key, "pitch") == 0) s->pitch = percent_in(value);
     if (strcmp(key, "volume") == 0) s->volume = percent_in(value);
