@@ -118,7 +118,8 @@ INLINE void add_unpacked_rows(number_type type, int rows, row_of_sums *sums, con
     finish_coded_block(type, rows, &t, sums, x, w, column);
 }
 
-/* For q8, x has been split. Four rows or more repay unpacking the block once, into L1. */
+/* For q8, x has been split. Four rows or more repay unpacking the block once, into L1. A taller
+ * tile would leave no registers for the scales. */
 INLINE void add_byte_rows(number_type type, int rows, row_of_sums *sums, const word *x,
                           const word *w, int column)
 {
@@ -126,13 +127,11 @@ INLINE void add_byte_rows(number_type type, int rows, row_of_sums *sums, const w
     if (rows >= 4) {
         alignas(CACHE_LINE) word codes[BYTE_WORDS * PANEL];
         unpack_block(type, codes, w, column);
-        for (; r + TILE_ROWS <= rows; r += TILE_ROWS)
-            add_unpacked_rows(type, TILE_ROWS, sums + r, x + r * BLOCK_WORDS, codes, w, column);
-        for (; r + 2 <= rows; r += 2)
-            add_unpacked_rows(type, 2, sums + r, x + r * BLOCK_WORDS, codes, w, column);
-    } else if (rows >= 2) {
-        add_few_byte_rows(type, r = 2, sums, x, w, column);
+        for (; r + 4 <= rows; r += 4)
+            add_unpacked_rows(type, 4, sums + r, x + r * BLOCK_WORDS, codes, w, column);
     }
+    for (; r + 2 <= rows; r += 2)
+        add_few_byte_rows(type, 2, sums + r, x + r * BLOCK_WORDS, w, column);
     if (r < rows) add_few_byte_rows(type, 1, sums + r, x + r * BLOCK_WORDS, w, column);
 }
 #else
