@@ -6,8 +6,7 @@
 
 enum { GATES = 4 };
 
-/* Below this many weights a second thread costs more than it saves. */
-enum { WEIGHTS_PER_TASK = 1 << 16 };
+enum { WEIGHTS_PER_GRAIN = 1 << 16 };
 
 typedef struct {
     const kernels *kernels;
@@ -52,8 +51,8 @@ utter_status cpu_lstm(cpu_backend *cpu, const op_job *j)
 {
     recurrence r = { &cpu->kernels, j, &j->op->conv.layer, .row = j->first };
     const int width = r.layer->shape.inputs;
-    const int64_t worthwhile = (int64_t)GATES * width * width / WEIGHTS_PER_TASK;
-    r.chunks = (int)MAX(1, MIN(MIN(cpu->threads, width / LSTM_UNIT), worthwhile));
+    const int64_t grains = (int64_t)GATES * width * width / WEIGHTS_PER_GRAIN;
+    r.chunks = useful_threads(MIN(cpu->threads, width / LSTM_UNIT), grains);
     const size_t shared = (size_t)(GATES + 2) * width * sizeof(float);
     TRY(cpu_scratch(cpu, shared, (width + ROW_SLACK * BLOCK_WORDS) * sizeof(word), &r.scratch));
     memset(r.scratch.shared, 0, shared);
