@@ -17,7 +17,10 @@ static const char *line(int y, int size, const char *text)
 /* The lines of a paragraph, 12 points apart. */
 static const char *lines(int y, const char *const *texts)
 {
-    return *texts ? KEPT("%s%s", line(y, 10, *texts), lines(y - 12, texts + 1)) : "";
+    const char *all = "";
+    for (; *texts; texts++, y -= 12)
+        all = KEPT("%s%s", all, line(y, 10, *texts));
+    return all;
 }
 
 typedef struct {
