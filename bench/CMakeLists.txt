@@ -11,3 +11,6 @@ if(ggml_libraries)
     target_link_libraries(gpu_steps PRIVATE gpu_recorder)
     add_dependencies(ggml_tests gpu_steps)
 endif()
+
+add_executable(divergence EXCLUDE_FROM_ALL divergence.c)
+target_link_libraries(divergence PRIVATE utter_tasks)

@@ -173,7 +173,7 @@ typedef struct utter_model utter_model;
 /* The number type of a model's matrix products. Sums, norms and whatever decides a duration are
  * always f32. */
 typedef enum {
-    UTTER_PRECISION_AUTO = 0, /* the fastest mix on this machine that sounds the same as f32 */
+    UTTER_PRECISION_AUTO = 0, /* the fastest mix that is measured to be close to f32: utter_mix */
     UTTER_PRECISION_F32 = 1,
     UTTER_PRECISION_BF16 = 2,
     UTTER_PRECISION_Q16 = 3, /* 16-bit integers with a scale per row */
@@ -236,8 +236,9 @@ typedef struct {
     }
 
 /* Opens a model by short name, hub "owner/repo", folder or file, and downloads what the cache
- * lacks. A NULL name means UTTER_DEFAULT_MODEL. On failure *out is NULL. Large models, such as Dia
- * and Whisper, keep packed weights in UTTER_CACHE (~/.cache/utter, or "off"), safe to delete.
+ * lacks. A NULL name means UTTER_DEFAULT_MODEL. On failure *out is NULL. UTTER_CACHE
+ * (~/.cache/utter, or "off") keeps each utter_mix and large models' packed weights, and is safe to
+ * delete.
  *
  * Whatever then happens to its files, the model gives the same answers, or UTTER_EIO if it needs
  * more of a file that has been written over. */
@@ -263,6 +264,20 @@ UTTER_API uint32_t utter_model_threads(const utter_model *model);
 
 /* The number types that the model's products use here, such as "f32+q16+bf16". */
 UTTER_API const char *utter_model_precision(const utter_model *model);
+
+/* The types that `auto` chose for one of a model's networks. At the network's first start, utter
+ * runs a short probe in f32 and in faster types, and keeps the fastest mix that comes within a mean
+ * KL divergence of 0.005 on logits, or else 35 dB. The choice is kept in utter's cache. */
+typedef struct {
+    const char *network; /* such as "decoder" */
+    const char *stages;  /* such as "keys q16, mlp int8, kv q16" */
+    /* The probe's result, of which one or both are NaN. If the mix is f32, they are 0 or infinite.
+     */
+    double divergence, decibels;
+} utter_mix;
+
+/* NULL after the last, and at other precisions. A network that loads late is added then. */
+UTTER_API const utter_mix *utter_model_mix_at(const utter_model *model, size_t index);
 
 /* Where the model runs: "cpu", or a name from utter_gpu_at(). */
 UTTER_API const char *utter_model_device(const utter_model *model);

@@ -21,7 +21,8 @@ function(utter_test name)
     target_link_libraries(${program} PRIVATE test_support ${arg_USES})
     add_test(NAME ${name} COMMAND ${program})
     set_property(GLOBAL APPEND PROPERTY UTTER_TEST_NAMES ${name}) # for ggml/, which comes last
-    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 LABELS "${arg_LABELS}")
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 LABELS "${arg_LABELS}"
+                         ENVIRONMENT UTTER_CACHE=${CMAKE_BINARY_DIR}/test-cache)
 endfunction()
 
 add_subdirectory(support)

@@ -20,10 +20,12 @@ static utter_status open_codec(codec_part *c, const model_source *from, const we
     /* At any precision, the encoder stays in f32 so that a clip's codes are the maker's. */
     const bool is_f32 = from->precision == UTTER_PRECISION_F32;
     char *const inside[MAX_PARTS] = { from->paths[0] };
-    const model_source own = { part ? part->paths : inside, from->backend,
+    const model_source own = { part ? part->paths : inside,
+                               from->backend,
                                is_f32 ? UTTER_PRECISION_F32 : UTTER_PRECISION_AUTO,
                                .steps = from->converter ? ALL_STEPS : role->steps,
-                               .converter = from->converter };
+                               .converter = from->converter,
+                               .verdicts = from->verdicts };
     c->family = *kind;
     c->path = own.paths[0];
     TRY(c->family->codec->open(&own, &c->codec));

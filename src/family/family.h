@@ -59,9 +59,10 @@ typedef struct {
     utter_precision precision;
     uint32_t flags; /* of utter_model_options */
     step_set steps; /* of a codec: those to load. Parts that only the others need may be NULL. */
-    model_files *const *models;  /* as in model_files; a GGUF file holds these too */
-    const hub_parts *on_hub;     /* may be NULL */
-    struct converter *converter; /* If not NULL, open() only checks the files and fills this. */
+    model_files *const *models;    /* as in model_files; a GGUF file holds these too */
+    const hub_parts *on_hub;       /* may be NULL */
+    struct converter *converter;   /* If not NULL, open() only checks the files and fills this. */
+    struct verdict_list *verdicts; /* of nn/precision.h; may be NULL */
 } model_source;
 
 /* ---- Speech ---------------------------------------------------------------------------------- */
@@ -399,7 +400,7 @@ struct family {
     unsigned lazy_parts;            /* optional parts that stay on the hub until needed */
     unsigned gguf_parts;            /* parts that may lie beside a GGUF file, and not in it */
     bool lacks_blocks;              /* no q8 or q4; implied for every codec */
-    bool is_large;                  /* Packing is slow enough to keep the packed weights on disk. */
+    bool is_large;                  /* The packed weights are kept on disk at every precision. */
     /* The file of a later part, for the caller to free; NULL when out of memory. */
     char *(*part_file)(const char *main_file, int part);
 

@@ -8,7 +8,8 @@
 /* A net on `file` that loads into the source's back end, or lists its tensors for the converter. */
 static inline net source_net(const model_source *from, const weight_file *file)
 {
-    return (net){ file, from->backend, .found = from->converter ? &from->converter->found : NULL };
+    return (net){ file, from->backend, .found = from->converter ? &from->converter->found : NULL,
+                  .precision = from->precision, .verdicts = from->verdicts };
 }
 
 /* For a model that needs its main file only while it loads: calls load() with such a net on that

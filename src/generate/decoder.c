@@ -2,18 +2,18 @@
 
 #include <string.h>
 
-utter_status decoder_load_body(decoder *d, net *n, const transformer_stack *stack,
-                               utter_precision precision)
+utter_status decoder_load_body(decoder *d, net *n, const transformer_stack *stack)
 {
     const bool has_blocks = n->keep_blocks && weights_is_gguf(n->file);
     TRY(transformer_check_memory(n->file, n->backend,
-                                 transformer_bytes(stack, precision, has_blocks)));
-    return transformer_load(&d->body, n, stack, precision);
+                                 transformer_bytes(stack, n->precision, has_blocks)));
+    return transformer_load(&d->body, n, stack);
 }
 
 utter_status decoder_load_head(decoder *d, net *n, int head, matrix weights)
 {
     TRY(net_begin(n, &d->heads[head]));
+    net_mark_head(n);
     const tensor *x = op_input(n->graph, weights.inputs);
     graph_output(n->graph, nn_linear(n, weights, x, (conv_extras){ 0 }));
     return graph_status(n->graph);

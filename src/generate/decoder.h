@@ -16,8 +16,7 @@ typedef struct {
 } decoder;
 
 /* Refuses a body that cannot fit in memory, and else loads it. */
-utter_status decoder_load_body(decoder *d, net *n, const transformer_stack *stack,
-                               utter_precision precision);
+utter_status decoder_load_body(decoder *d, net *n, const transformer_stack *stack);
 
 /* Loads a linear head in the types n->allowed. */
 utter_status decoder_load_head(decoder *d, net *n, int head, matrix weights);

@@ -1,5 +1,10 @@
 #include "generate/language_model.h"
 
+#include <string.h>
+
+#include "family/open.h"
+#include "generate/replay.h"
+
 /* ---- Loading --------------------------------------------------------------------------------- */
 
 const char *const LM_PARTS[] = { "model", "config", "tokenizer", "generation_config", NULL };
@@ -64,16 +69,63 @@ utter_status lm_check_memory(const lm_weights *w, const model_source *from, cons
                                         head_bytes);
 }
 
-static utter_status record(language_model *m, net *n, const lm_stages *stages,
-                           utter_precision precision, transformer_layer *layer)
+typedef struct {
+    language_model *model;
+    const lm_stages *stages;
+    transformer_layer *layer;
+    buffer probe; /* int32 ids */
+} lm_loading;
+
+static utter_status record(void *loading, net *n)
 {
-    const lm_weights *w = m->weights;
-    transformer_stack stack = stack_of(w, stages);
-    stack.layer = layer;
+    const lm_loading *l = loading;
+    language_model *m = l->model;
+    transformer_stack stack = stack_of(m->weights, l->stages);
+    stack.layer = l->layer;
     stack.config = m;
-    TRY(transformer_load(&m->decoder.body, n, &stack, precision));
-    n->allowed = stage_allowed(stages->head, precision);
-    return decoder_load_head(&m->decoder, n, 0, w->output);
+    TRY(transformer_load(&m->decoder.body, n, &stack));
+    n->allowed = net_stage(n, l->stages->head);
+    return decoder_load_head(&m->decoder, n, 0, m->weights->output);
+}
+
+/* A fixed text takes one pass, where a generated one would take a pass for each token. Its topics
+ * change quickly, since a token that is easy to predict shows no error. */
+#define PROBE_TEXT                                                                                 \
+    "The harbour froze in 1893, and Mara's uncle sold his boat.\n\n\"Why not walk?\" she asked. "  \
+    "Proteins fold (within 40 ms) unless heat stops them; der Hund schl\xC3\xA4"                   \
+    "ft.\n"                                                                                        \
+    "for i in range(n): total += cost[i]\nMara's uncle never answered, but by spring the town "    \
+    "council had voted to build a bridge."
+enum { PROBE_TOKENS = 96 };
+
+static int probe_length(const lm_loading *l)
+{
+    const int most = MIN(PROBE_TOKENS, l->model->shared.context);
+    return MIN(most, (int)(l->probe.size / sizeof(int32_t)));
+}
+
+static utter_status lay_probe(const void *loading, branch *b, int index)
+{
+    (void)index;
+    const lm_loading *l = loading;
+    return lm_add_tokens(l->model, b, (const int32_t *)l->probe.data, probe_length(l));
+}
+
+static utter_status probe(void *loading, const buffer *input, probe_output *out)
+{
+    lm_loading *l = loading;
+    const language_model *m = l->model;
+    if (!l->probe.size)
+        TRY(bpe_encode_start(m->shared.tokenizer, PROBE_TEXT, strlen(PROBE_TEXT), false,
+                             &l->probe));
+    if (!l->probe.size) TRY(probe_ids(PROBE_TOKENS, m->weights->output.outputs, &l->probe));
+    const replay r = { &m->decoder,
+                       l,
+                       .steps = probe_length(l),
+                       .channels = 1,
+                       .choices = m->weights->output.outputs,
+                       .start = lay_probe };
+    return replay_logits(&r, input, out);
 }
 
 static utter_status measure_tokens(language_model *m)
@@ -91,9 +143,12 @@ utter_status lm_load(language_model *m, const lm_weights *w, const model_source 
                      const lm_stages *stages, transformer_layer *layer)
 {
     m->weights = w;
-    net n = { .file = w->file, .backend = from->backend };
+    net n = source_net(from, w->file);
     n.keep_blocks = keeps_blocks(stages, from->precision);
-    const utter_status status = record(m, &n, stages, from->precision, layer);
+    static const measured_network network = { "model", OUTPUT_LOGITS, record, probe, NULL };
+    lm_loading loading = { m, stages, .layer = layer };
+    const utter_status status = net_record_measured(&n, &network, &loading);
+    buffer_free(&loading.probe);
     net_finish(&n);
     TRY(status);
     m->shared.vocabulary = w->output.outputs;

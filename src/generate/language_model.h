@@ -47,8 +47,8 @@ typedef struct {
 } language_model;
 
 /* Loads the body and the head, and sets the vocabulary and types of m->shared, which must have its
- * tokenizer. `w` must outlive the model, which is the layer's b->config. Call lm_free() in any
- * case. */
+ * tokenizer and context. `w` must outlive the model, which is the layer's b->config. Call lm_free()
+ * in any case. */
 utter_status lm_load(language_model *m, const lm_weights *w, const model_source *from,
                      const lm_stages *stages, transformer_layer *layer);
 void lm_free(language_model *m); /* Accepts a zeroed one. */

@@ -64,7 +64,7 @@ typedef struct {
 typedef struct {
     void *user;
     utter_status (*read)(const void *user, int first, int count, float *values);
-    /* If not NULL, reads rows as blocks of the layer's one allowed type, to be used unchanged. */
+    /* If not NULL, reads rows as blocks of the layer's fastest type, to be used unchanged. */
     utter_status (*read_blocks)(const void *user, int first, int count, void *blocks);
     /* If not NULL, called before the first read. It is skipped if no row is read. */
     utter_status (*prepare)(void *user);
@@ -119,28 +119,55 @@ struct weight_store {
     /* False if the store lacks these weights, and then `data` is all zeros or untouched. */
     bool (*read)(weight_store *s, uint64_t label, void *data, size_t bytes, thread_team *team);
     void (*keep)(weight_store *s, uint64_t label, const void *data, size_t bytes);
+
+    /* A store of its own for a network that loads, from the file at `path`, after its model. It may
+     * be NULL. close_late() frees that store, and takes the result of loading. */
+    weight_store *(*open_late)(const weight_store *s, const char *network, const char *path);
+    void (*close_late)(weight_store *late, utter_status status);
 };
+
+/* In the label of a piece that is no matrix, but a verdict of nn/verdict.h. */
+#define STORED_VERDICT (UINT64_C(1) << 63)
+
+/* While a network's types are being chosen, its layers have no weights of their own. Their jobs go
+ * to a lender, which gives them weights and passes them to the back end, in several runs. */
+typedef struct lender lender;
+struct lender {
+    utter_status (*run)(lender *l, const op_job *jobs, int count, const atomic_bool *cancel);
+};
+
+static inline lender *lender_of(const tensor *op)
+{
+    return op->op == OP_CONV || op->op == OP_LSTM ? op->conv.layer.lender : NULL;
+}
 
 typedef struct backend backend;
 
 /* Weights are loaded by one thread at a time, perhaps while others run jobs, and last until
- * close(). Any thread may call the other functions. */
+ * unload() or close(). Any thread may call the other functions. */
 struct backend {
     int64_t memory;         /* bytes; a model that needs more is refused before it loads */
     bool is_metered;        /* The memory is the host's, and is reported through base/work.h. */
     weight_store *store;    /* for the owner to set while a model loads; may be NULL */
+    int group, group_count; /* for the loader to set: the next matrices' group, from 1, or 0 */
     thread_team *team;      /* also for the host's work between runs, such as sampling */
     char name[16];          /* of the device, as backend_open() takes it */
     atomic_uint ops_on_cpu; /* a bit for each op_kind that the device has handed to the CPU */
+
+    number_type (*fastest_type)(const backend *b, type_set allowed, const conv_shape *shape);
 
     /* Sets layer->type to the fastest allowed type, and fills in `packed`, `lead` and `lag`. bias
      * may be NULL. */
     utter_status (*load_conv)(backend *b, conv_layer *layer, type_set allowed, const float *weight,
                               const float *bias);
-    /* load_conv() for a layer of one tap. Q8 or Q4 may be allowed, but only alone. */
+    /* load_conv() for a layer of one tap. Q8 may be allowed, and Q4 alone. */
     utter_status (*load_linear)(backend *b, conv_layer *layer, type_set allowed,
                                 const row_source *weight, const float *bias);
     utter_status (*load_values)(backend *b, const float *values, size_t count, const float **out);
+    /* Offers a store the weights of a layer that was loaded without one. */
+    utter_status (*offer)(backend *b, const conv_layer *layer, weight_store *store);
+    /* Frees the matrices of a group, which may then take others. */
+    void (*unload)(backend *b, int group);
 
     /* On failure, sets the message of a UTTER_ENOMEM and returns NULL. */
     void *(*alloc)(backend *b, size_t bytes, lifetime life);

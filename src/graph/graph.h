@@ -88,9 +88,19 @@ typedef struct {
 typedef struct {
     conv_shape shape;
     number_type type;
-    const void *packed; /* weight and bias, in the back end's own form */
-    int lead, lag;      /* rows before and after each window that the back end reads too */
+    const void *packed;    /* weight and bias, in the back end's own form */
+    int lead, lag;         /* rows before and after each window that the back end reads too */
+    struct lender *lender; /* of backend.h; if not NULL, `packed` is the lender's own */
 } conv_layer;
+
+/* Sets the most lead and lag that any back end asks for. */
+static inline void ask_most_rows(conv_layer *layer)
+{
+    const conv_shape *s = &layer->shape;
+    const bool is_plain = s->taps > 2 && s->stride == 1 && !s->transposed && !s->mirrored;
+    layer->lead = is_plain * 3 * s->dilation;
+    layer->lag = is_plain * 2 * s->dilation;
+}
 
 /* The other layers are plain f32 arrays in the back end's memory. */
 typedef struct {

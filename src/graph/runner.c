@@ -74,6 +74,8 @@ utter_status runner_new(const graph *g, backend *b, const atomic_bool *cancel, r
     }
     for (; r->count < all.count; r->count++)
         r->tracks[r->count] = (track){ .tensor = all.items[r->count], .stage = NO_STAGE };
+    for (int i = 0; !r->lender && i < all.count; i++)
+        r->lender = lender_of(all.items[i]);
     assign_stages(r);
     *out = r;
     return UTTER_OK;

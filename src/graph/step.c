@@ -141,7 +141,8 @@ static utter_status place_tensors(runner *r, int stage)
                                       .born = t->tensor->index,
                                       .dies = t->last_reader };
     }
-    TRY(store_reserve(r->backend, &r->arena, layout_blocks(r->blocks, count), 0, FOR_ONE_RUN));
+    const lifetime life = r->lender ? UNTIL_RELEASED : FOR_ONE_RUN;
+    TRY(store_reserve(r->backend, &r->arena, layout_blocks(r->blocks, count), 0, life));
     for (int i = 0; i < count; i++)
         r->tracks[r->blocks[i].born].window = r->arena.data + r->blocks[i].offset;
     return UTTER_OK;
@@ -189,7 +190,8 @@ utter_status step_run(runner *r, int stage)
     int count = 0;
     for (const track *t = r->tracks; t < r->tracks + r->count; t++)
         if (in_step(t, stage)) r->jobs[count++] = job_for(r, t);
-    TRY(r->backend->run(r->backend, r->jobs, count, r->cancel));
+    TRY(r->lender ? r->lender->run(r->lender, r->jobs, count, r->cancel)
+                  : r->backend->run(r->backend, r->jobs, count, r->cancel));
 
     for (track *t = r->tracks; t < r->tracks + r->count; t++) {
         if (!in_step(t, stage)) continue;

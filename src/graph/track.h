@@ -46,7 +46,8 @@ struct runner {
     const atomic_bool *cancel;
     tensor_list outputs;
     int count;
-    track *tracks; /* by tensor index */
+    track *tracks;  /* by tensor index */
+    lender *lender; /* of some of the layers; usually NULL */
     bool whole, eager;
     sequence_list sequences;
 

@@ -97,7 +97,7 @@ utter_status model_files_list_as_found(const model_files *files, buffer *paths)
 
 /* ---- Hashing --------------------------------------------------------------------------------- */
 
-static void mix_file(file_identity *id, const char *real)
+void identity_mix_file(file_identity *id, const char *real)
 {
     struct stat info;
     if (stat(real, &info) != 0) return;
@@ -113,7 +113,7 @@ utter_status identity_mix_model(file_identity *id, const model_files *files)
     buffer paths = { 0 };
     const utter_status status = model_files_list(files, &paths);
     for (const char *path = NULL; status == UTTER_OK && (path = next_name(&paths, path));)
-        mix_file(id, path);
+        identity_mix_file(id, path);
     buffer_free(&paths);
     return status;
 }

@@ -19,6 +19,7 @@ utter_status model_files_list_as_found(const model_files *files, buffer *paths);
 
 /* Adds the paths, sizes and times of the files to the hashes. A missing file adds nothing. */
 utter_status identity_mix_model(file_identity *id, const model_files *files);
+void identity_mix_file(file_identity *id, const char *real_path);
 
 /* A model's files, kept open so that a book's fingerprint comes from the bytes that were loaded,
  * even if the paths now lead elsewhere. Starts zeroed. */

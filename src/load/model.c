@@ -31,15 +31,11 @@ utter_status model_options_read(utter_model_options *o, const utter_model_option
 
 static utter_status describe_precision(utter_model *m)
 {
-    static const char *const names[TYPE_COUNT] = { "f32", "q16", "bf16", "q8", "q4", "int8" };
     const type_set used = m->speech      ? m->speech->types
                           : m->text      ? m->text->types
                           : m->listening ? m->listening->types
                                          : m->codec->types;
-    for (int type = 0; type < TYPE_COUNT; type++)
-        if (used & TYPE_BIT(type))
-            TRY(buffer_printf(&m->precision, "%s%s", m->precision.size ? "+" : "", names[type]));
-    return UTTER_OK;
+    return types_describe(used, &m->precision);
 }
 
 static utter_status open_files(utter_model *m, const model_files *files,
@@ -52,7 +48,8 @@ static utter_status open_files(utter_model *m, const model_files *files,
                                 o->flags,
                                 files->steps,
                                 files->models,
-                                .on_hub = &files->on_hub };
+                                .on_hub = &files->on_hub,
+                                .verdicts = &m->verdicts };
     TRY(family_check_precision(f, o->precision));
     if (f->speech) return f->speech->open(&from, &m->speech);
     if (f->text) return f->text->open(&from, &m->text);
@@ -88,8 +85,8 @@ static utter_status load(utter_model *m, const char *name, const utter_model_opt
     model_files files;
     utter_status status = model_files_locate(&files, name, o, LOCATE_TO_OPEN, checks);
     if (status == UTTER_OK && files.family->speech) status = held_files_open(&m->held, &files);
-    if (status == UTTER_OK && files.family->is_large)
-        m->backend->store = packed_cache_open(&m->packed, &files, o->precision, m->backend->name);
+    if (status == UTTER_OK && !(o->flags & MODEL_UNCACHED))
+        m->backend->store = packed_cache_open(&m->packed, &files, o, m->backend->name);
     if (status == UTTER_OK) status = open_files(m, &files, o);
     if (status == UTTER_OK) status = model_files_list_cached(&files, &m->files);
     m->backend->store = NULL;
@@ -116,6 +113,7 @@ void utter_model_close(utter_model *model)
     if (model->codec) model->family->codec->close(model->codec);
     if (model->backend) model->backend->close(model->backend);
     model_settings_free(&model->settings);
+    verdict_list_free(&model->verdicts);
     buffer_free(&model->precision);
     buffer_free(&model->files);
     held_files_close(&model->held);
@@ -186,6 +184,11 @@ uint32_t utter_model_threads(const utter_model *model)
 const char *utter_model_precision(const utter_model *model)
 {
     return buffer_text(&model->precision);
+}
+
+const utter_mix *utter_model_mix_at(const utter_model *model, size_t index)
+{
+    return index < (size_t)model->verdicts.count ? &model->verdicts.items[index] : NULL;
 }
 
 const char *utter_model_device(const utter_model *model)

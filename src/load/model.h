@@ -6,6 +6,7 @@
 #include "load/file_identity.h"
 #include "load/model_files.h"
 #include "load/packed_cache.h"
+#include "nn/precision.h"
 
 struct utter_model {
     const family *family;
@@ -18,12 +19,16 @@ struct utter_model {
     model_settings settings;
     backend *backend;
     packed_cache packed;
+    verdict_list verdicts;
     uint32_t threads;
     buffer precision;
     buffer files; /* the paths of its files, as a list of names */
     utter_precision asked_precision;
     held_files held; /* of a speech model */
 };
+
+/* Beside the flags of utter.h, for model_load(): the model is to leave nothing in the cache. */
+enum { MODEL_UNCACHED = 1 << 30 };
 
 #define fail_flag()                                                                                \
     fail(UTTER_EINVAL, "utter %s does not know that flag; see utter.h", UTTER_VERSION)

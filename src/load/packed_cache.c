@@ -18,6 +18,7 @@
 #include "base/hash.h"
 #include "hub/environment.h"
 #include "load/file_identity.h"
+#include "nn/precision.h"
 
 /* A thread sums a chunk while its cache holds it. The file is written in spans of a huge page. */
 enum { CHUNK = 256 << 10, SPAN = 2 << 20 };
@@ -30,11 +31,13 @@ typedef struct {
 
 /* ---- Which file ------------------------------------------------------------------------------ */
 
-static bool choose_path(packed_cache *c, const model_files *files, utter_precision precision,
+static bool choose_path(packed_cache *c, const model_files *files, const utter_model_options *o,
                         const char *device)
 {
     file_identity id = { HASH_START, HASH_START };
-    hash_bytes(&id.place, &precision, sizeof precision);
+    hash_bytes(&id.place, (uint32_t[]){ o->precision, o->flags, files->steps },
+               3 * sizeof(uint32_t));
+    if (o->precision == UTTER_PRECISION_AUTO && forced_mix()) hash_text(&id.place, forced_mix());
     hash_text(&id.place, strcmp(device, "cpu") == 0 ? utter_cpu_level() : device);
     const bool known = identity_mix_model(&id, files) == UTTER_OK;
     c->label = id.contents;
@@ -99,6 +102,11 @@ static bool take(packed_cache *c, uint64_t label, void *data, size_t bytes, thre
            copy.checksum == found.checksum;
 }
 
+static bool holds(const packed_cache *c, uint64_t label)
+{
+    return c->holds_weights || label & STORED_VERDICT;
+}
+
 static void stop_reading(packed_cache *c)
 {
     checked_file_close(c->kept);
@@ -110,7 +118,7 @@ static bool read_piece(weight_store *store, uint64_t label, void *data, size_t b
                        thread_team *team)
 {
     packed_cache *c = (packed_cache *)store;
-    if (!c->kept) return false;
+    if (!c->kept || !holds(c, label)) return false;
     if (take(c, label, data, bytes, team)) return true;
     memset(data, 0, bytes);
     unlink(c->path);
@@ -138,17 +146,21 @@ static utter_status put(packed_cache *c, const char *bytes, size_t size)
     return UTTER_OK;
 }
 
-static void keep(weight_store *store, uint64_t label, const void *data, size_t bytes)
+static void write_piece(packed_cache *c, uint64_t label, const void *data, size_t bytes)
 {
     static const char zeros[CACHE_LINE];
-    packed_cache *c = (packed_cache *)store;
-    if (!c->fresh) return;
     header first = { .label = label, .bytes = bytes };
     for (size_t at = 0; at < bytes; at += CHUNK)
         first.checksum += chunk_checksum(c, data, at, bytes);
     if (put(c, (const char *)&first, sizeof first) != UTTER_OK || put(c, data, bytes) != UTTER_OK ||
         put(c, zeros, -bytes % CACHE_LINE) != UTTER_OK)
         stop_writing(c);
+}
+
+static void keep(weight_store *store, uint64_t label, const void *data, size_t bytes)
+{
+    packed_cache *c = (packed_cache *)store;
+    if (c->fresh && holds(c, label)) write_piece(c, label, data, bytes);
 }
 
 /* Other processes take a new mtime for a change to the file, so the mtime is renewed only once a
@@ -160,11 +172,12 @@ static void mark_as_used(const char *path)
         utimensat(AT_FDCWD, path, NULL, 0);
 }
 
-weight_store *packed_cache_open(packed_cache *c, const model_files *files,
-                                utter_precision precision, const char *device)
+static weight_store *open_late(const weight_store *store, const char *network, const char *path);
+static void close_late(weight_store *store, utter_status status);
+
+static weight_store *start(packed_cache *c)
 {
-    if (!choose_path(c, files, precision, device)) return NULL;
-    c->store = (weight_store){ read_piece, keep };
+    c->store = (weight_store){ read_piece, keep, open_late, close_late };
     mark_as_used(c->path);
     if (checked_file_open(c->path, &c->kept) == UTTER_OK) {
         c->unread = cursor_of_file(c->kept);
@@ -175,8 +188,55 @@ weight_store *packed_cache_open(packed_cache *c, const model_files *files,
     remove_unused(c->path);
     if (make_parent_folders(c->path) == UTTER_OK &&
         output_file_open(c->path, &c->fresh) == UTTER_OK)
-        keep(&c->store, c->label, "", 0);
+        write_piece(c, c->label, "", 0);
     return &c->store;
+}
+
+static void finish(packed_cache *c, utter_status status)
+{
+    if (c->fresh && status == UTTER_OK &&
+        output_file_append(c->fresh, c->span.data, c->span.size) == UTTER_OK)
+        output_file_commit(c->fresh);
+    stop_writing(c);
+    stop_reading(c);
+}
+
+/* The model's label is part of the network's, since the network's probe may run the model. */
+static weight_store *open_late(const weight_store *store, const char *network, const char *path)
+{
+    const packed_cache *model = (const packed_cache *)store;
+    file_identity id = { HASH_START, model->label };
+    identity_mix_file(&id, path);
+    hash_text(&id.place, model->path);
+    hash_text(&id.place, network);
+
+    packed_cache *c = calloc(1, sizeof *c);
+    if (!c) return NULL;
+    c->label = id.contents;
+    c->holds_weights = model->holds_weights;
+    const int stem = (int)(strrchr(model->path, '-') - model->path);
+    if (path_printf(c->path, "%.*s-part-%016" PRIx64 ".packed", stem, model->path, id.place) ==
+        UTTER_OK)
+        return start(c);
+    free(c);
+    return NULL;
+}
+
+static void close_late(weight_store *store, utter_status status)
+{
+    finish((packed_cache *)store, status);
+    free(store);
+}
+
+weight_store *packed_cache_open(packed_cache *c, const model_files *files,
+                                const utter_model_options *o, const char *device)
+{
+    /* At `auto` a text model may round its file's blocks anew, which is slower than copying them.
+     */
+    const bool is_measured = o->precision == UTTER_PRECISION_AUTO;
+    c->holds_weights |= files->family->is_large || (files->family->text && is_measured);
+    if (!(c->holds_weights || is_measured) || o->flags & UTTER_TOKENIZER_ONLY) return NULL;
+    return choose_path(c, files, o, device) ? start(c) : NULL;
 }
 
 /* The label was made before the model opened its files, which may have changed since. */
@@ -192,10 +252,6 @@ static utter_status check_label(const packed_cache *c, const model_files *files)
 
 utter_status packed_cache_finish(packed_cache *c, const model_files *files, utter_status status)
 {
-    if (c->fresh && status == UTTER_OK &&
-        output_file_append(c->fresh, c->span.data, c->span.size) == UTTER_OK)
-        output_file_commit(c->fresh);
-    stop_writing(c);
-    stop_reading(c);
+    finish(c, status);
     return status == UTTER_OK && c->was_read ? check_label(c, files) : status;
 }

@@ -1,5 +1,5 @@
 utter_folder(nn
-    SOURCES autoencoder.c codec_precision.c converter.c hifigan.c linear.c net.c net_conv.c
-            net_layers.c precision.c rvq.c transformer.c
-            transformer_pass.c univnet.c
-    USES utter_graph utter_weights)
+    SOURCES autoencoder.c codec_precision.c converter.c fidelity.c hifigan.c linear.c net.c
+            net_conv.c net_layers.c precision.c probe.c rvq.c transformer.c transformer_pass.c
+            trial.c univnet.c verdict.c
+    USES utter_dsp utter_graph utter_weights)

@@ -218,8 +218,13 @@ static const tensor *decoder(builder *b)
     b->latent_width = x->channels;
 
     x = nn_conv(n, first, x, ANY_WIDTH);
-    for (int block = 0; block < h->blocks; block++)
-        x = residual_units(b, block, resample(b, block, x));
+    const type_set usual = n->allowed;
+    for (int block = 0; block < h->blocks; block++) {
+        x = resample(b, block, x);
+        n->allowed = net_split_stage(n, usual, named("blocks.%d", block));
+        x = residual_units(b, block, x);
+        n->allowed = usual;
+    }
     x = audio_conv(n, last_conv(h), snake(b, last_snake(h), x), h->variational);
     b->channels = x->channels;
     return h->variational ? x : op_activate(n->graph, ACTIVATION(ACT_TANH), x);

@@ -5,13 +5,13 @@
 #include "nn/precision.h"
 
 /* `auto` leaves out bf16, which is no faster than q16 on most machines and is far less exact. */
-static const stage_types ENCODING = { .at_auto = IN_F32 },
-                         DECODING = { .at_auto = IN_F32 | IN_Q16 };
+static const stage_types ENCODING = { .usual = IN_F32 };
+const stage_types CODEC_DECODER = { "upsampling", FOR_CONVOLUTIONS, .usual = IN_F32 | IN_Q16 };
 
 codec_precision codec_precision_of(utter_precision precision)
 {
     return (codec_precision){ stage_allowed(ENCODING, precision),
-                              stage_allowed(DECODING, precision) };
+                              stage_allowed(CODEC_DECODER, precision) };
 }
 
 double codec_weight_bytes(type_set allowed, double parameters)
@@ -38,5 +38,5 @@ weight_type codec_stored_type(const found_tensor *t, utter_precision precision)
     if (precision == UTTER_PRECISION_BF16) return WEIGHT_BF16;
     if (source == WEIGHT_F16 || source == WEIGHT_BF16) return source;
     const bool decoding = strstr(text, "decoder") || strstr(text, "detokenizer");
-    return stage_stored(decoding ? DECODING : ENCODING, precision);
+    return stage_stored(decoding ? CODEC_DECODER : ENCODING, precision);
 }

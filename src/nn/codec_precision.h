@@ -4,7 +4,10 @@
 
 #include "nn/net.h"
 
-/* `auto` never changes codes, so it leaves the encoder and the quantiser in f32. */
+extern const stage_types CODEC_DECODER;
+
+/* The types where nothing is measured. `auto` never changes codes, so it leaves the encoder and the
+ * quantiser in f32. */
 typedef struct {
     type_set encoding, decoding;
 } codec_precision;

@@ -34,6 +34,7 @@ const tensor *nn_hifigan(net *n, name prefix, const tensor *x, const tensor *con
 {
     x = nn_conv(n, child(prefix, "conv_pre"), x, ANY_WIDTH, .add = condition);
 
+    const type_set usual = n->allowed;
     int samples_per_frame = 1;
     for (int stage = 0; stage == 0 || has_stage(n, prefix, stage); stage++) {
         x = nn_conv(n, child(prefix, "ups.%d", stage), x, ANY_WIDTH, .transposed = true,
@@ -44,9 +45,13 @@ const tensor *nn_hifigan(net *n, name prefix, const tensor *x, const tensor *con
                        MAX_SAMPLES_PER_FRAME);
 
         const tensor *mean = NULL;
+        const name blocks = named("blocks.%d", stage);
+        n->allowed = net_stage(
+            n, (stage_types){ blocks.text, FOR_CONVOLUTIONS | IN_BF16, .usual = IN_F32 | IN_Q16 });
         for (int i = 0; i < BLOCKS; i++)
             mean = residual_block(n, child(prefix, "resblocks.%d", stage * BLOCKS + i), x, mean,
                                   i == BLOCKS - 1 ? 1.0f / BLOCKS : 1);
+        n->allowed = usual;
         x = mean;
     }
 

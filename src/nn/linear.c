@@ -180,24 +180,28 @@ static bool is_stored_as(const matrix *m, weight_type type)
     return !m->centre;
 }
 
-/* Other quantised types have no kernel. They go to 8 bits, which adds little to their own error. */
-static utter_status load(net *n, const matrix *m, conv_layer *layer)
+static utter_status load_matrix(const void *data, net *n, type_set allowed, conv_layer *layer)
 {
+    const matrix *m = data;
     TRY(buffer_reserve(&n->bias, m->outputs * sizeof(float)));
     TRY(matrix_read_bias(m, (float *)n->bias.data));
 
-    const bool kept = n->keep_blocks && matrix_is_quantised(m), q4 = is_stored_as(m, WEIGHT_Q4_0);
-    const bool exact = kept && (q4 || is_stored_as(m, WEIGHT_Q8_0));
+    const number_type type = n->backend->fastest_type(n->backend, allowed, &layer->shape);
+    const bool exact =
+        is_blocked(type) && is_stored_as(m, type == TYPE_Q4 ? WEIGHT_Q4_0 : WEIGHT_Q8_0);
     const row_source rows = { &(loading){ *m, &n->values }, read_rows, exact ? read_blocks : NULL,
                               prepare };
-    const type_set eight_bits = TYPE_BIT(TYPE_Q8) | (n->allowed & TYPE_BIT(TYPE_INT8));
-    TRY(n->backend->load_linear(n->backend, layer,
-                                !kept ? n->allowed
-                                : q4  ? TYPE_BIT(TYPE_Q4)
-                                      : eight_bits,
-                                &rows, (const float *)n->bias.data));
-    n->used |= TYPE_BIT(layer->type);
-    return UTTER_OK;
+    return n->backend->load_linear(n->backend, layer, allowed, &rows, (const float *)n->bias.data);
+}
+
+/* Other quantised types have no kernel. They go to 8 bits, which adds little to their own error. */
+static conv_layer load(net *n, const matrix *m)
+{
+    const conv_shape shape = { m->inputs, m->outputs, .taps = 1, .stride = 1, .dilation = 1 };
+    layer_source source = { load_matrix, m, .size = sizeof *m };
+    if (n->keep_blocks && matrix_is_quantised(m))
+        source.blocks = is_stored_as(m, WEIGHT_Q4_0) ? IN_Q4 : IN_Q8;
+    return net_load_layer(n, shape, source);
 }
 
 /* An entry of net.tied. A matrix is known by its first tensor and row. */
@@ -207,26 +211,22 @@ typedef struct {
     conv_layer layer;
 } tied_matrix;
 
-static utter_status load_once(net *n, const matrix *m, conv_layer *layer)
+static conv_layer load_once(net *n, const matrix *m)
 {
     const matrix_slice *start = m->slices;
     const tied_matrix *loaded = (const tied_matrix *)n->tied->data;
-    for (size_t i = 0; i < n->tied->size / sizeof *loaded; i++) {
-        if (loaded[i].weight != start->weight || loaded[i].first != start->first) continue;
-        *layer = loaded[i].layer;
-        return UTTER_OK;
-    }
-    TRY(load(n, m, layer));
-    return buffer_append(n->tied, &(tied_matrix){ start->weight, start->first, *layer },
-                         sizeof *loaded);
+    for (size_t i = 0; i < n->tied->size / sizeof *loaded; i++)
+        if (loaded[i].weight == start->weight && loaded[i].first == start->first)
+            return loaded[i].layer;
+    const tied_matrix entry = { start->weight, start->first, load(n, m) };
+    graph_fail(n->graph, buffer_append(n->tied, &entry, sizeof entry));
+    return entry.layer;
 }
 
 const tensor *nn_linear(net *n, matrix m, const tensor *x, conv_extras extras)
 {
-    conv_layer layer = { .shape = { m.inputs, m.outputs, .taps = 1, .stride = 1, .dilation = 1 } };
-    if (n->backend && !graph_failed(n->graph))
-        graph_fail(n->graph, n->tied ? load_once(n, &m, &layer) : load(n, &m, &layer));
-    return op_conv(n->graph, &layer, x, extras);
+    const conv_layer layer = n->tied && n->backend ? load_once(n, &m) : load(n, &m);
+    return net_note_op(n, op_conv(n->graph, &layer, x, extras));
 }
 
 const tensor *nn_dense(net *n, name layer, const tensor *x, int outputs)

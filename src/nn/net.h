@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "graph/backend.h"
-#include "weights/weights.h"
+#include "nn/precision.h"
 
 /* A tensor's name or a prefix of names, passed by value. */
 typedef struct {
@@ -32,6 +32,8 @@ typedef struct found_tensor {
 #define NET_KEY_STRIDE "stride"
 #define NET_KEY_DILATION "dilation"
 
+typedef struct trial trial; /* of trial.h */
+
 typedef struct {
     const weight_file *file;
     backend *backend; /* If NULL, this header's layers load nothing, and the graph cannot run. */
@@ -45,6 +47,10 @@ typedef struct {
     buffer values, bias; /* the tensors last read */
     buffer *tied;        /* If not NULL, nn_linear() loads a matrix once, and notes it here. */
     buffer *found;       /* If not NULL, a found_tensor is appended for each tensor found. */
+
+    utter_precision precision;
+    verdict_list *verdicts; /* receives those of net_record_measured(); may be NULL */
+    trial *trial;           /* set during that call */
 } net;
 
 /* Frees the buffers; the graphs and weights live on. */
@@ -84,6 +90,39 @@ float *net_read_found(net *n, const weight *w);
 /* Hands values to the back end; NULL on failure, or with no back end. */
 const float *net_load(net *n, const float *values, size_t count);
 const float *net_load_vector(net *n, name tensor_name, int count);
+
+/* ---- Stages, and loading a layer (trial.c) --------------------------------------------------- */
+
+/* A value for n->allowed. In a measured network it also tells which stage it is for, so it may be
+ * saved and restored, but not compared or combined. */
+type_set net_stage(net *n, stage_types stage);
+
+/* The same, for a stage of its own with the candidates of `whole`, which may be any n->allowed. */
+type_set net_split_stage(net *n, type_set whole, name part);
+
+/* In a measured network, makes *flag part of a stage that is either in 16 bits or in f32, such as a
+ * KV cache. The flag must not move while the network loads. Elsewhere the flag keeps its value. */
+void net_switch(net *n, const char *stage_name, bool *flag);
+
+/* Tells a measured network that the present stage is a decoder's head. Prompts skip a head, so it
+ * waits for memory, and q8 costs it hardly more than int8. */
+void net_mark_head(net *n);
+
+/* How to load a layer's weights, now or later, and perhaps several times. */
+typedef struct {
+    /* Uses only the back end and the buffers of `n`, and its graph to hold a failure. */
+    utter_status (*load)(const void *data, net *n, type_set allowed, conv_layer *layer);
+    const void *data;
+    size_t size;
+    /* If not NULL, moves what a copy of `data` points to into trial_copy(). False on failure. */
+    bool (*copy_arrays)(void *data, trial *t);
+    type_set blocks; /* IN_Q8 or IN_Q4 for a matrix that keeps the blocks of its file */
+} layer_source;
+
+/* Loads a layer in the types n->allowed. Pass each op that takes the layer to net_note_op(), which
+ * returns the op, unless the layer is in f32. */
+conv_layer net_load_layer(net *n, conv_shape shape, layer_source source);
+const tensor *net_note_op(net *n, const tensor *y);
 
 /* ---- Convolutions ---------------------------------------------------------------------------- */
 

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "nn/net.h"
+#include "nn/trial.h"
 
 /* Far above any published model, and low enough that sizes and positions cannot overflow. */
 enum { MAX_CONV_WIDTH = 1 << 15, MAX_DILATION = 1024 };
@@ -150,25 +151,66 @@ conv_weights conv_outputs(conv_weights w, int first, int count)
     return w;
 }
 
+static utter_status load_weights(const void *data, net *n, type_set allowed, conv_layer *layer)
+{
+    const conv_weights *w = data;
+    return n->backend->load_conv(n->backend, layer, allowed, w->weight, w->bias);
+}
+
+static bool copy_weights(void *data, trial *t)
+{
+    conv_weights *w = data;
+    const size_t bias_bytes = w->shape.outputs * sizeof(float);
+    w->weight = trial_copy(t, w->weight, bias_bytes * w->shape.inputs * w->shape.taps);
+    return w->weight && (!w->bias || (w->bias = trial_copy(t, w->bias, bias_bytes)));
+}
+
 conv_layer net_load_conv(net *n, conv_weights w)
 {
-    conv_layer layer = { .shape = w.shape };
-    if (n->backend && !graph_failed(n->graph))
-        graph_fail(n->graph,
-                   n->backend->load_conv(n->backend, &layer, n->allowed, w.weight, w.bias));
-    n->used |= TYPE_BIT(layer.type);
-    return layer;
+    return net_load_layer(n, w.shape,
+                          (layer_source){ load_weights, &w, sizeof w, copy_weights, 0 });
 }
 
 const tensor *net_apply_conv(net *n, conv_weights w, const tensor *x, conv_extras extras)
 {
     const conv_layer layer = net_load_conv(n, w);
-    return op_conv(n->graph, &layer, x, extras);
+    return net_note_op(n, op_conv(n->graph, &layer, x, extras));
+}
+
+/* A convolution that is as its file has it, so a trial reads it again and holds no copy. */
+typedef struct {
+    conv_weights read; /* with no arrays once they are gone */
+    const weight_file *file;
+    bool steps_in_file;
+    name layer;
+    conv_form form;
+} stored_conv;
+
+static bool forget_arrays(void *data, trial *t)
+{
+    (void)t;
+    ((stored_conv *)data)->read.weight = NULL;
+    return true;
+}
+
+static utter_status load_stored(const void *data, net *n, type_set allowed, conv_layer *layer)
+{
+    const stored_conv *c = data;
+    if (c->read.weight) return load_weights(&c->read, n, allowed, layer);
+    n->file = c->file;
+    n->steps_in_file = c->steps_in_file;
+    const conv_weights w = net_read_conv(n, c->layer, c->read.shape.inputs, c->form);
+    TRY(graph_status(n->graph));
+    return load_weights(&w, n, allowed, layer);
 }
 
 const tensor *nn_conv_with(net *n, name layer, const tensor *x, conv_call c)
 {
     const conv_form form = { c.outputs, c.transposed, c.no_bias, c.dilation, c.strided, c.causal };
-    return net_apply_conv(n, net_read_conv(n, layer, x->channels, form), x,
-                          (conv_extras){ c.before, c.add, c.add_too, c.scale });
+    const stored_conv stored = { net_read_conv(n, layer, x->channels, form), n->file,
+                                 n->steps_in_file, layer, form };
+    const layer_source source = { load_stored, &stored, sizeof stored, forget_arrays, 0 };
+    const conv_layer loaded = net_load_layer(n, stored.read.shape, source);
+    const conv_extras extras = { c.before, c.add, c.add_too, c.scale };
+    return net_note_op(n, op_conv(n->graph, &loaded, x, extras));
 }

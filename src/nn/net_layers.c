@@ -40,7 +40,7 @@ static const tensor *lstm(net *n, name layer, name ending, const tensor *x)
         net_apply_conv(n, read_gates(n, layer, "ih", ending, x->channels), x, (conv_extras){ 0 });
     const conv_layer recurrent =
         net_load_conv(n, read_gates(n, layer, "hh", ending, MAX(1, gates->channels / 4)));
-    return op_lstm(n->graph, &recurrent, gates);
+    return net_note_op(n, op_lstm(n->graph, &recurrent, gates));
 }
 
 const tensor *nn_lstm(net *n, name layer, int index, const tensor *x)

@@ -68,24 +68,29 @@ projections transformer_projections(net *n, const transformer_shape *s,
                           matrix_pick(all, q + k, runs, k, period) };
 }
 
-static const tensor *key_matmul(const transformer_builder *b, matrix m, const tensor *x)
+/* A `types` of 0 means n->allowed. */
+static const tensor *matmul_in(net *n, type_set types, matrix m, const tensor *x,
+                               conv_extras extras)
 {
-    const type_set usual = b->net->allowed;
-    b->net->allowed = b->key_types;
-    const tensor *y = nn_linear(b->net, m, x, (conv_extras){ 0 });
-    b->net->allowed = usual;
+    const type_set usual = n->allowed;
+    if (types) n->allowed = types;
+    const tensor *y = nn_linear(n, m, x, extras);
+    n->allowed = usual;
     return y;
 }
 
+static const tensor *key_matmul(const transformer_builder *b, matrix m, const tensor *x)
+{
+    return matmul_in(b->net, b->key_types, m, x, (conv_extras){ 0 });
+}
+
 /* Projects x with `qk` and then with v, in one matmul. If v needs a type of its own, it gets a
- * second matmul, whose result is *v. Four bits are too few for v. */
+ * second matmul, whose result is *v. */
 static const tensor *project(const transformer_builder *b, matrix qk, matrix values,
                              const tensor *x, const tensor **v)
 {
     net *n = b->net;
-    const type_set usual = n->allowed;
-    const bool together = b->key_types == usual || usual == TYPE_BIT(TYPE_Q4) ||
-                          (n->keep_blocks && matrix_is_quantised(&qk));
+    const bool together = !b->values_apart || (n->keep_blocks && matrix_is_quantised(&qk));
     if (!together) *v = nn_linear(n, values, x, (conv_extras){ 0 });
     const tensor *y = key_matmul(b, together ? matrix_stack(qk, values) : qk, x);
     if (together) *v = op_columns(n->graph, y, qk.outputs, values.outputs);
@@ -173,8 +178,8 @@ const tensor *nn_mlp(const transformer_builder *b, const tensor *x, const tensor
     if (names->gate_last)
         up = matrix_stack(matrix_pick(up, hidden, 1, hidden, 0), matrix_pick(up, 0, 1, hidden, 0));
 
-    const tensor *h = nn_linear(b->net, up, x, (conv_extras){ 0 });
-    return nn_linear(b->net, mlp_matrix(b, names->down, s->width, hidden), h,
+    const tensor *h = matmul_in(b->net, b->mlp_types, up, x, (conv_extras){ 0 });
+    return matmul_in(b->net, b->mlp_types, mlp_matrix(b, names->down, s->width, hidden), h,
                      (conv_extras){ .before = s->activation, .add = residual });
 }
 
@@ -218,15 +223,32 @@ static utter_status record_context(transformer_builder *b, transformer *t)
     return graph_status(g);
 }
 
-utter_status transformer_load(transformer *t, net *n, const transformer_stack *stack,
-                              utter_precision precision)
+static type_set stage_within(net *n, stage_types types, name stack_name, const char *part)
+{
+    const name whole = child(stack_name, "%s", part);
+    types.name = whole.text;
+    return net_stage(n, types);
+}
+
+/* Four bits are too few for v. */
+static bool keeps_values_apart(const transformer_stack *stack, utter_precision precision)
+{
+    const type_set usual = stage_allowed(stack->types, precision);
+    return usual != stage_allowed(stack->key_types, precision) && usual != IN_Q4;
+}
+
+utter_status transformer_load(transformer *t, net *n, const transformer_stack *stack)
 {
     *t = (transformer){ *stack->shape, n->backend, .context_rope = stack->context_rope };
-    n->allowed = stage_allowed(stack->types, precision);
-    transformer_builder b = { n, stack->shape, stack->names,
-                              stage_allowed(stack->key_types, precision), .config = stack->config };
+    const name root = named("%s", stack->types.name ? stack->types.name : "");
+    transformer_builder b = { n, stack->shape, stack->names, .config = stack->config,
+                              .values_apart = keeps_values_apart(stack, n->precision) };
+    b.key_types = stage_within(n, stack->key_types, root, "keys");
+    n->allowed = stage_within(n, stack->types, root, "attention");
+    b.mlp_types = stage_within(n, stack->types, root, "mlp");
     TRY(record_body(&b, t, stack));
-    t->fp16_cache = stack->shape->fits_fp16 && n->used & BLOCKED_TYPES;
+    t->fp16_cache = stack->shape->fits_fp16 && n->used & (BLOCKED_TYPES | IN_INT8);
+    net_switch(n, child(root, "kv").text, &t->fp16_cache);
     return stack->shape->context_heads ? record_context(&b, t) : UTTER_OK;
 }
 

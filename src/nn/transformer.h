@@ -6,7 +6,7 @@
 
 #include "graph/runner.h"
 #include "nn/linear.h"
-#include "nn/precision.h"
+#include "nn/verdict.h"
 
 typedef struct {
     int layers, width, hidden; /* A `hidden` of 0 is as the tensors have it. */
@@ -62,7 +62,7 @@ typedef struct {
     backend *backend;
     graph *body, *context;
     bool context_rope; /* The context's keys are rotated by their positions. */
-    bool fp16_cache;   /* only beside weights of 8 bits or fewer, whose error is far larger */
+    bool fp16_cache;   /* if measured, or beside weights of 8 bits, whose error is far larger */
 } transformer;
 
 void transformer_free(transformer *t); /* Accepts a zeroed one. */
@@ -89,12 +89,15 @@ typedef struct {
     const void *config; /* the stack's */
     const tensor *positions; /* if given, those of `rope`, as op_rope_at() takes them */
     const tensor *row;       /* [1][row_width]; NULL if that is 0 */
+    type_set mlp_types;      /* if not 0, for the MLP in place of net->allowed */
+    bool values_apart;       /* v takes net->allowed, in a matmul of its own, and not `key_types` */
 } transformer_builder;
 
 /* Records layer b->layer: [T][width] -> [T][width]. */
 typedef const tensor *transformer_layer(const transformer_builder *b, const tensor *x);
 
-/* A model's description of a transformer: one layer many times, and the final norm. */
+/* A model's description of a transformer: one layer many times, and the final norm. It is measured
+ * in four stages: keys, attention, mlp and kv. Their names follow that of `types`, or of "". */
 typedef struct {
     const transformer_shape *shape;
     const transformer_names *names;
@@ -107,8 +110,7 @@ typedef struct {
 
 /* Also loads what makes keys and values from a context, if the layers have cross-attention. Call
  * transformer_free() even after a failure. */
-utter_status transformer_load(transformer *t, net *n, const transformer_stack *stack,
-                              utter_precision precision);
+utter_status transformer_load(transformer *t, net *n, const transformer_stack *stack);
 
 /* A low estimate of the weights' memory. Blocks that a file stores may be as small as q4's. */
 double transformer_bytes(const transformer_stack *stack, utter_precision precision,

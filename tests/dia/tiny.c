@@ -175,6 +175,33 @@ static void lower_precisions_stay_close(void **state)
     utter_model_close(exact);
 }
 
+static rows guided_logits(const char *path, utter_precision precision)
+{
+    utter_model *model;
+    assert_ok(try_open_dia(path, dac_part("small"), 2, precision, &model));
+    const float scale = network_of(model)->checkpoint.config.cfg_scale;
+    const rows with = fed_logits(model, script_text(0), 80), without = fed_logits(model, NULL, 80);
+    for (size_t i = 0; i < with.count * with.width; i++)
+        ((float *)with.values)[i] += scale * (with.values[i] - without.values[i]);
+    utter_model_close(model);
+    return with;
+}
+
+static void outliers_make_auto_back_off(void **state)
+{
+    (void)state;
+    const tensor_set all = dia_tensors("small"), layers = tensors_with(all, "decoder.");
+    const tensor_set changed =
+        tensors_joined(tensors_without(all, "decoder."),
+                       tensors_with_outliers(layers, "pre_mlp_norm", "gate_up_proj"));
+    const char *path = save_dia(changed, "model.safetensors", "small");
+    const rows exact = guided_logits(tiny_dia("small"), UTTER_PRECISION_F32);
+    const int vocabulary = exact.width / 2;
+    require(mean_divergence(exact, guided_logits(path, UTTER_PRECISION_F32), vocabulary) < 1e-6);
+    require(mean_divergence(exact, guided_logits(path, UTTER_PRECISION_Q8), vocabulary) > 0.01);
+    require(mean_divergence(exact, guided_logits(path, UTTER_PRECISION_AUTO), vocabulary) < 0.01);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,6 +212,7 @@ int main(void)
         cmocka_unit_test(a_short_list_of_banned_ids_gives_the_best_code),
         cmocka_unit_test(the_penalty_grows_with_the_run),
         cmocka_unit_test(lower_precisions_stay_close),
+        cmocka_unit_test(outliers_make_auto_back_off),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

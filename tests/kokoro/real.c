@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "kokoro/run.h"
+#include "load/model.h"
+#include "models/kokoro/speech.h"
 #include "support/published.h"
 
 #define PHONEMES "ðə fˈɛɹi lˈɛft ˈɜɹli."
@@ -34,29 +36,31 @@ static void f32_matches_onnxruntime(void **state)
     close_run(r);
 }
 
-static void compare_with_f32(const char *what, const char *path, number_type resblocks)
+static void compare_with_f32(const char *what, const char *path, utter_precision precision)
 {
-    kokoro_run *r = open_run(path, (kokoro_types){ TYPE_BIT(TYPE_Q16), TYPE_BIT(resblocks) });
-    plan(r, PHONEMES, voice, 1);
-    const rows sound = own_sound(r, 1);
-    close_run(r);
-    print_message("%s, %s: %.1f dB on magnitudes\n", VOICE, what,
+    utter_model *m = open_model(path, 2, precision);
+    kokoro_run r = { .network = ((const kokoro *)m->speech)->network };
+    assert_ok(kokoro_utterance_init(&r.utterance, &r.network, NULL));
+    plan(&r, PHONEMES, voice, 1);
+    const rows sound = own_sound(&r, 1);
+    kokoro_utterance_free(&r.utterance);
+    print_message("%s, %s (%s): %.1f dB on magnitudes\n", VOICE, what, utter_model_precision(m),
                   assert_sounds_alike(what, exact, sound, AUTO_LEAST_DB));
+    utter_model_close(m);
 }
 
-/* Both mixes that `auto` may choose on some CPU, whatever it chooses on this one. */
 static void q16_stays_close(void **state)
 {
     (void)state;
-    compare_with_f32("q16", model, TYPE_Q16);
+    compare_with_f32("q16", model, UTTER_PRECISION_Q16);
 }
 
-static void int8_stays_close_even_after_conversion(void **state)
+static void auto_stays_close_even_after_conversion(void **state)
 {
     (void)state;
     const char *converted = scratch_path("kokoro.gguf");
     assert_ok(utter_convert(model, NULL, converted));
-    compare_with_f32("converted, with int8", converted, TYPE_INT8);
+    compare_with_f32("converted", converted, UTTER_PRECISION_AUTO);
 }
 
 /* Some frame's changes are nearly as large as its samples. */
@@ -117,7 +121,7 @@ int main(void)
         cmocka_unit_test(q16_stays_close),
     };
     const struct CMUnitTest of_speech[] = {
-        cmocka_unit_test(int8_stays_close_even_after_conversion),
+        cmocka_unit_test(auto_stays_close_even_after_conversion),
         cmocka_unit_test(speech_starts_at_once_and_words_are_marked_where_they_sound),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);

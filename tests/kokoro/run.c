@@ -8,15 +8,16 @@
 #include "models/kokoro/symbols.h"
 #include "text/unicode.h"
 
-kokoro_run *open_run(const char *path, kokoro_types types)
+kokoro_run *open_run(const char *path, utter_precision precision)
 {
     kokoro_run *r = keep_until_exit(calloc(1, sizeof *r));
     backend *b;
     weight_file *file;
     assert_ok(backend_open(NULL, 2, &b));
     assert_ok(kokoro_open_file(path, &file));
-    net n = { .file = file, .backend = b };
-    assert_ok(kokoro_network_load(&r->network, &n, types));
+    net n = { .file = file, .backend = b, .precision = precision };
+    assert_ok(kokoro_load_prosody(&r->network, &n));
+    assert_ok(kokoro_load_sound(&r->network, &n));
     net_finish(&n);
     weights_close(file);
     assert_ok(kokoro_utterance_init(&r->utterance, &r->network, NULL));

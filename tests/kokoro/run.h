@@ -10,14 +10,14 @@
 
 enum { VOICE_SEED = 41, NOISE_SEED, SOURCE_SEED, STEP = 7 };
 
-#define ALL_F32 ((kokoro_types){ TYPE_BIT(TYPE_F32), TYPE_BIT(TYPE_F32) })
+#define ALL_F32 UTTER_PRECISION_F32
 
 typedef struct {
     kokoro_network network;
     kokoro_utterance utterance;
 } kokoro_run;
 
-kokoro_run *open_run(const char *path, kokoro_types types);
+kokoro_run *open_run(const char *path, utter_precision precision);
 void close_run(kokoro_run *r);
 
 rows drawn_voice(uint64_t seed, float size);

@@ -121,8 +121,8 @@ TEST(one_of_piper_s_sounds)
     utterance u;
     assert_ok(cpu_backend_open(1, &b));
     assert_ok(weights_open(tiny_voice("speakers"), &file));
-    net n = { .file = file, .backend = b };
-    assert_ok(vits_load(&network, &n, (vits_types){ IN_F32, IN_F32 }));
+    net n = { .file = file, .backend = b, .precision = UTTER_PRECISION_F32 };
+    assert_ok(vits_load(&network, &n));
     net_finish(&n);
     assert_ok(utterance_init(&u, &network, NULL));
 

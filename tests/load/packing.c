@@ -45,7 +45,7 @@ static void the_version_names_the_layout(void **state)
 
     backend *b;
     assert_ok(cpu_backend_open(1, &b));
-    b->store = &(weight_store){ find_none, keep_hash };
+    b->store = &(weight_store){ .read = find_none, .keep = keep_hash };
     for (number_type type = 0; type < TYPE_COUNT; type++) {
         assert_ok(b->load_linear(b, &(conv_layer){ .shape = shapes[0] }, TYPE_BIT(type),
                                  &(row_source){ .read = read_rows }, NULL));

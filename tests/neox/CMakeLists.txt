@@ -1,11 +1,11 @@
 add_library(text_support STATIC foreign.c run.c)
-target_link_libraries(text_support PUBLIC tiny_checkpoint utter_tasks)
+target_link_libraries(text_support PUBLIC tensor_set utter_tasks)
 
 utter_test(neox.tiny SOURCES tiny.c USES text_support)
 utter_test(neox.completion SOURCES completion.c USES text_support)
 utter_test(neox.scores SOURCES scores.c USES text_support)
 utter_test(neox.files SOURCES files.c USES text_support checkpoint_writer mock_hub)
-utter_test(neox.gguf SOURCES gguf.c USES text_support tensor_set)
+utter_test(neox.gguf SOURCES gguf.c USES text_support)
 foreach(size 70m 160m)
     utter_test(neox.real.${size} SOURCES real.c USES text_support LABELS download)
     target_compile_definitions(test_neox_real_${size} PRIVATE MODEL="pythia-${size}")

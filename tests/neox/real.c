@@ -2,6 +2,7 @@
  * MODEL; tests/reference/neox_real.py made the references. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "neox/foreign.h"
 #include "neox/run.h"
@@ -96,14 +97,53 @@ static void fast_precisions_keep_the_rule(void **state)
     require(fast_divergence(file, UTTER_PRECISION_AUTO, "converted") < FAST_MOST_KL);
 }
 
+static const char *cached_file(const char *file)
+{
+    char *path;
+    assert_ok(hub_fetch("EleutherAI/" MODEL, file, NULL, &path));
+    return keep_until_exit(path);
+}
+
+static tensor_set published_tensors(void)
+{
+    static const char *const modules[] = { "input_layernorm",   "post_attention_layernorm",
+                                           "attention.dense",   "attention.query_key_value",
+                                           "mlp.dense_h_to_4h", "mlp.dense_4h_to_h" };
+    tensor_set names = { 0 };
+    for (const char *const *outer =
+             LIST("gpt_neox.embed_in.weight", "embed_out.weight",
+                  "gpt_neox.final_layer_norm.weight", "gpt_neox.final_layer_norm.bias");
+         *outer; outer++)
+        names = tensors_joined(names, one_tensor((checkpoint_tensor){ .name = *outer }));
+    for (int i = 0; i < 6 * 12; i++) {
+        const char *inner = keep_until_exit(string_printf(
+            "gpt_neox.layers.%d.%s.%s", i / 12, modules[i / 2 % 6], i % 2 ? "bias" : "weight"));
+        names = tensors_joined(names, one_tensor((checkpoint_tensor){ .name = inner }));
+    }
+    return tensors_read_from(names, cached_file("model.safetensors"));
+}
+
+static void outliers_make_auto_back_off(void **state)
+{
+    (void)state;
+    if (strcmp(MODEL, "pythia-70m") != 0) skip(); /* One size shows it. */
+    const char *folder = keep_until_exit(path_beside(cached_file("config.json"), "."));
+    const char *path = model_with_tensors(
+        folder,
+        tensors_with_outliers(published_tensors(), "post_attention_layernorm", "h_to_4h.weight"));
+    require(fast_divergence(path, UTTER_PRECISION_Q8, "outliers, q8") > 10 * FAST_MOST_KL);
+    require(fast_divergence(path, UTTER_PRECISION_AUTO, "outliers, auto") < FAST_MOST_KL);
+
+    const char *file = scratch_path("outliers.gguf");
+    assert_ok(utter_convert(path, NULL, file));
+    require(fast_divergence(file, UTTER_PRECISION_AUTO, "outliers, converted") < FAST_MOST_KL);
+}
+
 /* Each is the order that its keys speak against. */
 static void llama_cpps_files_run_in_either_order(void **state)
 {
     (void)state;
-    char *config;
-    assert_ok(hub_fetch("EleutherAI/" MODEL, "config.json", NULL, &config));
-    const char *folder = keep_until_exit(path_beside(config, "."));
-    free(config);
+    const char *folder = keep_until_exit(path_beside(cached_file("config.json"), "."));
     for (int grouped = 0; grouped < 2; grouped++) {
         const foreign_form form = { NULL, grouped ? NULL : "tokenizer.ggml.pre", "olmo", grouped };
         const char *path = foreign_gguf(folder, form);
@@ -128,6 +168,7 @@ int main(void)
         cmocka_unit_test(f32_matches_transformers),
         cmocka_unit_test(greedy_text_matches),
         cmocka_unit_test(fast_precisions_keep_the_rule),
+        cmocka_unit_test(outliers_make_auto_back_off),
         cmocka_unit_test(llama_cpps_files_run_in_either_order),
     };
     const int failures = cmocka_run_group_tests(tests, run_exact, NULL);

@@ -172,3 +172,16 @@ const char *edited_checkpoint(const char *which, const char *from, const char *t
     buffer_free(&edited);
     return folder;
 }
+
+const char *model_with_tensors(const char *folder, tensor_set tensors)
+{
+    static int copies;
+    const char *copy = scratch_path("changed-%d", ++copies);
+    require(mkdir(copy, 0777) == 0);
+    for (const char *const *file = LIST("config.json", "tokenizer.json"); *file; file++)
+        require(symlink(keep_until_exit(string_printf("%s/%s", folder, *file)),
+                        scratch_path("changed-%d/%s", copies, *file)) == 0);
+    checkpoint_save_safetensors(scratch_path("changed-%d/model.safetensors", copies), tensors.items,
+                                tensors.count);
+    return copy;
+}

@@ -4,6 +4,7 @@
 
 #include "support/reference.h"
 #include "support/support.h"
+#include "support/tensor_set.h"
 #include "support/tiny_checkpoint.h"
 
 #include "load/model.h"
@@ -42,5 +43,8 @@ const char *take_turn(utter_completion *completion, const char *text);
 
 /* A copy of a tiny model, with the first `from` in its config.json changed to `to`. */
 const char *edited_checkpoint(const char *which, const char *from, const char *to);
+
+/* A new folder with these tensors, and the config and tokenizer of the model in `folder`. */
+const char *model_with_tensors(const char *folder, tensor_set tensors);
 
 #endif

@@ -143,6 +143,42 @@ static void tokens_and_scores_match(void **state)
     utter_model_close(model);
 }
 
+static double divergence_with(tensor_set tensors)
+{
+    const char *path = model_with_tensors(tiny_checkpoint("neox", "parallel"), tensors);
+    return logit_divergence(open_text_model(path, UTTER_PRECISION_AUTO), "parallel");
+}
+
+static void outliers_make_auto_back_off(void **state)
+{
+    (void)state;
+    const tensor_set all = tensors_with_outliers(tiny_tensors("neox", "parallel"),
+                                                 "post_attention_layernorm", "h_to_4h.weight");
+    require(divergence_with(all) < 0.01);
+    setenv("UTTER_MIX", "fastest", 1);
+    require(divergence_with(all) > 0.01);
+    unsetenv("UTTER_MIX");
+}
+
+static void scale_rows(tensor_set tensors, float factor, size_t period, size_t first)
+{
+    for (checkpoint_tensor *t = tensors.items; t < tensors.items + tensors.count; t++) {
+        const size_t count = checkpoint_values(t), width = count / t->shape[0];
+        for (size_t i = 0; i < count; i++)
+            if (i / width % period >= first) ((float *)t->values)[i] *= factor;
+    }
+}
+
+/* Values are the last third of each head's rows. */
+static void values_beyond_fp16_keep_the_rule(void **state)
+{
+    (void)state;
+    const tensor_set all = tiny_tensors("neox", "parallel");
+    scale_rows(tensors_with(all, "query_key_value"), 0x1p20f, 192, 128);
+    scale_rows(tensors_with(all, "attention.dense.weight"), 0x1p-20f, 1, 0);
+    require(divergence_with(all) < 0.01);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +188,8 @@ int main(void)
         cmocka_unit_test(steps_and_threads_change_no_bit),
         cmocka_unit_test(greedy_text_matches),
         cmocka_unit_test(tokens_and_scores_match),
+        cmocka_unit_test(outliers_make_auto_back_off),
+        cmocka_unit_test(values_beyond_fp16_keep_the_rule),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -99,10 +99,10 @@ static const tensor *record_layer(const transformer_builder *b, const tensor *x)
 
 static utter_status record_model(transformer *t, net *n, const recipe *how)
 {
-    const stage_types types = { .at_auto = n->allowed };
+    const stage_types types = { .usual = n->allowed };
     const transformer_stack stack = { &how->shape, &how->names,  types,
                                       types,       record_layer, .config = how };
-    return transformer_load(t, n, &stack, UTTER_PRECISION_AUTO);
+    return transformer_load(t, n, &stack);
 }
 
 static void open_rig(rig *r, const recipe *how)

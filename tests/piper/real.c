@@ -29,9 +29,9 @@ static void draw_uniform(void *user, noise_stage stage, size_t first, size_t cou
         values[i] = test_random_float(&state) * (stage == NOISE_DURATIONS ? 3 : 1.75f);
 }
 
-static clip run_noisy(const char *path, vits_types types)
+static clip run_noisy(const char *path, utter_precision precision)
 {
-    vits v = load_vits(path, types);
+    vits v = load_vits(path, precision);
     utterance u;
     const clip speech =
         run_like_reference(&u, &v, VOICE, "noisy", (utterance_options){ .draw = draw_uniform });
@@ -64,48 +64,38 @@ static void compare_with_f32(clip f32, clip got, const char *what)
     require(db >= AUTO_LEAST_DB);
 }
 
-static void without_noise(void **state)
+static clip speak_quietly(const char *path, utter_precision precision)
 {
-    (void)state;
     utter_speak_options options = UTTER_SPEAK_OPTIONS_INIT;
     options.flags = UTTER_SPEAK_RAW | UTTER_SPEAK_PHONEMES;
     options.settings = (const char *[]){ "noise_scale=0", "noise_w=0", "length_scale=1", NULL };
 
-    utter_model *model = open_model(voice_name(), 0, UTTER_PRECISION_F32);
-    const clip f32 = speak(model, PHONEMES, &options);
+    utter_model *model = open_model(path, 0, precision);
+    const clip speech = speak(model, PHONEMES, &options);
     utter_model_close(model);
-    compare_with_onnxruntime(f32, "quiet");
+    return speech;
+}
 
-    model = open_model(voice_name(), 0, UTTER_PRECISION_AUTO);
-    compare_with_f32(f32, speak(model, PHONEMES, &options), "quiet, auto");
-    utter_model_close(model);
+/* A converted file's rounding adds to that of the mix that runs it. */
+static void without_noise(void **state)
+{
+    (void)state;
+    const clip f32 = speak_quietly(voice_name(), UTTER_PRECISION_F32);
+    compare_with_onnxruntime(f32, "quiet");
+    compare_with_f32(f32, speak_quietly(voice_name(), UTTER_PRECISION_AUTO), "quiet, auto");
+
+    const char *path = scratch_path("voice.gguf");
+    assert_ok(convert_voice(voice_name(), UTTER_PRECISION_AUTO, NULL, path));
+    compare_with_f32(f32, speak_quietly(path, UTTER_PRECISION_AUTO), "quiet, converted");
     free(f32.samples);
 }
 
-/* Both mixes that `auto` may choose on some CPU, whatever it chooses on this one. */
 static void with_injected_noise(void **state)
 {
     (void)state;
-    const type_set q16 = TYPE_BIT(TYPE_Q16), bf16 = TYPE_BIT(TYPE_BF16);
     const clip f32 = run_noisy(files.paths[0], ALL_F32);
     compare_with_onnxruntime(f32, "noisy");
-    compare_with_f32(f32, run_noisy(files.paths[0], (vits_types){ q16, q16 }),
-                     "noisy, q16 decoder");
-    compare_with_f32(f32, run_noisy(files.paths[0], (vits_types){ q16, bf16 }),
-                     "noisy, bf16 decoder");
-    free(f32.samples);
-}
-
-/* The file's rounding adds to that of each mix that may run it. */
-static void converted_at_auto(void **state)
-{
-    (void)state;
-    const type_set q16 = TYPE_BIT(TYPE_Q16), bf16 = TYPE_BIT(TYPE_BF16);
-    const char *path = scratch_path("voice.gguf");
-    assert_ok(convert_voice(voice_name(), UTTER_PRECISION_AUTO, NULL, path));
-    const clip f32 = run_noisy(files.paths[0], ALL_F32);
-    compare_with_f32(f32, run_noisy(path, (vits_types){ q16, q16 }), "converted, q16 decoder");
-    compare_with_f32(f32, run_noisy(path, (vits_types){ q16, bf16 }), "converted, bf16 decoder");
+    compare_with_f32(f32, run_noisy(files.paths[0], UTTER_PRECISION_Q16), "noisy, q16");
     free(f32.samples);
 }
 
@@ -120,7 +110,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(without_noise),
         cmocka_unit_test(with_injected_noise),
-        cmocka_unit_test(converted_at_auto),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,15 +13,15 @@ utter_status convert_voice(const char *from, utter_precision precision, const ch
     return utter_convert(from, &options, to);
 }
 
-vits load_vits(const char *path, vits_types types)
+vits load_vits(const char *path, utter_precision precision)
 {
     backend *b;
     weight_file *file;
     vits v;
     assert_ok(backend_open(NULL, 2, &b));
     assert_ok(weights_open(path, &file));
-    net n = { .file = file, .backend = b };
-    assert_ok(vits_load(&v, &n, types));
+    net n = { .file = file, .backend = b, .precision = precision };
+    assert_ok(vits_load(&v, &n));
     net_finish(&n);
     weights_close(file);
     return v;

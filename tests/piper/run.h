@@ -7,13 +7,13 @@
 
 #include "models/piper/utterance.h"
 
-#define ALL_F32 ((vits_types){ TYPE_BIT(TYPE_F32), TYPE_BIT(TYPE_F32) })
+#define ALL_F32 UTTER_PRECISION_F32
 
 /* utter_convert() at this precision, with one replaced part or NULL. */
 utter_status convert_voice(const char *from, utter_precision precision, const char *part,
                            const char *to);
 
-vits load_vits(const char *path, vits_types types);
+vits load_vits(const char *path, utter_precision precision);
 void close_vits(vits *v);
 
 /* Takes the ids and scales from the reference, and the rest from `options`. `u` is left as the run

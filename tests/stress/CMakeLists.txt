@@ -4,6 +4,7 @@ target_link_libraries(speakers PUBLIC tiny_dia tiny_kokoro tiny_tortoise tiny_va
 
 utter_test(stress.changes SOURCES changes.c USES speakers file_changes)
 utter_test(stress.families SOURCES families.c USES speakers)
+utter_test(stress.verdicts SOURCES verdicts.c USES speakers)
 utter_test(stress.watching SOURCES watching.c USES speakers)
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux) # for the linker's --wrap

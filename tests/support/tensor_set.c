@@ -144,6 +144,21 @@ static tensor_set split_kernel(checkpoint_tensor kernel, const char *lengths, co
                           tensors_renamed(one_tensor(kernel), "weight", direction));
 }
 
+tensor_set tensors_with_outliers(tensor_set all, const char *norms, const char *matrices)
+{
+    const tensor_set changed = tensors_joined(all, with_room(0));
+    for (checkpoint_tensor *t = changed.items; t < changed.items + changed.count; t++) {
+        const float factor = strstr(t->name, norms) ? 128 : strstr(t->name, matrices) ? 0x1p-7f : 1;
+        if (factor == 1) continue;
+        const size_t count = checkpoint_values(t);
+        float *values = keep_until_exit(malloc(count * sizeof *values));
+        for (size_t i = 0; i < count; i++)
+            values[i] = t->values[i] * (i % t->shape[t->rank - 1] % 13 ? 1 : factor);
+        t->values = values;
+    }
+    return changed;
+}
+
 tensor_set tensors_weight_normed(tensor_set all, const char *lengths, const char *direction)
 {
     tensor_set normed = with_room(2 * all.count);

@@ -37,6 +37,11 @@ tensor_set tensors_cut(tensor_set all, const char *name, int axis, int less);
 /* With one axis of one tensor at another length, and random values in that tensor. */
 tensor_set tensors_resized(tensor_set all, const char *name, int axis, int64_t length);
 
+/* Makes every 13th channel of some norms 128 times as large, and the columns of the matrices that
+ * read them as much smaller. That changes nothing in f32, and ruins 8 bits. Both go by words in
+ * their names. */
+tensor_set tensors_with_outliers(tensor_set all, const char *norms, const char *matrices);
+
 /* Each kernel "weight" becomes a direction of another length, and its lengths. */
 tensor_set tensors_weight_normed(tensor_set all, const char *lengths, const char *direction);
 

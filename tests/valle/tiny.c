@@ -49,10 +49,11 @@ static void the_transformer_is_a_llama_with_gelu(void **state)
     assert_true(largest_error(full, transformed(&n->decoder.body, NULL, true)) > 0.1);
     transformer_shape shape = n->checkpoint.shape;
     shape.activation = GATED(ACT_SILU);
-    net loader = { n->checkpoint.file, .backend = n->decoder.body.backend };
+    net loader = { n->checkpoint.file, .backend = n->decoder.body.backend,
+                   .precision = UTTER_PRECISION_F32 };
     transformer silu;
     const transformer_stack stack = { &shape, &VALLE_NAMES, .layer = valle_layer };
-    assert_ok(transformer_load(&silu, &loader, &stack, UTTER_PRECISION_F32));
+    assert_ok(transformer_load(&silu, &loader, &stack));
     assert_true(largest_error(full, transformed(&silu, positions, true)) > 0.1);
     transformer_free(&silu);
     net_finish(&loader);

@@ -1,4 +1,6 @@
 /* utter models and utter pull: list, describe and download models. */
+#include <jansson.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -167,19 +169,54 @@ static void describe_codec(const utter_codec_facts *c)
     if (c->frames_per_code > 1) printf("code         %u frames\n", c->frames_per_code);
 }
 
+static void describe_mix(const utter_mix *mix)
+{
+    printf("  %-10s %s\n  %-10s ", mix->network, mix->stages, "");
+    if (isnan(mix->divergence) && isnan(mix->decibels))
+        printf("not measured\n");
+    else if (mix->divergence == 0 || isinf(mix->decibels))
+        printf("the same as f32 on the probe\n");
+    else if (isnan(mix->decibels))
+        printf("a mean KL divergence of %.2g from f32 on the probe\n", mix->divergence);
+    else
+        printf("within %.1f dB of f32 on the probe\n", mix->decibels);
+}
+
+static int print_description_json(const request *r, const utter_model *model, const measures *m)
+{
+    json_t *mixes = json_array();
+    const utter_mix *mix;
+    bool whole = mixes;
+    for (size_t i = 0; whole && (mix = utter_model_mix_at(model, i)); i++)
+        whole = json_array_append_new(mixes, json_pack("{s:s, s:s, s:o?, s:o?}", "network",
+                                                       mix->network, "stages", mix->stages,
+                                                       "divergence", json_real(mix->divergence),
+                                                       "decibels", json_real(mix->decibels))) == 0;
+    char *text = whole ? json_dumps(mixes, JSON_COMPACT | JSON_REAL_PRECISION(4)) : NULL;
+    json_decref(mixes);
+    if (!text) return out_of_memory();
+    const int status =
+        print_json(r, model, m, "\"family\":\"%s\",\"mixes\":%s", utter_model_family(model), text);
+    free(text);
+    return status;
+}
+
 static int describe(const request *r)
 {
     utter_model *model;
-    TRY(load_model(r, &model, &(measures){ 0 }));
+    measures m = { 0 };
+    TRY(load_model(r, &model, &m));
     printf("model        %s\nfamily       %s\nprecision    %s\n", r->model,
            utter_model_family(model), utter_model_precision(model));
+    for (size_t i = 0; utter_model_mix_at(model, i); i++)
+        describe_mix(utter_model_mix_at(model, i));
     if (utter_model_abilities(model) & UTTER_CAN_COMPLETE)
         printf("context      %u tokens\nvocabulary   %u tokens\n",
                utter_model_context_length(model), utter_model_vocabulary_size(model));
-    const int status =
-        utter_model_abilities(model) & UTTER_CAN_SPEAK ? describe_speech(model) : DONE;
+    int status = utter_model_abilities(model) & UTTER_CAN_SPEAK ? describe_speech(model) : DONE;
     if (utter_model_codec(model)) describe_codec(utter_model_codec(model));
     settings_print(utter_model_family(model), model);
+    if (status == DONE && r->json) status = print_description_json(r, model, &m);
     utter_model_close(model);
     return status;
 }
@@ -189,6 +226,7 @@ static int models(const request *r)
     const bool lists = r->words[0] || r->downloaded || r->all;
     if (r->model && lists)
         return misuse("-m describes one model; leave out the filter, --all and --downloaded");
+    if (r->json && !r->model) return misuse("--json describes one model; name it with -m");
     if (r->words[0] && r->words[1]) return misuse("models takes one filter, such as en_GB");
     return r->model ? describe(r) : lists ? list(r) : recommend();
 }
@@ -199,7 +237,7 @@ const command models_command = {
     .summary = "list the models, or show one model's voices and settings",
     .details = "Shows the models to try first for each job, or lists those whose name, family\n"
                "or language holds FILTER. With -m, loads one model and shows its voices or its\n"
-               "sizes, and its settings.\n",
+               "sizes, the types that it runs in, and its settings.\n",
     .takes = TAKES_MODEL | TAKES_LISTING,
     .run = models,
 };

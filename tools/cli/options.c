@@ -204,8 +204,9 @@ static const option_row rows[] = {
       FIELD(all) },
     { TAKES_LISTING, 0, "downloaded", NULL, "only models that work without a network", as_flag,
       FIELD(downloaded) },
-    { TAKES_TEXT | TAKES_CODING | TAKES_TRANSCRIPT | TAKES_CHECKING | TAKES_COMPOSING, 0, "json",
-      NULL, "print one line of times and counts on stderr", as_flag, FIELD(json) },
+    { TAKES_TEXT | TAKES_CODING | TAKES_TRANSCRIPT | TAKES_CHECKING | TAKES_COMPOSING |
+          TAKES_LISTING,
+      0, "json", NULL, "print one line of times and counts on stderr", as_flag, FIELD(json) },
     { TAKES_BASICS, 'q', "quiet", NULL, "show no progress, and log only failures", as_flag,
       FIELD(quiet) },
     { TAKES_BASICS, 'h', "help", NULL, "show this help", as_flag, FIELD(help) },

@@ -28,26 +28,57 @@ static void copy(backend *b, void *to, const void *from, size_t bytes, copy_dire
     memmove(to, from, bytes);
 }
 
+static number_type fastest_type(const backend *b, type_set allowed, const conv_shape *shape)
+{
+    return pack_type((const cpu_backend *)b, allowed, shape);
+}
+
+static arena *group_at(const cpu_backend *cpu, int group)
+{
+    return group * sizeof(arena) <= cpu->groups.size ? (arena *)cpu->groups.data + group - 1 : NULL;
+}
+
+/* Exchanges the arena into which matrices are packed with that of the present group. */
+static void swap_group(cpu_backend *cpu)
+{
+    if (!cpu->interface.group) return;
+    arena *group = group_at(cpu, cpu->interface.group), other = *group;
+    *group = cpu->weights;
+    cpu->weights = other;
+}
+
 /* A model may load a network when it is first needed, so packing queues among the requests. Even
  * solo it may use the back end's own scratch, since the other solo callers have theirs. */
+static utter_status load(cpu_backend *cpu, conv_layer *layer, type_set allowed,
+                         const row_source *rows, const float *weight, const float *bias)
+{
+    while (cpu->interface.group && !group_at(cpu, cpu->interface.group))
+        TRY(buffer_append(&cpu->groups, &(arena){ 0 }, sizeof(arena)));
+    const int solo = team_enter(cpu->team);
+    swap_group(cpu);
+    const utter_status status = rows ? pack_linear(cpu, layer, allowed, rows, bias)
+                                     : pack_conv(cpu, layer, allowed, weight, bias);
+    swap_group(cpu);
+    team_leave(cpu->team, solo);
+    return status;
+}
+
 static utter_status load_conv(backend *b, conv_layer *layer, type_set allowed, const float *weight,
                               const float *bias)
 {
-    cpu_backend *cpu = (cpu_backend *)b;
-    const int solo = team_enter(cpu->team);
-    const utter_status status = pack_conv(cpu, layer, allowed, weight, bias);
-    team_leave(cpu->team, solo);
-    return status;
+    return load((cpu_backend *)b, layer, allowed, NULL, weight, bias);
 }
 
 static utter_status load_linear(backend *b, conv_layer *layer, type_set allowed,
                                 const row_source *weight, const float *bias)
 {
-    cpu_backend *cpu = (cpu_backend *)b;
-    const int solo = team_enter(cpu->team);
-    const utter_status status = pack_linear(cpu, layer, allowed, weight, bias);
-    team_leave(cpu->team, solo);
-    return status;
+    return load((cpu_backend *)b, layer, allowed, weight, NULL, bias);
+}
+
+static void unload(backend *b, int group)
+{
+    arena *matrices = group_at((cpu_backend *)b, group);
+    if (matrices) arena_free(matrices);
 }
 
 static utter_status load_values(backend *b, const float *values, size_t count, const float **out)
@@ -142,6 +173,9 @@ static void close_backend(backend *b)
     cpu_backend *cpu = (cpu_backend *)b;
     team_free(cpu->team);
     arena_free(&cpu->weights);
+    for (int group = 1; group_at(cpu, group); group++)
+        unload(b, group);
+    buffer_free(&cpu->groups);
     for (int i = 0; cpu->solos && i < cpu->most_threads; i++)
         free(cpu->solos[i].scratch);
     free(cpu->solos);
@@ -188,9 +222,12 @@ utter_status cpu_backend_open(int threads, backend **out)
     cpu->interface = (backend){ .memory = (int64_t)utter_memory_limit(),
                                 .is_metered = true,
                                 .name = "cpu",
+                                .fastest_type = fastest_type,
                                 .load_conv = load_conv,
                                 .load_linear = load_linear,
                                 .load_values = load_values,
+                                .offer = pack_offer,
+                                .unload = unload,
                                 .alloc = alloc,
                                 .release = release,
                                 .copy = copy,

@@ -13,6 +13,7 @@ typedef struct cpu_backend {
     const cpu_level *level;
     kernels kernels;
     arena weights;
+    buffer groups; /* an arena for each group of matrices */
     thread_team *team;
     int most_threads;
     struct cpu_backend *solos; /* One for each solo caller: one thread, no team and no weights. */

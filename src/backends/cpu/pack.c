@@ -328,11 +328,26 @@ static utter_status pack_phase(cpu_backend *cpu, packed_phase *phase, int index,
     phase->weights = arena_alloc(&cpu->weights, bytes);
     if (!phase->weights) return fail_memory();
     phase->scales = &phase->weights[words].f32;
+    phase->label = label;
+    phase->bytes = bytes;
     if (store && store->read(store, label, phase->weights, bytes, cpu->team)) return UTTER_OK;
 
-    TRY(fill_phase(cpu, tiles, p));
-    if (store) store->keep(store, label, phase->weights, bytes);
+    return fill_phase(cpu, tiles, p);
+}
+
+utter_status pack_offer(backend *b, const conv_layer *layer, weight_store *store)
+{
+    (void)b;
+    const packed_conv *packed = layer->packed;
+    for (const packed_phase *p = packed->phases; p < packed->phases + packed->phase_count; p++)
+        store->keep(store, p->label, p->weights, p->bytes);
     return UTTER_OK;
+}
+
+number_type pack_type(const cpu_backend *cpu, type_set allowed, const conv_shape *shape)
+{
+    if (shape->outputs <= NARROW_OUTPUTS) return TYPE_F32;
+    return cpu_fastest_type(cpu->level, allowed, shape->inputs);
 }
 
 static utter_status pack(cpu_backend *cpu, conv_layer *layer, type_set allowed,
@@ -340,7 +355,7 @@ static utter_status pack(cpu_backend *cpu, conv_layer *layer, type_set allowed,
 {
     const conv_shape *s = &layer->shape;
     const bool narrow = s->outputs <= NARROW_OUTPUTS;
-    layer->type = narrow ? TYPE_F32 : cpu_fastest_type(cpu->level, allowed, s->inputs);
+    layer->type = pack_type(cpu, allowed, s);
     layer->lead = layer->lag = 0;
     winograd_form *winograd = NULL;
     if (winograd_suits(s, layer->type)) {
@@ -361,6 +376,7 @@ static utter_status pack(cpu_backend *cpu, conv_layer *layer, type_set allowed,
     packed->zeros = biases + outputs;
     packed->winograd = winograd;
     packed->narrow = narrow;
+    packed->phase_count = phases;
     packed->type = layer->type == TYPE_INT8 ? cpu->kernels.int8_form : layer->type;
     packed->blocks = DIV_UP(s->inputs, block_channels(packed->type));
     layer->packed = packed;
@@ -368,7 +384,8 @@ static utter_status pack(cpu_backend *cpu, conv_layer *layer, type_set allowed,
         packing p = { &cpu->kernels, layer, packed, .rows = rows, .first = weight };
         TRY(pack_phase(cpu, &packed->phases[i], i, &p));
     }
-    return UTTER_OK;
+    weight_store *store = cpu->interface.store;
+    return store ? pack_offer(&cpu->interface, layer, store) : UTTER_OK;
 }
 
 utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, const float *weight,

@@ -12,12 +12,14 @@ typedef struct {
     int tap_rows[CONV_MAX_TAPS]; /* input rows, from the first that the op reaches */
     word *weights;
     float *scales;
+    uint64_t label; /* for a weight_store, ... */
+    size_t bytes;   /* ... which gets the weights and the scales after them */
 } packed_phase;
 
 typedef struct {
     number_type type; /* the kernels' form of the layer's type */
     bool narrow;      /* for matmul_narrow */
-    int blocks;
+    int blocks, phase_count;
     float *bias;
     const winograd_form *winograd; /* NULL for a plain convolution */
     const float *zeros;            /* for that form: as many as the inputs or the padded outputs */
@@ -41,10 +43,12 @@ static inline matmul_args packed_matmul(const conv_layer *layer, const packed_ph
                           .columns = columns };
 }
 
+number_type pack_type(const cpu_backend *cpu, type_set allowed, const conv_shape *shape);
 utter_status pack_conv(cpu_backend *cpu, conv_layer *layer, type_set allowed, const float *weight,
                        const float *bias);
 utter_status pack_linear(cpu_backend *cpu, conv_layer *layer, type_set allowed,
                          const row_source *weight, const float *bias);
+utter_status pack_offer(backend *b, const conv_layer *layer, weight_store *store);
 
 /* Puts q8 or q4 blocks, [outputs][count] with no alignment, in their places in a tile, from column
  * `first`. False if a scale is not finite. */

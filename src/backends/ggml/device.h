@@ -39,6 +39,13 @@ typedef struct region {
     const float *times_pi; /* of a snake's frequencies; made when first needed */
 } region;
 
+/* Weights that are freed together. */
+typedef struct {
+    buffer chunks; /* of ggml_backend_buffer_t */
+    place unused;  /* the rest of the last chunk */
+    size_t bytes;  /* of all the chunks */
+} weight_group;
+
 typedef struct plan plan;
 typedef struct cell_pool cell_pool;
 
@@ -86,7 +93,7 @@ struct device {
     const float *zero;
 
     arena host_weights;
-    place unused; /* the rest of the last chunk of weights */
+    buffer groups; /* of weight_group, by backend.group */
     int threads;
 
     plan *plans; /* the latest used first */
@@ -175,6 +182,9 @@ utter_status gpu_load_conv(device *d, conv_layer *layer, type_set allowed, const
                            const float *bias);
 utter_status gpu_load_linear(device *d, conv_layer *layer, type_set allowed,
                              const row_source *weight, const float *bias);
+number_type gpu_fastest_type(const backend *b, type_set allowed, const conv_shape *s);
+utter_status gpu_offer(const conv_layer *layer, weight_store *store);
+void gpu_unload(device *d, int group); /* After gpu_forget() of all plans. */
 utter_status gpu_load_values(device *d, const float *values, size_t count, const float **out);
 
 /* Values from load_values(), each times pi. */

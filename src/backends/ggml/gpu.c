@@ -52,6 +52,22 @@ static utter_status load_values(backend *b, const float *values, size_t count, c
     return LOCKED(d, gpu_load_values(d, values, count, out));
 }
 
+static utter_status offer(backend *b, const conv_layer *layer, weight_store *store)
+{
+    device *d = (device *)b;
+    return LOCKED(d, gpu_offer(layer, store));
+}
+
+static void unload(backend *b, int group)
+{
+    device *d = (device *)b;
+    if (enter(d) == UTTER_OK) {
+        gpu_forget(d, NULL);
+        gpu_unload(d, group);
+    }
+    leave(d, UTTER_OK);
+}
+
 static void *alloc(backend *b, size_t bytes, lifetime life)
 {
     device *d = (device *)b;
@@ -162,6 +178,8 @@ static void free_ggml_objects(device *d)
         gpu_forget(d, NULL);
         ggml_gallocr_free(d->scratch);
         ggml_backend_free(d->stream);
+        for (int group = 0; group < COUNT_IN(weight_group, d->groups); group++)
+            gpu_unload(d, group);
         while (d->buffers.size)
             gpu_buffer_free(
                 d, ITEMS(ggml_backend_buffer_t, d->buffers)[COUNT_IN(void *, d->buffers) - 1]);
@@ -210,7 +228,7 @@ static void close_backend(backend *b)
     buffer *const buffers[] = { &d->buffers,          &d->key,
                                 &d->staging,          &d->lanes[0].groups,
                                 &d->lanes[0].queries, &d->lanes[1].groups,
-                                &d->lanes[1].queries };
+                                &d->lanes[1].queries, &d->groups };
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     free(d);
@@ -272,9 +290,12 @@ utter_status gpu_backend_open(int index, int threads, backend **out)
     d->compute = ggml_backend_graph_compute;
     d->is_gpu = index != GGML_CPU_DEVICE;
     d->threads = threads;
-    d->interface = (backend){ .load_conv = load_conv,
+    d->interface = (backend){ .fastest_type = gpu_fastest_type,
+                              .load_conv = load_conv,
                               .load_linear = load_linear,
                               .load_values = load_values,
+                              .offer = offer,
+                              .unload = unload,
                               .alloc = alloc,
                               .release = release,
                               .copy = copy,

@@ -30,10 +30,16 @@ static utter_status describe_input(buffer *key, const op_job *j, int input)
     return buffer_append(key, facts, sizeof facts);
 }
 
+/* An op's weights change while a lender has it. */
 static utter_status describe_job(buffer *key, const op_job *j)
 {
-    const int64_t facts[] = { number(j->op), j->rows, number(j->out.data), j->first - j->out.first,
-                              j->restore.bytes ? number(j->restore.from) : 0 };
+    const bool has_matrix = j->op->op == OP_CONV || j->op->op == OP_LSTM;
+    const int64_t facts[] = { number(j->op),
+                              j->rows,
+                              number(j->out.data),
+                              j->first - j->out.first,
+                              j->restore.bytes ? number(j->restore.from) : 0,
+                              has_matrix ? number(j->op->conv.layer.packed) : 0 };
     TRY(buffer_append(key, facts, sizeof facts));
     for (int input = 0; input < OP_MAX_INPUTS; input++)
         if (j->op->in[input]) TRY(describe_input(key, j, input));

@@ -28,7 +28,7 @@ KNOWN_FIELDS(tensor, { OP_CONV,
                        NULL,
                        0,
                        0,
-                       { { { A_SHAPE, TYPE_F32, NULL, 0, 0 }, 1, 1 } } });
+                       { { { A_SHAPE, TYPE_F32, NULL, 0, 0, NULL }, 1, 1 } } });
 KNOWN_FIELDS(depthwise_layer, { NULL, NULL, 1, 1 });
 KNOWN_FIELDS(norm_layer, { NULL, NULL, 0, 1, false });
 KNOWN_FIELDS(embedding_layer, { NULL, 1, 1 });

@@ -18,16 +18,22 @@ static const enum ggml_type GGML_TYPES[TYPE_COUNT] = {
 /* ---- Placing --------------------------------------------------------------------------------- */
 
 /* Drivers limit the number of buffers, so weights share chunks, which grow with the model. */
-static utter_status place_weights(device *d, size_t bytes, place *out)
+static utter_status place_weights(device *d, int group, size_t bytes, place *out)
 {
     enum { LEAST_CHUNK = 1 << 20, MOST_CHUNK = 256 << 20 };
+    while (COUNT_IN(weight_group, d->groups) <= group)
+        TRY(buffer_append(&d->groups, &(weight_group){ 0 }, sizeof(weight_group)));
+    weight_group *g = ITEMS(weight_group, d->groups) + group;
     bytes = ROUND_UP(bytes, d->alignment);
-    place *next = &d->unused;
+    place *next = &g->unused;
     if (!next->buffer || next->offset + bytes > ggml_backend_buffer_get_size(next->buffer)) {
-        const size_t usual = MAX(LEAST_CHUNK, MIN(MOST_CHUNK, (size_t)d->used / 8));
+        const size_t usual = MAX(LEAST_CHUNK, MIN(MOST_CHUNK, g->bytes / 8));
         ggml_backend_buffer_t chunk;
+        TRY(buffer_reserve(&g->chunks, sizeof(void *)));
         TRY(gpu_buffer_new(d, MAX(bytes, usual), &chunk));
         ggml_backend_buffer_set_usage(chunk, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+        buffer_append(&g->chunks, &chunk, sizeof(void *));
+        g->bytes += MAX(bytes, usual);
         *out = (place){ chunk, 0 };
         if (bytes >= usual) return UTTER_OK;
         *next = *out;
@@ -37,6 +43,16 @@ static utter_status place_weights(device *d, size_t bytes, place *out)
     return UTTER_OK;
 }
 
+void gpu_unload(device *d, int group)
+{
+    if (group >= COUNT_IN(weight_group, d->groups)) return;
+    weight_group *g = ITEMS(weight_group, d->groups) + group;
+    for (int i = 0; i < COUNT_IN(void *, g->chunks); i++)
+        gpu_buffer_free(d, ITEMS(ggml_backend_buffer_t, g->chunks)[i]);
+    buffer_free(&g->chunks);
+    *g = (weight_group){ 0 };
+}
+
 utter_status gpu_load_values(device *d, const float *values, size_t count, const float **out)
 {
     const size_t bytes = count * sizeof *values;
@@ -44,7 +60,7 @@ utter_status gpu_load_values(device *d, const float *values, size_t count, const
     char *host = arena_alloc(&d->host_weights, bytes);
     if (!r || !host) return fail_memory();
     *r = (region){ d->values, .host = host, .bytes = bytes, .life = UNTIL_RELEASED };
-    TRY(place_weights(d, bytes, &r->place));
+    TRY(place_weights(d, 0, bytes, &r->place));
     d->values = r;
     *out = memcpy(host, values, bytes);
     gpu_upload(d, host, bytes);
@@ -73,9 +89,10 @@ utter_status gpu_times_pi(device *d, const float *values, const float **out)
 
 /* Only CUDA multiplies bf16 faster than fp16 that is summed in f32. INT8 has no form in ggml, so
  * alone it gives way to the nearest type that the layer can have. */
-static number_type fastest_type(const device *d, type_set allowed, const conv_shape *s)
+number_type gpu_fastest_type(const backend *b, type_set allowed, const conv_shape *s)
 {
     enum { NARROW_OUTPUTS = 2 };
+    const device *d = (const device *)b;
     if (s->outputs <= NARROW_OUTPUTS) return TYPE_F32;
     if (allowed == TYPE_BIT(TYPE_INT8))
         return s->taps == 1 && s->stride == 1 && !s->transposed ? TYPE_Q8 : TYPE_Q16;
@@ -142,11 +159,28 @@ static utter_status encode_rows(void *context, int task, int thread)
     return UTTER_OK;
 }
 
+static uint64_t label_of(number_type type)
+{
+    return (uint64_t)MATRIX_VERSION << 16 | type << 8;
+}
+
+utter_status gpu_offer(const conv_layer *layer, weight_store *store)
+{
+    const node *matrix = ((const device_conv *)layer->packed)->matrix;
+    const size_t bytes = ggml_nbytes(matrix);
+    void *rows = malloc(bytes);
+    if (!rows) return fail_memory();
+    ggml_backend_tensor_get(matrix, rows, 0, bytes);
+    store->keep(store, label_of(layer->type), rows, bytes);
+    free(rows);
+    return UTTER_OK;
+}
+
 static utter_status encode_matrix(device *d, thread_team *team, encoding *e)
 {
     if (!e->rows || !e->values) return fail_memory();
     const size_t bytes = ggml_nbytes(e->matrix);
-    const uint64_t label = (uint64_t)MATRIX_VERSION << 16 | e->type << 8;
+    const uint64_t label = label_of(e->type);
     weight_store *store = d->interface.store;
     if (store && store->read(store, label, e->rows, bytes, team)) return UTTER_OK;
 
@@ -187,22 +221,20 @@ static utter_status load_matrix(device *d, conv_layer *layer, type_set allowed,
     device_conv *conv = arena_alloc(&d->host_weights, sizeof *conv);
     if (!conv) return fail_memory();
     layer->packed = conv;
-    layer->type = fastest_type(d, conv->allowed = allowed, s);
+    layer->type = gpu_fastest_type(&d->interface, conv->allowed = allowed, s);
     /* CUDA would widen fp16 anew in each call of many rows, and a convolution has no other calls.
      */
     if (d->is_cuda && layer->type == TYPE_Q16 && !is_linear) layer->type = TYPE_F32;
     conv->may_round = (allowed & ~TYPE_BIT(TYPE_INT8)) != TYPE_BIT(TYPE_F32);
-    /* The most that the CPU back end may ask for, should it have to run the layer. */
-    const bool is_plain = s->taps > 2 && s->stride == 1 && !s->transposed && !s->mirrored;
-    layer->lead = is_plain * 3 * s->dilation;
-    layer->lag = is_plain * 2 * s->dilation;
+    ask_most_rows(layer); /* for the CPU back end, should it have to run the layer */
 
     const enum ggml_type type = GGML_TYPES[layer->type];
     const int64_t width = ROUND_UP((int64_t)window_taps(s) * s->inputs, ggml_blck_size(type));
     const int64_t rows = (int64_t)s->outputs * (s->transposed ? s->stride : 1);
     conv->matrix = gpu_node_in(&conv->room, type, width, rows);
     place at;
-    TRY(place_weights(d, ggml_backend_buft_get_alloc_size(d->memory_type, conv->matrix), &at));
+    TRY(place_weights(d, d->interface.group,
+                      ggml_backend_buft_get_alloc_size(d->memory_type, conv->matrix), &at));
     TRY(fill_matrix(d, gpu_node_at(conv->matrix, at), layer, weight));
     if (is_all_zeros(bias, s->outputs)) return UTTER_OK;
     return gpu_load_values(d, bias, s->outputs, &conv->bias);

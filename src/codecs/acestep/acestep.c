@@ -10,6 +10,7 @@
 
 #include "codecs/acestep/checkpoint.h"
 #include "family/catalogue.h"
+#include "family/codec_decoder.h"
 #include "family/open.h"
 #include "generate/solver.h"
 #include "nn/codec_precision.h"
@@ -69,14 +70,27 @@ static double bytes_needed(const acestep_checkpoint *c, codec_precision types)
            codec_weight_bytes(types.decoding, decoding);
 }
 
+static utter_status record_decoder(codec *model, net *n, const void *checkpoint)
+{
+    acestep *m = (acestep *)model;
+    const acestep_checkpoint *c = checkpoint;
+    n->allowed = net_stage(n, CODEC_DECODER);
+    TRY(autoencoder_load(&m->vae, n, &c->halves[HALF_DECODER]));
+    *model = (codec){ c->steps, c->config.sample_rate, m->vae.channels, m->vae.hop,
+                      .latent_width = m->vae.latent_width };
+    return UTTER_OK;
+}
+
 static utter_status load_steps(acestep *m, net *n, const acestep_checkpoint *c,
                                codec_precision types)
 {
     n->file = c->vae;
     n->allowed = types.encoding;
     if (has_step(c, STEP_ENCODE)) TRY(autoencoder_load(&m->vae, n, &c->halves[HALF_ENCODER]));
+    if (has_step(c, STEP_DECODE))
+        TRY(codec_load_decoder(
+            n, (codec_decoder){ &ACESTEP_FAMILY, &m->shared, record_decoder, c, 0.2 }));
     n->allowed = types.decoding;
-    if (has_step(c, STEP_DECODE)) TRY(autoencoder_load(&m->vae, n, &c->halves[HALF_DECODER]));
     if (has_step(c, STEP_DEQUANTISE))
         TRY(detokenizer_load(&m->detokenizer, n, c->tokenizer, c->detokenizer, &c->config));
     if (!has_step(c, STEP_QUANTISE)) return UTTER_OK;

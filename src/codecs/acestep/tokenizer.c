@@ -177,10 +177,10 @@ utter_status qwen3_load(transformer *t, net *n, name stem, int width, const aces
 
     transformer_shape shape;
     TRY(qwen3_measure(&shape, n, &names, width, config));
-    const stage_types types = { .at_auto = n->allowed };
+    const stage_types types = { .usual = n->allowed };
     const transformer_stack stack = { &shape, &names,      types,
                                       types,  qwen3_layer, .config = &config->window };
-    return transformer_load(t, n, &stack, UTTER_PRECISION_AUTO);
+    return transformer_load(t, n, &stack);
 }
 
 static utter_status load_groups(group_transformer *t, net *n, name stem, int width,

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "family/catalogue.h"
+#include "family/codec_decoder.h"
 #include "family/config.h"
 #include "family/open.h"
 #include "nn/autoencoder.h"
@@ -84,7 +85,7 @@ static utter_status load_quantiser(dac *m, net *n, name levels)
     q->width = m->convolutions.latent_width; /* if a half has told */
     net_find(n, child(levels, "0.out_proj.bias"), 1, &q->width);
     q->encodes = m->shared.steps & STEP_BIT(STEP_QUANTISE);
-    q->decodes = m->shared.steps & STEP_BIT(STEP_DEQUANTISE);
+    q->decodes = m->shared.steps & (STEP_BIT(STEP_DEQUANTISE) | STEP_BIT(STEP_DECODE));
     for (int i = 0; !graph_failed(failures) && has_level(n->file, levels, i); i++)
         rvq_add_projected(q, n, child(levels, "%d.in_proj", i),
                           child(levels, "%d.codebook.weight", i), child(levels, "%d.out_proj", i));
@@ -103,6 +104,17 @@ static void describe(dac *m, type_set used)
     c->entries = m->quantiser.entries;
     c->frames_per_code = 1;
     c->types = used;
+}
+
+/* The quantiser follows the decoder, so that it is checked against the decoder's width. */
+static utter_status record_decoder(codec *model, net *n, const void *half)
+{
+    dac *m = (dac *)model;
+    n->allowed = net_stage(n, CODEC_DECODER);
+    TRY(autoencoder_load(&m->convolutions, n, half));
+    TRY(load_quantiser(m, n, levels_in(n->file, half)));
+    describe(m, n->used);
+    return UTTER_OK;
 }
 
 static utter_status load(void *model, net *n, const model_source *from)
@@ -126,9 +138,10 @@ static utter_status load(void *model, net *n, const model_source *from)
 
     n->allowed = types.encoding;
     if (encodes) TRY(autoencoder_load(&m->convolutions, n, &encoder));
-    n->allowed = types.decoding;
-    if (decodes) TRY(autoencoder_load(&m->convolutions, n, &decoder));
-    if (steps & (STEP_BIT(STEP_QUANTISE) | STEP_BIT(STEP_DEQUANTISE)))
+    if (decodes)
+        TRY(codec_load_decoder(
+            n, (codec_decoder){ &DAC_FAMILY, &m->shared, record_decoder, &decoder, 0.2 }));
+    else if (steps & (STEP_BIT(STEP_QUANTISE) | STEP_BIT(STEP_DEQUANTISE)))
         TRY(load_quantiser(m, n, levels_in(n->file, &decoder)));
     describe(m, n->used);
     if (!from->converter) return UTTER_OK;

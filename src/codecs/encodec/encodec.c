@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "family/catalogue.h"
+#include "family/codec_decoder.h"
 #include "family/config.h"
 #include "family/open.h"
 #include "nn/codec_precision.h"
@@ -170,22 +171,32 @@ static void record_encoder(net *n, const layout *l, int stages, const codec *c)
     graph_output(n->graph, x);
 }
 
-static void record_decoder(net *n, const layout *l, int stages, const codec *c)
+/* An LSTM feeds its errors back, so it is not worth trying in 8 bits. */
+static const stage_types LSTM = { "lstm", IN_Q16, .usual = IN_F32 | IN_Q16 };
+
+static utter_status record_decoder(codec *c, net *n, const void *stage_count)
 {
+    const layout *l = layout_of(n->file);
+    const int stages = *(const int *)stage_count;
+    const type_set usual = n->allowed = net_stage(n, CODEC_DECODER);
     const tensor *x = op_input(n->graph, c->latent_width);
     x = nn_conv(n, conv(l, layer(l, "decoder", 0)), x, ANY_WIDTH, .causal = true);
+    n->allowed = net_stage(n, LSTM);
     x = lstm_block(n, layer(l, "decoder", 1), x);
+    n->allowed = usual;
     int i = 2;
     int64_t hop = 1;
     for (int stage = 0; stage < stages; stage++, i += 3) {
         x = nn_conv(n, child(layer(l, "decoder", i + 1), "%s", l->transposed), x, ANY_WIDTH,
                     .transposed = true, .strided = true, .causal = true, .before = ELU);
         hop *= x->reach.up;
+        n->allowed = net_split_stage(n, usual, named("blocks"));
         x = residual_block(n, l, layer(l, "decoder", i + 2), x);
+        n->allowed = usual;
     }
     if (hop != c->hop) net_refuse(n, "has an encoder and a decoder of different frame rates");
     x = nn_conv(n, conv(l, layer(l, "decoder", i + 1)), x, 1, .causal = true, .before = ELU);
-    graph_output(n->graph, x);
+    return net_output(n, x);
 }
 
 static void add_codebooks(net *n, const layout *l, const codec *c, rvq *q)
@@ -250,7 +261,7 @@ static utter_status load_quantiser(encodec *e, net *n, const layout *l, int *sta
     rvq *q = &e->quantiser;
     q->width = c->latent_width;
     q->encodes = c->steps & STEP_BIT(STEP_QUANTISE);
-    q->decodes = c->steps & STEP_BIT(STEP_DEQUANTISE);
+    q->decodes = c->steps & (STEP_BIT(STEP_DEQUANTISE) | STEP_BIT(STEP_DECODE));
     if (q->encodes || q->decodes) add_codebooks(n, l, c, q);
     return rvq_finish(q, n);
 }
@@ -276,8 +287,9 @@ static utter_status load(void *model, net *n, const model_source *from)
     TRY(graph_status(e->encoder));
 
     TRY(net_begin(n, &e->decoder));
-    n->allowed = types.decoding;
-    if (steps & STEP_BIT(STEP_DECODE)) record_decoder(n, l, stages, c);
+    if (steps & STEP_BIT(STEP_DECODE))
+        TRY(codec_load_decoder(
+            n, (codec_decoder){ &ENCODEC_FAMILY, c, record_decoder, &stages, 0.5 }));
     c->types = n->used ? n->used : TYPE_BIT(TYPE_F32);
     return graph_status(e->decoder);
 }

@@ -15,6 +15,7 @@
 #include "audio/dsp/istft.h"
 #include "base/flow.h"
 #include "family/catalogue.h"
+#include "family/codec_decoder.h"
 #include "family/open.h"
 #include "nn/codec_precision.h"
 #include "nn/rvq.h"
@@ -112,8 +113,15 @@ static bool has_block(const net *n, name block)
     return net_has(n, child(block, "dwconv.weight")) || net_has(n, child(block, "pwconv2.weight"));
 }
 
-static void record_decoder(vocos *v, net *n)
+/* The head's phases are angles of any size, so an error that is small beside them need not be small
+ * beside a full circle. So 8 bits are not worth trying. */
+static const stage_types BACKBONE = { "backbone", IN_Q16, .usual = IN_F32 };
+
+static utter_status record_decoder(codec *model, net *n, const void *user)
 {
+    (void)user;
+    vocos *v = (vocos *)model;
+    n->allowed = net_stage(n, BACKBONE);
     const tensor *x = op_input(n->graph, v->shared.latent_width);
     recorder r = { n, .bandwidth = op_input_row(n->graph, 1) };
     x = nn_conv(n, named("backbone.embed"), x, ANY_WIDTH);
@@ -126,10 +134,12 @@ static void record_decoder(vocos *v, net *n)
 
     const name norm = named("backbone.final_layer_norm");
     x = nn_layer_norm(n, child(norm, "weight"), child(norm, "bias"), x, EPSILON);
+    n->allowed = net_split_stage(n, n->allowed, named("head"));
     graph_output(n->graph, nn_dense(n, named("head.out"), x, VOCOS_WINDOW + 2));
 
     const float *window = net_read(n, named(WINDOW), 1, &(int){ VOCOS_WINDOW });
     if (window) memcpy(v->window, window, sizeof v->window);
+    return graph_status(n->graph);
 }
 
 /* The codebooks lie one after the other in one table. */
@@ -142,7 +152,7 @@ static utter_status load_codebooks(vocos *v, net *n)
     c->entries = dims[0] / VOCOS_CODEBOOKS;
     c->latent_width = v->quantiser.width = dims[1];
 
-    v->quantiser.decodes = c->steps & STEP_BIT(STEP_DEQUANTISE);
+    v->quantiser.decodes = c->steps != 0;
     float *table = v->quantiser.decodes ? net_read_found(n, all) : NULL;
     for (size_t level = 0; table && level < VOCOS_CODEBOOKS; level++)
         rvq_add_nearest(&v->quantiser, n, table + level * c->entries * c->latent_width, c->entries);
@@ -154,13 +164,10 @@ static bool recognises(const weight_file *file)
     return weights_find(file, "backbone.convnext.0.dwconv.weight") && weights_find(file, WINDOW);
 }
 
-/* The head's phases are angles of any size, so an error that is small beside them need not be small
- * beside a full circle. That keeps `auto` at f32. */
 static utter_status load(void *model, net *n, const model_source *from)
 {
     vocos *v = model;
     const step_set steps = from->steps;
-    n->allowed = stage_allowed((stage_types){ .at_auto = IN_F32 }, from->precision);
     if (!recognises(n->file))
         return fail(UTTER_EFORMAT,
                     "%s lacks Vocos' blocks or its window; check that it is that model",
@@ -180,7 +187,8 @@ static utter_status load(void *model, net *n, const model_source *from)
                   .frames_per_code = 1 };
     TRY(net_begin(n, &v->decoder)); /* An unwanted graph stays empty. */
     TRY(load_codebooks(v, n));
-    if (steps & STEP_BIT(STEP_DECODE)) record_decoder(v, n);
+    if (steps & STEP_BIT(STEP_DECODE))
+        TRY(codec_load_decoder(n, (codec_decoder){ &VOCOS_FAMILY, c, record_decoder, NULL, 0.5 }));
     c->types = n->used ? n->used : TYPE_BIT(TYPE_F32);
     return graph_status(v->decoder);
 }

@@ -109,13 +109,13 @@ static utter_status load(dit *d, net *n)
     shape.context_kv_heads = shape.kv_heads;
     shape.input_width = 3 * PATCH * s->width;
     shape.row_width = (MODULATIONS * shape.layers + 2) * shape.width;
-    const stage_types types = { .at_auto = n->allowed };
+    const stage_types types = { .usual = n->allowed };
     const transformer_stack stack = {
         &shape, &NAMES, types, types, dit_layer, config, .before = patch_in, .after = patch_out
     };
     const double bytes = transformer_bytes(&stack, UTTER_PRECISION_AUTO, false);
     TRY(transformer_check_memory(n->file, n->backend, bytes));
-    TRY(transformer_load(&d->body, n, &stack, UTTER_PRECISION_AUTO));
+    TRY(transformer_load(&d->body, n, &stack));
 
     d->learned.width = shape.width;
     d->bias.width = s->width;

@@ -3,6 +3,10 @@
  *   ids [T][9] ─ sum of 9 embeddings ─ decoder, 18 layers ─ heads ─▶ logits [T][9][1028] */
 #include "models/dia/network.h"
 
+#include <string.h>
+
+#include "generate/replay.h"
+
 /* ---- The layers ------------------------------------------------------------------------------ */
 
 /* Dia has no paper. It is the encoder and decoder of Vaswani et al. 2017, section 3.1, with Llama's
@@ -32,19 +36,20 @@ static const tensor *decoder_layer(const transformer_builder *b, const tensor *x
 
 /* ---- Loading --------------------------------------------------------------------------------- */
 
-/* Attention's scores are not scaled down, so at `auto` what makes them gets 16 bits. So does the
- * encoder, which runs only once for a piece. Embeddings stay in the file, so they need not be
- * small. */
+/* Attention's scores are not scaled down, so a file that is converted at `auto` has 16 bits for
+ * what makes them. So has the encoder, which runs only once for a piece. Embeddings stay in the
+ * file, so they need not be small. */
 const dia_stages DIA_STAGES = {
-    .encoder = { IN_Q16, IN_Q8, IN_Q8 },
-    .decoder = { IN_Q8, IN_Q8, IN_Q4 },
-    .keys = { IN_Q16, IN_Q8, IN_Q8 },
-    .head = { IN_Q8, IN_Q8, IN_Q8 },
-    .embeddings = { IN_Q16, IN_Q16, IN_Q16 },
+    .encoder = { "encoder", FOR_DECODING, IN_Q16, IN_Q8, IN_Q8 },
+    .decoder = { "", FOR_DECODING, IN_Q8, IN_Q8, IN_Q4 },
+    .keys = { "", FOR_DECODING, IN_Q16, IN_Q8, IN_Q8 },
+    .head = { "head", FOR_DECODING, IN_Q8, IN_Q8, IN_Q8 },
+    .embeddings = { .usual = IN_Q16 },
 };
 
-static utter_status record(dia_network *d, net *n, utter_precision precision)
+static utter_status record(void *network, net *n)
 {
+    dia_network *d = network;
     const dia_checkpoint *c = &d->checkpoint;
     const transformer_stack encoding = { &c->config.encoder, &c->layout.encoder, DIA_STAGES.encoder,
                                          DIA_STAGES.keys, .layer = encoder_layer };
@@ -55,39 +60,103 @@ static utter_status record(dia_network *d, net *n, utter_precision precision)
                                          decoder_layer,
                                          &c->config,
                                          .context_rope = c->config.april };
-    n->keep_blocks = precision_keeps_blocks(precision);
+    n->keep_blocks = precision_keeps_blocks(n->precision);
     const bool has_blocks = n->keep_blocks && weights_is_gguf(c->file);
     TRY(transformer_check_memory(c->file, n->backend,
-                                 transformer_bytes(&encoding, precision, has_blocks) +
-                                     transformer_bytes(&decoding, precision, has_blocks)));
-    TRY(transformer_load(&d->encoder, n, &encoding, precision));
-    TRY(transformer_load(&d->decoder.body, n, &decoding, precision));
+                                 transformer_bytes(&encoding, n->precision, has_blocks) +
+                                     transformer_bytes(&decoding, n->precision, has_blocks)));
+    TRY(transformer_load(&d->encoder, n, &encoding));
+    TRY(transformer_load(&d->decoder.body, n, &decoding));
+    n->allowed = net_stage(n, DIA_STAGES.head);
+    return decoder_load_head(&d->decoder, n, 0, c->heads);
+}
 
-    n->allowed = stage_allowed(DIA_STAGES.head, precision);
-    TRY(decoder_load_head(&d->decoder, n, 0, c->heads));
-    d->types = n->used;
-    return scheduler_new(&d->decoder, &d->scheduler);
+static utter_status encode_once(const dia_network *n, const char *tokens, size_t count, branch *b)
+{
+    transformer_pass encoder;
+    utter_status status = transformer_pass_init(&encoder, &n->encoder, NULL);
+    if (status == UTTER_OK) status = dia_encode_text(n, &encoder, tokens, (int)count, b);
+    transformer_pass_free(&encoder);
+    return status;
 }
 
 /* The maker guides away from a text of zero bytes. Its positions all hold one vector, and attention
  * over equal values gives that value, so one position does for any length: each layer's
  * cross-attention is then a constant. */
-static utter_status encode_no_text(dia_network *n)
+static utter_status encode_no_text(const dia_network *n, branch *b)
 {
-    transformer_pass encoder;
-    utter_status status = transformer_pass_init(&encoder, &n->encoder, NULL);
-    if (status == UTTER_OK) status = dia_encode_text(n, &encoder, "", 1, &n->unguided);
-    transformer_pass_free(&encoder);
-    return status;
+    return encode_once(n, "", 1, b);
+}
+
+/* Step s draws the code of frame s - delay, and a channel has BOS until its first frame. */
+static utter_status add_probe_step(const void *network, branch *b, const int32_t *drawn, int step)
+{
+    const dia_network *n = network;
+    const dia_config *c = &n->checkpoint.config;
+    int32_t ids[DIA_MAX_CHANNELS] = { 0 };
+    for (int i = 0; i < c->channels; i++)
+        ids[i] = step < c->delays[i] ? c->bos : drawn[i];
+    return dia_add_row(n, b, ids);
+}
+
+static utter_status start_probe(const void *network, branch *b, int index)
+{
+    static const char script[] = "\1 She saw my desk. \2 Did she?";
+    TRY(index ? encode_no_text(network, b) : encode_once(network, script, strlen(script), b));
+    return add_probe_step(network, b, (int32_t[DIA_MAX_CHANNELS]){ 0 }, -1);
+}
+
+static replay probe_of(const dia_network *n)
+{
+    enum { FRAMES = 12, LONGEST_WAIT = 16 };
+    const dia_config *c = &n->checkpoint.config;
+    return (replay){ &n->decoder,
+                     n,
+                     0,
+                     MIN(c->longest_delay, LONGEST_WAIT) + FRAMES,
+                     c->channels,
+                     c->eos,
+                     .guidance = c->cfg_scale != 0 ? 1 + c->cfg_scale : 0,
+                     start_probe,
+                     add_probe_step };
+}
+
+static utter_status generate_probe(void *network, buffer *ids)
+{
+    const replay r = probe_of(network);
+    return replay_generate(&r, ids, NULL);
+}
+
+/* Leaves out the logits of a channel that is still waiting, since nothing is drawn from them. */
+static utter_status probe(void *network, const buffer *ids, probe_output *out)
+{
+    const replay r = probe_of(network);
+    TRY(replay_logits(&r, ids, out));
+    const int32_t *delays = ((const dia_network *)network)->checkpoint.config.delays;
+    const size_t row_bytes = r.choices * sizeof(float);
+    char *rows = out->values.data;
+    size_t kept = 0;
+    for (int row = 0; row < r.steps * r.channels; row++)
+        if (row / r.channels >= delays[row % r.channels])
+            memmove(rows + kept++ * row_bytes, rows + row * row_bytes, row_bytes);
+    buffer_set_size(&out->values, kept * row_bytes);
+    return UTTER_OK;
 }
 
 utter_status dia_network_load(dia_network *d, const model_source *from)
 {
+    static const measured_network network = { "model", OUTPUT_LOGITS, record, probe,
+                                              generate_probe };
     TRY(dia_checkpoint_open(&d->checkpoint, from));
     net n = dia_checkpoint_net(&d->checkpoint, from->backend);
-    const utter_status status = record(d, &n, from->precision);
+    n.precision = from->precision;
+    n.verdicts = from->verdicts;
+    const utter_status status = net_record_measured(&n, &network, d);
+    d->types = n.used;
     net_finish(&n);
-    return status == UTTER_OK ? encode_no_text(d) : status;
+    TRY(status);
+    TRY(scheduler_new(&d->decoder, &d->scheduler));
+    return encode_no_text(d, &d->unguided);
 }
 
 void dia_network_free(dia_network *n)

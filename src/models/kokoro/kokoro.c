@@ -13,8 +13,11 @@
 #include "models/kokoro/network.h"
 #include "models/kokoro/speech.h"
 #include "models/kokoro/symbols.h"
+#include "models/kokoro/utterance.h"
 #include "models/kokoro/voices.h"
+#include "nn/verdict.h"
 #include "text/phonemes/phonemes.h"
+#include "text/unicode.h"
 
 /* At 1.5 the model starts to lose words. Below 0.8 it is no clearer than stretched sound, and its
  * memory grows with the length. */
@@ -36,25 +39,81 @@ static const release RELEASES[] = {
 };
 static const catalogue CATALOGUE = { "en", RELEASES };
 
-static const stage_types DECODER = { .at_auto = IN_F32 | IN_Q16 },
-                         RESBLOCKS = { .at_auto = IN_F32 | IN_Q16 | IN_INT8 };
-
 /* Only the decoder's large kernels lose bits, so durations and pitch never change. */
 static weight_type stored_type(const found_tensor *t, utter_precision precision)
 {
     const bool is_kernel =
         t->weight->rank == 3 && t->weight->shape[0] > 1 && t->weight->shape[1] > 1;
     if (!is_kernel || strstr(t->name.text, "decoder.") != t->name.text) return WEIGHT_F32;
-    return stage_stored(DECODER, precision);
+    return stage_stored(KOKORO_DECODER, precision);
+}
+
+/* Voices are files apart from the model, so the probe has a style of its own. Its half for the
+ * sound is the rough mean of a woman's and a man's, as digits of tenths from -0.5. Zeros there
+ * would lose 12 dB that no real voice loses. */
+static const char PROBE_TIMBRE[KOKORO_HALF_STYLE + 1] =
+    "3646274365429983546245656736688675555456454734653663766675566424"
+    "6556645473356664871866335454543464644354676555576646345557475463";
+
+/* The probe plans its piece once. */
+typedef struct {
+    kokoro_network *network;
+    kokoro_utterance piece;
+    float style[KOKORO_STYLE];
+} loading;
+
+static utter_status record_sound(void *user, net *n)
+{
+    return kokoro_load_sound(((loading *)user)->network, n);
+}
+
+static utter_status plan_probe(void *user, buffer *input)
+{
+    enum { MOST_IDS = 32, MOST_FRAMES = 80 };
+    (void)input;
+    loading *l = user;
+    int32_t ids[MOST_IDS] = { 0 };
+    int count = 1;
+    for (const char *symbols = "ʃi sˈɔ mI dˈɛsk"; *symbols;)
+        ids[count++] = kokoro_id(unicode_next(&symbols));
+    count++;
+    for (int i = 0; i < KOKORO_HALF_STYLE; i++)
+        l->style[i] = (float)(PROBE_TIMBRE[i] - '5') / 10;
+
+    kokoro_utterance *u = &l->piece;
+    kokoro_utterance_free(u);
+    TRY(kokoro_utterance_init(u, l->network, NULL));
+    TRY(kokoro_plan(u, ids, count, l->style, FASTEST_PACE, false));
+    if (u->frames > MOST_FRAMES)
+        TRY(kokoro_plan(u, ids, count, l->style, FASTEST_PACE * (float)u->frames / MOST_FRAMES,
+                        false));
+    return kokoro_make_source(u, 1, 1);
+}
+
+static utter_status probe(void *user, const buffer *input, probe_output *out)
+{
+    (void)input;
+    kokoro_utterance *u = &((loading *)user)->piece;
+    TRY(kokoro_generate(u));
+    return buffer_append(&out->values, u->samples.data, u->frames * KOKORO_FRAME * sizeof(float));
+}
+
+static utter_status load_network(kokoro_network *network, net *n)
+{
+    static const measured_network sound = { "decoder", OUTPUT_SOUND, record_sound, probe,
+                                            plan_probe };
+    TRY(kokoro_load_prosody(network, n));
+    loading l = { .network = network };
+    const utter_status status = net_record_measured(n, &sound, &l);
+    kokoro_utterance_free(&l.piece);
+    return status;
 }
 
 static utter_status load(void *model, net *n, const model_source *from)
 {
     kokoro *k = model;
-    const kokoro_types types = { stage_allowed(DECODER, from->precision),
-                                 stage_allowed(RESBLOCKS, from->precision) };
     if (!from->converter) phonemes_prepare();
-    TRY(kokoro_network_load(&k->network, n, types));
+    TRY(load_network(&k->network, n));
     if (from->converter) return UTTER_OK; /* The voices stay in their own files. */
 
     if (!(k->voices = kokoro_voices_new(from->paths[0]))) return fail_memory();
@@ -70,7 +129,7 @@ static utter_status load(void *model, net *n, const model_source *from)
                                 .slowest_pace = SLOWEST_PACE,
                                 .fastest_pace = FASTEST_PACE,
                                 .takes_phonemes = true,
-                                .types = k->network.types };
+                                .types = n->used };
     /* Loads a voice now, to spare the first request. Only those that need it fail without it. */
     return phonemes_check_voice(kokoro_espeak_voice(0)) == UTTER_ENOMEM ? UTTER_ENOMEM : UTTER_OK;
 }
@@ -102,6 +161,7 @@ const family KOKORO_FAMILY = {
     .catalogue = &CATALOGUE,
     .stored_type = stored_type,
     .lacks_blocks = true,
+    .is_large = true,
     .speech =
         &(const speech_family){ open_model, close_model, &KOKORO_SYNTHESIS,
                                 .hash_voice = kokoro_hash_voice, .phonemise = kokoro_phonemise,

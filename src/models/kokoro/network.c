@@ -262,6 +262,9 @@ static utter_status record_prosody(kokoro_network *k, net *n)
 
 /* ---- Sound ----------------------------------------------------------------------------------- */
 
+/* Only the residual blocks, which are most of the work, have the margin for int8. */
+const stage_types KOKORO_DECODER = { "decoder", IN_Q16, .usual = IN_F32 | IN_Q16 };
+
 static const tensor *halve(net *n, name layer, const tensor *curve)
 {
     conv_weights w = net_read_conv(n, layer, 1, (conv_form){ .outputs = 1 });
@@ -270,13 +273,13 @@ static const tensor *halve(net *n, name layer, const tensor *curve)
 }
 
 static const tensor *decode(net *n, const tensor *content, const tensor *curves,
-                            const tensor *style, type_set types)
+                            const tensor *style)
 {
     graph *g = n->graph;
     const tensor *pitch = halve(n, named("decoder.F0_conv"), op_columns(g, curves, 0, 1));
     curves = op_concat(g, pitch, halve(n, named("decoder.N_conv"), op_columns(g, curves, 1, 1)));
 
-    n->allowed = types;
+    n->allowed = net_stage(n, KOKORO_DECODER);
     const tensor *x =
         styled_block(n, named("decoder.encode"), op_concat(g, content, curves), style);
     const tensor *reminder =
@@ -287,9 +290,10 @@ static const tensor *decode(net *n, const tensor *content, const tensor *curves,
 }
 
 static const tensor *generate(net *n, const tensor *x, const tensor *excitation,
-                              const tensor *style, kokoro_types types)
+                              const tensor *style)
 {
     const name root = named("decoder.generator");
+    const type_set usual = n->allowed;
     for (int stage = 0; stage < STAGES; stage++) {
         const bool is_last = stage == STAGES - 1;
         x = nn_conv(n, child(root, "ups.%d", stage), x, ANY_WIDTH, .transposed = true,
@@ -298,27 +302,29 @@ static const tensor *generate(net *n, const tensor *x, const tensor *excitation,
         const tensor *excited = nn_conv(n, child(root, "noise_convs.%d", stage), excitation,
                                         x->channels, .strided = !is_last);
 
-        n->allowed = types.resblocks;
+        const name blocks = named("blocks.%d", stage);
+        n->allowed =
+            net_stage(n, (stage_types){ blocks.text, FOR_CONVOLUTIONS, .usual = IN_F32 | IN_Q16 });
         x = styled_snake_block(n, child(root, "noise_res.%d", stage), excited, style, x, 0);
         const tensor *sum = NULL;
         for (int i = 0; i < RESBLOCKS; i++)
             sum = styled_snake_block(n, child(root, "resblocks.%d", stage * RESBLOCKS + i), x,
                                      style, sum, i == RESBLOCKS - 1 ? 1.0f / RESBLOCKS : 0);
         x = sum;
-        n->allowed = types.decoder;
+        n->allowed = usual;
     }
     return nn_conv(n, child(root, "conv_post"), x, SPECTRUM_VALUES, .before = LEAKY(0.01f));
 }
 
-static utter_status record_sound(kokoro_network *k, net *n, kokoro_types types)
+utter_status kokoro_load_sound(kokoro_network *k, net *n)
 {
     TRY(net_begin(n, &k->sound));
     const tensor *content = op_input(n->graph, k->widths[TEXT_CONTENT]);
     const tensor *curves = op_input(n->graph, 2);
     const tensor *excitation = op_input(n->graph, SPECTRUM_VALUES);
     const tensor *style = op_input_row(n->graph, KOKORO_HALF_STYLE);
-    const tensor *x = decode(n, content, curves, style, types.decoder);
-    graph_output(n->graph, generate(n, x, excitation, style, types));
+    const tensor *x = decode(n, content, curves, style);
+    graph_output(n->graph, generate(n, x, excitation, style));
 
     const name merge = named("decoder.generator.m_source.l_linear");
     const conv_weights w = net_read_dense(n, merge, 1, HARMONICS);
@@ -328,15 +334,12 @@ static utter_status record_sound(kokoro_network *k, net *n, kokoro_types types)
     return UTTER_OK;
 }
 
-utter_status kokoro_network_load(kokoro_network *k, net *n, kokoro_types types)
+utter_status kokoro_load_prosody(kokoro_network *k, net *n)
 {
     *k = (kokoro_network){ .backend = n->backend };
     n->allowed = IN_F32;
     TRY(record_text(k, n));
-    TRY(record_prosody(k, n));
-    TRY(record_sound(k, n, types));
-    k->types = n->used;
-    return UTTER_OK;
+    return record_prosody(k, n);
 }
 
 void kokoro_network_free(kokoro_network *k)

@@ -10,7 +10,6 @@
 
 #include "models/kokoro/source.h"
 #include "nn/net.h"
-#include "nn/precision.h"
 
 enum {
     KOKORO_SYMBOLS = 178,
@@ -21,16 +20,13 @@ enum {
 enum { TEXT_DURATIONS, TEXT_PROSODY, TEXT_CONTENT, TEXT_OUTPUTS };
 
 /* All before the decoder is f32, since it decides the durations and the pitch. */
-typedef struct {
-    type_set decoder, resblocks;
-} kokoro_types;
+extern const stage_types KOKORO_DECODER;
 
 typedef struct {
     backend *backend;
     graph *text, *prosody, *sound;
     int widths[TEXT_OUTPUTS];
     harmonic_mix mix;
-    type_set types;
 } kokoro_network;
 
 bool kokoro_recognises(const weight_file *file);
@@ -38,8 +34,9 @@ bool kokoro_recognises(const weight_file *file);
 /* Opens a file of any layout, with its tensors under the names of the maker's classes. */
 utter_status kokoro_open_file(const char *path, weight_file **out);
 
-/* Free the network in any case. */
-utter_status kokoro_network_load(kokoro_network *k, net *n, kokoro_types types);
+/* The first call loads two graphs, and the second the third. Free the network in any case. */
+utter_status kokoro_load_prosody(kokoro_network *k, net *n);
+utter_status kokoro_load_sound(kokoro_network *k, net *n);
 void kokoro_network_free(kokoro_network *k);
 
 #endif

@@ -66,9 +66,9 @@ static const tensor *llama_layer(const transformer_builder *b, const tensor *x)
 }
 
 static const lm_stages STAGES = {
-    .body = { IN_Q8, IN_Q8, IN_Q4 },
-    .keys = { IN_Q16, IN_Q16, IN_Q8 },
-    .head = { IN_Q8, IN_Q8, IN_Q8 },
+    .body = { "", FOR_DECODING, IN_Q8, IN_Q8, IN_Q4 },
+    .keys = { "", FOR_DECODING, IN_Q16, IN_Q16, IN_Q8 },
+    .head = { "head", FOR_DECODING, IN_Q8, IN_Q8, IN_Q8 },
 };
 
 /* ---- The config ------------------------------------------------------------------------------ */

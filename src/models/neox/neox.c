@@ -77,12 +77,12 @@ static transformer_names names_in(const weight_file *file, uint32_t flags)
     return names;
 }
 
-/* The small Pythias have attention scores in the tens of thousands, so queries and keys get more
- * bits than the rest. */
+/* The small Pythias have attention scores in the tens of thousands, so at q8 and q4 queries and
+ * keys get more bits than the rest. */
 static const lm_stages STAGES = {
-    .body = { IN_Q8, IN_Q8, IN_Q4 },
-    .keys = { IN_Q16, IN_Q16, IN_Q8 },
-    .head = { IN_Q8, IN_Q8, IN_Q8 },
+    .body = { "", FOR_DECODING, IN_Q8, IN_Q8, IN_Q4 },
+    .keys = { "", FOR_DECODING, IN_Q16, IN_Q16, IN_Q8 },
+    .head = { "head", FOR_DECODING, IN_Q8, IN_Q8, IN_Q8 },
     .keeps_blocks = true,
 };
 

@@ -10,6 +10,7 @@
 #include "models/piper/config.h"
 #include "models/piper/symbols.h"
 #include "models/piper/utterance.h"
+#include "nn/probe.h"
 #include "text/phonemes/phonemes.h"
 
 /* The voices were trained on single sentences, and attention costs the square of the length.
@@ -68,10 +69,6 @@ static utter_status name_speakers(piper *p)
     return UTTER_OK;
 }
 
-/* An error in the flow moves the phase of all that follows, so `auto` keeps bf16 out of it. */
-static const stage_types FLOW = { .at_auto = IN_F32 | IN_Q16 },
-                         DECODER = { .at_auto = IN_F32 | IN_Q16 | IN_BF16 };
-
 /* Only the flow's and the decoder's kernels lose bits, so the durations never change. `auto` does
  * not round a BF16 file again. */
 static weight_type stored_type(const found_tensor *t, utter_precision precision)
@@ -80,18 +77,72 @@ static weight_type stored_type(const found_tensor *t, utter_precision precision)
     const bool in_flow = strstr(text, "flow.") == text;
     if (t->weight->rank != 3 || (!in_flow && strstr(text, "dec.") != text)) return WEIGHT_F32;
     if (precision == UTTER_PRECISION_AUTO && t->weight->type == WEIGHT_BF16) return WEIGHT_BF16;
-    return stage_stored(in_flow ? FLOW : DECODER, precision);
+    return stage_stored(in_flow ? VITS_FLOW : VITS_DECODER, precision);
+}
+
+typedef struct {
+    piper *model;
+    const char *config_path;
+} loading;
+
+static utter_status record(void *user, net *n)
+{
+    const loading *l = user;
+    TRY(vits_load(&l->model->vits, n));
+    return piper_config_load(&l->model->config, l->config_path, n->file, &l->model->vits);
+}
+
+/* About a second of speech. A voice that has none of these symbols gets any ids. */
+static utter_status spell_probe(void *user, buffer *ids)
+{
+    enum { SYMBOLS = 32 };
+    const piper *p = ((const loading *)user)->model;
+    buffer symbols = { 0 };
+    utter_status status = piper_symbols(
+        &p->config, p->config.espeak_voice ? "ʃiː sˈɔː maɪ dˈɛsk." : "she saw my desk.", &symbols);
+    if (status == UTTER_OK)
+        status = piper_ids(&p->config, &(const char *){ buffer_text(&symbols) }, SYMBOLS, ids);
+    buffer_free(&symbols);
+    return status != UTTER_OK || ids->size ? status : probe_ids(SYMBOLS, p->vits.symbols, ids);
+}
+
+static void draw_probe_noise(void *user, noise_stage stage, size_t first, size_t count,
+                             float *values)
+{
+    (void)user;
+    random_normal(random_key(1, 0, stage), first, count, values);
+}
+
+/* The voice's own settings are left out, since a request may replace them. */
+static utter_status probe(void *user, const buffer *ids, probe_output *out)
+{
+    enum { MOST_SAMPLES = 1 << 15 };
+    const piper *p = ((const loading *)user)->model;
+    const utterance_options options = {
+        p->config.default_speaker, PIPER_NOISE_SCALE, 0,
+        PIPER_LENGTH_SCALE,        .pace = 1,         .draw = draw_probe_noise
+    };
+    TRY(buffer_reserve(&out->values, MOST_SAMPLES * sizeof(float)));
+    utterance u;
+    size_t count = 0;
+    utter_status status = utterance_init(&u, &p->vits, NULL);
+    if (status == UTTER_OK)
+        status = utterance_start(&u, (const int32_t *)ids->data, (int)(ids->size / sizeof(int32_t)),
+                                 &options);
+    if (status == UTTER_OK)
+        status = utterance_read(&u, (float *)out->values.data, MOST_SAMPLES, &count);
+    buffer_set_size(&out->values, count * sizeof(float));
+    utterance_free(&u);
+    return status;
 }
 
 static utter_status load(void *model, net *n, const model_source *from)
 {
+    static const measured_network network = { "voice", OUTPUT_SOUND, record, probe, spell_probe };
     piper *p = model;
     const piper_config *c = &p->config;
-    const vits_types types = { stage_allowed(FLOW, from->precision),
-                               stage_allowed(DECODER, from->precision) };
     if (!from->converter) phonemes_prepare();
-    TRY(vits_load(&p->vits, n, types));
-    TRY(piper_config_load(&p->config, from->paths[PIPER_PART_CONFIG], n->file, &p->vits));
+    TRY(net_record_measured(n, &network, &(loading){ p, from->paths[PIPER_PART_CONFIG] }));
     if (from->converter) return piper_config_to_gguf(c, &p->vits, from->converter->out);
 
     p->shared = (speech_model){ .sample_rate = c->sample_rate,
@@ -103,7 +154,7 @@ static utter_status load(void *model, net *n, const model_source *from)
                                 .slowest_pace = SLOWEST_PACE,
                                 .fastest_pace = FASTEST_PACE,
                                 .takes_phonemes = c->espeak_voice != NULL,
-                                .types = p->vits.types };
+                                .types = n->used };
     setting_give(&p->shared.defaults, NOISE_SCALE, c->noise_scale);
     setting_give(&p->shared.defaults, NOISE_W, c->noise_w);
     setting_give(&p->shared.defaults, LENGTH_SCALE, c->length_scale);

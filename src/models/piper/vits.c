@@ -239,7 +239,13 @@ static const tensor *coupling(net *n, name root, const tensor *a, const tensor *
     return net_apply_conv(n, post, h, (conv_extras){ .add = b });
 }
 
-static void record_synthesis(net *n, vits *v, vits_types types)
+/* An error in the flow moves the phase of all that follows. With int8 there, the published
+ * voices keep under 32 dB, as they do with it in the layers between HiFi-GAN's blocks, so neither
+ * stage tries it. */
+const stage_types VITS_FLOW = { "flow", IN_Q16, .usual = IN_F32 | IN_Q16 },
+                  VITS_DECODER = { "upsampling", IN_Q16 | IN_BF16, .usual = IN_F32 | IN_Q16 };
+
+static void record_synthesis(net *n, vits *v)
 {
     const int half = v->latent_channels / 2;
     const tensor *z = op_input(n->graph, v->latent_channels);
@@ -247,7 +253,7 @@ static void record_synthesis(net *n, vits *v, vits_types types)
     const tensor *low = op_columns(n->graph, z, 0, half),
                  *high = op_columns(n->graph, z, half, half);
 
-    n->allowed = types.flow;
+    n->allowed = net_stage(n, VITS_FLOW);
     for (int i = COUPLING_FLOWS - 1; i >= 0; i--) {
         const name root = named("flow.flows.%d", 2 * i);
         if (i % 2)
@@ -256,7 +262,7 @@ static void record_synthesis(net *n, vits *v, vits_types types)
             high = coupling(n, root, low, high, false, speaker);
     }
 
-    n->allowed = types.decoder;
+    n->allowed = net_stage(n, VITS_DECODER);
     z = op_concat(n->graph, low, high);
     const tensor *sound =
         nn_hifigan(n, named("dec"), z, speaker_bias(n, named("dec.cond"), speaker));
@@ -266,7 +272,7 @@ static void record_synthesis(net *n, vits *v, vits_types types)
         v->hop *= t->reach.up;
 }
 
-utter_status vits_load(vits *v, net *n, vits_types types)
+utter_status vits_load(vits *v, net *n)
 {
     *v = (vits){ .backend = n->backend };
     n->allowed = IN_F32;
@@ -283,8 +289,7 @@ utter_status vits_load(vits *v, net *n, vits_types types)
     }
 
     TRY(net_begin(n, &v->synthesis));
-    record_synthesis(n, v, types);
-    v->types = n->used;
+    record_synthesis(n, v);
     return graph_status(n->graph);
 }
 

@@ -9,7 +9,6 @@
 #define UTTER_PIPER_VITS_H
 
 #include "nn/net.h"
-#include "nn/precision.h"
 
 enum { VITS_SPLINE_FLOWS = 3, VITS_ENCODER_PRIOR = 0, VITS_ENCODER_CONDITION = 1 };
 
@@ -30,16 +29,12 @@ typedef struct {
     int latent_channels, condition_channels;
     int hop; /* samples in a frame */
     float log_frames_shift, log_frames_scale;
-    type_set types;
 } vits;
 
-/* The types that the two heavy stages may use. */
-typedef struct {
-    type_set flow, decoder;
-} vits_types;
+extern const stage_types VITS_FLOW, VITS_DECODER;
 
 /* Call vits_free() whether or not it succeeds. */
-utter_status vits_load(vits *v, net *n, vits_types types);
+utter_status vits_load(vits *v, net *n);
 void vits_free(vits *v);
 
 #endif

@@ -1,5 +1,7 @@
 #include "models/tortoise/clvp.h"
 
+#include "nn/probe.h"
+
 enum { ROPE_DIM = 32, ROPE_THETA = 10000 };
 
 static const char *const TOWERS[] = { "text", "speech" };
@@ -35,7 +37,8 @@ static const tensor *record_layers(net *n, name layers, const tensor *x, const t
     shape.out_bias = true;
     shape.activation = GATED(ACT_GELU);
 
-    transformer_builder b = { n, &shape, &names, .key_types = n->allowed };
+    transformer_builder b = { n, &shape, &names, .key_types = n->allowed,
+                              .mlp_types = net_split_stage(n, n->allowed, named("mlp")) };
     for (; b.layer == 0 || net_has(n, child(layers, "%d.0.0.g", b.layer)); b.layer++) {
         const tensor *h = nn_self_attention(&b, rms_norm(&b, x), .rope = rope, .rope_values = true);
         x = nn_attention_out(&b, names.attention_out, h, x);
@@ -70,7 +73,25 @@ static utter_status record(const tortoise *m, net *n, graph *out[LAZY_MAX_GRAPHS
     return net_output(n, y);
 }
 
-const lazy_network CLVP = { LAZY_CLVP, PART_CLVP, record, NULL, 244 };
+/* Both towers' vectors: of a few words, and of random codes. */
+static utter_status probe(const tortoise *m, const buffer *input, probe_output *out)
+{
+    enum { CODES = 24 };
+    (void)input;
+    buffer text = { 0 }, codes = { 0 }, vector = { 0 };
+    utter_status status = gpt_probe_text(&m->gpt, &text);
+    if (status == UTTER_OK) status = probe_ids(CODES, START_CODE, &codes);
+    if (status == UTTER_OK) status = clvp_vector(m, TOWER_TEXT, ids_in(&text), NULL, &out->values);
+    if (status == UTTER_OK) status = clvp_vector(m, TOWER_SPEECH, ids_in(&codes), NULL, &vector);
+    if (status == UTTER_OK) status = buffer_append(&out->values, vector.data, vector.size);
+    buffer_free(&text);
+    buffer_free(&codes);
+    buffer_free(&vector);
+    return status;
+}
+
+const lazy_network CLVP = { LAZY_CLVP, PART_CLVP,     record, NULL, 244,
+                            "clvp",    OUTPUT_VALUES, probe,  NULL };
 
 static utter_status write_rope(void *user, int64_t first, int *count, float *rows)
 {

@@ -1,10 +1,12 @@
 #include "models/tortoise/diffusion.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/random.h"
 #include "generate/solver.h"
 #include "models/tortoise/blocks.h"
+#include "nn/probe.h"
 
 enum { CONDITIONER, MODULATOR, BODY };
 enum { MOST_BLOCKS = 64 };
@@ -79,6 +81,8 @@ static const tensor *record_layers(const builder *b, const char *layers, const t
 
 static utter_status record(const tortoise *m, net *n, graph *out[LAZY_MAX_GRAPHS])
 {
+    const type_set layers = n->allowed,
+                   ends = n->allowed = net_split_stage(n, layers, named("ends"));
     TRY(net_begin(n, &out[CONDITIONER]));
     TRY(record_conditioner(n, m->gpt.width));
     const int width = output_width(n->graph);
@@ -92,14 +96,50 @@ static utter_status record(const tortoise *m, net *n, graph *out[LAZY_MAX_GRAPHS
 
     TRY(net_begin(n, &out[BODY]));
     const tensor *x = op_input(n->graph, MEL_BANDS), *condition = op_input(n->graph, width);
+    n->allowed = net_split_stage(n, layers, named("integrator"));
     condition = record_layers(&b, "conditioning_timestep_integrator", condition);
+    n->allowed = ends;
     x = op_concat(n->graph, nn_conv(n, named("inp_block"), x, width), condition);
-    x = record_layers(&b, "layers", nn_dense(n, named("integrating_conv"), x, width));
+    x = nn_dense(n, named("integrating_conv"), x, width);
+    n->allowed = layers;
+    x = record_layers(&b, "layers", x);
+    n->allowed = ends;
     x = group_norm(n, named("out.0"), x, ACT_SILU, NULL, NULL);
     return net_output(n, nn_conv(n, named("out.2"), x, 2 * MEL_BANDS));
 }
 
-const lazy_network DENOISER = { LAZY_DENOISER, PART_DIFFUSION, record, NULL, 181 };
+static utter_status make_latents(const tortoise *m, buffer *latents)
+{
+    return gpt_probe_latents(&m->gpt, latents);
+}
+
+/* Errors grow from step to step, so the probe is a whole guided diffusion, of a few steps. Its
+ * output is the mel's magnitudes. */
+static utter_status probe(const tortoise *m, const buffer *latents, probe_output *out)
+{
+    static const diffusion_plan plan = {
+        .steps = 3, .ddim = true, .guidance = 2, .temperature = 1
+    };
+    diffusion *d = calloc(1, sizeof *d);
+    if (!d) return fail_memory();
+    buffer voice = { 0 };
+    utter_status status = diffusion_init(d, m, plan, NULL);
+    if (status == UTTER_OK) status = probe_noise(2 * (size_t)d->network.width, 0.1f, &voice);
+    if (status == UTTER_OK)
+        status = denoiser_condition(&d->network, (const float *)latents->data, PROBE_LATENTS,
+                                    &voice, true);
+    if (status == UTTER_OK) status = diffuse(d, &(speech_request){ 0 }, 1, &out->values);
+    float *mel = (float *)out->values.data;
+    for (size_t i = 0; status == UTTER_OK && i < out->values.size / sizeof *mel; i++)
+        mel[i] = expf(mel[i]);
+    buffer_free(&voice);
+    denoiser_free(&d->network);
+    free(d);
+    return status;
+}
+
+const lazy_network DENOISER = { LAZY_DENOISER, PART_DIFFUSION, record, NULL,        181,
+                                "diffusion",   OUTPUT_VALUES,  probe,  make_latents };
 
 /* ---- Running the network --------------------------------------------------------------------- */
 

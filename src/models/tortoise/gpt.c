@@ -1,6 +1,10 @@
 #include "models/tortoise/gpt.h"
 
+#include <string.h>
+
+#include "generate/replay.h"
 #include "models/tortoise/model.h"
+#include "models/tortoise/script.h"
 
 enum { START_OF_TEXT = 255, END_OF_TEXT = 0, MOST_WIDTH = 8192 };
 
@@ -22,13 +26,12 @@ static const gpt_names CONVERTED_NAMES = {
     "mel_head" };
 /* clang-format on */
 
-/* A step waits for memory, so `auto` takes 8 bits for the layers. The other networks gain nothing
- * from under 16 bits. */
+/* The other networks wait for arithmetic, so they gain nothing from q8. */
 const tortoise_stages TORTOISE_STAGES = {
-    .layers = { IN_Q8, IN_Q8, IN_Q4 },
-    .keys = { IN_Q8, IN_Q8, IN_Q8 },
-    .head = { IN_Q16, IN_Q8, IN_Q8 },
-    .others = { .at_auto = IN_F32 | IN_Q16 },
+    .layers = { "", FOR_DECODING, IN_Q8, IN_Q8, IN_Q4 },
+    .keys = { "", FOR_DECODING, IN_Q8, IN_Q8, IN_Q8 },
+    .head = { "head", FOR_DECODING, IN_Q16, IN_Q8, IN_Q8 },
+    .others = { "layers", FOR_CONVOLUTIONS, .usual = IN_F32 | IN_Q16 },
 };
 
 /* The limits leave as many positions spare as the maker's do. */
@@ -84,13 +87,15 @@ static const tensor *gpt2_layer(const transformer_builder *b, const tensor *x)
     return nn_mlp(b, nn_norm(b, b->names->mlp_norm, x), x); /* GELU, through [T][4 width] */
 }
 
-utter_status gpt_load(gpt *g, net *n, utter_precision precision)
+static utter_status record(void *model, net *n)
 {
+    gpt *g = model;
     TRY(net_begin(n, &g->decoder.heads[0]));
     const gpt_names *names = names_in(n);
     find_tables(g, n);
-    n->keep_blocks = precision_keeps_blocks(precision);
-    n->allowed = stage_allowed(TORTOISE_STAGES.head, precision);
+    n->keep_blocks = precision_keeps_blocks(n->precision);
+    n->allowed = net_stage(n, TORTOISE_STAGES.head);
+    net_mark_head(n);
     const tensor *latent = op_input(n->graph, g->width);
     TRY(net_output(n, nn_dense(n, named("%s", names->head), latent, CODE_COUNT)));
 
@@ -98,9 +103,9 @@ utter_status gpt_load(gpt *g, net *n, utter_precision precision)
     const transformer_stack stack = { &shape, &names->body, TORTOISE_STAGES.layers,
                                       TORTOISE_STAGES.keys, .layer = gpt2_layer };
     n->inputs_first = names != &CONVERTED_NAMES;
-    const utter_status status = decoder_load_body(&g->decoder, n, &stack, precision);
+    const utter_status status = decoder_load_body(&g->decoder, n, &stack);
     n->inputs_first = n->keep_blocks = false;
-    return status == UTTER_OK ? scheduler_new(&g->decoder, &g->scheduler) : status;
+    return status;
 }
 
 utter_status gpt_put(gpt *g, net *n, converter *c)
@@ -137,13 +142,19 @@ static utter_status add_row(branch *b, const gpt_tables *tables, int32_t id, int
     return branch_sum_token(b, &tables->positions, position);
 }
 
-utter_status gpt_read_prompt(const gpt *g, decoder_pass *pass, const float *voice, id_list text,
-                             branch *prompt)
+static utter_status lay_prompt(const gpt *g, const float *voice, id_list text, branch *prompt)
 {
     TRY(branch_add_row(prompt, voice, g->width));
     TRY(add_row(prompt, &g->text, START_OF_TEXT, 0));
     for (int i = 0; i < text.count + 2; i++)
         TRY(add_row(prompt, &g->text, i < text.count ? text.at[i] : END_OF_TEXT, i + 1));
+    return UTTER_OK;
+}
+
+utter_status gpt_read_prompt(const gpt *g, decoder_pass *pass, const float *voice, id_list text,
+                             branch *prompt)
+{
+    TRY(lay_prompt(g, voice, text, prompt));
     return decoder_prefill(pass, prompt, USUAL_PREFILL_CHUNK, 0);
 }
 
@@ -151,4 +162,90 @@ utter_status gpt_read_prompt(const gpt *g, decoder_pass *pass, const float *voic
 utter_status gpt_add_code(const gpt *g, branch *b, int32_t code)
 {
     return add_row(b, &g->codes, code, b->sequence.past + b->sequence.rows);
+}
+
+/* ---- Measuring the precision ----------------------------------------------------------------- */
+
+enum { PROBE_STEPS = 40 };
+
+utter_status gpt_probe_voice(const gpt *g, buffer *voice)
+{
+    return probe_noise(g->width, 0.25f, voice);
+}
+
+utter_status gpt_probe_text(const gpt *g, buffer *ids)
+{
+    static const char text[] = "she saw my desk.";
+    return tortoise_tokenize(g->tokenizer, (byte_string){ text, strlen(text) }, ids);
+}
+
+static utter_status start_probe(const void *model, branch *b, int index)
+{
+    (void)index;
+    const gpt *g = model;
+    buffer voice = { 0 }, ids = { 0 };
+    utter_status status = gpt_probe_voice(g, &voice);
+    if (status == UTTER_OK) status = gpt_probe_text(g, &ids);
+    const id_list text = { ids_in(&ids).at, MIN(ids_in(&ids).count, g->most_ids) };
+    if (status == UTTER_OK) status = lay_prompt(g, (const float *)voice.data, text, b);
+    buffer_free(&voice);
+    buffer_free(&ids);
+    return status == UTTER_OK ? add_row(b, &g->codes, START_CODE, 0) : status;
+}
+
+static utter_status add_probe_step(const void *model, branch *b, const int32_t *code, int step)
+{
+    return add_row(b, &((const gpt *)model)->codes, *code, step + 1);
+}
+
+static replay probe_of(const gpt *g, int steps)
+{
+    return (replay){ &g->decoder,   g, 0, MIN(steps, g->most_codes), 1, START_CODE, 0, start_probe,
+                     add_probe_step };
+}
+
+static utter_status generate_probe(void *model, buffer *codes)
+{
+    const replay r = probe_of(model, PROBE_STEPS);
+    return replay_generate(&r, codes, NULL);
+}
+
+static utter_status probe(void *model, const buffer *codes, probe_output *out)
+{
+    const replay r = probe_of(model, PROBE_STEPS);
+    return replay_logits(&r, codes, out);
+}
+
+/* The first few codes are usually silence. */
+utter_status gpt_probe_latents(const gpt *g, buffer *latents)
+{
+    enum { SILENT = 4 };
+    const replay r = probe_of(g, SILENT + PROBE_LATENTS + 1);
+    buffer codes = { 0 };
+    const utter_status status = replay_generate(&r, &codes, latents);
+    if (status == UTTER_OK) buffer_drop_first(latents, SILENT * g->width * sizeof(float));
+    buffer_free(&codes);
+    return status;
+}
+
+/* The probe's ids must be in the table, so the tokenizer is checked before the probe runs. */
+static utter_status record_and_check(void *model, net *n)
+{
+    const gpt *g = model;
+    TRY(record(model, n));
+    if (bpe_size(g->tokenizer) <= (size_t)g->text.ids.outputs) return UTTER_OK;
+    return fail(
+        UTTER_EFORMAT,
+        "%s has %zu tokens, and the model has %d; give the tokenizer that it was trained with",
+        g->tokenizer_path, bpe_size(g->tokenizer), g->text.ids.outputs);
+}
+
+utter_status gpt_load(gpt *g, net *n, const bpe *tokenizer, const char *tokenizer_path)
+{
+    static const measured_network network = { "gpt", OUTPUT_LOGITS, record_and_check, probe,
+                                              generate_probe };
+    g->tokenizer = tokenizer;
+    g->tokenizer_path = tokenizer_path;
+    TRY(net_record_measured(n, &network, g));
+    return scheduler_new(&g->decoder, &g->scheduler);
 }

@@ -8,6 +8,7 @@
 
 #include "generate/scheduler.h"
 #include "nn/converter.h"
+#include "tokenizer/bpe.h"
 
 typedef struct {
     stage_types layers, keys, head; /* of the GPT */
@@ -38,10 +39,12 @@ typedef struct {
     scheduler *scheduler;
     gpt_tables text, codes;
     int width, most_ids, most_codes;
+    const bpe *tokenizer;
+    const char *tokenizer_path; /* for a message; valid while the GPT loads */
 } gpt;
 
 /* Call gpt_free() in any case. */
-utter_status gpt_load(gpt *g, net *n, utter_precision precision);
+utter_status gpt_load(gpt *g, net *n, const bpe *tokenizer, const char *tokenizer_path);
 void gpt_free(gpt *g);
 
 /* In place of loading: writes the layers and the head, and only finds the tables. */
@@ -53,5 +56,12 @@ utter_status gpt_read_prompt(const gpt *g, decoder_pass *pass, const float *voic
 
 /* For a branch that follows a prompt. */
 utter_status gpt_add_code(const gpt *g, branch *b, int32_t code);
+
+/* For the probes of the other networks: a made-up voice [width], the int32 ids of a few words, and
+ * the latents [PROBE_LATENTS][width] of their start in that voice. Each buffer starts empty. */
+enum { PROBE_LATENTS = 8 };
+utter_status gpt_probe_voice(const gpt *g, buffer *voice);
+utter_status gpt_probe_text(const gpt *g, buffer *ids);
+utter_status gpt_probe_latents(const gpt *g, buffer *latents);
 
 #endif

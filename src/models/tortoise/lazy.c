@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/work.h"
 
@@ -46,11 +47,58 @@ bool lazy_is_there(const tortoise *m, const lazy_network *which)
     return file && (!which->sign || weights_find(file, which->sign));
 }
 
+/* The probe gets a copy of the model, in which this network counts as loaded. */
+typedef struct {
+    const lazy_network *which;
+    tortoise model;
+    lazy_networks lazy;
+} loading;
+
+static utter_status record(void *user, net *n)
+{
+    loading *l = user;
+    n->allowed = net_stage(n, TORTOISE_STAGES.others);
+    return l->which->record(&l->model, n, l->lazy.slots[l->which->slot].graphs);
+}
+
+static utter_status probe(void *user, const buffer *input, probe_output *out)
+{
+    const loading *l = user;
+    return l->which->probe(&l->model, input, out);
+}
+
+static utter_status prepare(void *user, buffer *input)
+{
+    const loading *l = user;
+    return l->which->prepare ? l->which->prepare(&l->model, input) : UTTER_OK;
+}
+
+/* The caller holds a lock, so the probe reports no work. */
+static utter_status load_graphs(const tortoise *m, const lazy_network *which, slot *s)
+{
+    loading l = { which, .model = *m };
+    l.model.lazy = &l.lazy;
+    l.lazy.slots[which->slot].tried = true;
+    net n = { m->files.at[which->part], m->backend, .precision = m->precision,
+              .verdicts = m->verdicts };
+    const measured_network network = { which->name, which->output, record, probe, prepare };
+
+    const work_watcher watcher = work_swap_watcher((work_watcher){ 0 });
+    const utter_status status = net_record_measured(&n, &network, &l);
+    work_swap_watcher(watcher);
+    net_finish(&n);
+    memcpy(s->graphs, l.lazy.slots[which->slot].graphs, sizeof s->graphs);
+    return status;
+}
+
 static utter_status load(const tortoise *m, const lazy_network *which, slot *s)
 {
-    net n = { m->files.at[which->part], m->backend, .allowed = m->allowed };
-    const utter_status status = which->record(m, &n, s->graphs);
-    net_finish(&n);
+    const char *path = weights_path(m->files.at[which->part]);
+    weight_store *store = m->store ? m->store->open_late(m->store, which->name, path) : NULL;
+    m->backend->store = store;
+    const utter_status status = load_graphs(m, which, s);
+    m->backend->store = NULL;
+    if (store) store->close_late(store, status);
     if (status == UTTER_ENOMEM) {
         free_graphs(s);
         return status;
@@ -66,7 +114,7 @@ utter_status lazy_graphs(const tortoise *m, const lazy_network *which, graph *co
     if (!s->tried) {
         /* The weights outlast the request, but a caller with a budget must have room for them. */
         const size_t bytes =
-            which->million_weights * (m->allowed == TYPE_BIT(TYPE_F32) ? 4e6 : 2e6);
+            which->million_weights * (m->precision == UTTER_PRECISION_F32 ? 4e6 : 2e6);
         TRY(work_take_memory(bytes));
         pthread_mutex_lock(&m->lazy->loading);
         const utter_status status = s->tried ? UTTER_OK : load(m, which, s);

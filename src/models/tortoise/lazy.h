@@ -22,6 +22,12 @@ typedef struct {
     utter_status (*record)(const tortoise *m, net *n, graph *out[LAZY_MAX_GRAPHS]);
     const char *sign;    /* If not NULL, a file without this tensor lacks the network. */
     int million_weights; /* in the published network */
+
+    /* As in a measured_network. The probe may call lazy_graphs() for this network, and no other. */
+    const char *name;
+    output_kind output;
+    utter_status (*probe)(const tortoise *m, const buffer *input, probe_output *out);
+    utter_status (*prepare)(const tortoise *m, buffer *input);
 } lazy_network;
 
 bool lazy_is_there(const tortoise *m, const lazy_network *which);

@@ -24,7 +24,9 @@ typedef struct {
     speech_model shared; /* first, so that the two pointers convert */
     tortoise_files files;
     backend *backend;
-    type_set allowed; /* for all products but those of the GPT */
+    utter_precision precision; /* This field and the next two are for networks that load late. */
+    verdict_list *verdicts;
+    const weight_store *store; /* may be NULL */
     bpe *tokenizer;
     gpt gpt;
     graph *hifigan; /* NULL without its file */

@@ -87,27 +87,23 @@ static utter_status put_model(tortoise *m, net *n, converter *c)
 static utter_status load_hifigan(tortoise *m, net *n)
 {
     n->file = m->files.at[PART_HIFIGAN];
-    n->allowed = m->allowed;
     if (!n->file) return UTTER_OK;
-    return tortoise_keep_damage(&m->files, PART_HIFIGAN, record_hifigan(m, n, &m->hifigan));
+    return tortoise_keep_damage(&m->files, PART_HIFIGAN, hifigan_load(m, n));
 }
 
 static utter_status load(tortoise *m, net *n, const model_source *from)
 {
     m->backend = from->backend;
-    m->allowed = stage_allowed(TORTOISE_STAGES.others, from->precision);
+    m->precision = from->precision;
+    m->verdicts = from->verdicts;
+    m->store = from->backend ? from->backend->store : NULL;
     if (!(m->lazy = lazy_networks_new())) return fail_memory();
     TRY(tortoise_files_open(&m->files, from));
     TRY(tortoise_tokenizer(m->files.tokenizer, tokenizer_path(from->paths), &m->tokenizer));
 
     n->file = m->files.at[PART_GPT];
     if (from->converter) return put_model(m, n, from->converter);
-    TRY(gpt_load(&m->gpt, n, from->precision));
-    if (bpe_size(m->tokenizer) > (size_t)m->gpt.text.ids.outputs)
-        return fail(
-            UTTER_EFORMAT,
-            "%s has %zu tokens, and the model has %d; give the tokenizer that it was trained with",
-            tokenizer_path(from->paths), bpe_size(m->tokenizer), m->gpt.text.ids.outputs);
+    TRY(gpt_load(&m->gpt, n, m->tokenizer, tokenizer_path(from->paths)));
     TRY(load_hifigan(m, n));
     m->shared = (speech_model){ .sample_rate = TORTOISE_RATE,
                                 .locale = "en",

@@ -2,7 +2,9 @@
 
 #include "base/flow.h"
 #include "base/random.h"
+#include "models/tortoise/voices.h"
 #include "nn/hifigan.h"
+#include "nn/probe.h"
 #include "nn/univnet.h"
 
 /* ---- Stretching ------------------------------------------------------------------------------ */
@@ -75,6 +77,44 @@ utter_status flow_hifigan(flow **chain, const tortoise *m, const float *voice,
     return flow_through(chain, m->hifigan, voice, how);
 }
 
+static utter_status record_measured(void *model, net *n)
+{
+    tortoise *m = model;
+    n->allowed = net_stage(n, (stage_types){ "upsampling", IN_Q16, .usual = IN_F32 | IN_Q16 });
+    return record_hifigan(m, n, &m->hifigan);
+}
+
+/* The GPT's latents, and then its voice. */
+static utter_status make_latents(void *model, buffer *input)
+{
+    const gpt *g = &((const tortoise *)model)->gpt;
+    buffer voice = { 0 };
+    utter_status status = gpt_probe_latents(g, input);
+    if (status == UTTER_OK) status = gpt_probe_voice(g, &voice);
+    if (status == UTTER_OK) status = buffer_append(input, voice.data, voice.size);
+    buffer_free(&voice);
+    return status;
+}
+
+static utter_status probe_hifigan(void *model, const buffer *input, probe_output *out)
+{
+    const tortoise *m = model;
+    const float *latents = (const float *)input->data;
+    flow *chain = NULL;
+    utter_status status = flow_from_array(&chain, latents, PROBE_LATENTS, m->gpt.width);
+    if (status == UTTER_OK)
+        status = flow_hifigan(&chain, m, latents + (size_t)PROBE_LATENTS * m->gpt.width,
+                              &(flow_setting){ .backend = m->backend });
+    return probe_drain(chain, status, out);
+}
+
+utter_status hifigan_load(tortoise *m, net *n)
+{
+    static const measured_network network = { "hifigan", OUTPUT_SOUND, record_measured,
+                                              probe_hifigan, make_latents };
+    return net_record_measured(n, &network, m);
+}
+
 /* ---- UnivNet --------------------------------------------------------------------------------- */
 
 enum { SILENT_FRAMES = 10 };
@@ -89,7 +129,25 @@ static utter_status record_univnet(const tortoise *m, net *n, graph *out[LAZY_MA
                       nn_univnet(n, in_training_file ? named("model_g") : ROOT_NAME, mel, noise));
 }
 
-const lazy_network UNIVNET = { LAZY_UNIVNET, PART_UNIVNET, record_univnet, NULL, 15 };
+static utter_status make_mel(const tortoise *m, buffer *mel)
+{
+    (void)m;
+    return tortoise_probe_mel(VOICE_OF_DIFFUSION, mel);
+}
+
+static utter_status probe_univnet(const tortoise *m, const buffer *input, probe_output *out)
+{
+    buffer mel = { 0 };
+    flow *chain = NULL;
+    utter_status status = buffer_append(&mel, input->data, input->size);
+    if (status == UTTER_OK) status = flow_univnet(&chain, m, &mel, 1, NULL);
+    status = probe_drain(chain, status, out);
+    buffer_free(&mel);
+    return status;
+}
+
+const lazy_network UNIVNET = { LAZY_UNIVNET, PART_UNIVNET, record_univnet, NULL,    15,
+                               "univnet",    OUTPUT_SOUND, probe_univnet,  make_mel };
 
 typedef struct {
     flow flow;

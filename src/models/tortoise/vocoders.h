@@ -6,6 +6,9 @@
 
 utter_status record_hifigan(const tortoise *m, net *n, graph **out);
 
+/* Records m->hifigan at a measured precision. The GPT must have been loaded. */
+utter_status hifigan_load(tortoise *m, net *n);
+
 /* Adds HiFi-GAN to a chain of latents. The voice is the GPT's, and must outlive the chain. */
 utter_status flow_hifigan(flow **chain, const tortoise *m, const float *voice,
                           const flow_setting *how);

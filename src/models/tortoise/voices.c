@@ -6,6 +6,7 @@
 #include "base/input_file.h"
 #include "base/random.h"
 #include "models/tortoise/blocks.h"
+#include "nn/probe.h"
 
 /* ---- Mels ------------------------------------------------------------------------------------ */
 
@@ -37,9 +38,9 @@ static float clipped(float sample)
     return MAX(-1, MIN(1, sample));
 }
 
-utter_status tortoise_mel(int which, const float *samples, size_t count, buffer *mel)
+static utter_status analyse(int which, const float *samples, size_t count, size_t window,
+                            buffer *mel)
 {
-    const size_t window = which == VOICE_OF_GPT ? GPT_WINDOW : DIFFUSION_WINDOW;
     const size_t values = mel_frames(&MELS[which], window) * MELS[which].bands;
     float *out = floats_in(mel, values + window);
     if (!out) return fail_memory();
@@ -53,11 +54,31 @@ utter_status tortoise_mel(int which, const float *samples, size_t count, buffer 
     return UTTER_OK;
 }
 
+utter_status tortoise_mel(int which, const float *samples, size_t count, buffer *mel)
+{
+    return analyse(which, samples, count, which == VOICE_OF_GPT ? GPT_WINDOW : DIFFUSION_WINDOW,
+                   mel);
+}
+
+utter_status tortoise_probe_mel(int which, buffer *mel)
+{
+    const size_t count = MELS[which].rate / 2;
+    buffer samples = { 0 };
+    utter_status status = probe_babble(MELS[which].rate, count, &samples);
+    if (status == UTTER_OK) status = analyse(which, (const float *)samples.data, count, count, mel);
+    buffer_free(&samples);
+    return status;
+}
+
 /* ---- Cloning --------------------------------------------------------------------------------- */
+
+/* An encoder runs once for a voice, which may be saved, so it keeps 16 bits. */
+static const stage_types ENCODER = { "encoder", IN_Q16, .usual = IN_F32 | IN_Q16 };
 
 static utter_status record_gpt_encoder(const tortoise *m, net *n, graph *out[LAZY_MAX_GRAPHS])
 {
     TRY(net_begin(n, out));
+    n->allowed = net_stage(n, ENCODER);
     const tensor *x = op_input(n->graph, GPT_BANDS);
     x = nn_conv(n, named("conditioning_encoder.init"), x, m->gpt.width);
     return net_output(
@@ -68,6 +89,7 @@ static utter_status record_diffusion_encoder(const tortoise *m, net *n, graph *o
 {
     (void)m;
     TRY(net_begin(n, out));
+    n->allowed = net_stage(n, ENCODER);
     const tensor *x = op_input(n->graph, MEL_BANDS);
     for (int i = 0; i < 2; i++) {
         conv_weights w =
@@ -78,10 +100,42 @@ static utter_status record_diffusion_encoder(const tortoise *m, net *n, graph *o
     return net_output(n, attention_blocks(n, "contextual_embedder", 2, x, HEADS_OF_BIAS));
 }
 
+static utter_status probe_encoder(const tortoise *m, int which, probe_output *out)
+{
+    graph *const *encoder;
+    TRY(lazy_graphs(m, &VOICE_ENCODERS[which], &encoder));
+    buffer mel = { 0 };
+    flow *chain = NULL;
+    const int bands = MELS[which].bands;
+    utter_status status = tortoise_probe_mel(which, &mel);
+    if (status == UTTER_OK)
+        status = flow_from_array(&chain, mel.data, mel.size / sizeof(float) / bands, bands);
+    if (status == UTTER_OK)
+        status = flow_through(&chain, *encoder, NULL, &(flow_setting){ .backend = m->backend });
+    status = probe_drain(chain, status, out);
+    buffer_free(&mel);
+    return status;
+}
+
+static utter_status probe_gpt_encoder(const tortoise *m, const buffer *input, probe_output *out)
+{
+    (void)input;
+    return probe_encoder(m, VOICE_OF_GPT, out);
+}
+
+static utter_status probe_diffusion_encoder(const tortoise *m, const buffer *input,
+                                            probe_output *out)
+{
+    (void)input;
+    return probe_encoder(m, VOICE_OF_DIFFUSION, out);
+}
+
 const lazy_network VOICE_ENCODERS[VOICE_LATENTS] = {
-    { LAZY_GPT_ENCODER, PART_GPT, record_gpt_encoder, "conditioning_encoder.attn.0.qkv.bias", 26 },
+    { LAZY_GPT_ENCODER, PART_GPT, record_gpt_encoder, "conditioning_encoder.attn.0.qkv.bias", 26,
+      "gpt's encoder", OUTPUT_VALUES, probe_gpt_encoder, NULL },
     { LAZY_DIFFUSION_ENCODER, PART_DIFFUSION, record_diffusion_encoder,
-      "contextual_embedder.0.bias", 91 },
+      "contextual_embedder.0.bias", 91, "diffusion's encoder", OUTPUT_VALUES,
+      probe_diffusion_encoder, NULL },
 };
 
 typedef struct {

@@ -13,6 +13,9 @@ extern const lazy_network VOICE_ENCODERS[VOICE_LATENTS];
 /* What a latent's encoder hears of mono samples at its own rate, which are cut or padded. */
 utter_status tortoise_mel(int which, const float *samples, size_t count, buffer *mel);
 
+/* Such a mel of half a second of made-up speech. */
+utter_status tortoise_probe_mel(int which, buffer *mel);
+
 /* The speech_family's clone() and import_voice(). */
 utter_status tortoise_clone(const speech_model *model, const float *samples, size_t count,
                             utter_voice *voice);

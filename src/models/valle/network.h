@@ -5,6 +5,9 @@
 #include "generate/scheduler.h"
 #include "models/valle/checkpoint.h"
 
+/* The default least guidance of demasking. */
+#define VALLE_WEAKEST_GUIDANCE 2.5
+
 typedef struct {
     stage_types layers, keys, heads, tables;
 } valle_stages;

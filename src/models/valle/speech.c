@@ -34,7 +34,7 @@ const utter_setting VALLE_SETTINGS[] = {
       DEFAULT(0, "ar+nar: divides the stop's logit by the length to this power") },
     { "max_steps", WHOLE(1, 500), DEFAULT(50, "nar-len: steps of demasking") },
     { "minimum_cfg_strength", NUMBER(0, 100),
-      DEFAULT(2.5, "nar-len: the least guidance for those") },
+      DEFAULT(VALLE_WEAKEST_GUIDANCE, "nar-len: the least guidance for those") },
     { "duration_padding", NUMBER(0.5, 2),
       DEFAULT(1.05, "nar-len: factor on the predicted length") },
     { "sampling_scores_masked_only", WHOLE(0, 1),

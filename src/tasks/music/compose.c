@@ -281,8 +281,8 @@ static utter_status encode_source(composer *c)
     return convert(c, UTTER_CODES, UTTER_HINTS, what, &s->hints);
 }
 
-static const stage_types ENCODERS = { .at_auto = IN_F32 | IN_Q16 },
-                         DIT = { IN_F32 | IN_Q16, IN_Q8 | IN_INT8, IN_Q4 };
+static const stage_types ENCODERS = { .usual = IN_F32 | IN_Q16 },
+                         DIT = { .usual = IN_F32 | IN_Q16, IN_Q8 | IN_INT8, IN_Q4 };
 
 static utter_status run_stage(composer *c, const char *stage, int part, stage_types types,
                               utter_status (*run)(song *s, net *n))
@@ -292,9 +292,9 @@ static utter_status run_stage(composer *c, const char *stage, int part, stage_ty
     net n = { .allowed = stage_allowed(types, o->precision) };
     TRY(model_backend_open(o, &c->facts.threads, &n.backend));
     snprintf(c->facts.device, sizeof c->facts.device, "%s", n.backend->name);
-    packed_cache cache = { 0 };
+    packed_cache cache = { .holds_weights = true };
     const name place = named("%s %s %s", stage, n.backend->name, utter_cpu_level());
-    n.backend->store = packed_cache_open(&cache, &file, o->precision, place.text);
+    n.backend->store = packed_cache_open(&cache, &file, o, place.text);
     const utter_status status = packed_cache_finish(&cache, &file, run(&c->song, &n));
     c->types |= n.used;
     net_finish(&n);
