@@ -125,7 +125,7 @@ static void any_text_becomes_ascii_in_parts_that_fit(void **state)
     static const char *const bits[] = { "1",  "0", "99", ",", ".",  "$", "£", " ",  "\n", "th",
                                         "Dr", "é", "“",  "—", "中", "😀", "[", "\"", "ß",  "a" };
     uint64_t seed = 1;
-    for (int trial = 0; trial < 300; trial++) {
+    for (int attempt = 0; attempt < 300; attempt++) {
         buffer text = { 0 };
         for (int i = test_random_between(&seed, 1, 30); i--;)
             assert_ok(buffer_printf(&text, "%s", bits[test_random(&seed) % COUNT_OF(bits)]));
