@@ -343,6 +343,42 @@ static void requests_may_run_at_once(void **state)
     rig_close(&d.rig);
 }
 
+/* As in a song's diffusion: a window over the rows, and then a context of any length. */
+static void a_repeated_pass_sends_no_mask(void **state)
+{
+    (void)state;
+    enum { CONTEXT_ROWS = 77 };
+    decoder d = open_decoder();
+    request *context = open_request(&d);
+    assert_ok(step(context, CONTEXT_ROWS));
+
+    rig pass = { d.rig.backend, graph_new(), .inputs = { d.rig.inputs[0] } };
+    const tensor *x = op_input(pass.graph, WIDTH);
+    const attention_layer near = { DEPTH, 0.3f, .window = 9 };
+    const attention_layer far = { DEPTH, 0.3f, KEYS_OF_CONTEXT, .slot = 1 };
+    x = op_attention(pass.graph, &far, op_attention(pass.graph, &near, x, x, x), NULL, NULL);
+    graph_output(pass.graph, x);
+    runner *r;
+    assert_ok(runner_new(pass.graph, pass.backend, NULL, &r));
+    static float got[3][POSITIONS][WIDTH];
+    for (int run = 0; run < 3; run++) {
+        const int64_t sent = device_of(&pass)->traffic.bytes_in;
+        device_of(&pass)->lacking = (run == 2) << OP_ATTENTION;
+        const sequence s = { POSITIONS, .context = context->sequence.cache,
+                             .context_rows = CONTEXT_ROWS };
+        assert_ok(runner_start(r, pass.inputs, false));
+        runner_set_sequences(r, (sequence_list){ &s, 1 });
+        assert_ok(runner_read(r, 0, got[run][0], POSITIONS, &(size_t){ 0 }));
+        require(run != 1 || device_of(&pass)->traffic.bytes_in - sent < (int64_t)sizeof *got + 256);
+    }
+    require(snr_db(got[2][0], got[1][0], (size_t)POSITIONS * WIDTH) >=
+            F32_DB); /* 2 is the CPU's. */
+    runner_free(r);
+    graph_free(pass.graph);
+    close_request(context);
+    rig_close(&d.rig);
+}
+
 /* ---- Memory ---------------------------------------------------------------------------------- */
 
 static void weights_that_do_not_fit_are_refused(void **state)
@@ -393,6 +429,7 @@ int main(void)
         cmocka_unit_test(any_requests_may_share_a_step),
         cmocka_unit_test(a_short_request_reads_no_cells_of_a_long_one),
         cmocka_unit_test(requests_may_run_at_once),
+        cmocka_unit_test(a_repeated_pass_sends_no_mask),
         cmocka_unit_test(weights_that_do_not_fit_are_refused),
         cmocka_unit_test(a_step_that_does_not_fit_fails_and_may_be_tried_again),
     };

@@ -304,7 +304,7 @@ static node *attend_lanes(builder *b, const op_job *j, const lane_layout *layout
     const span cells = { g->first, g->first + g->cells };
     const int head_dim = layer->head_dim;
     attention a = { layer, p->flash,
-                    .mask = { fill_lane_mask,
+                    .mask = { g->masked ? fill_lane_mask : NULL,
                               .facts = { 0, layer->causal, layer->window, layer->keys, group } } };
     a.keys = heads_of(b, gpu_pool_keys(b, p, layer->slot), head_dim, cells, g->lanes, g->stride);
     node *v = gpu_pool_values(b, p, layer->slot);

@@ -75,6 +75,7 @@ typedef struct {
     int cells;   /* that each lane reads */
     int queries; /* in each lane */
     int first_query;
+    int masked; /* 0 if every query sees all of those cells */
 } lane_group;
 
 /* One of the queries of a lane. */

@@ -6,6 +6,7 @@
 typedef struct {
     const sequence *sequence;
     const device_cache *cache;
+    bool is_context;
     int job_row;
     int cells;        /* that the sequence reads, from the start of the extent */
     int group, query; /* the group's first member in the run, and the first query in the lane */
@@ -40,7 +41,7 @@ static utter_status list_members(buffer *members, sequence_list list, key_source
         }
         pool = c->pool;
         const int positions = is_context ? s->context_rows : s->past + s->rows;
-        const member m = { s, c, row, .cells = c->lead + positions };
+        const member m = { s, c, is_context, row, .cells = c->lead + positions };
         if (s->rows) TRY(buffer_append(members, &m, sizeof m));
     }
     return UTTER_OK;
@@ -77,6 +78,13 @@ static member *take_group(member *first, const member *end)
     return m;
 }
 
+/* Many rows that read one context need no mask if they read just its cells. That saves sending the
+ * mask in each step of a song. A decoding step keeps it, so that any context fits its plan. */
+static bool needs_mask(const lane_group *g, const member *first, const member *end)
+{
+    return end - first > 1 || !first->is_context || first->cache->lead || g->queries < SPAN_CELLS;
+}
+
 static utter_status add_group(lane_layout *layout, const member *first, const member *end)
 {
     lane_group g = { first->cache->first, first->cache->size,
@@ -86,6 +94,7 @@ static utter_status add_group(lane_layout *layout, const member *first, const me
         g.cells = MAX(g.cells, ROUND_UP(m->cells, SPAN_CELLS));
         g.queries = MAX(g.queries, m->query + m->sequence->rows);
     }
+    if (!(g.masked = needs_mask(&g, first, end))) g.cells = first->cells;
     for (int i = 0; i < g.lanes * g.queries; i++)
         TRY(buffer_append(&layout->queries, &(lane_query){ 0 }, sizeof(lane_query)));
     lane_query *queries = ITEMS(lane_query, layout->queries);
