@@ -53,8 +53,8 @@ static utter_status copy_cells(device *d, cell_place to, cell_place from, int co
     node *zeros = from.pool ? NULL : gpu_zeros(b, channels_of(to.pool), count, 1);
     for (int i = 0; i < 2 * to.pool->shape.slots; i++) {
         node *target = cells_at(b, to, count, i / 2, i % 2);
-        node *source = zeros ? GGML(reshape_2d, zeros, target->ne[0], target->ne[1])
-                             : cells_at(b, from, count, i / 2, i % 2);
+        node *source = from.pool ? cells_at(b, from, count, i / 2, i % 2)
+                                 : GGML(reshape_2d, zeros, target->ne[0], target->ne[1]);
         gpu_root(b, GGML(cpy, source, target));
     }
     return gpu_run_once(b);
