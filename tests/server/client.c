@@ -79,10 +79,10 @@ int stop_any_server(void **state)
 
 /* ---- Requests -------------------------------------------------------------------------------- */
 
-int try_dial(void)
+int try_dial_port(uint16_t number)
 {
     const struct sockaddr_in address = { .sin_family = AF_INET,
-                                         .sin_port = htons(port),
+                                         .sin_port = htons(number),
                                          .sin_addr = { htonl(INADDR_LOOPBACK) } };
     const int s = socket(AF_INET, SOCK_STREAM, 0);
     /* Left to grow, it could hold a reply that is meant to wait for its reader. */
@@ -90,6 +90,11 @@ int try_dial(void)
     if (connect(s, (const struct sockaddr *)&address, sizeof address) == 0) return s;
     close(s);
     return -1;
+}
+
+int try_dial(void)
+{
+    return try_dial_port(port);
 }
 
 int dial(const char *first_bytes)

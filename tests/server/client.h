@@ -41,6 +41,7 @@ typedef struct {
 } reply;
 
 int try_dial(void); /* -1 if it is refused */
+int try_dial_port(uint16_t number);
 int dial(const char *first_bytes);
 
 /* A request that closes its connection. Each of the `headers` ends with \r\n. In a JSON body, '
