@@ -404,7 +404,8 @@ TEST(wyoming_speaks_and_listens_in_order)
     json_t *info = expect_event(s, "info");
     assert_string_equal(text_at(info, "tts.0.voices.0.name"), "medium");
     assert_string_equal(text_at(info, "asr.0.models.0.name"), "ears");
-    require(expect_speech(s) > 0 && expect_speech(s) == 0 && expect_speech(s) > 0);
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(expect_speech(s) > 0, i != 1); /* The second text is empty. */
     expect_event(s, "synthesize-stopped");
     text_at(expect_event(s, "transcript"), "text");
     close(s);

@@ -14,6 +14,6 @@ bool speech_produce(exchange *x); /* a producer, for streaming.h */
 bool speech_reply(exchange *x, fields f);
 
 /* Finds any mistake in fields that have no "input" yet, and gives the model that they choose. */
-const served_model *speech_check(const service *s, const fields *f);
+const served_model *speech_check(const service *v, const fields *f);
 
 #endif
