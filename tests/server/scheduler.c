@@ -523,7 +523,8 @@ static bool is_kept(size_t sent, double silence, bool is_full)
     connection *c = connection_add(&list, ends[0]);
     const double before = clock_now();
     connection_await_client(c, sent);
-    connections_watch(&list, (silence > 0 ? clock_now() + silence : before - silence), is_full, false);
+    connections_watch(&list, (silence > 0 ? clock_now() + silence : before - silence), is_full,
+                      false);
     const bool is_open = connection_begin_request(c);
     connection_remove(c);
     close(ends[0]);
