@@ -22,7 +22,7 @@ def phonemes(text: str) -> list[str]:
 
 def share_of_limit(speed: float, types: str, peak: dict[str, float]) -> float:
     limit = peak["f32" if types == "f32" else "16-bit"]
-    blocks = peak["8-bit"] if "int8" in types else limit
+    blocks = peak["8-bit"] if "int8" in types and peak["8-bit"] else limit  # 0 without byte dots
     return speed * (F32_WORK / peak["f32"] + DECODER_WORK / limit + RESBLOCK_WORK / blocks)
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import gguf
 import numpy as np
+from gguf import GGMLQuantizationType as Type
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 
 VOCABULARY = 50304
-Type = gguf.GGMLQuantizationType
 # The file's type, that of the output matrix, and that of all other matrices
 FILE_TYPES = {
     "Q8_0": (gguf.LlamaFileType.MOSTLY_Q8_0, Type.Q8_0, Type.Q8_0),

@@ -177,7 +177,7 @@ static void a_row_s_total_and_likeliest_id_follow_their_definitions(void **state
         assert_int_equal(likeliest_id(e.logits, count), best);
         /* The exponential has two roundings, and a block's sum nine, each of half an epsilon. */
         require(fabs(log_sum_exp(e.logits, count) - e.logits[best] - log(sum)) < 6 * FLT_EPSILON);
-        e.logits[i % count] = i % 2 ? NAN : INFINITY;
+        e.logits[test_random_between(&random, 0, count - 1)] = i % 2 ? NAN : INFINITY;
         require(isnan(log_sum_exp(e.logits, count)));
     }
     require(log_sum_exp((float[]){ -INFINITY, -INFINITY }, 2) == -INFINITY);
@@ -255,14 +255,14 @@ static void survives_extremes(void **state)
 static void refuses_bad_logits(void **state)
 {
     (void)state;
-    const sampler_settings all[] = {
-        PLAIN, { 0, 0, 1, 1, 0, 0 }, { 1, 5, 0.5f, 2, 9, 0 }, { 1, 0, 0.5f, 1, 0, 0 }
-    };
+    const sampler_settings greedy = { 0, 0, 1, 1, 0, 0 }, top_k = { 1, 5, 0.5f, 2, 9, 0 };
+    const sampler_settings top_p = { 1, 0, 0.5f, 1, 0, 0 };
+    const sampler_settings *all[] = { &PLAIN, &greedy, &top_k, &top_p };
     for (size_t c = 0; c < COUNT_OF(all); c++) {
         float logits[70];
         sampler *s;
         distribution d;
-        assert_ok(sampler_create(COUNT_OF(logits), &all[c], &s));
+        assert_ok(sampler_create(COUNT_OF(logits), all[c], &s));
         for (int32_t id = 0; id < (int32_t)COUNT_OF(logits); id++)
             logits[id] = -(float)id;
         for (int32_t id = 0; id < (int32_t)COUNT_OF(logits); id++) {
