@@ -1,6 +1,6 @@
 /* The matrix kernel, in vectors. Activations are broadcast, and weights are read in the order in
  * which they are packed. `type` is a constant wherever these functions are inlined. */
-#include "backends/cpu/kernels/vector_matrix.h"
+#include "backends/cpu/kernels/vector_sdot.h"
 
 /* Two tiles of half the height need 10 loads a step in place of 14, which Intel's cores feel. But
  * their weights, and the next two tiles', must fit in L2. */
@@ -179,7 +179,10 @@ static void matmul_f32(const matmul_args *p)
 
 static void matmul_q16(const matmul_args *p)
 {
-    matmul(TYPE_Q16, p);
+    if (HAS_SIGNED_DOTS && p->rows >= 8)
+        matmul_split(p);
+    else
+        matmul(TYPE_Q16, p);
 }
 
 static void matmul_bf16(const matmul_args *p)
