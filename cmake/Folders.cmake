@@ -12,6 +12,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes
                     -Wmissing-prototypes -Wundef -Werror)
 # Kernels say where they fuse; left to the compiler, a loop and its tail could round differently.
 add_compile_options(-ffp-contract=off -fno-math-errno)
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    add_compile_options(-fsigned-char) # as on x86 and macOS, so that text takes the same paths
+endif()
 if(UTTER_SANITIZE)
     add_compile_options(-fsanitize=${UTTER_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
