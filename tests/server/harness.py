@@ -30,7 +30,7 @@ BRIEF = ("-m", "brief.onnx", "--precision", "f32")
 SPEAKERS = ("-m", "speakers.onnx")
 NEOX = ("-m", "parallel")
 DIA = ("-m", "dia", "--part", "codec=dac")
-WHISPER = ("-m", "ears")
+WHISPER = ("-m", "ears", "--precision", "f32")  # as with PIPER, since a server has one precision
 
 
 def wait_until(condition):
