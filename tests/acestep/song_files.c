@@ -1,5 +1,6 @@
 #include "acestep/song_files.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "acestep/tiny_files.h"
@@ -24,6 +25,7 @@ const char *tiny_song_model(const char *dit)
 {
     const char *folder = scratch_path("music-%s", dit);
     if (access(folder, F_OK) == 0) return folder;
+    setenv("UTTER_CACHE", scratch_path("packed"), 1);
     run_ok("mkdir '%s' && cd '%s' && mkdir acestep-v15-turbo vae Qwen3-Embedding-0.6B && "
            "cp '%s' '%s' acestep-v15-turbo && cp '%s' " ACE_VAE " && cp '%s' '%s' Qwen3*",
            folder, folder, tiny_file("song", dit, "model.safetensors"),

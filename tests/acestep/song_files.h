@@ -20,7 +20,8 @@ enum { SONG_RATE = 8000, SONG_HOP = 320, SONG_WIDTH = 8, SONG_SILENCE_FRAMES = 7
 #define SONG_CAPTION "A slow waltz, with a cafe\xcc\x81 piano"
 #define SONG_LYRICS "[Verse]\nWE'LL wait 120 days,\n\nby the quay"
 
-/* The folder of the repository, which lasts until the program exits. */
+/* The folder of the repository, which lasts until the program exits. Also points UTTER_CACHE at a
+ * scratch folder. */
 const char *tiny_song_model(const char *dit);
 
 /* The inputs of the stored songs. */

@@ -26,7 +26,14 @@ from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3Model
 
 DATA = Path(__file__).resolve().parent.parent / "data" / "song"
 RATE, HOP, FEWEST_FRAMES = 8000, 320, 128
-WEIGHT_SEED, AUDIO_SEED, LATENT_SEED, SILENCE_SEED, NOISE_SEED, REFERENCE_SEED = 1, 21, 22, 23, 24, 25
+WEIGHT_SEED, AUDIO_SEED, LATENT_SEED, SILENCE_SEED, NOISE_SEED, REFERENCE_SEED = (
+    1,
+    21,
+    22,
+    23,
+    24,
+    25,
+)
 END = "<|endoftext|>"
 QWEN2_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}"
