@@ -40,9 +40,9 @@ def magnitudes(path: Path) -> NDArray[np.float64]:
 def decibels(model: str, options: list[str], text: str, folder: Path) -> float:
     exact, rounded = folder / "f32.wav", folder / "auto.wav"
     lengths = {
-        utter("say", text, "-m", model, *options, "--seed", 7, "--precision", path.stem, "-o", path)[
-            "samples"
-        ]
+        utter(
+            "say", text, "-m", model, *options, "--seed", 7, "--precision", path.stem, "-o", path
+        )["samples"]
         for path in (exact, rounded)
     }
     if len(lengths) > 1:

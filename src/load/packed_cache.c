@@ -34,18 +34,18 @@ typedef struct {
 static bool choose_path(packed_cache *c, const model_files *files, const utter_model_options *o,
                         const char *device)
 {
+    char folder[PATH_MAX];
+    if (own_cache_folder(folder) != UTTER_OK || !*folder) return false;
     file_identity id = { HASH_START, HASH_START };
-    hash_bytes(&id.place, (uint32_t[]){ o->precision, o->flags, files->steps },
-               3 * sizeof(uint32_t));
+    hash_number(&id.place, o->precision);
+    hash_number(&id.place, o->flags);
+    hash_number(&id.place, files->steps);
     if (o->precision == UTTER_PRECISION_AUTO && forced_mix()) hash_text(&id.place, forced_mix());
     hash_text(&id.place, strcmp(device, "cpu") == 0 ? utter_cpu_level() : device);
     const bool known = identity_mix_model(&id, files) == UTTER_OK;
     c->label = id.contents;
-
-    char folder[PATH_MAX];
-    return known && own_cache_folder(folder) == UTTER_OK && *folder &&
-           path_printf(c->path, "%s/%s-%016" PRIx64 ".packed", folder, files->family->name,
-                       id.place) == UTTER_OK;
+    return known && path_printf(c->path, "%s/%s-%016" PRIx64 ".packed", folder, files->family->name,
+                                id.place) == UTTER_OK;
 }
 
 /* A model that has moved, or has a new version on the hub, leaves its file behind. */

@@ -247,7 +247,7 @@ utter_status transformer_load(transformer *t, net *n, const transformer_stack *s
     n->allowed = stage_within(n, stack->types, root, "attention");
     b.mlp_types = stage_within(n, stack->types, root, "mlp");
     TRY(record_body(&b, t, stack));
-    t->fp16_cache = stack->shape->fits_fp16 && n->used & (BLOCKED_TYPES | IN_INT8);
+    t->fp16_cache = stack->shape->fits_fp16 && n->used & BLOCKED_TYPES;
     net_switch(n, child(root, "kv").text, &t->fp16_cache);
     return stack->shape->context_heads ? record_context(&b, t) : UTTER_OK;
 }

@@ -27,8 +27,10 @@ typedef struct {
     int stage;
 } stage_flag;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these arguments are a type and a name. */
 #define FOR_EACH(type, item, list)                                                                 \
     for (type *item = (type *)(list).data; item && (char *)item < (list).data + (list).size; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef trial_layer *layer_pointer;
 
@@ -362,6 +364,7 @@ static double time_in(const trial *t, const trial_layer *l, number_type type)
 /* What a switch costs depends on the length of the input, so it counts as a fixed share. */
 double trial_step_cost(const trial *t, int stage)
 {
+    const bool is_switch = t->switches & STAGE_BIT(stage);
     const type_set safer = trial_safer(t, stage);
     double whole = 0, added = 0;
     FOR_EACH(layer_pointer, l, t->layers) {
@@ -369,7 +372,7 @@ double trial_step_cost(const trial *t, int stage)
         whole += now;
         if ((*l)->stage == stage) added += time_in(t, *l, type_in(t, *l, safer)) - now;
     }
-    return MAX(1, t->switches & STAGE_BIT(stage) ? whole / 8 : added);
+    return MAX(1, is_switch ? whole / 8 : added);
 }
 
 void trial_step_back(trial *t, int stage)

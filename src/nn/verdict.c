@@ -11,7 +11,7 @@
 #include "nn/trial.h"
 
 /* Raise this when a probe, a stage's candidates, the search or a type's rounding changes. */
-enum { VERDICT_VERSION = 1 };
+enum { VERDICT_VERSION = 2 };
 
 /* `auto` promises a KL under 0.01, or 30 dB. A probe is short, so it must do better. */
 #define PROBE_KL 0.005
@@ -137,7 +137,7 @@ static utter_status blame(search *s, int *blamed)
          left ^= STAGE_BIT(stage)) {
         double *share = &s->shares[stage], rest;
         if (isnan(*share) && unmeasured & STAGE_BIT(stage)) {
-            *blamed = stage;
+            if (*blamed < 0 || s->shares[*blamed] < s->error / 10) *blamed = stage;
             break;
         }
         if (isnan(*share)) {

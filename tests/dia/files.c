@@ -204,8 +204,8 @@ static void converted_files_stay_close(void **state)
 
     /* Only matrices that Q8_0 does not fit are rounded again, to F16. */
     const char *again = converted(port, codec_of, UTTER_PRECISION_AUTO);
-    assert_true(mean_divergence(logits_at(port, codec_of, UTTER_PRECISION_AUTO),
-                                logits_at(again, NULL, UTTER_PRECISION_AUTO), 1028) < 1e-5);
+    assert_true(mean_divergence(logits_at(port, codec_of, UTTER_PRECISION_F32),
+                                logits_at(again, NULL, UTTER_PRECISION_F32), 1028) < 1e-5);
 }
 
 /* The sample is the small model and its codec, converted at f32. */

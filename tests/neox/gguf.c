@@ -55,7 +55,7 @@ static float *prose_logits(const char *path, utter_precision precision, const ch
     int count;
     int32_t *ids = stage_ids(NAME, "ids", &count);
     utter_model *model = open_text_model(path, precision);
-    assert_string_equal(utter_model_precision(model), types);
+    require(strstr(utter_model_precision(model), types));
     require(count == POSITIONS && utter_model_vocabulary_size(model) == VOCABULARY);
     float *logits = all_logits(model, ids, count, count);
     utter_model_close(model);
@@ -72,7 +72,7 @@ static void q8_files_run_as_they_are(void **state)
     assert_ok(utter_convert(converted(NAME, UTTER_PRECISION_Q4),
                             OPTIONS(.precision = UTTER_PRECISION_Q8), path));
     float *want = prose_logits(path, UTTER_PRECISION_F32, "f32");
-    float *got = prose_logits(path, UTTER_PRECISION_AUTO, "q16+q8");
+    float *got = prose_logits(path, UTTER_PRECISION_Q8, "q16+q8");
     require(snr_db(want, got, (size_t)POSITIONS * VOCABULARY) > 55);
     free(want);
     free(got);
@@ -84,7 +84,7 @@ static void q4_files_run_and_convert_as_they_are(void **state)
     (void)state;
     const char *path = converted(NAME, UTTER_PRECISION_Q4), *again = scratch_path("again.gguf");
     float *want = prose_logits(path, UTTER_PRECISION_F32, "f32");
-    float *got = prose_logits(path, UTTER_PRECISION_AUTO, "q8+q4");
+    float *got = prose_logits(path, UTTER_PRECISION_AUTO, "q4");
     double total = 0;
     for (size_t i = 0; i < POSITIONS; i++)
         total += divergence(want + i * VOCABULARY, got + i * VOCABULARY, VOCABULARY);

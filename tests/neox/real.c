@@ -114,11 +114,12 @@ static tensor_set published_tensors(void)
              LIST("gpt_neox.embed_in.weight", "embed_out.weight",
                   "gpt_neox.final_layer_norm.weight", "gpt_neox.final_layer_norm.bias");
          *outer; outer++)
-        names = tensors_joined(names, one_tensor((checkpoint_tensor){ .name = *outer }));
+        names =
+            tensors_joined(names, one_tensor((checkpoint_tensor){ *outer, .type = WEIGHT_F32 }));
     for (int i = 0; i < 6 * 12; i++) {
         const char *inner = keep_until_exit(string_printf(
             "gpt_neox.layers.%d.%s.%s", i / 12, modules[i / 2 % 6], i % 2 ? "bias" : "weight"));
-        names = tensors_joined(names, one_tensor((checkpoint_tensor){ .name = inner }));
+        names = tensors_joined(names, one_tensor((checkpoint_tensor){ inner, .type = WEIGHT_F32 }));
     }
     return tensors_read_from(names, cached_file("model.safetensors"));
 }

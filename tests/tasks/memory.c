@@ -121,7 +121,9 @@ static void codecs_survive_every_failure(void **state)
     const char *folder = tiny_checkpoint("dac", "small");
     const char *audio = scratch_path("a.wav"), *array = scratch_path("a.npy");
     save_audio(audio, random_rows(1, 100, 1, 1), 8000);
+    unsetenv("UTTER_MIX");
     require(failures_of(code_both_ways, LIST(folder, audio, array)) > 100);
+    setenv("UTTER_MIX", "fastest", 1);
 }
 
 static utter_status speak_as(const utter_model *model, const utter_voice *cloned, const char *codes)
@@ -165,6 +167,7 @@ static void dia_survives_every_failure(void **state)
     setenv("UTTER_CACHE", scratch_path("packed"), 1);
     require(sweep_faults((fault_sweep){ clone_and_speak, paths, UTTER_ENOMEM, .may_cope = true }) >
             100);
+    setenv("UTTER_CACHE", "off", 1);
 }
 
 static utter_status read_documents(const void *user)
@@ -239,5 +242,7 @@ int main(void)
         cmocka_unit_test(memory_does_not_grow_with_the_text),
     };
     voice = tiny_voice("speakers");
+    setenv("UTTER_CACHE", "off", 1);   /* A cache would cope with some of the failures. */
+    setenv("UTTER_MIX", "fastest", 1); /* Measuring is slow to sweep, so one test does that. */
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -138,6 +138,20 @@ static const char *converted(const char *path, const char *const *parts, utter_p
 
 #define PARTS_WITH(vocoder) LIST(KEPT("codec=%s", valle_encodec()), KEPT("vocoder=%s", vocoder))
 
+/* The rule of `auto`, over the heads of the levels after the first, which have one width. */
+static double divergence_from_native(rows logits)
+{
+    const rows both[] = { native_logits(), logits };
+    probe_output heads[2] = { { .width = VALLE_CODES }, { .width = VALLE_CODES } };
+    for (int i = 0; i < 2; i++) {
+        assert_ok(buffer_append(&heads[i].values, both[i].values + VALLE_CODES + 1,
+                                sizeof(float[VALLE_LEVELS - 1][VALLE_CODES])));
+        assert_ok(fidelity_analyse(OUTPUT_LOGITS, &heads[i]));
+        keep_until_exit(heads[i].values.data);
+    }
+    return fidelity_error(OUTPUT_LOGITS, &heads[0], &heads[1]);
+}
+
 static void llama_cpp_s_file_runs_as_it_is_and_converts(void **state)
 {
     (void)state;
@@ -147,7 +161,8 @@ static void llama_cpp_s_file_runs_as_it_is_and_converts(void **state)
                               { "llama.attention.head_count", .number = 2 } };
     ggml_save(path, keys, COUNT_OF(keys), all.items, all.count, false);
     const rows got = all_logits(path, NULL, UTTER_PRECISION_AUTO);
-    assert_close("Q8_0", native_logits(), got, 30);
+    assert_close("Q8_0", native_logits(), all_logits(path, NULL, UTTER_PRECISION_F32), 30);
+    require(divergence_from_native(got) < 0.01);
     const char *ours = converted(path, PARTS_WITH(valle_vocos()), UTTER_PRECISION_AUTO);
     assert_true(rows_equal(got, all_logits(ours, NO_PARTS, UTTER_PRECISION_AUTO)));
 
@@ -159,11 +174,12 @@ static void llama_cpp_s_file_runs_as_it_is_and_converts(void **state)
 static void each_precision_stays_near_f32(void **state)
 {
     (void)state;
-    static const double least_db[] = { [UTTER_PRECISION_AUTO] = 30,
-                                       [UTTER_PRECISION_BF16] = 35,
+    static const double least_db[] = { [UTTER_PRECISION_BF16] = 35,
                                        [UTTER_PRECISION_Q16] = 60,
                                        [UTTER_PRECISION_Q8] = 30,
                                        [UTTER_PRECISION_Q4] = 10 };
+    require(divergence_from_native(all_logits(tiny_valle("tiny"), NULL, UTTER_PRECISION_AUTO)) <
+            0.01);
     for (utter_precision p = 0; p < COUNT_OF(least_db); p++) {
         if (least_db[p] == 0) continue;
         /* 8-bit activations add as much error as the weights have. */

@@ -77,12 +77,12 @@ static void streamed_equals_whole(void **state)
                                random_rows(1, frames, 6, 1));
 }
 
-static void auto_is_f32_and_others_can_be_asked_for(void **state)
+static void auto_keeps_16_bits_and_others_can_be_asked_for(void **state)
 {
     (void)state;
     const rows f32 = decode_with(tiny(UTTER_PRECISION_F32));
-    require(rows_equal(f32, decode_with(tiny(UTTER_PRECISION_AUTO))));
     const double q16_db = on_ggml() ? 54 : 60; /* Half floats have a bit or two less. */
+    assert_sounds_alike("auto", f32, decode_with(tiny(UTTER_PRECISION_AUTO)), q16_db);
     require(assert_sounds_alike("q16", f32, decode_with(tiny(UTTER_PRECISION_Q16)), q16_db) < 110);
     require(assert_sounds_alike("bf16", f32, decode_with(tiny(UTTER_PRECISION_BF16)), 30) < 60);
     test_codec c;
@@ -144,12 +144,12 @@ static void converted_files_give_the_same(void **state)
     const char *path = scratch_path("vocos.gguf");
     const rows want = decode_with(tiny(UTTER_PRECISION_F32));
     assert_ok(convert_codec(tiny(UTTER_PRECISION_AUTO), path));
-    require(rows_equal(want, decode_with(files_at(path, 0))));
+    require(rows_equal(want, decode_with(files_at(path, UTTER_PRECISION_F32))));
     assert_ok(convert_codec(tiny(UTTER_PRECISION_Q16), path));
     require(assert_sounds_alike("F16", want, decode_with(files_at(path, 0)), 50) < 110);
     assert_fails(convert_codec(tiny(UTTER_PRECISION_Q8), path), UTTER_EUNSUPPORTED, "8-bit");
 
-    check_against_reference(files_at(TESTS_DIR "/data/vocos/tiny.v1.gguf", 0));
+    check_against_reference(files_at(TESTS_DIR "/data/vocos/tiny.v1.gguf", UTTER_PRECISION_F32));
 }
 
 static void damaged_and_other_files_are_refused(void **state)
@@ -172,7 +172,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(f32_matches_the_package_at_every_level),
         cmocka_unit_test(streamed_equals_whole),
-        cmocka_unit_test(auto_is_f32_and_others_can_be_asked_for),
+        cmocka_unit_test(auto_keeps_16_bits_and_others_can_be_asked_for),
         cmocka_unit_test(it_has_the_two_steps_back_and_each_loads_alone),
         cmocka_unit_test(wrong_requests_are_refused),
         cmocka_unit_test(the_makers_file_is_recognised_and_gives_the_same),

@@ -171,28 +171,24 @@ static void record_encoder(net *n, const layout *l, int stages, const codec *c)
     graph_output(n->graph, x);
 }
 
-/* An LSTM feeds its errors back, so it is not worth trying in 8 bits. */
-static const stage_types LSTM = { "lstm", IN_Q16, .usual = IN_F32 | IN_Q16 };
+/* The layers are narrow, and an LSTM feeds its errors back, so 8 bits are not worth trying. */
+static const stage_types DECODER = { "decoder", IN_Q16, .usual = IN_F32 | IN_Q16 };
 
 static utter_status record_decoder(codec *c, net *n, const void *stage_count)
 {
     const layout *l = layout_of(n->file);
     const int stages = *(const int *)stage_count;
-    const type_set usual = n->allowed = net_stage(n, CODEC_DECODER);
+    n->allowed = net_stage(n, DECODER);
     const tensor *x = op_input(n->graph, c->latent_width);
     x = nn_conv(n, conv(l, layer(l, "decoder", 0)), x, ANY_WIDTH, .causal = true);
-    n->allowed = net_stage(n, LSTM);
     x = lstm_block(n, layer(l, "decoder", 1), x);
-    n->allowed = usual;
     int i = 2;
     int64_t hop = 1;
     for (int stage = 0; stage < stages; stage++, i += 3) {
         x = nn_conv(n, child(layer(l, "decoder", i + 1), "%s", l->transposed), x, ANY_WIDTH,
                     .transposed = true, .strided = true, .causal = true, .before = ELU);
         hop *= x->reach.up;
-        n->allowed = net_split_stage(n, usual, named("blocks"));
         x = residual_block(n, l, layer(l, "decoder", i + 2), x);
-        n->allowed = usual;
     }
     if (hop != c->hop) net_refuse(n, "has an encoder and a decoder of different frame rates");
     x = nn_conv(n, conv(l, layer(l, "decoder", i + 1)), x, 1, .causal = true, .before = ELU);

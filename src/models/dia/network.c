@@ -37,10 +37,10 @@ static const tensor *decoder_layer(const transformer_builder *b, const tensor *x
 /* ---- Loading --------------------------------------------------------------------------------- */
 
 /* Attention's scores are not scaled down, so a file that is converted at `auto` has 16 bits for
- * what makes them. So has the encoder, which runs only once for a piece. Embeddings stay in the
- * file, so they need not be small. */
+ * what makes them. The encoder runs only once for a piece, so it keeps 16 bits at `auto` in any
+ * case. Embeddings stay in the file, so they need not be small. */
 const dia_stages DIA_STAGES = {
-    .encoder = { "encoder", FOR_DECODING, IN_Q16, IN_Q8, IN_Q8 },
+    .encoder = { "encoder", IN_Q16, IN_Q16, IN_Q8, IN_Q8 },
     .decoder = { "", FOR_DECODING, IN_Q8, IN_Q8, IN_Q4 },
     .keys = { "", FOR_DECODING, IN_Q16, IN_Q8, IN_Q8 },
     .head = { "head", FOR_DECODING, IN_Q8, IN_Q8, IN_Q8 },
@@ -52,7 +52,7 @@ static utter_status record(void *network, net *n)
     dia_network *d = network;
     const dia_checkpoint *c = &d->checkpoint;
     const transformer_stack encoding = { &c->config.encoder, &c->layout.encoder, DIA_STAGES.encoder,
-                                         DIA_STAGES.keys, .layer = encoder_layer };
+                                         DIA_STAGES.encoder, .layer = encoder_layer };
     const transformer_stack decoding = { &c->config.decoder,
                                          &c->layout.decoder,
                                          DIA_STAGES.decoder,
@@ -108,12 +108,12 @@ static utter_status start_probe(const void *network, branch *b, int index)
 
 static replay probe_of(const dia_network *n)
 {
-    enum { FRAMES = 12, LONGEST_WAIT = 16 };
+    enum { CODES = 128, LONGEST_WAIT = 16 };
     const dia_config *c = &n->checkpoint.config;
     return (replay){ &n->decoder,
                      n,
                      0,
-                     MIN(c->longest_delay, LONGEST_WAIT) + FRAMES,
+                     MIN(c->longest_delay, LONGEST_WAIT) + DIV_UP(CODES, c->channels),
                      c->channels,
                      c->eos,
                      .guidance = c->cfg_scale != 0 ? 1 + c->cfg_scale : 0,

@@ -108,7 +108,7 @@ static utter_status probe(void *network, const buffer *codes, probe_output *out)
     probe_frames p = { &v->checkpoint, .level = demasks ? 0 : 1 };
     replay r = writing_of(v, &p);
     TRY(replay_logits(&r, codes, out));
-    if (!demasks && v->checkpoint.config.levels == 1) return UTTER_OK;
+    if (!demasks && !v->decoder.heads[1]) return UTTER_OK;
 
     for (int t = 0; t < PROBE_FRAMES; t++)
         p.codes[t][0] = demasks && t % 3 ? VALLE_MASK : ((const int32_t *)codes->data)[t];

@@ -3,21 +3,22 @@
 #include "tasks/open/open.h"
 #include "tasks/open/plan.h"
 
-/* Rounding to blocks cannot be undone, so `auto` first measures whether 8 bits are enough. A model
- * too large to load keeps 16, and converting reports any other fault. */
-static void choose_precision(const model_files *files, const char *name, utter_model_options *o)
+/* Rounding to blocks cannot be undone, so `auto` first measures whether 8 bits are enough. Any
+ * fault but a lack of memory is left for converting to report. */
+static utter_status choose_precision(const model_files *files, const char *name,
+                                     utter_model_options *o)
 {
     const family *f = files->family;
     if (o->precision != UTTER_PRECISION_AUTO || !f->architecture || f->lacks_blocks || f->codec)
-        return;
+        return UTTER_OK;
     utter_model_options measuring = *o;
     measuring.flags |= MODEL_UNCACHED;
     measuring.device = "cpu";
     utter_model *model;
     const utter_status status = model_load(name, &measuring, NULL, &model);
     if (status == UTTER_OK) o->precision = model->verdicts.for_converting;
-    if (status == UTTER_ENOMEM) o->precision = UTTER_PRECISION_Q16;
     utter_model_close(model);
+    return status == UTTER_ENOMEM ? status : UTTER_OK;
 }
 
 static utter_status write_model(const model_files *files, const utter_model_options *o,
@@ -45,7 +46,7 @@ utter_status utter_convert(const char *name, const utter_model_options *options,
     model_files files;
     utter_status status = model_files_locate(&files, name, &o, LOCATE_ALL_PARTS, &PLAN_CHECKS);
     if (status == UTTER_OK) status = qkv_order_find(&files, name, &o);
-    if (status == UTTER_OK) choose_precision(&files, name, &o);
+    if (status == UTTER_OK) status = choose_precision(&files, name, &o);
     if (status == UTTER_OK) status = write_model(&files, &o, file);
     model_files_free(&files);
     output_file_free(file);
