@@ -179,6 +179,12 @@ static bool can_mirror(const conv_shape *s)
     return !s->transposed && 2 * s->pad_right <= (s->taps - 1) * s->dilation;
 }
 
+static bool can_fuse_activation(const conv_shape *s, const conv_extras *e)
+{
+    return s->taps == 1 && s->stride == 1 && !s->transposed && !e->add && !e->add_too &&
+           e->scale == 0 && s->outputs % (activation_arity(e->then) * FUSED_UNIT) == 0;
+}
+
 const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_extras extras)
 {
     /* A leaky ReLU is free while the input is converted; other activations need a pass of their
@@ -195,12 +201,16 @@ const tensor *op_conv(graph *g, const conv_layer *layer, const tensor *x, conv_e
     op_reach reach = conv_reach(&layer->shape);
     reach.left += layer->lead;
     reach.right += layer->lag;
-    return record(g, (tensor){ OP_CONV,
-                               outputs,
-                               { x, extras.add, extras.add_too },
-                               reach,
-                               .conv = { *layer, leaky ? extras.before.slope : 1,
-                                         extras.scale != 0 ? extras.scale : 1 } });
+    const bool fuses = can_fuse_activation(&layer->shape, &extras);
+    const activation fused = fuses ? extras.then : ACTIVATION(ACT_NONE);
+    const tensor *y =
+        record(g, (tensor){ OP_CONV,
+                            outputs / activation_arity(fused),
+                            { x, extras.add, extras.add_too },
+                            reach,
+                            .conv = { *layer, leaky ? extras.before.slope : 1,
+                                      extras.scale != 0 ? extras.scale : 1, fused } });
+    return fuses || extras.then.kind == ACT_NONE ? y : op_activate(g, extras.then, y);
 }
 
 const tensor *op_frame_conv(graph *g, const tensor *x, const tensor *weights, const tensor *bias,

@@ -17,6 +17,7 @@ enum {
     MAX_HEAD_DIM = 1024,
     RELATIVE_MAX_WINDOW = 31,
     LSTM_UNIT = 32,   /* An LSTM's width is a multiple of this. */
+    FUSED_UNIT = 32,  /* see tensor.conv */
     FRAME_PANEL = 16, /* see op_frame_conv() */
 };
 
@@ -83,6 +84,7 @@ typedef struct {
     int stride, dilation;
     int pad_left, pad_right;
     bool transposed, mirrored;
+    bool few_rows; /* The layer is a small part of the work, so memory counts for more than time. */
 } conv_shape;
 
 typedef struct {
@@ -217,11 +219,12 @@ typedef struct {
 
 typedef struct tensor tensor;
 
-/* y = scale * (conv(before(x)) + add + add_too). Zero fields are left out. */
+/* y = then(scale * (conv(before(x)) + add + add_too)). Zero fields are left out. */
 typedef struct {
     activation before;
     const tensor *add, *add_too;
     float scale;
+    activation then;
 } conv_extras;
 
 struct tensor {
@@ -241,6 +244,7 @@ struct tensor {
             conv_layer layer;
             float slope; /* of the leaky ReLU on the input: 1 for none */
             float scale;
+            activation then; /* only in a plain linear layer of whole runs of FUSED_UNIT channels */
         } conv;
         depthwise_layer depthwise;
         norm_layer norm;

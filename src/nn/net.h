@@ -39,6 +39,7 @@ typedef struct {
     backend *backend; /* If NULL, this header's layers load nothing, and the graph cannot run. */
     graph *graph;
     type_set allowed;   /* for the matmuls that are recorded next */
+    bool few_rows;      /* of conv_shape, likewise */
     bool keep_blocks;   /* A matrix that is stored in blocks stays so, whatever is allowed. */
     bool steps_in_file; /* Strides and dilations are the file's, not the caller's, as in ONNX. */
     bool bare_names;    /* A matrix or a norm's gain has its layer's name, with no ".weight". */

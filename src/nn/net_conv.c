@@ -211,6 +211,6 @@ const tensor *nn_conv_with(net *n, name layer, const tensor *x, conv_call c)
                                  n->steps_in_file, layer, form };
     const layer_source source = { load_stored, &stored, sizeof stored, forget_arrays, 0 };
     const conv_layer loaded = net_load_layer(n, stored.read.shape, source);
-    const conv_extras extras = { c.before, c.add, c.add_too, c.scale };
+    const conv_extras extras = { c.before, c.add, c.add_too, .scale = c.scale };
     return net_note_op(n, op_conv(n->graph, &loaded, x, extras));
 }

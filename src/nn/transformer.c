@@ -178,9 +178,10 @@ const tensor *nn_mlp(const transformer_builder *b, const tensor *x, const tensor
     if (names->gate_last)
         up = matrix_stack(matrix_pick(up, hidden, 1, hidden, 0), matrix_pick(up, 0, 1, hidden, 0));
 
-    const tensor *h = matmul_in(b->net, b->mlp_types, up, x, (conv_extras){ 0 });
+    const tensor *h =
+        matmul_in(b->net, b->mlp_types, up, x, (conv_extras){ .then = s->activation });
     return matmul_in(b->net, b->mlp_types, mlp_matrix(b, names->down, s->width, hidden), h,
-                     (conv_extras){ .before = s->activation, .add = residual });
+                     (conv_extras){ .add = residual });
 }
 
 /* ---- Around the layers ----------------------------------------------------------------------- */

@@ -181,6 +181,7 @@ static utter_status add_layer(net *n, trial_layer *l, conv_layer *layer)
 
 conv_layer net_load_layer(net *n, conv_shape shape, layer_source source)
 {
+    shape.few_rows = n->few_rows;
     conv_layer layer = { .shape = shape };
     if (!n->backend || graph_failed(n->graph)) return layer;
     if (!n->trial || n->trial->mode != TRIAL_OPEN) {

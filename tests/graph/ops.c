@@ -123,6 +123,30 @@ static void convolutions_in_other_types(void **state)
         check_convolutions(type);
 }
 
+/* The second output repeats the first one's layer, with the activation as an op of its own. */
+static void a_fused_activation_changes_no_bit(void **state)
+{
+    (void)state;
+    const activation kinds[] = { ACTIVATION(ACT_GELU), GATED(ACT_SILU),
+                                 ACTIVATION(ACT_GATED_TANH) };
+    for (int seed = 1; seed <= 18; seed++) {
+        rig one = rig_open(seed, 1 + seed % 4, seed % 2 ? TYPE_F32 : TYPE_Q8), *r = &one;
+        const activation f = kinds[seed % COUNT_OF(kinds)];
+        const int channels = seed % 5 ? FUSED_UNIT * DRAW(1, 20) : DRAW(3, 99);
+        const conv_shape s = { 0, channels * activation_arity(f), .taps = 1, 1, 1 };
+        const twin x = twin_input(r, DRAW(0, 1) ? DRAW(1, 9) : DRAW(40, 110), 32);
+        const tensor *plain = twin_conv(r, x, s, 1, NULL, NULL, 1).tensor;
+        const tensor *fused =
+            op_conv(r->graph, &plain->conv.layer, x.tensor, (conv_extras){ .then = f });
+        require((fused->op == OP_CONV) == (channels % FUSED_UNIT == 0));
+        const tensor *both = op_concat(r->graph, fused, op_activate(r->graph, f, plain));
+        const float *row = rig_run(r, (twin){ both, x.rows, 2 * channels, NULL }, false, 64);
+        for (int t = 0; t < x.rows; t++, row += 2 * channels)
+            require(results_agree(row + channels, row, channels, GGML_F32_DB));
+        rig_close(r);
+    }
+}
+
 static twin light_ops(rig *r)
 {
     const int rows = DRAW(1, 400), channels = DRAW(4, 40);
@@ -419,6 +443,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(convolutions_in_f32),
         cmocka_unit_test(convolutions_in_other_types),
+        cmocka_unit_test(a_fused_activation_changes_no_bit),
         cmocka_unit_test(row_ops),
         cmocka_unit_test(attention),
         cmocka_unit_test(sixteen_bits_hold_values_of_any_size),

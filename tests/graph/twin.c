@@ -166,7 +166,7 @@ twin twin_conv(rig *r, twin x, conv_shape s, float slope, const twin *add, const
         assert_ok(r->backend->load_conv(r->backend, &layer, r->allowed, w, bias));
 
     const conv_extras extras = { LEAKY(slope), add ? add->tensor : NULL,
-                                 add_too ? add_too->tensor : NULL, scale };
+                                 add_too ? add_too->tensor : NULL, .scale = scale };
     const int room = x.rows + s.pad_left + s.pad_right - (s.taps - 1) * s.dilation - 1;
     const int rows = s.transposed ? x.rows * s.stride : room < 0 ? 0 : room / s.stride + 1;
     const twin y = result(r, op_conv(r->graph, &layer, x.tensor, extras), rows);

@@ -1,5 +1,6 @@
 /* Convolutions and linear layers. A task converts the input rows that it needs into its thread's
- * scratch, with the activation and the padding, and multiplies them while they are in cache. */
+ * scratch, with the activation and the padding, and multiplies them while they are in cache. An
+ * activation of the outputs likewise finds them in the scratch. */
 #include <string.h>
 
 #include "backends/cpu/pack.h"
@@ -15,6 +16,9 @@ enum { LARGE_WEIGHTS = 4 << 20 };
 
 enum { PRODUCTS_PER_GRAIN = 1 << 17 };
 
+/* The outputs that wait in L2 for their activation. */
+enum { PASS_VALUES = 24 << 10 };
+
 /* Rows here are the matmul's: a transposed convolution has one for each `up` rows of output. A
  * strided one splits its input rows into `down` planes, in each of which they are adjacent. */
 typedef struct {
@@ -26,7 +30,9 @@ typedef struct {
     int phase_tiles, tiles, tile_chunks; /* a tile is TILE_COLUMNS outputs of one phase */
     int plane_rows;
     size_t block_stride;
-    scratch scratch;
+    int pass_columns; /* the outputs that are activated at a time */
+    size_t sums_at;   /* those outputs' place in a thread's scratch, in words */
+    scratch scratch;  /* The shared region has the chunk of rows that each thread has converted. */
 } convolution;
 
 static void zero_rows(operand x, int rows, int blocks)
@@ -101,6 +107,32 @@ static void matmul_phase(const convolution *c, operand x, int64_t first, int row
     (c->packed->narrow ? k->matmul_narrow : k->matmul[c->packed->type])(&p);
 }
 
+/* The second half of a gate's outputs multiplies the first. */
+static void matmul_and_activate(const convolution *c, operand x, int64_t first, int rows,
+                                int column, int end_column)
+{
+    const tensor *op = c->job->op;
+    const kernels *k = &c->cpu->kernels;
+    const int halves = activation_arity(op->conv.then);
+    const size_t stride = (size_t)halves * c->pass_columns + BLOCK_WORDS;
+    float *sums = &x.words[c->sums_at].f32;
+    for (; column < end_column; column += c->pass_columns) {
+        const int columns = MIN(c->pass_columns, end_column - column);
+        for (int half = 0; half < halves; half++) {
+            matmul_args p = packed_matmul(&op->conv.layer, c->packed->phases,
+                                          half * op->channels + column, columns);
+            p.x = x;
+            p.out = sums + half * columns;
+            p.out_stride = stride;
+            p.rows = rows;
+            k->matmul[c->packed->type](&p);
+        }
+        for (int r = 0; r < rows; r++)
+            k->activate(view_row(&c->job->out, first + r) + column, sums + r * stride, columns,
+                        op->conv.then);
+    }
+}
+
 static void run_task(void *context, int task, int thread)
 {
     const convolution *c = context;
@@ -113,20 +145,26 @@ static void run_task(void *context, int task, int thread)
     const operand x = { words, c->block_stride, &words[c->packed->blocks * c->block_stride].f32 };
     const int64_t start = first * c->reach.down - c->reach.left;
     const int64_t end = (first + rows - 1) * c->reach.down + c->reach.right + 1;
-    for (int plane = 0; plane < c->reach.down; plane++)
+    int *converted = (int *)(c->scratch.shared + thread * CACHE_LINE);
+    for (int plane = 0; (c->tile_chunks == 1 || *converted != row_chunk) && plane < c->reach.down;
+         plane++)
         convert_plane(c, operand_at(x, plane * c->plane_rows), start + plane, end);
+    *converted = row_chunk;
 
     const int end_tile = chunk_start(c->tiles, 1, c->tile_chunks, tile_chunk + 1);
     for (int tile = chunk_start(c->tiles, 1, c->tile_chunks, tile_chunk); tile < end_tile;) {
         const int phase = tile / c->phase_tiles, from = tile % c->phase_tiles;
         const int to = MIN(c->phase_tiles, from + end_tile - tile);
-        matmul_phase(c, x, first, rows, phase, from * TILE_COLUMNS, to * TILE_COLUMNS);
+        if (c->job->op->conv.then.kind == ACT_NONE)
+            matmul_phase(c, x, first, rows, phase, from * TILE_COLUMNS, to * TILE_COLUMNS);
+        else
+            matmul_and_activate(c, x, first, rows, from * TILE_COLUMNS, to * TILE_COLUMNS);
         tile += to - from;
     }
 }
 
-/* With a large matrix, one slow core would hold up the others. But each share of the weights
- * converts the rows again. */
+/* With a large matrix, one slow core would hold up the others. But a share of the weights must
+ * be long enough to stream. */
 static int shares_of_weights(const convolution *c, int threads)
 {
     enum { OUTPUTS_PER_ROW = 32, SHARE_WEIGHTS = 1 << 20 };
@@ -138,7 +176,7 @@ static int shares_of_weights(const convolution *c, int threads)
 static void divide_work(convolution *c)
 {
     const conv_shape *s = &c->job->op->conv.layer.shape;
-    const double work = (double)c->rows * s->inputs * s->taps * c->phase_tiles * TILE_COLUMNS;
+    const double work = (double)c->rows * s->inputs * s->taps * ROUND_UP(s->outputs, TILE_COLUMNS);
     const int threads = useful_threads(c->cpu->threads, (int64_t)(work / PRODUCTS_PER_GRAIN));
     const int row_bytes = c->reach.down * c->packed->blocks * CACHE_LINE;
     const bool is_large = !is_coded(c->packed->type) &&
@@ -166,8 +204,15 @@ utter_status cpu_conv(cpu_backend *cpu, const op_job *j)
     /* An odd number of lines spreads the blocks of a row over the sets of the cache. */
     const size_t lines = (size_t)c.plane_rows * c.reach.down | 1;
     c.block_stride = lines * BLOCK_WORDS;
-    const size_t words = c.packed->blocks * c.block_stride + lines + ROW_SLACK * BLOCK_WORDS;
-    TRY(cpu_scratch(cpu, 0, words * sizeof(word), &c.scratch));
+    c.sums_at =
+        c.packed->blocks * c.block_stride + (DIV_UP(lines, BLOCK_WORDS) + ROW_SLACK) * BLOCK_WORDS;
+    c.pass_columns = ROUND_UP(PASS_VALUES / task_rows, 4 * TILE_COLUMNS);
+    const size_t sums =
+        j->op->conv.then.kind == ACT_NONE ? 0 : task_rows * (2 * c.pass_columns + BLOCK_WORDS);
+    TRY(cpu_scratch(cpu, cpu->most_threads * CACHE_LINE, (c.sums_at + sums) * sizeof(word),
+                    &c.scratch));
+    for (int thread = 0; c.tile_chunks > 1 && thread < cpu->most_threads; thread++)
+        *(int *)(c.scratch.shared + thread * CACHE_LINE) = -1;
     cpu_finish_job(cpu, j, c.row_chunks * c.tile_chunks, run_task, &c);
     return UTTER_OK;
 }

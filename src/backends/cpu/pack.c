@@ -323,7 +323,7 @@ static utter_status pack_phase(cpu_backend *cpu, packed_phase *phase, int index,
     const int tiles = DIV_UP(p->layer->shape.outputs, TILE_COLUMNS);
     const size_t words = tiles * tile_words(type, phase->taps, p->packed->blocks);
     const size_t bytes = (words + (size_t)tiles * TILE_COLUMNS) * sizeof(word);
-    const uint64_t label = PACKING_VERSION << 16 | type << 8 | phase->taps;
+    const uint64_t label = PACKING_VERSION << 16 | type << 8 | !!p->tap_mix << 7 | phase->taps;
     weight_store *store = cpu->interface.store;
     phase->weights = arena_alloc(&cpu->weights, bytes);
     if (!phase->weights) return fail_memory();
@@ -347,6 +347,10 @@ utter_status pack_offer(backend *b, const conv_layer *layer, weight_store *store
 number_type pack_type(const cpu_backend *cpu, type_set allowed, const conv_shape *shape)
 {
     if (shape->outputs <= NARROW_OUTPUTS) return TYPE_F32;
+    /* With long kernels and many channels, q16 in Winograd's form is faster than short int8. */
+    if (cpu->kernels.int8_form == TYPE_SHORT_INT8 && allowed & TYPE_BIT(TYPE_Q16) &&
+        winograd_suits(shape, TYPE_Q16) && shape->taps >= 7 && shape->inputs >= 96)
+        allowed &= ~TYPE_BIT(TYPE_INT8);
     return cpu_fastest_type(cpu->level, allowed, shape->inputs);
 }
 

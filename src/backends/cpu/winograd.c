@@ -24,7 +24,7 @@ static const int SIXTEENTHS[WINOGRAD_MOST_TAPS + 1][MIX_MOST_ROWS - 2] = {
 bool winograd_suits(const conv_shape *s, number_type type)
 {
     return (type == TYPE_F32 || type == TYPE_Q16) && s->stride == 1 && !s->transposed &&
-           !s->mirrored && (s->taps == 5 || s->taps % 4 == 3) &&
+           !s->mirrored && !s->few_rows && (s->taps == 5 || s->taps % 4 == 3) &&
            MIN(s->inputs, s->outputs) >= (s->taps == 3 ? 96 : 64);
 }
 

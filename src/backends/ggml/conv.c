@@ -104,7 +104,8 @@ node *gpu_conv(builder *b, const op_job *j)
     if (bias) y = GGML(add, y, gpu_values(b, bias, s->outputs, 1));
     for (int input = 1; input <= 2; input++)
         if (j->op->in[input]) y = GGML(add, y, gpu_input(b, j, input));
-    return j->op->conv.scale == 1 ? y : GGML(scale, gpu_dense(b, y), j->op->conv.scale);
+    if (j->op->conv.scale != 1) y = GGML(scale, gpu_dense(b, y), j->op->conv.scale);
+    return gpu_activate(b, j->op->conv.then, y);
 }
 
 /* Whole frames are made, as a batch of matmuls. */

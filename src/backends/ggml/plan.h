@@ -149,6 +149,7 @@ node *gpu_conv(builder *b, const op_job *j);
 node *gpu_frame_conv(builder *b, const op_job *j);
 node *gpu_depthwise(builder *b, const op_job *j);
 node *gpu_attention(builder *b, const op_job *j);
+node *gpu_activate(builder *b, activation f, node *x);
 node *gpu_row_op(builder *b, const op_job *j);
 
 /* Whether the device has a fused attention for such heads, with keys and values of that type. */

@@ -29,7 +29,7 @@ static node *ungated(builder *b, activation f, node *x)
     }
 }
 
-static node *activate(builder *b, activation f, node *x)
+node *gpu_activate(builder *b, activation f, node *x)
 {
     if (activation_arity(f) == 1) return ungated(b, f, x);
     if (f.kind == ACT_SILU) return GGML(swiglu, gpu_dense(b, x));
@@ -237,7 +237,7 @@ node *gpu_row_op(builder *b, const op_job *j)
     switch (op->op) {
     case OP_LAYER_NORM: return layer_norm(b, &op->norm, x);
     case OP_TIME_NORM: return time_norm(b, j, x);
-    case OP_ACTIVATE: return activate(b, op->activation, x);
+    case OP_ACTIVATE: return gpu_activate(b, op->activation, x);
     case OP_SNAKE: return snake(b, &op->snake, x);
     case OP_MODULATE: return GGML(add, GGML(mul, x, gpu_input(b, j, 1)), gpu_input(b, j, 2));
     case OP_CONCAT: return concat(b, x, gpu_input(b, j, 1));

@@ -13,7 +13,7 @@
     }
 #define A_SHAPE                                                                                    \
     {                                                                                              \
-        1, 1, 1, 1, 1, 0, 0, false, false                                                          \
+        1, 1, 1, 1, 1, 0, 0, false, false, false                                                   \
     }
 #define A_REACH                                                                                    \
     {                                                                                              \
@@ -28,7 +28,7 @@ KNOWN_FIELDS(tensor, { OP_CONV,
                        NULL,
                        0,
                        0,
-                       { { { A_SHAPE, TYPE_F32, NULL, 0, 0, NULL }, 1, 1 } } });
+                       { { { A_SHAPE, TYPE_F32, NULL, 0, 0, NULL }, 1, 1, AN_ACTIVATION } } });
 KNOWN_FIELDS(depthwise_layer, { NULL, NULL, 1, 1 });
 KNOWN_FIELDS(norm_layer, { NULL, NULL, 0, 1, false });
 KNOWN_FIELDS(embedding_layer, { NULL, 1, 1 });
@@ -67,13 +67,13 @@ bool gpu_supports(const device *d, const op_job *j)
     switch (op->op) {
     case OP_EMBED: return op->in[0]->owner->op == OP_INPUT || holds_ids(op->in[0]);
     case OP_FRAME_CONV: return j->sequences.count < 2;
+    case OP_CONV: return supports_activation(op->conv.then);
     case OP_TIME_NORM: return supports_activation(op->time_norm.then);
     case OP_ACTIVATE: return supports_activation(op->activation);
     case OP_CONCAT: return !holds_ids(op);
     case OP_REARRANGE: return op->order <= ROWS_LED_BY_MIRROR && !holds_ids(op->in[0]);
     case OP_ATTENTION:
     case OP_STORE_KV: return supports_keys(d, j);
-    case OP_CONV:
     case OP_DEPTHWISE:
     case OP_LAYER_NORM:
     case OP_SNAKE:

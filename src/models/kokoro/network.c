@@ -323,7 +323,9 @@ utter_status kokoro_load_sound(kokoro_network *k, net *n)
     const tensor *curves = op_input(n->graph, 2);
     const tensor *excitation = op_input(n->graph, SPECTRUM_VALUES);
     const tensor *style = op_input_row(n->graph, KOKORO_HALF_STYLE);
+    n->few_rows = true;
     const tensor *x = decode(n, content, curves, style);
+    n->few_rows = false;
     graph_output(n->graph, generate(n, x, excitation, style));
 
     const name merge = named("decoder.generator.m_source.l_linear");
@@ -338,6 +340,7 @@ utter_status kokoro_load_prosody(kokoro_network *k, net *n)
 {
     *k = (kokoro_network){ .backend = n->backend };
     n->allowed = IN_F32;
+    n->few_rows = true;
     TRY(record_text(k, n));
     return record_prosody(k, n);
 }

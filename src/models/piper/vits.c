@@ -276,7 +276,7 @@ utter_status vits_load(vits *v, net *n)
 {
     *v = (vits){ .backend = n->backend };
     n->allowed = IN_F32;
-    n->steps_in_file = true;
+    n->steps_in_file = n->few_rows = true;
     TRY(net_begin(n, &v->encoder));
     record_encoder(n, v);
     read_duration_affine(n, v);
@@ -288,6 +288,7 @@ utter_status vits_load(vits *v, net *n)
         TRY(graph_status(n->graph));
     }
 
+    n->few_rows = false;
     TRY(net_begin(n, &v->synthesis));
     record_synthesis(n, v);
     return graph_status(n->graph);
