@@ -73,9 +73,8 @@ static void sum_bf16(const matmul_args *p, int row, int column, tile_sums sums)
 
 /* Each row has its own scale, so the integers leave the tiles after each tap. The floats are then
  * made in the vector kernel's order, and have its bits. */
-static void sum_int8(const matmul_args *p, int row, int column, tile_sums sums)
+static void sum_int8(const matmul_args *p, int row, int column, tile_sums sums, tile_sums dots)
 {
-    alignas(CACHE_LINE) tile_sums dots;
     const size_t tap = tap_words(TYPE_INT8, p->blocks);
     const int rows = MIN(ROWS, p->rows - row);
     memset(sums, 0, rows * sizeof *sums);
@@ -121,11 +120,14 @@ static void store_full_row(const matmul_args *p, int row, int column, const word
 
 static inline void matmul(number_type type, const matmul_args *p)
 {
-    alignas(CACHE_LINE) tile_sums sums = { { { 0 } } };
+    alignas(CACHE_LINE) tile_sums sums = { { { 0 } } }, dots = { { { 0 } } };
     tile_configure(&FULL_TILES);
     for (int column = 0; column < p->columns; column += TILE_COLUMNS) {
         for (int row = 0; row < p->rows; row += ROWS) {
-            (type == TYPE_INT8 ? sum_int8 : sum_bf16)(p, row, column, sums);
+            if (type == TYPE_INT8)
+                sum_int8(p, row, column, sums, dots);
+            else
+                sum_bf16(p, row, column, sums);
             for (int r = 0; r < MIN(ROWS, p->rows - row); r++) {
                 if (column + TILE_COLUMNS <= p->columns)
                     store_full_row(p, row + r, column, sums[r]);
