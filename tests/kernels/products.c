@@ -11,8 +11,8 @@
 /* One channel of a block, without its scale; `step` is the distance between the block's words. */
 static double decode(number_type type, const word *block, size_t step, int channel)
 {
-    if (type == TYPE_INT8) return block[channel / 4 * step].bytes[channel % 4];
-    const word w = block[channel % BLOCK_WORDS * step];
+    const word w = block[(type == TYPE_INT8 ? channel / 4 : channel % BLOCK_WORDS) * step];
+    if (type == TYPE_INT8) return w.bytes[channel % 4];
     const int bits = channel / BLOCK_WORDS;
     return type == TYPE_F32   ? w.f32
            : type == TYPE_Q16 ? (float)w.q16[bits]
@@ -34,8 +34,10 @@ static double activation_at(number_type type, operand x, int row, int channel)
 {
     const int width = block_channels(type);
     const word *block = operand_at(x, row).words + channel / width * x.block_stride;
-    if (type == TYPE_INT8)
-        return (block[channel % width / 4].unsigned_bytes[channel % 4] - 128.0) * x.scales[row];
+    if (type == TYPE_INT8) {
+        const word w = block[channel % width / 4];
+        return (w.unsigned_bytes[channel % 4] - 128.0) * x.scales[row];
+    }
     if (has_byte_blocks(type)) return code_at(block, channel % width) * block[BYTES_SCALE].f32;
     if (type == TYPE_Q8) type = TYPE_Q16;
     return decode(type, block, 1, channel % width) * (type == TYPE_Q16 ? x.scales[row] : 1);
