@@ -103,14 +103,16 @@ static void blend(const rectified_flow *f, float *x)
 }
 
 /* Only the first half of the steps hold the outside, so that the rest can smooth the joins. */
-static utter_status solve(const rectified_flow *f, size_t count, float *room, float *x)
+static utter_status solve(const rectified_flow *f, velocity_fn *velocity, void *user, float *room,
+                          float *x)
 {
+    const size_t count = (size_t)f->frames * f->width;
     float *v = room, *unguided = v + count, *momentum = unguided + count;
     renoise(f, f->times[0], 0, f->frames, x);
     for (int step = 0; step < f->steps; step++) {
-        TRY(f->velocity(f->user, step, false, x, v));
+        TRY(velocity(user, step, false, x, v));
         if (f->guidance > 1) {
-            TRY(f->velocity(f->user, step, true, x, unguided));
+            TRY(velocity(user, step, true, x, unguided));
             guide(f, unguided, momentum, v);
         }
         advance(f, step, v, x);
@@ -123,11 +125,10 @@ static utter_status solve(const rectified_flow *f, size_t count, float *room, fl
     return UTTER_OK;
 }
 
-utter_status solver_run(const rectified_flow *f, float *x)
+utter_status solver_run(const rectified_flow *f, velocity_fn *velocity, void *user, float *x)
 {
-    const size_t count = (size_t)f->frames * f->width;
-    float *room = calloc(3 * count, sizeof *room);
-    const utter_status status = room ? solve(f, count, room, x) : fail_memory();
+    float *room = calloc((size_t)3 * f->frames * f->width, sizeof *room);
+    const utter_status status = room ? solve(f, velocity, user, room, x) : fail_memory();
     free(room);
     return status;
 }

@@ -31,14 +31,13 @@ typedef struct {
     int first, end; /* The frames outside this region are held to the source. */
     float guidance; /* 1 is none */
     float low_correction, high_correction; /* of the two Haar bands (Yu et al. 2026) */
-    utter_status (*velocity)(void *user, int step, bool unguided, const float *x, float *v);
-    void *user;
 } rectified_flow;
 
 /* Sets the steps and the times. A shift above 1 spends more steps on high noise. Steps before the
  * time nearest to `start` are left out, so some of the source then remains. */
 void solver_schedule(rectified_flow *f, int steps, double shift, double start);
 
-utter_status solver_run(const rectified_flow *f, float *x);
+typedef utter_status velocity_fn(void *user, int step, bool unguided, const float *x, float *v);
+utter_status solver_run(const rectified_flow *f, velocity_fn *velocity, void *user, float *x);
 
 #endif

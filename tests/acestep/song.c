@@ -53,7 +53,7 @@ static void assert_ids(const char *stage, const row_table *ids)
 
 static void run_stage(song *s, utter_status (*stage)(song *s, net *n))
 {
-    net n = { .allowed = IN_F32 };
+    net n = { .allowed = IN_F32, .precision = UTTER_PRECISION_F32 };
     assert_ok(model_backend_open(&F32, &(uint32_t){ 0 }, &n.backend));
     assert_ok(stage(s, &n));
     net_finish(&n);
@@ -247,7 +247,7 @@ static void every_report_can_stop_a_song(void **state)
     assert_ok(utter_compose(tiny_song_model("turbo"), &F32, &o, "song.wav", NULL));
     assert_string_equal(d.stages.data,
                         " loading encoding loading encoding loading conditions loading conditions "
-                        "loading conditions loading conditions diffusion loading decoding");
+                        "loading conditions loading diffusion loading decoding");
     for (int stop_at = d.calls; stop_at > 0; stop_at--) {
         d = (diary){ d.stages, .stop_at = stop_at };
         assert_fails(utter_compose(tiny_song_model("turbo"), &F32, &o, "stopped.wav", NULL),

@@ -107,9 +107,10 @@ static const tensor *embed_time(net *n, const char *module, const tensor *waves,
 static utter_status encode_times(song *s, net *n)
 {
     enum { WAVES = 256 };
-    TRY(table_resize(&s->times, s->flow.steps, 2 * WAVES));
-    for (int step = 0; step < s->flow.steps; step++) {
-        timestep_embedding(1000 * s->flow.times[step], WAVES, table_at(&s->times, step));
+    TRY(table_resize(&s->times, s->flow.steps + 1, 2 * WAVES));
+    for (int step = 0; step <= s->flow.steps; step++) {
+        const float time = step < s->flow.steps ? s->flow.times[step] : PROBE_TIME;
+        timestep_embedding(1000 * time, WAVES, table_at(&s->times, step));
         timestep_embedding(0, WAVES, table_at(&s->times, step) + WAVES);
     }
     graph *g;
@@ -120,16 +121,18 @@ static utter_status encode_times(song *s, net *n)
     return apply(n, op_add(g, time, gap), &s->times);
 }
 
-/* Cross-attention ignores order, so the two prompts lie on either side of the rows they share. */
+/* Cross-attention ignores order, so the two prompts lie on either side of the rows they share. The
+ * maker repeats the null row, which changes nothing. The probe's rows are noise. */
 utter_status song_encode_conditions(song *s, net *n)
 {
+    enum { PROBE_ROWS = 16 };
     n->file = s->checkpoint.tokenizer.file;
     TRY(project(n, "encoder.lyric_encoder.embed_tokens", ANY_WIDTH, true, &s->lyrics));
     TRY(encode(s, n, "encoder.lyric_encoder.", &s->checkpoint.config, &s->lyrics, 1));
     TRY(encode_timbre(s, n));
 
     row_table *all = &s->conditions, *prompts = s->prompts;
-    const size_t first = table_length(prompts), second = table_length(prompts + 1);
+    const int first = (int)table_length(prompts), second = (int)table_length(prompts + 1);
     TRY(table_append(prompts, table_at(prompts + 1, 0), second));
     all->width = s->lyrics.width;
     TRY(project(n, "encoder.text_projector", all->width, false, prompts));
@@ -137,7 +140,14 @@ utter_status song_encode_conditions(song *s, net *n)
     TRY(table_append(all, table_at(&s->lyrics, 0), table_length(&s->lyrics)));
     TRY(table_append(all, table_at(&s->reference, 0), 1));
     TRY(table_append(all, table_at(prompts, first), second));
+    const int end = (int)table_length(all);
+    s->contexts[FIRST_CONTEXT] = (row_span){ 0, end - second };
+    s->contexts[SECOND_CONTEXT] = (row_span){ first, end - first };
+    s->contexts[NULL_CONTEXT] = (row_span){ end, 1 };
+    s->contexts[PROBE_CONTEXT] = (row_span){ end + 1, PROBE_ROWS };
     TRY(append_learned(n, named("null_condition_emb"), 1, all));
+    TRY(table_resize(all, end + 1 + PROBE_ROWS, all->width));
+    random_normal(1, 0, (size_t)PROBE_ROWS * all->width, table_at(all, end + 1));
     TRY(project(n, "decoder.condition_embedder", s->dit_width, true, all));
     return encode_times(s, n);
 }

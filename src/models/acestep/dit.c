@@ -4,24 +4,24 @@
 
 #include "models/acestep/song.h"
 
-enum {
-    PATCH = 2,
-    MODULATIONS = 6
-}; /* A shift, a scale and a gate for attention, and for the MLP. */
-enum { FIRST_CONTEXT, SECOND_CONTEXT, NULL_CONTEXT, CONTEXTS };
+/* A layer has a shift, a scale and a gate for attention, and as many for the MLP. */
+enum { PATCH = 2, MODULATIONS = 6 };
 
 typedef struct {
-    song *song;
+    const song *song;
     transformer body;
+    row_table learned; /* [MODULATIONS * layers + 2][width], to which the time's rows are added */
+    row_table bias;
+
+    /* The working memory of passes. */
     transformer_pass pass;
-    sequence branches[CONTEXTS];
     kv_cache *contexts[CONTEXTS];
-    row_table learned,
-        modulations; /* [MODULATIONS * layers + 2][width], before and after the time's */
-    row_table bias, tokens, out;
+    row_table modulations, tokens, out;
 } dit;
 
 /* ---- The network ----------------------------------------------------------------------------- */
+
+static const stage_types TYPES = { NULL, IN_Q16 | IN_INT8, IN_Q16, IN_Q8 | IN_INT8, IN_Q4 };
 
 static const transformer_names NAMES = {
     .layers = "decoder.layers",
@@ -73,7 +73,8 @@ static const tensor *dit_layer(const transformer_builder *b, const tensor *x)
     return op_modulate(b->net->graph, h, modulation(b, 5), x);
 }
 
-/* The two convolutions have a stride of their size, so they are matrices over [channel][frame]. */
+/* The two convolutions have a stride of their size, so they are matrices over [channel][frame].
+ * They are small, and stay in f32. */
 static const tensor *patch_in(const transformer_builder *b, const tensor *x)
 {
     net *n = b->net;
@@ -91,6 +92,7 @@ static const tensor *patch_in(const transformer_builder *b, const tensor *x)
 static const tensor *patch_out(const transformer_builder *b, const tensor *x)
 {
     net *n = b->net;
+    n->allowed = IN_F32;
     n->inputs_first = true;
     const matrix m =
         net_matrix(n, named("decoder.proj_out.1"), b->shape->input_width / 3, x->channels, false);
@@ -98,27 +100,24 @@ static const tensor *patch_out(const transformer_builder *b, const tensor *x)
     return nn_linear(n, m, shift_and_scale(b, 0, x), (conv_extras){ 0 });
 }
 
-static utter_status load(dit *d, net *n)
+static utter_status record(void *model, net *n)
 {
-    const song *s = d->song;
-    const acestep_config *config = &s->checkpoint.config;
+    dit *d = model;
+    const acestep_config *config = &d->song->checkpoint.config;
     transformer_shape shape;
-    TRY(qwen3_measure(&shape, n, &NAMES, s->dit_width, config));
+    TRY(qwen3_measure(&shape, n, &NAMES, d->learned.width, config));
     shape.context_width = shape.width;
     shape.context_heads = shape.heads;
     shape.context_kv_heads = shape.kv_heads;
-    shape.input_width = 3 * PATCH * s->width;
+    shape.input_width = 3 * PATCH * d->song->width;
     shape.row_width = (MODULATIONS * shape.layers + 2) * shape.width;
-    const stage_types types = { .usual = n->allowed };
     const transformer_stack stack = {
-        &shape, &NAMES, types, types, dit_layer, config, .before = patch_in, .after = patch_out
+        &shape, &NAMES, TYPES, TYPES, dit_layer, config, .before = patch_in, .after = patch_out
     };
-    const double bytes = transformer_bytes(&stack, UTTER_PRECISION_AUTO, false);
+    const double bytes = transformer_bytes(&stack, n->precision, false);
     TRY(transformer_check_memory(n->file, n->backend, bytes));
     TRY(transformer_load(&d->body, n, &stack));
 
-    d->learned.width = shape.width;
-    d->bias.width = s->width;
     for (int i = 0; i < shape.layers; i++)
         TRY(append_learned(n, transformer_module(&NAMES, i, "scale_shift_table"), MODULATIONS,
                            &d->learned));
@@ -126,19 +125,21 @@ static utter_status load(dit *d, net *n)
     return append_learned(n, named("decoder.proj_out.1.bias"), 1, &d->bias);
 }
 
-/* ---- A step ---------------------------------------------------------------------------------- */
+/* ---- A pass ---------------------------------------------------------------------------------- */
 
 /* Each scale, which is the second of a shift, a scale and a gate, is stored less 1. */
-static void modulate(dit *d, int step)
+static utter_status modulate(dit *d, const float *time)
 {
     const size_t width = d->learned.width, rows = table_length(&d->learned);
+    TRY(table_resize(&d->modulations, rows, (int)width));
     for (size_t row = 0; row < rows; row++) {
-        const size_t part = row < rows - 2 ? row % MODULATIONS : MODULATIONS;
-        const float *time = table_at(&d->song->times, step) + part * width;
+        const float *added = time + (row < rows - 2 ? row % MODULATIONS : MODULATIONS) * width;
         float *out = table_at(&d->modulations, row);
         for (size_t c = 0; c < width; c++)
-            out[c] = table_at(&d->learned, row)[c] + time[c] + (float)(row % 3 == 1);
+            out[c] = table_at(&d->learned, row)[c] + added[c] + (float)(row % 3 == 1);
     }
+    d->pass.row = table_at(&d->modulations, 0);
+    return UTTER_OK;
 }
 
 /* The mask is 1 in the frames to be made. An odd last frame is followed by zeros. */
@@ -161,21 +162,22 @@ static void lay_out_tokens(dit *d, bool sees_source, const float *x)
     }
 }
 
-/* The branches of guidance run one after the other, as a pass waits for arithmetic and not for the
- * weights. */
-static utter_status velocity(void *user, int step, bool unguided, const float *x, float *v)
+/* A context's keys and values are made at its first use. v may be x. */
+static utter_status estimate(dit *d, int step, int context, const float *x, float *v)
 {
-    dit *d = user;
     const song *s = d->song;
-    const bool is_early = step < s->cover_steps;
-    if (!unguided) {
-        TRY(song_progress(s, "diffusion", step, s->flow.steps));
-        modulate(d, step);
-        lay_out_tokens(d, is_early, x);
-    }
-    const int context = unguided ? NULL_CONTEXT : is_early ? FIRST_CONTEXT : SECOND_CONTEXT;
-    TRY(transformer_run(&d->pass, &d->branches[context], 1, table_at(&d->tokens, 0), NULL,
-                        table_at(&d->out, 0)));
+    const row_span rows = s->contexts[context];
+    if (!d->pass.body) TRY(transformer_pass_init(&d->pass, &d->body, NULL));
+    if (!d->contexts[context])
+        TRY(transformer_context(&d->pass, table_at(&s->conditions, rows.first), rows.count,
+                                &d->contexts[context]));
+    sequence all = { DIV_UP(s->flow.frames, PATCH), .context = d->contexts[context],
+                     .context_rows = rows.count };
+    TRY(table_resize(&d->tokens, all.rows, d->body.shape.input_width));
+    TRY(table_resize(&d->out, all.rows, PATCH * s->width));
+    TRY(modulate(d, table_at(&s->times, step)));
+    lay_out_tokens(d, step < s->cover_steps, x);
+    TRY(transformer_run(&d->pass, &all, 1, table_at(&d->tokens, 0), NULL, table_at(&d->out, 0)));
     for (int frame = 0; frame < s->flow.frames; frame++)
         for (int c = 0; c < s->width; c++)
             *v++ = table_at(&d->out, frame / PATCH)[c * PATCH + frame % PATCH] +
@@ -183,61 +185,71 @@ static utter_status velocity(void *user, int step, bool unguided, const float *x
     return UTTER_OK;
 }
 
-/* ---- All steps ------------------------------------------------------------------------------- */
-
-/* The maker repeats the null row, which changes nothing. */
-static utter_status make_contexts(dit *d, int tokens)
+static void end_passes(dit *d)
 {
-    const song *s = d->song;
-    const int last = (int)table_length(&s->conditions) - 1,
-              second = (int)table_length(s->prompts + 1);
-    const int first = (int)table_length(s->prompts) - second;
-    const int starts[CONTEXTS] = { 0, first, last };
-    const int rows[CONTEXTS] = { last - second, second ? last - first : 0, s->flow.guidance > 1 };
-    for (int i = 0; i < CONTEXTS; i++) {
-        const float *x = table_at(&s->conditions, starts[i]);
-        if (rows[i]) TRY(transformer_context(&d->pass, x, rows[i], &d->contexts[i]));
-        d->branches[i] = (sequence){ tokens, .context = d->contexts[i], .context_rows = rows[i] };
-    }
-    return UTTER_OK;
+    transformer_pass_free(&d->pass);
+    for (int i = 0; d->body.backend && i < CONTEXTS; i++)
+        d->body.backend->cache_free(d->body.backend, d->contexts[i]);
+    buffer_free(&d->modulations.values);
+    buffer_free(&d->tokens.values);
+    buffer_free(&d->out.values);
 }
 
-static utter_status denoise(dit *d, net *n)
+/* One step of the shortest song, with nothing of the request in it. */
+static utter_status probe(void *model, const buffer *input, probe_output *out)
 {
-    song *s = d->song;
-    rectified_flow *f = &s->flow;
-    const int tokens = DIV_UP(f->frames, PATCH);
-    TRY(song_progress(s, "loading", 0, 1));
-    TRY(load(d, n));
-    TRY(song_progress(s, "conditions", 1, 1));
-    TRY(transformer_pass_init(&d->pass, &d->body, NULL));
-    TRY(make_contexts(d, tokens));
-    TRY(table_resize(&d->modulations, table_length(&d->learned), s->dit_width));
-    TRY(table_resize(&d->tokens, tokens, d->body.shape.input_width));
-    TRY(table_resize(&d->out, tokens, PATCH * s->width));
-    TRY(table_resize(&s->latents, f->frames, s->width));
-    d->pass.row = table_at(&d->modulations, 0);
+    (void)input;
+    const dit *network = model;
+    song s = *network->song;
+    s.flow.first = 0;
+    s.flow.frames = s.flow.end = FEWEST_FRAMES;
+    row_table x = { 0 };
+    TRY(table_resize(&x, FEWEST_FRAMES, s.width));
+    out->values = x.values;
+    random_normal(0, 0, (size_t)FEWEST_FRAMES * s.width, table_at(&x, 0));
+    for (int i = 0; i < FEWEST_FRAMES * s.width; i++)
+        table_at(&x, 0)[i] = PROBE_TIME * table_at(&x, 0)[i] + (1 - PROBE_TIME) * s.silence[i];
+    dit d = { &s, network->body, network->learned, .bias = network->bias };
+    const utter_status status =
+        estimate(&d, s.flow.steps, PROBE_CONTEXT, table_at(&x, 0), table_at(&x, 0));
+    end_passes(&d);
+    return status;
+}
 
+/* ---- All steps ------------------------------------------------------------------------------- */
+
+/* The branches of guidance run one after the other, as a pass waits for arithmetic and not for the
+ * weights. */
+static utter_status velocity(void *user, int step, bool unguided, const float *x, float *v)
+{
+    const song *s = ((dit *)user)->song;
+    TRY(song_progress(s, "diffusion", step, s->flow.steps));
+    const int context = step < s->cover_steps ? FIRST_CONTEXT : SECOND_CONTEXT;
+    return estimate(user, step, unguided ? NULL_CONTEXT : context, x, v);
+}
+
+static utter_status denoise(song *s, dit *d, net *n)
+{
+    static const measured_network network = { "dit", OUTPUT_VALUES, record, .probe = probe };
+    rectified_flow *f = &s->flow;
+    TRY(song_progress(s, "loading", 0, 1));
+    TRY(net_record_measured(n, &network, d));
+    TRY(table_resize(&s->latents, f->frames, s->width));
     f->noise = table_at(&s->noise, 0);
     f->source = table_at(&s->source, 0);
-    f->velocity = velocity;
-    f->user = d;
-    TRY(solver_run(f, table_at(&s->latents, 0)));
+    TRY(solver_run(f, velocity, d, table_at(&s->latents, 0)));
     TRY(table_resize(&s->latents, s->frames, s->width));
     return song_progress(s, "diffusion", f->steps, f->steps);
 }
 
 utter_status song_denoise(song *s, net *n)
 {
-    dit d = { .song = s };
+    dit d = { s, .learned.width = s->dit_width, .bias.width = s->width };
     n->file = s->checkpoint.tokenizer.file;
-    const utter_status status = denoise(&d, n);
-    transformer_pass_free(&d.pass);
-    for (int i = 0; i < CONTEXTS; i++)
-        n->backend->cache_free(n->backend, d.contexts[i]);
+    const utter_status status = denoise(s, &d, n);
+    end_passes(&d);
     transformer_free(&d.body);
-    row_table *const tables[] = { &d.learned, &d.modulations, &d.bias, &d.tokens, &d.out };
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        buffer_free(&tables[i]->values);
+    buffer_free(&d.learned.values);
+    buffer_free(&d.bias.values);
     return status;
 }

@@ -13,6 +13,14 @@
 enum { FRAME_RATE = 25, MOST_SECONDS = 600, TIMBRE_SECONDS = 30, FEWEST_FRAMES = 128 };
 typedef enum { TASK_SONG, TASK_COVER, TASK_REPAINT } song_task;
 
+/* What the DiT may attend to. The probe, which measures precision, has a time of its own too. */
+enum { FIRST_CONTEXT, SECOND_CONTEXT, NULL_CONTEXT, PROBE_CONTEXT, CONTEXTS };
+#define PROBE_TIME 0.75f
+
+typedef struct {
+    int first, count;
+} row_span;
+
 /* Rounds down, but not for the error in a decimal such as 1.16. */
 static inline double seconds_to_frames(double seconds)
 {
@@ -39,8 +47,9 @@ typedef struct {
 
     /* Each holds ids at first, and is replaced by each network's output in turn. */
     row_table prompts[2], lyrics;
-    row_table conditions; /* first prompt, lyrics, timbre, second prompt, and the null row */
-    row_table times;   /* [steps][7 * dit_width]: a layer's six modulations, and the last norm's */
+    row_table conditions;
+    row_span contexts[CONTEXTS]; /* in the conditions */
+    row_table times;   /* [steps + 1][7 * dit_width]: a layer's modulations, and the last norm's */
     row_table latents; /* the result */
 } song;
 

@@ -281,20 +281,21 @@ static utter_status encode_source(composer *c)
     return convert(c, UTTER_CODES, UTTER_HINTS, what, &s->hints);
 }
 
-static const stage_types ENCODERS = { .usual = IN_F32 | IN_Q16 },
-                         DIT = { .usual = IN_F32 | IN_Q16, IN_Q8 | IN_INT8, IN_Q4 };
-
-static utter_status run_stage(composer *c, const char *stage, int part, stage_types types,
+/* Each stage has a back end and a cache of packed weights of its own, which its number names. The
+ * encoders take little of a song's time, so they stay in 16 bits. */
+static utter_status run_stage(composer *c, unsigned stage, int part,
                               utter_status (*run)(song *s, net *n))
 {
     const utter_model_options *o = &c->model_options;
-    const model_files file = { &ACESTEP_FAMILY, .paths = { c->files.paths[part] } };
-    net n = { .allowed = stage_allowed(types, o->precision) };
+    const stage_types encoders = { .usual = IN_F32 | IN_Q16 };
+    net n = { .allowed = stage_allowed(encoders, o->precision), .precision = o->precision };
     TRY(model_backend_open(o, &c->facts.threads, &n.backend));
     snprintf(c->facts.device, sizeof c->facts.device, "%s", n.backend->name);
+    const model_files file = { &ACESTEP_FAMILY,
+                               { c->files.paths[part] },
+                               .steps = stage << STEP_COUNT };
     packed_cache cache = { .holds_weights = true };
-    const name place = named("%s %s %s", stage, n.backend->name, utter_cpu_level());
-    n.backend->store = packed_cache_open(&cache, &file, o, place.text);
+    n.backend->store = packed_cache_open(&cache, &file, o, n.backend->name);
     const utter_status status = packed_cache_finish(&cache, &file, run(&c->song, &n));
     c->types |= n.used;
     net_finish(&n);
@@ -314,21 +315,12 @@ utter_status composer_run(composer *c)
     TRY(encode_source(c));
     if (c->forms[REFERENCE]) TRY(take_excerpts(s, c->forms[REFERENCE]));
     TRY(convert(c, c->forms[REFERENCE], UTTER_LATENTS, "the reference", &s->reference));
-    TRY(run_stage(c, "text", ACESTEP_TEXT_ENCODER, ENCODERS, song_encode_text));
-    TRY(run_stage(c, "conditions", ACESTEP_MODEL, ENCODERS, song_encode_conditions));
-    return run_stage(c, "dit", ACESTEP_MODEL, DIT, song_denoise);
+    TRY(run_stage(c, 1, ACESTEP_TEXT_ENCODER, song_encode_text));
+    TRY(run_stage(c, 2, ACESTEP_MODEL, song_encode_conditions));
+    return run_stage(c, 3, ACESTEP_MODEL, song_denoise);
 }
 
 /* ---- The output ------------------------------------------------------------------------------ */
-
-static utter_status name_types(type_set types, buffer *text)
-{
-    static const char *const names[TYPE_COUNT] = { "f32", "q16", "bf16", "q8", "q4", "int8" };
-    for (int type = 0; type < TYPE_COUNT; type++)
-        if (types & TYPE_BIT(type))
-            TRY(buffer_printf(text, "%s%s", text->size ? "+" : "", names[type]));
-    return UTTER_OK;
-}
 
 /* The maker brings the peak to -1 dB. */
 static utter_status decode(composer *c, row_table *t)
@@ -362,7 +354,7 @@ static utter_status compose(composer *c, const char *model,
     c->facts.samples = (uint64_t)s->frames * c->facts.sample_rate / FRAME_RATE;
     buffer types = { 0 };
     flow *chain = NULL;
-    utter_status status = name_types(c->types, &types);
+    utter_status status = types_describe(c->types, &types);
     snprintf(c->facts.precision, sizeof c->facts.precision, "%s", buffer_text(&types));
     buffer_free(&types);
     if (status == UTTER_OK) status = flow_from_table(&chain, &s->latents);
