@@ -105,10 +105,10 @@ static int size_of(net *n, name layers, const char *module, int rank)
     return MAX(1, dims[0]);
 }
 
-utter_status qwen3_measure(transformer_shape *s, net *outer, const transformer_names *names,
-                           int width, const acestep_config *config)
+utter_status qwen3_measure(transformer_shape *s, net *n, const transformer_names *names, int width,
+                           const acestep_config *config)
 {
-    net *n = &(net){ outer->file, .found = outer->found };
+    n = &(net){ n->file, .found = n->found };
     TRY(net_begin(n, &n->graph));
     const name layers = named("%s", names->layers);
     const int head_dim = size_of(n, layers, names->q_norm, 1);
@@ -151,9 +151,9 @@ static const tensor *qwen3_layer(const transformer_builder *b, const tensor *x)
 /* ---- Loading --------------------------------------------------------------------------------- */
 
 /* ggml drops the leading axes of size 1 from [1][rows][width]. */
-utter_status append_learned(net *outer, name tensor_name, int rows, row_table *t)
+utter_status append_learned(net *n, name tensor_name, int rows, row_table *t)
 {
-    net *n = &(net){ outer->file, .found = outer->found };
+    n = &(net){ n->file, .found = n->found };
     TRY(net_begin(n, &n->graph));
     const weight *w = weights_find(n->file, tensor_name.text);
     const int rank = w && w->rank < 3 ? MAX(w->rank, rows > 1 ? 2 : 1) : 3;

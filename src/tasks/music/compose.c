@@ -180,6 +180,7 @@ static utter_status take_excerpts(song *s, uint32_t form)
     row_table whole = s->reference;
     const size_t rows = table_length(&whole),
                  length = TIMBRE_SECONDS / 3 * rows_per_second(s, form);
+    if (rows == 0) return UTTER_OK;
     const size_t third = ROUND_UP(3 * length, rows) / 3;
     s->reference = (row_table){ .width = whole.width };
     utter_status status = UTTER_OK;
@@ -313,7 +314,7 @@ utter_status composer_run(composer *c)
                          : (int)seconds_to_frames(seconds)));
     TRY(draw_noise(c));
     TRY(encode_source(c));
-    if (c->forms[REFERENCE]) TRY(take_excerpts(s, c->forms[REFERENCE]));
+    TRY(take_excerpts(s, c->forms[REFERENCE]));
     TRY(convert(c, c->forms[REFERENCE], UTTER_LATENTS, "the reference", &s->reference));
     TRY(run_stage(c, 1, ACESTEP_TEXT_ENCODER, song_encode_text));
     TRY(run_stage(c, 2, ACESTEP_MODEL, song_encode_conditions));
