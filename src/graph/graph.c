@@ -358,7 +358,10 @@ static void record_again(graph *g, const graph *part, const tensor *input)
 {
     const tensor_list all = graph_tensors(part), outputs = graph_outputs(part);
     const tensor **copies = calloc(all.count, sizeof(void *));
-    if (!copies) graph_fail(g, fail_memory());
+    if (!copies) {
+        graph_fail(g, fail_memory());
+        return;
+    }
     for (int i = 0; i < all.count && !graph_failed(g); i++) {
         tensor t = *all.items[i];
         t.owner = copies[t.owner->index]; /* still NULL for the tensor's own index */

@@ -35,7 +35,7 @@ node *gpu_pool_values(builder *b, const cell_pool *p, int slot)
 /* ---- Moving cells ---------------------------------------------------------------------------- */
 
 typedef struct {
-    const cell_pool *pool; /* NULL for zeros */
+    const cell_pool *pool;
     int first;
 } cell_place;
 
@@ -46,18 +46,24 @@ static node *cells_at(builder *b, cell_place at, int count, int slot, bool value
     return (at.pool->flash ? gpu_rows : gpu_columns)(b, all, at.first, count);
 }
 
-static utter_status copy_cells(device *d, cell_place to, cell_place from, int count)
+/* Without `from`, the cells become zeros. */
+static utter_status set_cells(device *d, cell_place to, const cell_place *from, int count)
 {
     if (count <= 0) return UTTER_OK;
     builder once = { .device = d, .plan = &(plan){ 0 } }, *b = &once;
-    node *zeros = from.pool ? NULL : gpu_zeros(b, channels_of(to.pool), count, 1);
+    node *zeros = from ? NULL : gpu_zeros(b, channels_of(to.pool), count, 1);
     for (int i = 0; i < 2 * to.pool->shape.slots; i++) {
         node *target = cells_at(b, to, count, i / 2, i % 2);
-        node *source = from.pool ? cells_at(b, from, count, i / 2, i % 2)
-                                 : GGML(reshape_2d, zeros, target->ne[0], target->ne[1]);
+        node *source = from ? cells_at(b, *from, count, i / 2, i % 2)
+                            : GGML(reshape_2d, zeros, target->ne[0], target->ne[1]);
         gpu_root(b, GGML(cpy, source, target));
     }
     return gpu_run_once(b);
+}
+
+static utter_status copy_cells(device *d, cell_place to, cell_place from, int count)
+{
+    return set_cells(d, to, &from, count);
 }
 
 static cell_place position_in(const device_cache *c, int position)
@@ -134,8 +140,7 @@ static void mark_extent(const device_cache *c, bool taken)
 static void release_extent(device *d, const device_cache *c)
 {
     const cell_place start = { c->pool, c->first };
-    if (copy_cells(d, start, (cell_place){ 0 }, c->lead + c->written) == UTTER_OK)
-        mark_extent(c, false);
+    if (set_cells(d, start, NULL, c->lead + c->written) == UTTER_OK) mark_extent(c, false);
 }
 
 /* Gives the cache room for a lead and positions: where it is, or else in the lowest free extent.
@@ -210,7 +215,7 @@ utter_status gpu_cache_reserve(device *d, kv_cache *cache, int positions)
 /* Before positions up to `end` are written. */
 static utter_status end_at(device *d, device_cache *c, int end)
 {
-    TRY(copy_cells(d, position_in(c, end), (cell_place){ 0 }, c->written - end));
+    TRY(set_cells(d, position_in(c, end), NULL, c->written - end));
     c->written = end;
     c->stamp = ++d->stamps;
     return UTTER_OK;
