@@ -23,7 +23,8 @@
 #define NEAR(words) "(?:(?=.{0,32}" ANY(words) ")|" EARLIER(words) ")"
 #define NOT_A_COUNT "(?! ?(?:<unit>|<counted>|<currency>)" END ")"
 #define BEFORE_NOUN "(?= (?!<no_noun>" END ")\\p{L})"
-#define NOUN_FOLLOWS "(?=(?: \\([^()]{1,24}\\))? (?!(?:<no_noun>|<no_priced_noun>|\\p{L}{2,}(?:ed|ly))" END ")\\p{L})"
+#define NOUN_FOLLOWS "(?=(?: \\([^()]{1,24}\\))? (?!(?:<no_noun>|<no_priced_noun>|\\p{L}{2,}(?:ed|ly)|cash(?!" BEFORE_NOUN "))" END ")\\p{L})"
+#define IN_EQUATION "(?:(?! (?:and|for|the|where|with) )[^,;])" /* a character of one */
 #define OUTSIDE_QUOTES(quote) "(?<!(?:^|[ (—=\\[{])" quote "[^" quote "]{1,120})"
 
 /* ---- Shapes ---- */
@@ -87,13 +88,18 @@ static const rule RULES[] = {
     SIGN("[", "\\[(?:(?:citation|clarification) needed|edit|note \\d+)\\]", ""),
     SIGN(".,;", "(?<=\\p{Ll}{3}|\\p{L}[)\"])([.,;])\\d{1,3}(?:[-–,]\\d{1,3}){0,4}(?= \\p{Lu}\\p{Ll}| [AI] |$)", "{copy 1}"), /* notes */
     SIGN(RAISED_DIGITS, "(?<=\\p{Ll}{3}|\\p{L}[.,;:!?\"]{1,2}|\\b(?:1[5-9]|20)\\d\\d)(?<!\\b(?:sin|cos|tan|sec|mol))[⁰¹²³⁴-⁹]+", ""),
-    SIGN(":;^", "(?<=^| )(?:[:;]-?[()DP3]|\\^_\\^)(?=$|[ .,!])", ""),
+    SIGN(":;^", "(?<=^| )(?:[:;]-?[()DP3]|\\^[_.-]?\\^)(?=$|[ .,!])", ""),
+    /* Marks that no reader of markup took: a note's, a wiki's heading's, a spoiler's and bold type's. */
+    SIGN("[", "(?<=\\p{L}{2}|[.,;:!?\"])\\[\\^\\d{1,3}\\^?\\]", ""),
+    SIGN("=", "^={2,3}(?= ?\\p{L}[^=]*={2,3}\\.?$)|(?<=^={2,3}[^=]{1,120})={2,3}(?=\\.?$)", ""),
+    SIGN("*|", "(?<![\\w*|])([*|])\\1(?=[^ *|][^*|]{2,120}(?<![ (])\\1\\1)|(?<=(?<![\\w*|])(?:\\*\\*|\\|\\|)[^ *|][^*|]{2,120})(?<![ (])(?:\\*\\*|\\|\\|)", ""),
+    SIGN("*", "(?<=\\b(?i:[b-dfhps]|\\p{L}{0,6}sh)|\\bG(?=\\*d))\\*++(?=[cdgk-nst])(?!(?<=\\b[^G*]\\*)." END ")", ""), /* a censored word */
     SIGN("<", "(?<=^|[\\p{L}!.]{2} |\\bI )(?<!\\b<no_noun> )<3+(?=$|[.!](?!\\d)| (?:you|u|it|this)\\b| \\p{Lu}|(?<=\\b(?:I|[Ww]e) <3) )", "heart"),
 
     /* ---- Signs that are mentioned, as in "the * operator" ---- */
     RULE(AT_SIGN, "(?=" ASCII_SIGN "{1,3}[ '\"])(?<=\\p{L},? ['\"]|\\(['\"])(?!\\.\\.|--|[!?]{2}|['\"])" ASCII_SIGN "{1,3}?(?=['\"](?:[ .,;:)]|$))", "{address 0}"),
     RULE(AT_SIGN, "(?<=^| )(?!['\"])" ASCII_SIGN "{1,3}" BEFORE("<sign_noun>") "(?<=\\b(?i:<determiner>|and|or) .{1,3})", "{address 0}"),
-    RULE(AT_SIGN, "(?=" CODE_SIGN "{1,3}(?:[ ,;:)]|\\.?$))(?<=\\b(?i:using|uses|such as|is|except) )(?![<>=~+]=? \\d|& )" CODE_SIGN "{1,3}", "{address 0}"),
+    RULE(AT_SIGN, "(?=" CODE_SIGN "{1,3}(?:[ ,;:)]|\\.?$))(?<=\\b(?i:using|uses|such as|is|except) )(?![<>=~+]=? [$£€]?\\d|& )" CODE_SIGN "{1,3}", "{address 0}"),
 
     /* ---- Addresses ---- */
     RULE(AT_DIGIT | AT_JOINED, "[\\w.+-]{1,64}@[\\w-]+(?:\\.[\\w-]+)+", "{address 0}"),
@@ -130,7 +136,7 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "(?:" DAY NTH "?(?:" DASH "|/))?" DAY NTH "?" BEFORE_MONTH, "[the {ordinal 1} to ]the {ordinal 2} of"),
     RULE(AT_DIGIT | IF_MONTH_FIRST, AFTER_MONTH DAY_RANGE, "{ordinal 1}[ to {ordinal 2}]"),
     RULE(AT_DIGIT | IF_DAY_FIRST, AFTER_MONTH DAY_RANGE, "the {ordinal 1}[ to the {ordinal 2}]"),
-    RULE(AT_DIGIT, "(?=\\d\\d?" ALONE ")(?<=\\b<month> \\d\\d?(?:, \\d\\d?){0,5}(?:,|,? and|,? or| through) )" DAY NOT_A_COUNT
+    RULE(AT_DIGIT, "(?=\\d\\d?" ALONE ")(?<=\\b<month> \\d\\d?(?:, \\d\\d?){0,5}(?:,|,? and|,? or| through) )" DAY ALONE NOT_A_COUNT
          "(?:(?=(?:, \\d\\d?){0,5},? (?:and|or) \\d\\d?" ALONE NO_NOUN_FOLLOWS ")|(?<!\\d, \\d\\d?)" NO_NOUN_FOLLOWS NOT_BEFORE("were|are|have|had") ")", "{ordinal 1}"),
     RULE(AT_LISTED | AT_CAPITALS, START "(" MONTH_NAME ")\\.?" DASH "(" MONTH_NAME ")" END "(?:\\.(?= [\\d\\p{Ll}]))?", "{month 1} to {month 2}"),
     RULE(AT_LISTED | AT_BY_NUMBER, "(" MONTH_NAME ")(?:\\.?(?= '?\\d)|(?<=\\p{Lu}\\p{Ll}{2,3})\\.(?= \\p{Ll}))", "{month 1}"),
@@ -210,8 +216,8 @@ static const rule RULES[] = {
     /* ---- Numbers that name things ---- */
     RULE(AT_DIGIT, "(?=\\d{1,4}\\p{L}" END ")(?<=\\b(?i:<labelled>|<lettered>)s?\\.? (?:\\d{1,3}\\p{L}(?:, |,? and |,? or | to )){0,3}|\\p{Ll}\\p{Lu}\\p{Ll}{1,8} )(\\d++)(\\p{L})" NOT_BEFORE("<counted>|of"), "{pairs 1} {letters 2}"),
     RULE(AT_DIGIT, "[1-9]\\d{2,3}" ALONE "(?<=\\b(?i:<labelled>)(?:s? (?:\\d{3,4}(?:,? |,? and |,? or |[-–])){0,6}|-)\\d{3,4})" NOT_A_COUNT, "{pairs 0}"),
-    RULE(AT_DIGIT, "(?=\\d+-\\d)" AFTER("<captioned>") "(\\d\\d?)-(\\d\\d?)" ALONE NOT_A_COUNT, "{whole 1} dash {whole 2}"),
-    RULE(AT_DIGIT, "(?<![\\d-])(\\d\\d?)-(\\d\\d?)" BEFORE("record|mark"), "{whole 1} and {whole 2}"),
+    RULE(AT_DIGIT, "(?=\\d+-\\d)(?<=\\b(?=\\p{Lu})(?i:<captioned>) )(\\d\\d?)-(\\d\\d?)" ALONE NOT_A_COUNT, "{whole 1} dash {whole 2}"),
+    RULE(AT_DIGIT, "(?<![\\d-]|\\b[Tt]he )(\\d\\d?)-(\\d\\d?)" BEFORE("record|mark"), "{whole 1} and {whole 2}"),
     RULE(AT_DIGIT, "(?:(\\d?9)e|(\\d?[67])(?=e))(e?rs?)" END, "[{whole 1}][{whole 2}]{copy 3}"), /* the 49ers */
     RULE(AT_DIGIT, "(7\\d7)-([1-9]00|\\d\\d?)(?:s())?(?![.,]?\\d)" NOT_A_COUNT, "{pairs 1} {whole 2}[s{copy 3}]"), /* an airliner */
     RULE(AT_DIGIT, "(\\d{1,3})W[- ](\\d{1,3})([DL])(?:[- ](\\d{1,3})([DLT]))?" END, "{whole 1} W, {whole 2} {copy 3}[, {whole 4} {copy 5}]"), /* wins and losses */
@@ -219,6 +225,7 @@ static const rule RULES[] = {
     RULE(AT_DIGIT, "(?<=\\p{Lu}-?|\\bi)[1-9]\\d\\d(?![\\d%]|[.,]\\d)", "{pairs 0}"),
     RULE(AT_DIGIT, "[1-9]\\d{2,3}(?=[A-Z]? (?:[NSEW]\\.? )?(?:(?:" NAME "|\\d+" NTH ") ){1,2}(?:<street>|<street_word>)" END ")", "{pairs 0}"),
     RULE(AT_DIGIT, "<picture_lines>(?=[pi]" END ")", "{pairs 0}"),
+    RULE(AT_DIGIT, START "(?!\\d000|\\d+x\\d000)([1-9]\\d{2,3})x([1-9]\\d{2,3})" ALONE "(?! ?=|x\\d)" NOT_A_COUNT, "{pairs 1} by {pairs 2}"), /* a picture's size */
 
     /* ---- Versions ---- */
     RULE(AT_DIGIT, "(?=\\d{2,3}\\.)\\d+(?:\\.\\d{1,3}){3}(?:[:/]\\d+)?" END "(?!\\.\\d)", "{address 0}"),
@@ -283,10 +290,10 @@ static const rule RULES[] = {
     /* One letter may be many things. These rules settle some, and keep the unsettled as letters. */
     RULE(AT_BY_NUMBER, "(?<=(?<![\\d.,])<race>)m" BEFORE("<race_cue>"), "meter"),
     RULE(AT_BY_NUMBER, "(?<=\\b(?i:the|her|his|men's|women's|final|world|over|and) <race>)m" END NOT_BEFORE("<counted>|ago"), "meters"),
-    RULE(AT_BY_NUMBER, "(?<=(?<![\\d.,])<race>)m" END NEAR("<race_cue>"), "meters"),
     RULE(AT_BY_NUMBER, "(?<=(?<![\\d.])1)m" END NEAR("<duration_cue>"), "minute"),
     RULE(AT_BY_NUMBER, "(?<=\\d)m" END "(?<!\\.\\d{1,2}m|\\d{3}m)(?!/)" NOT_BEFORE("<after_length>") NEAR("<duration_cue>") "(?!" NEAR("<length_cue>") ")", "minutes"),
-    RULE(AT_BY_NUMBER, "(?<=\\ba record [\\d.]{1,6})m" END "|(?<=\\d)m" END "(?![/^]|" BEFORE("<after_length>") "| ?[x×] ?\\d|(?<=[x×] ?[\\d.]{1,5}m)|" NEAR("<length_cue>") ")", "M"),
+    RULE(AT_BY_NUMBER, "(?<=(?<![\\d.,])<race>)m" END NEAR("<race_cue>"), "meters"),
+    RULE(AT_BY_NUMBER, "(?<=\\ba record [\\d.]{1,6})m" END "(?!" NEAR("cleared|jump(?:ed)?|leap|threw|throw") ")|(?<=\\d)m" END "(?![/^]|" BEFORE("<after_length>") "| ?[x×] ?\\d|(?<=[x×] ?[\\d.]{1,5}m)|" NEAR("<length_cue>") ")", "M"),
     RULE(AT_BY_NUMBER, "(?<=\\d)s" END "(?<!\\.\\d{1,3}s|\\b(?i:<before_seconds>) \\d{1,4}s)(?!" NEAR("<duration_cue>") ")", "S"),
     RULE(AT_BY_NUMBER, "(?<=\\b[2-6])g" BEFORE("networks?|phones?|signal|data|coverage|service|connection"), "G"),
     RULE(AT_BY_NUMBER, "(?<=\\d )\\p{Lu}(?=\\.? (?:\\p{Lu}[\\p{Ll}.]|\\d)|-\\p{L})", "{copy 0}"),
@@ -357,17 +364,18 @@ static const rule RULES[] = {
     SIGN("-–—", "(?<=(?:[\\d%°]|\\d ?[ap]\\.?m\\.?|\\d ?[AP]M|\\d0s|\\d ?<unit>) ?)(?:–|--|(?<= )-(?= ))(?= ?[$£€]?\\d)|(?<=\\d{4})—(?=\\d{4})", " to "),
     SIGN("-–", "(?<![\\p{L}\\p{N})%.'\"-])[-–](?=[$£€]?\\.?\\d)", "minus "),
     SIGN("-", "(?<=\\d)-(?=\\p{L}|\\d|<vulgar>)|(?<=\\p{L})-(?=\\d)", " "),
-    SIGN("-", "(?<=\\p{L}[._]\\p{L}{1,20} )-(?= \\d++(?:[,)\\]]|\\.?$))|(?<=\\b\\p{Ll}\\d |\\d[xyz]{1,3} )-(?= \\d*[b-z](?:\\d|[xyz]*" END "))|(?<== )-(?= )", "minus"),
+    SIGN("-", "(?<=\\p{L}[._]\\p{L}{1,20} )-(?= (?:\\d++[)\\]]|[12](?:,|\\.?$)))|(?<=\\b\\p{Ll}\\d |\\d[xyz]{1,3} )-(?= \\d*[b-z](?:\\d|[xyz]*" END "))|(?<== )-(?= )", "minus"),
     SIGN("-", "(?<= )--(?= --?\\p{L})", "{address 0}"),
     SIGN("-", "(?<=\\p{Lu}{3} |\\) )-(?=\\p{Lu}\\p{Ll})", "— "), /* after a dateline */
     SIGN("-", "(?<![\\p{L}\\p{N}-])(--?)(?!(?=\\p{L}{2})<no_noun> )(?=\\p{L}[\\w-]*(?:[ =,.;:)\"/]|$))(?<=^--?|[ /]--?)", "{address 1} "),
     SIGN("-", "--++(?!>)|(?<= )-(?= )", "—"),
+    SIGN("-=", "(?<=(?:[\\d%]|\\bon|\\boff)\"? )(?:-+|=)>(?= \"?(?:[$£€]?\\d|(?:on|off)" END "))", "to"), /* a change of value */
     SIGN("-=", "(?:(?<![\\p{L}\\p{N}] ?)|(?<=\\p{Ll})(?=->\\p{Ll})|(?<=\\b<no_noun> ))-+>|=>", " arrow "),
     SIGN("-", "-+>", " to "),
 
     /* ---- Mathematics in plain text ---- */
     RULE(AT_UNIT, "(?<=(?<![\\d.])\\d\\d? ?)[x×](?= ?[\\d.]{1,5} ?-?<packed>" END ")", " times "), /* as in "2 x 400g tins" */
-    RULE(AT_UNIT, "(?<=(?:[\\d\"'½¼¾]|\\d ?<unit>|\\din) ?)[x×](?= ?\\d)(?!(?:[^,;]|,\\d){1,60}=|(?<==[^,;]{1,60})| ?10(?:\\^|" RAISED "))(?<!(?<!\\d\\d) ?×)", " by "),
+    RULE(AT_UNIT, "(?<=(?:[\\d\"'½¼¾]|\\d ?<unit>|\\din) ?)[x×](?= ?\\d)(?!(?:" IN_EQUATION "|,\\d){1,60}=|(?<==" IN_EQUATION "{1,60})| ?10(?:\\^|" RAISED "))(?<!(?<!\\d\\d) ?×)", " by "),
     RULE(AT_BY_NUMBER, "(?<=\\d ?)x(?= ?\\d)", " times "),
     RULE(AT_BY_NUMBER | AT_LISTED, "(?<=\\p{L}{2} |[\\d)%] )(?<!\\b<no_noun> )x(?= [\\d($£€]|(?<=\\d x) (?!<no_noun> )\\p{L}|(?<=pi x|\\p{L}{4}\\)? = [^,;=]{1,60}) (?!<no_noun> )\\p{L})(?:(?=[^=]{1,60}=)|(?<==[^=]{1,60}))", "times"),
     SIGN("(", "(?<=(?<![\\p{L}\\d])\\d{1,4}|[\\dxy]\\))\\((?=[-\\dxy][^()]{0,16}\\))(?:(?=.{1,60}[=≈])|(?<=[=≈].{1,60}))", " times ("),
@@ -410,26 +418,28 @@ static const rule RULES[] = {
     SIGN("/_", "(?<![/.]\\w{1,20})(?<=\\p{L})/(?=\\p{L}++(?![/_]|\\.\\w))(?:(?<=\\b(?i:<paired>)/)|(?=\\p{Lu})|(?<=\\d ?\\p{L}{1,4}/))|_+", " "),
     SIGN("/", "(?<=[\\p{L}\\p{N}%°]|\\p{L}\\.)/(?=[\\w$£€*-])", " slash "),
     SIGN("|", "(?<=[\\p{L}\\d] )\\|(?= [\\p{L}\\d$£€])", ","),
+    SIGN("|", "(?<=\\p{Ll}{2}|\\d)\\|(?=\\p{Lu}\\p{Ll}|[\\d$£€])", ", "), /* between cells or links */
     SIGN(".", "(?<=^\\d\\d?)\\.(?=\\p{L}{3})", ": "), /* a list's number that lacks its space */
     SIGN("{}", "(?<=^\\d{1,3}: )[{}](?=;?\\.?$)", "{address 0}"), /* a numbered line of code */
     /* A stop that lacks its space. */
     SIGN(".", "(?<= \\([^()]{2,60}\\))\\.(?=\\p{L})|(?<= \\p{Ll}{2,20})\\.(?=(?:and|but|the|then|so|he|she|we|they|you) )", ". "),
-    SIGN(".", "(?<=[\\p{L}\\p{N})\\]=(\"*_]|^| )\\.(?=_*\\p{Ll}|NET)|(?<=\\p{L}{2})\\.(?=\\d|\\*)", " dot "),
+    SIGN(".", "(?<=[\\p{L}\\p{N})\\]=(\"*_]|^| )\\.(?=_*\\p{Ll}|NET)|(?<=\\p{L}{2})\\.(?=\\d)", " dot "),
     SIGN("#", "#(?=\\d)", "number "),
     SIGN("~〜", "(?<=\\d ?)[~〜](?= ?\\d)", " to "),
     SIGN("~", "~(?= ?[$£€]?(?:\\d|<vulgar>))", "about "),
-    SIGN("&", "(?<![\\w.)])&(?=[\\p{L}(\\['])", "ampersand "),
+    SIGN("&", "(?<![\\w.)])&(?=[\\p{L}(\\['])(?!\\p{Lu}(?<=\\b\\p{Lu}\\p{L}{0,20} ..))", "ampersand "),
     RULE(AT_SIGN, "<symbol>", " {symbol 0} "),
     SIGN("™®†‡", "[™®†‡]", ""),
 
     /* ---- Signs in code, where no rule above has settled them ---- */
     SIGN("[", "\\[(\\^)?(?=a-[zf]|A-[ZF]|0-9)(\\w)-(\\w)(?:(\\w)-(\\w))?(?:(\\w)-(\\w))?([^\\]]{1,4})?\\]", /* a class of characters */
          "[{address 1} ]{letters 2} to {letters 3}[, {letters 4} to {letters 5}][, {letters 6} to {letters 7}][, {address 8}]"),
-    SIGN("*", "(?<=\\p{L}{3}|[\\d.!?\"%]|\\w,)\\*++(?![\\w(])|^\\*++(?= ?\\p{L})|\\*(?: \\*)+|\\*{3}", ""), /* a note's mark, or an ornament */
+    SIGN("*", "(?<=\\p{L}{2}|[\\d.!?\"%]|\\w,)\\*++(?![\\w(])|^\\*++(?= ?\\p{L})|\\*(?: \\*)+|\\*{3}", ""), /* a note's mark, or an ornament */
     SIGN("*", "(?<=\\p{L}{2})\\*(?=\\p{Lu}\\p{L})", " "), /* within a brand's name */
-    SIGN("!", "(?<=^|[ (])!(?=\\p{L})", "{address 0} "),
+    SIGN("!", "(?<=^|[ (])!(?=\\p{Ll})", "{address 0} "),
+    SIGN("^", "(?<=\\w\\^\\w{1,9})\\^(?!\\w)", ""), /* the end of a raised part */
     SIGN("*^\\|=", "[*^\\\\|=]", " {address 0} "),
-    SIGN(":./", ":[:=]|(?<=\\w)\\.\\.(?=[\\w=])|(?<= )//(?= )", "{address 0} "),
+    SIGN(":./", ":[:=]|(?<=\\d)\\.\\.(?=\\w)|(?<=\\w)\\.\\.(?=[\\d=])|(?<= )//(?= )", "{address 0} "),
 
     /* ---- SSML's say-as ---- */
     SAID_AS("|characters|spell-out|verbatim", ".+", "{letters 0}"),

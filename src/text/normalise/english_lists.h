@@ -110,7 +110,9 @@ static const word_list ENGLISH_LISTS[] = {
     /* Words after a price that it does not describe, beside those of "no_noun". */
     { "no_priced_noun", false,
       "|last|next|this|yesterday|every|spent|paid|lost|won|given|taken|made|set|worth|plus|minus|due"
-      "|I|my|its|their|his|her|does|did|goes|buys|covers|includes|cheaper|higher|lower|short|dollars" },
+      "|I|my|its|their|his|her|does|did|goes|buys|covers|includes|cheaper|higher|lower|short|dollars"
+      "|went|came|fell|rose|grew|ran|got|gave|took|kept|bought|brought|sent|sat|lay|felt|meant|became"
+      "|comes|gets|gives|makes|takes|pays|helps|means|seems|stays|remains|belongs|might|still|just" },
     { "coin", false,
       "|US$|$US|USD|AU$|A$|$A|AUD|CA$|C$|CAD|NZ$|NZD|HK$|HKD|$|€|EUR=cent|£|GBP=penny,pence" },
     { "scale", false,

@@ -78,11 +78,12 @@ static opening open_number(const markdown_filter *u, view *v, size_t at)
     return (opening){ NUMBERED, at, stop };
 }
 
-/* Some writers put no space after a bullet. A short word is an option, as in "-rf". */
+/* Some writers put no space after a bullet. A short word is an option, as in "-rf", and a number
+ * is negative unless the item before it was written in that way. */
 static bool is_tight_bullet(const markdown_filter *u, view *v, size_t at)
 {
     if (peek(v, at) != '-' || !(u->may_list || !u->previous)) return false;
-    if (u_isdigit(peek(v, at + 1))) return u->block == BLOCK_ITEM;
+    if (u_isdigit(peek(v, at + 1))) return u->block == BLOCK_ITEM && u->is_tight;
     return u_isalpha(peek(v, at + 1)) && u_islower(peek(v, at + 2)) && u_islower(peek(v, at + 3));
 }
 
@@ -175,6 +176,7 @@ static int number_at(view *v, size_t at, size_t end)
 
 static utter_status start_line(markdown_filter *u, view *v, opening o, cutter *out)
 {
+    if (o.kind != PLAIN) u->is_tight = o.kind == BULLET && peek(v, o.marks - 1) == '-';
     drop(v, 0, o.marks);
     u->in_line = true;
     if (o.kind == PLAIN) return UTTER_OK;
@@ -442,6 +444,17 @@ static bool stars_close(view *v, size_t run, bool in_word)
     return !sentence_ended;
 }
 
+/* Whether the word at `at` is a name that code puts stars before, as in "*p" and "**kwargs". */
+static bool is_starred_name(view *v, size_t at)
+{
+    char name[LONGEST_NAME + 3];
+    const size_t end = take_name(v, at, name);
+    if (!u_islower(peek(v, at))) return false;
+    if (end == at + 1) return !strstr(" a i ", name) && !u_isalpha(peek(v, end));
+    return unicode_among(peek(v, end), U"_;[") ||
+           strstr(" args argv kw kwargs kwds ptr self ", name);
+}
+
 /* Whether a run of stars with text on at least one side is a mark: of emphasis, or of a note. */
 static bool stars_are_mark(const markdown_filter *u, view *v, size_t run)
 {
@@ -454,7 +467,7 @@ static bool stars_are_mark(const markdown_filter *u, view *v, size_t run)
     }
     if (u_isalnum(before)) /* "x**2" and "a*b", but not "d**n" */
         return !u_isdigit(after) && ((run > 1 && !u_isdigit(before)) || stars_close(v, run, true));
-    const bool could_be_code = u->has_words ? !u_isupper(after) : run == 1 && u_isdigit(after);
+    const bool could_be_code = u_isdigit(after) ? run == 1 : is_starred_name(v, run);
     return !could_be_code || stars_close(v, run, false);
 }
 

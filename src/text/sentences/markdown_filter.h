@@ -27,6 +27,7 @@ typedef struct {
     bool in_line;    /* past the marks that start the line */
     bool has_words;  /* in this line */
     bool in_run_in;  /* This line has had an item after its start. */
+    bool is_tight;   /* The last item had no space after its bullet. */
     bool in_phonemes, in_thought, skips_line;
     bool may_list; /* The line before cannot be wrapped into a number. */
 } markdown_filter;
