@@ -5,7 +5,6 @@
 enum {
     MOST_SCORES = 1 << 24,
     MOST_FLASH_QUERIES = 1 << 15,
-    MOST_FLASH_HEAD_DIM = 256, /* CUDA takes larger heads only in some groupings. */
 };
 
 /* ---- What the host works out for each run ---------------------------------------------------- */
@@ -148,18 +147,6 @@ static node *relative_sums(builder *b, const attention *a, node *weights)
 }
 
 /* ---- Attending ------------------------------------------------------------------------------- */
-
-bool gpu_has_flash(const device *d, int head_dim, enum ggml_type type)
-{
-    node_room rooms[4];
-    node *y = gpu_node_in(&rooms[0], GGML_TYPE_F32, head_dim, 1);
-    y->op = GGML_OP_FLASH_ATTN_EXT;
-    y->src[0] = gpu_node_in(&rooms[1], GGML_TYPE_F32, head_dim, 1);
-    y->src[1] = y->src[2] = gpu_node_in(&rooms[2], type, head_dim, SPAN_CELLS);
-    y->src[3] = gpu_node_in(&rooms[3], GGML_TYPE_F16, SPAN_CELLS, 1);
-    return head_dim <= MOST_FLASH_HEAD_DIM && !gpu_breach(y) &&
-           ggml_backend_dev_supports_op(d->hardware->handle, y);
-}
 
 /* From [channels, rows] to [head_dim, `rows`, heads, lanes], with lanes `stride` rows apart. */
 static node *heads_of(builder *b, node *x, int head_dim, span rows, int64_t lanes, int64_t stride)

@@ -115,6 +115,10 @@ struct device {
 
 hardware *gpu_hardware(int index); /* NULL if there is none */
 
+/* Replaces the stream, which Metal refuses to use again after a failure. Memory is not the
+ * stream's, and stays. */
+utter_status gpu_restart(device *d);
+
 /* ---- log.c ----------------------------------------------------------------------------------- */
 
 /* Every call to ggml that may log or abort comes between these two. */
@@ -124,12 +128,6 @@ void gpu_stop_listening(void);
 /* The errors that ggml has logged on this thread, as one line; empty if there were none. */
 const char *gpu_errors(void);
 void gpu_clear_errors(void);
-
-/* ---- gpu.c ----------------------------------------------------------------------------------- */
-
-/* Replaces the stream, which Metal refuses to use again after a failure. Memory is not the
- * stream's, and stays. */
-utter_status gpu_restart(device *d);
 
 /* ---- memory.c -------------------------------------------------------------------------------- */
 

@@ -1,4 +1,5 @@
-/* The list of devices, made once and only when it is asked for: drivers are slow to start. */
+/* The list of devices, made once and only when it is asked for: drivers are slow to start.
+ * And the starting of a stream on a device. */
 #include <pthread.h>
 #include <stdio.h>
 
@@ -76,4 +77,26 @@ utter_status gpu_check(const char *name, int index)
                 "there is no device \"%s\", since ggml finds no GPU%s%s%s; use cpu, or check the "
                 "driver and that ggml was built for it",
                 name, *reason ? " (" : "", reason, *reason ? ")" : "");
+}
+
+static void set_threads(const device *d)
+{
+    union {
+        void *address;
+        ggml_backend_set_n_threads_t call;
+    } set = { ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(d->hardware->handle),
+                                                "ggml_backend_set_n_threads") };
+    if (set.address) set.call(d->stream, d->threads);
+}
+
+utter_status gpu_restart(device *d)
+{
+    ggml_backend_free(d->stream);
+    gpu_clear_errors();
+    if (!(d->stream = ggml_backend_dev_init(d->hardware->handle, NULL)))
+        return fail(UTTER_EUNSUPPORTED, "%s does not start (%s); check its driver, or use cpu",
+                    d->interface.name, *gpu_errors() ? gpu_errors() : "ggml gives no reason");
+    d->streams_made++;
+    set_threads(d);
+    return UTTER_OK;
 }

@@ -245,28 +245,6 @@ static int64_t memory_to_use(const device *d)
     return (int64_t)(unused - MIN(unused, MIN(MOST_LEFT, total / 8)));
 }
 
-static void set_threads(const device *d)
-{
-    union {
-        void *address;
-        ggml_backend_set_n_threads_t call;
-    } set = { ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(d->hardware->handle),
-                                                "ggml_backend_set_n_threads") };
-    if (set.address) set.call(d->stream, d->threads);
-}
-
-utter_status gpu_restart(device *d)
-{
-    ggml_backend_free(d->stream);
-    gpu_clear_errors();
-    if (!(d->stream = ggml_backend_dev_init(d->hardware->handle, NULL)))
-        return fail(UTTER_EUNSUPPORTED, "%s does not start (%s); check its driver, or use cpu",
-                    d->interface.name, *gpu_errors() ? gpu_errors() : "ggml gives no reason");
-    d->streams_made++;
-    set_threads(d);
-    return UTTER_OK;
-}
-
 static utter_status start(device *d)
 {
     ggml_backend_dev_t handle = d->hardware->handle;

@@ -2,12 +2,13 @@
  * only those two devices have. Beyond a limit, ggml aborts or reads the wrong values. The rules are
  * from the sources of ggml 0.12 and 0.21. They hold on every device, so that tests on any device
  * hold the graphs to them. */
-#include "backends/ggml/plan.h"
+#include "backends/ggml/cache.h"
 
 enum {
-    METAL_BATCH = INT16_MAX, /* A matmul's batch is a 16-bit constant of its shader. */
-    CUDA_GRID = UINT16_MAX,  /* blocks in a grid's second and third dimension */
-    CUDA_TILE = 32,          /* of a transposing copy */
+    METAL_BATCH = INT16_MAX,   /* A matmul's batch is a 16-bit constant of its shader. */
+    CUDA_GRID = UINT16_MAX,    /* blocks in a grid's second and third dimension */
+    CUDA_TILE = 32,            /* of a transposing copy */
+    MOST_FLASH_HEAD_DIM = 256, /* CUDA takes larger heads only in some groupings. */
 };
 
 static const char *matmul_breach(const node *left, const node *right)
@@ -76,4 +77,16 @@ static bool fits_grid(const node *n)
 const char *gpu_breach(const node *n)
 {
     return fits_grid(n) ? layout_breach(n) : "CUDA's grid";
+}
+
+bool gpu_has_flash(const device *d, int head_dim, enum ggml_type type)
+{
+    node_room rooms[4];
+    node *y = gpu_node_in(&rooms[0], GGML_TYPE_F32, head_dim, 1);
+    y->op = GGML_OP_FLASH_ATTN_EXT;
+    y->src[0] = gpu_node_in(&rooms[1], GGML_TYPE_F32, head_dim, 1);
+    y->src[1] = y->src[2] = gpu_node_in(&rooms[2], type, head_dim, SPAN_CELLS);
+    y->src[3] = gpu_node_in(&rooms[3], GGML_TYPE_F16, SPAN_CELLS, 1);
+    return head_dim <= MOST_FLASH_HEAD_DIM && !gpu_breach(y) &&
+           ggml_backend_dev_supports_op(d->hardware->handle, y);
 }

@@ -112,6 +112,9 @@ node *gpu_padded(builder *b, node *x, int64_t rows, int64_t planes);
 /* The name of a limit of CUDA or Metal that the node breaks, or NULL. */
 const char *gpu_breach(const node *n);
 
+/* Whether the device has a fused attention for such heads, with keys and values of that type. */
+bool gpu_has_flash(const device *d, int head_dim, enum ggml_type type);
+
 /* ---- matmul.c -------------------------------------------------------------------------------- */
 
 /* The dot product of each row of `left` with each row of `right`, summed in f32. */
@@ -151,9 +154,6 @@ node *gpu_depthwise(builder *b, const op_job *j);
 node *gpu_attention(builder *b, const op_job *j);
 node *gpu_activate(builder *b, activation f, node *x);
 node *gpu_row_op(builder *b, const op_job *j);
-
-/* Whether the device has a fused attention for such heads, with keys and values of that type. */
-bool gpu_has_flash(const device *d, int head_dim, enum ggml_type type);
 
 /* ---- translate.c ----------------------------------------------------------------------------- */
 
