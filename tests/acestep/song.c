@@ -1,4 +1,5 @@
 /* Songs from tiny models, against diffusers' pipeline and the maker's sampler. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "acestep/song_files.h"
@@ -272,5 +273,6 @@ int main(void)
         shell_test(each_precision_stays_close),
         shell_test(every_report_can_stop_a_song),
     };
+    cmocka_set_test_filter(getenv("SONG_TESTS")); /* see scripts/test-ggml */
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
