@@ -104,6 +104,7 @@ int64_t memory_in_quota(const char *root)
 enum { MOST_CPUS = 1024 };
 
 #define CPU_FOLDER "%s/sys/devices/system/cpu/cpu%d/"
+#define SIBLINGS CPU_FOLDER "topology/thread_siblings_list"
 
 PRINTF_LIKE(1, 2) static bool exists(const char *format, ...)
 {
@@ -123,10 +124,9 @@ typedef struct {
 
 static core core_of(const char *root, int cpu)
 {
-    const bool has_topology = exists(CPU_FOLDER "topology", root, cpu);
+    const bool lists_siblings = exists(SIBLINGS, root, cpu); /* A sandbox may not. */
     return (core){
-        has_topology ? read_numbers(CPU_FOLDER "topology/thread_siblings_list", root, cpu).first
-                     : cpu,
+        lists_siblings ? read_numbers(SIBLINGS, root, cpu).first : cpu,
         read_numbers(CPU_FOLDER "cpu_capacity", root, cpu).first,
         exists(CPU_FOLDER "cache/index3", root, cpu),
     };

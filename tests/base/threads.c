@@ -438,6 +438,11 @@ static void slow_cores_and_second_threads_are_not_counted(void **state)
         assert_int_equal(fast_cores_among(root, cpus + count - 4, 4), machines[i].last_four);
     }
     assert_int_equal(fast_cores_among(scratch_path("no sysfs"), cpus, 6), 6);
+
+    const char *sandbox = scratch_path("no lists of siblings");
+    for (int cpu = 0; cpu < 6; cpu++)
+        put_cpu(sandbox, cpu, "topology/core_id", cpu);
+    assert_int_equal(fast_cores_among(sandbox, cpus, 6), 6);
 }
 
 #ifdef __linux__
