@@ -271,7 +271,8 @@ static buffer letters_of(const char *text)
     buffer letters = { 0 };
     for (; *text; text++) {
         if (*text == '<') text += 2;
-        if ((unsigned char)*text < 0x80 && u_isalnum(*text)) assert_ok(buffer_append(&letters, text, 1));
+        if ((unsigned char)*text < 0x80 && u_isalnum(*text))
+            assert_ok(buffer_append(&letters, text, 1));
     }
     return letters;
 }
