@@ -25,7 +25,7 @@ MOST_DIVERGENCE, LEAST_DECIBELS, WINDOW = 0.01, 30, 1024
 
 
 def utter(*arguments: object) -> Any:
-    command = [BUILD / "utter", *map(str, arguments), "--json"]
+    command = [str(BUILD / "utter"), *map(str, arguments), "--json"]
     result = subprocess.run(command, capture_output=True, check=True, text=True)
     return json.loads(result.stderr.splitlines()[-1])
 

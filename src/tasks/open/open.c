@@ -62,7 +62,8 @@ static utter_status qkv_order_settle(utter_model **model, const char *name,
 
     TRY(reopen(model, name, *o, guess ^ QKV_ORDERS));
     TRY(measure_skill(*model, &other_skill));
-    return other_skill >= skill + CLEAR_LEAD ? UTTER_OK : reopen(model, name, *o, guess);
+    /* With no flag the guess is the same, and so is the file in the cache. */
+    return other_skill >= skill + CLEAR_LEAD ? UTTER_OK : reopen(model, name, *o, 0);
 }
 
 utter_status qkv_order_find(const model_files *files, const char *name, utter_model_options *o)
