@@ -197,8 +197,9 @@ conv_layer net_load_layer(net *n, conv_shape shape, layer_source source)
 /* No request has the graph yet, so the trial may change its ops. */
 const tensor *net_note_op(net *n, const tensor *y)
 {
-    if (!lender_of(y->owner)) return y;
-    const lent_op entry = { (tensor *)y->owner, (trial_layer *)y->owner->conv.layer.packed };
+    const tensor *op = y->op == OP_ACTIVATE ? y->in[0] : y->owner; /* see conv_extras.then */
+    if (!lender_of(op)) return y;
+    const lent_op entry = { (tensor *)op, (trial_layer *)op->conv.layer.packed };
     graph_fail(n->graph, buffer_append(&n->trial->ops, &entry, sizeof entry));
     return y;
 }

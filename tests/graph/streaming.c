@@ -55,7 +55,9 @@ static twin random_block(rig *r, twin x, twin row)
         return twin_conv(r, h, same_length(r, width), 1, NULL, NULL, 1);
     }
     case 6: { /* mirrored to fill the last stride */
-        const conv_shape s = { 0, width, 2 * factor, factor, 1, factor, factor - 1, false, true };
+        const conv_shape s = {
+            0, width, 2 * factor, factor, 1, factor, factor - 1, .mirrored = true
+        };
         return twin_conv(r, x, s, 1, NULL, NULL, 1);
     }
     default: /* a residual that jumps over another rate */

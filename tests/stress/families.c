@@ -116,10 +116,14 @@ enum { MOST_OUTPUTS = 64 };
 static backend real;
 static const tensor *last_op, *outputs[MOST_OUTPUTS];
 static int output_count, spoiled;
+static bool is_prefill; /* which fills a cache, and whose one row of output nobody reads */
 
 static utter_status run_and_note(backend *b, const op_job *jobs, int count, const atomic_bool *flag)
 {
-    last_op = jobs[count - 1].op;
+    const op_job *last = &jobs[count - 1];
+    last_op = last->op;
+    is_prefill = last_op->op == OP_LAYER_NORM && last->sequences.count == 1 &&
+                 last->sequences.items->unread == last->rows - 1;
     return (real.run)(b, jobs, count, flag);
 }
 
@@ -127,7 +131,8 @@ static utter_status run_and_note(backend *b, const op_job *jobs, int count, cons
 static void copy_and_spoil(backend *b, void *to, const void *from, size_t bytes, copy_direction way)
 {
     real.copy(b, to, from, bytes, way);
-    if (way != COPY_OUT || last_op->op == OP_STORE_KV || last_op->op == OP_ARGMAX) return;
+    if (way != COPY_OUT || is_prefill || last_op->op == OP_STORE_KV || last_op->op == OP_ARGMAX)
+        return;
     int index = 0;
     while (index < output_count && outputs[index] != last_op)
         index++;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/random.h"
 #include "family/catalogue.h"
 #include "family/open.h"
 #include "models/kokoro/network.h"
@@ -48,13 +49,6 @@ static weight_type stored_type(const found_tensor *t, utter_precision precision)
     return stage_stored(KOKORO_DECODER, precision);
 }
 
-/* Voices are files apart from the model, so the probe has a style of its own. Its half for the
- * sound is the rough mean of a woman's and a man's, as digits of tenths from -0.5. Zeros there
- * would lose 12 dB that no real voice loses. */
-static const char PROBE_TIMBRE[KOKORO_HALF_STYLE + 1] =
-    "3646274365429983546245656736688675555456454734653663766675566424"
-    "6556645473356664871866335454543464644354676555576646345557475463";
-
 /* The probe plans its piece once. */
 typedef struct {
     kokoro_network *network;
@@ -77,8 +71,11 @@ static utter_status plan_probe(void *user, buffer *input)
     for (const char *symbols = "ʃi sˈɔ mI dˈɛsk"; *symbols;)
         ids[count++] = kokoro_id(unicode_next(&symbols));
     count++;
+    /* Voices are files apart from the model, so the probe has a timbre of its own, as widely spread
+     * as theirs. It loses about 7 dB more than they do, so the verdict errs on the safe side. */
+    random_normal(random_key(1, 0, 0), 0, KOKORO_HALF_STYLE, l->style);
     for (int i = 0; i < KOKORO_HALF_STYLE; i++)
-        l->style[i] = (float)(PROBE_TIMBRE[i] - '5') / 10;
+        l->style[i] *= 0.125f;
 
     kokoro_utterance *u = &l->piece;
     kokoro_utterance_free(u);
