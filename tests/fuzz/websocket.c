@@ -38,6 +38,7 @@ void fuzz_start(void)
 
 typedef struct {
     problem problem;
+    deepgram_reader reader;
     bytes heard;
 } listener;
 
@@ -47,7 +48,7 @@ static bool take_message(void *user, bytes *json)
     require(json->size <= LONGEST);
     deepgram_message type;
     bytes text = { 0 };
-    const bool ok = deepgram_parse(json, &type, &text, &l->problem);
+    const bool ok = deepgram_parse(&l->reader, json, &type, &text, &l->problem);
     require(strlen(bytes_text(&text)) == text.size && (!text.size || mend_utf8(text.data)));
     if (ok) bytes_print(&l->heard, "%d %s\n", type, bytes_text(&text));
     bytes_free(&text);
@@ -56,7 +57,7 @@ static bool take_message(void *user, bytes *json)
 
 static listener hear(byte_string input, size_t step)
 {
-    listener l = { 0 };
+    listener l = { .reader.takes_links = true };
     bytes out = { 0 };
     websocket w = { take_message, &l, LONGEST, &out, .problem = &l.problem };
     require(websocket_open(&w));
@@ -66,6 +67,7 @@ static listener hear(byte_string input, size_t step)
     require(l.problem.status < SERVER_FAULT && w.message.size <= LONGEST &&
             out.size <= input.size + 4);
     websocket_free(&w);
+    bytes_free(&l.reader.held);
     bytes_free(&out);
     return l;
 }

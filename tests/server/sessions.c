@@ -82,7 +82,7 @@ static json_t *parse(buffer text)
 
 /* ---- The WebSocket --------------------------------------------------------------------------- */
 
-/* Its mask is four zeros. */
+/* The mask is four zeros. */
 static void send_frame(int s, int first_byte, const char *text)
 {
     const size_t size = strlen(text);
@@ -162,7 +162,7 @@ static buffer flushed(int s, int number)
 TEST(each_flush_gives_the_sound_of_its_text)
 {
     serve(PIPER);
-    const int s = open_socket("model=aura-2-helena-en&seed=7&mip_opt_out=false");
+    const int s = open_socket("model=aura-2-helena-en&seed=7&mip_opt_out=false&tag=a&tag=b");
     speak(s, "Left, ri");
     send_frame(s, TEXT, "{\"type\":\"Speak\",");
     send_frame(s, FINAL | PING, "hello");
@@ -170,6 +170,8 @@ TEST(each_flush_gives_the_sound_of_its_text)
     assert_string_equal(read_past_sound(s, PONG).data, "hello");
     assert_same_bytes(flushed(s, 0), posted("Left, right and on", "'response_format':'pcm'"));
     assert_int_equal(flushed(s, 1).size, 0);
+    speak(s, "\\uFEFF \\n\\f\\u00A0\\u3000");
+    assert_int_equal(flushed(s, 2).size, 0);
 
     tell(s, "{'type':'Configure'}");
     require(strstr(text_at(expect_message(s, "Warning"), "description"), "Speak, Flush"));
@@ -277,6 +279,26 @@ TEST(a_lexicon_and_inline_pronunciations_are_followed)
     assert_one_line(run("utter serve --lexicon absent"), 1, "absent");
 }
 
+/* LiveKit sends a word at a time, and a language model's token may end anywhere. */
+TEST(a_pronunciation_may_be_cut_anywhere)
+{
+    static const char text[] = "Hi \\{\"word\": \"Zoe\", \"pronounce\": \"zoi\"\\} \\{\"on";
+    static const char *const cases[][2] = { { "auto", "[Zoe](/zoi/)" }, { "none", "Zoe" } };
+    serve(PIPER);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const int s = open_socket(KEPT("seed=7&markup=%s", cases[i][0]));
+        speak(s, "\\\\{\\'word\\': \\'Never");
+        tell(s, "{'type':'Clear'}");
+        expect_message(s, "Cleared");
+        for (const char *c = text; *c; c++)
+            tell(s, "{'type':'Speak','text':'\\u%04x'}", *c);
+        assert_same_bytes(flushed(s, 0),
+                          posted(KEPT("Hi %s \\\\{\\'on", cases[i][1]),
+                                 KEPT("'response_format':'pcm','markup':'%s'", cases[i][0])));
+        close(s);
+    }
+}
+
 TEST(the_key_the_host_and_the_origin_are_checked)
 {
     serve(PIPER "--api-key secret");
@@ -321,6 +343,20 @@ TEST(a_failure_is_told_before_the_socket_closes)
     for (int i = 0; i < 2; i++)
         speak(holder, repeated("a", 150));
     expect_failure(holder, "limit text", 1009);
+}
+
+/* A reset would fail a client's next write, before it had read the reason. */
+TEST(a_client_that_is_still_sending_has_the_time_of_an_idle_one)
+{
+    serve(PIPER "--limit header_seconds=60 --limit stall_seconds=1");
+    const int s = open_socket(""), stalled = open_socket("");
+    tell(s, "Speak");
+    expect_message(s, "Error");
+    send_frame(stalled, TEXT, "{");
+    require(end_call(stalled).was_reset); /* A second has passed. */
+    await_metric("utter_connections", 2);
+    speak(s, "Go");
+    expect_close(s, 1008);
 }
 
 TEST(a_session_may_rest_but_not_stall)
@@ -394,7 +430,7 @@ TEST(wyoming_speaks_and_listens_in_order)
     serve_wyoming(KEPT(PIPER "-m ears='%s'", tiny_checkpoint("whisper", "mel80")));
     const int s = send_events("{'type':'describe'}\r\n{'type':'select-program'}\n"
                               "{'type':'synthesize','data_length':14}\n{'text':'Go.'}"
-                              "{'type':'synthesize','data':{'text':''}}\n"
+                              "{'type':'synthesize','data':{'text':'\\u00A0'}}\n"
                               "{'type':'synthesize-start'}\n"
                               "{'type':'synthesize-chunk','data':{'text':'On.'}}\n"
                               "{'type':'synthesize','data':{'text':'On.'}}\n"
@@ -405,7 +441,7 @@ TEST(wyoming_speaks_and_listens_in_order)
     assert_string_equal(text_at(info, "tts.0.voices.0.name"), "medium");
     assert_string_equal(text_at(info, "asr.0.models.0.name"), "ears");
     for (int i = 0; i < 3; i++)
-        assert_int_equal(expect_speech(s) > 0, i != 1); /* The second text is empty. */
+        assert_int_equal(expect_speech(s) > 0, i != 1); /* The second text is blank. */
     expect_event(s, "synthesize-stopped");
     text_at(expect_event(s, "transcript"), "text");
     close(s);
@@ -447,8 +483,10 @@ int main(void)
         server_test(a_listener_who_has_waited_gets_no_second_pause),
         server_test(clear_and_leaving_stop_the_work),
         server_test(a_lexicon_and_inline_pronunciations_are_followed),
+        server_test(a_pronunciation_may_be_cut_anywhere),
         server_test(the_key_the_host_and_the_origin_are_checked),
         server_test(a_failure_is_told_before_the_socket_closes),
+        server_test(a_client_that_is_still_sending_has_the_time_of_an_idle_one),
         server_test(a_session_may_rest_but_not_stall),
         server_test(stopping_finishes_the_speech_in_hand),
         server_test(wyoming_speaks_and_listens_in_order),

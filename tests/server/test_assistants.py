@@ -136,7 +136,8 @@ def test_wyoming_stays_on_loopback_whatever_the_host(serve):
 @contextmanager
 def speaking(server, *words, query="seed=7"):
     url = f"ws://127.0.0.1:{server.port}/v1/speak?{query}"
-    with connect(url, proxy=None, open_timeout=PATIENCE, close_timeout=0.1, max_queue=2) as link:
+    times = {"open_timeout": PATIENCE, "close_timeout": 0.1, "ping_interval": None}
+    with connect(url, proxy=None, max_queue=2, **times) as link:
         assert json.loads(link.recv(PATIENCE))["type"] == "Metadata"
         for word in words:
             link.send(json.dumps({"type": "Speak", "text": word}))
@@ -226,7 +227,8 @@ class Crowd:
 
 
 def test_a_crowd_under_thread_sanitizer(serve_sanitized):
-    server = serve_sanitized(*BRIEF, *WHISPER, *WYOMING, "--threads", "2")
+    patient = [f"--limit={name}_seconds={PATIENCE}" for name in ("header", "stall")]
+    server = serve_sanitized(*BRIEF, *WHISPER, *WYOMING, "--threads", "2", *patient)
     crowd = Crowd(server)
     shares = {
         crowd.flushes: 16,

@@ -19,43 +19,58 @@ enum { TRY_AGAIN_LATER = 1013 }; /* a code for closing that is newer than wslay 
 
 /* ---- Messages -------------------------------------------------------------------------------- */
 
-/* \{"word": "Zoë", "pronounce": "zˈoʊi"\} becomes [Zoë](/zˈoʊi/). `end` is at its second \. */
-static bool add_pronounced(bytes *out, const char *start, const char *end)
+/* `end` is at the object's second backslash. */
+static bool add_pronounced(const deepgram_reader *r, bytes *out, const char *start, const char *end)
 {
     bytes json = { 0 };
     bytes_print(&json, "%.*s}", (int)(end - start - 1), start + 1);
     json_t *object = json_loads(bytes_text(&json), 0, NULL);
     const char *word, *sound;
     const bool is_one = json_unpack(object, "{ss ss}", "word", &word, "pronounce", &sound) == 0;
-    if (is_one) bytes_print(out, "[%s](/%s/)", word, sound);
+    if (is_one && r->takes_links) bytes_print(out, "[%s](/%s/)", word, sound);
+    if (is_one && !r->takes_links) bytes_print(out, "%s", word);
     json_decref(object);
     bytes_free(&json);
     return is_one;
 }
 
-static void add_words(bytes *out, const char *text)
+/* Moves the held text to `out`, up to a pronunciation that more text may complete. */
+static bool release_words(deepgram_reader *r, bool is_complete, bytes *out, problem *p)
 {
     enum { LONGEST_OBJECT = 512 };
-    for (const char *start; (start = strstr(text, "\\{\""));) {
-        const char *end = memmem(start, strnlen(start, LONGEST_OBJECT), "\\}", 2);
-        bytes_add(out, text, (size_t)(start - text));
-        const bool is_pronounced = end && add_pronounced(out, start, end);
-        if (!is_pronounced) bytes_add(out, start, 1);
-        text = is_pronounced ? end + 2 : start + 1;
+    static const char opening[] = "\\{\"";
+    const char *text = bytes_text(&r->held);
+    while (*text) {
+        const bool opens = strncmp(text, opening, strnlen(text, strlen(opening))) == 0;
+        const size_t reach = opens ? strnlen(text, LONGEST_OBJECT) : 0;
+        const char *end = memmem(text, reach, "\\}", 2);
+        if (opens && !end && reach < LONGEST_OBJECT && !is_complete) break;
+        if (end && add_pronounced(r, out, text, end)) {
+            text = end + 2;
+        } else {
+            const size_t plain = 1 + strcspn(text + 1, "\\");
+            bytes_add(out, text, plain);
+            text += plain;
+        }
     }
-    bytes_add(out, text, strlen(text));
+    bytes rest = { .failed = r->held.failed }; /* A long message's memory is not kept. */
+    bytes_add(&rest, text, strlen(text));
+    bytes_free(&r->held);
+    r->held = rest;
+    return bytes_whole(&r->held, p) && bytes_whole(out, p);
 }
 
-static bool read_words(const fields *f, bytes *out)
+static bool hold_words(deepgram_reader *r, const fields *f)
 {
     const char *text = NULL;
     if (!field_text(f, "text", &text)) return false;
     if (!text) return invalid(f->problem, "text", "there is no text; give some to speak");
-    add_words(out, text);
-    return bytes_whole(out, f->problem);
+    bytes_add(&r->held, text, strlen(text));
+    return true;
 }
 
-bool deepgram_parse(bytes *json, deepgram_message *type, bytes *text, problem *p)
+bool deepgram_parse(deepgram_reader *r, bytes *json, deepgram_message *type, bytes *text,
+                    problem *p)
 {
     static const char *const names[] = { "Speak", "Flush", "Clear", "Close", "KeepAlive" };
     fields f = { 0 };
@@ -63,9 +78,10 @@ bool deepgram_parse(bytes *json, deepgram_message *type, bytes *text, problem *p
     bool ok = fields_parse(&f, json, p) && field_text(&f, "type", &name);
     for (*type = 0; *type < DEEPGRAM_UNKNOWN && strcmp(name, names[*type]) != 0;)
         ++*type;
-    if (ok && *type == DEEPGRAM_SPEAK) ok = read_words(&f, text);
+    if (ok && *type == DEEPGRAM_SPEAK) ok = hold_words(r, &f);
+    if (*type == DEEPGRAM_CLEAR) bytes_free(&r->held);
     json_decref(f.object);
-    return ok;
+    return ok && release_words(r, *type == DEEPGRAM_FLUSH || *type == DEEPGRAM_CLOSE, text, p);
 }
 
 /* ---- The query ------------------------------------------------------------------------------- */
@@ -78,26 +94,36 @@ static bool is_literal(const char *text)
     return result;
 }
 
-/* A query's values have no types. Those that look like numbers or flags become so, but for names.
- */
-static enum MHD_Result add_parameter(void *json, enum MHD_ValueKind kind, const char *name,
+/* Of a parameter that is repeated, such as Deepgram's "tag", the last counts. */
+static enum MHD_Result add_parameter(void *parameters, enum MHD_ValueKind kind, const char *name,
                                      const char *value)
 {
     (void)kind;
-    json_t *key = json_string(name), *text = json_string(value ? value : "");
-    const bool is_name = strcmp(name, "model") == 0 || strcmp(name, "voice") == 0;
-    if (key && text) {
-        bytes_add_json(json, json_incref(key));
-        bytes_print(json, ":");
-        if (value && !is_name && is_literal(value))
-            bytes_print(json, "%s", value);
-        else
-            bytes_add_json(json, json_incref(text));
-        bytes_print(json, ",");
-    }
-    json_decref(key);
-    json_decref(text);
+    json_object_set_new(parameters, name, json_string(value ? value : ""));
     return MHD_YES;
+}
+
+/* A query's values have no types. Except for names, those that look like numbers or flags become
+ * so. They go through JSON's text, since fields_parse() alone keeps all 64 bits of a seed. */
+static void print_query(const exchange *x, bytes *json)
+{
+    json_t *parameters = json_object(), *value;
+    MHD_get_connection_values(x->http, MHD_GET_ARGUMENT_KIND, add_parameter, parameters);
+    json->failed |= !parameters;
+    bytes_print(json, "{");
+    const char *name;
+    json_object_foreach(parameters, name, value) {
+        const bool is_name = strcmp(name, "model") == 0 || strcmp(name, "voice") == 0;
+        if (json->size > 1) bytes_print(json, ",");
+        bytes_add_json(json, json_string(name));
+        bytes_print(json, ":");
+        if (!is_name && is_literal(json_string_value(value)))
+            bytes_print(json, "%s", json_string_value(value));
+        else
+            bytes_add_json(json, json_incref(value));
+    }
+    bytes_print(json, "}");
+    json_decref(parameters);
 }
 
 /* A WebSocket carries bare samples. A POST gives MP3, and puts samples in WAV, unless it is told
@@ -142,15 +168,25 @@ static bool choose_voice(const service *s, const fields *f)
     return ok;
 }
 
+static bool choose_links(const fields *f, deepgram_reader *r)
+{
+    uint64_t markup = UTTER_MARKUP_AUTO;
+    bool raw = false, phonemes = false;
+    const bool ok = field_markup(f, &markup) && field_flag(f, "raw", &raw) &&
+                    field_flag(f, "phonemes", &phonemes);
+    r->takes_links =
+        !raw && !phonemes && (markup == UTTER_MARKUP_AUTO || markup == UTTER_MARKUP_MARKDOWN);
+    return ok;
+}
+
 /* Release f->object even after a failure. */
-static bool read_query(exchange *x, bool is_socket, fields *f)
+static bool read_query(exchange *x, bool is_socket, fields *f, deepgram_reader *r)
 {
     bytes json = { 0 };
-    bytes_print(&json, "{");
-    MHD_get_connection_values(x->http, MHD_GET_ARGUMENT_KIND, add_parameter, &json);
-    bytes_print(&json, "\"stream_format\":\"audio\"}");
-    const bool ok = fields_parse(f, &json, &x->problem) && choose_format(f, is_socket) &&
-                    choose_voice(x->service, f);
+    print_query(x, &json);
+    const bool ok = fields_parse(f, &json, &x->problem) &&
+                    field_set_text(f, "stream_format", "audio") && choose_format(f, is_socket) &&
+                    choose_voice(x->service, f) && choose_links(f, r);
     bytes_free(&json);
     return ok;
 }
@@ -165,11 +201,14 @@ static bool explain_refusal(exchange *x)
 bool handle_deepgram_post(exchange *x)
 {
     fields body = { 0 }, query = { 0 };
+    deepgram_reader reader = { 0 };
     bytes text = { 0 };
-    const bool ok = fields_parse(&body, &x->body, &x->problem) && read_words(&body, &text) &&
-                    read_query(x, false, &query) &&
+    const bool ok = fields_parse(&body, &x->body, &x->problem) && hold_words(&reader, &body) &&
+                    read_query(x, false, &query, &reader) &&
+                    release_words(&reader, true, &text, &x->problem) &&
                     field_set_text(&query, "input", bytes_text(&text));
     json_decref(body.object);
+    bytes_free(&reader.held);
     bytes_free(&text);
     if (!ok) json_decref(query.object);
     return (ok && speech_reply(x, query)) || explain_refusal(x);
@@ -180,6 +219,7 @@ bool handle_deepgram_post(exchange *x)
 typedef struct {
     session session; /* first, so that the two pointers convert */
     websocket websocket;
+    deepgram_reader reader;
     fields fields; /* of every request */
     json_int_t flushes, clears;
 } speak_session;
@@ -213,8 +253,8 @@ static bool open_request(speak_session *d)
 static bool follow_message(speak_session *d, deepgram_message type, const char *text)
 {
     session *s = &d->session;
+    if (*text && !(open_request(d) && session_add_text(s, text))) return false;
     switch (type) {
-    case DEEPGRAM_SPEAK: return open_request(d) && session_add_text(s, text);
     case DEEPGRAM_FLUSH:
         if (!open_request(d)) return false;
         session_end_input(s);
@@ -227,6 +267,7 @@ static bool follow_message(speak_session *d, deepgram_message type, const char *
         if (session_open_request(s)) session_end_input(s);
         s->is_finishing = true;
         break;
+    case DEEPGRAM_SPEAK:
     case DEEPGRAM_KEEP_ALIVE: break;
     case DEEPGRAM_UNKNOWN:
         send_notice(d, "Warning", "unknown_message",
@@ -241,7 +282,7 @@ static bool take_message(void *user, bytes *json)
     if (d->session.is_finishing) return true;
     deepgram_message type;
     bytes text = { 0 };
-    const bool ok = deepgram_parse(json, &type, &text, &d->session.exchange->problem) &&
+    const bool ok = deepgram_parse(&d->reader, json, &type, &text, &d->session.exchange->problem) &&
                     follow_message(d, type, bytes_text(&text));
     bytes_free(&text);
     return ok;
@@ -312,6 +353,7 @@ static void free_session(void *work)
 {
     speak_session *d = work;
     websocket_free(&d->websocket);
+    bytes_free(&d->reader.held);
     bytes_free(&d->session.out);
     json_decref(d->fields.object);
 }
@@ -335,7 +377,7 @@ bool handle_deepgram_socket(exchange *x)
     d->websocket = (websocket){ take_message, d, x->service->config->limits.json_bytes,
                                 &d->session.out, .problem = &x->problem };
     const served_model *m =
-        read_query(x, true, &d->fields) ? speech_check(x->service, &d->fields) : NULL;
+        read_query(x, true, &d->fields, &d->reader) ? speech_check(x->service, &d->fields) : NULL;
     if (!m || !websocket_open(&d->websocket)) return explain_refusal(x);
     send_metadata(d, x->service, m);
     reply_header(x, "X-Utter-Model", "%s", m->name);

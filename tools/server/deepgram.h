@@ -13,8 +13,16 @@ typedef enum {
     DEEPGRAM_UNKNOWN,
 } deepgram_message;
 
-/* Frees the JSON. Adds the words of a Speak to `text`, with their pronunciations as the library
- * takes them. */
-bool deepgram_parse(bytes *json, deepgram_message *type, bytes *text, problem *p);
+/* A pronunciation, \{"word": "Zoë", "pronounce": "zˈoʊi"\}, may be cut between messages. */
+typedef struct {
+    bool
+        takes_links; /* The library will follow [Zoë](/zˈoʊi/); otherwise it gets the word alone. */
+    bytes held;      /* text that may be the start of a pronunciation */
+} deepgram_reader;
+
+/* Frees the JSON. Adds the words that the message completes to `text`, with their pronunciations as
+ * the library takes them. */
+bool deepgram_parse(deepgram_reader *r, bytes *json, deepgram_message *type, bytes *text,
+                    problem *p);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <math.h>
 #include <string.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 
 #include "server/clock.h"
 
@@ -26,6 +28,17 @@ size_t count_characters(const char *text)
     for (const char *c = text; *c; c++)
         count += (*c & 0xC0) != 0x80;
     return count;
+}
+
+bool is_blank(const char *text)
+{
+    enum { BYTE_ORDER_MARK = 0xFEFF };
+    for (int32_t at = 0; text[at];) {
+        UChar32 c;
+        U8_NEXT((const uint8_t *)text, at, -1, c);
+        if (!u_isUWhiteSpace(c) && c != BYTE_ORDER_MARK) return false;
+    }
+    return true;
 }
 
 /* ---- Writing --------------------------------------------------------------------------------- */

@@ -32,6 +32,7 @@ typedef struct {
 
 double seconds_to_say(const char *text);
 size_t count_characters(const char *text);
+bool is_blank(const char *text); /* The library would refuse the text as empty. */
 
 void live_text_write(live_text *t, const char *text);
 void live_text_end(live_text *t);

@@ -19,8 +19,6 @@ enum {
     MEMORY_STEP = 65536,
 };
 
-#define LINGER 1.0 /* seconds, for the client to close its end */
-
 /* ---- Requests -------------------------------------------------------------------------------- */
 
 live_request *session_open_request(const session *s)
@@ -65,7 +63,7 @@ bool session_add_text(session *s, const char *text)
                       limit);
     s->characters += characters;
     s->last->characters += characters;
-    s->last->has_words |= text[strspn(text, " \t\r\n")] != '\0';
+    s->last->has_words |= !is_blank(text);
     if (*text) live_text_write(&s->last->text, text);
     return true;
 }
@@ -254,7 +252,8 @@ static bool discard_input(session *s)
     return is_open;
 }
 
-/* To close a socket that has unread bytes resets it, and the client would lose the last words. */
+/* To close a socket that has unread bytes resets it, and the client would lose the last words. So
+ * the connection stays, as an idle one, until the client or the server's thread hangs up. */
 static void send_last_words(session *s)
 {
     note_phase(s);
@@ -265,9 +264,8 @@ static void send_last_words(session *s)
     connection_end_request(s->exchange->connection);
     s->phase = SESSION_BUSY;
     end.events = POLLIN;
-    const double deadline = clock_now() + LINGER;
-    for (double left; (left = deadline - clock_now()) > 0 && discard_input(s);)
-        poll(&end, 1, 1 + (int)(1e3 * left));
+    while (discard_input(s))
+        poll(&end, 1, -1);
 }
 
 static bool prepare(session *s)

@@ -70,7 +70,7 @@ static void free_speech(void *work)
 static bool read_input(speech *s, uint32_t limit, problem *p)
 {
     if (!field_text(&s->fields, "input", &s->input)) return false;
-    if (!s->input[strspn(s->input, " \t\r\n")])
+    if (is_blank(s->input))
         return invalid(p, "input", "there is no input; give some text to speak");
     const size_t characters = count_characters(s->input);
     return characters <= limit ||
