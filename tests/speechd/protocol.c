@@ -180,7 +180,7 @@ TEST(marks_come_where_their_words_start)
     quit();
 }
 
-/* The pipe holds a few sentences, so the module cannot finish before it is interrupted. */
+/* A pipe holds 1 MiB at most, so the module cannot finish before it is interrupted. */
 TEST(stop_and_pause_end_a_message_and_the_next_is_whole)
 {
     const char *text = repeated("Row on.<mark name=\"__spd_1\"/> ", 2000);
@@ -192,7 +192,7 @@ TEST(stop_and_pause_end_a_message_and_the_next_is_whole)
     const heard paused = hear("LIST VOICES\nPAUSE\n");
     require(strstr(paused.events, "listed"));
     require(string_ends_with(paused.events, KEPT("__spd_1@%zu PAUSE", paused.pcm.size / 2)));
-    assert_accepted("SPEAK", repeated("row on ", 40));
+    assert_accepted("SPEAK", repeated("row on ", 80));
     assert_string_equal(hear("PAUSE\n").events, "STOP");
     type_text(module->in, "STOP\n");
     require(sounds_as(say("", TEXT), before.pcm));
