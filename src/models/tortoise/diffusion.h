@@ -19,10 +19,10 @@ typedef struct {
     buffer modulations; /* [blocks][steps][2][width] */
     int frames, branches;
     sequence sequences[2];
-    buffer conditions; /* [branches][frames][width] */
-    buffer x;          /* [branches][frames][MEL_BANDS] */
-    buffer estimates;  /* [branches][frames][2][MEL_BANDS]: the noise, and its variance */
-    row_store condition;   /* `conditions`, for the network to read in place */
+    buffer conditions;   /* [branches][frames][width] */
+    buffer x;            /* [branches][frames][MEL_BANDS] */
+    buffer estimates;    /* [branches][frames][2][MEL_BANDS]: the noise, and its variance */
+    row_store condition; /* `conditions`, for the network to read in place */
 } denoiser;
 
 /* Starts zeroed. */
