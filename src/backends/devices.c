@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/levels.h"
 #include "backends/ggml/gpu.h"
 
 enum { OWN_CPU = GGML_CPU_DEVICE - 1 };
@@ -44,4 +45,9 @@ utter_status backend_open(const char *name, int threads, backend **out)
     TRY(find_device(name, &index));
     return index == OWN_CPU ? cpu_backend_open(threads, out)
                             : gpu_backend_open(index, threads, out);
+}
+
+const char *device_variant(const char *name)
+{
+    return strcmp(name, "cpu") == 0 ? cpu_level_in_use()->variant : name;
 }

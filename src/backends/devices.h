@@ -12,4 +12,7 @@ utter_status device_check(const char *name);
 
 utter_status backend_open(const char *name, int threads, backend **out);
 
+/* Differs wherever a back end's packing or rounding may: for the CPU, by its kernels. */
+const char *device_variant(const char *name);
+
 #endif

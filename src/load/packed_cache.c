@@ -15,6 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "backends/devices.h"
 #include "base/hash.h"
 #include "hub/environment.h"
 #include "load/file_identity.h"
@@ -41,7 +42,7 @@ static bool choose_path(packed_cache *c, const model_files *files, const utter_m
     hash_number(&id.place, o->flags);
     hash_number(&id.place, files->steps);
     if (o->precision == UTTER_PRECISION_AUTO && forced_mix()) hash_text(&id.place, forced_mix());
-    hash_text(&id.place, strcmp(device, "cpu") == 0 ? utter_cpu_level() : device);
+    hash_text(&id.place, device_variant(device));
     const bool known = identity_mix_model(&id, files) == UTTER_OK;
     c->label = id.contents;
     return known && path_printf(c->path, "%s/%s-%016" PRIx64 ".packed", folder, files->family->name,

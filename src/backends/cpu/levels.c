@@ -99,10 +99,15 @@ utter_status cpu_level_choose(const cpu_level **level, kernels *k)
                 "UTTER_CPU=%s is no kernel level of this architecture; use " LEVEL_NAMES, cap);
 }
 
-const char *utter_cpu_level(void)
+const cpu_level *cpu_level_in_use(void)
 {
     const cpu_level *level;
     kernels k;
     cpu_level_choose(&level, &k);
-    return level->name;
+    return level;
+}
+
+const char *utter_cpu_level(void)
+{
+    return cpu_level_in_use()->name;
 }

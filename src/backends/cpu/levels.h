@@ -25,5 +25,6 @@ number_type cpu_fastest_type(const cpu_level *level, type_set allowed, int input
 /* The fastest level that this machine runs and UTTER_CPU allows, with its kernels. If that variable
  * names no level, the result is an error and the generic level. */
 utter_status cpu_level_choose(const cpu_level **level, kernels *k);
+const cpu_level *cpu_level_in_use(void);
 
 #endif
