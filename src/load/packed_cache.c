@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -158,9 +159,21 @@ static void write_piece(packed_cache *c, uint64_t label, const void *data, size_
         stop_writing(c);
 }
 
+/* The model's output needs room too, so weights leave 1 GB free, or a tenth of a small disk. Some
+ * file systems report no size. */
+static bool has_room(const packed_cache *c, size_t bytes)
+{
+    struct statvfs disk;
+    if (fstatvfs(output_file_descriptor(c->fresh), &disk) != 0 || !disk.f_blocks) return true;
+    const double block = (double)disk.f_frsize;
+    const double reserve = MIN(1e9, block * (double)disk.f_blocks / 10);
+    return block * (double)disk.f_bavail >= reserve + (double)(c->span.size + bytes);
+}
+
 static void keep(weight_store *store, uint64_t label, const void *data, size_t bytes)
 {
     packed_cache *c = (packed_cache *)store;
+    if (c->fresh && c->holds_weights && !has_room(c, bytes)) stop_writing(c);
     if (c->fresh && holds(c, label)) write_piece(c, label, data, bytes);
 }
 

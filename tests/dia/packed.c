@@ -1,6 +1,7 @@
 /* The cache of packed weights never changes a result. */
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "audio/decoded.h"
@@ -119,6 +120,38 @@ static void files_unused_for_a_month_are_removed(void **state)
     run_ok("test -f '%s' && test ! -e '%s' && test -f '%s'", kept.file, left.file, other);
 }
 
+static struct statvfs disk;
+
+/* Replaces the C library's function in this program, since a test cannot mount a small disk. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int fstatvfs(int fd, struct statvfs *out)
+{
+    (void)fd;
+    *out = disk;
+    return 0;
+}
+
+static void weights_never_take_the_last_of_a_disk(void **state)
+{
+    (void)state;
+    static const struct {
+        unsigned total, free; /* MB; some file systems report no size */
+        bool is_kept;
+    } cases[] = { { 500000, 900, false },
+                  { 500000, 1100, true },
+                  { 200, 19, false },
+                  { 200, 30, true },
+                  { 0, 0, true } };
+    const char *part = dac_part("small");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        disk = (struct statvfs){ .f_frsize = 1000000,
+                                 .f_blocks = cases[i].total,
+                                 .f_bavail = cases[i].free };
+        const opening first = speak_from(fresh_model(), part, UTTER_PRECISION_F32);
+        assert_int_equal(access(first.file, F_OK) == 0, cases[i].is_kept);
+    }
+}
+
 static void it_can_be_off_or_unwritable(void **state)
 {
     (void)state;
@@ -143,6 +176,7 @@ int main(void)
         cmocka_unit_test(a_cut_or_deleted_file_is_replaced),
         cmocka_unit_test(a_damaged_bit_anywhere_is_noticed),
         cmocka_unit_test(files_unused_for_a_month_are_removed),
+        cmocka_unit_test(weights_never_take_the_last_of_a_disk),
         cmocka_unit_test(it_can_be_off_or_unwritable),
     };
     unsetenv("UTTER_CACHE");
