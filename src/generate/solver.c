@@ -92,7 +92,7 @@ static void renoise(const rectified_flow *f, float t, int first, int end, float 
 /* Restores the source outside the region, with a linear fade on each side. */
 static void blend(const rectified_flow *f, float *x)
 {
-    enum { FADE_FRAMES = 10 };
+    enum { FADE_FRAMES = 12 };
     for (int frame = 0; frame < f->frames; frame++) {
         const int distance = MAX(f->first - frame, frame + 1 - f->end);
         const int fade = MIN(FADE_FRAMES, frame < f->first ? f->first : f->frames - f->end);

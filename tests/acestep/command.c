@@ -79,6 +79,12 @@ static void a_song_does_not_depend_on_earlier_ones(void **state)
            "--reference a.npy --set shift=1 -o b.npy && ls cache/*.packed && " AT_AUTO
            "one --duration 1 -o b.npy");
     run_ok("UTTER_CACHE=off " AT_AUTO "one --duration 1 -o c.npy && cmp b.npy c.npy");
+
+    /* Another precision shares the encoders' files, and adds one for the DiT. */
+    run_ok("export UTTER_CACHE=\"$PWD\"/cache && n=$(ls cache | wc -l) && " AT_AUTO
+           "one --duration 1 --precision q8 -o b.npy && test $(ls cache | wc -l) -eq $((n + 1))");
+    run_ok("UTTER_CACHE=off " AT_AUTO
+           "one --duration 1 --precision q8 -o c.npy && cmp b.npy c.npy");
 }
 
 /* ---- Refusals -------------------------------------------------------------------------------- */

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "acestep/song_files.h"
+#include "support/tensor_set.h"
+#include "support/tiny_checkpoint.h"
 #include "tasks/music/compose.h"
 
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -140,6 +142,7 @@ static void turbo_s_defaults_are_the_makers(void **state)
     (void)state;
     assert_song("turbo", "corrected", SONG(.seconds = 5.16f));
     assert_song("turbo", "shortest", SONG(.seconds = 0.04f, .lyrics = ""));
+    assert_song("turbo", "shortest", SONG(.seconds = 0.04f, .lyrics = " \r\n\t"));
 }
 
 static const char *saved_source(size_t frames)
@@ -169,7 +172,91 @@ static void a_repainting_is_the_makers(void **state)
     assert_song("turbo", "to_the_end", SONG(.repaint = saved_source(60), .region_start = 1));
     assert_song("turbo", "repainted",
                 SONG(.repaint = saved_source(131), .region_start = 1.16, .region_end = 3));
-    assert_true(rows_equal(song_latents(19), first_rows(load_floats("song.npy"), 19)));
+    assert_true(rows_equal(song_latents(17), first_rows(load_floats("song.npy"), 17)));
+}
+
+/* The maker puts the source's samples back, with a linear fade of 25 ms outside each edge. The
+ * rest is what the same latents give. Each file has a gain of its own. */
+static void repainted_audio_keeps_the_source_s_samples(void **state)
+{
+    (void)state;
+    enum { ROWS = 50 * SONG_HOP, FADE = SONG_RATE / 40 };
+    const char *model = tiny_song_model("turbo");
+    const rows given = random_rows(21, ROWS, 2, 0.5f);
+    save_audio("source.wav", given, SONG_RATE);
+    static const double regions[][2] = { { 0.5, 1.25 }, { 0.015625, 0 }, { 0, 1.984375 } };
+    for (size_t i = 0; i < COUNT_OF(regions); i++) {
+        utter_song_options o =
+            SONG(.caption = "a", .repaint = "source.wav", .region_start = regions[i][0],
+                 .region_end = regions[i][1], .settings = LIST("inference_steps=1"));
+        assert_ok(utter_compose(model, &F32, &o, "song.npy", NULL));
+        run_ok("utter decode -m '%s' --precision f32 --sample-format f32 song.npy -o all.wav",
+               model);
+        o.audio = &(utter_writer_options){ sizeof *o.audio, .sample_format = UTTER_SAMPLE_F32 };
+        assert_ok(utter_compose(model, &F32, &o, "song.wav", NULL));
+
+        const float *decoded = load_audio("all.wav", SONG_RATE).values;
+        const int first = (int)(o.region_start * SONG_RATE);
+        const int end = o.region_end ? (int)(o.region_end * SONG_RATE) : ROWS;
+        float *want = kept_rows(ROWS, 2), peak = 0;
+        for (int k = 0; k < 2 * ROWS; k++) {
+            const int row = k / 2, before = MIN(FADE, first), after = MIN(FADE, ROWS - end);
+            const float rising = (float)(row - (first - before) + 1) / (float)(before + 1);
+            const float falling = (float)(end + after - row) / (float)(after + 1);
+            const float made = fmaxf(0, row < first ? rising : row < end ? 1 : falling);
+            want[k] = made * decoded[k] + (1 - made) * given.values[k];
+            peak = fmaxf(peak, fabsf(want[k]));
+        }
+        for (int k = 0; k < 2 * ROWS; k++)
+            want[k] *= powf(10, -1 / 20.0f) / peak;
+        assert_close("audio", (rows){ { want }, ROWS, 2 }, load_audio("song.wav", SONG_RATE),
+                     F32_LEAST_DB);
+    }
+}
+
+/* ---- The cache ------------------------------------------------------------------------------- */
+
+typedef struct {
+    const char *stage, *command;
+} change;
+
+static int change_once(void *user, const char *stage, uint64_t done, uint64_t total)
+{
+    (void)done, (void)total;
+    change *c = user;
+    if (c->command && strcmp(stage, c->stage) == 0) {
+        run_ok("%s", c->command);
+        c->command = NULL;
+    }
+    return 0;
+}
+
+static rows compose_from(const char *model, change during)
+{
+    const utter_song_options o = SONG(.caption = "a", .seconds = 1, .progress = change_once,
+                                      .user = &during, .settings = LIST("inference_steps=1"));
+    assert_ok(utter_compose(model, &F32, &o, "song.npy", NULL));
+    return load_floats("song.npy");
+}
+
+/* A song keeps the files that it opened, and later songs get the new ones. */
+static void a_file_replaced_during_a_song_spoils_no_song(void **state)
+{
+    (void)state;
+    const tensor_set dit = tiny_tensors("song", "turbo");
+    checkpoint_tensor *down = tensor_named(dit, "decoder.layers.0.mlp.down_proj.weight");
+    down->values = kept_rows(checkpoint_values(down), 1);
+    run_ok("cp -R '%s' old && cp -R old new && mv '%s' new/" ACE_MAIN, tiny_song_model("turbo"),
+           save_tensors(dit, "tuned.safetensors"));
+    const rows old = compose_from("old", (change){ 0 }), new = compose_from("new", (change){ 0 });
+    assert_false(rows_equal(old, new));
+    for (const char *const *stage = LIST("conditions", "diffusion"); *stage; stage++) {
+        run_ok("rm -rf ace && cp -R old ace && cp new/" ACE_MAIN " next");
+        compose_from("ace", (change){ 0 });
+        assert_true(
+            rows_equal(old, compose_from("ace", (change){ *stage, "mv next ace/" ACE_MAIN })));
+        assert_true(rows_equal(new, compose_from("ace", (change){ 0 })));
+    }
 }
 
 /* ---- Seeds and precisions -------------------------------------------------------------------- */
@@ -268,6 +355,8 @@ int main(void)
         shell_test(turbo_s_defaults_are_the_makers),
         shell_test(a_cover_s_strengths_are_the_makers),
         shell_test(a_repainting_is_the_makers),
+        shell_test(repainted_audio_keeps_the_source_s_samples),
+        shell_test(a_file_replaced_during_a_song_spoils_no_song),
         shell_test(the_seed_alone_decides_a_song),
         shell_test(a_silent_reference_is_none),
         shell_test(each_precision_stays_close),

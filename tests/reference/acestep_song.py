@@ -216,6 +216,7 @@ def by_maker(pipeline: Any, task: str, frames: int, region: Any = None, **reques
     if region:
         mask[:, region[0] : region[1]] = True
         request |= {"repaint_mask": mask, "clean_src_latents": source}
+        request["repaint_crossfade_frames"] = 12  # from the handler's default mode, "balanced"
         source = torch.where(mask[..., None], silence[:, : source.shape[1]], source)
 
     def prompt(of_task: str) -> Any:

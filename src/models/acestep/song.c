@@ -167,9 +167,10 @@ utter_status song_plan(song *s, int frames)
 
     TRY(make_prompt(s, s->task, s->prompts));
     if (s->cover_steps < s->flow.steps) TRY(make_prompt(s, TASK_SONG, s->prompts + 1));
+    const bool is_sung = o->lyrics && o->lyrics[strspn(o->lyrics, " \t\r\n")];
     char *text =
         string_printf("# Languages\n%s\n\n# Lyric\n%s", o->language ? o->language : "unknown",
-                      o->lyrics && *o->lyrics ? o->lyrics : "[Instrumental]");
+                      is_sung ? o->lyrics : "[Instrumental]");
     TRY(tokenize(s, text, "", "lyrics are", MOST_LYRIC_TOKENS, &s->lyrics));
     return acestep_read_silence(&s->checkpoint, s->width, MAX(frames, TIMBRE_SECONDS * FRAME_RATE),
                                 &s->silence);

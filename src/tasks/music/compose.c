@@ -7,7 +7,9 @@
 #include <string.h>
 
 #include "audio/files/reader.h"
+#include "base/hash.h"
 #include "base/random.h"
+#include "load/file_identity.h"
 #include "load/route.h"
 #include "nn/precision.h"
 #include "tasks/codec/coding.h"
@@ -91,6 +93,13 @@ static utter_status borrow_parts(composer *c)
     return UTTER_OK;
 }
 
+/* 0 if the files cannot be listed. */
+static uint64_t stamp_of(const model_files *files)
+{
+    file_identity id = { HASH_START, HASH_START };
+    return identity_mix_model(&id, files) == UTTER_OK ? id.contents : 0;
+}
+
 utter_status composer_open(composer *c, const char *model, const utter_model_options *options,
                            const char *output)
 {
@@ -103,6 +112,7 @@ utter_status composer_open(composer *c, const char *model, const utter_model_opt
         if (path && !(c->parts[count++] = string_printf("%s=%s", ACESTEP_FAMILY.parts[part], path)))
             return fail_memory();
     }
+    c->stamp = stamp_of(&c->files);
     return song_open(&c->song, &c->files);
 }
 
@@ -245,12 +255,19 @@ static utter_status run_codec(composer *c, coding *job, const char *what, row_ta
     return table_read(t, job->chain, SIZE_MAX);
 }
 
+/* Only the DiT runs in q8 or q4. */
+static utter_model_options options_beside_dit(const composer *c)
+{
+    utter_model_options o = c->model_options;
+    if (o.precision >= UTTER_PRECISION_Q8) o.precision = UTTER_PRECISION_AUTO;
+    return o;
+}
+
 /* Changes a table's form, with only the codec's networks for that. `what` is for messages. */
 static utter_status convert(composer *c, uint32_t from, uint32_t to, const char *what, row_table *t)
 {
     if (from == to || !table_length(t)) return UTTER_OK;
-    utter_model_options o = c->model_options;
-    if (o.precision >= UTTER_PRECISION_Q8) o.precision = UTTER_PRECISION_AUTO;
+    utter_model_options o = options_beside_dit(c);
     o.from = from;
     o.to = to;
     o.parts = (const char *const *)c->parts;
@@ -284,20 +301,26 @@ static utter_status encode_source(composer *c)
 
 /* Each stage has a back end and a cache of packed weights of its own, which its number names. The
  * encoders take little of a song's time, so they stay in 16 bits. */
-static utter_status run_stage(composer *c, unsigned stage, int part,
+static utter_status run_stage(composer *c, unsigned stage, int part, const utter_model_options *o,
                               utter_status (*run)(song *s, net *n))
 {
-    const utter_model_options *o = &c->model_options;
     const stage_types encoders = { .usual = IN_F32 | IN_Q16 };
     net n = { .allowed = stage_allowed(encoders, o->precision), .precision = o->precision };
     TRY(model_backend_open(o, &c->facts.threads, &n.backend));
     snprintf(c->facts.device, sizeof c->facts.device, "%s", n.backend->name);
+    char *const *paths = c->files.paths;
     const model_files file = { &ACESTEP_FAMILY,
-                               { c->files.paths[part] },
+                               { paths[part], paths[ACESTEP_CONFIG], paths[ACESTEP_SILENCE] },
                                .steps = stage << STEP_COUNT };
     packed_cache cache = { .holds_weights = true };
     n.backend->store = packed_cache_open(&cache, &file, o, n.backend->name);
-    const utter_status status = packed_cache_finish(&cache, &file, run(&c->song, &n));
+
+    /* The song reads the files that it opened at its start. If the paths led elsewhere when the
+     * cache took its label, the cache is that of other files. A later change spoils neither. */
+    if (!c->stamp || stamp_of(&c->files) != c->stamp) n.backend->store = NULL;
+    const bool is_cached = n.backend->store;
+    const utter_status status = run(&c->song, &n);
+    (void)packed_cache_finish(&cache, &file, is_cached ? status : UTTER_ECANCELLED);
     c->types |= n.used;
     net_finish(&n);
     n.backend->close(n.backend);
@@ -316,17 +339,55 @@ utter_status composer_run(composer *c)
     TRY(encode_source(c));
     TRY(take_excerpts(s, c->forms[REFERENCE]));
     TRY(convert(c, c->forms[REFERENCE], UTTER_LATENTS, "the reference", &s->reference));
-    TRY(run_stage(c, 1, ACESTEP_TEXT_ENCODER, song_encode_text));
-    TRY(run_stage(c, 2, ACESTEP_MODEL, song_encode_conditions));
-    return run_stage(c, 3, ACESTEP_MODEL, song_denoise);
+    const utter_model_options encoders = options_beside_dit(c);
+    TRY(run_stage(c, 1, ACESTEP_TEXT_ENCODER, &encoders, song_encode_text));
+    TRY(run_stage(c, 2, ACESTEP_MODEL, &encoders, song_encode_conditions));
+    return run_stage(c, 3, ACESTEP_MODEL, &c->model_options, song_denoise);
 }
 
 /* ---- The output ------------------------------------------------------------------------------ */
+
+/* The VAE alters all that it encodes, so the maker puts the source's samples back outside the
+ * region, with a linear fade of 25 ms. */
+static utter_status splice(const song *s, flow *original, row_table *t)
+{
+    enum { BLOCK = 2048 };
+    const double rate = s->checkpoint.config.sample_rate, rows = (double)table_length(t);
+    const double first = floor(s->options.region_start * rate), fade = floor(rate / 40);
+    const double end = s->options.region_end ? floor(s->options.region_end * rate) : rows;
+    float block[BLOCK * CHANNELS];
+    for (size_t at = 0, count = BLOCK; count == BLOCK; at += count) {
+        TRY(original->read(original, block, BLOCK, &count));
+        for (size_t i = 0; i < MIN(count, table_length(t) - MIN(at, table_length(t))); i++) {
+            const double row = (double)(at + i), distance = MAX(first - row, row + 1 - end);
+            if (distance <= 0) continue;
+            const double length = MIN(fade, row < first ? first : rows - end);
+            const float kept = (float)MIN(1, distance / (length + 1));
+            float *out = table_at(t, at + i);
+            for (int c = 0; c < CHANNELS; c++)
+                out[c] = (1 - kept) * out[c] + kept * block[i * CHANNELS + c];
+        }
+    }
+    return UTTER_OK;
+}
+
+/* The source is decoded again, since holding it beside the DiT would take up to 230 MB. */
+static utter_status restore_source(composer *c, row_table *t)
+{
+    flow *chain = NULL;
+    utter_status status =
+        flow_from_audio(&chain, c->inputs[SOURCE], c->song.checkpoint.config.sample_rate, CHANNELS,
+                        &(uint64_t){ 0 });
+    if (status == UTTER_OK) status = splice(&c->song, chain, t);
+    flow_free(chain);
+    return status;
+}
 
 /* The maker brings the peak to -1 dB. */
 static utter_status decode(composer *c, row_table *t)
 {
     TRY(convert(c, UTTER_LATENTS, UTTER_AUDIO, "the song", t));
+    if (c->song.task == TASK_REPAINT && c->forms[SOURCE] == UTTER_AUDIO) TRY(restore_source(c, t));
     const float peak = peak_of(t);
     if (peak < 1e-6f)
         return fail(UTTER_EFORMAT, "the song is silent; the model's files may be damaged, so "

@@ -13,6 +13,7 @@ typedef struct {
     song song;
     utter_model_options model_options;
     model_files files;
+    uint64_t stamp;         /* of the files' sizes and times, from before they were opened */
     char *parts[MAX_PARTS]; /* "NAME=PATH" for each of those files that the codec needs */
     input_file *inputs[INPUTS];
     uint32_t forms[INPUTS]; /* 0 for an input that is not given */
