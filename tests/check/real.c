@@ -145,7 +145,7 @@ int main(void)
         cmocka_unit_test(whisper),
         cmocka_unit_test(a_language_that_whisper_cannot_spell_must_sound_like_speech),
     };
-    setenv("UTTER_CACHE", "off", 1);
+    setenv("UTTER_CACHE", scratch_path("packed"), 1);
     fetch_or_skip("openai/whisper-tiny", "config.json", "check models, and scrambled copies");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

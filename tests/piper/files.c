@@ -332,5 +332,6 @@ int main(void)
         cmocka_unit_test(aliases_cannot_make_a_huge_model),
         cmocka_unit_test(damaged_voices_fail_or_give_finite_sound),
     };
+    setenv("UTTER_MIX", "fastest", 1); /* Measuring at each of so many opens is slow. */
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

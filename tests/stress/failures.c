@@ -1,6 +1,7 @@
 /* Fails allocations in every family's loading, cloning and speaking, and each call on a file while
  * a book or a sound is written. After each failure the same work must come out right. */
 #include <dirent.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -148,5 +149,6 @@ int main(void)
         cmocka_unit_test(speaking_survives),
         cmocka_unit_test(a_book_survives_and_resumes),
     };
+    setenv("UTTER_MIX", "fastest", 1); /* Measuring at each of so many opens is slow. */
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

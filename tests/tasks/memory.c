@@ -121,8 +121,16 @@ static void codecs_survive_every_failure(void **state)
     const char *folder = tiny_checkpoint("dac", "small");
     const char *audio = scratch_path("a.wav"), *array = scratch_path("a.npy");
     save_audio(audio, random_rows(1, 100, 1, 1), 8000);
-    unsetenv("UTTER_MIX");
     require(failures_of(code_both_ways, LIST(folder, audio, array)) > 100);
+}
+
+static void measuring_survives_every_failure(void **state)
+{
+    (void)state;
+    const char *folder = tiny_checkpoint("neox", "parallel");
+    const int unmeasured = failures_of(open_and_close, folder);
+    unsetenv("UTTER_MIX");
+    require(failures_of(open_and_close, folder) > unmeasured);
     setenv("UTTER_MIX", "fastest", 1);
 }
 
@@ -237,6 +245,7 @@ int main(void)
         cmocka_unit_test(speaking_survives_every_failure),
         cmocka_unit_test(text_models_survive_every_failure),
         cmocka_unit_test(codecs_survive_every_failure),
+        cmocka_unit_test(measuring_survives_every_failure),
         cmocka_unit_test(dia_survives_every_failure),
         cmocka_unit_test(documents_survive_every_failure),
         cmocka_unit_test(memory_does_not_grow_with_the_text),
