@@ -2,9 +2,11 @@
  * is from ggml's source, and needs neither device. */
 #include "graph/twin.h"
 
+#include <string.h>
+
 #include "backends/ggml/plan.h"
 
-enum { F32_DB = 100, Q16_DB = 60 };
+enum { F32_DB = 100, Q16_DB = 60, FUSED_DB = 48 /* fp16 sums over 256 keys */ };
 
 typedef void inspector(struct ggml_cgraph *g, int index);
 static inspector *inspect;
@@ -72,7 +74,12 @@ static void nodes_beyond_a_limit_are_known(void **state)
         node *queries = ggml_new_tensor_2d(c, GGML_TYPE_F32, 8, UINT16_MAX + beyond);
         node *wide = ggml_new_tensor_2d(c, GGML_TYPE_F32, 8 + beyond, 4);
         node *columns = ggml_view_2d(c, wide, 8, 4, wide->nb[1], 0);
+        node *lanes = ggml_new_tensor_4d(c, GGML_TYPE_F32, 8, 8, 1, 2);
+        node *mask = ggml_new_tensor_4d(c, GGML_TYPE_F16, 8, 8, 1, 2 - beyond);
+        node *thin = ggml_new_tensor_2d(c, GGML_TYPE_F32, 2 - beyond, 8);
         const node *const nodes[] = {
+            ggml_flash_attn_ext(c, lanes, lanes, lanes, mask, 1, 0, 0),
+            ggml_cpy(c, thin, ggml_view_2d(c, matrix, thin->ne[0], 8, matrix->nb[1], 0)),
             ggml_mul_mat(c, matrix, batch),
             ggml_mul_mat(c, matrix, columns),
             ggml_rms_norm(c, planes, 0),
@@ -214,6 +221,77 @@ static void cuda_widens_no_matrix_for_a_step_or_a_convolution(void **state)
     }
 }
 
+enum { HEAD_DIM = 64, MASK_TILE_ROWS = 64 };
+
+/* CUDA scans a mask in whole tiles of rows, and has no broadcast over the lanes there. */
+static void note_mask(struct ggml_cgraph *g, int index)
+{
+    const node *n = ggml_graph_node(g, index), *mask = n->src[3];
+    if (n->op != GGML_OP_FLASH_ATTN_EXT) return;
+    const size_t start = (char *)mask->data - (char *)ggml_backend_buffer_get_base(mask->buffer);
+    const size_t scanned =
+        (n->src[0]->ne[3] - 1) * mask->nb[3] + ROUND_UP(mask->ne[1], MASK_TILE_ROWS) * mask->nb[1];
+    seen += start + scanned <= ggml_backend_buffer_get_size(mask->buffer) ? 1 : -1000;
+}
+
+static void sequences_of_one_length_have_a_mask_each(void **state)
+{
+    (void)state;
+    enum { ROWS = 256, LANES = 3 };
+    rig r = open_inspected(TYPE_Q16, note_mask);
+    const twin x = conv(&r, twin_input(&r, ROWS, 8), 1, HEAD_DIM);
+    twin y = twin_attention(&r, x, x, x, (attention_layer){ HEAD_DIM, 0.1f, .causal = true });
+    const size_t count = (size_t)ROWS * HEAD_DIM;
+
+    static float inputs[LANES][ROWS * 8];
+    for (int lane = 0; lane < LANES; lane++)
+        memcpy(inputs[lane], r.inputs[0].data, sizeof inputs[lane]);
+    r.inputs[0] = (source){ y.rows = LANES * ROWS, .data = inputs };
+    const sequence lanes[LANES] = { { .rows = ROWS }, { .rows = ROWS }, { .rows = ROWS } };
+    r.sequences = (sequence_list){ lanes, LANES };
+    const float *got = rig_run(&r, y, false, 4096);
+    for (int lane = 0; lane < LANES; lane++)
+        require(snr_db(y.values, got + lane * count, count) > FUSED_DB);
+    require(seen >= 0 && r.backend->ops_on_cpu == 0);
+    rig_close(&r);
+}
+
+/* Attends with one row at position 1, and then at position 0. */
+static void step_back(rig *r, bool fp16)
+{
+    backend *b = r->backend;
+    const twin x = twin_input(r, 1, HEAD_DIM);
+    const attention_layer layer = { HEAD_DIM, 0.1f, KEYS_IN_CACHE, .causal = true };
+    const twin y = twin_attention(r, x, x, x, layer);
+    sequence s = { .rows = 1 };
+    assert_ok(b->cache_new(b, (cache_shape){ 1, 1, HEAD_DIM, fp16 }, &s.cache));
+    r->sequences = (sequence_list){ &s, 1 };
+    for (s.past = 1; s.past >= 0; s.past--) { /* The second step cuts a position off. */
+        assert_ok(b->cache_reserve(b, s.cache, s.past + 1));
+        const float *got = rig_run(r, y, false, 1);
+        if (s.past == 0) require(snr_db(y.values, got, HEAD_DIM) > Q16_DB);
+    }
+    b->cache_free(b, s.cache);
+}
+
+static void cuda_scans_no_mask_beyond_its_buffer(void **state)
+{
+    (void)state;
+    rig r = open_inspected(TYPE_F32, note_mask);
+    step_back(&r, true);
+    require(seen > 0 || (seen == 0 && ((device *)r.backend)->is_gpu));
+    rig_close(&r);
+}
+
+/* In an f32 cache, the values of one position are a column. */
+static void one_position_is_cleared_within_cudas_limits(void **state)
+{
+    (void)state;
+    rig r = rig_open(1, 2, TYPE_F32);
+    step_back(&r, false);
+    rig_close(&r);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -223,6 +301,9 @@ int main(void)
         cmocka_unit_test(history_is_joined_row_by_row),
         cmocka_unit_test(what_devices_fuse_lies_together),
         cmocka_unit_test(cuda_widens_no_matrix_for_a_step_or_a_convolution),
+        cmocka_unit_test(sequences_of_one_length_have_a_mask_each),
+        cmocka_unit_test(cuda_scans_no_mask_beyond_its_buffer),
+        cmocka_unit_test(one_position_is_cleared_within_cudas_limits),
     };
     if (!on_ggml()) skip_program("UTTER_DEVICE must be ggml-cpu or a GPU");
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,7 +9,7 @@ enum {
 
 /* ---- What the host works out for each run ---------------------------------------------------- */
 
-enum { FIRST_QUERY, IS_CAUSAL, WINDOW, KEYS, GROUP };
+enum { FIRST_QUERY, IS_CAUSAL, WINDOW, KEYS, GROUP, QUERIES };
 enum { HIDDEN = 0xfc00 }; /* fp16's minus infinity */
 
 /* The keys, out of `length` positions, that a query may see. */
@@ -29,9 +29,10 @@ static void show_only(const feed *f, ggml_fp16_t *mask, span seen)
 static void fill_row_mask(device *d, const feed *f, void *values)
 {
     (void)d;
-    for (int row = 0; row < f->rows; row++)
-        show_only(f, (ggml_fp16_t *)values + row * f->width,
-                  visible(f, (int)f->facts[FIRST_QUERY] + row, (int)f->width, false));
+    for (int64_t i = 0; i < f->rows; i++) {
+        const int query = (int)(f->facts[FIRST_QUERY] + i % f->facts[QUERIES]);
+        show_only(f, (ggml_fp16_t *)values + i * f->width, visible(f, query, (int)f->width, false));
+    }
 }
 
 /* The cells of its lane that a query sees. Padding sees one cell, since none would give 0 / 0. */
@@ -51,7 +52,7 @@ static void fill_lane_mask(device *d, const feed *f, void *values)
     const lane_group *g = ITEMS(lane_group, layout->groups) + f->facts[GROUP];
     const lane_query *first =
         ITEMS(lane_query, layout->queries) + g->first_query + f->facts[FIRST_QUERY];
-    const int64_t queries = f->rows / g->lanes;
+    const int64_t queries = f->facts[QUERIES];
     for (int64_t i = 0; i < f->rows; i++)
         show_only(f, (ggml_fp16_t *)values + i * f->width,
                   visible_cells(f, &first[i / queries * g->queries + i % queries]));
@@ -92,7 +93,7 @@ typedef struct {
     bool flash;
     node *keys;   /* [head_dim, keys, key heads, lanes] */
     node *values; /* like the keys if `flash`, and else [keys, head_dim, key heads, lanes] */
-    feed mask;    /* Its `fill` may be NULL. Rows and first query are set for each block. */
+    feed mask;    /* Its `fill` may be NULL. The queries are set for each block. */
     int first;    /* the block's first query, in its lane */
 } attention;
 
@@ -179,12 +180,15 @@ static node *attend_block(builder *b, const attention *a, node *q, node *mask)
     return GGML(cont, GGML(permute, sums, 0, 2, 1, 3));
 }
 
+/* Even a mask that all lanes could share is repeated, since CUDA's fused kernel reads a plane for
+ * each lane when it looks for keys to skip. */
 static node *block_mask(builder *b, const attention *a, int64_t queries)
 {
     if (!a->mask.fill) return NULL;
-    const int64_t lanes = a->mask.fill == fill_lane_mask ? a->keys->ne[3] : 1;
+    const int64_t lanes = a->keys->ne[3];
     feed mask = a->mask;
     mask.facts[FIRST_QUERY] = a->first;
+    mask.facts[QUERIES] = queries;
     mask.width = a->keys->ne[1];
     mask.rows = queries * lanes;
     mask.type = GGML_TYPE_F16;

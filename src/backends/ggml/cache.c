@@ -46,17 +46,25 @@ static node *cells_at(builder *b, cell_place at, int count, int slot, bool value
     return (at.pool->flash ? gpu_rows : gpu_columns)(b, all, at.first, count);
 }
 
+/* Zeros for some cells. Columns get a spare one beside them, since CUDA takes a single contiguous
+ * column for a transposed matrix. */
+static node *zeros_for(builder *b, const cell_pool *p, int count, bool values)
+{
+    if (!values || p->flash) return gpu_zeros(b, channels_of(p), count, 1);
+    return gpu_columns(b, gpu_zeros(b, count + 1, channels_of(p), 1), 0, count);
+}
+
 /* Without `from`, the cells become zeros. */
 static utter_status set_cells(device *d, cell_place to, const cell_place *from, int count)
 {
     if (count <= 0) return UTTER_OK;
     builder once = { .device = d, .plan = &(plan){ 0 } }, *b = &once;
-    node *zeros = from ? NULL : gpu_zeros(b, channels_of(to.pool), count, 1);
-    for (int i = 0; i < 2 * to.pool->shape.slots; i++) {
-        node *target = cells_at(b, to, count, i / 2, i % 2);
-        node *source = from ? cells_at(b, *from, count, i / 2, i % 2)
-                            : GGML(reshape_2d, zeros, target->ne[0], target->ne[1]);
-        gpu_root(b, GGML(cpy, source, target));
+    for (int values = 0; values < 2; values++) {
+        node *zeros = from ? NULL : zeros_for(b, to.pool, count, values);
+        for (int slot = 0; slot < to.pool->shape.slots; slot++) {
+            node *source = from ? cells_at(b, *from, count, slot, values) : zeros;
+            gpu_root(b, GGML(cpy, source, cells_at(b, to, count, slot, values)));
+        }
     }
     return gpu_run_once(b);
 }

@@ -24,7 +24,18 @@ static const char *attention_breach(const node *q, const node *mask)
 {
     if (q->ne[1] > UINT16_MAX) return "Metal's number of queries";
     if (q->ne[0] % 4) return "Metal's groups of four channels";
+    if (mask && mask->ne[3] != q->ne[3]) return "CUDA's mask for each lane";
     return mask && mask->ne[2] != 1 ? "CUDA's one mask for all heads" : NULL;
+}
+
+/* CUDA takes any source with these strides for a transposed matrix, even a single column. In ggml
+ * 0.12 it then writes the target as if that were contiguous. */
+static const char *copy_breach(const node *from, const node *to)
+{
+    const size_t bytes = ggml_element_size(from);
+    const bool transposes = from->nb[1] == bytes && from->ne[3] == 1 &&
+                            from->nb[2] == from->ne[0] * from->ne[1] * bytes;
+    return transposes && !ggml_is_contiguous(to) ? "CUDA's contiguous target" : NULL;
 }
 
 static const char *layout_breach(const node *n)
@@ -52,6 +63,7 @@ static const char *layout_breach(const node *n)
     case GGML_OP_RMS_NORM:
     case GGML_OP_REPEAT:
     case GGML_OP_GET_ROWS: return ggml_is_contiguous_rows(x) ? NULL : "CUDA's contiguous rows";
+    case GGML_OP_CPY: return copy_breach(x, n->src[1]);
     case GGML_OP_MUL_MAT: return matmul_breach(x, n->src[1]);
     case GGML_OP_FLASH_ATTN_EXT: return attention_breach(x, n->src[3]);
     default: return NULL;

@@ -102,16 +102,30 @@ static void lay_out_mail(const device *d, plan *p)
     p->fetches_end = end;
 }
 
+/* CUDA scans a mask in whole tiles of rows, and so reads past the mask's end. */
+static size_t mailbox_bytes(const plan *p)
+{
+    enum { MASK_TILE_ROWS = 64 };
+    const feed *feeds = ITEMS(feed, p->feeds);
+    size_t bytes = p->fetches_end;
+    for (int i = 0; i < COUNT_IN(feed, p->feeds); i++) {
+        const feed *f = &feeds[i];
+        if (f->type == GGML_TYPE_F16)
+            bytes = MAX(bytes, f->offset + (f->rows + MASK_TILE_ROWS) * f->node->nb[1]);
+    }
+    return bytes;
+}
+
 /* All plans share one mailbox. Growing moves it, so the other plans are dropped. */
 static utter_status place_mail(device *d, plan *p)
 {
     lay_out_mail(d, p);
-    if (p->fetches_end > (d->mailbox ? ggml_backend_buffer_get_size(d->mailbox) : 0)) {
+    const size_t bytes = mailbox_bytes(p);
+    if (bytes > (d->mailbox ? ggml_backend_buffer_get_size(d->mailbox) : 0)) {
         gpu_forget(d, NULL);
         gpu_buffer_free(d, d->mailbox);
         d->mailbox_plan = 0;
-        TRY(gpu_buffer_new(d, ROUND_UP(p->fetches_end + p->fetches_end / 4, d->alignment),
-                           &d->mailbox));
+        TRY(gpu_buffer_new(d, ROUND_UP(bytes + bytes / 4, d->alignment), &d->mailbox));
     }
     const feed *feeds = ITEMS(feed, p->feeds);
     const fetch *fetches = ITEMS(fetch, p->fetches);
