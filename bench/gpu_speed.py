@@ -1,6 +1,6 @@
 """Times Dia, Tortoise and VALL-E on a GPU beside PyTorch in bf16, at full size on random weights.
 
-It needs only torch, transformers and what they install.
+It needs only torch, transformers, scipy and what they install.
 """
 
 import argparse

@@ -8,6 +8,7 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 
 from library import BUILD
 
@@ -19,17 +20,21 @@ def seconds(words: list[str], threads: int) -> float:
     last = done.stderr.strip().rpartition("\n")[2]
     if done.returncode:
         raise RuntimeError(last)
-    return sum(
-        float(value or 0)
-        for key, value in json.loads(last).items()
-        if key.endswith("seconds") and not key.endswith(("load_seconds", "audio_seconds"))
-    )
+    facts: dict[str, float | None] = json.loads(last)
+    # A codec reports only speeds, which give the time for a second of sound.
+    speeds = [facts.get(key) for key in ("encoding_speed", "decoding_speed")]
+    times = [facts.get(key) for key in ("seconds", "prompt_seconds", "new_seconds")]
+    total = sum(1 / speed for speed in speeds if speed) + sum(time for time in times if time)
+    if not total:
+        raise RuntimeError(f"the report has no time: {last}")
+    return total
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commands", nargs="+", type=shlex.split)
-    counts = [n for n in (1, 2, 4, 8, 12, 16) if n <= (os.cpu_count() or 1)]
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    counts = [n for n in (1, 2, 4, 8, 12, 16) if n <= cores]
     for words in parser.parse_args().commands:
         name = os.path.basename(words[words.index("-m") + 1])
         try:

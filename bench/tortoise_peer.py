@@ -54,6 +54,23 @@ def denoiser_shapes() -> Shapes:
     return shapes
 
 
+def vocoder_shapes() -> Shapes:
+    """UnivNet, with four layers of three taps in each block."""
+    width, hidden, noise, layers = 32, 64, 64, 4
+    shapes = layer("conv_pre", width, noise, 7) | layer("conv_post.1", 1, width, 7)
+    for i, stride in enumerate((8, 8, 4)):
+        block, predictor = f"res_stack.{i}", f"res_stack.{i}.kernel_predictor"
+        shapes |= layer(f"{block}.convt_pre.1", width, width, 2 * stride)
+        shapes |= layer(f"{predictor}.input_conv.0", hidden, BANDS, 5)
+        shapes |= layer(f"{predictor}.kernel_conv", layers * width * 2 * width * 3, hidden, 3)
+        shapes |= layer(f"{predictor}.bias_conv", layers * 2 * width, hidden, 3)
+        for name in (f"{predictor}.residual_convs.{k}.{n}" for k in range(3) for n in (1, 3)):
+            shapes |= layer(name, hidden, hidden, 3)
+        for k in range(layers):
+            shapes |= layer(f"{block}.conv_blocks.{k}.1", width, width, 3)
+    return shapes
+
+
 def voice_shapes(width: int) -> Shapes:
     return {k: s for i in range(6) for k, s in layer(f"layers.{i}", width, width).items()}
 
@@ -66,12 +83,12 @@ def drawn(name: str, shape: tuple[int, ...]) -> Tensor:
 
 
 def save_tortoise(folder: Path) -> None:
-    """The stop code is never chosen. The vocoder and CLVP, which are not timed, are only names."""
+    """The stop code is never chosen. CLVP, which is not timed, is only a name."""
     parts: dict[str, Shapes] = {
         "diffusion_decoder": denoiser_shapes(),
         "rlg_auto": voice_shapes(WIDTH),
         "rlg_diffuser": voice_shapes(2 * WIDTH),
-        "vocoder": {"res_stack.0.convt_pre.1.bias": (1,)},
+        "vocoder": vocoder_shapes(),
         "clvp2": {"to_speech_latent.weight": (1,)},
         "autoregressive": gpt_shapes(),
     }
