@@ -4,11 +4,14 @@ With --record, a benchmark replaces its own rows in results.json and draws both 
 """
 
 import argparse
+import ctypes
 import json
 import re
 from dataclasses import asdict, dataclass
 from html import escape
 from pathlib import Path
+
+from library import BUILD
 
 RESULTS = Path(__file__).with_name("results.json")
 DOCS = Path(__file__).parents[1] / "docs"
@@ -23,6 +26,7 @@ class Row:
     share: float | None = None
     first_audio_ms: float | None = None
     megabytes: float | None = None
+    level: str = ""  # of the CPU
 
 
 def stored_rows() -> list[Row]:
@@ -30,14 +34,14 @@ def stored_rows() -> list[Row]:
 
 
 def table(rows: list[Row]) -> str:
-    text = "| Job | utter | Peer | Ratio | Of the limit | First audio | Peak memory |\n"
-    text += "|---" * 7 + "|\n"
+    text = "| Job | utter | Peer | Ratio | Of the limit | First audio | Peak memory | CPU level |\n"
+    text += "|---" * 8 + "|\n"
     for row in rows:
         share = f"{row.share:.0%}" if row.share else ""
         first = f"{row.first_audio_ms:,.0f} ms" if row.first_audio_ms else ""
         memory = f"{row.megabytes:,.0f} MB" if row.megabytes else ""
         cells = row.job, row.speed, row.peer, f"{row.ratio:.1f}", share, first, memory
-        text += f"| {' | '.join(cells)} |\n"
+        text += f"| {' | '.join(cells)} | {row.level} |\n"
     return text
 
 
@@ -74,6 +78,9 @@ def draw() -> None:
 def record(args: argparse.Namespace, row: Row) -> None:
     if not args.record:
         return
+    library = ctypes.CDLL(str(BUILD / "libutter.so"))
+    library.utter_cpu_level.restype = ctypes.c_char_p
+    row.level = library.utter_cpu_level().decode()
     rows = {old.job: old for old in stored_rows()} | {row.job: row}
     lines = (
         json.dumps({k: round(v, 2) if isinstance(v, float) else v for k, v in asdict(r).items()})

@@ -131,6 +131,7 @@ int main(void)
     export_codecs();
     setenv("PARALLEL", tiny_checkpoint("neox", "parallel"), 1);
     setenv("EARS", tiny_checkpoint("whisper", "mel80"), 1);
+    setenv("UTTER_MIX", "fastest", 1); /* Measuring at each of so many opens is slow. */
     setenv("UTTER_CACHE", "off", 1);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
