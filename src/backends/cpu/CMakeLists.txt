@@ -12,7 +12,7 @@ function(kernel_level name source)
         target_compile_definitions(kernels_${name} PRIVATE SANITIZED)
     endif()
     # These checks would keep a tile's sums out of registers, and make the tests ten times slower.
-    # ASan still sees each access to a caller's memory, and generic.c has every check.
+    # ASan still sees the callers' memory, and generic.c has every check.
     if(UTTER_SANITIZE MATCHES undefined)
         target_compile_options(kernels_${name} PRIVATE -O2 -fno-sanitize-address-use-after-scope
                                -fno-sanitize=alignment,bounds,null,object-size,pointer-overflow)

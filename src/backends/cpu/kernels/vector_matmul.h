@@ -159,6 +159,7 @@ INLINE void matmul_streams(number_type type, const matmul_args *p)
 
 INLINE void matmul(number_type type, const matmul_args *p)
 {
+    check_ends(type, p);
     if (p->rows == 1 && p->taps == 1 && p->tap_rows[0] == 0) {
         matmul_streams(type, p);
         return;
@@ -172,12 +173,12 @@ INLINE void matmul(number_type type, const matmul_args *p)
         matmul_columns(type, 1, p, column);
 }
 
-static void matmul_f32(const matmul_args *p)
+UNCHECKED static void matmul_f32(const matmul_args *p)
 {
     matmul(TYPE_F32, p);
 }
 
-static void matmul_q16(const matmul_args *p)
+UNCHECKED static void matmul_q16(const matmul_args *p)
 {
     if (HAS_SIGNED_DOTS && p->rows >= 8)
         matmul_split(p);
@@ -185,12 +186,12 @@ static void matmul_q16(const matmul_args *p)
         matmul(TYPE_Q16, p);
 }
 
-static void matmul_bf16(const matmul_args *p)
+UNCHECKED static void matmul_bf16(const matmul_args *p)
 {
     matmul(TYPE_BF16, p);
 }
 
-static void matmul_int8(const matmul_args *p)
+UNCHECKED static void matmul_int8(const matmul_args *p)
 {
     matmul(TYPE_INT8, p);
 }
