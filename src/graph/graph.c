@@ -307,7 +307,8 @@ const tensor *op_lstm(graph *g, const conv_layer *recurrent, const tensor *gates
     expect(g, s->outputs == 4 * s->inputs && gates->channels == s->outputs, "an LSTM");
     const op_reach reach = { .up = 1, .down = 1, .recurrent = true };
     const tensor *state = record(
-        g, (tensor){ OP_LSTM, 2 * s->inputs, { gates }, reach, .conv = { *recurrent, 1, 1 } });
+        g, (tensor){
+               OP_LSTM, 2 * s->inputs, { gates }, reach, .conv = { *recurrent, 1, .scale = 1 } });
     return op_columns(g, state, 0, s->inputs);
 }
 

@@ -25,7 +25,7 @@ matrix net_matrix(net *n, name layer, int outputs, int inputs, bool biased)
     w = n->inputs_first ? find_transposed(n, stored, outputs, inputs)
                         : net_find(n, stored, w && w->rank == 3 ? 3 : 2, shape);
     const weight *bias = biased ? net_find(n, child(layer, "bias"), 1, shape) : NULL;
-    if (graph_failed(n->graph)) return (matrix){ 0 };
+    if (!w || graph_failed(n->graph)) return (matrix){ 0 };
     matrix m = { n->file, shape[1], shape[0], .slice_count = 1 };
     m.slices[0] = (matrix_slice){
         w, bias, shape[0], 0, shape[0], 0, .columns = n->inputs_first ? outputs : 0

@@ -432,7 +432,7 @@ static void slow_cores_and_second_threads_are_not_counted(void **state)
     for (int i = 0; i < 128; i++)
         cpus[i] = i;
     for (size_t i = 0; i < COUNT_OF(machines); i++) {
-        const char *root = scratch_path(machines[i].name);
+        const char *root = scratch_path("%s", machines[i].name);
         const int count = put_clusters(root, machines[i].clusters);
         assert_int_equal(fast_cores_among(root, cpus, count), machines[i].all);
         assert_int_equal(fast_cores_among(root, cpus + count - 4, 4), machines[i].last_four);

@@ -162,37 +162,52 @@ typedef struct {
     float *biases;      /* for each distance, from the last query's to the segment's first key */
     float *gains;       /* in q16, the size of each value of the segment */
     float *code_scales; /* in q16, what a value's code stands for, for each channel */
-    size_t words;
 } workspace;
 
-static float *take(float *memory, size_t *used, size_t count)
+enum { SCORES, PARTIALS, QUERY_WORDS, WEIGHT_WORDS, BIASES, GAINS, CODE_SCALES, WORKSPACE_END };
+
+/* An operand's blocks and slack. Its scales follow. */
+static size_t block_words(int channels, int rows)
 {
-    float *taken = memory ? memory + *used : NULL;
-    *used += ROUND_UP(count, BLOCK_WORDS);
-    return taken;
+    return ((size_t)DIV_UP(channels, BLOCK_WORDS) * (rows | 1) + ROW_SLACK) * BLOCK_WORDS;
 }
 
-static operand take_operand(float *memory, size_t *used, int channels, int rows)
+static operand operand_in(float *memory, int channels, int rows)
 {
-    const size_t block_stride = (size_t)(rows | 1) * BLOCK_WORDS;
-    const size_t words = DIV_UP(channels, BLOCK_WORDS) * block_stride + ROW_SLACK * BLOCK_WORDS;
-    word *blocks = (word *)take(memory, used, words);
-    return (operand){ blocks, block_stride, take(memory, used, rows) };
+    return (operand){ (word *)memory, (size_t)(rows | 1) * BLOCK_WORDS,
+                      memory + block_words(channels, rows) };
 }
 
-/* With no memory, only `words` is of use. */
+/* Where a region of the workspace starts, in words. */
+static size_t region_at(const attention *a, int rows, int region)
+{
+    const size_t sizes[WORKSPACE_END] = {
+        [SCORES] = (size_t)rows * SCORE_STRIDE,
+        [PARTIALS] = 2 * partial_stride(a) * rows,
+        [QUERY_WORDS] = block_words(a->layer->head_dim, rows) + rows,
+        [WEIGHT_WORDS] = block_words(PAGE_ROWS, rows) + rows,
+        [BIASES] = SEGMENT + rows,
+        [GAINS] = SEGMENT,
+        [CODE_SCALES] = partial_stride(a),
+    };
+    size_t start = 0;
+    for (int i = 0; i < region; i++)
+        start += ROUND_UP(sizes[i], BLOCK_WORDS);
+    return start;
+}
+
 static workspace workspace_in(const attention *a, float *memory, int rows)
 {
-    workspace w = { .words = 0 };
-    w.scores = take(memory, &w.words, (size_t)rows * SCORE_STRIDE);
-    for (int i = 0; i < 2; i++)
-        w.partials[i] = take(memory, &w.words, rows * partial_stride(a));
-    w.queries = take_operand(memory, &w.words, a->layer->head_dim, rows);
-    w.weights = take_operand(memory, &w.words, PAGE_ROWS, rows);
-    w.biases = take(memory, &w.words, SEGMENT + rows);
-    w.gains = take(memory, &w.words, SEGMENT);
-    w.code_scales = take(memory, &w.words, partial_stride(a));
-    return w;
+    float *partials = memory + region_at(a, rows, PARTIALS);
+    return (workspace){
+        memory + region_at(a, rows, SCORES),
+        { partials, partials + rows * partial_stride(a) },
+        operand_in(memory + region_at(a, rows, QUERY_WORDS), a->layer->head_dim, rows),
+        operand_in(memory + region_at(a, rows, WEIGHT_WORDS), PAGE_ROWS, rows),
+        memory + region_at(a, rows, BIASES),
+        memory + region_at(a, rows, GAINS),
+        memory + region_at(a, rows, CODE_SCALES),
+    };
 }
 
 static range visible_keys(const attention *a, int query)
@@ -464,7 +479,7 @@ static utter_status batch_plan(cpu_backend *cpu, attention_batch *b)
         a->partials_at = shared;
         if (a->splits > 1) shared += (size_t)a->heads * a->splits * rows * partial_stride(a);
         if (!a->cache) shared = ((size_t)a->heads * a->pages + 1) * a->page.words;
-        private = MAX(private, workspace_in(a, NULL, rows).words);
+        private = MAX(private, region_at(a, rows, WORKSPACE_END));
     }
     TRY(cpu_scratch(cpu, shared * sizeof(word), private * sizeof(word), &b->items->scratch));
     for (int i = 1; i < b->count; i++)

@@ -176,7 +176,8 @@ static int shares_of_weights(const convolution *c, int threads)
 static void divide_work(convolution *c)
 {
     const conv_shape *s = &c->job->op->conv.layer.shape;
-    const double work = (double)c->rows * s->inputs * s->taps * ROUND_UP(s->outputs, TILE_COLUMNS);
+    const int columns = ROUND_UP(s->outputs, TILE_COLUMNS);
+    const double work = (double)c->rows * s->inputs * s->taps * columns;
     const int threads = useful_threads(c->cpu->threads, (int64_t)(work / PRODUCTS_PER_GRAIN));
     const int row_bytes = c->reach.down * c->packed->blocks * CACHE_LINE;
     const bool is_large = !is_coded(c->packed->type) &&

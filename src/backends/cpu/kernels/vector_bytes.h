@@ -7,7 +7,7 @@ enum { RUN_VECTORS = BLOCK_VALUES / LANES }; /* in a run of 32 channels */
 
 #define FOR_EACH(v, count)                                                                         \
     UNROLL                                                                                         \
-    for (int v = 0; v < (count); v++)
+    for (int(v) = 0; (v) < (count); (v)++)
 
 /* Both functions give constants. */
 INLINE vf rotation_signs(int first)
