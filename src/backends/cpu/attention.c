@@ -230,8 +230,9 @@ static softmax_sum weigh(const attention *a, int query, range span, float *score
     const range seen = { MIN(length, visible.first - span.first),
                          MAX(0, MAX(visible.first, visible.end) - span.first) };
     const range near = overlap(seen, (range){ nearest, nearest + 2 * window + 1 });
-    float *extra = a->layer->relative_keys ? scores + length : NULL;
-    for (int key = near.first; extra && key < near.end; key++)
+    const bool relative = a->layer->relative_keys;
+    float *extra = scores + length;
+    for (int key = near.first; relative && key < near.end; key++)
         scores[key] += extra[key - nearest];
     const range spare = overlap(span, (range){ a->prefix_rows, a->start });
     for (int key = spare.first; key < spare.end; key++)
@@ -243,8 +244,8 @@ static softmax_sum weigh(const attention *a, int query, range span, float *score
                                   a->page.type == TYPE_Q16 ? gains + seen.first : NULL);
     memset(scores, 0, seen.first * sizeof *scores);
     if (seen.end < length) memset(scores + seen.end, 0, (length - seen.end) * sizeof *scores);
-    if (extra) memset(extra, 0, PAGE_ROWS * sizeof *extra);
-    for (int key = near.first; extra && key < near.end; key++)
+    if (relative) memset(extra, 0, PAGE_ROWS * sizeof *extra);
+    for (int key = near.first; relative && key < near.end; key++)
         extra[key - nearest] = scores[key];
     return sum;
 }
