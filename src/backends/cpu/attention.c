@@ -293,7 +293,7 @@ static void score_keys(const attention *a, const workspace *w, query_tile q, con
         p.weights = s->pages[i];
         p.next_weights = i + 1 < s->count ? s->pages[i + 1] : s->pages[0] + a->page.values;
         p.weight_scales = (const float *)(s->pages[i] + a->page.scales);
-        if (biases.data && key < s->span.end)
+        if (a->layer->bias && key < s->span.end)
             p.add[0] = (addend){ biases.data + i * PAGE_ROWS, biases.stride };
         p.out = w->scores + i * PAGE_ROWS;
         p.out_stride = SCORE_STRIDE;
