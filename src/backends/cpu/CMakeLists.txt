@@ -10,6 +10,9 @@ function(kernel_level name source)
     target_compile_options(kernels_${name} PRIVATE ${ARGN})
     if(UTTER_SANITIZE)
         target_compile_definitions(kernels_${name} PRIVATE SANITIZED)
+        # A tile's loops then unroll late, and GCC takes its sums for unset.
+        target_compile_options(kernels_${name} PRIVATE
+                               $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
     endif()
     # These checks would keep a tile's sums out of registers, and make the tests ten times slower.
     # ASan still sees the callers' memory, and generic.c has every check.
