@@ -15,10 +15,11 @@ function(kernel_level name source)
                                $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
     endif()
     # These checks would keep a tile's sums out of registers, and make the tests ten times slower.
-    # ASan still sees the callers' memory, and generic.c has every check.
+    # ASan still sees each access to a caller's memory, and generic.c has every check.
     if(UTTER_SANITIZE MATCHES undefined)
         target_compile_options(kernels_${name} PRIVATE -O2 -fno-sanitize-address-use-after-scope
-                               -fno-sanitize=alignment,bounds,null,object-size,pointer-overflow)
+                               -fno-sanitize=alignment,bounds,null,object-size,pointer-overflow
+                               -fno-sanitize=signed-integer-overflow)
     endif()
     target_sources(utter_cpu PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
 endfunction()

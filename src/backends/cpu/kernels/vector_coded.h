@@ -108,7 +108,6 @@ INLINE void matmul_coded_tile(number_type type, const matmul_args *p, int column
 
 INLINE void matmul_coded(number_type type, const matmul_args *p)
 {
-    check_ends(type, p);
     if (p->rows == 1) /* A constant count removes the loops over rows. */
         matmul_coded_rows(type, p, 0, 1);
     else if (p->rows == 2) /* as with guidance */
@@ -121,17 +120,17 @@ INLINE void matmul_coded(number_type type, const matmul_args *p)
             matmul_coded_rows(type, p, row, MIN(2 * FEW_ROWS, p->rows - row));
 }
 
-UNCHECKED static void matmul_q8(const matmul_args *p)
+static void matmul_q8(const matmul_args *p)
 {
     matmul_coded(TYPE_Q8, p);
 }
 
-UNCHECKED static void matmul_q4(const matmul_args *p)
+static void matmul_q4(const matmul_args *p)
 {
     matmul_coded(TYPE_Q4, p);
 }
 
-UNCHECKED static void matmul_short_int8(const matmul_args *p)
+static void matmul_short_int8(const matmul_args *p)
 {
     matmul_coded(TYPE_SHORT_INT8, p);
 }

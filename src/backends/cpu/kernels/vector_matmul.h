@@ -159,7 +159,6 @@ INLINE void matmul_streams(number_type type, const matmul_args *p)
 
 INLINE void matmul(number_type type, const matmul_args *p)
 {
-    check_ends(type, p);
     if (p->rows == 1 && p->taps == 1 && p->tap_rows[0] == 0) {
         matmul_streams(type, p);
         return;
@@ -173,12 +172,12 @@ INLINE void matmul(number_type type, const matmul_args *p)
         matmul_columns(type, 1, p, column);
 }
 
-UNCHECKED static void matmul_f32(const matmul_args *p)
+static void matmul_f32(const matmul_args *p)
 {
     matmul(TYPE_F32, p);
 }
 
-UNCHECKED static void matmul_q16(const matmul_args *p)
+static void matmul_q16(const matmul_args *p)
 {
     if (HAS_SIGNED_DOTS && p->rows >= 8)
         matmul_split(p);
@@ -186,12 +185,12 @@ UNCHECKED static void matmul_q16(const matmul_args *p)
         matmul(TYPE_Q16, p);
 }
 
-UNCHECKED static void matmul_bf16(const matmul_args *p)
+static void matmul_bf16(const matmul_args *p)
 {
     matmul(TYPE_BF16, p);
 }
 
-UNCHECKED static void matmul_int8(const matmul_args *p)
+static void matmul_int8(const matmul_args *p)
 {
     matmul(TYPE_INT8, p);
 }

@@ -80,30 +80,4 @@ INLINE void store_tile(int rows, tile *t, const matmul_args *p, int row, int col
         store(out + r * stride + v * LANES, t->sums[r][v] * scale);
 }
 
-/* AddressSanitizer's check of every word would make a matmul ten times slower. So it checks the
- * ends of the arrays, and check_kernels holds each kernel within those, by guard pages. */
-#define UNCHECKED __attribute__((no_sanitize_address))
-
-#ifdef SANITIZED
-__attribute__((noinline)) static void check_ends(number_type type, const matmul_args *p)
-{
-    const size_t tiles = DIV_UP(p->columns, TILE_COLUMNS);
-    volatile word seen = p->weights[tiles * tile_words(type, p->taps, p->blocks) - 1];
-    for (int k = 0; k < p->taps; k++) {
-        const operand x = operand_at(p->x, p->rows - 1 + p->tap_rows[k]);
-        seen.bits = x.words[(p->blocks - 1) * x.block_stride + BLOCK_WORDS - 1].bits;
-    }
-    for (int corner = 0; corner < 4; corner++) {
-        const ptrdiff_t row = corner / 2 * (p->rows - 1), column = corner % 2 * (p->columns - 1);
-        seen.f32 = p->out[row * p->out_stride + column];
-        seen.f32 = p->bias[column];
-        for (int i = 0; i < 2; i++)
-            if (p->add[i].data) seen.f32 = p->add[i].data[row * p->add[i].stride + column];
-    }
-    (void)seen;
-}
-#else
-#define check_ends(type, p) (void)0
-#endif
-
 #endif
